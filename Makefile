@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test quick lint servers constraints
+
+demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
+	@$(BIN)/forgehand demo
+
+test: lint servers  ## Everything, against a real Gitea and a real Redmine
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+
+quick: lint  ## The checks that need no server
+	$(BIN)/pytest --quiet -m "not live"
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+servers: .venv/dev
+	$(BIN)/python -c "from forgehand.sandbox.gitea import forge_binary; forge_binary()"
+	SUDO=$(SUDO) sh tests/support/install-packages.sh
+
+constraints: .venv/dev  ## Pin what a new dependency brings; earlier pins are kept
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/demo .venv/dev: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing forgehand[$*] into .venv"
+	@$(INSTALL) --editable ".[$*]"
+	@touch $@

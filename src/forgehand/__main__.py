@@ -1,0 +1,3 @@
+from forgehand.cli.main import main
+
+main()

@@ -1,0 +1,30 @@
+"""The `forgehand` command."""
+
+import sys
+
+import click
+
+from forgehand import __version__
+from forgehand.cli.operations import call, read, tools
+from forgehand.cli.options import with_settings
+from forgehand.cli.serve import serve
+from forgehand.core.errors import Failure
+
+
+@click.group(commands=[serve, call, read, tools], context_settings={"max_content_width": 110})
+@click.version_option(__version__, prog_name="forgehand")
+@with_settings
+def forgehand(**flags: object) -> None:
+    """Lets AI agents work in Forgejo, Gitea and Redmine over MCP.
+
+    Set FORGEJO_URL and FORGEJO_ACCESS_TOKEN, or REDMINE_URL and REDMINE_API_KEY. With no server at
+    hand, try `forgehand demo`.
+    """
+
+
+def main() -> None:
+    try:
+        forgehand(prog_name="forgehand")
+    except Failure as failure:
+        click.echo(failure, err=True)
+        sys.exit(1)

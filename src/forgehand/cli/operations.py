@@ -1,0 +1,97 @@
+"""`forgehand call`, `read` and `tools`: the server's operations from a shell."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Awaitable
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from forgehand.cli.options import configured_settings, settings_from, with_settings
+from forgehand.core.call import Caller
+from forgehand.core.dispatch import Dispatcher
+from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.names import suggestion
+from forgehand.core.registry import discover
+
+Result = TypeVar("Result")
+
+
+@click.command()
+@click.argument("tool")
+@click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+@with_settings
+def call(tool: str, pairs: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Run one operation. KEY=@FILE reads the value from a file; KEY=@@TEXT is the text @TEXT."""
+    dispatcher = Dispatcher(configured_settings({**flags, "format": "json"} if as_json else flags))
+    reply = _run(dispatcher, dispatcher.call(tool, _arguments(pairs), Caller()))
+    _print(reply.text, err=reply.is_error)
+    for image in reply.images:
+        _print(f"[{image.mime_type}, {len(image.data)} bytes: an MCP client gets the image]", err=True)
+    sys.exit(reply.is_error)
+
+
+@click.command()
+@click.argument("uri")
+@with_settings
+def read(uri: str, **flags: Any) -> None:
+    """Print a resource's JSON, such as that of forgejo://repo/acme/web/issue/7."""
+    dispatcher = Dispatcher(configured_settings(flags))
+    _print(_run(dispatcher, dispatcher.read(uri, Caller())).blocks[0].text)
+
+
+@click.command()
+@click.argument("name", required=False)
+@with_settings
+def tools(name: str | None, **flags: Any) -> None:
+    """List the operations, or describe one."""
+    settings = settings_from(flags)
+    everything = {tool.name: tool for tool in discover() if not tool.completes}
+    if name is None:
+        for tool in (Dispatcher(settings).registry.tools if settings.instances else everything).values():
+            _print(f"{tool.name:32} {tool.effect.name.lower():12} {tool.description.split('. ')[0]}")
+    elif name in everything:
+        tool = everything[name]
+        _print(f"{tool.name} ({tool.effect.name.lower()})\n\n{tool.description}\n")
+        _print(json.dumps(tool.input_schema, indent=2, ensure_ascii=False))
+    else:
+        raise NotFound(f"There is no tool {name!r}", f"{suggestion(name, everything)}Run `forgehand tools`")
+
+
+def _run(dispatcher: Dispatcher, work: Awaitable[Result]) -> Result:
+    async def run() -> Result:
+        async with aclosing(dispatcher):
+            return await work
+
+    return asyncio.run(run())
+
+
+def _print(text: str, *, err: bool = False) -> None:
+    # As bytes, so that neither the locale nor click alters a file's characters or line ends.
+    click.echo(text.encode(), err=err)
+
+
+def _arguments(pairs: tuple[str, ...]) -> dict[str, str]:
+    arguments: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InvalidInput(f"{pair!r} is not KEY=VALUE", "Write arguments like owner=acme")
+        if key in arguments:
+            raise InvalidInput(f"{key} was given twice", f'Write a list as {key}=\'["a","b"]\'')
+        is_file = value.startswith("@") and not value.startswith("@@")
+        arguments[key] = _text_of(Path(value[1:])) if is_file else value.removeprefix("@")
+    return arguments
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.expanduser().read_bytes().decode()
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}", "For a literal @, write @@") from None
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8 text", "Send its bytes as base64 instead") from None

@@ -1,0 +1,44 @@
+"""The flags that every command shares, made from the fields of `Settings`."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from forgehand.core.instances import BACKENDS
+from forgehand.core.settings import (
+    CONFIG_VARIABLE,
+    Settings,
+    load_settings,
+    not_configured,
+    options,
+    variable_of,
+)
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def with_settings(command: Command) -> Command:
+    for option in reversed(options()):
+        schema = option.shape.schema
+        default = "" if option.default is None else f" Default: {option.default}."
+        command = click.option(
+            f"--{option.name.replace('_', '-')}",
+            metavar="|".join(schema.get("enum", [])) or schema["type"].upper(),
+            help=f"{schema['description']}{default} [{variable_of(option)}]",
+        )(command)
+    return click.option("--config", metavar="FILE", help=f"A TOML settings file. [{CONFIG_VARIABLE}]")(command)
+
+
+def settings_from(flags: dict[str, Any]) -> Settings:
+    """Flags may stand before the command's name or after it."""
+    earlier = click.get_current_context().find_root().params
+    return load_settings(earlier | {name: value for name, value in flags.items() if value}, os.environ)
+
+
+def configured_settings(flags: dict[str, Any]) -> Settings:
+    settings = settings_from(flags)
+    if not settings.instances:
+        raise not_configured(*BACKENDS.values())
+    return settings

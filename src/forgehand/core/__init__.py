@@ -1,0 +1,1 @@
+"""What every operation stands on: declaration, dispatch, replies, HTTP and settings."""

@@ -1,0 +1,247 @@
+"""Turns a type hint into a portable JSON schema and a parser, so that the two cannot drift.
+
+Parsing is lenient on form (`"7"` is 7) and strict on meaning (`true` is no number). Schemas use
+no `$ref`, union or type array, each of which some client refuses.
+"""
+
+import dataclasses
+import inspect
+import json
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from forgehand.core.errors import InvalidInput
+from forgehand.core.names import spelling, suggestion
+
+Schema = dict[str, Any]
+REQUIRED: Any = inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class Range:
+    """Bounds for a number: `Annotated[int, Range(1, 100)]`."""
+
+    least: float
+    most: float = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class ParsedBy:
+    """A string on the wire that `parse` turns into the annotated type, or refuses with `ValueError`."""
+
+    parse: Callable[[str], Any]
+
+
+class Verbatim:
+    """Marks text in which `""` is the empty text rather than a missing argument."""
+
+
+Content = Annotated[str, Verbatim]
+Id = Annotated[int, Range(1)]
+Offset = Annotated[int, Range(0)]
+
+
+@dataclass(frozen=True)
+class Shape:
+    schema: Schema
+    parse: Callable[[Any], Any]
+    verbatim: bool = False
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    wire_name: str
+    shape: Shape
+    default: Any = REQUIRED
+
+
+def camel_case(name: str) -> str:
+    first, *others = name.rstrip("_").split("_")
+    return first + "".join(word.title() for word in others)
+
+
+@cache
+def hinted(target: Callable[..., Any]) -> list[tuple[str, Any, Any]]:
+    """The name, type hint and default of each parameter of a function or dataclass."""
+    hints = get_type_hints(target, include_extras=True)
+    return [(p.name, hints[p.name], p.default) for p in inspect.signature(target).parameters.values()]
+
+
+def parameter(name: str, hint: Any, default: Any, *, camel: bool = False) -> Parameter:
+    wire_name = camel_case(name) if camel else name.rstrip("_")
+    return Parameter(name, wire_name, shape_of(hint, camel=camel), default)
+
+
+def object_schema(parameters: Sequence[Parameter]) -> Schema:
+    schema: Schema = {"type": "object", "properties": {p.wire_name: p.shape.schema for p in parameters}}
+    if required := [p.wire_name for p in parameters if p.default is REQUIRED]:
+        schema["required"] = required
+    return schema
+
+
+def given_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that say something, under their wire names. Unknown names are refused."""
+    by_spelling = {spelling(p.wire_name): p for p in parameters}
+    given: dict[str, Any] = {}
+    for name, value in arguments.items():
+        known = by_spelling.get(spelling(name))
+        if known is None:
+            names = [p.wire_name for p in parameters]
+            raise InvalidInput(
+                f"Unknown argument {_shown(name)}", f"{suggestion(name, names)}Valid: {', '.join(names)}"
+            )
+        if not _is_absent(known.shape, value) and given.setdefault(known.wire_name, value) != value:
+            raise InvalidInput(f"{known.wire_name} was given twice, with different values", "Pass it once")
+    return given
+
+
+def parse_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Parsed values under their Python names. Those left out are left to their defaults."""
+    given = given_arguments(parameters, arguments)
+    if missing := [p.wire_name for p in parameters if p.default is REQUIRED and p.wire_name not in given]:
+        raise InvalidInput(f"Missing {', '.join(missing)}", "Pass a value that is not empty")
+    return {p.name: _parsed(p.wire_name, p.shape, given[p.wire_name]) for p in parameters if p.wire_name in given}
+
+
+def shape_of(hint: Any, *, camel: bool = False) -> Shape:
+    origin, inner = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return _annotated(inner[0], inner[1:], camel)
+    if origin in (Union, UnionType):
+        (present,) = (member for member in inner if member is not NoneType)
+        return shape_of(present, camel=camel)
+    if origin is Literal:
+        return Shape({"type": "string", "enum": list(inner)}, lambda value: _choice(inner, value))
+    if origin is list:
+        item = shape_of(inner[0], camel=camel)
+        return Shape({"type": "array", "items": item.schema}, lambda value: _list(item, value))
+    if origin is dict:
+        return Shape({"type": "object"}, _object)
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        fields = [parameter(*field, camel=camel) for field in hinted(hint)]
+        return Shape(object_schema(fields), lambda value: hint(**parse_arguments(fields, _object(value))))
+    return _SCALARS[hint]
+
+
+def _annotated(hint: Any, notes: Sequence[Any], camel: bool) -> Shape:
+    custom = next((note for note in notes if isinstance(note, ParsedBy)), None)
+    if custom:
+        shape = Shape({"type": "string"}, lambda v: custom.parse(str(v) if type(v) is float else _string(v)))
+    else:
+        shape = shape_of(hint, camel=camel)
+    for note in notes:
+        if isinstance(note, str):
+            shape = dataclasses.replace(shape, schema={**shape.schema, "description": note})
+        elif isinstance(note, Range):
+            shape = _bounded(shape, note)
+        elif note is Verbatim:
+            shape = dataclasses.replace(shape, verbatim=True)
+    return shape
+
+
+def _bounded(shape: Shape, bounds: Range) -> Shape:
+    def parse(value: Any) -> Any:
+        number = shape.parse(value)
+        if number < bounds.least:
+            raise ValueError(f"must be at least {bounds.least}")
+        if number > bounds.most:
+            raise ValueError(f"must be at most {bounds.most}")
+        return number
+
+    return dataclasses.replace(shape, parse=parse)
+
+
+def _is_absent(shape: Shape, value: Any) -> bool:
+    # Models fill in optional arguments, and some clients send null as a word.
+    is_text = shape.schema["type"] == "string" and "enum" not in shape.schema
+    return value is None or (value == "" and not shape.verbatim) or (value == "null" and not is_text)
+
+
+def _parsed(label: str, shape: Shape, value: Any) -> Any:
+    try:
+        return shape.parse(value)
+    except ValueError as error:
+        raise InvalidInput(f"{label} {error}, not {_shown(value)}", "Correct it and try again") from None
+    except InvalidInput as error:
+        raise InvalidInput(f"In {label}: {error.cause}", error.next_step) from None
+
+
+def _shown(value: Any) -> str:
+    text = repr(value) if isinstance(value, str) else json.dumps(value, default=str)
+    return text if len(text) <= 80 else f"{text[:80]}…"
+
+
+def _string(value: Any) -> str:
+    if type(value) is int:
+        return str(value)
+    if not isinstance(value, str):
+        raise ValueError("must be a string")
+    if not value.isascii() and re.search("[\ud800-\udfff]", value):
+        raise ValueError("must be valid Unicode")
+    return value
+
+
+def _integer(value: Any) -> int:
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return int(value)
+    if isinstance(value, str) and (digits := re.fullmatch(r"\s*#?(-?[0-9]{1,19})(\.0+)?\s*", value)):
+        return int(digits[1])
+    raise ValueError("must be a whole number")
+
+
+def _number(value: Any) -> float:
+    typed = isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,19}(\.[0-9]+)?\s*", value)
+    if typed or (type(value) in (int, float) and math.isfinite(value)):
+        return float(value)
+    raise ValueError("must be a number")
+
+
+def _boolean(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("must be true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def _choice(choices: Sequence[str], value: Any) -> str:
+    for choice in choices:
+        if isinstance(value, str) and spelling(value) == spelling(choice):
+            return choice
+    raise ValueError(f"must be one of {', '.join(choices)}")
+
+
+def _decoded(value: Any, openers: str) -> Any:
+    """Some clients send arrays and objects as JSON inside a string."""
+    if isinstance(value, str) and value.lstrip().startswith(tuple(openers)):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def _list(item: Shape, value: Any) -> list[Any]:
+    decoded = _decoded(value, "[")
+    members = decoded if isinstance(decoded, list) else [decoded]
+    return [_parsed(f"item {number}", item, member) for number, member in enumerate(members, 1)]
+
+
+def _object(value: Any) -> dict[str, Any]:
+    decoded = _decoded(value, "{")
+    if not isinstance(decoded, dict):
+        raise ValueError("must be a JSON object")
+    return decoded
+
+
+_SCALARS: dict[Any, Shape] = {
+    str: Shape({"type": "string"}, _string),
+    int: Shape({"type": "integer"}, _integer),
+    float: Shape({"type": "number"}, _number),
+    bool: Shape({"type": "boolean"}, _boolean),
+}

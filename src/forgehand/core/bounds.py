@@ -1,0 +1,55 @@
+"""Fits data into a reply. Each `Page` and `Text` gets the same allowance, so none starves another."""
+
+import dataclasses
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any
+
+from forgehand.core.replies import Page, Text, fields_of, is_record, leaves
+
+
+def fit(data: Any, size_of: Callable[[Any], int], bound: int) -> Any:
+    """As much of `data` as `size_of` finds within `bound`. The least that can be shown may still exceed it."""
+    generous = _shrunk(data, bound)
+    if size_of(generous) <= bound:
+        return generous
+    fitting = bisect_right(range(1, bound), bound, key=lambda share: size_of(_shrunk(data, share)))
+    return _shrunk(data, max(fitting, 1))
+
+
+def _shrunk(data: Any, allowance: int) -> Any:
+    if isinstance(data, Text):
+        return _shrunk_text(data, allowance)
+    if isinstance(data, Page):
+        page = data.cut_to(_items_within(data, allowance))
+        return dataclasses.replace(page, items=[_shrunk(item, allowance) for item in page.items])
+    if isinstance(data, list):
+        return [_shrunk(item, allowance) for item in data]
+    if is_record(data):
+        return dataclasses.replace(data, **{k: _shrunk(v, allowance) for k, v in fields_of(data).items()})
+    return data
+
+
+def _shrunk_text(text: Text, allowance: int) -> Text:
+    if len(text.content) <= allowance:
+        return text
+    breaks = (text.content.rfind(border, allowance // 2, allowance) + 1 for border in text.borders)
+    kept = next(filter(None, breaks), allowance)
+    return dataclasses.replace(text, content=text.content[:kept], truncated=text.explain_cut(kept))
+
+
+def _items_within(page: Page[Any], allowance: int) -> int:
+    """Counts one item at least, so that a walk always advances."""
+    spent = 0
+    for count, item in enumerate(reversed(page.items) if page.keeps_newest else page.items):
+        spent += _weight(item)
+        if spent > allowance:
+            return max(count, 1)
+    return len(page.items)
+
+
+def _weight(item: Any) -> int:
+    # An estimate from below: what fits must never be cut, and `fit` measures the true size anyway.
+    shown = [getattr(item, f.name) for f in dataclasses.fields(item) if not f.metadata] if is_record(item) else item
+    texts = (leaf.content if isinstance(leaf, Text) else leaf for leaf in leaves(shown))
+    return 1 + sum(len(text) for text in texts if isinstance(text, str))

@@ -1,0 +1,70 @@
+"""One call in progress: who asks, for what, and the way to the instances."""
+
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+
+from forgehand.core.http import Connection
+from forgehand.core.instances import Backend
+from forgehand.core.json_form import to_json
+from forgehand.core.operation import Effect, Group, Operation
+from forgehand.core.replies import Next, compact_json
+from forgehand.core.settings import Settings
+from forgehand.core.shared import Shared
+from forgehand.core.text_form import to_text
+
+Value = TypeVar("Value")
+
+# What was cached is served only to a token whose access was confirmed this recently.
+ACCESS_SECONDS = 60
+
+
+async def _unreported(done: float, total: float | None, message: str) -> None:
+    """For callers that cannot be told of progress."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What the transport knows about who is asking."""
+
+    progress: Callable[[float, float | None, str], Awaitable[None]] = _unreported
+
+
+@dataclass(frozen=True)
+class Call(Group):
+    operation: Operation
+    arguments: Mapping[str, Any]  # as given, under their wire names
+    caller: Caller
+    settings: Settings
+    shared: Shared
+    stored: list[str] = field(default_factory=list)
+
+    @classmethod
+    def provide(cls) -> Self:
+        raise TypeError("Only the dispatcher makes a Call")
+
+    def again(self, **changes: Any) -> Next:
+        """This call with some arguments changed, for a truncation marker."""
+        renamed = {self.operation.naming(name): value for name, value in changes.items()}
+        return Next(self.operation.name, self.arguments).but(**renamed)
+
+    def connect(self, backend: Backend, name: str | None) -> Connection:
+        instance = self.settings.instance(backend, name)
+        return Connection(instance, instance.token, self.settings, self.shared.pool(instance), self.stored)
+
+    async def remember(self, http: Connection, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+        """What `load` gave this token on this instance within the last minute, or else gives now."""
+        return await self.shared.remember((http.instance, http.token, key), ACCESS_SECONDS, load)
+
+    @property
+    def answers_in_json(self) -> bool:
+        operation = self.operation
+        return self.settings.format == "json" or operation.structured or operation.effect is not Effect.READ
+
+    def render(self, data: Any) -> str:
+        naming = self.operation.naming
+        return compact_json(to_json(data, naming)) if self.answers_in_json else to_text(data, naming)
+
+    def size_of(self, data: Any) -> int:
+        """The bytes that `data` takes in this call's reply."""
+        return len(self.render(data).encode(errors="replace"))

@@ -1,0 +1,156 @@
+"""The one route from a tool call, a resource read or the command line: validate, authorise, run, render."""
+
+import logging
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from forgehand.core.arguments import given_arguments, parse_arguments
+from forgehand.core.bounds import fit
+from forgehand.core.call import Call, Caller
+from forgehand.core.errors import Failure, OutcomeUnknown, Unavailable
+from forgehand.core.http import CHECK_BEFORE_RESENDING
+from forgehand.core.json_form import to_json
+from forgehand.core.names import spelling
+from forgehand.core.operation import Effect, Operation
+from forgehand.core.registry import Registry
+from forgehand.core.replies import Fitted, Image, Reply, Text, compact_json, leaves
+from forgehand.core.resources import RESOURCE_LIST, Block, Contents, Offer
+from forgehand.core.settings import Settings
+from forgehand.core.shared import Shared
+
+log = logging.getLogger("forgehand")
+
+
+class Dispatcher:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.registry = Registry(settings)
+        self.shared = Shared()
+
+    async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
+        """Runs a tool. A failure is a reply too."""
+        try:
+            call = self._begin(self.registry.tool(name), arguments, caller)
+            with self._worded_failures(call):
+                return self._reply(call, await self._run(call))
+        except Failure as failure:
+            as_json = compact_json({"error": failure.kind, "message": str(failure)})
+            text = as_json if self.settings.format == "json" else str(failure)
+            return Reply(self._within_bound(text, self.settings.format == "json"), is_error=True)
+
+    async def read(self, uri: str, caller: Caller) -> Contents:
+        operation, variables = self.registry.resource(uri)
+        resource = operation.resource
+        assert resource is not None
+
+        def blocks(data: Any) -> list[Block]:
+            found = [Block("application/json", compact_json(to_json(data, operation.naming, keep_empty=True)))]
+            body = getattr(data, resource.body, None)
+            if isinstance(body, Text) and body.content:
+                found.append(Block(resource.body_type, "\n".join(filter(None, [body.content, body.truncated]))))
+            return found
+
+        arguments = {resource.arguments.get(name, name): value for name, value in variables.items()}
+        call = self._begin(operation, arguments, caller)
+        with self._worded_failures(call):
+            data = await self._run(call)
+            fitted = fit(
+                resource.view(data),
+                lambda view: sum(len(block.text.encode(errors="replace")) for block in blocks(view)),
+                self.settings.max_reply_bytes,
+            )
+            sent = [Block(b.mime_type, self._within_bound(b.text, as_json=True)) for b in blocks(fitted)]
+            return Contents(sent, resource.lifetime(data, variables))
+
+    async def complete(
+        self, template: str, variable: str, typed: str, known: Mapping[str, str], caller: Caller
+    ) -> list[str]:
+        """Values for a template's variable. The protocol has no way to explain an empty answer."""
+        for completer in self._completers(variable):
+            if completer.backend and template.startswith(f"{completer.backend.name}://"):
+                takes = {spelling(parameter.name) for parameter in completer.parameters}
+                offered = {**known, "typed": typed, "template": template}
+                arguments = {name: value for name, value in offered.items() if spelling(name) in takes}
+                with suppress(Failure):
+                    values: list[str] = await self._answer(completer, arguments, caller)
+                    return [value for value in values if value.casefold().startswith(typed.casefold())]
+        return []
+
+    async def offers(self, caller: Caller) -> list[Offer]:
+        """The entries of `resources/list`. One instance that fails does not hide the others."""
+        offers: list[Offer] = []
+        failures: list[Failure] = []
+        for lister in self._completers(RESOURCE_LIST):
+            for instance in self.settings.instances:
+                if instance.backend is lister.backend:
+                    try:
+                        offers += await self._answer(lister, {"instance": instance.name}, caller)
+                    except Failure as failure:
+                        failures.append(failure)
+        if failures and not offers:
+            raise failures[0]
+        return offers
+
+    async def aclose(self) -> None:
+        await self.shared.aclose()
+
+    def _completers(self, variable: str) -> list[Operation]:
+        return [completer for completer in self.registry.completers if completer.completes == variable]
+
+    def _begin(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Call:
+        self.registry.authorise(operation)
+        given = given_arguments(operation.parameters, arguments)
+        return Call(operation, given, caller, self.settings, self.shared)
+
+    async def _run(self, call: Call) -> Any:
+        values = parse_arguments(call.operation.parameters, call.arguments)
+        return await call.operation.run(values, {Call: call})
+
+    async def _answer(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
+        call = self._begin(operation, arguments, caller)
+        with self._worded_failures(call):
+            return await self._run(call)
+
+    def _reply(self, call: Call, data: Any) -> Reply:
+        if isinstance(data, Fitted):
+            text = call.render(data)
+        else:
+            data = fit(data, call.size_of, self.settings.max_reply_bytes)
+            text = self._within_bound(call.render(data), call.answers_in_json)
+        images = [leaf for leaf in leaves(data) if isinstance(leaf, Image)]
+        return Reply(text, images, to_json(data, call.operation.naming) if call.operation.structured else None)
+
+    def _within_bound(self, text: str, as_json: bool) -> str:
+        """The last resort, for a reply that is too large even with every list and text cut."""
+        encoded, bound = text.encode(errors="replace"), self.settings.max_reply_bytes
+        if len(encoded) <= bound:
+            return encoded.decode()
+        kept = bound // 2 - 200  # leaves room to escape every character
+        start = encoded[:kept].decode(errors="ignore")
+        cut = f"[truncated: showing {kept} of {len(encoded)} bytes; ask for less, or raise --max-reply-bytes]"
+        return compact_json({"start": start, "truncated": cut}) if as_json else f"{start}\n{cut}"
+
+    @contextmanager
+    def _worded_failures(self, call: Call) -> Iterator[None]:
+        """Lets out only a `Failure` that holds no secret and owns up to what the call had stored."""
+        try:
+            yield
+        except Exception as error:
+            failure = error if isinstance(error, Failure) else _unexpected(call.operation, error)
+            if call.stored:
+                failure.cause = f"{failure.cause.rstrip('.')}. Already accepted: {', '.join(call.stored)}"
+            for token in filter(None, (instance.token for instance in self.settings.instances)):
+                failure.cause = failure.cause.replace(token, "[secret]")
+            raise failure from None
+
+
+def _unexpected(operation: Operation, error: Exception) -> Failure:
+    # The place alone is logged: an exception's message may quote a token or people's text.
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    log.error("%s failed: %s at %s:%s", operation.name, type(error).__name__, place.filename, place.lineno)
+    cause = f"forgehand met an answer or a fault that it does not handle ({type(error).__name__})"
+    if operation.effect is Effect.READ:
+        return Unavailable(cause, "Report it, with the line in the server's log")
+    return OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)

@@ -1,0 +1,57 @@
+"""The kinds of failure. Each error gives its cause and the next step."""
+
+from typing import ClassVar
+
+
+class Failure(Exception):
+    """An expected failure, worded for the caller. Raise one of the kinds below."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, cause: str, next_step: str = "", *, status: int | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.next_step = next_step
+        self.status = status  # the HTTP status, where the instance answered
+
+    def __str__(self) -> str:
+        sentences = (part.rstrip(". ") for part in (self.cause, self.next_step) if part)
+        return f"{self.kind}: " + " ".join(s if s.endswith("?") else f"{s}." for s in sentences)
+
+
+class InvalidInput(Failure):
+    kind = "invalid input"
+
+
+class NotFound(Failure):
+    kind = "not found"
+
+
+class Unauthenticated(Failure):
+    kind = "unauthenticated"
+
+
+class Forbidden(Failure):
+    kind = "forbidden"
+
+
+class Conflict(Failure):
+    kind = "conflict"
+
+
+class RateLimited(Failure):
+    kind = "rate limited"
+
+
+class Unsupported(Failure):
+    kind = "unsupported"
+
+
+class Unavailable(Failure):
+    kind = "unavailable"
+
+
+class OutcomeUnknown(Failure):
+    """A write was sent, and nothing shows whether it was stored."""
+
+    kind = "outcome unknown"

@@ -1,0 +1,63 @@
+"""Finds the thing that a person or a model meant by a name."""
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from forgehand.core.errors import InvalidInput
+
+Entry = TypeVar("Entry", bound=Mapping[str, Any])
+
+MOST_CANDIDATES = 40
+
+
+def spelling(name: str) -> str:
+    """The form in which `issue_id`, `issueId` and `Issue-ID` are equal."""
+    return name.replace("_", "").replace("-", "").replace(" ", "").casefold()
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A question that offers the nearest known name, or nothing if none is near."""
+    by_spelling = {spelling(candidate): candidate for candidate in known}
+    nearest = difflib.get_close_matches(spelling(name), by_spelling, n=1, cutoff=0.5)
+    return f"Did you mean {by_spelling[nearest[0]]}? " if nearest else ""
+
+
+def resolve(noun: str, wanted: str, entries: Sequence[Entry], key: str = "name") -> Entry:
+    """The one entry with that name, in any letter case, or failing that with that id."""
+    text = wanted.strip()
+    tests: tuple[Callable[[Entry], bool], ...] = (
+        lambda entry: entry[key] == text,
+        lambda entry: _folded(entry[key]) == _folded(text),
+        lambda entry: str(entry.get("id")) == text.removeprefix("#"),
+    )
+    for test in tests:
+        matches = [entry for entry in entries if test(entry)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            ids = ", ".join(f"{entry[key]} (id {entry.get('id')})" for entry in matches)
+            raise InvalidInput(f"More than one {noun} is named {text!r}", f"Pass the id of one: {ids}")
+    names = [entry[key] for entry in entries]
+    raise InvalidInput(f"There is no {noun} {text!r}", _candidates(text, names))
+
+
+def resolve_each(noun: str, wanted: Iterable[str], entries: Sequence[Entry], key: str = "name") -> list[Entry]:
+    """Resolves several names. `bug, ui` is two names, unless an entry is called just that."""
+    known = {_folded(entry[key]) for entry in entries}
+    names = [part for name in wanted for part in ([name] if _folded(name) in known else name.split(","))]
+    found = [resolve(noun, name, entries, key) for name in names if name.strip()]
+    return [entry for position, entry in enumerate(found) if entry not in found[:position]]
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def _candidates(wanted: str, names: list[str]) -> str:
+    if not names:
+        return "There are none to choose from"
+    if len(names) <= MOST_CANDIDATES:
+        return f"Choose from: {', '.join(names)}"
+    nearest = difflib.get_close_matches(wanted, names, n=MOST_CANDIDATES, cutoff=0)
+    return f"The nearest {len(nearest)} of {len(names)}: {', '.join(nearest)}"

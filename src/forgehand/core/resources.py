@@ -1,0 +1,79 @@
+"""Resources: read operations that also answer to a URI template."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+from forgehand.core.errors import InvalidInput
+
+# The value of `completes` for the operation that fills `resources/list` with `Offer`s.
+RESOURCE_LIST = "resources/list"
+
+_VARIABLE = re.compile(r"\{(\+?)(\w+)\}")
+_QUERY = re.compile(r"\{\?([\w,]+)\}$")
+
+
+@dataclass(frozen=True)
+class Resource:
+    """`{name}` matches one path segment, `{+name}` several, and a final `{?a,b}` names query arguments."""
+
+    template: str
+    patterns: Mapping[str, str] = field(default_factory=dict)  # what a variable must look like
+    arguments: Mapping[str, str] = field(default_factory=dict)  # variable to argument, where they differ
+    view: Callable[[Any], Any] = lambda data: data
+    lifetime: Callable[[Any, Mapping[str, str]], float] = lambda data, variables: 0  # in seconds
+    body: str = "body"  # the field that is also sent as a block of its own
+    body_type: str = "text/markdown"
+
+    @cached_property
+    def _path(self) -> re.Pattern[str]:
+        def group(variable: re.Match[str]) -> str:
+            return f"(?P<{variable[2]}>{self.patterns.get(variable[2], '.+' if variable[1] else '[^/]+')})"
+
+        return re.compile(_VARIABLE.sub(group, _QUERY.sub("", self.template)) + "/?")
+
+    def match(self, uri: str) -> dict[str, str] | None:
+        """The URI's variables, decoded; None if it is not of this template."""
+        path, _, query = uri.strip().partition("?")
+        found = self._path.fullmatch(path)
+        if found is None or "#" in uri:
+            return None
+        listed = _QUERY.search(self.template)
+        allowed = [*(listed[1].split(",") if listed else []), "instance"]
+        variables = {name: unquote(value) for name, value in found.groupdict().items()}
+        for name, value in parse_qsl(query, keep_blank_values=True):
+            if name not in allowed or name in variables:
+                raise InvalidInput(f"The URI's query cannot take {name!r} here", f"Use once: {', '.join(allowed)}")
+            variables[name] = value
+        return variables
+
+    def uri(self, instance: str | None = None, **variables: object) -> str:
+        def value(variable: re.Match[str]) -> str:
+            return quote(str(variables[variable[2]]), safe="/" if variable[1] else "")
+
+        query = f"?{urlencode({'instance': instance})}" if instance else ""
+        return _VARIABLE.sub(value, _QUERY.sub("", self.template)) + query
+
+
+@dataclass(frozen=True)
+class Offer:
+    """An entry of `resources/list`."""
+
+    uri: str
+    name: str
+    description: str | None = None
+
+
+@dataclass(frozen=True)
+class Block:
+    mime_type: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Contents:
+    blocks: list[Block]
+    lifetime: float

@@ -1,0 +1,103 @@
+"""The operator's settings. Flags win over the environment, and the environment over the file."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from forgehand.core.arguments import (
+    Parameter,
+    ParsedBy,
+    Range,
+    given_arguments,
+    hinted,
+    parameter,
+    parse_arguments,
+)
+from forgehand.core.errors import InvalidInput, Unsupported
+from forgehand.core.instances import BACKENDS, DEFAULT, Backend, Instance, load_instances
+from forgehand.core.names import resolve
+
+CONFIG_VARIABLE = "FORGEHAND_CONFIG"
+
+Folder = Annotated[Path, ParsedBy(lambda text: Path(text).expanduser().absolute())]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field but `instances` is a flag, a `FORGEHAND_…` variable and a key of the settings file."""
+
+    instances: tuple[Instance, ...] = ()
+    access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
+    format: Annotated[Literal["text", "json"], "The form of replies."] = "text"
+    max_reply_bytes: Annotated[int, Range(2_000), "The most text in one reply."] = 45_000
+    max_response_mb: Annotated[int, Range(1), "The most that is read into memory from one request."] = 100
+    timeout: Annotated[float, Range(0.01, 86_400), "Seconds to wait for an instance."] = 60
+    cache_dir: Annotated[Folder | None, "Where downloads and their text are kept."] = None
+
+    def instances_of(self, backend: Backend) -> list[Instance]:
+        return [instance for instance in self.instances if instance.backend is backend]
+
+    def instance(self, backend: Backend, name: str | None) -> Instance:
+        instances = {instance.name: instance for instance in self.instances_of(backend)}
+        if not instances:
+            raise not_configured(backend)
+        if name is not None:
+            return instances[resolve("instance", name, [{"name": known} for known in instances])["name"]]
+        if len(instances) == 1:
+            return next(iter(instances.values()))
+        if DEFAULT not in instances:
+            raise InvalidInput(f"No {backend.title} is the default", f"Pass instance: {', '.join(instances)}")
+        return instances[DEFAULT]
+
+
+def options() -> list[Parameter]:
+    return [parameter(*field) for field in hinted(Settings) if field[0] != "instances"]
+
+
+def variable_of(option: Parameter) -> str:
+    return f"FORGEHAND_{option.name.upper()}"
+
+
+def not_configured(*backends: Backend) -> Unsupported:
+    variables = ", or ".join(f"{backend.url_variable} and {backend.token_variable}" for backend in backends)
+    return Unsupported(
+        f"No {' or '.join(backend.title for backend in backends)} is configured",
+        f"Set {variables}, or pass --config FILE. To try forgehand with no server, run `forgehand demo`",
+    )
+
+
+def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
+    path = flags.get("config") or environment.get(CONFIG_VARIABLE)
+    filed = _read_file(Path(path).expanduser()) if path else {}
+    instances = [
+        instance
+        for backend in BACKENDS.values()
+        for instance in load_instances(backend, filed.pop(backend.name, {}), environment)
+    ]
+    known = options()
+    layers = (
+        filed,
+        {option.name: environment.get(variable_of(option), "").strip() for option in known},
+        {option.name: flags.get(option.name) for option in known},
+    )
+    chosen = {name: value for layer in layers for name, value in given_arguments(known, layer).items()}
+    return Settings(tuple(instances), **parse_arguments(known, chosen))
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        raw = path.read_bytes()
+        document = tomllib.loads(raw.decode(json.detect_encoding(raw)))
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}", "Check --config") from None
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not Unicode text", "Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}", "Correct that line") from None
+    folded = {key.lower(): value for key, value in document.items()}
+    if len(folded) < len(document):
+        raise InvalidInput(f"{path} spells one key in two letter cases", "Write it in lower case throughout")
+    return folded

@@ -1,0 +1,129 @@
+"""Data as text for a model: `key: value` lines, tab-separated rows, and bodies verbatim.
+
+People's text cannot pass for structure. A value that could be mistaken for it is quoted as JSON,
+and bodies stand between lines that begin with a delimiter that nothing in the reply holds.
+"""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import chain, count
+from typing import Any
+
+from forgehand.core.json_form import Naming
+from forgehand.core.replies import Image, Page, Text, is_record, leaves
+
+_LINE_BREAKS = "\x85\u2028\u2029"
+_NEEDS_QUOTES = re.compile(rf'[\x00-\x1f{_LINE_BREAKS}]|^["\s]|\s$|\[truncated|^note:')
+
+
+def to_text(data: Any, naming: Naming) -> str:
+    writer = _Writer(naming, _delimiter(data))
+    return "\n".join(writer.table("", data) if _is_table(data) else writer.record(data))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Writer:
+    naming: Naming
+    delimiter: str
+
+    def record(self, record: Any) -> Iterator[str]:
+        fields = _shown_fields(record)
+        for name, value in fields.items():
+            if not _is_block(value):
+                yield f"{self.naming(name)}: {self.cell(value)}"
+        for name, value in fields.items():
+            if isinstance(value, Text):
+                yield f"{self.delimiter} {self.naming(name)}"
+                yield from self.verbatim(value)
+                yield f"{self.delimiter} end"
+                yield from filter(None, [value.truncated])
+            elif _is_block(value):
+                yield from self.table(f"{self.naming(name)} ", value)
+
+    def table(self, title: str, data: Page[Any] | Sequence[Any], lead: str = "") -> Iterator[str]:
+        """`lead` starts each line of a table that stands inside another table's row."""
+        page = data if isinstance(data, Page) else None
+        items = data.items if isinstance(data, Page) else data
+        rows = [_shown_fields(item) if is_record(item) else {"value": item} for item in items]
+        order = [field.name for field in dataclasses.fields(items[0])] if _has_records(items) else ["value"]
+        columns = [name for name in order if any(name in row and not _is_block(row[name]) for row in rows)]
+        has_blocks = any(_is_block(value) for row in rows for value in row.values())
+        row_lead = lead or (f"{self.delimiter} " if has_blocks else "")
+        total = page.total if page and page.total is not None else len(rows)
+        counted = f"{len(rows)} of {total}" if total != len(rows) else total or "none"
+        yield f"{lead}{title}({counted}) " + "\t".join(map(self.naming, columns))
+        for row in rows:
+            yield row_lead + "\t".join(self.cell(row.get(name)) for name in columns).rstrip("\t")
+            yield from self.blocks_of(row, row_lead)
+        if has_blocks and not lead:
+            yield f"{self.delimiter} end"
+        if page and page.note:
+            yield f"{lead}note: {page.note}"
+        if page and page.truncated:
+            yield lead + page.truncated
+
+    def blocks_of(self, row: dict[str, Any], lead: str) -> Iterator[str]:
+        blocks = {name: value for name, value in row.items() if _is_block(value)}
+        for position, (name, value) in enumerate(blocks.items()):
+            if not isinstance(value, Text):
+                yield from self.table(f"{self.naming(name)} ", value, f"{lead.rstrip()}> ")
+                continue
+            if position:
+                yield f"{lead}{self.naming(name)}:"
+            yield from self.verbatim(value)
+            if value.truncated:
+                yield lead + value.truncated
+
+    def verbatim(self, text: Text) -> Iterator[str]:
+        yield text.content.removesuffix("\n")
+
+    def cell(self, value: Any, separators: str = "") -> str:
+        if isinstance(value, list | tuple):
+            return ", ".join(self.cell(item, f"{separators},") for item in value)
+        if is_record(value):
+            value = {self.naming(name): member for name, member in _shown_fields(value).items()}
+        if isinstance(value, dict):
+            return "; ".join(f"{self.cell(k, ';=')}={self.cell(v, ';')}" for k, v in value.items())
+        if isinstance(value, datetime):
+            return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M")
+        if isinstance(value, bool):
+            return "true" if value else "false"
+        text = "" if value is None else str(value)
+        if _NEEDS_QUOTES.search(text) or any(separator in text for separator in separators):
+            quoted = json.dumps(text, ensure_ascii=False)
+            return re.sub(f"[{_LINE_BREAKS}]", lambda match: f"\\u{ord(match[0]):04x}", quoted)
+        return text
+
+
+def _shown_fields(record: Any) -> dict[str, Any]:
+    values = {f.name: getattr(record, f.name) for f in dataclasses.fields(record) if not f.metadata}
+    return {name: value for name, value in values.items() if not _is_empty(value)}
+
+
+def _is_empty(value: Any) -> bool:
+    if isinstance(value, Text):
+        return not (value.content or value.truncated)
+    if isinstance(value, Page):
+        return not (value.items or value.more or value.note)
+    return isinstance(value, Image) or value in (None, "", [], (), {})
+
+
+def _has_records(items: Sequence[Any]) -> bool:
+    return bool(items) and is_record(items[0])
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, Page | list)
+
+
+def _is_block(value: Any) -> bool:
+    return isinstance(value, Text | Page) or (isinstance(value, list) and _has_records(value))
+
+
+def _delimiter(data: Any) -> str:
+    texts = (leaf.content if isinstance(leaf, Text) else leaf for leaf in leaves(data))
+    everything = "\n".join(text for text in texts if isinstance(text, str))
+    return next(d for d in chain(["==="], (f"={n}=" for n in count(1))) if d not in everything)

@@ -1,0 +1,1 @@
+"""Operations on Forgejo and Gitea, one module per noun."""

@@ -1,0 +1,224 @@
+"""The forge's API as verbs. A path is given as segments, each of which is escaped."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self, TypeVar
+from urllib.parse import unquote
+
+from forgehand.core.call import Call
+from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
+from forgehand.core.http import Connection, Response, Segment, build_path
+from forgehand.core.instances import DEFAULT, FORGEJO
+from forgehand.core.operation import Group
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Next, Page
+from forgehand.core.resources import Resource
+
+Json = dict[str, Any]
+Value = TypeVar("Value")
+
+MOST_LISTED = 50_000
+
+
+def moment(text: str | None) -> datetime | None:
+    """A time from the forge, which writes "never" as year 1 or as the epoch."""
+    parsed = datetime.fromisoformat(text) if text else None
+    return parsed if parsed and parsed.year > 1970 else None
+
+
+def login(user: Json | None) -> str | None:
+    return user.get("login") if user else None
+
+
+@dataclass(frozen=True)
+class Api:
+    """The endpoints below one prefix. Keyword arguments are the query; None leaves one out."""
+
+    call: Call
+    http: Connection
+    prefix: tuple[Segment, ...]
+
+    async def send(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
+        """The answer, whatever its status."""
+        return await self.http.send(method, self.path(*path), query, **body)
+
+    async def request(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
+        response = await self.send(method, *path, query=query, **body)
+        if not response.ok:
+            raise await self.failure(response, *path)
+        return response
+
+    async def get(self, *path: Segment, **query: Any) -> Any:
+        return (await self.request("GET", *path, query=query)).json()
+
+    async def find(self, *path: Segment, **query: Any) -> Any:
+        """Like `get`, but None for what does not exist."""
+        response = await self.send("GET", *path, query=query)
+        if not response.ok and response.status != 404:
+            raise await self.failure(response, *path)
+        return response.json() if response.ok else None
+
+    async def write(self, method: str, *path: Segment, **fields: Any) -> Any:
+        """Sends the fields that are not None as a JSON body."""
+        body = {name: value for name, value in fields.items() if value is not None}
+        return (await self.request(method, *path, json=body if fields else None)).json()
+
+    async def page(
+        self,
+        *path: Segment,
+        paging: Paging,
+        view: Callable[[Json], Value],
+        key: str | None = None,
+        **query: Any,
+    ) -> Page[Value]:
+        """One page of a paged list, of any size. `key` names the field that holds it, if it is wrapped."""
+        size = min(paging.limit, await self._page_cap())
+        first, skipped = divmod(paging.offset, size)
+        last = (paging.offset + paging.limit - 1) // size
+        items, total, full = await self._pages(path, range(first, last + 1), size, key, query)
+        wanted = items[skipped : skipped + paging.limit]
+        more = total is None and (full or len(items) > skipped + paging.limit)
+        return paging.wrap([view(item) for item in wanted], total, more=more)
+
+    async def every(self, *path: Segment, key: str | None = None, **query: Any) -> list[Json]:
+        """A whole paged list."""
+        size = await self._page_cap()
+        items, total, full = await self._pages(path, range(MOST_LISTED // size), size, key, query)
+        if full and total != len(items):
+            raise Unsupported(f"The list has over {MOST_LISTED:,} entries", "Narrow it with a filter")
+        return items
+
+    async def remember(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+        return await self.call.remember(self.http, (self.prefix, key), load)
+
+    def path(self, *path: Segment) -> str:
+        return build_path("api", "v1", *self.prefix, *path)
+
+    def next(self, tool: str, **arguments: Any) -> Next:
+        """A call of another tool on the same instance and, from a `Repo`, the same repository."""
+        return Next(tool, {**self._address, **arguments, "instance": self._instance_name})
+
+    def uri(self, resource: Resource, **variables: object) -> str:
+        return resource.uri(self._instance_name, **{**self._address, **variables})
+
+    @property
+    def forge(self) -> "Forge":
+        return Forge(self.call, self.http, ())
+
+    async def failure(self, response: Response, *path: Segment) -> Failure:
+        """The error for an answer that is not a success."""
+        reason, status = response.reason("message"), response.status
+        if status in (301, 307, 308) and (renamed := _renamed(self.path(*path), response)):
+            return NotFound(f"{renamed[0]} was renamed to {renamed[1]}", "Call again with the new name")
+        if status in (401, 403) and not self.http.token:
+            return Unauthenticated("This needs a token", f"Set {FORGEJO.token_variable}", status=status)
+        if status == 403 and (scopes := re.search(r"scope.*?((?:read|write):\w+)", reason)):
+            return Forbidden(f"The token lacks the scope {scopes[1]}", "Make a token that has it", status=status)
+        if status == 423:
+            return Forbidden("The repository is archived", "Its owner must unarchive it first", status=status)
+        if status == 404:
+            wanted = "/".join(map(str, (*self.prefix, *path)))
+            cause = f"Forgejo has no {wanted}, or hides it from this token"
+            return NotFound(cause, "Check the names and numbers", status=status)
+        return response.failure(reason)
+
+    @property
+    def _address(self) -> Json:
+        return {}
+
+    @property
+    def _instance_name(self) -> str | None:
+        name = self.http.instance.name
+        return None if name == DEFAULT or len(self.call.settings.instances_of(FORGEJO)) == 1 else name
+
+    async def _page_cap(self) -> int:
+        # The forge lowers a larger limit in silence, which would shift every later page.
+        async def load() -> int:
+            limits = await self.forge.find("settings", "api") or {}
+            return int(limits.get("max_response_items") or 50)
+
+        return await self.call.shared.remember((self.http.instance, "page cap"), 3600, load)
+
+    async def _pages(
+        self, path: tuple[Segment, ...], pages: range, size: int, key: str | None, query: Json
+    ) -> tuple[list[Json], int | None, bool]:
+        """The items of those pages, the list's total if it is told, and whether the last page was full."""
+
+        async def fetch(page: int) -> tuple[list[Json], int | None]:
+            response = await self.request("GET", *path, query={**query, "page": page + 1, "limit": size})
+            body = response.json()
+            total = response.headers.get("x-total-count")
+            return (body[key] if key else body) or [], None if total is None else int(total)
+
+        batch, total = await fetch(pages[0])
+        items = list(batch)
+        if total is not None:
+            later = await asyncio.gather(*(fetch(page) for page in pages[1:] if page * size < total))
+            items += [item for found, _ in later for item in found]
+        else:
+            for page in pages[1:]:
+                if len(batch) != size:
+                    break
+                batch, _ = await fetch(page)
+                items += batch
+        return items, total, len(items) == len(pages) * size
+
+
+@dataclass(frozen=True)
+class Forge(Api, Group):
+    """One instance."""
+
+    @classmethod
+    def provide(cls, call: Call, instance: str | None = None) -> Self:
+        return cls(call, call.connect(FORGEJO, instance), ())
+
+    def repo(self, owner: str, name: str) -> "Repo":
+        return Repo.provide(self, owner, name)
+
+    async def me(self) -> str:
+        """The login of the token's user."""
+        user = await self.remember("me", lambda: self.get("user"))
+        return str(user["login"])
+
+
+@dataclass(frozen=True)
+class Repo(Api, Group):
+    """One repository. Paths are relative to it."""
+
+    owner: str
+    name: str
+
+    @classmethod
+    def provide(cls, forge: Forge, owner: str, repo: str) -> Self:
+        owner, name = owner.strip(), repo.strip().removesuffix(".git")
+        name = re.sub(f"^{re.escape(owner)}/", "", name, flags=re.IGNORECASE)
+        for part in (owner, name):
+            if not re.fullmatch(r"(?!\.\.?$)[\w.-]{1,100}", part):
+                raise InvalidInput(f"{part[:100]!r} is no owner or repository name", "Pass each on its own")
+        return cls(forge.call, forge.http, ("repos", owner, name), owner, name)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+    async def failure(self, response: Response, *path: Segment) -> Failure:
+        if response.status == 404 and (not path or (await self.send("GET")).status == 404):
+            cause = f"There is no repository {self.full_name}, or it is hidden from this token"
+            return NotFound(cause, "Check the owner and name", status=404)
+        return await super().failure(response, *path)
+
+    @property
+    def _address(self) -> Json:
+        return {"owner": self.owner, "repo": self.name}
+
+
+def _renamed(asked: str, response: Response) -> tuple[str, str] | None:
+    """The old and new name, if the redirect is for a renamed repository or owner."""
+    name = r"/api/v1/(?:repos/([^/]+/[^/?]+)|(?:users|orgs)/([^/?]+))"
+    old, new = (re.search(name, url) for url in (asked, response.headers.get("location", "")))
+    if not old or not new or old[0] == new[0]:
+        return None
+    return unquote(old[1] or old[2]), unquote(new[1] or new[2])

@@ -1,0 +1,1 @@
+"""Operations on Redmine, one module per noun."""

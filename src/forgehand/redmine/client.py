@@ -1,0 +1,122 @@
+"""Redmine's API as verbs. A path is given as segments, each of which is escaped; `.json` is added."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from forgehand.core.call import Call
+from forgehand.core.errors import Failure, Forbidden, NotFound, Unauthenticated, Unavailable, Unsupported
+from forgehand.core.http import Connection, Response, Segment, build_path
+from forgehand.core.instances import REDMINE
+from forgehand.core.operation import Group
+from forgehand.core.paging import OffsetPaging
+from forgehand.core.replies import Next, Page
+
+Json = dict[str, Any]
+Value = TypeVar("Value")
+
+PAGE_CAP = 100
+MOST_LISTED = 50_000
+
+
+def name_of(reference: Json | None) -> str | None:
+    """The name in one of Redmine's `{id, name}` pairs."""
+    return reference.get("name") if reference else None
+
+
+@dataclass(frozen=True)
+class Redmine(Group):
+    """One instance, with a key that it has accepted. Keyword arguments are the query; None leaves one out."""
+
+    call: Call
+    http: Connection
+
+    @classmethod
+    async def provide(cls, call: Call, instance: str | None = None) -> Self:
+        redmine = cls(call, call.connect(REDMINE, instance))
+        if redmine.http.token:
+            # Redmine serves a wrong key as anonymous, so a list would come back short with no error.
+            await redmine.me()
+        return redmine
+
+    async def me(self) -> Json:
+        """The key's user, with their memberships and without their key."""
+        return await self.remember("me", self._load_me)
+
+    async def request(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
+        response = await self.http.send(method, self.path(*path), query, **body)
+        if not response.ok:
+            raise self.failure(response, *path)
+        return response
+
+    async def get(self, *path: Segment, **query: Any) -> Any:
+        return (await self.request("GET", *path, query=query)).json()
+
+    async def find(self, *path: Segment, **query: Any) -> Any:
+        """Like `get`, but None for what does not exist or is hidden."""
+        try:
+            return await self.get(*path, **query)
+        except (NotFound, Forbidden):
+            return None
+
+    async def page(
+        self, *path: Segment, key: str, paging: OffsetPaging, view: Callable[[Json], Value], **query: Any
+    ) -> Page[Value]:
+        """One page, of any size, of the list in the field `key`."""
+        items, total = await self._window(path, key, paging.offset, paging.limit, query)
+        return paging.wrap([view(item) for item in items], total)
+
+    async def every(self, *path: Segment, key: str, **query: Any) -> list[Json]:
+        """The whole of a paged list."""
+        items, _ = await self._window(path, key, 0, None, query)
+        return items
+
+    async def remember(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+        return await self.call.remember(self.http, key, load)
+
+    def path(self, *path: Segment) -> str:
+        return build_path(*path) + ".json"
+
+    def next(self, tool: str, **arguments: Any) -> Next:
+        """A call of another tool on the same instance. Give its name and arguments as on the wire."""
+        return Next(tool, {**arguments, "instance": self.call.arguments.get("instance")})
+
+    def failure(self, response: Response, *path: Segment) -> Failure:
+        """The error for an answer that is not a success."""
+        wanted, status = "/".join(map(str, path)), response.status
+        if status == 401:
+            cause = "Redmine does not accept the API key" if self.http.token else "This needs an API key"
+            next_step = f"Set {REDMINE.token_variable} to the key on the user's My account page"
+            return Unauthenticated(cause, next_step, status=status)
+        if status == 403:
+            cause = f"Redmine refuses {wanted}: the user lacks the right, or the project or module is closed"
+            return Forbidden(cause, "Ask a manager of the project", status=status)
+        if status == 404:
+            return NotFound(f"Redmine has no {wanted}", "Check the names and ids", status=status)
+        return response.failure(response.reason("errors"))
+
+    async def _load_me(self) -> Json:
+        try:
+            user: Json = (await self.get("users", "current", include="memberships"))["user"]
+        except Forbidden:
+            next_step = "An administrator can enable it under Administration, Settings, API"
+            raise Forbidden("Redmine's REST API is switched off", next_step) from None
+        except NotFound:
+            raise Unavailable(f"No Redmine answers at {self.http.instance.url}", "Check the URL") from None
+        user.pop("api_key", None)
+        return user
+
+    async def _window(
+        self, path: tuple[Segment, ...], key: str, offset: int, limit: int | None, query: Json
+    ) -> tuple[list[Json], int]:
+        first = await self.get(*path, offset=offset, limit=min(limit or PAGE_CAP, PAGE_CAP), **query)
+        total = first.get("total_count") or 0
+        if limit is None and total > MOST_LISTED:
+            raise Unsupported(f"{total:,} entries match, over the limit of {MOST_LISTED:,}", "Narrow the filters")
+        end = total if limit is None else min(total, offset + limit)
+        starts = range(offset + PAGE_CAP, end, PAGE_CAP)
+        later = await asyncio.gather(
+            *(self.get(*path, offset=start, limit=min(PAGE_CAP, end - start), **query) for start in starts)
+        )
+        return [item for body in (first, *later) for item in body[key]], total

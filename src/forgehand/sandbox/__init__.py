@@ -1,0 +1,1 @@
+"""A throwaway real forge, for the demo and the tests."""

@@ -1,0 +1,162 @@
+"""Starts a real forge on loopback, with all its state in one folder."""
+
+import asyncio
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import platformdirs
+
+from forgehand.core.errors import Unavailable, Unsupported
+
+BINARY_VARIABLE = "FORGEHAND_FORGE_BINARY"
+PACKAGES = ["gitea 1.25.*", "git"]
+START_SECONDS = 90
+
+_SETTINGS = """\
+WORK_PATH = {folder}
+RUN_MODE = prod
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = {root_url}/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+LFS_START_SERVER = true
+[database]
+DB_TYPE = sqlite3
+PATH = {folder}/forge.db
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[security]
+INSTALL_LOCK = true
+[cron.update_checker]
+ENABLED = false
+[attachment]
+ALLOWED_TYPES = */*
+[webhook]
+ALLOWED_HOST_LIST = loopback
+[log]
+LEVEL = Warn
+"""
+
+
+@dataclass(frozen=True)
+class Account:
+    """A user of the sandbox, with plain REST access for seeding it and looking into it."""
+
+    login: str
+    password: str
+    token: str
+    client: httpx2.Client
+
+    def api(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
+        headers = {"Authorization": f"token {self.token}"}
+        response = self.client.request(method, path, json=body, headers=headers, **options)
+        if not response.is_success:
+            raise Unavailable(f"{method} {path} gave {response.status_code}: {response.text[:300]}")
+        return response.json() if "json" in response.headers.get("content-type", "") else response.content
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    url: str
+    folder: Path
+    admin: Account
+
+    def add_user(self, login: str) -> Account:
+        password = secrets.token_urlsafe(16)
+        user = {"username": login, "email": f"{login}@example.org", "password": password}
+        self.admin.api("POST", "/admin/users", {**user, "must_change_password": False})
+        return _with_token(self.admin.client, login, password, ["all"])
+
+    def limited(self, account: Account, scopes: list[str]) -> Account:
+        """The same user, with a token that has only those scopes."""
+        return _with_token(account.client, account.login, account.password, scopes)
+
+
+def forge_binary() -> Path:
+    """The `forgejo` or `gitea` that the user named; else conda-forge's Gitea, installed on first use."""
+    if named := os.environ.get(BINARY_VARIABLE):
+        if found := shutil.which(named):
+            return Path(found).absolute()
+        raise Unsupported(f"{BINARY_VARIABLE} names no program: {named}", "Correct it, or unset it")
+    prefix = platformdirs.user_cache_path("forgehand-sandbox") / "gitea-1.25"
+    if not (prefix / "installed").exists():
+        asyncio.run(_install(prefix))
+        (prefix / "installed").touch()
+    return prefix / "bin" / "gitea"
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def running_forge(binary: Path, folder: Path, *, root_url: str | None = None) -> Iterator[Sandbox]:
+    """`root_url` is the address that the forge puts in its links, as it would behind a proxy."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    (folder / "app.ini").write_text(_SETTINGS.format(folder=folder, port=port, root_url=root_url or url))
+    command = [str(binary), "--config", str(folder / "app.ini")]
+    # The git beside the binary comes first: an old one turns SHA-256 repositories off.
+    environment = {**os.environ, "PATH": f"{binary.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+    password = secrets.token_urlsafe(16)
+    create_admin = ["admin", "user", "create", "--admin", "--username=sandbox", f"--password=x{password}"]
+    log = folder / "forge.log"
+    with log.open("wb") as output, httpx2.Client(base_url=f"{url}/api/v1", timeout=120) as client:
+
+        def start(*arguments: str) -> subprocess.Popen[bytes]:
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            return subprocess.Popen([*command, *arguments], env=environment, cwd=folder, **streams)
+
+        for step in (
+            ["migrate"],
+            [*create_admin, "--email=sandbox@example.org", "--must-change-password=false"],
+        ):
+            if start(*step).wait():
+                raise Unavailable(f"The forge's `{step[0]}` failed: {log.read_text()[-1000:]}")
+        server = start("web")
+        try:
+            _wait_until_up(client, server, log)
+            yield Sandbox(url, folder, _with_token(client, "sandbox", f"x{password}", ["all"]))
+        finally:
+            server.kill()  # its state is thrown away, so a graceful stop would only cost time
+            server.wait()
+
+
+async def _install(prefix: Path) -> None:
+    try:
+        import rattler
+    except ImportError:
+        next_step = f"Install forgehand with its `demo` extra, or name a binary in {BINARY_VARIABLE}"
+        raise Unsupported("There is no forge to start", next_step) from None
+    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, show_progress=False)
+
+
+def _wait_until_up(client: httpx2.Client, server: subprocess.Popen[bytes], log: Path) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(httpx2.TransportError):
+            if client.get("/version").is_success:
+                return
+        time.sleep(0.1)
+    raise Unavailable(f"The forge did not start: {log.read_text()[-1000:]}")
+
+
+def _with_token(client: httpx2.Client, login: str, password: str, scopes: list[str]) -> Account:
+    body = {"name": secrets.token_hex(8), "scopes": scopes}
+    created = client.post(f"/users/{login}/tokens", json=body, auth=(login, password)).raise_for_status()
+    return Account(login, password, created.json()["sha1"], client)

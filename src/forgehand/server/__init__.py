@@ -1,0 +1,1 @@
+"""The MCP protocol. Nothing below this package imports the SDK."""

@@ -1,0 +1,154 @@
+"""Maps MCP requests onto the dispatcher."""
+
+import base64
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+from mcp_types.version import is_version_at_least
+
+from forgehand import __version__
+from forgehand.core.call import Caller
+from forgehand.core.dispatch import Dispatcher
+from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
+from forgehand.core.operation import Effect, Operation
+from forgehand.server.instructions import instructions
+
+Context = ServerRequestContext[Any]
+
+MOST_COMPLETIONS = 100
+LEGACY_RESOURCE_NOT_FOUND = -32002
+_CODES: dict[type[Failure], int] = {
+    InvalidInput: types.INVALID_PARAMS,
+    NotFound: types.INVALID_PARAMS,
+    Unsupported: types.INVALID_PARAMS,
+    Unauthenticated: 401,
+    Forbidden: 403,
+}
+
+
+def build_server(dispatcher: Dispatcher) -> Server[Any]:
+    handlers = _Handlers(dispatcher)
+
+    @asynccontextmanager
+    async def lifespan(_: Server[Any]) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            await dispatcher.aclose()
+
+    return Server(
+        "forgehand",
+        version=__version__,
+        instructions=instructions(dispatcher.settings),
+        lifespan=lifespan,
+        get_tool_input_schema=handlers.input_schema,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_resources=handlers.list_resources,
+        on_list_resource_templates=handlers.list_templates,
+        on_read_resource=handlers.read_resource,
+        on_completion=handlers.complete,
+    )
+
+
+def tool_of(operation: Operation) -> types.Tool:
+    reads = operation.effect is Effect.READ
+    return types.Tool(
+        name=operation.name,
+        description=operation.description,
+        input_schema=operation.input_schema,
+        output_schema=operation.output_schema,
+        annotations=types.ToolAnnotations(
+            read_only_hint=reads,
+            destructive_hint=operation.overwrites or operation.effect is Effect.DESTRUCTIVE,
+            idempotent_hint=reads,
+        ),
+    )
+
+
+class _Handlers:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.dispatcher = dispatcher
+        self.registry = dispatcher.registry
+
+    def caller(self, context: Context) -> Caller:
+        return Caller(progress=context.session.report_progress)
+
+    def input_schema(self, name: str) -> dict[str, Any] | None:
+        return self.registry.tools[name].input_schema if name in self.registry.tools else None
+
+    async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool_of(operation) for operation in self.registry.listed()])
+
+    async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        reply = await self.dispatcher.call(params.name, params.arguments or {}, self.caller(context))
+        images = [
+            types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.mime_type)
+            for image in reply.images
+        ]
+        content: list[types.ContentBlock] = [types.TextContent(text=reply.text), *images]
+        if reply.structured is None:
+            return types.CallToolResult(content=content, is_error=reply.is_error)
+        return types.CallToolResult(content=content, structured_content=reply.structured)
+
+    async def list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
+        try:
+            offers = await self.dispatcher.offers(self.caller(context))
+        except Failure as failure:
+            raise _protocol_error(context, failure) from None
+        resources = [
+            types.Resource(uri=o.uri, name=o.name, description=o.description, mime_type="application/json")
+            for o in offers
+        ]
+        return types.ListResourcesResult(resources=resources)
+
+    async def list_templates(self, context: Context, _: object) -> types.ListResourceTemplatesResult:
+        templates = [
+            types.ResourceTemplate(
+                uri_template=resource.template,
+                name=operation.name,
+                description=operation.description,
+                mime_type="application/json",
+            )
+            for resource, operation in self.registry.resources
+        ]
+        return types.ListResourceTemplatesResult(resource_templates=templates)
+
+    async def read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        try:
+            contents = await self.dispatcher.read(params.uri, self.caller(context))
+        except Failure as failure:
+            raise _protocol_error(context, failure, uri=params.uri) from None
+        return types.ReadResourceResult(
+            contents=[
+                types.TextResourceContents(uri=params.uri, mime_type=block.mime_type, text=block.text)
+                for block in contents.blocks
+            ],
+            ttl_ms=int(contents.lifetime * 1000),
+            cache_scope="private",
+        )
+
+    async def complete(self, context: Context, params: types.CompleteRequestParams) -> types.CompleteResult:
+        values: list[str] = []
+        if isinstance(params.ref, types.ResourceTemplateReference):
+            known = (params.context and params.context.arguments) or {}
+            argument = params.argument
+            values = await self.dispatcher.complete(
+                params.ref.uri, argument.name, argument.value, known, self.caller(context)
+            )
+        completion = types.Completion(values=values[:MOST_COMPLETIONS], has_more=len(values) > MOST_COMPLETIONS)
+        return types.CompleteResult(completion=completion)
+
+
+def _protocol_error(context: Context, failure: Failure, **data: str) -> MCPError:
+    code = _CODES.get(type(failure), types.INTERNAL_ERROR)
+    if isinstance(failure, NotFound) and not is_version_at_least(context.protocol_version, "2026-07-28"):
+        code = LEGACY_RESOURCE_NOT_FOUND
+    return MCPError(code, str(failure), {**data, "kind": failure.kind})

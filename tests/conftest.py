@@ -1,0 +1,115 @@
+"""Fixtures. Each server starts when a test first needs it, and is shared: make your own data on it."""
+
+import os
+from contextlib import AsyncExitStack, ExitStack
+
+import httpx2
+import pytest
+from hypothesis import HealthCheck, settings
+
+from forgehand.sandbox.gitea import forge_binary, running_forge
+from tests.support import specification
+from tests.support.agent import connected
+from tests.support.forge import SeededRepo
+from tests.support.proxy import running_proxy
+from tests.support.redmine import running_redmine
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"gitea", "redmine"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.live)
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    with running_forge(forge_binary(), tmp_path_factory.mktemp("gitea")) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="session")
+def developer(gitea):
+    """The plain forge user whose token `agent` holds."""
+    return gitea.add_user("developer")
+
+
+@pytest.fixture(scope="session")
+def reviewer(gitea):
+    """A second plain forge user, with no rights until a test shares a repository."""
+    return gitea.add_user("reviewer")
+
+
+@pytest.fixture
+def repo(developer):
+    """A new repository with one commit."""
+    return SeededRepo.create(developer, {"README.md": "# Sample\n"})
+
+
+@pytest.fixture(scope="session")
+def redmine(tmp_path_factory):
+    with running_redmine(tmp_path_factory.mktemp("redmine")) as server:
+        yield server
+
+
+@pytest.fixture
+def project(redmine):
+    return redmine.add_project()
+
+
+@pytest.fixture
+async def connect(tmp_path):
+    """Makes an `Agent` from `forge=(url, token)`, `redmine=(url, key)` and flags such as `access`."""
+    async with AsyncExitStack() as stack:
+
+        async def make(forge=(), redmine=(), **flags):
+            environment = dict(zip(("FORGEJO_URL", "FORGEJO_ACCESS_TOKEN"), forge, strict=False))
+            environment |= zip(("REDMINE_URL", "REDMINE_API_KEY"), redmine, strict=False)
+            flags = {"access": "full", "cache_dir": str(tmp_path / "cache"), **flags}
+            return await stack.enter_async_context(connected(environment, **flags))
+
+        yield make
+
+
+@pytest.fixture
+async def agent(connect, gitea, developer):
+    return await connect(forge=(gitea.url, developer.token))
+
+
+@pytest.fixture
+async def redmine_agent(connect, redmine):
+    return await connect(redmine=(redmine.url, redmine.developer.key))
+
+
+@pytest.fixture
+def proxy():
+    """Starts proxies: `proxy(gitea.url)` stands before a real server, and `proxy()` is a stub."""
+    with ExitStack() as stack:
+        yield lambda upstream=None, prefix="": stack.enter_context(running_proxy(upstream, prefix))
+
+
+@pytest.fixture(autouse=True)
+def sent(monkeypatch):
+    """The requests that the server has sent. Each one to a forge must be in Forgejo's specification."""
+    requests, everything = [], []  # a test may clear the first
+    send = httpx2.AsyncClient.send
+
+    async def recording(self, request, **options):
+        requests.append(request)
+        everything.append(request)
+        return await send(self, request, **options)
+
+    monkeypatch.setattr(httpx2.AsyncClient, "send", recording)
+    yield requests
+    if os.environ.get("FORGEHAND_TEST_DATA"):
+        to_forge = [request for request in everything if "/api/v1/" in request.url.path]
+        assert not {departure for request in to_forge for departure in specification.departures(request)}

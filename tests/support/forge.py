@@ -1,0 +1,64 @@
+"""Plain REST access to the real forge, to seed it and to judge what it holds."""
+
+import base64
+import secrets
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from forgehand.sandbox.gitea import Account
+
+
+@dataclass(frozen=True)
+class SeededRepo:
+    account: Account
+    owner: str
+    name: str
+
+    @classmethod
+    def create(cls, account, files=None, *, org=None, **fields):
+        """A new private repository. Without `files` it is empty, which costs no commit."""
+        name = f"repo-{secrets.token_hex(4)}"
+        body = {"name": name, "private": True, "default_branch": "main", **fields}
+        account.api("POST", f"/orgs/{org}/repos" if org else "/user/repos", body)
+        repo = cls(account, org or account.login, body["name"])
+        if files:
+            repo.commit(files)
+        return repo
+
+    @property
+    def address(self):
+        """The arguments that name this repository to a tool."""
+        return {"owner": self.owner, "repo": self.name}
+
+    @property
+    def uri(self):
+        return f"forgejo://repo/{self.owner}/{self.name}"
+
+    def api(self, method, path="", body=None, *, account=None, **options):
+        return (account or self.account).api(method, f"/repos/{self.owner}/{self.name}{path}", body, **options)
+
+    def commit(self, files, **fields):
+        """Writes `{path: text or bytes}` in one commit, and returns the commit's sha."""
+        encoded = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
+        changes = [
+            {"operation": "upload", "path": path, "content": base64.b64encode(data).decode()}
+            for path, data in encoded.items()
+        ]
+        return self.api("POST", "/contents", {"files": changes, "message": "Seed", **fields})["commit"]["sha"]
+
+    def head(self, branch="main"):
+        return self.api("GET", f"/git/commits/{quote(branch, safe='')}")["sha"]
+
+    def tree(self, branch="main"):
+        """Each file's entry (`sha`, `mode`, `size`) by path."""
+        entries = self.api("GET", f"/git/trees/{self.head(branch)}", params={"recursive": True})["tree"]
+        return {entry["path"]: entry for entry in entries or [] if entry["type"] != "tree"}
+
+    def read(self, path, branch="main"):
+        url = f"/repos/{self.owner}/{self.name}/media/{quote(path)}"
+        headers = {"Authorization": f"token {self.account.token}"}
+        response = self.account.client.get(url, params={"ref": self.head(branch)}, headers=headers)
+        return response.raise_for_status().content
+
+    def share(self, account, permission="write"):
+        self.api("PUT", f"/collaborators/{account.login}", {"permission": permission})

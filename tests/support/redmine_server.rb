@@ -1,0 +1,43 @@
+# Serves Debian's Redmine on loopback from a scratch database. Run by redmine.py through `rails runner`.
+# Each line on standard input is a JSON string of Ruby to run, for the set-up that has no API.
+require 'json'
+$LOAD_PATH.concat(Dir['/usr/share/rubygems-integration/*/gems/webrick-*/lib'])
+require 'webrick'
+begin
+  require 'rack/handler/webrick'
+  handler = Rack::Handler::WEBrick
+rescue LoadError
+  $LOAD_PATH.concat(Dir['/usr/share/rubygems-integration/*/gems/rackup-*/lib'])
+  require 'rackup/handler/webrick'
+  handler = Rackup::Handler::WEBrick
+end
+
+answers = $stdout.dup
+answers.sync = true
+$stdout.reopen($stderr)
+
+Rails.logger.level = :error
+Attachment.storage_path = ENV.fetch('STORAGE')
+Setting.rest_api_enabled = '1'
+Setting.attachment_max_size = (400 * 1024).to_s
+Setting.notified_events = []
+admin = User.find_by(admin: true)
+admin.update_columns(must_change_passwd: false)
+key = admin.api_key
+
+Thread.new do
+  $stdin.each_line do |line|
+    value = Rails.application.executor.wrap { eval(JSON.parse(line)).as_json }
+    answers.puts({ value: value }.to_json)
+  rescue StandardError, ScriptError => e
+    answers.puts({ error: "#{e.class}: #{e.message}" }.to_json)
+  end
+  exit!
+end
+
+handler.run(
+  Rails.application,
+  Host: '127.0.0.1', Port: ENV.fetch('PORT').to_i, AccessLog: [], Logger: WEBrick::Log.new($stderr, 2),
+  AcceptCallback: ->(socket) { socket.setsockopt(Socket::IPPROTO_TCP, Socket::TCP_NODELAY, 1) },
+  StartCallback: -> { answers.puts({ value: key }.to_json) }
+)
