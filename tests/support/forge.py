@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+import subprocess
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -62,3 +63,22 @@ class SeededRepo:
 
     def share(self, account, permission="write"):
         self.api("PUT", f"/collaborators/{account.login}", {"permission": permission})
+
+    def push(self, folder, prepare):
+        """Clones, lets `prepare(folder, git)` stage what the API cannot make, and pushes it."""
+        url = self.account.client.base_url.copy_with(path=f"/{self.owner}/{self.name}.git")
+        settings = [
+            f"http.extraHeader=Authorization: token {self.account.token}",
+            "user.name=seed",
+            "user.email=s@e.org",
+        ]
+
+        def git(*arguments):
+            options = [word for setting in settings for word in ("-c", setting)]
+            subprocess.run(["git", *options, *arguments], cwd=folder, check=True, capture_output=True)
+
+        folder.mkdir()
+        git("clone", str(url), ".")
+        prepare(folder, git)
+        git("commit", "--message", "Push")
+        git("push", "origin", "HEAD:main")

@@ -2,11 +2,14 @@
 
 import re
 
-from forgehand.core.errors import NotFound
+from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.forgejo.client import Json, Repo
 
 # The forge skips most of its work on a commit with these off.
 BARE_COMMIT = {"stat": False, "files": False, "verification": False}
+
+LONGEST_REF = 100
+_NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)|^(@|HEAD)$")
 
 
 def is_full_sha(ref: str) -> bool:
@@ -15,6 +18,13 @@ def is_full_sha(ref: str) -> bool:
 
 def branch_name(name: str) -> str:
     return name.strip().removeprefix("refs/heads/")
+
+
+def check_new_ref(name: str) -> None:
+    """Refuses a branch or tag name that git or the forge would not take."""
+    if not 0 < len(name) <= LONGEST_REF or _NOT_IN_A_REF.search(name):
+        next_step = f"Use at most {LONGEST_REF} letters, digits and - _ / . with no space"
+        raise InvalidInput(f"{name[:200]!r} is not a valid branch or tag name", next_step)
 
 
 async def commit_at(repo: Repo, ref: str | None, **options: bool) -> Json:

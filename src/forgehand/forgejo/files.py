@@ -1,0 +1,127 @@
+"""Reading one file."""
+
+import base64
+import codecs
+import dataclasses
+from dataclasses import dataclass
+from typing import Annotated
+
+from forgehand.core.arguments import Id, Offset
+from forgehand.core.errors import InvalidInput
+from forgehand.core.operation import Effect, Group, operation
+from forgehand.core.replies import Image, Next, Text, marker
+from forgehand.forgejo.blobs import file_bytes, is_lfs_pointer
+from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.paths import FilePath
+from forgehand.forgejo.refs import is_full_sha, resolve_ref
+from forgehand.forgejo.trees import Tree
+
+LARGEST_IMAGE = 3_700_000  # 5 MB as base64, the most that models accept
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    sha: str
+    size: int | None = None
+    type: str | None = None  # symlink or submodule; absent for a file
+    target: str | None = None
+    lines: str | None = None
+    no_final_newline: bool | None = None
+    encoding: str | None = None  # absent for UTF-8
+    note: str | None = None
+    content: Text | None = None
+    content_base64: Text | None = None
+    image: Image | None = None
+
+
+@dataclass(frozen=True)
+class Lines(Group):
+    start_line: Id = 1
+    end_line: Id | None = None
+    offset: Annotated[Offset, "characters to skip"] = 0
+
+    def of(self, file: File, text: str, again: Next) -> File:
+        """`file` with these lines of `text` as its content."""
+        lines = text.split("\n")
+        total = len(lines) - (lines[-1] == "")
+        first, last = self.start_line, min(self.end_line or total, total)
+        if first > max(last, 1):
+            raise InvalidInput(f"start_line {first} is past end_line or the file's {total} lines", "Lower it")
+        unended = last == len(lines)
+        selected = "\n".join(lines[first - 1 : last]) + ("" if unended or not total else "\n")
+
+        def explain_cut(kept: int) -> str:
+            before = selected[: self.offset + kept]
+            line, column = first + before.count("\n"), len(before.rpartition("\n")[2])
+            shown = f"lines {first}-{line if column else line - 1} of {total}" + (
+                ", the last in part" if column else ""
+            )
+            return marker(shown, again.but(start_line=line, offset=column or None))
+
+        return dataclasses.replace(
+            file,
+            lines=f"{first}-{last} of {total}" if (first, last) != (1, total) else None,
+            no_final_newline=unended or None,
+            content=Text(selected[self.offset :], explain_cut),
+        )
+
+
+@operation(Effect.READ, listed=True)
+async def get_file_contents(
+    repo: Repo, filepath: FilePath, lines: Lines, ref: str | None = None, as_base64: bool = False
+) -> File:
+    """Read a file as text, with the sha that writes need. An image comes as an image."""
+    found = await _contents(repo, filepath, ref)
+    file = File(filepath, found["sha"])
+    if found["type"] != "file":
+        return dataclasses.replace(
+            file, type=found["type"], target=found.get("target") or found.get("submodule_git_url")
+        )
+    commit = found.get("last_commit_sha") or await resolve_ref(repo, ref)
+    data = base64.b64decode(found.get("content") or "")
+    if len(data) != found["size"] or is_lfs_pointer(data):
+        data = await file_bytes(repo, commit, filepath, file.sha)
+    note = "This is an LFS pointer: the forge does not hold the file's data." if is_lfs_pointer(data) else None
+    file = dataclasses.replace(file, size=len(data), note=note)
+    # The marker names the commit, so that a push between two windows cannot splice two versions.
+    again = repo.call.again(ref=commit)
+    if as_base64:
+        if lines.start_line != 1 or lines.end_line:
+            raise InvalidInput("as_base64 gives bytes, which have no lines", "Leave out start_line and end_line")
+        return dataclasses.replace(
+            file, content_base64=Text.window(base64.b64encode(data).decode(), again, lines.offset)
+        )
+    try:
+        return lines.of(file, data.decode(), again)
+    except UnicodeDecodeError:
+        return _other_than_utf8(file, data, lines, again)
+
+
+async def _contents(repo: Repo, path: str, ref: str | None) -> Json:
+    found = await repo.find("contents", *path.split("/"), ref=ref)
+    if not found:  # Forgejo answers [] for every path of an empty repository
+        commit = await resolve_ref(repo, ref)
+        if ref and not is_full_sha(ref):  # Gitea takes no short sha and no refs/heads/ here
+            found = await repo.find("contents", *path.split("/"), ref=commit)
+        if not found:
+            raise await Tree(repo, commit).missing(path)
+    if not isinstance(found, dict):
+        raise InvalidInput(f"{path} is a directory", "List it with list_directory")
+    return found
+
+
+def _other_than_utf8(file: File, data: bytes, lines: Lines, again: Next) -> File:
+    import filetype
+
+    from forgehand.documents.decoding import decode
+
+    mime_type = filetype.guess_mime(data)
+    if mime_type in _IMAGE_TYPES and len(data) <= LARGEST_IMAGE:
+        return dataclasses.replace(file, image=Image(data, mime_type))
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and (mime_type or b"\0" in data):
+        return dataclasses.replace(file, note=f"Binary ({mime_type or 'unknown type'}). as_base64 gives its bytes.")
+    text, encoding = decode(data)
+    note = "Decoded text: do not write it back. edit_file keeps the encoding."
+    return lines.of(dataclasses.replace(file, encoding=encoding, note=note), text, again)
