@@ -1,0 +1,19 @@
+"""Whatever no other format knows."""
+
+from forgehand.documents.formats.interface import Sink, Source
+
+
+def media_type(source: Source) -> str | None:
+    """The type that the first bytes announce."""
+    import filetype
+
+    guess: str | None = filetype.guess_mime(source.head)
+    return guess
+
+
+def kind_of(source: Source) -> str | None:
+    return "binary"
+
+
+def read(source: Source, kind: str, sink: Sink) -> None:
+    sink.note(f"No text is extracted from this format ({media_type(source) or 'unknown'}). Open it at its local path.")

@@ -1,0 +1,51 @@
+"""What a format module is given, and what it must offer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Protocol
+
+from forgehand.documents.limits import Limits
+
+HEAD_BYTES = 8192
+
+
+class Incomplete(Exception):
+    """The rest of this part cannot be read. The message becomes its note; what was written is kept."""
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    name: str  # as someone chose it: it may break a tie, and no more
+    limits: Limits
+
+    @cached_property
+    def head(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(HEAD_BYTES)
+
+
+class Sink(Protocol):
+    def write(self, text: str) -> None:
+        """Adds to the part's text."""
+
+    def mark(self, location: str) -> None:
+        """Says that what is written next is at this location, such as `page 3`. Adds no text."""
+
+    def note(self, text: str) -> None:
+        """Tells the caller, in whole sentences, what the text lacks and what to do."""
+
+    def child(self, name: str, size: int, opener: Callable[[], IO[bytes]]) -> None:
+        """Hands back a file inside this one, to become a part. `opener` must give at most `size` bytes."""
+
+
+class Format(Protocol):
+    """A module that reads one family of files. It imports its libraries on use."""
+
+    def kind_of(self, source: Source) -> str | None:
+        """The `extractionType`, if the bytes are of this family."""
+
+    def read(self, source: Source, kind: str, sink: Sink) -> None:
+        """Any exception but `Incomplete` is reported as damage to the file."""

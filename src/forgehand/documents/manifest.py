@@ -1,0 +1,61 @@
+"""What the worker leaves in its folder: a file of text for each part, and a manifest of the parts.
+
+The manifest has one JSON line when a part is begun and another when it is finished. The later one wins.
+"""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PurePosixPath
+
+MANIFEST = "manifest.jsonl"
+
+
+@dataclass
+class Record:
+    """One part. Number 0 is the file itself."""
+
+    number: int
+    name: str  # for an entry, its path through every archive but the outermost
+    parent: int | None
+    size: int
+    kind: str = "binary"
+    file: str | None = None  # the entry's bytes, unless they were not unpacked
+    chars: int = 0
+    notes: list[str] = field(default_factory=list)
+    incomplete: bool = False  # a limit or damage kept some of it from being read
+    finished: bool = False
+
+    @property
+    def text_file(self) -> str:
+        return f"{self.number}.txt"
+
+    @property
+    def marks_file(self) -> str:
+        """JSON lines of `[character offset, location]`, in order."""
+        return f"{self.number}.marks"
+
+
+def safe_suffix(name: str) -> str:
+    """All that a file on disk takes from a name that someone else chose, so that other programs can open it."""
+    suffix = PurePosixPath(name).suffix.lower()
+    return suffix if re.fullmatch(r"\.[a-z0-9]{1,10}", suffix) else ""
+
+
+def append_record(folder: Path, record: Record) -> None:
+    with (folder / MANIFEST).open("a", encoding="ascii") as manifest:
+        # The line break comes first, so that a line which a kill cut short cannot spoil the next.
+        manifest.write("\n" + json.dumps(asdict(record)))
+
+
+def read_records(folder: Path) -> list[Record]:
+    """The parts in the order in which they were begun."""
+    records: dict[int, Record] = {}
+    with (folder / MANIFEST).open(encoding="ascii") as manifest:
+        for line in manifest:
+            try:
+                record = Record(**json.loads(line))
+            except ValueError:
+                continue
+            records[record.number] = record
+    return list(records.values())

@@ -1,0 +1,29 @@
+"""How much of a document the caller asks for."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from forgehand.core.arguments import Range
+from forgehand.core.operation import Group
+
+DEFAULT_CHARS = 30_000
+MOST_CHARS = 200_000
+
+
+@dataclass(frozen=True)
+class AppliedLimits:
+    max_chars: int
+    part_limit: int
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class ReadOptions(Group):
+    max_chars: Annotated[int, Range(1), f"Over all parts; default {DEFAULT_CHARS}, at most {MOST_CHARS}"] | None = None
+    part_limit: Annotated[int, Range(1), "Characters for each part"] | None = None
+
+    def applied(self) -> AppliedLimits:
+        total = self.max_chars or DEFAULT_CHARS
+        each = self.part_limit or total
+        note = f"Lowered to the ceiling of {MOST_CHARS} characters." if max(total, each) > MOST_CHARS else None
+        return AppliedLimits(min(total, MOST_CHARS), min(each, MOST_CHARS), note)
