@@ -2,18 +2,29 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from forgehand.core.errors import InvalidInput
+from forgehand.core.replies import Page, fields_of, is_record
 
 # The value of `completes` for the operation that fills `resources/list` with `Offer`s.
 RESOURCE_LIST = "resources/list"
 
+MOST_EMBEDDED = 30
+
 _VARIABLE = re.compile(r"\{(\+?)(\w+)\}")
 _QUERY = re.compile(r"\{\?([\w,]+)\}$")
+
+
+def with_short_lists(data: Any) -> Any:
+    """The usual view: a resource takes no `limit`, so each list inside it is cut short and names its tool."""
+    if not is_record(data):
+        return data
+    lists = {name: value for name, value in fields_of(data).items() if isinstance(value, Page)}
+    return replace(data, **{name: page.cut_to(MOST_EMBEDDED) for name, page in lists.items()})
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,7 @@ class Resource:
     template: str
     patterns: Mapping[str, str] = field(default_factory=dict)  # what a variable must look like
     arguments: Mapping[str, str] = field(default_factory=dict)  # variable to argument, where they differ
-    view: Callable[[Any], Any] = lambda data: data
+    view: Callable[[Any], Any] = with_short_lists
     lifetime: Callable[[Any, Mapping[str, str]], float] = lambda data, variables: 0  # in seconds
     body: str = "body"  # the field that is also sent as a block of its own
     body_type: str = "text/markdown"

@@ -1,0 +1,100 @@
+"""Commits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+from forgehand.core.arguments import Offset
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, Text, json_only
+from forgehand.forgejo import uris
+from forgehand.forgejo.client import Json, Repo, login, moment
+from forgehand.forgejo.refs import commit_at, is_full_sha
+
+IMMUTABLE_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str | None
+    email: str | None
+    login: str | None
+    date: datetime | None
+
+    @classmethod
+    def of(cls, commit: Json, role: str) -> Self:
+        in_git = commit["commit"].get(role) or {}
+        return cls(in_git.get("name"), in_git.get("email"), login(commit.get(role)), moment(in_git.get("date")))
+
+
+@dataclass(frozen=True)
+class TouchedFile:
+    path: str
+    status: str | None
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    author: Signature
+    committer: Signature
+    parents: list[str]
+    additions: int | None
+    deletions: int | None
+    message: Text
+    files: Page[TouchedFile]
+    tree_sha: str | None = json_only()
+    url: str | None = json_only()
+    uri: str = json_only()
+    parent_uris: list[str] = json_only()
+    status_uri: str = json_only()
+
+
+def _lifetime(commit: Commit, variables: Mapping[str, str]) -> float:
+    # A shortened sha may come to name a branch, or a second commit.
+    return IMMUTABLE_SECONDS if variables["sha"].lower() == commit.sha else 0
+
+
+@operation(Effect.READ, resource=replace(uris.COMMIT, lifetime=_lifetime))
+async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -> Commit:
+    """Get a commit by sha, branch or tag: its message, parents and changed files. offset continues a cut message."""
+
+    async def load() -> tuple[Json, str | None]:
+        found = await commit_at(repo, ref, stat=True, files=True)
+        return found, await _tree_sha(repo, found["sha"])
+
+    asked = ref.strip().lower()
+    commit, tree_sha = await (repo.remember(("commit", asked), load) if is_full_sha(asked) else load())
+    sha, stats = commit["sha"], commit.get("stats") or {}
+    parents = [parent["sha"] for parent in commit.get("parents") or []]
+    files = [TouchedFile(file["filename"], file.get("status")) for file in commit.get("files") or []]
+    pinned = repo.next("get_commit", ref=sha)
+    return Commit(
+        sha=sha,
+        author=Signature.of(commit, "author"),
+        committer=Signature.of(commit, "committer"),
+        parents=parents,
+        additions=stats.get("additions"),
+        deletions=stats.get("deletions"),
+        message=Text.window(commit["commit"].get("message"), pinned, offset),
+        files=replace(paging, origin=pinned).filling().slice(files),
+        tree_sha=tree_sha,
+        url=commit.get("html_url"),
+        uri=repo.uri(uris.COMMIT, sha=sha),
+        parent_uris=[repo.uri(uris.COMMIT, sha=parent) for parent in parents],
+        status_uri=repo.uri(uris.STATUS, sha=sha),
+    )
+
+
+async def _tree_sha(repo: Repo, sha: str) -> str | None:
+    """The commit's own `tree.sha` only repeats the commit's sha. None if the forge will not tell the real one."""
+    path = ("git", "trees", f"{sha}^{{tree}}")
+    response = await repo.send("GET", *path, query={"per_page": 1})
+    if response.status in (400, 404):
+        return None
+    if not response.ok:
+        raise await repo.failure(response, *path)
+    found: str = response.json()["sha"]
+    return None if found == sha else found

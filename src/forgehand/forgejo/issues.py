@@ -1,0 +1,124 @@
+"""Issues."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Annotated, Literal, Self
+
+from forgehand.core.arguments import Id, Offset
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, Text, json_only
+from forgehand.forgejo import uris
+from forgehand.forgejo.attachments import Attachment
+from forgehand.forgejo.client import Json, Repo, moment
+from forgehand.forgejo.comments import Comment, all_comments, thread
+from forgehand.forgejo.issue_filter import IssueFilter
+from forgehand.forgejo.labels import label_names
+from forgehand.forgejo.milestones import milestone_title
+from forgehand.forgejo.numbering import fetch_issue, kind_of
+from forgehand.forgejo.people import author_of, logins
+
+State = Literal["open", "closed", "all"]
+
+
+@dataclass(frozen=True)
+class IssueRow:
+    index: int
+    title: str
+    labels: list[str]
+    assignees: list[str]
+    author: str | None
+    comments: int
+    updated: date | None
+    milestone: str | None
+    closed: date | None  # tells a model the state, at no cost in a list of open issues
+    state: str = json_only()
+    uri: str = json_only()
+
+    @classmethod
+    def of(cls, repo: Repo, issue: Json) -> Self:
+        return cls(
+            index=issue["number"],
+            title=issue["title"],
+            labels=label_names(issue),
+            assignees=logins(issue.get("assignees")),
+            author=author_of(issue),
+            comments=issue.get("comments", 0),
+            updated=_day(issue.get("updated_at")),
+            milestone=milestone_title(issue),
+            closed=_day(issue.get("closed_at") or issue.get("updated_at")) if issue["state"] == "closed" else None,
+            state=issue["state"],
+            uri=repo.uri(uris.BY_KIND[kind_of(issue)], index=issue["number"]),
+        )
+
+
+@dataclass(frozen=True)
+class Issue:
+    index: int
+    kind: uris.Kind
+    title: str
+    state: str
+    author: str | None
+    labels: list[str]
+    assignees: list[str]
+    milestone: str | None
+    due_date: date | None
+    locked: bool | None
+    created: datetime | None
+    updated: datetime | None
+    closed: datetime | None
+    comment_count: int
+    body: Text
+    attachments: list[Attachment]
+    recent_comments: Page[Comment]
+    url: str | None = json_only()
+    uri: str = json_only()
+    repo_uri: str = json_only()
+
+    @staticmethod
+    def of(repo: Repo, issue: Json, comments: list[Comment], offset: int = 0) -> "Issue":
+        index, kind, due = issue["number"], kind_of(issue), moment(issue.get("due_date"))
+        return Issue(
+            index=index,
+            kind=kind,
+            title=issue["title"],
+            state=issue["state"],
+            author=author_of(issue),
+            labels=label_names(issue),
+            assignees=logins(issue.get("assignees")),
+            milestone=milestone_title(issue),
+            due_date=due.date() if due else None,  # a day in the forge's own time zone
+            locked=issue.get("is_locked") or None,
+            created=moment(issue.get("created_at")),
+            updated=moment(issue.get("updated_at")),
+            closed=moment(issue.get("closed_at")) if issue["state"] == "closed" else None,
+            comment_count=len(comments) or issue.get("comments", 0),
+            body=Text.window(issue.get("body"), repo.next("get_issue_by_index", index=index), offset),
+            attachments=Attachment.all_of(issue),
+            recent_comments=thread(repo, index, comments),
+            url=issue.get("html_url"),
+            uri=repo.uri(uris.BY_KIND[kind], index=index),
+            repo_uri=repo.uri(uris.REPO),
+        )
+
+
+@operation(Effect.READ, listed=True)
+async def list_repo_issues(
+    repo: Repo, filters: IssueFilter, paging: Paging, state: State = "open", query: str | None = None
+) -> Page[IssueRow]:
+    """List issues, open ones by default, without their bodies. query searches their text."""
+    return await filters.page(repo, paging, lambda issue: IssueRow.of(repo, issue), type="issues", state=state, q=query)
+
+
+@operation(Effect.READ, listed=True, resource=uris.ISSUE)
+async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "Continues a cut body"] = 0) -> Issue:
+    """Get an issue with its attachments and comments."""
+    if offset:  # the thread came with the start of the body
+        return Issue.of(repo, await fetch_issue(repo, index), [], offset)
+    return Issue.of(repo, *await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index)))
+
+
+def _day(text: str | None) -> date | None:
+    time = moment(text)
+    return time.astimezone(UTC).date() if time else None

@@ -1,0 +1,46 @@
+"""Labels by name. A repository can use its own and its organisation's."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
+from forgehand.core.names import resolve_each
+from forgehand.forgejo.client import Json, Repo
+
+
+def label_names(issue: Json) -> list[str]:
+    return [label["name"] for label in issue.get("labels") or []]
+
+
+@dataclass(frozen=True)
+class UsableLabels:
+    own: list[Json]
+    inherited: list[Json]
+    refusal: str | None = None  # why the organisation's labels could not be read
+
+    @classmethod
+    async def load(cls, repo: Repo) -> Self:
+        async def of_organisation() -> tuple[list[Json], str | None]:
+            try:
+                return await repo.forge.every("orgs", repo.owner, "labels"), None
+            except NotFound:  # the owner is a user
+                return [], None
+            except (Forbidden, Unauthenticated) as failure:
+                return [], failure.cause
+
+        own, (inherited, refusal) = await asyncio.gather(repo.every("labels"), of_organisation())
+        return cls(own, inherited, refusal)
+
+    @property
+    def all(self) -> list[Json]:
+        return self.own + self.inherited
+
+    def resolve(self, names: Sequence[str]) -> list[Json]:
+        try:
+            return resolve_each("label", names, self.all)
+        except InvalidInput as miss:
+            if self.refusal:
+                miss.cause += f". An organization's labels could not be looked at: {self.refusal}"
+            raise

@@ -1,0 +1,33 @@
+"""People by name, and the names of people."""
+
+from forgehand.core.names import resolve
+from forgehand.forgejo.client import Forge, Json, Repo, login
+
+
+def logins(users: list[Json] | None) -> list[str]:
+    return [name for user in users or [] if (name := login(user))]
+
+
+def author_of(post: Json) -> str | None:
+    """Who wrote an issue or a comment. A migrated one belongs to a stand-in, and keeps its writer's name apart."""
+    return post.get("original_author") or login(post.get("user"))
+
+
+async def typed_login(forge: Forge, typed: str) -> str:
+    """The login meant by `name`, `@name` or `me`. It may not exist."""
+    name = typed.strip().removeprefix("@")
+    return await forge.me() if name.casefold() == "me" else name
+
+
+async def assignable(repo: Repo) -> list[Json]:
+    """The users who can be assigned. The forge tells only callers who have a token."""
+    return (await repo.get("assignees") or []) if repo.http.token else []
+
+
+async def resolve_person(repo: Repo, typed: str) -> str:
+    """The login of any user of the instance, as it is spelled there. A miss offers the repository's people."""
+    name = await typed_login(repo.forge, typed)
+    people = await assignable(repo)
+    if name.casefold() not in map(str.casefold, logins(people)) and (user := await repo.forge.find("users", name)):
+        return str(user["login"])
+    return str(resolve("user", name, people, key="login")["login"])

@@ -1,0 +1,92 @@
+"""CI checks on a commit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, json_only
+from forgehand.forgejo import uris
+from forgehand.forgejo.client import Json, Repo, moment
+from forgehand.forgejo.refs import resolve_ref
+
+SETTLED_SECONDS = 10
+
+_WORST_FIRST = ("failure", "pending", "warning", "success")
+# The forge stores any word as a state. One that is not known here counts as pending.
+_OUTCOMES = {"error": "failure", "failure": "failure", "warning": "warning", "success": "success", "skipped": "success"}
+
+
+@dataclass(frozen=True)
+class Check:
+    context: str
+    state: str
+    description: str | None
+    target_url: str | None
+    updated: datetime | None = json_only()
+
+    @classmethod
+    def of(cls, repo: Repo, status: Json) -> Self:
+        target = status.get("target_url") or ""
+        if target.startswith("/"):  # Actions gives a path from the host's root
+            target = "/".join(repo.http.instance.url.split("/")[:3]) + target
+        return cls(
+            context=status.get("context") or "",
+            state=status.get("status") or "pending",
+            description=status.get("description"),
+            target_url=target,
+            updated=moment(status.get("updated_at")),
+        )
+
+    @property
+    def outcome(self) -> str:
+        return _OUTCOMES.get(self.state, "pending")
+
+
+@dataclass(frozen=True)
+class CommitStatus:
+    sha: str
+    state: str
+    total_count: int
+    counts: dict[str, int]  # of checks, by outcome
+    statuses: Page[Check]
+    uri: str = json_only()
+    commit_uri: str = json_only()
+
+
+async def checks_on(repo: Repo, sha: str) -> list[Check]:
+    """The latest word of every check, failures first."""
+    statuses = await repo.every("commits", sha, "status", key="statuses")
+    # A check that reports during the walk can appear on two pages.
+    latest = {status.get("context"): status for status in sorted(statuses, key=lambda status: status.get("id", 0))}
+    checks = (Check.of(repo, status) for status in latest.values())
+    return sorted(checks, key=lambda check: (_WORST_FIRST.index(check.outcome), check.context))
+
+
+def overall_state(checks: Sequence[Check]) -> str:
+    """The worst outcome. The forge's own combined state covers one page of checks only."""
+    return min((check.outcome for check in checks), key=_WORST_FIRST.index, default="unknown")
+
+
+def _lifetime(status: CommitStatus, _: Mapping[str, str]) -> float:
+    return SETTLED_SECONDS if status.total_count and "pending" not in status.counts else 0
+
+
+@operation(Effect.READ, listed=True, resource=replace(uris.STATUS, lifetime=_lifetime))
+async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitStatus:
+    """Get the CI state of a sha, branch or tag over all its checks, failures first."""
+    sha = await resolve_ref(repo, ref)
+    checks = await checks_on(repo, sha)
+    pinned = replace(paging, origin=paging.origin.but(ref=sha))
+    return CommitStatus(
+        sha=sha,
+        state=overall_state(checks),
+        total_count=len(checks),
+        counts=dict(Counter(check.outcome for check in checks)),
+        statuses=pinned.filling().slice(checks),
+        uri=repo.uri(uris.STATUS, sha=sha),
+        commit_uri=repo.uri(uris.COMMIT, sha=sha),
+    )
