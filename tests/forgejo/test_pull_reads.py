@@ -22,6 +22,8 @@ def proposed(developer, reviewer):
     )
     repo.api("POST", "/pulls", {"title": "Change", "head": "feat/x", "base": "release/1"})
     repo.api("POST", "/pulls", {"title": "WIP: Change", "head": "feat/x", "base": "main"})
+    for index in (1, 2):
+        repo.api("POST", f"/pulls/{index}/requested_reviewers", {"reviewers": ["reviewer"]})
     for number in range(55):
         state = "success" if number else "failure"
         repo.api("POST", f"/statuses/{sha}", {"context": f"ci/{54 - number:02}", "state": state})
@@ -62,6 +64,12 @@ async def test_one_call_holds_what_a_reviewer_needs(agent, proposed):
         "required check ci/*: failure",
         "required check docs: missing",
     ]
+
+
+async def test_a_request_for_a_review_stands_until_it_is_answered(agent, proposed):
+    answered, waiting = [await agent.resource(f"{proposed.uri}/pr/{index}") for index in (1, 2)]
+    assert answered["requested_reviewers"] == []
+    assert (waiting["requested_reviewers"], waiting["recent_reviews"]) == (["reviewer"], [])
 
 
 async def test_rules_that_the_caller_cannot_read_are_owned_up_to(connect, gitea, reviewer, proposed):

@@ -15,8 +15,7 @@ from forgehand.forgejo.comments import all_comments
 from forgehand.forgejo.issues import Issue
 from forgehand.forgejo.mergeability import MergeRules
 from forgehand.forgejo.numbering import below, fetch_issue, fetch_pull
-from forgehand.forgejo.people import logins
-from forgehand.forgejo.reviews import InlineComment, Review, all_reviews, inline_comments
+from forgehand.forgejo.reviews import InlineComment, Review, inline_comments, reviews_and_awaited
 from forgehand.forgejo.statuses import Check, checks_on, overall_state
 
 # The forge computes the whole diff again for each page of files.
@@ -93,11 +92,11 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
     sha = pull["head"]["sha"]
     first_files = Paging(repo.next("list_pull_request_files", index=index), asked_limit=FILES_IN_OVERVIEW)
 
-    async def reviewed() -> tuple[list[Review], list[InlineComment]]:
-        reviews = await all_reviews(repo, index)
-        return reviews, await inline_comments(repo, index, reviews)
+    async def reviewed() -> tuple[list[Review], list[str], list[InlineComment]]:
+        reviews, awaited = await reviews_and_awaited(repo, index)
+        return reviews, awaited, await inline_comments(repo, index, reviews)
 
-    issue, comments, files, (reviews, inline), checks, rules = await asyncio.gather(
+    issue, comments, files, (reviews, awaited, inline), checks, rules = await asyncio.gather(
         fetch_issue(repo, index),  # only this form has the attachments
         all_comments(repo, index),
         list_pull_request_files(repo, index, first_files),
@@ -113,7 +112,7 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
         base=BranchTip.of(repo, pull["base"]),
         merged_by=login(pull.get("merged_by")),
         merge_commit_sha=pull.get("merge_commit_sha") if pull.get("merged") else None,
-        requested_reviewers=logins(pull.get("requested_reviewers")) + teams,
+        requested_reviewers=awaited + teams,
         ci=overall_state(checks),
         can_merge=not blockers,
         merge_blockers=blockers,

@@ -74,10 +74,21 @@ class Review:
         )
 
 
+async def reviews_and_awaited(repo: Repo, index: int) -> tuple[list[Review], list[str]]:
+    """The reviews, oldest first, and the users who were asked for one and have not answered since.
+
+    The forge lists each request as a review, and a pull's `requested_reviewers` as whoever reviewed it.
+    """
+    found = await below(repo, "pr", index, repo.every("pulls", index, "reviews"))
+    entries = [Review.of(repo, index, entry) for entry in found]
+    latest = {entry.author: entry.state for entry in entries if entry.state != "PENDING"}
+    awaited = [user for user, state in latest.items() if user and state == "REQUEST_REVIEW"]
+    return [entry for entry in entries if entry.state != "REQUEST_REVIEW"], awaited
+
+
 async def all_reviews(repo: Repo, index: int) -> list[Review]:
-    """Oldest first. The forge also lists each request for a review as one."""
-    reviews = await below(repo, "pr", index, repo.every("pulls", index, "reviews"))
-    return [Review.of(repo, index, review) for review in reviews if review.get("state") != "REQUEST_REVIEW"]
+    reviews, _ = await reviews_and_awaited(repo, index)
+    return reviews
 
 
 async def inline_comments(repo: Repo, index: int, reviews: list[Review]) -> list[InlineComment]:
