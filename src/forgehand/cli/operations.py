@@ -16,6 +16,7 @@ from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import suggestion
 from forgehand.core.registry import discover
+from forgehand.core.settings import expanded
 
 Result = TypeVar("Result")
 
@@ -84,13 +85,13 @@ def _arguments(pairs: tuple[str, ...]) -> dict[str, str]:
         if key in arguments:
             raise InvalidInput(f"{key} was given twice", f'Write a list as {key}=\'["a","b"]\'')
         is_file = value.startswith("@") and not value.startswith("@@")
-        arguments[key] = _text_of(Path(value[1:])) if is_file else value.removeprefix("@")
+        arguments[key] = _text_of(expanded(value[1:])) if is_file else value.removeprefix("@")
     return arguments
 
 
 def _text_of(path: Path) -> str:
     try:
-        return path.expanduser().read_bytes().decode()
+        return path.read_bytes().decode()
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}", "For a literal @, write @@") from None
     except UnicodeDecodeError:

@@ -10,6 +10,7 @@ from forgehand.core.instances import BACKENDS
 from forgehand.core.settings import (
     CONFIG_VARIABLE,
     Settings,
+    flag_of,
     load_settings,
     not_configured,
     options,
@@ -24,7 +25,7 @@ def with_settings(command: Command) -> Command:
         schema = option.shape.schema
         default = "" if option.default is None else f" Default: {option.default}."
         command = click.option(
-            f"--{option.name.replace('_', '-')}",
+            flag_of(option),
             metavar="|".join(schema.get("enum", [])) or schema["type"].upper(),
             help=f"{schema['description']}{default} [{variable_of(option)}]",
         )(command)

@@ -7,8 +7,8 @@ no `$ref`, union or type array, each of which some client refuses.
 import dataclasses
 import inspect
 import json
-import math
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -197,7 +197,7 @@ def _integer(value: Any) -> int:
 
 def _number(value: Any) -> float:
     typed = isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,19}(\.[0-9]+)?\s*", value)
-    if typed or (type(value) in (int, float) and math.isfinite(value)):
+    if typed or (type(value) in (int, float) and abs(value) <= sys.float_info.max):
         return float(value)
     raise ValueError("must be a number")
 

@@ -19,7 +19,7 @@ def fit(data: Any, size_of: Callable[[Any], int], bound: int) -> Any:
 
 def _shrunk(data: Any, allowance: int) -> Any:
     if isinstance(data, Text):
-        return _shrunk_text(data, allowance)
+        return data.cut_to(allowance)
     if isinstance(data, Page):
         page = data.cut_to(_items_within(data, allowance))
         return dataclasses.replace(page, items=[_shrunk(item, allowance) for item in page.items])
@@ -28,14 +28,6 @@ def _shrunk(data: Any, allowance: int) -> Any:
     if is_record(data):
         return dataclasses.replace(data, **{k: _shrunk(v, allowance) for k, v in fields_of(data).items()})
     return data
-
-
-def _shrunk_text(text: Text, allowance: int) -> Text:
-    if len(text.content) <= allowance:
-        return text
-    breaks = (text.content.rfind(border, allowance // 2, allowance) + 1 for border in text.borders)
-    kept = next(filter(None, breaks), allowance)
-    return dataclasses.replace(text, content=text.content[:kept], truncated=text.explain_cut(kept))
 
 
 def _items_within(page: Page[Any], allowance: int) -> int:

@@ -143,6 +143,7 @@ class Dispatcher:
                 failure.cause = f"{failure.cause.rstrip('.')}. Already accepted: {', '.join(call.stored)}"
             for token in filter(None, (instance.token for instance in self.settings.instances)):
                 failure.cause = failure.cause.replace(token, "[secret]")
+                failure.next_step = failure.next_step.replace(token, "[secret]")
             raise failure from None
 
 

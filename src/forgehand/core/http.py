@@ -87,6 +87,8 @@ class Response:
         if 300 <= self.status < 400:
             target = self.headers.get("location", "").partition("?")[0][:200]
             reason, next_step = f"it redirects to {target}", "Set the instance's URL to its final address"
+        elif self.status == 429 and self.headers.get("retry-after", "").isdecimal():
+            next_step = f"Wait {self.headers['retry-after']} s, then try again"
         elif self.status >= 500 and self.method != "GET":
             kind, next_step = OutcomeUnknown, CHECK_BEFORE_RESENDING
         cause = f"{self.source} answered {self.status}" + (f": {reason}" if reason else "")

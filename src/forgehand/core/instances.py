@@ -74,7 +74,8 @@ def base_url(pasted: str, source: str) -> str:
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
-    if not valid or re.search(r"\s", parts.netloc):
+    # A mistyped scheme, as in `https//host`, would pass for the host's name.
+    if not valid or re.search(r"\s", parts.netloc) or parts.hostname in ("http", "https"):
         raise InvalidInput(f"{source} is not a web address", "Write it like https://git.example.org")
     if parts.username or parts.password:
         raise InvalidInput(f"{source} holds a user name or password", "Remove it, and set a token instead")
@@ -91,6 +92,9 @@ def clean_token(token: str | None, source: str) -> str | None:
 
 def _from_table(backend: Backend, name: str, raw: dict[str, Any], environment: Mapping[str, str]) -> Instance:
     source = f"[{backend.name}.{name}]"
+    for key, value in raw.items():
+        if not isinstance(value, str):  # the parser's own message would quote it, and it may be a token
+            raise InvalidInput(f"{key} in {source} is not text", "Write it as one value in quotes")
     try:
         table: _Table = shape_of(_Table).parse(raw)
     except InvalidInput as error:

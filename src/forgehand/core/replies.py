@@ -58,6 +58,13 @@ class Text:
 
         return cls((whole or "")[offset:], explain_cut, borders)
 
+    def cut_to(self, characters: int) -> Self:
+        if len(self.content) <= characters:
+            return self
+        breaks = (self.content.rfind(border, characters // 2, characters) + 1 for border in self.borders)
+        kept = next(filter(None, breaks), characters)
+        return dataclasses.replace(self, content=self.content[:kept], truncated=self.explain_cut(kept))
+
 
 @dataclass(frozen=True)
 class Page(Generic[Item]):

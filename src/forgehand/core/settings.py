@@ -1,6 +1,7 @@
 """The operator's settings. Flags win over the environment, and the environment over the file."""
 
 import json
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from forgehand.core.arguments import (
     Parameter,
     ParsedBy,
     Range,
-    given_arguments,
     hinted,
     parameter,
     parse_arguments,
@@ -22,7 +22,7 @@ from forgehand.core.names import resolve
 
 CONFIG_VARIABLE = "FORGEHAND_CONFIG"
 
-Folder = Annotated[Path, ParsedBy(lambda text: Path(text).expanduser().absolute())]
+Folder = Annotated[Path, ParsedBy(lambda text: expanded(text).absolute())]
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,10 @@ def variable_of(option: Parameter) -> str:
     return f"FORGEHAND_{option.name.upper()}"
 
 
+def flag_of(option: Parameter) -> str:
+    return f"--{option.name.replace('_', '-')}"
+
+
 def not_configured(*backends: Backend) -> Unsupported:
     variables = ", or ".join(f"{backend.url_variable} and {backend.token_variable}" for backend in backends)
     return Unsupported(
@@ -71,20 +75,30 @@ def not_configured(*backends: Backend) -> Unsupported:
 
 def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
     path = flags.get("config") or environment.get(CONFIG_VARIABLE)
-    filed = _read_file(Path(path).expanduser()) if path else {}
+    filed = _read_file(expanded(path)) if path else {}
     instances = [
         instance
         for backend in BACKENDS.values()
         for instance in load_instances(backend, filed.pop(backend.name, {}), environment)
     ]
-    known = options()
-    layers = (
-        filed,
-        {option.name: environment.get(variable_of(option), "").strip() for option in known},
-        {option.name: flags.get(option.name) for option in known},
-    )
-    chosen = {name: value for layer in layers for name, value in given_arguments(known, layer).items()}
-    return Settings(tuple(instances), **parse_arguments(known, chosen))
+    chosen = _parsed(str(path), filed)
+    for option in options():
+        variable = variable_of(option)
+        chosen |= _parsed(variable, {option.name: environment.get(variable, "").strip()})
+        chosen |= _parsed(flag_of(option), {option.name: flags.get(option.name)})
+    return Settings(tuple(instances), **chosen)
+
+
+def _parsed(source: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return parse_arguments(options(), values)
+    except InvalidInput as error:
+        raise InvalidInput(f"In {source}: {error.cause}", error.next_step) from None
+
+
+def expanded(path: str) -> Path:
+    # Path.expanduser raises RuntimeError for the home of an unknown user.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _read_file(path: Path) -> dict[str, Any]:

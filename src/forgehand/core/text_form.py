@@ -13,10 +13,11 @@ from itertools import chain, count
 from typing import Any
 
 from forgehand.core.json_form import Naming
-from forgehand.core.replies import Image, Page, Text, is_record, leaves
+from forgehand.core.replies import Image, Page, Text, fields_of, is_record, leaves
 
 _LINE_BREAKS = "\x85\u2028\u2029"
-_NEEDS_QUOTES = re.compile(rf'[\x00-\x1f{_LINE_BREAKS}]|^["\s]|\s$|\[truncated|^note:')
+_TABLE_HEADER = r"^(\w+ )?\((\d+( of \d+)?|none)\)( \w+)?$"
+_NEEDS_QUOTES = re.compile(rf'[\x00-\x1f{_LINE_BREAKS}]|^["\s]|\s$|\[truncated|^note:|{_TABLE_HEADER}')
 
 
 def to_text(data: Any, naming: Naming) -> str:
@@ -55,9 +56,9 @@ class _Writer:
         total = page.total if page and page.total is not None else len(rows)
         counted = f"{len(rows)} of {total}" if total != len(rows) else total or "none"
         yield f"{lead}{title}({counted}) " + "\t".join(map(self.naming, columns))
-        for row in rows:
+        for item, row in zip(items, rows, strict=True):
             yield row_lead + "\t".join(self.cell(row.get(name)) for name in columns).rstrip("\t")
-            yield from self.blocks_of(row, row_lead)
+            yield from self.blocks_of(row, row_lead, _body_name(item))
         if has_blocks and not lead:
             yield f"{self.delimiter} end"
         if page and page.note:
@@ -65,13 +66,13 @@ class _Writer:
         if page and page.truncated:
             yield lead + page.truncated
 
-    def blocks_of(self, row: dict[str, Any], lead: str) -> Iterator[str]:
+    def blocks_of(self, row: dict[str, Any], lead: str, body_name: str | None) -> Iterator[str]:
         blocks = {name: value for name, value in row.items() if _is_block(value)}
         for position, (name, value) in enumerate(blocks.items()):
             if not isinstance(value, Text):
                 yield from self.table(f"{self.naming(name)} ", value, f"{lead.rstrip()}> ")
                 continue
-            if position:
+            if position or name != body_name:
                 yield f"{lead}{self.naming(name)}:"
             yield from self.verbatim(value)
             if value.truncated:
@@ -101,6 +102,12 @@ class _Writer:
 def _shown_fields(record: Any) -> dict[str, Any]:
     values = {f.name: getattr(record, f.name) for f in dataclasses.fields(record) if not f.metadata}
     return {name: value for name, value in values.items() if not _is_empty(value)}
+
+
+def _body_name(item: Any) -> str | None:
+    """The text that follows a row unlabelled. It is always the same field, even where that is empty."""
+    fields = fields_of(item) if is_record(item) else {"value": item}
+    return next((name for name, value in fields.items() if isinstance(value, Text)), None)
 
 
 def _is_empty(value: Any) -> bool:

@@ -60,6 +60,10 @@ class Redmine(Group):
         except (NotFound, Forbidden):
             return None
 
+    async def issue(self, issue_id: int, *include: str) -> Json:
+        """One issue, with the lists that `include` names."""
+        return dict((await self.get("issues", issue_id, include=",".join(include) or None))["issue"])
+
     async def page(
         self, *path: Segment, key: str, paging: OffsetPaging, view: Callable[[Json], Value], **query: Any
     ) -> Page[Value]:

@@ -1,0 +1,160 @@
+"""One issue, told as a whole."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Self, TypeVar
+
+from forgehand.core import names
+from forgehand.core.arguments import Id, Offset
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import MOST_ITEMS, OffsetPaging
+from forgehand.core.replies import Next, Page, Text, json_only
+from forgehand.redmine.changesets import Changeset, changesets_of
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
+from forgehand.redmine.journals import Journal, in_order, journals_of
+from forgehand.redmine.relations import LinkedIssue, Relation, parent_and_relations, subtasks_of
+
+Item = TypeVar("Item")
+
+LONGEST_PLAIN_FIELD = 500
+_EVERYTHING = ("journals", "attachments", "relations", "children", "changesets", "watchers", "allowed_statuses")
+
+
+@dataclass(frozen=True)
+class AttachedFile:
+    id: int
+    filename: str
+    filesize: int | None
+    description: str | None
+
+    @classmethod
+    def all_of(cls, issue: Json) -> list[Self]:
+        files = sorted(issue.get("attachments", []), key=lambda raw: raw["id"])
+        return [cls(raw["id"], raw["filename"], raw.get("filesize"), raw.get("description")) for raw in files]
+
+
+@dataclass(frozen=True)
+class LongField:
+    name: str
+    value: Text
+
+    @classmethod
+    def of(cls, field: Json, rest: Next, offset: int = 0) -> Self:
+        value = field.get("value")
+        text = "\n".join(value) if isinstance(value, list) else value
+        return cls(field["name"], Text.window(text, rest.but(field=field["name"]), offset))
+
+
+@dataclass(frozen=True)
+class Issue:
+    id: int
+    subject: str
+    project: str | None
+    project_id: int
+    tracker: str | None
+    status: str | None
+    closed: bool | None
+    allowed_statuses: list[str]
+    priority: str | None
+    author: str | None
+    assignee: str | None
+    category: str | None
+    version: str | None
+    parent: LinkedIssue | None
+    private: bool | None
+    start_date: str | None
+    due_date: str | None
+    done_ratio: int | None
+    estimated_hours: float | None
+    spent_hours: float | None
+    watchers: list[str]
+    created_on: datetime
+    updated_on: str  # to the second, as Redmine wrote it, so that a write can be guarded by it
+    custom_fields: dict[str, Any]
+    description: Text
+    long_fields: list[LongField]  # the custom fields that may have to be cut
+    attachments: Page[AttachedFile]
+    subtasks: Page[LinkedIssue]
+    relations: Page[Relation]
+    changesets: Page[Changeset]
+    journals: Page[Journal]
+    url: str = json_only()
+
+
+@operation(Effect.READ, listed=True)
+async def get_issue(redmine: Redmine, issue_id: Id) -> Issue:
+    """Read an issue: fields, history, relations, subtasks, commits, attachment ids and the statuses it may move to."""
+    raw = await redmine.issue(issue_id, *_EVERYTHING)
+
+    def rest(tool: str) -> Next:
+        return redmine.next(tool, issueId=issue_id)
+
+    journals, (parent, relations), subtasks = await asyncio.gather(
+        journals_of(redmine, raw, in_order(raw)),
+        parent_and_relations(redmine, raw),
+        subtasks_of(redmine, raw, OffsetPaging(rest("listSubtasks"), default_limit=PAGE_CAP)),
+    )
+    filled = [field for field in raw.get("custom_fields", []) if field.get("value")]
+    long_fields = [field for field in filled if len(str(field["value"])) > LONGEST_PLAIN_FIELD]
+    return Issue(
+        id=raw["id"],
+        subject=raw["subject"],
+        project=name_of(raw["project"]),
+        project_id=raw["project"]["id"],
+        tracker=name_of(raw.get("tracker")),
+        status=name_of(raw["status"]),
+        closed=raw["status"].get("is_closed") or None,
+        allowed_statuses=[s["name"] for s in raw.get("allowed_statuses", []) if s["id"] != raw["status"]["id"]],
+        priority=name_of(raw.get("priority")),
+        author=name_of(raw.get("author")),
+        assignee=name_of(raw.get("assigned_to")),
+        category=name_of(raw.get("category")),
+        version=name_of(raw.get("fixed_version")),
+        parent=parent,
+        private=raw.get("is_private") or None,
+        start_date=raw.get("start_date"),
+        due_date=raw.get("due_date"),
+        done_ratio=raw.get("done_ratio") or None,
+        estimated_hours=raw.get("estimated_hours"),
+        spent_hours=raw.get("spent_hours") or None,
+        watchers=[watcher["name"] for watcher in raw.get("watchers", [])],
+        created_on=datetime.fromisoformat(raw["created_on"]),
+        updated_on=raw["updated_on"],
+        custom_fields={field["name"]: field["value"] for field in filled if field not in long_fields},
+        description=Text.window(raw.get("description"), rest("getIssueField")),
+        long_fields=[LongField.of(field, rest("getIssueField")) for field in long_fields],
+        attachments=_newest(AttachedFile.all_of(raw), rest("listIssueAttachments")),
+        subtasks=subtasks,
+        relations=_newest(relations, rest("listIssueRelations")),
+        changesets=_newest(changesets_of(redmine, raw), rest("listIssueChangesets")),
+        journals=_newest([journal.with_short_diff() for journal in journals], rest("listIssueJournals")),
+        url=f"{redmine.http.instance.url}/issues/{issue_id}",
+    )
+
+
+@operation(Effect.READ)
+async def get_issue_field(
+    redmine: Redmine,
+    issue_id: Id,
+    field: Annotated[str | None, "A custom field's name. Default: the description."] = None,
+    offset: Offset = 0,
+) -> LongField:
+    """Read an issue's description or a long custom field, from a character on."""
+    raw, rest = await redmine.issue(issue_id), redmine.call.again()
+    if field is None:
+        return LongField("description", Text.window(raw.get("description"), rest, offset))
+    return LongField.of(names.resolve("custom field", field, raw.get("custom_fields", [])), rest, offset)
+
+
+@operation(Effect.READ)
+async def list_issue_attachments(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[AttachedFile]:
+    """List an issue's attachments, oldest first."""
+    return paging.filling().slice(AttachedFile.all_of(await redmine.issue(issue_id, "attachments")))
+
+
+def _newest(items: Sequence[Item], listing: Next) -> Page[Item]:
+    """A list that gives up its start when it must shrink, and then asks `listing` for just that part."""
+    total = len(items)
+    return Page(items, total, lambda shown: listing.but(limit=min(total - shown, MOST_ITEMS)), keeps_newest=True)

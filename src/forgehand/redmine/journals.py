@@ -1,0 +1,88 @@
+"""An issue's history: notes, and changes to its fields."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from forgehand.core.arguments import Id, Offset
+from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import OffsetPaging
+from forgehand.core.replies import Next, Page, Text
+from forgehand.redmine.changes import Wording
+from forgehand.redmine.client import Json, Redmine, name_of
+
+LONGEST_LISTED_DIFF = 600
+
+
+@dataclass(frozen=True)
+class Journal:
+    id: int
+    author: str | None
+    created_on: datetime
+    changes: list[str]
+    private: bool | None
+    notes: Text
+    diff: Text
+
+    @classmethod
+    def of(cls, raw: Json, wording: Wording, rest: Next) -> Self:
+        details = raw.get("details", [])
+        return cls(
+            id=raw["id"],
+            author=name_of(raw.get("user")),
+            created_on=datetime.fromisoformat(raw["created_on"]),
+            changes=[wording.change(detail) for detail in details],
+            private=raw.get("private_notes") or None,
+            notes=Text.window(raw.get("notes"), rest.but(part="notes")),
+            diff=Text.window(wording.diff(details), rest.but(part="diff")),
+        )
+
+    def with_short_diff(self) -> Self:
+        return dataclasses.replace(self, diff=self.diff.cut_to(LONGEST_LISTED_DIFF))
+
+
+def in_order(issue: Json) -> list[Json]:
+    # Redmine's own order follows the user's display preference.
+    return sorted(issue.get("journals", []), key=lambda journal: journal["id"])
+
+
+async def journals_of(redmine: Redmine, issue: Json, chosen: Sequence[Json]) -> list[Journal]:
+    wording = await Wording.load(redmine, issue, chosen)
+    rest = redmine.next("getIssueJournal", issueId=issue["id"])
+    return [Journal.of(raw, wording, rest.but(journalId=raw["id"])) for raw in chosen]
+
+
+@operation(Effect.READ)
+async def list_issue_journals(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[Journal]:
+    """List an issue's notes and changes, oldest first."""
+    issue = await redmine.issue(issue_id, "journals")
+    page = paging.filling().slice(in_order(issue))
+    journals = await journals_of(redmine, issue, page.items)
+    return paging.wrap([journal.with_short_diff() for journal in journals], page.total)
+
+
+@operation(Effect.READ)
+async def get_issue_journal(
+    redmine: Redmine,
+    issue_id: Id,
+    journal_id: Id,
+    part: Literal["notes", "diff"] | None = None,
+    offset: Annotated[Offset, "The character of `part` to start from."] = 0,
+) -> Journal:
+    """Read one entry of an issue's history, with its whole note and diff."""
+    if offset and not part:
+        raise InvalidInput("offset needs part", "Pass part: notes or diff")
+    issue = await redmine.issue(issue_id, "journals")
+    chosen = [raw for raw in in_order(issue) if raw["id"] == journal_id]
+    if not chosen:
+        raise NotFound(f"Issue {issue_id} shows no journal {journal_id}", "Take the id from getIssue")
+    (journal,) = await journals_of(redmine, issue, chosen)
+    if part is None:
+        return journal
+    rest = redmine.call.again()
+    notes = Text.window(journal.notes.content if part == "notes" else None, rest, offset)
+    diff = Text.window(journal.diff.content if part == "diff" else None, rest, offset)
+    return dataclasses.replace(journal, notes=notes, diff=diff)

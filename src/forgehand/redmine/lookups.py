@@ -1,0 +1,66 @@
+"""The lists that turn Redmine's ids into names and back, by routes that need no administrator.
+
+Each entry has `id` and `name`, which is what `names.resolve` takes. A list is remembered for a minute.
+"""
+
+from forgehand.core.http import Segment
+from forgehand.redmine.client import Json, Redmine
+
+
+async def statuses(redmine: Redmine) -> list[Json]:
+    return await _whole_list(redmine, "issue_statuses")
+
+
+async def trackers(redmine: Redmine) -> list[Json]:
+    return await _whole_list(redmine, "trackers")
+
+
+async def priorities(redmine: Redmine) -> list[Json]:
+    return await _whole_list(redmine, "enumerations", "issue_priorities")
+
+
+async def versions(redmine: Redmine, project_id: Segment) -> list[Json]:
+    """Closed versions, and those shared from other projects, included."""
+    return await _whole_list(redmine, "projects", project_id, "versions")
+
+
+async def project(redmine: Redmine, project_id: Segment) -> Json:
+    """The project, with the trackers, categories and custom fields that its issues may have."""
+
+    async def load() -> Json:
+        answer = await redmine.get("projects", project_id, include="trackers,issue_categories,issue_custom_fields")
+        return dict(answer["project"])
+
+    return await redmine.remember(("project", project_id), load)
+
+
+async def categories(redmine: Redmine, project_id: Segment) -> list[Json]:
+    # The list's own route is refused to a Reporter.
+    return list((await project(redmine, project_id)).get("issue_categories", []))
+
+
+async def members(redmine: Redmine, project_id: Segment) -> list[Json]:
+    """Users, locked ones included, and groups. The two share one range of ids."""
+
+    async def load() -> list[Json]:
+        memberships = await redmine.every("projects", project_id, "memberships", key="memberships")
+        return [membership.get("user") or membership["group"] for membership in memberships]
+
+    return await redmine.remember(("members", project_id), load)
+
+
+async def user(redmine: Redmine, user_id: int) -> Json:
+    """Someone who need not be a member. Only the id and name are kept: an administrator is also sent their key."""
+
+    async def load() -> Json:
+        found = (await redmine.get("users", user_id))["user"]
+        return {"id": found["id"], "name": f"{found['firstname']} {found['lastname']}"}
+
+    return await redmine.remember(("user", user_id), load)
+
+
+async def _whole_list(redmine: Redmine, *path: Segment) -> list[Json]:
+    async def load() -> list[Json]:
+        return list((await redmine.get(*path))[path[-1]])
+
+    return await redmine.remember(path, load)

@@ -1,0 +1,115 @@
+"""The issues around an issue: its parent, its subtasks and its relations."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from forgehand.core.arguments import Id
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import OffsetPaging
+from forgehand.core.replies import Page
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
+
+# Redmine stores a relation in one direction only.
+_FROM_OTHER_END = {"blocks": "blocked", "duplicates": "duplicated", "precedes": "follows", "copied_to": "copied_from"}
+
+
+def relation_name(relation_type: str) -> str:
+    return f"{relation_type}_by" if relation_type in ("blocked", "duplicated") else relation_type
+
+
+@dataclass(frozen=True)
+class LinkedIssue:
+    """Of an issue that the caller may not see, only the id."""
+
+    id: int
+    subject: str | None
+    status: str | None
+    closed: bool | None
+    assignee: str | None
+    parent_id: int | None
+
+    @classmethod
+    def of(cls, raw: Json, below: int | None = None) -> Self:
+        """In the tree `below` an issue, only the deeper levels name their parent."""
+        status, parent_id = raw.get("status", {}), raw.get("parent", {}).get("id")
+        return cls(
+            id=raw["id"],
+            subject=raw.get("subject"),
+            status=name_of(status),
+            closed=status.get("is_closed") or None,
+            assignee=name_of(raw.get("assigned_to")),
+            parent_id=parent_id if below not in (None, parent_id) else None,
+        )
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Reads as: this issue `type` `issue_id`."""
+
+    type: str
+    issue_id: int
+    subject: str | None
+    status: str | None
+    closed: bool | None
+    relation_id: int
+    delay: int | None
+
+    @classmethod
+    def of(cls, raw: Json, issue_id: int, visible: Mapping[int, Json]) -> Self:
+        stored, other_id = str(raw["relation_type"]), _other_end(raw, issue_id)
+        name = relation_name(stored if raw["issue_id"] == issue_id else _FROM_OTHER_END.get(stored, stored))
+        other = LinkedIssue.of(visible.get(other_id, {"id": other_id}))
+        return cls(name, other.id, other.subject, other.status, other.closed, raw["id"], raw.get("delay") or None)
+
+
+async def visible_issues(redmine: Redmine, ids: Iterable[int]) -> dict[int, Json]:
+    wanted = [str(issue_id) for issue_id in sorted(set(ids))]
+    batches = (",".join(wanted[start : start + PAGE_CAP]) for start in range(0, len(wanted), PAGE_CAP))
+    answers = await asyncio.gather(
+        *(redmine.get("issues", issue_id=batch, status_id="*", limit=PAGE_CAP) for batch in batches)
+    )
+    return {issue["id"]: issue for answer in answers for issue in answer["issues"]}
+
+
+async def parent_and_relations(redmine: Redmine, issue: Json) -> tuple[LinkedIssue | None, list[Relation]]:
+    parent, relations = issue.get("parent"), sorted(issue.get("relations", []), key=lambda raw: raw["id"])
+    ids = [_other_end(raw, issue["id"]) for raw in relations] + ([parent["id"]] if parent else [])
+    visible = await visible_issues(redmine, ids)
+    return (
+        LinkedIssue.of(visible.get(parent["id"]) or parent) if parent else None,
+        [Relation.of(raw, issue["id"], visible) for raw in relations],
+    )
+
+
+async def subtasks_of(redmine: Redmine, issue: Json, paging: OffsetPaging) -> Page[LinkedIssue]:
+    # `children` says only whether to ask: it has no statuses, and gives away the subjects of hidden issues.
+    if not issue.get("children"):
+        return paging.wrap([], 0)
+    return await redmine.page(
+        "issues",
+        key="issues",
+        paging=paging,
+        view=lambda raw: LinkedIssue.of(raw, below=issue["id"]),
+        parent_id=f"~{issue['id']}",
+        status_id="*",
+        sort="id",
+    )
+
+
+@operation(Effect.READ)
+async def list_subtasks(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[LinkedIssue]:
+    """List an issue's subtasks at every depth, with their statuses."""
+    return await subtasks_of(redmine, await redmine.issue(issue_id, "children"), paging.filling())
+
+
+@operation(Effect.READ)
+async def list_issue_relations(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[Relation]:
+    """List an issue's relations, with the other issues' statuses."""
+    _, relations = await parent_and_relations(redmine, await redmine.issue(issue_id, "relations"))
+    return paging.filling().slice(relations)
+
+
+def _other_end(relation: Json, issue_id: int) -> int:
+    return int(relation["issue_to_id"] if relation["issue_id"] == issue_id else relation["issue_id"])

@@ -1,0 +1,24 @@
+"""For tests of the frame: operations that exist only in a test, and a stub with one Redmine issue."""
+
+from forgehand.core.dispatch import Dispatcher
+from forgehand.core.operation import Effect, Operation
+from forgehand.core.settings import load_settings
+from tests.support.proxy import Answer
+
+KEY = "0123456789abcdef"
+
+
+def dispatcher_of(*functions, effect=Effect.READ, environment=None, **flags):
+    dispatcher = Dispatcher(load_settings(flags, environment or {}))
+    dispatcher.registry.tools = {f.__name__: Operation(f, effect, listed=True) for f in functions}
+    return dispatcher
+
+
+def serve_one_issue(stub):
+    """Returns the environment that points at the stub."""
+    moment = "2026-01-02T03:04:05Z"
+    issue = {"id": 7, "subject": "Größe", "created_on": moment, "updated_on": moment}
+    issue |= {"project": {"id": 1, "name": "Web"}, "status": {"id": 1, "name": "New"}}
+    stub.on("GET", "/users/current.json", Answer(body={"user": {"id": 1}}))
+    stub.on("GET", "/issues/7.json", Answer(body={"issue": issue}))
+    return {"REDMINE_URL": stub.url, "REDMINE_API_KEY": KEY}
