@@ -131,3 +131,9 @@ def test_a_faulty_file_is_explained_without_its_token(load, saved, cause):
 def test_a_bad_value_is_traced_to_its_source(flags, environment, cause):
     with pytest.raises(InvalidInput, match=cause):
         load_settings(flags, environment)
+
+
+def test_an_emptied_key_of_the_file_does_not_fall_back_on_a_wider_default(tmp_path):
+    (tmp_path / "settings.toml").write_text('access = ""')
+    with pytest.raises(InvalidInput, match="access is empty"):
+        load_settings({"config": str(tmp_path / "settings.toml")}, {})

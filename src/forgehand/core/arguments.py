@@ -96,8 +96,11 @@ def given_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any
             raise InvalidInput(
                 f"Unknown argument {_shown(name)}", f"{suggestion(name, names)}Valid: {', '.join(names)}"
             )
-        if not _is_absent(known.shape, value) and given.setdefault(known.wire_name, value) != value:
+        if _is_absent(known.shape, value):
+            continue
+        if known.wire_name in given and given[known.wire_name] != value:
             raise InvalidInput(f"{known.wire_name} was given twice, with different values", "Pass it once")
+        given[known.wire_name] = value
     return given
 
 

@@ -171,6 +171,8 @@ class Connection:
                     f"{self.title}'s answer is over the limit of {self.settings.max_response_mb} MB",
                     "Ask for less, or raise --max-response-mb",
                 )
+        if self.token and not answer.is_success:  # a refusal may quote it, and is itself quoted
+            body = body.replace(self.token.encode(), b"[secret]")
         return Response(self.title, answer.request.method, answer.status_code, answer.headers, bytes(body))
 
     def _broken(self, method: str, error: Exception) -> Failure:

@@ -81,6 +81,8 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
         for backend in BACKENDS.values()
         for instance in load_instances(backend, filed.pop(backend.name, {}), environment)
     ]
+    if emptied := [key for key, value in filed.items() if value == ""]:  # the default may allow more than was meant
+        raise InvalidInput(f"In {path}: {emptied[0]} is empty", "Give it a value, or remove the line")
     chosen = _parsed(str(path), filed)
     for option in options():
         variable = variable_of(option)
