@@ -6,12 +6,13 @@ import os
 import random
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from forgehand.documents.limits import Limits
+from forgehand.core.settings import Settings
 from forgehand.documents.manifest import MANIFEST, Record, append_record, read_records
-from forgehand.documents.runner import _close_open_parts, run_worker
+from forgehand.documents.runner import _close_open_parts, limits_of, run_worker
 from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
 
 
@@ -26,7 +27,7 @@ def extract(tmp_path, folder):
 
     async def run(data, **limits):
         (tmp_path / "file").write_bytes(data)
-        await run_worker(tmp_path / "file", "file", folder, Limits(**limits))
+        await run_worker(tmp_path / "file", "file", folder, replace(limits_of(Settings()), **limits))
         records = read_records(folder)
         for record in records:
             marks = folder / record.marks_file
@@ -102,7 +103,7 @@ async def test_entry_names_never_reach_the_disk(extract, tmp_path):
         ({"entries": 2}, {"b": "b", "c": "c"}, "limit of 2 entries"),
         ({"depth": 1}, {"inner": zip_of({"b": "b"})}, "limit of 1 archives"),
         ({"unpacked_mb": 1}, {"large": bytes(2_000_000)}, "limit of 1 MB"),
-        ({"text_chars": 10}, {"long": "x" * 20}, "limit of 10 characters"),
+        ({"chars": 10}, {"long": "x" * 20}, "limit of 10 characters"),
         ({"memory_mb": 100}, {"large": b"x" * 60_000_000}, "limit of 100 MB"),
     ],
     ids=["entries", "depth", "unpacked", "text", "memory"],
@@ -116,7 +117,7 @@ async def test_a_limit_is_named_and_what_came_before_is_kept(extract, limits, re
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
 async def test_a_worker_that_hangs_is_killed(tmp_path, folder):
     os.mkfifo(tmp_path / "endless")
-    await run_worker(tmp_path / "endless", "endless", folder, Limits(seconds=4))
+    await run_worker(tmp_path / "endless", "endless", folder, limits_of(Settings(extract_seconds=4)))
     (whole,) = await asyncio.to_thread(read_records, folder)
     assert whole.incomplete and whole.notes == ["Reading stopped at the limit of 4 s."]
 

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Installs the Debian packages that the tests run: Redmine, unless a scratch one is named.
+# Installs the Debian packages that the tests run: the readers of scans and 7z, and Redmine unless one is named.
 set -eu
-packages=""
+packages=" tesseract-ocr libarchive-tools"
 [ -n "${FORGEHAND_TEST_REDMINE_URL:-}" ] || packages="$packages redmine redmine-sqlite ruby-webrick"
 
 if ! command -v apt-get >/dev/null; then

@@ -36,6 +36,17 @@ class Settings:
     max_response_mb: Annotated[int, Range(1), "The most that is read into memory from one request."] = 100
     timeout: Annotated[float, Range(0.01, 86_400), "Seconds to wait for an instance."] = 60
     cache_dir: Annotated[Folder | None, "Where downloads and their text are kept."] = None
+    cache_mb: Annotated[int, Range(1), "The size above which the least recently used downloads go."] = 5_000
+    upload_root: Annotated[Folder | None, "The only folder from which local files may be uploaded."] = None
+    max_download_mb: Annotated[int, Range(1), "The largest attachment or repository archive."] = 500
+    max_upload_mb: Annotated[int, Range(1), "The largest local file to upload."] = 200
+    extract_seconds: Annotated[float, Range(0.01, 86_400), "The most time for reading one file."] = 120
+    extract_memory_mb: Annotated[int, Range(50), "The most memory for reading one file."] = 2_000
+    extract_chars: Annotated[int, Range(1), "The most text from one file."] = 200_000_000
+    extract_entries: Annotated[int, Range(1), "The most archive entries in one file."] = 10_000
+    extract_depth: Annotated[int, Range(1, 50), "The most archives within archives."] = 5
+    extract_unpacked_mb: Annotated[int, Range(1), "The most that one file may unpack to."] = 1_000
+    extract_workers: Annotated[int, Range(1), "The most files read at one time."] = 4
 
     def instances_of(self, backend: Backend) -> list[Instance]:
         return [instance for instance in self.instances if instance.backend is backend]

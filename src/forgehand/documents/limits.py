@@ -1,5 +1,9 @@
-"""What reading one file may cost."""
+"""What reading one file may cost. The operator sets each through an `--extract-…` flag."""
 
+import math
+import os
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
 MEGABYTE = 1_000_000
@@ -7,11 +11,23 @@ MEGABYTE = 1_000_000
 
 @dataclass(frozen=True)
 class Limits:
-    download_mb: int = 500
-    seconds: float = 120
-    memory_mb: int = 2_000
-    text_chars: int = 200_000_000  # over all parts
-    entries: int = 10_000  # over all archives
-    depth: int = 5  # archives within archives
-    unpacked_mb: int = 1_000
-    workers: int = 4  # at one time, in one server
+    seconds: float
+    memory_mb: int
+    chars: int  # over all parts
+    entries: int  # over all archives
+    depth: int  # archives within archives
+    unpacked_mb: int
+
+
+def confine(limits: Limits) -> None:
+    """Holds this process, which is a worker, to the limits."""
+    os.umask(0o077)
+    if sys.platform != "win32":
+        import resource
+
+        # The runner keeps the time. The cap on CPU ends a worker whose server has died.
+        cpu_seconds = math.ceil(limits.seconds) * (os.cpu_count() or 1) + 1
+        caps = {resource.RLIMIT_DATA: limits.memory_mb * MEGABYTE, resource.RLIMIT_CPU: cpu_seconds}
+        for kind, most in (caps | {resource.RLIMIT_CORE: 0}).items():
+            with suppress(ValueError):  # the system's own cap is lower
+                resource.setrlimit(kind, (most, most))

@@ -12,7 +12,7 @@ from forgehand.documents.limits import MEGABYTE, Limits
 from forgehand.documents.manifest import read_records
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reply import AttachmentFacts, Document, Extraction, compose
-from forgehand.documents.runner import run_worker
+from forgehand.documents.runner import limits_of, run_worker
 from forgehand.documents.store import Slot, stored_records
 
 
@@ -30,7 +30,7 @@ async def read_document(
 ) -> Document:
     """The file's text. Confirm first that the caller may read it: the snapshot serves whoever asks."""
     try:
-        extraction = await _extract(call, remote, Limits())
+        extraction = await _extract(call, remote, limits_of(call.settings))
         return await asyncio.to_thread(compose, call, extraction, options, attachment)
     except OSError as error:
         cause = f"Cannot use the folder for downloads: {error.strerror}"
@@ -45,7 +45,9 @@ async def _extract(call: Call, remote: RemoteFile, limits: Limits) -> Extraction
         folder = slot.parts_folder(limits)
         records = await asyncio.to_thread(stored_records, folder)
         if records is None:
-            async with call.shared.while_used("document workers", lambda: asyncio.Semaphore(limits.workers)):
+            async with call.shared.while_used(
+                "document workers", lambda: asyncio.Semaphore(call.settings.extract_workers)
+            ):
                 with slot.publishing(folder) as draft:
                     await run_worker(file, remote.name, draft, limits)
             records = await asyncio.to_thread(read_records, folder)
@@ -70,8 +72,8 @@ async def _download(remote: RemoteFile, slot: Slot, limits: Limits) -> Path:
 
 
 def _check_size(remote: RemoteFile, size: int, limits: Limits) -> None:
-    if size > limits.download_mb * MEGABYTE:
-        raise Unsupported(f"{remote.name} is over the limit of {limits.download_mb} MB", "Download it in a browser")
+    if size > 500 * MEGABYTE:
+        raise Unsupported(f"{remote.name} is over the limit of {500} MB", "Download it in a browser")
 
 
 def _wrong_size(remote: RemoteFile, received: str) -> Unavailable:

@@ -5,11 +5,12 @@ import json
 import os
 import sys
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from subprocess import DEVNULL
 
 from forgehand.core.errors import Unavailable
+from forgehand.core.settings import Settings
 from forgehand.documents.limits import Limits
 from forgehand.documents.manifest import MANIFEST, append_record, read_records
 from forgehand.documents.windows import count_chars
@@ -19,10 +20,14 @@ _INHERITED = ("PATH", "PYTHON", "LANG", "LC_", "LD_LIBRARY_PATH", "DYLD_", "HOME
 _UNCAUGHT_EXCEPTION = 1
 
 
-async def run_worker(file: Path, name: str, folder: Path, limits: Limits) -> None:
+def limits_of(settings: Settings) -> Limits:
+    return Limits(**{field.name: getattr(settings, f"extract_{field.name}") for field in fields(Limits)})
+
+
+async def run_worker(file: Path, name: str, folder: Path, limits: Limits, *, ocr: bool = False) -> None:
     """Makes `folder` and fills it with the parts of `file`. If the worker is stopped, what it had read is kept."""
     folder.mkdir(mode=0o700)
-    job = json.dumps({"file": str(file), "name": name, "folder": str(folder), "limits": asdict(limits)})
+    job = json.dumps({"file": str(file), "name": name, "folder": str(folder), "limits": asdict(limits), "ocr": ocr})
     environment = {key: value for key, value in os.environ.items() if key.startswith(_INHERITED)}
     command = (sys.executable, "-P", "-m", "forgehand.documents.worker", job)
     worker = await asyncio.create_subprocess_exec(

@@ -2,19 +2,17 @@
 
 import errno
 import json
-import math
-import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from forgehand.documents.formats import identify
 from forgehand.documents.formats.interface import Incomplete, Source
-from forgehand.documents.limits import MEGABYTE, Limits
+from forgehand.documents.limits import MEGABYTE, Limits, confine
 from forgehand.documents.manifest import Record, append_record, safe_suffix
 
 MOST_NAME_CHARS = 500
@@ -26,6 +24,7 @@ class Job:
 
     folder: Path
     limits: Limits
+    ocr: bool
     chars: int = 0
     unpacked: int = 0
     names: set[str] = field(default_factory=set)  # of every entry so far
@@ -49,13 +48,13 @@ class PartWriter:
     depth: int = 0
 
     def read(self, path: Path) -> None:
-        source = Source(path, self.record.name, self.job.limits)
+        source = Source(path, self.record.name, self.job.limits, self.job.ocr)
         reader, self.record.kind = identify(source)
         append_record(self.job.folder, self.record)
         reader.read(source, self.record.kind, self)
 
     def write(self, text: str) -> None:
-        most = self.job.limits.text_chars
+        most = self.job.limits.chars
         kept = text[: most - self.job.chars]
         self._append(self.record.text_file, kept)
         self.record.chars += len(kept)
@@ -118,23 +117,10 @@ def _is_not_about_the_file(error: BaseException) -> bool:
     return disk_is_full or isinstance(error, ImportError | KeyboardInterrupt)
 
 
-def _confine(limits: Limits) -> None:
-    os.umask(0o077)
-    if sys.platform != "win32":
-        import resource
-
-        # The runner keeps the time. The cap on CPU ends a worker whose server has died.
-        cpu_seconds = math.ceil(limits.seconds) * (os.cpu_count() or 1) + 1
-        caps = {resource.RLIMIT_DATA: limits.memory_mb * MEGABYTE, resource.RLIMIT_CPU: cpu_seconds}
-        for kind, most in (caps | {resource.RLIMIT_CORE: 0}).items():
-            with suppress(ValueError):  # the system's own cap is lower
-                resource.setrlimit(kind, (most, most))
-
-
 def main(arguments: str) -> None:
     given = json.loads(arguments)
-    file, job = Path(given["file"]), Job(Path(given["folder"]), Limits(**given["limits"]))
-    _confine(job.limits)
+    file, job = Path(given["file"]), Job(Path(given["folder"]), Limits(**given["limits"]), given["ocr"])
+    confine(job.limits)
     whole = PartWriter(job, Record(0, given["name"], None, file.stat().st_size))
     with whole.recording():
         whole.read(file)

@@ -20,6 +20,7 @@ class Source:
     path: Path
     name: str  # as someone chose it: it may break a tie, and no more
     limits: Limits
+    ocr: bool = False  # whether the caller asked for the text in pictures and scans
 
     @cached_property
     def head(self) -> bytes:
