@@ -14,10 +14,11 @@ def environment(tmp_path):
     return {**os.environ, "TMPDIR": str(tmp_path), "FORGEHAND_ACCESS": "read"}
 
 
-def test_the_tour_mends_a_file_and_cleans_up(environment, tmp_path):
+def test_the_tour_reads_a_pdf_mends_a_file_and_cleans_up(environment, tmp_path):
     done = subprocess.run([sys.executable, "-m", "forgehand", "demo"], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     for shown in (
+        "Baskets of 50.00 or more ship free.",
         "goods > FREE_SHIPPING_FROM",
         '"branch":"free-shipping"',
         "Ship free from exactly 50",

@@ -10,13 +10,14 @@ from mcp import Client, StdioServerParameters
 from mcp_types import TextContent, TextResourceContents
 
 from forgehand.core.replies import compact_json
-from forgehand.sandbox.sample import OWNER, REPO
+from forgehand.sandbox.sample import OWNER, REPO, TERMS_ID
 
 
 async def tour(command: list[str], environment: dict[str, str]) -> None:
     async with Client(StdioServerParameters(command=command[0], args=command[1:], env=environment)) as client:
         guide = _Guide(client)
         await guide.read("Read the issue as a resource", "issue/1")
+        await guide.call("Read the PDF attached to it", "read_attachment", index=1, attachment_id=TERMS_ID)
         await guide.call("Read the file", "get_file_contents", filepath="shop/prices.py")
         written = await guide.call(
             "Mend it on a new branch",

@@ -1,13 +1,40 @@
-"""Files attached to issues, pull requests and comments."""
+"""Files attached to issues, pull requests, comments and releases."""
 
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from typing import Self
+from urllib.parse import urlsplit
 
-from forgehand.forgejo.client import Json
+from forgehand.core.arguments import Id
+from forgehand.core.attached import attachment_among
+from forgehand.core.errors import (
+    Conflict,
+    Failure,
+    InvalidInput,
+    NotFound,
+    OutcomeUnknown,
+    Unauthenticated,
+    Unsupported,
+)
+from forgehand.core.http import Response, Segment, build_path
+from forgehand.core.operation import Effect, Group, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page
+from forgehand.core.uploads import FileName, Upload
+from forgehand.documents.options import ReadOptions
+from forgehand.documents.reader import RemoteFile, read_document
+from forgehand.documents.reply import AttachmentFacts, Document
+from forgehand.forgejo.client import Json, Repo, moment
 
 
 @dataclass(frozen=True)
 class Attachment:
+    """An attachment as it stands below its issue or comment."""
+
     id: int
     name: str
     size: int | None
@@ -15,3 +42,192 @@ class Attachment:
     @classmethod
     def all_of(cls, holder: Json) -> list[Self]:
         return [cls(asset["id"], asset["name"], asset.get("size")) for asset in holder.get("assets") or []]
+
+
+@dataclass(frozen=True)
+class LinkedAttachment(Attachment):
+    created: datetime | None
+    url: str | None  # for people, and for a link in a body: never fetched
+    external: bool | None
+
+    @classmethod
+    def of(cls, asset: Json) -> Self:
+        external = asset.get("type") == "external"
+        size, created = None if external else asset["size"], moment(asset.get("created_at"))
+        return cls(asset["id"], asset["name"], size, created, asset.get("browser_download_url"), external or None)
+
+
+@dataclass(frozen=True)
+class DeletedAttachment:
+    id: int
+    name: str
+    deleted: bool = True
+
+
+@dataclass(frozen=True)
+class Parent(Group):
+    """The issue, pull request, comment or release that files are attached to."""
+
+    repo: Repo
+    noun: str
+    number: int
+    path: tuple[Segment, ...]  # of its attachments
+
+    @classmethod
+    def provide(
+        cls, repo: Repo, index: Id | None = None, comment_id: Id | None = None, release_id: Id | None = None
+    ) -> Self:
+        choices = [
+            ("issue or pull request", index, ("issues",)),
+            ("comment", comment_id, ("issues", "comments")),
+            ("release", release_id, ("releases",)),
+        ]
+        given = [cls(repo, noun, number, (*route, number, "assets")) for noun, number, route in choices if number]
+        if len(given) != 1:
+            cause = "An attachment's place is exactly one of index, comment_id and release_id"
+            raise InvalidInput(cause, "Pass one: for a file on a comment, comment_id alone")
+        return given[0]
+
+    async def assets(self) -> list[Json]:
+        """Never remembered, since this is what shows that the caller may see the files. The forge never pages it."""
+        response = await self.repo.send("GET", *self.path)
+        if response.status == 404:
+            await self.repo.get()
+            cause = f"{self.repo.full_name} has no {self.noun} {self.number}, or hides it from this token"
+            raise NotFound(cause, "Check the number", status=404)
+        if not response.ok:
+            raise await self.repo.failure(response, *self.path)
+        return response.json() or []
+
+    async def asset(self, attachment_id: int) -> Json:
+        return attachment_among(await self.assets(), attachment_id, f"{self.noun.capitalize()} {self.number}", "name")
+
+
+@operation(Effect.READ, listed=True)
+async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
+    """Read a file attached to an issue or pull request (index), a comment or a release; name just one.
+    Documents, mail and archives come as text, images as images."""
+    asset, repo = await parent.asset(attachment_id), parent.repo
+    found = LinkedAttachment.of(asset)
+    if found.external:
+        raise Unsupported(f"{found.name} is only a link to another site, which is never fetched", f"It is {found.url}")
+    facts = AttachmentFacts(id=found.id, filename=found.name, filesize=asset["size"], created_on=found.created)
+    stream = partial(_download, repo, asset)
+    remote = RemoteFile(repo.http.instance.url, f"attachment {asset['uuid']}", found.name, found.size, stream)
+    return await read_document(repo.call, remote, options, facts)
+
+
+@operation(Effect.READ)
+async def list_attachments(parent: Parent, paging: Paging) -> Page[LinkedAttachment]:
+    """List the files attached to an issue or pull request (index) or a comment, or a release's assets."""
+    return paging.filling().slice([LinkedAttachment.of(asset) for asset in await parent.assets()])
+
+
+@operation(Effect.WRITE)
+async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
+    """Attach a file to an issue or pull request (index) or a comment, or upload a release asset.
+    Give one of content (plain text), content_base64 and local_path."""
+    name, size = upload.filename, len(upload.data)
+    earlier = {asset["id"] for asset in await parent.assets()}
+
+    def arrived(assets: list[Json]) -> Json | None:
+        return next((a for a in assets if a["id"] not in earlier and (a["name"], a["size"]) == (name, size)), None)
+
+    # The name goes in the query, because a form's file name comes out with its quotes escaped.
+    sending = _store(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
+    stored = LinkedAttachment.of(await _or_look(sending, parent, arrived))
+    if (stored.name, stored.size) != (name, size):
+        cause = f"Sent {name!r} with {size:,} bytes, but attachment {stored.id} is {stored.name!r} with {stored.size:,}"
+        raise Conflict(cause, "Mend it with rename_attachment, or remove it with delete_attachment")
+    return stored
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def rename_attachment(parent: Parent, attachment_id: Id, filename: FileName) -> LinkedAttachment:
+    """Rename a file attached to an issue or pull request (index) or a comment, or a release asset."""
+    await parent.asset(attachment_id)
+
+    def renamed(assets: list[Json]) -> Json | None:
+        return next((asset for asset in assets if (asset["id"], asset["name"]) == (attachment_id, filename)), None)
+
+    sending = _store(parent, filename, "PATCH", attachment_id, json={"name": filename})
+    stored = LinkedAttachment.of(await _or_look(sending, parent, renamed))
+    if stored.name != filename:
+        raise Conflict(f"Attachment {stored.id} is named {stored.name!r}, not {filename!r}", "Try another name")
+    return stored
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_attachment(parent: Parent, attachment_id: Id) -> DeletedAttachment:
+    """Delete a file attached to an issue or pull request (index) or a comment, or a release asset, for good."""
+    asset = await parent.asset(attachment_id)
+
+    def gone(assets: list[Json]) -> Json | None:
+        return None if any(other["id"] == attachment_id for other in assets) else asset
+
+    async def delete() -> Json:
+        await parent.repo.request("DELETE", *parent.path, attachment_id)
+        if not gone(await parent.assets()):
+            raise Conflict(f"Attachment {attachment_id} is still there", "Try again")
+        return asset
+
+    await _or_look(delete(), parent, gone)
+    return DeletedAttachment(attachment_id, asset["name"])
+
+
+async def _or_look(write: Awaitable[Json], parent: Parent, outcome: Callable[[list[Json]], Json | None]) -> Json:
+    """The write's answer or, if that is lost, its `outcome` among the attachments."""
+    try:
+        return await write
+    except OutcomeUnknown as lost:
+        with suppress(Failure):
+            if found := outcome(await parent.assets()):
+                return found
+        raise OutcomeUnknown(lost.cause, "Look with list_attachments before you send it again") from None
+
+
+async def _store(parent: Parent, name: str, method: str, *path: Segment, **request: Json) -> Json:
+    response = await parent.repo.send(method, *parent.path, *path, **request)
+    if not response.ok:
+        raise await _refusal(parent, name, response) or await parent.repo.failure(response, *parent.path, *path)
+    return dict(response.json())
+
+
+async def _refusal(parent: Parent, name: str, response: Response) -> Failure | None:
+    """The error for a file whose size or type the forge does not take."""
+    reason, status = response.reason("message"), response.status
+    if status == 413:
+        cause = f"{name} is larger than the forge, its quota or a proxy allows" + (f": {reason}" if reason else "")
+        return InvalidInput(cause, "Compress or split it", status=status)
+    if status not in (400, 422) or not re.search(r"extension|file type", reason):
+        return None
+    next_step = "Pack it in an archive, or ask an administrator to allow it"
+    if parent.noun != "release":  # releases have a list of their own, which the forge does not tell
+        with suppress(Failure):
+            next_step += f". Allowed: {(await parent.repo.forge.get('settings', 'attachment'))['allowed_types']}"
+    return InvalidInput(f"The forge does not allow the file type of {name}", next_step, status=status)
+
+
+async def _download(repo: Repo, asset: Json) -> AsyncGenerator[bytes, None]:
+    async with repo.http.stream("GET", build_path("attachments", asset["uuid"])) as answer:
+        if answer.is_redirect:
+            raise _redirected(asset["name"], answer.headers.get("location", ""))
+        if answer.status_code == 404:
+            cause = f"The forge lists {asset['name']}, but has lost its file or keeps it from this token"
+            raise NotFound(cause, "Check that any proxy lets the token through to /attachments", status=404)
+        if not answer.is_success:
+            raise await repo.failure(await repo.http.read(answer))
+        async for chunk in answer.aiter_bytes():
+            yield chunk
+
+
+def _redirected(name: str, location: str) -> Failure:
+    target = urlsplit(location)  # its query may be a signed permit, so only the host is told
+    if "/login" in target.path:
+        next_step = "Check the token, and that any proxy lets it through to /attachments"
+        return Unauthenticated(f"The forge sent the download of {name} to a login page", next_step)
+    return Unsupported(
+        f"The forge redirects the download of {name} to {target.hostname or 'another address'}, "
+        "as it does when object storage serves its files. Redirects are never followed",
+        "Download it in a browser, or ask an administrator to turn off the storage's SERVE_DIRECT",
+    )

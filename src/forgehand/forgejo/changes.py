@@ -9,6 +9,7 @@ from typing import Literal
 
 from forgehand.core.arguments import Content
 from forgehand.core.errors import Conflict, InvalidInput, Unsupported
+from forgehand.core.uploads import from_base64
 from forgehand.forgejo.blobs import file_bytes, is_blob_of, is_lfs_pointer
 from forgehand.forgejo.client import Json
 from forgehand.forgejo.edits import Edit, edit_bytes
@@ -42,11 +43,7 @@ class Change:
             return None if self.content is None else self.content.encode()
         if self.content:
             raise InvalidInput(f"{self.path} has both content and content_base64", "Pass one")
-        letters = "".join(self.content_base64.split()).rstrip("=")
-        try:
-            return base64.b64decode(letters + "=" * (-len(letters) % 4), altchars="-_", validate=True)
-        except ValueError:
-            raise InvalidInput(f"content_base64 of {self.path} is not base64", "Send text as content") from None
+        return from_base64(self.content_base64, f"content_base64 of {self.path}")
 
 
 @dataclass(frozen=True)

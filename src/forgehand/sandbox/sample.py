@@ -1,10 +1,14 @@
-"""The demo's data: a small repository with a bug, and an issue about it."""
+"""The demo's data: a small repository with a bug, and an issue about it that has a PDF attached."""
 
 import base64
+import io
+
+import pypdfium2
 
 from forgehand.sandbox.gitea import Account, Sandbox
 
 OWNER, REPO = "demo", "shop"
+TERMS_ID = 1  # the first attachment on a new forge
 
 _FILES = {
     "README.md": "# Shop\n\nWorks out what a basket costs.\n",
@@ -36,4 +40,22 @@ def seed(sandbox: Sandbox) -> Account:
     issue = {"title": "A basket of exactly 50 pays shipping", "body": "Shipping is free **from** 50, not above it."}
     user.api("POST", f"{repo}/issues", {**issue, "labels": [bug["id"]]})
     user.api("POST", f"{repo}/issues/1/comments", {"body": "The comparison in `shop/prices.py` looks wrong."})
+    terms = _pdf("Terms of delivery", "Shipping costs 4.90.", "Baskets of 50.00 or more ship free.")
+    user.api("POST", f"{repo}/issues/1/assets", files={"attachment": ("terms.pdf", terms)})
     return user
+
+
+def _pdf(*lines: str) -> bytes:
+    """One page. PDFium adds the table of offsets as it saves."""
+    drawing = "BT /F 14 Tf 24 TL 72 770 Td " + " ".join(f"({line}) '" for line in lines) + " ET"
+    outline = f"""%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Contents 4 0 R/Resources<</Font<</F 5 0 R>>>>>> endobj
+4 0 obj <</Length {len(drawing)}>> stream\n{drawing}\nendstream endobj
+5 0 obj <</Type/Font/Subtype/Type1/BaseFont/Helvetica>> endobj
+trailer <</Root 1 0 R>>"""
+    saved = io.BytesIO()
+    with pypdfium2.PdfDocument(outline.encode()) as document:
+        document.save(saved)
+    return saved.getvalue()
