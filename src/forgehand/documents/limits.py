@@ -8,6 +8,15 @@ from dataclasses import dataclass
 
 MEGABYTE = 1_000_000
 
+_UNITS = {
+    "seconds": "s",
+    "memory_mb": "MB of memory",
+    "chars": "characters",
+    "entries": "entries",
+    "depth": "archives within one another",
+    "unpacked_mb": "MB unpacked",
+}
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -17,6 +26,11 @@ class Limits:
     entries: int  # over all archives
     depth: int  # archives within archives
     unpacked_mb: int
+
+    def reached(self, limit: str) -> str:
+        """The note for a part that was stopped by the field named `limit`."""
+        amount, flag = f"{getattr(self, limit):,.10g} {_UNITS[limit]}", f"--extract-{limit.replace('_', '-')}"
+        return f"Reading stopped at the limit of {amount}. {flag} raises it."
 
 
 def confine(limits: Limits) -> None:

@@ -5,8 +5,9 @@ The manifest has one JSON line when a part is begun and another when it is finis
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 MANIFEST = "manifest.jsonl"
 
@@ -42,10 +43,19 @@ def safe_suffix(name: str) -> str:
     return suffix if re.fullmatch(r"\.[a-z0-9]{1,10}", suffix) else ""
 
 
+def open_manifest(folder: Path) -> IO[bytes]:
+    return (folder / MANIFEST).open("ab")
+
+
+def write_record(manifest: IO[bytes], record: Record) -> None:
+    # The line break comes first, so that a line which a kill cut short cannot spoil the next.
+    manifest.write(b"\n" + json.dumps(vars(record)).encode())
+    manifest.flush()
+
+
 def append_record(folder: Path, record: Record) -> None:
-    with (folder / MANIFEST).open("a", encoding="ascii") as manifest:
-        # The line break comes first, so that a line which a kill cut short cannot spoil the next.
-        manifest.write("\n" + json.dumps(asdict(record)))
+    with open_manifest(folder) as manifest:
+        write_record(manifest, record)
 
 
 def read_records(folder: Path) -> list[Record]:

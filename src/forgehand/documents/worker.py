@@ -2,7 +2,6 @@
 
 import errno
 import json
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,9 +10,9 @@ from pathlib import Path
 from typing import IO
 
 from forgehand.documents.formats import identify
-from forgehand.documents.formats.interface import Incomplete, Source
+from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Source, damaged
 from forgehand.documents.limits import MEGABYTE, Limits, confine
-from forgehand.documents.manifest import Record, append_record, safe_suffix
+from forgehand.documents.manifest import Record, open_manifest, safe_suffix, write_record
 
 MOST_NAME_CHARS = 500
 
@@ -23,11 +22,17 @@ class Job:
     """The parts of one file, and what they have used of the limits."""
 
     folder: Path
+    manifest: IO[bytes]
     limits: Limits
     ocr: bool
     chars: int = 0
     unpacked: int = 0
     names: set[str] = field(default_factory=set)  # of every entry so far
+
+    @property
+    def room(self) -> int:
+        """The bytes that may still be unpacked."""
+        return self.limits.unpacked_mb * MEGABYTE - self.unpacked
 
     def unique(self, name: str) -> str:
         """A name that no other part has. Archives may repeat one."""
@@ -48,64 +53,104 @@ class PartWriter:
     depth: int = 0
 
     def read(self, path: Path) -> None:
-        source = Source(path, self.record.name, self.job.limits, self.job.ocr)
+        source = Source(path, self.record.name, self.job.limits, self.job.ocr, cut=self.record.incomplete)
         reader, self.record.kind = identify(source)
-        append_record(self.job.folder, self.record)
+        write_record(self.job.manifest, self.record)
         reader.read(source, self.record.kind, self)
 
     def write(self, text: str) -> None:
-        most = self.job.limits.chars
-        kept = text[: most - self.job.chars]
+        kept = text[: self.job.limits.chars - self.job.chars]
         self._append(self.record.text_file, kept)
         self.record.chars += len(kept)
         self.job.chars += len(kept)
         if len(kept) < len(text):
-            raise Incomplete(f"Reading stopped at the limit of {most:,} characters.")
+            raise Incomplete(self.job.limits.reached("chars"))
 
     def mark(self, location: str) -> None:
         self._append(self.record.marks_file, json.dumps([self.record.chars, location]) + "\n")
 
     def note(self, text: str) -> None:
-        self.record.notes.append(text)
+        if text not in self.record.notes:
+            self.record.notes.append(text)
 
     def child(self, name: str, size: int, opener: Callable[[], IO[bytes]]) -> None:
-        job, limits = self.job, self.job.limits
-        if self.depth >= limits.depth:
-            raise Incomplete(f"Not unpacked: it is nested deeper than the limit of {limits.depth} archives.")
-        if len(job.names) >= limits.entries:
-            raise Incomplete(f"Reading stopped at the limit of {limits.entries:,} entries.")
-        name = job.unique(f"{self.record.name}/{name}" if self.depth else name)
-        entry = PartWriter(job, Record(len(job.names), name, self.record.number, size), self.depth + 1)
+        entry = self._entry(name, size)
         with entry.recording():
-            if job.unpacked + size > limits.unpacked_mb * MEGABYTE:
-                raise Incomplete(f"Not unpacked: it would pass the limit of {limits.unpacked_mb:,} MB.")
-            job.unpacked += size
-            path = job.folder / f"{entry.record.number}-file{safe_suffix(name)}"
-            with opener() as packed, path.open("wb") as unpacked:
-                shutil.copyfileobj(packed, unpacked)
-            entry.record.file = path.name
-            entry.read(path)
+            entry.unpack_and_read(opener)
+
+    def skip(self, name: str, why: str) -> None:
+        entry = self._entry(name, 0)
+        with entry.recording():
+            entry.note(why)
+
+    def has_room_for(self, size: int) -> bool:
+        return size <= self.job.room
+
+    def unpack_and_read(self, opener: Callable[[], IO[bytes]]) -> None:
+        """Reads as much of an entry as can be unpacked."""
+        if not self.has_room_for(self.record.size):
+            raise Incomplete(self.job.limits.reached("unpacked_mb"))
+        path = self.job.folder / f"{self.record.number}-file{safe_suffix(self.record.name)}"
+        with opener() as packed, path.open("wb") as unpacked:
+            with self._noting_failure():
+                self._copy(packed, unpacked)
+            size = unpacked.tell()
+        if not self.record.incomplete:
+            self.record.size, self.record.file = size, path.name
+            self.read(path)
+            return
+        self.record.size = max(self.record.size, size)
+        try:
+            if size:
+                self.read(path)
+        finally:
+            path.unlink()  # a fragment must not pass for the file
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """Enters the part in the manifest. What goes wrong with it becomes its note, and spoils no other."""
-        append_record(self.job.folder, self.record)
+        """Enters the part in the manifest when it is begun and when it is finished."""
+        write_record(self.job.manifest, self.record)
+        with self._noting_failure():
+            yield
+        self.record.finished = True
+        write_record(self.job.manifest, self.record)
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        """What goes wrong with this part becomes its note, and spoils no other."""
         try:
             yield
         except BaseException as error:  # a panic in a Rust library is no `Exception`
             if _is_not_about_the_file(error):
                 raise
+            # A fragment is bound to look damaged, and its first note has the real cause.
+            if not self.record.incomplete or isinstance(error, Incomplete):
+                self.note(self._cause(error))
             self.record.incomplete = True
-            self.note(self._cause(error))
-        self.record.finished = True
-        append_record(self.job.folder, self.record)
+
+    def _entry(self, name: str, size: int) -> "PartWriter":
+        job, limits = self.job, self.job.limits
+        if self.depth >= limits.depth:
+            raise Incomplete(limits.reached("depth"))
+        if len(job.names) >= limits.entries:
+            raise Incomplete(limits.reached("entries"))
+        name = job.unique(f"{self.record.name}/{name}" if self.depth else name)
+        return PartWriter(job, Record(len(job.names), name, self.record.number, size), self.depth + 1)
+
+    def _copy(self, packed: IO[bytes], unpacked: IO[bytes]) -> None:
+        """Counts the bytes that really come: a declared size may be false or missing."""
+        while block := packed.read(BLOCK_BYTES):
+            written = unpacked.write(block[: self.job.room])
+            self.job.unpacked += written
+            if written < len(block):
+                raise Incomplete(self.job.limits.reached("unpacked_mb"))
 
     def _cause(self, error: BaseException) -> str:
         if isinstance(error, Incomplete):
             return str(error)
         if isinstance(error, MemoryError):
-            return f"Reading stopped at the limit of {self.job.limits.memory_mb:,} MB of memory."
-        return f"The file is damaged or cut short ({str(error)[:200] or type(error).__name__}). Ask for a new copy."
+            return self.job.limits.reached("memory_mb")
+        return damaged(str(error)[:200] or type(error).__name__)
 
     def _append(self, name: str, text: str) -> None:
         with (self.job.folder / name).open("ab") as file:
@@ -119,11 +164,13 @@ def _is_not_about_the_file(error: BaseException) -> bool:
 
 def main(arguments: str) -> None:
     given = json.loads(arguments)
-    file, job = Path(given["file"]), Job(Path(given["folder"]), Limits(**given["limits"]), given["ocr"])
-    confine(job.limits)
-    whole = PartWriter(job, Record(0, given["name"], None, file.stat().st_size))
-    with whole.recording():
-        whole.read(file)
+    file, folder, limits = Path(given["file"]), Path(given["folder"]), Limits(**given["limits"])
+    confine(limits)
+    with open_manifest(folder) as manifest:
+        job = Job(folder, manifest, limits, given["ocr"])
+        whole = PartWriter(job, Record(0, given["name"], None, file.stat().st_size))
+        with whole.recording():
+            whole.read(file)
 
 
 if __name__ == "__main__":

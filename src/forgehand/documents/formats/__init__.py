@@ -1,10 +1,20 @@
 """One module per family of files. To add one, follow `interface.Format` and list it here."""
 
-from forgehand.documents.formats import binary, image, office, pdf, text, zip_archive
+from forgehand.documents.formats import (
+    binary,
+    compressed,
+    image,
+    office,
+    pdf,
+    seven_zip,
+    tar_archive,
+    text,
+    zip_archive,
+)
 from forgehand.documents.formats.interface import Format, Source
 
 # The first that knows the bytes wins. Office files are ZIPs, and a text may well begin with an image's `BM`.
-FORMATS: tuple[Format, ...] = (pdf, office, zip_archive, text, image, binary)
+FORMATS: tuple[Format, ...] = (tar_archive, compressed, seven_zip, pdf, office, zip_archive, text, image, binary)
 
 
 def identify(source: Source) -> tuple[Format, str]:

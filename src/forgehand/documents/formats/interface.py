@@ -9,10 +9,15 @@ from typing import IO, Protocol
 from forgehand.documents.limits import Limits
 
 HEAD_BYTES = 8192
+BLOCK_BYTES = 1 << 18
 
 
 class Incomplete(Exception):
     """The rest of this part cannot be read. The message becomes its note; what was written is kept."""
+
+
+def damaged(detail: str) -> str:
+    return f"The file is damaged or cut short ({detail}). Ask for a new copy."
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Source:
     name: str  # as someone chose it: it may break a tie, and no more
     limits: Limits
     ocr: bool = False  # whether the caller asked for the text in pictures and scans
+    cut: bool = False  # whether these are only the first bytes of the file
 
     @cached_property
     def head(self) -> bytes:
@@ -39,7 +45,13 @@ class Sink(Protocol):
         """Tells the caller, in whole sentences, what the text lacks and what to do."""
 
     def child(self, name: str, size: int, opener: Callable[[], IO[bytes]]) -> None:
-        """Hands back a file inside this one, to become a part. `opener` must give at most `size` bytes."""
+        """Hands back a file inside this one, to become a part. `size` is what it declares, or 0."""
+
+    def skip(self, name: str, why: str) -> None:
+        """Lists an entry that has no bytes to read, such as a link."""
+
+    def has_room_for(self, size: int) -> bool:
+        """Whether the limit allows this many more bytes to be unpacked."""
 
 
 class Format(Protocol):

@@ -1,15 +1,21 @@
 """Plain text, in any encoding."""
 
 import codecs
+import io
+import re
+from typing import IO
 
 from forgehand.documents.decoding import decode
 from forgehand.documents.formats.binary import media_type
-from forgehand.documents.formats.interface import Sink, Source
+from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Sink, Source
+from forgehand.documents.limits import MEGABYTE
 
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, *_WIDE_MARKS)
 # Tabs, line ends and the escapes of a coloured log are at home in text.
 _CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1a\x1b"))
 _MOST_CONTROLS = 0.02  # compressed or random bytes have about 0.09
+_MEMORY_PER_BYTE = 8  # the bytes, a string of up to four times their size, and the copy made as it widens
 
 
 def kind_of(source: Source) -> str | None:
@@ -21,9 +27,29 @@ def kind_of(source: Source) -> str | None:
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
-    text, encoding = decode(source.path.read_bytes()) if source.head else ("", "utf-8")
-    if not text:
+    if not source.head:
         sink.note("The file is empty.")
-    elif encoding not in ("utf-8", "ascii"):
+        return
+    size, most = source.path.stat().st_size, source.limits.memory_mb * MEGABYTE // _MEMORY_PER_BYTE
+    with source.path.open("rb") as file:
+        if source.cut or size > most:
+            size = _before_last_character(file, min(size, most), source.head)
+            file.seek(0)
+        text, encoding = decode(file.read(size))
+    if encoding not in ("utf-8", "ascii"):
         sink.note(f"Decoded from {encoding}.")
-    sink.write(text)
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    for start in range(0, len(text), BLOCK_BYTES):
+        end = start + BLOCK_BYTES
+        sink.write(line_ends.decode(text[start:end], final=end >= len(text)))
+    if source.path.stat().st_size > most:
+        raise Incomplete(source.limits.reached("memory_mb"))
+
+
+def _before_last_character(file: IO[bytes], end: int, head: bytes) -> int:
+    """Where to end a text that was cut at `end`. Half a character would make all of it look like another encoding."""
+    if head.startswith(_WIDE_MARKS):
+        return end - end % 4
+    file.seek(max(end - 3, 0))
+    begun = re.search(rb"[\xc0-\xff][\x80-\xbf]*\Z", file.read(min(end, 3)))
+    return end - len(begun[0]) if begun else end
