@@ -92,7 +92,8 @@ class Parent(Group):
         """Never remembered, since this is what shows that the caller may see the files. The forge never pages it."""
         response = await self.repo.send("GET", *self.path)
         if response.status == 404:
-            await self.repo.get()
+            if (await self.repo.send("GET")).status == 404:  # a token for issues alone gets 403 here
+                raise await self.repo.failure(response)
             cause = f"{self.repo.full_name} has no {self.noun} {self.number}, or hides it from this token"
             raise NotFound(cause, "Check the number", status=404)
         if not response.ok:
