@@ -1,6 +1,7 @@
 """The CPU time that our worker and markitdown take to read the same files, and the worker's peak memory."""
 
 import asyncio
+import compileall
 import json
 import os
 import random
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 
+import forgehand
 from benchmarks.environments import installed
 from forgehand.core.settings import Settings
 from forgehand.documents.limits import MEGABYTE
@@ -52,6 +54,7 @@ class Cost:
 
 def main() -> None:
     python = installed(*MARKITDOWN) / "python"
+    compileall.compile_dir(Path(forgehand.__file__).parent, quiet=1)  # as an install does, and a checkout may not
     with tempfile.TemporaryDirectory() as scratch:
         inputs = _samples() | _generated(Path(scratch))
         warm = _convert(python, [file for files in inputs.values() for file in files])
