@@ -129,11 +129,15 @@ def _generated(folder: Path) -> dict[str, list[Path]]:
     # `pdf_of` draws one string on a page. This ends it, moves down a line and begins the next.
     pages = (") Tj 0 -14 Td (".join(words(11) for _ in range(46)) for _ in range(100))
     rows = [[row, words(1), words(4), chance.randrange(1000), round(chance.random(), 3)] for row in range(100_000)]
-    paragraphs = (words(80) for _ in range(300 * 6))
+    paragraphs = (words(80) for _ in range(300 * 6))  # 480 words a page
+    # Word begins a new run wherever the format changes or text was edited, which costs a reader more.
+    next_run = ' </w:t></w:r><w:r><w:rPr><w:lang w:val="en-GB"/></w:rPr><w:t xml:space="preserve">'
+    edited = (next_run.join(words(10) for _ in range(8)) for _ in range(300 * 6))
     contents = {
         "PDF, 100 pages of 46 lines": ("pages.pdf", pdf_of(*pages)),
         "Workbook, 100,000 rows of 5 cells": ("rows.xlsx", xlsx_of(Rows=rows)),
-        "DOCX, 300 pages of 480 words": ("pages.docx", docx_of(*paragraphs)),
+        "DOCX, 300 pages, 1 run a paragraph": ("plain.docx", docx_of(*paragraphs)),
+        "DOCX, 300 pages, 8 runs a paragraph": ("edited.docx", docx_of(*edited)),
     }
     for name, data in contents.values():
         (folder / name).write_bytes(data)
