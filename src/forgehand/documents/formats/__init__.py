@@ -3,9 +3,15 @@
 from forgehand.documents.formats import (
     binary,
     compressed,
+    embedded,
+    html,
     image,
+    mail,
     office,
+    opendocument,
+    outlook,
     pdf,
+    rtf,
     seven_zip,
     tar_archive,
     text,
@@ -14,7 +20,23 @@ from forgehand.documents.formats import (
 from forgehand.documents.formats.interface import Format, Source
 
 # The first that knows the bytes wins. Office files are ZIPs, and a text may well begin with an image's `BM`.
-FORMATS: tuple[Format, ...] = (tar_archive, compressed, seven_zip, pdf, office, zip_archive, text, image, binary)
+FORMATS: tuple[Format, ...] = (
+    tar_archive,
+    compressed,
+    seven_zip,
+    pdf,
+    office,
+    opendocument,
+    outlook,
+    embedded,
+    zip_archive,
+    rtf,
+    mail,
+    html,
+    text,
+    image,
+    binary,
+)
 
 
 def identify(source: Source) -> tuple[Format, str]:

@@ -1,7 +1,8 @@
 """Pictures."""
 
+from forgehand.documents.formats import ocr
 from forgehand.documents.formats.binary import media_type
-from forgehand.documents.formats.interface import Sink, Source
+from forgehand.documents.formats.interface import Incomplete, Sink, Source
 
 
 def kind_of(source: Source) -> str | None:
@@ -9,4 +10,31 @@ def kind_of(source: Source) -> str | None:
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
-    sink.note(f"No text is extracted from an image ({media_type(source)}). View it at its local path.")
+    if not source.ocr:
+        sink.note(f"An image ({media_type(source)}) has no text layer. Set `ocr` to read the text in it.")
+    elif not ocr.is_installed():
+        sink.note(ocr.NOT_INSTALLED)
+    else:
+        sink.note(f"{ocr.CAVEAT}." if _recognise(source, sink) else "OCR found no text in the image.")
+
+
+def _recognise(source: Source, sink: Sink) -> bool:
+    from PIL import Image, ImageOps, ImageSequence
+
+    try:
+        picture = Image.open(source.path)
+    except Image.UnidentifiedImageError:
+        raise Incomplete(f"The image is damaged, or OCR cannot read its format ({media_type(source)}).") from None
+    except Image.DecompressionBombError:
+        raise Incomplete("The image has too many pixels for OCR. Ask for a smaller copy.") from None
+    with picture:
+        if picture.format != "TIFF" or not getattr(picture, "is_animated", False):
+            sink.write(text := ocr.recognise(ImageOps.exif_transpose(picture)))
+            return bool(text)
+        found = False
+        for number, page in enumerate(ImageSequence.Iterator(picture), 1):  # as a scanner or a fax saves them
+            if text := ocr.recognise(page):
+                sink.mark(f"page {number}")
+                sink.write(f"[page {number}]\n{text}\n\n")
+                found = True
+        return found

@@ -1,44 +1,70 @@
-"""Word, Excel and PowerPoint files, as Markdown."""
+"""Word, Excel and PowerPoint files, of today and of Office 97, as Markdown."""
 
 import re
 import zipfile
 from typing import TYPE_CHECKING, cast
 
-from forgehand.documents.formats import zip_archive
-from forgehand.documents.formats.interface import Sink, Source
+from forgehand.documents.formats import embedded, office_margins
+from forgehand.documents.formats.interface import Incomplete, Sink, Source
+from forgehand.documents.formats.markdown import unescaped
 
 if TYPE_CHECKING:
     from office_oxide._native import FormatName
 
+PASSWORD = "The document is protected by a password. Ask for a copy without one."
 _MAIN_PART = re.compile(r"word/document\d*\.xml|xl/workbook\.xml|ppt/presentation\.xml")
 _KINDS = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
+_MAIN_STREAMS = {
+    "encryptedpackage": "encrypted",
+    "worddocument": "doc",
+    "workbook": "xls",
+    "book": "xls",
+    "powerpoint document": "ppt",
+}
 
 
 def kind_of(source: Source) -> str | None:
-    if not zip_archive.kind_of(source):
-        return None
-    try:
-        with zipfile.ZipFile(source.path) as package:
-            names = package.namelist()
-    except zipfile.BadZipFile:
-        return None
-    main = next(filter(None, map(_MAIN_PART.fullmatch, names)), None)
-    return _KINDS[main[0].partition("/")[0]] if main and "[Content_Types].xml" in names else None
+    names = embedded.package_names(source)
+    if "[Content_Types].xml" in names and (main := next(filter(_MAIN_PART.fullmatch, names), None)):
+        return _KINDS[main.partition("/")[0]]
+    return next((kind for stream, kind in _MAIN_STREAMS.items() if stream in embedded.stream_names(source)), None)
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
-    from office_oxide import Document
+    if kind == "encrypted":
+        raise Incomplete(PASSWORD)
+    markdown, titles = _convert(source, kind)
+    if kind in ("pptx", "ppt"):
+        _write_slides(markdown, titles, sink)
+    elif kind in ("xlsx", "xls"):
+        _write_sheets(markdown, sink)
+    else:
+        sink.write(markdown)
+    if kind in _KINDS.values():
+        with zipfile.ZipFile(source.path) as package:
+            office_margins.write(office_margins.missing_from(markdown, package), sink)
+            embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=bool(markdown.strip()))
+            for entry in package.infolist():
+                if "/embeddings/" in entry.filename and not entry.is_dir():
+                    embedded.attach_entry(package, entry, sink)
+    elif not markdown.strip():
+        sink.note("The document has no text. If it holds pictures, ask for a copy as PDF.")
+    elif any(name == "objectpool" or name.startswith("mbd") for name in embedded.stream_names(source)):
+        sink.note(f"Objects embedded in the document are left out. Ask for a copy as {kind.upper()}X.")
 
-    with Document.from_bytes(source.path.read_bytes(), cast("FormatName", kind)) as document:
-        markdown = document.to_markdown()
-        if kind == "pptx":
-            _write_slides(markdown, [slide.get("title") for slide in document.to_ir()["sections"]], sink)
-        elif kind == "xlsx":
-            _write_sheets(markdown, sink)
-        else:
-            sink.write(markdown)
-    if not markdown:
-        sink.note("The document has no text. If it holds pictures, open it at its local path.")
+
+def _convert(source: Source, kind: str) -> tuple[str, list[str | None]]:
+    """The Markdown, and the title of each slide."""
+    from office_oxide import Document, OfficeOxideError
+
+    try:
+        with Document.from_bytes(source.path.read_bytes(), cast("FormatName", kind)) as document:
+            slides = document.to_ir()["sections"] if kind in ("pptx", "ppt") else []
+            return unescaped(document.to_markdown()), [slide.get("title") for slide in slides]
+    except OfficeOxideError as error:
+        if re.search("encrypt|password", str(error), re.IGNORECASE):
+            raise Incomplete(PASSWORD) from None
+        raise
 
 
 def _write_sheets(markdown: str, sink: Sink) -> None:

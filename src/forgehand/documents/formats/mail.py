@@ -1,0 +1,81 @@
+"""Mail in the Internet's format (EML), with its attachments."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from forgehand.documents.formats.embedded import attach
+from forgehand.documents.formats.interface import Sink, Source
+
+_HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
+_OF_TRANSPORT = {b"received", b"message-id", b"mime-version", b"return-path", b"delivered-to", b"dkim-signature"}
+_SHOWN = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
+
+
+def kind_of(source: Source) -> str | None:
+    block = _HEADER_BLOCK.match(source.head.removeprefix(codecs.BOM_UTF8))
+    names = set(re.findall(rb"^([!-9;-~]+):", block[0].lower(), re.MULTILINE)) if block else set()
+    # On a long route the sender comes after the head that is looked at.
+    is_mail = len(names & {b"from", *_OF_TRANSPORT}) > 1 or {b"from", b"to", b"subject"} <= names
+    return "eml" if is_mail else None
+
+
+def read(source: Source, kind: str, sink: Sink) -> None:
+    from email import message_from_bytes, policy
+
+    message = message_from_bytes(source.path.read_bytes().removeprefix(codecs.BOM_UTF8), policy=policy.default)
+    texts, files = [], []
+    for part in _leaves(message):
+        if _is_body(part):
+            texts.append(_text_of(part))
+        else:
+            files.append(_file_of(part))
+    headers = [(name, ", ".join(map(str, message.get_all(name, [])))) for name in _SHOWN]
+    write_message(headers, "\n\n".join(texts), files, sink)
+    if message.get_content_type() in ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"):
+        sink.note("The message is encrypted or sealed (PGP or S/MIME). Ask for a plain copy.")
+    if any(type(defect).__name__ == "CloseBoundaryNotFoundDefect" for defect in message.defects):
+        sink.note("The message is cut short, so its last part may be incomplete. Ask for a new copy.")
+
+
+def write_message(headers: Iterable[tuple[str, object]], body: str, files: list[tuple[str, bytes]], sink: Sink) -> None:
+    listed = [*headers, ("Attachments", ", ".join(name for name, _ in files))]
+    sink.write("".join(f"{name}: {value}\n" for name, value in listed if value))
+    sink.write("\n" + body.replace("\r\n", "\n").strip() + "\n")
+    for name, data in files:
+        attach(name, data, sink)
+
+
+def _leaves(part: Any) -> Iterator[Any]:
+    if part.get_content_maintype() != "multipart" or not part.is_multipart():
+        yield part
+        return
+    leaves = [leaf for inner in part.iter_parts() for leaf in _leaves(inner)]
+    if part.get_content_subtype() == "alternative" and any(_is_body(leaf, ("text/html",)) for leaf in leaves):
+        # The plain twin lacks tables and links, and is often a mere stub.
+        leaves = [leaf for leaf in leaves if not _is_body(leaf, ("text/plain",))]
+    yield from leaves
+
+
+def _is_body(part: Any, types: tuple[str, ...] = ("text/plain", "text/html")) -> bool:
+    return part.get_content_type() in types and not part.is_attachment() and not part.get_filename()
+
+
+def _text_of(part: Any) -> str:
+    from bs4 import UnicodeDammit
+
+    from forgehand.documents.formats.html_text import to_markdown
+
+    data, charset = part.get_payload(decode=True), part.get_content_charset()
+    text = UnicodeDammit(data, [charset] if charset else [], user_encodings=["utf-8"]).unicode_markup if data else ""
+    return to_markdown(text or "") if part.get_content_subtype() == "html" else text or ""
+
+
+def _file_of(part: Any) -> tuple[str, bytes]:
+    import mimetypes
+
+    name = part.get_filename() or f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"
+    if part.is_multipart():  # a forwarded message, or a report of delivery
+        return name, b"".join(inner.as_bytes() for inner in part.get_payload())
+    return name, part.get_payload(decode=True) or b""

@@ -1,0 +1,36 @@
+"""The text in a picture, through the `tesseract` program."""
+
+import io
+import os
+from typing import TYPE_CHECKING
+
+from forgehand.documents.formats.interface import Incomplete
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+NOT_INSTALLED = "OCR needs the `tesseract` program, which is not installed where forgehand runs."
+CAVEAT = "Read by OCR, which may misread characters"
+
+
+def is_installed() -> bool:
+    import shutil
+
+    return shutil.which("tesseract") is not None
+
+
+def recognise(picture: "Image") -> str:
+    import subprocess
+
+    from PIL import Image
+
+    paper = Image.new("L", picture.size, "white")  # what is transparent would otherwise turn black
+    paper.paste(picture.convert("L"), mask=picture.convert("LA") if picture.has_transparency_data else None)
+    pixels = io.BytesIO()
+    paper.save(pixels, "PPM")
+    environment = os.environ | {"OMP_THREAD_LIMIT": "1"}  # its threads cost more than they save
+    done = subprocess.run(("tesseract", "-", "-"), input=pixels.getvalue(), capture_output=True, env=environment)
+    if done.returncode:
+        cause = " ".join(done.stderr.decode(errors="replace").split())[:200]
+        raise Incomplete(f"OCR failed: `tesseract` ended with status {done.returncode} ({cause}).")
+    return done.stdout.decode(errors="replace").strip()

@@ -1,0 +1,47 @@
+"""The headers and footers of slides and sheets, which the library leaves out."""
+
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from forgehand.documents.formats.interface import Sink
+
+_CHUNK_BYTES = 1 << 20
+_SLIDE_MARGIN = re.compile(rb'type="(?:ftr|hdr)"')
+_SHEET_MARGIN = re.compile(rb"<(?:\w+:)?(?:odd|even|first)(?:Header|Footer)\b[^<>]*>([^<]+)")
+_PRINT_CODE = re.compile(r'&(&)|&(?:"[^"]*"|K\w{6}|\d+|[A-Z])')  # fonts, colours, positions, the page number
+
+
+def write(margins: Iterable[str], sink: Sink) -> None:
+    if distinct := dict.fromkeys(filter(None, margins)):
+        sink.mark("headers and footers")
+        sink.write("\n\n[headers and footers]\n" + "\n".join(distinct))
+
+
+def missing_from(markdown: str, package: zipfile.ZipFile) -> Iterator[str]:
+    for name in package.namelist():
+        if found := re.fullmatch(r"(?:ppt/(slides|notesSlides)|xl/worksheets)/[^/]+\.xml", name):
+            with package.open(name) as part:
+                yield from (text for text in (_of_slide if found[1] else _of_sheet)(part) if text not in markdown)
+
+
+def _of_slide(part: IO[bytes]) -> Iterator[str]:
+    from xml.etree import ElementTree
+
+    if _SLIDE_MARGIN.search(xml := part.read()):
+        for shape in ElementTree.fromstring(xml).iterfind(".//{*}sp"):
+            if any(holder.get("type") in ("ftr", "hdr") for holder in shape.iterfind(".//{*}ph")):
+                for paragraph in shape.iterfind(".//{*}p"):
+                    yield "".join(run.text or "" for run in paragraph.iterfind(".//{*}t"))
+
+
+def _of_sheet(part: IO[bytes]) -> Iterator[str]:
+    from html import unescape
+
+    tail = b""  # they follow the cells, which may be far too many to parse a second time
+    while chunk := part.read(_CHUNK_BYTES):
+        tail = tail[-_CHUNK_BYTES:] + chunk
+    for margin in _SHEET_MARGIN.findall(tail.rpartition(b"sheetData>")[2]):
+        text = unescape(margin.decode(errors="replace"))
+        yield " ".join(_PRINT_CODE.sub(lambda code: code[1] or " ", text).split())

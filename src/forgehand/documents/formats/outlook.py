@@ -1,0 +1,81 @@
+"""Outlook's messages (MSG), with their attachments."""
+
+from typing import Any
+
+from forgehand.documents.formats.embedded import stream_names
+from forgehand.documents.formats.interface import Sink, Source
+from forgehand.documents.formats.mail import write_message
+
+# The ids of MAPI properties.
+_SUBJECT, _SENT, _SENDER_NAME, _SENDER_SMTP, _SENDER_ADDRESS = 0x0037, 0x0039, 0x0C1A, 0x5D01, 0x0C1F
+_BODY, _RTF, _HTML = 0x1000, 0x1009, 0x1013
+_ROLE, _NAME, _SMTP, _ADDRESS = 0x0C15, 0x3001, 0x39FE, 0x3003
+_DATA, _SHORT_FILE_NAME, _FILE_NAME = 0x3701, 0x3704, 0x3707
+# The bytes that come before a storage's properties.
+_TOP_HEADER, _FORWARDED_HEADER, _ITEM_HEADER = 32, 24, 8
+
+
+def kind_of(source: Source) -> str | None:
+    return "msg" if "__properties_version1.0" in stream_names(source) else None
+
+
+def read(source: Source, kind: str, sink: Sink) -> None:
+    from olefile import OleFileIO
+    from oxmsg.storage import Storage
+
+    with OleFileIO(str(source.path)) as container:
+        storage = Storage.from_ole(container)
+    _write(storage, _TOP_HEADER, sink)
+
+
+def _write(storage: Any, header: int, sink: Sink) -> None:
+    from oxmsg.properties import Properties
+
+    files, forwarded = [], []
+    for item in storage.iter_attachment_storages():
+        attachment = Properties(item, _ITEM_HEADER)
+        name = _first(attachment, _FILE_NAME, _SHORT_FILE_NAME, _NAME) or "attachment"
+        if messages := [inner for inner in item.storages if inner.streams and _is_message(inner)]:
+            forwarded += messages
+        elif (data := attachment.binary_prop_value(_DATA)) is not None:
+            files.append((name, data))
+        else:
+            sink.note(f"The attachment {name} is a link or an embedded object, and is left out.")
+    message = Properties(storage, header)
+    recipients = [Properties(item, _ITEM_HEADER) for item in storage.iter_recipient_storages()]
+    headers: list[tuple[str, object]] = [("From", _person(message, _SENDER_NAME, _SENDER_SMTP, _SENDER_ADDRESS))]
+    for role, label in enumerate(("To", "Cc", "Bcc"), 1):
+        people = [person for person in recipients if (person.int_prop_value(_ROLE) or 1) & 3 == role]
+        headers.append((label, ", ".join(_person(person, _NAME, _SMTP, _ADDRESS) for person in people)))
+    headers += [("Date", message.date_prop_value(_SENT)), ("Subject", _first(message, _SUBJECT))]
+    write_message(headers, _body(message, sink), files, sink)
+    for inner in forwarded:  # stored as no file of its own, so it cannot be a part
+        sink.write("\n[attached message]\n")
+        _write(inner, _FORWARDED_HEADER, sink)
+
+
+def _is_message(storage: Any) -> bool:
+    return any(stream.name == "__properties_version1.0" for stream in storage.streams)
+
+
+def _body(message: Any, sink: Sink) -> str:
+    from forgehand.documents.formats.html_text import to_markdown
+
+    if text := _first(message, _BODY):
+        return text
+    if page := message.binary_prop_value(_HTML):
+        return to_markdown(page.decode(message.body_encoding, "replace"))
+    if page := _first(message, _HTML):
+        return to_markdown(page)
+    if message.binary_prop_value(_RTF):
+        sink.note("The body is stored only as compressed RTF, which cannot be read. Ask for a copy as EML.")
+    return ""
+
+
+def _first(properties: Any, *ids: int) -> str:
+    return next(filter(None, ((properties.str_prop_value(id_) or "").strip("\0 \r\n") for id_ in ids)), "")
+
+
+def _person(properties: Any, name_id: int, *address_ids: int) -> str:
+    name, address = _first(properties, name_id), _first(properties, *address_ids)
+    return f"{name} <{address}>".strip() if "@" in address and address != name else name or address
