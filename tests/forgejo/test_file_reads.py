@@ -3,6 +3,7 @@ import base64
 import pytest
 
 from tests.support.agent import next_call
+from tests.support.documents import docx_of, pdf_of, zip_of
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 
@@ -121,3 +122,14 @@ async def test_an_empty_repository_says_so_on_both_products(connect, proxy, gite
         agent = await connect(forge=(url, developer.token))
         assert "is empty" in await agent.error("get_file_contents", **empty.address, filepath="a")
         assert "is empty" in await agent.error("list_directory", **empty.address)
+
+
+async def test_a_document_comes_as_text_that_is_not_to_be_written_back(agent, repo):
+    files = {"a.pdf": pdf_of("One", "Two"), "b.bin": docx_of("Größe"), "c.zip": zip_of({"x.txt": "inside"})}
+    repo.commit(files)
+    for path, kind, text in (("a.pdf", "pdf", "Two"), ("b.bin", "docx", "Größe"), ("c.zip", "zip", "'x.txt']\ninside")):
+        read = await agent.json("get_file_contents", **repo.address, filepath=path)
+        assert text in read["content"] and "do not write it back" in read["note"]
+        assert (read["extracted_from"], read["size"]) == (kind, len(files[path]))
+    found = await agent.json("read_repo_document", **repo.address, filepath="a.pdf", query="two")
+    assert found["parts"][0]["matches"][0]["location"] == "page 2"

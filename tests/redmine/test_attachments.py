@@ -1,16 +1,31 @@
 import asyncio
+import base64
+import io
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from tests.support.agent import next_call
 from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
 from tests.support.proxy import Answer
 
-LOG = "".join(f"línea {number}\r\n" for number in range(5000))
+LOG = "".join(f"línea {number}\n" for number in range(5000))
+
+
+def bitmap():
+    saved = io.BytesIO()
+    Image.new("RGB", (2000, 500), "red").save(saved, "BMP")
+    return saved.getvalue()
+
+
 FILES = {
+    "manual.pdf": pdf_of(*(f"Section {number} of the manual" for number in range(1, 501))),
+    "large.bmp": bitmap(),
+    "cut.png": PNG[:45],
     "notes.txt": b"The pump leaks.\n",
     "report.pdf": pdf_of("The pump leaks."),
     "report.docx": docx_of("The pump leaks."),
@@ -19,7 +34,7 @@ FILES = {
     "screen.png": PNG,
     "core.bin": bytes(range(256)),
     "empty.txt": b"",
-    "server.log": LOG.encode("utf-16"),
+    "server.log": LOG.replace("\n", "\r\n").encode("utf-16"),
     "wide.txt": ("漢" * 250_000).encode(),
     "logs.zip": zip_of({"big.log": LOG, "small.txt": "small", "inner.zip": zip_of({"deep.log": LOG, "a.png": PNG})}),
     "many.zip": zip_of({f"{number}.txt": f"entry {number}" for number in range(900)}),
@@ -79,7 +94,7 @@ async def test_cut_text_is_whole_on_disk_and_through_its_marker(read, redmine_ag
     assert (part["content"], part["totalChars"]) == (LOG[:30_000], len(LOG))
     assert Path(part["localPath"]).read_bytes() == LOG.encode()
     tool, arguments = next_call(part["note"])
-    assert (await redmine_agent.json(tool, **arguments))["parts"][0]["content"] == LOG
+    assert (await redmine_agent.json(tool, **arguments))["parts"][0]["content"] == LOG[30_000:]
 
 
 async def test_the_reply_bound_wins_unless_max_chars_is_given(read):
@@ -103,10 +118,106 @@ async def test_entries_share_the_budget(read):
     assert max(len(part.get("content", "")) for part in (await read("logs.zip", partLimit=7))["parts"]) == 7
 
 
-async def test_a_long_list_of_entries_says_that_it_is_cut(read):
+async def test_a_long_list_of_entries_is_walked_by_its_markers(read):
     reply = await read("many.zip")
     assert reply["truncated"] and f"{len(reply['parts'])} of 900" in reply["compressionNotes"][0]
-    assert [part["content"] for part in reply["parts"]] == [f"entry {n}" for n in range(len(reply["parts"]))]
+    parts = reply["parts"]
+    while reply["truncated"]:
+        reply = await read("many.zip", **next_call(reply["compressionNotes"][0])[1])
+        parts += reply["parts"]
+    assert [part["content"] for part in parts] == [f"entry {n}" for n in range(900)]
+
+
+async def test_part_and_offset_reach_into_an_archive(read, redmine_agent, ids):
+    for name in ("inner.zip/deep.log", "DEEP.log", "inner.zip\\deep.log"):
+        (part,) = (await read("logs.zip", part=name, offset=40_000, maxChars=50))["parts"]
+        assert (part["name"], part["content"]) == ("inner.zip/deep.log", LOG[40_000:40_050])
+    assert len((await read("logs.zip", part="inner.zip"))["parts"]) == 2
+    for options, said in (
+        ({"part": "absent"}, "big.log, small.txt"),
+        ({"offset": 3}, "Pass part"),
+        ({"part": "small.txt", "offset": 6}, "past the text's 5"),
+        ({"page": 1}, "page is for a PDF"),
+        ({"skipParts": 5}, "only 5 parts"),
+        ({"query": " "}, "query must have"),
+    ):
+        assert said in await redmine_agent.error("getAttachment", **ids["logs.zip"], **options)
+
+
+async def test_a_query_gives_places_in_one_small_reply(read):
+    reply = await read("manual.pdf", query="SECTION  377 of")
+    (match,) = reply["parts"][0]["matches"]
+    assert (match["location"], match["text"]) == ("page 377", "Section 377 of the manual")
+    assert "content" not in reply["parts"][0] and len(json.dumps(reply)) < 1500
+    passage = await read("manual.pdf", offset=match["offset"], maxChars=11)
+    assert passage["parts"][0]["content"] == "Section 377"
+    found = await read("logs.zip", query="LÍNEA 4321")
+    places = [(part["name"], part["matches"][0]["location"]) for part in found["parts"]]
+    assert places == [("big.log", "line 4322"), ("inner.zip/deep.log", "line 4322")]
+    assert "not read to their end: 1" in found["note"]
+    assert "No match" in (await read("manual.pdf", query="absent"))["note"]
+
+
+async def test_many_matches_are_walked_by_their_markers(read):
+    options, lines = {"query": "línea 12"}, []
+    while options:
+        (part,) = (await read("server.log", **options))["parts"]
+        lines += [match["text"] for match in part["matches"]]
+        options = part["truncated"] and next_call(part["note"])[1]
+    assert lines == [line for line in LOG.splitlines() if "línea 12" in line]
+
+
+async def test_images_and_pages_come_as_pictures_that_models_accept(redmine_agent, ids):
+    async def picture(name, **options):
+        result = await redmine_agent.client.call_tool("getAttachment", ids[name] | options)
+        return base64.b64decode(result.content[1].data), result.structured_content.get("note")
+
+    assert (await picture("screen.png"))[0] == (await picture("logs.zip", part="a.png"))[0] == PNG
+    data, note = await picture("large.bmp")
+    scaled = Image.open(io.BytesIO(data))
+    assert (scaled.format, scaled.size, scaled.getpixel((5, 5))) == ("PNG", (1568, 392), (255, 0, 0))
+    assert "2000x500" in note
+    data, note = await picture("manual.pdf", page=377)
+    page = Image.open(io.BytesIO(data)).convert("L")
+    assert max(page.size) <= 1568 and page.getextrema()[0] < 100 and "page 377 of 500" in note
+    assert "has 500" in await redmine_agent.error("getAttachment", **ids["manual.pdf"], page=501)
+    broken = await redmine_agent.client.call_tool("getAttachment", ids["cut.png"])
+    assert len(broken.content) == 1 and "damaged" in broken.structured_content["note"]
+
+
+async def test_long_work_reports_progress_blocks_nothing_and_can_be_cancelled(
+    redmine_agent, read, ids, monkeypatch, tmp_path
+):
+    await read("notes.txt")
+    workers, start, reported = [], asyncio.create_subprocess_exec, asyncio.Event()
+
+    async def stuck(*_, **options):
+        workers.append(await start(sys.executable, "-c", "import time; time.sleep(600)", **options))
+        return workers[-1]
+
+    async def on_progress(done, total, message):
+        if message == "Reading report.pdf":
+            reported.set()
+
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", stuck)
+    reading = asyncio.create_task(
+        redmine_agent.client.call_tool("getAttachment", ids["report.pdf"], progress_callback=on_progress)
+    )
+    await asyncio.wait_for(reported.wait(), 60)
+    assert (await read("notes.txt"))["textExtracted"]
+    reading.cancel()
+    assert await asyncio.wait_for(workers[0].wait(), 60) < 0
+    monkeypatch.undo()
+    assert (await read("report.pdf"))["textExtracted"]
+    assert not list((tmp_path / "cache").rglob(".draft-*"))
+
+
+async def test_the_snapshot_is_capped(connect, redmine, ids, tmp_path):
+    agent = await connect(redmine=(redmine.url, redmine.developer.key), cache_mb=1)
+    large = await agent.json("getAttachment", **ids["wide.txt"])
+    assert Path(large["localPath"]).exists()
+    small = await agent.json("getAttachment", **ids["notes.txt"])
+    assert Path(small["localPath"]).exists() and not Path(large["localPath"]).exists()
 
 
 async def test_later_reads_check_access_but_neither_download_nor_parse(read, sent, monkeypatch, tmp_path):

@@ -28,6 +28,7 @@ class Caller:
     """What the transport knows about who is asking."""
 
     progress: Callable[[float, float | None, str], Awaitable[None]] = _unreported
+    local: bool = True  # on this machine, and so able to open its files
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from forgehand.core.arguments import Range
+from forgehand.core.arguments import Id, Offset, Range
 from forgehand.core.operation import Group
 
 DEFAULT_CHARS = 30_000
@@ -21,6 +21,12 @@ class AppliedLimits:
 class ReadOptions(Group):
     max_chars: Annotated[int, Range(1), f"Over all parts; default {DEFAULT_CHARS}, at most {MOST_CHARS}"] | None = None
     part_limit: Annotated[int, Range(1), "Characters for each part"] | None = None
+    part: Annotated[str | None, "One part, by name"] = None
+    offset: Annotated[Offset, "Character to start at"] = 0
+    query: Annotated[str | None, "Return only the places that hold this text"] = None
+    page: Annotated[Id | None, "Return this PDF page as an image"] = None
+    ocr: Annotated[bool, "Read text from images and scans"] = False
+    skip_parts: Offset = 0
 
     def applied(self) -> AppliedLimits:
         total = self.max_chars or DEFAULT_CHARS

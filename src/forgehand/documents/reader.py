@@ -1,83 +1,100 @@
-"""The way in for every back end: download a file once, extract it once, and answer from the snapshot."""
+"""The way in for every back end: a remote file as text or as a picture."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+import json
+import shutil
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from forgehand.core.call import Call
-from forgehand.core.errors import Unavailable, Unsupported
-from forgehand.documents.limits import MEGABYTE, Limits
-from forgehand.documents.manifest import read_records
+from forgehand.core.errors import InvalidInput
+from forgehand.core.replies import Image
+from forgehand.documents.extraction import Extraction
+from forgehand.documents.fetching import RemoteFile as RemoteFile
+from forgehand.documents.fetching import Stored, stored
+from forgehand.documents.manifest import Record, read_records
 from forgehand.documents.options import ReadOptions
-from forgehand.documents.reply import AttachmentFacts, Document, Extraction, compose
-from forgehand.documents.runner import limits_of, run_worker
-from forgehand.documents.store import Slot, stored_records
+from forgehand.documents.painter import FACTS, PICTURE
+from forgehand.documents.reply import AttachmentFacts, Document, Picture, compose
+from forgehand.documents.runner import limits_of, run_painter, run_worker
+from forgehand.documents.store import stored_records
+from forgehand.documents.windows import read_window
+
+MOST_WHOLE_CHARS = 10_000_000
 
 
 @dataclass(frozen=True)
-class RemoteFile:
-    instance: str  # its URL
-    key: str  # on that instance, always stands for the same bytes
-    name: str
-    size: int | None  # None where the instance does not say
-    stream: Callable[[], AsyncGenerator[bytes, None]]
+class Whole:
+    kind: str
+    text: str
+    note: str
+    image: Image | None
 
 
 async def read_document(
     call: Call, remote: RemoteFile, options: ReadOptions, attachment: AttachmentFacts | None = None
 ) -> Document:
-    """The file's text. Confirm first that the caller may read it: the snapshot serves whoever asks."""
-    try:
-        extraction = await _extract(call, remote, limits_of(call.settings))
-        return await asyncio.to_thread(compose, call, extraction, options, attachment)
-    except OSError as error:
-        cause = f"Cannot use the folder for downloads: {error.strerror}"
-        raise Unavailable(cause, "Make room, or set --cache-dir to a folder that this user may write") from None
+    """The file's parts, as `options` ask for them."""
+    if options.page and (options.query or options.offset):
+        raise InvalidInput("page gives a picture, in which query and offset find nothing", "Leave out one or the other")
+    async with stored(call, remote) as place:
+        extraction = await _extract(place, ocr=options.ocr)
+        top = extraction.named(options.part)
+        wants_text = options.query or options.offset
+        picture = None if wants_text else await _picture(place, extraction, top, options.page)
+        return await asyncio.to_thread(compose, call, extraction, options, attachment, picture)
 
 
-async def _extract(call: Call, remote: RemoteFile, limits: Limits) -> Extraction:
-    _check_size(remote, remote.size or 0, limits)
-    slot = Slot.open(call.settings.cache_dir, remote.instance, remote.key)
-    async with call.shared.while_used(slot, asyncio.Lock):
-        file = slot.download(remote.size) or await _download(remote, slot, limits)
-        folder = slot.parts_folder(limits)
-        records = await asyncio.to_thread(stored_records, folder)
-        if records is None:
-            async with call.shared.while_used(
-                "document workers", lambda: asyncio.Semaphore(call.settings.extract_workers)
-            ):
-                with slot.publishing(folder) as draft:
-                    await run_worker(file, remote.name, draft, limits)
-            records = await asyncio.to_thread(read_records, folder)
-    records[0].name = remote.name  # it may have been renamed since it was read
+async def read_whole(call: Call, remote: RemoteFile) -> Whole:
+    """The file as one text, for a caller that pages it by itself."""
+    async with stored(call, remote) as place:
+        extraction = await _extract(place, ocr=False)
+        whole = extraction.records[0]
+        picture = await _picture(place, extraction, whole, None)
+        if picture:
+            return Whole(whole.kind, "", picture.note, picture.image)
+        text, note = await asyncio.to_thread(_joined, extraction)
+        return Whole(whole.kind, text, " ".join(filter(None, [*whole.notes, note])), None)
+
+
+async def _extract(place: Stored, *, ocr: bool) -> Extraction:
+    file, name, limits = await place.file(), place.remote.name, limits_of(place.call.settings)
+    folder = place.slot.made_by(limits, ocr and (shutil.which("tesseract") or "no tesseract"))
+    records = await asyncio.to_thread(stored_records, folder)
+    if records is None:
+        await place.make(folder, partial(run_worker, file, name, limits=limits, ocr=ocr))
+        records = await asyncio.to_thread(read_records, folder)
+    records[0].name = name  # it may have been renamed since it was read
     return Extraction(file, folder, records)
 
 
-async def _download(remote: RemoteFile, slot: Slot, limits: Limits) -> Path:
-    target, received = slot.download_path(remote.name), 0
-    with slot.publishing(target) as draft, draft.open("wb") as file:
-        draft.chmod(0o600)
-        async with aclosing(remote.stream()) as chunks:
-            async for chunk in chunks:
-                received += len(chunk)
-                if remote.size is not None and received > remote.size:
-                    raise _wrong_size(remote, "more")
-                _check_size(remote, received, limits)
-                file.write(chunk)
-        if remote.size not in (None, received):
-            raise _wrong_size(remote, f"{received:,}")
-    return target
+async def _picture(place: Stored, extraction: Extraction, record: Record, page: int | None) -> Picture | None:
+    file = extraction.bytes_of(record)
+    if file is None or record.kind not in (("image", "pdf") if page else ("image",)):
+        if page:
+            next_step = "Leave it out and use query or offset, or name a PDF with part"
+            raise InvalidInput(f"page is for a PDF, and {record.name} is {record.kind}", next_step)
+        return None
+    limits = limits_of(place.call.settings)
+    folder = place.slot.made_by(limits, record.number, page or 1)
+    await place.make(folder, partial(run_painter, file, record.kind, page or 1, limits=limits))
+    facts = json.loads((folder / FACTS).read_bytes())
+    if "pages" in facts:
+        raise InvalidInput(f"There is no page {page}: {record.name} has {facts['pages']}", "Lower it")
+    if "mime_type" not in facts:
+        return Picture(None, " ".join(record.notes if record.incomplete else [facts["note"]]))
+    return Picture(Image((folder / PICTURE).read_bytes(), facts["mime_type"]), facts["note"])
 
 
-def _check_size(remote: RemoteFile, size: int, limits: Limits) -> None:
-    if size > 500 * MEGABYTE:
-        raise Unsupported(f"{remote.name} is over the limit of {500} MB", "Download it in a browser")
-
-
-def _wrong_size(remote: RemoteFile, received: str) -> Unavailable:
-    return Unavailable(
-        f"{remote.name} should have {remote.size:,} bytes, but {received} arrived. Nothing was kept",
-        "Try again, and check any proxy in front of the instance",
-    )
+def _joined(extraction: Extraction) -> tuple[str, str | None]:
+    """Each part's text, an entry's under its name, and a note if that is not all."""
+    pieces, room = [], MOST_WHOLE_CHARS
+    for record in extraction.records:
+        if record.parent is not None:
+            pieces.append(" ".join([f"\n[entry {record.name!r}]", *record.notes]) + "\n")
+        if record.chars:
+            pieces.append(read_window(extraction.text_of(record), 0, room))
+            room -= record.chars
+        if room < 0:
+            break
+    return "".join(pieces).removeprefix("\n"), f"Only its first {MOST_WHOLE_CHARS:,} characters." if room < 0 else None

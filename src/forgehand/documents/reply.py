@@ -1,30 +1,25 @@
 """The reply to a read: each part's text, under a fairly shared budget."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from forgehand.core.call import Call
-from forgehand.core.replies import Fitted, marker
-from forgehand.documents.manifest import MANIFEST, Record
-from forgehand.documents.options import MOST_CHARS, AppliedLimits, ReadOptions
-from forgehand.documents.windows import read_window
+from forgehand.core.errors import InvalidInput
+from forgehand.core.replies import Fitted, Image, marker
+from forgehand.documents.excerpts import Excerpt, Matches, Window
+from forgehand.documents.extraction import Extraction
+from forgehand.documents.manifest import Record
+from forgehand.documents.options import AppliedLimits, ReadOptions
+from forgehand.documents.search import Match, phrase_pattern
 
 # An entry is listed only if there is room for this much of its text.
 LEAST_USEFUL_CHARS = 200
 LEAST_PART_BYTES = 80
-
-
-@dataclass(frozen=True)
-class Extraction:
-    """A file in the snapshot, and the worker's folder. The first record is the file itself."""
-
-    file: Path
-    folder: Path
-    records: list[Record]
 
 
 @dataclass(frozen=True)
@@ -39,6 +34,12 @@ class AttachmentFacts:
 
 
 @dataclass(frozen=True)
+class Picture:
+    image: Image | None
+    note: str
+
+
+@dataclass(frozen=True)
 class Part:
     name: str
     parent: str | None
@@ -46,6 +47,7 @@ class Part:
     text_extracted: bool
     truncated: bool
     content: str
+    matches: list[Match]
     total_chars: int | None
     size: int
     local_path: str | None
@@ -66,20 +68,24 @@ class Document(Fitted):
     limits: AppliedLimits
     note: str | None
     compression_notes: list[str]
+    image: Image | None
 
 
-def compose(call: Call, extraction: Extraction, options: ReadOptions, attachment: AttachmentFacts | None) -> Document:
+def compose(
+    call: Call,
+    extraction: Extraction,
+    options: ReadOptions,
+    attachment: AttachmentFacts | None = None,
+    picture: Picture | None = None,
+) -> Document:
     """Lists as many parts as fit, then gives them as much text as fits."""
-    draft = _Draft(call, extraction, options.applied(), attachment)
+    draft = _Draft(call, extraction, options, attachment, picture)
     bound, most_each = call.settings.max_reply_bytes, draft.limits.part_limit
 
     def size(count: int, cap: int) -> int:
         return call.size_of(draft.document(count, cap))
 
-    # An explicit `max_chars` wins over the bound, but does not let a list of entries grow without end.
-    room = bound + (draft.limits.max_chars if options.max_chars else 0)
-    most_parts = min(len(draft.listable), room // LEAST_PART_BYTES)
-    count = _most(most_parts, lambda count: size(count, min(LEAST_USEFUL_CHARS, most_each)), room)
+    count = _most(len(draft.excerpts), lambda count: size(count, min(LEAST_USEFUL_CHARS, most_each)), draft.room)
     cap = most_each if options.max_chars else _most(most_each, lambda cap: size(count, cap), bound)
     return draft.document(count, cap)
 
@@ -97,32 +103,55 @@ def fair_shares(wants: Sequence[int], budget: int) -> list[int]:
 class _Draft:
     call: Call
     extraction: Extraction
-    limits: AppliedLimits
+    options: ReadOptions
     attachment: AttachmentFacts | None
+    picture: Picture | None
 
     @cached_property
-    def listable(self) -> list[Record]:
-        """An archive is shown as its entries."""
-        whole, *entries = self.extraction.records
-        return entries if entries and not whole.chars else [whole, *entries]
+    def limits(self) -> AppliedLimits:
+        return self.options.applied()
+
+    @property
+    def room(self) -> int:
+        # An explicit `max_chars` wins over the bound, but does not let a list of entries grow without end.
+        return self.call.settings.max_reply_bytes + (self.limits.max_chars if self.options.max_chars else 0)
 
     @cached_property
-    def parents(self) -> set[int | None]:
-        return {record.parent for record in self.extraction.records}
+    def top(self) -> Record:
+        return self.extraction.named(self.options.part)
 
     @cached_property
-    def total_chars(self) -> int:
-        return sum(record.chars for record in self.listable)
+    def selected(self) -> list[Record]:
+        """An offset counts in one text: a mail's own, not its attachments'."""
+        records = self.extraction.within(self.top)
+        if not self.options.offset:
+            return records
+        with_text = [record for record in records if record.chars]
+        if not self.top.chars and len(with_text) > 1:
+            raise InvalidInput(f"offset counts within one part, and {len(with_text)} have text", "Pass part too")
+        chars = with_text[0].chars if with_text else 0
+        if self.options.offset > chars:
+            raise InvalidInput(f"offset {self.options.offset} is past the text's {chars} characters", "Lower it")
+        return with_text[:1]
+
+    @cached_property
+    def excerpts(self) -> list[Excerpt]:
+        """More than a reply can list, if there are that many. A page's picture stands in for the text."""
+        if self.options.skip_parts >= len(self.selected):
+            raise InvalidInput(f"There are only {len(self.selected)} parts, so none is left", "Skip fewer")
+        return [] if self.options.page else list(islice(self._excerpts(), self.room // LEAST_PART_BYTES))
+
+    @cached_property
+    def has_text(self) -> bool:
+        return any(record.chars for record in self.selected)
 
     def document(self, count: int, cap: int) -> Document:
         """The reply with the first `count` parts, and at most `cap` characters of each."""
-        whole, listed = self.extraction.records[0], self.listable[:count]
+        whole, listed = self.extraction.records[0], self.excerpts[:count]
         shares = self._shares(listed, cap)
-        parts = [self._part(record, share) for record, share in zip(listed, shares, strict=True)]
-        squeezed = []
-        if count < len(self.listable):
-            manifest = self.extraction.folder / MANIFEST
-            squeezed.append(f"[truncated: listing {count} of {len(self.listable)} parts; all are named in {manifest}]")
+        parts = [self._part(excerpt, share) for excerpt, share in zip(listed, shares, strict=True)]
+        unlisted = count < len(self.excerpts)
+        squeezed = [self._rest_of_parts(count)] if unlisted else []
         if shares != self._shares(listed, self.limits.part_limit):
             bound = self.call.settings.max_reply_bytes
             option = self.call.operation.naming("max_chars")
@@ -134,62 +163,84 @@ class _Draft:
             file_uri=file_uri,
             local_size=whole.size,
             extraction_type=whole.kind,
-            text_extracted=self.total_chars > 0,
-            truncated=count < len(self.listable) or self._is_cut(whole) or any(part.truncated for part in parts),
+            text_extracted=self.has_text,
+            truncated=unlisted or self._is_partly_read or any(part.truncated for part in parts),
             parts=parts,
             limits=self.limits,
-            note=self._note(whole),
+            note=" ".join(self._notes()),
             compression_notes=squeezed,
+            image=self.picture.image if self.picture else None,
         )
 
-    def _shares(self, listed: Sequence[Record], cap: int) -> list[int]:
-        return fair_shares([min(record.chars, cap) for record in listed], self.limits.max_chars)
+    def _excerpts(self) -> Iterator[Excerpt]:
+        records, offset = self.selected[self.options.skip_parts :], self.options.offset
+        if not self.options.query:
+            return (Window(record, self.extraction.text_of(record), offset) for record in records)
+        pattern = phrase_pattern(self.options.query)
+        searched = (Matches.of(self.extraction, record, pattern, offset) for record in records if record.chars)
+        return (matches for matches in searched if matches.found.occurrences)
 
-    def _is_cut(self, record: Record) -> bool:
-        """Whether reading stopped partway. A file of which nothing was read has a note instead."""
-        return record.incomplete and (record.chars > 0 or record.number in self.parents)
+    def _shares(self, listed: Sequence[Excerpt], cap: int) -> list[int]:
+        return fair_shares([min(excerpt.wants, cap) for excerpt in listed], self.limits.max_chars)
 
-    def _note(self, whole: Record) -> str | None:
-        if whole.chars and not whole.incomplete:
-            return None
-        return " ".join(whole.notes) or (None if self.total_chars else "No entry has text. Each one's note says why.")
+    def _rest_of_parts(self, count: int) -> str:
+        skipped = self.selected.index(self.excerpts[count].record)
+        shown = f"parts {self.options.skip_parts + 1}-{skipped} of {len(self.selected)}"
+        return marker(shown, self.call.again(skip_parts=skipped))
 
-    def _part(self, record: Record, share: int) -> Part:
-        text_file = self.extraction.folder / record.text_file
-        is_windowed = share < record.chars
-        truncated = is_windowed or self._is_cut(record)
-        local_path, file_uri = self._location(text_file if record.chars else self._bytes_of(record))
+    @cached_property
+    def _is_partly_read(self) -> bool:
+        return self.extraction.is_cut(self.top)
+
+    @cached_property
+    def _unsearched(self) -> int:
+        containers = self.extraction.parents
+        return sum(r.incomplete or not (r.chars or r.number in containers) for r in self.selected)
+
+    def _notes(self) -> Iterator[str]:
+        if self.picture and self.picture.note:
+            yield self.picture.note
+        # A part's notes stand with it, unless it is not listed or there is no text to go with them.
+        if not self.options.page and (self.top.incomplete or not self.top.chars or not self.excerpts):
+            yield from self.top.notes
+        if not self.has_text and not self.top.notes and not self.picture:
+            yield "No entry has text. Each one's note says why."
+        if self.options.query and self.has_text:
+            if not self.excerpts:
+                yield "No match. The query is a phrase, in any letter case."
+            if self._unsearched:
+                yield f"Parts that have no text or were not read to their end: {self._unsearched}."
+
+    def _part(self, excerpt: Excerpt, share: int) -> Part:
+        record, extraction = excerpt.record, self.extraction
+        only_part = len(extraction.records) == 1
+        shown = excerpt.show(share, self.call.again(part=None if only_part else record.name, skip_parts=None))
+        truncated = bool(shown.marker) or extraction.is_cut(record)
+        local_path, file_uri = self._location(
+            extraction.text_of(record) if record.chars else extraction.bytes_of(record)
+        )
+        hint = "Pass its name as part to see it." if record.kind == "image" and record is not self.top else None
         return Part(
             name=record.name,
-            parent=None if record.parent is None else self.extraction.records[record.parent].name,
+            parent=None if record.parent is None else extraction.records[record.parent].name,
             extraction_type=record.kind,
             text_extracted=record.chars > 0,
             truncated=truncated,
-            content=read_window(text_file, share) if share else "",
-            total_chars=record.chars if truncated else None,
+            content=shown.content,
+            matches=shown.matches,
+            total_chars=record.chars if truncated or self.options.offset else None,
             size=record.size,
             local_path=local_path,
             file_uri=file_uri,
-            note=" ".join(record.notes + ([self._marker(record, share)] if is_windowed else [])),
+            note=" ".join(filter(None, [*record.notes, hint, shown.marker])),
         )
 
-    def _marker(self, record: Record, share: int) -> str:
-        shown = f"characters 0-{share} of {record.chars}"
-        if self.total_chars <= MOST_CHARS:
-            return marker(shown, self.call.again(max_chars=self.total_chars, part_limit=None))
-        return f"[truncated: showing {shown}; the whole text is at {self.call.operation.naming('local_path')}]"
-
-    def _bytes_of(self, record: Record) -> Path | None:
-        if record.parent is None:
-            return self.extraction.file
-        return self.extraction.folder / record.file if record.file else None
-
     def _location(self, path: Path | None) -> tuple[str | None, str | None]:
-        return (str(path), path.as_uri()) if path else (None, None)
+        return (str(path), path.as_uri()) if path and self.call.caller.local else (None, None)
 
 
 def _most(ceiling: int, size_at: Callable[[int], int], room: int) -> int:
     """The highest number from 1 to `ceiling` whose size is within `room`, or else 1."""
-    if ceiling == 1 or size_at(ceiling) <= room:
+    if ceiling <= 1 or size_at(ceiling) <= room:
         return ceiling
     return max(bisect_right(range(1, ceiling), room, key=size_at), 1)

@@ -1,22 +1,17 @@
-"""Runs one worker process for one file. Native parsers cannot be interrupted, but a process can be killed."""
+"""Runs one worker process for one file, and accounts for one that was stopped."""
 
 import asyncio
-import json
-import os
-import sys
-from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
-from subprocess import DEVNULL
 
 from forgehand.core.errors import Unavailable
 from forgehand.core.settings import Settings
 from forgehand.documents.limits import Limits
 from forgehand.documents.manifest import MANIFEST, append_record, read_records
+from forgehand.documents.painter import FACTS
+from forgehand.documents.processes import run_module
 from forgehand.documents.windows import count_chars
 
-# The worker parses other people's files, so it is not given the rest of the environment, which holds tokens.
-_INHERITED = ("PATH", "PYTHON", "LANG", "LC_", "LD_LIBRARY_PATH", "DYLD_", "HOME", "APPDATA", "SYSTEMROOT")
 _UNCAUGHT_EXCEPTION = 1
 
 
@@ -27,30 +22,36 @@ def limits_of(settings: Settings) -> Limits:
 async def run_worker(file: Path, name: str, folder: Path, limits: Limits, *, ocr: bool = False) -> None:
     """Makes `folder` and fills it with the parts of `file`. If the worker is stopped, what it had read is kept."""
     folder.mkdir(mode=0o700)
-    job = json.dumps({"file": str(file), "name": name, "folder": str(folder), "limits": asdict(limits), "ocr": ocr})
-    environment = {key: value for key, value in os.environ.items() if key.startswith(_INHERITED)}
-    command = (sys.executable, "-P", "-m", "forgehand.documents.worker", job)
-    worker = await asyncio.create_subprocess_exec(
-        *command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=environment
-    )
-    try:
-        status = await asyncio.wait_for(worker.wait(), limits.seconds)
-    except TimeoutError:
-        status = None
-    finally:
-        if worker.returncode is None:
-            with suppress(ProcessLookupError):
-                worker.kill()
-            await worker.wait()
+    job = {"file": file, "name": name, "folder": folder, "limits": asdict(limits), "ocr": ocr}
+    status = await run_module("forgehand.documents.worker", job, limits.seconds)
     if status == 0:
         return
-    overdue = f"Reading stopped at the limit of {limits.seconds:g} s."
     if status == _UNCAUGHT_EXCEPTION or not (folder / MANIFEST).exists():
-        # This says nothing about the file, so it must not be cached.
-        cause = overdue if status is None else "The process that reads documents failed"
-        raise Unavailable(cause, "Check that the cache's disk has room and that forgehand is fully installed")
-    crashed = f"The reader crashed: the file is damaged, or needs more than the limit of {limits.memory_mb:,} MB."
-    await asyncio.to_thread(_close_open_parts, folder, overdue if status is None else crashed)
+        raise _not_about_the_file(status, limits)
+    await asyncio.to_thread(_close_open_parts, folder, _why_stopped(status, limits))
+
+
+async def run_painter(file: Path, kind: str, page: int, folder: Path, limits: Limits) -> None:
+    """Makes `folder` and puts the picture of that page in it."""
+    folder.mkdir(mode=0o700)
+    job = {"file": file, "kind": kind, "page": page, "folder": folder, "limits": asdict(limits)}
+    status = await run_module("forgehand.documents.painter", job, limits.seconds)
+    if status == _UNCAUGHT_EXCEPTION:
+        raise _not_about_the_file(status, limits)
+    if status != 0 or not (folder / FACTS).exists():
+        raise Unavailable(f"No picture was made. {_why_stopped(status, limits)}", "Ask for a smaller copy")
+
+
+def _why_stopped(status: int | None, limits: Limits) -> str:
+    if status is None:
+        return f"Reading stopped at the limit of {limits.seconds:g} s (--extract-seconds)."
+    return f"The reader crashed: the file is damaged, or needs over {limits.memory_mb:,} MB (--extract-memory-mb)."
+
+
+def _not_about_the_file(status: int | None, limits: Limits) -> Unavailable:
+    """An error rather than a note, so that it is not cached."""
+    cause = _why_stopped(status, limits) if status is None else "The process that reads documents failed"
+    return Unavailable(cause, "Check that the cache's disk has room and that forgehand is fully installed")
 
 
 def _close_open_parts(folder: Path, why: str) -> None:

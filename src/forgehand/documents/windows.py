@@ -1,19 +1,26 @@
 """Reads a part's text in windows, so that a large one is never whole in memory."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
 CHUNK_CHARS = 1 << 20
 
 
-def read_window(path: Path, chars: int) -> str:
+def read_window(path: Path, offset: int, chars: int) -> str:
     with _opened(path) as text:
+        for skipped in range(0, offset, CHUNK_CHARS):
+            text.read(min(CHUNK_CHARS, offset - skipped))
         return text.read(chars)
 
 
-def count_chars(path: Path) -> int:
+def chunks(path: Path) -> Iterator[str]:
     with _opened(path) as text:
-        return sum(map(len, iter(lambda: text.read(CHUNK_CHARS), "")))
+        yield from iter(lambda: text.read(CHUNK_CHARS), "")
+
+
+def count_chars(path: Path) -> int:
+    return sum(map(len, chunks(path)))
 
 
 def _opened(path: Path) -> TextIO:

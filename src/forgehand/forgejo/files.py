@@ -3,6 +3,8 @@
 import base64
 import codecs
 import dataclasses
+from collections.abc import AsyncGenerator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,14 +12,16 @@ from forgehand.core.arguments import Id, Offset
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.replies import Image, Next, Text, marker
+from forgehand.documents.decoding import decode
+from forgehand.documents.fetching import RemoteFile
+from forgehand.documents.options import ReadOptions
+from forgehand.documents.reader import read_document, read_whole
+from forgehand.documents.reply import Document
 from forgehand.forgejo.blobs import file_bytes, is_lfs_pointer
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.paths import FilePath
 from forgehand.forgejo.refs import is_full_sha, resolve_ref
 from forgehand.forgejo.trees import Tree
-
-LARGEST_IMAGE = 3_700_000  # 5 MB as base64, the most that models accept
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class File:
     lines: str | None = None
     no_final_newline: bool | None = None
     encoding: str | None = None  # absent for UTF-8
+    extracted_from: str | None = None  # the document's format
     note: str | None = None
     content: Text | None = None
     content_base64: Text | None = None
@@ -72,17 +77,14 @@ class Lines(Group):
 async def get_file_contents(
     repo: Repo, filepath: FilePath, lines: Lines, ref: str | None = None, as_base64: bool = False
 ) -> File:
-    """Read a file as text, with the sha that writes need. An image comes as an image."""
+    """Read a file as text, with the sha that writes need. An image comes as an image, a document as its text."""
     found = await _contents(repo, filepath, ref)
     file = File(filepath, found["sha"])
     if found["type"] != "file":
         return dataclasses.replace(
             file, type=found["type"], target=found.get("target") or found.get("submodule_git_url")
         )
-    commit = found.get("last_commit_sha") or await resolve_ref(repo, ref)
-    data = base64.b64decode(found.get("content") or "")
-    if len(data) != found["size"] or is_lfs_pointer(data):
-        data = await file_bytes(repo, commit, filepath, file.sha)
+    commit, data = await _commit_and_bytes(repo, filepath, ref, found)
     note = "This is an LFS pointer: the forge does not hold the file's data." if is_lfs_pointer(data) else None
     file = dataclasses.replace(file, size=len(data), note=note)
     # The marker names the commit, so that a push between two windows cannot splice two versions.
@@ -93,10 +95,24 @@ async def get_file_contents(
         return dataclasses.replace(
             file, content_base64=Text.window(base64.b64encode(data).decode(), again, lines.offset)
         )
-    try:
-        return lines.of(file, data.decode(), again)
-    except UnicodeDecodeError:
-        return _other_than_utf8(file, data, lines, again)
+    if not data.startswith(b"%PDF-"):  # which may well be ASCII throughout
+        with suppress(UnicodeDecodeError):
+            return lines.of(file, data.decode(), again)
+    if _is_legacy_text(data):
+        text, encoding = decode(data)
+        note = "Decoded text: do not write it back. edit_file keeps the encoding."
+        return lines.of(dataclasses.replace(file, encoding=encoding, note=note), text, again)
+    return await _extracted(repo, file, data, lines, again)
+
+
+@operation(Effect.READ)
+async def read_repo_document(repo: Repo, filepath: FilePath, options: ReadOptions, ref: str | None = None) -> Document:
+    """Search a PDF, Office file or archive in a repository, see one of its pages as an image, or read it by OCR."""
+    found = await _contents(repo, filepath, ref)
+    if found["type"] != "file":
+        raise InvalidInput(f"{filepath} is a {found['type']}", "Read it with get_file_contents")
+    _, data = await _commit_and_bytes(repo, filepath, ref, found)
+    return await read_document(repo.call, _as_remote(repo, filepath, found["sha"], data), options)
 
 
 async def _contents(repo: Repo, path: str, ref: str | None) -> Json:
@@ -112,16 +128,33 @@ async def _contents(repo: Repo, path: str, ref: str | None) -> Json:
     return found
 
 
-def _other_than_utf8(file: File, data: bytes, lines: Lines, again: Next) -> File:
+async def _commit_and_bytes(repo: Repo, filepath: str, ref: str | None, found: Json) -> tuple[str, bytes]:
+    commit = found.get("last_commit_sha") or await resolve_ref(repo, ref)
+    data = base64.b64decode(found.get("content") or "")
+    if len(data) != found["size"] or is_lfs_pointer(data):
+        data = await file_bytes(repo, commit, filepath, found["sha"])
+    return commit, data
+
+
+def _is_legacy_text(data: bytes) -> bool:
     import filetype
 
-    from forgehand.documents.decoding import decode
+    return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or not (filetype.guess(data) or b"\0" in data)
 
-    mime_type = filetype.guess_mime(data)
-    if mime_type in _IMAGE_TYPES and len(data) <= LARGEST_IMAGE:
-        return dataclasses.replace(file, image=Image(data, mime_type))
-    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and (mime_type or b"\0" in data):
-        return dataclasses.replace(file, note=f"Binary ({mime_type or 'unknown type'}). as_base64 gives its bytes.")
-    text, encoding = decode(data)
-    note = "Decoded text: do not write it back. edit_file keeps the encoding."
-    return lines.of(dataclasses.replace(file, encoding=encoding, note=note), text, again)
+
+def _as_remote(repo: Repo, path: str, sha: str, data: bytes) -> RemoteFile:
+    async def stream() -> AsyncGenerator[bytes, None]:
+        yield data
+
+    return RemoteFile(repo.http.instance.url, f"blob {sha} {len(data)}", path.rpartition("/")[2], len(data), stream)
+
+
+async def _extracted(repo: Repo, file: File, data: bytes, lines: Lines, again: Next) -> File:
+    whole = await read_whole(repo.call, _as_remote(repo, file.path, file.sha, data))
+    if whole.kind == "binary":
+        return dataclasses.replace(file, note="Binary. as_base64 gives its bytes.")
+    if whole.kind == "image":
+        return dataclasses.replace(file, image=whole.image, note=whole.note)
+    remarks = f" {whole.note} read_repo_document takes query, part, page and ocr." if whole.note else ""
+    file = dataclasses.replace(file, extracted_from=whole.kind, note=f"Extracted text: do not write it back.{remarks}")
+    return dataclasses.replace(lines.of(file, whole.text, again), no_final_newline=None)

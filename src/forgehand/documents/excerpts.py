@@ -1,0 +1,64 @@
+"""What is shown of one part: a window of its text, or the matches in it."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import accumulate
+from pathlib import Path
+
+from forgehand.core.replies import Next, marker
+from forgehand.documents.extraction import Extraction
+from forgehand.documents.manifest import Record
+from forgehand.documents.search import MOST_MATCHES, Found, Match, search
+from forgehand.documents.windows import read_window
+
+
+@dataclass(frozen=True)
+class Shown:
+    content: str = ""
+    matches: list[Match] = field(default_factory=list)
+    marker: str | None = None
+
+
+@dataclass
+class Window:
+    record: Record
+    path: Path
+    offset: int
+    _read: str = ""  # fitting a reply asks for many lengths
+
+    @property
+    def wants(self) -> int:
+        return self.record.chars - self.offset
+
+    def show(self, share: int, again: Next) -> Shown:
+        if share > len(self._read):
+            self._read = read_window(self.path, self.offset, share)
+        end = self.offset + share
+        rest = marker(f"characters {self.offset}-{end} of {self.record.chars}", again.but(offset=end))
+        return Shown(content=self._read[:share], marker=rest if share < self.wants else None)
+
+
+@dataclass(frozen=True)
+class Matches:
+    record: Record
+    found: Found
+
+    @classmethod
+    def of(cls, extraction: Extraction, record: Record, pattern: re.Pattern[str], offset: int) -> "Matches":
+        return cls(record, search(extraction.text_of(record), extraction.folder / record.marks_file, pattern, offset))
+
+    @property
+    def wants(self) -> int:
+        return sum(len(match.text) for match in self.found.matches[:MOST_MATCHES])
+
+    def show(self, share: int, again: Next) -> Shown:
+        matches = self.found.matches
+        lengths = accumulate(len(match.text) for match in matches[:MOST_MATCHES])
+        count = max(sum(length <= share for length in lengths), 1)
+        if count >= len(matches):
+            return Shown(matches=matches)
+        shown = f"{count} places for {self.found.occurrences} occurrences"
+        return Shown(matches=matches[:count], marker=marker(shown, again.but(offset=matches[count].offset)))
+
+
+Excerpt = Window | Matches
