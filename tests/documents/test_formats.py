@@ -51,7 +51,8 @@ async def test_pdf_comments_fields_links_and_files(read):
         pdf_of_objects(
             "<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R]>>/Names<</EmbeddedFiles<</Names[(a) 5 0 R]>>>>>>",
             "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Annots[4 0 R<<{box}/Subtype/Text/T(qa)/Contents(Too low)>>"
+            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Annots[4 0 R"
+            f"<<{box}/Subtype/Text/T(qa)/Contents(Too low)>>"
             f"<<{box}/Subtype/Link/A<</S/URI/URI(https://example.org/spec)>>>><<{box}/Subtype/Link/Dest[3 0 R/Fit]>>"
             f"<<{box}/Subtype/FileAttachment/FS<</Type/Filespec/F(pinned.txt)/EF<</F 6 0 R>>>>>>]>>",
             f"<<{box}/Subtype/Widget/FT/Tx/T(Amount)/V(42 EUR)/P 3 0 R>>",
@@ -113,6 +114,25 @@ async def test_docx_text_boxes_changes_and_embedded_files(read):
     assert "Rent" in parts["costs.xlsx"].text and parts["object.bin/run.log"].text == "oops"
 
 
+async def test_docx_numbers_are_those_that_word_shows(read):
+    level = '<w:lvl w:ilvl="{}"><w:start w:val="1"/><w:numFmt w:val="{}"/><w:lvlText w:val="{}"/></w:lvl>'.format
+    member = '<w:numPr><w:ilvl w:val="{}"/><w:numId w:val="{}"/></w:numPr>'.format
+    space = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    rules = {
+        "word/numbering.xml": f'<w:numbering {space}><w:abstractNum w:abstractNumId="0">'
+        f"{level(0, 'upperRoman', '%1.')}{level(1, 'lowerLetter', '%1.%2)')}</w:abstractNum>"
+        '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num><w:num w:numId="2"><w:abstractNumId w:val="0"/>'
+        '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="9"/></w:lvlOverride></w:num></w:numbering>',
+        "word/styles.xml": f'<w:styles {space}><w:style w:styleId="Clause"><w:pPr>{member(0, 1)}</w:pPr></w:style>'
+        "</w:styles>",
+    }
+    clause = '<w:pStyle w:val="Clause"/>'
+    items = (clause, member(1, 1), member(1, 1), clause, member(1, 1), member(0, 2), member(0, 2))
+    body = "".join(f"<w:p><w:pPr>{item}</w:pPr><w:r><w:t>x</w:t></w:r></w:p>" for item in items)
+    parts = await read(edited(docx_of(), ("word/document.xml", "<w:body>", f"<w:body>{body}"), add=rules))
+    assert parts["file"].text.split()[::2] == ["I.", "I.a)", "I.b)", "II.", "II.a)", "IX.", "X."]
+
+
 async def test_punctuation_stays_as_it_was_typed(read):
     in_xml = TYPED.replace("<", "&lt;")
     files = {
@@ -146,9 +166,11 @@ async def test_footers_of_sheets_and_slides(read):
 
 
 async def test_office_97(read):
-    parts = await read(zip_of({"doc": doc_of("Café\r"), "xls": xls_of("Costs", 13.0), "ppt": ppt_of("Goals", "Risks")}))
+    parts = await read(
+        zip_of({"doc": doc_of("The café is open.\r"), "xls": xls_of("Costs", 13.0), "ppt": ppt_of("Goals", "Risks")})
+    )
     assert [parts[kind].kind for kind in ("doc", "xls", "ppt")] == ["doc", "xls", "ppt"]
-    assert parts["doc"].text.strip() == "Café"
+    assert parts["doc"].text.strip() == "The café is open."
     assert "| 13 |" in parts["xls"].text and parts["xls"].marks == {"sheet Costs": "## Costs"}
     assert list(parts["ppt"].marks) == ["slide 1", "slide 2"] and "Risks" in parts["ppt"].text.split("Slide 2")[1]
 
@@ -169,7 +191,8 @@ async def test_opendocument(read):
         "spreadsheet",
         '<table:table table:name="Costs"><table:table-row><table:table-cell table:number-columns-repeated="2"/>'
         '<table:table-cell office:value="0.025"><text:p>2.50%</text:p></table:table-cell></table:table-row>'
-        '<table:table-row table:number-rows-repeated="1048575"><table:table-cell table:number-columns-repeated="16384"/>'
+        '<table:table-row table:number-rows-repeated="1048575">'
+        '<table:table-cell table:number-columns-repeated="16384"/>'
         "</table:table-row></table:table>",
     )
     box = "<draw:frame><draw:text-box><text:p>{}</text:p></draw:text-box></draw:frame>".format
@@ -204,9 +227,7 @@ async def test_html(read, encoding):
     )
     assert (await read(page.encode(encoding)))["file"].text.split("\n\n") == [
         "## Café",
-        "See [the spec](https://example.org/).",
-        "1. [One](/a)",
-        "2. Two",
+        "See [the spec](https://example.org/).\n1. [One](/a)\n2. Two",
         "a\n  b",
         "| Item | Cost |\n| --- | --- |\n| a\\|b | 3<br>4 |",
     ]

@@ -45,7 +45,8 @@ class _Parser(HTMLParser):
         if self._unseen:
             return
         given = {name: value or "" for name, value in attrs}
-        self._break_at(tag)
+        if not self._prefix:  # an item's first paragraph stays with its bullet
+            self._break_at(tag)
         if tag in _UNSEEN:
             self._unseen = tag
         elif _HEADING.fullmatch(tag):

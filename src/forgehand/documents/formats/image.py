@@ -19,11 +19,11 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 
 def _recognise(source: Source, sink: Sink) -> bool:
-    from PIL import Image, ImageOps, ImageSequence
+    from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
     try:
         picture = Image.open(source.path)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise Incomplete(f"The image is damaged, or OCR cannot read its format ({media_type(source)}).") from None
     except Image.DecompressionBombError:
         raise Incomplete("The image has too many pixels for OCR. Ask for a smaller copy.") from None

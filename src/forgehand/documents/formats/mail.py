@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from forgehand.documents.formats.embedded import attach
-from forgehand.documents.formats.interface import Sink, Source
+from forgehand.documents.formats.interface import Incomplete, Sink, Source, damaged
 
 _HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
 _OF_TRANSPORT = {b"received", b"message-id", b"mime-version", b"return-path", b"delivered-to", b"dkim-signature"}
@@ -36,7 +36,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
     if message.get_content_type() in ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"):
         sink.note("The message is encrypted or sealed (PGP or S/MIME). Ask for a plain copy.")
     if any(type(defect).__name__ == "CloseBoundaryNotFoundDefect" for defect in message.defects):
-        sink.note("The message is cut short, so its last part may be incomplete. Ask for a new copy.")
+        raise Incomplete(damaged("its last part has no end"))
 
 
 def write_message(headers: Iterable[tuple[str, object]], body: str, files: list[tuple[str, bytes]], sink: Sink) -> None:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-_ESCAPE = re.compile(r"\\([\\`*_\[\]<>~#&$!+.()-])")
+# Nothing is escaped within a block of code, or in a comment on a cell or a slide.
+_ESCAPE = re.compile(r"(?ms)^(```+)[^\n`]*\n.*?^\1$|^> \*\*[^\n]*|\\([\\`*_\[\]<>~#&$!+.()-])")
 
 
 def unescaped(markdown: str) -> str:
     """A library's Markdown with the words as they were typed, so that a search for `max_size` finds them."""
-    return _ESCAPE.sub(r"\1", markdown)
+    return _ESCAPE.sub(lambda found: found[2] or found[0], markdown) if "\\" in markdown else markdown
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:

@@ -39,7 +39,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
     elif kind in ("xlsx", "xls"):
         _write_sheets(markdown, sink)
     else:
-        sink.write(markdown)
+        sink.write(unescaped(markdown))
     if kind in _KINDS.values():
         with zipfile.ZipFile(source.path) as package:
             office_margins.write(office_margins.missing_from(markdown, package), sink)
@@ -57,22 +57,28 @@ def _convert(source: Source, kind: str) -> tuple[str, list[str | None]]:
     """The Markdown, and the title of each slide."""
     from office_oxide import Document, OfficeOxideError
 
+    data = source.path.read_bytes()
+    if kind == "docx":
+        from forgehand.documents.formats.word_numbering import with_labels
+
+        data = with_labels(data)
     try:
-        with Document.from_bytes(source.path.read_bytes(), cast("FormatName", kind)) as document:
+        with Document.from_bytes(data, cast("FormatName", kind)) as document:
+            markdown = document.to_markdown()
             slides = document.to_ir()["sections"] if kind in ("pptx", "ppt") else []
-            return unescaped(document.to_markdown()), [slide.get("title") for slide in slides]
     except OfficeOxideError as error:
         if re.search("encrypt|password", str(error), re.IGNORECASE):
             raise Incomplete(PASSWORD) from None
         raise
+    return markdown, [slide.get("title") for slide in slides]
 
 
 def _write_sheets(markdown: str, sink: Sink) -> None:
     # A cell's line breaks are written as <br>, so only a sheet's name starts a line like this.
     for sheet in re.split(r"^(?=## )", markdown, flags=re.MULTILINE):
         if heading := re.match(r"## (.*)", sheet):
-            sink.mark(f"sheet {heading[1]}")
-        sink.write(sheet)
+            sink.mark(f"sheet {unescaped(heading[1])}")
+        sink.write(unescaped(sheet))
 
 
 def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:
@@ -82,8 +88,8 @@ def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:
         words = r"\s+".join(map(re.escape, (title or "").split()))
         heading = re.compile(rf"(?:\A|(?<=\n\n))## \s*(?:({words})|Slide {number})[^\S\n]*$", re.MULTILINE)
         if found := heading.search(markdown, written):
-            sink.write(markdown[written : found.start()])
+            sink.write(unescaped(markdown[written : found.start()]))
             sink.mark(f"slide {number}")
             sink.write(f"## Slide {number}: {found[1]}" if found[1] else f"## Slide {number}")
             written = found.end()
-    sink.write(markdown[written:])
+    sink.write(unescaped(markdown[written:]))

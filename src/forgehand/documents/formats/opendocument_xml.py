@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, fromstring, iterparse
 
 from forgehand.documents.formats import markdown
+from forgehand.documents.formats.numerals import numeral
 
 # Deleted text, templates of indexes, and pictures of what is there as text.
 _UNSEEN = ("tracked-changes", "-source", "binary-data", "page-thumbnail", "forms", "-decls")
@@ -151,5 +152,4 @@ def _label(look: Element, number: int) -> str:
     numerals = _get(look, "num-format")
     if not numerals:
         return "-"
-    is_letter = numerals in ("a", "A") and 1 <= number <= 26
-    return (chr(ord(numerals) + number - 1) if is_letter else str(number)) + _get(look, "num-suffix", ".")
+    return _get(look, "num-prefix") + numeral(number, numerals) + _get(look, "num-suffix", ".")

@@ -10,7 +10,7 @@ from forgehand.documents.formats.interface import Incomplete, Sink, Source
 
 MOST_PAGES_NAMED = 20
 MOST_STAMP_CHARS = 100  # a scanner may add a date or a page number as real text
-_OCR_DPI = 300
+_LEAST_OCR_DPI, _MOST_OCR_DPI = 150, 300
 _MOST_OCR_PIXELS = 5000  # along the longer side
 
 
@@ -79,16 +79,22 @@ def _text_of(page: Any) -> str:
     return text.replace("\ufffe", "").replace("\r\n", "\n").strip()
 
 
-def _is_mostly_picture(page: Any) -> bool:
+def _pictures(page: Any) -> list[Any]:
     from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
 
-    bounds = (picture.get_bounds() for picture in page.get_objects([FPDF_PAGEOBJ_IMAGE]))
+    return list(page.get_objects([FPDF_PAGEOBJ_IMAGE]))
+
+
+def _is_mostly_picture(page: Any) -> bool:
+    bounds = (picture.get_bounds() for picture in _pictures(page))
     covered: float = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
     return covered > math.prod(page.get_size()) / 2
 
 
 def _recognise(page: Any) -> str:
-    scale = min(_OCR_DPI / 72, _MOST_OCR_PIXELS / max(page.get_size()))
+    # Blowing a scan up far beyond its own resolution only blurs it.
+    dpi = max((picture.get_metadata().horizontal_dpi for picture in _pictures(page)), default=_MOST_OCR_DPI)
+    scale = min(max(dpi, _LEAST_OCR_DPI) / 72, _MOST_OCR_DPI / 72, _MOST_OCR_PIXELS / max(page.get_size()))
     return ocr.recognise(page.render(scale=scale, grayscale=True).to_pil())
 
 
