@@ -1,42 +1,18 @@
 """The real worker process, on files of each format and at each limit."""
 
 import asyncio
-import json
 import os
 import random
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 from forgehand.core.settings import Settings
+from forgehand.documents.formats.interface import BLOCK_BYTES
 from forgehand.documents.manifest import MANIFEST, Record, append_record, read_records
 from forgehand.documents.runner import _close_open_parts, limits_of, run_worker
 from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "parts"
-
-
-@pytest.fixture
-def extract(tmp_path, folder):
-    """Gives each part's record by name, with its `text` and `marks`."""
-
-    async def run(data, **limits):
-        (tmp_path / "file").write_bytes(data)
-        await run_worker(tmp_path / "file", "file", folder, replace(limits_of(Settings()), **limits))
-        records = read_records(folder)
-        for record in records:
-            marks = folder / record.marks_file
-            record.text = (folder / record.text_file).read_bytes().decode() if record.chars else ""
-            record.marks = [json.loads(line) for line in marks.read_text().splitlines()] if marks.exists() else []
-            assert record.finished and record.chars == len(record.text)
-        return {record.name: record for record in records}
-
-    return run
 
 
 async def test_kinds_are_judged_from_the_bytes(extract):
@@ -69,14 +45,26 @@ async def test_pages_sheets_and_slides_are_marked(extract):
         "xlsx": {"sheet Costs": "## Costs", "sheet Plan": "## Plan"},
         "pptx": {"slide 1": "## Slide 1: Goals", "slide 2": "## Slide 2", "slide 3": "## Slide 3: Goals"},
     }
-    assert parts["pdf"].notes == ["Pages with no text, which may be scans: 2."]
+    assert "page 2: it may be a scan" in parts["pdf"].notes[0]
 
 
 async def test_text_is_the_same_however_it_was_saved(extract):
     text = "Съешь же ещё этих мягких французских булок,\r\nда выпей чаю.\rЭто обычный текст письма.\n" * 5
     encodings = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1251")
     parts = await extract(zip_of({encoding: text.encode(encoding) for encoding in encodings}))
-    assert {parts[encoding].text for encoding in encodings} == {text}
+    assert {parts[encoding].text for encoding in encodings} == {text.replace("\r\n", "\n").replace("\r", "\n")}
+
+
+async def test_a_line_end_that_straddles_two_blocks_is_one(extract):
+    line = "x" * (BLOCK_BYTES - 1)
+    assert (await extract(f"{line}\r\nend\r".encode()))["file"].text == f"{line}\nend\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_a_text_too_large_for_memory_keeps_its_beginning(extract, encoding):
+    text = "a" + "😀" * 4_000_000  # so that the cut falls within a character
+    whole = (await extract(text.encode(encoding), memory_mb=100))["file"]
+    assert whole.incomplete and whole.chars > 3_000_000 and text.startswith(whole.text)
 
 
 async def test_a_bad_entry_names_its_cause_and_spoils_no_other(extract):
@@ -112,6 +100,8 @@ async def test_a_limit_is_named_and_what_came_before_is_kept(extract, limits, re
     parts = await extract(zip_of({"first": "kept", **rest}), **limits)
     assert parts["first"].text == "kept"
     assert any(said in part.notes[0] for part in parts.values() if part.incomplete)
+    flag = f"--extract-{next(iter(limits)).replace('_', '-')}"
+    assert any(flag in part.notes[0] for part in parts.values() if part.incomplete)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
@@ -119,7 +109,7 @@ async def test_a_worker_that_hangs_is_killed(tmp_path, folder):
     os.mkfifo(tmp_path / "endless")
     await run_worker(tmp_path / "endless", "endless", folder, limits_of(Settings(extract_seconds=4)))
     (whole,) = await asyncio.to_thread(read_records, folder)
-    assert whole.incomplete and whole.notes == ["Reading stopped at the limit of 4 s."]
+    assert whole.incomplete and "limit of 4 s" in whole.notes[0] and "--extract-seconds" in whole.notes[0]
 
 
 def test_text_written_before_a_kill_is_kept(tmp_path):

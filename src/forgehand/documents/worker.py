@@ -27,7 +27,7 @@ class Job:
     ocr: bool
     chars: int = 0
     unpacked: int = 0
-    names: set[str] = field(default_factory=set)  # of every entry so far
+    names: set[str] = field(default_factory=set)  # of every part so far, the file itself included
 
     @property
     def room(self) -> int:
@@ -39,7 +39,7 @@ class Job:
         if len(name) > MOST_NAME_CHARS:
             name = f"…{name[-MOST_NAME_CHARS:]}"
         while name in self.names:
-            name = f"{name} ({len(self.names) + 1})"
+            name = f"{name} ({len(self.names)})"
         self.names.add(name)
         return name
 
@@ -129,13 +129,15 @@ class PartWriter:
             self.record.incomplete = True
 
     def _entry(self, name: str, size: int) -> "PartWriter":
-        job, limits = self.job, self.job.limits
+        job, limits, number = self.job, self.job.limits, len(self.job.names)
         if self.depth >= limits.depth:
             raise Incomplete(limits.reached("depth"))
-        if len(job.names) >= limits.entries:
+        if number > limits.entries:
             raise Incomplete(limits.reached("entries"))
+        if job.chars >= limits.chars:
+            raise Incomplete(limits.reached("chars"))
         name = job.unique(f"{self.record.name}/{name}" if self.depth else name)
-        return PartWriter(job, Record(len(job.names), name, self.record.number, size), self.depth + 1)
+        return PartWriter(job, Record(number, name, self.record.number, size), self.depth + 1)
 
     def _copy(self, packed: IO[bytes], unpacked: IO[bytes]) -> None:
         """Counts the bytes that really come: a declared size may be false or missing."""
@@ -167,7 +169,7 @@ def main(arguments: str) -> None:
     file, folder, limits = Path(given["file"]), Path(given["folder"]), Limits(**given["limits"])
     confine(limits)
     with open_manifest(folder) as manifest:
-        job = Job(folder, manifest, limits, given["ocr"])
+        job = Job(folder, manifest, limits, given["ocr"], names={given["name"]})
         whole = PartWriter(job, Record(0, given["name"], None, file.stat().st_size))
         with whole.recording():
             whole.read(file)

@@ -1,0 +1,33 @@
+"""Runs the real worker process on some bytes."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from forgehand.core.settings import Settings
+from forgehand.documents.manifest import read_records
+from forgehand.documents.runner import limits_of, run_worker
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "parts"
+
+
+@pytest.fixture
+def extract(tmp_path, folder):
+    """Gives each part's record by name, with its `text` and `marks`."""
+
+    async def run(data, **limits):
+        (tmp_path / "file").write_bytes(data)
+        await run_worker(tmp_path / "file", "file", folder, replace(limits_of(Settings()), **limits))
+        records = read_records(folder)
+        for record in records:
+            marks = folder / record.marks_file
+            record.text = (folder / record.text_file).read_bytes().decode() if record.chars else ""
+            record.marks = [json.loads(line) for line in marks.read_text().splitlines()] if marks.exists() else []
+            assert record.finished and record.chars == len(record.text)
+        return {record.name: record for record in records}
+
+    return run
