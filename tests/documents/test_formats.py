@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 from PIL import Image, ImageDraw
 
+from forgehand.documents.formats.markdown import unescaped
 from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
 from tests.support.formats import (
     compound_file_of,
@@ -290,3 +291,8 @@ async def test_a_password_or_damage_is_named(read):
     parts = await read(zip_of(locked | broken))
     assert [name for name in locked if "password" not in "".join(parts[name].notes)] == []
     assert [name for name in broken if "cut short" not in "".join(parts[name].notes)] == []
+
+
+def test_backslashes_stay_where_the_library_escapes_nothing():
+    literal = f"```\n{TYPED}\n```\n> **A1 (qa):** {TYPED}\n"
+    assert unescaped(literal + r"a\_b") == literal + "a_b"
