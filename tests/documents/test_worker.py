@@ -126,3 +126,10 @@ def test_the_worker_imports_nothing_heavy():
     code = "import sys, forgehand.documents.worker; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"mcp", "httpx2", "pydantic", "asyncio", "forgehand.core", "pypdfium2", "office_oxide", "bs4"}
+
+
+@pytest.mark.parametrize(
+    "text", ["Nom;Prix\nCafé crème;3,50 €\nÀ régler après réception\n", "Größe: 5 m², Gebühr fällig\n"]
+)
+async def test_short_western_text_is_not_taken_for_another_script(extract, text):
+    assert (await extract(text.encode("cp1252")))["file"].text == text

@@ -14,6 +14,8 @@ LONG = "".join(f"line {number} é\r\n" for number in range(1, 601)) + "x" * 5000
 LARGE = "0123456789abcde\n" * 700_000
 ODD_NAME = "docs/a b#?%+é[1].txt"
 
+FRENCH = "Bonjour,\nLe café est déjà prêt à être servi. Merci de vérifier la machine avant la réunion de jeudi.\n"
+
 
 @pytest.fixture(scope="module")
 def sample(developer, tmp_path_factory):
@@ -22,7 +24,7 @@ def sample(developer, tmp_path_factory):
 
     def prepare(folder, git):
         files = {"long.txt": LONG.encode(), "large.txt": LARGE.encode(), "dot.png": PNG, "empty": b""}
-        files |= {"blob.bin": b"\xff\x00\xfe", "legacy.txt": "Le café est déjà prêt à être servi.\n".encode("cp1252")}
+        files |= {"blob.bin": b"\xff\x00\xfe", "legacy.txt": FRENCH.encode("cp1252")}
         files |= {f"many/{number:04}.py": b"" for number in range(1100)}
         (folder / "many").mkdir()
         for name, data in files.items():
@@ -63,7 +65,7 @@ async def test_what_is_not_plain_utf8_is_named_for_what_it_is(agent, sample):
     assert "as_base64" in (await read(agent, sample, "blob.bin"))["note"]
     assert (await read(agent, sample, "blob.bin", as_base64=True))["content_base64"] == "/wD+"
     legacy = await read(agent, sample, "legacy.txt")
-    assert "café" in legacy["content"]
+    assert legacy["content"] == FRENCH
     assert "do not write it back" in legacy["note"]
     image = (await agent.client.call_tool("get_file_contents", {**sample.address, "filepath": "dot.png"})).content[1]
     assert (image.mime_type, base64.b64decode(image.data)) == ("image/png", PNG)

@@ -44,7 +44,7 @@ async def run_painter(file: Path, kind: str, page: int, folder: Path, limits: Li
 
 def _why_stopped(status: int | None, limits: Limits) -> str:
     if status is None:
-        return f"Reading stopped at the limit of {limits.seconds:g} s (--extract-seconds)."
+        return limits.reached("seconds")
     return f"The reader crashed: the file is damaged, or needs over {limits.memory_mb:,} MB (--extract-memory-mb)."
 
 
