@@ -1,7 +1,8 @@
 import pytest
 
+from forgehand.core.edits import Edit
 from forgehand.core.errors import Failure
-from forgehand.forgejo.edits import Edit, edit_bytes
+from forgehand.forgejo.edits import edit_bytes
 
 
 @pytest.mark.parametrize(

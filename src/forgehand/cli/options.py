@@ -23,11 +23,13 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 def with_settings(command: Command) -> Command:
     for option in reversed(options()):
         schema = option.shape.schema
-        default = "" if option.default is None else f" Default: {option.default}."
+        is_list = schema["type"] == "array"
+        default = ",".join(option.default) if is_list else option.default
         command = click.option(
             flag_of(option),
-            metavar="|".join(schema.get("enum", [])) or schema["type"].upper(),
-            help=f"{schema['description']}{default} [{variable_of(option)}]",
+            multiple=is_list,
+            metavar="LIST" if is_list else "|".join(schema.get("enum", [])) or schema["type"].upper(),
+            help=f"{schema['description']}{f' Default: {default}.' if default else ''} [{variable_of(option)}]",
         )(command)
     return click.option("--config", metavar="FILE", help=f"A TOML settings file. [{CONFIG_VARIABLE}]")(command)
 

@@ -124,6 +124,8 @@ def shape_of(hint: Any, *, camel: bool = False) -> Shape:
     if origin is list:
         item = shape_of(inner[0], camel=camel)
         return Shape({"type": "array", "items": item.schema}, lambda value: _list(item, value))
+    if origin is tuple:
+        return Shape(shape_of(list[str]).schema, _words)
     if origin is dict:
         return Shape({"type": "object"}, _object)
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
@@ -231,8 +233,16 @@ def _decoded(value: Any, openers: str) -> Any:
 
 def _list(item: Shape, value: Any) -> list[Any]:
     decoded = _decoded(value, "[")
-    members = decoded if isinstance(decoded, list) else [decoded]
+    members = decoded if isinstance(decoded, list | tuple) else [decoded]
     return [_parsed(f"item {number}", item, member) for number, member in enumerate(members, 1)]
+
+
+def _words(value: Any) -> tuple[str, ...]:
+    """A list of names, which may also be written as one text with commas, semicolons or spaces."""
+    words = tuple(re.findall(r"[^\s,;]+", " ".join(_list(_SCALARS[str], value))))
+    if not words:
+        raise ValueError("must name something")
+    return words
 
 
 def _object(value: Any) -> dict[str, Any]:

@@ -9,13 +9,13 @@ from typing import Any
 from forgehand.core.arguments import given_arguments, parse_arguments
 from forgehand.core.bounds import fit
 from forgehand.core.call import Call, Caller
-from forgehand.core.errors import Failure, OutcomeUnknown, Unavailable
+from forgehand.core.errors import Failure, InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.http import CHECK_BEFORE_RESENDING
 from forgehand.core.json_form import to_json
 from forgehand.core.names import spelling
 from forgehand.core.operation import Effect, Operation
 from forgehand.core.registry import Registry
-from forgehand.core.replies import Fitted, Image, Reply, Text, compact_json, leaves
+from forgehand.core.replies import Fitted, Image, Next, Reply, Text, compact_json, leaves
 from forgehand.core.resources import RESOURCE_LIST, Block, Contents, Offer
 from forgehand.core.settings import Settings
 from forgehand.core.shared import Shared
@@ -33,6 +33,11 @@ class Dispatcher:
         """Runs a tool. A failure is a reply too."""
         try:
             call = self._begin(self.registry.tool(name), arguments, caller)
+            with self._worded_failures(call):
+                data = await self._run(call)
+                if not isinstance(data, Next):
+                    return self._reply(call, data)
+            call = self._pass_on(data, caller)
             with self._worded_failures(call):
                 return self._reply(call, await self._run(call))
         except Failure as failure:
@@ -104,9 +109,19 @@ class Dispatcher:
         given = given_arguments(operation.parameters, arguments)
         return Call(operation, given, caller, self.settings, self.shared)
 
+    def _pass_on(self, wanted: Next, caller: Caller) -> Call:
+        """The call that another one stands for. Its caller may never have seen its schema."""
+        operation = self.registry.tool(wanted.tool)
+        try:
+            parse_arguments(operation.parameters, wanted.arguments)
+        except InvalidInput as wrong:
+            wrong.next_step += f". {operation.name} takes {compact_json(operation.input_schema)}"
+            raise
+        return self._begin(operation, wanted.arguments, caller)
+
     async def _run(self, call: Call) -> Any:
         values = parse_arguments(call.operation.parameters, call.arguments)
-        return await call.operation.run(values, {Call: call})
+        return await call.operation.run(values, {Call: call, Registry: self.registry})
 
     async def _answer(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
         call = self._begin(operation, arguments, caller)

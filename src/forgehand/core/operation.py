@@ -1,6 +1,7 @@
 """An operation is one typed async function. Its schema, annotations and resource derive from it."""
 
 import inspect
+import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
@@ -47,6 +48,12 @@ class Operation:
     @cached_property
     def backend(self) -> Backend | None:
         return BACKENDS.get(self.function.__module__.split(".")[1])
+
+    @cached_property
+    def area(self) -> str:
+        """Its toolset: its module's `AREA`, or else the module's name."""
+        module = self.function.__module__
+        return str(getattr(sys.modules[module], "AREA", module.rpartition(".")[2]))
 
     @cached_property
     def name(self) -> str:

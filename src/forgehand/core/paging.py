@@ -39,7 +39,10 @@ class Paging(Group):
 
     def filling(self) -> Self:
         """For lists that are wanted whole: with no `limit`, a page is as much as fits the reply."""
-        return dataclasses.replace(self, default_limit=MOST_ITEMS)
+        return self.by(MOST_ITEMS)
+
+    def by(self, default_limit: int) -> Self:
+        return dataclasses.replace(self, default_limit=default_limit)
 
     def wrap(self, items: Sequence[Item], total: int | None, *, more: bool = False) -> Page[Item]:
         """The page made of `items`, which were fetched for this offset and limit."""

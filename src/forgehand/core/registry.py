@@ -3,45 +3,60 @@
 import importlib
 import pkgutil
 from collections.abc import Iterable
+from itertools import chain
+from typing import Self
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.instances import BACKENDS
 from forgehand.core.names import suggestion
-from forgehand.core.operation import DECLARED, Effect, Operation
+from forgehand.core.operation import DECLARED, Effect, Group, Operation
 from forgehand.core.settings import Settings, not_configured
 
+CATALOG = "catalog"
 
-def discover(packages: Iterable[str] = BACKENDS) -> list[Operation]:
+
+def discover(packages: Iterable[str] = (*BACKENDS, CATALOG)) -> list[Operation]:
     """Imports every module of the packages, so that declaring an operation is all it takes to add one."""
     prefixes = tuple(f"forgehand.{package}." for package in packages)
     for prefix in prefixes:
         for module in pkgutil.iter_modules(importlib.import_module(prefix[:-1]).__path__, prefix):
             importlib.import_module(module.name)
     found = (declared for declared in DECLARED if declared.function.__module__.startswith(prefixes))
-    return sorted(found, key=lambda declared: declared.function.__module__)
+    return sorted(found, key=lambda declared: (declared.backend is None, declared.function.__module__))
 
 
-class Registry:
+class Registry(Group):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        found = discover({instance.backend.name for instance in settings.instances})
+        found = discover({CATALOG, *(instance.backend.name for instance in settings.instances)})
         self.tools = {tool.name: tool for tool in found if not tool.completes}
         self.completers = [completer for completer in found if completer.completes]
         self.resources = [(tool.resource, tool) for tool in found if tool.resource]
+        self._toolsets = {name if name in self.tools else name.lower() for name in settings.toolsets}
+        self._check_toolsets()
+
+    @classmethod
+    def provide(cls) -> Self:
+        raise TypeError("Only the dispatcher makes a Registry")
+
+    @property
+    def areas(self) -> str:
+        return ", ".join(sorted({tool.area for tool in self.tools.values()} - {CATALOG}))
+
+    def describe(self, tool: Operation) -> str:
+        return tool.description.replace("{areas}", self.areas) if tool.area == CATALOG else tool.description
 
     def listed(self) -> list[Operation]:
-        return [tool for tool in self.tools.values() if tool.listed and self.allows(tool)]
+        chosen = (tool for tool in self.tools.values() if self._toolsets & set(_toolsets_of(tool)))
+        return [tool for tool in chosen if not self.why_unavailable(tool)]
 
-    def allows(self, operation: Operation) -> bool:
+    def why_unavailable(self, operation: Operation) -> str | None:
         highest = next(effect for effect in Effect if effect.access == self._settings.access)
-        return operation.effect <= highest
+        return f"It needs --access {operation.effect.access}" if operation.effect > highest else None
 
     def authorise(self, operation: Operation) -> None:
-        if not self.allows(operation):
-            raise Forbidden(
-                f"{operation.name} is switched off on this server",
-                f"Its operator can allow it with --access {operation.effect.access}",
-            )
+        if why := self.why_unavailable(operation):
+            raise Forbidden(f"{operation.name} is switched off on this server. {why}", "Ask its operator")
 
     def tool(self, name: str) -> Operation:
         if name in self.tools:
@@ -49,7 +64,7 @@ class Registry:
         for other in discover():
             if other.name == name and other.backend and not other.completes:
                 raise not_configured(other.backend)
-        raise NotFound(f"There is no tool {name[:80]!r}", f"{suggestion(name, self.tools)}See the tool list")
+        raise NotFound(f"There is no tool {name[:80]!r}", f"{suggestion(name, self.tools)}find_tools searches them all")
 
     def resource(self, uri: str) -> tuple[Operation, dict[str, str]]:
         for resource, operation in self.resources:
@@ -60,3 +75,15 @@ class Registry:
             raise not_configured(backend)
         templates = ", ".join(resource.template for resource, _ in self.resources)
         raise InvalidInput(f"{uri[:200]!r} is not a resource URI", f"The templates are: {templates}")
+
+    def _check_toolsets(self) -> None:
+        """A name that belongs to a back end which is not configured is no mistake."""
+        for name in self._settings.toolsets:
+            if name != "default" and not {name, name.lower()} & (known := set(chain(*map(_toolsets_of, discover())))):
+                next_step = f"{suggestion(name, known)}Use default, all, a tool's name, or {self.areas}"
+                raise InvalidInput(f"--toolsets names nothing called {name!r}", next_step)
+
+
+def _toolsets_of(tool: Operation) -> list[str]:
+    of_backend = [tool.backend.name, f"{tool.backend.name}.{tool.area}"] if tool.backend else []
+    return ["all", tool.name, tool.area, *of_backend, *(["default"] if tool.listed else [])]

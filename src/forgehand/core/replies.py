@@ -107,6 +107,10 @@ class Image:
     mime_type: str
 
 
+class Literally(dict[str, Any]):
+    """JSON that stays JSON in the text form too, such as a schema."""
+
+
 class Fitted:
     """A base for data that has sized itself, and that the reply bound leaves alone."""
 

@@ -31,6 +31,7 @@ class Settings:
 
     instances: tuple[Instance, ...] = ()
     access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
+    toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
     format: Annotated[Literal["text", "json"], "The form of replies."] = "text"
     max_reply_bytes: Annotated[int, Range(2_000), "The most text in one reply."] = 45_000
     max_response_mb: Annotated[int, Range(1), "The most that is read into memory from one request."] = 100
@@ -98,7 +99,9 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
     for option in options():
         variable = variable_of(option)
         chosen |= _parsed(variable, {option.name: environment.get(variable, "").strip()})
-        chosen |= _parsed(flag_of(option), {option.name: flags.get(option.name)})
+        chosen |= _parsed(
+            flag_of(option), {option.name: None if flags.get(option.name) == () else flags.get(option.name)}
+        )
     return Settings(tuple(instances), **chosen)
 
 

@@ -13,7 +13,7 @@ from itertools import chain, count
 from typing import Any
 
 from forgehand.core.json_form import Naming
-from forgehand.core.replies import Image, Page, Text, fields_of, is_record, leaves
+from forgehand.core.replies import Image, Literally, Page, Text, compact_json, fields_of, is_record, leaves
 
 _LINE_BREAKS = "\x85\u2028\u2029"
 _TABLE_HEADER = r"^(\w+ )?\((\d+( of \d+)?|none)\)( \w+)?$"
@@ -84,6 +84,8 @@ class _Writer:
     def cell(self, value: Any, separators: str = "") -> str:
         if isinstance(value, list | tuple):
             return ", ".join(self.cell(item, f"{separators},") for item in value)
+        if isinstance(value, Literally):
+            return compact_json(value)
         if is_record(value):
             value = {self.naming(name): member for name, member in _shown_fields(value).items()}
         if isinstance(value, dict):

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from forgehand.core.arguments import Content
+from forgehand.core.edits import Edit
 from forgehand.core.errors import Conflict, InvalidInput, Unsupported
 from forgehand.core.uploads import from_base64
 from forgehand.forgejo.blobs import file_bytes, is_blob_of, is_lfs_pointer
 from forgehand.forgejo.client import Json
-from forgehand.forgejo.edits import Edit, edit_bytes
+from forgehand.forgejo.edits import edit_bytes
 from forgehand.forgejo.paths import FilePath, check_new_path
 from forgehand.forgejo.trees import Entry, Tree
 

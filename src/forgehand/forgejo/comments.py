@@ -15,6 +15,8 @@ from forgehand.forgejo.client import Json, Repo, moment
 from forgehand.forgejo.numbering import below
 from forgehand.forgejo.people import author_of
 
+AREA = "issues"
+
 
 @dataclass(frozen=True)
 class Comment:

@@ -13,6 +13,8 @@ from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, login, moment
 from forgehand.forgejo.refs import commit_at, is_full_sha
 
+AREA = "git"
+
 IMMUTABLE_SECONDS = 24 * 3600
 
 

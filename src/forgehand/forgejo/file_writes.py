@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from forgehand.core.arguments import Content
+from forgehand.core.edits import Edit
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.forgejo.changes import Change
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.committing import CommitLink, Destination, commit_changes
-from forgehand.forgejo.edits import Edit
 from forgehand.forgejo.paths import FilePath
+
+AREA = "files"
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge
 from forgehand.forgejo.people import typed_login
 
+AREA = "people"
+
 
 @dataclass(frozen=True)
 class Owner:

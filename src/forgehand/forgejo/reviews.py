@@ -13,6 +13,8 @@ from forgehand.core.replies import Page, Text, json_only
 from forgehand.forgejo.client import Json, Repo, login, moment
 from forgehand.forgejo.numbering import below
 
+AREA = "pulls"
+
 
 @dataclass(frozen=True)
 class InlineComment:

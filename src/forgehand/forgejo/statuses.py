@@ -13,6 +13,8 @@ from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, moment
 from forgehand.forgejo.refs import resolve_ref
 
+AREA = "ci"
+
 SETTLED_SECONDS = 10
 
 _WORST_FIRST = ("failure", "pending", "warning", "success")

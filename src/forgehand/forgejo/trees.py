@@ -16,6 +16,8 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.paths import FolderPath
 from forgehand.forgejo.refs import resolve_ref
 
+AREA = "files"
+
 MOST_ENTRIES = 500_000
 _TYPES = {"040000": "dir", "120000": "symlink", "160000": "submodule"}
 

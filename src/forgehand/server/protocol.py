@@ -16,6 +16,7 @@ from forgehand.core.call import Caller
 from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.operation import Effect, Operation
+from forgehand.core.registry import Registry
 from forgehand.server.instructions import instructions
 
 Context = ServerRequestContext[Any]
@@ -56,11 +57,11 @@ def build_server(dispatcher: Dispatcher) -> Server[Any]:
     )
 
 
-def tool_of(operation: Operation) -> types.Tool:
+def tool_of(registry: Registry, operation: Operation) -> types.Tool:
     reads = operation.effect is Effect.READ
     return types.Tool(
         name=operation.name,
-        description=operation.description,
+        description=registry.describe(operation),
         input_schema=operation.input_schema,
         output_schema=operation.output_schema,
         annotations=types.ToolAnnotations(
@@ -83,7 +84,7 @@ class _Handlers:
         return self.registry.tools[name].input_schema if name in self.registry.tools else None
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[tool_of(operation) for operation in self.registry.listed()])
+        return types.ListToolsResult(tools=[tool_of(self.registry, tool) for tool in self.registry.listed()])
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         reply = await self.dispatcher.call(params.name, params.arguments or {}, self.caller(context))

@@ -1,0 +1,1 @@
+"""Reaches the operations that the tool list leaves out."""

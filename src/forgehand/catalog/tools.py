@@ -1,0 +1,75 @@
+"""`find_tools`, and an executor for each effect, so that a host can approve reads alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from forgehand.catalog.ranking import ranked
+from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.names import spelling
+from forgehand.core.operation import Effect, Operation, operation
+from forgehand.core.paging import Paging
+from forgehand.core.registry import Registry
+from forgehand.core.replies import Literally, Next, Page
+
+AREA = "catalog"
+MATCHES_SHOWN = 5
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FoundTool:
+    name: str
+    call_with: str
+    description: str
+    input_schema: Literally
+    unavailable: str | None
+
+
+@operation(Effect.READ, listed=True)
+async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[FoundTool]:
+    """Find more tools, with their schemas, by plain words or by area: {areas}."""
+    tools = [tool for tool in registry.tools.values() if tool.area != AREA]
+    named = [tool for tool in tools if spelling(tool.name) == spelling(query)]
+    in_area = [tool for tool in tools if tool.area == spelling(query)]
+    matches = named or in_area or ranked(query[:500], tools)
+    if not matches:
+        raise NotFound(f"No tool matches {query[:100]!r}", f"Try other words, or an area: {registry.areas}")
+    found = [
+        FoundTool(
+            tool.name, executor_of(tool), tool.description, Literally(tool.input_schema), registry.why_unavailable(tool)
+        )
+        for tool in matches
+    ]
+    return (paging.filling() if in_area else paging.by(MATCHES_SHOWN)).slice(found)
+
+
+@operation(Effect.READ, listed=True)
+async def call_read_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Next:
+    """Run a read-only tool that find_tools or a reply named."""
+    return _passed_on(registry, Effect.READ, name, arguments)
+
+
+@operation(Effect.WRITE, listed=True, overwrites=True)
+async def call_write_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Next:
+    """Run a tool from find_tools that creates or changes something."""
+    return _passed_on(registry, Effect.WRITE, name, arguments)
+
+
+@operation(Effect.DESTRUCTIVE, listed=True)
+async def call_destructive_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Next:
+    """Run a tool from find_tools that deletes for good or changes who has access."""
+    return _passed_on(registry, Effect.DESTRUCTIVE, name, arguments)
+
+
+def executor_of(tool: Operation) -> str:
+    return f"call_{tool.effect.name.lower()}_tool"
+
+
+def _passed_on(registry: Registry, effect: Effect, name: str, arguments: Arguments | None) -> Next:
+    tool = registry.tool(name.strip())
+    registry.authorise(tool)
+    if tool.area == AREA:
+        raise InvalidInput(f"{tool.name} is part of the catalog", "Call it directly")
+    if tool.effect is not effect:
+        raise InvalidInput(f"{tool.name} is a {tool.effect.name.lower()} tool", f"Run it with {executor_of(tool)}")
+    return Next(tool.name, arguments or {})

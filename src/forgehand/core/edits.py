@@ -1,0 +1,54 @@
+"""Replaces passages of a text and leaves every other character as it is."""
+
+import re
+from dataclasses import dataclass
+
+from forgehand.core.arguments import Content
+from forgehand.core.errors import Conflict, InvalidInput
+
+_ANY_LINE_END = r"(?:\r\n|(?<!\r)\n)"
+
+
+@dataclass(frozen=True)
+class Edit:
+    old: str
+    new: Content
+    replace_all: bool = False
+
+
+def edit_text(text: str, edits: list[Edit], name: str) -> str:
+    """Applies the edits in order. Line ends in `old` match either kind, and those in `new` follow the text's."""
+    if not edits:
+        raise InvalidInput("edits is empty", "Pass at least one {old, new}")
+    for number, edit in enumerate(edits, 1):
+        text = _applied(text, edit, f"The old text of edit {number}", name)
+    return text
+
+
+def _applied(text: str, edit: Edit, label: str, name: str) -> str:
+    # An `old` that spells out CRLF and is found so means its line ends, and those of `new`, as typed.
+    as_typed = "\r\n" in edit.old and edit.old in text
+    pieces = [edit.old] if as_typed else re.split(r"\r?\n", edit.old)
+    pattern = re.compile(_ANY_LINE_END.join(map(re.escape, pieces)))
+    first = pattern.search(text)
+    if first is None:
+        raise Conflict(
+            f"{label} is not in {name}{_near_miss(text, edit.old)}", "Read it again and copy the text exactly"
+        )
+    if not edit.replace_all and (second := pattern.search(text, first.start() + 1)):
+        lines = " and ".join(str(text.count("\n", 0, match.start()) + 1) for match in (first, second))
+        raise InvalidInput(f"{label} matches more than once in {name} (lines {lines})", "Widen it, or set replace_all")
+    last_break = text.rfind("\n")
+
+    def replacement(match: re.Match[str]) -> str:
+        if as_typed or "\n" not in edit.new or last_break < 0:
+            return edit.new
+        nearest = text.find("\n", min(match.start(), last_break))
+        return re.sub(r"\r?\n", "\r\n" if text[nearest - 1 : nearest] == "\r" else "\n", edit.new)
+
+    return pattern.sub(replacement, text, count=0 if edit.replace_all else 1)
+
+
+def _near_miss(text: str, old: str) -> str:
+    squeezed = "".join(old.split())
+    return ", though it is with other spacing" if squeezed and squeezed in "".join(text.split()) else ""

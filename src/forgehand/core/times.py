@@ -1,0 +1,79 @@
+"""Dates and lengths of time, as people type them. What could mean two things is refused."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated
+
+from forgehand.core.arguments import ParsedBy
+
+# Not the calendar module's names, which follow the locale.
+_MONTHS = "january february march april may june july august september october november december"
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
+_AMOUNT = r"(\d{1,6}(?:\.\d+)?|\.\d+)"
+_SPAN = re.compile(
+    rf"(?:{_AMOUNT} ?h(?:ours?|rs?)?,? ?)?"
+    rf"(?:{_AMOUNT} ?(?:(m(?:in(?:ute)?s?)?),? ?|$))?"
+    r"(?:(\d{1,7}) ?s(?:ec(?:ond)?s?)?)?"
+)
+
+
+def parse_day(typed: str) -> date:
+    text = re.sub(r"[T ]\d\d?:\d\d.*", "", typed.strip(), flags=re.IGNORECASE).lower()
+    readings = set()
+    for year, month, day in _readings(text):
+        with suppress(ValueError):
+            readings.add(date(year, month, day))
+    if len(readings) > 1:
+        raise ValueError(f"must be written YYYY-MM-DD: it could be {' or '.join(map(str, sorted(readings)))}")
+    if not readings:
+        raise ValueError("must be a date, written YYYY-MM-DD")
+    return readings.pop()
+
+
+def _readings(text: str) -> list[tuple[int, int, int]]:
+    if compact := re.fullmatch(r"([0-9]{4})([0-9]{2})([0-9]{2})", text):
+        text = "-".join(compact.groups())
+    words = re.findall(r"[0-9]+|[^\W\d]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b|\bof\b", "", text))
+    numbers = [word for word in words if re.fullmatch("[0-9]{1,4}", word)]
+    years = [number for number in numbers if len(number) == 4]
+    if len(words) != 3 or len(years) != 1:
+        return []
+    year, others = int(years[0]), [int(number) for number in numbers if len(number) < 3]
+    if len(others) == 1:
+        named = enumerate(_MONTHS.split(), 1)
+        return [(year, n, others[0]) for n, name in named if any(len(w) > 2 and name.startswith(w) for w in words)]
+    if len(others) != 2 or words[1] == years[0]:
+        return []
+    first, second = others
+    return [(year, first, second)] if words[0] == years[0] else [(year, first, second), (year, second, first)]
+
+
+def parse_moment(typed: str) -> datetime:
+    """A time with no zone is UTC, as in every reply. A day alone is its start."""
+    text = re.sub(r"\s*UTC$", "Z", typed.strip().upper())
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        if ":" in text:
+            raise ValueError("must be a time, written YYYY-MM-DD HH:MM") from None
+        moment = datetime.combine(parse_day(text), time())
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def parse_span(typed: str) -> timedelta:
+    """`1h30`, `1:30`, `90 min`, `1.5` and `1,5` are equal: a bare number counts hours."""
+    text = re.sub(r"(?<=\d),(?=\d{1,2}(?!\d))", ".", " ".join(typed.lower().split()))
+    if clock := re.fullmatch(r"(\d{1,5}):([0-5]\d)(?::([0-5]\d))? ?h?", text):
+        return timedelta(hours=int(clock[1]), minutes=int(clock[2]), seconds=int(clock[3] or 0))
+    span = _SPAN.fullmatch(text)
+    if not text or not span:
+        raise ValueError("must be a length of time, such as 1h30, 1:30, 45m or 1.5")
+    hours, amount, minutes_named, seconds = span.groups()
+    unit = _SECONDS["m" if hours or minutes_named else "h"]
+    return timedelta(seconds=round(float(hours or 0) * _SECONDS["h"] + float(amount or 0) * unit + int(seconds or 0)))
+
+
+Day = Annotated[date, ParsedBy(parse_day)]
+Moment = Annotated[datetime, ParsedBy(parse_moment)]
+Span = Annotated[timedelta, ParsedBy(parse_span), "1h30, 1:30 or 1.5"]

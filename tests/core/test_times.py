@@ -1,0 +1,36 @@
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+
+from forgehand.core.times import parse_day, parse_moment, parse_span
+
+
+def test_a_day_is_the_same_however_it_is_typed():
+    spellings = ["2026-12-31", " 2026/12/31 ", "20261231", "31.12.2026", "12/31/2026", "31 Dec 2026", "31-DEC-2026"]
+    spellings += ["December 31st, 2026", "31st of december 2026", "2026-12-31T23:30:00-05:00", "2026-12-31 9:00"]
+    assert set(map(parse_day, spellings)) == {date(2026, 12, 31)}
+    assert parse_day("5 August 2026") == date(2026, 8, 5) and parse_day("4/4/2026") == date(2026, 4, 4)
+
+
+@pytest.mark.parametrize(
+    "typed", ["03/04/2026", "3.4.2026", "31.12.26", "2026-02-30", "2026-31-12", "soon", "1 2026 3"]
+)
+def test_an_ambiguous_or_impossible_day_is_refused_with_the_accepted_form(typed):
+    with pytest.raises(ValueError, match="YYYY-MM-DD"):
+        parse_day(typed)
+
+
+def test_a_moment_without_a_zone_is_utc():
+    spellings = ["2026-12-31 00:00", "2026-12-31T01:00:00+01:00", "2026-12-31t00:00z", "31 Dec 2026"]
+    assert set(map(parse_moment, spellings)) == {datetime(2026, 12, 31, tzinfo=UTC)}
+
+
+def test_a_span_is_the_same_however_it_is_typed():
+    spellings = ["1h30", "1:30", "1,5", "1.5", "1,5 h", "90m", "90 min", "1H 30M", "1 hour, 30 minutes", "5400s"]
+    assert set(map(parse_span, spellings)) == {timedelta(minutes=90)}
+
+
+@pytest.mark.parametrize("typed", [" ", "-1", "1:75", "1,500", "1d", "h", "nan", "1 30"])
+def test_an_unclear_span_is_refused(typed):
+    with pytest.raises(ValueError, match="such as 1h30"):
+        parse_span(typed)
