@@ -20,6 +20,18 @@ JSON_TYPES = {
     "object": dict,
 }
 
+# What only Gitea has, and is sent only to Gitea. A path is spelled as in Forgejo's description.
+GITEA_ONLY_ENDPOINTS = {  # with the query names that each takes
+    "GET /repos/{owner}/{repo}/actions/workflows/{workflow}/runs": "event branch status head_sha page limit",
+}
+GITEA_ONLY_QUERY_NAMES = {
+    "GET /repos/{owner}/{repo}/actions/runs": "branch",
+    "GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs": "page limit",
+    "POST /repos/{owner}/{repo}/actions/workflows/{workflowfilename}/dispatches": "return_run_details",
+}
+GITEA_ONLY_BODY_FIELDS = {  # "POST /path": "field other_field"
+}
+
 
 def public_data(name):
     """A file or folder of other people's test data, which is not part of the project."""
@@ -31,6 +43,7 @@ def public_data(name):
 @cache
 def _specification():
     document = json.loads(public_data(SPECIFICATION).read_bytes())
+    _add_what_only_gitea_has(document)
 
     def pattern(template):
         return re.sub(r"\{([\w-]+)\}", lambda m: ".+" if m[1] in PATHS_WITH_SLASHES else "[^/]+", template)
@@ -40,8 +53,24 @@ def _specification():
     return routes, document["definitions"]
 
 
+def _add_what_only_gitea_has(document):
+    def parameters(endpoint):
+        method, path = endpoint.split()
+        return document["paths"][path][method.lower()].setdefault("parameters", [])
+
+    for endpoint in GITEA_ONLY_ENDPOINTS:
+        method, path = endpoint.split()
+        document["paths"].setdefault(path, {})[method.lower()] = {"parameters": [{"in": "body", "schema": {}}]}
+    for endpoint, names in (GITEA_ONLY_ENDPOINTS | GITEA_ONLY_QUERY_NAMES).items():
+        parameters(endpoint).extend({"in": "query", "name": name} for name in names.split())
+    for endpoint, names in GITEA_ONLY_BODY_FIELDS.items():
+        body = next(parameter for parameter in parameters(endpoint) if parameter["in"] == "body")
+        schema = document["definitions"][body["schema"]["$ref"].rpartition("/")[2]]
+        body["schema"] = schema | {"properties": schema["properties"] | {name: {} for name in names.split()}}
+
+
 def departures(request):
-    """What in an httpx request to `/api/v1` Forgejo 16 does not describe."""
+    """What in an httpx request to `/api/v1` neither Forgejo 16 describes nor the tables above allow."""
     routes, definitions = _specification()
     path, _, query = request.url.raw_path.decode().partition("/api/v1")[2].partition("?")
     method = request.method.lower()
@@ -71,5 +100,5 @@ def _in_body(value, schema, definitions, where):
     found = [f"{where}.{name} is missing" for name in schema.get("required", []) if name not in value]
     for name, member in value.items():
         inner = schema["properties"].get(name)
-        found += _in_body(member, inner, definitions, f"{where}.{name}") if inner else [f"{where}.{name}"]
+        found += _in_body(member, inner, definitions, f"{where}.{name}") if inner is not None else [f"{where}.{name}"]
     return found
