@@ -14,6 +14,12 @@ def label_names(issue: Json) -> list[str]:
     return [label["name"] for label in issue.get("labels") or []]
 
 
+def exclusive_scope(label: Json) -> str | None:
+    """Of the exclusive labels `scope/…`, an issue holds one at most."""
+    scope, _, rest = label["name"].rpartition("/")
+    return scope if label.get("exclusive") and scope and rest else None
+
+
 @dataclass(frozen=True)
 class UsableLabels:
     own: list[Json]
@@ -44,3 +50,11 @@ class UsableLabels:
             if self.refusal:
                 miss.cause += f". An organization's labels could not be looked at: {self.refusal}"
             raise
+
+    def resolve_together(self, names: Sequence[str]) -> list[Json]:
+        """Labels for one issue."""
+        labels = self.resolve(names)
+        for scope in filter(None, map(exclusive_scope, labels)):
+            if len(rivals := [label["name"] for label in labels if exclusive_scope(label) == scope]) > 1:
+                raise InvalidInput(f"The labels {' and '.join(rivals)} exclude each other", "Pass one of them")
+        return labels

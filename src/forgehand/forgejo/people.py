@@ -1,6 +1,6 @@
 """People by name, and the names of people."""
 
-from forgehand.core.names import resolve
+from forgehand.core.names import resolve, resolve_each
 from forgehand.forgejo.client import Forge, Json, Repo, login
 
 
@@ -31,3 +31,9 @@ async def resolve_person(repo: Repo, typed: str) -> str:
     if name.casefold() not in map(str.casefold, logins(people)) and (user := await repo.forge.find("users", name)):
         return str(user["login"])
     return str(resolve("user", name, people, key="login")["login"])
+
+
+async def resolve_assignees(repo: Repo, typed: list[str]) -> list[str]:
+    words = " ".join(typed).replace(",", " ").replace(";", " ").split()
+    names = [await typed_login(repo.forge, word) for word in words]
+    return logins(resolve_each("assignable user", names, await assignable(repo), key="login"))
