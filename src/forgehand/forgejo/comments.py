@@ -9,6 +9,7 @@ from forgehand.core.errors import NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, Text, json_only
+from forgehand.core.resources import Resource
 from forgehand.forgejo import uris
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Json, Repo, moment
@@ -16,6 +17,8 @@ from forgehand.forgejo.numbering import below
 from forgehand.forgejo.people import author_of
 
 AREA = "issues"
+
+COMMENTS = Resource(uris.ISSUE.template + "/comments{?page,limit}", uris.ISSUE.patterns)
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def thread(repo: Repo, index: int, comments: list[Comment]) -> Page[Comment]:
     return Page.newest(comments, repo.next("list_issue_comments", index=index))
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, resource=COMMENTS)
 async def list_issue_comments(repo: Repo, index: Id, paging: Paging) -> Page[Comment]:
     """List the comments of an issue or pull request, oldest first."""
     return paging.filling().slice(await all_comments(repo, index))

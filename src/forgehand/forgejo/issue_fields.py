@@ -68,15 +68,18 @@ def stored_fields(issue: Json) -> Json:
     }
 
 
-async def require_triage(repo: Repo, fields: list[str]) -> None:
-    """Refuses a caller who plainly may only read. A token that may not ask is judged by what gets stored."""
+async def may_triage(repo: Repo) -> bool:
+    """False for a caller who plainly may only read. A token that may not ask is judged by what gets stored."""
     try:
         if ((await repo.get()).get("permissions") or {}).get("push"):
-            return
+            return True
         # A team may write issues without writing code. Its members can be assigned.
-        if await repo.forge.me() in logins(await assignable(repo)):
-            return
+        return await repo.forge.me() in logins(await assignable(repo))
     except Forbidden:
-        return
-    cause = f"Setting {', '.join(fields)} needs write access to {repo.full_name}. Nothing was stored"
-    raise Forbidden(cause, "Leave that out, or ask for the right")
+        return True
+
+
+async def require_triage(repo: Repo, fields: list[str]) -> None:
+    if not await may_triage(repo):
+        cause = f"Setting {', '.join(fields)} needs write access to {repo.full_name}. Nothing was stored"
+        raise Forbidden(cause, "Leave that out, or ask for the right")

@@ -9,10 +9,12 @@ from forgehand.core.arguments import Id, Offset
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, Text, json_only
+from forgehand.core.resources import Resource
 from forgehand.forgejo import uris
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Json, Repo, moment
 from forgehand.forgejo.comments import Comment, all_comments, thread
+from forgehand.forgejo.deadlines import due_day
 from forgehand.forgejo.issue_filter import IssueFilter
 from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.milestones import milestone_title
@@ -20,6 +22,8 @@ from forgehand.forgejo.numbering import fetch_issue, kind_of
 from forgehand.forgejo.people import author_of, logins
 
 State = Literal["open", "closed", "all"]
+
+ISSUES = Resource(uris.REPO.template + "/issues{?state,labels,page,limit}")
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Issue:
 
     @staticmethod
     def of(repo: Repo, issue: Json, comments: list[Comment], offset: int = 0) -> "Issue":
-        index, kind, due = issue["number"], kind_of(issue), moment(issue.get("due_date"))
+        index, kind = issue["number"], kind_of(issue)
         return Issue(
             index=index,
             kind=kind,
@@ -88,7 +92,7 @@ class Issue:
             labels=label_names(issue),
             assignees=logins(issue.get("assignees")),
             milestone=milestone_title(issue),
-            due_date=due.date() if due else None,  # a day in the forge's own time zone
+            due_date=due_day(issue.get("due_date")),
             locked=issue.get("is_locked") or None,
             created=moment(issue.get("created_at")),
             updated=moment(issue.get("updated_at")),
@@ -103,7 +107,7 @@ class Issue:
         )
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, resource=ISSUES)
 async def list_repo_issues(
     repo: Repo, filters: IssueFilter, paging: Paging, state: State = "open", query: str | None = None
 ) -> Page[IssueRow]:

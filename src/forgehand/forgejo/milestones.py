@@ -1,7 +1,43 @@
-"""Milestones by title."""
+"""Milestones, by title."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, Self
 
 from forgehand.core.names import resolve
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page
+from forgehand.core.times import Day
+from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.deadlines import deadline, due_day
+from forgehand.forgejo.entries import added, free_name, remove
+
+AREA = "labels"
+
+
+@dataclass(frozen=True)
+class Milestone:
+    id: int
+    title: str
+    state: str
+    due_date: date | None
+    open_issues: int
+    closed_issues: int
+    description: str | None
+
+    @classmethod
+    def of(cls, milestone: Json) -> Self:
+        return cls(
+            id=milestone["id"],
+            title=milestone["title"],
+            state=milestone["state"],
+            due_date=due_day(milestone.get("due_on")),
+            open_issues=milestone.get("open_issues", 0),
+            closed_issues=milestone.get("closed_issues", 0),
+            description=milestone.get("description"),
+        )
 
 
 def milestone_title(issue: Json) -> str | None:
@@ -14,3 +50,62 @@ async def every_milestone(repo: Repo) -> list[Json]:
 
 def resolve_milestone(title: str, milestones: list[Json]) -> Json:
     return resolve("milestone", title, milestones, key="title")
+
+
+@operation(Effect.READ)
+async def list_milestones(
+    repo: Repo, paging: Paging, state: Literal["open", "closed", "all"] = "open"
+) -> Page[Milestone]:
+    """List a repository's milestones with their due dates and progress."""
+    return await repo.page("milestones", paging=paging, view=Milestone.of, state=state)
+
+
+@operation(Effect.WRITE)
+async def create_milestone(
+    repo: Repo, title: str, description: str | None = None, due_date: Day | None = None
+) -> Milestone:
+    """Create a milestone."""
+    before = await every_milestone(repo)
+    asked = {"title": free_name("milestone", title, before, key="title"), "description": description}
+    write = repo.write("POST", "milestones", **asked, due_on=due_date and await deadline(repo, due_date))
+
+    async def look() -> Json | None:
+        return added(before, await every_milestone(repo), title=asked["title"])
+
+    stored = Milestone.of(await or_look(write, look, "list_milestones"))
+    confirm(f"Milestone {stored.id} was created", asked | {"due_date": due_date}, vars(stored))
+    return stored
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_milestone(
+    repo: Repo,
+    milestone: str,
+    title: str | None = None,
+    description: str | None = None,
+    due_date: Day | None = None,
+    state: Literal["open", "closed"] | None = None,
+    clear: list[Literal["description"]] | None = None,
+) -> Milestone:
+    """Close, reopen or rename a milestone, or change its description or due date."""
+    asked = changes({"title": title, "description": description, "due_date": due_date, "state": state}, clear)
+    milestones = await every_milestone(repo)
+    old = resolve_milestone(milestone, milestones)
+    if title:
+        asked["title"] = free_name("milestone", title, [other for other in milestones if other != old], key="title")
+    body = asked | {"due_date": None, "due_on": due_date and await deadline(repo, due_date)}
+
+    async def look() -> Json | None:
+        now: Json = await repo.get("milestones", old["id"])
+        return None if differences(asked, vars(Milestone.of(now))) else now
+
+    stored = Milestone.of(await or_look(repo.write("PATCH", "milestones", old["id"], **body), look, "list_milestones"))
+    confirm(f"Milestone {stored.id} was updated", asked, vars(stored))
+    return stored
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_milestone(repo: Repo, milestone: str) -> Deleted:
+    """Delete a milestone. Its issues stay, without one."""
+    old = resolve_milestone(milestone, await every_milestone(repo))
+    return await remove(repo, ("milestones", old["id"]), f"milestone {old['title']}", "list_milestones")

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from forgehand.core.errors import Failure, NotFound
+from forgehand.core.errors import Failure, NotFound, Unsupported
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.uris import Kind
 
@@ -40,6 +40,20 @@ async def below(repo: Repo, kind: Kind, index: int, part: Awaitable[Value]) -> V
     except Failure as failure:
         if failure.status in (404, 500):
             await (fetch_pull if kind == "pr" else fetch_issue)(repo, index)
+        raise
+
+
+async def of_tracker(repo: Repo, setting: str | None, what: str, part: Awaitable[Value]) -> Value:
+    """Awaits something that needs the repository's issue tracker and, if one is named, that setting of it."""
+    try:
+        return await part
+    except Failure as failure:
+        if failure.status not in (400, 404):
+            raise
+        tracker = (await repo.get()).get("internal_tracker")
+        if not tracker or (setting and not tracker.get(setting)):
+            cause = f"{repo.full_name} has {what} switched off"
+            raise Unsupported(cause, "Its administrator can change that in its settings") from None
         raise
 
 

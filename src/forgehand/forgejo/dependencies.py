@@ -1,0 +1,163 @@
+"""Which issues and pull requests block which."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from forgehand.core.arguments import Id, ParsedBy
+from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
+from forgehand.core.operation import Effect, Group, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page
+from forgehand.core.writes import Deleted, or_look
+from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.issue_fields import require_triage
+from forgehand.forgejo.numbering import below, fetch_issue, of_tracker
+
+AREA = "issues"
+
+
+def _parse_reference(typed: str) -> tuple[str | None, str | None, int]:
+    found = re.fullmatch(r"(?:(?:([\w.-]+)/)?([\w.-]+) ?[#!]|[#!])?([1-9][0-9]{0,17})", typed.strip())
+    if not found:
+        raise ValueError("must be a number, or owner/repo#number")
+    return found[1], found[2], int(found[3])
+
+
+Reference = Annotated[tuple[str | None, str | None, int], ParsedBy(_parse_reference), "7 or owner/repo#7"]
+
+
+@dataclass(frozen=True)
+class _End:
+    """One end of a dependency, with its repository as the forge spells it."""
+
+    repo: Repo
+    index: int
+    title: str
+    state: str
+
+    @classmethod
+    def of(cls, near: Repo, issue: Json) -> Self:
+        home = issue["repository"]
+        return cls(near.forge.repo(home["owner"], home["name"]), issue["number"], issue["title"], issue["state"])
+
+    @property
+    def name(self) -> str:
+        return f"{self.repo.full_name}#{self.index}"
+
+    async def blockers(self) -> list[Self]:
+        return [self.of(self.repo, issue) for issue in await _linked(self.repo, self.index, "dependencies")]
+
+
+@dataclass(frozen=True)
+class _Link(Group):
+    blocked: _End
+    blocker: _End
+
+    @classmethod
+    async def provide(
+        cls, repo: Repo, index: Id, blocked_by: Reference | None = None, blocks: Reference | None = None
+    ) -> Self:
+        if (reference := blocked_by or blocks) is None or (blocked_by and blocks):
+            raise InvalidInput("The other issue is unclear", "Pass one of blocked_by and blocks")
+        owner, name, number = reference
+        there = repo.forge.repo(owner or repo.owner, name or repo.name)
+        issues = await asyncio.gather(fetch_issue(repo, index), fetch_issue(there, number))
+        this, other = (_End.of(repo, issue) for issue in issues)
+        return cls(this, other) if blocked_by else cls(other, this)
+
+    async def exists(self) -> bool:
+        return self.blocker.name in [end.name for end in await self.blocked.blockers()]
+
+    async def write(self, method: Literal["POST", "DELETE"]) -> None:
+        blocked, blocker = self.blocked, self.blocker
+        await require_triage(blocked.repo, ["dependencies"])  # the forge would answer 404
+
+        async def took() -> bool | None:
+            return await self.exists() == (method == "POST") or None
+
+        other = {"owner": blocker.repo.owner, "repo": blocker.repo.name, "index": blocker.index}
+        write = blocked.repo.write(method, "issues", blocked.index, "dependencies", **other)
+        await or_look(write, took, "list_issue_dependencies")
+        if not await took():
+            raise Conflict("The forge accepted the request, but changed nothing", "Look with list_issue_dependencies")
+
+
+@dataclass(frozen=True)
+class Dependency:
+    relation: Literal["blocked_by", "blocks"]
+    issue: str
+    state: str
+    title: str
+
+
+@dataclass(frozen=True)
+class StoredDependency:
+    issue: str
+    blocked_by: str
+
+
+@operation(Effect.READ)
+async def list_issue_dependencies(repo: Repo, index: Id, paging: Paging) -> Page[Dependency]:
+    """List what an issue or pull request depends on (is blocked by), and what it blocks."""
+
+    async def rows(relation: Literal["blocked_by", "blocks"], path: str) -> list[Dependency]:
+        ends = (_End.of(repo, issue) for issue in await _linked(repo, index, path))
+        return [Dependency(relation, end.name, end.state, end.title) for end in ends]
+
+    both = asyncio.gather(rows("blocked_by", "dependencies"), rows("blocks", "blocks"))
+    blockers, blocked = await below(repo, "issue", index, both)
+    return paging.filling().slice(blockers + blocked)
+
+
+@operation(Effect.WRITE)
+async def add_issue_dependency(link: _Link) -> StoredDependency:
+    """Make an issue or pull request depend on another (blocked_by), or block another, also across repositories."""
+    if await link.exists():
+        raise Conflict(f"{link.blocked.name} is already blocked by {link.blocker.name}", "Nothing needs doing")
+    if cycle := await _cycle(link):
+        cause = f"That would make a cycle, in which none could be closed: {' is blocked by '.join(cycle)}"
+        raise Conflict(cause, "Remove one of those dependencies first")
+    await link.write("POST")
+    return StoredDependency(link.blocked.name, link.blocker.name)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def remove_issue_dependency(link: _Link) -> Deleted:
+    """Remove a dependency between two issues or pull requests, to unblock one."""
+    if not await link.exists():
+        cause = f"{link.blocked.name} is not blocked by {link.blocker.name}"
+        raise NotFound(cause, "list_issue_dependencies shows both directions")
+    await link.write("DELETE")
+    return Deleted(f"dependency of {link.blocked.name} on {link.blocker.name}")
+
+
+async def require_unblocked(repo: Repo, index: int) -> None:
+    """Refuses, naming them, while open issues block this one."""
+    linked = await repo.send("GET", "issues", index, "dependencies", query={"page": 1, "limit": 1})
+    if not linked.ok or not linked.json():  # where dependencies are switched off, none blocks
+        return
+    ends = (_End.of(repo, issue) for issue in await _linked(repo, index, "dependencies"))
+    if blockers := [f"{end.name} {end.title!r}" for end in ends if end.state == "open"]:
+        cause = f"#{index} is blocked by {', '.join(blockers)}. Nothing was changed"
+        raise Conflict(cause, "Close those first, or use remove_issue_dependency")
+
+
+async def _linked(repo: Repo, index: int, path: str) -> list[Json]:
+    return await of_tracker(repo, "enable_issue_dependencies", "dependencies", repo.every("issues", index, path))
+
+
+async def _cycle(link: _Link) -> list[str] | None:
+    """The chain that the link would close. The forge notices only a chain of two, and answers a blank 500."""
+    chains = {link.blocker.name: [link.blocked.name, link.blocker.name]}
+    waiting = [link.blocker]
+    while waiting and link.blocked.name not in chains:
+        end = waiting.pop(0)
+        with suppress(NotFound, Unsupported):  # a repository that is hidden, or has no dependencies
+            for blocker in await end.blockers():
+                if blocker.name not in chains:
+                    chains[blocker.name] = [*chains[end.name], blocker.name]
+                    waiting.append(blocker)
+    return chains.get(link.blocked.name)

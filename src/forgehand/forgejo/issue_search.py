@@ -1,0 +1,86 @@
+"""Issues and pull requests across repositories."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Annotated, Literal
+
+from forgehand.core.errors import InvalidInput, Unauthenticated
+from forgehand.core.instances import FORGEJO
+from forgehand.core.names import resolve_each
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, json_only
+from forgehand.core.times import Moment
+from forgehand.forgejo import uris
+from forgehand.forgejo.client import Forge, Json
+from forgehand.forgejo.issues import IssueRow, State
+from forgehand.forgejo.labels import label_names
+from forgehand.forgejo.numbering import kind_of
+from forgehand.forgejo.owners import get_owner
+
+AREA = "issues"
+
+
+@dataclass(frozen=True)
+class FoundIssue:
+    repository: str
+    index: int
+    kind: uris.Kind
+    state: str
+    title: str
+    labels: list[str]
+    assignees: list[str]
+    author: str | None
+    updated: date | None
+    uri: str = json_only()
+
+
+@operation(Effect.READ)
+async def search_issues(
+    forge: Forge,
+    paging: Paging,
+    query: str | None = None,
+    owner: Annotated[str | None, "A user or organization"] = None,
+    kind: uris.Kind | None = None,
+    state: State = "open",
+    labels: Annotated[list[str] | None, "All must match"] = None,
+    mine: Literal["assigned", "created", "mentioned", "review_requested", "reviewed"] | None = None,
+    since: Annotated[Moment | None, "Updated since"] = None,
+    before: Moment | None = None,
+) -> Page[FoundIssue]:
+    """Search issues and pull requests across all repositories, or an owner's. mine finds those that are assigned
+    to me, mention me or wait for my review."""
+    if mine and not forge.http.token:  # the forge would return everyone's
+        raise Unauthenticated("mine needs a token", f"Set {FORGEJO.token_variable}")
+    if labels and not (owner or mine or query):
+        raise InvalidInput("labels alone would read every issue of the instance", "Add owner, mine or query")
+    filters: Json = {
+        "q": query,
+        "owner": owner and (await get_owner(forge, owner)).login,
+        "type": {"issue": "issues", "pr": "pulls", None: None}[kind],
+        "state": state,
+        "since": since and since.isoformat(),
+        "before": before and before.isoformat(),
+        **({mine: True} if mine else {}),
+    }
+
+    def view(issue: Json) -> FoundIssue:
+        home = forge.repo(issue["repository"]["owner"], issue["repository"]["name"])
+        row = IssueRow.of(home, issue)
+        about = (row.state, row.title, row.labels, row.assignees, row.author, row.updated)
+        return FoundIssue(home.full_name, row.index, kind_of(issue), *about, uri=row.uri)
+
+    if not labels:
+        return await forge.page("repos", "issues", "search", paging=paging, view=view, **filters)
+    # The forge's own filter is content with any one label, minds letter case, and drops names that it does not know.
+    issues = await forge.every("repos", "issues", "search", **filters)
+    seen = [{"name": name} for name in sorted({name for issue in issues for name in _folded_labels(issue)})]
+    try:
+        wanted = {label["name"] for label in resolve_each("label", labels, seen)}
+    except InvalidInput as miss:
+        return replace(paging.slice([]), note=f"{miss.cause} on what the other filters find. {miss.next_step}")
+    return paging.slice([view(issue) for issue in issues if wanted <= _folded_labels(issue)])
+
+
+def _folded_labels(issue: Json) -> set[str]:
+    return {name.casefold() for name in label_names(issue)}

@@ -1,0 +1,97 @@
+"""The caller's stopwatch, which turns into tracked time when it is stopped."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from forgehand.core.arguments import Id
+from forgehand.core.errors import Conflict, NotFound
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page
+from forgehand.core.writes import Deleted, or_look
+from forgehand.forgejo.client import Forge, Json, Repo, moment
+from forgehand.forgejo.entries import added
+from forgehand.forgejo.tracked_times import TrackedTime, spelled, times_of
+
+AREA = "time"
+
+
+@dataclass(frozen=True)
+class Stopwatch:
+    repository: str
+    index: int
+    title: str | None
+    started: datetime | None
+    elapsed: str
+
+    @classmethod
+    def of(cls, watch: Json) -> Self:
+        return cls(
+            repository=f"{watch['repo_owner_name']}/{watch['repo_name']}",
+            index=watch["issue_index"],
+            title=watch.get("issue_title"),
+            started=moment(watch.get("created")),
+            elapsed=spelled(max(watch.get("seconds", 0), 0)),
+        )
+
+
+@operation(Effect.READ)
+async def list_stopwatches(forge: Forge, paging: Paging) -> Page[Stopwatch]:
+    """Show my running stopwatch (timer), and the issue that it is on."""
+    return await forge.page("user", "stopwatches", paging=paging, view=Stopwatch.of)
+
+
+@operation(Effect.WRITE)
+async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
+    """Start my stopwatch (timer) on an issue or pull request."""
+    await times_of(repo, index)  # explains a missing issue, or time tracking that is off
+    if running := await _running(repo):  # the forge would stop it and book its time, without a word
+        cause = f"Your stopwatch is already running on {running[0].repository}#{running[0].index}"
+        raise Conflict(cause, "Use stop_stopwatch or cancel_stopwatch there first")
+    write = repo.write("POST", "issues", index, "stopwatch", "start")
+    await or_look(write, lambda: _watch_on(repo, index), "list_stopwatches")
+    if started := await _watch_on(repo, index):
+        return started
+    raise Conflict("The forge accepted the request, but no stopwatch runs", "Look with list_stopwatches")
+
+
+@operation(Effect.WRITE)
+async def stop_stopwatch(repo: Repo, index: Id) -> TrackedTime:
+    """Stop my stopwatch (timer) on an issue or pull request, and log its time."""
+    me = await repo.forge.me()
+    before = await times_of(repo, index, user=me)
+    await _end(repo, index, "POST", "stop")
+    if entry := added(before, await times_of(repo, index, user=me)):
+        return TrackedTime.of(entry)
+    raise Conflict("The stopwatch was stopped, but no time was logged", "Log it with add_tracked_time")
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def cancel_stopwatch(repo: Repo, index: Id) -> Deleted:
+    """Cancel my stopwatch (timer) on an issue or pull request, and discard its time."""
+    watch = await _end(repo, index, "DELETE", "delete")
+    return Deleted(f"stopwatch on #{index}, at {watch.elapsed}")
+
+
+async def _running(repo: Repo) -> list[Stopwatch]:
+    return [Stopwatch.of(watch) for watch in await repo.forge.every("user", "stopwatches")]
+
+
+async def _watch_on(repo: Repo, index: int) -> Stopwatch | None:
+    place = (repo.full_name.casefold(), index)
+    return next((watch for watch in await _running(repo) if (watch.repository.casefold(), watch.index) == place), None)
+
+
+async def _end(repo: Repo, index: int, method: str, action: str) -> Stopwatch:
+    watch = await _watch_on(repo, index)
+    if watch is None:
+        raise NotFound(f"You have no stopwatch on {repo.full_name}#{index}", "list_stopwatches shows where one runs")
+
+    async def has_ended() -> bool | None:
+        return await _watch_on(repo, index) is None or None
+
+    await or_look(repo.write(method, "issues", index, "stopwatch", action), has_ended, "list_stopwatches")
+    if not await has_ended():
+        raise Conflict("The forge accepted the request, but the stopwatch still runs", "Look with list_stopwatches")
+    return watch
