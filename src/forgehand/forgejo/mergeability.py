@@ -1,15 +1,17 @@
 """Why a pull request cannot be merged. The forge's own `mergeable` says nothing of approvals, checks or rights."""
 
 import asyncio
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Self
 
 from forgehand.core.errors import Forbidden, NotFound, Unauthenticated
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.reviews import Review
 from forgehand.forgejo.statuses import Check, overall_state
+
+CONFLICT = "it conflicts with the base branch, or the forge is still checking that"
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,22 @@ class MergeRules:
         )
         return cls(pull, branch, protection, dependencies)
 
-    @property
-    def caveat(self) -> str | None:
+    def caveat(self, *, more_files: bool) -> str | None:
+        """What could block a merge and cannot be told from here."""
         if self.branch.get("protected") and self.protection is None:
             return "The base branch may have further rules, which only an administrator can read"
-        return None
+        doubts = []
+        if self._demands("require_signed_commits"):
+            doubts.append("The base branch requires signed commits: the forge refuses unless it can sign the merge")
+        if more_files and self._demands("protected_file_patterns"):
+            doubts.append("Only the files listed first were compared with the protected ones")
+        return ". ".join(doubts) or None
 
-    def blockers(self, reviews: Sequence[Review], checks: Sequence[Check]) -> list[str]:
+    def blockers(self, entries: Sequence[Review], checks: Sequence[Check], paths: Sequence[str]) -> list[str]:
+        """`entries` are the reviews and the requests for one; `paths` are the changed files."""
         if self.pull["state"] != "open":
             return ["already merged" if self.pull.get("merged") else "closed"]
-        return [*self._by_state(), *self._by_reviews(reviews), *self._by_checks(checks)]
+        return [*self._by_state(), *self._by_reviews(entries), *self._by_checks(checks), *self._by_files(paths)]
 
     def _by_state(self) -> Iterator[str]:
         pull, base = self.pull, self.pull["base"]
@@ -48,7 +56,10 @@ class MergeRules:
         if pull.get("draft"):
             yield "it is a draft"
         elif not pull.get("mergeable"):
-            yield "it conflicts with the base branch or the forge is still checking that"
+            behind = pull.get("merge_base") != base.get("sha")  # or else there is nothing to conflict with
+            yield CONFLICT if behind else "the forge is still checking it"
+        if pull.get("merge_base") == pull["head"]["sha"]:
+            yield "it has no commit that the base branch lacks"
         if self.branch.get("user_can_merge") is False:
             yield "this user may not merge into the base branch"
         if self._demands("block_on_outdated_branch") and pull.get("merge_base") != base.get("sha"):
@@ -68,17 +79,45 @@ class MergeRules:
             yield f"it has {approvals} of {required} required approvals"
         if self._demands("block_on_rejected_reviews"):
             yield from (f"{r.author} requested changes" for r in verdicts if r.state == "REQUEST_CHANGES")
+        if self._demands("block_on_official_review_requests"):
+            asked = {r.author: r for r in reviews if r.state == "REQUEST_REVIEW" and r.official}
+            yield from (f"it awaits the review of {name}" for name in asked)
 
     def _by_checks(self, checks: Sequence[Check]) -> Iterator[str]:
         if not self.branch.get("enable_status_check"):
             return
         for pattern in self.branch.get("status_check_contexts") or ["*"]:
-            state = overall_state([c for c in checks if c.context == pattern or fnmatchcase(c.context, pattern)])
+            state = overall_state([c for c in checks if c.context == pattern or _matches(pattern, c.context)])
             if state != "success":
                 yield f"required check {pattern}: {'missing' if state == 'unknown' else state}"
 
+    def _by_files(self, paths: Sequence[str]) -> Iterator[str]:
+        patterns = ((self.protection or {}).get("protected_file_patterns") or "").lower().split(";")
+        protected = [path for path in paths if any(_matches(p.strip(), path.lower(), "[^./]") for p in patterns)]
+        if protected:
+            others = f" and {len(protected) - 1} more" if protected[1:] else ""
+            yield f"it changes the protected file {protected[0]}{others}"
+
     def _demands(self, rule: str) -> bool:
         return bool((self.protection or {}).get(rule))
+
+
+def _matches(pattern: str, name: str, wild: str = ".") -> bool:
+    """By the forge's globs, which are not git's: `wild` is what `*` and `?` may stand for, and `**` is anything."""
+    meanings = {"**": ".*", "*": f"{wild}*", "?": wild, "{": "(?:", "}": ")"}
+    expression, depth = "", 0
+    for token in re.findall(r"\*\*|\[[^\[\]]+\]|\\.|.", pattern):
+        depth += (token == "{") - (token == "}")
+        if token == "," and depth:
+            expression += "|"
+        elif token[0] == "[" and token[1:]:
+            expression += re.sub(r"^\[!", "[^", token)
+        else:
+            expression += meanings.get(token) or re.escape(token[-1])
+    try:
+        return bool(re.fullmatch(expression, name))
+    except re.error:  # the forge skips a malformed pattern too
+        return False
 
 
 async def _protected_branch(repo: Repo, name: str) -> tuple[Json, Json | None]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from datetime import UTC, date
 from typing import Self
 
 from forgehand.core.arguments import Id
@@ -10,12 +11,15 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.core.resources import MOST_EMBEDDED, with_short_lists
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Json, Repo, login
+from forgehand.forgejo.client import Json, Repo, login, moment
 from forgehand.forgejo.comments import all_comments
-from forgehand.forgejo.issues import Issue
+from forgehand.forgejo.issues import Issue, State
+from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.mergeability import MergeRules
 from forgehand.forgejo.numbering import below, fetch_issue, fetch_pull
-from forgehand.forgejo.reviews import InlineComment, Review, inline_comments, reviews_and_awaited
+from forgehand.forgejo.people import author_of
+from forgehand.forgejo.pull_tips import BranchTip, state_of
+from forgehand.forgejo.reviews import InlineComment, Review, awaited, given, inline_comments, review_entries
 from forgehand.forgejo.statuses import Check, checks_on, overall_state
 
 # The forge computes the whole diff again for each page of files.
@@ -23,15 +27,42 @@ FILES_IN_OVERVIEW = 200
 
 
 @dataclass(frozen=True)
-class BranchTip:
-    ref: str | None
-    sha: str | None
-    repo: str | None  # only where it is a fork
+class PullRow:
+    index: int
+    title: str
+    head: str | None
+    base: str | None
+    author: str | None
+    labels: list[str]
+    updated: date | None
+    ended: str | None  # merged or closed, at no cost in a list of open ones
+    state: str = json_only()
+    draft: bool = json_only()  # the title shows it
+    uri: str = json_only()
 
     @classmethod
-    def of(cls, repo: Repo, tip: Json) -> Self:
-        home = (tip.get("repo") or {}).get("full_name") or repo.full_name
-        return cls(tip.get("ref"), tip.get("sha"), None if home.casefold() == repo.full_name.casefold() else home)
+    def of(cls, repo: Repo, pull: Json) -> Self:
+        updated = moment(pull.get("updated_at"))
+        return cls(
+            index=pull["number"],
+            title=pull["title"],
+            head=BranchTip.of(repo, pull.get("head") or {}).label,
+            base=(pull.get("base") or {}).get("ref"),
+            author=author_of(pull),
+            labels=label_names(pull),
+            updated=updated.astimezone(UTC).date() if updated else None,
+            ended=None if pull["state"] == "open" else state_of(pull),
+            state=pull["state"],
+            draft=bool(pull.get("draft")),
+            uri=repo.uri(uris.PULL, index=pull["number"]),
+        )
+
+
+@dataclass(frozen=True)
+class PullCommit:
+    sha: str
+    author: str | None
+    subject: str
 
 
 @dataclass(frozen=True)
@@ -85,6 +116,12 @@ def _as_resource(pull: PullRequest) -> PullRequest:
     return shortened
 
 
+@operation(Effect.READ, listed=True)
+async def list_repo_pull_requests(repo: Repo, paging: Paging, state: State = "open") -> Page[PullRow]:
+    """List pull requests, open ones by default, without their bodies."""
+    return await repo.page("pulls", paging=paging, view=lambda pull: PullRow.of(repo, pull), state=state)
+
+
 @operation(Effect.READ, listed=True, resource=replace(uris.PULL, view=_as_resource))
 async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
     """Get all of a pull request but its diff: files, reviews, inline threads, comments, CI, and what blocks a merge."""
@@ -92,11 +129,11 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
     sha = pull["head"]["sha"]
     first_files = Paging(repo.next("list_pull_request_files", index=index), asked_limit=FILES_IN_OVERVIEW)
 
-    async def reviewed() -> tuple[list[Review], list[str], list[InlineComment]]:
-        reviews, awaited = await reviews_and_awaited(repo, index)
-        return reviews, awaited, await inline_comments(repo, index, reviews)
+    async def reviewed() -> tuple[list[Review], list[InlineComment]]:
+        entries = await review_entries(repo, index)
+        return entries, await inline_comments(repo, index, entries)
 
-    issue, comments, files, (reviews, awaited, inline), checks, rules = await asyncio.gather(
+    issue, comments, files, (entries, inline), checks, rules = await asyncio.gather(
         fetch_issue(repo, index),  # only this form has the attachments
         all_comments(repo, index),
         list_pull_request_files(repo, index, first_files),
@@ -104,22 +141,21 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
         checks_on(repo, sha),
         MergeRules.load(repo, pull),
     )
-    blockers = rules.blockers(reviews, checks)
-    teams = [f"team {team['name']}" for team in pull.get("requested_reviewers_teams") or [] if team]
+    blockers = rules.blockers(entries, checks, [file.path for file in files.items])
     return PullRequest(
         **vars(Issue.of(repo, issue, comments)),
         head=BranchTip.of(repo, pull["head"]),
         base=BranchTip.of(repo, pull["base"]),
         merged_by=login(pull.get("merged_by")),
         merge_commit_sha=pull.get("merge_commit_sha") if pull.get("merged") else None,
-        requested_reviewers=awaited + teams,
+        requested_reviewers=awaited(entries),
         ci=overall_state(checks),
         can_merge=not blockers,
         merge_blockers=blockers,
-        merge_caveat=rules.caveat,
+        merge_caveat=rules.caveat(more_files=files.more),
         files=files,
         checks=Paging(repo.next("get_commit_statuses", ref=sha)).filling().slice(checks),
-        recent_reviews=Page.newest(reviews, repo.next("list_pull_reviews", index=index)),
+        recent_reviews=Page.newest(given(entries), repo.next("list_pull_reviews", index=index)),
         inline_comments=Paging(repo.next("list_pull_review_comments", index=index)).filling().slice(inline),
         mergeable=bool(pull.get("mergeable")),
         merged=bool(pull.get("merged")),
@@ -134,3 +170,16 @@ async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page
     """List the files that a pull request changes, with counts of lines."""
     files = repo.page("pulls", index, "files", paging=paging.filling(), view=ChangedFile.of)
     return await below(repo, "pr", index, files)
+
+
+@operation(Effect.READ)
+async def list_pull_request_commits(repo: Repo, index: Id, paging: Paging) -> Page[PullCommit]:
+    """List the commits of a pull request, newest first. get_commit has the whole message of each."""
+
+    def row(commit: Json) -> PullCommit:
+        in_git = commit["commit"]
+        author = login(commit.get("author")) or (in_git.get("author") or {}).get("name")
+        return PullCommit(commit["sha"], author, (in_git.get("message") or "").partition("\n")[0])
+
+    commits = repo.page("pulls", index, "commits", paging=paging, view=row, files=False, verification=False)
+    return await below(repo, "pr", index, commits)

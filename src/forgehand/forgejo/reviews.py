@@ -1,6 +1,7 @@
 """Reviews of a pull request, and their inline comments."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
@@ -14,6 +15,8 @@ from forgehand.forgejo.client import Json, Repo, login, moment
 from forgehand.forgejo.numbering import below
 
 AREA = "pulls"
+
+TEAM = "team "  # before a team's name, where it stands among logins
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Review:
         rest = repo.next("get_pull_review", index=index, review_id=review["id"])
         return cls(
             id=review["id"],
-            author=login(review.get("user")),
+            author=TEAM + team["name"] if (team := review.get("team")) else login(review.get("user")),
             state=review.get("state") or "COMMENT",
             submitted=moment(review.get("submitted_at")),
             flags=[flag for flag in ("stale", "dismissed") if review.get(flag)],
@@ -76,21 +79,24 @@ class Review:
         )
 
 
-async def reviews_and_awaited(repo: Repo, index: int) -> tuple[list[Review], list[str]]:
-    """The reviews, oldest first, and the users who were asked for one and have not answered since.
-
-    The forge lists each request as a review, and a pull's `requested_reviewers` as whoever reviewed it.
-    """
+async def review_entries(repo: Repo, index: int) -> list[Review]:
+    """The reviews and, since the forge lists each as one, the requests for a review. Oldest first."""
     found = await below(repo, "pr", index, repo.every("pulls", index, "reviews"))
-    entries = [Review.of(repo, index, entry) for entry in found]
+    return [Review.of(repo, index, entry) for entry in found]
+
+
+def given(entries: Sequence[Review]) -> list[Review]:
+    return [entry for entry in entries if entry.state != "REQUEST_REVIEW"]
+
+
+def awaited(entries: Sequence[Review]) -> list[str]:
+    """Who was asked and has not answered since. A pull's own `requested_reviewers` has whoever reviewed it too."""
     latest = {entry.author: entry.state for entry in entries if entry.state != "PENDING"}
-    awaited = [user for user, state in latest.items() if user and state == "REQUEST_REVIEW"]
-    return [entry for entry in entries if entry.state != "REQUEST_REVIEW"], awaited
+    return [name for name, state in latest.items() if name and state == "REQUEST_REVIEW"]
 
 
 async def all_reviews(repo: Repo, index: int) -> list[Review]:
-    reviews, _ = await reviews_and_awaited(repo, index)
-    return reviews
+    return given(await review_entries(repo, index))
 
 
 async def inline_comments(repo: Repo, index: int, reviews: list[Review]) -> list[InlineComment]:
@@ -115,7 +121,7 @@ async def list_pull_reviews(repo: Repo, index: Id, paging: Paging) -> Page[Revie
 @operation(Effect.READ)
 async def get_pull_review(repo: Repo, index: Id, review_id: Id, offset: Offset = 0) -> Review:
     """Get one review with its inline comments. offset continues a cut body."""
-    review = await _fetch_review(repo, index, review_id, offset)
+    review = await fetch_review(repo, index, review_id, offset)
     return review if offset else await _with_comments(repo, index, review)
 
 
@@ -124,7 +130,7 @@ async def list_pull_review_comments(
     repo: Repo, index: Id, paging: Paging, review_id: Id | None = None
 ) -> Page[InlineComment]:
     """List the inline comments of a pull request, or of one review, by file and line."""
-    reviews = [await _fetch_review(repo, index, review_id)] if review_id else await all_reviews(repo, index)
+    reviews = [await fetch_review(repo, index, review_id)] if review_id else await all_reviews(repo, index)
     return paging.filling().slice(await inline_comments(repo, index, reviews))
 
 
@@ -139,7 +145,7 @@ async def get_pull_review_comment(
     raise NotFound(f"Review {review_id} has no comment {comment_id}", "list_pull_reviews shows the ids")
 
 
-async def _fetch_review(repo: Repo, index: int, review_id: int, offset: int = 0) -> Review:
+async def fetch_review(repo: Repo, index: int, review_id: int, offset: int = 0) -> Review:
     return Review.of(
         repo, index, await below(repo, "pr", index, repo.get("pulls", index, "reviews", review_id)), offset
     )

@@ -1,0 +1,52 @@
+"""The diff of a pull request."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from forgehand.core.arguments import Id, Offset
+from forgehand.core.errors import Conflict
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, Text
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.diffs import diff_text, parse_diff
+from forgehand.forgejo.numbering import below
+
+AREA = "pulls"
+
+
+@dataclass(frozen=True)
+class PullDiff:
+    note: str | None
+    files: Page[str] | None
+    diff: Text
+
+
+async def fetch_diff(repo: Repo, index: int) -> bytes:
+    return (await below(repo, "pr", index, repo.request("GET", "pulls", f"{index}.diff"))).body
+
+
+@operation(Effect.READ, listed=True)
+async def get_pull_request_diff(
+    repo: Repo,
+    index: Id,
+    filepath: str | None = None,
+    offset: Offset = 0,
+    digest: Annotated[str | None, "From a truncation marker"] = None,
+) -> PullDiff:
+    """Get a pull request's diff, or one file's part of it."""
+    raw = await fetch_diff(repo, index)
+    # The forge serves only the newest diff, so a push between two windows would splice two versions.
+    current = hashlib.sha256(raw).hexdigest()[:8]
+    if digest not in (None, current):
+        raise Conflict("The diff has changed since its start was read", "Read it again without offset and digest")
+    try:
+        diff, note = raw.decode(), None if raw else "It changes no file"
+    except UnicodeDecodeError:
+        diff, note = raw.decode(errors="replace"), "Bytes that are not UTF-8 are shown as \ufffd"
+    reply = PullDiff(note, None, diff_text(diff, filepath, repo.call.again(digest=current), offset))
+    if filepath or offset or repo.call.size_of(reply) <= repo.call.settings.max_reply_bytes:
+        return reply
+    paths = list(dict.fromkeys(file.path for file in parse_diff(diff)))
+    return replace(reply, files=Paging(repo.next("list_pull_request_files", index=index)).filling().slice(paths))

@@ -1,0 +1,51 @@
+"""The two ends of a pull request, and the guards that every write on one shares."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from forgehand.core.arguments import ParsedBy
+from forgehand.core.errors import Conflict
+from forgehand.forgejo.client import Json, Repo
+
+
+def _sha_start(typed: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{7,64}", sha := typed.strip().lower()):
+        raise ValueError("must be a commit's sha, or at least its first 7 digits")
+    return sha
+
+
+HeadSha = Annotated[str, ParsedBy(_sha_start), "Refuse if the head has moved from this"]
+
+
+@dataclass(frozen=True)
+class BranchTip:
+    ref: str | None
+    sha: str | None
+    repo: str | None  # only where it is a fork
+
+    @classmethod
+    def of(cls, repo: Repo, tip: Json) -> Self:
+        home = (tip.get("repo") or {}).get("full_name") or repo.full_name
+        return cls(tip.get("ref"), tip.get("sha"), None if home.casefold() == repo.full_name.casefold() else home)
+
+    @property
+    def label(self) -> str | None:
+        """As `create_pull_request` takes it: `branch`, or `owner:branch` in a fork."""
+        return f"{self.repo.partition('/')[0]}:{self.ref}" if self.repo else self.ref
+
+
+def state_of(pull: Json) -> str:
+    return "merged" if pull.get("merged") else str(pull["state"])
+
+
+def require_open(pull: Json, wanted: str) -> None:
+    if pull["state"] != "open":
+        next_step = "Nothing was changed" if pull.get("merged") else "update_pull_request can reopen it"
+        raise Conflict(f"Cannot {wanted}: pull request #{pull['number']} is already {state_of(pull)}", next_step)
+
+
+def require_head(pull: Json, head_sha: str | None) -> None:
+    if head_sha and not pull["head"]["sha"].startswith(head_sha):
+        cause = f"The head of pull request #{pull['number']} is {pull['head']['sha']}, not {head_sha}"
+        raise Conflict(cause, "Nothing was changed. Read what was pushed, then pass the new sha")

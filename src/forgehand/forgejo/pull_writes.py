@@ -1,0 +1,217 @@
+"""Opening and changing pull requests."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from forgehand.core.arguments import Id
+from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
+from forgehand.core.operation import Effect, operation
+from forgehand.core.writes import changes, confirm, differences, or_look
+from forgehand.forgejo.client import Json, Repo, login
+from forgehand.forgejo.issue_fields import IssueFields
+from forgehand.forgejo.numbering import fetch_pull
+from forgehand.forgejo.pull_tips import BranchTip, require_open, state_of
+from forgehand.forgejo.refs import BARE_COMMIT, branch_name
+from forgehand.forgejo.review_requests import resolve_reviewers, set_requested
+
+AREA = "pulls"
+
+LONGEST_TITLE = 255
+
+# The API has no field for it: a draft is a pull whose title starts with one of the instance's prefixes.
+_DRAFT_PREFIX = re.compile(r"^((WIP:|\[WIP\])\s*)+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class OpenedPull:
+    index: int
+    url: str | None
+    draft: bool | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class UpdatedPull:
+    index: int
+    title: str
+    state: str
+    base: str
+    draft: bool
+
+
+@dataclass(frozen=True)
+class UpdatedBranch:
+    index: int
+    head_sha: str
+    previous_sha: str | None = None
+    note: str | None = None
+
+
+@operation(Effect.WRITE, listed=True)
+async def create_pull_request(
+    repo: Repo,
+    title: str,
+    head: Annotated[str, "A branch, or owner:branch of a fork"],
+    base: str | None = None,
+    body: str | None = None,
+    draft: bool = False,
+    labels: list[str] | None = None,
+    reviewers: list[str] | None = None,
+) -> OpenedPull:
+    """Open a pull request, into the default branch unless base is given."""
+    title = _titled(title, draft or None)
+    owner, _, branch = head.strip().rpartition(":")
+    is_own = owner.casefold() in ("", repo.owner.casefold())
+    head = branch_name(branch) if is_own else f"{owner}:{branch_name(branch)}"
+    base = branch_name(base) if base else (await repo.get())["default_branch"]
+    if head == base:
+        raise InvalidInput(f"head and base are both {head}", "Pass the branch that holds the changes as head")
+    me = await repo.forge.me() if reviewers else None
+    fields, *_ = await asyncio.gather(
+        IssueFields(labels=labels or None).resolve(repo),
+        *(_require_branch(repo, name) for name in ([head, base] if is_own else [base])),
+    )
+    asked_to_review = await resolve_reviewers(repo, reviewers, me) if reviewers else []
+
+    async def send() -> Json:
+        request = {"title": title, "body": body, "head": head, "base": base, **fields.request}
+        response = await repo.send("POST", "pulls", json={k: v for k, v in request.items() if v is not None})
+        if response.status == 409 and (twin := await _open_pull(repo, head, base)):
+            cause = f"Pull request #{twin['number']} from {head} into {base} is already open"
+            raise Conflict(cause, "Push to its branch, or change it with update_pull_request")
+        if response.status == 404 and not is_own and not await _open_pull(repo, head, base):
+            cause = f"{owner} has no fork of {repo.full_name} with a branch {branch!r} that this token can see"
+            raise NotFound(cause, "Check head")
+        if not response.ok:
+            raise await repo.failure(response, "pulls")
+        created: Json = response.json()
+        return created
+
+    async def look() -> Json | None:
+        found = await _open_pull(repo, head, base)
+        is_mine = found and found["title"] == title and login(found.get("user")) == await repo.forge.me()
+        return found if is_mine else None
+
+    pull = await or_look(send(), look, "list_repo_pull_requests")
+    opened = f"Pull request #{pull['number']} was opened"
+    if asked_to_review:
+        try:
+            await set_requested(repo, pull["number"], asked_to_review, requested=True)
+        except Failure as failure:
+            failure.cause = f"{opened}, but asking for reviews failed: {failure.cause}"
+            failure.next_step = "Do not open it again. add_pull_reviewers asks for them"
+            raise
+    fields.confirm(opened, pull, title=title, body=body, draft=draft or None)
+    note = f"{head} has no commit that {base} lacks" if pull.get("merge_base") == pull["head"]["sha"] else None
+    return OpenedPull(pull["number"], pull.get("html_url"), pull.get("draft") or None, note)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_pull_request(
+    repo: Repo,
+    index: Id,
+    title: str | None = None,
+    body: str | None = None,
+    base: str | None = None,
+    state: Literal["open", "closed"] | None = None,
+    draft: bool | None = None,
+    clear: list[Literal["body"]] | None = None,
+) -> UpdatedPull:
+    """Edit, close, reopen or retarget a pull request, or mark it as a draft or ready for review.
+
+    update_issue sets its labels, assignees and milestone.
+    """
+    base = base and branch_name(base)
+    asked = changes({"title": title, "body": body, "base": base, "state": state, "draft": draft}, clear)
+    pull = await fetch_pull(repo, index)
+    if title or draft is not None:  # a new title alone must not make a draft ready
+        stays_draft = bool(pull.get("draft") and _DRAFT_PREFIX.match(pull["title"])) or None
+        asked["title"] = _titled(title or pull["title"], stays_draft if draft is None else draft)
+    needed = differences(asked, _editable(pull))
+    if "state" in needed and pull.get("merged"):
+        require_open(pull, "reopen it")
+    if base and "base" in needed:
+        if state != "open":
+            require_open(pull, "change its base")
+        await _require_branch(repo, base)
+
+    async def look() -> Json | None:
+        now = await fetch_pull(repo, index)
+        return None if differences(asked, _editable(now)) else now
+
+    if request := {name: asked[name] for name in needed if name != "draft"}:
+        try:
+            pull = await or_look(repo.write("PATCH", "pulls", index, **request), look, "get_pull_request_by_index")
+        except (Conflict, InvalidInput) as refusal:  # the forge stores field by field, and keeps what came first
+            missed = differences(request, _editable(await fetch_pull(repo, index)))
+            refusal.cause += f". Stored: {', '.join(name for name in request if name not in missed) or 'nothing'}"
+            raise
+    confirm(f"Pull request #{index} was updated", asked, _editable(pull))
+    return UpdatedPull(index, pull["title"], state_of(pull), pull["base"]["ref"], bool(pull.get("draft")))
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_pull_request_branch(
+    repo: Repo, index: Id, style: Literal["merge", "rebase"] = "merge"
+) -> UpdatedBranch:
+    """Bring a pull request that is behind up to date: merge its base branch into it, or rebase it on that."""
+    pull = await fetch_pull(repo, index)
+    require_open(pull, "update its branch")
+    before = pull["head"]["sha"]
+    # The pull's own merge_base lags behind a push, and the forge answers 500 when there is nothing to do.
+    lacking = {"sha": pull["base"]["sha"], "not": before, "limit": 1}
+    if not await repo.get("commits", **lacking, **BARE_COMMIT):
+        return UpdatedBranch(index, before, note="It was already up to date")
+
+    async def look() -> str | None:
+        now: str = (await fetch_pull(repo, index))["head"]["sha"]
+        return None if now == before or await repo.get("commits", **lacking | {"not": now}, **BARE_COMMIT) else now
+
+    async def send() -> str:
+        response = await repo.send("POST", "pulls", index, "update", query={"style": style})
+        if response.status == 409:
+            cause = f"Pull request #{index} conflicts with {pull['base']['ref']}, so its branch is unchanged"
+            raise Conflict(cause, "Resolve the conflict on its branch")
+        if not response.ok:
+            raise await repo.failure(response, "pulls", index, "update")
+        if (now := (await fetch_pull(repo, index))["head"]["sha"]) == before:
+            raise OutcomeUnknown("The forge accepted the update, but the branch has not moved")
+        return str(now)
+
+    return UpdatedBranch(index, await or_look(send(), look, "get_pull_request_by_index"), before)
+
+
+def _titled(title: str, draft: bool | None) -> str:
+    """The title that makes a pull a draft or ready. None leaves that to the title."""
+    title = title.strip()
+    bare = _DRAFT_PREFIX.sub("", title)
+    if draft is False:
+        title = bare
+    elif draft and title == bare:
+        title = f"WIP: {bare}"
+    if not bare or len(title) > LONGEST_TITLE:
+        cause = f"A title has 1 to {LONGEST_TITLE} characters, counting a draft's prefix"
+        raise InvalidInput(cause, "Put the rest in body" if bare else "Give it some words")
+    return title
+
+
+def _editable(pull: Json) -> Json:
+    return pull | {"base": pull["base"]["ref"], "draft": bool(pull.get("draft"))}
+
+
+async def _require_branch(repo: Repo, name: str) -> None:
+    if await repo.find("branches", name) is None:
+        await repo.get()
+        raise NotFound(f"{repo.full_name} has no branch {name!r}", "list_branches shows them")
+
+
+async def _open_pull(repo: Repo, head: str, base: str) -> Json | None:
+    """The forge's own look-up by base and head may give a closed one."""
+    owner, _, branch = head.rpartition(":")
+    for pull in await repo.every("pulls", state="open"):
+        its_owner, _, its_branch = (BranchTip.of(repo, pull["head"]).label or "").rpartition(":")
+        if (its_owner.casefold(), its_branch, pull["base"]["ref"]) == (owner.casefold(), branch, base):
+            return pull
+    return None

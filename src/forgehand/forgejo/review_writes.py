@@ -1,0 +1,184 @@
+"""Giving, publishing, dismissing and deleting reviews."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from forgehand.core.arguments import Id
+from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown
+from forgehand.core.operation import Effect, operation
+from forgehand.core.writes import Deleted, confirm, or_look
+from forgehand.forgejo.client import Json, Repo, login
+from forgehand.forgejo.numbering import fetch_pull
+from forgehand.forgejo.pull_tips import HeadSha, require_head, require_open
+from forgehand.forgejo.review_places import NewComment, Placed, place
+from forgehand.forgejo.reviews import Review, all_reviews, fetch_review, inline_comments
+
+AREA = "pulls"
+
+Event = Literal["APPROVE", "APPROVED", "REQUEST_CHANGES", "COMMENT"]
+
+
+@dataclass(frozen=True)
+class StoredReview:
+    review_id: int
+    state: str
+    comments: int | None
+    dismissed: bool | None
+
+    @classmethod
+    def of(cls, review: Review) -> Self:
+        return cls(review.id, review.state, review.comment_count or None, "dismissed" in review.flags or None)
+
+
+@operation(Effect.WRITE, listed=True)
+async def create_pull_review(
+    repo: Repo,
+    index: Id,
+    event: Event,
+    body: str | None = None,
+    comments: list[NewComment] | None = None,
+    head_sha: HeadSha | None = None,
+) -> StoredReview:
+    """Review a pull request: approve, request changes or comment, with inline comments on lines of its diff."""
+    pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me())
+    require_head(pull, head_sha)
+    state = _checked_state(pull, me, event, body, has_comments=bool(comments))
+    # The forge gathers a user's comments in one pending review, so two calls at once would mix theirs.
+    queue = ("review", repo.http.instance, repo.full_name.casefold(), index, me)
+    async with repo.call.shared.while_used(queue, asyncio.Lock):
+        earlier = await all_reviews(repo, index)
+        if pending := _pending(earlier, me):
+            cause = f"{me} has the pending review {pending.id}, whose comments a new review would publish"
+            next_step = "Read it with get_pull_review, then use submit_pull_review or delete_pull_review"
+            raise Conflict(cause, next_step)
+        placed = await place(repo, index, comments or [], earlier)
+
+        async def send() -> Review:
+            fields = {"event": state, "body": body, "comments": [comment.request for comment in placed]}
+            stored = await repo.write("POST", "pulls", index, "reviews", commit_id=pull["head"]["sha"], **fields)
+            return Review.of(repo, index, stored)
+
+        async def look() -> Review | None:
+            seen = {review.id for review in earlier}
+            new = (review for review in await all_reviews(repo, index) if review.id not in seen)
+            return next((review for review in new if (review.author, review.state) == (me, state)), None)
+
+        try:
+            review = await or_look(send(), look, "list_pull_reviews")
+        except Failure as failure:
+            await _clear_leftover(repo, index, me, placed, failure)
+            raise
+    found = await _comments_of(repo, index, review)
+    confirm(
+        f"Review {review.id} was stored",
+        {"state": state, "body": body, "comments": list(map(str, placed))},
+        {"state": review.state, "body": review.body.content, "comments": found},
+    )
+    return StoredReview.of(review)
+
+
+@operation(Effect.WRITE)
+async def submit_pull_review(
+    repo: Repo, index: Id, review_id: Id, event: Event, body: str | None = None
+) -> StoredReview:
+    """Submit your pending review of a pull request, which publishes its inline comments."""
+    pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me())
+    pending = await fetch_review(repo, index, review_id)
+    if not _pending([pending], me):
+        raise Conflict(f"Review {review_id} is not a pending review of {me}", "create_pull_review gives a new one")
+    body = body or pending.body.content  # the forge would replace it with nothing
+    if event == "COMMENT" and not body.strip():
+        raise InvalidInput("The forge submits a pending review as COMMENT only with a body", "Pass body")
+    state = _checked_state(pull, me, event, body, has_comments=bool(pending.comment_count))
+
+    async def send() -> Review:
+        return Review.of(
+            repo, index, await repo.write("POST", "pulls", index, "reviews", review_id, event=state, body=body)
+        )
+
+    async def look() -> Review | None:
+        now = await fetch_review(repo, index, review_id)
+        return None if now.state == "PENDING" else now
+
+    review = await or_look(send(), look, "get_pull_review")
+    stored = {"state": review.state, "body": review.body.content}
+    confirm(f"Review {review.id} was submitted", {"state": state, "body": body}, stored)
+    return StoredReview.of(review)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def dismiss_pull_review(
+    repo: Repo, index: Id, review_id: Id, message: str | None = None, undo: bool = False
+) -> StoredReview:
+    """Dismiss an approval or a request for changes, so that it no longer counts. undo makes it count again."""
+    require_open(await fetch_pull(repo, index), "dismiss or restore a review")
+    review = await fetch_review(repo, index, review_id)
+    if review.state not in ("APPROVED", "REQUEST_CHANGES"):
+        raise InvalidInput(f"Review {review_id} is {review.state}", "Only a verdict can be dismissed")
+
+    async def send() -> Review:
+        path = ("pulls", index, "reviews", review_id, "undismissals" if undo else "dismissals")
+        return Review.of(repo, index, await repo.write("POST", *path, **({} if undo else {"message": message})))
+
+    async def look() -> Review | None:
+        now = await fetch_review(repo, index, review_id)
+        return now if ("dismissed" in now.flags) != undo else None
+
+    if ("dismissed" in review.flags) == undo:
+        review = await or_look(send(), look, "get_pull_review")
+    confirm(f"Review {review_id} was changed", {"dismissed": not undo}, {"dismissed": "dismissed" in review.flags})
+    return StoredReview.of(review)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_pull_review(repo: Repo, index: Id, review_id: Id) -> Deleted:
+    """Delete a review of a pull request with its inline comments, or discard a pending one."""
+    await fetch_review(repo, index, review_id)
+    path = ("pulls", index, "reviews", review_id)
+
+    async def look() -> bool | None:
+        return True if await repo.find(*path) is None else None
+
+    await or_look(repo.write("DELETE", *path), look, "list_pull_reviews")
+    return Deleted(f"review {review_id} of pull request #{index}")
+
+
+def _checked_state(pull: Json, me: str, event: Event, body: str | None, *, has_comments: bool) -> str:
+    """The forge's word for `event`. It leaves the comments pending on any other word, and on most refusals."""
+    state = "APPROVED" if event == "APPROVE" else event
+    if state != "COMMENT":
+        require_open(pull, "approve or request changes")
+        if login(pull.get("user")) == me:
+            raise InvalidInput("An author cannot approve their own pull request or request changes", "Use COMMENT")
+    if not (body or "").strip():
+        if state == "REQUEST_CHANGES":
+            raise InvalidInput("REQUEST_CHANGES needs a body", "Say in body what must change")
+        if state == "COMMENT" and not has_comments:
+            raise InvalidInput("COMMENT needs a body or comments", "Pass one of them")
+    return state
+
+
+def _pending(reviews: Sequence[Review], me: str) -> Review | None:
+    return next((review for review in reviews if (review.author, review.state) == (me, "PENDING")), None)
+
+
+async def _comments_of(repo: Repo, index: int, review: Review) -> list[str]:
+    return [str(Placed.of(comment, comment.body.content)) for comment in await inline_comments(repo, index, [review])]
+
+
+async def _clear_leftover(repo: Repo, index: int, me: str, placed: list[Placed], failure: Failure) -> None:
+    """A review that fails midway stays pending. Deletes it if it holds only this call's words, or else says so."""
+    try:
+        if not (left := _pending(await all_reviews(repo, index), me)):
+            return
+        still_running = isinstance(failure, OutcomeUnknown) and failure.status != 500
+        if still_running or Counter(await _comments_of(repo, index, left)) - Counter(map(str, placed)):
+            failure.cause += f". Review {left.id} is pending: submit_pull_review or delete_pull_review settles it"
+        else:
+            await repo.write("DELETE", "pulls", index, "reviews", left.id)
+            failure.cause += ". The pending review that this left was deleted"
+    except Failure:
+        failure.cause += ". A pending review may be left, which list_pull_reviews would show"
