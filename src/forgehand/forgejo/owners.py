@@ -1,13 +1,14 @@
 """Users and organisations, as owners of repositories."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
-from forgehand.core.errors import NotFound
+from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
-from forgehand.core.replies import json_only
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, json_only
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge
+from forgehand.forgejo.client import Forge, Json
 from forgehand.forgejo.people import typed_login
 
 AREA = "people"
@@ -23,6 +24,44 @@ class Owner:
     location: str | None
     visibility: str | None
     uri: str = json_only()
+
+
+@dataclass(frozen=True)
+class User:
+    login: str
+    full_name: str | None
+
+    @classmethod
+    def of(cls, user: Json) -> Self:
+        return cls(user["login"], user.get("full_name"))
+
+
+@dataclass(frozen=True)
+class CurrentUser(User):
+    email: str | None
+    site_admin: bool
+
+
+async def existing_login(forge: Forge, typed: str) -> str:
+    """A user's login, as the forge spells it. The forge would let an organisation pass for a user."""
+    found = await get_owner(forge, typed)
+    if found.kind != "user":
+        raise InvalidInput(f"{found.login} is an organization, not a user", "Find the user with search_users")
+    return found.login
+
+
+@operation(Effect.READ)
+async def get_current_user(forge: Forge) -> CurrentUser:
+    """Who am I: get my own account, the user whose token this is."""
+    user = await forge.get("user")
+    return CurrentUser(user["login"], user.get("full_name"), user.get("email"), bool(user.get("is_admin")))
+
+
+@operation(Effect.READ)
+async def search_users(forge: Forge, paging: Paging, query: str = "") -> Page[User]:
+    """Find users (people) by part of their login or full name."""
+    wanted = query.strip().removeprefix("@")
+    return await forge.page("users", "search", paging=paging, view=User.of, key="data", q=wanted)
 
 
 @operation(Effect.READ, resource=uris.OWNER)

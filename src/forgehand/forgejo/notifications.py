@@ -1,0 +1,125 @@
+"""The caller's notifications."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Self
+
+from forgehand.core.arguments import Id
+from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.operation import Effect, Group, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, json_only
+from forgehand.core.times import Moment
+from forgehand.core.writes import confirm, or_look
+from forgehand.forgejo.client import Api, Forge, Json, moment
+
+
+@dataclass(frozen=True)
+class Inbox(Group):
+    """All notifications, or those of one repository."""
+
+    api: Api
+
+    @classmethod
+    def provide(cls, forge: Forge, owner: str | None = None, repo: str | None = None) -> Self:
+        if bool(owner) != bool(repo):
+            raise InvalidInput("owner and repo go together", "Pass both, or neither for all repositories")
+        return cls(forge.repo(owner, repo) if owner and repo else forge)
+
+
+@dataclass(frozen=True)
+class Notification:
+    id: int
+    state: str
+    repo: str | None
+    kind: str
+    index: int | None
+    title: str | None
+    subject_state: str | None
+    updated: datetime | None
+    url: str | None = json_only()
+
+    @classmethod
+    def of(cls, thread: Json) -> Self:
+        subject = thread.get("subject") or {}
+        kind, number = (subject.get("type") or "").lower(), (subject.get("url") or "").rpartition("/")[2]
+        return cls(
+            id=thread["id"],
+            state="pinned" if thread.get("pinned") else "unread" if thread.get("unread") else "read",
+            repo=(thread.get("repository") or {}).get("full_name"),
+            kind=kind,
+            index=int(number) if kind in ("issue", "pull") and number.isdecimal() else None,
+            title=subject.get("title"),
+            subject_state=subject.get("state"),
+            updated=moment(thread.get("updated_at")),
+            url=subject.get("html_url"),
+        )
+
+
+@dataclass(frozen=True)
+class Marked:
+    marked_read: int
+
+
+@operation(Effect.READ)
+async def list_notifications(
+    inbox: Inbox,
+    paging: Paging,
+    state: Literal["unread", "read", "pinned", "all"] = "unread",
+    kind: Literal["issue", "pull", "commit", "repository"] | None = None,
+    since: Moment | None = None,
+    before: Moment | None = None,
+) -> Page[Notification]:
+    """List my notifications (inbox), unread by default, from all repositories or from one."""
+    query: Json = {"all": True} if state == "all" else {"status-types": state}
+    query |= {"subject-type": kind, "since": since and since.isoformat(), "before": before and before.isoformat()}
+    return await inbox.api.page("notifications", paging=paging, view=Notification.of, **query)
+
+
+@operation(Effect.READ)
+async def get_notification(forge: Forge, notification_id: Id) -> Notification:
+    """Get one notification, without marking it as read."""
+    if thread := await forge.find("notifications", "threads", notification_id):
+        return Notification.of(thread)
+    raise NotFound(f"There is no notification {notification_id}", "list_notifications shows the ids", status=404)
+
+
+@operation(Effect.WRITE)
+async def mark_notification_read(forge: Forge, notification_id: Id) -> Notification:
+    """Mark one notification as read. A pinned one stays pinned."""
+    before = await get_notification(forge, notification_id)
+    if before.state != "unread":
+        return before
+
+    async def write() -> Notification:
+        await forge.request("PATCH", "notifications", "threads", notification_id, query={"to-status": "read"})
+        return await get_notification(forge, notification_id)
+
+    async def look() -> Notification | None:
+        found = await get_notification(forge, notification_id)
+        return found if found.state == "read" else None
+
+    stored = await or_look(write(), look, "get_notification")
+    confirm(f"Notification {notification_id} was marked", {"state": "read"}, vars(stored))
+    return stored
+
+
+@operation(Effect.WRITE)
+async def mark_all_notifications_read(inbox: Inbox) -> Marked:
+    """Mark all my unread notifications as read, in all repositories or in one."""
+    only_unread: Json = {"status-types": "unread"}
+
+    async def unread() -> set[int]:
+        return {thread["id"] for thread in await inbox.api.every("notifications", **only_unread)}
+
+    async def write() -> bool:
+        return (await inbox.api.request("PUT", "notifications", query={**only_unread, "to-status": "read"})).ok
+
+    async def look() -> bool | None:
+        return None if waiting & await unread() else True
+
+    if waiting := await unread():
+        await or_look(write(), look, "list_notifications")
+        if left := waiting & await unread():
+            raise Conflict(f"{len(left)} of {len(waiting)} are still unread", "Look with list_notifications")
+    return Marked(len(waiting))

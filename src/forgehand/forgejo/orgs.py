@@ -1,0 +1,132 @@
+"""Organisations and their members."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from forgehand.core.errors import Conflict, NotFound
+from forgehand.core.names import resolve
+from forgehand.core.operation import Effect, Group, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page
+from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
+from forgehand.forgejo import presence
+from forgehand.forgejo.client import Forge, Json
+from forgehand.forgejo.owners import User
+from forgehand.forgejo.people import logins, typed_login
+
+AREA = "people"
+
+Visibility = Annotated[Literal["public", "limited", "private"], "limited: signed-in users; private: members"]
+
+
+@dataclass(frozen=True)
+class Profile(Group):
+    full_name: str | None = None
+    description: str | None = None
+    website: str | None = None
+    location: str | None = None
+
+
+@dataclass(frozen=True)
+class Organization:
+    name: str
+    visibility: str | None
+    full_name: str | None
+    description: str | None
+    website: str | None
+    location: str | None
+
+    @classmethod
+    def of(cls, org: Json) -> Self:
+        profile = {field.name: org.get(field.name) for field in dataclasses.fields(Profile)}
+        return cls(org.get("name") or org["username"], org.get("visibility"), **profile)
+
+
+async def fetch_org(forge: Forge, typed: str) -> Organization:
+    name = typed.strip().removeprefix("@")
+    if found := await forge.find("orgs", name):
+        return Organization.of(found)
+    cause = f"There is no organization {name[:100]!r}, or it is hidden from this token"
+    raise NotFound(cause, "list_orgs shows yours", status=404)
+
+
+async def member_among(forge: Forge, typed: str, members: list[Json]) -> str:
+    return str(resolve("member", await typed_login(forge, typed), members, key="login")["login"])
+
+
+async def keep_an_owner(forge: Forge, teams: list[Json], leaving: str) -> None:
+    """The forge answers a bare 500 when the last owner is to leave."""
+    for team in teams:
+        if team["permission"] == "owner" and logins(await forge.every("teams", team["id"], "members")) == [leaving]:
+            raise Conflict(f"{leaving} is the organization's last owner", f"Add another to {team['name']} first")
+
+
+@operation(Effect.READ)
+async def list_orgs(forge: Forge, paging: Paging, user: str | None = None) -> Page[Organization]:
+    """List my organizations, or those of another user that I may see."""
+    whose = ("users", await typed_login(forge, user)) if user else ("user",)
+    return await forge.page(*whose, "orgs", paging=paging, view=Organization.of)
+
+
+@operation(Effect.WRITE)
+async def create_org(forge: Forge, name: str, profile: Profile, visibility: Visibility = "private") -> Organization:
+    """Create an organization, with me as its owner. It is private unless visibility says otherwise."""
+    name = name.strip()
+    if await forge.find("users", name):
+        raise Conflict(f"A user or organization is already named {name}", "Choose another name")
+    asked = {**vars(profile), "visibility": visibility}
+    write = forge.write("POST", "orgs", username=name, **asked)
+    stored = Organization.of(await or_look(write, lambda: forge.find("orgs", name), "list_orgs"))
+    confirm(f"Organization {name} was created", asked, vars(stored))
+    return stored
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def update_org(
+    forge: Forge,
+    org: str,
+    profile: Profile,
+    visibility: Visibility | None = None,
+    clear: list[Literal["full_name", "description", "website", "location"]] | None = None,
+) -> Organization:
+    """Edit an organization's profile or visibility."""
+    asked = changes({**vars(profile), "visibility": visibility}, clear)
+    before = await fetch_org(forge, org)
+    # The forge empties each text that is left out.
+    fields = {name: getattr(before, name) for name in vars(profile)} | asked
+
+    async def look() -> Json | None:
+        found: Json = await forge.get("orgs", before.name)
+        return None if differences(fields, found) else found
+
+    stored = Organization.of(await or_look(forge.write("PATCH", "orgs", before.name, **fields), look, "get_owner"))
+    confirm(f"Organization {before.name} was updated", fields, vars(stored))
+    return stored
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_org(forge: Forge, org: str) -> Deleted:
+    """Delete an organization that has no repositories, with its teams."""
+    name = (await fetch_org(forge, org)).name
+    if await forge.get("orgs", name, "repos", page=1, limit=1):
+        raise Conflict(f"{name} still has repositories", "Delete or transfer them first")
+    await presence.remove(forge, "orgs", name, check_with="list_orgs")
+    return Deleted(f"organization {name}")
+
+
+@operation(Effect.READ)
+async def list_org_members(forge: Forge, org: str, paging: Paging) -> Page[User]:
+    """List an organization's members. Outsiders see only the public ones."""
+    name = (await fetch_org(forge, org)).name
+    return await forge.page("orgs", name, "members", paging=paging, view=User.of)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def remove_org_member(forge: Forge, org: str, user: str) -> Deleted:
+    """Remove a member from an organization and all its teams. People join through add_team_member."""
+    name = (await fetch_org(forge, org)).name
+    member = await member_among(forge, user, await forge.every("orgs", name, "members"))
+    await keep_an_owner(forge, await forge.every("orgs", name, "teams"), member)
+    await presence.remove(forge, "orgs", name, "members", member, check_with="list_org_members")
+    return Deleted(f"membership of {member} in {name}")

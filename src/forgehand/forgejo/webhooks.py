@@ -1,0 +1,227 @@
+"""A repository's webhooks. Of a URL only the host is shown, since any other part may be a token."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+from urllib.parse import unquote
+
+from forgehand.core.arguments import Id
+from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound
+from forgehand.core.operation import Effect, Group, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page
+from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
+from forgehand.forgejo import presence
+from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.hook_events import resolve_events, stored_events
+from forgehand.forgejo.refs import branch_name, commit_at
+
+HIDDEN = "…"
+_URL = re.compile(r"(https?://)(?:([^/?#\s]*)@)?([\w.-]+|\[[0-9a-f:.]+\])(:[0-9]+)?([/?#]\S*)?", re.IGNORECASE)
+_SECRET_FIELDS = ("url", "authorization_header")
+
+Kind = Literal["gitea", "forgejo", "gogs", "slack", "discord", "msteams", "dingtalk", "feishu", "wechatwork"]
+
+
+@dataclass(frozen=True)
+class Delivery(Group):
+    events: Annotated[
+        tuple[str, ...] | None,
+        "Such as push, create, delete, release, wiki, issue_comment. "
+        "issues and pull_request include their comments, labels and so on; issues_only and pull_request_only do not",
+    ] = None
+    branch_filter: Annotated[str | None, "A pattern such as {main,release/*}"] = None
+    content_type: Literal["json", "form"] | None = None
+    authorization_header: str | None = None
+    active: bool | None = None
+
+
+@dataclass(frozen=True)
+class Webhook:
+    id: int
+    type: str
+    url: str
+    active: bool
+    events: list[str]
+    branch_filter: str | None
+    content_type: str | None
+    has_authorization_header: bool
+
+    @classmethod
+    def of(cls, hook: Json) -> Self:
+        held = _settings_of(hook)
+        return cls(
+            id=hook["id"],
+            type=hook["type"],
+            url=_masked(held["url"]),
+            active=held["active"],
+            events=held["events"],
+            branch_filter=held["branch_filter"],
+            content_type=held["content_type"],
+            has_authorization_header=bool(held["authorization_header"]),
+        )
+
+
+@dataclass(frozen=True)
+class Queued:
+    queued: str
+    note: str
+
+
+@operation(Effect.READ)
+async def list_webhooks(repo: Repo, paging: Paging) -> Page[Webhook]:
+    """List a repository's webhooks. Of each URL only the host is shown."""
+    return await repo.page("hooks", paging=paging, view=Webhook.of)
+
+
+@operation(Effect.READ)
+async def get_webhook(repo: Repo, hook_id: Id) -> Webhook:
+    """Get one webhook, without its secrets."""
+    return Webhook.of(await _fetch(repo, hook_id))
+
+
+@operation(Effect.DESTRUCTIVE)
+async def create_webhook(
+    repo: Repo,
+    url: str,
+    delivery: Delivery,
+    secret: Annotated[str | None, "Signs each delivery"] = None,
+    type_: Annotated[Kind, "The payload's format"] = "gitea",
+    channel: Annotated[str | None, "For slack"] = None,
+) -> Webhook:
+    """Add a webhook that posts a repository's events to a URL. By default it is active and sends pushes as JSON."""
+    if (type_ == "slack") != bool(channel):
+        raise InvalidInput("channel goes with the type slack", "Pass both or neither")
+    given = {name: value for name, value in vars(delivery).items() if value is not None}
+    asked = {"events": ["push"], "content_type": "json", "active": True} | await _checked(repo, given | {"url": url})
+    older = {hook["id"] for hook in await repo.every("hooks")}
+
+    async def look() -> Json | None:
+        newer = (hook for hook in await repo.every("hooks") if hook["id"] not in older)
+        return next((hook for hook in newer if _settings_of(hook)["url"] == asked["url"]), None)
+
+    with _unquoted(asked, secret):
+        write = repo.write("POST", "hooks", type=type_, **_fields(asked, secret=secret, channel=channel))
+        return _confirmed("created", asked, await or_look(write, look, "list_webhooks"))
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def update_webhook(
+    repo: Repo,
+    hook_id: Id,
+    delivery: Delivery,
+    url: str | None = None,
+    clear: list[Literal["branch_filter", "authorization_header"]] | None = None,
+) -> Webhook:
+    """Change, enable or disable a webhook. The forge cannot change a secret: create a new webhook for that."""
+    given = await _checked(repo, changes({"url": url, **vars(delivery)}, clear))
+    # The forge resets the events, the filter and the header when they are left out.
+    before = _settings_of(await _fetch(repo, hook_id))
+    asked = before | given
+    if not asked["events"]:
+        raise InvalidInput("This webhook has no events, and an update would turn on push", "Pass events too")
+
+    async def look() -> Json | None:
+        found = await _fetch(repo, hook_id)
+        return None if differences(asked, _settings_of(found)) else found
+
+    with _unquoted(before), _unquoted(asked):
+        write = repo.write("PATCH", "hooks", hook_id, **_fields(asked))
+        return _confirmed("updated", asked, await or_look(write, look, "get_webhook"))
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_webhook(repo: Repo, hook_id: Id) -> Deleted:
+    """Delete a webhook."""
+    await _fetch(repo, hook_id)
+    await presence.remove(repo, "hooks", hook_id, check_with="list_webhooks")
+    return Deleted(f"webhook {hook_id}")
+
+
+@operation(Effect.WRITE)
+async def test_webhook(repo: Repo, hook_id: Id, branch: str | None = None) -> Queued:
+    """Test a webhook: send it a push event for a branch's newest commit."""
+    hook = await get_webhook(repo, hook_id)
+    # In these cases, and for an empty repository, the forge reports success and sends nothing.
+    if not hook.active:
+        raise Conflict(f"Webhook {hook_id} is not active", "Turn it on with update_webhook")
+    if "push" not in hook.events:
+        raise Conflict(f"A test is a push event, which webhook {hook_id} does not take", "Add it with update_webhook")
+    name = branch_name(branch) if branch else (await repo.get())["default_branch"]
+    await commit_at(repo, f"refs/heads/{name}")
+    await repo.request("POST", "hooks", hook_id, "tests", query={"ref": f"refs/heads/{name}"})
+    note = "Only the webhook's settings page shows whether it arrived"
+    if hook.branch_filter not in (None, "", "*", name):
+        note = f"It is sent only if {name} matches the filter {hook.branch_filter}. {note}"
+    return Queued(f"a push of {name} to {hook.url}", note)
+
+
+async def _fetch(repo: Repo, hook_id: int) -> Json:
+    hook: Json | None = await repo.find("hooks", hook_id)
+    if hook is None:
+        await repo.get()
+        raise NotFound(f"{repo.full_name} has no webhook {hook_id}", "list_webhooks shows the ids", status=404)
+    return hook
+
+
+def _settings_of(hook: Json) -> Json:
+    config = hook.get("config") or {}
+    return {
+        "url": config.get("url") or hook.get("url") or "",
+        "content_type": config.get("content_type") or hook.get("content_type"),
+        "events": stored_events(hook.get("events")),
+        "branch_filter": hook.get("branch_filter"),
+        "authorization_header": hook.get("authorization_header"),
+        "active": bool(hook.get("active")),
+    }
+
+
+async def _checked(repo: Repo, given: Json) -> Json:
+    asked = dict(given)
+    if "url" in given:
+        asked["url"] = given["url"].strip()
+        if HIDDEN in asked["url"] or not _URL.fullmatch(asked["url"]):
+            raise InvalidInput("url is not a whole http or https address", "Pass all of it, not a shortened form")
+    if "events" in given:
+        asked["events"] = await resolve_events(repo, given["events"])
+    return asked
+
+
+def _fields(asked: Json, **config: str | None) -> Json:
+    fields = dict(asked)
+    config |= {name: fields.pop(name) for name in ("url", "content_type")}
+    return fields | {"config": {name: value for name, value in config.items() if value}}
+
+
+def _confirmed(verb: str, asked: Json, hook: Json) -> Webhook:
+    stored = _settings_of(hook)
+    missed = differences(asked, stored)
+    wanted = asked | {name: "the value meant" for name in _SECRET_FIELDS if asked.get(name) is not None}
+    held = stored | {name: "something else" if name in missed else wanted.get(name) for name in _SECRET_FIELDS}
+    confirm(f"Webhook {hook['id']} was {verb}", wanted, held)
+    return Webhook.of(hook)
+
+
+def _masked(url: str) -> str:
+    parts = _URL.fullmatch(url)
+    if not parts or "@" in (parts[5] or ""):  # what looks like the host may be the start of a password
+        return HIDDEN
+    scheme, credentials, host, port, rest = parts.groups("")
+    return f"{scheme}{credentials and f'{HIDDEN}@'}{host}{port}{rest.strip('/') and f'/{HIDDEN}'}"
+
+
+@contextmanager
+def _unquoted(settings: Json, secret: str | None = None) -> Iterator[None]:
+    """Takes the secrets out of a refusal that quotes them, whole or in part."""
+    try:
+        yield
+    except Failure as failure:
+        wholes = [text for text in (secret, *map(settings.get, _SECRET_FIELDS)) if text]
+        forms = {form for whole in wholes for form in (whole, unquote(whole))}
+        # Short parts, such as the "hook" of a path, would blot out the message's own words.
+        parts = {part for form in forms for part in re.split(r"[\s/?#&=:@]", form) if len(part) > 5}
+        for text in sorted(forms | parts, key=len, reverse=True):
+            failure.cause = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", "[secret]", failure.cause)
+        raise
