@@ -55,6 +55,8 @@ async def test_an_issue_is_created_and_changed_by_name(agent, desk):
     assert (stored["labels"], stored["assignees"]) == (["Bug", "Shared"], ["developer", "reviewer"])
     assert stored["due_date"][:10] == made["due_date"] == "2031-03-01"
 
+    assert await agent.json("update_issue", **issue, body="B") == made  # the other fields stay
+
     for change, field, expected in [
         ({"title": "New", "body": "", "milestone": ""}, "body", "B"),
         ({"add_labels": ["ui", "size/s"], "remove_labels": "BUG"}, "labels", ["Shared", "UI", "size/S"]),
@@ -126,6 +128,8 @@ async def test_a_pull_request_is_updated_by_its_index(agent, repo):
     await agent.json("update_issue", **repo.address, index=index, add_labels="bug", assignees="me", state="closed")
     stored = held(repo, index)
     assert (stored["labels"], stored["assignees"], stored["state"]) == (["Bug"], ["developer"], "closed")
+    await agent.json("update_issue", **repo.address, index=index, due_date="2031-01-01")
+    assert held(repo, index)["due_date"][:10] == "2031-01-01"
     found = await agent.walk("search_issues", owner="me", kind="pr", state="closed", labels="bug")
     assert f"{repo.uri}/pr/{index}" in [row["uri"] for row in found]
 
@@ -201,8 +205,9 @@ async def test_a_blocker_in_a_hidden_repository_still_blocks(connect, gitea, des
     desk.api("POST", f"/issues/{issue['index']}/dependencies", secret)
     agent = await connect(forge=(gitea.url, reviewer.token))
     (row,) = await agent.walk("list_issue_dependencies", **issue)
-    assert row["title"] != "Secret"
-    assert "is blocked by" in await agent.error("update_issue", **issue, state="closed")
+    assert row == {"relation": "blocked_by", "issue": "an issue in a hidden repository"}
+    assert "blocked by an issue in a hidden" in await agent.error("update_issue", **issue, title="T", state="closed")
+    assert held(desk, issue["index"])["title"] == "Seeded"
 
 
 async def test_search_and_collections(agent, connect, gitea, developer):

@@ -54,6 +54,8 @@ async def test_milestones_from_creation_to_deletion(agent, plan):
     await agent.json("update_milestone", **plan.address, milestone="v2", due_date="2032-07-01", clear="description")
     (held,) = plan.api("GET", "/milestones?state=all")
     assert (held["state"], held["description"], held["due_on"][:10]) == ("closed", "", "2032-07-01")
+    await agent.json("update_milestone", **plan.address, milestone="v2", clear="due_date")
+    assert plan.api("GET", f"/milestones/{held['id']}")["due_on"] is None
     await agent.json("delete_milestone", **plan.address, milestone="v2")
     assert plan.api("GET", "/milestones?state=all") == []
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -35,20 +36,19 @@ class _End:
 
     repo: Repo
     index: int
-    title: str
-    state: str
 
     @classmethod
     def of(cls, near: Repo, issue: Json) -> Self:
         home = issue["repository"]
-        return cls(near.forge.repo(home["owner"], home["name"]), issue["number"], issue["title"], issue["state"])
+        return cls(near.forge.repo(home["owner"], home["name"]), issue["number"])
 
     @property
     def name(self) -> str:
         return f"{self.repo.full_name}#{self.index}"
 
     async def blockers(self) -> list[Self]:
-        return [self.of(self.repo, issue) for issue in await _linked(self.repo, self.index, "dependencies")]
+        linked = await _linked(self.repo, self.index, "dependencies")
+        return [self.of(self.repo, issue) for issue in linked if issue.get("repository")]
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,8 @@ async def list_issue_dependencies(repo: Repo, index: Id, paging: Paging) -> Page
     """List what an issue or pull request depends on (is blocked by), and what it blocks."""
 
     async def rows(relation: Literal["blocked_by", "blocks"], path: str) -> list[Dependency]:
-        ends = (_End.of(repo, issue) for issue in await _linked(repo, index, path))
-        return [Dependency(relation, end.name, end.state, end.title) for end in ends]
+        linked = await _linked(repo, index, path)
+        return [Dependency(relation, _name(issue), issue["state"], issue["title"]) for issue in linked]
 
     both = asyncio.gather(rows("blocked_by", "dependencies"), rows("blocks", "blocks"))
     blockers, blocked = await below(repo, "issue", index, both)
@@ -134,15 +134,25 @@ async def remove_issue_dependency(link: _Link) -> Deleted:
     return Deleted(f"dependency of {link.blocked.name} on {link.blocker.name}")
 
 
-async def require_unblocked(repo: Repo, index: int) -> None:
-    """Refuses, naming them, while open issues block this one."""
-    linked = await repo.send("GET", "issues", index, "dependencies", query={"page": 1, "limit": 1})
-    if not linked.ok or not linked.json():  # where dependencies are switched off, none blocks
-        return
-    ends = (_End.of(repo, issue) for issue in await _linked(repo, index, "dependencies"))
-    if blockers := [f"{end.name} {end.title!r}" for end in ends if end.state == "open"]:
-        cause = f"#{index} is blocked by {', '.join(blockers)}. Nothing was changed"
-        raise Conflict(cause, "Close those first, or use remove_issue_dependency")
+async def naming_blockers(repo: Repo, index: int, closing: Awaitable[object]) -> object:
+    """Awaits the closing of an issue. If open issues block it, the refusal names them."""
+    try:
+        return await closing
+    except Conflict as refusal:
+        if refusal.status != 412:
+            raise
+        linked = await repo.every("issues", index, "dependencies")
+        blockers = [issue for issue in linked if issue["state"] != "closed"]  # a hidden one has no state
+        if not blockers:
+            raise
+    named = (_name(issue) + (f" {issue['title']!r}" if issue["title"] else "") for issue in blockers)
+    cause = f"#{index} is blocked by {', '.join(named)}. Nothing was changed"
+    raise Conflict(cause, "Close those first, or use remove_issue_dependency")
+
+
+def _name(issue: Json) -> str:
+    home = issue.get("repository")
+    return f"{home['full_name']}#{issue['number']}" if home else "an issue in a hidden repository"
 
 
 async def _linked(repo: Repo, index: int, path: str) -> list[Json]:

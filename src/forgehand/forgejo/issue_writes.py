@@ -12,7 +12,7 @@ from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.dependencies import require_unblocked
+from forgehand.forgejo.dependencies import naming_blockers
 from forgehand.forgejo.entries import added, fitting_name
 from forgehand.forgejo.issue_fields import IssueFields, require_triage, stored_fields
 from forgehand.forgejo.labels import UsableLabels
@@ -77,8 +77,8 @@ async def update_issue(
     old = await fetch_issue(repo, index)
     if guarded := [name for name in given if name not in text and not getattr(fields, name, None)]:
         await require_triage(repo, guarded)  # `resolve` asks for the others
-    if state and state != old["state"]:
-        await _require_movable(repo, old)
+    if state == "open" and (old.get("pull_request") or {}).get("merged"):
+        raise Conflict(f"Pull request #{index} is merged, and cannot be reopened", "Create a new one")
     resolved, (adding, removing) = await asyncio.gather(
         fields.resolve(repo), _label_steps(repo, add_labels or [], remove_labels or [])
     )
@@ -102,7 +102,10 @@ async def update_issue(
         return lambda now: not differences({name: asked[name] for name in names}, now)
 
     labels = ("issues", index, "labels")
-    if edited := [name for name in given if not name.endswith("labels")]:
+    # The state goes first and alone: in one request, the forge would store the rest and then refuse it.
+    if edit.pop("state") not in (None, old["state"]):
+        await send(naming_blockers(repo, index, repo.write("PATCH", "issues", index, state=state)), holds("state"))
+    if edited := [name for name in given if name != "state" and not name.endswith("labels")]:
         await send(repo.write("PATCH", "issues", index, **edit), holds(*edited))
     if label_ids is not None:
         await send(repo.write("PUT", *labels, labels=label_ids), holds("labels"))
@@ -113,14 +116,6 @@ async def update_issue(
     stored = await fetch_issue(repo, index)
     confirm(f"#{index} was updated", asked, held(stored))
     return StoredIssue.of(stored)
-
-
-async def _require_movable(repo: Repo, issue: Json) -> None:
-    """The forge would refuse the state only after storing the rest of the edit."""
-    if (issue.get("pull_request") or {}).get("merged"):
-        raise Conflict(f"Pull request #{issue['number']} is merged, and cannot be reopened", "Create a new one")
-    if issue["state"] == "open":
-        await require_unblocked(repo, issue["number"])
 
 
 async def _label_steps(repo: Repo, add: list[str], remove: list[str]) -> tuple[list[Json], list[Json]]:

@@ -13,6 +13,7 @@ from forgehand.core.writes import Deleted, changes, confirm, differences, or_loo
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.deadlines import deadline, due_day
 from forgehand.forgejo.entries import added, free_name, remove
+from forgehand.forgejo.products import product_of
 
 AREA = "labels"
 
@@ -85,7 +86,7 @@ async def update_milestone(
     description: str | None = None,
     due_date: Day | None = None,
     state: Literal["open", "closed"] | None = None,
-    clear: list[Literal["description"]] | None = None,
+    clear: list[Literal["description", "due_date"]] | None = None,
 ) -> Milestone:
     """Close, reopen or rename a milestone, or change its description or due date."""
     asked = changes({"title": title, "description": description, "due_date": due_date, "state": state}, clear)
@@ -93,7 +94,12 @@ async def update_milestone(
     old = resolve_milestone(milestone, milestones)
     if title:
         asked["title"] = free_name("milestone", title, [other for other in milestones if other != old], key="title")
-    body = asked | {"due_date": None, "due_on": due_date and await deadline(repo, due_date)}
+    # Gitea erases a due date that an edit leaves out. Forgejo keeps it, and reads year 9999 as none.
+    if asked.get("due_date") == "":
+        due_on = "9999-12-31T00:00:00Z" if (await product_of(repo)).name == "Forgejo" else None
+    else:
+        due_on = await deadline(repo, due_date) if due_date else old.get("due_on")
+    body = asked | {"due_date": None, "due_on": due_on}
 
     async def look() -> Json | None:
         now: Json = await repo.get("milestones", old["id"])
