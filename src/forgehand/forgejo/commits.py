@@ -11,7 +11,8 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, Text, json_only
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, login, moment
-from forgehand.forgejo.refs import commit_at, is_full_sha
+from forgehand.forgejo.diffs import diff_text
+from forgehand.forgejo.refs import commit_at, is_full_sha, resolve_ref
 
 AREA = "git"
 
@@ -54,6 +55,13 @@ class Commit:
     status_uri: str = json_only()
 
 
+@dataclass(frozen=True)
+class CommitDiff:
+    sha: str
+    note: str | None
+    diff: Text
+
+
 def _lifetime(commit: Commit, variables: Mapping[str, str]) -> float:
     # A shortened sha may come to name a branch, or a second commit.
     return IMMUTABLE_SECONDS if variables["sha"].lower() == commit.sha else 0
@@ -88,6 +96,17 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
         parent_uris=[repo.uri(uris.COMMIT, sha=parent) for parent in parents],
         status_uri=repo.uri(uris.STATUS, sha=sha),
     )
+
+
+@operation(Effect.READ)
+async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, offset: Offset = 0) -> CommitDiff:
+    """Get the diff (patch) of one commit against its first parent, whole or for one file."""
+    sha = await resolve_ref(repo, ref)
+    data = (await repo.request("GET", "git", "commits", f"{sha}.diff")).body
+    diff = data.decode(errors="replace")
+    note = None if diff.encode() == data else "Bytes that are not UTF-8 are shown as \ufffd."
+    text = diff_text(diff, filepath, repo.call.again(ref=sha), offset)
+    return CommitDiff(sha, note if diff else "This commit changes no file.", text)
 
 
 async def _tree_sha(repo: Repo, sha: str) -> str | None:

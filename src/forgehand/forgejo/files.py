@@ -12,11 +12,13 @@ from forgehand.core.arguments import Id, Offset
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.replies import Image, Next, Text, marker
+from forgehand.core.resources import Resource
 from forgehand.documents.decoding import decode
 from forgehand.documents.fetching import RemoteFile
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document, read_whole
 from forgehand.documents.reply import Document
+from forgehand.forgejo import uris
 from forgehand.forgejo.blobs import file_bytes, is_lfs_pointer
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.paths import FilePath
@@ -73,7 +75,20 @@ class Lines(Group):
         )
 
 
-@operation(Effect.READ, listed=True)
+def _as_resource(file: File) -> File:
+    """A resource holds only text, and takes no options, so it says which tool has the rest."""
+    if file.content or file.type:
+        return file
+    what = "An image. get_file_contents shows it" if file.image else "Not text. Call get_file_contents"
+    return dataclasses.replace(file, image=None, note=f"{what}; with as_base64 it gives the bytes.")
+
+
+FILE = Resource(
+    uris.REPO.template + "/file/{+filepath}{?ref}", view=_as_resource, body="content", body_type="text/plain"
+)
+
+
+@operation(Effect.READ, listed=True, resource=FILE)
 async def get_file_contents(
     repo: Repo, filepath: FilePath, lines: Lines, ref: str | None = None, as_base64: bool = False
 ) -> File:

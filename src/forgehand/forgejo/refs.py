@@ -1,12 +1,20 @@
 """Pins a ref to a commit. Several endpoints serve the default branch for a ref that they do not know."""
 
 import re
+from typing import Literal
 
-from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.names import resolve
+from forgehand.core.writes import or_look
 from forgehand.forgejo.client import Json, Repo
+
+RefKind = Literal["branch", "tag"]
 
 # The forge skips most of its work on a commit with these off.
 BARE_COMMIT = {"stat": False, "files": False, "verification": False}
+
+_IN_GIT = {"branch": "heads", "tag": "tags"}
+_IN_API = {"branch": "branches", "tag": "tags"}
 
 LONGEST_REF = 100
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)|^(@|HEAD)$")
@@ -18,6 +26,10 @@ def is_full_sha(ref: str) -> bool:
 
 def branch_name(name: str) -> str:
     return name.strip().removeprefix("refs/heads/")
+
+
+def tag_name(name: str) -> str:
+    return name.strip().removeprefix("refs/tags/")
 
 
 def check_new_ref(name: str) -> None:
@@ -45,3 +57,39 @@ async def commit_at(repo: Repo, ref: str | None, **options: bool) -> Json:
 
 async def resolve_ref(repo: Repo, ref: str | None) -> str:
     return str((await commit_at(repo, ref))["sha"])
+
+
+async def existing_ref(repo: Repo, kind: RefKind, name: str) -> Json:
+    """The branch or tag of that name, in any letter case. A miss lists the candidates."""
+    if name and (found := await repo.find(_IN_API[kind], name)):
+        return dict(found)
+    meant = resolve(kind, name, [{"name": known, "id": known} for known in await _names(repo, kind)])
+    return dict(await repo.get(_IN_API[kind], meant["name"]))
+
+
+async def check_ref_is_free(repo: Repo, kind: RefKind, name: str) -> None:
+    """Refuses a new branch or tag that is not valid, or that another is in the way of."""
+    check_new_ref(name)
+    for other in await _names(repo, kind):
+        # The forge's own record of tags ignores letter case.
+        if other == name or (kind == "tag" and other.lower() == name.lower()):
+            raise Conflict(f"The {kind} {other} already exists", "Use it, or choose another name")
+        if other.startswith(f"{name}/") or name.startswith(f"{other}/"):
+            raise Conflict(f"Git cannot have {name} beside the {kind} {other}", "Choose another name")
+
+
+async def remove_ref(repo: Repo, kind: RefKind, name: str) -> None:
+    async def gone() -> bool | None:
+        return name not in await _names(repo, kind) or None
+
+    await or_look(repo.write("DELETE", _IN_API[kind], name), gone, f"list_{_IN_API[kind]}")
+    if not await gone():
+        raise Conflict(f"The {kind} {name} is still there", "Someone may have pushed it again")
+
+
+async def _names(repo: Repo, kind: RefKind) -> list[str]:
+    """All in one request, where the lists of branches and tags load a commit for each."""
+    refs = await repo.find("git", "refs", _IN_GIT[kind])
+    if refs is None:
+        await repo.get()  # tells a missing repository from one that has none
+    return [ref["ref"].split("/", 2)[2] for ref in refs or []]

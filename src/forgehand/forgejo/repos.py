@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
+from forgehand.core.errors import NotFound
 from forgehand.core.operation import Effect, operation
-from forgehand.core.replies import json_only
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, json_only
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge, Json, Repo, moment
+from forgehand.forgejo.people import typed_login
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Repository:
             default_branch=repository.get("default_branch"),
             visibility=_visibility(repository),
             permission=next((word for right, word in permissions.items() if rights.get(right)), None),
-            flags=[flag for flag in ("archived", "empty", "mirror", "template") if repository.get(flag)],
+            flags=_flags(repository),
             fork_of=(repository.get("parent") or {}).get("full_name"),
             language=repository.get("language"),
             topics=repository.get("topics") or [],
@@ -62,10 +65,49 @@ class Repository:
         )
 
 
+@dataclass(frozen=True)
+class RepositoryRow:
+    full_name: str
+    visibility: str
+    flags: list[str]
+    updated: datetime | None
+    description: str | None
+
+    @classmethod
+    def of(cls, repository: Json) -> Self:
+        updated, description = moment(repository.get("updated_at")), repository.get("description")
+        return cls(repository["full_name"], _visibility(repository), _flags(repository), updated, description)
+
+
+@operation(Effect.READ, listed=True)
+async def search_repos(
+    forge: Forge, paging: Paging, query: str | None = None, owner: str | None = None
+) -> Page[RepositoryRow]:
+    """Find repositories by name or description, or list an owner's."""
+    filters: Json = {"q": query.strip(), "includeDesc": True} if query else {}
+    if owner:
+        name = await typed_login(forge, owner)
+        if not (account := await forge.find("users", name)):
+            cause = f"There is no user or organization {name[:100]!r}, or it is hidden from this token"
+            raise NotFound(cause, "Check the name", status=404)
+        filters |= {"uid": account["id"], "exclusive": True}
+    return await forge.page("repos", "search", paging=paging, view=RepositoryRow.of, key="data", **filters)
+
+
+@operation(Effect.READ)
+async def list_my_repos(forge: Forge, paging: Paging) -> Page[RepositoryRow]:
+    """List my repositories: those I own, and those I work on as a collaborator or in a team."""
+    return await forge.page("user", "repos", paging=paging, view=RepositoryRow.of)
+
+
 @operation(Effect.READ, resource=uris.REPO)
 async def get_repo(repo: Repo) -> Repository:
     """Get a repository's description, default branch, visibility and counts."""
     return Repository.of(repo.forge, await repo.get())
+
+
+def _flags(repository: Json) -> list[str]:
+    return [flag for flag in ("archived", "empty", "mirror", "template") if repository.get(flag)]
 
 
 def _visibility(repository: Json) -> str:

@@ -1,0 +1,125 @@
+"""Creating, forking and describing repositories."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from forgehand.core import writes
+from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.operation import Effect, operation
+from forgehand.forgejo.client import Forge, Json, Repo
+from forgehand.forgejo.refs import branch_name, check_new_ref, existing_ref
+from forgehand.forgejo.repos import Repository
+
+AREA = "repos"
+
+MOST_TOPICS = 25
+_TOPIC = re.compile(r"[a-z0-9][a-z0-9.-]{0,34}")
+
+
+@dataclass(frozen=True)
+class StoredRepository:
+    full_name: str
+    visibility: str
+    default_branch: str | None
+    description: str | None
+    website: str | None
+    topics: list[str]
+    flags: list[str]
+    fork_of: str | None
+    url: str | None
+
+    @classmethod
+    def of(cls, forge: Forge, repository: Json) -> Self:
+        whole = Repository.of(forge, repository)
+        return cls(**{name: getattr(whole, name) for name in cls.__dataclass_fields__})
+
+
+@operation(Effect.WRITE)
+async def create_repo(
+    forge: Forge,
+    name: str,
+    org: str | None = None,
+    description: str | None = None,
+    private: bool = True,
+    default_branch: str | None = None,
+    auto_init: Annotated[bool, "start with a README"] = False,
+) -> StoredRepository:
+    """Create a new repository for me or in an organization. It is private unless private is false."""
+    if default_branch:
+        check_new_ref(default_branch := branch_name(default_branch))
+    target = await _vacancy(forge, org, name)
+    asked = {"name": target.name, "description": description, "private": private, "default_branch": default_branch}
+    path = ("orgs", target.owner, "repos") if org else ("user", "repos")
+    sending = forge.write("POST", *path, **asked, auto_init=auto_init, readme="Default" if auto_init else None)
+    stored = await writes.or_look(sending, target.find, "get_repo")
+    writes.confirm(f"{target.full_name} was created", asked, stored)
+    return StoredRepository.of(forge, stored)
+
+
+@operation(Effect.WRITE)
+async def fork_repo(repo: Repo, org: str | None = None, name: str | None = None) -> StoredRepository:
+    """Fork a repository to my account or to an organization, under its own name or a new one."""
+    source = await repo.get()
+    target = await _vacancy(repo.forge, org, name or source["name"])
+    sending = repo.write("POST", "forks", name=target.name, organization=target.owner if org else None)
+    stored = StoredRepository.of(repo.forge, await writes.or_look(sending, target.find, "get_repo"))
+    asked = {"full_name": target.full_name, "fork_of": source["full_name"]}
+    writes.confirm(f"{stored.full_name} was created", asked, vars(stored))
+    return stored
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_repo(
+    repo: Repo,
+    description: str | None = None,
+    website: str | None = None,
+    default_branch: str | None = None,
+    topics: Annotated[list[str] | None, "replaces all"] = None,
+    clear: list[Literal["description", "website"]] | None = None,
+) -> StoredRepository:
+    """Change a repository's description, website, default branch or topics."""
+    fields = {"description": description, "website": website, "default_branch": default_branch}
+    asked = writes.changes(fields | {"topics": None if topics is None else _topics(topics)}, clear)
+    await repo.get()
+    if default_branch:  # the forge ignores one that does not exist
+        asked["default_branch"] = (await existing_ref(repo, "branch", branch_name(default_branch)))["name"]
+
+    async def store(method: str, *path: str, **part: object) -> None:
+        async def look() -> bool | None:
+            return not writes.differences(part, vars(StoredRepository.of(repo.forge, await repo.get()))) or None
+
+        await writes.or_look(repo.write(method, *path, **part), look, "get_repo")
+
+    if settings := {name: value for name, value in asked.items() if name != "topics"}:
+        await store("PATCH", **settings)
+    if "topics" in asked:
+        await store("PUT", "topics", topics=asked["topics"])
+    stored = StoredRepository.of(repo.forge, await repo.get())
+    writes.confirm(f"{repo.full_name} was updated", asked, vars(stored))
+    return stored
+
+
+async def _vacancy(forge: Forge, org: str | None, name: str) -> Repo:
+    """Where a new repository will be. Nothing is there yet, so whatever shows up is the write's doing."""
+    if org is None:
+        owner = await forge.me()
+    elif found := await forge.find("orgs", org.strip().removeprefix("@")):
+        owner = found.get("name") or found["username"]
+    else:
+        cause = f"There is no organization {org[:100]!r}, or it is hidden from this token"
+        raise NotFound(cause, "Check the name, or leave out org to use your own account", status=404)
+    target = forge.repo(owner, name)
+    if (await target.send("GET")).ok:
+        raise Conflict(f"{target.full_name} already exists", "Use it, or pass another name")
+    return target
+
+
+def _topics(typed: list[str]) -> list[str]:
+    topics = sorted({topic.strip().lower() for entry in typed for topic in entry.split(",")} - {""})
+    if wrong := [topic for topic in topics if not _TOPIC.fullmatch(topic)]:
+        next_step = "Use at most 35 of a-z, 0-9, - and . and start with a letter or digit"
+        raise InvalidInput(f"{wrong[0][:100]!r} is not a valid topic", next_step)
+    if len(topics) > MOST_TOPICS:
+        raise InvalidInput(f"A repository may have {MOST_TOPICS} topics, not {len(topics)}", "Pass fewer")
+    return topics
