@@ -1,0 +1,120 @@
+"""Writes wiki pages. The forge guards nothing here: it renames, empties and overwrites without a word."""
+
+import asyncio
+import base64
+from dataclasses import dataclass
+from typing import Annotated
+
+from forgehand.core import writes
+from forgehand.core.edits import Edit
+from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.http import build_path
+from forgehand.core.operation import Effect, operation
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.edits import edit_bytes
+from forgehand.forgejo.wiki import EMPTY_OR_HUGE, StoredPage, all_pages, fetch_page, folded, page_titled
+
+AREA = "wiki"
+
+Guard = Annotated[str | None, "From get_wiki_page or the last write: refuse if the page has changed since"]
+
+_RESERVED_TITLES = ("_pages", "_new", "_edit", "raw")
+
+
+@dataclass(frozen=True)
+class WrittenPage:
+    title: str
+    sha: str
+    size: int
+    url: str | None
+    note: str | None = None
+
+
+@operation(Effect.WRITE)
+async def create_wiki_page(repo: Repo, title: str, content: str, message: str | None = None) -> WrittenPage:
+    """Create (add) a wiki page from Markdown. Fails if the title is taken."""
+    async with _turn(repo):
+        return await _store(repo, None, await _free_title(repo, title), content.encode(), message)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_wiki_page(
+    repo: Repo,
+    page_title: str,
+    content: Annotated[str | None, "The whole new text"] = None,
+    edits: Annotated[list[Edit] | None, "In place of content. Each old must match once"] = None,
+    new_title: str | None = None,
+    sha: Guard = None,
+    message: str | None = None,
+) -> WrittenPage:
+    """Edit or rename a wiki page: replace passages or its whole content. What is not given stays."""
+    writes.changes({"content": content, "edits": edits or None, "new_title": new_title})
+    if content and edits:
+        raise InvalidInput("Both content and edits were given", "Pass one of them")
+    async with _turn(repo):
+        page = await _unchanged_page(repo, page_title, sha)
+        if not page.data and not content:
+            raise Conflict(f"{EMPTY_OR_HUGE}, so its text cannot be carried over", "Pass content, or use git")
+        data = edit_bytes(page.data, edits, page.title) if edits else content.encode() if content else page.data
+        if page.data.strip() and not data.strip():
+            raise InvalidInput("That would leave the page empty", "To remove it, use delete_wiki_page")
+        title = await _free_title(repo, new_title, page.title) if new_title else page.title
+        if (title, data) == (page.title, page.data):
+            return WrittenPage(title, page.sha, len(data), page.url, "The page already was so: nothing was written")
+        return await _store(repo, page, title, data, message)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def delete_wiki_page(repo: Repo, page_title: str, sha: Guard = None) -> writes.Deleted:
+    """Delete (remove) a wiki page. The wiki's git history keeps it."""
+    async with _turn(repo):
+        page = await _unchanged_page(repo, page_title, sha)
+        deleted = writes.Deleted(f"wiki page {page.title}")
+
+        async def send() -> writes.Deleted:
+            await repo.write("DELETE", "wiki", "page", page.address)
+            return deleted
+
+        async def look() -> writes.Deleted | None:
+            return None if await repo.find("wiki", "page", page.address) else deleted
+
+        return await writes.or_look(send(), look, "list_wiki_pages")
+
+
+def _turn(repo: Repo) -> asyncio.Lock:
+    """Held from the read to the write, so that parallel calls cannot undo one another."""
+    return repo.call.shared.while_used((repo.http.instance, repo.full_name.casefold(), "wiki"), asyncio.Lock)
+
+
+async def _unchanged_page(repo: Repo, page_title: str, sha: str | None) -> StoredPage:
+    page = await fetch_page(repo, page_title)
+    if sha and not (len(sha.strip()) >= 7 and page.sha.startswith(sha.strip().lower())):
+        raise Conflict(f"The wiki page {page.title!r} is not at sha {sha[:64]}", "Read it again with get_wiki_page")
+    return page
+
+
+async def _free_title(repo: Repo, typed: str, own: str | None = None) -> str:
+    """The title, unless a page other than `own` answers to it."""
+    title = typed.strip()
+    build_path(title)  # the forge stores ".." as "unnamed"
+    if title in _RESERVED_TITLES or any(character < " " for character in title):
+        raise InvalidInput(f"{title[:200]!r} cannot be a page's title", "Use one line, and no name of the forge's own")
+    for page in await all_pages(repo) if title != own else []:
+        if page["title"] != own and folded(page["title"]) == folded(title):
+            raise Conflict(f"The wiki already has a page {page['title']!r}", "Update that, or choose another title")
+    return title
+
+
+async def _store(repo: Repo, old: StoredPage | None, title: str, data: bytes, message: str | None) -> WrittenPage:
+    async def send() -> StoredPage:
+        method, *path = ("PATCH", "wiki", "page", old.address) if old else ("POST", "wiki", "new")
+        encoded = base64.b64encode(data).decode()
+        return StoredPage.of(await repo.write(method, *path, title=title, content_base64=encoded, message=message))
+
+    async def look() -> StoredPage | None:
+        found = await page_titled(repo, title)
+        return found if found and found.data == data else None
+
+    page = await writes.or_look(send(), look, "get_wiki_page")
+    writes.confirm("The page was saved", {"title": title, "content": data}, {"title": page.title, "content": page.data})
+    return WrittenPage(page.title, page.sha, len(page.data), page.url)

@@ -1,0 +1,175 @@
+import asyncio
+import base64
+import subprocess
+from urllib.parse import quote
+
+import pytest
+from mcp import MCPError
+
+from tests.support.agent import next_call
+from tests.support.forge import SeededRepo
+from tests.support.proxy import Answer
+
+pytestmark = pytest.mark.anyio
+
+AWKWARD_TITLES = ["Two Words", "a/b-c d", "Q? 100%+é #1", "notes.md"]
+
+
+@pytest.fixture
+def wiki(developer):
+    return SeededRepo.create(developer)
+
+
+@pytest.fixture(scope="module")
+def handbook(developer):
+    """A wiki that no test changes."""
+    repo = SeededRepo.create(developer)
+    for title in [*AWKWARD_TITLES, "set-up", "Set up"]:
+        seed(repo, title, f"About {title}\n".encode())
+    return repo
+
+
+def seed(repo, title, data):
+    return repo.api("POST", "/wiki/new", {"title": title, "content_base64": base64.b64encode(data).decode()})
+
+
+def held(repo):
+    pages = [repo.api("GET", f"/wiki/page/{page['sub_url']}") for page in repo.api("GET", "/wiki/pages")]
+    return {page["title"]: base64.b64decode(page["content_base64"]) for page in pages}
+
+
+async def test_a_page_is_read_by_its_title_in_any_spelling(agent, handbook):
+    spellings = {title: title for title in [*AWKWARD_TITLES, "set-up", "Set up"]} | {
+        " two-words ": "Two Words",
+        "TWO_WORDS.md": "Two Words",
+        "A/B c d": "a/b-c d",
+        "a%2Fb-c+d.-": "a/b-c d",
+        "SET-UP": "set-up",
+    }
+    for typed, title in spellings.items():
+        page = await agent.json("get_wiki_page", **handbook.address, page_title=typed)
+        assert (page["title"], page["content"]) == (title, f"About {title}\n")
+    assert "'Set up', 'set-up'" in await agent.error("get_wiki_page", **handbook.address, page_title="set_up")
+    assert "Did you mean Two Words?" in await agent.error("get_wiki_page", **handbook.address, page_title="Two Wrds")
+    rows = await agent.walk("list_wiki_pages", **handbook.address, limit=4)
+    assert sorted(row["title"] for row in rows) == sorted(set(spellings.values()))
+
+
+async def test_a_page_is_a_resource(agent, handbook):
+    for title in AWKWARD_TITLES:
+        uri = (await agent.json("get_wiki_page", **handbook.address, page_title=title))["uri"]
+        _, body = (await agent.client.read_resource(uri)).contents
+        assert (body.mime_type, body.text) == ("text/markdown", f"About {title}\n")
+    assert (await agent.resource(f"{handbook.uri}/wiki/{quote('a/b-c d', safe='')}"))["title"] == "a/b-c d"
+    with pytest.raises(MCPError, match="not found"):
+        await agent.resource(f"{handbook.uri}/wiki/missing")
+
+
+async def test_a_page_is_created_edited_renamed_and_deleted(agent, wiki):
+    at = wiki.address
+    assert "(none)" in await agent.text("list_wiki_pages", **at)
+    created = await agent.json("create_wiki_page", **at, title="how-to/ship", content="één\r\ntwo\r\n")
+    edits = [{"old": "two", "new": "2\n3"}]
+    edited = await agent.json(
+        "update_wiki_page", **at, page_title="How to/Ship", edits=edits, sha=created["sha"], message="Count"
+    )
+    assert held(wiki) == {"how-to/ship": "één\r\n2\r\n3\r\n".encode()}
+    for tool, change in (("update_wiki_page", {"content": "x"}), ("delete_wiki_page", {})):
+        assert "conflict" in await agent.error(tool, **at, page_title="how-to/ship", sha=created["sha"], **change)
+    history = await agent.walk("list_wiki_revisions", **at, page_title="how-to/ship", limit=1)
+    assert [revision["sha"] for revision in history] == [edited["sha"], created["sha"]]
+    assert history[0]["message"] == "Count"
+
+    await agent.json("update_wiki_page", **at, page_title="how-to/ship", new_title="How-to/Ship", content="")
+    assert held(wiki) == {"How-to/Ship": "één\r\n2\r\n3\r\n".encode()}
+    replaced = await agent.json("update_wiki_page", **at, page_title="how-to/ship", content="New")
+    assert held(wiki) == {"How-to/Ship": b"New"}
+    await agent.json("delete_wiki_page", **at, page_title="how-to/ship", sha=replaced["sha"][:8])
+    assert held(wiki) == {}
+
+
+async def test_nothing_is_renamed_emptied_or_overwritten_by_accident(agent, handbook, sent):
+    page = {"page_title": "Two Words"}
+    for tool, arguments, says in [
+        ("create_wiki_page", {"title": "two-words", "content": "x"}, "already has a page 'Two Words'"),
+        ("create_wiki_page", {"title": "..", "content": "x"}, "not a usable name"),
+        ("update_wiki_page", {"page_title": "Missing", "content": "x"}, "no wiki page"),
+        ("update_wiki_page", page | {"content": "", "edits": []}, "Nothing to change"),
+        ("update_wiki_page", page | {"content": " \n"}, "leave the page empty"),
+        ("update_wiki_page", page | {"new_title": "notes.md"}, "already has a page"),
+        ("update_wiki_page", page | {"new_title": " "}, "not a usable name"),
+        ("update_wiki_page", page | {"new_title": "_pages"}, "cannot be a page's title"),
+        ("update_wiki_page", page | {"edits": [{"old": "absent", "new": "x"}]}, "is not in Two Words"),
+        ("update_wiki_page", page | {"content": "x", "edits": [{"old": "About", "new": "x"}]}, "Both"),
+        ("delete_wiki_page", {"page_title": "Two"}, "no wiki page"),
+    ]:
+        assert says in await agent.error(tool, **handbook.address, **arguments)
+    same = await agent.json("update_wiki_page", **handbook.address, **page, content="About Two Words\n")
+    assert "nothing was written" in same["note"]
+    assert {request.method for request in sent} == {"GET"}
+
+
+async def test_parallel_edits_all_land(agent, wiki):
+    seed(wiki, "List", b"a b c")
+    edits = [{"old": letter, "new": letter.upper()} for letter in "abc"]
+    await asyncio.gather(*(agent.json("update_wiki_page", **wiki.address, page_title="List", edits=[e]) for e in edits))
+    assert held(wiki) == {"List": b"A B C"}
+
+
+async def test_pages_pushed_with_git_are_read_and_never_damaged(agent, wiki, gitea, tmp_path):
+    seed(wiki, "Home", b"Hello")
+    long = "".join(f"line {number}\n" for number in range(8_000))
+    files = {"0.png": b"x", "Old (v1).md": b"caf\xe9 old", "Huge.md": b"x" * 11_000_000, "Long.md": long.encode()}
+    push_to_wiki(wiki, gitea, tmp_path / "clone", files)
+    at = wiki.address
+    assert (await agent.json("list_wiki_pages", **at))["total"] == 4
+
+    assert "larger than" in (await agent.json("get_wiki_page", **at, page_title="Huge"))["note"]
+    assert "cannot be carried over" in await agent.error("update_wiki_page", **at, page_title="Huge", new_title="Big")
+
+    assert "not UTF-8" in (await agent.json("get_wiki_page", **at, page_title="old (v1)"))["note"]
+    await agent.json("update_wiki_page", **at, page_title="Old (v1)", edits=[{"old": "old", "new": "new"}])
+    assert held(wiki)["Old (v1)"] == b"caf\xe9 new"
+    assert (await agent.json("list_wiki_pages", **at))["total"] == 4
+
+    start = await agent.json("get_wiki_page", **at, page_title="Long")
+    tool, arguments = next_call(await agent.text("get_wiki_page", **at, page_title="Long"))
+    assert long.startswith(start["content"])
+    assert (await agent.json(tool, **arguments))["content"] == long[arguments["offset"] :]
+
+
+def push_to_wiki(repo, gitea, folder, files):
+    def git(*arguments):
+        settings = [f"http.extraHeader=Authorization: token {repo.account.token}", "user.name=s", "user.email=s@e.org"]
+        options = [word for setting in settings for word in ("-c", setting)]
+        subprocess.run(["git", *options, *arguments], cwd=folder, check=True, capture_output=True)
+
+    folder.mkdir()
+    git("clone", f"{gitea.url}/{repo.owner}/{repo.name}.wiki.git", ".")
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    git("add", ".")
+    git("commit", "--message", "Push")
+    git("push")
+
+
+async def test_a_lost_reply_is_looked_up_and_never_resent(connect, proxy, gitea, developer, wiki):
+    front = proxy(gitea.url)
+    for method in ("POST", "PATCH", "DELETE"):
+        front.on(method, "/wiki/", lambda request: request.forward() and None)
+    agent = await connect(forge=(front.url, developer.token))
+    await agent.json("create_wiki_page", **wiki.address, title="a-b", content="one")
+    await agent.json("update_wiki_page", **wiki.address, page_title="a-b", content="two")
+    assert held(wiki) == {"a-b": b"two"}
+    front.on("PATCH", "/wiki/", Answer(502))
+    assert "outcome unknown" in await agent.error("update_wiki_page", **wiki.address, page_title="a-b", content="3")
+    await agent.json("delete_wiki_page", **wiki.address, page_title="a-b")
+    assert held(wiki) == {}
+    assert [r.method for r in front.requests if r.method != "GET"] == ["POST", "PATCH", "PATCH", "DELETE"]
+
+
+async def test_a_wiki_that_is_off_or_missing_is_no_empty_list(agent, wiki):
+    wiki.api("PATCH", "", {"has_wiki": False})
+    assert "switched off" in await agent.error("list_wiki_pages", **wiki.address)
+    assert "switched off" in await agent.error("create_wiki_page", **wiki.address, title="A", content="x")
+    assert "no repository" in await agent.error("list_wiki_pages", owner=wiki.owner, repo="missing")
