@@ -22,12 +22,11 @@ JSON_TYPES = {
 
 # What only Gitea has, and is sent only to Gitea. A path is spelled as in Forgejo's description.
 GITEA_ONLY_ENDPOINTS = {  # with the query names that each takes
-    "GET /repos/{owner}/{repo}/actions/workflows/{workflow}/runs": "event branch status head_sha page limit",
+    "GET /repos/{owner}/{repo}/actions/jobs/{job_id}": "",
 }
 GITEA_ONLY_QUERY_NAMES = {
     "GET /repos/{owner}/{repo}/actions/runs": "branch",
     "GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs": "page limit",
-    "POST /repos/{owner}/{repo}/actions/workflows/{workflowfilename}/dispatches": "return_run_details",
 }
 GITEA_ONLY_BODY_FIELDS = {  # "POST /path": "field other_field"
 }

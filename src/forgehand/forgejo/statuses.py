@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Self
+from typing import Annotated, Literal, Self
 
+from forgehand.core import writes
+from forgehand.core.errors import InvalidInput
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, moment
+from forgehand.forgejo.products import product_of
 from forgehand.forgejo.refs import resolve_ref
 
 AREA = "ci"
@@ -54,9 +57,15 @@ class CommitStatus:
     state: str
     total_count: int
     counts: dict[str, int]  # of checks, by outcome
+    hint: str | None
     statuses: Page[Check]
     uri: str = json_only()
     commit_uri: str = json_only()
+
+
+@dataclass(frozen=True)
+class PostedCheck(Check):
+    sha: str
 
 
 async def checks_on(repo: Repo, sha: str) -> list[Check]:
@@ -82,13 +91,45 @@ async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitSta
     """Get the CI state of a sha, branch or tag over all its checks, failures first."""
     sha = await resolve_ref(repo, ref)
     checks = await checks_on(repo, sha)
+    state = overall_state(checks)
     pinned = replace(paging, origin=paging.origin.but(ref=sha))
     return CommitStatus(
         sha=sha,
-        state=overall_state(checks),
+        state=state,
         total_count=len(checks),
         counts=dict(Counter(check.outcome for check in checks)),
+        hint="get_ci_failures shows why" if state == "failure" else None,
         statuses=pinned.filling().slice(checks),
         uri=repo.uri(uris.STATUS, sha=sha),
         commit_uri=repo.uri(uris.COMMIT, sha=sha),
     )
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def create_commit_status(
+    repo: Repo,
+    ref: str,
+    state: Literal["pending", "success", "failure", "error", "warning", "skipped"],
+    context: Annotated[str, "The check's name, such as ci/lint"],
+    description: str | None = None,
+    target_url: str | None = None,
+) -> PostedCheck:
+    """Post a CI check's status on a commit, to mark it passed or failed. It replaces the last of that context."""
+    if not context.strip():
+        raise InvalidInput("context is blank", "Name the check, such as ci/lint")
+    if target_url and not target_url.strip().lower().startswith(("http://", "https://")):
+        raise InvalidInput("target_url is not a web address", "Begin it with https:// or http://")
+    if state == "skipped":  # an older forge stores the word and counts it as something else
+        (await product_of(repo)).require("the state skipped", forgejo=(16,), gitea=(1, 25))
+    sha = await resolve_ref(repo, ref)
+    asked = {"state": state, "context": context, "description": description, "target_url": target_url}
+
+    async def post() -> Check:
+        return Check.of(repo, await repo.write("POST", "statuses", sha, **asked))
+
+    async def look() -> Check | None:
+        return next((check for check in await checks_on(repo, sha) if not writes.differences(asked, vars(check))), None)
+
+    stored = await writes.or_look(post(), look, "get_commit_statuses")
+    writes.confirm("The status was posted", asked, vars(stored))
+    return PostedCheck(**vars(stored), sha=sha)

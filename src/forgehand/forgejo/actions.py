@@ -1,0 +1,200 @@
+"""Runs and jobs in one shape. The two products name nearly every field and filter differently."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from forgehand.core.errors import NotFound, Unsupported
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, json_only
+from forgehand.forgejo.client import Json, Repo, login, moment
+from forgehand.forgejo.products import Product, product_of
+
+State = Literal["waiting", "blocked", "running", "success", "failure", "cancelled", "skipped"]
+
+UNFINISHED = ("waiting", "blocked", "running")
+
+# Gitea speaks as GitHub does, where "waiting" is a run that is blocked.
+_TO_GITEA = {"waiting": "queued", "blocked": "waiting", "running": "in_progress"}
+_FROM_GITEA = {theirs: ours for ours, theirs in _TO_GITEA.items()}
+
+
+@dataclass(frozen=True)
+class Run:
+    run_id: int
+    number: int | None  # as on the web page
+    state: str
+    workflow: str
+    event: str | None
+    ref: str | None
+    sha: str
+    title: str | None
+    actor: str | None
+    started: datetime | None
+    finished: datetime | None = json_only()
+    url: str | None = json_only()
+
+
+@dataclass(frozen=True)
+class Job:
+    job_id: int
+    name: str
+    state: str
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    state: State | None = None
+    event: str | None = None
+    sha: str | None = None
+    branch: str | None = None
+    workflow: str | None = None
+
+
+@dataclass(frozen=True)
+class Actions(ABC):
+    repo: Repo
+    product: Product
+
+    async def run(self, run_id: int) -> Run:
+        self._require_runs()
+        found = await self.repo.find("actions", "runs", run_id)
+        if found is None:
+            await self.repo.get()
+            next_step = "list_workflow_runs shows each run_id, which is not the number on the web page"
+            raise NotFound(f"{self.repo.full_name} has no run {run_id}", next_step, status=404)
+        return self._run(found)
+
+    async def runs(self, wanted: RunFilter, paging: Paging) -> Page[Run]:
+        self._require_runs()
+        query = self._query(wanted)
+        page = await self.repo.page("actions", "runs", paging=paging, key="workflow_runs", view=self._run, **query)
+        # A version that does not know a filter ignores it.
+        for name, field in (("branch", "ref"), ("workflow", "workflow"), ("sha", "sha")):
+            if any(getattr(wanted, name) not in (None, getattr(run, field)) for run in page.items):
+                cause = f"{self.product.name} {self.product.version} cannot filter runs by {name}"
+                raise Unsupported(cause, f"Leave it out: each row shows its {field}")
+        return page
+
+    async def runs_on(self, sha: str) -> list[Run]:
+        """Every run of a commit, oldest first."""
+        self._require_runs()
+        found = await self.repo.every("actions", "runs", key="workflow_runs", head_sha=sha)
+        return sorted((run for run in map(self._run, found) if run.sha == sha), key=lambda run: run.run_id)
+
+    def require_jobs(self) -> None:
+        self.product.require("jobs and their logs", forgejo=(16,), gitea=(1, 25))
+
+    @abstractmethod
+    async def jobs(self, run_id: int) -> list[Job]: ...
+
+    @abstractmethod
+    async def why_no_log(self, job_id: int, status: int) -> str | None:
+        """What that answer to a request for a log means, if it is no fault of the server."""
+
+    @abstractmethod
+    async def dispatch(self, workflow: str, ref: str, inputs: dict[str, str]) -> int | None:
+        """The new run's id, if the product tells it."""
+
+    @abstractmethod
+    def _run(self, run: Json) -> Run: ...
+
+    @abstractmethod
+    def _query(self, wanted: RunFilter) -> Json: ...
+
+    def _require_runs(self) -> None:
+        self.product.require("workflow runs", forgejo=(14,), gitea=(1, 25))
+
+
+class _Forgejo(Actions):
+    async def jobs(self, run_id: int) -> list[Job]:
+        self.require_jobs()
+        jobs = await self.repo.get("actions", "runs", run_id, "jobs")
+        return [Job(job["id"], job["name"], job["status"]) for job in jobs or []]
+
+    async def why_no_log(self, job_id: int, status: int) -> str | None:
+        return "there is no such job, it has not started, or its log has expired" if status == 404 else None
+
+    async def dispatch(self, workflow: str, ref: str, inputs: dict[str, str]) -> int | None:
+        path = ("actions", "workflows", workflow, "dispatches")
+        run = await self.repo.write("POST", *path, ref=ref, inputs=inputs, return_run_info=True)
+        return int(run["id"]) if run else None
+
+    def _run(self, run: Json) -> Run:
+        return Run(
+            run_id=run["id"],
+            number=run.get("index_in_repo"),
+            state=run["status"],
+            workflow=run.get("workflow_id") or "",
+            event=run.get("trigger_event") or run.get("event"),
+            ref=run.get("prettyref"),
+            sha=run.get("commit_sha") or "",
+            title=run.get("title"),
+            actor=login(run.get("trigger_user")),
+            started=moment(run.get("started")),
+            finished=moment(run.get("stopped")),
+            url=run.get("html_url"),
+        )
+
+    def _query(self, wanted: RunFilter) -> Json:
+        return {
+            "status": wanted.state,
+            "event": wanted.event,
+            "head_sha": wanted.sha,
+            "ref": wanted.branch and f"refs/heads/{wanted.branch}",
+            "workflow_id": wanted.workflow,
+        }
+
+
+class _Gitea(Actions):
+    async def jobs(self, run_id: int) -> list[Job]:
+        self.require_jobs()
+        jobs = await self.repo.every("actions", "runs", run_id, "jobs", key="jobs")
+        return [Job(job["id"], job["name"], _gitea_state(job)) for job in jobs]
+
+    async def why_no_log(self, job_id: int, status: int) -> str | None:
+        # Gitea answers a blank 500 for a missing job, and for one that has written nothing yet.
+        found = await self.repo.find("actions", "jobs", job_id)
+        if found is None:
+            return "there is no such job"
+        if (state := _gitea_state(found)) in UNFINISHED:
+            return f"it is {state} and has written none so far"
+        return "it never started, or its log has expired" if status == 404 else None
+
+    async def dispatch(self, workflow: str, ref: str, inputs: dict[str, str]) -> int | None:
+        await self.repo.write("POST", "actions", "workflows", workflow, "dispatches", ref=ref, inputs=inputs)
+        return None
+
+    def _run(self, run: Json) -> Run:
+        workflow, _, ref = (run.get("path") or "").partition("@refs/")
+        kind, _, name = ref.partition("/")
+        return Run(
+            run_id=run["id"],
+            number=run.get("run_number"),
+            state=_gitea_state(run),
+            workflow=workflow,
+            event=run.get("event"),
+            ref=f"#{name.partition('/')[0]}" if kind == "pull" else name,
+            sha=run.get("head_sha") or "",
+            title=run.get("display_title"),
+            actor=login(run.get("trigger_actor") or run.get("actor")),
+            started=moment(run.get("started_at")),
+            finished=moment(run.get("completed_at")),
+            url=run.get("html_url"),
+        )
+
+    def _query(self, wanted: RunFilter) -> Json:
+        if wanted.workflow:
+            raise Unsupported("Gitea cannot filter runs by workflow", "Leave it out: each row shows its workflow")
+        status = wanted.state and _TO_GITEA.get(wanted.state, wanted.state)
+        return {"status": status, "event": wanted.event, "head_sha": wanted.sha, "branch": wanted.branch}
+
+
+def _gitea_state(item: Json) -> str:
+    return str(item.get("conclusion") or _FROM_GITEA.get(item["status"], item["status"]))
+
+
+async def actions_of(repo: Repo) -> Actions:
+    product = await product_of(repo)
+    return _Forgejo(repo, product) if product.name == "Forgejo" else _Gitea(repo, product)

@@ -1,0 +1,151 @@
+"""Workflow runs: list, read, start and cancel them."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from forgehand.core import writes
+from forgehand.core.arguments import Id
+from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
+from forgehand.core.names import resolve
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page, compact_json
+from forgehand.forgejo.actions import UNFINISHED, Job, Run, RunFilter, State, actions_of
+from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.refs import branch_name, resolve_ref
+
+AREA = "ci"
+
+Workflow = Annotated[str, "Its file's name, such as ci.yml"]
+
+# A product reads only the first of its folders that exists.
+_FOLDERS = {"Forgejo": (".forgejo", ".gitea", ".github"), "Gitea": (".gitea", ".github")}
+
+
+@dataclass(frozen=True)
+class RunWithJobs(Run):
+    jobs: Page[Job] | None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Dispatched:
+    workflow: str
+    ref: str
+    run_id: int | None  # None where it cannot be told from other runs
+
+
+@operation(Effect.READ)
+async def list_workflow_runs(
+    repo: Repo,
+    paging: Paging,
+    state: State | None = None,
+    branch: str | None = None,
+    ref: Annotated[str | None, "Only the runs of this commit"] = None,
+    event: Annotated[str | None, "Such as push, pull_request or schedule"] = None,
+    workflow: Workflow | None = None,
+) -> Page[Run]:
+    """List CI workflow runs (Actions builds, pipelines), newest first."""
+    wanted = RunFilter(
+        state=state,
+        event=event and re.sub(r"[\s-]+", "_", event.strip().lower()),
+        sha=ref and await resolve_ref(repo, ref),
+        branch=branch and branch_name(branch),
+        workflow=workflow and _file_name(workflow),
+    )
+    return await (await actions_of(repo)).runs(wanted, paging.by(20))
+
+
+@operation(Effect.READ)
+async def get_workflow_run(repo: Repo, run_id: Id, paging: Paging) -> RunWithJobs:
+    """Get a CI workflow run, with the list of its jobs and their states."""
+    actions = await actions_of(repo)
+    run = await actions.run(run_id)
+    try:
+        return RunWithJobs(**vars(run), jobs=paging.filling().slice(await actions.jobs(run_id)))
+    except Unsupported as lacking:
+        return RunWithJobs(**vars(run), jobs=None, note=str(lacking))
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def dispatch_workflow(
+    repo: Repo,
+    workflow: Workflow,
+    ref: Annotated[str | None, "A branch or tag; else the default branch"] = None,
+    inputs: dict[str, Any] | None = None,
+) -> Dispatched:
+    """Start (trigger, run) a CI workflow by hand. The forge may cancel its unfinished earlier run on that ref."""
+    actions = await actions_of(repo)
+    actions.product.require("starting a workflow", forgejo=(11,), gitea=(1, 24))
+    ref = (ref or "").strip() or str((await repo.get())["default_branch"])
+    sha = await resolve_ref(repo, ref)
+    if re.fullmatch("[0-9a-f]{7,}", ref) and sha.startswith(ref):
+        raise InvalidInput("A workflow cannot be started on a sha", "Pass a branch or a tag")
+    file = await _workflow_file(repo, _FOLDERS[actions.product.name], _file_name(workflow), sha)
+    source = await repo.request("GET", "raw", *file["path"].split("/"), query={"ref": sha})
+    values = {name: v if isinstance(v, str) else compact_json(v) for name, v in (inputs or {}).items() if v is not None}
+    _check_dispatch(file["name"], source.body.decode(errors="replace"), values)
+
+    async def started() -> set[int]:
+        with suppress(Unsupported):  # some versions start runs that they cannot list
+            runs = await actions.runs_on(sha)
+            return {run.run_id for run in runs if (run.workflow, run.event) == (file["name"], "workflow_dispatch")}
+        return set()
+
+    async def look() -> Dispatched | None:
+        new = await started() - earlier
+        return Dispatched(file["name"], ref, new.pop()) if len(new) == 1 else None
+
+    async def send() -> Dispatched:
+        run_id = await actions.dispatch(file["name"], ref, values)
+        return (None if run_id else await look()) or Dispatched(file["name"], ref, run_id)
+
+    earlier = await started()
+    return await writes.or_look(send(), look, "list_workflow_runs")
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
+    """Cancel (stop) a CI workflow run that is waiting or running. Not on Gitea."""
+    actions = await actions_of(repo)
+    actions.product.require("cancelling a run", forgejo=(16,), gitea=None)
+    if (state := (await actions.run(run_id)).state) not in UNFINISHED:
+        raise Conflict(f"Run {run_id} has already ended: {state}", "There is nothing to cancel")
+
+    async def send() -> Run:
+        await repo.write("POST", "actions", "runs", run_id, "cancel")
+        return await actions.run(run_id)
+
+    async def look() -> Run | None:
+        run = await actions.run(run_id)
+        return None if run.state in UNFINISHED else run
+
+    run = await writes.or_look(send(), look, "get_workflow_run")
+    if run.state != "cancelled":
+        raise Conflict(f"Run {run_id} was told to stop, but its state is {run.state}", "get_workflow_run has its jobs")
+    return run
+
+
+def _file_name(workflow: str) -> str:
+    return workflow.strip().rpartition("/")[2] or workflow
+
+
+async def _workflow_file(repo: Repo, folders: tuple[str, ...], name: str, sha: str) -> Json:
+    for folder in folders:
+        if entries := await repo.find("contents", folder, "workflows", ref=sha):
+            files = [entry for entry in entries if entry["name"].endswith((".yml", ".yaml"))]
+            by_stem = [file for file in files if file["name"].rpartition(".")[0].casefold() == name.casefold()]
+            return by_stem[0] if len(by_stem) == 1 else resolve("workflow", name, files)
+    raise NotFound(f"{repo.full_name} has no workflows at that ref", f"They belong in {folders[0]}/workflows")
+
+
+def _check_dispatch(name: str, source: str, inputs: dict[str, str]) -> None:
+    """The forge drops an input that is not declared, and Gitea starts even a workflow meant for releases alone."""
+    code = re.sub(r"(?m)(^|\s)#.*", "", source)
+    if "workflow_dispatch" not in code:
+        raise InvalidInput(f"{name} is not meant to be started by hand", "Add workflow_dispatch to its `on`")
+    for key in inputs:
+        if not re.search(rf"""(?<![\w-]){re.escape(key)}["']?\s*:""", code):
+            raise InvalidInput(f"{name} has no input {key!r}", "Read the file for the names of its inputs")

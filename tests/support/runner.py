@@ -1,0 +1,50 @@
+"""Plays an Actions runner for one repository of the sandbox: it runs nothing, and reports the log that it is given."""
+
+import re
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from tests.support.forge import SeededRepo
+
+WAIT_SECONDS = 60
+
+
+def eventually(look):
+    """What `look` returns, once it is something. The forge starts runs and posts statuses from a queue."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not (found := look()):
+        assert time.monotonic() < deadline, "the forge never got there"
+        time.sleep(0.1)
+    return found
+
+
+@dataclass(frozen=True)
+class Runner:
+    repo: SeededRepo
+    credentials: dict
+
+    @classmethod
+    def register(cls, repo, label):
+        token = repo.api("POST", "/actions/runners/registration-token")["token"]
+        runner = cls(repo, {})._call("Register", name="test", token=token, labels=[label])["runner"]
+        return cls(repo, {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]})
+
+    def fetch(self):
+        """Starts the next waiting job, and returns its task."""
+        return eventually(lambda: self._call("FetchTask").get("task"))
+
+    def finish(self, task, result, log):
+        """`result` is `success` or `failure`."""
+        now = datetime.now(UTC).isoformat()
+        rows = [{"time": now, "content": line} for line in re.findall(r"(.*)\n", log)]
+        self._call("UpdateLog", taskId=task, index=0, rows=rows, noMore=True)
+        state = {"id": task, "result": f"RESULT_{result.upper()}", "stoppedAt": now}
+        self._call("UpdateTask", state=state)
+
+    def _call(self, procedure, **message):
+        client = self.repo.account.client
+        url = client.base_url.copy_with(path=f"/api/actions/runner.v1.RunnerService/{procedure}")
+        response = client.post(url, json=message, headers=self.credentials)
+        assert response.is_success, response.text
+        return response.json()
