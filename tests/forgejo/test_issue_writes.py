@@ -83,6 +83,7 @@ async def test_what_the_forge_would_drop_is_refused_first(agent, desk, sent):
         ({"due_date": "03/04/2031"}, "could be"),
         ({"due_date": "1969-01-01"}, "for none"),
         ({"title": "x" * 256}, "256 characters"),
+        ({"title": "字" * 128}, "256 characters"),
         ({"title": " "}, "blank"),
     ]:
         assert words in await agent.error("create_issue", **desk.address, **{"title": "T", **fields})

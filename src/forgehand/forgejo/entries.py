@@ -1,5 +1,6 @@
 """Steps that the writes of labels, milestones, issues, comments and tracked times share."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,8 +17,10 @@ def fitting_name(what: str, typed: str) -> str:
     name = typed.strip()
     if not name:
         raise InvalidInput(f"The {what} is blank", "Pass some text")
-    if len(name) > LONGEST_NAME:
-        raise InvalidInput(f"The {what} has {len(name)} characters, and the forge keeps {LONGEST_NAME}", "Shorten it")
+    width = sum(2 if unicodedata.east_asian_width(character) in ("W", "F") else 1 for character in name)
+    if width > LONGEST_NAME:
+        cause = f"The {what} takes {width} characters, a wide one counting twice, and the forge keeps {LONGEST_NAME}"
+        raise InvalidInput(cause, "Shorten it")
     return name
 
 
