@@ -1,3 +1,4 @@
+import asyncio
 from functools import partial
 
 import pytest
@@ -25,7 +26,7 @@ def shared(developer, reviewer):
     repo.share(reviewer)
     team = {"name": "Core", "permission": "write", "units": ["repo.code", "repo.pulls"]}
     developer.api("POST", "/orgs/pull-makers/teams", team | {"includes_all_repositories": True})
-    repo.commit({f"f{n:02}.txt": lines(range(10, 200, 10)) for n in range(12)}, new_branch="work")
+    repo.commit({f"f{n:02}.txt": lines(range(10, 80, 10)) for n in range(12)}, new_branch="work")
     repo.api("POST", "/labels", {"name": "Bug", "color": "#ff0000"})
     return repo
 
@@ -96,7 +97,7 @@ async def test_a_pull_from_a_fork_survives_a_lost_reply(connect, proxy, gitea, r
 
 async def test_a_cut_diff_names_its_files_and_continues(agent, connect, gitea, developer, shared, pull):
     whole = shared.api("GET", f"/pulls/{pull['index']}.diff").decode()
-    small = await connect(forge=(gitea.url, developer.token), max_reply_bytes=12_000)
+    small = await connect(forge=(gitea.url, developer.token), max_reply_bytes=6_000)
     window = await small.json("get_pull_request_diff", **pull)
     assert window["files"] == [f"f{n:02}.txt" for n in range(12)]
     read = window["diff"]
@@ -110,7 +111,7 @@ async def test_a_cut_diff_names_its_files_and_continues(agent, connect, gitea, d
     one = await agent.json("get_pull_request_diff", **pull, filepath="f03.txt")
     assert one["diff"].count("diff --git") == one["diff"].count("+++ b/f03.txt") == 1
     (commit,) = await agent.walk("list_pull_request_commits", **pull)
-    assert commit == {"sha": shared.head("work"), "author": "developer", "subject": "Seed"}
+    assert (commit["sha"], commit["subject"]) == (shared.head("work"), "Seed")
 
 
 async def test_a_review_is_placed_answered_dismissed_and_deleted(agent, critic, shared, pull):
@@ -137,16 +138,28 @@ async def test_a_review_is_placed_answered_dismissed_and_deleted(agent, critic, 
     (stored,) = shared.api("GET", f"/pulls/{pull['index']}/reviews/{reply['review_id']}/comments")
     assert (stored["path"], stored["original_position"], stored["position"]) == ("f00.txt", 20, 0)
 
-    overview, diff = [await agent.text(tool, **pull) for tool in ("get_pull_request_by_index", "get_pull_request_diff")]
-    assert "[truncated" not in overview
-    assert len(overview) < 0.3 * len(diff)
-
     await agent.json("dismiss_pull_review", **pull, review_id=verdict["review_id"], message="Outdated")
     assert reviews()[0]["dismissed"]
     await agent.json("dismiss_pull_review", **pull, review_id=verdict["review_id"], undo=True)
     assert not reviews()[0]["dismissed"]
     await agent.json("delete_pull_review", **pull, review_id=reply["review_id"])
     assert [review["id"] for review in reviews()] == [verdict["review_id"]]
+
+
+async def test_reviews_given_at_once_stay_apart_and_two_calls_read_everything(agent, critic, shared, pull):
+    def review(path):
+        comments = [{"path": path, "line": line, "body": "Could this be said more simply?"} for line in (10, 20, 30)]
+        return critic.json("create_pull_review", **pull, event="COMMENT", body="Some questions.", comments=comments)
+
+    await asyncio.gather(review("f00.txt"), review("f01.txt"))
+    assert [stored["comments_count"] for stored in shared.api("GET", f"/pulls/{pull['index']}/reviews")] == [3, 3]
+    for number in range(5):
+        shared.api("POST", f"/statuses/{shared.head('work')}", {"context": f"ci/{number}", "state": "success"})
+    read = "".join([await agent.text(tool, **pull) for tool in ("get_pull_request_by_index", "get_pull_request_diff")])
+    diff = shared.api("GET", f"/pulls/{pull['index']}.diff").decode()
+    assert diff.removesuffix("\n") in read
+    assert (read.count("more simply"), read.count("ci/")) == (6, 5)
+    assert len(read) <= 1.3 * len(diff)
 
 
 async def test_pending_comments_are_published_only_on_purpose(critic, reviewer, shared, pull):

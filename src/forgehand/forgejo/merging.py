@@ -153,9 +153,7 @@ async def _explained(repo: Repo, pull: Json, failure: Failure) -> Failure:
         blockers = []
     if failure.status == 500 and not blockers:  # it answers so for an open dependency
         return failure
-    kind = (
-        Forbidden if "not allowed to merge" in failure.cause.lower() and "user" in failure.cause.lower() else Conflict
-    )
+    kind = Forbidden if "user not allowed" in failure.cause.lower() else Conflict
     cause = f"{refused}: {'; '.join(blockers)}" if blockers else refused
     return kind(f"{cause}. {failure.cause}", "Settle that, then merge again", status=failure.status)
 
@@ -163,6 +161,8 @@ async def _explained(repo: Repo, pull: Json, failure: Failure) -> Failure:
 async def _deleted_branch(repo: Repo, pull: Json, merged: Json, failure: Failure | None) -> str | None:
     """The forge may keep a branch in silence, such as a protected one or the head of another pull request."""
     head = BranchTip.of(repo, pull["head"])
+    if pull["head"]["ref"].startswith("refs/pull/"):  # it was pushed for review without a branch
+        return None
     done = f"Pull request #{pull['number']} was merged as {merged.get('merge_commit_sha')}"
     try:
         home = repo.forge.repo(*head.repo.split("/")) if head.repo else repo

@@ -10,6 +10,7 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, Out
 from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo, login
+from forgehand.forgejo.entries import fitting_name
 from forgehand.forgejo.issue_fields import IssueFields
 from forgehand.forgejo.numbering import fetch_pull
 from forgehand.forgejo.pull_tips import BranchTip, require_open, state_of
@@ -17,8 +18,6 @@ from forgehand.forgejo.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.review_requests import resolve_reviewers, set_requested
 
 AREA = "pulls"
-
-LONGEST_TITLE = 255
 
 # The API has no field for it: a draft is a pull whose title starts with one of the instance's prefixes.
 _DRAFT_PREFIX = re.compile(r"^((WIP:|\[WIP\])\s*)+", re.IGNORECASE)
@@ -69,10 +68,8 @@ async def create_pull_request(
     if head == base:
         raise InvalidInput(f"head and base are both {head}", "Pass the branch that holds the changes as head")
     me = await repo.forge.me() if reviewers else None
-    fields, *_ = await asyncio.gather(
-        IssueFields(labels=labels or None).resolve(repo),
-        *(_require_branch(repo, name) for name in ([head, base] if is_own else [base])),
-    )
+    branches = asyncio.gather(*(_require_branch(repo, name) for name in ([head, base] if is_own else [base])))
+    fields, _ = await asyncio.gather(IssueFields(labels=labels or None).resolve(repo), branches)
     asked_to_review = await resolve_reviewers(repo, reviewers, me) if reviewers else []
 
     async def send() -> Json:
@@ -185,16 +182,11 @@ async def update_pull_request_branch(
 
 def _titled(title: str, draft: bool | None) -> str:
     """The title that makes a pull a draft or ready. None leaves that to the title."""
-    title = title.strip()
+    title = fitting_name("title", title)
     bare = _DRAFT_PREFIX.sub("", title)
     if draft is False:
-        title = bare
-    elif draft and title == bare:
-        title = f"WIP: {bare}"
-    if not bare or len(title) > LONGEST_TITLE:
-        cause = f"A title has 1 to {LONGEST_TITLE} characters, counting a draft's prefix"
-        raise InvalidInput(cause, "Put the rest in body" if bare else "Give it some words")
-    return title
+        return fitting_name("title", bare)
+    return fitting_name("title with its draft prefix", f"WIP: {bare}") if draft and title == bare else title
 
 
 def _editable(pull: Json) -> Json:

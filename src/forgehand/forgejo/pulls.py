@@ -13,6 +13,7 @@ from forgehand.core.resources import MOST_EMBEDDED, with_short_lists
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, login, moment
 from forgehand.forgejo.comments import all_comments
+from forgehand.forgejo.history import CommitRow
 from forgehand.forgejo.issues import Issue, State
 from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.mergeability import MergeRules
@@ -56,13 +57,6 @@ class PullRow:
             draft=bool(pull.get("draft")),
             uri=repo.uri(uris.PULL, index=pull["number"]),
         )
-
-
-@dataclass(frozen=True)
-class PullCommit:
-    sha: str
-    author: str | None
-    subject: str
 
 
 @dataclass(frozen=True)
@@ -173,13 +167,7 @@ async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page
 
 
 @operation(Effect.READ)
-async def list_pull_request_commits(repo: Repo, index: Id, paging: Paging) -> Page[PullCommit]:
+async def list_pull_request_commits(repo: Repo, index: Id, paging: Paging) -> Page[CommitRow]:
     """List the commits of a pull request, newest first. get_commit has the whole message of each."""
-
-    def row(commit: Json) -> PullCommit:
-        in_git = commit["commit"]
-        author = login(commit.get("author")) or (in_git.get("author") or {}).get("name")
-        return PullCommit(commit["sha"], author, (in_git.get("message") or "").partition("\n")[0])
-
-    commits = repo.page("pulls", index, "commits", paging=paging, view=row, files=False, verification=False)
+    commits = repo.page("pulls", index, "commits", paging=paging, view=CommitRow.of, files=False, verification=False)
     return await below(repo, "pr", index, commits)

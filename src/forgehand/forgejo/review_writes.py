@@ -11,6 +11,7 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknow
 from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import Deleted, confirm, or_look
 from forgehand.forgejo.client import Json, Repo, login
+from forgehand.forgejo.entries import remove
 from forgehand.forgejo.numbering import fetch_pull
 from forgehand.forgejo.pull_tips import HeadSha, require_head, require_open
 from forgehand.forgejo.review_places import NewComment, Placed, place
@@ -137,13 +138,8 @@ async def dismiss_pull_review(
 async def delete_pull_review(repo: Repo, index: Id, review_id: Id) -> Deleted:
     """Delete a review of a pull request with its inline comments, or discard a pending one."""
     await fetch_review(repo, index, review_id)
-    path = ("pulls", index, "reviews", review_id)
-
-    async def look() -> bool | None:
-        return True if await repo.find(*path) is None else None
-
-    await or_look(repo.write("DELETE", *path), look, "list_pull_reviews")
-    return Deleted(f"review {review_id} of pull request #{index}")
+    what = f"review {review_id} of pull request #{index}"
+    return await remove(repo, ("pulls", index, "reviews", review_id), what, "list_pull_reviews")
 
 
 def _checked_state(pull: Json, me: str, event: Event, body: str | None, *, has_comments: bool) -> str:
