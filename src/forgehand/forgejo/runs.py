@@ -24,7 +24,7 @@ Workflow = Annotated[str, "Its file's name, such as ci.yml"]
 _FOLDERS = {"Forgejo": (".forgejo", ".gitea", ".github"), "Gitea": (".gitea", ".github")}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunWithJobs(Run):
     jobs: Page[Job] | None
     note: str | None = None
@@ -135,7 +135,7 @@ def _file_name(workflow: str) -> str:
 async def _workflow_file(repo: Repo, folders: tuple[str, ...], name: str, sha: str) -> Json:
     for folder in folders:
         if entries := await repo.find("contents", folder, "workflows", ref=sha):
-            files = [entry for entry in entries if entry["name"].endswith((".yml", ".yaml"))]
+            files: list[Json] = [entry for entry in entries if entry["name"].endswith((".yml", ".yaml"))]
             by_stem = [file for file in files if file["name"].rpartition(".")[0].casefold() == name.casefold()]
             return by_stem[0] if len(by_stem) == 1 else resolve("workflow", name, files)
     raise NotFound(f"{repo.full_name} has no workflows at that ref", f"They belong in {folders[0]}/workflows")

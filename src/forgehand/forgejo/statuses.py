@@ -63,7 +63,7 @@ class CommitStatus:
     commit_uri: str = json_only()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PostedCheck(Check):
     sha: str
 
