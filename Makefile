@@ -3,7 +3,7 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test quick lint servers constraints
+.PHONY: demo test quick lint servers constraints reference
 
 demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
@@ -23,6 +23,10 @@ lint: .venv/dev
 servers: .venv/dev
 	$(BIN)/python -c "from forgehand.sandbox.gitea import forge_binary; forge_binary()"
 	SUDO=$(SUDO) sh tests/support/install-packages.sh
+
+reference: .venv/dev  ## Rewrite the tool reference and the snapshot of the schemas
+	$(BIN)/forgehand tools --markdown > docs/tools.md
+	$(BIN)/python -m tests.contract.snapshot
 
 constraints: .venv/dev  ## Pin what a new dependency brings; earlier pins are kept
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

@@ -2,7 +2,6 @@ import secrets
 
 import pytest
 
-from tests.support import specification
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 
@@ -86,10 +85,6 @@ async def test_what_the_forge_would_drop_is_refused(agent, guarded):
         assert held(guarded, arguments["name"]) is None
 
 
-@pytest.mark.skipif(
-    "block_admin_merge_override" not in str(specification.GITEA_ONLY_BODY_FIELDS),
-    reason="GITEA_ONLY_BODY_FIELDS does not list block_admin_merge_override",
-)
 async def test_gitea_has_its_own_field_for_admins(agent, guarded):
     await agent.json("create_branch_protection", **guarded.address, name="one", apply_to_admins=True)
     assert held(guarded, "one")["block_admin_merge_override"]

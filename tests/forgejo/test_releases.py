@@ -89,7 +89,6 @@ async def test_lost_and_sparse_replies(connect, proxy, gitea, developer, repo):
     assert repo.api("GET", "/releases") == []
 
 
-@pytest.mark.xfail(strict=True, reason="Gitea 1.25 garbles long JSON unless it is sent with non-ASCII text escaped")
 async def test_long_notes_outside_ascii_are_stored_exactly(agent, repo):
     notes = "漢😀ü" * 9000
     made = await agent.json("create_release", **repo.address, new_tag="v1", body=notes)

@@ -28,7 +28,9 @@ GITEA_ONLY_QUERY_NAMES = {
     "GET /repos/{owner}/{repo}/actions/runs": "branch",
     "GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs": "page limit",
 }
-GITEA_ONLY_BODY_FIELDS = {  # "POST /path": "field other_field"
+GITEA_ONLY_BODY_FIELDS = {
+    "POST /repos/{owner}/{repo}/branch_protections": "block_admin_merge_override",
+    "PATCH /repos/{owner}/{repo}/branch_protections/{name}": "block_admin_merge_override",
 }
 
 

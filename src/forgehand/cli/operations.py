@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from forgehand.cli.options import configured_settings, settings_from, with_settings
+from forgehand.cli.reference import reference
 from forgehand.core.call import Caller
 from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import InvalidInput, NotFound
@@ -47,14 +48,19 @@ def read(uri: str, **flags: Any) -> None:
 
 @click.command()
 @click.argument("name", required=False)
+@click.option("--markdown", is_flag=True, help="Print the reference of all operations.")
 @with_settings
-def tools(name: str | None, **flags: Any) -> None:
+def tools(name: str | None, markdown: bool, **flags: Any) -> None:
     """List the operations, or describe one."""
     settings = settings_from(flags)
     everything = {tool.name: tool for tool in discover() if not tool.completes}
-    if name is None:
+    if markdown:
+        _print(reference(list(everything.values())).rstrip())
+    elif name is None:
         for tool in (Dispatcher(settings).registry.tools if settings.instances else everything).values():
-            _print(f"{tool.name:32} {tool.effect.name.lower():12} {tool.description.split('. ')[0]}")
+            _print(
+                f"{tool.name:32} {tool.effect.name.lower():12} {tool.description.split('. ')[0].replace(': {areas}', '')}"
+            )
     elif name in everything:
         tool = everything[name]
         _print(f"{tool.name} ({tool.effect.name.lower()})\n\n{tool.description}\n")

@@ -20,6 +20,7 @@ from forgehand.core.names import spelling, suggestion
 
 Schema = dict[str, Any]
 REQUIRED: Any = inspect.Parameter.empty
+_SECRET_NAME = re.compile("secret|token|key|header|url", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,8 @@ def _parsed(label: str, shape: Shape, value: Any) -> Any:
     try:
         return shape.parse(value)
     except ValueError as error:
-        raise InvalidInput(f"{label} {error}, not {_shown(value)}", "Correct it and try again") from None
+        quoted = "" if _SECRET_NAME.search(label) else f", not {_shown(value)}"
+        raise InvalidInput(f"{label} {error}{quoted}", "Correct it and try again") from None
     except InvalidInput as error:
         raise InvalidInput(f"In {label}: {error.cause}", error.next_step) from None
 

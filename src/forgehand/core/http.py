@@ -140,6 +140,9 @@ class Connection:
     ) -> AsyncIterator[httpx2.Response]:
         """An answer whose body is still to be read. The timeout applies to each silence, not to the whole."""
         headers = dict(body.pop("headers", {}))
+        if (fields := body.pop("json", None)) is not None:
+            # As ASCII: Gitea ruins a character whose bytes straddle its read buffer.
+            body["content"], headers["Content-Type"] = json.dumps(fields, separators=(",", ":")), "application/json"
         if self.token:
             headers[self.instance.backend.token_header] = self.instance.backend.token_prefix + self.token
         params = {name: value for name, value in (query or {}).items() if value is not None}

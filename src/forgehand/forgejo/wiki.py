@@ -19,7 +19,7 @@ from forgehand.core.resources import Resource
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, moment
 
-WIKI_PAGE = Resource(uris.REPO.template + "/wiki/{+page_title}", body="content")
+WIKI_PAGE = Resource(uris.REPO.template + "/wiki/{page_title}", body="content")
 
 # The forge sends no content for either, and nothing that tells them apart.
 EMPTY_OR_HUGE = "The page is empty, or larger than the forge's API serves"

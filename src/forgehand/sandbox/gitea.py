@@ -1,6 +1,7 @@
 """Starts a real forge on loopback, with all its state in one folder."""
 
 import asyncio
+import json
 import os
 import secrets
 import shutil
@@ -62,7 +63,9 @@ class Account:
 
     def api(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         headers = {"Authorization": f"token {self.token}"}
-        response = self.client.request(method, path, json=body, headers=headers, **options)
+        if body is not None:  # as ASCII, which Gitea does not garble
+            options["content"], headers["Content-Type"] = json.dumps(body), "application/json"
+        response = self.client.request(method, path, headers=headers, **options)
         if not response.is_success:
             raise Unavailable(f"{method} {path} gave {response.status_code}: {response.text[:300]}")
         return response.json() if "json" in response.headers.get("content-type", "") else response.content

@@ -1,0 +1,172 @@
+"""The forge of the contract tests."""
+
+import base64
+import json
+import secrets
+
+from tests.contract.world import LONG_TEXT, World, for_each
+from tests.support.documents import pdf_of
+from tests.support.forge import SeededRepo
+from tests.support.runner import Runner
+
+JOB = {"runs-on": "any", "steps": [{"run": "make"}]}
+WORKFLOW = json.dumps({"on": ["push", "workflow_dispatch"], "jobs": {"test": JOB, "lint": JOB}})
+
+
+def forge_world(gitea):
+    suffix = secrets.token_hex(3)
+    owner, helper, stranger = (gitea.add_user(f"{name}-{suffix}") for name in ("owner", "helper", "stranger"))
+    org, empty_org = f"org-{suffix}", f"empty-{suffix}"
+    for name in (org, empty_org):
+        owner.api("POST", "/orgs", {"username": name})
+    files = {"a.txt": LONG_TEXT, "docs/b.pdf": pdf_of("One", "Two"), ".gitea/workflows/ci.yml": WORKFLOW}
+    repo = SeededRepo.create(owner, files, org=org)
+    SeededRepo.create(owner)
+    head, post = repo.head(), lambda path, body, **options: repo.api("POST", path, body, **options)
+    run_id, job_id = _failed_run(repo)
+    repo.commit({"a.txt": LONG_TEXT.upper(), "c.txt": "c\n"}, new_branch="work")
+    repo.share(helper)
+    post("/branches", {"new_branch_name": "spare", "old_ref_name": "work"})
+    for name in ("team", "crew"):
+        team = {"name": name, "permission": "read", "units_map": {"repo.code": "write"}}
+        team_id = owner.api("POST", f"/orgs/{org}/teams", team)["id"]
+    owner.api("PUT", f"/teams/{team_id}/members/{helper.login}")
+    repo.api("PUT", "/teams/crew")
+    for name in ("bug", "idea"):
+        post("/labels", {"name": name, "color": "#ff0000"})
+        post("/milestones", {"title": f"{name} week"})
+        post("/issues", {"title": name, "body": LONG_TEXT})
+    post("/pulls", {"title": "Work", "head": "work", "base": "main", "body": LONG_TEXT})
+    post("/issues", {"title": "Free"})
+    for blocker in (2, 3):
+        post("/issues/1/dependencies", {**repo.address, "index": blocker})
+    comments = [post("/issues/1/comments", {"body": body}, account=helper) for body in (LONG_TEXT, "Short")]
+    attachment = post("/issues/1/assets", None, files={"attachment": ("notes.txt", LONG_TEXT * 20)})
+    post("/issues/1/assets", None, files={"attachment": ("more.txt", "More")})
+    inline = [{"path": path, "new_position": 1, "body": LONG_TEXT} for path in ("a.txt", "c.txt")]
+    review = post(
+        "/pulls/3/reviews", {"event": "REQUEST_CHANGES", "body": LONG_TEXT, "comments": inline}, account=helper
+    )
+    pending = post("/pulls/3/reviews", {"event": "PENDING", "body": "Later"})
+    post("/pulls/3/requested_reviewers", {"reviewers": [helper.login]})
+    releases = [post("/releases", {"tag_name": tag, "body": LONG_TEXT}) for tag in ("v1", "v2")]
+    repo.commit({"d.txt": "The pull request is now behind.\n"})
+    post("/tags", {"tag_name": "bare"})
+    for title in ("Home", "Guide"):
+        post("/wiki/new", {"title": title, "content_base64": base64.b64encode(LONG_TEXT.encode()).decode()})
+    repo.api(
+        "PATCH",
+        "/wiki/page/Home",
+        {"title": "Home", "content_base64": base64.b64encode(LONG_TEXT[1:].encode()).decode()},
+    )
+    time, _ = (post("/issues/1/times", {"time": seconds}) for seconds in (60, 120))
+    post("/issues/2/stopwatch/start", None)
+    for rule in ("release/*", "stable"):
+        post("/branch_protections", {"rule_name": rule})
+    hook = post(
+        "/hooks",
+        {
+            "type": "gitea",
+            "active": True,
+            "branch_filter": "main",
+            "authorization_header": "Bearer x",
+            "config": {"url": gitea.url, "content_type": "json"},
+        },
+    )
+    values = {
+        "owner": [org, owner.login],
+        "repo": [repo.name],
+        "org": [org],
+        "index": [1, 2],
+        "ref": ["main", "work"],
+        "head": ["spare"],
+        "base": ["main", "work"],
+        "branch": ["spare", "work"],
+        "filepath": ["a.txt", "c.txt"],
+        "sha": [repo.tree()["a.txt"]["sha"]],
+        "head_sha": [head],
+        "edits": [[{"old": "Line 7 of", "new": "Row 7 of"}]],
+        "files": [[{"operation": "create", "path": "new.txt", "content": "new"}]],
+        "label": ["bug", "idea"],
+        "labels": [["bug"]],
+        "milestone": ["bug week"],
+        "user": [helper.login],
+        "reviewers": [[helper.login]],
+        "team": ["crew"],
+        "tag": ["v1"],
+        "rule": ["release/*"],
+        "page_title": ["Home", "Guide"],
+        "comment_id": [comment["id"] for comment in comments],
+        "attachment_id": [attachment["id"]],
+        "review_id": [review["id"]],
+        "release_id": [release["id"] for release in releases],
+        "notification_id": [owner.api("GET", "/notifications", params={"all": True})[0]["id"]],
+        "hook_id": [hook["id"]],
+        "time_id": [time["id"]],
+        "run_id": [run_id],
+        "job_id": [job_id],
+        "workflow": ["ci.yml"],
+        "event": ["COMMENT"],
+        "state": ["success"],
+        "permission": ["read"],
+        "duration": ["1h"],
+        "url": [gitea.url],
+        **for_each("blocked_by blocks", [4, 3]),
+        **for_each("name title body content context filename new_branch new_tag", ["new"]),
+    }
+    pull, issue = {"index": 3}, {"index": 1}
+    inline_id = repo.api("GET", f"/pulls/3/reviews/{review['id']}/comments")[0]["id"]
+    calls = {
+        **for_each(_ON_A_PULL, pull),
+        **for_each("read_attachment list_attachments rename_attachment delete_attachment", issue),
+        **for_each("list_labels create_label delete_label", repo.address),
+        **for_each("stop_stopwatch cancel_stopwatch", {"index": 2}),
+        **for_each("update_repo update_milestone update_org update_team", {"description": "new"}),
+        **for_each("add_collaborator add_team_member", {"user": stranger.login}),
+        "upload_attachment": issue | {"content": "new"},
+        "update_label": repo.address | {"name": "new"},
+        "create_file": {"filepath": "new.txt", "content": "new"},
+        "update_file": {"content": "new"},
+        "read_repo_document": {"filepath": "docs/b.pdf"},
+        "update_issue": {"title": "new"},
+        "add_issue_dependency": {"blocked_by": 4},
+        "remove_issue_dependency": {"blocked_by": 2},
+        "update_pull_request": pull | {"title": "new"},
+        "create_pull_review": pull | {"body": "new"},
+        "submit_pull_review": pull | {"review_id": pending["id"], "body": "new"},
+        "delete_pull_review": pull | {"review_id": pending["id"]},
+        "get_pull_review_comment": pull | {"comment_id": inline_id},
+        **for_each("get_ci_failures get_commit", {"ref": head}),
+        "create_release": {"new_tag": "v3"},
+        "update_release": {"tag": "v1", "title": "new"},
+        "delete_release": {"tag": "v1"},
+        "delete_tag": {"tag": "bare"},
+        "delete_org": {"org": empty_org},
+        "add_team_repo": {"team": "team"},
+        "update_branch_protection": {"required_approvals": 3},
+        "update_webhook": {"active": False},
+        "update_wiki_page": {"content": "new"},
+    }
+    return World(
+        "forge",
+        gitea.url,
+        owner.token,
+        values,
+        calls,
+        dict.fromkeys(["create_pull_review", "start_stopwatch"], helper.token),
+    )
+
+
+def _failed_run(repo):
+    runner = Runner.register(repo, "any")
+    for task in (runner.fetch(), runner.fetch()):
+        runner.finish(task["id"], "failure", LONG_TEXT)
+    job = repo.api("GET", "/actions/jobs")["jobs"][0]
+    return job["run_id"], job["id"]
+
+
+_ON_A_PULL = """
+merge_pull_request cancel_scheduled_merge get_pull_request_diff update_pull_request_branch get_pull_request_by_index
+list_pull_request_files list_pull_request_commits add_pull_reviewers remove_pull_reviewers dismiss_pull_review
+list_pull_reviews get_pull_review list_pull_review_comments
+"""

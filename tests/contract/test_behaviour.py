@@ -1,0 +1,95 @@
+"""Rules that hold for what every operation does, on the real servers."""
+
+import json
+import re
+from urllib.parse import unquote
+
+import pytest
+
+from forgehand.core.operation import Effect
+from tests.contract.snapshot import TOOLS
+
+OF_A_BACKEND = [tool for tool in TOOLS if tool.backend and tool.backend.name == "forgejo"]
+READS = [tool for tool in OF_A_BACKEND if tool.effect is Effect.READ]
+PATH_ARGUMENTS = ("filepath", "path", "from_path")  # whose slashes do part segments
+pytestmark = pytest.mark.live
+
+
+def each(tools):
+    return pytest.mark.parametrize("tool", tools, ids=lambda tool: tool.name)
+
+
+@pytest.fixture
+def observe(connect, front, world):
+    """Runs a call, and gives its writes, its reads and its result."""
+
+    async def run(agent, tool, arguments):
+        front.requests.clear()
+        result = await agent.json_client.call_tool(tool.name, arguments)
+        writes = [
+            (r.method, r.target, re.sub(rb"--[0-9a-f]{32}", b"", r.body)) for r in front.requests if r.method != "GET"
+        ]
+        return writes, {r.target for r in front.requests if r.method == "GET"}, result
+
+    return run
+
+
+@pytest.fixture
+async def agent(connect, front, world, tool):
+    return await connect(**world.credentials(front, tool))
+
+
+@each(OF_A_BACKEND)
+async def test_only_a_write_writes_and_each_argument_counts(agent, observe, world, tool):
+    call = world.call_of(tool)
+    await observe(agent, tool, call)  # what is remembered is not asked for again
+    writes, reads, result = await observe(agent, tool, call)
+    text = result.content[0].text
+    if tool.effect is Effect.READ:
+        assert not writes and not result.is_error, text
+    else:
+        assert result.is_error and (writes or "unsupported" in text), text
+    for parameter in tool.parameters:
+        for variant in world.variants(tool, parameter):
+            other_writes, other_reads, other = await observe(agent, tool, variant)
+            assert not (other_writes and tool.effect is Effect.READ)
+            assert "does not handle" not in other.content[0].text, variant
+            if (other_writes, other_reads, other.content[0].text) != (writes, reads, text):
+                break
+        else:
+            assert "unsupported" in text, f"{parameter.wire_name} changes neither a request nor the reply"
+
+
+@each(OF_A_BACKEND)
+async def test_no_argument_changes_the_endpoint(agent, observe, world, tool):
+    call = world.call_of(tool)
+    for parameter in tool.parameters:
+        schema = parameter.shape.schema
+        if schema.get("items", schema)["type"] != "string" or "enum" in schema:
+            continue
+        for value in ("..", "zq/../..", "zq/keys?zq=1&zq=2#zq"):
+            writes, reads, result = await observe(agent, tool, call | {parameter.wire_name: value})
+            assert "does not handle" not in result.content[0].text, (parameter.wire_name, value)
+            for target in [*reads, *(target for _, target, _ in writes)]:
+                path, _, query = target.partition("?")
+                assert not re.search(r"(^|&)zq=", query) and ".." not in unquote(path).split("/"), target
+                assert "zq/keys" not in path or parameter.name in PATH_ARGUMENTS, target
+
+
+@each(READS)
+async def test_each_marker_is_a_valid_call(connect, front, world, tool):
+    agent = await connect(**world.credentials(front, tool), max_reply_bytes=3500)
+    one = {"limit": 1} if "limit" in tool.input_schema["properties"] else {}
+    reply = await agent.json(tool.name, **world.call_of(tool) | one)
+    assert "start" not in reply, "the reply could not be cut into something that continues"
+    for text in _strings(reply):
+        for name, arguments in re.findall(r"\[truncated: .*?next: (\w+)\((\{.*\})\)\]", text):
+            assert await agent.json(name, **json.loads(arguments)) != reply
+
+
+def _strings(value):
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _strings(member)
+    elif isinstance(value, str):
+        yield value

@@ -1,0 +1,66 @@
+"""A server that holds one of everything and never changes, and a valid call of any operation on it."""
+
+from dataclasses import dataclass, field
+from itertools import product
+
+from forgehand.core.arguments import REQUIRED, parse_arguments
+from forgehand.core.errors import InvalidInput
+from tests.support.proxy import Answer
+
+LONG_TEXT = "".join(f"Line {number} of a text that no small reply can hold.\n" for number in range(80))
+_ANY_TEXT = ["other", "2026-01-02", "2h", "#00ff00", "https://other.invalid/"]
+
+
+@dataclass(frozen=True)
+class World:
+    """`values` gives each argument's values by its name, the usual one first. `calls` overrides them for one tool."""
+
+    backend: str  # the keyword of `connect`
+    url: str
+    token: str
+    values: dict
+    calls: dict
+    tokens: dict = field(default_factory=dict)  # for the tools that another user must call
+    answers: dict = field(default_factory=dict)
+
+    def hold(self, request):
+        """For a proxy: passes reads, and refuses writes before they reach the server."""
+        if request.method != "GET":
+            return Answer(422, {"message": "held", "errors": ["held"]})
+        asked = (request.target, request.headers.get("authorization"), request.headers.get("x-redmine-api-key"))
+        if asked not in self.answers:
+            self.answers[asked] = request.forward()
+        return self.answers[asked]
+
+    def credentials(self, front, tool):
+        """The keyword argument of `connect` with which to call that tool."""
+        return {self.backend: (front.url, self.tokens.get(tool.name, self.token))}
+
+    def call_of(self, tool):
+        given = self.calls.get(tool.name, {})
+        required = [p.wire_name for p in tool.parameters if p.default is REQUIRED and p.wire_name not in given]
+        return {name: self.values[name][0] for name in required} | given
+
+    def variants(self, tool, parameter):
+        """Valid calls that differ from the usual one in that argument alone."""
+        call, name = self.call_of(tool), parameter.wire_name
+        for value in [*self.values.get(name, []), *_values_of(parameter.shape.schema)]:
+            if value != call.get(name, parameter.default):
+                try:
+                    parse_arguments(tool.parameters, call | {name: value})
+                except InvalidInput:
+                    continue
+                yield call | {name: value}
+
+
+def for_each(names, value):
+    return dict.fromkeys(names.split(), value)
+
+
+def _values_of(schema):
+    if "items" in schema:
+        return [[value] for value in _values_of(schema["items"])]
+    if schema["type"] == "object":
+        members = {name: _values_of(schema["properties"][name])[:2] for name in schema.get("required", [])}
+        return [dict(zip(members, values, strict=True)) or {"other": "1"} for values in product(*members.values())]
+    return schema.get("enum") or {"string": _ANY_TEXT, "boolean": [True, False]}.get(schema["type"], [1, 2, 500])

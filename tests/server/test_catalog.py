@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+from forgehand.core.errors import InvalidInput
+
+NOWHERE = ("https://nowhere.invalid",)  # nothing here sends a request
+QUESTIONS = {
+    "why did CI fail": "get_ci_failures",
+    "protect a branch": "create_branch_protection",
+    "show the log of a job": "get_job_log",
+    "publish a new release": "create_release",
+    "who am I": "get_current_user",
+    "which branches are there": "list_branches",
+    "remove a tag": "delete_tag",
+    "edit a wiki page": "update_wiki_page",
+    "add a webhook": "create_webhook",
+    "fork a repository": "fork_repo",
+    "commit history of a file": "list_commits",
+    "unread notifications": "list_notifications",
+}
+
+
+async def listed(connect, **flags):
+    return {tool.name: tool for tool in (await (await connect(forge=NOWHERE, **flags)).client.list_tools()).tools}
+
+
+@pytest.mark.parametrize(("query", "meant"), QUESTIONS.items())
+async def test_plain_words_find_the_operation(connect, query, meant):
+    found = await (await connect(forge=NOWHERE)).json("find_tools", query=query)
+    assert meant in [tool["name"] for tool in found["items"][:3]]
+
+
+async def test_a_name_or_an_area_gives_schemas_and_what_is_switched_off_says_why(connect):
+    agent = await connect(forge=NOWHERE, access="write")
+    (tool,) = (await agent.json("find_tools", query="Delete Release"))["items"]
+    assert tool["call_with"] == "call_destructive_tool" and "--access full" in tool["unavailable"]
+    assert json.dumps(tool["input_schema"], separators=(",", ":")) in await agent.text("find_tools", query=tool["name"])
+    assert "get_wiki_page" in [tool["name"] for tool in await agent.walk("find_tools", query="wiki")]
+    assert "webhooks" in await agent.error("find_tools", query="zzzz")
+
+
+async def test_toolsets_choose_the_list(connect):
+    default = await listed(connect)
+    assert "protection, pulls, releases" in default["find_tools"].description and "list_branches" not in default
+    assert set(await listed(connect, toolsets="default, list_branches; getIssue")) == {*default, "list_branches"}
+    assert all("wiki" in name for name in await listed(connect, toolsets=("Wiki",)))
+    assert len(await listed(connect, toolsets="all")) > 100
+    assert all(
+        tool.annotations.read_only_hint for tool in (await listed(connect, toolsets="all", access="read")).values()
+    )
+    with pytest.raises(InvalidInput, match="Did you mean releases"):
+        await listed(connect, toolsets="relases")
+
+
+async def test_each_executor_runs_its_own_effect_alone(agent, repo):
+    label = {**repo.address, "name": "bug", "color": "#ff0000"}
+    for executor in ("call_read_tool", "call_destructive_tool"):
+        assert "call_write_tool" in await agent.error(executor, name="create_label", arguments=label)
+    assert "directly" in await agent.error("call_read_tool", name="call_read_tool")
+    assert repo.api("GET", "/labels") == []
+    await agent.json("call_write_tool", name="create_label", arguments=json.dumps(label))
+    assert "bug" in await agent.text("call_read_tool", name="list_labels", arguments=repo.address)
+    await agent.json("call_destructive_tool", name="delete_label", arguments={**repo.address, "label": "bug"})
+    assert repo.api("GET", "/labels") == []
+
+
+async def test_a_wrong_call_through_an_executor_returns_the_schema(connect):
+    agent = await connect(forge=NOWHERE)
+    error = await agent.error("call_read_tool", name="list_branches", arguments={"owner": "acme"})
+    assert "Missing repo" in error and '"required":["owner","repo"]' in error
+    assert "Did you mean list_branches" in await agent.error("call_read_tool", name="list_branchs")
