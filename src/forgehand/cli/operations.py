@@ -58,9 +58,8 @@ def tools(name: str | None, markdown: bool, **flags: Any) -> None:
         _print(reference(list(everything.values())).rstrip())
     elif name is None:
         for tool in (Dispatcher(settings).registry.tools if settings.instances else everything).values():
-            _print(
-                f"{tool.name:32} {tool.effect.name.lower():12} {tool.description.split('. ')[0].replace(': {areas}', '')}"
-            )
+            summary = tool.description.replace(": {areas}", "").split(". ")[0]
+            _print(f"{tool.name:32} {tool.effect.name.lower():12} {summary}")
     elif name in everything:
         tool = everything[name]
         _print(f"{tool.name} ({tool.effect.name.lower()})\n\n{tool.description}\n")
