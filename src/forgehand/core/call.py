@@ -57,6 +57,10 @@ class Call(Group):
         """What `load` gave this token on this instance within the last minute, or else gives now."""
         return await self.shared.remember((http.instance, http.token, key), ACCESS_SECONDS, load)
 
+    def forget(self, http: Connection) -> None:
+        """Drops what is remembered of this instance, for every token."""
+        self.shared.forget(lambda key: key[0] == http.instance)
+
     @property
     def answers_in_json(self) -> bool:
         operation = self.operation

@@ -33,6 +33,7 @@ class Settings:
     access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
     toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
     format: Annotated[Literal["text", "json"], "The form of replies."] = "text"
+    redmine_markup: Annotated[Literal["textile", "markdown"] | None, "What Redmine's texts are written in."] = None
     max_reply_bytes: Annotated[int, Range(2_000), "The most text in one reply."] = 45_000
     max_response_mb: Annotated[int, Range(1), "The most that is read into memory from one request."] = 100
     timeout: Annotated[float, Range(0.01, 86_400), "Seconds to wait for an instance."] = 60

@@ -11,6 +11,8 @@ from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Next, Page, Text
 from forgehand.redmine.client import Json, Redmine, name_of
 
+AREA = "issues"
+
 
 @dataclass(frozen=True)
 class Changeset:

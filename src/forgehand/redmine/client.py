@@ -18,6 +18,7 @@ Value = TypeVar("Value")
 
 PAGE_CAP = 100
 MOST_LISTED = 50_000
+_NEVER_REMEMBERED = ("issues", "journals", "relations", "uploads", "attachments", "time_entries")
 
 
 def name_of(reference: Json | None) -> str | None:
@@ -45,10 +46,19 @@ class Redmine(Group):
         return await self.remember("me", self._load_me)
 
     async def request(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
-        response = await self.http.send(method, self.path(*path), query, **body)
+        try:
+            response = await self.http.send(method, self.path(*path), query, **body)
+        finally:
+            if method != "GET" and path[0] not in _NEVER_REMEMBERED and path[2:3] != ("wiki",):
+                self.call.forget(self.http)
         if not response.ok:
             raise self.failure(response, *path)
         return response
+
+    async def write(self, method: str, *path: Segment, key: str, **fields: Any) -> Any:
+        """Sends the fields that are not None, wrapped in `key`. Gives the answer's `key`, or None for a 204."""
+        body = {name: value for name, value in fields.items() if value is not None}
+        return ((await self.request(method, *path, json={key: body})).json() or {}).get(key)
 
     async def get(self, *path: Segment, **query: Any) -> Any:
         return (await self.request("GET", *path, query=query)).json()

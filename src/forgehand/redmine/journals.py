@@ -14,6 +14,8 @@ from forgehand.core.replies import Next, Page, Text
 from forgehand.redmine.changes import Wording
 from forgehand.redmine.client import Json, Redmine, name_of
 
+AREA = "issues"
+
 LONGEST_LISTED_DIFF = 600
 
 

@@ -1,10 +1,13 @@
 """The lists that turn Redmine's ids into names and back, by routes that need no administrator.
 
-Each entry has `id` and `name`, which is what `names.resolve` takes. A list is remembered for a minute.
+Each entry has `id` and `name`, which is what `names.resolve` takes. A list is remembered for a minute, or
+until this process writes something other than an issue, a wiki page or a time entry.
 """
 
 from forgehand.core.http import Segment
 from forgehand.redmine.client import Json, Redmine
+
+_OF_A_PROJECT = "trackers,issue_categories,issue_custom_fields,enabled_modules,time_entry_activities"
 
 
 async def statuses(redmine: Redmine) -> list[Json]:
@@ -24,11 +27,15 @@ async def versions(redmine: Redmine, project_id: Segment) -> list[Json]:
     return await _whole_list(redmine, "projects", project_id, "versions")
 
 
+async def projects(redmine: Redmine) -> list[Json]:
+    return await redmine.remember("projects", lambda: redmine.every("projects", key="projects"))
+
+
 async def project(redmine: Redmine, project_id: Segment) -> Json:
     """The project, with the trackers, categories and custom fields that its issues may have."""
 
     async def load() -> Json:
-        answer = await redmine.get("projects", project_id, include="trackers,issue_categories,issue_custom_fields")
+        answer = await redmine.get("projects", project_id, include=_OF_A_PROJECT)
         return dict(answer["project"])
 
     return await redmine.remember(("project", project_id), load)
@@ -50,11 +57,11 @@ async def members(redmine: Redmine, project_id: Segment) -> list[Json]:
 
 
 async def user(redmine: Redmine, user_id: int) -> Json:
-    """Someone who need not be a member. Only the id and name are kept: an administrator is also sent their key."""
+    """Someone who need not be a member. Only the id and names are kept: an administrator is also sent their key."""
 
     async def load() -> Json:
         found = (await redmine.get("users", user_id))["user"]
-        return {"id": found["id"], "name": f"{found['firstname']} {found['lastname']}"}
+        return {"id": found["id"], "name": f"{found['firstname']} {found['lastname']}", "login": found.get("login")}
 
     return await redmine.remember(("user", user_id), load)
 

@@ -11,6 +11,8 @@ from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
 
+AREA = "issues"
+
 # Redmine stores a relation in one direction only.
 _FROM_OTHER_END = {"blocks": "blocked", "duplicates": "duplicated", "precedes": "follows", "copied_to": "copied_from"}
 

@@ -13,6 +13,11 @@ _OF_BACKEND = {
     "prefer edit_file for small changes and modify_files for several files in one commit.",
     REDMINE: "Redmine tools (camelCase) work on tickets; getAttachment reads a ticket's files as text.",
 }
+_MARKUP = {
+    "textile": "Write Redmine's texts in Textile, not Markdown.",
+    "markdown": "Write Redmine's texts in Markdown.",
+    None: "Redmine's texts are Textile or Markdown: write as its existing ones do.",
+}
 
 
 def instructions(settings: Settings) -> str:
@@ -21,6 +26,8 @@ def instructions(settings: Settings) -> str:
         names = [instance.name for instance in settings.instances_of(backend)]
         if names:
             lines.append(_OF_BACKEND[backend])
+        if names and backend is REDMINE:
+            lines.append(_MARKUP[settings.redmine_markup])
         if len(names) > 1:
             lines.append(f"{backend.title} `instance` names: {', '.join(names)}.")
     return "\n".join([*lines, _COMMON])

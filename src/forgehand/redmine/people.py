@@ -1,0 +1,58 @@
+"""People by name. Only an administrator may list users, so they are looked for among a project's members."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from forgehand.core.errors import Forbidden, InvalidInput, NotFound
+from forgehand.core.names import resolve
+from forgehand.redmine import lookups
+from forgehand.redmine.client import Json, Redmine
+
+MOST_ASKED = 100
+
+
+async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -> Json:
+    """The `id` and `name` meant by `me`, an id, a full name, a login, or a first or last name that is unique.
+
+    Without a project, the members of the caller's own projects are searched.
+    """
+    text, me = typed.strip().removeprefix("@"), await redmine.me()
+    if text.casefold() in ("me", str(me.get("login")).casefold()):
+        return {"id": me["id"], "name": f"{me['firstname']} {me['lastname']}"}
+    people = await _members(redmine, [project_id] if project_id else [m["project"]["id"] for m in me["memberships"]])
+    try:
+        return resolve("person", text, people)
+    except InvalidInput:
+        if text.isascii() and text.isdecimal():
+            with suppress(NotFound, Forbidden):
+                return await lookups.user(redmine, int(text))
+        words = set(text.casefold().replace(",", " ").split())
+        named = [person for person in people if words and words <= set(person["name"].casefold().split())]
+        if len(by_login := await _with_login(redmine, people, text)) == 1:
+            return by_login[0]
+        if len(named) == 1:
+            return named[0]
+        raise
+
+
+async def _members(redmine: Redmine, project_ids: Sequence[int]) -> list[Json]:
+    lists = await asyncio.gather(*(lookups.members(redmine, project_id) for project_id in project_ids[:MOST_ASKED]))
+    return list({member["id"]: member for members in lists for member in members}.values())
+
+
+async def _with_login(redmine: Redmine, people: Sequence[Json], login: str) -> list[Json]:
+    """A membership shows no login, so each member is asked about, unless an administrator can search."""
+    if (await redmine.me()).get("admin"):
+        users = await redmine.every("users", key="users", name=login)
+        found = [{"id": u["id"], "name": f"{u['firstname']} {u['lastname']}", "login": u["login"]} for u in users]
+    else:
+        asked = people if len(people) <= MOST_ASKED and " " not in login else []
+        found = await asyncio.gather(*(_user_or_group(redmine, person) for person in asked))
+    return [user for user in found if (user.get("login") or "").casefold() == login.casefold()]
+
+
+async def _user_or_group(redmine: Redmine, member: Json) -> Json:
+    with suppress(NotFound, Forbidden):
+        return await lookups.user(redmine, member["id"])
+    return member
