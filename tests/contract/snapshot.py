@@ -6,7 +6,7 @@ from pathlib import Path
 from forgehand.core.registry import discover
 
 FILE = Path(__file__).with_name("schemas.jsonl")
-TOOLS = [tool for tool in discover() if not tool.completes]
+TOOLS = [tool for tool in discover() if tool.is_tool]
 
 
 def snapshot():

@@ -67,7 +67,7 @@ def test_every_tool_that_a_message_names_exists():
 
 @pytest.mark.parametrize(
     ("backends", "most_tools", "most_tokens"),
-    [(["forge"], 31, 6000)],
+    [(["forge"], 31, 6000), (["redmine"], 14, 2800), (["forge", "redmine"], 40, 8000)],
 )
 async def test_the_default_list_is_small(connect, backends, most_tools, most_tokens):
     agent = await connect(**dict.fromkeys(backends, NOWHERE))

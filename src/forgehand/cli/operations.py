@@ -53,7 +53,7 @@ def read(uri: str, **flags: Any) -> None:
 def tools(name: str | None, markdown: bool, **flags: Any) -> None:
     """List the operations, or describe one."""
     settings = settings_from(flags)
-    everything = {tool.name: tool for tool in discover() if not tool.completes}
+    everything = {tool.name: tool for tool in discover() if tool.is_tool}
     if markdown:
         _print(reference(list(everything.values())).rstrip())
     elif name is None:

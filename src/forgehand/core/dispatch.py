@@ -69,6 +69,11 @@ class Dispatcher:
             sent = [Block(b.mime_type, self._within_bound(b.text, as_json=True)) for b in blocks(fitted)]
             return Contents(sent, resource.lifetime(data, variables))
 
+    async def prompt(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> str:
+        if name not in self.registry.prompts:
+            raise InvalidInput(f"There is no prompt {name[:80]!r}", f"Choose from: {', '.join(self.registry.prompts)}")
+        return str(await self._answer(self.registry.prompts[name], arguments, caller))
+
     async def complete(
         self, template: str, variable: str, typed: str, known: Mapping[str, str], caller: Caller
     ) -> list[str]:

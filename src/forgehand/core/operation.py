@@ -44,6 +44,11 @@ class Operation:
     structured: bool = False  # declares an output schema, and so always answers in JSON
     resource: Resource | None = None
     completes: str | None = None  # no tool: suggests values for this template variable
+    prompt: bool = False  # no tool: returns a prompt's text
+
+    @property
+    def is_tool(self) -> bool:
+        return not (self.completes or self.prompt)
 
     @cached_property
     def backend(self) -> Backend | None:
@@ -121,11 +126,12 @@ def operation(
     structured: bool = False,
     resource: Resource | None = None,
     completes: str | None = None,
+    prompt: bool = False,
 ) -> Callable[[Function], Function]:
     """Declares an operation. The function stays an ordinary one, which other operations may call."""
 
     def declare(function: Function) -> Function:
-        DECLARED.append(Operation(function, effect, listed, overwrites, structured, resource, completes))
+        DECLARED.append(Operation(function, effect, listed, overwrites, structured, resource, completes, prompt))
         return function
 
     return declare

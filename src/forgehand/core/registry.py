@@ -29,7 +29,8 @@ class Registry(Group):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         found = discover({CATALOG, *(instance.backend.name for instance in settings.instances)})
-        self.tools = {tool.name: tool for tool in found if not tool.completes}
+        self.tools = {tool.name: tool for tool in found if tool.is_tool}
+        self.prompts = {prompt.name: prompt for prompt in found if prompt.prompt}
         self.completers = [completer for completer in found if completer.completes]
         self.resources = [(tool.resource, tool) for tool in found if tool.resource]
         self._toolsets = {name if name in self.tools else name.lower() for name in settings.toolsets}
@@ -62,7 +63,7 @@ class Registry(Group):
         if name in self.tools:
             return self.tools[name]
         for other in discover():
-            if other.name == name and other.backend and not other.completes:
+            if other.name == name and other.backend and other.is_tool:
                 raise not_configured(other.backend)
         raise NotFound(f"There is no tool {name[:80]!r}", f"{suggestion(name, self.tools)}find_tools searches them all")
 

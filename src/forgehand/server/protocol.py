@@ -12,6 +12,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import is_version_at_least
 
 from forgehand import __version__
+from forgehand.core.arguments import REQUIRED
 from forgehand.core.call import Caller
 from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
@@ -53,6 +54,8 @@ def build_server(dispatcher: Dispatcher) -> Server[Any]:
         on_list_resources=handlers.list_resources,
         on_list_resource_templates=handlers.list_templates,
         on_read_resource=handlers.read_resource,
+        on_list_prompts=handlers.list_prompts,
+        on_get_prompt=handlers.get_prompt,
         on_completion=handlers.complete,
     )
 
@@ -135,6 +138,26 @@ class _Handlers:
             ttl_ms=int(contents.lifetime * 1000),
             cache_scope="private",
         )
+
+    async def list_prompts(self, context: Context, _: object) -> types.ListPromptsResult:
+        prompts = [
+            types.Prompt(
+                name=prompt.name,
+                description=prompt.description,
+                arguments=[
+                    types.PromptArgument(name=p.wire_name, required=p.default is REQUIRED) for p in prompt.parameters
+                ],
+            )
+            for prompt in self.registry.prompts.values()
+        ]
+        return types.ListPromptsResult(prompts=prompts)
+
+    async def get_prompt(self, context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        try:
+            text = await self.dispatcher.prompt(params.name, params.arguments or {}, self.caller(context))
+        except Failure as failure:
+            raise _protocol_error(context, failure) from None
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=text))])
 
     async def complete(self, context: Context, params: types.CompleteRequestParams) -> types.CompleteResult:
         values: list[str] = []
