@@ -6,17 +6,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
-from forgehand.core import names
+from forgehand.core import names, writes
 from forgehand.core.arguments import Id, Offset
+from forgehand.core.errors import Conflict, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import MOST_ITEMS, OffsetPaging
 from forgehand.core.replies import Next, Page, Text, json_only
+from forgehand.core.resources import Resource
 from forgehand.redmine.changesets import Changeset, changesets_of
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
 from forgehand.redmine.journals import Journal, in_order, journals_of
 from forgehand.redmine.relations import LinkedIssue, Relation, parent_and_relations, subtasks_of
+from forgehand.redmine.statuses import fill_in_closed
 
 Item = TypeVar("Item")
+
+ISSUE = Resource("redmine://issue/{issue_id}", {"issue_id": "[0-9]+"}, body="description")
 
 LONGEST_PLAIN_FIELD = 500
 _EVERYTHING = ("journals", "attachments", "relations", "children", "changesets", "watchers", "allowed_statuses")
@@ -83,10 +88,11 @@ class Issue:
     url: str = json_only()
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, resource=ISSUE)
 async def get_issue(redmine: Redmine, issue_id: Id) -> Issue:
     """Read an issue: fields, history, relations, subtasks, commits, attachment ids and the statuses it may move to."""
     raw = await redmine.issue(issue_id, *_EVERYTHING)
+    await fill_in_closed(redmine, [raw])
 
     def rest(tool: str) -> Next:
         return redmine.next(tool, issueId=issue_id)
@@ -152,6 +158,30 @@ async def get_issue_field(
 async def list_issue_attachments(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[AttachedFile]:
     """List an issue's attachments, oldest first."""
     return paging.filling().slice(AttachedFile.all_of(await redmine.issue(issue_id, "attachments")))
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_issue(redmine: Redmine, issue_id: Id) -> writes.Deleted:
+    """Delete an issue for good, with all its subtasks and the time logged on them."""
+    issue = await redmine.issue(issue_id, "children")
+
+    async def is_gone() -> bool | None:
+        try:
+            await redmine.issue(issue_id)
+        except NotFound:
+            return True
+        return None
+
+    await writes.or_look(redmine.request("DELETE", "issues", issue_id), is_gone, "getIssue")
+    if not await is_gone():
+        raise Conflict(f"Redmine accepted the request, but issue {issue_id} is still there")
+    subtasks, hours = _descendants(issue), issue.get("total_spent_hours")
+    logged = f" and {hours:g} h of logged time" if hours else ""
+    return writes.Deleted(f"issue #{issue_id} with {subtasks} subtask{'' if subtasks == 1 else 's'}{logged}")
+
+
+def _descendants(issue: Json) -> int:
+    return sum(1 + _descendants(child) for child in issue.get("children", []))
 
 
 def _newest(items: Sequence[Item], listing: Next) -> Page[Item]:

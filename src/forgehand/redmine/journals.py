@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
+from forgehand.core import writes
 from forgehand.core.arguments import Id, Offset
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Next, Page, Text
+from forgehand.redmine import rights
 from forgehand.redmine.changes import Wording
 from forgehand.redmine.client import Json, Redmine, name_of
 
@@ -46,6 +48,13 @@ class Journal:
         return dataclasses.replace(self, diff=self.diff.cut_to(LONGEST_LISTED_DIFF))
 
 
+@dataclass(frozen=True)
+class EditedNote:
+    issue_id: int
+    journal_id: int
+    private: bool
+
+
 def in_order(issue: Json) -> list[Json]:
     # Redmine's own order follows the user's display preference.
     return sorted(issue.get("journals", []), key=lambda journal: journal["id"])
@@ -78,13 +87,46 @@ async def get_issue_journal(
     if offset and not part:
         raise InvalidInput("offset needs part", "Pass part: notes or diff")
     issue = await redmine.issue(issue_id, "journals")
-    chosen = [raw for raw in in_order(issue) if raw["id"] == journal_id]
-    if not chosen:
-        raise NotFound(f"Issue {issue_id} shows no journal {journal_id}", "Take the id from getIssue")
-    (journal,) = await journals_of(redmine, issue, chosen)
+    (journal,) = await journals_of(redmine, issue, [_journal_in(issue, journal_id)])
     if part is None:
         return journal
     rest = redmine.call.again()
     notes = Text.window(journal.notes.content if part == "notes" else None, rest, offset)
     diff = Text.window(journal.diff.content if part == "diff" else None, rest, offset)
     return dataclasses.replace(journal, notes=notes, diff=diff)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def update_issue_note(
+    redmine: Redmine, issue_id: Id, journal_id: Id, notes: str | None = None, private_notes: bool | None = None
+) -> EditedNote:
+    """Edit a note (comment) on an issue: replace its text, or make it private or public. The old text is not kept."""
+    asked = writes.changes({"notes": notes, "privateNotes": private_notes})
+    if notes is not None and not notes.strip():
+        raise InvalidInput("notes is blank, which would delete the note", "Pass the new text")
+
+    def state(issue: Json) -> Json:
+        journal = _journal_in(issue, journal_id)
+        return {"notes": journal.get("notes"), "privateNotes": bool(journal.get("private_notes"))}
+
+    async def stored() -> Json:
+        return state(await redmine.issue(issue_id, "journals"))
+
+    async def took() -> bool | None:
+        return not writes.differences(asked, await stored()) or None
+
+    issue = await redmine.issue(issue_id, "journals")
+    if private_notes not in (None, state(issue)["privateNotes"]):
+        await rights.require(redmine, issue["project"]["id"], "Changing who sees a note", "set_notes_private")
+    write = redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
+    await writes.or_look(write, took, "getIssueJournal")
+    now = await stored()
+    writes.confirm(f"Note {journal_id} was saved", asked, now)
+    return EditedNote(issue_id, journal_id, now["privateNotes"])
+
+
+def _journal_in(issue: Json, journal_id: int) -> Json:
+    for journal in in_order(issue):
+        if journal["id"] == journal_id:
+            return journal
+    raise NotFound(f"Issue {issue['id']} shows no journal {journal_id}", "Take the id from getIssue")

@@ -3,15 +3,22 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Literal, Self
 
+from forgehand.core import writes
 from forgehand.core.arguments import Id
+from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
+from forgehand.redmine.statuses import fill_in_closed
 
 AREA = "issues"
+
+RelationType = Literal[
+    "relates", "blocks", "blocked_by", "precedes", "follows", "duplicates", "duplicated_by", "copied_to", "copied_from"
+]
 
 # Redmine stores a relation in one direction only.
 _FROM_OTHER_END = {"blocks": "blocked", "duplicates": "duplicated", "precedes": "follows", "copied_to": "copied_from"}
@@ -72,7 +79,9 @@ async def visible_issues(redmine: Redmine, ids: Iterable[int]) -> dict[int, Json
     answers = await asyncio.gather(
         *(redmine.get("issues", issue_id=batch, status_id="*", limit=PAGE_CAP) for batch in batches)
     )
-    return {issue["id"]: issue for answer in answers for issue in answer["issues"]}
+    visible = {issue["id"]: issue for answer in answers for issue in answer["issues"]}
+    await fill_in_closed(redmine, visible.values())
+    return visible
 
 
 async def parent_and_relations(redmine: Redmine, issue: Json) -> tuple[LinkedIssue | None, list[Relation]]:
@@ -89,20 +98,16 @@ async def subtasks_of(redmine: Redmine, issue: Json, paging: OffsetPaging) -> Pa
     # `children` says only whether to ask: it has no statuses, and gives away the subjects of hidden issues.
     if not issue.get("children"):
         return paging.wrap([], 0)
-    return await redmine.page(
-        "issues",
-        key="issues",
-        paging=paging,
-        view=lambda raw: LinkedIssue.of(raw, below=issue["id"]),
-        parent_id=f"~{issue['id']}",
-        status_id="*",
-        sort="id",
+    page: Page[Json] = await redmine.page(
+        "issues", key="issues", paging=paging, view=dict, parent_id=f"~{issue['id']}", status_id="*", sort="id"
     )
+    await fill_in_closed(redmine, page.items)
+    return paging.wrap([LinkedIssue.of(raw, below=issue["id"]) for raw in page.items], page.total)
 
 
 @operation(Effect.READ)
 async def list_subtasks(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[LinkedIssue]:
-    """List an issue's subtasks at every depth, with their statuses."""
+    """List an issue's subtasks at every depth (its tree of children), with their statuses."""
     return await subtasks_of(redmine, await redmine.issue(issue_id, "children"), paging.filling())
 
 
@@ -111,6 +116,62 @@ async def list_issue_relations(redmine: Redmine, issue_id: Id, paging: OffsetPag
     """List an issue's relations, with the other issues' statuses."""
     _, relations = await parent_and_relations(redmine, await redmine.issue(issue_id, "relations"))
     return paging.filling().slice(relations)
+
+
+@operation(Effect.WRITE)
+async def add_issue_relation(
+    redmine: Redmine,
+    issue_id: Id,
+    related_issue_id: Id,
+    relation_type: Annotated[RelationType, "Reads as: issueId blocks relatedIssueId"] = "relates",
+    delay: Annotated[int | None, "Days between the two, for precedes and follows"] = None,
+) -> Relation:
+    """Link two issues: related, blocking, duplicate or in sequence. A sequence moves the later issue's dates."""
+    if delay and relation_type not in ("precedes", "follows"):
+        raise InvalidInput(f"Redmine drops the delay of a {relation_type} relation", "Leave delay out")
+
+    async def look() -> Relation | None:
+        _, relations = await parent_and_relations(redmine, await redmine.issue(issue_id, "relations"))
+        return next((r for r in relations if (r.type, r.issue_id) == (relation_type, related_issue_id)), None)
+
+    if existing := await look():
+        cause = f"Issue {issue_id} has that relation already, as relationId {existing.relation_id}"
+        raise Conflict(cause, "To change it, remove it first with removeIssueRelation")
+    other = await redmine.issue(related_issue_id)
+    await fill_in_closed(redmine, [other])
+
+    async def send() -> Relation:
+        fields = {"issue_to_id": related_issue_id, "relation_type": relation_type.removesuffix("_by"), "delay": delay}
+        raw = await redmine.write("POST", "issues", issue_id, "relations", key="relation", **fields)
+        return Relation.of(raw, issue_id, {related_issue_id: other})
+
+    added = await writes.or_look(send(), look, "listIssueRelations")
+    asked, stored = (
+        {"relationType": relation_type, "delay": delay},
+        {"relationType": added.type, "delay": added.delay or 0},
+    )
+    writes.confirm(f"Relation {added.relation_id} was added", asked, stored)
+    return added
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def remove_issue_relation(redmine: Redmine, issue_id: Id, relation_id: Id) -> writes.Deleted:
+    """Unlink two issues: delete a relation, by the relationId that getIssue shows."""
+
+    async def held() -> Json | None:
+        relations = (await redmine.issue(issue_id, "relations")).get("relations", [])
+        return next((raw for raw in relations if raw["id"] == relation_id), None)
+
+    async def is_gone() -> bool | None:
+        return await held() is None or None
+
+    if (raw := await held()) is None:
+        raise NotFound(f"Issue {issue_id} shows no relation {relation_id}", "Take the relationId from getIssue")
+    await writes.or_look(redmine.request("DELETE", "relations", relation_id), is_gone, "listIssueRelations")
+    if not await is_gone():
+        raise Conflict(f"Redmine accepted the request, but relation {relation_id} is still there")
+    relation = Relation.of(raw, issue_id, {})
+    return writes.Deleted(f"relation #{issue_id} {relation.type} #{relation.issue_id}")
 
 
 def _other_end(relation: Json, issue_id: int) -> int:

@@ -1,0 +1,82 @@
+"""Whether an issue is closed, and how long it has spent in each status."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from forgehand.core.arguments import Id
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import OffsetPaging
+from forgehand.core.replies import Page
+from forgehand.redmine import lookups
+from forgehand.redmine.client import Json, Redmine, name_of
+
+AREA = "issues"
+
+
+async def fill_in_closed(redmine: Redmine, issues: Iterable[Json]) -> None:
+    """Gives each issue's status its `is_closed`, which some servers send only in the list of statuses."""
+    if silent := [issue["status"] for issue in issues if "is_closed" not in issue["status"]]:
+        closed = {status["id"] for status in await lookups.statuses(redmine) if status.get("is_closed")}
+        for status in silent:
+            status["is_closed"] = status["id"] in closed
+
+
+@dataclass(frozen=True)
+class Stay:
+    status: str
+    since: datetime
+    set_by: str | None
+    hours: float
+
+
+@dataclass(frozen=True)
+class StatusTotal:
+    status: str
+    closed: bool | None
+    hours: float
+    stays: int
+
+
+@dataclass(frozen=True)
+class StatusHistory:
+    totals: list[StatusTotal]
+    history: Page[Stay]
+
+
+@operation(Effect.READ)
+async def get_issue_status_history(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> StatusHistory:
+    """Show how long an issue spent in each status, in calendar hours up to now, and who moved it when."""
+    issue = await redmine.issue(issue_id, "journals")
+    known = {status["id"]: status for status in (issue["status"], *await lookups.statuses(redmine))}
+    entries = _entries(issue)
+    ends = [since for _, since, _ in entries[1:]] + [datetime.now(UTC)]
+    history: list[Stay] = []
+    lengths: dict[int, list[timedelta]] = {}
+    for (status_id, since, person), end in zip(entries, ends, strict=True):
+        length = max(end - since, timedelta())
+        lengths.setdefault(status_id, []).append(length)
+        status = known.setdefault(status_id, {"name": f"id {status_id}"})
+        history.append(Stay(status["name"], since, person, _hours([length])))
+    totals = [
+        StatusTotal(known[status_id]["name"], known[status_id].get("is_closed") or None, _hours(spent), len(spent))
+        for status_id, spent in lengths.items()
+    ]
+    return StatusHistory(totals, paging.filling().slice(history))
+
+
+def _entries(issue: Json) -> list[tuple[int, datetime, str | None]]:
+    """Each status that the issue entered, with when and by whom, oldest first."""
+    moves = [
+        (detail, datetime.fromisoformat(journal["created_on"]), name_of(journal.get("user")))
+        for journal in sorted(issue.get("journals", []), key=lambda journal: journal["id"])
+        for detail in journal.get("details", [])
+        if (detail["property"], detail["name"]) == ("attr", "status_id")
+    ]
+    first = int(moves[0][0]["old_value"]) if moves else issue["status"]["id"]
+    created = (first, datetime.fromisoformat(issue["created_on"]), name_of(issue.get("author")))
+    return [created, *((int(detail["new_value"]), when, person) for detail, when, person in moves)]
+
+
+def _hours(lengths: Iterable[timedelta]) -> float:
+    return round(sum(lengths, timedelta()) / timedelta(hours=1), 2)
