@@ -1,35 +1,73 @@
 """The files attached to things in Redmine."""
 
-import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Self
-from urllib.parse import unquote
+from typing import Self
 
-from forgehand.core.arguments import Id, ParsedBy
+from forgehand.core.arguments import Id, Offset
 from forgehand.core.attached import attachment_among
 from forgehand.core.errors import NotFound, Unauthenticated
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
-from forgehand.core.replies import Page
+from forgehand.core.replies import Page, Text
+from forgehand.core.resources import Resource
 from forgehand.documents.options import ReadOptions
-from forgehand.documents.reader import RemoteFile, read_document
+from forgehand.documents.reader import RemoteFile, read_document, read_whole
 from forgehand.documents.reply import AttachmentFacts, Document
 from forgehand.redmine.client import Json, Redmine, name_of
+from forgehand.redmine.scope import Project
+from forgehand.redmine.wiki import PageTitle, fetch_page
+
+ATTACHMENT_TEXT = Resource(
+    "redmine://issue/{issue_id}/attachment/{attachment_id}",
+    {"issue_id": "[0-9]+", "attachment_id": "[0-9]+"},
+    body="text",
+    body_type="text/plain",
+)
 
 
-def _page_title(typed: str) -> str:
-    """The title as Redmine stores it. A dot would miss the route, and `index` would hit another."""
-    title = re.sub(r"[,./?;|:]", "", "_".join(typed.split()))
-    if not title:
-        raise ValueError("must be a page's title")
-    return title[0].upper() + title[1:]
+@dataclass(frozen=True)
+class Holder:
+    """What files are attached to. Redmine does not say whose a file is, so each is reached through this."""
+
+    name: str
+    listed_by: str  # the tool
+    load: Callable[[], Awaitable[Json]]
+    key: str = "attachments"
+
+    @classmethod
+    def issue(cls, redmine: Redmine, issue_id: int) -> Self:
+        return cls(f"Issue {issue_id}", "listIssueAttachments", partial(redmine.issue, issue_id, "attachments"))
+
+    @classmethod
+    def wiki_page(cls, project: Project, title: str) -> Self:
+        return cls(f"Wiki page {title}", "listWikiAttachments", partial(fetch_page, project, title))
+
+    @classmethod
+    def files_tab(cls, project: Project) -> Self:
+        load = partial(project.redmine.get, *project.path, "files")
+        return cls(f"The Files tab of {project.identifier}", "listProjectFiles", load, "files")
+
+    async def files(self) -> list[Json]:
+        return (await self.load()).get(self.key) or []
+
+    async def find(self, attachment_id: int) -> Json | None:
+        return next((file for file in await self.files() if file["id"] == attachment_id), None)
+
+    async def attachment(self, attachment_id: int) -> Json:
+        return attachment_among(await self.files(), attachment_id, self.name, "filename")
 
 
-PageTitle = Annotated[str, ParsedBy(_page_title)]
-ProjectId = Annotated[str, ParsedBy(lambda typed: typed.strip().lower()), "identifier or number"]
+@dataclass(frozen=True)
+class AttachmentText:
+    id: int
+    filename: str
+    filesize: int
+    extraction_type: str
+    note: str
+    text: Text
 
 
 @dataclass(frozen=True)
@@ -59,35 +97,38 @@ class ProjectFile:
 async def get_attachment(redmine: Redmine, issue_id: Id, attachment_id: Id, options: ReadOptions) -> Document:
     """Read an issue's attachment (ids come from getIssue). Documents, mail and archives come as text, images as
     images, binaries as metadata and a path. Cut text stays readable at each part's localPath."""
-    issue = await redmine.issue(issue_id, "attachments")
-    attachment = attachment_among(issue.get("attachments") or [], attachment_id, f"Issue {issue_id}", "filename")
-    return await read_attached(redmine, attachment, options)
+    return await read_attached(redmine, await Holder.issue(redmine, issue_id).attachment(attachment_id), options)
+
+
+@operation(Effect.READ, resource=ATTACHMENT_TEXT)
+async def get_attachment_text(redmine: Redmine, issue_id: Id, attachment_id: Id, offset: Offset = 0) -> AttachmentText:
+    """Read an issue's attachment as one plain text, an archive's entries in a row. getAttachment does more."""
+    file = await Holder.issue(redmine, issue_id).attachment(attachment_id)
+    whole = await read_whole(redmine.call, _remote(redmine, file))
+    note = "It is an image: getAttachment shows it" if whole.image else whole.note
+    text = Text.window(whole.text, redmine.call.again(), offset)
+    return AttachmentText(file["id"], file["filename"], file["filesize"], whole.kind, note, text)
 
 
 @operation(Effect.READ)
 async def get_wiki_attachment(
-    redmine: Redmine, project_id: ProjectId, page_title: PageTitle, attachment_id: Id, options: ReadOptions
+    project: Project, page_title: PageTitle, attachment_id: Id, options: ReadOptions
 ) -> Document:
-    """Read a file attached to a wiki page, as getAttachment does. A wrong id lists the page's files."""
-    attachments = await _wiki_attachments(redmine, project_id, page_title)
-    attachment = attachment_among(attachments, attachment_id, f"Wiki page {page_title}", "filename")
-    return await read_attached(redmine, attachment, options)
+    """Read a file attached to a wiki page (ids come from getWikiPage), as getAttachment does."""
+    attachment = await Holder.wiki_page(project, page_title).attachment(attachment_id)
+    return await read_attached(project.redmine, attachment, options)
 
 
 @operation(Effect.READ)
-async def list_project_files(redmine: Redmine, project_id: ProjectId, paging: OffsetPaging) -> Page[ProjectFile]:
+async def list_project_files(project: Project, paging: OffsetPaging) -> Page[ProjectFile]:
     """List the downloads on a project's Files tab, its versions' included."""
-    return paging.filling().slice([ProjectFile.of(file) for file in await _project_files(redmine, project_id)])
+    return paging.filling().slice([ProjectFile.of(file) for file in await Holder.files_tab(project).files()])
 
 
 @operation(Effect.READ)
-async def get_project_file(
-    redmine: Redmine, project_id: ProjectId, attachment_id: Id, options: ReadOptions
-) -> Document:
+async def get_project_file(project: Project, attachment_id: Id, options: ReadOptions) -> Document:
     """Read a file from a project's Files tab (ids come from listProjectFiles), as getAttachment does."""
-    files = await _project_files(redmine, project_id)
-    attachment = attachment_among(files, attachment_id, f"The Files tab of {project_id}", "filename")
-    return await read_attached(redmine, attachment, options)
+    return await read_attached(project.redmine, await Holder.files_tab(project).attachment(attachment_id), options)
 
 
 async def read_attached(redmine: Redmine, attachment: Json, options: ReadOptions) -> Document:
@@ -102,26 +143,14 @@ async def read_attached(redmine: Redmine, attachment: Json, options: ReadOptions
         author=name_of(attachment.get("author")),
         created_on=datetime.fromisoformat(created_on) if created_on else None,
     )
+    return await read_document(redmine.call, _remote(redmine, attachment), options, facts)
+
+
+def _remote(redmine: Redmine, file: Json) -> RemoteFile:
     # Bytes never change under an id, but a database restored from a backup hands ids out again.
-    key = f"attachment {facts.id} {created_on} {facts.filesize}"
-    stream = partial(_download, redmine, facts.id)
-    remote = RemoteFile(redmine.http.instance.url, key, facts.filename, facts.filesize, stream)
-    return await read_document(redmine.call, remote, options, facts)
-
-
-async def _wiki_attachments(redmine: Redmine, project_id: str, title: str) -> list[Json]:
-    path = ("projects", project_id, "wiki", title)
-    response = await redmine.http.send("GET", redmine.path(*path), {"include": "attachments"})
-    if renamed := re.search(r"/projects/([^/]+)/wiki/([^/?.]+)", response.headers.get("location", "")):
-        cause = f"Wiki page {title} is now {unquote(renamed[2])}, in project {renamed[1]}"
-        raise NotFound(cause, "Call again with that title")
-    if not response.ok:
-        raise redmine.failure(response, *path)
-    return response.json()["wiki_page"].get("attachments") or []
-
-
-async def _project_files(redmine: Redmine, project_id: str) -> list[Json]:
-    return list((await redmine.get("projects", project_id, "files"))["files"])
+    key = f"attachment {file['id']} {file.get('created_on')} {file['filesize']}"
+    stream = partial(_download, redmine, file["id"])
+    return RemoteFile(redmine.http.instance.url, key, file["filename"], file["filesize"], stream)
 
 
 async def _download(redmine: Redmine, attachment_id: int) -> AsyncGenerator[bytes, None]:

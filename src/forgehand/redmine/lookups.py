@@ -7,6 +7,7 @@ until this process writes something other than an issue, a wiki page or a time e
 from forgehand.core.http import Segment
 from forgehand.redmine.client import Json, Redmine
 
+ACTIVE_OR_CLOSED = "1|5"
 _OF_A_PROJECT = "trackers,issue_categories,issue_custom_fields,enabled_modules,time_entry_activities"
 
 
@@ -22,23 +23,32 @@ async def priorities(redmine: Redmine) -> list[Json]:
     return await _whole_list(redmine, "enumerations", "issue_priorities")
 
 
+async def roles(redmine: Redmine) -> list[Json]:
+    return await _whole_list(redmine, "roles")
+
+
+async def activities(redmine: Redmine) -> list[Json]:
+    return await _whole_list(redmine, "enumerations", "time_entry_activities")
+
+
 async def versions(redmine: Redmine, project_id: Segment) -> list[Json]:
     """Closed versions, and those shared from other projects, included."""
     return await _whole_list(redmine, "projects", project_id, "versions")
 
 
 async def projects(redmine: Redmine) -> list[Json]:
-    return await redmine.remember("projects", lambda: redmine.every("projects", key="projects"))
+    return await redmine.remember(
+        "projects", lambda: redmine.every("projects", key="projects", status=ACTIVE_OR_CLOSED)
+    )
 
 
 async def project(redmine: Redmine, project_id: Segment) -> Json:
     """The project, with the trackers, categories and custom fields that its issues may have."""
+    return await redmine.remember(("project", project_id), lambda: project_now(redmine, project_id))
 
-    async def load() -> Json:
-        answer = await redmine.get("projects", project_id, include=_OF_A_PROJECT)
-        return dict(answer["project"])
 
-    return await redmine.remember(("project", project_id), load)
+async def project_now(redmine: Redmine, project_id: Segment) -> Json:
+    return dict((await redmine.get("projects", project_id, include=_OF_A_PROJECT))["project"])
 
 
 async def categories(redmine: Redmine, project_id: Segment) -> list[Json]:

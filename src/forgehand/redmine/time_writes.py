@@ -1,0 +1,135 @@
+"""Logs, corrects and deletes spent time."""
+
+from datetime import date, timedelta
+from typing import Annotated, Literal
+
+from forgehand.core import writes
+from forgehand.core.arguments import Id
+from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.names import resolve
+from forgehand.core.operation import Effect, operation
+from forgehand.core.times import Day, Span
+from forgehand.redmine import rights
+from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.people import resolve_person
+from forgehand.redmine.scope import Project
+from forgehand.redmine.time_entries import TimeEntry, activities_of, hours_of, project_meant
+
+AREA = "time"
+
+
+@operation(Effect.WRITE)
+async def log_time(
+    redmine: Redmine,
+    hours: Span,
+    issue_id: Id | None = None,
+    project_id: str | None = None,
+    activity: str | None = None,
+    spent_on: Annotated[Day | None, "Default: today"] = None,
+    comments: str | None = None,
+    user: Annotated[str, "Whose time it is"] = "me",
+) -> TimeEntry:
+    """Log (add, book, track) hours spent on an issue or a project."""
+    project = await project_meant(redmine, project_id, issue_id)
+    if project is None:
+        raise InvalidInput("Time is logged on an issue or a project", "Pass issueId or projectId")
+    asked = await _fields(project, hours, spent_on, activity, user) | {"issue_id": issue_id, "comments": comments}
+    asked["project_id"] = project.id
+
+    async def newest() -> list[Json]:
+        found = await redmine.find(*project.path, "time_entries", user_id=asked["user_id"], sort="created_on:desc")
+        return list(found["time_entries"]) if found else []
+
+    # An equal entry may be there already, and must not pass for this one if the reply is lost.
+    last_id = max((entry["id"] for entry in await newest()), default=0)
+
+    async def look() -> Json | None:
+        added = (entry for entry in await newest() if entry["id"] > last_id)
+        return next((entry for entry in added if not writes.differences(asked, _stored(entry, asked))), None)
+
+    try:
+        write = redmine.write("POST", "time_entries", key="time_entry", **asked)
+        entry = await writes.or_look(write, look, "listTimeEntries")
+    except InvalidInput as refusal:
+        # Whether there is a default depends on the user's role, which the API does not show.
+        if activity is None:
+            refusal.next_step += f". The activities here: {', '.join(a['name'] for a in activities_of(project))}"
+        raise
+    writes.confirm(f"Time entry {entry['id']} was created", asked, _stored(entry, asked))
+    return TimeEntry.of(entry)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def update_time_entry(
+    redmine: Redmine,
+    time_entry_id: Id,
+    hours: Span | None = None,
+    issue_id: Annotated[Id | None, "Move it to this issue"] = None,
+    activity: str | None = None,
+    spent_on: Day | None = None,
+    comments: str | None = None,
+    user: str | None = None,
+    clear: list[Literal["comments", "issue"]] | None = None,
+) -> TimeEntry:
+    """Correct (fix, edit) a time entry: its hours, day, activity, comment, issue or user. What is not given stays."""
+    given = {"hours": hours, "issue": issue_id, "activity": activity, "spentOn": spent_on, "comments": comments}
+    changed = writes.changes(given | {"user": user}, clear)
+    project = await Project.of(redmine, await _entry(redmine, time_entry_id))
+    project = await project_meant(redmine, None, issue_id) or project
+    asked = await _fields(project, hours, spent_on, activity, user)
+    asked |= {"project_id": project.id, "issue_id": changed.get("issue"), "comments": changed.get("comments")}
+
+    async def look() -> Json | None:
+        entry = await _entry(redmine, time_entry_id)
+        return None if writes.differences(asked, _stored(entry, asked)) else entry
+
+    write = redmine.write("PUT", "time_entries", time_entry_id, key="time_entry", **asked)
+    entry = await writes.or_look(write, look, "listTimeEntries") or await _entry(redmine, time_entry_id)
+    writes.confirm(f"Time entry {time_entry_id} was saved", asked, _stored(entry, asked))
+    return TimeEntry.of(entry)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_time_entry(redmine: Redmine, time_entry_id: Id) -> writes.Deleted:
+    """Delete (remove) a time entry."""
+    entry = await _entry(redmine, time_entry_id)
+    project = await Project.of(redmine, entry)
+
+    async def gone() -> bool | None:
+        try:
+            await _entry(redmine, time_entry_id)
+        except NotFound:
+            return True
+        return None
+
+    await writes.or_look(redmine.request("DELETE", "time_entries", time_entry_id), gone, "listTimeEntries")
+    was = TimeEntry.of(entry)
+    return writes.Deleted(f"time entry {was.id}: {was.hours} h by {was.user} on {was.spent_on} in {project.identifier}")
+
+
+async def _entry(redmine: Redmine, time_entry_id: int) -> Json:
+    return dict((await redmine.get("time_entries", time_entry_id))["time_entry"])
+
+
+async def _fields(
+    project: Project, hours: timedelta | None, spent_on: date | None, activity: str | None, user: str | None
+) -> Json:
+    redmine = project.redmine
+    user_id = (await resolve_person(redmine, project.id, user))["id"] if user else None
+    if user_id not in (None, (await redmine.me())["id"]):
+        await rights.require(redmine, project.id, "Logging time for someone else", "log_time_for_other_users")
+    return {
+        "hours": None if hours is None else hours / timedelta(hours=1),
+        "spent_on": spent_on and spent_on.isoformat(),
+        "activity_id": resolve("activity", activity, activities_of(project))["id"] if activity else None,
+        "user_id": user_id,
+    }
+
+
+def _stored(entry: Json, asked: Json) -> Json:
+    """The entry in the terms of a write. Redmine rounds hours, which is no difference below a minute."""
+    hours = float(hours_of(entry))
+    if asked["hours"] is not None and abs(hours - asked["hours"]) * 60 < 0.9:
+        hours = asked["hours"]
+    ids = {f"{name}_id": entry.get(name, {}).get("id") for name in ("project", "issue", "activity", "user")}
+    return entry | ids | {"hours": hours}

@@ -1,0 +1,175 @@
+"""Writes wiki pages. One request creates, replaces and renames, so each operation first looks at what is there."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from forgehand.core import writes
+from forgehand.core.edits import Edit, edit_text
+from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.operation import Effect, operation
+from forgehand.redmine import rights
+from forgehand.redmine.client import Json
+from forgehand.redmine.scope import Project
+from forgehand.redmine.wiki import PageTitle, Renamed, WikiVersion, all_pages, fetch_page, find_page, parent_of, url_of
+
+AREA = "wiki"
+
+Guard = Annotated[WikiVersion | None, "From getWikiPage or the last write: refuse if the page has changed since"]
+Comments = Annotated[str | None, "Why, for the page's history"]
+
+
+@dataclass(frozen=True)
+class WrittenPage:
+    title: str
+    parent: str | None
+    wiki_version: int
+    url: str
+    note: str | None
+
+    @classmethod
+    def of(cls, project: Project, page: Json, note: str | None = None) -> Self:
+        return cls(page["title"], parent_of(page), page["version"], url_of(project, page), note)
+
+
+@operation(Effect.WRITE)
+async def create_wiki_page(
+    project: Project, title: PageTitle, text: str, parent_title: PageTitle | None = None, comments: Comments = None
+) -> WrittenPage:
+    """Create (add) a wiki page. Fails if the title is taken."""
+    _refuse_blank(text)
+    async with turn(project):
+        try:
+            if taken := await find_page(project, title):
+                raise _taken(taken)
+        except Renamed as renamed:
+            raise Conflict(f"{renamed.cause}, and its old title leads there", "Choose another title") from None
+        parent = (await fetch_page(project, parent_title))["title"] if parent_title else None
+
+        async def send() -> Json:
+            # Redmine has no create-only write. A version at least protects a page that is past its first.
+            unborn = {"title": title, "version": 1}
+            if created := await put_page(project, unborn, text=text, parent_title=parent, comments=comments):
+                return created
+            cause = f"Someone made the page {title} at the same moment, and it now holds your text"
+            raise Conflict(cause, "Read theirs with getWikiPage and wikiVersion 1, and merge the two")
+
+        asked = {"text": text, "parent": parent}
+        page = await writes.or_look(send(), lambda: _page_holding(project, title, asked), "getWikiPage")
+    writes.confirm(f"Wiki page {page['title']} was created", asked, _stored(page))
+    return WrittenPage.of(project, page)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_wiki_page(
+    project: Project,
+    page_title: PageTitle,
+    text: Annotated[str | None, "The whole new text"] = None,
+    edits: Annotated[list[Edit] | None, "In place of text. Each old must match once"] = None,
+    wiki_version: Guard = None,
+    comments: Comments = None,
+) -> WrittenPage:
+    """Edit a wiki page: replace passages, or its whole text."""
+    writes.changes({"text": text, "edits": edits or None})
+    if text and edits:
+        raise InvalidInput("Both text and edits were given", "Pass one of them")
+    async with turn(project):
+        page = await _unchanged_page(project, page_title, wiki_version)
+        new_text = text or edit_text(page["text"], edits or [], page["title"])
+        _refuse_blank(new_text)
+        if new_text == page["text"]:
+            return WrittenPage.of(project, page, "The page already was so: nothing was written")
+        return await _change(project, page, {"text": new_text}, text=new_text, comments=comments)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def rename_wiki_page(
+    project: Project,
+    page_title: PageTitle,
+    new_title: PageTitle | None = None,
+    parent_title: PageTitle | None = None,
+    clear: list[Literal["parent"]] | None = None,
+) -> WrittenPage:
+    """Rename a wiki page, or move it under another parent page. The old title keeps leading to it."""
+    asked = writes.changes({"title": new_title, "parent": parent_title}, clear)
+    async with turn(project):
+        page = await fetch_page(project, page_title)
+        await rights.require(project.redmine, project.id, "Renaming or moving a wiki page", "rename_wiki_pages")
+        # Redmine refuses a taken title and a circle of parents without giving a reason.
+        others = {other["title"]: other for other in await all_pages(project) if other["title"] != page["title"]}
+        for title, other in others.items():
+            if new_title and title.lower() == new_title.lower():
+                raise _taken(other)
+        if parent_title:
+            asked["parent"] = above = (await fetch_page(project, parent_title))["title"]
+            while above in others:
+                above = parent_of(others.pop(above))
+            if above == page["title"]:
+                raise InvalidInput(f"{asked['parent']} is {above} or a page below it", "Choose another parent")
+        return await _change(project, page, asked, text=page["text"], title=new_title, parent_title=asked.get("parent"))
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_wiki_page(project: Project, page_title: PageTitle, wiki_version: Guard = None) -> writes.Deleted:
+    """Delete (remove) a wiki page with its history and attachments. Its child pages stay, without a parent."""
+    async with turn(project):
+        title = (await _unchanged_page(project, page_title, wiki_version))["title"]
+
+        async def gone() -> bool | None:
+            return None if await find_page(project, title) else True
+
+        await writes.or_look(project.redmine.request("DELETE", *project.path, "wiki", title), gone, "listWikiPages")
+    return writes.Deleted(f"wiki page {title}")
+
+
+def turn(project: Project) -> asyncio.Lock:
+    """Held from the read to the write, so that parallel calls cannot undo one another."""
+    redmine = project.redmine
+    return redmine.call.shared.while_used((redmine.http.instance, project.id, "wiki"), asyncio.Lock)
+
+
+async def put_page(project: Project, page: Json, /, **fields: Any) -> Json | None:
+    """Writes over `page`, unless it has changed since it was read. Redmine answers only with a page that is new."""
+    path = (*project.path, "wiki", page["title"])
+    try:
+        created: Json | None = await project.redmine.write(
+            "PUT", *path, key="wiki_page", version=page["version"], **fields
+        )
+    except Conflict:
+        cause = f"Someone has just changed the wiki page {page['title']}, so it was left as it is"
+        raise Conflict(cause, "Read it again with getWikiPage", status=409) from None
+    return created
+
+
+async def _change(project: Project, page: Json, asked: Json, /, **fields: Any) -> WrittenPage:
+    title = asked.get("title", page["title"])
+    await writes.or_look(put_page(project, page, **fields), lambda: _page_holding(project, title, asked), "getWikiPage")
+    stored = await find_page(project, title) or await fetch_page(project, page["title"])
+    writes.confirm(f"Wiki page {stored['title']} was saved", asked, _stored(stored))
+    return WrittenPage.of(project, stored)
+
+
+async def _page_holding(project: Project, title: str, asked: Json) -> Json | None:
+    page = await find_page(project, title)
+    return page if page and not writes.differences(asked, _stored(page)) else None
+
+
+async def _unchanged_page(project: Project, title: str, version: int | None) -> Json:
+    page = await fetch_page(project, title)
+    if version not in (None, page["version"]):
+        cause = f"Wiki page {page['title']} is at version {page['version']}, not {version}"
+        raise Conflict(cause, "Read it again with getWikiPage")
+    return page
+
+
+def _stored(page: Json) -> Json:
+    return page | {"parent": parent_of(page)}
+
+
+def _taken(page: Json) -> Conflict:
+    return Conflict(f"The wiki already has a page {page['title']}", "Update that, or choose another title")
+
+
+def _refuse_blank(text: str) -> None:
+    if not text.strip():
+        raise InvalidInput("A wiki page cannot be empty", "Give it text, or remove it with deleteWikiPage")
