@@ -1,0 +1,154 @@
+"""The chain of issues that hold an issue up, or that it holds up."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal
+
+from forgehand.core.arguments import Id
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import OffsetPaging
+from forgehand.core.replies import Page
+from forgehand.redmine import lookups, scanning
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
+from forgehand.redmine.survey import is_closed
+
+AREA = "analysis"
+
+SHALLOW = 3
+LONGEST_CYCLE_SHOWN = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: int
+    subject: str
+    status: str
+    closed: bool
+    assignee: str | None
+    onward: list[int]
+
+
+@dataclass(frozen=True)
+class Link:
+    """One step of the chain, from the issue `via`."""
+
+    depth: int
+    via: int
+    id: int | None = None
+    status: str | None = None
+    closed: bool | None = None
+    assignee: str | None = None
+    subject: str | None = None
+    hidden: bool | None = None
+
+
+@dataclass(frozen=True)
+class BlockerChain:
+    id: int
+    subject: str
+    status: str
+    scope: str
+    open_in_chain: int
+    hidden_links: int
+    cycle: str | None
+    links: Page[Link]
+
+
+@dataclass(frozen=True)
+class _Graph:
+    redmine: Redmine
+    statuses: list[Json]
+    upstream: bool
+
+    def node(self, raw: Json) -> Node:
+        near, far = ("issue_to_id", "issue_id") if self.upstream else ("issue_id", "issue_to_id")
+        blocks = (relation for relation in raw.get("relations", []) if relation["relation_type"] == "blocks")
+        onward = sorted(relation[far] for relation in blocks if relation[near] == raw["id"])
+        status, closed = raw["status"]["name"], is_closed(raw, self.statuses)
+        return Node(raw["id"], raw["subject"], status, closed, name_of(raw.get("assigned_to")), onward)
+
+    async def load(self, ids: Iterable[int], **filters: Any) -> dict[int, Node]:
+        wanted = sorted(ids)
+
+        async def batch(start: int) -> list[Node]:
+            listed = ",".join(map(str, wanted[start : start + PAGE_CAP]))
+            answer = await self.redmine.get("issues", issue_id=listed, status_id="*", limit=PAGE_CAP, **filters)
+            return [self.node(raw) for raw in answer["issues"]]
+
+        batches = await scanning.each(batch, range(0, len(wanted), PAGE_CAP))
+        return {node.id: node for nodes in batches for node in nodes}
+
+    async def levels(self, root: Node) -> list[list[Node]]:
+        """The issues by their distance from `root`. A closed one holds nothing up, so the chain ends there.
+
+        Each level costs a request, until reading every issue that has such a relation would have cost no more.
+        """
+        related = {"status_id": "*", "blocks" if self.upstream else "blocked": "*"}
+        levels, seen = [[root]], {root.id}
+        known: dict[int, Node] = {}
+        read_all_at = None
+        while ids := {i for node in levels[-1] if node is root or not node.closed for i in node.onward} - seen:
+            seen |= ids
+            scanning.require_scannable(len(seen))
+            if len(levels) == SHALLOW:
+                total = await scanning.count(self.redmine, **related)
+                read_all_at = max(SHALLOW, scanning.pages_for(total)) if total <= scanning.MOST_SCANNED else None
+            if len(levels) == read_all_at:
+                known = {n.id: n for n in await scanning.scan(self.redmine, self.node, include="relations", **related)}
+            known |= await self.load((i for i in ids if i not in known), include="relations")
+            levels.append([known[i] for i in sorted(ids) if i in known])
+        return levels
+
+
+@operation(Effect.READ)
+async def get_blocker_chain(
+    redmine: Redmine,
+    issue_id: Id,
+    paging: OffsetPaging,
+    direction: Annotated[Literal["blocked_by", "blocks"], "Default: blocked_by"] = "blocked_by",
+) -> BlockerChain:
+    """Trace the blockers of an issue, or what it blocks, through every dependency. Up to 20,000 issues."""
+    raw = await redmine.issue(issue_id, "relations")
+    graph = _Graph(redmine, await lookups.statuses(redmine), upstream=direction == "blocked_by")
+    root = graph.node(raw)
+    levels = await graph.levels(root)
+    nodes = {node.id: node for level in levels for node in level}
+    followed = {node.id: node.onward for node in nodes.values() if node is root or not node.closed}
+    open_ids = {node.id for node in nodes.values() if not node.closed}
+    # Relations leave hidden issues out, but the filter for "related to an open issue" does not.
+    ends = (node_id for node_id, onward in followed.items() if open_ids.isdisjoint(onward))
+    before_hidden = await graph.load(ends, **{"blocked" if graph.upstream else "blocks": "*o"})
+    links: list[Link] = []
+    for depth, level in enumerate(levels, 1):
+        for via in (node.id for node in level if node.id in followed):
+            links += (_link(depth, via, nodes.get(onward)) for onward in followed[via])
+            links += [_link(depth, via, None)] if via in before_hidden else []
+    return BlockerChain(
+        id=root.id,
+        subject=root.subject,
+        status=root.status,
+        scope=f"Each id {'blocks' if graph.upstream else 'is blocked by'} its via. Issues visible to you, in any "
+        "project. An open hidden one shows only where its via has no open visible one",
+        open_in_chain=len(open_ids - {root.id}),
+        hidden_links=sum(bool(link.hidden) for link in links),
+        cycle=_cycle(followed, upstream=graph.upstream),
+        links=paging.filling().slice(links),
+    )
+
+
+def _link(depth: int, via: int, node: Node | None) -> Link:
+    if node is None:
+        return Link(depth, via, hidden=True)
+    return Link(depth, via, node.id, node.status, node.closed or None, node.assignee, node.subject)
+
+
+def _cycle(onward: dict[int, list[int]], *, upstream: bool) -> str | None:
+    """The first cycle found. Redmine refuses to make one, but imports and plugins do not."""
+    try:
+        TopologicalSorter(onward).prepare()
+    except CycleError as error:
+        ids = error.args[1] if upstream else error.args[1][::-1]
+        rest = f" and so on, {len(ids) - 1} issues in all" if len(ids) > LONGEST_CYCLE_SHOWN else ""
+        return " blocks ".join(f"#{issue_id}" for issue_id in ids[:LONGEST_CYCLE_SHOWN]) + rest
+    return None
