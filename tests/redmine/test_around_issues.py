@@ -76,12 +76,13 @@ async def test_a_watcher_that_cannot_be_seen_is_not_claimed(connect, redmine, pr
     assert "could not be checked" in reply["unconfirmed"]
 
 
-async def test_a_note_is_edited(manager, redmine_agent, front, redmine, create):
+async def test_a_note_is_edited(manager, connect, front, redmine, create):
+    reporter = await connect(redmine=(redmine.url, redmine.reporter.key))
     issue = create()
     redmine.developer.api("PUT", f"/issues/{issue}", {"issue": {"notes": "Frist"}})
     note = {"issueId": issue, "journalId": held(redmine, issue, "journals")[0]["id"]}
-    assert "set_notes_private" in await redmine_agent.error("updateIssueNote", **note, notes="X", privateNotes=True)
-    assert "forbidden" in await redmine_agent.error("updateIssueNote", **note, notes="X")
+    assert "set_notes_private" in await reporter.error("updateIssueNote", **note, notes="X", privateNotes=True)
+    assert "forbidden" in await reporter.error("updateIssueNote", **note, notes="X")
     assert "blank" in await manager.error("updateIssueNote", **note, notes=" ")
     assert "shows no journal" in await manager.error("updateIssueNote", **note | {"issueId": create()}, notes="X")
     assert (await manager.json("updateIssueNote", **note, notes="First", privateNotes=True))["private"]

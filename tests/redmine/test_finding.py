@@ -62,6 +62,7 @@ async def test_filters_take_names(redmine_agent, site):
         ({"subject": "stops export"}, [site.bug]),
         ({"updatedSince": "1 Jan 2999"}, []),
         ({"customFields": {site.urgent: True}}, [site.bug]),
+        ({"customFields": {site.urgent: "true"}}, [site.bug]),
         ({"customFields": {site.area.upper(): "!a|b"}, "limit": 1}, [site.feature, site.bug]),
         ({"customFields": {site.area: None}, "status": "all"}, [site.done]),
     ]:
@@ -93,7 +94,7 @@ async def test_what_all_rows_share_is_said_once(redmine_agent, site):
         "(2) id\tsubject\ttracker\tpriority\tassignee\tversion",
         f"{site.feature}\tDark mode\tFeature\tHigh",
         f"{site.bug}\tExport stops\tBug\tNormal\tDeveloper Account\t1.0",
-        f'note: Open issues only. All rows: {{"project":"{site.project}","status":"New"}}',
+        f'note: Open issues only. Rows shown share {{"project":"{site.project}","status":"New"}}',
     ]
 
 
@@ -124,6 +125,9 @@ async def test_search_tells_what_it_did_not_look_for(redmine_agent, site):
     assert reply["items"]
     assert "Not searched for: a unicorn." in reply["note"]
     assert f'getIssue({{"issueId":{site.bug}}})' in await redmine_agent.text("searchAll", searchQuery=f"#{site.bug}")
+    rows = await redmine_agent.json("listIssues", projectId=site.project, subject="ex xp po or rt unicorn")
+    assert [row["id"] for row in rows["items"]] == [site.bug]
+    assert "Not searched for: unicorn." in rows["note"]
     assert "2 letters" in await redmine_agent.error("searchAll", searchQuery="a")
 
 

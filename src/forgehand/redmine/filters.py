@@ -18,6 +18,7 @@ MOST_SORT_KEYS = 3  # Redmine drops the rest
 
 _STATUS_OPERATORS = {"open": "o", "closed": "c", "all": "*", "any": "*", "*": "*"}
 _UNSET = "!*"
+_SWITCH = {"true": "1", "false": "0"}
 _SORT_KEYS = (
     *("id", "project", "tracker", "parent", "status", "priority", "subject", "author", "assigned_to", "category"),
     *("fixed_version", "created_on", "updated_on", "closed_on", "start_date", "due_date", "done_ratio"),
@@ -186,6 +187,8 @@ def _by_custom_field(field: Json, wanted: Any) -> Filter:
     for value in wanted if isinstance(wanted, list) else [wanted]:
         if isinstance(value, dict | list):
             raise InvalidInput(f"{field['name']} is given a nested value", "Pass a value, or a list of values")
-        if value not in (None, ""):
-            values.append(str(int(value) if isinstance(value, bool) else value).strip())
+        if text := "" if value is None else str(value).strip():
+            values.append(text)
+        if text.lower() in _SWITCH:  # the field's type is not told, so both readings are sent
+            values.append(_SWITCH[text.lower()])
     return Filter(field["name"], f"cf_{field['id']}", "=" if values else _UNSET, values)

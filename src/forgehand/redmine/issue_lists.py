@@ -13,6 +13,7 @@ from forgehand.core.replies import Page, compact_json, fields_of
 from forgehand.redmine.client import Json, Redmine, name_of
 from forgehand.redmine.filters import IssueFilters, as_query, parse_sort, refuse_ignored
 from forgehand.redmine.scope import Project
+from forgehand.redmine.search import terms_of
 from forgehand.redmine.statuses import fill_in_closed
 
 AREA = "issues"
@@ -89,7 +90,8 @@ async def list_issues(
     shared = {} if redmine.call.answers_in_json else _shared_by(rows)
     notes = (
         None if query_id or filters.status else "Open issues only.",
-        f"All rows: {compact_json(shared)}" if shared else None,
+        terms_of(filters.subject or "")[1],
+        f"Rows shown share {compact_json(shared)}" if shared else None,
         _HOW_VALUES_MATCH if filters.custom_fields and not page.total else None,
     )
     blanks: dict[str, Any] = dict.fromkeys(shared)

@@ -8,11 +8,12 @@ from typing import Annotated, Any, Self, TypeVar
 
 from forgehand.core import names, writes
 from forgehand.core.arguments import Id, Offset
-from forgehand.core.errors import Conflict, NotFound
+from forgehand.core.errors import Conflict
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import MOST_ITEMS, OffsetPaging
 from forgehand.core.replies import Next, Page, Text, json_only
 from forgehand.core.resources import Resource
+from forgehand.redmine import stored
 from forgehand.redmine.changesets import Changeset, changesets_of
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
 from forgehand.redmine.journals import Journal, in_order, journals_of
@@ -164,16 +165,8 @@ async def list_issue_attachments(redmine: Redmine, issue_id: Id, paging: OffsetP
 async def delete_issue(redmine: Redmine, issue_id: Id) -> writes.Deleted:
     """Delete an issue for good, with all its subtasks and the time logged on them."""
     issue = await redmine.issue(issue_id, "children")
-
-    async def is_gone() -> bool | None:
-        try:
-            await redmine.issue(issue_id)
-        except NotFound:
-            return True
-        return None
-
-    await writes.or_look(redmine.request("DELETE", "issues", issue_id), is_gone, "getIssue")
-    if not await is_gone():
+    await stored.delete(redmine, "issues", issue_id, check_with="getIssue")
+    if await redmine.find("issues", issue_id):
         raise Conflict(f"Redmine accepted the request, but issue {issue_id} is still there")
     subtasks, hours = _descendants(issue), issue.get("total_spent_hours")
     logged = f" and {hours:g} h of logged time" if hours else ""

@@ -11,6 +11,7 @@ from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
+from forgehand.redmine import stored
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
 from forgehand.redmine.statuses import fill_in_closed
 
@@ -67,8 +68,8 @@ class Relation:
 
     @classmethod
     def of(cls, raw: Json, issue_id: int, visible: Mapping[int, Json]) -> Self:
-        stored, other_id = str(raw["relation_type"]), _other_end(raw, issue_id)
-        name = relation_name(stored if raw["issue_id"] == issue_id else _FROM_OTHER_END.get(stored, stored))
+        kind, other_id = str(raw["relation_type"]), _other_end(raw, issue_id)
+        name = relation_name(kind if raw["issue_id"] == issue_id else _FROM_OTHER_END.get(kind, kind))
         other = LinkedIssue.of(visible.get(other_id, {"id": other_id}))
         return cls(name, other.id, other.subject, other.status, other.closed, raw["id"], raw.get("delay") or None)
 
@@ -146,11 +147,8 @@ async def add_issue_relation(
         return Relation.of(raw, issue_id, {related_issue_id: other})
 
     added = await writes.or_look(send(), look, "listIssueRelations")
-    asked, stored = (
-        {"relationType": relation_type, "delay": delay},
-        {"relationType": added.type, "delay": added.delay or 0},
-    )
-    writes.confirm(f"Relation {added.relation_id} was added", asked, stored)
+    held = {"relationType": added.type, "delay": added.delay or 0}
+    writes.confirm(f"Relation {added.relation_id} was added", {"relationType": relation_type, "delay": delay}, held)
     return added
 
 
@@ -162,13 +160,10 @@ async def remove_issue_relation(redmine: Redmine, issue_id: Id, relation_id: Id)
         relations = (await redmine.issue(issue_id, "relations")).get("relations", [])
         return next((raw for raw in relations if raw["id"] == relation_id), None)
 
-    async def is_gone() -> bool | None:
-        return await held() is None or None
-
     if (raw := await held()) is None:
         raise NotFound(f"Issue {issue_id} shows no relation {relation_id}", "Take the relationId from getIssue")
-    await writes.or_look(redmine.request("DELETE", "relations", relation_id), is_gone, "listIssueRelations")
-    if not await is_gone():
+    await stored.delete(redmine, "relations", relation_id, check_with="listIssueRelations")
+    if await held():
         raise Conflict(f"Redmine accepted the request, but relation {relation_id} is still there")
     relation = Relation.of(raw, issue_id, {})
     return writes.Deleted(f"relation #{issue_id} {relation.type} #{relation.issue_id}")

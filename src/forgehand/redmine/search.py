@@ -47,7 +47,9 @@ async def search_all(
     kinds: list[Kind] | None = None,
 ) -> Page[Hit]:
     """Search the text of issues, notes, wiki pages and more, newest first. Gives snippets."""
-    terms, dropped = _terms(search_query)
+    terms, left_out = terms_of(search_query)
+    if not terms:
+        raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")
     within = (await Project.provide(redmine, project_id)).path if project_id else ()
     paging = paging.by(10)
     page: Page[Json] = await redmine.page(
@@ -64,9 +66,7 @@ async def search_all(
     hits = await asyncio.gather(
         *(_hit(redmine, raw, terms, may_open=position < MOST_OPENED) for position, raw in enumerate(page.items))
     )
-    notes = []
-    if dropped:
-        notes.append(f"Not searched for: {' '.join(dropped)}. Redmine takes {MOST_TERMS} words of 2 letters or more.")
+    notes = [left_out] if left_out else []
     if number := re.fullmatch(r"#?([0-9]{1,9})", search_query.strip()):
         notes.append(f"Only text is searched. By number: {redmine.next('getIssue', issueId=int(number[1]))}")
     return replace(paging.wrap(hits, page.total), note=" ".join(notes) or None)
@@ -92,15 +92,15 @@ def _count(terms: Sequence[str], text: str) -> int:
     return sum(term.casefold() in folded for term in terms)
 
 
-def _terms(typed: str) -> tuple[list[str], list[str]]:
-    """The words and phrases that Redmine will look for, and those that it would drop."""
+def terms_of(typed: str) -> tuple[list[str], str | None]:
+    """The words and phrases that Redmine will look for, and a note on any that it drops."""
     text = " ".join(re.sub("[“”„]", '"', typed).split())
     pieces = ((phrase or word).strip('" ') for phrase, word in re.findall(r'"([^"]+)"|(\S+)', text))
     every = list(dict.fromkeys(filter(None, pieces)))
     terms = [term for term in every if len(term) > 1 or _HAN.match(term)][:MOST_TERMS]
-    if not terms:
-        raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")
-    return terms, [term for term in every if term not in terms]
+    dropped = " ".join(term for term in every if term not in terms)
+    note = f"Not searched for: {dropped}. Redmine takes {MOST_TERMS} words of 2 letters or more."
+    return terms, note if terms and dropped else None
 
 
 async def _hit(redmine: Redmine, raw: Json, terms: Sequence[str], *, may_open: bool) -> Hit:
