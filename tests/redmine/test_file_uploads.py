@@ -74,7 +74,7 @@ async def test_a_file_is_deleted_only_through_its_holder(connect, redmine, proje
     ]
     read = await agent.json("getWikiPage", **page)
     assert (read["text"], read["wikiVersion"]) == ("Kept\r\n", 1)
-    assert [row["id"] for row in read["attachments"]["items"]] == [files[1][1]["id"]]
+    assert [row["id"] for row in read["attachments"]] == [files[1][1]["id"]]
     assert [row["version"] for row in await agent.walk("listProjectFiles", **tab)] == ["Spring"]
     for position, (holder, attached) in enumerate(files):
         named = {"attachmentId": attached["id"]}

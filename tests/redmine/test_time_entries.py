@@ -72,3 +72,12 @@ async def test_a_lost_reply_logs_once_and_an_earlier_twin_is_no_proof(connect, p
     between.on("POST", "/time_entries", lambda request: None)
     assert "outcome unknown" in await agent.error("logTime", **entry)
     assert [entry["id"] for entry in held(redmine, project)] == [logged["id"]]
+
+
+async def test_the_total_covers_every_page_of_entries(redmine_agent, redmine, project):
+    row = f"project_id: {project['id']}, user_id: 1, author_id: 1, activity_id: TimeEntryActivity.first.id"
+    day = "spent_on: '2024-01-01', tyear: 2024, tmonth: 1, tweek: 1, created_on: Time.now, updated_on: Time.now"
+    redmine.ruby(f"TimeEntry.insert_all((1..250).map {{ |n| {{{row}, {day}, hours: n / 60.0}} }}); nil")
+    page = await redmine_agent.json("listTimeEntries", projectId=project["id"])
+    assert (page["total"], page["note"]) == (250, f"Total hours: {round(sum(range(251)) / 60, 2)}")
+    assert page["note"] in await redmine_agent.text("listTimeEntries", projectId=project["id"])

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from forgehand.core import writes
 from forgehand.core.arguments import Id
-from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, operation
 from forgehand.core.times import Day, Span
@@ -13,6 +13,7 @@ from forgehand.redmine import rights
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.people import resolve_person
 from forgehand.redmine.scope import Project
+from forgehand.redmine.stored import delete
 from forgehand.redmine.time_entries import TimeEntry, activities_of, hours_of, project_meant
 
 AREA = "time"
@@ -94,15 +95,7 @@ async def delete_time_entry(redmine: Redmine, time_entry_id: Id) -> writes.Delet
     """Delete (remove) a time entry."""
     entry = await _entry(redmine, time_entry_id)
     project = await Project.of(redmine, entry)
-
-    async def gone() -> bool | None:
-        try:
-            await _entry(redmine, time_entry_id)
-        except NotFound:
-            return True
-        return None
-
-    await writes.or_look(redmine.request("DELETE", "time_entries", time_entry_id), gone, "listTimeEntries")
+    await delete(redmine, "time_entries", time_entry_id, check_with="listTimeEntries")
     was = TimeEntry.of(entry)
     return writes.Deleted(f"time entry {was.id}: {was.hours} h by {was.user} on {was.spent_on} in {project.identifier}")
 

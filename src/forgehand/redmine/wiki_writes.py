@@ -11,6 +11,7 @@ from forgehand.core.operation import Effect, operation
 from forgehand.redmine import rights
 from forgehand.redmine.client import Json
 from forgehand.redmine.scope import Project
+from forgehand.redmine.stored import delete
 from forgehand.redmine.wiki import PageTitle, Renamed, WikiVersion, all_pages, fetch_page, find_page, parent_of, url_of
 
 AREA = "wiki"
@@ -114,11 +115,7 @@ async def delete_wiki_page(project: Project, page_title: PageTitle, wiki_version
     """Delete (remove) a wiki page with its history and attachments. Its child pages stay, without a parent."""
     async with turn(project):
         title = (await _unchanged_page(project, page_title, wiki_version))["title"]
-
-        async def gone() -> bool | None:
-            return None if await find_page(project, title) else True
-
-        await writes.or_look(project.redmine.request("DELETE", *project.path, "wiki", title), gone, "listWikiPages")
+        await delete(project.redmine, *project.path, "wiki", title, check_with="listWikiPages")
     return writes.Deleted(f"wiki page {title}")
 
 
@@ -142,7 +139,7 @@ async def put_page(project: Project, page: Json, /, **fields: Any) -> Json | Non
 
 
 async def _change(project: Project, page: Json, asked: Json, /, **fields: Any) -> WrittenPage:
-    title = asked.get("title", page["title"])
+    title = asked.get("title") or page["title"]
     await writes.or_look(put_page(project, page, **fields), lambda: _page_holding(project, title, asked), "getWikiPage")
     stored = await find_page(project, title) or await fetch_page(project, page["title"])
     writes.confirm(f"Wiki page {stored['title']} was saved", asked, _stored(stored))
