@@ -105,11 +105,12 @@ async def delete_attachment(
         raise InvalidInput("An attachment is deleted through the one place that holds it", next_step)
     file = await holder.attachment(attachment_id)
 
-    async def gone() -> object:
+    async def gone() -> bool | None:
         # By its own id, a file that is lost on the server also looks gone.
         return None if await holder.find(attachment_id) else True
 
-    await writes.or_look(redmine.request("DELETE", "attachments", attachment_id), gone, holder.listed_by)
+    write: Awaitable[object] = redmine.request("DELETE", "attachments", attachment_id)
+    await writes.or_look(write, gone, holder.listed_by)
     return writes.Deleted(f"attachment {attachment_id} ({file['filename']})")
 
 
