@@ -1,0 +1,85 @@
+"""Which custom fields there are. Only an administrator may read their definitions."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Self
+
+from forgehand.core.errors import Forbidden
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import OffsetPaging
+from forgehand.core.replies import Page
+from forgehand.redmine import lookups
+from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.projects import names_in
+from forgehand.redmine.scope import Project
+
+AREA = "lookups"
+
+
+@dataclass(frozen=True)
+class FieldDefinition:
+    id: int
+    name: str
+    used_on: str | None  # what has the field, if not issues
+    required: str
+    format: str | None
+    multiple: bool | None
+    trackers: list[str]
+    choices: list[str]
+    default: str | None
+    pattern: str | None
+    filterable: bool | None
+
+    @classmethod
+    def of(cls, raw: Json) -> Self:
+        required = {True: "yes", False: "only if a workflow says so", None: "unknown"}[raw.get("is_required")]
+        return cls(
+            id=raw["id"],
+            name=raw["name"],
+            used_on=None if raw.get("customized_type") == "issue" else raw.get("customized_type"),
+            required=required,
+            format=raw.get("field_format"),
+            multiple=raw.get("multiple") or None,
+            trackers=names_in(raw, "trackers"),
+            choices=[choice.get("label") or choice["value"] for choice in raw.get("possible_values", [])],
+            default=raw.get("default_value"),
+            pattern=raw.get("regexp"),
+            filterable=raw.get("is_filter"),
+        )
+
+
+@operation(Effect.READ)
+async def list_custom_fields(
+    redmine: Redmine, paging: OffsetPaging, project_id: str | None = None
+) -> Page[FieldDefinition]:
+    """List the custom fields of a project's issues. An administrator also gets formats and choices, or all fields."""
+    definitions = (await redmine.find("custom_fields") or {}).get("custom_fields") if redmine.http.token else None
+    if project_id is None:
+        if definitions is None:
+            raise Forbidden("Only an administrator may list all custom fields", "Pass projectId")
+        return paging.filling().slice([FieldDefinition.of(raw) for raw in definitions])
+    fields, unseen = await _in_use(await Project.provide(redmine, project_id))
+    defined = {raw["id"]: raw for raw in definitions or []}
+    notes = ["Only an administrator is told formats, choices and what is required"] if definitions is None else []
+    if unseen:
+        notes.append(
+            f"No issue shows the fields of {', '.join(unseen)}, so trackers may be incomplete and, "
+            "before Redmine 5.1, fields that are enabled for all projects may be missing"
+        )
+    page = paging.filling().slice([FieldDefinition.of(defined.get(raw["id"], raw)) for raw in fields])
+    return replace(page, note=". ".join(notes) or None)
+
+
+async def _in_use(project: Project) -> tuple[list[Json], list[str]]:
+    """The fields that the project names or an issue of each tracker has, and the trackers with no issue."""
+    raw = await lookups.project_now(project.redmine, project.id)
+    trackers = raw.get("trackers", [])
+    newest = {"project_id": project.id, "subproject_id": "!*", "status_id": "*", "limit": 1}
+    samples = await asyncio.gather(*(project.redmine.get("issues", tracker_id=t["id"], **newest) for t in trackers))
+    fields = {field["id"]: {**field, "trackers": []} for field in raw.get("issue_custom_fields", [])}
+    for issue in (issue for sample in samples for issue in sample["issues"]):
+        for field in issue.get("custom_fields", []):
+            known = fields.setdefault(field["id"], {"trackers": []})
+            known.update(field, trackers=[*known["trackers"], issue["tracker"]])
+    unseen = [tracker["name"] for tracker, sample in zip(trackers, samples, strict=True) if not sample["issues"]]
+    return [fields[field_id] for field_id in sorted(fields)], unseen

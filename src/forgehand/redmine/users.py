@@ -1,0 +1,104 @@
+"""Users. Redmine sends API keys along with them, so only named fields are passed on."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+from forgehand.core.errors import NotFound
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import OffsetPaging
+from forgehand.core.replies import Page
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine
+from forgehand.redmine.members import members_of
+from forgehand.redmine.people import resolve_person
+from forgehand.redmine.projects import filled_fields, names_in
+from forgehand.redmine.scope import Project
+
+AREA = "lookups"
+
+_LOCKED = 3
+
+
+@dataclass(frozen=True)
+class UserRow:
+    id: int
+    name: str
+    login: str | None = None
+    mail: str | None = None
+    admin: bool | None = None
+
+    @classmethod
+    def of(cls, raw: Json) -> Self:
+        name = f"{raw['firstname']} {raw['lastname']}"
+        return cls(raw["id"], name, raw.get("login"), raw.get("mail"), raw.get("admin") or None)
+
+
+@dataclass(frozen=True)
+class Membership:
+    project: str
+    project_id: int
+    roles: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class User(UserRow):
+    locked: bool | None
+    groups: list[str]
+    custom_fields: dict[str, Any]
+    memberships: Page[Membership]
+
+
+@operation(Effect.READ)
+async def get_current_user(redmine: Redmine, paging: OffsetPaging) -> User:
+    """Who am I: the user whose API key this is, with their projects and roles."""
+    return _user(await redmine.get("users", "current", include="memberships,groups"), paging)
+
+
+@operation(Effect.READ)
+async def get_user(redmine: Redmine, user: Annotated[str, "A name, login or id"], paging: OffsetPaging) -> User:
+    """Read a user's profile: login, mail, projects and roles."""
+    person = await resolve_person(redmine, None, user)
+    answer = await redmine.find("users", person["id"], include="memberships,groups")
+    if answer is None:
+        cause = f"{person['name']} (id {person['id']}) is a group, or a user who is locked or hidden from you"
+        raise NotFound(cause, "listMembers shows their roles in a project")
+    return _user(answer, paging)
+
+
+@operation(Effect.READ)
+async def list_users(
+    redmine: Redmine,
+    paging: OffsetPaging,
+    project_id: str | None = None,
+    query: Annotated[str | None, "Part of a name"] = None,
+) -> Page[UserRow]:
+    """List or search users (people): a project's, or else all for an administrator and those in your projects."""
+    paging, note = paging.by(PAGE_CAP), None
+    if project_id:
+        project_ids = [(await Project.provide(redmine, project_id)).id]
+    elif (me := await redmine.me()).get("admin"):
+        page = await redmine.page("users", key="users", paging=paging, view=UserRow.of, name=query)
+        return replace(page, note="Locked users are left out")
+    else:
+        project_ids = [membership["project"]["id"] for membership in me["memberships"]]
+        note = "Only the members of your projects, locked ones too: listing all users takes an administrator"
+    lists = await asyncio.gather(*(members_of(redmine, number) for number in project_ids))
+    users = {UserRow(member.id, member.name) for members in lists for member in members if not member.group}
+    words = (query or "").casefold().split()
+    matching = (user for user in users if all(word in user.name.casefold() for word in words))
+    return replace(paging.slice(sorted(matching, key=lambda user: (user.name.casefold(), user.id))), note=note)
+
+
+def _user(answer: Json, paging: OffsetPaging) -> User:
+    raw = answer["user"]
+    memberships = [
+        Membership(held["project"]["name"], held["project"]["id"], list(dict.fromkeys(names_in(held, "roles"))))
+        for held in raw.get("memberships", [])
+    ]
+    return User(
+        **vars(UserRow.of(raw)),
+        locked=raw.get("status") == _LOCKED or None,
+        groups=names_in(raw, "groups"),
+        custom_fields=filled_fields(raw),
+        memberships=paging.slice(memberships),
+    )

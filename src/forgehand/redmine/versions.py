@@ -1,0 +1,148 @@
+"""A project's versions."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from forgehand.core import names, writes
+from forgehand.core.errors import Conflict, Forbidden, InvalidInput
+from forgehand.core.operation import Effect, Group, operation
+from forgehand.core.paging import OffsetPaging
+from forgehand.core.replies import Page
+from forgehand.core.times import Day
+from forgehand.redmine import stored
+from forgehand.redmine.client import Json
+from forgehand.redmine.projects import filled_fields
+from forgehand.redmine.scope import Project
+
+AREA = "projects"
+
+State = Literal["open", "locked", "closed"]
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    name: str
+    state: str
+    due_date: str | None
+    description: str | None
+    sharing: str | None
+    shared_from: str | None
+    wiki_page_title: str | None
+    custom_fields: dict[str, Any]
+
+    @classmethod
+    def of(cls, raw: Json, project: Project) -> Self:
+        return cls(
+            id=raw["id"],
+            name=raw["name"],
+            state=raw["status"],
+            due_date=raw.get("due_date"),
+            description=raw.get("description"),
+            sharing=None if raw["sharing"] == "none" else raw["sharing"],
+            shared_from=None if raw["project"]["id"] == project.id else raw["project"]["name"],
+            wiki_page_title=raw.get("wiki_page_title"),
+            custom_fields=filled_fields(raw),
+        )
+
+
+@dataclass(frozen=True)
+class VersionFields(Group):
+    description: str | None = None
+    state: Annotated[State | None, "Only an open version takes more issues"] = None
+    due_date: Day | None = None
+    sharing: Annotated[
+        Literal["none", "descendants", "hierarchy", "tree", "system"] | None,
+        "Which other projects may use it. Narrowing this takes it off their issues.",
+    ] = None
+    wiki_page_title: str | None = None
+
+    def on_the_wire(self) -> Json:
+        return {
+            "description": self.description,
+            "state": self.state,
+            "dueDate": self.due_date and self.due_date.isoformat(),
+            "sharing": self.sharing,
+            "wikiPageTitle": self.wiki_page_title,
+        }
+
+
+@operation(Effect.READ)
+async def list_versions(project: Project, paging: OffsetPaging, state: State | None = None) -> Page[Version]:
+    """List a project's versions (milestones, releases, roadmap) with due dates, and those shared with it."""
+    versions = [Version.of(raw, project) for raw in await _versions(project)]
+    return paging.filling().slice([version for version in versions if state in (None, version.state)])
+
+
+@operation(Effect.WRITE)
+async def create_version(project: Project, name: str, fields: VersionFields) -> Version:
+    """Create a version (milestone, release) in a project."""
+    name = name.strip()
+    if await _own(project, name):
+        raise Conflict(f"{project.name} has a version {name} already", "Change it with updateVersion")
+    return await _save(project, None, {"name": name, **fields.on_the_wire()})
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_version(
+    project: Project,
+    version: str,
+    fields: VersionFields,
+    name: str | None = None,
+    clear: list[Literal["description", "dueDate", "wikiPageTitle"]] | None = None,
+) -> Version:
+    """Change a version (milestone): rename, close, lock, reopen or share it, or move its due date."""
+    asked = writes.changes({"name": name and name.strip(), **fields.on_the_wire()}, clear)
+    return await _save(project, await _existing(project, version), asked)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_version(project: Project, version: str) -> writes.Deleted:
+    """Delete a version (milestone) that nothing uses."""
+    found = await _existing(project, version)
+    try:
+        await stored.delete(project.redmine, "versions", found["id"], check_with="listVersions")
+    except InvalidInput:  # a 422 that gives no reason
+        cause = f"The version {found['name']} is in use by issues, files or a custom field"
+        raise Conflict(cause, "Move those first, or close it with updateVersion") from None
+    return writes.Deleted(f"version {found['name']}")
+
+
+async def _versions(project: Project) -> list[Json]:
+    return list((await project.redmine.get(*project.path, "versions"))["versions"])
+
+
+async def _own(project: Project, name: str) -> Version | None:
+    versions = (Version.of(raw, project) for raw in await _versions(project))
+    return next((version for version in versions if version.name == name and not version.shared_from), None)
+
+
+async def _existing(project: Project, typed: str) -> Json:
+    versions = await _versions(project)
+    with suppress(InvalidInput):
+        return names.resolve("version", typed, [raw for raw in versions if raw["project"]["id"] == project.id])
+    shared = names.resolve("version", typed, versions)
+    cause = f"The version {shared['name']} belongs to {shared['project']['name']}, which shares it"
+    raise InvalidInput(cause, f"Pass projectId {shared['project']['id']} to change it there")
+
+
+async def _save(project: Project, old: Json | None, asked: Json) -> Version:
+    redmine, name = project.redmine, asked.get("name") or (old or {}).get("name", "")
+    if asked.get("sharing") == "system" != (old or {}).get("sharing") and not (await redmine.me()).get("admin"):
+        raise Forbidden("Only an administrator may share a version with all projects", "Choose another sharing")
+    sending = redmine.write(
+        "PUT" if old else "POST",
+        *(("versions", old["id"]) if old else (*project.path, "versions")),
+        key="version",
+        **{field: asked.get(field) for field in ("name", "description", "sharing")},
+        status=asked.get("state"),
+        due_date=asked.get("dueDate"),
+        wiki_page_title=asked.get("wikiPageTitle"),
+    )
+    what = f"The version {name} was {'updated' if old else 'created'}"
+    return await stored.save(sending, lambda: _own(project, name), asked, what, "listVersions", fields=_held)
+
+
+def _held(version: Version) -> Json:
+    return vars(version) | {"sharing": version.sharing or "none"}
