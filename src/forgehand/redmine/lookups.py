@@ -58,12 +58,12 @@ async def categories(redmine: Redmine, project_id: Segment) -> list[Json]:
 
 async def members(redmine: Redmine, project_id: Segment) -> list[Json]:
     """Users, locked ones included, and groups. The two share one range of ids."""
+    return await redmine.remember(("members", project_id), lambda: members_now(redmine, project_id))
 
-    async def load() -> list[Json]:
-        memberships = await redmine.every("projects", project_id, "memberships", key="memberships")
-        return [membership.get("user") or membership["group"] for membership in memberships]
 
-    return await redmine.remember(("members", project_id), load)
+async def members_now(redmine: Redmine, project_id: Segment) -> list[Json]:
+    memberships = await redmine.every("projects", project_id, "memberships", key="memberships")
+    return [membership.get("user") or membership["group"] for membership in memberships]
 
 
 async def user(redmine: Redmine, user_id: int) -> Json:

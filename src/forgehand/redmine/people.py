@@ -1,7 +1,7 @@
 """People by name. Only an administrator may list users, so they are looked for among a project's members."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
@@ -20,7 +20,11 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
     text, me = typed.strip().removeprefix("@"), await redmine.me()
     if text.casefold() in ("me", str(me.get("login")).casefold()):
         return {"id": me["id"], "name": f"{me['firstname']} {me['lastname']}"}
-    people = await _members(redmine, [project_id] if project_id else [m["project"]["id"] for m in me["memberships"]])
+    project_ids = [project_id] if project_id else [m["project"]["id"] for m in me["memberships"]][:MOST_ASKED]
+    with suppress(InvalidInput):
+        return resolve("person", text, await _members(lookups.members(redmine, number) for number in project_ids))
+    # They may have joined since the lists were remembered.
+    people = await _members(lookups.members_now(redmine, number) for number in project_ids)
     try:
         return resolve("person", text, people)
     except InvalidInput:
@@ -29,19 +33,19 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
                 return await lookups.user(redmine, int(text))
         words = set(text.casefold().replace(",", " ").split())
         named = [person for person in people if words and words <= set(person["name"].casefold().split())]
-        if len(by_login := await _with_login(redmine, people, text)) == 1:
-            return by_login[0]
+        if len(exact := await _with_login_or_name(redmine, people, text)) == 1:
+            return exact[0]
         if len(named) == 1:
             return named[0]
         raise
 
 
-async def _members(redmine: Redmine, project_ids: Sequence[int]) -> list[Json]:
-    lists = await asyncio.gather(*(lookups.members(redmine, project_id) for project_id in project_ids[:MOST_ASKED]))
+async def _members(loading: Iterable[Awaitable[list[Json]]]) -> list[Json]:
+    lists = await asyncio.gather(*loading)
     return list({member["id"]: member for members in lists for member in members}.values())
 
 
-async def _with_login(redmine: Redmine, people: Sequence[Json], login: str) -> list[Json]:
+async def _with_login_or_name(redmine: Redmine, people: Sequence[Json], login: str) -> list[Json]:
     """A membership shows no login, so each member is asked about, unless an administrator can search."""
     if (await redmine.me()).get("admin"):
         users = await redmine.every("users", key="users", name=login)
@@ -49,7 +53,8 @@ async def _with_login(redmine: Redmine, people: Sequence[Json], login: str) -> l
     else:
         asked = people if len(people) <= MOST_ASKED and " " not in login else []
         found = await asyncio.gather(*(_user_or_group(redmine, person) for person in asked))
-    return [user for user in found if (user.get("login") or "").casefold() == login.casefold()]
+    by_login = [user for user in found if (user.get("login") or "").casefold() == login.casefold()]
+    return by_login or [user for user in found if user["name"].casefold() == login.casefold()]
 
 
 async def _user_or_group(redmine: Redmine, member: Json) -> Json:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.errors import NotFound
+from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.core.operation import Group
 from forgehand.redmine import lookups
@@ -24,12 +24,15 @@ class Project(Group):
     async def provide(cls, redmine: Redmine, project_id: str) -> Self:
         """By number, identifier or name, in any letter case."""
         typed = project_id.strip()
-        raw = None
+        raw, hidden = None, None
         if re.fullmatch(r"[a-z0-9_-]{1,100}", typed.lower()) and typed.lower() != "new":
-            with suppress(NotFound):
-                raw = await lookups.project(redmine, typed.lower())
+            try:
+                with suppress(NotFound):
+                    raw = await lookups.project(redmine, typed.lower())
+            except Forbidden as refusal:  # it may still be the name of another
+                hidden = refusal
         if raw is None:
-            raw = await lookups.project(redmine, resolve("project", typed, await lookups.projects(redmine))["id"])
+            raw = await lookups.project(redmine, await _id_of(redmine, typed, hidden))
         return cls(redmine, raw["id"], raw["identifier"], raw["name"], raw)
 
     @property
@@ -40,3 +43,14 @@ class Project(Group):
     async def of(cls, redmine: Redmine, entity: Json) -> Self:
         """The project of an issue, a version or a time entry."""
         return await cls.provide(redmine, str(entity["project"]["id"]))
+
+
+async def _id_of(redmine: Redmine, name: str, hidden: Forbidden | None) -> int:
+    with suppress(InvalidInput):
+        return int(resolve("project", name, await lookups.projects(redmine))["id"])
+    # It may be newer than the remembered list.
+    projects = await redmine.every("projects", key="projects", status=lookups.ACTIVE_OR_CLOSED)
+    try:
+        return int(resolve("project", name, projects)["id"])
+    except InvalidInput as unknown:
+        raise hidden or unknown from None
