@@ -60,7 +60,7 @@ async def update_category(
     """Rename an issue category, or change its default assignee."""
     asked = writes.changes({"name": name, "assignee": assignee}, clear)
     found = names.resolve("category", category, await _categories(project))
-    return await _save(project, found["id"], asked.get("name", found["name"]).strip(), asked.get("assignee"))
+    return await _save(project, found["id"], (name or found["name"]).strip(), asked.get("assignee"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)

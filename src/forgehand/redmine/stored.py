@@ -42,7 +42,7 @@ async def save(
 
 
 async def delete(redmine: Redmine, *path: Segment, check_with: str, **query: Any) -> None:
-    async def gone() -> bool | None:
+    async def gone() -> object:
         try:
             await redmine.get(*path)
         except NotFound:
