@@ -49,4 +49,5 @@ async def delete(redmine: Redmine, *path: Segment, check_with: str, **query: Any
             return True
         return None
 
-    await writes.or_look(redmine.request("DELETE", *path, query=query), gone, check_with)
+    sending: Awaitable[object] = redmine.request("DELETE", *path, query=query)
+    await writes.or_look(sending, gone, check_with)
