@@ -1,11 +1,17 @@
 import pytest
 
-from tests.contract.forge_world import forge_world
+from tests.contract.forge_world import seeded_forge
+from tests.contract.redmine_world import seeded_redmine
 
 
 @pytest.fixture(scope="session")
 def forgejo_world(gitea):
-    return forge_world(gitea)
+    return seeded_forge(gitea)
+
+
+@pytest.fixture(scope="session")
+def redmine_world(redmine):
+    return seeded_redmine(redmine)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ JOB = {"runs-on": "any", "steps": [{"run": "make"}]}
 WORKFLOW = json.dumps({"on": ["push", "workflow_dispatch"], "jobs": {"test": JOB, "lint": JOB}})
 
 
-def forge_world(gitea):
+def seeded_forge(gitea):
     suffix = secrets.token_hex(3)
     owner, helper, stranger = (gitea.add_user(f"{name}-{suffix}") for name in ("owner", "helper", "stranger"))
     org, empty_org = f"org-{suffix}", f"empty-{suffix}"

@@ -1,6 +1,7 @@
 """Rules that hold for what every operation does, on the real servers."""
 
 import json
+import logging
 import re
 from urllib.parse import unquote
 
@@ -8,8 +9,9 @@ import pytest
 
 from forgehand.core.operation import Effect
 from tests.contract.snapshot import TOOLS
+from tests.support.proxy import Answer
 
-OF_A_BACKEND = [tool for tool in TOOLS if tool.backend and tool.backend.name == "forgejo"]
+OF_A_BACKEND = [tool for tool in TOOLS if tool.backend]
 READS = [tool for tool in OF_A_BACKEND if tool.effect is Effect.READ]
 PATH_ARGUMENTS = ("filepath", "path", "from_path")  # whose slashes do part segments
 pytestmark = pytest.mark.live
@@ -85,6 +87,20 @@ async def test_each_marker_is_a_valid_call(connect, front, world, tool):
     for text in _strings(reply):
         for name, arguments in re.findall(r"\[truncated: .*?next: (\w+)\((\{.*\})\)\]", text):
             assert await agent.json(name, **json.loads(arguments)) != reply
+
+
+@each([tool for tool in OF_A_BACKEND if tool.backend.name == "redmine"])
+async def test_no_reply_or_log_line_holds_an_api_key(connect, front, world, redmine, tool, caplog):
+    """As an administrator, whom Redmine tells everyone's key; and then with an instance that quotes the key."""
+    caplog.set_level(logging.DEBUG)
+    keys = [user.key for user in (redmine.admin, redmine.manager, redmine.developer, redmine.reporter)]
+    agent = await connect(redmine=(front.url, redmine.admin.key))
+    for fault in (None, Answer(422, {"errors": [f"{redmine.admin.key} is wrong"]})):
+        if fault:
+            front.on("*", "", fault)
+        for client in (agent.client, agent.json_client):
+            said = (await client.call_tool(tool.name, world.call_of(tool))).model_dump_json() + caplog.text
+            assert not [key for key in keys if key in said]
 
 
 def _strings(value):

@@ -25,9 +25,14 @@ class World:
 
     def hold(self, request):
         """For a proxy: passes reads, and refuses writes before they reach the server."""
-        if request.method != "GET":
+        if request.method != "GET" and request.path != "/uploads.json":  # which attaches nothing
             return Answer(422, {"message": "held", "errors": ["held"]})
-        asked = (request.target, request.headers.get("authorization"), request.headers.get("x-redmine-api-key"))
+        asked = (
+            request.target,
+            request.body,
+            request.headers.get("authorization"),
+            request.headers.get("x-redmine-api-key"),
+        )
         if asked not in self.answers:
             self.answers[asked] = request.forward()
         return self.answers[asked]
