@@ -4,6 +4,7 @@ import logging
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from forgehand.core.arguments import given_arguments, parse_arguments
@@ -33,13 +34,14 @@ class Dispatcher:
         """Runs a tool. A failure is a reply too."""
         try:
             call = self._begin(self.registry.tool(name), arguments, caller)
-            with self._worded_failures(call):
-                data = await self._run(call)
-                if not isinstance(data, Next):
-                    return self._reply(call, data)
-            call = self._pass_on(data, caller)
-            with self._worded_failures(call):
-                return self._reply(call, await self._run(call))
+            declares_output = call.operation.structured
+            while True:
+                with self._worded_failures(call):
+                    data = await self._run(call)
+                    if not isinstance(data, Next):
+                        reply = self._reply(call, data)
+                        return reply if declares_output else replace(reply, structured=None)
+                call = self._pass_on(data, caller)
         except Failure as failure:
             as_json = compact_json({"error": failure.kind, "message": str(failure)})
             text = as_json if self.settings.format == "json" else str(failure)

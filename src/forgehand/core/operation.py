@@ -45,6 +45,7 @@ class Operation:
     resource: Resource | None = None
     completes: str | None = None  # no tool: suggests values for this template variable
     prompt: bool = False  # no tool: returns a prompt's text
+    needs: tuple[Backend, ...] = ()  # outside a back end's package: those that must all be configured
 
     @property
     def is_tool(self) -> bool:
@@ -53,6 +54,11 @@ class Operation:
     @cached_property
     def backend(self) -> Backend | None:
         return BACKENDS.get(self.function.__module__.split(".")[1])
+
+    @property
+    def backends(self) -> tuple[Backend, ...]:
+        """Those without which it does not exist."""
+        return (self.backend,) if self.backend else self.needs
 
     @cached_property
     def area(self) -> str:
@@ -127,11 +133,12 @@ def operation(
     resource: Resource | None = None,
     completes: str | None = None,
     prompt: bool = False,
+    needs: tuple[Backend, ...] = (),
 ) -> Callable[[Function], Function]:
     """Declares an operation. The function stays an ordinary one, which other operations may call."""
 
     def declare(function: Function) -> Function:
-        DECLARED.append(Operation(function, effect, listed, overwrites, structured, resource, completes, prompt))
+        DECLARED.append(Operation(function, effect, listed, overwrites, structured, resource, completes, prompt, needs))
         return function
 
     return declare

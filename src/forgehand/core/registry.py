@@ -13,9 +13,10 @@ from forgehand.core.operation import DECLARED, Effect, Group, Operation
 from forgehand.core.settings import Settings, not_configured
 
 CATALOG = "catalog"
+LINKS = "links"
 
 
-def discover(packages: Iterable[str] = (*BACKENDS, CATALOG)) -> list[Operation]:
+def discover(packages: Iterable[str] = (*BACKENDS, LINKS, CATALOG)) -> list[Operation]:
     """Imports every module of the packages, so that declaring an operation is all it takes to add one."""
     prefixes = tuple(f"forgehand.{package}." for package in packages)
     for prefix in prefixes:
@@ -28,7 +29,9 @@ def discover(packages: Iterable[str] = (*BACKENDS, CATALOG)) -> list[Operation]:
 class Registry(Group):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        found = discover({CATALOG, *(instance.backend.name for instance in settings.instances)})
+        configured = {instance.backend for instance in settings.instances}
+        packages = {CATALOG, LINKS, *(backend.name for backend in configured)}
+        found = [operation for operation in discover(packages) if configured.issuperset(operation.backends)]
         self.tools = {tool.name: tool for tool in found if tool.is_tool}
         self.prompts = {prompt.name: prompt for prompt in found if prompt.prompt}
         self.completers = [completer for completer in found if completer.completes]
@@ -63,8 +66,8 @@ class Registry(Group):
         if name in self.tools:
             return self.tools[name]
         for other in discover():
-            if other.name == name and other.backend and other.is_tool:
-                raise not_configured(other.backend)
+            if other.name == name and other.is_tool:
+                raise not_configured(next(b for b in other.backends if not self._settings.instances_of(b)))
         raise NotFound(f"There is no tool {name[:80]!r}", f"{suggestion(name, self.tools)}find_tools searches them all")
 
     def resource(self, uri: str) -> tuple[Operation, dict[str, str]]:

@@ -1,0 +1,1 @@
+"""The operations that span both back ends."""
