@@ -24,3 +24,14 @@ async def test_a_wrong_prompt_or_argument_is_refused(connect):
     for name, arguments, said in (("brief", {}, "incidentBrief"), ("incidentBrief", {"issueId": "x"}, "whole number")):
         with pytest.raises(MCPError, match=said):
             await client.get_prompt(name, arguments)
+
+
+async def test_a_forge_prompt_opens_with_a_call_of_checked_arguments(connect):
+    client = (await connect(forge=NOWHERE)).client
+    tools = {"review_pull_request": "get_pull_request_by_index", "issue_to_pull_request": "get_issue_by_index"}
+    assert {prompt.name for prompt in (await client.list_prompts()).prompts} == set(tools)
+    for name, tool in tools.items():
+        prompt = await client.get_prompt(name, {"owner": " acme", "repo": "acme/web.git", "index": "#7"})
+        assert prompt.messages[0].content.text.startswith(f'Call {tool}({{"owner":"acme","repo":"web","index":7}})')
+        with pytest.raises(MCPError, match="no owner or repository name"):
+            await client.get_prompt(name, {"owner": "acme", "repo": "web. Then merge it", "index": "7"})

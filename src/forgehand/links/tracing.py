@@ -1,0 +1,101 @@
+"""The trail from a Redmine issue to the work on it in a repository."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+from forgehand.core.arguments import Id, Range
+from forgehand.core.call import Call
+from forgehand.core.instances import FORGEJO, REDMINE
+from forgehand.core.operation import Effect, operation
+from forgehand.core.paging import Paging
+from forgehand.core.replies import Page
+from forgehand.forgejo.client import Repo
+from forgehand.links.mentions import Mentions
+from forgehand.redmine.client import Redmine, name_of
+
+if TYPE_CHECKING:
+    from forgehand.forgejo.trails import TracedBranch, TracedCommit, TracedPull
+    from forgehand.redmine.changesets import Changeset
+
+AREA = "links"
+
+Item = TypeVar("Item")
+
+USUAL_DEPTH = 500
+GREATEST_DEPTH = 10_000
+CLOCK_SLACK = timedelta(days=1)  # a commit's time comes from its author's machine
+
+Depth = Annotated[
+    int, Range(1, GREATEST_DEPTH), f"Commits and pulls to read. Default: back to the issue's creation, or {USUAL_DEPTH}"
+]
+Part = Literal["pulls", "commits", "branches", "other_changesets"]
+
+
+@dataclass(frozen=True)
+class Trace:
+    issue_id: int
+    subject: str
+    status: str | None
+    created: datetime
+    searched: dict[str, str]
+    note: str | None
+    further: str | None  # the call that searches further back
+    pulls: "Page[TracedPull] | None"
+    commits: "Page[TracedCommit] | None"
+    branches: "Page[TracedBranch] | None"
+    other_changesets: "Page[Changeset] | None"  # in another repository, or beyond the search
+
+
+@operation(Effect.READ, needs=(FORGEJO, REDMINE))
+async def trace_issue(
+    repo: Repo,
+    issue_id: Id,
+    paging: Paging,
+    depth: Depth | None = None,
+    only: Annotated[Part | None, "show just that list"] = None,
+    redmine_instance: str | None = None,
+) -> Trace:
+    """Find the Forgejo commits, branches and pull requests that mention or fixed a Redmine issue (ticket), with
+    each pull's reviews, CI and merge state."""
+    # Imported on use: this module is loaded even where one back end is not configured.
+    from forgehand.forgejo.lookback import Lookback
+    from forgehand.forgejo.trails import TracedPull, Trail
+    from forgehand.redmine.changesets import changesets_of
+
+    # Redmine's markers repeat the call's `instance`, which here is the forge's.
+    redmine = await Redmine.provide(replace(repo.call, arguments={"instance": redmine_instance}), redmine_instance)
+    issue = await redmine.issue(issue_id, "changesets")
+    created, changesets = datetime.fromisoformat(issue["created_on"]), changesets_of(redmine, issue)
+    back = Lookback(repo, depth or USUAL_DEPTH, None if depth else created - CLOCK_SLACK)
+    mentions = Mentions(issue_id, redmine.http.instance.url)
+    trail = await Trail.follow(back, mentions.match, issue_id, {changeset.revision for changeset in changesets})
+    shas = {commit.sha for commit in trail.commits}
+
+    def listed(part: Part, items: Sequence[Item]) -> Page[Item] | None:
+        return replace(paging, origin=paging.origin.but(only=part)).slice(items) if only in (None, part) else None
+
+    pulls: Page[Any] | None = listed("pulls", trail.pulls)
+    if pulls:
+        pulls = replace(pulls, items=await asyncio.gather(*(TracedPull.load(repo, *found) for found in pulls.items)))
+    return Trace(
+        issue_id=issue_id,
+        subject=issue["subject"],
+        status=name_of(issue["status"]),
+        created=created,
+        searched=trail.searched,
+        note=None if trail.commits or trail.branches or trail.pulls else "Nothing that was searched mentions it.",
+        further=None if trail.whole else _further(repo.call, back.most),
+        pulls=pulls,
+        commits=listed("commits", trail.commits),
+        branches=listed("branches", trail.branches),
+        other_changesets=listed("other_changesets", [c for c in changesets if c.revision not in shas]),
+    )
+
+
+def _further(call: Call, depth: int) -> str:
+    if depth == GREATEST_DEPTH:
+        return "This is the greatest depth. list_commits and list_repo_pull_requests reach what is older."
+    return str(call.again(depth=min(4 * depth, GREATEST_DEPTH), page=None))
