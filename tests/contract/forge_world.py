@@ -86,6 +86,7 @@ def seeded_forge(gitea):
         "sha": [repo.tree()["a.txt"]["sha"]],
         "head_sha": [head],
         "edits": [[{"old": "Line 7 of", "new": "Row 7 of"}]],
+        "pattern": ["Line [0-9]", "line"],
         "files": [[{"operation": "create", "path": "new.txt", "content": "new"}]],
         "label": ["bug", "idea"],
         "labels": [["bug"]],
