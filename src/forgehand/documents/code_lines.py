@@ -5,6 +5,7 @@ other calls go on, and so that it ends when its call does.
 """
 
 import asyncio
+import mmap
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -78,13 +79,23 @@ class Scan:
             pass
 
     def _steps(self, pack: Pack) -> Iterator[None]:
-        with pack.text.open("rb", buffering=0) as text:
-            for path, start, size in pack.files:
-                if self.includes(path) and self.seen < self.wanted.stop:
-                    self.files += 1
-                    text.seek(start)
-                    yield from self._search(path, text.read(size))
-                yield
+        files = [file for file in pack.files if self.includes(file[0])]
+        self.files = len(files)
+        if not files:
+            return
+        stretch = _STRETCH_WORK // self.pattern.programsize
+        with pack.text.open("rb") as stored, mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            clean = range(0)  # known to hold no match, so that one search passes over many small files
+            for path, start, size in files:
+                if self.seen == self.wanted.stop:
+                    return
+                if start not in clean and size < stretch:
+                    end = min(start + stretch, len(text))
+                    match = self.pattern.search(text, start, end)
+                    clean = range(start, match.start() if match else text.rfind(b"\n", start, end) + 1)
+                    yield
+                if start not in clean or start + size not in clean:
+                    yield from self._search(path, text[start : start + size])
 
     def _search(self, path: str, data: bytes) -> Iterator[None]:
         weight, last = self.pattern.programsize, len(data) - data.endswith(b"\n")

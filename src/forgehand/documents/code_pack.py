@@ -90,7 +90,9 @@ def _append(data: bytes, text: BinaryIO, algorithm: str) -> _Entry:
         content, remark = decode(data)[0], None if data.startswith(_WIDE_MARKS) else GUESSED
     blobs = {data, data.replace(b"\r\n", b"\n")}  # an archive applies `eol=crlf`
     shas = [hashlib.new(algorithm, b"blob %d\0%b" % (len(blob), blob)).hexdigest() for blob in blobs]
-    return _Entry(text.tell(), text.write(content.replace("\r\n", "\n").encode(errors="replace")), remark, shas)
+    entry = _Entry(text.tell(), text.write(content.replace("\r\n", "\n").encode(errors="replace")), remark, shas)
+    text.write(b"\n")  # no line runs on into the next file
+    return entry
 
 
 def _index(entries: dict[str, _Entry], tree: dict[str, str | None]) -> dict[str, object]:
