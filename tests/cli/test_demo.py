@@ -19,6 +19,8 @@ def test_the_tour_reads_a_pdf_mends_a_file_and_cleans_up(environment, tmp_path):
     assert done.returncode == 0, done.stderr
     for shown in (
         "Baskets of 50.00 or more ship free.",
+        "→ search_code",
+        "→ open_link",
         "goods > FREE_SHIPPING_FROM",
         '"branch":"free-shipping"',
         "Ship free from exactly 50",

@@ -81,8 +81,10 @@ class RedmineServer:
 
 
 @contextmanager
-def running_redmine(folder):
+def running_redmine(folder, sub_path=""):
     if url := os.environ.get("FORGEHAND_TEST_REDMINE_URL"):
+        if sub_path:
+            pytest.skip("an outside Redmine cannot be moved to a sub-path")
         yield RedmineServer(url.rstrip("/"), os.environ["FORGEHAND_TEST_REDMINE_ADMIN_KEY"])
         return
     if not os.access(DATABASE_SETTINGS, os.R_OK):
@@ -100,6 +102,7 @@ def running_redmine(folder):
         "DATABASE_URL": f"sqlite3:{folder}/redmine.db?timeout=10000&pool=25",
         "STORAGE": str(folder / "files"),
         "PORT": str(port),
+        **({"RAILS_RELATIVE_URL_ROOT": sub_path} if sub_path else {}),
     }
     command = ["/usr/bin/ruby", "bin/rails", "runner", str(Path(__file__).with_name("redmine_server.rb"))]
     log = folder / "redmine.log"
@@ -111,6 +114,6 @@ def running_redmine(folder):
         try:
             ready = next((line for line in process.stdout if line.startswith('{"value"')), None)
             assert ready, f"Redmine did not start:\n{log.read_text()[-2000:]}"
-            yield RedmineServer(f"http://127.0.0.1:{port}", json.loads(ready)["value"], process)
+            yield RedmineServer(f"http://127.0.0.1:{port}{sub_path}", json.loads(ready)["value"], process)
         finally:
             process.kill()

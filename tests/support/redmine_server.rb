@@ -36,7 +36,7 @@ Thread.new do
 end
 
 handler.run(
-  Rails.application,
+  Rack::URLMap.new(ENV.fetch('RAILS_RELATIVE_URL_ROOT', '/') => Rails.application),
   Host: '127.0.0.1', Port: ENV.fetch('PORT').to_i, AccessLog: [], Logger: WEBrick::Log.new($stderr, 2),
   AcceptCallback: ->(socket) { socket.setsockopt(Socket::IPPROTO_TCP, Socket::TCP_NODELAY, 1) },
   StartCallback: -> { answers.puts({ value: key }.to_json) }

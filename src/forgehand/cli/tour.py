@@ -18,7 +18,9 @@ async def tour(command: list[str], environment: dict[str, str]) -> None:
         guide = _Guide(client)
         await guide.read("Read the issue as a resource", "issue/1")
         await guide.call("Read the PDF attached to it", "read_attachment", index=1, attachment_id=TERMS_ID)
-        await guide.call("Read the file", "get_file_contents", filepath="shop/prices.py")
+        await guide.call("Search the code", "search_code", pattern="FREE_SHIPPING_FROM")
+        link = f"{environment['FORGEJO_URL']}/{OWNER}/{REPO}/src/branch/main/shop/prices.py#L7-L9"
+        await guide.send("Open a pasted link to those lines", "open_link", {"link": link})
         written = await guide.call(
             "Mend it on a new branch",
             "edit_file",
@@ -35,7 +37,9 @@ class _Guide:
     client: Client
 
     async def call(self, title: str, tool: str, **arguments: Any) -> str:
-        arguments = {"owner": OWNER, "repo": REPO, **arguments}
+        return await self.send(title, tool, {"owner": OWNER, "repo": REPO, **arguments})
+
+    async def send(self, title: str, tool: str, arguments: dict[str, Any]) -> str:
         result = await self.client.call_tool(tool, arguments)
         text = "\n".join(block.text for block in result.content if isinstance(block, TextContent))
         _show(title, f"{tool} {compact_json(arguments)}", text)

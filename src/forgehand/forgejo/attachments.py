@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from email.message import Message
+from email.utils import collapse_rfc2231_value
 from functools import partial
 from typing import Self
 from urllib.parse import urlsplit
@@ -28,7 +30,7 @@ from forgehand.core.uploads import FileName, Upload
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import RemoteFile, read_document
 from forgehand.documents.reply import AttachmentFacts, Document
-from forgehand.forgejo.client import Json, Repo, moment
+from forgehand.forgejo.client import Api, Forge, Json, Repo, moment
 
 
 @dataclass(frozen=True)
@@ -113,9 +115,30 @@ async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOption
     if found.external:
         raise Unsupported(f"{found.name} is only a link to another site, which is never fetched", f"It is {found.url}")
     facts = AttachmentFacts(id=found.id, filename=found.name, filesize=asset["size"], created_on=found.created)
-    stream = partial(_download, repo, asset)
+    stream = partial(_download, repo, asset["uuid"], found.name)
     remote = RemoteFile(repo.http.instance.url, f"attachment {asset['uuid']}", found.name, found.size, stream)
     return await read_document(repo.call, remote, options, facts)
+
+
+@operation(Effect.READ)
+async def read_attachment_by_uuid(forge: Forge, uuid: str, options: ReadOptions) -> Document:
+    """Read the file behind an /attachments/UUID link, whatever it is attached to, as read_attachment does."""
+    # The API cannot look a uuid up. The download's headers give the name, and show that the caller may see it.
+    async with forge.http.stream("GET", build_path("attachments", uuid)) as answer:
+        if answer.is_redirect:
+            raise _redirected(uuid, answer.headers.get("location", ""))
+        if not answer.is_success:
+            raise await forge.failure(await forge.http.read(answer), "attachments", uuid)
+        headers = Message()
+        headers["content-disposition"] = answer.headers.get("content-disposition", "")
+    names = [value for key, value in headers.get_params([], "content-disposition") if key == "filename"]
+    if not names:
+        cause = "The forge answered with a page, such as a login page, and not with the file"
+        raise Unauthenticated(cause, "Check that any proxy lets the token through to /attachments")
+    name = collapse_rfc2231_value(names[-1])  # the last is the one in UTF-8, if there are two
+    stream = partial(_download, forge, uuid, name)
+    remote = RemoteFile(forge.http.instance.url, f"attachment {uuid}", name, None, stream)
+    return await read_document(forge.call, remote, options)
 
 
 @operation(Effect.READ)
@@ -209,15 +232,15 @@ async def _refusal(parent: Parent, name: str, response: Response) -> Failure | N
     return InvalidInput(f"The forge does not allow the file type of {name}", next_step, status=status)
 
 
-async def _download(repo: Repo, asset: Json) -> AsyncGenerator[bytes, None]:
-    async with repo.http.stream("GET", build_path("attachments", asset["uuid"])) as answer:
+async def _download(api: Api, uuid: str, name: str) -> AsyncGenerator[bytes, None]:
+    async with api.http.stream("GET", build_path("attachments", uuid)) as answer:
         if answer.is_redirect:
-            raise _redirected(asset["name"], answer.headers.get("location", ""))
+            raise _redirected(name, answer.headers.get("location", ""))
         if answer.status_code == 404:
-            cause = f"The forge lists {asset['name']}, but has lost its file or keeps it from this token"
+            cause = f"The forge lists {name}, but has lost its file or keeps it from this token"
             raise NotFound(cause, "Check that any proxy lets the token through to /attachments", status=404)
         if not answer.is_success:
-            raise await repo.failure(await repo.http.read(answer))
+            raise await api.failure(await api.http.read(answer))
         async for chunk in answer.aiter_bytes():
             yield chunk
 

@@ -131,8 +131,14 @@ async def get_project_file(project: Project, attachment_id: Id, options: ReadOpt
     return await read_attached(project.redmine, await Holder.files_tab(project).attachment(attachment_id), options)
 
 
+@operation(Effect.READ)
+async def get_attachment_by_id(redmine: Redmine, attachment_id: Id, options: ReadOptions) -> Document:
+    """Read the file behind an /attachments/ID link, whatever it is attached to, as getAttachment does."""
+    return await read_attached(redmine, (await redmine.get("attachments", attachment_id))["attachment"], options)
+
+
 async def read_attached(redmine: Redmine, attachment: Json, options: ReadOptions) -> Document:
-    """Reads an attachment that its owner has just listed for this caller, which is what shows that they may."""
+    """Reads an attachment that Redmine has just shown to this caller, which is what shows that they may."""
     created_on = attachment.get("created_on")
     facts = AttachmentFacts(
         id=attachment["id"],
