@@ -137,3 +137,16 @@ def test_an_emptied_key_of_the_file_does_not_fall_back_on_a_wider_default(tmp_pa
     (tmp_path / "settings.toml").write_text('access = ""')
     with pytest.raises(InvalidInput, match="access is empty"):
         load_settings({"config": str(tmp_path / "settings.toml")}, {})
+
+
+@pytest.mark.parametrize("typed", ["acme/*,redmine:web", " ACME/* ; Redmine:Web ", ["forgejo:acme/*", "redmine:web"]])
+def test_allow_as_people_type_it(typed):
+    allowlist = load_settings({"allow": typed}, {}).allowlist
+    assert [allowlist.admits(FORGEJO, name) for name in ("Acme/web", "acme2/web", "other/acme")] == [True, False, False]
+    assert [allowlist.admits(REDMINE, name) for name in ("web", "web-old")] == [True, False]
+
+
+@pytest.mark.parametrize("typed", ["", " ", "acme", "acme/web/src", "redmine:", "redmine:7", "jira:web"])
+def test_an_allow_that_would_not_confine_as_meant_is_refused(typed):
+    with pytest.raises(InvalidInput, match=r"(?i)allow"):
+        load_settings({}, {"FORGEHAND_ALLOW": typed})

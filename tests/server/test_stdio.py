@@ -60,5 +60,6 @@ def test_a_whole_session(proxy, revision):
         assert refused["isError"] and "Missing issueId" in refused["content"][0]["text"]
         assert session.ask("resources/read", uri="nothing://here")["code"] == -32602
 
-        assert process.communicate(timeout=60) == (b"", b"")
+        unasked, log = process.communicate(timeout=60)
+        assert not unasked and log.count(b"\n") == 4 and b"operation=getIssue outcome=invalid-input" in log
         assert process.returncode == 0

@@ -37,7 +37,10 @@ def with_settings(command: Command) -> Command:
 def settings_from(flags: dict[str, Any]) -> Settings:
     """Flags may stand before the command's name or after it."""
     earlier = click.get_current_context().find_root().params
-    return load_settings(earlier | {name: value for name, value in flags.items() if value}, os.environ)
+    given = {name: value for name, value in flags.items() if value}
+    # A repeated flag adds to its list, wherever it stands.
+    joined = {name: earlier[name] + value for name, value in given.items() if isinstance(value, tuple)}
+    return load_settings(earlier | given | joined, os.environ)
 
 
 def configured_settings(flags: dict[str, Any]) -> Settings:

@@ -2,29 +2,41 @@
 
 import asyncio
 import gc
+from collections.abc import Coroutine
 from typing import Any
 
 import click
 
 from forgehand.cli.options import configured_settings, with_settings
 from forgehand.core.dispatch import Dispatcher
+from forgehand.core.errors import InvalidInput
+from forgehand.core.logs import log_to_stderr
 from forgehand.core.settings import Settings
 
 
 @click.command()
-@click.option("--transport", type=click.Choice(["stdio"], case_sensitive=False), default="stdio")
 @with_settings
-def serve(transport: str, **flags: Any) -> None:
-    """Run the MCP server."""
-    run_on_stdio(configured_settings(flags))
-
-
-def run_on_stdio(settings: Settings) -> None:
+def serve(**flags: Any) -> None:
+    """Run the MCP server, on standard input and output or over HTTP."""
+    settings = configured_settings(flags)
+    log_to_stderr(as_json=settings.log_format == "json")
     # Importing the SDK is most of the start, makes no garbage, and is spared the other commands.
     gc.disable()
-    from forgehand.server.stdio import serve_stdio
-
-    dispatcher = Dispatcher(settings)
+    serving = _over_http(settings) if settings.transport == "http" else _on_stdio(settings)
     gc.freeze()
     gc.enable()
-    asyncio.run(serve_stdio(dispatcher))
+    asyncio.run(serving)
+
+
+def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:
+    if settings.auth == "per-user":
+        raise InvalidInput("--auth per-user takes tokens from HTTP headers", "Add --transport http")
+    from forgehand.server.stdio import serve_stdio
+
+    return serve_stdio(Dispatcher(settings))
+
+
+def _over_http(settings: Settings) -> Coroutine[None, None, None]:
+    from forgehand.server.http import build_app, serve_http
+
+    return serve_http(build_app(settings), settings)

@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
+from forgehand.core.errors import Unauthenticated
 from forgehand.core.http import Connection
-from forgehand.core.instances import Backend
+from forgehand.core.instances import DEFAULT, Backend, Instance, clean_token
 from forgehand.core.json_form import to_json
 from forgehand.core.operation import Effect, Group, Operation
 from forgehand.core.replies import Next, compact_json
@@ -29,6 +30,7 @@ class Caller:
 
     progress: Callable[[float, float | None, str], Awaitable[None]] = _unreported
     local: bool = True  # on this machine, and so able to open its files
+    tokens: Mapping[Instance, str] | None = field(default=None, repr=False)  # their own; None to use the server's
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,24 @@ class Call(Group):
 
     def connect(self, backend: Backend, name: str | None) -> Connection:
         instance = self.settings.instance(backend, name)
-        return Connection(instance, instance.token, self.settings, self.shared.pool(instance), self.stored)
+        token = instance.token
+        if self.caller.tokens is not None:
+            token = clean_token(self.caller.tokens.get(instance), instance.caller_header)
+            if token is None:
+                raise Unauthenticated("This server uses each caller's own token", self.how_to_give_token(instance))
+        return Connection(instance, token, self.settings, self.shared.pool(instance, self.settings), self.stored)
+
+    def how_to_give_token(self, instance: Instance) -> str:
+        if self.caller.tokens is not None:
+            return f"Send the header {instance.caller_header}"
+        backend = instance.backend
+        table = f"token or token_env in [{backend.name}.{instance.name}]"
+        return f"Set {backend.token_variable if instance.name == DEFAULT else table}"
+
+    @property
+    def secrets(self) -> list[str]:
+        tokens = [instance.token for instance in self.settings.instances]
+        return [token for token in (*tokens, *(self.caller.tokens or {}).values()) if token]
 
     async def remember(self, http: Connection, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
         """What `load` gave this token on this instance within the last minute, or else gives now."""

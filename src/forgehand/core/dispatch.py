@@ -1,6 +1,6 @@
 """The one route from a tool call, a resource read or the command line: validate, authorise, run, render."""
 
-import logging
+import asyncio
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,6 +13,7 @@ from forgehand.core.call import Call, Caller
 from forgehand.core.errors import Failure, InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.http import CHECK_BEFORE_RESENDING
 from forgehand.core.json_form import to_json
+from forgehand.core.logs import Entry, log, logged
 from forgehand.core.names import spelling
 from forgehand.core.operation import Effect, Operation
 from forgehand.core.registry import Registry
@@ -20,8 +21,6 @@ from forgehand.core.replies import Fitted, Image, Next, Reply, Text, compact_jso
 from forgehand.core.resources import RESOURCE_LIST, Block, Contents, Offer
 from forgehand.core.settings import Settings
 from forgehand.core.shared import Shared
-
-log = logging.getLogger("forgehand")
 
 
 class Dispatcher:
@@ -33,43 +32,18 @@ class Dispatcher:
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
         """Runs a tool. A failure is a reply too."""
         try:
-            call = self._begin(self.registry.tool(name), arguments, caller)
-            declares_output = call.operation.structured
-            while True:
-                with self._worded_failures(call):
-                    data = await self._run(call)
-                    if not isinstance(data, Next):
-                        reply = self._reply(call, data)
-                        return reply if declares_output else replace(reply, structured=None)
-                call = self._pass_on(data, caller)
+            with logged("tools/call") as entry:
+                return await self._call(self.registry.tool(name), arguments, caller, entry)
         except Failure as failure:
             as_json = compact_json({"error": failure.kind, "message": str(failure)})
             text = as_json if self.settings.format == "json" else str(failure)
             return Reply(self._within_bound(text, self.settings.format == "json"), is_error=True)
 
     async def read(self, uri: str, caller: Caller) -> Contents:
-        operation, variables = self.registry.resource(uri)
-        resource = operation.resource
-        assert resource is not None
-
-        def blocks(data: Any) -> list[Block]:
-            found = [Block("application/json", compact_json(to_json(data, operation.naming, keep_empty=True)))]
-            body = getattr(data, resource.body, None)
-            if isinstance(body, Text) and body.content:
-                found.append(Block(resource.body_type, "\n".join(filter(None, [body.content, body.truncated]))))
-            return found
-
-        arguments = {resource.arguments.get(name, name): value for name, value in variables.items()}
-        call = self._begin(operation, arguments, caller)
-        with self._worded_failures(call):
-            data = await self._run(call)
-            fitted = fit(
-                resource.view(data),
-                lambda view: sum(len(block.text.encode(errors="replace")) for block in blocks(view)),
-                self.settings.max_reply_bytes,
-            )
-            sent = [Block(b.mime_type, self._within_bound(b.text, as_json=True)) for b in blocks(fitted)]
-            return Contents(sent, resource.lifetime(data, variables))
+        with logged("resources/read") as entry:
+            operation, variables = self.registry.resource(uri)
+            entry.operation = operation.name
+            return await self._read(operation, variables, caller)
 
     async def prompt(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> str:
         if name not in self.registry.prompts:
@@ -108,8 +82,44 @@ class Dispatcher:
     async def aclose(self) -> None:
         await self.shared.aclose()
 
+    async def _call(self, tool: Operation, arguments: Mapping[str, Any], caller: Caller, entry: Entry) -> Reply:
+        entry.operation = tool.name
+        call = self._begin(tool, arguments, caller)
+        while True:
+            with self._worded_failures(call):
+                data = await self._run(call)
+                if not isinstance(data, Next):
+                    reply = self._reply(call, data)
+                    return reply if tool.structured else replace(reply, structured=None)
+            call = self._pass_on(data, caller)
+            entry.operation = call.operation.name
+
+    async def _read(self, operation: Operation, variables: Mapping[str, str], caller: Caller) -> Contents:
+        resource = operation.resource
+        assert resource is not None
+
+        def blocks(data: Any) -> list[Block]:
+            found = [Block("application/json", compact_json(to_json(data, operation.naming, keep_empty=True)))]
+            body = getattr(data, resource.body, None)
+            if isinstance(body, Text) and body.content:
+                found.append(Block(resource.body_type, "\n".join(filter(None, [body.content, body.truncated]))))
+            return found
+
+        arguments = {resource.arguments.get(name, name): value for name, value in variables.items()}
+        call = self._begin(operation, arguments, caller)
+        with self._worded_failures(call):
+            data = await self._run(call)
+            fitted = fit(
+                resource.view(data),
+                lambda view: sum(len(block.text.encode(errors="replace")) for block in blocks(view)),
+                self.settings.max_reply_bytes,
+            )
+            sent = [Block(b.mime_type, self._within_bound(b.text, as_json=True)) for b in blocks(fitted)]
+            return Contents(sent, resource.lifetime(data, variables))
+
     def _completers(self, variable: str) -> list[Operation]:
-        return [completer for completer in self.registry.completers if completer.completes == variable]
+        wanted = (completer for completer in self.registry.completers if completer.completes == variable)
+        return [completer for completer in wanted if not self.registry.why_unavailable(completer)]
 
     def _begin(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Call:
         self.registry.authorise(operation)
@@ -128,12 +138,19 @@ class Dispatcher:
 
     async def _run(self, call: Call) -> Any:
         values = parse_arguments(call.operation.parameters, call.arguments)
-        return await call.operation.run(values, {Call: call, Registry: self.registry})
+        try:
+            async with asyncio.timeout(self.settings.deadline):
+                return await call.operation.run(values, {Call: call, Registry: self.registry})
+        except TimeoutError:
+            cause = f"The call did not finish within {self.settings.deadline:g} s"
+            raise _unfinished(call.operation, cause, "Ask for less, or raise --deadline") from None
 
     async def _answer(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
-        call = self._begin(operation, arguments, caller)
-        with self._worded_failures(call):
-            return await self._run(call)
+        with logged("prompts/get" if operation.prompt else "completion") as entry:
+            entry.operation = operation.name
+            call = self._begin(operation, arguments, caller)
+            with self._worded_failures(call):
+                return await self._run(call)
 
     def _reply(self, call: Call, data: Any) -> Reply:
         if isinstance(data, Fitted):
@@ -163,7 +180,7 @@ class Dispatcher:
             failure = error if isinstance(error, Failure) else _unexpected(call.operation, error)
             if call.stored:
                 failure.cause = f"{failure.cause.rstrip('.')}. Already accepted: {', '.join(call.stored)}"
-            for token in filter(None, (instance.token for instance in self.settings.instances)):
+            for token in call.secrets:
                 failure.cause = failure.cause.replace(token, "[secret]")
                 failure.next_step = failure.next_step.replace(token, "[secret]")
             raise failure from None
@@ -174,6 +191,10 @@ def _unexpected(operation: Operation, error: Exception) -> Failure:
     place = traceback.extract_tb(error.__traceback__)[-1]
     log.error("%s failed: %s at %s:%s", operation.name, type(error).__name__, place.filename, place.lineno)
     cause = f"forgehand met an answer or a fault that it does not handle ({type(error).__name__})"
+    return _unfinished(operation, cause, "Report it, with the line in the server's log")
+
+
+def _unfinished(operation: Operation, cause: str, next_step: str) -> Failure:
     if operation.effect is Effect.READ:
-        return Unavailable(cause, "Report it, with the line in the server's log")
+        return Unavailable(cause, next_step)
     return OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)

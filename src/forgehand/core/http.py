@@ -30,7 +30,6 @@ from forgehand.core.settings import Settings
 
 Segment = str | int
 
-MOST_CONNECTIONS = 16
 CHECK_BEFORE_RESENDING = "Read it back to see whether it was stored, and send it again only if it was not"
 
 
@@ -42,12 +41,14 @@ def build_path(*segments: Segment) -> str:
     return "".join(f"/{quote(str(segment), safe='')}" for segment in segments)
 
 
-def new_pool(instance: Instance) -> httpx2.AsyncClient:
+def new_pool(instance: Instance, settings: Settings) -> httpx2.AsyncClient:
     return httpx2.AsyncClient(
         headers={"User-Agent": f"forgehand/{__version__}"},
         # Callers share the pool, so it must not keep one caller's session cookie for the next.
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        limits=httpx2.Limits(max_connections=MOST_CONNECTIONS, max_keepalive_connections=MOST_CONNECTIONS),
+        limits=httpx2.Limits(
+            max_connections=settings.max_connections, max_keepalive_connections=settings.max_connections
+        ),
     )
 
 

@@ -18,6 +18,7 @@ class Backend:
     url_variable: str
     token_variable: str
     token_header: str
+    caller_header: str  # in which a caller brings their own token
     token_prefix: str = ""
     camel_case: bool = False
 
@@ -26,8 +27,12 @@ class Backend:
         return self.name.title()
 
 
-FORGEJO = Backend("forgejo", "FORGEJO_URL", "FORGEJO_ACCESS_TOKEN", "Authorization", token_prefix="token ")
-REDMINE = Backend("redmine", "REDMINE_URL", "REDMINE_API_KEY", "X-Redmine-API-Key", camel_case=True)
+FORGEJO = Backend(
+    "forgejo", "FORGEJO_URL", "FORGEJO_ACCESS_TOKEN", "Authorization", "X-Forgejo-Token", token_prefix="token "
+)
+REDMINE = Backend(
+    "redmine", "REDMINE_URL", "REDMINE_API_KEY", "X-Redmine-API-Key", "X-Redmine-API-Key", camel_case=True
+)
 BACKENDS = {backend.name: backend for backend in (FORGEJO, REDMINE)}
 
 
@@ -37,6 +42,12 @@ class Instance:
     name: str
     url: str
     token: str | None = field(default=None, repr=False)
+
+    @property
+    def caller_header(self) -> str:
+        """Proxies drop a header whose name holds anything but letters, digits and hyphens."""
+        suffix = "" if self.name.casefold() == DEFAULT else f"-{re.sub('[^A-Za-z0-9]', '-', self.name)}"
+        return self.backend.caller_header + suffix
 
 
 @dataclass(frozen=True)

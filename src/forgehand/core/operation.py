@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, TypeGuard, TypeVar, get_type_hints
+from typing import Any, ClassVar, TypeGuard, TypeVar, get_type_hints
 
 from forgehand.core.arguments import REQUIRED, Parameter, Schema, camel_case, hinted, object_schema, parameter
 from forgehand.core.instances import BACKENDS, Backend
@@ -34,6 +34,8 @@ class Group:
     fields. Those may be groups in turn.
     """
 
+    confines: ClassVar[Backend | None] = None  # providing it refuses what --allow excludes on that back end
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -46,6 +48,7 @@ class Operation:
     completes: str | None = None  # no tool: suggests values for this template variable
     prompt: bool = False  # no tool: returns a prompt's text
     needs: tuple[Backend, ...] = ()  # outside a back end's package: those that must all be configured
+    confined: bool = False  # keeps to --allow by itself, though no group of its parameters confines it
 
     @property
     def is_tool(self) -> bool:
@@ -87,6 +90,10 @@ class Operation:
     @cached_property
     def output_schema(self) -> Schema | None:
         return output_schema(get_type_hints(self.function)["return"], self.naming) if self.structured else None
+
+    def keeps_to_allowlist(self, backend: Backend) -> bool:
+        """False unless shown, so that a new operation cannot open a way round --allow."""
+        return self.confined or self.prompt or any(group.confines is backend for group in _groups_of(self.function))
 
     def naming(self, name: str) -> str:
         """A Python name as it is spelled on the wire."""
@@ -134,11 +141,14 @@ def operation(
     completes: str | None = None,
     prompt: bool = False,
     needs: tuple[Backend, ...] = (),
+    confined: bool = False,
 ) -> Callable[[Function], Function]:
     """Declares an operation. The function stays an ordinary one, which other operations may call."""
 
     def declare(function: Function) -> Function:
-        DECLARED.append(Operation(function, effect, listed, overwrites, structured, resource, completes, prompt, needs))
+        DECLARED.append(
+            Operation(function, effect, listed, overwrites, structured, resource, completes, prompt, needs, confined)
+        )
         return function
 
     return declare
@@ -146,6 +156,13 @@ def operation(
 
 def _is_group(hint: Any) -> TypeGuard[type[Group]]:
     return isinstance(hint, type) and issubclass(hint, Group)
+
+
+def _groups_of(target: Callable[..., Any]) -> Iterator[type[Group]]:
+    for _, hint, _ in hinted(target):
+        if _is_group(hint):
+            yield hint
+            yield from _groups_of(_provider(hint))
 
 
 def _provider(group: type[Group]) -> Callable[..., Any]:

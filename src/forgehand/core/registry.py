@@ -56,7 +56,12 @@ class Registry(Group):
 
     def why_unavailable(self, operation: Operation) -> str | None:
         highest = next(effect for effect in Effect if effect.access == self._settings.access)
-        return f"It needs --access {operation.effect.access}" if operation.effect > highest else None
+        if operation.effect > highest:
+            return f"It needs --access {operation.effect.access}"
+        for backend in filter(self._settings.allowlist.confines, operation.backends):
+            if not operation.keeps_to_allowlist(backend):
+                return "It reaches beyond single repositories and projects, so --allow cannot confine it"
+        return None
 
     def authorise(self, operation: Operation) -> None:
         if why := self.why_unavailable(operation):

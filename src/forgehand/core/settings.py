@@ -4,10 +4,12 @@ import json
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from forgehand.core.allowlist import Allowlist
 from forgehand.core.arguments import (
     Parameter,
     ParsedBy,
@@ -17,26 +19,32 @@ from forgehand.core.arguments import (
     parse_arguments,
 )
 from forgehand.core.errors import InvalidInput, Unsupported
-from forgehand.core.instances import BACKENDS, DEFAULT, Backend, Instance, load_instances
+from forgehand.core.instances import BACKENDS, DEFAULT, Backend, Instance, clean_token, load_instances
 from forgehand.core.names import resolve
 
 CONFIG_VARIABLE = "FORGEHAND_CONFIG"
+KEY_VARIABLE = "FORGEHAND_HTTP_KEY"
+_NO_OPTIONS = ("instances", "http_key")  # a flag would show their secrets to every user of the machine
 
 Folder = Annotated[Path, ParsedBy(lambda text: expanded(text).absolute())]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field but `instances` is a flag, a `FORGEHAND_…` variable and a key of the settings file."""
+    """Each field but the first two is a flag, a `FORGEHAND_…` variable and a key of the settings file."""
 
     instances: tuple[Instance, ...] = ()
+    http_key: str | None = field(default=None, repr=False)
     access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
+    allow: Annotated[tuple[str, ...], "Confine to repositories (acme/*) and projects (redmine:web)."] = ()
     toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
     format: Annotated[Literal["text", "json"], "The form of replies."] = "text"
     redmine_markup: Annotated[Literal["textile", "markdown"] | None, "What Redmine's texts are written in."] = None
     max_reply_bytes: Annotated[int, Range(2_000), "The most text in one reply."] = 45_000
     max_response_mb: Annotated[int, Range(1), "The most that is read into memory from one request."] = 100
-    timeout: Annotated[float, Range(0.01, 86_400), "Seconds to wait for an instance."] = 60
+    timeout: Annotated[float, Range(0.01, 86_400), "Seconds for one request, with its retries."] = 60
+    deadline: Annotated[float, Range(0.01, 86_400), "Seconds for one call, whatever it takes."] = 600
+    max_connections: Annotated[int, Range(1, 1_000), "The most requests to one instance at one time."] = 16
     cache_dir: Annotated[Folder | None, "Where downloads and their text are kept."] = None
     cache_mb: Annotated[int, Range(1), "The size above which the least recently used downloads go."] = 5_000
     upload_root: Annotated[Folder | None, "The only folder from which local files may be uploaded."] = None
@@ -49,6 +57,18 @@ class Settings:
     extract_depth: Annotated[int, Range(1, 50), "The most archives within archives."] = 5
     extract_unpacked_mb: Annotated[int, Range(1), "The most that one file may unpack to."] = 1_000
     extract_workers: Annotated[int, Range(1), "The most files read at one time."] = 4
+    transport: Annotated[Literal["stdio", "http"], "How clients reach the server."] = "stdio"
+    host: Annotated[str, "HTTP: the address to listen on."] = "127.0.0.1"
+    port: Annotated[int, Range(0, 65_535), "HTTP: the port; 0 takes a free one."] = 8000
+    auth: Annotated[Literal["server", "per-user"], "HTTP: whose tokens are used."] = "server"
+    allowed_hosts: Annotated[tuple[str, ...], "HTTP: the names under which callers reach the server."] = ()
+    allowed_origins: Annotated[tuple[str, ...], "HTTP: the web origins that may call."] = ()
+    max_request_mb: Annotated[int, Range(1), "HTTP: the largest request."] = 40
+    log_format: Annotated[Literal["text", "json"], "The form of the log on standard error."] = "text"
+
+    @cached_property
+    def allowlist(self) -> Allowlist:
+        return Allowlist.of(self.allow)
 
     def instances_of(self, backend: Backend) -> list[Instance]:
         return [instance for instance in self.instances if instance.backend is backend]
@@ -67,7 +87,7 @@ class Settings:
 
 
 def options() -> list[Parameter]:
-    return [parameter(*field) for field in hinted(Settings) if field[0] != "instances"]
+    return [parameter(*member) for member in hinted(Settings) if member[0] not in _NO_OPTIONS]
 
 
 def variable_of(option: Parameter) -> str:
@@ -103,7 +123,11 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
         chosen |= _parsed(
             flag_of(option), {option.name: None if flags.get(option.name) == () else flags.get(option.name)}
         )
-    return Settings(tuple(instances), **chosen)
+    settings = Settings(tuple(instances), clean_token(environment.get(KEY_VARIABLE), KEY_VARIABLE), **chosen)
+    if not settings.allowlist.entries and (flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment):
+        # A script's unset variable must not lift the confinement.
+        raise InvalidInput("--allow is set but empty", "Give it a pattern, or leave it out")
+    return settings
 
 
 def _parsed(source: str, values: Mapping[str, Any]) -> dict[str, Any]:

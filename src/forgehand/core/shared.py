@@ -11,6 +11,7 @@ import httpx2
 
 from forgehand.core.http import new_pool
 from forgehand.core.instances import Instance
+from forgehand.core.settings import Settings
 
 Value = TypeVar("Value")
 
@@ -23,9 +24,9 @@ class Shared:
         self._remembered: OrderedDict[Hashable, tuple[float, Any]] = OrderedDict()
         self._in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
-    def pool(self, instance: Instance) -> httpx2.AsyncClient:
+    def pool(self, instance: Instance, settings: Settings) -> httpx2.AsyncClient:
         if instance not in self._pools:
-            self._pools[instance] = new_pool(instance)
+            self._pools[instance] = new_pool(instance, settings)
         return self._pools[instance]
 
     def while_used(self, key: Hashable, make: Callable[[], Value]) -> Value:

@@ -76,7 +76,7 @@ def _read_local(settings: Settings, typed: str) -> bytes:
         raise Forbidden(f"The server's user may not read {typed!r}", "Change its permissions") from None
     except (OSError, ValueError):
         # One answer for what is missing and what is outside, so that it tells nothing of the outside.
-        cause = f"There is no file {typed!r} below the upload root {settings.upload_root}"
+        cause = f"There is no file {typed!r} below the upload root"
         raise NotFound(cause, "Put it there: a link that leads out of --upload-root does not count") from None
     try:
         facts = os.fstat(descriptor)

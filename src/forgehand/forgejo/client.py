@@ -114,7 +114,7 @@ class Api:
         if status in (301, 307, 308) and (renamed := _renamed(self.path(*path), response)):
             return NotFound(f"{renamed[0]} was renamed to {renamed[1]}", "Call again with the new name")
         if status in (401, 403) and not self.http.token:
-            return Unauthenticated("This needs a token", f"Set {FORGEJO.token_variable}", status=status)
+            return Unauthenticated("This needs a token", self.call.how_to_give_token(self.http.instance), status=status)
         if status == 403 and (scopes := re.search(r"scope.*?((?:read|write):\w+)", reason)):
             return Forbidden(f"The token lacks the scope {scopes[1]}", "Make a token that has it", status=status)
         if status == 423:
@@ -188,6 +188,8 @@ class Forge(Api, Group):
 class Repo(Api, Group):
     """One repository. Paths are relative to it."""
 
+    confines = FORGEJO
+
     owner: str
     name: str
 
@@ -198,6 +200,7 @@ class Repo(Api, Group):
         for part in (owner, name):
             if not re.fullmatch(r"(?!\.\.?$)[\w.-]{1,100}", part):
                 raise InvalidInput(f"{part[:100]!r} is no owner or repository name", "Pass each on its own")
+        forge.call.settings.allowlist.require(FORGEJO, f"{owner}/{name}")
         return cls(forge.call, forge.http, ("repos", owner, name), owner, name)
 
     @property

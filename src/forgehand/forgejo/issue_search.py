@@ -5,7 +5,6 @@ from datetime import date
 from typing import Annotated, Literal
 
 from forgehand.core.errors import InvalidInput, Unauthenticated
-from forgehand.core.instances import FORGEJO
 from forgehand.core.names import resolve_each
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
@@ -51,7 +50,7 @@ async def search_issues(
     """Search issues and pull requests across all repositories, or an owner's. mine finds those that are assigned
     to me, mention me or wait for my review."""
     if mine and not forge.http.token:  # the forge would return everyone's
-        raise Unauthenticated("mine needs a token", f"Set {FORGEJO.token_variable}")
+        raise Unauthenticated("mine needs a token", forge.call.how_to_give_token(forge.http.instance))
     if labels and not (owner or mine or query):
         raise InvalidInput("labels alone would read every issue of the instance", "Add owner, mine or query")
     filters: Json = {

@@ -101,7 +101,7 @@ class Redmine(Group):
         wanted, status = "/".join(map(str, path)), response.status
         if status == 401:
             cause = "Redmine does not accept the API key" if self.http.token else "This needs an API key"
-            next_step = f"Set {REDMINE.token_variable} to the key on the user's My account page"
+            next_step = f"{self.call.how_to_give_token(self.http.instance)}. The key is on the user's My account page"
             return Unauthenticated(cause, next_step, status=status)
         if status == 403:
             cause = f"Redmine refuses {wanted}: the user lacks the right, or the project or module is closed"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
+from forgehand.core.instances import REDMINE
 from forgehand.core.names import resolve
 from forgehand.core.operation import Group
 from forgehand.redmine import lookups
@@ -14,6 +15,8 @@ from forgehand.redmine.client import Json, Redmine
 
 @dataclass(frozen=True)
 class Project(Group):
+    confines = REDMINE
+
     redmine: Redmine
     id: int
     identifier: str
@@ -33,6 +36,7 @@ class Project(Group):
                 hidden = refusal
         if raw is None:
             raw = await lookups.project(redmine, await _id_of(redmine, typed, hidden))
+        redmine.call.settings.allowlist.require(REDMINE, raw["identifier"], f"Project {typed[:100]}")
         return cls(redmine, raw["id"], raw["identifier"], raw["name"], raw)
 
     @property

@@ -18,6 +18,7 @@ from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.operation import Effect, Operation
 from forgehand.core.registry import Registry
+from forgehand.server.callers import caller_of
 from forgehand.server.instructions import instructions
 
 Context = ServerRequestContext[Any]
@@ -81,7 +82,7 @@ class _Handlers:
         self.registry = dispatcher.registry
 
     def caller(self, context: Context) -> Caller:
-        return Caller(progress=context.session.report_progress)
+        return caller_of(context, self.dispatcher.settings)
 
     def input_schema(self, name: str) -> dict[str, Any] | None:
         return self.registry.tools[name].input_schema if name in self.registry.tools else None
@@ -120,6 +121,7 @@ class _Handlers:
                 mime_type="application/json",
             )
             for resource, operation in self.registry.resources
+            if not self.registry.why_unavailable(operation)
         ]
         return types.ListResourceTemplatesResult(resource_templates=templates)
 

@@ -16,4 +16,6 @@ def kind_of(source: Source) -> str | None:
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
-    sink.note(f"No text is extracted from this format ({media_type(source) or 'unknown'}). Open it at its local path.")
+    sink.note(
+        f"No text is extracted from this format ({media_type(source) or 'unknown'}). It takes a program made for it."
+    )

@@ -1,0 +1,146 @@
+"""Serves many clients over stateless streamable HTTP."""
+
+import hmac
+import ipaddress
+import signal
+import socket
+from collections import Counter
+from dataclasses import replace
+
+import uvicorn
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from sse_starlette.sse import AppStatus
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from forgehand.core.dispatch import Dispatcher
+from forgehand.core.errors import InvalidInput, Unavailable
+from forgehand.core.logs import log
+from forgehand.core.settings import KEY_VARIABLE, Settings
+from forgehand.server.protocol import build_server
+
+DRAIN_SECONDS = 25  # within the 30 s that orchestrators commonly allow
+IDLE_SECONDS = 75  # longer than a load balancer keeps a connection, so that it never writes to a closing one
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+
+
+def build_app(settings: Settings) -> ASGIApp:
+    if settings.auth == "per-user":
+        _check_headers_differ(settings)
+        settings = replace(settings, instances=tuple(replace(i, token=None) for i in settings.instances))
+    elif not settings.http_key and not _is_loopback(settings.host):
+        raise InvalidInput(
+            f"On {settings.host}, anyone who reaches the port could act with the server's tokens",
+            f"Set {KEY_VARIABLE} to a long random key, or use --auth per-user",
+        )
+    security = _security(settings)
+    app = build_server(Dispatcher(settings)).streamable_http_app(
+        stateless_http=True, transport_security=security, max_request_body_size=settings.max_request_mb * 1_000_000
+    )
+    return _Gate(app, settings.http_key, TransportSecurityMiddleware(security))
+
+
+async def serve_http(app: ASGIApp, settings: Settings) -> None:
+    # Or a signal would cut off the replies that are under way.
+    AppStatus.enable_automatic_graceful_drain = False
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again after an orderly stop, which is no failure
+        signal.signal(stop, server.handle_exit)
+    with _listening(settings.host, settings.port) as listener:
+        log.info(f"listening on http://{_in_url(settings.host)}:{listener.getsockname()[1]}/mcp")
+        await server.serve([listener])
+
+
+class _Gate:
+    """Answers /health, and turns away what may not reach the protocol, before any body is read."""
+
+    def __init__(self, app: ASGIApp, key: str | None, security: TransportSecurityMiddleware) -> None:
+        self.app, self.key, self.security = app, key, security
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = await self._own_answer(Request(scope)) if scope["type"] == "http" else None
+        await (answer or self.app)(scope, receive, send)
+
+    async def _own_answer(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        if path == "/health":  # a load balancer asks by IP address, and has no key
+            return JSONResponse({"status": "ok"})
+        if refusal := await self.security.validate_request(request):
+            header = "Host" if refusal.status_code == 421 else "Origin"
+            return _refused(refusal.status_code, f"The {header} header is not among --allowed-{header.lower()}s")
+        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        if self.key and not (
+            scheme.lower() == "bearer" and hmac.compare_digest(key.strip().encode(), self.key.encode())
+        ):
+            return _refused(401, "Send the server's key as Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"})
+        if path.rstrip("/") != "/mcp":
+            return _refused(404, "The MCP endpoint is /mcp")
+        if request.method != "POST":  # there is no session to listen to or to end
+            return _refused(405, "The MCP endpoint takes POST", {"Allow": "POST"})
+        request.scope["path"] = "/mcp"
+        return None
+
+
+def _refused(status: int, reason: str, headers: dict[str, str] | None = None) -> Response:
+    log.warning(reason, extra={"fields": {"status": status}})
+    return PlainTextResponse(reason, status, headers)
+
+
+def _security(settings: Settings) -> TransportSecuritySettings:
+    own = (*_LOOPBACK_NAMES, _in_url(settings.host), *map(_authority, settings.allowed_hosts))
+    local_pages = [f"http://{name}{port}" for name in _LOOPBACK_NAMES for port in ("", ":*")]
+    origins = [f"{_scheme(origin)}://{_authority(origin)}" for origin in settings.allowed_origins]
+    return TransportSecuritySettings(
+        allowed_hosts=[f"{name}{port}" for name in own for port in ("", ":*")],
+        allowed_origins=origins + (local_pages if _is_loopback(settings.host) else []),
+    )
+
+
+def _authority(typed: str) -> str:
+    """The host and port of an address, given alone or as a URL."""
+    return typed.rpartition("://")[2].partition("/")[0]
+
+
+def _scheme(typed: str) -> str:
+    return typed.rpartition("://")[0] or "https"
+
+
+def _check_headers_differ(settings: Settings) -> None:
+    headers = Counter(instance.caller_header.lower() for instance in settings.instances)
+    if shared := [header for header, count in headers.items() if count > 1]:
+        raise InvalidInput(f"Two instances would both take their token from {shared[0]}", "Rename one")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
+
+
+def _in_url(host: str) -> str:
+    return f"[{host.strip('[]')}]" if ":" in host else host
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot listen on {host}, port {port}: {error.strerror}", "Change --host or --port"
+        ) from None
+    # Connections inherit it. Without it, a reply's second packet waits some 40 ms for the first one's receipt.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
