@@ -153,6 +153,7 @@ def seeded_forge(gitea):
         "forge",
         gitea.url,
         owner.token,
+        repo.name,
         values,
         calls,
         dict.fromkeys(["create_pull_review", "start_stopwatch"], helper.token),

@@ -98,4 +98,4 @@ def seeded_redmine(redmine):
         "renameWikiPage": {"newTitle": "new"},
     }
     tokens = for_each("createProject deleteProject", redmine.admin.key)
-    return World("redmine", redmine.url, manager.key, values, calls, tokens)
+    return World("redmine", redmine.url, manager.key, project["identifier"], values, calls, tokens)

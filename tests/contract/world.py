@@ -18,9 +18,11 @@ class World:
     backend: str  # the keyword of `connect`
     url: str
     token: str
+    home: str  # the name of the repository, or the identifier of the project, that holds it all
     values: dict
     calls: dict
     tokens: dict = field(default_factory=dict)  # for the tools that another user must call
+    unconfinable: tuple = ()  # the tools whose usual call --allow refuses, even with `home` allowed
     answers: dict = field(default_factory=dict)
 
     def hold(self, request):

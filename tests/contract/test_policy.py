@@ -1,0 +1,57 @@
+"""Every operation, called directly and through its executor, under --access read and under --allow."""
+
+import re
+
+import pytest
+
+from forgehand.catalog.tools import executor_of
+from forgehand.core.operation import Effect
+from tests.contract.snapshot import TOOLS
+
+pytestmark = [
+    pytest.mark.live,
+    pytest.mark.parametrize("tool", [tool for tool in TOOLS if tool.backend], ids=lambda tool: tool.name),
+]
+
+# What may be asked when nothing of the world is allowed: who the caller is, what the site offers,
+# searches, and the one read that tells which repository or project an id belongs to.
+HARMLESS = re.compile(
+    r"/api/v1/(version|settings/api|user|user/(repos|orgs|stopwatches|times)|(users|orgs)/[^/]+|repos/(issues/)?search"
+    r"|notifications(/threads/\d+)?)"
+    r"|/(users/current|projects|(projects|issues|time_entries|relations|attachments)/[^/]+|search|queries|roles(/\d+)?"
+    r"|issue_statuses|trackers|enumerations/\w+)\.json"
+)
+CONTENT = re.compile(r"line \d+ of a text|pump|bug week", re.IGNORECASE)
+
+
+async def results_of(agent, tool, call):
+    through = {"name": tool.name, "arguments": call}
+    return [await agent.client.call_tool(tool.name, call), await agent.client.call_tool(executor_of(tool), through)]
+
+
+async def test_read_access_lets_no_write_out(connect, front, world, tool):
+    agent = await connect(**world.credentials(front, tool), access="read")
+    for result in await results_of(agent, tool, world.call_of(tool)):
+        assert result.is_error == (tool.effect is not Effect.READ)
+    assert {request.method for request in front.requests} <= ({"GET"} if tool.effect is Effect.READ else set())
+
+
+async def test_nothing_outside_the_allowlist_is_touched_or_shown(connect, front, world, tool):
+    agent = await connect(**world.credentials(front, tool), allow="elsewhere/*,redmine:elsewhere")
+    call = world.call_of(tool)
+    for result in await results_of(agent, tool, call):
+        text = result.content[0].text
+        assert text.startswith("forbidden") or not result.is_error, text
+        assert not CONTENT.search(text) and (world.home not in text or world.home in call.values()), text
+    assert not [r.target for r in front.requests if r.method != "GET" or not HARMLESS.fullmatch(r.path)]
+
+
+async def test_what_is_inside_the_allowlist_still_works(connect, front, world, tool):
+    agent = await connect(**world.credentials(front, tool), allow=f"*/{world.home},redmine:{world.home}")
+    result = await agent.client.call_tool(tool.name, world.call_of(tool))
+    text = result.content[0].text
+    if tool.name in world.unconfinable:
+        assert "--allow" in text and result.is_error
+    else:
+        assert "--allow" not in text or not result.is_error, text
+        assert result.is_error == (tool.effect is not Effect.READ), text
