@@ -157,6 +157,7 @@ def seeded_forge(gitea):
         values,
         calls,
         dict.fromkeys(["create_pull_review", "start_stopwatch"], helper.token),
+        _BEYOND_ONE_REPOSITORY.split(),
     )
 
 
@@ -172,4 +173,9 @@ _ON_A_PULL = """
 merge_pull_request cancel_scheduled_merge get_pull_request_diff update_pull_request_branch get_pull_request_by_index
 list_pull_request_files list_pull_request_commits add_pull_reviewers remove_pull_reviewers dismiss_pull_review
 list_pull_reviews get_pull_review list_pull_review_comments
+"""
+
+_BEYOND_ONE_REPOSITORY = """
+list_orgs create_org update_org delete_org list_org_members remove_org_member list_teams get_team create_team
+update_team delete_team add_team_member remove_team_member read_attachment_by_uuid create_repo
 """

@@ -98,4 +98,5 @@ def seeded_redmine(redmine):
         "renameWikiPage": {"newTitle": "new"},
     }
     tokens = for_each("createProject deleteProject", redmine.admin.key)
-    return World("redmine", redmine.url, manager.key, project["identifier"], values, calls, tokens)
+    beyond = ["getAttachmentById", "createProject", "deleteProject"]
+    return World("redmine", redmine.url, manager.key, project["identifier"], values, calls, tokens, beyond)

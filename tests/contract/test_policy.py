@@ -19,9 +19,14 @@ HARMLESS = re.compile(
     r"/api/v1/(version|settings/api|user|user/(repos|orgs|stopwatches|times)|(users|orgs)/[^/]+|repos/(issues/)?search"
     r"|notifications(/threads/\d+)?)"
     r"|/(users/current|projects|(projects|issues|time_entries|relations|attachments)/[^/]+|search|queries|roles(/\d+)?"
-    r"|issue_statuses|trackers|enumerations/\w+)\.json"
+    r"|issues|time_entries|custom_fields|users/\d+|issue_statuses|trackers|enumerations/\w+)\.json"
 )
 CONTENT = re.compile(r"line \d+ of a text|pump|bug week", re.IGNORECASE)
+# The servers are shared, so a search of everything would find other tests' data as it changes.
+SCOPED = {
+    **dict.fromkeys(["searchAll", "listIssues"], lambda world: {"projectId": world.home, "limit": 50}),
+    **dict.fromkeys(["search_issues", "search_repos"], lambda world: {"owner": world.values["owner"][0]}),
+}
 
 
 async def results_of(agent, tool, call):
@@ -55,3 +60,15 @@ async def test_what_is_inside_the_allowlist_still_works(connect, front, world, t
     else:
         assert "--allow" not in text or not result.is_error, text
         assert result.is_error == (tool.effect is not Effect.READ), text
+
+
+async def test_an_allowlist_that_admits_all_changes_no_reply(connect, front, world, tool):
+    free, confined = [await connect(**world.credentials(front, tool), **f) for f in ({}, {"allow": "*/*,redmine:*"})]
+    call = world.call_of(tool) | SCOPED.get(tool.name, lambda _: {})(world)
+    one, other = [(await agent.client.call_tool(tool.name, call)).content[0].text for agent in (free, confined)]
+    assert _timeless(one) == _timeless(other) or "cannot confine" in other
+
+
+def _timeless(text):
+    """Without the running clocks, and in any order, which differs between entries of the same second."""
+    return sorted(re.sub(r"\d+\.\d+|\b(\d+m)?\d+s\b", "", text).splitlines())

@@ -22,7 +22,7 @@ class World:
     values: dict
     calls: dict
     tokens: dict = field(default_factory=dict)  # for the tools that another user must call
-    unconfinable: tuple = ()  # the tools whose usual call --allow refuses, even with `home` allowed
+    unconfinable: list = field(default_factory=list)  # tools that --allow refuses, even with `home` allowed
     answers: dict = field(default_factory=dict)
 
     def hold(self, request):

@@ -1,5 +1,10 @@
 """The HTTP layer, against a stub."""
 
+import asyncio
+import threading
+import time
+from email.utils import formatdate
+
 import pytest
 
 from forgehand.core.call import Call, Caller
@@ -7,6 +12,7 @@ from forgehand.core.errors import InvalidInput
 from forgehand.core.http import build_path
 from forgehand.core.instances import REDMINE
 from forgehand.core.operation import Effect
+from forgehand.core.retries import Retries
 from tests.support.proxy import Answer
 from tests.support.samples import KEY, dispatcher_of
 
@@ -56,21 +62,41 @@ async def test_an_unusable_name_sends_nothing(ask, stub, name):
 @pytest.mark.parametrize(("method", "status"), [("GET", 302), ("POST", 301), ("POST", 307)])
 async def test_a_redirect_is_reported_and_not_followed(ask, proxy, method, status):
     elsewhere = proxy()
-    said = await ask(Answer(status, headers={"location": f"{elsewhere.url}/login?session=1"}), method=method)
-    assert f"redirects to {elsewhere.url}/login. " in said
+    said = await ask(Answer(status, headers={"location": f"{elsewhere.url}/moved?session=1"}), method=method)
+    assert f"redirects to {elsewhere.url}/moved. " in said
     assert elsewhere.requests == []
 
 
-@pytest.mark.parametrize(("method", "kind"), [("GET", "unavailable"), ("POST", "outcome unknown")])
+@pytest.mark.parametrize(("method", "kind", "tries"), [("GET", "unavailable", 3), ("POST", "outcome unknown", 1)])
 @pytest.mark.parametrize(
     "answer",
-    [Answer(200, PAGE), Answer(502, PAGE), Answer(200, {"a": "long"}, cut_after=3), lambda request: None],
-    ids=["login page", "gateway page", "cut short", "dropped"],
+    [*(Answer(status, PAGE) for status in (502, 503, 504)), Answer(200, {"a": "long"}, cut_after=3), lambda _: None],
+    ids=["502", "503", "504", "cut short", "dropped"],
 )
-async def test_a_lost_answer_is_never_success_and_never_resent(ask, stub, answer, method, kind):
+async def test_a_read_is_tried_three_times_and_a_write_once(ask, stub, answer, method, kind, tries):
     said = await ask(answer, method=method)
     assert said.startswith(kind) and "<" not in said
-    assert len(stub.requests) == 1
+    assert len(stub.requests) == tries
+
+
+async def test_tries_after_different_faults_add_up_to_three(ask, stub):
+    faults = iter([Answer(502), None, Answer(503), Answer(body={})])
+    assert (await ask(lambda _: next(faults))).startswith("unavailable")
+    assert len(stub.requests) == 3
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [Answer(200, PAGE), Answer(401, PAGE), Answer(403, PAGE), Answer(302, headers={"location": "/oauth2/start?s=1"})],
+    ids=lambda answer: str(answer.status),
+)
+async def test_a_login_page_is_named(ask, answer):
+    said = await ask(answer)
+    assert said.startswith("unauthenticated") and "login page" in said and "single sign-on" in said and "<" not in said
+
+
+async def test_a_page_in_answer_to_a_write_is_no_success(ask):
+    assert (await ask(Answer(200, PAGE), method="POST")).startswith("outcome unknown")
 
 
 @pytest.mark.parametrize(("method", "kind"), [("GET", "unavailable"), ("POST", "outcome unknown")])
@@ -83,6 +109,7 @@ async def test_a_write_that_never_connected_is_known_not_to_have_happened(ask, s
     stub.shutdown()
     stub.server_close()
     assert (await ask(Answer(), method="POST")).startswith("unavailable: Cannot connect")
+    assert "the connection was refused" in await ask(Answer())
 
 
 async def test_a_later_failure_owns_up_to_earlier_writes(ask):
@@ -98,8 +125,31 @@ async def test_an_oversized_answer_is_refused(ask):
     assert "over the limit of 1 MB" in await ask(Answer(body=b" " * 1_000_001), {"max_response_mb": 1})
 
 
-async def test_a_rate_limit_says_how_long_to_wait(ask):
-    assert "Wait 30 s" in await ask(Answer(429, headers={"retry-after": 30}))
+async def test_a_rate_limit_that_outlasts_the_timeout_says_how_long_to_wait(ask, stub):
+    assert "Wait 90 s" in await ask(Answer(429, headers={"retry-after": 90}))
+    assert len(stub.requests) == 1
+
+
+def test_a_pause_is_at_least_what_retry_after_asks_in_either_spelling():
+    assert Retries("GET", 60).pause({"retry-after": "7"}) == 7
+    assert 25 < Retries("GET", 60).pause({"retry-after": formatdate(time.time() + 30, usegmt=True)}) <= 30
+
+
+async def test_no_more_requests_are_under_way_than_the_cap(ask, stub):
+    under_way, most, together = set(), [], threading.Barrier(3, timeout=30)
+
+    def answer(request):
+        under_way.add(id(request))
+        most.append(len(under_way))
+        together.wait()
+        under_way.remove(id(request))
+        return Answer(body={})
+
+    async def many(call: Call) -> list:
+        return await asyncio.gather(*(send(call) for _ in range(12)))
+
+    await ask(answer, {"max_connections": 3}, function=many)
+    assert (len(most), max(most)) == (12, 3)
 
 
 @pytest.mark.parametrize("lead", [0, 590])

@@ -15,9 +15,9 @@ from forgehand.cli.reference import reference
 from forgehand.core.call import Caller
 from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.local_paths import expanded
 from forgehand.core.names import suggestion
 from forgehand.core.registry import discover
-from forgehand.core.settings import expanded
 
 Result = TypeVar("Result")
 

@@ -32,6 +32,15 @@ class Allowlist:
         patterns = self.patterns(backend)
         return not patterns or any(fnmatchcase(name.lower(), pattern) for pattern in patterns)
 
+    def require_all_of(self, owner: str) -> None:
+        """For what applies to every repository of an owner. No name is this long, so only a `*` can match it."""
+        self.require(FORGEJO, f"{owner}/{'~' * 200}", f"All of {owner[:100]}")
+
+    def owners(self) -> list[str] | None:
+        """The owners of all admitted repositories, if the patterns spell them out."""
+        owners = dict.fromkeys(pattern.partition("/")[0] for pattern in self.patterns(FORGEJO))
+        return list(owners) if owners and not re.search(r"[*?]", "".join(owners)) else None
+
     def require(self, backend: Backend, name: str, subject: str | None = None) -> None:
         """`subject` stands in the refusal where the name itself is not the caller's to learn."""
         if not self.admits(backend, name):

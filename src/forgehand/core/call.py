@@ -69,7 +69,9 @@ class Call(Group):
 
     @property
     def secrets(self) -> list[str]:
-        tokens = [instance.token for instance in self.settings.instances]
+        tokens = [
+            secret for instance in self.settings.instances for secret in (instance.token, *instance.route.secrets)
+        ]
         return [token for token in (*tokens, *(self.caller.tokens or {}).values()) if token]
 
     async def remember(self, http: Connection, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:

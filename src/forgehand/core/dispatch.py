@@ -11,7 +11,6 @@ from forgehand.core.arguments import given_arguments, parse_arguments
 from forgehand.core.bounds import fit
 from forgehand.core.call import Call, Caller
 from forgehand.core.errors import Failure, InvalidInput, OutcomeUnknown, Unavailable
-from forgehand.core.http import CHECK_BEFORE_RESENDING
 from forgehand.core.json_form import to_json
 from forgehand.core.logs import Entry, log, logged
 from forgehand.core.names import spelling
@@ -19,6 +18,7 @@ from forgehand.core.operation import Effect, Operation
 from forgehand.core.registry import Registry
 from forgehand.core.replies import Fitted, Image, Next, Reply, Text, compact_json, leaves
 from forgehand.core.resources import RESOURCE_LIST, Block, Contents, Offer
+from forgehand.core.responses import CHECK_BEFORE_RESENDING
 from forgehand.core.settings import Settings
 from forgehand.core.shared import Shared
 

@@ -51,6 +51,10 @@ class Unavailable(Failure):
     kind = "unavailable"
 
 
+class Interrupted(Unavailable):
+    """A read whose connection broke, and which may well work the next time."""
+
+
 class OutcomeUnknown(Failure):
     """A write was sent, and nothing shows whether it was stored."""
 

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from forgehand.core.arguments import shape_of
 from forgehand.core.errors import InvalidInput
+from forgehand.core.routes import Route, RouteKeys
 
 DEFAULT = "default"
 
@@ -42,6 +44,7 @@ class Instance:
     name: str
     url: str
     token: str | None = field(default=None, repr=False)
+    route: Route = Route()
 
     @property
     def caller_header(self) -> str:
@@ -50,8 +53,8 @@ class Instance:
         return self.backend.caller_header + suffix
 
 
-@dataclass(frozen=True)
-class _Table:
+@dataclass(frozen=True, kw_only=True)
+class _Table(RouteKeys):
     """One `[forgejo.NAME]` or `[redmine.NAME]` table of the settings file."""
 
     url: str
@@ -59,11 +62,11 @@ class _Table:
     token_env: str | None = None
 
 
-def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str]) -> list[Instance]:
+def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str], folder: Path) -> list[Instance]:
     """The instances in the file's tables, with the environment's variables laid over the default one."""
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise InvalidInput(f"[{backend.name}] needs a name", f"Write [{backend.name}.{DEFAULT}]")
-    instances = {name.casefold(): _from_table(backend, name, t, environment) for name, t in tables.items()}
+    instances = {name.casefold(): _from_table(backend, name, t, environment, folder) for name, t in tables.items()}
     if len(instances) < len(tables):
         raise InvalidInput(f"Two [{backend.name}.NAME] tables differ only in letter case", "Rename one")
     filed = instances.get(DEFAULT)
@@ -71,9 +74,9 @@ def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str]
     pasted = environment.get(backend.url_variable, "").strip()
     url = base_url(pasted, backend.url_variable) if pasted else filed and filed.url
     if url:
-        # The file's token belongs to the file's address and goes nowhere else.
-        filed_token = filed.token if filed and filed.url == url else None
-        instances[DEFAULT] = Instance(backend, DEFAULT, url, token or filed_token)
+        # The file's token, headers and certificate belong to the file's address and go nowhere else.
+        known = filed if filed and filed.url == url else Instance(backend, DEFAULT, url)
+        instances[DEFAULT] = Instance(backend, DEFAULT, url, token or known.token, known.route)
     return list(instances.values())
 
 
@@ -101,13 +104,20 @@ def clean_token(token: str | None, source: str) -> str | None:
     return token or None
 
 
-def _from_table(backend: Backend, name: str, raw: dict[str, Any], environment: Mapping[str, str]) -> Instance:
+def _from_table(
+    backend: Backend, name: str, raw: dict[str, Any], environment: Mapping[str, str], folder: Path
+) -> Instance:
     source = f"[{backend.name}.{name}]"
     for key, value in raw.items():
-        if not isinstance(value, str):  # the parser's own message would quote it, and it may be a token
+        # The parser's own message would quote the value, which may be a secret.
+        if key.lower().startswith("headers"):
+            if not isinstance(value, dict) or not all(isinstance(member, str) for member in value.values()):
+                raise InvalidInput(f"{key} in {source} is no table of texts", f'Write {key} = {{ X-Name = "value" }}')
+        elif not isinstance(value, str):
             raise InvalidInput(f"{key} in {source} is not text", "Write it as one value in quotes")
     try:
         table: _Table = shape_of(_Table).parse(raw)
+        route = Route.of(table, folder, environment, backend.token_header)
     except InvalidInput as error:
         raise InvalidInput(f"In {source}: {error.cause}", error.next_step) from None
     if table.token and table.token_env:
@@ -116,4 +126,4 @@ def _from_table(backend: Backend, name: str, raw: dict[str, Any], environment: M
     if table.token_env and not token:
         raise InvalidInput(f"The variable that token_env names in {source} is not set", "Set it")
     url = base_url(table.url, f"url in {source}")
-    return Instance(backend, name, url, clean_token(token, f"The token of {source}"))
+    return Instance(backend, name, url, clean_token(token, f"The token of {source}"), route)

@@ -1,7 +1,6 @@
 """The operator's settings. Flags win over the environment, and the environment over the file."""
 
 import json
-import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from forgehand.core.arguments import (
 )
 from forgehand.core.errors import InvalidInput, Unsupported
 from forgehand.core.instances import BACKENDS, DEFAULT, Backend, Instance, clean_token, load_instances
+from forgehand.core.local_paths import expanded
 from forgehand.core.names import resolve
 
 CONFIG_VARIABLE = "FORGEHAND_CONFIG"
@@ -109,10 +109,11 @@ def not_configured(*backends: Backend) -> Unsupported:
 def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
     path = flags.get("config") or environment.get(CONFIG_VARIABLE)
     filed = _read_file(expanded(path)) if path else {}
+    folder = expanded(path or "").absolute().parent
     instances = [
         instance
         for backend in BACKENDS.values()
-        for instance in load_instances(backend, filed.pop(backend.name, {}), environment)
+        for instance in load_instances(backend, filed.pop(backend.name, {}), environment, folder)
     ]
     if emptied := [key for key, value in filed.items() if value == ""]:  # the default may allow more than was meant
         raise InvalidInput(f"In {path}: {emptied[0]} is empty", "Give it a value, or remove the line")
@@ -135,11 +136,6 @@ def _parsed(source: str, values: Mapping[str, Any]) -> dict[str, Any]:
         return parse_arguments(options(), values)
     except InvalidInput as error:
         raise InvalidInput(f"In {source}: {error.cause}", error.next_step) from None
-
-
-def expanded(path: str) -> Path:
-    # Path.expanduser raises RuntimeError for the home of an unknown user.
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 
 import httpx2
 
-from forgehand.core.http import new_pool
 from forgehand.core.instances import Instance
+from forgehand.core.pools import new_pool
 from forgehand.core.settings import Settings
 
 Value = TypeVar("Value")
@@ -26,7 +26,7 @@ class Shared:
 
     def pool(self, instance: Instance, settings: Settings) -> httpx2.AsyncClient:
         if instance not in self._pools:
-            self._pools[instance] = new_pool(instance, settings)
+            self._pools[instance] = new_pool(instance, settings.max_connections)
         return self._pools[instance]
 
     def while_used(self, key: Hashable, make: Callable[[], Value]) -> Value:

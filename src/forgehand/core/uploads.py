@@ -12,8 +12,9 @@ from typing import Annotated, Self
 from forgehand.core.arguments import Content, ParsedBy
 from forgehand.core.call import Call
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
+from forgehand.core.local_paths import expanded
 from forgehand.core.operation import Group
-from forgehand.core.settings import Settings, expanded
+from forgehand.core.settings import Settings
 
 LONGEST_NAME = 255
 

@@ -22,10 +22,11 @@ from forgehand.core.errors import (
     Unauthenticated,
     Unsupported,
 )
-from forgehand.core.http import Response, Segment, build_path
+from forgehand.core.http import Segment, build_path
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
+from forgehand.core.responses import Response
 from forgehand.core.uploads import FileName, Upload
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import RemoteFile, read_document
@@ -124,7 +125,7 @@ async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOption
 async def read_attachment_by_uuid(forge: Forge, uuid: str, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/UUID link, whatever it is attached to, as read_attachment does."""
     # The API cannot look a uuid up. The download's headers give the name, and show that the caller may see it.
-    async with forge.http.stream("GET", build_path("attachments", uuid)) as answer:
+    async with forge.http.stream(build_path("attachments", uuid)) as answer:
         if answer.is_redirect:
             raise _redirected(uuid, answer.headers.get("location", ""))
         if not answer.is_success:
@@ -233,7 +234,7 @@ async def _refusal(parent: Parent, name: str, response: Response) -> Failure | N
 
 
 async def _download(api: Api, uuid: str, name: str) -> AsyncGenerator[bytes, None]:
-    async with api.http.stream("GET", build_path("attachments", uuid)) as answer:
+    async with api.http.stream(build_path("attachments", uuid)) as answer:
         if answer.is_redirect:
             raise _redirected(name, answer.headers.get("location", ""))
         if answer.status_code == 404:

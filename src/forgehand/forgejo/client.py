@@ -10,12 +10,13 @@ from urllib.parse import unquote
 
 from forgehand.core.call import Call
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
-from forgehand.core.http import Connection, Response, Segment, build_path
+from forgehand.core.http import Connection, Segment, build_path
 from forgehand.core.instances import DEFAULT, FORGEJO
 from forgehand.core.operation import Group
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Next, Page
 from forgehand.core.resources import Resource
+from forgehand.core.responses import Response
 
 Json = dict[str, Any]
 Value = TypeVar("Value")
@@ -31,6 +32,11 @@ def moment(text: str | None) -> datetime | None:
 
 def login(user: Json | None) -> str | None:
     return user.get("login") if user else None
+
+
+def home_of(entity: Json) -> str:
+    """The full name of the repository that an issue or a notification is in."""
+    return str((entity.get("repository") or {}).get("full_name", ""))
 
 
 @dataclass(frozen=True)
@@ -88,8 +94,26 @@ class Api:
         size = await self._page_cap()
         items, total, full = await self._pages(path, range(MOST_LISTED // size), size, key, query)
         if full and total != len(items):
-            raise Unsupported(f"The list has over {MOST_LISTED:,} entries", "Narrow it with a filter")
+            raise _too_long()
         return items
+
+    async def page_within_reach(
+        self, *path: Segment, paging: Paging, view: Callable[[Json], Value], home: Callable[[Json], str], **query: Any
+    ) -> Page[Value]:
+        """A page of a list that spans repositories. The forge cannot filter by --allow, so that reads all of it."""
+        if not self.is_confined:
+            return await self.page(*path, paging=paging, view=view, **query)
+        return paging.slice([view(item) for item in await self.every(*path, **query) if self.reaches(home(item))])
+
+    @property
+    def is_confined(self) -> bool:
+        return self.call.settings.allowlist.confines(FORGEJO)
+
+    def reaches(self, full_name: str) -> bool:
+        return self.call.settings.allowlist.admits(FORGEJO, full_name)
+
+    def require_reach(self, full_name: str, subject: str | None = None) -> None:
+        self.call.settings.allowlist.require(FORGEJO, full_name, subject)
 
     async def remember(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
         return await self.call.remember(self.http, (self.prefix, key), load)
@@ -112,6 +136,8 @@ class Api:
         """The error for an answer that is not a success."""
         reason, status = response.reason("message"), response.status
         if status in (301, 307, 308) and (renamed := _renamed(self.path(*path), response)):
+            if "/" in renamed[1] and not self.reaches(renamed[1]):
+                return self.call.settings.allowlist.refusal(FORGEJO, f"{renamed[0]} was moved, and")
             return NotFound(f"{renamed[0]} was renamed to {renamed[1]}", "Call again with the new name")
         if status in (401, 403) and not self.http.token:
             return Unauthenticated("This needs a token", self.call.how_to_give_token(self.http.instance), status=status)
@@ -156,6 +182,8 @@ class Api:
         batch, total = await fetch(pages[0])
         items = list(batch)
         if total is not None:
+            if len(pages) * size > MOST_LISTED - size and total > MOST_LISTED:
+                raise _too_long()
             later = await asyncio.gather(*(fetch(page) for page in pages[1:] if page * size < total))
             items += [item for found, _ in later for item in found]
         else:
@@ -200,7 +228,7 @@ class Repo(Api, Group):
         for part in (owner, name):
             if not re.fullmatch(r"(?!\.\.?$)[\w.-]{1,100}", part):
                 raise InvalidInput(f"{part[:100]!r} is no owner or repository name", "Pass each on its own")
-        forge.call.settings.allowlist.require(FORGEJO, f"{owner}/{name}")
+        forge.require_reach(f"{owner}/{name}")
         return cls(forge.call, forge.http, ("repos", owner, name), owner, name)
 
     @property
@@ -216,6 +244,10 @@ class Repo(Api, Group):
     @property
     def _address(self) -> Json:
         return {"owner": self.owner, "repo": self.name}
+
+
+def _too_long() -> Unsupported:
+    return Unsupported(f"The list has over {MOST_LISTED:,} entries", "Narrow it with a filter")
 
 
 def _renamed(asked: str, response: Response) -> tuple[str, str] | None:

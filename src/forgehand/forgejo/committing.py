@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, OutcomeUnknown, Unauthenticated, Unavailable
-from forgehand.core.http import Response
 from forgehand.core.operation import Group
+from forgehand.core.responses import Response
 from forgehand.forgejo.changes import Change, Step, check_changes, plan
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.refs import BARE_COMMIT, branch_name, check_new_ref
@@ -188,7 +188,7 @@ class _Writer:
 
 def _check_writable(repo: Repo, about: Json) -> None:
     if not repo.http.token:
-        raise Unauthenticated("Writing needs a token", "Set FORGEJO_ACCESS_TOKEN")
+        raise Unauthenticated("Writing needs a token", repo.call.how_to_give_token(repo.http.instance))
     if about.get("archived"):
         raise Forbidden(f"{repo.full_name} is archived", "Its owner must unarchive it first")
     if about.get("mirror"):

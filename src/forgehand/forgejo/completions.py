@@ -18,22 +18,22 @@ FIRST_PAGE = {"page": 1, "limit": 50}
 MOST_OFFERED = 30
 
 
-@operation(Effect.READ, completes=RESOURCE_LIST)
+@operation(Effect.READ, completes=RESOURCE_LIST, confined=True)
 async def offer_repos(forge: Forge) -> list[Offer]:
     recent = (Repository.of(forge, found) for found in (await _callers_repos(forge))[:MOST_OFFERED])
     return [Offer(repo.uri, repo.full_name, repo.description or None) for repo in recent]
 
 
-@operation(Effect.READ, completes="owner")
+@operation(Effect.READ, completes="owner", confined=True)
 async def complete_owner(forge: Forge, typed: str = "") -> list[str]:
     """The owners of the caller's repositories; failing those, any user."""
     owners = logins([found["owner"] for found in await _callers_repos(forge)])
-    if typed and not any(owner.casefold().startswith(typed.casefold()) for owner in owners):
+    if typed and not forge.is_confined and not any(owner.casefold().startswith(typed.casefold()) for owner in owners):
         owners = logins((await forge.get("users", "search", q=typed, **FIRST_PAGE))["data"])
     return list(dict.fromkeys(owners))
 
 
-@operation(Effect.READ, completes="repo")
+@operation(Effect.READ, completes="repo", confined=True)
 async def complete_repo(forge: Forge, owner: str, typed: str = "") -> list[str]:
     account = await forge.remember(("account", owner), lambda: forge.get("users", owner))
     return [found["name"] for found in await _recent_repos(forge, q=typed or None, uid=account["id"], exclusive=True)]
@@ -44,7 +44,7 @@ async def complete_sha(repo: Repo) -> list[str]:
     return [commit["sha"] for commit in await repo.get("commits", **BARE_COMMIT, **FIRST_PAGE)]
 
 
-@operation(Effect.READ, completes="kind")
+@operation(Effect.READ, completes="kind", confined=True)
 async def complete_kind() -> list[str]:
     return list(get_args(uris.Kind))
 
@@ -74,4 +74,4 @@ async def _callers_repos(forge: Forge) -> list[Json]:
 
 async def _recent_repos(forge: Forge, **query: object) -> list[Json]:
     found = await forge.get("repos", "search", sort="updated", order="desc", **FIRST_PAGE, **query)
-    return found["data"] or []
+    return [repo for repo in found["data"] or [] if forge.reaches(repo["full_name"])]

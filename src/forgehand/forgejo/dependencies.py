@@ -13,7 +13,7 @@ from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, or_look
-from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.client import Json, Repo, home_of
 from forgehand.forgejo.issue_fields import require_triage
 from forgehand.forgejo.numbering import below, fetch_issue, of_tracker
 
@@ -141,7 +141,7 @@ async def naming_blockers(repo: Repo, index: int, closing: Awaitable[object]) ->
     except Conflict as refusal:
         if refusal.status != 412:
             raise
-        linked = await repo.every("issues", index, "dependencies")
+        linked = await _linked(repo, index, "dependencies")
         blockers = [issue for issue in linked if issue["state"] != "closed"]  # a hidden one has no state
         if not blockers:
             raise
@@ -156,7 +156,9 @@ def _name(issue: Json) -> str:
 
 
 async def _linked(repo: Repo, index: int, path: str) -> list[Json]:
-    return await of_tracker(repo, "enable_issue_dependencies", "dependencies", repo.every("issues", index, path))
+    """One that --allow excludes is left as bare as the forge leaves one that it hides."""
+    linked = await of_tracker(repo, "enable_issue_dependencies", "dependencies", repo.every("issues", index, path))
+    return [issue if repo.reaches(home_of(issue)) else {"state": issue["state"], "title": ""} for issue in linked]
 
 
 async def _cycle(link: _Link) -> list[str] | None:

@@ -1,5 +1,6 @@
 """Issues and pull requests across repositories."""
 
+import asyncio
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Annotated, Literal
@@ -11,11 +12,11 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.core.times import Moment
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge, Json
+from forgehand.forgejo.client import Forge, Json, home_of
 from forgehand.forgejo.issues import IssueRow, State
 from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.numbering import kind_of
-from forgehand.forgejo.owners import get_owner
+from forgehand.forgejo.owners import owners_to_search
 
 AREA = "issues"
 
@@ -34,7 +35,7 @@ class FoundIssue:
     uri: str = json_only()
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def search_issues(
     forge: Forge,
     paging: Paging,
@@ -55,7 +56,6 @@ async def search_issues(
         raise InvalidInput("labels alone would read every issue of the instance", "Add owner, mine or query")
     filters: Json = {
         "q": query,
-        "owner": owner and (await get_owner(forge, owner)).login,
         "type": {"issue": "issues", "pr": "pulls", None: None}[kind],
         "state": state,
         "since": since and since.isoformat(),
@@ -69,10 +69,14 @@ async def search_issues(
         about = (row.state, row.title, row.labels, row.assignees, row.author, row.updated)
         return FoundIssue(home.full_name, row.index, kind_of(issue), *about, uri=row.uri)
 
+    owners = [account and account["login"] for account in await owners_to_search(forge, owner)]
+    if not labels and not forge.is_confined:
+        return await forge.page("repos", "issues", "search", paging=paging, view=view, owner=owners[0], **filters)
+    lists = await asyncio.gather(*(forge.every("repos", "issues", "search", owner=name, **filters) for name in owners))
+    issues = [issue for found in lists for issue in found if forge.reaches(home_of(issue))]
     if not labels:
-        return await forge.page("repos", "issues", "search", paging=paging, view=view, **filters)
+        return paging.slice([view(issue) for issue in issues])
     # The forge's own filter is content with any one label, minds letter case, and drops names that it does not know.
-    issues = await forge.every("repos", "issues", "search", **filters)
     seen = [{"name": name} for name in sorted({name for issue in issues for name in _folded_labels(issue)})]
     try:
         wanted = {label["name"] for label in resolve_each("label", labels, seen)}

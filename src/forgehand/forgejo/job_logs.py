@@ -117,7 +117,7 @@ async def _blocks(actions: Actions, job_id: int) -> AsyncIterator[tuple[int, str
     """The cleaned log in blocks of whole lines, each with its offset."""
     actions.require_jobs()
     repo, path = actions.repo, ("actions", "jobs", job_id, "logs")
-    async with repo.http.stream("GET", repo.path(*path)) as answer:
+    async with repo.http.stream(repo.path(*path)) as answer:
         if answer.is_success:
             if "html" in answer.headers.get("content-type", ""):
                 raise Unavailable("A web page came in place of the log", "Check any proxy in front of the instance")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from forgehand.core.arguments import ParsedBy
 from forgehand.core.errors import InvalidInput
+from forgehand.core.instances import FORGEJO
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
@@ -58,6 +59,8 @@ class Label:
 
 @dataclass(frozen=True)
 class LabelSet(Group):
+    confines = FORGEJO
+
     api: Api
 
     @classmethod
@@ -69,7 +72,9 @@ class LabelSet(Group):
         org: Annotated[str | None, "In place of owner and repo"] = None,
     ) -> Self:
         if org and not repo and owner in (None, org):
-            return cls(Api(forge.call, forge.http, ("orgs", org.strip().removeprefix("@"))))
+            name = org.strip().removeprefix("@")
+            forge.call.settings.allowlist.require_all_of(name)
+            return cls(Api(forge.call, forge.http, ("orgs", name)))
         if owner and repo and not org:
             return cls(forge.repo(owner, repo))
         raise InvalidInput("It is unclear whose labels are meant", "Pass owner and repo, or else org")

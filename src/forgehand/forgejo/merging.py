@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, OutcomeUnknown
-from forgehand.core.http import Response
 from forgehand.core.operation import Effect, operation
 from forgehand.core.progress import reporting
+from forgehand.core.responses import Response
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.mergeability import MergeRules
 from forgehand.forgejo.numbering import fetch_pull
-from forgehand.forgejo.pull_tips import BranchTip, HeadSha, require_head, require_open
+from forgehand.forgejo.pull_tips import BranchTip, HeadSha, require_head, require_head_in_reach, require_open
 from forgehand.forgejo.reviews import review_entries
 from forgehand.forgejo.statuses import checks_on
 
@@ -57,6 +57,8 @@ async def merge_pull_request(
     pull = await fetch_pull(repo, index)
     require_open(pull, "merge")
     require_head(pull, head_sha)
+    if delete_branch:
+        require_head_in_reach(repo, pull)
     chosen = _allowed_style(pull["base"].get("repo") or {}, style)
     if title and chosen in ("rebase", "fast-forward-only"):
         raise InvalidInput(f"The style {chosen} makes no commit that could have a title", "Leave out title")

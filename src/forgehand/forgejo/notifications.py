@@ -11,7 +11,7 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.core.times import Moment
 from forgehand.core.writes import confirm, or_look
-from forgehand.forgejo.client import Api, Forge, Json, moment
+from forgehand.forgejo.client import Api, Forge, Json, home_of, moment
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Marked:
     marked_read: int
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_notifications(
     inbox: Inbox,
     paging: Paging,
@@ -73,18 +73,21 @@ async def list_notifications(
     """List my notifications (inbox), unread by default, from all repositories or from one."""
     query: Json = {"all": True} if state == "all" else {"status-types": state}
     query |= {"subject-type": kind, "since": since and since.isoformat(), "before": before and before.isoformat()}
-    return await inbox.api.page("notifications", paging=paging, view=Notification.of, **query)
+    return await inbox.api.page_within_reach(
+        "notifications", paging=paging, view=Notification.of, home=home_of, **query
+    )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def get_notification(forge: Forge, notification_id: Id) -> Notification:
     """Get one notification, without marking it as read."""
     if thread := await forge.find("notifications", "threads", notification_id):
+        forge.require_reach(home_of(thread), f"Notification {notification_id}")
         return Notification.of(thread)
     raise NotFound(f"There is no notification {notification_id}", "list_notifications shows the ids", status=404)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, confined=True)
 async def mark_notification_read(forge: Forge, notification_id: Id) -> Notification:
     """Mark one notification as read. A pinned one stays pinned."""
     before = await get_notification(forge, notification_id)
@@ -104,22 +107,28 @@ async def mark_notification_read(forge: Forge, notification_id: Id) -> Notificat
     return stored
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, confined=True)
 async def mark_all_notifications_read(inbox: Inbox) -> Marked:
     """Mark all my unread notifications as read, in all repositories or in one."""
     only_unread: Json = {"status-types": "unread"}
 
-    async def unread() -> set[int]:
-        return {thread["id"] for thread in await inbox.api.every("notifications", **only_unread)}
+    api = inbox.api
+
+    async def unread() -> dict[int, str]:
+        threads = await api.every("notifications", **only_unread)
+        return {thread["id"]: home_of(thread) for thread in threads if api.reaches(home_of(thread))}
 
     async def write() -> bool:
-        return (await inbox.api.request("PUT", "notifications", query={**only_unread, "to-status": "read"})).ok
+        homes = [api.forge.repo(*name.split("/")) for name in set(waiting.values())] if api.is_confined else [api]
+        for home in homes:
+            await home.request("PUT", "notifications", query={**only_unread, "to-status": "read"})
+        return True
 
     async def look() -> bool | None:
-        return None if waiting & await unread() else True
+        return None if waiting.keys() & await unread() else True
 
     if waiting := await unread():
         await or_look(write(), look, "list_notifications")
-        if left := waiting & await unread():
+        if left := waiting.keys() & await unread():
             raise Conflict(f"{len(left)} of {len(waiting)} are still unread", "Look with list_notifications")
     return Marked(len(waiting))

@@ -1,5 +1,6 @@
 """Users and organisations, as owners of repositories."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -50,21 +51,33 @@ async def existing_login(forge: Forge, typed: str) -> str:
     return found.login
 
 
-@operation(Effect.READ)
+async def owners_to_search(forge: Forge, typed: str | None) -> list[Json | None]:
+    """The account that was named, or else those that --allow names. None stands for the whole instance."""
+    if typed:
+        name = await typed_login(forge, typed)
+        if not (account := await forge.find("users", name)):
+            raise _no_owner(name)
+        return [account]
+    if names := forge.call.settings.allowlist.owners():
+        return list(filter(None, await asyncio.gather(*(forge.find("users", name) for name in names))))
+    return [None]
+
+
+@operation(Effect.READ, confined=True)
 async def get_current_user(forge: Forge) -> CurrentUser:
     """Who am I: get my own account, the user whose token this is."""
     user = await forge.get("user")
     return CurrentUser(user["login"], user.get("full_name"), user.get("email"), bool(user.get("is_admin")))
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def search_users(forge: Forge, paging: Paging, query: str = "") -> Page[User]:
     """Find users (people) by part of their login or full name."""
     wanted = query.strip().removeprefix("@")
     return await forge.page("users", "search", paging=paging, view=User.of, key="data", q=wanted)
 
 
-@operation(Effect.READ, resource=uris.OWNER)
+@operation(Effect.READ, resource=uris.OWNER, confined=True)
 async def get_owner(forge: Forge, owner: str) -> Owner:
     """Get a user or an organization."""
     name = await typed_login(forge, owner)
@@ -72,8 +85,7 @@ async def get_owner(forge: Forge, owner: str) -> Owner:
     organisation = await forge.find("orgs", name)
     found = organisation or await forge.find("users", name)
     if not found:
-        cause = f"There is no user or organization {name[:100]!r}, or it is hidden from this token"
-        raise NotFound(cause, "Check the name", status=404)
+        raise _no_owner(name)
     login = found.get("login") or found.get("name") or found["username"]
     return Owner(
         login=login,
@@ -85,3 +97,8 @@ async def get_owner(forge: Forge, owner: str) -> Owner:
         visibility=found.get("visibility"),
         uri=forge.uri(uris.OWNER, owner=login),
     )
+
+
+def _no_owner(name: str) -> NotFound:
+    cause = f"There is no user or organization {name[:100]!r}, or it is hidden from this token"
+    return NotFound(cause, "Check the name", status=404)

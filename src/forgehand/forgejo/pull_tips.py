@@ -49,3 +49,9 @@ def require_head(pull: Json, head_sha: str | None) -> None:
     if head_sha and not pull["head"]["sha"].startswith(head_sha):
         cause = f"The head of pull request #{pull['number']} is {pull['head']['sha']}, not {head_sha}"
         raise Conflict(cause, "Nothing was changed. Read what was pushed, then pass the new sha")
+
+
+def require_head_in_reach(repo: Repo, pull: Json) -> None:
+    """Before a write to the pull's branch, which may be in a fork that --allow excludes."""
+    if fork := BranchTip.of(repo, pull["head"]).repo:
+        repo.require_reach(fork)

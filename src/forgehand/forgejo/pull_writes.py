@@ -13,7 +13,7 @@ from forgehand.forgejo.client import Json, Repo, login
 from forgehand.forgejo.entries import fitting_name
 from forgehand.forgejo.issue_fields import IssueFields
 from forgehand.forgejo.numbering import fetch_pull
-from forgehand.forgejo.pull_tips import BranchTip, require_open, state_of
+from forgehand.forgejo.pull_tips import BranchTip, require_head_in_reach, require_open, state_of
 from forgehand.forgejo.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.review_requests import resolve_reviewers, set_requested
 
@@ -67,6 +67,8 @@ async def create_pull_request(
     base = branch_name(base) if base else (await repo.get())["default_branch"]
     if head == base:
         raise InvalidInput(f"head and base are both {head}", "Pass the branch that holds the changes as head")
+    if not is_own and repo.is_confined:
+        repo.require_reach(await _relative(repo, owner), f"The repository of {head[:200]}")
     me = await repo.forge.me() if reviewers else None
     branches = asyncio.gather(*(_require_branch(repo, name) for name in ([head, base] if is_own else [base])))
     fields, _ = await asyncio.gather(IssueFields(labels=labels or None).resolve(repo), branches)
@@ -156,6 +158,7 @@ async def update_pull_request_branch(
     """Bring a pull request that is behind up to date: merge its base branch into it, or rebase it on that."""
     pull = await fetch_pull(repo, index)
     require_open(pull, "update its branch")
+    require_head_in_reach(repo, pull)
     before = pull["head"]["sha"]
     # The pull's own merge_base lags behind a push, and the forge answers 500 when there is nothing to do.
     lacking = {"sha": pull["base"]["sha"], "not": before, "limit": 1}
@@ -197,6 +200,13 @@ async def _require_branch(repo: Repo, name: str) -> None:
     if await repo.find("branches", name) is None:
         await repo.get()
         raise NotFound(f"{repo.full_name} has no branch {name!r}", "list_branches shows them")
+
+
+async def _relative(repo: Repo, owner: str) -> str:
+    """The fork, or the parent, that the forge takes `owner:branch` from. It may have any name."""
+    about, forks = await asyncio.gather(repo.get(), repo.every("forks"))
+    names = (found["full_name"] for found in [*forks, about.get("parent")] if found)
+    return next((name for name in names if name.casefold().startswith(f"{owner.casefold()}/")), owner)
 
 
 async def _open_pull(repo: Repo, head: str, base: str) -> Json | None:

@@ -35,7 +35,7 @@ class StoredRepository:
         return cls(**{name: getattr(whole, name) for name in cls.__dataclass_fields__})
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, confined=True)
 async def create_repo(
     forge: Forge,
     name: str,

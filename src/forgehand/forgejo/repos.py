@@ -1,16 +1,17 @@
 """Repositories."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 from typing import Self
 
-from forgehand.core.errors import NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge, Json, Repo, moment
-from forgehand.forgejo.people import typed_login
+from forgehand.forgejo.owners import owners_to_search
 
 
 @dataclass(frozen=True)
@@ -79,25 +80,28 @@ class RepositoryRow:
         return cls(repository["full_name"], _visibility(repository), _flags(repository), updated, description)
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, confined=True)
 async def search_repos(
     forge: Forge, paging: Paging, query: str | None = None, owner: str | None = None
 ) -> Page[RepositoryRow]:
     """Find repositories by name or description, or list an owner's."""
     filters: Json = {"q": query.strip(), "includeDesc": True} if query else {}
-    if owner:
-        name = await typed_login(forge, owner)
-        if not (account := await forge.find("users", name)):
-            cause = f"There is no user or organization {name[:100]!r}, or it is hidden from this token"
-            raise NotFound(cause, "Check the name", status=404)
-        filters |= {"uid": account["id"], "exclusive": True}
-    return await forge.page("repos", "search", paging=paging, view=RepositoryRow.of, key="data", **filters)
+    searches = [
+        {"key": "data", **filters, **({"uid": account["id"], "exclusive": True} if account else {})}
+        for account in await owners_to_search(forge, owner)
+    ]
+    if not forge.is_confined:
+        return await forge.page("repos", "search", paging=paging, view=RepositoryRow.of, **searches[0])
+    lists = await asyncio.gather(*(forge.every("repos", "search", **search) for search in searches))
+    return paging.slice([RepositoryRow.of(raw) for found in lists for raw in found if forge.reaches(raw["full_name"])])
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_my_repos(forge: Forge, paging: Paging) -> Page[RepositoryRow]:
     """List my repositories: those I own, and those I work on as a collaborator or in a team."""
-    return await forge.page("user", "repos", paging=paging, view=RepositoryRow.of)
+    return await forge.page_within_reach(
+        "user", "repos", paging=paging, view=RepositoryRow.of, home=itemgetter("full_name")
+    )
 
 
 @operation(Effect.READ, resource=uris.REPO)

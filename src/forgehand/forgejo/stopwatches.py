@@ -36,17 +36,18 @@ class Stopwatch:
         )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_stopwatches(forge: Forge, paging: Paging) -> Page[Stopwatch]:
     """Show my running stopwatch (timer), and the issue that it is on."""
-    return await forge.page("user", "stopwatches", paging=paging, view=Stopwatch.of)
+    return paging.slice([watch for watch in await _running(forge) if forge.reaches(watch.repository)])
 
 
 @operation(Effect.WRITE)
 async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
     """Start my stopwatch (timer) on an issue or pull request."""
     await times_of(repo, index)  # explains a missing issue, or time tracking that is off
-    if running := await _running(repo):  # the forge would stop it and book its time, without a word
+    if running := await _running(repo.forge):  # the forge would stop it and book its time, without a word
+        repo.require_reach(running[0].repository, "Your stopwatch is already running on an issue that")
         cause = f"Your stopwatch is already running on {running[0].repository}#{running[0].index}"
         raise Conflict(cause, "Use stop_stopwatch or cancel_stopwatch there first")
     write = repo.write("POST", "issues", index, "stopwatch", "start")
@@ -74,13 +75,15 @@ async def cancel_stopwatch(repo: Repo, index: Id) -> Deleted:
     return Deleted(f"stopwatch on #{index}, at {watch.elapsed}")
 
 
-async def _running(repo: Repo) -> list[Stopwatch]:
-    return [Stopwatch.of(watch) for watch in await repo.forge.every("user", "stopwatches")]
+async def _running(forge: Forge) -> list[Stopwatch]:
+    return [Stopwatch.of(watch) for watch in await forge.every("user", "stopwatches")]
 
 
 async def _watch_on(repo: Repo, index: int) -> Stopwatch | None:
     place = (repo.full_name.casefold(), index)
-    return next((watch for watch in await _running(repo) if (watch.repository.casefold(), watch.index) == place), None)
+    return next(
+        (watch for watch in await _running(repo.forge) if (watch.repository.casefold(), watch.index) == place), None
+    )
 
 
 async def _end(repo: Repo, index: int, method: str, action: str) -> Stopwatch:

@@ -11,7 +11,7 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.core.times import Moment, Span
 from forgehand.core.writes import Deleted, confirm, or_look
-from forgehand.forgejo.client import Forge, Json, Repo, moment
+from forgehand.forgejo.client import Forge, Json, Repo, home_of, moment
 from forgehand.forgejo.entries import added
 from forgehand.forgejo.issue_fields import may_triage
 from forgehand.forgejo.numbering import below, of_tracker
@@ -77,10 +77,11 @@ async def list_tracked_times(
     return replace(paging.slice([TrackedTime.of(entry) for entry in entries]), note=_total(entries) + caveat)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_my_tracked_times(forge: Forge, period: Period, paging: Paging) -> Page[TrackedTime]:
     """List the time that I logged in all repositories, with the total hours: my timesheet."""
-    entries = await forge.every("user", "times", **period.query)
+    everywhere = await forge.every("user", "times", **period.query)
+    entries = [entry for entry in everywhere if forge.reaches(home_of(entry.get("issue") or {}))]
     return replace(paging.slice([TrackedTime.of(entry, placed=True) for entry in entries]), note=_total(entries))
 
 

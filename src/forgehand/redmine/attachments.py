@@ -93,14 +93,14 @@ class ProjectFile:
         )
 
 
-@operation(Effect.READ, listed=True, structured=True)
+@operation(Effect.READ, listed=True, structured=True, confined=True)
 async def get_attachment(redmine: Redmine, issue_id: Id, attachment_id: Id, options: ReadOptions) -> Document:
     """Read an issue's attachment (ids come from getIssue). Documents, mail and archives come as text, images as
     images, binaries as metadata and a path. Cut text stays readable at each part's localPath."""
     return await read_attached(redmine, await Holder.issue(redmine, issue_id).attachment(attachment_id), options)
 
 
-@operation(Effect.READ, resource=ATTACHMENT_TEXT)
+@operation(Effect.READ, resource=ATTACHMENT_TEXT, confined=True)
 async def get_attachment_text(redmine: Redmine, issue_id: Id, attachment_id: Id, offset: Offset = 0) -> AttachmentText:
     """Read an issue's attachment as one plain text, an archive's entries in a row. getAttachment does more."""
     file = await Holder.issue(redmine, issue_id).attachment(attachment_id)
@@ -162,7 +162,7 @@ def _remote(redmine: Redmine, file: Json) -> RemoteFile:
 async def _download(redmine: Redmine, attachment_id: int) -> AsyncGenerator[bytes, None]:
     # With `.json` this route gives the raw bytes, and a refusal as a status rather than as a login page.
     path = ("attachments", "download", attachment_id)
-    async with redmine.http.stream("GET", redmine.path(*path)) as answer:
+    async with redmine.http.stream(redmine.path(*path)) as answer:
         if answer.status_code == 404:
             cause = f"Redmine lists attachment {attachment_id}, but its file is missing on the server"
             raise NotFound(cause, "Ask for it to be attached again", status=404)

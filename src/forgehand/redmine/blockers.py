@@ -101,7 +101,7 @@ class _Graph:
         return levels
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def get_blocker_chain(
     redmine: Redmine,
     issue_id: Id,

@@ -34,13 +34,13 @@ def changesets_of(redmine: Redmine, issue: Json) -> list[Changeset]:
     return sorted(changesets, key=lambda changeset: changeset.committed_on)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_issue_changesets(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[Changeset]:
     """List the commits tied to an issue, oldest first."""
     return paging.filling().slice(changesets_of(redmine, await redmine.issue(issue_id, "changesets")))
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def get_issue_changeset(redmine: Redmine, issue_id: Id, revision: str, offset: Offset = 0) -> Changeset:
     """Read the whole message of a commit tied to an issue."""
     for raw in (await redmine.issue(issue_id, "changesets")).get("changesets", []):

@@ -6,18 +6,23 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from forgehand.core.call import Call
-from forgehand.core.errors import Failure, Forbidden, NotFound, Unauthenticated, Unavailable, Unsupported
-from forgehand.core.http import Connection, Response, Segment, build_path
+from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, Unauthenticated, Unavailable, Unsupported
+from forgehand.core.http import Connection, Segment, build_path
 from forgehand.core.instances import REDMINE
 from forgehand.core.operation import Group
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Next, Page
+from forgehand.core.responses import Response
+from forgehand.redmine.narrowing import descendants, narrowed
 
 Json = dict[str, Any]
 Value = TypeVar("Value")
 
 PAGE_CAP = 100
 MOST_LISTED = 50_000
+ACTIVE_OR_CLOSED = "1|5"
+_READINGS = 3
+_ACROSS_PROJECTS = ("issues", "time_entries")
 _NEVER_REMEMBERED = ("issues", "journals", "relations", "uploads", "attachments", "time_entries")
 
 
@@ -61,6 +66,8 @@ class Redmine(Group):
         return ((await self.request(method, *path, json={key: body})).json() or {}).get(key)
 
     async def get(self, *path: Segment, **query: Any) -> Any:
+        if self.is_confined and path[-1] in _ACROSS_PROJECTS and len(path) in (1, 3) and "query_id" not in query:
+            query = await self._narrowed(path[1] if path[1:] else query.get("project_id"), query)
         return (await self.request("GET", *path, query=query)).json()
 
     async def find(self, *path: Segment, **query: Any) -> Any:
@@ -72,7 +79,38 @@ class Redmine(Group):
 
     async def issue(self, issue_id: int, *include: str) -> Json:
         """One issue, with the lists that `include` names."""
-        return dict((await self.get("issues", issue_id, include=",".join(include) or None))["issue"])
+        issue: Json = (await self.get("issues", issue_id, include=",".join(include) or None))["issue"]
+        await self.require_reach(issue["project"]["id"], f"Issue {issue_id}")
+        return issue
+
+    async def projects(self, *, fresh: bool = False) -> list[Json]:
+        """The active and closed projects that the user sees and --allow admits."""
+        return [raw for raw in await self._all_projects(fresh=fresh) if self.reaches(raw["identifier"])]
+
+    async def subprojects(self, project_id: int, *, fresh: bool = False) -> list[Json]:
+        """At every depth, whether --allow admits them or not."""
+        projects = await self._all_projects(fresh=fresh)
+        below = descendants(projects, project_id)
+        return [raw for raw in projects if raw["id"] in below]
+
+    @property
+    def is_confined(self) -> bool:
+        return self.call.settings.allowlist.confines(REDMINE)
+
+    def reaches(self, identifier: str) -> bool:
+        return self.call.settings.allowlist.admits(REDMINE, identifier)
+
+    async def require_reach(self, project_id: int, subject: str) -> None:
+        if self.is_confined:  # an identifier never changes, so it is safe to remember
+            found = await self.remember(("identifier", project_id), lambda: self.get("projects", project_id))
+            self.call.settings.allowlist.require(REDMINE, found["project"]["identifier"], subject)
+
+    async def within_reach(self, entries: list[Json], home: Callable[[Json], int | None]) -> list[Json]:
+        """Without those whose `home` is a project that --allow excludes."""
+        if not self.is_confined:
+            return entries
+        admitted = {None, *(raw["id"] for raw in await self.projects())}
+        return [entry for entry in entries if home(entry) in admitted]
 
     async def page(
         self, *path: Segment, key: str, paging: OffsetPaging, view: Callable[[Json], Value], **query: Any
@@ -110,6 +148,18 @@ class Redmine(Group):
             return NotFound(f"Redmine has no {wanted}", "Check the names and ids", status=status)
         return response.failure(response.reason("errors"))
 
+    async def _all_projects(self, *, fresh: bool) -> list[Json]:
+        def load() -> Awaitable[list[Json]]:
+            return self.every("projects", key="projects", status=ACTIVE_OR_CLOSED)
+
+        return await (load() if fresh else self.remember("projects", load))
+
+    async def _narrowed(self, project_id: Segment | None, query: Json) -> Json:
+        if project_id is None:
+            return narrowed(query, "project_id", [raw["id"] for raw in await self.projects()])
+        below = await self.subprojects(int(project_id))
+        return narrowed(query, "subproject_id", [raw["id"] for raw in below if self.reaches(raw["identifier"])])
+
     async def _load_me(self) -> Json:
         try:
             user: Json = (await self.get("users", "current", include="memberships"))["user"]
@@ -124,13 +174,17 @@ class Redmine(Group):
     async def _window(
         self, path: tuple[Segment, ...], key: str, offset: int, limit: int | None, query: Json
     ) -> tuple[list[Json], int]:
-        first = await self.get(*path, offset=offset, limit=min(limit or PAGE_CAP, PAGE_CAP), **query)
-        total = first.get("total_count") or 0
-        if limit is None and total > MOST_LISTED:
-            raise Unsupported(f"{total:,} entries match, over the limit of {MOST_LISTED:,}", "Narrow the filters")
-        end = total if limit is None else min(total, offset + limit)
-        starts = range(offset + PAGE_CAP, end, PAGE_CAP)
-        later = await asyncio.gather(
-            *(self.get(*path, offset=start, limit=min(PAGE_CAP, end - start), **query) for start in starts)
-        )
-        return [item for body in (first, *later) for item in body[key]], total
+        """Offsets shift when an entry comes or goes between two pages, so such a list is read again."""
+        for _ in range(_READINGS):
+            first = await self.get(*path, offset=offset, limit=min(limit or PAGE_CAP, PAGE_CAP), **query)
+            total = first.get("total_count") or 0
+            if limit is None and total > MOST_LISTED:
+                raise Unsupported(f"{total:,} entries match, over the limit of {MOST_LISTED:,}", "Narrow the filters")
+            end = total if limit is None else min(total, offset + limit)
+            starts = range(offset + PAGE_CAP, end, PAGE_CAP)
+            later = await asyncio.gather(
+                *(self.get(*path, offset=start, limit=min(PAGE_CAP, end - start), **query) for start in starts)
+            )
+            if all(body["total_count"] == total for body in later):
+                return [item for body in (first, *later) for item in body[key]], total
+        raise Conflict("The list kept changing while its pages were read", "Try again, or narrow the filters")

@@ -48,7 +48,7 @@ class FieldDefinition:
         )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_custom_fields(
     redmine: Redmine, paging: OffsetPaging, project_id: str | None = None
 ) -> Page[FieldDefinition]:

@@ -11,6 +11,7 @@ from forgehand.core.operation import Effect, operation
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine
 from forgehand.redmine.issue_checks import check_fields, check_private_issue, check_right
 from forgehand.redmine.issue_fields import IssueFields, Wanted, difference, explained, state_of
+from forgehand.redmine.relations import count_subtasks, require_subtasks_in_reach
 from forgehand.redmine.scope import Project
 
 AREA = "issues"
@@ -45,7 +46,7 @@ async def create_issue(project: Project, subject: str, fields: IssueFields) -> N
     return NewIssue(issue["id"], difference(obvious, state)[0], issue["updated_on"])
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, confined=True)
 async def copy_issue(
     redmine: Redmine,
     issue_id: Id,
@@ -58,14 +59,16 @@ async def copy_issue(
 ) -> IssueCopy:
     """Copy (duplicate, clone) an issue with its attachments and subtasks, to the same or another project.
     Fields that are given replace the original's."""
-    original = await redmine.issue(issue_id, "attachments")
+    original = await redmine.issue(issue_id, "attachments", "children")
+    if subtasks:
+        await require_subtasks_in_reach(redmine, original)
     home = await Project.of(redmine, original)
     project = await Project.provide(redmine, project_id) if project_id else home
     await check_right(redmine, home.id, "Copying an issue", "copy_issues")
     wanted = await _wanted(project, subject or original["subject"], fields, original)
     counts = {
         "attachments": len(original["attachments"]) if attachments else 0,
-        "subtasks": await _count_subtasks(redmine, issue_id) if subtasks else 0,
+        "subtasks": await count_subtasks(redmine, issue_id) if subtasks else 0,
     }
     switches = {"copy_attachments": attachments, "copy_subtasks": subtasks, "link_copy": link}
     options = {name: "1" for name, on in switches.items() if on}
@@ -73,7 +76,7 @@ async def copy_issue(
     done = f"Issue #{copy_id} was created as a copy"
     try:
         copy, below = await asyncio.gather(
-            redmine.issue(copy_id, "attachments", "relations"), _count_subtasks(redmine, copy_id)
+            redmine.issue(copy_id, "attachments", "relations"), count_subtasks(redmine, copy_id)
         )
     except Failure as failure:
         raise Conflict(f"{done}, but could not be read back: {failure.cause}", "Do not copy it again") from None
@@ -120,7 +123,3 @@ async def _post(project: Project, wanted: Wanted, **options: Any) -> Json:
         return await writes.or_look(send(), look, "listIssues")
     except InvalidInput as refusal:
         raise explained(refusal) from None
-
-
-async def _count_subtasks(redmine: Redmine, issue_id: int) -> int:
-    return int((await redmine.get("issues", parent_id=f"~{issue_id}", status_id="*", limit=1))["total_count"])

@@ -85,6 +85,8 @@ class IssueFields(Group):
             noun: Named.of(resolve(noun, typed, await load())) if (typed := getattr(self, noun)) else None
             for noun, load in choices.items()
         }
+        if self.parent_id and redmine.is_confined:  # the parent changes too
+            await redmine.issue(self.parent_id)
         estimate = self.estimated_hours
         return named | {
             "tracker": Named.of(resolve("tracker", self.tracker, project.raw["trackers"])) if self.tracker else None,

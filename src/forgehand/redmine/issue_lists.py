@@ -10,6 +10,7 @@ from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page, compact_json, fields_of
+from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine, name_of
 from forgehand.redmine.filters import IssueFilters, as_query, parse_sort, refuse_ignored
 from forgehand.redmine.scope import Project
@@ -62,7 +63,7 @@ class IssueRow:
         )
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, confined=True)
 async def list_issues(
     redmine: Redmine,
     filters: IssueFilters,
@@ -81,9 +82,12 @@ async def list_issues(
         applied = await filters.resolved(redmine, project)
         query = as_query(applied)
     scope = project.id if project else None
-    page: Page[Json] = await redmine.page(
-        "issues", key="issues", paging=paging, view=dict, project_id=scope, sort=sort, **query
-    )
+    query |= {"key": "issues", "project_id": scope, "sort": sort}
+    if query_id and redmine.is_confined:  # Redmine takes no filter beside a saved query
+        found = await redmine.every("issues", **query)
+        page = paging.slice(await redmine.within_reach(found, lambda raw: raw["project"]["id"]))
+    else:
+        page = await redmine.page("issues", paging=paging, view=dict, **query)
     await refuse_ignored(redmine, scope, applied, page.items, whole=len(page.items) == page.total)
     await fill_in_closed(redmine, page.items)
     rows = [IssueRow.of(raw, f"{sort} {'updated_on' if filters.updated_since else ''}") for raw in page.items]
@@ -106,7 +110,7 @@ def _refuse_beside_query(filters: IssueFilters) -> None:
 
 async def _saved_query(redmine: Redmine, project: Project | None, typed: str) -> tuple[Json, Project | None]:
     """The query, and the project to run it in: Redmine finds a project's query only there."""
-    queries = await redmine.every("queries", key="queries")
+    queries = await lookups.queries(redmine)
     usable = [query for query in queries if project is None or query.get("project_id") in (None, project.id)]
     saved = resolve("saved query", typed, usable)
     if project is None and saved.get("project_id"):

@@ -40,7 +40,7 @@ class Note:
     private: bool
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True, confined=True)
 async def update_issue(
     redmine: Redmine,
     issue_id: Id,

@@ -17,7 +17,14 @@ from forgehand.redmine import stored
 from forgehand.redmine.changesets import Changeset, changesets_of
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
 from forgehand.redmine.journals import Journal, in_order, journals_of
-from forgehand.redmine.relations import LinkedIssue, Relation, parent_and_relations, subtasks_of
+from forgehand.redmine.relations import (
+    LinkedIssue,
+    Relation,
+    count_children,
+    parent_and_relations,
+    require_subtasks_in_reach,
+    subtasks_of,
+)
 from forgehand.redmine.statuses import fill_in_closed
 
 Item = TypeVar("Item")
@@ -89,7 +96,7 @@ class Issue:
     url: str = json_only()
 
 
-@operation(Effect.READ, listed=True, resource=ISSUE)
+@operation(Effect.READ, listed=True, resource=ISSUE, confined=True)
 async def get_issue(redmine: Redmine, issue_id: Id) -> Issue:
     """Read an issue: fields, history, relations, subtasks, commits, attachment ids and the statuses it may move to."""
     raw = await redmine.issue(issue_id, *_EVERYTHING)
@@ -141,7 +148,7 @@ async def get_issue(redmine: Redmine, issue_id: Id) -> Issue:
     )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def get_issue_field(
     redmine: Redmine,
     issue_id: Id,
@@ -155,26 +162,23 @@ async def get_issue_field(
     return LongField.of(names.resolve("custom field", field, raw.get("custom_fields", [])), rest, offset)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_issue_attachments(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[AttachedFile]:
     """List an issue's attachments, oldest first."""
     return paging.filling().slice(AttachedFile.all_of(await redmine.issue(issue_id, "attachments")))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, confined=True)
 async def delete_issue(redmine: Redmine, issue_id: Id) -> writes.Deleted:
     """Delete an issue for good, with all its subtasks and the time logged on them."""
     issue = await redmine.issue(issue_id, "children")
+    await require_subtasks_in_reach(redmine, issue)
     await stored.delete(redmine, "issues", issue_id, check_with="getIssue")
     if await redmine.find("issues", issue_id):
         raise Conflict(f"Redmine accepted the request, but issue {issue_id} is still there")
-    subtasks, hours = _descendants(issue), issue.get("total_spent_hours")
+    subtasks, hours = count_children(issue), issue.get("total_spent_hours")
     logged = f" and {hours:g} h of logged time" if hours else ""
     return writes.Deleted(f"issue #{issue_id} with {subtasks} subtask{'' if subtasks == 1 else 's'}{logged}")
-
-
-def _descendants(issue: Json) -> int:
-    return sum(1 + _descendants(child) for child in issue.get("children", []))
 
 
 def _newest(items: Sequence[Item], listing: Next) -> Page[Item]:

@@ -66,7 +66,7 @@ async def journals_of(redmine: Redmine, issue: Json, chosen: Sequence[Json]) -> 
     return [Journal.of(raw, wording, rest.but(journalId=raw["id"])) for raw in chosen]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_issue_journals(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[Journal]:
     """List an issue's notes and changes, oldest first."""
     issue = await redmine.issue(issue_id, "journals")
@@ -75,7 +75,7 @@ async def list_issue_journals(redmine: Redmine, issue_id: Id, paging: OffsetPagi
     return paging.wrap([journal.with_short_diff() for journal in journals], page.total)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def get_issue_journal(
     redmine: Redmine,
     issue_id: Id,
@@ -96,7 +96,7 @@ async def get_issue_journal(
     return dataclasses.replace(journal, notes=notes, diff=diff)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, confined=True)
 async def update_issue_note(
     redmine: Redmine, issue_id: Id, journal_id: Id, notes: str | None = None, private_notes: bool | None = None
 ) -> EditedNote:

@@ -5,9 +5,9 @@ until this process writes something other than an issue, a wiki page or a time e
 """
 
 from forgehand.core.http import Segment
+from forgehand.core.instances import REDMINE
 from forgehand.redmine.client import Json, Redmine
 
-ACTIVE_OR_CLOSED = "1|5"
 _OF_A_PROJECT = "trackers,issue_categories,issue_custom_fields,enabled_modules,time_entry_activities"
 
 
@@ -36,15 +36,16 @@ async def versions(redmine: Redmine, project_id: Segment) -> list[Json]:
     return await _whole_list(redmine, "projects", project_id, "versions")
 
 
-async def projects(redmine: Redmine) -> list[Json]:
-    return await redmine.remember(
-        "projects", lambda: redmine.every("projects", key="projects", status=ACTIVE_OR_CLOSED)
-    )
+async def queries(redmine: Redmine) -> list[Json]:
+    """The saved queries, which are never remembered."""
+    return await redmine.within_reach(await redmine.every("queries", key="queries"), lambda raw: raw.get("project_id"))
 
 
 async def project(redmine: Redmine, project_id: Segment) -> Json:
     """The project, with the trackers, categories and custom fields that its issues may have."""
-    return await redmine.remember(("project", project_id), lambda: project_now(redmine, project_id))
+    raw = await redmine.remember(("project", project_id), lambda: project_now(redmine, project_id))
+    redmine.call.settings.allowlist.require(REDMINE, raw["identifier"], f"Project {project_id}")
+    return raw
 
 
 async def project_now(redmine: Redmine, project_id: Segment) -> Json:

@@ -20,7 +20,8 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
     text, me = typed.strip().removeprefix("@"), await redmine.me()
     if text.casefold() in ("me", str(me.get("login")).casefold()):
         return {"id": me["id"], "name": f"{me['firstname']} {me['lastname']}"}
-    project_ids = [project_id] if project_id else [m["project"]["id"] for m in me["memberships"]][:MOST_ASKED]
+    own = [] if project_id else await redmine.within_reach(me["memberships"], lambda held: held["project"]["id"])
+    project_ids = [project_id] if project_id else [held["project"]["id"] for held in own][:MOST_ASKED]
     with suppress(InvalidInput):
         return resolve("person", text, await _members(lookups.members(redmine, number) for number in project_ids))
     # They may have joined since the lists were remembered.

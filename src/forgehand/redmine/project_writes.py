@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from forgehand.core import names, writes
 from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.instances import REDMINE
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.redmine import lookups, rights, stored
 from forgehand.redmine.client import Json, Redmine
@@ -46,7 +47,7 @@ class ProjectFields(Group):
         }
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, confined=True)
 async def create_project(
     redmine: Redmine,
     name: str,
@@ -59,6 +60,7 @@ async def create_project(
     if not re.fullmatch(r"(?![0-9]+$|new$)[a-z0-9_-]{1,100}", identifier):
         next_step = "Pass an identifier of up to 100 letters a-z, digits, - and _ that is not a number or 'new'"
         raise InvalidInput(f"{identifier!r} cannot identify a project", next_step)
+    redmine.call.settings.allowlist.require(REDMINE, identifier)
     if await redmine.find("projects", identifier):
         raise Conflict(f"A project has the identifier {identifier} already", "Use it, or pass another identifier")
     asked = {"name": name.strip(), "identifier": identifier, "public": public, **await fields.resolved(redmine)}
@@ -90,8 +92,10 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
         cause = f"A project is deleted only by its exact identifier or number. {project_id!r} reads as {project.name}"
         raise InvalidInput(cause, f"If that is the one, pass {project.identifier}")
     redmine = project.redmine
-    visible = await redmine.every("projects", key="projects", status=lookups.ACTIVE_OR_CLOSED)
-    children = ", ".join(raw["identifier"] for raw in visible if raw.get("parent", {}).get("id") == project.id)
+    below = await redmine.subprojects(project.id, fresh=True)
+    for raw in below:
+        await redmine.require_reach(raw["id"], "One of its subprojects")
+    children = ", ".join(raw["identifier"] for raw in below if raw["parent"]["id"] == project.id)
     if children and not with_subprojects:
         raise Conflict(f"Its subprojects would be deleted too: {children}", "Move them, or pass withSubprojects")
     await stored.delete(redmine, *project.path, check_with="listProjects")

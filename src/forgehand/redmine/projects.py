@@ -9,7 +9,7 @@ from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page, Text, json_only
 from forgehand.core.resources import Resource
 from forgehand.redmine import lookups
-from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
+from forgehand.redmine.client import ACTIVE_OR_CLOSED, PAGE_CAP, Json, Redmine, name_of
 from forgehand.redmine.scope import Project
 
 PROJECT = Resource("redmine://project/{project_id}", body="description", body_type="text/plain")
@@ -53,12 +53,13 @@ def filled_fields(raw: Json) -> dict[str, Any]:
     return {field["name"]: field["value"] for field in raw.get("custom_fields", []) if field.get("value")}
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, confined=True)
 async def list_projects(redmine: Redmine, paging: OffsetPaging) -> Page[ProjectRow]:
     """List the projects you can see."""
-    return await redmine.page(
-        "projects", key="projects", paging=paging.by(PAGE_CAP), view=ProjectRow.of, status=lookups.ACTIVE_OR_CLOSED
-    )
+    paging = paging.by(PAGE_CAP)
+    if redmine.is_confined:
+        return paging.slice([ProjectRow.of(raw) for raw in await redmine.projects(fresh=True)])
+    return await redmine.page("projects", key="projects", paging=paging, view=ProjectRow.of, status=ACTIVE_OR_CLOSED)
 
 
 @operation(Effect.READ, resource=PROJECT)

@@ -8,10 +8,11 @@ from typing import Annotated, Literal, Self
 from forgehand.core import writes
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.instances import REDMINE
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
-from forgehand.redmine import stored
+from forgehand.redmine import scanning, stored
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
 from forgehand.redmine.statuses import fill_in_closed
 
@@ -106,20 +107,35 @@ async def subtasks_of(redmine: Redmine, issue: Json, paging: OffsetPaging) -> Pa
     return paging.wrap([LinkedIssue.of(raw, below=issue["id"]) for raw in page.items], page.total)
 
 
-@operation(Effect.READ)
+async def count_subtasks(redmine: Redmine, issue_id: int) -> int:
+    return await scanning.count(redmine, parent_id=f"~{issue_id}", status_id="*")
+
+
+def count_children(issue: Json) -> int:
+    """At every depth, hidden ones too."""
+    return sum(1 + count_children(child) for child in issue.get("children", []))
+
+
+async def require_subtasks_in_reach(redmine: Redmine, issue: Json) -> None:
+    """Before a write that takes an issue's `children` along."""
+    if redmine.is_confined and await count_subtasks(redmine, issue["id"]) < count_children(issue):
+        raise redmine.call.settings.allowlist.refusal(REDMINE, f"A subtask of issue {issue['id']}")
+
+
+@operation(Effect.READ, confined=True)
 async def list_subtasks(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[LinkedIssue]:
     """List an issue's subtasks at every depth (its tree of children), with their statuses."""
     return await subtasks_of(redmine, await redmine.issue(issue_id, "children"), paging.filling())
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_issue_relations(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[Relation]:
     """List an issue's relations, with the other issues' statuses."""
     _, relations = await parent_and_relations(redmine, await redmine.issue(issue_id, "relations"))
     return paging.filling().slice(relations)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, confined=True)
 async def add_issue_relation(
     redmine: Redmine,
     issue_id: Id,
@@ -152,7 +168,7 @@ async def add_issue_relation(
     return added
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, confined=True)
 async def remove_issue_relation(redmine: Redmine, issue_id: Id, relation_id: Id) -> writes.Deleted:
     """Unlink two issues: delete a relation, by the relationId that getIssue shows."""
 
@@ -162,6 +178,8 @@ async def remove_issue_relation(redmine: Redmine, issue_id: Id, relation_id: Id)
 
     if (raw := await held()) is None:
         raise NotFound(f"Issue {issue_id} shows no relation {relation_id}", "Take the relationId from getIssue")
+    if redmine.is_confined:  # the other issue changes too
+        await redmine.issue(_other_end(raw, issue_id))
     await stored.delete(redmine, "relations", relation_id, check_with="listIssueRelations")
     if await held():
         raise Conflict(f"Redmine accepted the request, but relation {relation_id} is still there")

@@ -36,7 +36,6 @@ class Project(Group):
                 hidden = refusal
         if raw is None:
             raw = await lookups.project(redmine, await _id_of(redmine, typed, hidden))
-        redmine.call.settings.allowlist.require(REDMINE, raw["identifier"], f"Project {typed[:100]}")
         return cls(redmine, raw["id"], raw["identifier"], raw["name"], raw)
 
     @property
@@ -51,9 +50,9 @@ class Project(Group):
 
 async def _id_of(redmine: Redmine, name: str, hidden: Forbidden | None) -> int:
     with suppress(InvalidInput):
-        return int(resolve("project", name, await lookups.projects(redmine))["id"])
+        return int(resolve("project", name, await redmine.projects())["id"])
     # It may be newer than the remembered list.
-    projects = await redmine.every("projects", key="projects", status=lookups.ACTIVE_OR_CLOSED)
+    projects = await redmine.projects(fresh=True)
     try:
         return int(resolve("project", name, projects)["id"])
     except InvalidInput as unknown:

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Annotated, Literal
 from urllib.parse import unquote, urlsplit
 
@@ -11,6 +12,7 @@ from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
+from forgehand.redmine import scanning
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.journals import in_order
 from forgehand.redmine.scope import Project
@@ -23,6 +25,16 @@ SNIPPET_LENGTH = 160
 
 Kind = Literal["issues", "wiki", "news", "documents", "changesets", "messages", "projects"]
 
+# How the `type` of a result starts, for each kind.
+_TYPES = {
+    "issues": ("issue",),
+    "wiki_pages": ("wiki",),
+    "news": ("news",),
+    "documents": ("document",),
+    "changesets": ("changeset",),
+    "messages": ("message", "reply"),
+    "projects": ("project",),
+}
 _HAN = re.compile("[\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]")
 
 
@@ -38,7 +50,7 @@ class Hit:
     snippet: str | None = None
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, confined=True)
 async def search_all(
     redmine: Redmine,
     search_query: Annotated[str, 'Up to 5 words or "phrases"; all must match'],
@@ -50,19 +62,16 @@ async def search_all(
     terms, left_out = terms_of(search_query)
     if not terms:
         raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")
-    within = (await Project.provide(redmine, project_id)).path if project_id else ()
+    project = await Project.provide(redmine, project_id) if project_id else None
     paging = paging.by(10)
-    page: Page[Json] = await redmine.page(
-        *within,
-        "search",
-        key="results",
-        paging=paging,
-        view=dict,
-        q=" ".join(f'"{term}"' if " " in term else term for term in terms),
+    query: Json = {"q": " ".join(f'"{term}"' if " " in term else term for term in terms)}
+    query |= {"wiki_pages" if kind == "wiki" else kind: 1 for kind in kinds or ()}
+    if redmine.is_confined:
+        page = await _project_by_project(redmine, project, paging, query)
+    else:
         # Within a single project, Redmine would search every kind in place of one that is switched off.
-        scope="subprojects",
-        **{"wiki_pages" if kind == "wiki" else kind: 1 for kind in kinds or ()},
-    )
+        path = (*(project.path if project else ()), "search")
+        page = await redmine.page(*path, key="results", paging=paging, view=dict, scope="subprojects", **query)
     hits = await asyncio.gather(
         *(_hit(redmine, raw, terms, may_open=position < MOST_OPENED) for position, raw in enumerate(page.items))
     )
@@ -70,6 +79,25 @@ async def search_all(
     if number := re.fullmatch(r"#?([0-9]{1,9})", search_query.strip()):
         notes.append(f"Only text is searched. By number: {redmine.next('getIssue', issueId=int(number[1]))}")
     return replace(paging.wrap(hits, page.total), note=" ".join(notes) or None)
+
+
+async def _project_by_project(redmine: Redmine, root: Project | None, paging: OffsetPaging, query: Json) -> Page[Json]:
+    """A result does not tell its project, so under --allow each admitted project is searched alone."""
+    projects = [root.raw, *await redmine.subprojects(root.id)] if root else await redmine.projects()
+    kinds = tuple(start for kind in query for start in _TYPES.get(kind, ()))
+    leading = replace(paging, position=0, asked_limit=paging.offset + paging.limit)
+
+    async def search(project: Json) -> tuple[Sequence[Json], int]:
+        found = await redmine.page(
+            "projects", project["id"], "search", key="results", paging=leading, view=dict, **query
+        )
+        # Redmine searches every kind in place of one that the project has switched off.
+        is_off = kinds and any(not raw["type"].startswith(kinds) for raw in found.items)
+        return ([], 0) if is_off else (found.items, found.total or 0)
+
+    answers = await scanning.each(search, [raw for raw in projects if redmine.reaches(raw["identifier"])])
+    results = sorted((raw for found, _ in answers for raw in found), key=itemgetter("datetime"), reverse=True)
+    return paging.wrap(results[paging.offset :][: paging.limit], sum(total for _, total in answers))
 
 
 def snippet(text: str | None, terms: Sequence[str]) -> str | None:

@@ -7,7 +7,7 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.redmine import lookups, rights
-from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
+from forgehand.redmine.client import PAGE_CAP, Redmine, name_of
 
 AREA = "lookups"
 
@@ -52,14 +52,14 @@ class SavedQuery:
     project_id: int | None
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_statuses(redmine: Redmine, paging: OffsetPaging) -> Page[Status]:
     """List the issue statuses, and which count as closed. getIssue tells which an issue may move to."""
     statuses = await lookups.statuses(redmine)
     return paging.filling().slice([Status(raw["id"], raw["name"], bool(raw.get("is_closed"))) for raw in statuses])
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_trackers(redmine: Redmine, paging: OffsetPaging) -> Page[Tracker]:
     """List the trackers (issue types). getProject tells which a project uses."""
     trackers = [
@@ -69,7 +69,7 @@ async def list_trackers(redmine: Redmine, paging: OffsetPaging) -> Page[Tracker]
     return paging.filling().slice(trackers)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_priorities(redmine: Redmine, paging: OffsetPaging) -> Page[Priority]:
     """List the issue priorities, lowest first."""
     priorities = [
@@ -79,7 +79,7 @@ async def list_priorities(redmine: Redmine, paging: OffsetPaging) -> Page[Priori
     return paging.filling().slice(priorities)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_roles(redmine: Redmine, paging: OffsetPaging, role: str | None = None) -> Page[Role]:
     """List the roles that members can have or, given a role, its permissions (rights)."""
     found = await lookups.roles(redmine)
@@ -92,11 +92,9 @@ async def list_roles(redmine: Redmine, paging: OffsetPaging, role: str | None = 
     return paging.filling().slice(roles)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_queries(redmine: Redmine, paging: OffsetPaging) -> Page[SavedQuery]:
     """List the saved issue queries (custom filters). listIssues runs one, given its queryId and any projectId."""
-
-    def view(raw: Json) -> SavedQuery:
-        return SavedQuery(raw["id"], raw["name"], raw["is_public"], raw.get("project_id"))
-
-    return await redmine.page("queries", key="queries", paging=paging.by(PAGE_CAP), view=view)
+    queries = await lookups.queries(redmine)
+    rows = [SavedQuery(raw["id"], raw["name"], raw["is_public"], raw.get("project_id")) for raw in queries]
+    return paging.by(PAGE_CAP).slice(rows)

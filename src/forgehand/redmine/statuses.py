@@ -44,7 +44,7 @@ class StatusHistory:
     history: Page[Stay]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def get_issue_status_history(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> StatusHistory:
     """Show how long an issue spent in each status, in calendar hours up to now, and who moved it when."""
     issue = await redmine.issue(issue_id, "journals")

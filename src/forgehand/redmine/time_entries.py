@@ -77,7 +77,7 @@ async def project_meant(redmine: Redmine, project_id: str | None, issue_id: int 
     return project
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_time_entries(
     redmine: Redmine,
     paging: OffsetPaging,
@@ -110,7 +110,7 @@ async def list_time_entries(
     return dataclasses.replace(paging.wrap([TimeEntry.of(entry) for entry in page.items], page.total), note=note)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_activities(redmine: Redmine, paging: OffsetPaging, project_id: str | None = None) -> Page[Activity]:
     """List the activities that time can be logged under, on the site or in one project."""
     known = await lookups.activities(redmine)

@@ -19,7 +19,7 @@ from forgehand.redmine.time_entries import TimeEntry, activities_of, hours_of, p
 AREA = "time"
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, confined=True)
 async def log_time(
     redmine: Redmine,
     hours: Span,
@@ -60,7 +60,7 @@ async def log_time(
     return TimeEntry.of(entry)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, confined=True)
 async def update_time_entry(
     redmine: Redmine,
     time_entry_id: Id,
@@ -90,7 +90,7 @@ async def update_time_entry(
     return TimeEntry.of(entry)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, confined=True)
 async def delete_time_entry(redmine: Redmine, time_entry_id: Id) -> writes.Deleted:
     """Delete (remove) a time entry."""
     entry = await _entry(redmine, time_entry_id)
@@ -101,7 +101,9 @@ async def delete_time_entry(redmine: Redmine, time_entry_id: Id) -> writes.Delet
 
 
 async def _entry(redmine: Redmine, time_entry_id: int) -> Json:
-    return dict((await redmine.get("time_entries", time_entry_id))["time_entry"])
+    entry: Json = (await redmine.get("time_entries", time_entry_id))["time_entry"]
+    await redmine.require_reach(entry["project"]["id"], f"Time entry {time_entry_id}")
+    return entry
 
 
 async def _fields(

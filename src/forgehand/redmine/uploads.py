@@ -41,7 +41,7 @@ class Attached:
     note: str | None
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, confined=True)
 async def attach_file_to_issue(
     redmine: Redmine, issue_id: Id, upload: Upload, description: Description | None = None
 ) -> Attached:
@@ -85,7 +85,7 @@ async def upload_project_file(
     return await _attach(redmine, Holder.files_tab(project), upload, description, link)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, confined=True)
 async def delete_attachment(
     redmine: Redmine,
     attachment_id: Id,

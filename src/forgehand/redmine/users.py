@@ -48,13 +48,13 @@ class User(UserRow):
     memberships: Page[Membership]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def get_current_user(redmine: Redmine, paging: OffsetPaging) -> User:
     """Who am I: the user whose API key this is, with their projects and roles."""
-    return _user(await redmine.get("users", "current", include="memberships,groups"), paging)
+    return await _user(redmine, await redmine.get("users", "current", include="memberships,groups"), paging)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def get_user(redmine: Redmine, user: Annotated[str, "A name, login or id"], paging: OffsetPaging) -> User:
     """Read a user's profile: login, mail, projects and roles."""
     person = await resolve_person(redmine, None, user)
@@ -62,10 +62,10 @@ async def get_user(redmine: Redmine, user: Annotated[str, "A name, login or id"]
     if answer is None:
         cause = f"{person['name']} (id {person['id']}) is a group, or a user who is locked or hidden from you"
         raise NotFound(cause, "listMembers shows their roles in a project")
-    return _user(answer, paging)
+    return await _user(redmine, answer, paging)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, confined=True)
 async def list_users(
     redmine: Redmine,
     paging: OffsetPaging,
@@ -80,7 +80,7 @@ async def list_users(
         page = await redmine.page("users", key="users", paging=paging, view=UserRow.of, name=query)
         return replace(page, note="Locked users are left out")
     else:
-        project_ids = [membership["project"]["id"] for membership in me["memberships"]]
+        project_ids = [membership["project"]["id"] for membership in await _memberships(redmine, me)]
         note = "Only the members of your projects, locked ones too: listing all users takes an administrator"
     lists = await asyncio.gather(*(members_of(redmine, number) for number in project_ids))
     users = {UserRow(member.id, member.name) for members in lists for member in members if not member.group}
@@ -89,11 +89,15 @@ async def list_users(
     return replace(paging.slice(sorted(matching, key=lambda user: (user.name.casefold(), user.id))), note=note)
 
 
-def _user(answer: Json, paging: OffsetPaging) -> User:
+async def _memberships(redmine: Redmine, user: Json) -> list[Json]:
+    return await redmine.within_reach(user.get("memberships", []), lambda held: held["project"]["id"])
+
+
+async def _user(redmine: Redmine, answer: Json, paging: OffsetPaging) -> User:
     raw = answer["user"]
     memberships = [
         Membership(held["project"]["name"], held["project"]["id"], list(dict.fromkeys(names_in(held, "roles"))))
-        for held in raw.get("memberships", [])
+        for held in await _memberships(redmine, raw)
     ]
     return User(
         **vars(UserRow.of(raw)),

@@ -23,7 +23,7 @@ class Watching:
     unconfirmed: str | None = None
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, confined=True)
 async def add_issue_watcher(redmine: Redmine, issue_id: Id, user: str) -> Watching:
     """Make a person or group watch an issue, so that they are notified of changes. `user` may be me."""
     issue = await redmine.issue(issue_id)
@@ -32,7 +32,7 @@ async def add_issue_watcher(redmine: Redmine, issue_id: Id, user: str) -> Watchi
     return await _confirmed(redmine, write, issue_id, person, watching=True)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, confined=True)
 async def remove_issue_watcher(redmine: Redmine, issue_id: Id, user: str) -> Watching:
     """Stop a person or group watching an issue (unwatch). `user` may be me."""
     issue = await redmine.issue(issue_id, "watchers")

@@ -1,0 +1,43 @@
+"""The connections to one instance. API calls and downloads share them, and so share its route."""
+
+import ssl
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx2
+
+from forgehand import __version__
+from forgehand.core.errors import InvalidInput
+from forgehand.core.instances import Instance
+from forgehand.core.routes import DIRECT
+
+
+def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
+    route = instance.route
+    try:
+        return httpx2.AsyncClient(
+            headers={"User-Agent": f"forgehand/{__version__}", **dict(route.headers)},
+            # Callers share the pool, so it must not keep one caller's session cookie for the next.
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            limits=httpx2.Limits(max_connections=most, max_keepalive_connections=most),
+            verify=_tls(instance),
+            proxy=None if route.proxy == DIRECT else route.proxy,
+            trust_env=route.proxy is None,
+        )
+    except (ValueError, ImportError):
+        raise InvalidInput("A proxy variable is no HTTP proxy's address", "Correct it, or set proxy") from None
+
+
+def _tls(instance: Instance) -> ssl.SSLContext:
+    route, table = instance.route, f"[{instance.backend.name}.{instance.name}]"
+    try:
+        context = ssl.create_default_context(cafile=route.ca_bundle) if route.ca_bundle else httpx2.create_ssl_context()
+    except OSError:
+        source = f"ca_bundle in {table}" if route.ca_bundle else "SSL_CERT_FILE"
+        raise InvalidInput(f"{source} is no readable PEM file of certificates", "Correct it") from None
+    if route.client_cert:
+        try:  # without a password given, OpenSSL would ask the terminal for one
+            context.load_cert_chain(route.client_cert, route.client_key, password="")
+        except OSError:
+            next_step = "It takes a PEM file, with its unencrypted key inside or in client_key"
+            raise InvalidInput(f"Cannot use client_cert in {table}", next_step) from None
+    return context
