@@ -25,7 +25,7 @@ async def measure(megabytes: int, folder: Path) -> tuple[float, float, float]:
     data = f"{log}FATAL the pump leaks\n".encode()
     with running_proxy() as stub:
         listed = {"id": 1, "filename": "server.log", "filesize": len(data)}
-        stub.on("GET", "/issues/1", Answer(body={"issue": {"attachments": [listed]}}))
+        stub.on("GET", "/issues/1", Answer(body={"issue": {"project": {"id": 1}, "attachments": [listed]}}))
         stub.on("GET", "/download/", Answer(body=data))
         script = 'echo $$ > "$1/pid"; exec "$0" -m forgehand serve --cache-dir "$1"'
         arguments = ["-c", script, sys.executable, str(folder)]

@@ -94,7 +94,7 @@ async def redmine_agent(connect, redmine):
 def proxy():
     """Starts proxies: `proxy(gitea.url)` stands before a real server, and `proxy()` is a stub."""
     with ExitStack() as stack:
-        yield lambda upstream=None, prefix="": stack.enter_context(running_proxy(upstream, prefix))
+        yield lambda upstream=None, prefix="", tls=None: stack.enter_context(running_proxy(upstream, prefix, tls))
 
 
 @pytest.fixture(autouse=True)

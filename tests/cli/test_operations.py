@@ -1,25 +1,10 @@
 """`forgehand call`, `read` and `tools`."""
 
 import json
-import os
-import sys
 
 import pytest
 
-from forgehand.cli.main import main
 from tests.support.samples import serve_one_issue
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*words, **environment):
-        monkeypatch.setattr(os, "environ", environment)
-        monkeypatch.setattr(sys, "argv", ["forgehand", *words])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
@@ -75,3 +60,17 @@ def test_tools_needs_no_server_and_lists_what_is_configured(run, configured):
 def test_read_prints_a_resource(run, gitea, developer):
     code, out, _ = run("read", "forgejo://owner/developer", FORGEJO_URL=gitea.url, FORGEJO_ACCESS_TOKEN=developer.token)
     assert (code, json.loads(out)["login"]) == (0, "developer")
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["call", "get_repo", "owner=acme", "repo=payroll", "--allow", "acme/web"], "--allow"),
+        (["--allow", "acme/web", "read", "forgejo://repo/acme/payroll"], "--allow"),
+        (["call", "create_issue", "owner=acme", "repo=web", "title=New", "--access", "read"], "--access write"),
+    ],
+)
+def test_the_policy_holds_in_the_shell(run, proxy, words, said):
+    stub = proxy()
+    code, out, err = run(*words, FORGEJO_URL=stub.url)
+    assert (code, out, stub.requests) == (1, "", []) and said in err

@@ -46,7 +46,7 @@ async def test_nothing_outside_the_allowlist_is_touched_or_shown(connect, front,
     call = world.call_of(tool)
     for result in await results_of(agent, tool, call):
         text = result.content[0].text
-        assert text.startswith("forbidden") or not result.is_error, text
+        assert text.startswith(("forbidden", "invalid input: There is no person")) or not result.is_error, text
         assert not CONTENT.search(text) and (world.home not in text or world.home in call.values()), text
     assert not [r.target for r in front.requests if r.method != "GET" or not HARMLESS.fullmatch(r.path)]
 

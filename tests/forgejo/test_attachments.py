@@ -237,7 +237,7 @@ async def test_a_failed_download_names_its_cause_and_is_not_kept(proxied, front,
         (Answer(404), "has lost its file"),
         (Answer(200, b"The pump leaks.", cut_after=4), "broke"),
     ):
-        front.on("GET", "^/attachments/", answer, times=1)
+        front.on("GET", "^/attachments/", answer, times=3 if answer.cut_after else 1)
         error = await proxied.error("read_attachment", **file)
         assert cause in error and "permit" not in error
     assert "The pump leaks." in await proxied.text("read_attachment", **file)

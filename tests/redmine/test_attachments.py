@@ -265,7 +265,7 @@ async def test_an_attachment_of_another_issue_is_not_found(redmine_agent, redmin
 )
 async def test_a_faulty_download_is_an_error_and_is_not_kept(connect, proxy, redmine, ids, tmp_path, fault, said):
     front = proxy(redmine.url, "/tracker")
-    front.on("GET", "/download/", fault, times=1)
+    front.on("GET", "/download/", fault, times=3 if fault.cut_after else 1)
     agent = await connect(redmine=(front.url, redmine.developer.key))
     assert said in await agent.error("getAttachment", **ids["notes.txt"])
     assert not stored_files(tmp_path)
@@ -275,7 +275,7 @@ async def test_a_faulty_download_is_an_error_and_is_not_kept(connect, proxy, red
 async def test_an_oversized_file_is_refused_before_its_download(connect, proxy):
     stub = proxy()
     listed = {"id": 1, "filename": "disk.img", "filesize": 10**10}
-    stub.on("GET", "/issues/1", Answer(body={"issue": {"attachments": [listed]}}))
+    stub.on("GET", "/issues/1", Answer(body={"issue": {"project": {"id": 1}, "attachments": [listed]}}))
     agent = await connect(redmine=(stub.url,))
     assert "limit of 500 MB" in await agent.error("getAttachment", issueId=1, attachmentId=1)
     assert len(stub.requests) == 1

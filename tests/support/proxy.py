@@ -53,9 +53,10 @@ class Request:
 
     def forward(self):
         """The real server's answer."""
-        if self.proxy.upstream is None or not self.target.startswith(self.proxy.prefix):
+        target = re.sub("^http://[^/]+", "", self.target)  # as a client words it for a forward proxy
+        if self.proxy.upstream is None or not target.startswith(self.proxy.prefix):
             return Answer(404, {"message": "not found"})
-        url = self.proxy.upstream + self.target.removeprefix(self.proxy.prefix)
+        url = self.proxy.upstream + target.removeprefix(self.proxy.prefix)
         headers = {name: value for name, value in self.headers.items() if name not in HOP_HEADERS}
         real = self.proxy.client.send(httpx2.Request(self.method, url, headers=headers, content=self.body))
         kept = {name: value for name, value in real.headers.items() if name not in HOP_HEADERS}
@@ -65,10 +66,12 @@ class Request:
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, upstream, prefix):
+    def __init__(self, upstream, prefix, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream, self.prefix = upstream, prefix
-        self.url = f"http://127.0.0.1:{self.server_port}{prefix}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}{prefix}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.client = httpx2.Client(timeout=120)
         self.requests = []
         self.closing = threading.Event()
@@ -122,8 +125,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def running_proxy(upstream=None, prefix=""):
-    with Proxy(upstream, prefix) as proxy, proxy.client:
+def running_proxy(upstream=None, prefix="", tls=None):
+    with Proxy(upstream, prefix, tls) as proxy, proxy.client:
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield proxy

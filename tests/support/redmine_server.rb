@@ -35,8 +35,9 @@ Thread.new do
   exit!
 end
 
+# One request at a time: a thread that waits for SQLite's lock stops the thread that holds it.
 handler.run(
-  Rack::URLMap.new(ENV.fetch('RAILS_RELATIVE_URL_ROOT', '/') => Rails.application),
+  Rack::URLMap.new(ENV.fetch('RAILS_RELATIVE_URL_ROOT', '/') => Rack::Lock.new(Rails.application)),
   Host: '127.0.0.1', Port: ENV.fetch('PORT').to_i, AccessLog: [], Logger: WEBrick::Log.new($stderr, 2),
   AcceptCallback: ->(socket) { socket.setsockopt(Socket::IPPROTO_TCP, Socket::TCP_NODELAY, 1) },
   StartCallback: -> { answers.puts({ value: key }.to_json) }

@@ -6,14 +6,18 @@ import click
 
 from forgehand import __version__
 from forgehand.cli.cache import cache
+from forgehand.cli.config import config
 from forgehand.cli.demo import demo
+from forgehand.cli.doctor import doctor
 from forgehand.cli.operations import call, read, tools
 from forgehand.cli.options import with_settings
 from forgehand.cli.serve import serve
 from forgehand.core.errors import Failure
 
 
-@click.group(commands=[serve, call, read, tools, cache, demo], context_settings={"max_content_width": 110})
+@click.group(
+    commands=[serve, call, read, tools, doctor, config, cache, demo], context_settings={"max_content_width": 110}
+)
 @click.version_option(__version__, prog_name="forgehand")
 @with_settings
 def forgehand(**flags: object) -> None:

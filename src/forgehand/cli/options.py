@@ -34,13 +34,17 @@ def with_settings(command: Command) -> Command:
     return click.option("--config", metavar="FILE", help=f"A TOML settings file. [{CONFIG_VARIABLE}]")(command)
 
 
-def settings_from(flags: dict[str, Any]) -> Settings:
+def given_flags(flags: dict[str, Any]) -> dict[str, Any]:
     """Flags may stand before the command's name or after it."""
     earlier = click.get_current_context().find_root().params
     given = {name: value for name, value in flags.items() if value}
     # A repeated flag adds to its list, wherever it stands.
     joined = {name: earlier[name] + value for name, value in given.items() if isinstance(value, tuple)}
-    return load_settings(earlier | given | joined, os.environ)
+    return earlier | given | joined
+
+
+def settings_from(flags: dict[str, Any]) -> Settings:
+    return load_settings(given_flags(flags), os.environ)
 
 
 def configured_settings(flags: dict[str, Any]) -> Settings:

@@ -48,7 +48,7 @@ class Dispatcher:
     async def prompt(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> str:
         if name not in self.registry.prompts:
             raise InvalidInput(f"There is no prompt {name[:80]!r}", f"Choose from: {', '.join(self.registry.prompts)}")
-        return str(await self._answer(self.registry.prompts[name], arguments, caller))
+        return str(await self.run(self.registry.prompts[name], arguments, caller))
 
     async def complete(
         self, template: str, variable: str, typed: str, known: Mapping[str, str], caller: Caller
@@ -60,7 +60,7 @@ class Dispatcher:
                 offered = {**known, "typed": typed, "template": template}
                 arguments = {name: value for name, value in offered.items() if spelling(name) in takes}
                 with suppress(Failure):
-                    values: list[str] = await self._answer(completer, arguments, caller)
+                    values: list[str] = await self.run(completer, arguments, caller)
                     return [value for value in values if value.casefold().startswith(typed.casefold())]
         return []
 
@@ -72,12 +72,20 @@ class Dispatcher:
             for instance in self.settings.instances:
                 if instance.backend is lister.backend:
                     try:
-                        offers += await self._answer(lister, {"instance": instance.name}, caller)
+                        offers += await self.run(lister, {"instance": instance.name}, caller)
                     except Failure as failure:
                         failures.append(failure)
         if failures and not offers:
             raise failures[0]
         return offers
+
+    async def run(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
+        """The data itself, of an operation that is no tool."""
+        with logged("prompts/get" if operation.prompt else "completion") as entry:
+            entry.operation = operation.name
+            call = self._begin(operation, arguments, caller)
+            with self._worded_failures(call):
+                return await self._perform(call)
 
     async def aclose(self) -> None:
         await self.shared.aclose()
@@ -87,7 +95,7 @@ class Dispatcher:
         call = self._begin(tool, arguments, caller)
         while True:
             with self._worded_failures(call):
-                data = await self._run(call)
+                data = await self._perform(call)
                 if not isinstance(data, Next):
                     reply = self._reply(call, data)
                     return reply if tool.structured else replace(reply, structured=None)
@@ -108,7 +116,7 @@ class Dispatcher:
         arguments = {resource.arguments.get(name, name): value for name, value in variables.items()}
         call = self._begin(operation, arguments, caller)
         with self._worded_failures(call):
-            data = await self._run(call)
+            data = await self._perform(call)
             fitted = fit(
                 resource.view(data),
                 lambda view: sum(len(block.text.encode(errors="replace")) for block in blocks(view)),
@@ -136,7 +144,7 @@ class Dispatcher:
             raise
         return self._begin(operation, wanted.arguments, caller)
 
-    async def _run(self, call: Call) -> Any:
+    async def _perform(self, call: Call) -> Any:
         values = parse_arguments(call.operation.parameters, call.arguments)
         try:
             async with asyncio.timeout(self.settings.deadline):
@@ -144,13 +152,6 @@ class Dispatcher:
         except TimeoutError:
             cause = f"The call did not finish within {self.settings.deadline:g} s"
             raise _unfinished(call.operation, cause, "Ask for less, or raise --deadline") from None
-
-    async def _answer(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
-        with logged("prompts/get" if operation.prompt else "completion") as entry:
-            entry.operation = operation.name
-            call = self._begin(operation, arguments, caller)
-            with self._worded_failures(call):
-                return await self._run(call)
 
     def _reply(self, call: Call, data: Any) -> Reply:
         if isinstance(data, Fitted):

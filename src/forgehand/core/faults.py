@@ -21,7 +21,11 @@ def explained(error: Exception, method: str, instance: Instance, seconds: float)
     cause = f"{where} did not answer within {seconds:g} s" if silent else f"The connection to {where} broke"
     if method != "GET":
         return OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)
-    return Unavailable(cause, "Try again, or raise --timeout") if silent else Interrupted(cause, "Try again")
+    if silent:
+        return Unavailable(cause, "Try again, or raise --timeout")
+    # Under TLS 1.3 a certificate is refused after the handshake, and a reset can swallow the alert that says so.
+    is_tls = instance.url.startswith("https:")
+    return Interrupted(cause, "Try again" + ". If it always does, the server may want a client_cert" * is_tls)
 
 
 def _never_arrived(error: Exception, instance: Instance) -> tuple[str, str] | None:

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx2
@@ -18,6 +18,7 @@ from forgehand.core.retries import PASSING_STATUSES, Retries
 from forgehand.core.settings import Settings
 
 Segment = str | int
+Value = TypeVar("Value")
 
 
 def build_path(*segments: Segment) -> str:
@@ -52,16 +53,17 @@ class Connection:
 
         try:
             async with asyncio.timeout(self.settings.timeout):
-                response = await retries.past_interruptions(attempt)
+                return await retries.past_interruptions(attempt)
         except TimeoutError as error:
             raise self._broken(method, error) from None
-        if failure := response.sign_on_failure():
-            raise failure
-        return response
 
     def stream(self, path: str, query: Mapping[str, Any] | None = None) -> AbstractAsyncContextManager[httpx2.Response]:
         """A read whose body is still to come. The timeout applies to each silence, not to the whole."""
         return self._answer(self._request("GET", path, query, {}), path, Retries("GET", self.settings.timeout))
+
+    async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
+        """Runs what consumes a `stream`, again from the start if the connection breaks."""
+        return await Retries("GET", self.settings.deadline).past_interruptions(download)
 
     async def read(self, answer: httpx2.Response) -> Response:
         most = self.settings.max_response_mb * 1_000_000
@@ -77,7 +79,10 @@ class Connection:
         if not answer.is_success:  # a refusal may quote them, and is itself quoted
             for secret in filter(None, (self.token, *self.instance.route.secrets)):
                 body = body.replace(secret.encode(), b"[secret]")
-        return Response(self.title, answer.request.method, answer.status_code, answer.headers, bytes(body))
+        response = Response(self.title, answer.request.method, answer.status_code, answer.headers, bytes(body))
+        if failure := response.sign_on_failure():
+            raise failure
+        return response
 
     def _request(
         self, method: str, path: str, query: Mapping[str, Any] | None, body: Mapping[str, Any]

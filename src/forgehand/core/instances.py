@@ -45,6 +45,7 @@ class Instance:
     url: str
     token: str | None = field(default=None, repr=False)
     route: Route = Route()
+    variables: tuple[str, ...] = ()  # those from which its table takes secrets
 
     @property
     def caller_header(self) -> str:
@@ -76,7 +77,7 @@ def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str]
     if url:
         # The file's token, headers and certificate belong to the file's address and go nowhere else.
         known = filed if filed and filed.url == url else Instance(backend, DEFAULT, url)
-        instances[DEFAULT] = Instance(backend, DEFAULT, url, token or known.token, known.route)
+        instances[DEFAULT] = Instance(backend, DEFAULT, url, token or known.token, known.route, known.variables)
     return list(instances.values())
 
 
@@ -126,4 +127,5 @@ def _from_table(
     if table.token_env and not token:
         raise InvalidInput(f"The variable that token_env names in {source} is not set", "Set it")
     url = base_url(table.url, f"url in {source}")
-    return Instance(backend, name, url, clean_token(token, f"The token of {source}"), route)
+    variables = tuple(filter(None, (table.token_env, *(table.headers_env or {}).values())))
+    return Instance(backend, name, url, clean_token(token, f"The token of {source}"), route, variables)

@@ -23,7 +23,7 @@ from forgehand.core.retries import asked_pause
 CHECK_BEFORE_RESENDING = "Read it back to see whether it was stored, and send it again only if it was not"
 
 _SIGN_ON = re.compile(r"log[_-]?in|sign[_-]?(in|on)|sso|saml|auth|openid|oidc|cloudflareaccess", re.IGNORECASE)
-_PASS_THE_PROXY = "Have any single sign-on proxy let the API through, or give the instance the headers that it wants"
+_PASS_THE_PROXY = "Have any single sign-on proxy let the API and /attachments through, or set the headers it wants"
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,9 @@ class Response:
             return self._sign_on(f"a redirect to the login page {target}")
         if self.status in (401, 403) and self.is_page:
             return self._sign_on(f"a web page of status {self.status}, such as a login page,")
+        if self.status in (400, 495, 496) and self.is_page and b"SSL certificate" in self.body:  # as nginx words it
+            cause = f"The proxy before {self.source} wants a client certificate that it knows"
+            return Unauthenticated(cause, "Set client_cert in the instance's table of the settings file")
         return None
 
     def _sign_on(self, sent: str) -> Failure:

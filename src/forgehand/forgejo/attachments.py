@@ -127,7 +127,7 @@ async def read_attachment_by_uuid(forge: Forge, uuid: str, options: ReadOptions)
     # The API cannot look a uuid up. The download's headers give the name, and show that the caller may see it.
     async with forge.http.stream(build_path("attachments", uuid)) as answer:
         if answer.is_redirect:
-            raise _redirected(uuid, answer.headers.get("location", ""))
+            raise _redirected(uuid, await forge.http.read(answer))
         if not answer.is_success:
             raise await forge.failure(await forge.http.read(answer), "attachments", uuid)
         headers = Message()
@@ -236,7 +236,7 @@ async def _refusal(parent: Parent, name: str, response: Response) -> Failure | N
 async def _download(api: Api, uuid: str, name: str) -> AsyncGenerator[bytes, None]:
     async with api.http.stream(build_path("attachments", uuid)) as answer:
         if answer.is_redirect:
-            raise _redirected(name, answer.headers.get("location", ""))
+            raise _redirected(name, await api.http.read(answer))
         if answer.status_code == 404:
             cause = f"The forge lists {name}, but has lost its file or keeps it from this token"
             raise NotFound(cause, "Check that any proxy lets the token through to /attachments", status=404)
@@ -246,11 +246,8 @@ async def _download(api: Api, uuid: str, name: str) -> AsyncGenerator[bytes, Non
             yield chunk
 
 
-def _redirected(name: str, location: str) -> Failure:
-    target = urlsplit(location)  # its query may be a signed permit, so only the host is told
-    if "/login" in target.path:
-        next_step = "Check the token, and that any proxy lets it through to /attachments"
-        return Unauthenticated(f"The forge sent the download of {name} to a login page", next_step)
+def _redirected(name: str, redirect: Response) -> Failure:
+    target = urlsplit(redirect.headers.get("location", ""))  # its query may be a signed permit, so is not told
     return Unsupported(
         f"The forge redirects the download of {name} to {target.hostname or 'another address'}, "
         "as it does when object storage serves its files. Redirects are never followed",

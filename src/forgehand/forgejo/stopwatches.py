@@ -7,7 +7,6 @@ from typing import Self
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, NotFound
 from forgehand.core.operation import Effect, operation
-from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, or_look
 from forgehand.forgejo.client import Forge, Json, Repo, moment
@@ -37,9 +36,10 @@ class Stopwatch:
 
 
 @operation(Effect.READ, confined=True)
-async def list_stopwatches(forge: Forge, paging: Paging) -> Page[Stopwatch]:
+async def list_stopwatches(forge: Forge) -> Page[Stopwatch]:
     """Show my running stopwatch (timer), and the issue that it is on."""
-    return paging.slice([watch for watch in await _running(forge) if forge.reaches(watch.repository)])
+    watches = [watch for watch in await _running(forge) if forge.reaches(watch.repository)]
+    return Page(watches, len(watches), lambda _: forge.call.again())  # a user has one at most
 
 
 @operation(Effect.WRITE)

@@ -8,7 +8,7 @@ from typing import Self
 
 from forgehand.core.arguments import Id, Offset
 from forgehand.core.attached import attachment_among
-from forgehand.core.errors import NotFound, Unauthenticated
+from forgehand.core.errors import NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page, Text
@@ -166,9 +166,6 @@ async def _download(redmine: Redmine, attachment_id: int) -> AsyncGenerator[byte
         if answer.status_code == 404:
             cause = f"Redmine lists attachment {attachment_id}, but its file is missing on the server"
             raise NotFound(cause, "Ask for it to be attached again", status=404)
-        if answer.is_redirect and "/login" in answer.headers.get("location", ""):
-            next_step = "Check the API key, and that any proxy lets it through to /attachments"
-            raise Unauthenticated("Redmine sent the download to a login page", next_step)
         if not answer.is_success:
             raise redmine.failure(await redmine.http.read(answer), *path)
         async for chunk in answer.aiter_bytes():

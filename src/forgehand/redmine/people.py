@@ -1,13 +1,14 @@
 """People by name. Only an administrator may list users, so they are looked for among a project's members."""
 
-import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.scanning import each
 
 MOST_ASKED = 100
 
@@ -23,9 +24,9 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
     own = [] if project_id else await redmine.within_reach(me["memberships"], lambda held: held["project"]["id"])
     project_ids = [project_id] if project_id else [held["project"]["id"] for held in own][:MOST_ASKED]
     with suppress(InvalidInput):
-        return resolve("person", text, await _members(lookups.members(redmine, number) for number in project_ids))
+        return resolve("person", text, _merged(await each(partial(lookups.members, redmine), project_ids)))
     # They may have joined since the lists were remembered.
-    people = await _members(lookups.members_now(redmine, number) for number in project_ids)
+    people = _merged(await each(partial(lookups.members_now, redmine), project_ids))
     try:
         return resolve("person", text, people)
     except InvalidInput:
@@ -41,8 +42,7 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
         raise
 
 
-async def _members(loading: Iterable[Awaitable[list[Json]]]) -> list[Json]:
-    lists = await asyncio.gather(*loading)
+def _merged(lists: list[list[Json]]) -> list[Json]:
     return list({member["id"]: member for members in lists for member in members}.values())
 
 
@@ -53,7 +53,7 @@ async def _with_login_or_name(redmine: Redmine, people: Sequence[Json], login: s
         found = [{"id": u["id"], "name": f"{u['firstname']} {u['lastname']}", "login": u["login"]} for u in users]
     else:
         asked = people if len(people) <= MOST_ASKED and " " not in login else []
-        found = await asyncio.gather(*(_user_or_group(redmine, person) for person in asked))
+        found = await each(partial(_user_or_group, redmine), asked)
     by_login = [user for user in found if (user.get("login") or "").casefold() == login.casefold()]
     return by_login or [user for user in found if user["name"].casefold() == login.casefold()]
 

@@ -1,6 +1,5 @@
 """Starts a real forge on loopback, with all its state in one folder."""
 
-import asyncio
 import json
 import os
 import secrets
@@ -15,12 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
-import platformdirs
 
 from forgehand.core.errors import Unavailable, Unsupported
+from forgehand.sandbox.conda import programs
 
 BINARY_VARIABLE = "FORGEHAND_FORGE_BINARY"
-PACKAGES = ["gitea 1.25.*", "git"]
 START_SECONDS = 90
 
 _SETTINGS = """\
@@ -95,11 +93,11 @@ def forge_binary() -> Path:
         if found := shutil.which(named):
             return Path(found).absolute()
         raise Unsupported(f"{BINARY_VARIABLE} names no program: {named}", "Correct it, or unset it")
-    prefix = platformdirs.user_cache_path("forgehand-sandbox") / "gitea-1.25"
-    if not (prefix / "installed").exists():
-        asyncio.run(_install(prefix))
-        (prefix / "installed").touch()
-    return prefix / "bin" / "gitea"
+    try:
+        return programs("gitea-1.25", "gitea 1.25.*", "git") / "gitea"
+    except ImportError:
+        next_step = f"Install forgehand with its `demo` extra, or name a binary in {BINARY_VARIABLE}"
+        raise Unsupported("There is no forge to start", next_step) from None
 
 
 def free_port() -> int:
@@ -138,16 +136,6 @@ def running_forge(binary: Path, folder: Path, *, root_url: str | None = None) ->
         finally:
             server.kill()  # its state is thrown away, so a graceful stop would only cost time
             server.wait()
-
-
-async def _install(prefix: Path) -> None:
-    try:
-        import rattler
-    except ImportError:
-        next_step = f"Install forgehand with its `demo` extra, or name a binary in {BINARY_VARIABLE}"
-        raise Unsupported("There is no forge to start", next_step) from None
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, prefix, show_progress=False)
 
 
 def _wait_until_up(client: httpx2.Client, server: subprocess.Popen[bytes], log: Path) -> None:

@@ -1,0 +1,41 @@
+"""`forgehand doctor`."""
+
+import asyncio
+import importlib
+import sys
+from contextlib import aclosing
+from typing import Any
+
+import click
+
+from forgehand.cli.options import configured_settings, with_settings
+from forgehand.core.call import Caller
+from forgehand.core.dispatch import Dispatcher
+from forgehand.core.errors import Failure
+from forgehand.core.instances import Instance
+from forgehand.core.operation import Effect, Operation
+
+
+@click.command()
+@with_settings
+def doctor(**flags: Any) -> None:
+    """Check each instance: that it answers, what it is, who you are there, and what you may do."""
+    sys.exit(not asyncio.run(_examine_all(Dispatcher(configured_settings(flags)))))
+
+
+async def _examine_all(dispatcher: Dispatcher) -> bool:
+    async with aclosing(dispatcher):
+        return all([await _examine(dispatcher, instance) for instance in dispatcher.settings.instances])
+
+
+async def _examine(dispatcher: Dispatcher, instance: Instance) -> bool:
+    """Stops at the first failure, which the later checks would only repeat."""
+    click.echo(f"{instance.backend.name}.{instance.name} at {instance.url}")
+    for function in importlib.import_module(f"forgehand.{instance.backend.name}.checkup").CHECKS:
+        check = Operation(function, Effect.READ, confined=True)
+        try:
+            click.echo(f"  ok    {check.name:9} {await dispatcher.run(check, {'instance': instance.name}, Caller())}")
+        except Failure as failure:
+            click.echo(f"  FAIL  {check.name:9} {failure}")
+            return False
+    return True

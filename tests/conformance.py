@@ -1,0 +1,59 @@
+"""`make conformance`: the MCP project's own checks, against a server before a real forge."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.environments import node_modules, with_node
+from forgehand.sandbox.gitea import forge_binary, running_forge
+from tests.support.serving import running_replica
+
+_IN_BOTH = ["tools-list", "resources-list", "completion-complete", "dns-rebinding-protection"]
+SCENARIOS = {
+    "2025-11-25": [*_IN_BOTH, "server-initialize", "ping"],
+    "2026-07-28": [*_IN_BOTH, "http-header-validation", "sep-2164-resource-not-found", "server-stateless", "caching"],
+}
+# These call `test_missing_capability`, a tool that only the suite's own sample servers have.
+NEED_A_SAMPLE_TOOL = {"sep-2575-server-rejects-undeclared-capability", "sep-2575-missing-capability-http-400"}
+
+
+def run(program, *arguments):
+    return subprocess.run([program, *arguments], env=with_node(), capture_output=True, text=True, check=False)
+
+
+def passes_inspector(url):
+    inspector = node_modules("@modelcontextprotocol/inspector", "2.12.0") / ".bin" / "mcp-inspector"
+    result = run(inspector, "--cli", url, "--method", "tools/list", "--strict")
+    tools = json.loads(result.stdout)["tools"] if result.returncode == 0 else []
+    print(f"Inspector, strict: {len(tools)} tools pass", result.stderr)
+    return bool(tools)
+
+
+def passes_scenario(url, revision, scenario, folder):
+    suite = node_modules("@modelcontextprotocol/conformance", "0.2.0-alpha.12") / ".bin" / "conformance"
+    run(suite, "server", "--url", url, "--scenario", scenario, "--spec-version", revision, "--output-dir", folder)
+    checks = [check for report in folder.rglob("checks.json") for check in json.loads(report.read_text())]
+    passed = sum(check["status"] == "SUCCESS" for check in checks)
+    failed = {check["id"] for check in checks if check["status"] in ("FAILURE", "WARNING")}
+    notes = (f"{name} {'needs a sample tool' if name in NEED_A_SAMPLE_TOOL else 'FAILED'}" for name in sorted(failed))
+    print("; ".join([f"{revision} {scenario}: {passed} checks pass", *notes]))
+    return passed > 0 and failed <= NEED_A_SAMPLE_TOOL
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch, running_forge(forge_binary(), Path(scratch)) as forge:
+        # Redmine is named so that its tools are listed. No check calls one.
+        environment = {"FORGEJO_URL": forge.url, "FORGEJO_ACCESS_TOKEN": forge.admin.token, "REDMINE_URL": forge.url}
+        with running_replica(Path(scratch, "server"), environment, "--toolsets", "all", "--access", "full") as server:
+            results = [passes_inspector(server.url)] + [
+                passes_scenario(server.url, revision, scenario, Path(scratch, revision, scenario))
+                for revision, scenarios in SCENARIOS.items()
+                for scenario in scenarios
+            ]
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Private authorities, client certificates, proxies and extra headers, for calls and for downloads."""
+
+import ssl
+
+import pytest
+import trustme
+
+from forgehand.sandbox.gitea import free_port
+from tests.support.proxy import Answer
+
+
+@pytest.fixture
+def authority(tmp_path):
+    """Its files stand beside the settings file."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
+    client = authority.issue_cert("client.example.org")
+    client.cert_chain_pems[0].write_to_path(tmp_path / "client.pem")
+    client.private_key_pem.write_to_path(tmp_path / "client.key")
+    return authority
+
+
+@pytest.fixture
+def tls(authority):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    return context
+
+
+@pytest.fixture
+def outcome(connect, site, tmp_path):
+    """Downloads the attachment, which takes API calls too. Gives "works", or the error."""
+
+    async def outcome(url, *lines):
+        table = [f"[{site.table}.work]", f'url = "{url}"', f'token = "{site.token}"', *lines]
+        (tmp_path / "settings.toml").write_text("\n".join(table))
+        agent = await connect(config=str(tmp_path / "settings.toml"))
+        result = await agent.client.call_tool(*site.calls["download"][:2])
+        return "works" if "The pump leaks" in result.content[0].text else result.content[0].text
+
+    return outcome
+
+
+async def test_an_unknown_authority_is_named_and_a_bundle_wins_over_the_environment(
+    outcome, proxy, site, tls, tmp_path, monkeypatch
+):
+    url = proxy(site.url, tls=tls).url
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "other.pem"))
+    said = await outcome(url)
+    assert "certificate is not trusted" in said and f"ca_bundle in [{site.table}.work]" in said
+    assert await outcome(url, 'ca_bundle = "ca.pem"') == "works"
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    assert await outcome(url) == "works"
+    assert "certificate is not trusted" in await outcome(url, 'ca_bundle = "other.pem"')
+
+
+async def test_a_client_certificate_is_shown(outcome, proxy, site, tls, authority):
+    authority.configure_trust(tls)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    url, trust = proxy(site.url, tls=tls).url, 'ca_bundle = "ca.pem"'
+    assert "client_cert" in await outcome(url, trust)
+    assert "Cannot use client_cert" in await outcome(url, trust, 'client_cert = "client.pem"')
+    assert await outcome(url, trust, 'client_cert = "client.pem"', 'client_key = "client.key"') == "works"
+
+
+async def test_https_to_a_plain_server_says_so(outcome, site):
+    assert "http://" in await outcome(site.url.replace("http:", "https:"))
+
+
+@pytest.mark.parametrize("named_in", ["file", "environment"])
+async def test_a_proxy_carries_everything(outcome, proxy, site, monkeypatch, named_in):
+    way, nowhere = proxy(site.url), f"http://127.0.0.1:{free_port()}"
+    for variable in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("http_proxy", nowhere if named_in == "file" else way.url)
+    assert await outcome(nowhere, f'proxy = "{way.url}"' if named_in == "file" else "") == "works"
+    assert "connection was refused" in await outcome(nowhere, 'proxy = "none"')
+
+
+async def test_extra_headers_go_with_every_request(outcome, proxy, site):
+    gate = proxy(site.url)
+    refusal = Answer(302, headers={"location": "/cdn/login"})
+    gate.on("*", "", lambda request: request.forward() if request.headers.get("x-pass") == "sesame" else refusal)
+    assert "login page" in await outcome(gate.url)
+    assert await outcome(gate.url, 'headers = { X-Pass = "sesame" }') == "works"
+
+
+async def test_nginxs_page_for_a_missing_certificate_is_understood(outcome, proxy):
+    gate = proxy()
+    gate.on("*", "", Answer(400, b"<html><title>400 No required SSL certificate was sent</title></html>"))
+    assert "wants a client certificate" in await outcome(gate.url)
