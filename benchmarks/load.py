@@ -19,6 +19,7 @@ CALLERS, CALLS = 50, 10_000
 NGINX = """
 daemon off;
 master_process off;
+user {user} {group};
 pid {folder}/nginx.pid;
 events {{}}
 http {{
@@ -44,7 +45,9 @@ http {{
 def behind_nginx(replicas: list[Replica], folder: Path) -> Iterator[str]:
     port, settings = free_port(), folder / "nginx.conf"
     servers = " ".join(f"server {urlsplit(replica.url).netloc};" for replica in replicas)
-    settings.write_text(NGINX.format(folder=folder, port=port, servers=servers))
+    settings.write_text(
+        NGINX.format(folder=folder, port=port, servers=servers, user=folder.owner(), group=folder.group())
+    )
     with subprocess.Popen([programs("nginx", "nginx") / "nginx", "-c", settings, "-e", folder / "nginx.log"]) as nginx:
         try:
             while not (folder / "nginx.pid").exists():
