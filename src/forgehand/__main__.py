@@ -1,3 +1,7 @@
-from forgehand.cli.main import main
+from forgehand.cli.starting import importing
 
-main()
+with importing():
+    from forgehand.cli.main import main
+
+if __name__ == "__main__":
+    main()

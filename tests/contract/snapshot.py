@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from forgehand.core.registry import discover
+from forgehand.core.discovery import discover
 
 FILE = Path(__file__).with_name("schemas.jsonl")
 TOOLS = [tool for tool in discover() if tool.is_tool]

@@ -1,7 +1,10 @@
 """Rules that hold for what every operation declares."""
 
+import inspect
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -75,3 +78,18 @@ async def test_the_default_list_is_small(connect, backends, most_tools, most_tok
     listed = [{"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema} for tool in tools]
     # A token of such a list has over 4 bytes in o200k_base.
     assert len(tools) <= most_tools and len(json.dumps(listed, separators=(",", ":"))) <= most_tokens * 4
+
+
+def test_what_is_loaded_on_demand_is_what_loading_everything_finds():
+    script = """
+from forgehand.core.registry import Registry
+from forgehand.core.settings import load_settings
+
+registry = Registry(load_settings({"access": "full"}, {"FORGEJO_URL": "a.invalid", "REDMINE_URL": "b.invalid"}))
+listed, areas = registry.listed(), registry.areas
+assert listed == [tool for tool in registry.tools.values() if tool.listed]
+assert areas == ", ".join(sorted({tool.area for tool in registry.tools.values()} - {"catalog"})), "see AREAS"
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    for tool in TOOLS:
+        assert f"async def {re.sub('(?=[A-Z])', '_', tool.name).lower()}(" in inspect.getsource(tool.function)

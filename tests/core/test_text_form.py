@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,3 +59,13 @@ def test_a_second_text_cannot_pass_for_an_empty_body():
 
 def test_a_record_leaves_out_what_is_empty_or_for_programs():
     assert to_text(Row("", body=text("größer\n")), str) == "number: 0\n=== body\ngrößer\n=== end"
+
+
+def test_a_time_in_a_table_drops_only_the_year_of_the_row_above():
+    @dataclass(frozen=True)
+    class Event:
+        at: datetime | None
+
+    times = [datetime(year, 12, 30, 8, 5, tzinfo=UTC) if year else None for year in (2025, 2025, 2026, None, 2026)]
+    rows = to_text([Event(time) for time in times], str).split("\n")[1:]
+    assert rows == ["2025-12-30 08:05", "12-30 08:05", "2026-12-30 08:05", "", "2026-12-30 08:05"]

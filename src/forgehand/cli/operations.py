@@ -13,11 +13,11 @@ import click
 from forgehand.cli.options import configured_settings, settings_from, with_settings
 from forgehand.cli.reference import reference
 from forgehand.core.call import Caller
+from forgehand.core.discovery import discover
 from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.local_paths import expanded
 from forgehand.core.names import suggestion
-from forgehand.core.registry import discover
 
 Result = TypeVar("Result")
 

@@ -1,13 +1,13 @@
 """`forgehand serve`."""
 
 import asyncio
-import gc
 from collections.abc import Coroutine
 from typing import Any
 
 import click
 
 from forgehand.cli.options import configured_settings, with_settings
+from forgehand.cli.starting import importing
 from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import InvalidInput
 from forgehand.core.logs import log_to_stderr
@@ -20,20 +20,18 @@ def serve(**flags: Any) -> None:
     """Run the MCP server, on standard input and output or over HTTP."""
     settings = configured_settings(flags)
     log_to_stderr(as_json=settings.log_format == "json")
-    # Importing the SDK is most of the start, makes no garbage, and is spared the other commands.
-    gc.disable()
-    serving = _over_http(settings) if settings.transport == "http" else _on_stdio(settings)
-    gc.freeze()
-    gc.enable()
+    with importing():  # the SDK, which the other commands are spared
+        serving = _over_http(settings) if settings.transport == "http" else _on_stdio(settings)
     asyncio.run(serving)
 
 
 def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:
     if settings.auth == "per-user":
         raise InvalidInput("--auth per-user takes tokens from HTTP headers", "Add --transport http")
+    from forgehand.server.protocol import build_server
     from forgehand.server.stdio import serve_stdio
 
-    return serve_stdio(Dispatcher(settings))
+    return serve_stdio(build_server(Dispatcher(settings)))
 
 
 def _over_http(settings: Settings) -> Coroutine[None, None, None]:

@@ -42,6 +42,6 @@ def _items_within(page: Page[Any], allowance: int) -> int:
 
 def _weight(item: Any) -> int:
     # An estimate from below: what fits must never be cut, and `fit` measures the true size anyway.
-    shown = [getattr(item, f.name) for f in dataclasses.fields(item) if not f.metadata] if is_record(item) else item
+    shown = fields_of(item, in_text=True) if is_record(item) else item
     texts = (leaf.content if isinstance(leaf, Text) else leaf for leaf in leaves(shown))
     return 1 + sum(len(text) for text in texts if isinstance(text, str))

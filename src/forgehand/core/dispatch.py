@@ -154,11 +154,12 @@ class Dispatcher:
             raise _unfinished(call.operation, cause, "Ask for less, or raise --deadline") from None
 
     def _reply(self, call: Call, data: Any) -> Reply:
-        if isinstance(data, Fitted):
-            text = call.render(data)
-        else:
-            data = fit(data, call.size_of, self.settings.max_reply_bytes)
-            text = self._within_bound(call.render(data), call.answers_in_json)
+        text, bound = call.render(data), self.settings.max_reply_bytes
+        if not isinstance(data, Fitted):
+            if len(text) > bound or len(text.encode(errors="replace")) > bound:
+                data = fit(data, call.size_of, bound)
+                text = call.render(data)
+            text = self._within_bound(text, call.answers_in_json)
         images = [leaf for leaf in leaves(data) if isinstance(leaf, Image)]
         return Reply(text, images, to_json(data, call.operation.naming) if call.operation.structured else None)
 

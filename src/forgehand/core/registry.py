@@ -1,57 +1,61 @@
-"""Which operations exist, and which of them these settings allow and list."""
+"""Which operations exist, and which of them these settings allow and list. Each is loaded when first needed."""
 
 import importlib
-import pkgutil
-from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain
 from typing import Self
 
+from forgehand.core.discovery import CATALOG, LINKS, discover, discover_listed, discover_named
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.instances import BACKENDS
 from forgehand.core.names import suggestion
-from forgehand.core.operation import DECLARED, Effect, Group, Operation
+from forgehand.core.operation import Effect, Group, Operation
+from forgehand.core.resources import Resource
 from forgehand.core.settings import Settings, not_configured
-
-CATALOG = "catalog"
-LINKS = "links"
-
-
-def discover(packages: Iterable[str] = (*BACKENDS, LINKS, CATALOG)) -> list[Operation]:
-    """Imports every module of the packages, so that declaring an operation is all it takes to add one."""
-    prefixes = tuple(f"forgehand.{package}." for package in packages)
-    for prefix in prefixes:
-        for module in pkgutil.iter_modules(importlib.import_module(prefix[:-1]).__path__, prefix):
-            importlib.import_module(module.name)
-    found = (declared for declared in DECLARED if declared.function.__module__.startswith(prefixes))
-    return sorted(found, key=lambda declared: (declared.backend is None, declared.function.__module__))
 
 
 class Registry(Group):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        configured = {instance.backend for instance in settings.instances}
-        packages = {CATALOG, LINKS, *(backend.name for backend in configured)}
-        found = [operation for operation in discover(packages) if configured.issuperset(operation.backends)]
-        self.tools = {tool.name: tool for tool in found if tool.is_tool}
-        self.prompts = {prompt.name: prompt for prompt in found if prompt.prompt}
-        self.completers = [completer for completer in found if completer.completes]
-        self.resources = [(tool.resource, tool) for tool in found if tool.resource]
-        self._toolsets = {name if name in self.tools else name.lower() for name in settings.toolsets}
+        self._backends = {instance.backend for instance in settings.instances}
+        self._packages = [*(backend.name for backend in self._backends), CATALOG, LINKS]
+        self._found: dict[str, Operation] = {}
         self._check_toolsets()
 
     @classmethod
     def provide(cls) -> Self:
         raise TypeError("Only the dispatcher makes a Registry")
 
+    @cached_property
+    def tools(self) -> dict[str, Operation]:
+        return {tool.name: tool for tool in self._operations if tool.is_tool}
+
+    @cached_property
+    def prompts(self) -> dict[str, Operation]:
+        return {prompt.name: prompt for prompt in self._operations if prompt.prompt}
+
+    @cached_property
+    def completers(self) -> list[Operation]:
+        return [completer for completer in self._operations if completer.completes]
+
+    @cached_property
+    def resources(self) -> list[tuple[Resource, Operation]]:
+        return [(tool.resource, tool) for tool in self._operations if tool.resource]
+
     @property
     def areas(self) -> str:
-        return ", ".join(sorted({tool.area for tool in self.tools.values()} - {CATALOG}))
+        of_backends = (importlib.import_module(f"forgehand.{backend.name}").AREAS for backend in self._backends)
+        return ", ".join(sorted({LINKS, *chain(*of_backends)}))
 
     def describe(self, tool: Operation) -> str:
         return tool.description.replace("{areas}", self.areas) if tool.area == CATALOG else tool.description
 
     def listed(self) -> list[Operation]:
-        chosen = (tool for tool in self.tools.values() if self._toolsets & set(_toolsets_of(tool)))
+        if self._settings.toolsets == ("default",):
+            chosen = self._configured(discover_listed(self._packages))
+        else:
+            wanted = {name if name in self.tools else name.lower() for name in self._settings.toolsets}
+            chosen = [tool for tool in self.tools.values() if wanted & set(_toolsets_of(tool))]
         return [tool for tool in chosen if not self.why_unavailable(tool)]
 
     def why_unavailable(self, operation: Operation) -> str | None:
@@ -67,9 +71,14 @@ class Registry(Group):
         if why := self.why_unavailable(operation):
             raise Forbidden(f"{operation.name} is switched off on this server. {why}", "Ask its operator")
 
+    def find(self, name: str) -> Operation | None:
+        if name not in self._found:
+            self._found |= {t.name: t for t in self._configured(discover_named(name, self._packages)) if t.is_tool}
+        return self._found.get(name)
+
     def tool(self, name: str) -> Operation:
-        if name in self.tools:
-            return self.tools[name]
+        if tool := self.find(name):
+            return tool
         for other in discover():
             if other.name == name and other.is_tool:
                 raise not_configured(next(b for b in other.backends if not self._settings.instances_of(b)))
@@ -84,6 +93,13 @@ class Registry(Group):
             raise not_configured(backend)
         templates = ", ".join(resource.template for resource, _ in self.resources)
         raise InvalidInput(f"{uri[:200]!r} is not a resource URI", f"The templates are: {templates}")
+
+    @cached_property
+    def _operations(self) -> list[Operation]:
+        return self._configured(discover(self._packages))
+
+    def _configured(self, operations: list[Operation]) -> list[Operation]:
+        return [operation for operation in operations if self._backends.issuperset(operation.backends)]
 
     def _check_toolsets(self) -> None:
         """A name that belongs to a back end which is not configured is no mistake."""

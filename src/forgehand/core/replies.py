@@ -4,6 +4,8 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from types import NoneType
 from typing import Any, Generic, Self, TypeVar
 
 Item = TypeVar("Item")
@@ -124,11 +126,18 @@ class Reply:
 
 
 def is_record(value: Any) -> bool:
-    return dataclasses.is_dataclass(value) and not isinstance(value, Text | Page | Image)
+    return hasattr(value, "__dataclass_fields__") and not isinstance(value, (Text, Page, Image))
 
 
-def fields_of(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+def fields_of(record: Any, *, in_text: bool = False) -> dict[str, Any]:
+    """`in_text` leaves out those that are `json_only`."""
+    kind: type = type(record)
+    return {name: getattr(record, name) for name in _field_names(kind, in_text)}
+
+
+@cache
+def _field_names(kind: type, in_text: bool) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if not (in_text and field.metadata)]
 
 
 def leaves(data: Any) -> Iterator[Any]:
@@ -137,8 +146,11 @@ def leaves(data: Any) -> Iterator[Any]:
         data = data.items
     elif is_record(data):
         data = fields_of(data)
-    if isinstance(data, dict | list | tuple):
+    if isinstance(data, (dict, list, tuple)):
         for member in data.values() if isinstance(data, dict) else data:
-            yield from leaves(member)
+            if isinstance(member, (str, int, NoneType)):  # most are, and a generator for each is slow
+                yield member
+            else:
+                yield from leaves(member)
     else:
         yield data

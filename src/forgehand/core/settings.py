@@ -4,7 +4,7 @@ import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -86,6 +86,7 @@ class Settings:
         return instances[DEFAULT]
 
 
+@cache
 def options() -> list[Parameter]:
     return [parameter(*member) for member in hinted(Settings) if member[0] not in _NO_OPTIONS]
 

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import chain, count
 from typing import Any
 
@@ -21,44 +22,52 @@ _NEEDS_QUOTES = re.compile(rf'[\x00-\x1f{_LINE_BREAKS}]|^["\s]|\s$|\[truncated|^
 
 
 def to_text(data: Any, naming: Naming) -> str:
-    writer = _Writer(naming, _delimiter(data))
+    writer = _Writer(naming, data)
     return "\n".join(writer.table("", data) if _is_table(data) else writer.record(data))
 
 
 @dataclasses.dataclass(frozen=True)
 class _Writer:
     naming: Naming
-    delimiter: str
+    data: Any
+
+    @cached_property
+    def delimiter(self) -> str:
+        texts = (leaf.content if isinstance(leaf, Text) else leaf for leaf in leaves(self.data))
+        everything = "\n".join(text for text in texts if isinstance(text, str))
+        return next(d for d in chain(["==="], (f"={n}=" for n in count(1))) if d not in everything)
 
     def record(self, record: Any) -> Iterator[str]:
-        fields = _shown_fields(record)
-        for name, value in fields.items():
-            if not _is_block(value):
-                yield f"{self.naming(name)}: {self.cell(value)}"
-        for name, value in fields.items():
+        cells, blocks = _parted(record)
+        for name, value in cells.items():
+            yield f"{self.naming(name)}: {self.cell(value)}"
+        for name, value in blocks.items():
             if isinstance(value, Text):
                 yield f"{self.delimiter} {self.naming(name)}"
                 yield from self.verbatim(value)
                 yield f"{self.delimiter} end"
                 yield from filter(None, [value.truncated])
-            elif _is_block(value):
+            else:
                 yield from self.table(f"{self.naming(name)} ", value)
 
     def table(self, title: str, data: Page[Any] | Sequence[Any], lead: str = "") -> Iterator[str]:
         """`lead` starts each line of a table that stands inside another table's row."""
         page = data if isinstance(data, Page) else None
         items = data.items if isinstance(data, Page) else data
-        rows = [_shown_fields(item) if is_record(item) else {"value": item} for item in items]
-        order = [field.name for field in dataclasses.fields(items[0])] if _has_records(items) else ["value"]
-        columns = [name for name in order if any(name in row and not _is_block(row[name]) for row in rows)]
-        has_blocks = any(_is_block(value) for row in rows for value in row.values())
+        rows = [_parted(item) for item in items]
+        order = fields_of(items[0], in_text=True) if _has_records(items) else ["value"]
+        columns = [name for name in order if any(name in cells for cells, _ in rows)]
+        has_blocks = any(blocks for _, blocks in rows)
         row_lead = lead or (f"{self.delimiter} " if has_blocks else "")
         total = page.total if page and page.total is not None else len(rows)
         counted = f"{len(rows)} of {total}" if total != len(rows) else total or "none"
         yield f"{lead}{title}({counted}) " + "\t".join(map(self.naming, columns))
-        for item, row in zip(items, rows, strict=True):
-            yield row_lead + "\t".join(self.cell(row.get(name)) for name in columns).rstrip("\t")
-            yield from self.blocks_of(row, row_lead, _body_name(item))
+        above: dict[str, Any] = {}
+        for item, (cells, blocks) in zip(items, rows, strict=True):
+            yield row_lead + "\t".join(self.below(above.get(name), cells.get(name)) for name in columns).rstrip("\t")
+            if blocks:
+                yield from self.blocks_of(blocks, row_lead, _body_name(item))
+            above = cells
         if has_blocks and not lead:
             yield f"{self.delimiter} end"
         if page and page.note:
@@ -66,8 +75,7 @@ class _Writer:
         if page and page.truncated:
             yield lead + page.truncated
 
-    def blocks_of(self, row: dict[str, Any], lead: str, body_name: str | None) -> Iterator[str]:
-        blocks = {name: value for name, value in row.items() if _is_block(value)}
+    def blocks_of(self, blocks: dict[str, Any], lead: str, body_name: str | None) -> Iterator[str]:
         for position, (name, value) in enumerate(blocks.items()):
             if not isinstance(value, Text):
                 yield from self.table(f"{self.naming(name)} ", value, f"{lead.rstrip()}> ")
@@ -81,8 +89,16 @@ class _Writer:
     def verbatim(self, text: Text) -> Iterator[str]:
         yield text.content.removesuffix("\n")
 
+    def below(self, above: Any, value: Any) -> str:
+        """A table's cell. A time leaves out the year of the one above it, to save tokens."""
+        text = self.cell(value)
+        is_repeated = isinstance(value, datetime) and isinstance(above, datetime) and self.cell(above)[:5] == text[:5]
+        return text[5:] if is_repeated else text
+
     def cell(self, value: Any, separators: str = "") -> str:
-        if isinstance(value, list | tuple):
+        if isinstance(value, str):
+            return _unmistakable(value, separators)
+        if isinstance(value, (list, tuple)):
             return ", ".join(self.cell(item, f"{separators},") for item in value)
         if isinstance(value, Literally):
             return compact_json(value)
@@ -94,16 +110,27 @@ class _Writer:
             return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M")
         if isinstance(value, bool):
             return "true" if value else "false"
-        text = "" if value is None else str(value)
-        if _NEEDS_QUOTES.search(text) or any(separator in text for separator in separators):
-            quoted = json.dumps(text, ensure_ascii=False)
-            return re.sub(f"[{_LINE_BREAKS}]", lambda match: f"\\u{ord(match[0]):04x}", quoted)
-        return text
+        return "" if value is None else _unmistakable(str(value), separators)
+
+
+def _unmistakable(text: str, separators: str) -> str:
+    if _NEEDS_QUOTES.search(text) or (separators and any(separator in text for separator in separators)):
+        quoted = json.dumps(text, ensure_ascii=False)
+        return re.sub(f"[{_LINE_BREAKS}]", lambda match: f"\\u{ord(match[0]):04x}", quoted)
+    return text
+
+
+def _parted(item: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields that fit on a line, and those that take lines of their own."""
+    cells: dict[str, Any] = {}
+    blocks: dict[str, Any] = {}
+    for name, value in (_shown_fields(item) if is_record(item) else {"value": item}).items():
+        (blocks if _is_block(value) else cells)[name] = value
+    return cells, blocks
 
 
 def _shown_fields(record: Any) -> dict[str, Any]:
-    values = {f.name: getattr(record, f.name) for f in dataclasses.fields(record) if not f.metadata}
-    return {name: value for name, value in values.items() if not _is_empty(value)}
+    return {name: value for name, value in fields_of(record, in_text=True).items() if not _is_empty(value)}
 
 
 def _body_name(item: Any) -> str | None:
@@ -129,10 +156,4 @@ def _is_table(value: Any) -> bool:
 
 
 def _is_block(value: Any) -> bool:
-    return isinstance(value, Text | Page) or (isinstance(value, list) and _has_records(value))
-
-
-def _delimiter(data: Any) -> str:
-    texts = (leaf.content if isinstance(leaf, Text) else leaf for leaf in leaves(data))
-    everything = "\n".join(text for text in texts if isinstance(text, str))
-    return next(d for d in chain(["==="], (f"={n}=" for n in count(1))) if d not in everything)
+    return isinstance(value, (Text, Page)) or (isinstance(value, list) and _has_records(value))

@@ -81,7 +81,7 @@ class Api:
         **query: Any,
     ) -> Page[Value]:
         """One page of a paged list, of any size. `key` names the field that holds it, if it is wrapped."""
-        size = min(paging.limit, await self._page_cap())
+        size = min(paging.limit, await self.page_cap())
         first, skipped = divmod(paging.offset, size)
         last = (paging.offset + paging.limit - 1) // size
         items, total, full = await self._pages(path, range(first, last + 1), size, key, query)
@@ -91,7 +91,7 @@ class Api:
 
     async def every(self, *path: Segment, key: str | None = None, **query: Any) -> list[Json]:
         """A whole paged list."""
-        size = await self._page_cap()
+        size = await self.page_cap()
         items, total, full = await self._pages(path, range(MOST_LISTED // size), size, key, query)
         if full and total != len(items):
             raise _too_long()
@@ -104,6 +104,14 @@ class Api:
         if not self.is_confined:
             return await self.page(*path, paging=paging, view=view, **query)
         return paging.slice([view(item) for item in await self.every(*path, **query) if self.reaches(home(item))])
+
+    async def page_cap(self) -> int:
+        # The forge lowers a larger limit in silence, which would shift every later page.
+        async def load() -> int:
+            limits = await self.forge.find("settings", "api") or {}
+            return int(limits.get("max_response_items") or 50)
+
+        return await self.call.shared.remember((self.http.instance, "page cap"), 3600, load)
 
     @property
     def is_confined(self) -> bool:
@@ -159,14 +167,6 @@ class Api:
     def _instance_name(self) -> str | None:
         name = self.http.instance.name
         return None if name == DEFAULT or len(self.call.settings.instances_of(FORGEJO)) == 1 else name
-
-    async def _page_cap(self) -> int:
-        # The forge lowers a larger limit in silence, which would shift every later page.
-        async def load() -> int:
-            limits = await self.forge.find("settings", "api") or {}
-            return int(limits.get("max_response_items") or 50)
-
-        return await self.call.shared.remember((self.http.instance, "page cap"), 3600, load)
 
     async def _pages(
         self, path: tuple[Segment, ...], pages: range, size: int, key: str | None, query: Json

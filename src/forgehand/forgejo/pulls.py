@@ -119,7 +119,7 @@ async def list_repo_pull_requests(repo: Repo, paging: Paging, state: State = "op
 @operation(Effect.READ, listed=True, resource=replace(uris.PULL, view=_as_resource))
 async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
     """Get all of a pull request but its diff: files, reviews, inline threads, comments, CI, and what blocks a merge."""
-    pull = await fetch_pull(repo, index)
+    pull, _ = await asyncio.gather(fetch_pull(repo, index), repo.page_cap())  # which spares the lists a round trip
     sha = pull["head"]["sha"]
     first_files = Paging(repo.next("list_pull_request_files", index=index), asked_limit=FILES_IN_OVERVIEW)
 

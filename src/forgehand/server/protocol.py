@@ -80,15 +80,17 @@ class _Handlers:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
         self.registry = dispatcher.registry
+        self.tools = [tool_of(self.registry, tool) for tool in self.registry.listed()]
 
     def caller(self, context: Context) -> Caller:
         return caller_of(context, self.dispatcher.settings)
 
     def input_schema(self, name: str) -> dict[str, Any] | None:
-        return self.registry.tools[name].input_schema if name in self.registry.tools else None
+        tool = self.registry.find(name)
+        return tool.input_schema if tool else None
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[tool_of(self.registry, tool) for tool in self.registry.listed()])
+        return types.ListToolsResult(tools=self.tools)
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         reply = await self.dispatcher.call(params.name, params.arguments or {}, self.caller(context))

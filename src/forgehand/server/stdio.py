@@ -1,12 +1,11 @@
 """Serves one client on standard input and output."""
 
+from typing import Any
+
+from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from forgehand.core.dispatch import Dispatcher
-from forgehand.server.protocol import build_server
 
-
-async def serve_stdio(dispatcher: Dispatcher) -> None:
-    server = build_server(dispatcher)
+async def serve_stdio(server: Server[Any]) -> None:
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
