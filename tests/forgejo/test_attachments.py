@@ -91,13 +91,13 @@ async def test_a_file_is_uploaded_listed_renamed_and_deleted(agent, repo, kind):
     assert dict(place.held()) == {name: text.encode(), "a.png": PNG}
 
     listed = await agent.walk("list_attachments", **place.address, limit=1)
-    assert {(file["id"], file["name"], file["size"]) for file in listed} == {
+    assert {(file["id"], file["filename"], file["filesize"]) for file in listed} == {
         (note["id"], name, len(text.encode())),
         (image["id"], "a.png", len(PNG)),
     }
     await agent.text("rename_attachment", **place.address, attachment_id=image["id"], filename="Écran 2.png")
     deleted = await agent.json("delete_attachment", **place.address, attachment_id=note["id"])
-    assert deleted == {"id": note["id"], "name": name, "deleted": True}
+    assert deleted == {"deleted": f"attachment {note['id']} ({name})"}
     assert place.held() == [("Écran 2.png", PNG)]
 
 

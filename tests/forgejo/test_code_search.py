@@ -90,7 +90,7 @@ def _past_the_end(line):
 async def test_no_encoding_or_line_end_hides_a_match(agent, code):
     found = await agent.json("search_code", **code.address, pattern=r"\Aneedle$", glob="odd/")
     assert found == {
-        "commit": code.head(),
+        "commit_sha": code.head(),
         "total": 6,
         "matches": "odd/bom.txt\n1:needle\n\nodd/converted.bat\n1:needle\n\nodd/crlf.txt\n2:needle\n\n"
         'odd/latin.txt\n1:needle\n\n"odd/two\\nlines.txt"\n1:needle\n\nodd/wide.txt\n2:needle',

@@ -194,3 +194,18 @@ async def test_the_file_template_takes_no_uri_from_another(agent, developer):
     assert (await agent.resource(f"{repo.uri}/issue/1"))["title"] == "An issue"
     templates = (await agent.client.list_resource_templates()).resource_templates
     assert "forgejo://repo/{owner}/{repo}/file/{+filepath}{?ref}" in [each.uri_template for each in templates]
+
+
+async def test_the_files_of_a_commit_are_paged_in_one_order(connect, proxy, gitea, developer, repo):
+    repo.commit({"a.txt": "a", "b.txt": "b", "README.md": "Changed"})
+    front = proxy(gitea.url)
+
+    def backwards(request):
+        commit = request.forward().json()
+        return Answer(200, commit | {"files": sorted(commit["files"], key=lambda file: file["filename"], reverse=True)})
+
+    agent = await connect(forge=(front.url, developer.token))
+    first = await agent.json("get_commit", **repo.address, ref="main", limit=2)
+    front.on("GET", "/git/commits/", backwards)
+    second = await agent.json("get_commit", **repo.address, ref="main", limit=2, page=2)
+    assert [file["path"] for file in first["files"] + second["files"]] == ["README.md", "a.txt", "b.txt"]

@@ -78,13 +78,13 @@ async def test_a_filter_that_the_forge_drops_still_holds(connect, proxy, gitea, 
 
 async def test_rows_are_lean_and_show_which_are_closed(agent, tracker):
     header, *rows = (await agent.text("list_repo_issues", **tracker.address, state="all")).splitlines()
-    assert header == "(4) index\ttitle\tlabels\tassignees\tauthor\tcomments\tupdated\tmilestone\tclosed"
+    assert header == "(4) index\ttitle\tlabels\tassignees\tauthor\tcomment_count\tupdated\tmilestone\tclosed"
     assert [len(row.split("\t")) == 9 for row in rows] == [True, False, False, False]
 
 
 async def test_an_issue_comes_with_attachments_and_its_whole_thread(agent, tracker):
     issue = await agent.json("get_issue_by_index", **tracker.address, index="#2")
-    assert [(file["name"], file["size"]) for file in issue["attachments"]] == [("log.txt", 5)]
+    assert [(file["filename"], file["filesize"]) for file in issue["attachments"]] == [("log.txt", 5)]
     assert [comment["body"] for comment in issue["recent_comments"]] == ["Short", LONG, "Last"]
     assert "no issue #99" in await agent.error("list_issue_comments", **tracker.address, index=99)
 

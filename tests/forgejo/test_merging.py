@@ -143,3 +143,13 @@ async def test_scheduled_is_not_merged_and_can_be_cancelled(agent, shared, propo
     assert (await agent.json("cancel_scheduled_merge", **pull))["outcome"] == "unscheduled"
     assert "no scheduled merge" in await agent.error("cancel_scheduled_merge", **pull)
     assert shared.head(base) == shared.head("main")
+
+
+async def test_a_blocker_outside_allow_counts_but_is_not_named(connect, gitea, developer, shared, propose):
+    (pull, _, _), outside = propose(), SeededRepo.create(developer)
+    outside.api("POST", "/issues", {"title": "First"})
+    shared.api("POST", f"/issues/{pull['index']}/dependencies", {**outside.address, "index": 1})
+    agent = await connect(forge=(gitea.url, developer.token), allow=f"{shared.owner}/{shared.name}")
+    blockers = (await agent.json("get_pull_request_by_index", **pull))["merge_blockers"]
+    assert "it depends on an issue in a hidden repository" in blockers
+    assert outside.name not in await agent.error("merge_pull_request", **pull)

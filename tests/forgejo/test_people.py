@@ -135,7 +135,19 @@ async def test_a_lost_reply_is_looked_up_and_an_empty_success_is_caught(
     assert [request.method for request in front.requests if request.method != "GET"] == ["POST", "PATCH", "PUT"]
     assert "reviewer" in logins(developer, f"/orgs/{org}/members")
     front.on("DELETE", "", Answer(204))
-    assert "nothing changed" in await agent.error("remove_team_member", **team, user="reviewer")
+    assert "still there" in await agent.error("remove_team_member", **team, user="reviewer")
+
+
+async def test_a_permission_that_was_never_lowered_is_no_success(connect, proxy, gitea, developer, reviewer):
+    front, repo = proxy(gitea.url), SeededRepo.create(developer)
+    agent = await connect(forge=(front.url, developer.token))
+    repo.share(reviewer, "admin")
+    lowering = {**repo.address, "user": "reviewer", "permission": "read"}
+    front.on("PUT", "", Answer(502))
+    assert (await agent.error("add_collaborator", **lowering)).startswith("outcome unknown")
+    front.on("PUT", "", losing_the_reply)
+    assert await agent.json("add_collaborator", **lowering) == {"login": "reviewer", "permission": "read"}
+    assert not repo.api("GET", account=reviewer)["permissions"]["push"]
 
 
 async def test_notifications(connect, gitea, developer):
@@ -149,7 +161,7 @@ async def test_notifications(connect, gitea, developer):
     agent = await connect(forge=(gitea.url, reader.token))
 
     assert len(await agent.walk("list_notifications", limit=3, since="2020-01-01")) == 4
-    assert await agent.walk("list_notifications", kind="pull") == []
+    assert await agent.walk("list_notifications", kind="pr") == []
     assert await agent.walk("list_notifications", before="2020-01-01") == []
     assert "together" in await agent.error("mark_all_notifications_read", repo=first.name)
     ids = {row["index"]: row["id"] for row in await agent.walk("list_notifications", **first.address)}
@@ -160,7 +172,19 @@ async def test_notifications(connect, gitea, developer):
     marked = [await agent.json("mark_notification_read", notification_id=ids[index]) for index in (1, 2)]
     assert [row["state"] for row in marked] == ["read", "pinned"]
     assert await agent.json("mark_all_notifications_read", **first.address) == {"marked_read": 1}
-    assert [row["repo"] for row in await agent.walk("list_notifications")] == [f"developer/{second.name}"]
+    assert [row["repository"] for row in await agent.walk("list_notifications")] == [f"developer/{second.name}"]
     assert await agent.json("mark_all_notifications_read") == {"marked_read": 1}
     assert [thread["id"] for thread in reader.api("GET", "/notifications")] == [ids[2]]
     assert len(await agent.walk("list_notifications", state="all")) == 4
+
+
+async def test_a_pull_request_is_a_pr_among_notifications_too(connect, gitea, repo):
+    reader = gitea.add_user(f"reader-{secrets.token_hex(4)}")
+    repo.share(reader, "read")
+    repo.commit({"a.txt": "a"}, new_branch="work")
+    repo.api("POST", "/pulls", {"title": "Look", "body": f"@{reader.login}", "head": "work", "base": "main"})
+    deadline = time.monotonic() + 60
+    while not reader.api("GET", "/notifications") and time.monotonic() < deadline:
+        time.sleep(0.1)
+    rows = await (await connect(forge=(gitea.url, reader.token))).walk("list_notifications", kind="pr")
+    assert [(row["kind"], row["index"]) for row in rows] == [("pr", 1)]

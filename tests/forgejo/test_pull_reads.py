@@ -45,7 +45,7 @@ def proposed(developer, reviewer):
 async def test_one_call_holds_what_a_reviewer_needs(agent, proposed):
     pull = await agent.json("get_pull_request_by_index", **proposed.address, index=1)
     assert len(pull["files"]) == 55
-    assert pull["files"][0] == {"path": "a.txt", "status": "changed", "additions": 1, "deletions": 1}
+    assert pull["files"][0] == {"path": "a.txt", "status": "modified", "additions": 1, "deletions": 1}
     assert (pull["ci"], pull["checks"][0]["context"], len(pull["checks"])) == ("failure", "ci/54", 55)
     assert [(r["author"], r["state"]) for r in pull["recent_reviews"]] == [
         ("reviewer", "REQUEST_CHANGES"),

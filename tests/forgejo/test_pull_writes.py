@@ -135,15 +135,15 @@ async def test_a_review_is_placed_answered_dismissed_and_deleted(agent, critic, 
     asked = (await agent.walk("list_pull_review_comments", **pull))[1]
     answer = [{"reply_to": asked["id"], "body": "Because"}]
     reply = await agent.json("create_pull_review", **pull, event="COMMENT", comments=answer)
-    (stored,) = shared.api("GET", f"/pulls/{pull['index']}/reviews/{reply['review_id']}/comments")
+    (stored,) = shared.api("GET", f"/pulls/{pull['index']}/reviews/{reply['id']}/comments")
     assert (stored["path"], stored["original_position"], stored["position"]) == ("f00.txt", 20, 0)
 
-    await agent.json("dismiss_pull_review", **pull, review_id=verdict["review_id"], message="Outdated")
+    await agent.json("dismiss_pull_review", **pull, review_id=verdict["id"], message="Outdated")
     assert reviews()[0]["dismissed"]
-    await agent.json("dismiss_pull_review", **pull, review_id=verdict["review_id"], undo=True)
+    await agent.json("dismiss_pull_review", **pull, review_id=verdict["id"], undo=True)
     assert not reviews()[0]["dismissed"]
-    await agent.json("delete_pull_review", **pull, review_id=reply["review_id"])
-    assert [review["id"] for review in reviews()] == [verdict["review_id"]]
+    await agent.json("delete_pull_review", **pull, review_id=reply["id"])
+    assert [review["id"] for review in reviews()] == [verdict["id"]]
 
 
 async def test_reviews_given_at_once_stay_apart_and_two_calls_read_everything(agent, critic, shared, pull):
@@ -189,7 +189,7 @@ async def test_a_review_that_breaks_is_neither_left_pending_nor_doubled(connect,
     assert "was deleted" in await agent.error("create_pull_review", **review)
     assert shared.api("GET", path, account=reviewer) == []
     stored = await agent.json("create_pull_review", **review)
-    assert [(r["id"], r["comments_count"]) for r in shared.api("GET", path)] == [(stored["review_id"], 1)]
+    assert [(r["id"], r["comments_count"]) for r in shared.api("GET", path)] == [(stored["id"], 1)]
 
 
 async def test_people_and_teams_are_asked_and_withdrawn(agent, shared, pull):

@@ -20,7 +20,7 @@ async def test_a_release_from_start_to_end(agent, repo):
     await agent.json("create_release", **at, new_tag="v2-rc", prerelease=True)
     await agent.json("upload_attachment", **at, release_id=made["id"], filename="sums.txt", content="abc")
     latest = await agent.json("get_release", **at)
-    assert (latest["id"], latest["assets"][0]["name"]) == (made["id"], "sums.txt")
+    assert (latest["id"], latest["attachments"][0]["filename"]) == (made["id"], "sums.txt")
     tool, arguments = next_call(latest["body_truncated"])
     assert latest["body"] + (await agent.json(tool, **arguments))["body"] == notes
     assert (await agent.json("get_release", **at, tag="APP/v1"))["id"] == made["id"]

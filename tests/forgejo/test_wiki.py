@@ -163,9 +163,11 @@ async def test_a_lost_reply_is_looked_up_and_never_resent(connect, proxy, gitea,
     assert held(wiki) == {"a-b": b"two"}
     front.on("PATCH", "/wiki/", Answer(502))
     assert "outcome unknown" in await agent.error("update_wiki_page", **wiki.address, page_title="a-b", content="3")
+    front.on("DELETE", "/wiki/", Answer(204), times=1)
+    assert "still there" in await agent.error("delete_wiki_page", **wiki.address, page_title="a-b")
     await agent.json("delete_wiki_page", **wiki.address, page_title="a-b")
     assert held(wiki) == {}
-    assert [r.method for r in front.requests if r.method != "GET"] == ["POST", "PATCH", "PATCH", "DELETE"]
+    assert [r.method for r in front.requests if r.method != "GET"] == ["POST", "PATCH", "PATCH", "DELETE", "DELETE"]
 
 
 async def test_a_wiki_that_is_off_or_missing_is_no_empty_list(agent, wiki):
@@ -173,3 +175,14 @@ async def test_a_wiki_that_is_off_or_missing_is_no_empty_list(agent, wiki):
     assert "switched off" in await agent.error("list_wiki_pages", **wiki.address)
     assert "switched off" in await agent.error("create_wiki_page", **wiki.address, title="A", content="x")
     assert "no repository" in await agent.error("list_wiki_pages", owner=wiki.owner, repo="missing")
+
+
+async def test_a_hidden_wiki_does_not_pass_for_an_empty_one(connect, gitea, developer, reviewer):
+    developer.api("POST", "/orgs", {"username": "wiki-keepers"})
+    repo = SeededRepo.create(developer, org="wiki-keepers")
+    seed(repo, "Home", b"Hello")
+    team = {"name": "coders", "permission": "read", "units": ["repo.code"], "includes_all_repositories": True}
+    team_id = developer.api("POST", "/orgs/wiki-keepers/teams", team)["id"]
+    developer.api("PUT", f"/teams/{team_id}/members/{reviewer.login}")
+    coder = await connect(forge=(gitea.url, reviewer.token))
+    assert "hidden from this user" in await coder.text("list_wiki_pages", **repo.address)

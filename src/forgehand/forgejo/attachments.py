@@ -1,7 +1,7 @@
 """Files attached to issues, pull requests, comments and releases."""
 
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,25 +13,19 @@ from urllib.parse import urlsplit
 
 from forgehand.core.arguments import Id
 from forgehand.core.attached import attachment_among
-from forgehand.core.errors import (
-    Conflict,
-    Failure,
-    InvalidInput,
-    NotFound,
-    OutcomeUnknown,
-    Unauthenticated,
-    Unsupported,
-)
+from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http import Segment, build_path
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.responses import Response
 from forgehand.core.uploads import FileName, Upload
+from forgehand.core.writes import Deleted, or_look
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import RemoteFile, read_document
 from forgehand.documents.reply import AttachmentFacts, Document
 from forgehand.forgejo.client import Api, Forge, Json, Repo, moment
+from forgehand.forgejo.outcomes import added, remove
 
 
 @dataclass(frozen=True)
@@ -39,8 +33,8 @@ class Attachment:
     """An attachment as it stands below its issue or comment."""
 
     id: int
-    name: str
-    size: int | None
+    filename: str
+    filesize: int | None
 
     @classmethod
     def all_of(cls, holder: Json) -> list[Self]:
@@ -58,13 +52,6 @@ class LinkedAttachment(Attachment):
         external = asset.get("type") == "external"
         size, created = None if external else asset["size"], moment(asset.get("created_at"))
         return cls(asset["id"], asset["name"], size, created, asset.get("browser_download_url"), external or None)
-
-
-@dataclass(frozen=True)
-class DeletedAttachment:
-    id: int
-    name: str
-    deleted: bool = True
 
 
 @dataclass(frozen=True)
@@ -114,10 +101,11 @@ async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOption
     asset, repo = await parent.asset(attachment_id), parent.repo
     found = LinkedAttachment.of(asset)
     if found.external:
-        raise Unsupported(f"{found.name} is only a link to another site, which is never fetched", f"It is {found.url}")
-    facts = AttachmentFacts(id=found.id, filename=found.name, filesize=asset["size"], created_on=found.created)
-    stream = partial(_download, repo, asset["uuid"], found.name)
-    remote = RemoteFile(repo.http.instance.url, f"attachment {asset['uuid']}", found.name, found.size, stream)
+        cause = f"{found.filename} is only a link to another site, which is never fetched"
+        raise Unsupported(cause, f"It is {found.url}")
+    facts = AttachmentFacts(id=found.id, filename=found.filename, filesize=asset["size"], created_on=found.created)
+    stream = partial(_download, repo, asset["uuid"], found.filename)
+    remote = RemoteFile(repo.http.instance.url, f"attachment {asset['uuid']}", found.filename, found.filesize, stream)
     return await read_document(repo.call, remote, options, facts)
 
 
@@ -153,17 +141,18 @@ async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     """Attach a file to an issue or pull request (index) or a comment, or upload a release asset.
     Give one of content (plain text), content_base64 and local_path."""
     name, size = upload.filename, len(upload.data)
-    earlier = {asset["id"] for asset in await parent.assets()}
+    before = await parent.assets()
 
-    def arrived(assets: list[Json]) -> Json | None:
-        return next((a for a in assets if a["id"] not in earlier and (a["name"], a["size"]) == (name, size)), None)
+    async def look() -> Json | None:
+        return added(before, await parent.assets(), name=name, size=size)
 
     # The name goes in the query, because a form's file name comes out with its quotes escaped.
-    sending = _store(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
-    stored = LinkedAttachment.of(await _or_look(sending, parent, arrived))
-    if (stored.name, stored.size) != (name, size):
-        cause = f"Sent {name!r} with {size:,} bytes, but attachment {stored.id} is {stored.name!r} with {stored.size:,}"
-        raise Conflict(cause, "Mend it with rename_attachment, or remove it with delete_attachment")
+    write = _store(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
+    stored = LinkedAttachment.of(await or_look(write, look, "list_attachments"))
+    if (stored.filename, stored.filesize) != (name, size):
+        held = f"attachment {stored.id} is {stored.filename!r} with {stored.filesize:,}"
+        next_step = "Mend it with rename_attachment, or remove it with delete_attachment"
+        raise Conflict(f"Sent {name!r} with {size:,} bytes, but {held}", next_step)
     return stored
 
 
@@ -172,43 +161,27 @@ async def rename_attachment(parent: Parent, attachment_id: Id, filename: FileNam
     """Rename a file attached to an issue or pull request (index) or a comment, or a release asset."""
     await parent.asset(attachment_id)
 
-    def renamed(assets: list[Json]) -> Json | None:
-        return next((asset for asset in assets if (asset["id"], asset["name"]) == (attachment_id, filename)), None)
+    async def look() -> Json | None:
+        now = await parent.asset(attachment_id)
+        return now if now["name"] == filename else None
 
-    sending = _store(parent, filename, "PATCH", attachment_id, json={"name": filename})
-    stored = LinkedAttachment.of(await _or_look(sending, parent, renamed))
-    if stored.name != filename:
-        raise Conflict(f"Attachment {stored.id} is named {stored.name!r}, not {filename!r}", "Try another name")
+    write = _store(parent, filename, "PATCH", attachment_id, json={"name": filename})
+    stored = LinkedAttachment.of(await or_look(write, look, "list_attachments"))
+    if stored.filename != filename:
+        raise Conflict(f"Attachment {stored.id} is named {stored.filename!r}, not {filename!r}", "Try another name")
     return stored
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
-async def delete_attachment(parent: Parent, attachment_id: Id) -> DeletedAttachment:
+async def delete_attachment(parent: Parent, attachment_id: Id) -> Deleted:
     """Delete a file attached to an issue or pull request (index) or a comment, or a release asset, for good."""
     asset = await parent.asset(attachment_id)
 
-    def gone(assets: list[Json]) -> Json | None:
-        return None if any(other["id"] == attachment_id for other in assets) else asset
+    async def is_gone() -> bool:
+        return all(other["id"] != attachment_id for other in await parent.assets())
 
-    async def delete() -> Json:
-        await parent.repo.request("DELETE", *parent.path, attachment_id)
-        if not gone(await parent.assets()):
-            raise Conflict(f"Attachment {attachment_id} is still there", "Try again")
-        return asset
-
-    await _or_look(delete(), parent, gone)
-    return DeletedAttachment(attachment_id, asset["name"])
-
-
-async def _or_look(write: Awaitable[Json], parent: Parent, outcome: Callable[[list[Json]], Json | None]) -> Json:
-    """The write's answer or, if that is lost, its `outcome` among the attachments."""
-    try:
-        return await write
-    except OutcomeUnknown as lost:
-        with suppress(Failure):
-            if found := outcome(await parent.assets()):
-                return found
-        raise OutcomeUnknown(lost.cause, "Look with list_attachments before you send it again") from None
+    path, what = (*parent.path, attachment_id), f"attachment {attachment_id} ({asset['name']})"
+    return await remove(parent.repo, *path, what=what, check_with="list_attachments", is_gone=is_gone)
 
 
 async def _store(parent: Parent, name: str, method: str, *path: Segment, **request: Json) -> Json:

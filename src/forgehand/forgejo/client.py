@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, date, datetime
 from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
@@ -28,6 +28,11 @@ def moment(text: str | None) -> datetime | None:
     """A time from the forge, which writes "never" as year 1 or as the epoch."""
     parsed = datetime.fromisoformat(text) if text else None
     return parsed if parsed and parsed.year > 1970 else None
+
+
+def day(text: str | None) -> date | None:
+    time = moment(text)
+    return time.astimezone(UTC).date() if time else None
 
 
 def login(user: Json | None) -> str | None:

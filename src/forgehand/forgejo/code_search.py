@@ -29,7 +29,7 @@ NAMED_PATHS = 3
 
 @dataclass(frozen=True)
 class CodeMatches:
-    commit: str
+    commit_sha: str
     total: int | None  # of matching lines; unknown until the last page, since the search stops when a page is full
     note: str | None
     matches: Text | None = None
@@ -81,7 +81,8 @@ def _fitted(call: Call, found: CodeMatches, page: Page[Hit]) -> CodeMatches:
     """Cut between hits, so that each keeps its context and the next page starts with the next hit."""
     if not page.items:
         return found
-    alone = marker("the start of one match", call.again(ref=found.commit, context=None, page=page.offset + 1, limit=1))
+    first_alone = call.again(ref=found.commit_sha, context=None, page=page.offset + 1, limit=1)
+    alone = marker("the start of one match", first_alone)
 
     def showing(count: int) -> CodeMatches:
         part = page.cut_to(count)

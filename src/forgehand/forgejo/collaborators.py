@@ -10,9 +10,9 @@ from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
-from forgehand.core.writes import Deleted
-from forgehand.forgejo import presence
+from forgehand.core.writes import Deleted, or_look
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.outcomes import has_access, revoke
 from forgehand.forgejo.owners import User, existing_login
 from forgehand.forgejo.people import typed_login
 
@@ -54,7 +54,14 @@ async def add_collaborator(repo: Repo, user: str, permission: Literal["read", "w
     name = await existing_login(repo.forge, user)
     if name.casefold() == repo.owner.casefold():
         raise InvalidInput(f"{name} owns {repo.full_name}", "An owner has every right already")
-    await presence.put(repo, "collaborators", name, check_with="list_collaborators", permission=permission)
+
+    async def look() -> bool | None:
+        # Being a collaborator proves nothing about a change of permission.
+        return (await has_access(repo, "collaborators", name) and await _permission(repo, name) == permission) or None
+
+    await or_look(repo.write("PUT", "collaborators", name, permission=permission), look, "list_collaborators")
+    if not await has_access(repo, "collaborators", name):
+        raise Conflict(f"The forge accepted the request, but {name} is no collaborator", "Look with list_collaborators")
     held = await _permission(repo, name)
     if LEVELS.index(held) < LEVELS.index(permission):
         raise Conflict(f"{name} is a collaborator, but with {held}, not {permission}", "Send it again")
@@ -67,8 +74,8 @@ async def remove_collaborator(repo: Repo, user: str) -> Deleted:
     """Remove a collaborator from a repository. Access through a team stays."""
     wanted = await typed_login(repo.forge, user)
     name = resolve("collaborator", wanted, await repo.every("collaborators"), key="login")["login"]
-    await presence.remove(repo, "collaborators", name, check_with="list_collaborators")
-    return Deleted(f"collaborator {name} of {repo.full_name}")
+    what = f"collaborator {name} of {repo.full_name}"
+    return await revoke(repo, "collaborators", name, what=what, check_with="list_collaborators")
 
 
 async def _permission(repo: Repo, login: str) -> str:

@@ -8,8 +8,8 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import Deleted, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo, login
 from forgehand.forgejo.comments import fetch_comment, parent_of
-from forgehand.forgejo.entries import added, remove
 from forgehand.forgejo.numbering import below
+from forgehand.forgejo.outcomes import added, remove
 
 AREA = "issues"
 
@@ -17,7 +17,7 @@ AREA = "issues"
 @dataclass(frozen=True)
 class StoredComment:
     id: int
-    index: int
+    parent_index: int
     url: str | None
 
 
@@ -54,7 +54,7 @@ async def delete_issue_comment(repo: Repo, comment_id: Id, index: Id | None = No
     """Delete a comment of an issue or pull request, with its attachments."""
     _, parent = parent_of(await fetch_comment(repo, comment_id, index))
     what = f"comment {comment_id} of #{parent}"
-    return await remove(repo, ("issues", "comments", comment_id), what, "list_issue_comments")
+    return await remove(repo, "issues", "comments", comment_id, what=what, check_with="list_issue_comments")
 
 
 def _require_text(body: str) -> None:

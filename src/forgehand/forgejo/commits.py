@@ -11,7 +11,7 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, Text, json_only
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, login, moment
-from forgehand.forgejo.diffs import diff_text
+from forgehand.forgejo.diffs import decode_diff, diff_text
 from forgehand.forgejo.refs import commit_at, is_full_sha, resolve_ref
 
 AREA = "git"
@@ -80,6 +80,7 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
     sha, stats = commit["sha"], commit.get("stats") or {}
     parents = [parent["sha"] for parent in commit.get("parents") or []]
     files = [TouchedFile(file["filename"], file.get("status")) for file in commit.get("files") or []]
+    files.sort(key=lambda file: file.path)  # the forge's order changes from one request to the next
     pinned = repo.next("get_commit", ref=sha)
     return Commit(
         sha=sha,
@@ -102,11 +103,8 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
 async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, offset: Offset = 0) -> CommitDiff:
     """Get the diff (patch) of one commit against its first parent, whole or for one file."""
     sha = await resolve_ref(repo, ref)
-    data = (await repo.request("GET", "git", "commits", f"{sha}.diff")).body
-    diff = data.decode(errors="replace")
-    note = None if diff.encode() == data else "Bytes that are not UTF-8 are shown as \ufffd."
-    text = diff_text(diff, filepath, repo.call.again(ref=sha), offset)
-    return CommitDiff(sha, note if diff else "This commit changes no file.", text)
+    diff, note = decode_diff((await repo.request("GET", "git", "commits", f"{sha}.diff")).body)
+    return CommitDiff(sha, note, diff_text(diff, filepath, repo.call.again(ref=sha), offset))
 
 
 async def _tree_sha(repo: Repo, sha: str) -> str | None:

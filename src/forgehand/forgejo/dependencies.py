@@ -12,10 +12,11 @@ from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
-from forgehand.core.writes import Deleted, or_look
+from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Json, Repo, home_of
 from forgehand.forgejo.issue_fields import require_triage
 from forgehand.forgejo.numbering import below, fetch_issue, of_tracker
+from forgehand.forgejo.outcomes import bring_about
 
 AREA = "issues"
 
@@ -75,14 +76,12 @@ class _Link(Group):
         blocked, blocker = self.blocked, self.blocker
         await require_triage(blocked.repo, ["dependencies"])  # the forge would answer 404
 
-        async def took() -> bool | None:
-            return await self.exists() == (method == "POST") or None
+        async def took() -> bool:
+            return await self.exists() == (method == "POST")
 
         other = {"owner": blocker.repo.owner, "repo": blocker.repo.name, "index": blocker.index}
         write = blocked.repo.write(method, "issues", blocked.index, "dependencies", **other)
-        await or_look(write, took, "list_issue_dependencies")
-        if not await took():
-            raise Conflict("The forge accepted the request, but changed nothing", "Look with list_issue_dependencies")
+        await bring_about(write, took, "list_issue_dependencies", otherwise="nothing changed")
 
 
 @dataclass(frozen=True)
@@ -134,6 +133,12 @@ async def remove_issue_dependency(link: _Link) -> Deleted:
     return Deleted(f"dependency of {link.blocked.name} on {link.blocker.name}")
 
 
+async def open_blockers(repo: Repo, index: int) -> list[tuple[str, str]]:
+    """The name and title of each open issue that blocks this one. A hidden one has no state, so it counts."""
+    linked = await _linked(repo, index, "dependencies")
+    return [(_name(issue), issue["title"]) for issue in linked if issue["state"] != "closed"]
+
+
 async def naming_blockers(repo: Repo, index: int, closing: Awaitable[object]) -> object:
     """Awaits the closing of an issue. If open issues block it, the refusal names them."""
     try:
@@ -141,11 +146,9 @@ async def naming_blockers(repo: Repo, index: int, closing: Awaitable[object]) ->
     except Conflict as refusal:
         if refusal.status != 412:
             raise
-        linked = await _linked(repo, index, "dependencies")
-        blockers = [issue for issue in linked if issue["state"] != "closed"]  # a hidden one has no state
-        if not blockers:
+        if not (blockers := await open_blockers(repo, index)):
             raise
-    named = (_name(issue) + (f" {issue['title']!r}" if issue["title"] else "") for issue in blockers)
+    named = (f"{name} {title!r}" if title else name for name, title in blockers)
     cause = f"#{index} is blocked by {', '.join(named)}. Nothing was changed"
     raise Conflict(cause, "Close those first, or use remove_issue_dependency")
 

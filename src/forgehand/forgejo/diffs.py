@@ -49,6 +49,14 @@ class FileDiff:
         return [span for hunk in self.hunks if (span := hunk.new if side == "new" else hunk.old)]
 
 
+def decode_diff(data: bytes) -> tuple[str, str | None]:
+    """The diff's text, and what a reader should know about it."""
+    try:
+        return data.decode(), None if data else "It changes no file"
+    except UnicodeDecodeError:
+        return data.decode(errors="replace"), "Bytes that are not UTF-8 are shown as \ufffd"
+
+
 def parse_diff(diff: str) -> list[FileDiff]:
     return [FileDiff.of(text) for text in _FILE_START.split(diff)[1:]]
 

@@ -13,10 +13,11 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.dependencies import naming_blockers
-from forgehand.forgejo.entries import added, fitting_name
 from forgehand.forgejo.issue_fields import IssueFields, require_triage, stored_fields
 from forgehand.forgejo.labels import UsableLabels
 from forgehand.forgejo.numbering import fetch_issue, of_tracker
+from forgehand.forgejo.outcomes import added
+from forgehand.forgejo.titles import fitting_name
 
 AREA = "issues"
 

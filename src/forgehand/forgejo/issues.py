@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Annotated, Literal, Self
 
 from forgehand.core.arguments import Id, Offset
@@ -12,7 +12,7 @@ from forgehand.core.replies import Page, Text, json_only
 from forgehand.core.resources import Resource
 from forgehand.forgejo import uris
 from forgehand.forgejo.attachments import Attachment
-from forgehand.forgejo.client import Json, Repo, moment
+from forgehand.forgejo.client import Json, Repo, day, moment
 from forgehand.forgejo.comments import Comment, all_comments, thread
 from forgehand.forgejo.deadlines import due_day
 from forgehand.forgejo.issue_filter import IssueFilter
@@ -33,7 +33,7 @@ class IssueRow:
     labels: list[str]
     assignees: list[str]
     author: str | None
-    comments: int
+    comment_count: int
     updated: date | None
     milestone: str | None
     closed: date | None  # tells a model the state, at no cost in a list of open issues
@@ -48,10 +48,10 @@ class IssueRow:
             labels=label_names(issue),
             assignees=logins(issue.get("assignees")),
             author=author_of(issue),
-            comments=issue.get("comments", 0),
-            updated=_day(issue.get("updated_at")),
+            comment_count=issue.get("comments", 0),
+            updated=day(issue.get("updated_at")),
             milestone=milestone_title(issue),
-            closed=_day(issue.get("closed_at") or issue.get("updated_at")) if issue["state"] == "closed" else None,
+            closed=day(issue.get("closed_at") or issue.get("updated_at")) if issue["state"] == "closed" else None,
             state=issue["state"],
             uri=repo.uri(uris.BY_KIND[kind_of(issue)], index=issue["number"]),
         )
@@ -121,8 +121,3 @@ async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "C
     if offset:  # the thread came with the start of the body
         return Issue.of(repo, await fetch_issue(repo, index), [], offset)
     return Issue.of(repo, *await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index)))
-
-
-def _day(text: str | None) -> date | None:
-    time = moment(text)
-    return time.astimezone(UTC).date() if time else None

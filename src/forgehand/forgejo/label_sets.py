@@ -15,8 +15,9 @@ from forgehand.core.resources import Resource
 from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Api, Forge, Json, Repo
-from forgehand.forgejo.entries import added, free_name, remove
 from forgehand.forgejo.labels import UsableLabels
+from forgehand.forgejo.outcomes import added, remove
+from forgehand.forgejo.titles import free_name
 
 AREA = "labels"
 
@@ -153,7 +154,7 @@ async def update_label(
 async def delete_label(labels: LabelSet, label: str) -> Deleted:
     """Delete a label of a repository or an organization, which takes it off every issue."""
     old = labels.pick(label, await labels.every())
-    return await remove(labels.api, ("labels", old["id"]), f"label {old['name']}", "list_labels")
+    return await remove(labels.api, "labels", old["id"], what=f"label {old['name']}", check_with="list_labels")
 
 
 def _comparable(stored: Json) -> Json:

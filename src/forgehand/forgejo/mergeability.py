@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.errors import Forbidden, NotFound, Unauthenticated
+from forgehand.core.errors import Forbidden, NotFound, Unauthenticated, Unsupported
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.dependencies import open_blockers
 from forgehand.forgejo.reviews import Review
 from forgehand.forgejo.statuses import Check, overall_state
 
@@ -21,7 +22,7 @@ class MergeRules:
     pull: Json
     branch: Json  # with the part of its protection that every reader sees
     protection: Json | None  # all of it, which only an administrator sees
-    dependencies: list[Json]
+    dependencies: list[str]  # the open ones, by name
 
     @classmethod
     async def load(cls, repo: Repo, pull: Json) -> Self:
@@ -64,9 +65,7 @@ class MergeRules:
             yield "this user may not merge into the base branch"
         if self._demands("block_on_outdated_branch") and pull.get("merge_base") != base.get("sha"):
             yield "it is behind the base branch"
-        for issue in self.dependencies:
-            if issue.get("state") == "open":
-                yield f"it depends on {(issue.get('repository') or {}).get('full_name', '')}#{issue['number']}"
+        yield from (f"it depends on {name}" for name in self.dependencies)
 
     def _by_reviews(self, reviews: Sequence[Review]) -> Iterator[str]:
         latest = {review.author: review for review in reviews if review.state in ("APPROVED", "REQUEST_CHANGES")}
@@ -129,8 +128,8 @@ async def _protected_branch(repo: Repo, name: str) -> tuple[Json, Json | None]:
         return branch, None
 
 
-async def _dependencies(repo: Repo, index: int) -> list[Json]:
+async def _dependencies(repo: Repo, index: int) -> list[str]:
     try:
-        return await repo.every("issues", index, "dependencies")
-    except NotFound:  # they are switched off
+        return [name for name, _ in await open_blockers(repo, index)]
+    except (NotFound, Unsupported):  # they are switched off
         return []

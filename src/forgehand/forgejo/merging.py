@@ -167,7 +167,7 @@ async def _deleted_branch(repo: Repo, pull: Json, merged: Json, failure: Failure
         return None
     done = f"Pull request #{pull['number']} was merged as {merged.get('merge_commit_sha')}"
     try:
-        home = repo.forge.repo(*head.repo.split("/")) if head.repo else repo
+        home = repo.forge.repo(*head.repository.split("/")) if head.repository else repo
         kept = await home.find("branches", pull["head"]["ref"])
     except Failure as unread:
         cause = f"{done}, but whether its branch was deleted could not be read: {unread.cause}"

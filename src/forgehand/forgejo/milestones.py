@@ -12,8 +12,9 @@ from forgehand.core.times import Day
 from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.deadlines import deadline, due_day
-from forgehand.forgejo.entries import added, free_name, remove
+from forgehand.forgejo.outcomes import added, remove
 from forgehand.forgejo.products import product_of
+from forgehand.forgejo.titles import free_name
 
 AREA = "labels"
 
@@ -24,8 +25,8 @@ class Milestone:
     title: str
     state: str
     due_date: date | None
-    open_issues: int
-    closed_issues: int
+    open_issues_count: int
+    closed_issues_count: int
     description: str | None
 
     @classmethod
@@ -35,8 +36,8 @@ class Milestone:
             title=milestone["title"],
             state=milestone["state"],
             due_date=due_day(milestone.get("due_on")),
-            open_issues=milestone.get("open_issues", 0),
-            closed_issues=milestone.get("closed_issues", 0),
+            open_issues_count=milestone.get("open_issues", 0),
+            closed_issues_count=milestone.get("closed_issues", 0),
             description=milestone.get("description"),
         )
 
@@ -114,4 +115,4 @@ async def update_milestone(
 async def delete_milestone(repo: Repo, milestone: str) -> Deleted:
     """Delete a milestone. Its issues stay, without one."""
     old = resolve_milestone(milestone, await every_milestone(repo))
-    return await remove(repo, ("milestones", old["id"]), f"milestone {old['title']}", "list_milestones")
+    return await remove(repo, "milestones", old["id"], what=f"milestone {old['title']}", check_with="list_milestones")

@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import Literal, Self
 
 from forgehand.core.arguments import Id
-from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.core.times import Moment
-from forgehand.core.writes import confirm, or_look
 from forgehand.forgejo.client import Api, Forge, Json, home_of, moment
+from forgehand.forgejo.outcomes import bring_about
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Inbox(Group):
 class Notification:
     id: int
     state: str
-    repo: str | None
+    repository: str | None
     kind: str
     index: int | None
     title: str | None
@@ -46,8 +46,8 @@ class Notification:
         return cls(
             id=thread["id"],
             state="pinned" if thread.get("pinned") else "unread" if thread.get("unread") else "read",
-            repo=(thread.get("repository") or {}).get("full_name"),
-            kind=kind,
+            repository=home_of(thread) or None,
+            kind="pr" if kind == "pull" else kind,
             index=int(number) if kind in ("issue", "pull") and number.isdecimal() else None,
             title=subject.get("title"),
             subject_state=subject.get("state"),
@@ -66,13 +66,14 @@ async def list_notifications(
     inbox: Inbox,
     paging: Paging,
     state: Literal["unread", "read", "pinned", "all"] = "unread",
-    kind: Literal["issue", "pull", "commit", "repository"] | None = None,
+    kind: Literal["issue", "pr", "commit", "repository"] | None = None,
     since: Moment | None = None,
     before: Moment | None = None,
 ) -> Page[Notification]:
     """List my notifications (inbox), unread by default, from all repositories or from one."""
     query: Json = {"all": True} if state == "all" else {"status-types": state}
-    query |= {"subject-type": kind, "since": since and since.isoformat(), "before": before and before.isoformat()}
+    query["subject-type"] = "pull" if kind == "pr" else kind
+    query |= {"since": since and since.isoformat(), "before": before and before.isoformat()}
     return await inbox.api.page_within_reach(
         "notifications", paging=paging, view=Notification.of, home=home_of, **query
     )
@@ -94,17 +95,12 @@ async def mark_notification_read(forge: Forge, notification_id: Id) -> Notificat
     if before.state != "unread":
         return before
 
-    async def write() -> Notification:
-        await forge.request("PATCH", "notifications", "threads", notification_id, query={"to-status": "read"})
-        return await get_notification(forge, notification_id)
-
     async def look() -> Notification | None:
         found = await get_notification(forge, notification_id)
         return found if found.state == "read" else None
 
-    stored = await or_look(write(), look, "get_notification")
-    confirm(f"Notification {notification_id} was marked", {"state": "read"}, vars(stored))
-    return stored
+    write = forge.request("PATCH", "notifications", "threads", notification_id, query={"to-status": "read"})
+    return await bring_about(write, look, "get_notification", otherwise="it is not marked as read")
 
 
 @operation(Effect.WRITE, confined=True)
@@ -118,17 +114,14 @@ async def mark_all_notifications_read(inbox: Inbox) -> Marked:
         threads = await api.every("notifications", **only_unread)
         return {thread["id"]: home_of(thread) for thread in threads if api.reaches(home_of(thread))}
 
-    async def write() -> bool:
+    async def write() -> None:
         homes = [api.forge.repo(*name.split("/")) for name in set(waiting.values())] if api.is_confined else [api]
         for home in homes:
             await home.request("PUT", "notifications", query={**only_unread, "to-status": "read"})
-        return True
 
-    async def look() -> bool | None:
-        return None if waiting.keys() & await unread() else True
+    async def are_read() -> bool:
+        return waiting.keys().isdisjoint(await unread())
 
     if waiting := await unread():
-        await or_look(write(), look, "list_notifications")
-        if left := waiting.keys() & await unread():
-            raise Conflict(f"{len(left)} of {len(waiting)} are still unread", "Look with list_notifications")
+        await bring_about(write(), are_read, "list_notifications", otherwise="some are still unread")
     return Marked(len(waiting))

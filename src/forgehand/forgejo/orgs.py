@@ -10,8 +10,8 @@ from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
-from forgehand.forgejo import presence
 from forgehand.forgejo.client import Forge, Json
+from forgehand.forgejo.outcomes import remove, revoke
 from forgehand.forgejo.owners import User
 from forgehand.forgejo.people import logins, typed_login
 
@@ -111,8 +111,7 @@ async def delete_org(forge: Forge, org: str) -> Deleted:
     name = (await fetch_org(forge, org)).name
     if await forge.get("orgs", name, "repos", page=1, limit=1):
         raise Conflict(f"{name} still has repositories", "Delete or transfer them first")
-    await presence.remove(forge, "orgs", name, check_with="list_orgs")
-    return Deleted(f"organization {name}")
+    return await remove(forge, "orgs", name, what=f"organization {name}", check_with="list_orgs")
 
 
 @operation(Effect.READ)
@@ -128,5 +127,5 @@ async def remove_org_member(forge: Forge, org: str, user: str) -> Deleted:
     name = (await fetch_org(forge, org)).name
     member = await member_among(forge, user, await forge.every("orgs", name, "members"))
     await keep_an_owner(forge, await forge.every("orgs", name, "teams"), member)
-    await presence.remove(forge, "orgs", name, "members", member, check_with="list_org_members")
-    return Deleted(f"membership of {member} in {name}")
+    what = f"membership of {member} in {name}"
+    return await revoke(forge, "orgs", name, "members", member, what=what, check_with="list_org_members")

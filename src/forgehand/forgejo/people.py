@@ -19,6 +19,11 @@ async def typed_login(forge: Forge, typed: str) -> str:
     return await forge.me() if name.casefold() == "me" else name
 
 
+async def typed_logins(forge: Forge, typed: list[str]) -> list[str]:
+    """A login holds no comma, semicolon or space, so each of those parts two."""
+    return [await typed_login(forge, word) for word in " ".join(typed).replace(",", " ").replace(";", " ").split()]
+
+
 async def assignable(repo: Repo) -> list[Json]:
     """The users who can be assigned. The forge tells only callers who have a token."""
     return (await repo.get("assignees") or []) if repo.http.token else []
@@ -34,6 +39,5 @@ async def resolve_person(repo: Repo, typed: str) -> str:
 
 
 async def resolve_assignees(repo: Repo, typed: list[str]) -> list[str]:
-    words = " ".join(typed).replace(",", " ").replace(";", " ").split()
-    names = [await typed_login(repo.forge, word) for word in words]
+    names = await typed_logins(repo.forge, typed)
     return logins(resolve_each("assignable user", names, await assignable(repo), key="login"))

@@ -16,9 +16,9 @@ from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
-from forgehand.forgejo import presence
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.people import typed_login
+from forgehand.forgejo.outcomes import remove
+from forgehand.forgejo.people import typed_logins
 from forgehand.forgejo.products import product_of
 from forgehand.forgejo.refs import branch_name
 
@@ -146,8 +146,7 @@ async def update_branch_protection(repo: Repo, rule: str, terms: Terms) -> Rule:
 async def delete_branch_protection(repo: Repo, rule: str) -> Deleted:
     """Unprotect a branch: delete its protection rule."""
     name = (await _fetch(repo, rule))["rule_name"]
-    await presence.remove(repo, RULES, name, check_with="list_branch_protections")
-    return Deleted(f"protection rule {name}")
+    return await remove(repo, RULES, name, what=f"protection rule {name}", check_with="list_branch_protections")
 
 
 async def _fetch(repo: Repo, rule: str) -> Json:
@@ -191,7 +190,7 @@ async def _checked(repo: Repo, given: Json, before: Json) -> Json:
 
 async def _users(repo: Repo, typed: list[str], *, must_write: bool) -> list[str]:
     noun, source = ("user with write access", "assignees") if must_write else ("user with access", "reviewers")
-    names = [await typed_login(repo.forge, part) for name in typed for part in name.split(",")]
+    names = await typed_logins(repo.forge, typed)
     return [user["login"] for user in resolve_each(noun, names, await repo.get(source) or [], key="login")]
 
 

@@ -10,7 +10,7 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, Text
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.diffs import diff_text, parse_diff
+from forgehand.forgejo.diffs import decode_diff, diff_text, parse_diff
 from forgehand.forgejo.numbering import below
 
 AREA = "pulls"
@@ -41,10 +41,7 @@ async def get_pull_request_diff(
     current = hashlib.sha256(raw).hexdigest()[:8]
     if digest not in (None, current):
         raise Conflict("The diff has changed since its start was read", "Read it again without offset and digest")
-    try:
-        diff, note = raw.decode(), None if raw else "It changes no file"
-    except UnicodeDecodeError:
-        diff, note = raw.decode(errors="replace"), "Bytes that are not UTF-8 are shown as \ufffd"
+    diff, note = decode_diff(raw)
     reply = PullDiff(note, None, diff_text(diff, filepath, repo.call.again(digest=current), offset))
     if filepath or offset or repo.call.size_of(reply) <= repo.call.settings.max_reply_bytes:
         return reply

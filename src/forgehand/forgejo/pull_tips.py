@@ -22,7 +22,7 @@ HeadSha = Annotated[str, ParsedBy(_sha_start), "Refuse if the head has moved fro
 class BranchTip:
     ref: str | None
     sha: str | None
-    repo: str | None  # only where it is a fork
+    repository: str | None  # only where it is a fork
 
     @classmethod
     def of(cls, repo: Repo, tip: Json) -> Self:
@@ -32,7 +32,7 @@ class BranchTip:
     @property
     def label(self) -> str | None:
         """As `create_pull_request` takes it: `branch`, or `owner:branch` in a fork."""
-        return f"{self.repo.partition('/')[0]}:{self.ref}" if self.repo else self.ref
+        return f"{self.repository.partition('/')[0]}:{self.ref}" if self.repository else self.ref
 
 
 def state_of(pull: Json) -> str:
@@ -53,5 +53,5 @@ def require_head(pull: Json, head_sha: str | None) -> None:
 
 def require_head_in_reach(repo: Repo, pull: Json) -> None:
     """Before a write to the pull's branch, which may be in a fork that --allow excludes."""
-    if fork := BranchTip.of(repo, pull["head"]).repo:
+    if fork := BranchTip.of(repo, pull["head"]).repository:
         repo.require_reach(fork)

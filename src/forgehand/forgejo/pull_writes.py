@@ -10,12 +10,12 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, Out
 from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo, login
-from forgehand.forgejo.entries import fitting_name
 from forgehand.forgejo.issue_fields import IssueFields
 from forgehand.forgejo.numbering import fetch_pull
 from forgehand.forgejo.pull_tips import BranchTip, require_head_in_reach, require_open, state_of
 from forgehand.forgejo.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.review_requests import resolve_reviewers, set_requested
+from forgehand.forgejo.titles import fitting_name
 
 AREA = "pulls"
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from datetime import UTC, date
+from datetime import date
 from typing import Self
 
 from forgehand.core.arguments import Id
@@ -11,7 +11,7 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.core.resources import MOST_EMBEDDED, with_short_lists
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Json, Repo, login, moment
+from forgehand.forgejo.client import Json, Repo, day, login
 from forgehand.forgejo.comments import all_comments
 from forgehand.forgejo.history import CommitRow
 from forgehand.forgejo.issues import Issue, State
@@ -25,6 +25,8 @@ from forgehand.forgejo.statuses import Check, checks_on, overall_state
 
 # The forge computes the whole diff again for each page of files.
 FILES_IN_OVERVIEW = 200
+# The forge has other words for the files of a pull request than for those of a commit.
+_AS_IN_COMMITS = {"changed": "modified", "deleted": "removed"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,6 @@ class PullRow:
 
     @classmethod
     def of(cls, repo: Repo, pull: Json) -> Self:
-        updated = moment(pull.get("updated_at"))
         return cls(
             index=pull["number"],
             title=pull["title"],
@@ -51,7 +52,7 @@ class PullRow:
             base=(pull.get("base") or {}).get("ref"),
             author=author_of(pull),
             labels=label_names(pull),
-            updated=updated.astimezone(UTC).date() if updated else None,
+            updated=day(pull.get("updated_at")),
             ended=None if pull["state"] == "open" else state_of(pull),
             state=pull["state"],
             draft=bool(pull.get("draft")),
@@ -71,7 +72,7 @@ class ChangedFile:
     def of(cls, file: Json) -> Self:
         return cls(
             path=file["filename"],
-            status=file.get("status"),
+            status=_AS_IN_COMMITS.get(file.get("status", ""), file.get("status")),
             additions=file.get("additions", 0),
             deletions=file.get("deletions", 0),
             from_path=file.get("previous_filename"),

@@ -5,8 +5,8 @@ from typing import Literal
 
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.names import resolve
-from forgehand.core.writes import or_look
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.outcomes import remove
 
 RefKind = Literal["branch", "tag"]
 
@@ -79,12 +79,10 @@ async def check_ref_is_free(repo: Repo, kind: RefKind, name: str) -> None:
 
 
 async def remove_ref(repo: Repo, kind: RefKind, name: str) -> None:
-    async def gone() -> bool | None:
-        return name not in await _names(repo, kind) or None
+    async def is_gone() -> bool:
+        return name not in await _names(repo, kind)
 
-    await or_look(repo.write("DELETE", _IN_API[kind], name), gone, f"list_{_IN_API[kind]}")
-    if not await gone():
-        raise Conflict(f"The {kind} {name} is still there", "Someone may have pushed it again")
+    await remove(repo, _IN_API[kind], name, what=f"{kind} {name}", check_with=f"list_{_IN_API[kind]}", is_gone=is_gone)
 
 
 async def _names(repo: Repo, kind: RefKind) -> list[str]:

@@ -6,13 +6,14 @@ from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
 from forgehand.core.arguments import Id, Offset
-from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, Text
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Json, Repo, login, moment
+from forgehand.forgejo.outcomes import remove
 from forgehand.forgejo.refs import check_ref_is_free, existing_ref, resolve_ref, tag_name
 from forgehand.forgejo.tags import check_unreleased
 
@@ -46,7 +47,7 @@ class StoredRelease(ReleaseRow):
 class Release(StoredRelease):
     author: str | None
     body: Text
-    assets: Page[Attachment]
+    attachments: Page[Attachment]
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ async def get_release(repo: Repo, which: Which, offset: Offset = 0) -> Release:
         **vars(await _stored(repo, found)),
         author=login(found.get("author")),
         body=Text.window(notes if notes.strip() else "", repo.next("get_release", release_id=found["id"]), offset),
-        assets=Paging(listing).filling().slice(assets),
+        attachments=Paging(listing).filling().slice(assets),
     )
 
 
@@ -150,18 +151,12 @@ async def update_release(
 async def delete_release(repo: Repo, which: Which) -> DeletedRelease:
     """Delete a release with its notes and assets for good, by release_id or tag. Its git tag stays: see delete_tag."""
     found = ReleaseRow.of(await which.release())
-
-    async def gone() -> bool | None:
-        return await repo.find("releases", found.id) is None or None
-
-    await writes.or_look(repo.write("DELETE", "releases", found.id), gone, "list_releases")
-    if not await gone():
-        raise Conflict(f"Release {found.id} is still there", "Try again")
+    removed = await remove(repo, "releases", found.id, what=f"release {found.id}", check_with="list_releases")
     tag_kept = await repo.find("tags", found.tag) is not None
     if found.draft and not tag_kept:
         # Gitea keeps a record of the tag that was never made, and would refuse that name from now on.
         await repo.send("DELETE", "tags", found.tag)
-    return DeletedRelease(f"release {found.id}", found.tag, tag_kept)
+    return DeletedRelease(removed.deleted, found.tag, tag_kept)
 
 
 async def _latest(repo: Repo) -> Json:

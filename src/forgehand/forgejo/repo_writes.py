@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
-from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.operation import Effect, operation
 from forgehand.forgejo.client import Forge, Json, Repo
+from forgehand.forgejo.orgs import fetch_org
 from forgehand.forgejo.refs import branch_name, check_new_ref, existing_ref
 from forgehand.forgejo.repos import Repository
 
@@ -102,13 +103,7 @@ async def update_repo(
 
 async def _vacancy(forge: Forge, org: str | None, name: str) -> Repo:
     """Where a new repository will be. Nothing is there yet, so whatever shows up is the write's doing."""
-    if org is None:
-        owner = await forge.me()
-    elif found := await forge.find("orgs", org.strip().removeprefix("@")):
-        owner = found.get("name") or found["username"]
-    else:
-        cause = f"There is no organization {org[:100]!r}, or it is hidden from this token"
-        raise NotFound(cause, "Check the name, or leave out org to use your own account", status=404)
+    owner = (await fetch_org(forge, org)).name if org else await forge.me()
     target = forge.repo(owner, name)
     if (await target.send("GET")).ok:
         raise Conflict(f"{target.full_name} already exists", "Use it, or pass another name")

@@ -11,8 +11,8 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknow
 from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import Deleted, confirm, or_look
 from forgehand.forgejo.client import Json, Repo, login
-from forgehand.forgejo.entries import remove
 from forgehand.forgejo.numbering import fetch_pull
+from forgehand.forgejo.outcomes import remove
 from forgehand.forgejo.pull_tips import HeadSha, require_head, require_open
 from forgehand.forgejo.review_places import NewComment, Placed, place
 from forgehand.forgejo.reviews import Review, all_reviews, fetch_review, inline_comments
@@ -24,14 +24,14 @@ Event = Literal["APPROVE", "APPROVED", "REQUEST_CHANGES", "COMMENT"]
 
 @dataclass(frozen=True)
 class StoredReview:
-    review_id: int
+    id: int
     state: str
-    comments: int | None
-    dismissed: bool | None
+    comment_count: int | None
+    flags: list[str]
 
     @classmethod
     def of(cls, review: Review) -> Self:
-        return cls(review.id, review.state, review.comment_count or None, "dismissed" in review.flags or None)
+        return cls(review.id, review.state, review.comment_count or None, review.flags)
 
 
 @operation(Effect.WRITE, listed=True)
@@ -139,7 +139,7 @@ async def delete_pull_review(repo: Repo, index: Id, review_id: Id) -> Deleted:
     """Delete a review of a pull request with its inline comments, or discard a pending one."""
     await fetch_review(repo, index, review_id)
     what = f"review {review_id} of pull request #{index}"
-    return await remove(repo, ("pulls", index, "reviews", review_id), what, "list_pull_reviews")
+    return await remove(repo, "pulls", index, "reviews", review_id, what=what, check_with="list_pull_reviews")
 
 
 def _checked_state(pull: Json, me: str, event: Event, body: str | None, *, has_comments: bool) -> str:

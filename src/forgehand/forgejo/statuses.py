@@ -57,7 +57,7 @@ class CommitStatus:
     state: str
     total_count: int
     counts: dict[str, int]  # of checks, by outcome
-    hint: str | None
+    note: str | None
     statuses: Page[Check]
     uri: str = json_only()
     commit_uri: str = json_only()
@@ -98,7 +98,7 @@ async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitSta
         state=state,
         total_count=len(checks),
         counts=dict(Counter(check.outcome for check in checks)),
-        hint="get_ci_failures shows why" if state == "failure" else None,
+        note="get_ci_failures shows why" if state == "failure" else None,
         statuses=pinned.filling().slice(checks),
         uri=repo.uri(uris.STATUS, sha=sha),
         commit_uri=repo.uri(uris.COMMIT, sha=sha),

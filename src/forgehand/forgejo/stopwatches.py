@@ -8,9 +8,9 @@ from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.replies import Page
-from forgehand.core.writes import Deleted, or_look
+from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Forge, Json, Repo, moment
-from forgehand.forgejo.entries import added
+from forgehand.forgejo.outcomes import added, bring_about
 from forgehand.forgejo.tracked_times import TrackedTime, spelled, times_of
 
 AREA = "time"
@@ -51,10 +51,7 @@ async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
         cause = f"Your stopwatch is already running on {running[0].repository}#{running[0].index}"
         raise Conflict(cause, "Use stop_stopwatch or cancel_stopwatch there first")
     write = repo.write("POST", "issues", index, "stopwatch", "start")
-    await or_look(write, lambda: _watch_on(repo, index), "list_stopwatches")
-    if started := await _watch_on(repo, index):
-        return started
-    raise Conflict("The forge accepted the request, but no stopwatch runs", "Look with list_stopwatches")
+    return await bring_about(write, lambda: _watch_on(repo, index), "list_stopwatches", otherwise="no stopwatch runs")
 
 
 @operation(Effect.WRITE)
@@ -91,10 +88,9 @@ async def _end(repo: Repo, index: int, method: str, action: str) -> Stopwatch:
     if watch is None:
         raise NotFound(f"You have no stopwatch on {repo.full_name}#{index}", "list_stopwatches shows where one runs")
 
-    async def has_ended() -> bool | None:
-        return await _watch_on(repo, index) is None or None
+    async def has_ended() -> bool:
+        return await _watch_on(repo, index) is None
 
-    await or_look(repo.write(method, "issues", index, "stopwatch", action), has_ended, "list_stopwatches")
-    if not await has_ended():
-        raise Conflict("The forge accepted the request, but the stopwatch still runs", "Look with list_stopwatches")
+    write = repo.write(method, "issues", index, "stopwatch", action)
+    await bring_about(write, has_ended, "list_stopwatches", otherwise="the stopwatch still runs")
     return watch

@@ -10,9 +10,9 @@ from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
-from forgehand.forgejo import presence
 from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.orgs import fetch_org, keep_an_owner, member_among
+from forgehand.forgejo.outcomes import grant, remove, revoke
 from forgehand.forgejo.owners import existing_login
 
 AREA = "people"
@@ -136,15 +136,14 @@ async def delete_team(forge: Forge, org: str, team: str) -> Deleted:
     found = await _fetch(forge, org, team)
     if found["permission"] == "owner":
         raise InvalidInput(f"{found['name']} is the team of the owners", "An organization cannot do without it")
-    await presence.remove(forge, "teams", found["id"], check_with="list_teams")
-    return Deleted(f"team {found['name']}")
+    return await remove(forge, "teams", found["id"], what=f"team {found['name']}", check_with="list_teams")
 
 
 @operation(Effect.DESTRUCTIVE)
 async def add_team_member(forge: Forge, org: str, team: str, user: str) -> Added:
     """Add a user to a team, and so to its organization."""
     found, member = await _fetch(forge, org, team), await existing_login(forge, user)
-    await presence.put(forge, "teams", found["id"], "members", member, check_with="get_team")
+    await grant(forge, "teams", found["id"], "members", member, check_with="get_team")
     return Added(found["name"], member)
 
 
@@ -154,8 +153,8 @@ async def remove_team_member(forge: Forge, org: str, team: str, user: str) -> De
     found = await _fetch(forge, org, team)
     member = await member_among(forge, user, await forge.every("teams", found["id"], "members"))
     await keep_an_owner(forge, [found], member)
-    await presence.remove(forge, "teams", found["id"], "members", member, check_with="get_team")
-    return Deleted(f"membership of {member} in team {found['name']}")
+    what = f"membership of {member} in team {found['name']}"
+    return await revoke(forge, "teams", found["id"], "members", member, what=what, check_with="get_team")
 
 
 @operation(Effect.DESTRUCTIVE)
@@ -163,7 +162,7 @@ async def add_team_repo(repo: Repo, team: str) -> Added:
     """Give a team access to a repository of its organization."""
     await repo.get()
     found = await _fetch(repo.forge, repo.owner, team)
-    await presence.put(repo.forge, "teams", found["id"], "repos", repo.owner, repo.name, check_with="get_team")
+    await grant(repo.forge, "teams", found["id"], "repos", repo.owner, repo.name, check_with="get_team")
     return Added(found["name"], repo.full_name)
 
 
@@ -177,8 +176,8 @@ async def remove_team_repo(repo: Repo, team: str) -> Deleted:
     path = ("teams", found["id"], "repos", repo.owner, repo.name)
     if not await repo.forge.find(*path):
         raise InvalidInput(f"{repo.full_name} is no repository of {found['name']}", "get_team lists those")
-    await presence.remove(repo.forge, *path, check_with="get_team")
-    return Deleted(f"access of team {found['name']} to {repo.full_name}")
+    what = f"access of team {found['name']} to {repo.full_name}"
+    return await revoke(repo.forge, *path, what=what, check_with="get_team")
 
 
 async def _fetch(forge: Forge, org: str, team: str) -> Json:

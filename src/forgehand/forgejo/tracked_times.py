@@ -5,16 +5,16 @@ from datetime import datetime
 from typing import Annotated, Self
 
 from forgehand.core.arguments import Id
-from forgehand.core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.core.times import Moment, Span
 from forgehand.core.writes import Deleted, confirm, or_look
 from forgehand.forgejo.client import Forge, Json, Repo, home_of, moment
-from forgehand.forgejo.entries import added
 from forgehand.forgejo.issue_fields import may_triage
 from forgehand.forgejo.numbering import below, of_tracker
+from forgehand.forgejo.outcomes import added, remove
 from forgehand.forgejo.people import resolve_person
 
 AREA = "time"
@@ -127,14 +127,14 @@ async def reset_tracked_time(repo: Repo, index: Id) -> Deleted:
 
 
 async def _delete(repo: Repo, index: int, entries: list[Json], *time_id: int) -> Deleted:
-    async def are_gone() -> bool | None:
+    async def is_gone() -> bool:
         left = {entry["id"] for entry in await times_of(repo, index)}
-        return left.isdisjoint(entry["id"] for entry in entries) or None
+        return left.isdisjoint(entry["id"] for entry in entries)
 
-    await or_look(repo.write("DELETE", "issues", index, "times", *time_id), are_gone, "list_tracked_times")
-    if not await are_gone():
-        raise Conflict("The forge accepted the request, but the time is still there", "Look with list_tracked_times")
-    return Deleted(f"{_sum(entries)} of {entries[0].get('user_name')} on #{index}")
+    what = f"{_sum(entries)} of {entries[0].get('user_name')} on #{index}"
+    return await remove(
+        repo, "issues", index, "times", *time_id, what=what, check_with="list_tracked_times", is_gone=is_gone
+    )
 
 
 def _sum(entries: list[Json]) -> str:

@@ -13,9 +13,9 @@ from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
-from forgehand.forgejo import presence
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.hook_events import resolve_events, stored_events
+from forgehand.forgejo.outcomes import remove
 from forgehand.forgejo.refs import branch_name, commit_at
 
 HIDDEN = "…"
@@ -136,8 +136,7 @@ async def update_webhook(
 async def delete_webhook(repo: Repo, hook_id: Id) -> Deleted:
     """Delete a webhook."""
     await _fetch(repo, hook_id)
-    await presence.remove(repo, "hooks", hook_id, check_with="list_webhooks")
-    return Deleted(f"webhook {hook_id}")
+    return await remove(repo, "hooks", hook_id, what=f"webhook {hook_id}", check_with="list_webhooks")
 
 
 @operation(Effect.WRITE)

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from typing import Self
@@ -136,7 +136,9 @@ def _entry_meant(repo: Repo, wanted: str, pages: list[Json]) -> Json:
 async def list_wiki_pages(repo: Repo, paging: Paging) -> Page[PageRow]:
     """List the titles of a repository's wiki pages."""
     # The forge's own pages and total count images and folders too.
-    return paging.filling().slice([PageRow.of(page["title"], page["last_commit"]) for page in await all_pages(repo)])
+    rows = [PageRow.of(page["title"], page["last_commit"]) for page in await all_pages(repo)]
+    note = None if rows else "The wiki has no page, or is hidden from this user: the forge answers alike"
+    return replace(paging.filling().slice(rows), note=note)
 
 
 @operation(Effect.READ, resource=WIKI_PAGE)

@@ -12,6 +12,7 @@ from forgehand.core.http import build_path
 from forgehand.core.operation import Effect, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.edits import edit_bytes
+from forgehand.forgejo.outcomes import remove
 from forgehand.forgejo.wiki import EMPTY_OR_HUGE, StoredPage, all_pages, fetch_page, folded, page_titled
 
 AREA = "wiki"
@@ -69,16 +70,8 @@ async def delete_wiki_page(repo: Repo, page_title: str, sha: Guard = None) -> wr
     """Delete (remove) a wiki page. The wiki's git history keeps it."""
     async with _turn(repo):
         page = await _unchanged_page(repo, page_title, sha)
-        deleted = writes.Deleted(f"wiki page {page.title}")
-
-        async def send() -> writes.Deleted:
-            await repo.write("DELETE", "wiki", "page", page.address)
-            return deleted
-
-        async def look() -> writes.Deleted | None:
-            return None if await repo.find("wiki", "page", page.address) else deleted
-
-        return await writes.or_look(send(), look, "list_wiki_pages")
+        what = f"wiki page {page.title}"
+        return await remove(repo, "wiki", "page", page.address, what=what, check_with="list_wiki_pages")
 
 
 def _turn(repo: Repo) -> asyncio.Lock:
