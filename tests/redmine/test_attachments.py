@@ -11,6 +11,7 @@ from PIL import Image
 
 from tests.support.agent import next_call
 from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
+from tests.support.formats import edited
 from tests.support.proxy import Answer
 
 LOG = "".join(f"línea {number}\n" for number in range(5000))
@@ -37,6 +38,7 @@ FILES = {
     "server.log": LOG.replace("\n", "\r\n").encode("utf-16"),
     "wide.txt": ("漢" * 250_000).encode(),
     "logs.zip": zip_of({"big.log": LOG, "small.txt": "small", "inner.zip": zip_of({"deep.log": LOG, "a.png": PNG})}),
+    "pictures.zip": zip_of({"a.docx": edited(docx_of("Text"), add={"word/media/large.bmp": bitmap()}), "b.png": PNG}),
     "many.zip": zip_of({f"{number}.txt": f"entry {number}" for number in range(900)}),
 }
 
@@ -165,6 +167,11 @@ async def test_many_matches_are_walked_by_their_markers(read):
         lines += [match["text"] for match in part["matches"]]
         options = part["truncated"] and next_call(part["note"])[1]
     assert lines == [line for line in LOG.splitlines() if "línea 12" in line]
+
+
+async def test_a_picture_is_not_taken_for_one_that_had_its_number_without_ocr(read):
+    assert "scaled down" not in (await read("pictures.zip", part="b.png"))["note"]
+    assert "scaled down from 2000x500" in (await read("pictures.zip", part="large.bmp", ocr=True))["note"]
 
 
 async def test_images_and_pages_come_as_pictures_that_models_accept(redmine_agent, ids):

@@ -3,7 +3,6 @@
 The text is UTF-8 with LF line ends, whatever each file was saved as.
 """
 
-import codecs
 import gzip
 import hashlib
 import json
@@ -17,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from forgehand.core.errors import Unavailable, Unsupported
-from forgehand.documents.decoding import decode
+from forgehand.documents.decoding import WIDE_MARKS, decode
 from forgehand.documents.limits import MEGABYTE, Limits, confine
 from forgehand.documents.processes import run_module
 
@@ -27,7 +26,6 @@ REWRITTEN = "searched as the archive rewrote them (export-subst, ident)"
 
 _TEXT, _INDEX, _TREE = "text", "index.json", "tree.json"
 _DAMAGED, _TOO_LARGE = 3, 4  # exit statuses
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
 
 
@@ -82,12 +80,12 @@ def _entries(archive: Path, text: BinaryIO, algorithm: str, most_bytes: int) -> 
 def _append(data: bytes, text: BinaryIO, algorithm: str) -> _Entry:
     if data.startswith(_LFS_POINTER):
         return _Entry(remark="not searched, in LFS")
-    if b"\0" in data[:8000] and not data.startswith(_WIDE_MARKS):  # as git tells
+    if b"\0" in data[:8000] and not data.startswith(WIDE_MARKS):  # as git tells
         return _Entry(remark="not searched, binary")
     try:
         content, remark = data.decode("utf-8-sig"), None
     except UnicodeDecodeError:
-        content, remark = decode(data)[0], None if data.startswith(_WIDE_MARKS) else GUESSED
+        content, remark = decode(data)[0], None if data.startswith(WIDE_MARKS) else GUESSED
     blobs = {data, data.replace(b"\r\n", b"\n")}  # an archive applies `eol=crlf`
     shas = [hashlib.new(algorithm, b"blob %d\0%b" % (len(blob), blob)).hexdigest() for blob in blobs]
     entry = _Entry(text.tell(), text.write(content.replace("\r\n", "\n").encode(errors="replace")), remark, shas)

@@ -76,7 +76,8 @@ async def _picture(place: Stored, extraction: Extraction, record: Record, page: 
             raise InvalidInput(f"page is for a PDF, and {record.name} is {record.kind}", next_step)
         return None
     limits = limits_of(place.call.settings)
-    folder = place.slot.made_by(limits, record.number, page or 1)
+    # By path, since `ocr` adds parts and so gives a number to another file.
+    folder = place.slot.made_by(limits, str(file.relative_to(place.slot.folder)), page or 1)
     await place.make(folder, partial(run_painter, file, record.kind, page or 1, limits=limits))
     facts = json.loads((folder / FACTS).read_bytes())
     if "pages" in facts:

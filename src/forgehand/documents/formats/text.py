@@ -5,13 +5,12 @@ import io
 import re
 from typing import IO
 
-from forgehand.documents.decoding import decode
+from forgehand.documents.decoding import WIDE_MARKS, decode
 from forgehand.documents.formats.binary import media_type
 from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Sink, Source
 from forgehand.documents.limits import MEGABYTE
 
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, *_WIDE_MARKS)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, *WIDE_MARKS)
 # Tabs, line ends and the escapes of a coloured log are at home in text.
 _CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1a\x1b"))
 _MOST_CONTROLS = 0.02  # compressed or random bytes have about 0.09
@@ -48,7 +47,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 def _before_last_character(file: IO[bytes], end: int, head: bytes) -> int:
     """Where to end a text that was cut at `end`. Half a character would make all of it look like another encoding."""
-    if head.startswith(_WIDE_MARKS):
+    if head.startswith(WIDE_MARKS):
         return end - end % 4
     file.seek(max(end - 3, 0))
     begun = re.search(rb"[\xc0-\xff][\x80-\xbf]*\Z", file.read(min(end, 3)))
