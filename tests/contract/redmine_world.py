@@ -77,7 +77,7 @@ def seeded_redmine(redmine):
         "sort": ["subject:desc"],
         "hours": ["1h30"],
         "searchQuery": ["pump"],
-        **for_each("name subject title text filename", ["new"]),
+        **for_each("name subject text filename", ["new"]),
     }
     calls = {
         **for_each("attachFileToIssue attachFileToWikiPage uploadProjectFile", {"content": "new"}),
@@ -94,6 +94,7 @@ def seeded_redmine(redmine):
         "deleteAttachment": {"issueId": main},
         "logTime": {"issueId": main, "activity": activity["name"]},
         "updateTimeEntry": {"comments": "new"},
+        "createWikiPage": {"pageTitle": "new"},
         "updateWikiPage": {"text": "new"},
         "renameWikiPage": {"newTitle": "new"},
     }

@@ -201,7 +201,7 @@ async def test_stale_issues(redmine_agent, release):
 
 async def test_changelog(redmine_agent, release):
     log = await redmine_agent.json("getVersionChangelog", projectId=release.id, version="1.0")
-    assert (log["closed"], log["stillOpen"], log["closedByTracker"]) == (2, 7, {"Bug": 1, "Feature": 1})
+    assert (log["closed"], log["open"], log["closedByTracker"]) == (2, 7, {"Bug": 1, "Feature": 1})
     assert [(row["id"], row["status"]) for row in log["changes"]] == [
         (release.ids["rejected"], "Rejected"),
         (release.ids["feature"], "Closed"),

@@ -38,7 +38,7 @@ async def test_relations_are_added_and_removed(redmine_agent, redmine, create):
     first, second, third = create(), create(), create()
     link = {"issueId": first, "relatedIssueId": second, "relationType": "blocked by"}
     added = await redmine_agent.json("addIssueRelation", **link)
-    assert (added["type"], added["issueId"]) == ("blocked_by", second)
+    assert (added["relationType"], added["relatedIssueId"]) == ("blocked_by", second)
     assert [(r["issue_id"], r["relation_type"]) for r in held(redmine, first, "relations")] == [(second, "blocks")]
     assert "already" in await redmine_agent.error("addIssueRelation", **link)
     assert "drops the delay" in await redmine_agent.error("addIssueRelation", **link, delay=2)
@@ -85,10 +85,24 @@ async def test_a_note_is_edited(manager, connect, front, redmine, create):
     assert "forbidden" in await reporter.error("updateIssueNote", **note, notes="X")
     assert "blank" in await manager.error("updateIssueNote", **note, notes=" ")
     assert "shows no journal" in await manager.error("updateIssueNote", **note | {"issueId": create()}, notes="X")
-    assert (await manager.json("updateIssueNote", **note, notes="First", privateNotes=True))["private"]
+    assert (await manager.json("updateIssueNote", **note, notes="First", privateNotes=True))["privateNotes"]
     assert [(j["notes"], j["private_notes"]) for j in held(redmine, issue, "journals")] == [("First", True)]
     front.on("PUT", "journals", Answer(204))
     assert "not as asked" in await manager.error("updateIssueNote", **note, notes="Second")
+
+
+async def test_a_right_that_was_just_withdrawn_publishes_no_edit(connect, redmine, project):
+    user = redmine.add_user("annotator")
+    rights = "%i[view_issues add_issue_notes edit_own_issue_notes]"
+    role = redmine.ruby(f"Role.create!(name: 'Annotator', permissions: {rights} + [:set_notes_private]).id")
+    membership = {"membership": {"user_id": user.id, "role_ids": [role]}}
+    redmine.admin.api("POST", f"/projects/{project['id']}/memberships", membership)
+    issue = redmine.manager.api("POST", "/issues", {"issue": {"project_id": project["id"], "subject": "A"}})["issue"]
+    agent, at = await connect(redmine=(redmine.url, user.key)), {"issueId": issue["id"]}
+    at["journalId"] = (await agent.json("updateIssue", **at, notes="Public"))["journalId"]
+    redmine.ruby(f"Role.find({role}).update!(permissions: {rights})")
+    assert "set_notes_private" in await agent.error("updateIssueNote", **at, notes="Secret", privateNotes=True)
+    assert [journal["notes"] for journal in held(redmine, issue["id"], "journals")] == ["Public"]
 
 
 async def test_deleting_says_what_went_too(manager, redmine_agent, redmine, create):

@@ -105,6 +105,8 @@ async def test_closed_is_known_where_an_issue_does_not_say(connect, proxy, redmi
     rows = await agent.walk("listIssues", projectId=site.project, status="all")
     assert [row["id"] for row in rows if row.get("closed")] == [site.done]
     assert (await agent.json("getIssue", issueId=site.done))["closed"]
+    assert (await agent.json("getProjectSummary", projectId=site.project))["closed"] == 1
+    assert (await agent.json("getBlockerChain", issueId=site.done))["openInChain"] == 0
 
 
 async def test_search_gives_snippets_and_handles(redmine_agent, site):
@@ -116,6 +118,7 @@ async def test_search_gives_snippets_and_handles(redmine_agent, site):
     assert await redmine_agent.walk("searchAll", searchQuery="zeppelin", projectId=site.project, kinds="wiki") == [page]
 
     (hit,) = await redmine_agent.walk("searchAll", searchQuery="quokka", projectId=site.project)
+    assert (hit["kind"], hit["closed"], "closed" in issue) == ("issue", True, False)
     assert hit["snippet"].endswith("A quokka did it.")
     assert "quokka" in await redmine_agent.text("getIssueJournal", issueId=hit["issueId"], journalId=hit["journalId"])
 

@@ -91,7 +91,7 @@ async def test_fields_match_what_the_server_holds(redmine_agent, redmine, story)
 async def test_a_private_note_is_marked_for_those_who_may_see_it(connect, redmine, story):
     manager = await connect(redmine=(redmine.url, redmine.manager.key))
     newest = (await manager.json("getIssue", issueId=story))["journals"][-1]
-    assert (newest["notes"], newest["private"]) == ("For managers only", True)
+    assert (newest["notes"], newest["privateNotes"]) == ("For managers only", True)
 
 
 async def test_every_look_up_is_sent_in_the_third_round(connect, proxy, redmine, story):
@@ -130,10 +130,16 @@ async def test_linked_issues_show_their_states_and_hidden_ones_nothing(reporter,
     ]
     assert told["relations"] == await reporter.walk("listIssueRelations", issueId=issue)
     assert told["relations"] == [
-        {"type": "blocked_by", "issueId": blocker, "subject": "Certificate", "status": "New", "relationId": relation_id}
+        {
+            "relationType": "blocked_by",
+            "relatedIssueId": blocker,
+            "subject": "Certificate",
+            "status": "New",
+            "relationId": relation_id,
+        }
     ]
     assert told["journals"][-1]["changes"] == [f"blocked_by: +#{blocker}"]
-    assert (await reporter.json("getIssue", issueId=blocker))["relations"][0]["type"] == "blocks"
+    assert (await reporter.json("getIssue", issueId=blocker))["relations"][0]["relationType"] == "blocks"
     assert (await reporter.error("getIssue", issueId=parent)).startswith("forbidden")
 
 

@@ -5,6 +5,7 @@ import secrets
 import pytest
 
 from tests.support.agent import next_call
+from tests.support.proxy import Answer
 
 
 @pytest.fixture
@@ -93,6 +94,13 @@ async def test_a_project_is_created_private_then_changed_and_deleted(redmine, ma
     assert not {project["id"], made["id"]} & {row["id"] for row in await admin.walk("listProjects")}
 
 
+async def test_an_empty_list_takes_all_trackers_or_modules_away(redmine, manager, project):
+    await manager.json("updateProject", projectId=project["id"], name="Bare", trackers=[])
+    assert settings(redmine, project)["trackers"] == []
+    await manager.json("updateProject", projectId=project["id"], modules=[])
+    assert settings(redmine, project)["enabled_modules"] == []
+
+
 async def test_what_a_limited_role_would_lose_is_refused_or_reported(redmine, project, connect):
     role = redmine.ruby(f"""
         Role.create!(name: "Steward {secrets.token_hex(3)}", all_roles_managed: false,
@@ -149,11 +157,11 @@ async def test_versions(redmine, manager, project):
     fields = {"project_id": project["id"], "subject": "Planned", "fixed_version_id": made["id"]}
     issue = redmine.manager.api("POST", "/issues", {"issue": fields})["issue"]
     assert "in use" in await manager.error("deleteVersion", **at, version="beta")
-    changes = {"name": "1.0", "state": "Closed", "sharing": "none", "clear": ["due_date"]}
+    changes = {"name": "1.0", "status": "Closed", "sharing": "none", "clear": ["due_date"]}
     await manager.json("updateVersion", **at, version="BETA", **changes)
     (now,) = held(redmine, project, "versions")
     assert (now["name"], now["status"], now["sharing"], now["due_date"]) == ("1.0", "closed", "none", None)
-    assert await manager.walk("listVersions", **at, state="open") == []
+    assert await manager.walk("listVersions", **at, status="open") == []
     redmine.admin.api("DELETE", f"/issues/{issue['id']}")
     await manager.json("deleteVersion", **at, version="1.0")
     assert held(redmine, project, "versions") == []
@@ -185,12 +193,55 @@ async def test_a_lost_reply_is_looked_up_and_never_resent(redmine, project, prox
         front.on(method, "", lambda request: request.forward() and None)
     agent, at = await connect(redmine=(front.url, redmine.manager.key)), {"projectId": project["id"]}
     await agent.json("createVersion", **at, name="1.0")
-    assert (await agent.json("updateVersion", **at, version="1.0", state="locked"))["state"] == "locked"
+    assert (await agent.json("updateVersion", **at, version="1.0", status="locked"))["status"] == "locked"
     front.on("PUT", "", lambda request: None)
-    assert "outcome unknown" in await agent.error("updateVersion", **at, version="1.0", state="closed")
+    assert "outcome unknown" in await agent.error("updateVersion", **at, version="1.0", status="closed")
     await agent.json("deleteVersion", **at, version="1.0")
     assert held(redmine, project, "versions") == []
     assert [r.method for r in front.requests if r.method != "GET"] == ["POST", "PUT", "PUT", "DELETE"]
+
+
+@pytest.mark.parametrize("noun", ["Version", "Category"])
+async def test_a_namesake_does_not_pass_for_a_lost_rename(redmine, project, proxy, connect, noun):
+    front = proxy(redmine.url)
+    front.on("PUT", "", lambda request: None)
+    agent, at = await connect(redmine=(front.url, redmine.manager.key)), {"projectId": project["id"]}
+    for name in ("Old", "Taken"):
+        await agent.json(f"create{noun}", **at, name=name)
+    assert "outcome unknown" in await agent.error(f"update{noun}", **at, **{noun.lower(): "Old"}, name="Taken")
+
+
+async def test_no_deletion_is_claimed_while_the_thing_is_there(redmine, project, proxy, connect):
+    front = proxy(redmine.url)
+    front.on("DELETE", "", Answer(204))
+    agent, at = await connect(redmine=(front.url, redmine.admin.key)), {"projectId": project["identifier"]}
+    issue, other = [{"issueId": (await agent.json("createIssue", **at, subject=s))["id"]} for s in "AB"]
+    relation = await agent.json("addIssueRelation", **issue, relatedIssueId=other["issueId"])
+    file = await agent.json("attachFileToIssue", **issue, filename="a.txt", content="a")
+    time = await agent.json("logTime", **issue, hours=1, activity="Design")
+    await agent.json("createWikiPage", **at, pageTitle="Kept", text="Kept")
+    for tool in ("createVersion", "createCategory"):
+        await agent.json(tool, **at, name="Kept")
+    for tool, arguments in [
+        ("deleteIssue", issue),
+        ("removeIssueRelation", issue | {"relationId": relation["relationId"]}),
+        ("deleteAttachment", issue | {"attachmentId": file["id"]}),
+        ("deleteTimeEntry", {"timeEntryId": time["id"]}),
+        ("deleteWikiPage", at | {"pageTitle": "Kept"}),
+        ("deleteVersion", at | {"version": "Kept"}),
+        ("deleteCategory", at | {"category": "Kept"}),
+        ("removeMember", at | {"user": redmine.reporter.id}),
+        ("deleteProject", at),
+    ]:
+        assert "is still there" in await agent.error(tool, **arguments), tool
+
+    def only_mark(request):  # as Redmine does from 5.1 on
+        redmine.ruby(f"Project.find({project['id']}).update_columns(status: 10)")
+        return Answer(204)
+
+    front.on("DELETE", "", only_mark)
+    assert "deleted" in await agent.json("deleteProject", **at)
+    redmine.ruby(f"Project.find({project['id']}).destroy && true")
 
 
 async def test_a_version_is_usable_as_soon_as_it_is_created(redmine, manager, project):

@@ -34,13 +34,13 @@ def lose_reply(request):
 
 async def test_a_page_is_created_read_and_never_overwritten(redmine_agent, project, wiki):
     wiki("Home", text="Start")
-    new = {"projectId": project["name"], "title": "größe & plan 1.2", "text": "Zwölf\n"}
+    new = {"projectId": project["name"], "pageTitle": "größe & plan 1.2", "text": "Zwölf\n"}
     made = await redmine_agent.json("createWikiPage", **new, parentTitle="home", comments="First")
     assert (made["title"], made["parent"], made["wikiVersion"]) == ("Größe_&_plan_12", "Home", 1)
     assert "already has a page" in await redmine_agent.error("createWikiPage", **new | {"text": "Other"})
-    orphan = new | {"title": "Orphan", "parentTitle": "Hom"}
+    orphan = new | {"pageTitle": "Orphan", "parentTitle": "Hom"}
     assert "Did you mean Home?" in await redmine_agent.error("createWikiPage", **orphan)
-    page = await redmine_agent.json("getWikiPage", **at(project, new["title"]))
+    page = await redmine_agent.json("getWikiPage", **at(project, new["pageTitle"]))
     assert (page["text"], page["comments"], page["author"]) == ("Zwölf\n", "First", "Developer Account")
     assert (await redmine_agent.client.read_resource(page["uri"])).contents[1].text == "Zwölf\n"
     rows = await redmine_agent.walk("listWikiPages", projectId=project["id"], limit=1)
@@ -91,11 +91,11 @@ async def test_renaming_moving_and_deleting(redmine_agent, connect, redmine, pro
         ("getWikiPage", draft),
         ("updateWikiPage", draft | {"text": "Lost"}),
         ("deleteWikiPage", draft),
-        ("createWikiPage", {"projectId": project["id"], "title": "Draft", "text": "Lost"}),
+        ("createWikiPage", {"projectId": project["id"], "pageTitle": "Draft", "text": "Lost"}),
     ):
         assert "Draft is now Final_plan" in await redmine_agent.error(tool, **arguments)
     assert (wiki("Final_plan")["text"], wiki("Final_plan")["parent"]) == ("Kept", {"title": "Top"})
-    await manager.json("renameWikiPage", **final, clear=["parent"])
+    await manager.json("renameWikiPage", **final, clear=["parentTitle"])
     assert "parent" not in wiki("Final_plan")
     assert "not 7" in await redmine_agent.error("deleteWikiPage", **final, wikiVersion=7)
     assert await redmine_agent.json("deleteWikiPage", **final) == {"deleted": "wiki page Final_plan"}
@@ -111,14 +111,14 @@ async def test_races_and_lost_replies_are_told_truly(connect, proxy, redmine, pr
         return request.forward()
 
     between.on("PUT", "/Raced", overtake)
-    error = await agent.error("createWikiPage", projectId=project["id"], title="Raced", text="new")
+    error = await agent.error("createWikiPage", projectId=project["id"], pageTitle="Raced", text="new")
     assert "at the same moment" in error
     assert "just changed" in await agent.error("updateWikiPage", **at(project, "Raced"), text="mine")
     assert wiki("Raced")["text"] == "Theirs, before mine"
 
     for method in ("PUT", "DELETE"):
         between.on(method, "/Quiet", lose_reply)
-    await agent.json("createWikiPage", projectId=project["id"], title="Quiet", text="One")
+    await agent.json("createWikiPage", projectId=project["id"], pageTitle="Quiet", text="One")
     assert json.loads(await agent.text("updateWikiPage", **at(project, "Quiet"), text="Two"))["wikiVersion"] == 2
     between.on("PUT", "/Quiet", lambda request: None)
     assert "outcome unknown" in await agent.error("updateWikiPage", **at(project, "Quiet"), text="Three")

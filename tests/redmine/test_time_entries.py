@@ -58,7 +58,7 @@ async def test_an_entry_is_corrected_and_deleted(redmine_agent, connect, redmine
     (now,) = held(redmine, project)
     assert (now["hours"], now["issue"]["id"], now["user"]["id"]) == (2, issue["id"], redmine.manager.id)
     assert not now["comments"]
-    assert "issueId" not in await manager.json("updateTimeEntry", **entry, clear=["issue"])
+    assert "issueId" not in await manager.json("updateTimeEntry", **entry, clear=["issueId"])
     assert "2.0 h by Manager Account" in await manager.text("deleteTimeEntry", **entry)
     assert held(redmine, project) == []
 

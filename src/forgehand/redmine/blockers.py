@@ -1,17 +1,15 @@
 """The chain of issues that hold an issue up, or that it holds up."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from forgehand.core.arguments import Id
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.redmine import lookups, scanning
-from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
-from forgehand.redmine.survey import is_closed
+from forgehand.redmine.client import Json, Redmine, name_of
 
 AREA = "analysis"
 
@@ -58,26 +56,14 @@ class BlockerChain:
 @dataclass(frozen=True)
 class _Graph:
     redmine: Redmine
-    statuses: list[Json]
     upstream: bool
 
     def node(self, raw: Json) -> Node:
         near, far = ("issue_to_id", "issue_id") if self.upstream else ("issue_id", "issue_to_id")
         blocks = (relation for relation in raw.get("relations", []) if relation["relation_type"] == "blocks")
         onward = sorted(relation[far] for relation in blocks if relation[near] == raw["id"])
-        status, closed = raw["status"]["name"], is_closed(raw, self.statuses)
+        status, closed = raw["status"]["name"], raw["status"]["is_closed"]
         return Node(raw["id"], raw["subject"], status, closed, name_of(raw.get("assigned_to")), onward)
-
-    async def load(self, ids: Iterable[int], **filters: Any) -> dict[int, Node]:
-        wanted = sorted(ids)
-
-        async def batch(start: int) -> list[Node]:
-            listed = ",".join(map(str, wanted[start : start + PAGE_CAP]))
-            answer = await self.redmine.get("issues", issue_id=listed, status_id="*", limit=PAGE_CAP, **filters)
-            return [self.node(raw) for raw in answer["issues"]]
-
-        batches = await scanning.each(batch, range(0, len(wanted), PAGE_CAP))
-        return {node.id: node for nodes in batches for node in nodes}
 
     async def levels(self, root: Node) -> list[list[Node]]:
         """The issues by their distance from `root`. A closed one holds nothing up, so the chain ends there.
@@ -96,7 +82,7 @@ class _Graph:
                 read_all_at = max(SHALLOW, scanning.pages_for(total)) if total <= scanning.MOST_SCANNED else None
             if len(levels) == read_all_at:
                 known = {n.id: n for n in await scanning.scan(self.redmine, self.node, include="relations", **related)}
-            known |= await self.load((i for i in ids if i not in known), include="relations")
+            known |= await scanning.by_id(self.redmine, self.node, ids - known.keys(), include="relations")
             levels.append([known[i] for i in sorted(ids) if i in known])
         return levels
 
@@ -110,20 +96,22 @@ async def get_blocker_chain(
 ) -> BlockerChain:
     """Trace the blockers of an issue, or what it blocks, through every dependency. Up to 20,000 issues."""
     raw = await redmine.issue(issue_id, "relations")
-    graph = _Graph(redmine, await lookups.statuses(redmine), upstream=direction == "blocked_by")
+    await lookups.fill_in_closed(redmine, [raw])
+    graph = _Graph(redmine, upstream=direction == "blocked_by")
     root = graph.node(raw)
     levels = await graph.levels(root)
     nodes = {node.id: node for level in levels for node in level}
     followed = {node.id: node.onward for node in nodes.values() if node is root or not node.closed}
     open_ids = {node.id for node in nodes.values() if not node.closed}
     # Relations leave hidden issues out, but the filter for "related to an open issue" does not.
-    ends = (node_id for node_id, onward in followed.items() if open_ids.isdisjoint(onward))
-    before_hidden = await graph.load(ends, **{"blocked" if graph.upstream else "blocks": "*o"})
+    # It tells of one only where no other can have matched, not even one outside --allow.
+    ends = (via for via, onward in followed.items() if all(i in nodes and i not in open_ids for i in onward))
+    before_hidden = await scanning.by_id(redmine, graph.node, ends, **{"blocked" if graph.upstream else "blocks": "*o"})
     links: list[Link] = []
     for depth, level in enumerate(levels, 1):
         for via in (node.id for node in level if node.id in followed):
-            links += (_link(depth, via, nodes.get(onward)) for onward in followed[via])
-            links += [_link(depth, via, None)] if via in before_hidden else []
+            links += (_link(depth, via, onward, nodes.get(onward)) for onward in followed[via])
+            links += [Link(depth, via, hidden=True)] if via in before_hidden else []
     return BlockerChain(
         id=root.id,
         subject=root.subject,
@@ -137,9 +125,9 @@ async def get_blocker_chain(
     )
 
 
-def _link(depth: int, via: int, node: Node | None) -> Link:
+def _link(depth: int, via: int, issue_id: int, node: Node | None) -> Link:
     if node is None:
-        return Link(depth, via, hidden=True)
+        return Link(depth, via, issue_id, hidden=True)
     return Link(depth, via, node.id, node.status, node.closed or None, node.assignee, node.subject)
 
 

@@ -1,6 +1,7 @@
 """A project's issue categories."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from forgehand.core import names, writes
@@ -44,7 +45,7 @@ async def list_categories(project: Project, paging: OffsetPaging) -> Page[Catego
 async def create_category(project: Project, name: str, assignee: Assignee = None) -> Category:
     """Create an issue category in a project."""
     name = name.strip()
-    if await _named(project, name):
+    if await _find(project, "name", name):
         raise Conflict(f"{project.name} has a category {name} already", "Change it with updateCategory")
     return await _save(project, None, name, assignee)
 
@@ -81,8 +82,8 @@ async def _categories(project: Project) -> list[Json]:
     return list((await project.redmine.get(*project.path, "issue_categories"))["issue_categories"])
 
 
-async def _named(project: Project, name: str) -> Category | None:
-    return next((Category.of(raw) for raw in await _categories(project) if raw["name"] == name), None)
+async def _find(project: Project, key: str, value: object) -> Category | None:
+    return next((Category.of(raw) for raw in await _categories(project) if raw[key] == value), None)
 
 
 async def _save(project: Project, category_id: int | None, name: str, assignee: str | None) -> Category:
@@ -97,4 +98,6 @@ async def _save(project: Project, category_id: int | None, name: str, assignee: 
     )
     asked = {"name": name, "assignee": member.name if member else assignee}
     what = f"The category {name} was {'updated' if category_id else 'created'}"
-    return await stored.save(sending, lambda: _named(project, name), asked, what, "listCategories")
+    # By id where there is one: a new name may be another category's.
+    read = partial(_find, project, *(("id", category_id) if category_id else ("name", name)))
+    return await stored.save(sending, read, asked, what, "listCategories")

@@ -31,6 +31,14 @@ def name_of(reference: Json | None) -> str | None:
     return reference.get("name") if reference else None
 
 
+def names_in(raw: Json, key: str) -> list[str]:
+    return [entry["name"] for entry in raw.get(key, [])]
+
+
+def full_name(user: Json) -> str:
+    return f"{user['firstname']} {user['lastname']}"
+
+
 @dataclass(frozen=True)
 class Redmine(Group):
     """One instance, with a key that it has accepted. Keyword arguments are the query; None leaves one out."""

@@ -1,6 +1,5 @@
-"""Which custom fields there are. Only an administrator may read their definitions."""
+"""The list of custom fields. Only an administrator may read their definitions."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,9 +7,8 @@ from forgehand.core.errors import Forbidden
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
-from forgehand.redmine import lookups
-from forgehand.redmine.client import Json, Redmine
-from forgehand.redmine.projects import names_in
+from forgehand.redmine.client import Json, Redmine, names_in
+from forgehand.redmine.custom_fields import fields_by_tracker
 from forgehand.redmine.scope import Project
 
 AREA = "lookups"
@@ -58,7 +56,7 @@ async def list_custom_fields(
         if definitions is None:
             raise Forbidden("Only an administrator may list all custom fields", "Pass projectId")
         return paging.filling().slice([FieldDefinition.of(raw) for raw in definitions])
-    fields, unseen = await _in_use(await Project.provide(redmine, project_id))
+    fields, unseen = await fields_by_tracker(await Project.provide(redmine, project_id))
     defined = {raw["id"]: raw for raw in definitions or []}
     notes = ["Only an administrator is told formats, choices and what is required"] if definitions is None else []
     if unseen:
@@ -68,18 +66,3 @@ async def list_custom_fields(
         )
     page = paging.filling().slice([FieldDefinition.of(defined.get(raw["id"], raw)) for raw in fields])
     return replace(page, note=". ".join(notes) or None)
-
-
-async def _in_use(project: Project) -> tuple[list[Json], list[str]]:
-    """The fields that the project names or an issue of each tracker has, and the trackers with no issue."""
-    raw = await lookups.project_now(project.redmine, project.id)
-    trackers = raw.get("trackers", [])
-    newest = {"project_id": project.id, "subproject_id": "!*", "status_id": "*", "limit": 1}
-    samples = await asyncio.gather(*(project.redmine.get("issues", tracker_id=t["id"], **newest) for t in trackers))
-    fields = {field["id"]: {**field, "trackers": []} for field in raw.get("issue_custom_fields", [])}
-    for issue in (issue for sample in samples for issue in sample["issues"]):
-        for field in issue.get("custom_fields", []):
-            known = fields.setdefault(field["id"], {"trackers": []})
-            known.update(field, trackers=[*known["trackers"], issue["tracker"]])
-    unseen = [tracker["name"] for tracker, sample in zip(trackers, samples, strict=True) if not sample["issues"]]
-    return [fields[field_id] for field_id in sorted(fields)], unseen

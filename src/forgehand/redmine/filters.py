@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from forgehand.core.errors import InvalidInput, Unsupported
-from forgehand.core.names import resolve, resolve_each, spelling
+from forgehand.core.names import resolve_each, spelling
 from forgehand.core.operation import Group
 from forgehand.core.times import Day
 from forgehand.redmine import lookups
-from forgehand.redmine.client import PAGE_CAP, Json, Redmine
+from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.custom_fields import SWITCH, fields_lately_seen, resolve_field
 from forgehand.redmine.people import resolve_person
 from forgehand.redmine.scope import Project
 
@@ -18,7 +19,6 @@ MOST_SORT_KEYS = 3  # Redmine drops the rest
 
 _STATUS_OPERATORS = {"open": "o", "closed": "c", "all": "*", "any": "*", "*": "*"}
 _UNSET = "!*"
-_SWITCH = {"true": "1", "false": "0"}
 _SORT_KEYS = (
     *("id", "project", "tracker", "parent", "status", "priority", "subject", "author", "assigned_to", "category"),
     *("fixed_version", "created_on", "updated_on", "closed_on", "start_date", "due_date", "done_ratio"),
@@ -92,7 +92,7 @@ class IssueFilters(Group):
         if self.updated_since:
             found.append(Filter("updatedSince", "updated_on", ">=", [self.updated_since.isoformat()]))
         for name, value in (self.custom_fields or {}).items():
-            found.append(_by_custom_field(await _custom_field(redmine, project, name), value))
+            found.append(_by_custom_field(resolve_field(name, *await fields_lately_seen(redmine, project)), value))
         if len({one.field for one in found}) < len(found):
             raise InvalidInput("customFields names a field twice", "Name it once, with a list of values")
         return found
@@ -163,25 +163,6 @@ async def _by_version(redmine: Redmine, project: Project | None, typed: str) -> 
     return Filter.among("version", "fixed_version_id", resolve_each("version", [typed], versions))
 
 
-async def _custom_field(redmine: Redmine, project: Project | None, typed: str) -> Json:
-    """Only an administrator may list the fields, so they are learnt from the project and from recent issues."""
-    project_id = project.id if project else None
-
-    async def load() -> list[Json]:
-        issues = (await redmine.get("issues", project_id=project_id, status_id="*", limit=PAGE_CAP))["issues"]
-        fields = [field for issue in issues for field in issue.get("custom_fields", [])]
-        fields += project.raw.get("issue_custom_fields", []) if project else []
-        return [{"id": field_id, "name": name} for field_id, name in {f["id"]: f["name"] for f in fields}.items()]
-
-    try:
-        return resolve("custom field", typed, await redmine.remember(("filter fields", project_id), load))
-    except InvalidInput as unknown:
-        if by_id := re.fullmatch(r"(?:cf_)?([0-9]{1,9})", typed.strip()):
-            return {"id": int(by_id[1]), "name": typed}
-        next_step = f"{unknown.next_step}. A field that the newest {PAGE_CAP} issues lack goes by its id"
-        raise InvalidInput(unknown.cause, next_step) from None
-
-
 def _by_custom_field(field: Json, wanted: Any) -> Filter:
     values = []
     for value in wanted if isinstance(wanted, list) else [wanted]:
@@ -189,6 +170,6 @@ def _by_custom_field(field: Json, wanted: Any) -> Filter:
             raise InvalidInput(f"{field['name']} is given a nested value", "Pass a value, or a list of values")
         if text := "" if value is None else str(value).strip():
             values.append(text)
-        if text.lower() in _SWITCH:  # the field's type is not told, so both readings are sent
-            values.append(_SWITCH[text.lower()])
+        if text.lower() in SWITCH:  # the field's type is not told, so both readings are sent
+            values.append(SWITCH[text.lower()])
     return Filter(field["name"], f"cf_{field['id']}", "=" if values else _UNSET, values)

@@ -47,7 +47,7 @@ async def check_private_issue(redmine: Redmine, project_id: int, *, own: bool) -
 
 
 async def check_private_note(redmine: Redmine, project_id: int) -> None:
-    await _require_now(redmine, project_id, "Making a note private", "set_notes_private")
+    await _require_now(redmine, project_id, "Changing who sees a note", "set_notes_private")
 
 
 async def _require_now(redmine: Redmine, project_id: int, what: str, *permissions: str) -> None:

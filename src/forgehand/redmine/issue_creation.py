@@ -8,10 +8,11 @@ from forgehand.core import writes
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, Failure, InvalidInput
 from forgehand.core.operation import Effect, operation
+from forgehand.redmine import reach
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine
 from forgehand.redmine.issue_checks import check_fields, check_private_issue, check_right
 from forgehand.redmine.issue_fields import IssueFields, Wanted, difference, explained, state_of
-from forgehand.redmine.relations import count_subtasks, require_subtasks_in_reach
+from forgehand.redmine.relations import count_subtasks
 from forgehand.redmine.scope import Project
 
 AREA = "issues"
@@ -61,7 +62,9 @@ async def copy_issue(
     Fields that are given replace the original's."""
     original = await redmine.issue(issue_id, "attachments", "children")
     if subtasks:
-        await require_subtasks_in_reach(redmine, original)
+        await reach.require_subtasks(redmine, original)
+    if fields.parent_id is None:  # the copy gets the original's
+        await reach.require_parent(redmine, original)
     home = await Project.of(redmine, original)
     project = await Project.provide(redmine, project_id) if project_id else home
     await check_right(redmine, home.id, "Copying an issue", "copy_issues")

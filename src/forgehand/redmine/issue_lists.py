@@ -15,7 +15,6 @@ from forgehand.redmine.client import Json, Redmine, name_of
 from forgehand.redmine.filters import IssueFilters, as_query, parse_sort, refuse_ignored
 from forgehand.redmine.scope import Project
 from forgehand.redmine.search import terms_of
-from forgehand.redmine.statuses import fill_in_closed
 
 AREA = "issues"
 
@@ -89,7 +88,7 @@ async def list_issues(
     else:
         page = await redmine.page("issues", paging=paging, view=dict, **query)
     await refuse_ignored(redmine, scope, applied, page.items, whole=len(page.items) == page.total)
-    await fill_in_closed(redmine, page.items)
+    await lookups.fill_in_closed(redmine, page.items)
     rows = [IssueRow.of(raw, f"{sort} {'updated_on' if filters.updated_since else ''}") for raw in page.items]
     shared = {} if redmine.call.answers_in_json else _shared_by(rows)
     notes = (

@@ -11,8 +11,10 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknow
 from forgehand.core.operation import Effect, operation
 from forgehand.core.times import Moment
 from forgehand.redmine import issue_checks as checks
+from forgehand.redmine import reach
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issue_fields import IssueFields, Named, Wanted, difference, explained, state_of
+from forgehand.redmine.relations import related_ids
 from forgehand.redmine.scope import Project
 
 AREA = "issues"
@@ -75,7 +77,7 @@ async def update_issue(
         asked |= {"notes": note.text, "privateNotes": note.private or None}
         stored |= {"notes": journal.get("notes"), "privateNotes": journal.get("private_notes")}
     changed, cleared = difference(state_of(before), state_of(after))
-    unrelated = sorted(_related(before) - _related(after) - {issue_id})
+    unrelated = sorted(related_ids(before) - related_ids(after))
     also = [name for name in (*changed, *cleared) if name not in asked] + [f"the relation to #{n}" for n in unrelated]
     side_effects = f" (which also changed {', '.join(also)})" if also else ""
     writes.confirm(f"Redmine accepted the update of #{issue_id}{side_effects}", asked, stored)
@@ -93,6 +95,11 @@ async def _checked(
         await checks.check_right(redmine, home_id, "Changing an issue's fields", *editing)
     if "project" in changes:
         await checks.check_right(redmine, project.id, f"Moving an issue to {project.name}", "add_issues")
+        await reach.require_ties(redmine, issue)
+    if "parentId" in changes:
+        await reach.require_parent(redmine, issue)
+    if "status" in changes:
+        await reach.require_duplicates(redmine, issue, changes["status"].id)
     if note:
         await checks.check_right(redmine, project.id, "Adding a note", "add_issue_notes")
     same_workflow = not changes.keys() & {"project", "tracker"}
@@ -149,7 +156,3 @@ async def _new_note(redmine: Redmine, before: Json, after: Json, note: Note) -> 
     old, my_id = {journal["id"] for journal in before["journals"]}, (await redmine.me())["id"]
     mine = (j for j in after["journals"] if j["id"] not in old and j.get("user", {}).get("id") == my_id)
     return next((journal for journal in mine if not writes.differences({"notes": note.text}, journal)), {})
-
-
-def _related(issue: Json) -> set[int]:
-    return {relation[end] for relation in issue.get("relations", []) for end in ("issue_id", "issue_to_id")}

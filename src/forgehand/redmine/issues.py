@@ -8,12 +8,11 @@ from typing import Annotated, Any, Self, TypeVar
 
 from forgehand.core import names, writes
 from forgehand.core.arguments import Id, Offset
-from forgehand.core.errors import Conflict
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import MOST_ITEMS, OffsetPaging
 from forgehand.core.replies import Next, Page, Text, json_only
 from forgehand.core.resources import Resource
-from forgehand.redmine import stored
+from forgehand.redmine import lookups, reach, stored
 from forgehand.redmine.changesets import Changeset, changesets_of
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
 from forgehand.redmine.journals import Journal, in_order, journals_of
@@ -22,10 +21,8 @@ from forgehand.redmine.relations import (
     Relation,
     count_children,
     parent_and_relations,
-    require_subtasks_in_reach,
     subtasks_of,
 )
-from forgehand.redmine.statuses import fill_in_closed
 
 Item = TypeVar("Item")
 
@@ -100,7 +97,7 @@ class Issue:
 async def get_issue(redmine: Redmine, issue_id: Id) -> Issue:
     """Read an issue: fields, history, relations, subtasks, commits, attachment ids and the statuses it may move to."""
     raw = await redmine.issue(issue_id, *_EVERYTHING)
-    await fill_in_closed(redmine, [raw])
+    await lookups.fill_in_closed(redmine, [raw])
 
     def rest(tool: str) -> Next:
         return redmine.next(tool, issueId=issue_id)
@@ -171,11 +168,10 @@ async def list_issue_attachments(redmine: Redmine, issue_id: Id, paging: OffsetP
 @operation(Effect.DESTRUCTIVE, overwrites=True, confined=True)
 async def delete_issue(redmine: Redmine, issue_id: Id) -> writes.Deleted:
     """Delete an issue for good, with all its subtasks and the time logged on them."""
-    issue = await redmine.issue(issue_id, "children")
-    await require_subtasks_in_reach(redmine, issue)
+    issue = await redmine.issue(issue_id, "children", "relations")
+    await reach.require_subtasks(redmine, issue)
+    await reach.require_ties(redmine, issue)
     await stored.delete(redmine, "issues", issue_id, check_with="getIssue")
-    if await redmine.find("issues", issue_id):
-        raise Conflict(f"Redmine accepted the request, but issue {issue_id} is still there")
     subtasks, hours = count_children(issue), issue.get("total_spent_hours")
     logged = f" and {hours:g} h of logged time" if hours else ""
     return writes.Deleted(f"issue #{issue_id} with {subtasks} subtask{'' if subtasks == 1 else 's'}{logged}")

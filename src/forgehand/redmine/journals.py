@@ -12,9 +12,10 @@ from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Next, Page, Text
-from forgehand.redmine import rights
+from forgehand.redmine import stored
 from forgehand.redmine.changes import Wording
 from forgehand.redmine.client import Json, Redmine, name_of
+from forgehand.redmine.issue_checks import check_private_note
 
 AREA = "issues"
 
@@ -27,7 +28,7 @@ class Journal:
     author: str | None
     created_on: datetime
     changes: list[str]
-    private: bool | None
+    private_notes: bool | None
     notes: Text
     diff: Text
 
@@ -39,7 +40,7 @@ class Journal:
             author=name_of(raw.get("user")),
             created_on=datetime.fromisoformat(raw["created_on"]),
             changes=[wording.change(detail) for detail in details],
-            private=raw.get("private_notes") or None,
+            private_notes=raw.get("private_notes") or None,
             notes=Text.window(raw.get("notes"), rest.but(part="notes")),
             diff=Text.window(wording.diff(details), rest.but(part="diff")),
         )
@@ -52,7 +53,7 @@ class Journal:
 class EditedNote:
     issue_id: int
     journal_id: int
-    private: bool
+    private_notes: bool
 
 
 def in_order(issue: Json) -> list[Json]:
@@ -105,24 +106,15 @@ async def update_issue_note(
     if notes is not None and not notes.strip():
         raise InvalidInput("notes is blank, which would delete the note", "Pass the new text")
 
-    def state(issue: Json) -> Json:
-        journal = _journal_in(issue, journal_id)
-        return {"notes": journal.get("notes"), "privateNotes": bool(journal.get("private_notes"))}
-
-    async def stored() -> Json:
-        return state(await redmine.issue(issue_id, "journals"))
-
-    async def took() -> bool | None:
-        return not writes.differences(asked, await stored()) or None
+    async def read() -> Json:
+        return _journal_in(await redmine.issue(issue_id, "journals"), journal_id)
 
     issue = await redmine.issue(issue_id, "journals")
-    if private_notes not in (None, state(issue)["privateNotes"]):
-        await rights.require(redmine, issue["project"]["id"], "Changing who sees a note", "set_notes_private")
-    write = redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
-    await writes.or_look(write, took, "getIssueJournal")
-    now = await stored()
-    writes.confirm(f"Note {journal_id} was saved", asked, now)
-    return EditedNote(issue_id, journal_id, now["privateNotes"])
+    if private_notes not in (None, _journal_in(issue, journal_id)["private_notes"]):
+        await check_private_note(redmine, issue["project"]["id"])
+    sending = redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
+    now = await stored.save(sending, read, asked, f"Note {journal_id} was saved", "getIssueJournal", fields=dict)
+    return EditedNote(issue_id, journal_id, now["private_notes"])
 
 
 def _journal_in(issue: Json, journal_id: int) -> Json:

@@ -4,15 +4,29 @@ Each entry has `id` and `name`, which is what `names.resolve` takes. A list is r
 until this process writes something other than an issue, a wiki page or a time entry.
 """
 
+from collections.abc import Iterable
+
 from forgehand.core.http import Segment
 from forgehand.core.instances import REDMINE
-from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.client import Json, Redmine, full_name
 
 _OF_A_PROJECT = "trackers,issue_categories,issue_custom_fields,enabled_modules,time_entry_activities"
 
 
 async def statuses(redmine: Redmine) -> list[Json]:
     return await _whole_list(redmine, "issue_statuses")
+
+
+async def closed_statuses(redmine: Redmine) -> set[int]:
+    return {status["id"] for status in await statuses(redmine) if status.get("is_closed")}
+
+
+async def fill_in_closed(redmine: Redmine, issues: Iterable[Json]) -> None:
+    """Gives each issue's status its `is_closed`, which some servers send only in the list of statuses."""
+    if silent := [issue["status"] for issue in issues if "is_closed" not in issue["status"]]:
+        closed = await closed_statuses(redmine)
+        for status in silent:
+            status["is_closed"] = status["id"] in closed
 
 
 async def trackers(redmine: Redmine) -> list[Json]:
@@ -72,7 +86,7 @@ async def user(redmine: Redmine, user_id: int) -> Json:
 
     async def load() -> Json:
         found = (await redmine.get("users", user_id))["user"]
-        return {"id": found["id"], "name": f"{found['firstname']} {found['lastname']}", "login": found.get("login")}
+        return {"id": found["id"], "name": full_name(found), "login": found.get("login")}
 
     return await redmine.remember(("user", user_id), load)
 

@@ -7,8 +7,8 @@ from functools import partial
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Json, Redmine
-from forgehand.redmine.scanning import each
+from forgehand.redmine.client import Json, Redmine, full_name
+from forgehand.redmine.parallel import each
 
 MOST_ASKED = 100
 
@@ -20,8 +20,8 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
     """
     text, me = typed.strip().removeprefix("@"), await redmine.me()
     if text.casefold() in ("me", str(me.get("login")).casefold()):
-        return {"id": me["id"], "name": f"{me['firstname']} {me['lastname']}"}
-    own = [] if project_id else await redmine.within_reach(me["memberships"], lambda held: held["project"]["id"])
+        return {"id": me["id"], "name": full_name(me)}
+    own = [] if project_id else await memberships_of(redmine, me)
     project_ids = [project_id] if project_id else [held["project"]["id"] for held in own][:MOST_ASKED]
     with suppress(InvalidInput):
         return resolve("person", text, _merged(await each(partial(lookups.members, redmine), project_ids)))
@@ -42,6 +42,10 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
         raise
 
 
+async def memberships_of(redmine: Redmine, user: Json) -> list[Json]:
+    return await redmine.within_reach(user.get("memberships", []), lambda held: held["project"]["id"])
+
+
 def _merged(lists: list[list[Json]]) -> list[Json]:
     return list({member["id"]: member for members in lists for member in members}.values())
 
@@ -50,7 +54,7 @@ async def _with_login_or_name(redmine: Redmine, people: Sequence[Json], login: s
     """A membership shows no login, so each member is asked about, unless an administrator can search."""
     if (await redmine.me()).get("admin"):
         users = await redmine.every("users", key="users", name=login)
-        found = [{"id": u["id"], "name": f"{u['firstname']} {u['lastname']}", "login": u["login"]} for u in users]
+        found = [{"id": u["id"], "name": full_name(u), "login": u["login"]} for u in users]
     else:
         asked = people if len(people) <= MOST_ASKED and " " not in login else []
         found = await each(partial(_user_or_group, redmine), asked)

@@ -10,8 +10,8 @@ from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.instances import REDMINE
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.redmine import lookups, rights, stored
-from forgehand.redmine.client import Json, Redmine
-from forgehand.redmine.projects import ProjectRow, names_in
+from forgehand.redmine.client import Json, Redmine, names_in
+from forgehand.redmine.projects import BEING_DELETED, ProjectRow
 from forgehand.redmine.scope import Project
 
 AREA = "projects"
@@ -33,17 +33,17 @@ class ProjectFields(Group):
         """Under their wire names, and as `_held` gives them. `enabled` are the modules that it has now."""
         known = [{"name": name} for name in dict.fromkeys([*_MODULES.split(), *(enabled or [])])]
         typed = [re.sub(r"(?<=\w)[ -](?=\w)", "_", name) for name in self.modules or []]
-        modules = [module["name"] for module in names.resolve_each("module", typed, known)] or None
+        modules = [module["name"] for module in names.resolve_each("module", typed, known)]
         trackers = await _trackers(redmine, self.trackers)
-        if trackers and "issue_tracking" not in (modules or enabled or ["issue_tracking"]):
+        if trackers and "issue_tracking" not in ((enabled or ["issue_tracking"]) if self.modules is None else modules):
             raise InvalidInput("Trackers need the module issue_tracking", "Name it in modules")
         return {
             "description": self.description,
             "homepage": self.homepage,
             "parent": (await Project.provide(redmine, self.parent)).id if self.parent else None,
             "inheritMembers": self.inherit_members,
-            "trackers": [tracker["name"] for tracker in trackers] or None,
-            "modules": modules,
+            "trackers": None if self.trackers is None else [tracker["name"] for tracker in trackers],
+            "modules": None if self.modules is None else modules,
         }
 
 
@@ -98,11 +98,18 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
     children = ", ".join(raw["identifier"] for raw in below if raw["parent"]["id"] == project.id)
     if children and not with_subprojects:
         raise Conflict(f"Its subprojects would be deleted too: {children}", "Move them, or pass withSubprojects")
-    await stored.delete(redmine, *project.path, check_with="listProjects")
+
+    async def remains() -> bool:
+        # From 5.1 on, Redmine only marks the project, and deletes it in the background.
+        found = await redmine.find(*project.path)
+        return found is not None and found["project"]["status"] != BEING_DELETED
+
+    await stored.delete(redmine, *project.path, check_with="listProjects", read=remains)
     return writes.Deleted(f"project {project.identifier}" + (f", with {children} and all below" if children else ""))
 
 
 async def _save(redmine: Redmine, method: Literal["POST", "PUT"], identifier: str, asked: Json) -> ProjectRow:
+    trackers = asked.get("trackers")
     sending = redmine.write(
         method,
         *(("projects",) if method == "POST" else ("projects", identifier)),
@@ -111,7 +118,7 @@ async def _save(redmine: Redmine, method: Literal["POST", "PUT"], identifier: st
         is_public=asked.get("public"),
         parent_id=asked.get("parent"),
         inherit_members=asked.get("inheritMembers"),
-        tracker_ids=[tracker["id"] for tracker in await _trackers(redmine, asked.get("trackers"))] or None,
+        tracker_ids=trackers and [tracker["id"] for tracker in await _trackers(redmine, trackers)],
         enabled_module_names=asked.get("modules"),
     )
     what = f"The project {identifier} was {'created' if method == 'POST' else 'updated'}"

@@ -9,11 +9,13 @@ from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page, Text, json_only
 from forgehand.core.resources import Resource
 from forgehand.redmine import lookups
-from forgehand.redmine.client import ACTIVE_OR_CLOSED, PAGE_CAP, Json, Redmine, name_of
+from forgehand.redmine.client import ACTIVE_OR_CLOSED, PAGE_CAP, Json, Redmine, name_of, names_in
+from forgehand.redmine.custom_fields import filled_fields
 from forgehand.redmine.scope import Project
 
 PROJECT = Resource("redmine://project/{project_id}", body="description", body_type="text/plain")
-_NOT_ACTIVE = {5: "closed", 9: "archived", 10: "being deleted"}
+BEING_DELETED = 10
+_NOT_ACTIVE = {5: "closed", 9: "archived", BEING_DELETED: "being deleted"}
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,6 @@ class ProjectDetail(ProjectRow):
     categories: Page[str]
     description: Text
     url: str = json_only()
-
-
-def names_in(raw: Json, key: str) -> list[str]:
-    return [entry["name"] for entry in raw.get(key, [])]
-
-
-def filled_fields(raw: Json) -> dict[str, Any]:
-    return {field["name"]: field["value"] for field in raw.get("custom_fields", []) if field.get("value")}
 
 
 @operation(Effect.READ, listed=True, confined=True)

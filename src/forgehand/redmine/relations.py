@@ -1,20 +1,17 @@
 """The issues around an issue: its parent, its subtasks and its relations."""
 
-import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
-from forgehand.core.instances import REDMINE
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
-from forgehand.redmine import scanning, stored
-from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
-from forgehand.redmine.statuses import fill_in_closed
+from forgehand.redmine import lookups, scanning, stored
+from forgehand.redmine.client import Json, Redmine, name_of
 
 AREA = "issues"
 
@@ -57,10 +54,10 @@ class LinkedIssue:
 
 @dataclass(frozen=True)
 class Relation:
-    """Reads as: this issue `type` `issue_id`."""
+    """Reads as: this issue `relation_type` `related_issue_id`."""
 
-    type: str
-    issue_id: int
+    relation_type: str
+    related_issue_id: int
     subject: str | None
     status: str | None
     closed: bool | None
@@ -75,21 +72,13 @@ class Relation:
         return cls(name, other.id, other.subject, other.status, other.closed, raw["id"], raw.get("delay") or None)
 
 
-async def visible_issues(redmine: Redmine, ids: Iterable[int]) -> dict[int, Json]:
-    wanted = [str(issue_id) for issue_id in sorted(set(ids))]
-    batches = (",".join(wanted[start : start + PAGE_CAP]) for start in range(0, len(wanted), PAGE_CAP))
-    answers = await asyncio.gather(
-        *(redmine.get("issues", issue_id=batch, status_id="*", limit=PAGE_CAP) for batch in batches)
-    )
-    visible = {issue["id"]: issue for answer in answers for issue in answer["issues"]}
-    await fill_in_closed(redmine, visible.values())
-    return visible
+def related_ids(issue: Json) -> set[int]:
+    return {_other_end(raw, issue["id"]) for raw in issue.get("relations", [])}
 
 
 async def parent_and_relations(redmine: Redmine, issue: Json) -> tuple[LinkedIssue | None, list[Relation]]:
     parent, relations = issue.get("parent"), sorted(issue.get("relations", []), key=lambda raw: raw["id"])
-    ids = [_other_end(raw, issue["id"]) for raw in relations] + ([parent["id"]] if parent else [])
-    visible = await visible_issues(redmine, ids)
+    visible = await scanning.by_id(redmine, dict, [*related_ids(issue), *([parent["id"]] if parent else [])])
     return (
         LinkedIssue.of(visible.get(parent["id"]) or parent) if parent else None,
         [Relation.of(raw, issue["id"], visible) for raw in relations],
@@ -103,7 +92,7 @@ async def subtasks_of(redmine: Redmine, issue: Json, paging: OffsetPaging) -> Pa
     page: Page[Json] = await redmine.page(
         "issues", key="issues", paging=paging, view=dict, parent_id=f"~{issue['id']}", status_id="*", sort="id"
     )
-    await fill_in_closed(redmine, page.items)
+    await lookups.fill_in_closed(redmine, page.items)
     return paging.wrap([LinkedIssue.of(raw, below=issue["id"]) for raw in page.items], page.total)
 
 
@@ -114,12 +103,6 @@ async def count_subtasks(redmine: Redmine, issue_id: int) -> int:
 def count_children(issue: Json) -> int:
     """At every depth, hidden ones too."""
     return sum(1 + count_children(child) for child in issue.get("children", []))
-
-
-async def require_subtasks_in_reach(redmine: Redmine, issue: Json) -> None:
-    """Before a write that takes an issue's `children` along."""
-    if redmine.is_confined and await count_subtasks(redmine, issue["id"]) < count_children(issue):
-        raise redmine.call.settings.allowlist.refusal(REDMINE, f"A subtask of issue {issue['id']}")
 
 
 @operation(Effect.READ, confined=True)
@@ -149,13 +132,14 @@ async def add_issue_relation(
 
     async def look() -> Relation | None:
         _, relations = await parent_and_relations(redmine, await redmine.issue(issue_id, "relations"))
-        return next((r for r in relations if (r.type, r.issue_id) == (relation_type, related_issue_id)), None)
+        wanted = (relation_type, related_issue_id)
+        return next((r for r in relations if (r.relation_type, r.related_issue_id) == wanted), None)
 
     if existing := await look():
         cause = f"Issue {issue_id} has that relation already, as relationId {existing.relation_id}"
         raise Conflict(cause, "To change it, remove it first with removeIssueRelation")
     other = await redmine.issue(related_issue_id)
-    await fill_in_closed(redmine, [other])
+    await lookups.fill_in_closed(redmine, [other])
 
     async def send() -> Relation:
         fields = {"issue_to_id": related_issue_id, "relation_type": relation_type.removesuffix("_by"), "delay": delay}
@@ -163,7 +147,7 @@ async def add_issue_relation(
         return Relation.of(raw, issue_id, {related_issue_id: other})
 
     added = await writes.or_look(send(), look, "listIssueRelations")
-    held = {"relationType": added.type, "delay": added.delay or 0}
+    held = {"relationType": added.relation_type, "delay": added.delay or 0}
     writes.confirm(f"Relation {added.relation_id} was added", {"relationType": relation_type, "delay": delay}, held)
     return added
 
@@ -171,20 +155,15 @@ async def add_issue_relation(
 @operation(Effect.WRITE, overwrites=True, confined=True)
 async def remove_issue_relation(redmine: Redmine, issue_id: Id, relation_id: Id) -> writes.Deleted:
     """Unlink two issues: delete a relation, by the relationId that getIssue shows."""
-
-    async def held() -> Json | None:
-        relations = (await redmine.issue(issue_id, "relations")).get("relations", [])
-        return next((raw for raw in relations if raw["id"] == relation_id), None)
-
-    if (raw := await held()) is None:
+    relations = (await redmine.issue(issue_id, "relations")).get("relations", [])
+    raw = next((raw for raw in relations if raw["id"] == relation_id), None)
+    if raw is None:
         raise NotFound(f"Issue {issue_id} shows no relation {relation_id}", "Take the relationId from getIssue")
     if redmine.is_confined:  # the other issue changes too
         await redmine.issue(_other_end(raw, issue_id))
     await stored.delete(redmine, "relations", relation_id, check_with="listIssueRelations")
-    if await held():
-        raise Conflict(f"Redmine accepted the request, but relation {relation_id} is still there")
     relation = Relation.of(raw, issue_id, {})
-    return writes.Deleted(f"relation #{issue_id} {relation.type} #{relation.issue_id}")
+    return writes.Deleted(f"relation #{issue_id} {relation.relation_type} #{relation.related_issue_id}")
 
 
 def _other_end(relation: Json, issue_id: int) -> int:

@@ -9,7 +9,7 @@ from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json
-from forgehand.redmine.scanning import each
+from forgehand.redmine.parallel import each
 from forgehand.redmine.survey import Facts, Survey, due_date_of, hours, tally
 
 AREA = "analysis"
@@ -30,7 +30,7 @@ class Changelog:
     version: str
     scope: str
     closed: int
-    still_open: int
+    open: int
     closed_by_tracker: dict[str, int]
     changes: Page[Change]
 
@@ -108,7 +108,7 @@ async def get_version_changelog(survey: Survey, version: str, paging: OffsetPagi
         version=found["name"],
         scope=survey.scope(found),
         closed=len(closed),
-        still_open=await survey.count(status_id="open", fixed_version_id=found["id"]),
+        open=await survey.count(status_id="open", fixed_version_id=found["id"]),
         closed_by_tracker=tally(issue.tracker for issue in closed),
         changes=paging.filling().slice([Change(i.id, i.tracker, i.status, i.subject) for i in closed]),
     )

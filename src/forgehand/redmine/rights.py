@@ -20,7 +20,7 @@ async def may(redmine: Redmine, project_id: int, *permissions: str) -> bool | No
 
 
 async def require(redmine: Redmine, project_id: int, what: str, *permissions: str) -> None:
-    """Refuses `what`, such as "Making a note private", unless the right to it is certain."""
+    """Refuses `what`, such as "Adding a note", unless the right to it is certain."""
     if not await may(redmine, project_id, *permissions):
         cause = f"{what} needs the permission {' or '.join(permissions)} in this project. Nothing was stored"
         raise Forbidden(cause, "Ask a manager of the project")

@@ -1,20 +1,18 @@
-"""Counts issues, or reads every one that matches, for the analyses."""
+"""Issues in bulk: counted, read by id, or read for as long as they match. Each comes with its status's `is_closed`."""
 
-import asyncio
 import math
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from forgehand.core.errors import Unsupported
 from forgehand.core.progress import reporting
+from forgehand.redmine import lookups
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine
+from forgehand.redmine.parallel import each
 
-Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 MOST_SCANNED = 20_000
-# A page keeps one of Redmine's workers busy, and a request's timeout runs while it waits for one.
-AT_ONCE = 4
 _STRIDE = PAGE_CAP - 1
 
 
@@ -32,20 +30,20 @@ def require_scannable(total: int) -> None:
         raise Unsupported(cause, "Ask about fewer, or filter them with listIssues")
 
 
-async def each(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:
-    """The answers in order, a few at a time. The first failure stops the rest."""
-    turns = asyncio.Semaphore(AT_ONCE)
+async def by_id(
+    redmine: Redmine, view: Callable[[Json], Value], ids: Iterable[int], **filters: Any
+) -> dict[int, Value]:
+    """The `view` of those that the caller may see, that --allow admits and that match."""
+    wanted = sorted(set(ids))
 
-    async def in_turn(item: Item) -> Value:
-        async with turns:
-            return await ask(item)
+    async def batch(start: int) -> dict[int, Value]:
+        listed = ",".join(map(str, wanted[start : start + PAGE_CAP]))
+        issues = (await redmine.get("issues", issue_id=listed, status_id="*", limit=PAGE_CAP, **filters))["issues"]
+        await lookups.fill_in_closed(redmine, issues)
+        return {raw["id"]: view(raw) for raw in issues}
 
-    tasks = [asyncio.create_task(in_turn(item)) for item in items]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
+    batches = await each(batch, range(0, len(wanted), PAGE_CAP))
+    return {issue_id: seen for found in batches for issue_id, seen in found.items()}
 
 
 async def scan(redmine: Redmine, view: Callable[[Json], Value], **filters: Any) -> list[Value]:
@@ -63,6 +61,7 @@ async def scan(redmine: Redmine, view: Callable[[Json], Value], **filters: Any) 
         answer = await redmine.get("issues", sort="id", limit=PAGE_CAP, **filters, **position)
         issues, total = answer["issues"], answer["total_count"]
         require_scannable(max(total, len(found)))
+        await lookups.fill_in_closed(redmine, issues)
         found.update((raw["id"], view(raw)) for raw in issues)
         return issues[0]["id"] if issues else math.inf, issues[-1]["id"] if len(issues) == PAGE_CAP else math.inf
 

@@ -12,9 +12,10 @@ from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
-from forgehand.redmine import scanning
 from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.custom_fields import filled_fields
 from forgehand.redmine.journals import in_order
+from forgehand.redmine.parallel import each
 from forgehand.redmine.scope import Project
 
 AREA = "issues"
@@ -43,6 +44,7 @@ class Hit:
     kind: str
     title: str | None
     issue_id: int | None = None
+    closed: bool | None = None
     journal_id: int | None = None
     project_id: str | None = None
     page_title: str | None = None
@@ -95,7 +97,7 @@ async def _project_by_project(redmine: Redmine, root: Project | None, paging: Of
         is_off = kinds and any(not raw["type"].startswith(kinds) for raw in found.items)
         return ([], 0) if is_off else (found.items, found.total or 0)
 
-    answers = await scanning.each(search, [raw for raw in projects if redmine.reaches(raw["identifier"])])
+    answers = await each(search, [raw for raw in projects if redmine.reaches(raw["identifier"])])
     results = sorted((raw for found, _ in answers for raw in found), key=itemgetter("datetime"), reverse=True)
     return paging.wrap(results[paging.offset :][: paging.limit], sum(total for _, total in answers))
 
@@ -135,7 +137,7 @@ async def _hit(redmine: Redmine, raw: Json, terms: Sequence[str], *, may_open: b
     kind, text = str(raw["type"]), raw.get("description") or ""
     hit = Hit(kind, raw["title"], snippet=snippet(text, terms))
     if kind.startswith("issue"):
-        hit = replace(hit, kind="closed issue" if kind == "issue-closed" else "issue", issue_id=raw["id"])
+        hit = replace(hit, kind="issue", issue_id=raw["id"], closed=kind == "issue-closed" or None)
         if _count(terms, f"{hit.title} {text}") == len(terms):
             return hit
         elsewhere = replace(hit, snippet="(matches in a note or custom field)")
@@ -152,7 +154,7 @@ async def _in_notes_or_fields(redmine: Redmine, issue_id: int, hit: Hit, terms: 
     except (NotFound, Forbidden):
         return hit
     texts = [(journal["id"], journal.get("notes") or "") for journal in in_order(issue)]
-    texts += [(None, f"{f['name']}: {f['value']}") for f in issue.get("custom_fields", []) if f.get("value")]
+    texts += [(None, f"{name}: {value}") for name, value in filled_fields(issue).items()]
     journal_id, text = max(texts, key=lambda entry: _count(terms, entry[1]), default=(None, ""))
     found = snippet(text, terms)
     return replace(hit, journal_id=journal_id, snippet=found) if found else hit

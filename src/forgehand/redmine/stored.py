@@ -1,11 +1,11 @@
-"""The last steps of a write to a project or its settings: send once, and tell what Redmine then holds."""
+"""Redmine answers most writes with a bare 204, whatever it stored. These send once, and then read back."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
 from forgehand.core import writes
 from forgehand.core.arguments import camel_case
-from forgehand.core.errors import NotFound, OutcomeUnknown
+from forgehand.core.errors import Conflict, NotFound, OutcomeUnknown
 from forgehand.core.http import Segment
 from forgehand.redmine.client import Redmine
 
@@ -21,10 +21,11 @@ async def save(
     *,
     fields: Callable[[Record], Mapping[str, Any]] = vars,
 ) -> Record:
-    """What `read` finds after the write, if its `fields` hold what was `asked` under their wire names."""
+    """What `read` finds after the write, if its `fields` hold what was `asked`. Errors use wire names."""
+    asked = _on_the_wire(asked)
 
     def held(record: Record) -> dict[str, Any]:
-        return {camel_case(name): value for name, value in fields(record).items()}
+        return _on_the_wire(fields(record))
 
     async def send() -> Record | None:
         await sending
@@ -41,13 +42,29 @@ async def save(
     return record
 
 
-async def delete(redmine: Redmine, *path: Segment, check_with: str, **query: Any) -> None:
-    async def gone() -> object:
+async def delete(
+    redmine: Redmine,
+    *path: Segment,
+    check_with: str,
+    read: Callable[[], Awaitable[object]] | None = None,
+    **query: Any,
+) -> None:
+    """Returns once it is gone. `read` gives it while it is there, for what a GET of `path` cannot tell."""
+
+    async def gone() -> bool | None:
         try:
-            await redmine.get(*path)
+            return None if await (read() if read else redmine.get(*path)) else True
         except NotFound:
             return True
-        return None
 
-    sending: Awaitable[object] = redmine.request("DELETE", *path, query=query)
-    await writes.or_look(sending, gone, check_with)
+    async def send() -> bool | None:
+        await redmine.request("DELETE", *path, query=query)
+        return await gone()
+
+    if not await writes.or_look(send(), gone, check_with):
+        cause = f"Redmine accepted the request, but {'/'.join(map(str, path))} is still there"
+        raise Conflict(cause, f"Look with {check_with}, and ask an administrator")
+
+
+def _on_the_wire(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {camel_case(name): value for name, value in fields.items()}

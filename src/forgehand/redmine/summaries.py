@@ -12,8 +12,9 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.redmine import lookups
-from forgehand.redmine.client import PAGE_CAP, Json
-from forgehand.redmine.scanning import MOST_SCANNED, each, pages_for
+from forgehand.redmine.client import PAGE_CAP, Json, name_of
+from forgehand.redmine.parallel import each
+from forgehand.redmine.scanning import MOST_SCANNED, pages_for
 from forgehand.redmine.survey import Facts, Survey, hours, tally
 
 AREA = "analysis"
@@ -89,11 +90,11 @@ class StaleIssue:
 async def get_project_summary(survey: Survey) -> Summary:
     """Summarize a project: counts of open, closed, overdue and unassigned issues, by status, tracker and priority."""
     redmine = survey.project.redmine
-    total, trackers, priorities = await asyncio.gather(
-        survey.count(status_id="*"), lookups.trackers(redmine), lookups.priorities(redmine)
+    total, statuses, trackers, priorities = await asyncio.gather(
+        survey.count(status_id="*"), lookups.statuses(redmine), lookups.trackers(redmine), lookups.priorities(redmine)
     )
-    if total > MOST_SCANNED or pages_for(total) > len(survey.statuses) + len(trackers) + len(priorities):
-        summary = await _counted(survey, total, trackers, priorities)
+    if total > MOST_SCANNED or pages_for(total) > len(statuses) + len(trackers) + len(priorities):
+        summary = await _counted(survey, total, statuses, trackers, priorities)
         if summary.adds_up:
             return summary
         if total > MOST_SCANNED:
@@ -123,9 +124,9 @@ async def list_stale_issues(
     now = datetime.now(UTC)
 
     def row(raw: Json) -> StaleIssue:
-        issue = survey.facts(raw)
-        idle = now - issue.updated_on
-        return StaleIssue(issue.id, idle.days, issue.status, issue.priority, issue.assignee, issue.subject)
+        idle = now - datetime.fromisoformat(raw["updated_on"])
+        status, priority, assignee = raw["status"]["name"], raw["priority"]["name"], name_of(raw.get("assigned_to"))
+        return StaleIssue(raw["id"], idle.days, status, priority, assignee, raw["subject"])
 
     page = await survey.project.redmine.page(
         "issues",
@@ -141,14 +142,16 @@ async def list_stale_issues(
     return replace(page, note=survey.scope())
 
 
-async def _counted(survey: Survey, total: int, trackers: list[Json], priorities: list[Json]) -> Summary:
+async def _counted(
+    survey: Survey, total: int, statuses: list[Json], trackers: list[Json], priorities: list[Json]
+) -> Summary:
     async def by(field: str, entries: list[Json], **filters: str) -> dict[str, int]:
         counts = await each(lambda entry: survey.count(**filters, **{field: entry["id"]}), entries)
         ranked = sorted(zip(entries, counts, strict=True), key=lambda pair: -pair[1])
         return {entry["name"]: count for entry, count in ranked if count}
 
-    by_status = await by("status_id", survey.statuses)
-    closed = sum(by_status.get(status["name"], 0) for status in survey.statuses if status.get("is_closed"))
+    by_status = await by("status_id", statuses)
+    closed = sum(by_status.get(status["name"], 0) for status in statuses if status.get("is_closed"))
     return Summary(
         scope=survey.scope(),
         total=total,

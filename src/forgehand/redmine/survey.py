@@ -34,12 +34,11 @@ class Facts:
 class Survey(Group):
     project: Project
     subprojects: bool
-    statuses: list[Json]
     today: date
 
     @classmethod
-    async def provide(cls, project: Project, subprojects: Annotated[bool, "Default: true"] = True) -> Self:
-        return cls(project, subprojects, await lookups.statuses(project.redmine), datetime.now(UTC).date())
+    def provide(cls, project: Project, subprojects: Annotated[bool, "Default: true"] = True) -> Self:
+        return cls(project, subprojects, datetime.now(UTC).date())
 
     @property
     def filters(self) -> Json:
@@ -63,7 +62,7 @@ class Survey(Group):
         return await scanning.scan(self.project.redmine, self.facts, **self.filters, **filters)
 
     def facts(self, raw: Json) -> Facts:
-        closed, estimate = is_closed(raw, self.statuses), raw.get("estimated_hours")
+        closed, estimate = raw["status"]["is_closed"], raw.get("estimated_hours")
         due_date = due_date_of(raw)
         return Facts(
             id=raw["id"],
@@ -80,12 +79,6 @@ class Survey(Group):
             estimated_hours=estimate,
             remaining_hours=0 if closed else (estimate or 0) * (100 - (raw.get("done_ratio") or 0)) / 100,
         )
-
-
-def is_closed(issue: Json, statuses: list[Json]) -> bool:
-    """By the list of statuses or, for a status newer than the remembered list, by the issue's own word."""
-    listed = next((status for status in statuses if status["id"] == issue["status"]["id"]), issue["status"])
-    return bool(listed.get("is_closed"))
 
 
 def due_date_of(raw: Json) -> date | None:

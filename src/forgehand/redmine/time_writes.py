@@ -9,11 +9,10 @@ from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, operation
 from forgehand.core.times import Day, Span
-from forgehand.redmine import rights
+from forgehand.redmine import rights, stored
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.people import resolve_person
 from forgehand.redmine.scope import Project
-from forgehand.redmine.stored import delete
 from forgehand.redmine.time_entries import TimeEntry, activities_of, hours_of, project_meant
 
 AREA = "time"
@@ -46,7 +45,7 @@ async def log_time(
 
     async def look() -> Json | None:
         added = (entry for entry in await newest() if entry["id"] > last_id)
-        return next((entry for entry in added if not writes.differences(asked, _stored(entry, asked))), None)
+        return next((entry for entry in added if not writes.differences(asked, _held(entry, asked))), None)
 
     try:
         write = redmine.write("POST", "time_entries", key="time_entry", **asked)
@@ -56,7 +55,7 @@ async def log_time(
         if activity is None:
             refusal.next_step += f". The activities here: {', '.join(a['name'] for a in activities_of(project))}"
         raise
-    writes.confirm(f"Time entry {entry['id']} was created", asked, _stored(entry, asked))
+    writes.confirm(f"Time entry {entry['id']} was created", asked, _held(entry, asked))
     return TimeEntry.of(entry)
 
 
@@ -70,23 +69,23 @@ async def update_time_entry(
     spent_on: Day | None = None,
     comments: str | None = None,
     user: str | None = None,
-    clear: list[Literal["comments", "issue"]] | None = None,
+    clear: list[Literal["comments", "issueId"]] | None = None,
 ) -> TimeEntry:
     """Correct (fix, edit) a time entry: its hours, day, activity, comment, issue or user. What is not given stays."""
-    given = {"hours": hours, "issue": issue_id, "activity": activity, "spentOn": spent_on, "comments": comments}
+    given = {"hours": hours, "issueId": issue_id, "activity": activity, "spentOn": spent_on, "comments": comments}
     changed = writes.changes(given | {"user": user}, clear)
     project = await Project.of(redmine, await _entry(redmine, time_entry_id))
     project = await project_meant(redmine, None, issue_id) or project
     asked = await _fields(project, hours, spent_on, activity, user)
-    asked |= {"project_id": project.id, "issue_id": changed.get("issue"), "comments": changed.get("comments")}
-
-    async def look() -> Json | None:
-        entry = await _entry(redmine, time_entry_id)
-        return None if writes.differences(asked, _stored(entry, asked)) else entry
-
-    write = redmine.write("PUT", "time_entries", time_entry_id, key="time_entry", **asked)
-    entry = await writes.or_look(write, look, "listTimeEntries") or await _entry(redmine, time_entry_id)
-    writes.confirm(f"Time entry {time_entry_id} was saved", asked, _stored(entry, asked))
+    asked |= {"project_id": project.id, "issue_id": changed.get("issueId"), "comments": changed.get("comments")}
+    entry = await stored.save(
+        redmine.write("PUT", "time_entries", time_entry_id, key="time_entry", **asked),
+        lambda: _entry(redmine, time_entry_id),
+        asked,
+        f"Time entry {time_entry_id} was saved",
+        "listTimeEntries",
+        fields=lambda now: _held(now, asked),
+    )
     return TimeEntry.of(entry)
 
 
@@ -95,7 +94,7 @@ async def delete_time_entry(redmine: Redmine, time_entry_id: Id) -> writes.Delet
     """Delete (remove) a time entry."""
     entry = await _entry(redmine, time_entry_id)
     project = await Project.of(redmine, entry)
-    await delete(redmine, "time_entries", time_entry_id, check_with="listTimeEntries")
+    await stored.delete(redmine, "time_entries", time_entry_id, check_with="listTimeEntries")
     was = TimeEntry.of(entry)
     return writes.Deleted(f"time entry {was.id}: {was.hours} h by {was.user} on {was.spent_on} in {project.identifier}")
 
@@ -121,7 +120,7 @@ async def _fields(
     }
 
 
-def _stored(entry: Json, asked: Json) -> Json:
+def _held(entry: Json, asked: Json) -> Json:
     """The entry in the terms of a write. Redmine rounds hours, which is no difference below a minute."""
     hours = float(hours_of(entry))
     if asked["hours"] is not None and abs(hours - asked["hours"]) * 60 < 0.9:

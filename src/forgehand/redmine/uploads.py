@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from forgehand.core import writes
@@ -11,7 +12,7 @@ from forgehand.core.errors import Conflict, InvalidInput, OutcomeUnknown, Unavai
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, operation
 from forgehand.core.uploads import Upload
-from forgehand.redmine import lookups
+from forgehand.redmine import lookups, stored
 from forgehand.redmine.attachments import Holder
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.scope import Project
@@ -104,13 +105,9 @@ async def delete_attachment(
         next_step = "Pass issueId alone, projectId with pageTitle, or projectId alone for the Files tab"
         raise InvalidInput("An attachment is deleted through the one place that holds it", next_step)
     file = await holder.attachment(attachment_id)
-
-    async def gone() -> bool | None:
-        # By its own id, a file that is lost on the server also looks gone.
-        return None if await holder.find(attachment_id) else True
-
-    write: Awaitable[object] = redmine.request("DELETE", "attachments", attachment_id)
-    await writes.or_look(write, gone, holder.listed_by)
+    # By its own id, a file that is lost on the server also looks gone.
+    listed = partial(holder.find, attachment_id)
+    await stored.delete(redmine, "attachments", attachment_id, check_with=holder.listed_by, read=listed)
     return writes.Deleted(f"attachment {attachment_id} ({file['filename']})")
 
 

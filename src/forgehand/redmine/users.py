@@ -1,17 +1,18 @@
 """Users. Redmine sends API keys along with them, so only named fields are passed on."""
 
-import asyncio
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, Self
 
 from forgehand.core.errors import NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
-from forgehand.redmine.client import PAGE_CAP, Json, Redmine
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine, full_name, names_in
+from forgehand.redmine.custom_fields import filled_fields
 from forgehand.redmine.members import members_of
-from forgehand.redmine.people import resolve_person
-from forgehand.redmine.projects import filled_fields, names_in
+from forgehand.redmine.parallel import each
+from forgehand.redmine.people import memberships_of, resolve_person
 from forgehand.redmine.scope import Project
 
 AREA = "lookups"
@@ -29,8 +30,7 @@ class UserRow:
 
     @classmethod
     def of(cls, raw: Json) -> Self:
-        name = f"{raw['firstname']} {raw['lastname']}"
-        return cls(raw["id"], name, raw.get("login"), raw.get("mail"), raw.get("admin") or None)
+        return cls(raw["id"], full_name(raw), raw.get("login"), raw.get("mail"), raw.get("admin") or None)
 
 
 @dataclass(frozen=True)
@@ -80,24 +80,20 @@ async def list_users(
         page = await redmine.page("users", key="users", paging=paging, view=UserRow.of, name=query)
         return replace(page, note="Locked users are left out")
     else:
-        project_ids = [membership["project"]["id"] for membership in await _memberships(redmine, me)]
+        project_ids = [membership["project"]["id"] for membership in await memberships_of(redmine, me)]
         note = "Only the members of your projects, locked ones too: listing all users takes an administrator"
-    lists = await asyncio.gather(*(members_of(redmine, number) for number in project_ids))
+    lists = await each(partial(members_of, redmine), project_ids)
     users = {UserRow(member.id, member.name) for members in lists for member in members if not member.group}
     words = (query or "").casefold().split()
     matching = (user for user in users if all(word in user.name.casefold() for word in words))
     return replace(paging.slice(sorted(matching, key=lambda user: (user.name.casefold(), user.id))), note=note)
 
 
-async def _memberships(redmine: Redmine, user: Json) -> list[Json]:
-    return await redmine.within_reach(user.get("memberships", []), lambda held: held["project"]["id"])
-
-
 async def _user(redmine: Redmine, answer: Json, paging: OffsetPaging) -> User:
     raw = answer["user"]
     memberships = [
         Membership(held["project"]["name"], held["project"]["id"], list(dict.fromkeys(names_in(held, "roles"))))
-        for held in await _memberships(redmine, raw)
+        for held in await memberships_of(redmine, raw)
     ]
     return User(
         **vars(UserRow.of(raw)),

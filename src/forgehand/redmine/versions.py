@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from forgehand.core import names, writes
@@ -10,21 +11,21 @@ from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.core.times import Day
-from forgehand.redmine import stored
+from forgehand.redmine import reach, stored
 from forgehand.redmine.client import Json
-from forgehand.redmine.projects import filled_fields
+from forgehand.redmine.custom_fields import filled_fields
 from forgehand.redmine.scope import Project
 
 AREA = "projects"
 
-State = Literal["open", "locked", "closed"]
+Status = Literal["open", "locked", "closed"]
 
 
 @dataclass(frozen=True)
 class Version:
     id: int
     name: str
-    state: str
+    status: str
     due_date: str | None
     description: str | None
     sharing: str | None
@@ -37,7 +38,7 @@ class Version:
         return cls(
             id=raw["id"],
             name=raw["name"],
-            state=raw["status"],
+            status=raw["status"],
             due_date=raw.get("due_date"),
             description=raw.get("description"),
             sharing=None if raw["sharing"] == "none" else raw["sharing"],
@@ -50,7 +51,7 @@ class Version:
 @dataclass(frozen=True)
 class VersionFields(Group):
     description: str | None = None
-    state: Annotated[State | None, "Only an open version takes more issues"] = None
+    status: Annotated[Status | None, "Only an open version takes more issues"] = None
     due_date: Day | None = None
     sharing: Annotated[
         Literal["none", "descendants", "hierarchy", "tree", "system"] | None,
@@ -61,7 +62,7 @@ class VersionFields(Group):
     def on_the_wire(self) -> Json:
         return {
             "description": self.description,
-            "state": self.state,
+            "status": self.status,
             "dueDate": self.due_date and self.due_date.isoformat(),
             "sharing": self.sharing,
             "wikiPageTitle": self.wiki_page_title,
@@ -69,17 +70,17 @@ class VersionFields(Group):
 
 
 @operation(Effect.READ)
-async def list_versions(project: Project, paging: OffsetPaging, state: State | None = None) -> Page[Version]:
+async def list_versions(project: Project, paging: OffsetPaging, status: Status | None = None) -> Page[Version]:
     """List a project's versions (milestones, releases, roadmap) with due dates, and those shared with it."""
     versions = [Version.of(raw, project) for raw in await _versions(project)]
-    return paging.filling().slice([version for version in versions if state in (None, version.state)])
+    return paging.filling().slice([version for version in versions if status in (None, version.status)])
 
 
 @operation(Effect.WRITE)
 async def create_version(project: Project, name: str, fields: VersionFields) -> Version:
     """Create a version (milestone, release) in a project."""
     name = name.strip()
-    if await _own(project, name):
+    if await _own(project, "name", name):
         raise Conflict(f"{project.name} has a version {name} already", "Change it with updateVersion")
     return await _save(project, None, {"name": name, **fields.on_the_wire()})
 
@@ -113,9 +114,9 @@ async def _versions(project: Project) -> list[Json]:
     return list((await project.redmine.get(*project.path, "versions"))["versions"])
 
 
-async def _own(project: Project, name: str) -> Version | None:
-    versions = (Version.of(raw, project) for raw in await _versions(project))
-    return next((version for version in versions if version.name == name and not version.shared_from), None)
+async def _own(project: Project, key: str, value: object) -> Version | None:
+    own = (raw for raw in await _versions(project) if raw["project"]["id"] == project.id)
+    return next((Version.of(raw, project) for raw in own if raw[key] == value), None)
 
 
 async def _existing(project: Project, typed: str) -> Json:
@@ -131,17 +132,20 @@ async def _save(project: Project, old: Json | None, asked: Json) -> Version:
     redmine, name = project.redmine, asked.get("name") or (old or {}).get("name", "")
     if asked.get("sharing") == "system" != (old or {}).get("sharing") and not (await redmine.me()).get("admin"):
         raise Forbidden("Only an administrator may share a version with all projects", "Choose another sharing")
+    if old and asked.get("sharing", old["sharing"]) != old["sharing"]:
+        await reach.require_issues_of(redmine, old)
     sending = redmine.write(
         "PUT" if old else "POST",
         *(("versions", old["id"]) if old else (*project.path, "versions")),
         key="version",
-        **{field: asked.get(field) for field in ("name", "description", "sharing")},
-        status=asked.get("state"),
+        **{field: asked.get(field) for field in ("name", "description", "status", "sharing")},
         due_date=asked.get("dueDate"),
         wiki_page_title=asked.get("wikiPageTitle"),
     )
     what = f"The version {name} was {'updated' if old else 'created'}"
-    return await stored.save(sending, lambda: _own(project, name), asked, what, "listVersions", fields=_held)
+    # By id where there is one: a new name may be another version's.
+    read = partial(_own, project, *(("id", old["id"]) if old else ("name", name)))
+    return await stored.save(sending, read, asked, what, "listVersions", fields=_held)
 
 
 def _held(version: Version) -> Json:

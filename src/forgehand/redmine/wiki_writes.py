@@ -8,10 +8,9 @@ from forgehand.core import writes
 from forgehand.core.edits import Edit, edit_text
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.operation import Effect, operation
-from forgehand.redmine import rights
+from forgehand.redmine import rights, stored
 from forgehand.redmine.client import Json
 from forgehand.redmine.scope import Project
-from forgehand.redmine.stored import delete
 from forgehand.redmine.wiki import PageTitle, Renamed, WikiVersion, all_pages, fetch_page, find_page, parent_of, url_of
 
 AREA = "wiki"
@@ -35,13 +34,13 @@ class WrittenPage:
 
 @operation(Effect.WRITE)
 async def create_wiki_page(
-    project: Project, title: PageTitle, text: str, parent_title: PageTitle | None = None, comments: Comments = None
+    project: Project, page_title: PageTitle, text: str, parent_title: PageTitle | None = None, comments: Comments = None
 ) -> WrittenPage:
     """Create (add) a wiki page. Fails if the title is taken."""
     _refuse_blank(text)
     async with turn(project):
         try:
-            if taken := await find_page(project, title):
+            if taken := await find_page(project, page_title):
                 raise _taken(taken)
         except Renamed as renamed:
             raise Conflict(f"{renamed.cause}, and its old title leads there", "Choose another title") from None
@@ -49,15 +48,15 @@ async def create_wiki_page(
 
         async def send() -> Json:
             # Redmine has no create-only write. A version at least protects a page that is past its first.
-            unborn = {"title": title, "version": 1}
+            unborn = {"title": page_title, "version": 1}
             if created := await put_page(project, unborn, text=text, parent_title=parent, comments=comments):
                 return created
-            cause = f"Someone made the page {title} at the same moment, and it now holds your text"
+            cause = f"Someone made the page {page_title} at the same moment, and it now holds your text"
             raise Conflict(cause, "Read theirs with getWikiPage and wikiVersion 1, and merge the two")
 
-        asked = {"text": text, "parent": parent}
-        page = await writes.or_look(send(), lambda: _page_holding(project, title, asked), "getWikiPage")
-    writes.confirm(f"Wiki page {page['title']} was created", asked, _stored(page))
+        asked = {"text": text, "parentTitle": parent}
+        page = await writes.or_look(send(), lambda: _page_holding(project, page_title, asked), "getWikiPage")
+    writes.confirm(f"Wiki page {page['title']} was created", asked, _held(page))
     return WrittenPage.of(project, page)
 
 
@@ -89,10 +88,10 @@ async def rename_wiki_page(
     page_title: PageTitle,
     new_title: PageTitle | None = None,
     parent_title: PageTitle | None = None,
-    clear: list[Literal["parent"]] | None = None,
+    clear: list[Literal["parentTitle"]] | None = None,
 ) -> WrittenPage:
     """Rename a wiki page, or move it under another parent page. The old title keeps leading to it."""
-    asked = writes.changes({"title": new_title, "parent": parent_title}, clear)
+    asked = writes.changes({"newTitle": new_title, "parentTitle": parent_title}, clear)
     async with turn(project):
         page = await fetch_page(project, page_title)
         await rights.require(project.redmine, project.id, "Renaming or moving a wiki page", "rename_wiki_pages")
@@ -102,12 +101,13 @@ async def rename_wiki_page(
             if new_title and title.lower() == new_title.lower():
                 raise _taken(other)
         if parent_title:
-            asked["parent"] = above = (await fetch_page(project, parent_title))["title"]
+            asked["parentTitle"] = above = (await fetch_page(project, parent_title))["title"]
             while above in others:
                 above = parent_of(others.pop(above))
             if above == page["title"]:
-                raise InvalidInput(f"{asked['parent']} is {above} or a page below it", "Choose another parent")
-        return await _change(project, page, asked, text=page["text"], title=new_title, parent_title=asked.get("parent"))
+                raise InvalidInput(f"{asked['parentTitle']} is {above} or a page below it", "Choose another parent")
+        parent = asked.get("parentTitle")
+        return await _change(project, page, asked, text=page["text"], title=new_title, parent_title=parent)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -115,7 +115,7 @@ async def delete_wiki_page(project: Project, page_title: PageTitle, wiki_version
     """Delete (remove) a wiki page with its history and attachments. Its child pages stay, without a parent."""
     async with turn(project):
         title = (await _unchanged_page(project, page_title, wiki_version))["title"]
-        await delete(project.redmine, *project.path, "wiki", title, check_with="listWikiPages")
+        await stored.delete(project.redmine, *project.path, "wiki", title, check_with="listWikiPages")
     return writes.Deleted(f"wiki page {title}")
 
 
@@ -139,16 +139,16 @@ async def put_page(project: Project, page: Json, /, **fields: Any) -> Json | Non
 
 
 async def _change(project: Project, page: Json, asked: Json, /, **fields: Any) -> WrittenPage:
-    title = asked.get("title") or page["title"]
+    title = asked.get("newTitle") or page["title"]
     await writes.or_look(put_page(project, page, **fields), lambda: _page_holding(project, title, asked), "getWikiPage")
-    stored = await find_page(project, title) or await fetch_page(project, page["title"])
-    writes.confirm(f"Wiki page {stored['title']} was saved", asked, _stored(stored))
-    return WrittenPage.of(project, stored)
+    now = await find_page(project, title) or await fetch_page(project, page["title"])
+    writes.confirm(f"Wiki page {now['title']} was saved", asked, _held(now))
+    return WrittenPage.of(project, now)
 
 
 async def _page_holding(project: Project, title: str, asked: Json) -> Json | None:
     page = await find_page(project, title)
-    return page if page and not writes.differences(asked, _stored(page)) else None
+    return page if page and not writes.differences(asked, _held(page)) else None
 
 
 async def _unchanged_page(project: Project, title: str, version: int | None) -> Json:
@@ -159,8 +159,8 @@ async def _unchanged_page(project: Project, title: str, version: int | None) -> 
     return page
 
 
-def _stored(page: Json) -> Json:
-    return page | {"parent": parent_of(page)}
+def _held(page: Json) -> Json:
+    return page | {"newTitle": page["title"], "parentTitle": parent_of(page)}
 
 
 def _taken(page: Json) -> Conflict:

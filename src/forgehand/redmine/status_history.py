@@ -1,4 +1,4 @@
-"""Whether an issue is closed, and how long it has spent in each status."""
+"""How long an issue has spent in each status."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,16 +10,9 @@ from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine, name_of
+from forgehand.redmine.journals import in_order
 
 AREA = "issues"
-
-
-async def fill_in_closed(redmine: Redmine, issues: Iterable[Json]) -> None:
-    """Gives each issue's status its `is_closed`, which some servers send only in the list of statuses."""
-    if silent := [issue["status"] for issue in issues if "is_closed" not in issue["status"]]:
-        closed = {status["id"] for status in await lookups.statuses(redmine) if status.get("is_closed")}
-        for status in silent:
-            status["is_closed"] = status["id"] in closed
 
 
 @dataclass(frozen=True)
@@ -69,7 +62,7 @@ def _entries(issue: Json) -> list[tuple[int, datetime, str | None]]:
     """Each status that the issue entered, with when and by whom, oldest first."""
     moves = [
         (detail, datetime.fromisoformat(journal["created_on"]), name_of(journal.get("user")))
-        for journal in sorted(issue.get("journals", []), key=lambda journal: journal["id"])
+        for journal in in_order(issue)
         for detail in journal.get("details", [])
         if (detail["property"], detail["name"]) == ("attr", "status_id")
     ]

@@ -1,0 +1,27 @@
+"""Many requests to one Redmine, a few at a time."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+# A page keeps one of Redmine's workers busy, and a request's timeout runs while it waits for one.
+AT_ONCE = 4
+
+
+async def each(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:
+    """The answers in order, a few at a time. The first failure stops the rest."""
+    turns = asyncio.Semaphore(AT_ONCE)
+
+    async def in_turn(item: Item) -> Value:
+        async with turns:
+            return await ask(item)
+
+    tasks = [asyncio.create_task(in_turn(item)) for item in items]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
