@@ -3,7 +3,7 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test quick conformance lint servers constraints reference
+.PHONY: demo test quick bench conformance lint servers constraints reference
 
 demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
@@ -13,6 +13,9 @@ test: lint servers  ## Everything, against a real Gitea and a real Redmine
 
 quick: lint  ## The checks that need no server
 	$(BIN)/pytest --quiet -m "not live"
+
+bench: servers  ## Every benchmark, or ONLY="peers speed"; rewrites the figures in docs/benchmarks.md
+	$(BIN)/python -m benchmarks $(ONLY)
 
 conformance: .venv/dev  ## The MCP Inspector's strict check and the generic conformance scenarios
 	$(BIN)/python -m tests.conformance

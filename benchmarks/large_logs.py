@@ -1,7 +1,6 @@
 """Reads and searches logs of 5 and 50 MB through a real server process, fed by a stub of Redmine."""
 
 import asyncio
-import re
 import sys
 import tempfile
 import time
@@ -9,14 +8,10 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
+from benchmarks import servers
 from tests.support.proxy import Answer, running_proxy
 
 LINE = "2026-01-02 03:04:05 INFO worker-{0} served /orders/{0} in 12 ms\n"
-
-
-def peak_megabytes(pid_file: Path) -> float:
-    status = Path(f"/proc/{pid_file.read_text().strip()}/status").read_text()
-    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1000
 
 
 async def measure(megabytes: int, folder: Path) -> tuple[float, float, float]:
@@ -36,7 +31,7 @@ async def measure(megabytes: int, folder: Path) -> tuple[float, float, float]:
                 result = await client.call_tool("getAttachment", {"issueId": 1, "attachmentId": 1, "query": "fatal"})
                 seconds.append(time.perf_counter() - began)
                 assert result.structured_content["parts"][0]["matches"][0]["offset"] == len(log)
-            return seconds[0], min(seconds[1:]), peak_megabytes(folder / "pid")
+            return seconds[0], min(seconds[1:]), servers.megabytes(int((folder / "pid").read_text()), peak=True)
 
 
 def main() -> None:

@@ -66,6 +66,12 @@ async def one_request(access: Access, team: ForgeData, tickets: RedmineData) -> 
             call, request = statistics.median(ours), statistics.median(plain)
             figure = f"{call / request:.2f} ({request * 1000:.0f} ms + {(call - request) * 1000:.1f})"
             row(f"`{arguments.get('name', tool)}` ÷ the same REST call", figure, "≤ 1.15", call / request <= 1.15)
+        refusals = []
+        for _ in range(READS):
+            began = time.perf_counter()
+            await server.client.call_tool("get_file_contents", {})
+            refusals.append(time.perf_counter() - began)
+        print(f"| An MCP call that is refused at once | {statistics.median(refusals) * 1000:.1f} ms | | |")
 
 
 class SlowLink:

@@ -123,3 +123,8 @@ def test_names_resolve_in_any_case_and_never_by_guess():
         resolve("label", "Ui", labels)
     with pytest.raises(InvalidInput, match="Choose from: Bug, ui"):
         resolve("label", "bugs", labels)
+
+
+def test_an_entry_without_an_id_does_not_answer_to_none():
+    with pytest.raises(InvalidInput, match="Choose from: main"):
+        resolve("rule", "None", [{"name": "main"}])

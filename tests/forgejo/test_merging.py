@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 
 import pytest
@@ -52,9 +53,9 @@ async def test_a_guarded_merge_waits_out_the_check(faults, shared, propose):
     assert "Allowed: merge, squash" in await agent.error("merge_pull_request", **pull, style="rebase-merge")
     faulty.on("POST", "/merge$", Answer(405, {"message": "Please try again later"}), times=2)
     options = {"head_sha": shared.head(head)[:7].upper(), "style": "squash", "title": "Two", "delete_branch": True}
-    merged = await agent.json("merge_pull_request", **pull, **options)
+    merged = await agent.json("merge_pull_request", **pull, **options, body="refs #7")
     assert (merged["outcome"], merged["merge_commit_sha"]) == ("merged", shared.head(base))
-    assert shared.api("GET", f"/git/commits/{shared.head(base)}")["commit"]["message"].strip() == "Two"
+    assert shared.api("GET", f"/git/commits/{shared.head(base)}")["commit"]["message"].strip() == "Two\n\nrefs #7"
     assert head not in [branch["name"] for branch in shared.api("GET", "/branches")]
     assert "already merged" in await agent.error("merge_pull_request", **pull)
 
@@ -153,3 +154,15 @@ async def test_a_blocker_outside_allow_counts_but_is_not_named(connect, gitea, d
     blockers = (await agent.json("get_pull_request_by_index", **pull))["merge_blockers"]
     assert "it depends on an issue in a hidden repository" in blockers
     assert outside.name not in await agent.error("merge_pull_request", **pull)
+
+
+async def test_objections_that_no_rule_enforces_are_told(agent, shared, propose, reviewer):
+    pull, head, _ = propose(source="aside")
+    shared.api("POST", f"/statuses/{shared.head(head)}", {"context": "lint", "state": "failure"})
+    shared.api("POST", f"/pulls/{pull['index']}/reviews", {"event": "REQUEST_CHANGES", "body": "No"}, account=reviewer)
+    for _ in range(150):  # the forge checks a new pull request in the background
+        if (overview := await agent.json("get_pull_request_by_index", **pull))["can_merge"]:
+            break
+        await asyncio.sleep(0.2)
+    assert overview["note"] == "No rule stops the merge, but reviewer requested changes and a check fails"
+    assert "no log" in (await agent.json("get_ci_failures", **pull))["note"]

@@ -235,6 +235,23 @@ async def test_fields_that_a_parent_derives_are_named(redmine_agent, site):
     error = await redmine_agent.error("updateIssue", issueId=parent, **fields)
     for said in ("priority is Normal", "dueDate is empty", "doneRatio is 0", "Stored as asked: subject"):
         assert said in error
+    assert "change its subtasks" in error and "lack the right" not in error
+
+
+async def test_what_a_subtask_does_to_its_parent_is_told(connect, redmine, site):
+    manager, parent = await connect(redmine=(redmine.url, redmine.manager.key)), site.add(priority_id=3)
+    child = await manager.json("createIssue", projectId=site.id, subject="Test it", parentId=parent)
+    assert child["parentChanged"]["priority"] == "High → Normal"
+    assert redmine.manager.api("GET", f"/issues/{parent}")["issue"]["priority"]["name"] == "Normal"
+    raised = await manager.json("updateIssue", issueId=child["id"], priority="Urgent", notes="Now", privateNotes=True)
+    assert (raised["parentChanged"], raised["privateNotes"]) == ({"priority": "Normal → Urgent"}, True)
+
+
+async def test_an_offset_past_the_end_is_refused(redmine_agent, site):
+    issue = site.add(description="Short")
+    assert "past the text's 5" in await redmine_agent.error(
+        "getIssueField", issueId=issue, field="description", offset=6
+    )
 
 
 async def test_read_only_and_disabled_fields(redmine_agent, site, strict_issue):

@@ -70,3 +70,11 @@ async def test_a_wrong_call_through_an_executor_returns_the_schema(connect):
     error = await agent.error("call_read_tool", name="list_branches", arguments={"owner": "acme"})
     assert "Missing repo" in error and '"required":["owner","repo"]' in error
     assert "Did you mean list_branches" in await agent.error("call_read_tool", name="list_branchs")
+
+
+async def test_each_of_several_needs_gets_its_best_match_and_no_schema_is_sent_in_vain(connect):
+    agent = await connect(forge=NOWHERE, access="write")
+    found = await agent.json("find_tools", query="create release, compare commits, delete a tag; edit a file")
+    tools = {tool["name"]: "input_schema" in tool for tool in found["items"][:4]}
+    assert tools == {"create_release": True, "compare_refs": True, "delete_tag": False, "edit_file": False}
+    assert "in your list" in found["note"]

@@ -1,6 +1,8 @@
 """`find_tools`, and an executor for each effect, so that a host can approve reads alone."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 from forgehand.catalog.ranking import ranked
@@ -21,26 +23,37 @@ class FoundTool:
     name: str
     call_with: str
     description: str
-    input_schema: Literally
+    input_schema: Literally | None  # left out where the model has it already, or cannot use it
     unavailable: str | None
 
 
 @operation(Effect.READ, listed=True)
 async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[FoundTool]:
-    """Find more tools, with their schemas, by plain words or by area: {areas}."""
+    """Find more tools, with their schemas, by plain words (several needs, parted by commas) or by area: {areas}."""
     tools = [tool for tool in registry.tools.values() if tool.area != AREA]
     named = [tool for tool in tools if spelling(tool.name) == spelling(query)]
     in_area = [tool for tool in tools if tool.area == spelling(query)]
-    matches = named or in_area or ranked(query[:500], tools)
+    wishes = [phrase for phrase in re.split("[,;]", query[:500]) if phrase.strip()]
+    matches = named or in_area or _in_turns([ranked(wish, tools) for wish in wishes])
     if not matches:
         raise NotFound(f"No tool matches {query[:100]!r}", f"Try other words, or an area: {registry.areas}")
-    found = [
-        FoundTool(
-            tool.name, executor_of(tool), tool.description, Literally(tool.input_schema), registry.why_unavailable(tool)
-        )
-        for tool in matches
-    ]
-    return (paging.filling() if in_area else paging.by(MATCHES_SHOWN)).slice(found)
+    listed = registry.listed()
+
+    def found(tool: Operation) -> FoundTool:
+        unavailable = registry.why_unavailable(tool)
+        schema = None if not named and (tool in listed or unavailable) else Literally(tool.input_schema)
+        return FoundTool(tool.name, executor_of(tool), tool.description, schema, unavailable)
+
+    page = (paging.filling() if in_area else paging.by(max(MATCHES_SHOWN, len(wishes)))).slice(
+        list(map(found, matches))
+    )
+    is_any_listed = any(item.input_schema is None and not item.unavailable for item in page.items)
+    return replace(page, note="A tool without a schema is in your list" if is_any_listed else None)
+
+
+def _in_turns(rankings: list[list[Operation]]) -> list[Operation]:
+    """Each ranking's best, then each one's second, and so on."""
+    return list({tool.name: tool for turn in zip_longest(*rankings) for tool in turn if tool}.values())
 
 
 @operation(Effect.READ, listed=True)

@@ -57,4 +57,4 @@ def _show_how_to_connect() -> None:
     click.secho("To connect it to your own forge:", bold=True)
     variables = f"-e {FORGEJO.url_variable}=https://git.example.org -e {FORGEJO.token_variable}=TOKEN"
     click.echo(f"  claude mcp add forgehand {variables} -- {program} serve")
-    click.echo("Other clients take the same command and variables; the README shows them as JSON.")
+    click.echo("For other clients, set those variables and run `forgehand config CLIENT`.")

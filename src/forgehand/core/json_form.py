@@ -48,13 +48,13 @@ def output_schema(hint: Any, naming: Naming) -> Schema:
     """The schema of what `to_json` makes of that type. Only numbers and booleans are never left out."""
     if get_origin(hint) is list:
         return {"type": "array", "items": output_schema(get_args(hint)[0], naming)}
-    if dataclasses.is_dataclass(hint):
+    if dataclasses.is_dataclass(hint) and hint is not Text:
         hints = get_type_hints(hint)
         present = {name: _without_none(member) for name, member in hints.items()}
         properties = {naming(n): output_schema(h, naming) for n, h in present.items() if h is not Image}
         required = [naming(name) for name, member in hints.items() if member in (int, float, bool)]
         return {"type": "object", "properties": properties} | ({"required": required} if required else {})
-    return {"type": "string"} if hint in (date, datetime) else shape_of(hint).schema
+    return {"type": "string"} if hint in (date, datetime, Text) else shape_of(hint).schema
 
 
 def _without_none(hint: Any) -> Any:

@@ -29,7 +29,7 @@ def resolve(noun: str, wanted: str, entries: Sequence[Entry], key: str = "name")
     tests: tuple[Callable[[Entry], bool], ...] = (
         lambda entry: entry[key] == text,
         lambda entry: _folded(entry[key]) == _folded(text),
-        lambda entry: str(entry.get("id")) == text.removeprefix("#"),
+        lambda entry: "id" in entry and str(entry["id"]) == text.removeprefix("#"),
     )
     for test in tests:
         matches = [entry for entry in entries if test(entry)]

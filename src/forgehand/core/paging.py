@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from forgehand.core.arguments import Id, Offset, Range
 from forgehand.core.call import Call
@@ -40,6 +40,10 @@ class Paging(Group):
     def filling(self) -> Self:
         """For lists that are wanted whole: with no `limit`, a page is as much as fits the reply."""
         return self.by(MOST_ITEMS)
+
+    def but(self, **changes: Any) -> Self:
+        """The same page, continued with other arguments, such as the sha that a branch stood for."""
+        return dataclasses.replace(self, origin=self.origin.but(**changes))
 
     def by(self, default_limit: int) -> Self:
         return dataclasses.replace(self, default_limit=default_limit)

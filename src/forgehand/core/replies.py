@@ -8,6 +8,8 @@ from functools import cache
 from types import NoneType
 from typing import Any, Generic, Self, TypeVar
 
+from forgehand.core.errors import InvalidInput
+
 Item = TypeVar("Item")
 
 
@@ -53,6 +55,8 @@ class Text:
     def window(cls, whole: str | None, rest: Next, offset: int = 0, borders: tuple[str, ...] = ("\n",)) -> Self:
         """`whole` from `offset` on. If it is cut, `rest` continues it through its `offset` argument."""
         total = len(whole or "")
+        if whole is not None and offset > total:
+            raise InvalidInput(f"offset {offset} is past the text's {total} characters", "Lower it")
 
         def explain_cut(kept: int) -> str:
             end = offset + kept

@@ -39,13 +39,15 @@ def differences(asked: Mapping[str, Any], stored: Mapping[str, Any]) -> list[str
     return [name for name, value in asked.items() if value is not None and _plain(value) != _plain(stored[name])]
 
 
-def confirm(what: str, asked: Mapping[str, Any], stored: Mapping[str, Any]) -> None:
+def confirm(what: str, asked: Mapping[str, Any], stored: Mapping[str, Any], why: str | None = None) -> None:
     """Raises unless all took. `what` says what is true regardless, as in "Issue #7 was created"."""
     if missed := differences(asked, stored):
         took = [name for name, value in asked.items() if value is not None and name not in missed]
         details = "; ".join(f"{name} is {_brief(stored[name])}, not {_brief(asked[name])}" for name in missed)
         cause = f"{what}, but not as asked: {details}" + (f". Stored as asked: {', '.join(took)}" if took else "")
-        raise Conflict(cause, "The user may lack the right to set that. Do not repeat the parts that were stored")
+        raise Conflict(
+            cause, f"{why or 'The user may lack the right to set that'}. Do not repeat the parts that were stored"
+        )
 
 
 def changes(fields: Mapping[str, Any], clear: Iterable[str] | None = None) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from forgehand.core.call import Call
 from forgehand.core.errors import InvalidInput
-from forgehand.core.replies import Fitted, Image, marker
+from forgehand.core.replies import Fitted, Image, Text, json_only, marker
 from forgehand.documents.excerpts import Excerpt, Matches, Window
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
@@ -46,12 +46,12 @@ class Part:
     extraction_type: str
     text_extracted: bool
     truncated: bool
-    content: str
+    content: Text
     matches: list[Match]
     total_chars: int | None
     size: int
     local_path: str | None
-    file_uri: str | None
+    file_uri: str | None = json_only()
     note: str
 
 
@@ -59,7 +59,7 @@ class Part:
 class Document(Fitted):
     attachment: AttachmentFacts | None
     local_path: str | None
-    file_uri: str | None
+    file_uri: str | None = json_only()
     local_size: int
     extraction_type: str
     text_extracted: bool
@@ -226,7 +226,7 @@ class _Draft:
             extraction_type=record.kind,
             text_extracted=record.chars > 0,
             truncated=truncated,
-            content=shown.content,
+            content=Text.window(shown.content, self.call.again()),
             matches=shown.matches,
             total_chars=record.chars if truncated or self.options.offset else None,
             size=record.size,

@@ -65,11 +65,11 @@ async def get_ci_failures(
         note = f"Actions jobs could not be read. {failure}"
     explained = {job.run_id for job in failed}
     red = _unexplained(repo, checks, runs, explained)
-    page = replace(paging, origin=paging.origin.but(ref=sha, index=None)).by(JOBS_PER_PAGE).slice(failed)
+    page = paging.but(ref=sha, index=None).by(JOBS_PER_PAGE).slice(failed)
     return CiFailures(
         sha=sha,
         state="failure" if failed or red else overall_state([*checks, *map(_as_check, runs)]),
-        note=note,
+        note=note or ("The forge has no log for these checks; a target_url may lead to one" if red else None),
         checks=Page(red, len(red), lambda _: repo.next("get_commit_statuses", ref=sha)),
         jobs=replace(page, items=await asyncio.gather(*(_with_log(actions, job) for job in page.items))),
     )

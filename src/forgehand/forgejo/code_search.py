@@ -65,7 +65,7 @@ async def search_code(
     more = scan.seen == wanted.stop
     found = CodeMatches(commit, None if more else scan.seen, "; ".join(notes) or None)
     # The marker names the commit, so that a push between two pages loses no line.
-    pinned = dataclasses.replace(paging, origin=paging.origin.but(ref=commit))
+    pinned = paging.but(ref=commit)
     return _fitted(call, found, pinned.wrap(scan.hits[: paging.limit], found.total, more=more))
 
 

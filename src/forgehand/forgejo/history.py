@@ -1,7 +1,7 @@
 """Lists of commits, and what lies between two."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -54,7 +54,7 @@ async def list_commits(repo: Repo, paging: Paging, ref: str | None = None, path:
     """List commits, newest first: the log of a branch, tag or sha, or the history of one file or directory."""
     sha = await resolve_ref(repo, ref)
     # The marker names the commit, so that a push between two pages repeats none.
-    paging = replace(paging, origin=paging.origin.but(ref=sha))
+    paging = paging.but(ref=sha)
     if path:
         return await _commits_touching(repo, sha, path, paging)
     return await repo.page("commits", paging=paging, view=CommitRow.of, key=None, sha=sha, **BARE_COMMIT)
@@ -78,7 +78,7 @@ async def compare_refs(
     merge_base = await _merge_base(repo, commits) if commits else head_sha
 
     def list_of(part: str) -> Paging:
-        return replace(paging, origin=paging.origin.but(base=base_sha, head=head_sha, only=part))
+        return paging.but(base=base_sha, head=head_sha, only=part)
 
     files = None if only == "commits" else await _differences(repo, merge_base or base_sha, head_sha)
     return Comparison(
@@ -89,7 +89,7 @@ async def compare_refs(
         behind=behind,
         note=None if merge_base else "They share no history, so the files are compared with base itself.",
         commits=None if only == "files" else list_of("commits").by(100).slice([CommitRow.of(c) for c in commits]),
-        files=None if files is None else list_of("files").filling().slice(files),
+        files=None if files is None else list_of("files").by(100).slice(files),
     )
 
 

@@ -111,7 +111,7 @@ class Issue:
 async def list_repo_issues(
     repo: Repo, filters: IssueFilter, paging: Paging, state: State = "open", query: str | None = None
 ) -> Page[IssueRow]:
-    """List issues, open ones by default, without their bodies. query searches their text."""
+    """List issues, newest first and open ones by default, without their bodies. query searches bodies too."""
     return await filters.page(repo, paging, lambda issue: IssueRow.of(repo, issue), type="issues", state=state, q=query)
 
 

@@ -68,8 +68,7 @@ class MergeRules:
         yield from (f"it depends on {name}" for name in self.dependencies)
 
     def _by_reviews(self, reviews: Sequence[Review]) -> Iterator[str]:
-        latest = {review.author: review for review in reviews if review.state in ("APPROVED", "REQUEST_CHANGES")}
-        verdicts = [review for review in latest.values() if review.official and "dismissed" not in review.flags]
+        verdicts = [review for review in _verdicts(reviews) if review.official]
         approvals = sum(
             review.state == "APPROVED" and not ("stale" in review.flags and self._demands("ignore_stale_approvals"))
             for review in verdicts
@@ -99,6 +98,18 @@ class MergeRules:
 
     def _demands(self, rule: str) -> bool:
         return bool((self.protection or {}).get(rule))
+
+
+def unenforced(entries: Sequence[Review], checks: Sequence[Check]) -> str | None:
+    """For a pull request that can be merged, lest that be read as "should"."""
+    objections = [f"{r.author} requested changes" for r in _verdicts(entries) if r.state == "REQUEST_CHANGES"]
+    objections += ["a check fails"] * (overall_state(checks) == "failure")
+    return f"No rule stops the merge, but {' and '.join(objections)}" if objections else None
+
+
+def _verdicts(reviews: Sequence[Review]) -> list[Review]:
+    latest = {review.author: review for review in reviews if review.state in ("APPROVED", "REQUEST_CHANGES")}
+    return [review for review in latest.values() if "dismissed" not in review.flags]
 
 
 def _matches(pattern: str, name: str, wild: str = ".") -> bool:

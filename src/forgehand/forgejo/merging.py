@@ -49,6 +49,7 @@ async def merge_pull_request(
     head_sha: HeadSha | None = None,
     delete_branch: bool = False,
     title: Annotated[str | None, "Of the merge commit"] = None,
+    body: Annotated[str | None, "Its further lines; a squash keeps no commit's message"] = None,
     when_checks_pass: bool = False,
 ) -> Merge:
     """Merge a pull request, or schedule that for when its required checks pass."""
@@ -60,11 +61,12 @@ async def merge_pull_request(
     if delete_branch:
         require_head_in_reach(repo, pull)
     chosen = _allowed_style(pull["base"].get("repo") or {}, style)
-    if title and chosen in ("rebase", "fast-forward-only"):
-        raise InvalidInput(f"The style {chosen} makes no commit that could have a title", "Leave out title")
+    if (title or body) and chosen in ("rebase", "fast-forward-only"):
+        raise InvalidInput(f"The style {chosen} makes no commit that could have a message", "Leave out title and body")
     request = {
         "Do": chosen,
         "MergeTitleField": title or "",
+        "MergeMessageField": body or "",
         "head_commit_id": pull["head"]["sha"],  # in full, and so that no push during the wait slips in
         "delete_branch_after_merge": delete_branch,
         "merge_when_checks_succeed": when_checks_pass,

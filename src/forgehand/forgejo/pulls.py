@@ -16,7 +16,7 @@ from forgehand.forgejo.comments import all_comments
 from forgehand.forgejo.history import CommitRow
 from forgehand.forgejo.issues import Issue, State
 from forgehand.forgejo.labels import label_names
-from forgehand.forgejo.mergeability import MergeRules
+from forgehand.forgejo.mergeability import MergeRules, unenforced
 from forgehand.forgejo.numbering import below, fetch_issue, fetch_pull
 from forgehand.forgejo.people import author_of
 from forgehand.forgejo.pull_tips import BranchTip, state_of
@@ -90,6 +90,7 @@ class PullRequest(Issue):
     can_merge: bool
     merge_blockers: list[str]
     merge_caveat: str | None
+    note: str | None
     files: Page[ChangedFile]
     checks: Page[Check]
     recent_reviews: Page[Review]
@@ -148,6 +149,7 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
         can_merge=not blockers,
         merge_blockers=blockers,
         merge_caveat=rules.caveat(more_files=files.more),
+        note=None if blockers else unenforced(entries, checks),
         files=files,
         checks=Paging(repo.next("get_commit_statuses", ref=sha)).filling().slice(checks),
         recent_reviews=Page.newest(given(entries), repo.next("list_pull_reviews", index=index)),

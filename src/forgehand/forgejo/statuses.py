@@ -92,7 +92,7 @@ async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitSta
     sha = await resolve_ref(repo, ref)
     checks = await checks_on(repo, sha)
     state = overall_state(checks)
-    pinned = replace(paging, origin=paging.origin.but(ref=sha))
+    pinned = paging.but(ref=sha)
     return CommitStatus(
         sha=sha,
         state=state,

@@ -1,7 +1,6 @@
 """What a commit holds, folder by folder. The contents endpoint can take a minute over a large folder."""
 
 import asyncio
-import dataclasses
 import math
 from dataclasses import dataclass, field
 from typing import Annotated, Self
@@ -115,4 +114,4 @@ async def _tree_at(repo: Repo, ref: str | None) -> Tree:
 
 def _page(entries: list[Entry], paging: Paging, tree: Tree) -> Page[Entry]:
     # The marker names the commit, so that a push between two pages loses no entry.
-    return dataclasses.replace(paging, origin=paging.origin.but(ref=tree.commit)).filling().slice(entries)
+    return paging.but(ref=tree.commit).filling().slice(entries)

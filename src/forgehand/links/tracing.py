@@ -75,7 +75,7 @@ async def trace_issue(
     shas = {commit.sha for commit in trail.commits}
 
     def listed(part: Part, items: Sequence[Item]) -> Page[Item] | None:
-        return replace(paging, origin=paging.origin.but(only=part)).slice(items) if only in (None, part) else None
+        return paging.but(only=part).slice(items) if only in (None, part) else None
 
     pulls: Page[Any] | None = listed("pulls", trail.pulls)
     if pulls:

@@ -12,6 +12,7 @@ from forgehand.redmine import reach
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine
 from forgehand.redmine.issue_checks import check_fields, check_private_issue, check_right
 from forgehand.redmine.issue_fields import IssueFields, Wanted, difference, explained, state_of
+from forgehand.redmine.parents import ParentWatch
 from forgehand.redmine.relations import count_subtasks
 from forgehand.redmine.scope import Project
 
@@ -22,6 +23,7 @@ AREA = "issues"
 class NewIssue:
     id: int
     stored: dict[str, Any]  # with the defaults that Redmine filled in
+    parent_changed: dict[str, str]
     updated_on: str
 
 
@@ -33,6 +35,7 @@ class IssueCopy:
     attachments: int | None
     subtasks: int | None
     linked: bool
+    parent_changed: dict[str, str]
     updated_on: str
 
 
@@ -40,11 +43,12 @@ class IssueCopy:
 async def create_issue(project: Project, subject: str, fields: IssueFields) -> NewIssue:
     """Create an issue. Fields take names."""
     wanted = await _wanted(project, subject, fields)
+    parent = await ParentWatch.start(project.redmine, fields.parent_id)
     issue = await _post(project, wanted)
     writes.confirm(f"Issue #{issue['id']} was created", wanted.asked(), wanted.stored(issue))
     state = state_of(issue)
     obvious = {"private": False, "doneRatio": 0} | {name: state[name] for name in ("project", "subject", "description")}
-    return NewIssue(issue["id"], difference(obvious, state)[0], issue["updated_on"])
+    return NewIssue(issue["id"], difference(obvious, state)[0], await parent.changes(), issue["updated_on"])
 
 
 @operation(Effect.WRITE, confined=True)
@@ -75,6 +79,7 @@ async def copy_issue(
     }
     switches = {"copy_attachments": attachments, "copy_subtasks": subtasks, "link_copy": link}
     options = {name: "1" for name, on in switches.items() if on}
+    parent = await ParentWatch.start(redmine, fields.parent_id or original.get("parent", {}).get("id"))
     copy_id = (await _post(project, wanted, copy_from=issue_id, **options))["id"]
     done = f"Issue #{copy_id} was created as a copy"
     try:
@@ -87,7 +92,9 @@ async def copy_issue(
     writes.confirm(done, wanted.asked() | counts, wanted.stored(copy) | {"attachments": files, "subtasks": below})
     unlike, lost = difference(state_of(original), state_of(copy))
     linked = any(relation["relation_type"] == "copied_to" for relation in copy.get("relations", []))
-    return IssueCopy(copy_id, unlike, lost, files or None, below or None, linked, copy["updated_on"])
+    return IssueCopy(
+        copy_id, unlike, lost, files or None, below or None, linked, await parent.changes(), copy["updated_on"]
+    )
 
 
 async def _wanted(project: Project, subject: str, fields: IssueFields, original: Json | None = None) -> Wanted:

@@ -14,6 +14,7 @@ from forgehand.redmine import issue_checks as checks
 from forgehand.redmine import reach
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issue_fields import IssueFields, Named, Wanted, difference, explained, state_of
+from forgehand.redmine.parents import DERIVED, ParentWatch
 from forgehand.redmine.relations import related_ids
 from forgehand.redmine.scope import Project
 
@@ -32,7 +33,9 @@ class UpdatedIssue:
     changed: dict[str, Any]
     cleared: list[str]
     no_longer_related: list[int]
+    parent_changed: dict[str, str]
     journal_id: int | None  # of the note
+    private_notes: bool | None
     updated_on: str
 
 
@@ -58,7 +61,7 @@ async def update_issue(
     note = Note(notes, private_notes) if notes and notes.strip() else None
     if private_notes and not note:
         raise InvalidInput("privateNotes needs notes", "To hide the issue itself, pass private")
-    before = await redmine.issue(issue_id, "allowed_statuses", "journals", "relations")
+    before = await redmine.issue(issue_id, "allowed_statuses", "journals", "relations", "children")
     home = await Project.of(redmine, before)
     project = await Project.provide(redmine, project_id) if project_id else home
     given = {"subject": subject and subject.strip(), **await fields.resolved(project)}
@@ -67,6 +70,9 @@ async def update_issue(
     if project.id != home.id:
         standard["project"] = Named(project.id, project.name)
     wanted = await _checked(project, before, standard, fields, note)
+    moves_parent = standard.keys() & {*DERIVED, "status", "parentId", "estimatedHours"}
+    parent_id = fields.parent_id or before.get("parent", {}).get("id")
+    parent = await ParentWatch.start(redmine, parent_id if moves_parent else None)
     if updated_on:
         await _check_unchanged(redmine, issue_id, updated_on)
 
@@ -80,8 +86,19 @@ async def update_issue(
     unrelated = sorted(related_ids(before) - related_ids(after))
     also = [name for name in (*changed, *cleared) if name not in asked] + [f"the relation to #{n}" for n in unrelated]
     side_effects = f" (which also changed {', '.join(also)})" if also else ""
-    writes.confirm(f"Redmine accepted the update of #{issue_id}{side_effects}", asked, stored)
-    return UpdatedIssue(issue_id, changed, cleared, unrelated, journal.get("id"), after["updated_on"])
+    is_derived = before.get("children") and DERIVED.intersection(writes.differences(asked, stored))
+    why = "Redmine derives a parent's priority, dates and progress: change its subtasks" if is_derived else None
+    writes.confirm(f"Redmine accepted the update of #{issue_id}{side_effects}", asked, stored, why)
+    return UpdatedIssue(
+        id=issue_id,
+        changed=changed,
+        cleared=cleared,
+        no_longer_related=unrelated,
+        parent_changed=await parent.changes(),
+        journal_id=journal.get("id"),
+        private_notes=journal.get("private_notes") or None,
+        updated_on=after["updated_on"],
+    )
 
 
 async def _checked(

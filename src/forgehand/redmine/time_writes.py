@@ -24,7 +24,7 @@ async def log_time(
     hours: Span,
     issue_id: Id | None = None,
     project_id: str | None = None,
-    activity: str | None = None,
+    activity: Annotated[str | None, "Such as Development; needed unless the site has a default"] = None,
     spent_on: Annotated[Day | None, "Default: today"] = None,
     comments: str | None = None,
     user: Annotated[str, "Whose time it is"] = "me",

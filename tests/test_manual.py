@@ -1,0 +1,78 @@
+"""The manual's examples work, and its links lead somewhere. Installing and the demo have tests of their own."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.chart import chart_of
+from forgehand.core.settings import flag_of, options
+from forgehand.sandbox.gitea import forge_binary, running_forge
+from forgehand.sandbox.sample import seed
+
+ROOT = Path(__file__).parent.parent
+README = (ROOT / "README.md").read_text()
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def block(text, language):
+    return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
+
+
+def shell(script, folder, **environment):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment |= {"PATH": path, "FORGEHAND_CACHE_DIR": str(folder)}
+    return subprocess.run(["sh", "-ec", script], env=environment, capture_output=True, text=True, cwd=folder)
+
+
+def test_the_first_screen_connects(gitea, developer, redmine, project, tmp_path):
+    script = block(README, "sh").replace("https://git.example.org", gitea.url).replace("your-token", developer.token)
+    script = script.replace("https://redmine.example.org", redmine.url).replace("your-key", redmine.developer.key)
+    result = shell(script, tmp_path)
+    report, brace, entry = result.stdout.partition("{")
+    assert (result.returncode, report.count("  ok  ")) == (0, 6), result
+    assert json.loads(brace + entry)["mcpServers"]["forgehand"]["env"]["REDMINE_URL"] == redmine.url
+
+
+@pytest.mark.live
+def test_the_calls_print_what_the_readme_shows(tmp_path):
+    examples = [example.partition("\n") for example in re.split(r"(?m)^\$ ", block(README, "console"))[1:]]
+    assert examples
+    with running_forge(forge_binary(), tmp_path) as forge:
+        environment = {"FORGEJO_URL": forge.url, "FORGEJO_ACCESS_TOKEN": seed(forge).token}
+        for command, _, shown in examples:
+            result = shell(command, tmp_path, **environment)
+            pattern = ".*".join(map(re.escape, shown.split("…")))
+            assert re.fullmatch(pattern, result.stdout + result.stderr, re.DOTALL), result
+
+
+def test_the_sample_operation_works(gitea, developer, repo, tmp_path):
+    repo.api("PUT", "/topics/shipping")
+    sample = block((ROOT / "docs/contributing.md").read_text(), "python")
+    (tmp_path / "run.py").write_text(
+        "from forgehand.cli.main import main\nfrom forgehand.forgejo import repos\n"
+        f"exec({sample!r}, vars(repos))\nmain()\n"
+    )
+    command = f"python run.py call list_topics owner={repo.owner} repo={repo.name}"
+    result = shell(command, tmp_path, FORGEJO_URL=gitea.url, FORGEJO_ACCESS_TOKEN=developer.token)
+    assert result.stdout == "(1) name\nshipping\n", result
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_pages_and_headings(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]*\.(?:md|svg)|)(?:#([\w-]+))?\)", page.read_text()):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / name if name else page).read_text())
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
+
+
+def test_every_flag_is_described():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [flag for flag in map(flag_of, options()) if flag not in manual] == []
+
+
+def test_the_chart_shows_the_recorded_figures():
+    assert (ROOT / "docs/tokens.svg").read_text() == chart_of((ROOT / "docs/benchmarks.md").read_text())
