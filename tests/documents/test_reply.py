@@ -46,9 +46,9 @@ def test_windows_join_up_to_the_text_within_every_budget(holding, piece, repeats
     while offset is not None:
         document = compose(call, extraction, ReadOptions(max_chars, part_limit, offset=offset))
         (part,) = document.parts
-        assert 0 < len(part.content) <= min(max_chars or part_limit, part_limit)
+        assert 0 < len(part.content.content) <= min(max_chars or part_limit, part_limit)
         assert max_chars or call.size_of(document) <= 2000
-        joined += part.content
+        joined += part.content.content
         offset = next_call(part.note)[1]["offset"] if part.truncated else None
     assert joined == text
 

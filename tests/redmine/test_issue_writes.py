@@ -249,9 +249,7 @@ async def test_what_a_subtask_does_to_its_parent_is_told(connect, redmine, site)
 
 async def test_an_offset_past_the_end_is_refused(redmine_agent, site):
     issue = site.add(description="Short")
-    assert "past the text's 5" in await redmine_agent.error(
-        "getIssueField", issueId=issue, field="description", offset=6
-    )
+    assert "past the text's 5" in await redmine_agent.error("getIssueField", issueId=issue, offset=6)
 
 
 async def test_read_only_and_disabled_fields(redmine_agent, site, strict_issue):

@@ -51,15 +51,14 @@ class Part:
     total_chars: int | None
     size: int
     local_path: str | None
-    file_uri: str | None = json_only()
     note: str
+    file_uri: str | None = json_only()
 
 
 @dataclass(frozen=True)
 class Document(Fitted):
     attachment: AttachmentFacts | None
     local_path: str | None
-    file_uri: str | None = json_only()
     local_size: int
     extraction_type: str
     text_extracted: bool
@@ -69,6 +68,7 @@ class Document(Fitted):
     note: str | None
     compression_notes: list[str]
     image: Image | None
+    file_uri: str | None = json_only()
 
 
 def compose(

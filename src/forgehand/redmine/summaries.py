@@ -104,7 +104,7 @@ async def get_project_summary(survey: Survey) -> Summary:
 
 @operation(Effect.READ)
 async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None = None) -> Page[Load]:
-    """Show the team's workload, and who is overloaded: open and overdue issues and hours left per assignee, busiest first.
+    """Show the workload, or who is overloaded: open and overdue issues and hours left per assignee, busiest first.
 
     Up to 20,000 open issues.
     """

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from urllib.parse import unquote
 
 from forgehand.core.arguments import Offset, ParsedBy, Range
-from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.errors import NotFound
 from forgehand.core.http import build_path
 from forgehand.core.names import suggestion
 from forgehand.core.operation import Effect, operation
@@ -106,8 +106,6 @@ async def get_wiki_page(
     page = latest = await fetch_page(project, page_title)
     if wiki_version is not None and wiki_version != latest["version"]:
         page = await _older(project, latest, wiki_version)
-    if offset > len(page["text"]):
-        raise InvalidInput(f"offset {offset} is past the text's {len(page['text'])} characters", "Lower it")
     named = {"projectId": project.identifier, "pageTitle": page["title"]}
     files = OffsetPaging(redmine.next("listWikiAttachments", **named)).filling()
     return WikiPage(
