@@ -19,9 +19,11 @@ def main(chosen: list[str]) -> None:
     for name in chosen or names:
         print(f"\n## {name}\n", flush=True)
         command = [sys.executable, "-m", f"benchmarks.{name}"]
-        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-        print(output, end="")
-        record(name, output)
+        done = subprocess.run(command, capture_output=True, text=True, check=False)  # the servers log every call
+        print(done.stdout, end="")
+        if done.returncode:
+            sys.exit(done.stderr)
+        record(name, done.stdout)
 
 
 def record(name: str, output: str) -> None:

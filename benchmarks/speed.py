@@ -12,7 +12,7 @@ from benchmarks.data import BIG_FILE, PULL, ForgeData, RedmineData, seeded_forge
 from benchmarks.servers import megabytes, real_servers
 from tests.support.proxy import Request, running_proxy
 
-STARTS, READS = 15, 101
+STARTS, READS = 25, 101
 LINK_SECONDS = 0.5
 
 
@@ -26,23 +26,24 @@ async def starts(access: Access, team: ForgeData, tickets: RedmineData) -> None:
         "get_repo": [program, "call", "get_repo", f"owner={team.repo.owner}", f"repo={team.repo.name}"],
         "listProjects": [program, "call", "listProjects"],
     }
-    seconds, memory = {name: [] for name in (OURS, *PEERS, *shell_calls)}, {}
+    seconds, memory = {name: [] for name in (OURS, *PEERS, *shell_calls)}, {name: [] for name in (OURS, *PEERS)}
     for _ in range(STARTS):
         for name in (OURS, *PEERS):
             async with started(name, access) as server:
                 seconds[name].append(server.start_seconds)
-                memory[name] = megabytes(server.pid)
+                memory[name].append(megabytes(server.pid))
         for name, command in shell_calls.items():
             began = time.perf_counter()
             subprocess.run(command, env=access.environment, check=True, capture_output=True)
             seconds[name].append(time.perf_counter() - began)
-    median = {name: statistics.median(runs) for name, runs in seconds.items()}
-    peer = min(PEERS, key=median.get)
-    start, size = median[OURS] / median[peer], memory[OURS] / memory[peer]
-    row(f"Start ÷ the fastest peer's ({peer})", f"{start:.2f} ({median[OURS]:.2f} s)", "≤ 1", start <= 1)
-    row("Memory after the start ÷ that peer's", f"{size:.2f} ({memory[OURS]:.0f} MB)", "≤ 1.05", size <= 1.05)
+    best = {name: min(runs) for name, runs in seconds.items()}  # a start is the same work each time; the rest is noise
+    peer = min(PEERS, key=best.get)
+    ours, theirs = (statistics.median(memory[name]) for name in (OURS, peer))
+    start, size = best[OURS] / best[peer], ours / theirs
+    row(f"Start ÷ the fastest peer's ({peer})", f"{start:.2f} ({best[OURS]:.2f} s)", "≤ 1", start <= 1)
+    row("Memory after the start ÷ that peer's", f"{size:.3f} ({ours:.0f} MB)", "≤ 1.05", size <= 1.05)
     for name in shell_calls:
-        share = median[name] / median[OURS]
+        share = best[name] / best[OURS]
         row(f"`forgehand call {name}` ÷ the server's start", f"{share:.2f}", "< 0.5", share < 0.5)
 
 
@@ -64,7 +65,7 @@ async def one_request(access: Access, team: ForgeData, tickets: RedmineData) -> 
                 ours.append(server.transcript.seconds)
                 plain.append(rest.transcript.seconds)
             call, request = statistics.median(ours), statistics.median(plain)
-            figure = f"{call / request:.2f} ({request * 1000:.0f} ms + {(call - request) * 1000:.1f})"
+            figure = f"{call / request:.2f} ({request * 1000:.0f} ms, {(call - request) * 1000:+.1f})"
             row(f"`{arguments.get('name', tool)}` ÷ the same REST call", figure, "≤ 1.15", call / request <= 1.15)
         refusals = []
         for _ in range(READS):

@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from forgehand.forgejo import trees
 from tests.support.agent import next_call
 from tests.support.documents import docx_of, pdf_of, zip_of
 from tests.support.forge import SeededRepo
@@ -135,3 +136,15 @@ async def test_a_document_comes_as_text_that_is_not_to_be_written_back(agent, re
         assert (read["extracted_from"], read["size"]) == (kind, len(files[path]))
     found = await agent.json("read_repo_document", **repo.address, filepath="a.pdf", query="two")
     assert found["parts"][0]["matches"][0]["location"] == "page 2"
+
+
+async def test_a_large_tree_is_read_only_as_far_as_the_page_needs(agent, sample, sent, monkeypatch):
+    whole = await agent.walk("get_repo_tree", **sample.address, limit=400)
+    monkeypatch.setattr(trees, "ALWAYS_READ_WHOLE", 1000)
+    sent.clear()
+    first = await agent.json("get_repo_tree", **sample.address, limit=400)
+    assert sum("/git/trees/" in request.url.path for request in sent) == 1
+    assert "total" not in first and f"{len(whole) + 2} files and folders" in first["note"]
+    for limit in (400, 1000):
+        assert await agent.walk("get_repo_tree", **sample.address, limit=limit) == whole
+    assert sorted(entry["path"] for entry in whole) == sorted({entry["path"] for entry in whole}) and len(whole) > 1100

@@ -1,7 +1,6 @@
 """The operator's settings. Flags win over the environment, and the environment over the file."""
 
 import json
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -140,6 +139,8 @@ def _parsed(source: str, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
+    import tomllib  # most starts have no file
+
     try:
         raw = path.read_bytes()
         document = tomllib.loads(raw.decode(json.detect_encoding(raw)))

@@ -18,8 +18,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from forgehand import __version__
 from forgehand.documents.manifest import MANIFEST, Record, read_records, safe_suffix
 
@@ -64,6 +62,8 @@ class Snapshot:
 
     @property
     def root(self) -> Path:
+        from platformdirs import user_cache_path  # spared a start that reads no file
+
         return (self.cache_dir or user_cache_path("forgehand", appauthor=False)) / LAYOUT
 
     @contextmanager

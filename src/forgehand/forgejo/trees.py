@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
 from forgehand.core.errors import InvalidInput, NotFound, Unsupported
@@ -18,6 +18,8 @@ from forgehand.forgejo.refs import resolve_ref
 AREA = "files"
 
 MOST_ENTRIES = 500_000
+# The forge lists the whole tree again for each page, so reading all pages takes quadratic time.
+ALWAYS_READ_WHOLE = 5_000
 _TYPES = {"040000": "dir", "120000": "symlink", "160000": "submodule"}
 
 
@@ -52,14 +54,18 @@ class Tree:
         return NotFound(f"{self.repo.full_name} has no {path} there", f"{hint}get_repo_tree lists the files")
 
     async def listing(self, path: str, *, recursive: bool = False) -> list[Entry]:
+        return (await self.leading(path, recursive=recursive))[0]
+
+    async def leading(self, path: str, *, recursive: bool, files: int | None = None) -> tuple[list[Entry], int]:
+        """The entries and their total. In a large tree it may stop once it has more than `files` files."""
         if not path:
-            return await self._fetch(self.commit, "", recursive) if self.commit else []
+            return await self._fetch(self.commit, "", recursive, files) if self.commit else ([], 0)
         entry = await self.entry(path)
         if entry is None:
             raise await self.missing(path)
         if entry.type != "dir":
             raise InvalidInput(f"{path} is a {entry.type}, not a directory", "Read it with get_file_contents")
-        return await self._fetch(entry.sha, path, recursive)
+        return await self._fetch(entry.sha, path, recursive, files)
 
     async def _folder(self, path: str) -> dict[str, Entry]:
         async def load() -> dict[str, Entry]:
@@ -72,7 +78,7 @@ class Tree:
             self._folders[path] = asyncio.create_task(load())
         return await self._folders[path]
 
-    async def _fetch(self, sha: str, folder: str, recursive: bool) -> list[Entry]:
+    async def _fetch(self, sha: str, folder: str, recursive: bool, files: int | None) -> tuple[list[Entry], int]:
         async def page(number: int) -> Json:
             found: Json = await self.repo.get("git", "trees", sha, recursive=recursive, per_page=1000, page=number)
             return found
@@ -82,8 +88,16 @@ class Tree:
         total, size = first.get("total_count") or 0, len(first.get("tree") or []) or 1
         if total > MOST_ENTRIES:
             raise Unsupported(f"The tree has {total:,} entries, over the limit of {MOST_ENTRIES:,}", "Pass a path")
-        later = await asyncio.gather(*(page(number) for number in range(2, math.ceil(total / size) + 1)))
-        return [Entry.of(entry, folder) for found in (first, *later) for entry in found.get("tree") or []]
+        entries = [Entry.of(entry, folder) for entry in first.get("tree") or []]
+        numbers = range(2, math.ceil(total / size) + 1)
+        while numbers:
+            lacking = files + 1 - len(_files(entries)) if files and total > ALWAYS_READ_WHOLE else total
+            if lacking <= 0:
+                return entries, total
+            count = math.ceil(lacking / size)
+            later, numbers = await asyncio.gather(*map(page, numbers[:count])), numbers[count:]
+            entries += [Entry.of(entry, folder) for found in later for entry in found.get("tree") or []]
+        return entries, len(entries)
 
 
 @operation(Effect.READ, listed=True)
@@ -104,8 +118,17 @@ async def get_repo_tree(
     """List all files below a path, recursively."""
     matches = glob_matcher(glob)
     tree = await _tree_at(repo, ref)
-    files = [entry for entry in await tree.listing(path, recursive=True) if entry.type != "dir"]
-    return _page([f for f in files if matches(f.path) or matches(f.path.removeprefix(f"{path}/"))], paging, tree)
+    enough = None if glob else paging.filling().offset + paging.filling().limit
+    entries, total = await tree.leading(path, recursive=True, files=enough)
+    found = [f for f in _files(entries) if matches(f.path) or matches(f.path.removeprefix(f"{path}/"))]
+    page = _page(found, paging, tree)
+    if len(entries) == total:
+        return page
+    return replace(page, total=None, note=f"There are {total} files and folders in all. path or glob narrows the list")
+
+
+def _files(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.type != "dir"]
 
 
 async def _tree_at(repo: Repo, ref: str | None) -> Tree:
