@@ -2,6 +2,8 @@
 
 import secrets
 
+from tests.support.agent import next_call
+
 
 async def test_the_shared_lists(redmine, redmine_agent, project):
     statuses = {row["name"]: row["closed"] for row in await redmine_agent.walk("listStatuses", limit=4)}
@@ -75,3 +77,10 @@ async def test_custom_fields_with_and_without_admin_rights(redmine, redmine_agen
             Issue.where(tracker_id: {tracker}).destroy_all
             Tracker.find({tracker}).then {{ |tracker| tracker.custom_fields.to_a.each(&:destroy); tracker.destroy }}
             nil""")
+
+
+async def test_a_profile_continues_by_id_however_the_user_was_named(redmine_agent, redmine):
+    for _ in range(2):
+        redmine.add_project()
+    text = await redmine_agent.text("getUser", user=redmine.manager.name, limit=1)
+    assert next_call(text) == ("getUser", {"user": str(redmine.manager.id), "limit": 1, "offset": 1})

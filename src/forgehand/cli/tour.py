@@ -1,12 +1,13 @@
 """The demo's tour: what an agent would send, and what it would get."""
 
 import json
+import subprocess
 from dataclasses import dataclass
 from textwrap import indent
-from typing import Any
+from typing import Any, TextIO, cast
 
 import click
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 from mcp_types import TextContent, TextResourceContents
 
 from forgehand.core.replies import compact_json
@@ -14,7 +15,8 @@ from forgehand.sandbox.sample import OWNER, REPO, TERMS_ID
 
 
 async def tour(command: list[str], environment: dict[str, str]) -> None:
-    async with Client(StdioServerParameters(command=command[0], args=command[1:], env=environment)) as client:
+    server = StdioServerParameters(command=command[0], args=command[1:], env=environment)
+    async with Client(stdio_client(server, errlog=cast(TextIO, subprocess.DEVNULL))) as client:  # no log in the tour
         guide = _Guide(client)
         await guide.read("Read the issue as a resource", "issue/1")
         await guide.call("Read the PDF attached to it", "read_attachment", index=1, attachment_id=TERMS_ID)

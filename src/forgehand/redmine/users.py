@@ -62,7 +62,7 @@ async def get_user(redmine: Redmine, user: Annotated[str, "A name, login or id"]
     if answer is None:
         cause = f"{person['name']} (id {person['id']}) is a group, or a user who is locked or hidden from you"
         raise NotFound(cause, "listMembers shows their roles in a project")
-    return await _user(redmine, answer, paging)
+    return await _user(redmine, answer, paging.but(user=str(person["id"])))
 
 
 @operation(Effect.READ, confined=True)
