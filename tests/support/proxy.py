@@ -84,6 +84,10 @@ class Proxy(ThreadingHTTPServer):
         """
         self._rules.insert(0, [method, re.compile(pattern), answer, times])
 
+    def handle_error(self, request, client_address):
+        if not self.closing.is_set():  # closing cuts off the requests that were being forwarded
+            super().handle_error(request, client_address)
+
     def silence(self, request):
         """An answer that never comes."""
         self.closing.wait()
