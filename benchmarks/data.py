@@ -46,7 +46,6 @@ class Writer:
 
 @dataclass(frozen=True)
 class ForgeData:
-    url: str
     repo: SeededRepo
     issues: list[dict]  # newest first
     comments: list[dict]
@@ -56,7 +55,6 @@ class ForgeData:
 
 @dataclass(frozen=True)
 class RedmineData:
-    url: str
     user: RedmineUser
     project: str
     spare_project: int  # for writes, which must not change what is listed
@@ -78,7 +76,7 @@ def seeded_forge(forge: Sandbox, scratch: Path, name: str = "team", scale: int =
     issues, comments = _issues(repo, [author, *others], write, 80 * scale)
     changed = {path: [*old[:20], *write.code(25), *old[35:]] for path, old in list(sources.items())[: 12 * scale]}
     remarks = _pull_request(repo, others, write, changed)
-    return ForgeData(forge.url, repo, issues, comments, repo.api("GET", f"/pulls/{PULL}.diff").decode(), remarks)
+    return ForgeData(repo, issues, comments, repo.api("GET", f"/pulls/{PULL}.diff").decode(), remarks)
 
 
 def _push(repo: SeededRepo, folder: Path, files: dict[str, list[str]]) -> None:
@@ -136,4 +134,4 @@ def seeded_redmine(redmine: RedmineServer) -> RedmineData:
         (user if number == 5 else write.pick(people)).api("PUT", path, {"issue": fields})
     ticket = user.api("GET", path, params={"include": "journals,attachments"})["issue"]
     documents = {file["id"]: text for file, text in zip(ticket["attachments"], (pages, paragraphs), strict=True)}
-    return RedmineData(redmine.url, user, project["identifier"], redmine.add_project()["id"], issues, ticket, documents)
+    return RedmineData(user, project["identifier"], redmine.add_project()["id"], issues, ticket, documents)

@@ -10,6 +10,7 @@ from forgehand.core.instances import DEFAULT, Backend, Instance, clean_token
 from forgehand.core.json_form import to_json
 from forgehand.core.operation import Effect, Group, Operation
 from forgehand.core.replies import Next, compact_json
+from forgehand.core.retries import Retries
 from forgehand.core.settings import Settings
 from forgehand.core.shared import Shared
 from forgehand.core.text_form import to_text
@@ -63,9 +64,8 @@ class Call(Group):
     def how_to_give_token(self, instance: Instance) -> str:
         if self.caller.tokens is not None:
             return f"Send the header {instance.caller_header}"
-        backend = instance.backend
-        table = f"token or token_env in [{backend.name}.{instance.name}]"
-        return f"Set {backend.token_variable if instance.name == DEFAULT else table}"
+        table = f"token or token_env in {instance.table}"
+        return f"Set {instance.backend.token_variable if instance.name == DEFAULT else table}"
 
     @property
     def secrets(self) -> list[str]:
@@ -73,6 +73,10 @@ class Call(Group):
             secret for instance in self.settings.instances for secret in (instance.token, *instance.route.secrets)
         ]
         return [token for token in (*tokens, *(self.caller.tokens or {}).values()) if token]
+
+    async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
+        """Runs what consumes a connection's `stream`, again from the start if that breaks."""
+        return await Retries("GET", self.settings.deadline).past_interruptions(download)
 
     async def remember(self, http: Connection, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
         """What `load` gave this token on this instance within the last minute, or else gives now."""

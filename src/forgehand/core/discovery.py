@@ -6,6 +6,7 @@ Reading every source is far quicker than importing it, so a start imports only t
 import importlib
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib.resources import files
 
 from forgehand.core.instances import BACKENDS
@@ -30,10 +31,15 @@ def discover_named(name: str, packages: Sequence[str]) -> list[Operation]:
 
 def _declared_beside(text: str, packages: Sequence[str]) -> list[Operation]:
     """The packages' operations, once each module that holds `text` is imported."""
+    for package in packages:
+        _import_holding(text, f"forgehand.{package}")
     prefixes = tuple(f"forgehand.{package}." for package in packages)
-    for prefix in prefixes:
-        for source in files(prefix[:-1]).iterdir():
-            if source.name.endswith(".py") and text in source.read_text("utf-8"):
-                importlib.import_module(prefix + source.name.removesuffix(".py"))
     found = (declared for declared in DECLARED if declared.function.__module__.startswith(prefixes))
     return sorted(found, key=lambda declared: (declared.backend is None, declared.function.__module__))
+
+
+@lru_cache  # bounded, since callers choose the names
+def _import_holding(text: str, package: str) -> None:
+    for source in files(package).iterdir():
+        if source.name.endswith(".py") and text in source.read_text("utf-8"):
+            importlib.import_module(f"{package}.{source.name.removesuffix('.py')}")

@@ -113,8 +113,7 @@ class Dispatcher:
                 found.append(Block(resource.body_type, "\n".join(filter(None, [body.content, body.truncated]))))
             return found
 
-        arguments = {resource.arguments.get(name, name): value for name, value in variables.items()}
-        call = self._begin(operation, arguments, caller)
+        call = self._begin(operation, resource.arguments_from(variables), caller)
         with self._worded_failures(call):
             data = await self._perform(call)
             fitted = fit(

@@ -30,7 +30,7 @@ def explained(error: Exception, method: str, instance: Instance, seconds: float)
 
 def _never_arrived(error: Exception, instance: Instance) -> tuple[str, str] | None:
     """The cause and the next step, if the instance cannot have seen the request."""
-    table = f"[{instance.backend.name}.{instance.name}] of the settings file"
+    table = f"{instance.table} of the settings file"
     for cause in _causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
             mend = f"For a private authority, add it to the system's store or set ca_bundle in {table}"

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import httpx2
@@ -18,7 +18,6 @@ from forgehand.core.retries import PASSING_STATUSES, Retries
 from forgehand.core.settings import Settings
 
 Segment = str | int
-Value = TypeVar("Value")
 
 
 def build_path(*segments: Segment) -> str:
@@ -60,10 +59,6 @@ class Connection:
     def stream(self, path: str, query: Mapping[str, Any] | None = None) -> AbstractAsyncContextManager[httpx2.Response]:
         """A read whose body is still to come. The timeout applies to each silence, not to the whole."""
         return self._answer(self._request("GET", path, query, {}), path, Retries("GET", self.settings.timeout))
-
-    async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
-        """Runs what consumes a `stream`, again from the start if the connection breaks."""
-        return await Retries("GET", self.settings.deadline).past_interruptions(download)
 
     async def read(self, answer: httpx2.Response) -> Response:
         most = self.settings.max_response_mb * 1_000_000

@@ -48,6 +48,11 @@ class Instance:
     variables: tuple[str, ...] = ()  # those from which its table takes secrets
 
     @property
+    def table(self) -> str:
+        """Its heading in the settings file."""
+        return f"[{self.backend.name}.{self.name}]"
+
+    @property
     def caller_header(self) -> str:
         """Proxies drop a header whose name holds anything but letters, digits and hyphens."""
         suffix = "" if self.name.casefold() == DEFAULT else f"-{re.sub('[^A-Za-z0-9]', '-', self.name)}"

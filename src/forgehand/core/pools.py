@@ -28,7 +28,7 @@ def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
 
 
 def _tls(instance: Instance) -> ssl.SSLContext:
-    route, table = instance.route, f"[{instance.backend.name}.{instance.name}]"
+    route, table = instance.route, instance.table
     try:
         context = ssl.create_default_context(cafile=route.ca_bundle) if route.ca_bundle else httpx2.create_ssl_context()
     except OSError:

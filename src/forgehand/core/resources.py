@@ -61,6 +61,9 @@ class Resource:
             variables[name] = value
         return variables
 
+    def arguments_from(self, variables: Mapping[str, str]) -> dict[str, str]:
+        return {self.arguments.get(name, name): value for name, value in variables.items()}
+
     def uri(self, instance: str | None = None, **variables: object) -> str:
         def value(variable: re.Match[str]) -> str:
             return quote(str(variables[variable[2]]), safe="/" if variable[1] else "")

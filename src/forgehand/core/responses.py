@@ -42,6 +42,11 @@ class Response:
     def is_page(self) -> bool:
         return bool(re.match(rb"\s*<[a-zA-Z!]", self.body))
 
+    @property
+    def target(self) -> str:
+        """Where it redirects to, without the query, which may hold a secret."""
+        return self.headers.get("location", "").partition("?")[0][:200]
+
     def json(self) -> Any:
         """The decoded body, or None if there is none."""
         try:
@@ -56,9 +61,8 @@ class Response:
 
     def sign_on_failure(self) -> Failure | None:
         """For a refusal by something in front of the instance, whose API refuses with neither page nor redirect."""
-        target = self.headers.get("location", "").partition("?")[0][:200]
-        if self.status in (302, 303) and _SIGN_ON.search(target) and "/api/v1/" not in target:
-            return self._sign_on(f"a redirect to the login page {target}")
+        if self.status in (302, 303) and _SIGN_ON.search(self.target) and "/api/v1/" not in self.target:
+            return self._sign_on(f"a redirect to the login page {self.target}")
         if self.status in (401, 403) and self.is_page:
             return self._sign_on(f"a web page of status {self.status}, such as a login page,")
         if self.status in (400, 495, 496) and self.is_page and b"SSL certificate" in self.body:  # as nginx words it
@@ -81,8 +85,7 @@ class Response:
         """What this status means anywhere. A back end says more where it knows more."""
         kind, next_step = _MEANINGS.get(self.status, (Unavailable, "Try again later"))
         if 300 <= self.status < 400:
-            target = self.headers.get("location", "").partition("?")[0][:200]
-            reason, next_step = f"it redirects to {target}", "Set the instance's URL to its final address"
+            reason, next_step = f"it redirects to {self.target}", "Set the instance's URL to its final address"
         elif self.status >= 500 and self.method != "GET":
             kind, next_step = OutcomeUnknown, CHECK_BEFORE_RESENDING
         elif self.status in (429, 503) and (pause := asked_pause(self.headers)):

@@ -9,7 +9,6 @@ from pathlib import Path
 from forgehand.core.call import Call
 from forgehand.core.errors import Unavailable, Unsupported
 from forgehand.core.progress import Stage, reporting
-from forgehand.core.retries import Retries
 from forgehand.documents.limits import MEGABYTE
 from forgehand.documents.store import Slot, Snapshot
 
@@ -35,8 +34,7 @@ class Stored:
 
     async def file(self) -> Path:
         async with self.call.shared.while_used(self.slot, asyncio.Lock):
-            retries = Retries("GET", self.call.settings.deadline)
-            return self.slot.download(self.remote.size) or await retries.past_interruptions(self._download)
+            return self.slot.download(self.remote.size) or await self.call.downloading(self._download)
 
     async def make(self, folder: Path, work: Callable[[Path], Awaitable[None]]) -> None:
         """Has `work` make `folder`, unless it is there. Only so many workers run at one time."""

@@ -111,6 +111,6 @@ def _as_check(run: Run) -> Check:
 
 async def _with_log(actions: Actions, job: FailedJob) -> FailedJob:
     try:
-        return replace(job, log=await actions.repo.http.downloading(partial(useful_end, actions, job.job_id)))
+        return replace(job, log=await actions.repo.call.downloading(partial(useful_end, actions, job.job_id)))
     except Failure as failure:
         return replace(job, note=failure.cause)

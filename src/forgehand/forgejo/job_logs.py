@@ -51,9 +51,9 @@ async def get_job_log(
         raise InvalidInput("tail cannot go with query or offset", "Pass one or the other")
     actions = await actions_of(repo)
     if query:
-        matches = await repo.http.downloading(lambda: _search(actions, job_id, query, offset))
+        matches = await repo.call.downloading(lambda: _search(actions, job_id, query, offset))
         return JobLog(matches=matches, note=None if matches.items else "No line holds that text")
-    log = await repo.http.downloading(lambda: useful_end(actions, job_id) if tail else _window(actions, job_id, offset))
+    log = await repo.call.downloading(lambda: useful_end(actions, job_id) if tail else _window(actions, job_id, offset))
     return JobLog(log=log, note=None if log.content else "The log has nothing from that offset on")
 
 

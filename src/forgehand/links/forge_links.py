@@ -8,6 +8,7 @@ from forgehand.core.errors import Unsupported
 from forgehand.core.replies import Next
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.numbering import fetch_issue, kind_of
+from forgehand.forgejo.trees import Tree
 from forgehand.links import forge_lookups as lookups
 from forgehand.links.addresses import Address, is_number
 
@@ -98,7 +99,7 @@ async def _file_or_folder(repo: Repo, place: list[str], fragment: str) -> Next:
     if path and (lines := re.fullmatch(r"L([0-9]+)(?:C[0-9]+)?(?:-L?([0-9]+)(?:C[0-9]+)?)?", fragment, re.IGNORECASE)):
         first, last = sorted((int(lines[1]), int(lines[2] or lines[1])))
         return file.but(start_line=first, end_line=last)
-    if not path or isinstance(await repo.find("contents", *path.split("/"), ref=commit), list):
+    if not path or ((entry := await Tree(repo, commit).entry(path)) and entry.type == "dir"):
         return repo.next("list_directory", path=path or None, ref=commit)
     return file
 

@@ -1,6 +1,5 @@
 """The forge's web pages name some things otherwise than its API does. These find the API's names."""
 
-import asyncio
 import hashlib
 import math
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from forgehand.core.replies import Next
 from forgehand.forgejo.actions import actions_of
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.refs import commit_at, resolve_ref
+from forgehand.forgejo.reviews import Review, inline_comments
 
 _NAMESPACES = {"branch": ["heads"], "tag": ["tags"], "commit": []}
 
@@ -40,11 +40,11 @@ async def comment(repo: Repo, index: int, comment_id: int) -> Next:
         for review in reviews:
             if (review.get("html_url") or "").endswith(f"#issuecomment-{comment_id}"):
                 return repo.next("get_pull_review", index=index, review_id=review["id"])
-        commented = [review["id"] for review in reviews if review.get("comments_count")]
-        lists = await asyncio.gather(*(repo.get("pulls", index, "reviews", each, "comments") for each in commented))
-        for review_id, inline in zip(commented, lists, strict=True):
-            if any(each["id"] == comment_id for each in inline or []):
-                return repo.next("get_pull_review_comment", index=index, review_id=review_id, comment_id=comment_id)
+        for inline in await inline_comments(repo, index, [Review.of(repo, index, review) for review in reviews]):
+            if inline.id == comment_id:
+                return repo.next(
+                    "get_pull_review_comment", index=index, review_id=inline.review_id, comment_id=comment_id
+                )
     return repo.next("get_issue_comment", comment_id=comment_id, index=index)
 
 

@@ -51,7 +51,7 @@ async def open_link(call: Call, registry: Registry, link: str) -> Next:
 def _resource_call(registry: Registry, uri: str) -> Next:
     tool, variables = registry.resource(uri)
     assert tool.resource is not None
-    return Next(tool.name, {tool.resource.arguments.get(name, name): value for name, value in variables.items()})
+    return Next(tool.name, tool.resource.arguments_from(variables))
 
 
 def _short_form(link: str, settings: Settings) -> Address | None:
