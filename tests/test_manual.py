@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from benchmarks.chart import chart_of
 from forgehand.core.settings import flag_of, options
@@ -36,6 +37,15 @@ def test_the_first_screen_connects(gitea, developer, redmine, project, tmp_path)
     report, brace, entry = result.stdout.partition("{")
     assert (result.returncode, report.count("  ok  ")) == (0, 6), result
     assert json.loads(brace + entry)["mcpServers"]["forgehand"]["env"]["REDMINE_URL"] == redmine.url
+
+
+async def test_the_readmes_entry_starts_a_server(gitea, developer, repo):
+    text = block(README, "json").replace("https://git.example.org", gitea.url).replace("your-token", developer.token)
+    entry = json.loads(text)["mcpServers"]["forgehand"]
+    entry["command"] = str(Path(sys.executable).with_name(entry["command"]))
+    async with Client(StdioServerParameters(**entry)) as client:
+        result = await client.call_tool("get_file_contents", {**repo.address, "filepath": "README.md"})
+    assert "# Sample" in result.content[0].text
 
 
 @pytest.mark.live
