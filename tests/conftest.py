@@ -1,18 +1,20 @@
 """Fixtures. Each server starts when a test first needs it, and is shared: make your own data on it."""
 
 import os
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 
 import httpx2
 import pytest
 from hypothesis import HealthCheck, settings
 
 from forgehand.sandbox.gitea import forge_binary, running_forge
-from tests.support import specification
 from tests.support.agent import connected
-from tests.support.forge import SeededRepo
+from tests.support.forge import SeededRepo, product_of
 from tests.support.proxy import running_proxy
 from tests.support.redmine import running_redmine
+from tests.support.specification import Specification
+
+SPECIFICATION = pytest.StashKey()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -22,7 +24,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"gitea", "redmine"} & set(item.fixturenames):
+        if {"start_forge", "redmine"} & set(item.fixturenames):
             item.add_marker(pytest.mark.live)
 
 
@@ -32,9 +34,30 @@ def anyio_backend():
 
 
 @pytest.fixture(scope="session")
-def gitea(tmp_path_factory):
-    with running_forge(forge_binary(), tmp_path_factory.mktemp("gitea")) as sandbox:
+def start_forge(tmp_path_factory, pytestconfig):
+    """A context manager for a real forge, with `settings` for its app.ini."""
+
+    @contextmanager
+    def start(settings=None, **options):
+        cap = os.environ.get("FORGEHAND_TEST_PAGE_CAP")
+        settings = ({"api": {"MAX_RESPONSE_ITEMS": cap}} if cap else {}) | (settings or {})
+        with running_forge(forge_binary(), tmp_path_factory.mktemp("forge"), settings=settings, **options) as sandbox:
+            pytestconfig.stash[SPECIFICATION] = Specification(httpx2.get(f"{sandbox.url}/swagger.v1.json").json())
+            yield sandbox
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def gitea(start_forge):
+    """The forge under test: Gitea, or whatever FORGEHAND_FORGE_BINARY names."""
+    with start_forge() as sandbox:
         yield sandbox
+
+
+@pytest.fixture(scope="session")
+def product(gitea):
+    return product_of(gitea.admin)
 
 
 @pytest.fixture(scope="session")
@@ -98,8 +121,8 @@ def proxy():
 
 
 @pytest.fixture(autouse=True)
-def sent(monkeypatch):
-    """The requests that the server has sent. Each one to a forge must be in Forgejo's specification."""
+def sent(request, monkeypatch):
+    """The requests that the server has sent. With a real forge, each must be in that forge's specification."""
     requests, everything = [], []  # a test may clear the first
     send = httpx2.AsyncClient.send
 
@@ -110,6 +133,6 @@ def sent(monkeypatch):
 
     monkeypatch.setattr(httpx2.AsyncClient, "send", recording)
     yield requests
-    if os.environ.get("FORGEHAND_TEST_DATA"):
-        to_forge = [request for request in everything if "/api/v1/" in request.url.path]
-        assert not {departure for request in to_forge for departure in specification.departures(request)}
+    if "start_forge" in request.fixturenames:
+        to_forge = [one for one in everything if "/api/v1/" in one.url.path]
+        assert not {departure for one in to_forge for departure in request.config.stash[SPECIFICATION].departures(one)}

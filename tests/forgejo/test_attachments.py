@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pytest
 
-from forgehand.sandbox import gitea as sandbox
 from tests.support.documents import PNG, pdf_of
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
@@ -181,10 +180,8 @@ async def test_an_empty_file_is_stored_and_read(agent, issue):
     assert "empty.txt" in await agent.text("read_attachment", **issue.address, attachment_id=stored["id"])
 
 
-@pytest.mark.live
-async def test_a_refused_file_type_names_the_allowed_ones(connect, monkeypatch, tmp_path):
-    monkeypatch.setattr(sandbox, "_SETTINGS", sandbox._SETTINGS.replace("*/*", ".txt,.zip"))
-    with sandbox.running_forge(sandbox.forge_binary(), tmp_path) as strict:
+async def test_a_refused_file_type_names_the_allowed_ones(connect, start_forge):
+    with start_forge({"attachment": {"ALLOWED_TYPES": ".txt,.zip"}}) as strict:
         agent, repo = await connect(forge=(strict.url, strict.admin.token)), SeededRepo.create(strict.admin)
         for place in (Place.create(repo), Place.create(repo, "comment")):
             file = place.attach("a.txt", b"a")

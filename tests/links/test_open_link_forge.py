@@ -10,7 +10,6 @@ from urllib.parse import urljoin
 import httpx2
 import pytest
 
-from forgehand.sandbox.gitea import forge_binary, running_forge
 from tests.support.forge import SeededRepo
 from tests.support.proxy import running_proxy
 from tests.support.runner import Runner
@@ -28,10 +27,10 @@ TITLES = ["Home", "Two Words", "Two-Words", "a/b + c? 100% (é)"]
 
 
 @pytest.fixture(scope="module", params=["", "/tools/git"], ids=["root", "sub-path"])
-def site(request, tmp_path_factory):
+def site(request, start_forge):
     with ExitStack() as stack:
         front = stack.enter_context(running_proxy(prefix=request.param))
-        forge = stack.enter_context(running_forge(forge_binary(), tmp_path_factory.mktemp("forge"), root_url=front.url))
+        forge = stack.enter_context(start_forge(root_url=front.url))
         front.upstream = forge.url
         yield seeded(front.url, forge.add_user("linker"))
 

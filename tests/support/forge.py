@@ -1,12 +1,20 @@
 """Plain REST access to the real forge, to seed it and to judge what it holds."""
 
 import base64
+import itertools
 import secrets
 import subprocess
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from forgehand.core.errors import Unavailable
+from forgehand.forgejo.products import Product
 from forgehand.sandbox.gitea import Account
+
+
+def product_of(account):
+    version, _, suffix = account.api("GET", "/version")["version"].partition("+")
+    return Product("Forgejo" if "gitea" in suffix else "Gitea", version)
 
 
 @dataclass(frozen=True)
@@ -18,8 +26,7 @@ class SeededRepo:
     @classmethod
     def create(cls, account, files=None, *, org=None, **fields):
         """A new private repository. Without `files` it is empty, which costs no commit."""
-        name = f"repo-{secrets.token_hex(4)}"
-        body = {"name": name, "private": True, "default_branch": "main", **fields}
+        body = {"name": f"repo-{secrets.token_hex(4)}", "private": True, "default_branch": "main", **fields}
         account.api("POST", f"/orgs/{org}/repos" if org else "/user/repos", body)
         repo = cls(account, org or account.login, body["name"])
         if files:
@@ -41,10 +48,16 @@ class SeededRepo:
     def commit(self, files, **fields):
         """Writes `{path: text or bytes}` in one commit, and returns the commit's sha."""
         encoded = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
+        try:
+            present = self.tree(fields.get("branch", "HEAD"))
+        except Unavailable:  # the repository is empty
+            present = {}
         changes = [
-            {"operation": "upload", "path": path, "content": base64.b64encode(data).decode()}
-            for path, data in encoded.items()
+            {"operation": "update", "sha": present[path]["sha"]} if path in present else {"operation": "create"}
+            for path in encoded
         ]
+        for change, (path, data) in zip(changes, encoded.items(), strict=True):
+            change |= {"path": path, "content": base64.b64encode(data).decode()}
         return self.api("POST", "/contents", {"files": changes, "message": "Seed", **fields})["commit"]["sha"]
 
     def head(self, branch="main"):
@@ -52,8 +65,13 @@ class SeededRepo:
 
     def tree(self, branch="main"):
         """Each file's entry (`sha`, `mode`, `size`) by path."""
-        entries = self.api("GET", f"/git/trees/{self.head(branch)}", params={"recursive": True})["tree"]
-        return {entry["path"]: entry for entry in entries or [] if entry["type"] != "tree"}
+        path, entries = f"/git/trees/{self.head(branch)}", []
+        for page in itertools.count(1):
+            found = self.api("GET", path, params={"recursive": True, "page": page})
+            entries += found["tree"] or []
+            if len(entries) >= found["total_count"]:
+                break
+        return {entry["path"]: entry for entry in entries if entry["type"] != "tree"}
 
     def read(self, path, branch="main"):
         url = f"/repos/{self.owner}/{self.name}/media/{quote(path)}"

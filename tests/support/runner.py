@@ -3,9 +3,8 @@
 import re
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from tests.support.forge import SeededRepo
+from tests.support.forge import SeededRepo, product_of
 
 WAIT_SECONDS = 60
 
@@ -26,7 +25,8 @@ class Runner:
 
     @classmethod
     def register(cls, repo, label):
-        token = repo.api("POST", "/actions/runners/registration-token")["token"]
+        method = "GET" if product_of(repo.account).is_forgejo else "POST"
+        token = repo.api(method, "/actions/runners/registration-token")["token"]
         runner = cls(repo, {})._call("Register", name="test", token=token, labels=[label])["runner"]
         return cls(repo, {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]})
 
@@ -36,7 +36,7 @@ class Runner:
 
     def finish(self, task, result, log):
         """`result` is `success` or `failure`."""
-        now = datetime.now(UTC).isoformat()
+        now = "2026-01-02T03:04:05Z"  # always the same, so that it can be played back
         rows = [{"time": now, "content": line} for line in re.findall(r"(.*)\n", log)]
         self._call("UpdateLog", taskId=task, index=0, rows=rows, noMore=True)
         state = {"id": task, "result": f"RESULT_{result.upper()}", "stoppedAt": now}

@@ -59,7 +59,7 @@ class Call(Group):
             token = clean_token(self.caller.tokens.get(instance), instance.caller_header)
             if token is None:
                 raise Unauthenticated("This server uses each caller's own token", self.how_to_give_token(instance))
-        return Connection(instance, token, self.settings, self.shared.pool(instance, self.settings), self.stored)
+        return Connection(instance, token, self.settings, self.shared, self.stored)
 
     def how_to_give_token(self, instance: Instance) -> str:
         if self.caller.tokens is not None:
@@ -75,7 +75,7 @@ class Call(Group):
         return [token for token in (*tokens, *(self.caller.tokens or {}).values()) if token]
 
     async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
-        """Runs what consumes a connection's `stream`, again from the start if that breaks."""
+        """Runs what consumes a connection's `download`, again from the start if that breaks."""
         return await Retries("GET", self.settings.deadline).past_interruptions(download)
 
     async def remember(self, http: Connection, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:

@@ -11,8 +11,8 @@ from forgehand.core.instances import Instance
 from forgehand.core.responses import CHECK_BEFORE_RESENDING
 
 
-def explained(error: Exception, method: str, instance: Instance, seconds: float) -> Failure:
-    where = f"{instance.backend.title} at {instance.url}"
+def explained(error: Exception, method: str, instance: Instance, seconds: float, where: str = "") -> Failure:
+    where = where or f"{instance.backend.title} at {instance.url}"
     if reason := _never_arrived(error, instance):
         return Unavailable(f"Cannot connect to {where}: {reason[0]}", reason[1])
     if isinstance(error, httpx2.PoolTimeout):

@@ -1,21 +1,24 @@
-"""The one way out to an instance. It follows no redirect and takes no URL, only a path."""
+"""The one way out to an instance. It takes no URL, only a path, and only a download follows a redirect."""
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 import httpx2
 
-from forgehand.core.errors import Failure, InvalidInput, Unsupported
+from forgehand.core import redirects
+from forgehand.core.errors import Failure, InvalidInput, Unavailable, Unsupported
 from forgehand.core.faults import explained
 from forgehand.core.instances import Instance
-from forgehand.core.responses import Response
+from forgehand.core.pools import anonymous
+from forgehand.core.responses import Response, sign_on_failure
 from forgehand.core.retries import PASSING_STATUSES, Retries
 from forgehand.core.settings import Settings
+from forgehand.core.shared import Shared
 
 Segment = str | int
 
@@ -35,12 +38,16 @@ class Connection:
     instance: Instance
     token: str | None
     settings: Settings
-    pool: httpx2.AsyncClient
+    shared: Shared
     stored: list[str]  # the writes that the instance has acknowledged during this call
 
     @property
     def title(self) -> str:
         return self.instance.backend.title
+
+    @property
+    def pool(self) -> httpx2.AsyncClient:
+        return self.shared.pool(self.instance, self.settings)
 
     async def send(self, method: str, path: str, query: Mapping[str, Any] | None = None, **body: Any) -> Response:
         """Sends a request and reads the whole answer. `body` is httpx's: `json`, `content`, `files`, `headers`."""
@@ -56,9 +63,24 @@ class Connection:
         except TimeoutError as error:
             raise self._broken(method, error) from None
 
-    def stream(self, path: str, query: Mapping[str, Any] | None = None) -> AbstractAsyncContextManager[httpx2.Response]:
-        """A read whose body is still to come. The timeout applies to each silence, not to the whole."""
-        return self._answer(self._request("GET", path, query, {}), path, Retries("GET", self.settings.timeout))
+    @asynccontextmanager
+    async def download(
+        self, path: str, query: Mapping[str, Any] | None = None, *, follow: Callable[[str], bool] = bool
+    ) -> AsyncIterator[httpx2.Response]:
+        """A read whose body is still to come. The timeout applies to each silence, not to the whole.
+
+        A redirect is followed with no credentials, unless `follow` declines its target.
+        """
+        request = self._request("GET", path, query, {})
+        async with self._answer(request, path, Retries("GET", self.settings.timeout)) as answer:
+            location = answer.headers.get("location", "")
+            # A redirect within the API tells of a new name.
+            if not answer.is_redirect or "/api/v1/" in location or not follow(location):
+                yield answer
+                return
+            await self.read(answer)  # which refuses a redirect to a login page
+        async with self._from_storage(request.url, location) as stored:
+            yield stored
 
     async def read(self, answer: httpx2.Response) -> Response:
         most = self.settings.max_response_mb * 1_000_000
@@ -109,6 +131,30 @@ class Connection:
                 await asyncio.sleep(pause)
         except httpx2.HTTPError as error:
             raise self._broken(request.method, error) from None
+
+    @asynccontextmanager
+    async def _from_storage(self, origin: httpx2.URL, location: str) -> AsyncIterator[httpx2.Response]:
+        pool, url = self.shared.pool(anonymous(self.instance), self.settings), origin
+        for _ in range(redirects.MOST_HOPS):
+            url = await redirects.checked_target(origin, url, location)
+            storage = f"{self.title}'s storage at {url.host}"
+            try:
+                async with pool.stream("GET", url, timeout=self.settings.timeout) as answer:
+                    if not answer.is_redirect:
+                        self._check_stored_file(answer, storage)
+                        yield answer
+                        return
+                    location = answer.headers.get("location", "")
+            except httpx2.HTTPError as error:
+                raise explained(error, "GET", self.instance, self.settings.timeout, storage) from None
+        raise redirects.refusal(url.host, f"redirects again after {redirects.MOST_HOPS} hops")
+
+    def _check_stored_file(self, answer: httpx2.Response, storage: str) -> None:
+        if not answer.is_success:
+            next_step = "Try again. If it stays so, ask an administrator to check the storage"
+            raise Unavailable(f"{storage} answered {answer.status_code}", next_step)
+        if "html" in answer.headers.get("content-type", "") and "content-disposition" not in answer.headers:
+            raise sign_on_failure(self.title, f"a redirect to a web page at {answer.url.host}")
 
     def _broken(self, method: str, error: Exception) -> Failure:
         return explained(error, method, self.instance, self.settings.timeout)

@@ -1,6 +1,7 @@
-"""The connections to one instance. API calls and downloads share them, and so share its route."""
+"""The connections to one instance, and to the storage that it redirects downloads to."""
 
 import ssl
+from dataclasses import replace
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
@@ -9,6 +10,11 @@ from forgehand import __version__
 from forgehand.core.errors import InvalidInput
 from forgehand.core.instances import Instance
 from forgehand.core.routes import DIRECT
+
+
+def anonymous(instance: Instance) -> Instance:
+    """The same authorities and proxy, with nothing that identifies the caller."""
+    return replace(instance, route=replace(instance.route, client_cert=None, client_key=None, headers=()))
 
 
 def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:

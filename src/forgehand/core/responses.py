@@ -22,7 +22,10 @@ from forgehand.core.retries import asked_pause
 
 CHECK_BEFORE_RESENDING = "Read it back to see whether it was stored, and send it again only if it was not"
 
-_SIGN_ON = re.compile(r"log[_-]?in|sign[_-]?(in|on)|sso|saml|auth|openid|oidc|cloudflareaccess", re.IGNORECASE)
+_SIGN_ON = re.compile(
+    r"(?<![a-z])(log[_-]?in|sign[_-]?(in|on)|sso|saml|o?auth(orize)?|openid|oidc|cloudflareaccess)(?![a-z])", re.I
+)
+_SIGNED_FOR_STORAGE = re.compile(r"[?&](X-Amz-Signature|X-Goog-Signature|sig)=", re.IGNORECASE)
 _PASS_THE_PROXY = "Have any single sign-on proxy let the API and /attachments through, or set the headers it wants"
 
 
@@ -61,7 +64,8 @@ class Response:
 
     def sign_on_failure(self) -> Failure | None:
         """For a refusal by something in front of the instance, whose API refuses with neither page nor redirect."""
-        if self.status in (302, 303) and _SIGN_ON.search(self.target) and "/api/v1/" not in self.target:
+        is_own = "/api/v1/" in self.target or _SIGNED_FOR_STORAGE.search(self.headers.get("location", ""))
+        if self.status in (302, 303) and _SIGN_ON.search(self.target) and not is_own:
             return self._sign_on(f"a redirect to the login page {self.target}")
         if self.status in (401, 403) and self.is_page:
             return self._sign_on(f"a web page of status {self.status}, such as a login page,")
@@ -71,7 +75,7 @@ class Response:
         return None
 
     def _sign_on(self, sent: str) -> Failure:
-        return Unauthenticated(f"Something sent {sent} in place of {self.source}'s answer", _PASS_THE_PROXY)
+        return sign_on_failure(self.source, sent)
 
     def reason(self, key: str) -> str:
         """The instance's own words for a refusal, from that JSON field or plain text. Never an HTML page."""
@@ -92,6 +96,10 @@ class Response:
             next_step = f"Wait {pause:.0f} s, then try again"
         cause = f"{self.source} answered {self.status}" + (f": {reason}" if reason else "")
         return kind(cause, next_step, status=self.status)
+
+
+def sign_on_failure(source: str, sent: str) -> Failure:
+    return Unauthenticated(f"Something sent {sent} in place of {source}'s answer", _PASS_THE_PROXY)
 
 
 _MEANINGS: dict[int, tuple[type[Failure], str]] = {

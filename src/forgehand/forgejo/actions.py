@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from forgehand.core.errors import NotFound, Unsupported
+from forgehand.core.errors import NotFound
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.forgejo.client import Json, Repo, login, moment
-from forgehand.forgejo.products import Product, product_of
+from forgehand.forgejo.products import JOBS, RUNS, Product
 
 State = Literal["waiting", "blocked", "running", "success", "failure", "cancelled", "skipped"]
 
@@ -18,6 +18,19 @@ UNFINISHED = ("waiting", "blocked", "running")
 # Gitea speaks as GitHub does, where "waiting" is a run that is blocked.
 _TO_GITEA = {"waiting": "queued", "blocked": "waiting", "running": "in_progress"}
 _FROM_GITEA = {theirs: ours for ours, theirs in _TO_GITEA.items()}
+
+# Forgejo filters by what happened, not by the workflow's trigger. For a schedule, that is the push that set it up.
+_ON_A_PULL = ["pull_request", *(f"pull_request_{what}" for what in ("sync", "assign", "label", "milestone"))]
+_REVIEWS = [f"pull_request_review_{what}" for what in ("approved", "rejected", "comment", "request")]
+_FORGEJO_CAUSES = {
+    "schedule": ["schedule", "push"],
+    "issues": ["issues", "issue_assign", "issue_label", "issue_milestone"],
+    "issue_comment": ["issue_comment", "pull_request_comment"],
+    **dict.fromkeys(("pull_request", "pull_request_target"), (*_ON_A_PULL, *_REVIEWS)),
+    **dict.fromkeys(("pull_request_review", "pull_request_review_comment"), _REVIEWS),
+    "registry_package": ["package"],
+    "gollum": ["wiki"],
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,11 @@ class RunFilter:
     branch: str | None = None
     workflow: str | None = None
 
+    def passes(self, run: Run) -> bool:
+        held = (run.event, run.sha, run.ref, run.workflow)
+        wanted = (self.event, self.sha, self.branch, self.workflow)
+        return all(one in (None, other) for one, other in zip(wanted, held, strict=True))
+
 
 @dataclass(frozen=True)
 class Actions(ABC):
@@ -68,23 +86,17 @@ class Actions(ABC):
 
     async def runs(self, wanted: RunFilter, paging: Paging) -> Page[Run]:
         self._require_runs()
-        query = self._query(wanted)
-        page = await self.repo.page("actions", "runs", paging=paging, key="workflow_runs", view=self._run, **query)
-        # A version that does not know a filter ignores it.
-        for name, field in (("branch", "ref"), ("workflow", "workflow"), ("sha", "sha")):
-            if any(getattr(wanted, name) not in (None, getattr(run, field)) for run in page.items):
-                cause = f"{self.product.name} {self.product.version} cannot filter runs by {name}"
-                raise Unsupported(cause, f"Leave it out: each row shows its {field}")
-        return page
+        query = {"paging": paging, "key": "workflow_runs", "view": self._run, **await self._query(wanted)}
+        if wanted == RunFilter(state=wanted.state):
+            return await self.repo.page("actions", "runs", **query)
+        # The forge's filters only narrow the search: a version that lacks one ignores it, and some mix runs up.
+        return await self.repo.page_where("actions", "runs", keep=lambda run: wanted.passes(self._run(run)), **query)
 
     async def runs_on(self, sha: str) -> list[Run]:
         """Every run of a commit, oldest first."""
         self._require_runs()
         found = await self.repo.every("actions", "runs", key="workflow_runs", head_sha=sha)
         return sorted((run for run in map(self._run, found) if run.sha == sha), key=lambda run: run.run_id)
-
-    def require_jobs(self) -> None:
-        self.product.require("jobs and their logs", forgejo=(16,), gitea=(1, 25))
 
     @abstractmethod
     async def jobs(self, run_id: int) -> list[Job]: ...
@@ -101,15 +113,16 @@ class Actions(ABC):
     def _run(self, run: Json) -> Run: ...
 
     @abstractmethod
-    def _query(self, wanted: RunFilter) -> Json: ...
+    async def _query(self, wanted: RunFilter) -> Json:
+        """Finds all the wanted runs, and perhaps others."""
 
     def _require_runs(self) -> None:
-        self.product.require("workflow runs", forgejo=(14,), gitea=(1, 25))
+        self.product.require(RUNS)
 
 
 class _Forgejo(Actions):
     async def jobs(self, run_id: int) -> list[Job]:
-        self.require_jobs()
+        self.product.require(JOBS)
         jobs = await self.repo.get("actions", "runs", run_id, "jobs")
         return [Job(job["id"], job["name"], job["status"]) for job in jobs or []]
 
@@ -137,19 +150,25 @@ class _Forgejo(Actions):
             url=run.get("html_url"),
         )
 
-    def _query(self, wanted: RunFilter) -> Json:
+    async def _query(self, wanted: RunFilter) -> Json:
         return {
             "status": wanted.state,
-            "event": wanted.event,
+            "event": wanted.event and _FORGEJO_CAUSES.get(wanted.event, [wanted.event]),
             "head_sha": wanted.sha,
-            "ref": wanted.branch and f"refs/heads/{wanted.branch}",
+            "ref": await self._only_ref(wanted.branch),
             "workflow_id": wanted.workflow,
         }
+
+    async def _only_ref(self, branch: str | None) -> str | None:
+        """A scheduled run has the branch's bare name for its ref, and the filter takes one ref."""
+        if not branch or (await self.repo.get("actions", "runs", ref=branch, page=1, limit=1))["workflow_runs"]:
+            return None
+        return f"refs/heads/{branch}"
 
 
 class _Gitea(Actions):
     async def jobs(self, run_id: int) -> list[Job]:
-        self.require_jobs()
+        self.product.require(JOBS)
         jobs = await self.repo.every("actions", "runs", run_id, "jobs", key="jobs")
         return [Job(job["id"], job["name"], _gitea_state(job)) for job in jobs]
 
@@ -184,9 +203,7 @@ class _Gitea(Actions):
             url=run.get("html_url"),
         )
 
-    def _query(self, wanted: RunFilter) -> Json:
-        if wanted.workflow:
-            raise Unsupported("Gitea cannot filter runs by workflow", "Leave it out: each row shows its workflow")
+    async def _query(self, wanted: RunFilter) -> Json:
         status = wanted.state and _TO_GITEA.get(wanted.state, wanted.state)
         return {"status": status, "event": wanted.event, "head_sha": wanted.sha, "branch": wanted.branch}
 
@@ -196,5 +213,5 @@ def _gitea_state(item: Json) -> str:
 
 
 async def actions_of(repo: Repo) -> Actions:
-    product = await product_of(repo)
-    return _Forgejo(repo, product) if product.name == "Forgejo" else _Gitea(repo, product)
+    product = await repo.product()
+    return _Forgejo(repo, product) if product.is_forgejo else _Gitea(repo, product)

@@ -1,7 +1,7 @@
 """Files attached to issues, pull requests, comments and releases."""
 
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,6 @@ from email.message import Message
 from email.utils import collapse_rfc2231_value
 from functools import partial
 from typing import Self
-from urllib.parse import urlsplit
 
 from forgehand.core.arguments import Id
 from forgehand.core.attached import attachment_among
@@ -24,7 +23,7 @@ from forgehand.core.writes import Deleted, or_look
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import RemoteFile, read_document
 from forgehand.documents.reply import AttachmentFacts, Document
-from forgehand.forgejo.client import Api, Forge, Json, Repo, moment
+from forgehand.forgejo.client import Api, Forge, Json, Repo, is_over_quota, moment
 from forgehand.forgejo.outcomes import added, remove
 
 
@@ -113,9 +112,10 @@ async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOption
 async def read_attachment_by_uuid(forge: Forge, uuid: str, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/UUID link, whatever it is attached to, as read_attachment does."""
     # The API cannot look a uuid up. The download's headers give the name, and show that the caller may see it.
-    async with forge.http.stream(build_path("attachments", uuid)) as answer:
+    async with forge.http.download(build_path("attachments", uuid), follow=partial(_is_stored, uuid)) as answer:
         if answer.is_redirect:
-            raise _redirected(uuid, await forge.http.read(answer))
+            cause = f"{uuid} is only a link to another site, which is never fetched"
+            raise Unsupported(cause, f"It is {(await forge.http.read(answer)).target}")
         if not answer.is_success:
             raise await forge.failure(await forge.http.read(answer), "attachments", uuid)
         headers = Message()
@@ -125,7 +125,7 @@ async def read_attachment_by_uuid(forge: Forge, uuid: str, options: ReadOptions)
         cause = "The forge answered with a page, such as a login page, and not with the file"
         raise Unauthenticated(cause, "Check that any proxy lets the token through to /attachments")
     name = collapse_rfc2231_value(names[-1])  # the last is the one in UTF-8, if there are two
-    stream = partial(_download, forge, uuid, name)
+    stream = partial(_download, forge, uuid, name, partial(_is_stored, uuid))
     remote = RemoteFile(forge.http.instance.url, f"attachment {uuid}", name, None, stream)
     return await read_document(forge.call, remote, options)
 
@@ -194,8 +194,8 @@ async def _store(parent: Parent, name: str, method: str, *path: Segment, **reque
 async def _refusal(parent: Parent, name: str, response: Response) -> Failure | None:
     """The error for a file whose size or type the forge does not take."""
     reason, status = response.reason("message"), response.status
-    if status == 413:
-        cause = f"{name} is larger than the forge, its quota or a proxy allows" + (f": {reason}" if reason else "")
+    if status == 413 and not is_over_quota(response):
+        cause = f"{name} is larger than the forge or a proxy allows" + (f": {reason}" if reason else "")
         return InvalidInput(cause, "Compress or split it", status=status)
     if status not in (400, 422) or not re.search(r"extension|file type", reason):
         return None
@@ -206,10 +206,10 @@ async def _refusal(parent: Parent, name: str, response: Response) -> Failure | N
     return InvalidInput(f"The forge does not allow the file type of {name}", next_step, status=status)
 
 
-async def _download(api: Api, uuid: str, name: str) -> AsyncGenerator[bytes, None]:
-    async with api.http.stream(build_path("attachments", uuid)) as answer:
-        if answer.is_redirect:
-            raise _redirected(name, await api.http.read(answer))
+async def _download(
+    api: Api, uuid: str, name: str, follow: Callable[[str], bool] = bool
+) -> AsyncGenerator[bytes, None]:
+    async with api.http.download(build_path("attachments", uuid), follow=follow) as answer:
         if answer.status_code == 404:
             cause = f"The forge lists {name}, but has lost its file or keeps it from this token"
             raise NotFound(cause, "Check that any proxy lets the token through to /attachments", status=404)
@@ -219,10 +219,7 @@ async def _download(api: Api, uuid: str, name: str) -> AsyncGenerator[bytes, Non
             yield chunk
 
 
-def _redirected(name: str, redirect: Response) -> Failure:
-    target = urlsplit(redirect.headers.get("location", ""))  # its query may be a signed permit, so is not told
-    return Unsupported(
-        f"The forge redirects the download of {name} to {target.hostname or 'another address'}, "
-        "as it does when object storage serves its files. Redirects are never followed",
-        "Download it in a browser, or ask an administrator to turn off the storage's SERVE_DIRECT",
-    )
+def _is_stored(uuid: str, location: str) -> bool:
+    """Tells the forge's own storage from a link that a user typed: it files an attachment under its uuid."""
+    path, _, permit = location.partition("?")
+    return bool(permit) and path.endswith(f"/{uuid[:1]}/{uuid[1:2]}/{uuid}")

@@ -27,10 +27,10 @@ def is_blob_of(sha: str, data: bytes) -> bool:
 
 async def file_bytes(repo: Repo, commit: str, path: str, sha: str) -> bytes:
     """The file at a full commit sha. Where the forge lacks an LFS file's data, this is the pointer."""
-    data = (await repo.request("GET", "media", *path.split("/"), query={"ref": commit})).body
+    data = await repo.download("media", *path.split("/"), ref=commit)
     if not is_blob_of(sha, data):
         # A pointer that another tool wrote may differ from ours in its line ends or extensions.
-        pointer = _POINTER.fullmatch((await repo.request("GET", "raw", *path.split("/"), query={"ref": commit})).body)
+        pointer = _POINTER.fullmatch(await repo.download("raw", *path.split("/"), ref=commit))
         if not pointer or pointer[1].decode() != hashlib.sha256(data).hexdigest():
             raise Unavailable(f"The bytes that arrived for {path} are not those of its sha", "Try again")
     return data

@@ -5,7 +5,6 @@ import asyncio
 from forgehand.core.errors import Forbidden, NotFound, Unavailable
 from forgehand.core.http import Segment
 from forgehand.forgejo.client import Forge
-from forgehand.forgejo.products import product_of
 
 # No API tells a token its scopes, but the forge checks them before it looks for what a path names.
 # Nothing can be named "-", so these requests find nothing and change nothing.
@@ -22,18 +21,18 @@ _NEW_TOKEN = "Make a token under Settings, Applications"
 
 async def server(forge: Forge) -> str:
     try:
-        product = await product_of(forge)
+        product = await forge.product()
     except NotFound:
         next_step = "Give the address of its front page, with any sub-path"
         raise Unavailable(f"No Forgejo or Gitea answers at {forge.http.instance.url}", next_step) from None
-    return f"{product.name} {product.version}"
+    return str(product)
 
 
 async def identity(forge: Forge) -> str:
     if not forge.http.token:
         return f"anonymous, so only public reads work. {forge.call.how_to_give_token(forge.http.instance)} for more"
     if not await _has_scope(forge, "GET", "user"):
-        return "the token is valid, but needs the scope read:user to tell whose it is"
+        return await forge.me_if_known() or "the token is valid, but needs the scope read:user to tell whose it is"
     user = await forge.get("user")
     return f"{user['login']}{', an administrator' if user.get('is_admin') else ''}"
 

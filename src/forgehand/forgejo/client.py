@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any, Self, TypeVar
@@ -17,11 +18,13 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Next, Page
 from forgehand.core.resources import Resource
 from forgehand.core.responses import Response
+from forgehand.forgejo.products import Product
 
 Json = dict[str, Any]
 Value = TypeVar("Value")
 
 MOST_LISTED = 50_000
+_COUNTED_IN_BODY = ("workflow_runs", "jobs")  # other lists that have a `total_count` count only their page
 
 
 def moment(text: str | None) -> datetime | None:
@@ -42,6 +45,21 @@ def login(user: Json | None) -> str | None:
 def home_of(entity: Json) -> str:
     """The full name of the repository that an issue or a notification is in."""
     return str((entity.get("repository") or {}).get("full_name", ""))
+
+
+def is_over_quota(response: Response) -> bool:
+    return response.status == 413 and "quota" in response.reason("message")
+
+
+class MissingScope(Forbidden):
+    """The user may well have the right, but the token does not."""
+
+
+class _SmallerPages(Exception):
+    """A list has a cap of its own, as commits do."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,17 @@ class Api:
             raise await self.failure(response, *path)
         return response.json() if response.ok else None
 
+    async def download(self, *path: Segment, **query: Any) -> bytes:
+        """A file's bytes, which the forge may have its storage serve."""
+
+        async def attempt() -> Response:
+            async with self.http.download(self.path(*path), query) as answer:
+                return await self.http.read(answer)
+
+        if not (response := await self.call.downloading(attempt)).ok:
+            raise await self.failure(response, *path)
+        return response.body
+
     async def write(self, method: str, *path: Segment, **fields: Any) -> Any:
         """Sends the fields that are not None as a JSON body."""
         body = {name: value for name, value in fields.items() if value is not None}
@@ -86,19 +115,36 @@ class Api:
         **query: Any,
     ) -> Page[Value]:
         """One page of a paged list, of any size. `key` names the field that holds it, if it is wrapped."""
-        size = min(paging.limit, await self.page_cap())
-        first, skipped = divmod(paging.offset, size)
-        last = (paging.offset + paging.limit - 1) // size
-        items, total, full = await self._pages(path, range(first, last + 1), size, key, query)
-        wanted = items[skipped : skipped + paging.limit]
-        more = total is None and (full or len(items) > skipped + paging.limit)
-        return paging.wrap([view(item) for item in wanted], total, more=more)
+        items, total, more = await self._span(path, range(paging.offset, paging.offset + paging.limit), key, query)
+        return paging.wrap([view(item) for item in items], total, more=more)
+
+    async def page_where(
+        self,
+        *path: Segment,
+        paging: Paging,
+        view: Callable[[Json], Value],
+        keep: Callable[[Json], bool],
+        key: str | None = None,
+        **query: Any,
+    ) -> Page[Value]:
+        """A page of the items that `keep` passes, for a filter that the forge lacks. Reads no further than needed."""
+        kept: list[Json] = []
+        read, batch = 0, await self.page_cap()
+        while len(kept) <= paging.offset + paging.limit:
+            if read >= MOST_LISTED:
+                raise _too_long()
+            items, total, more = await self._span(path, range(read, read + batch), key, query)
+            kept += filter(keep, items)
+            read += batch
+            if not (more if total is None else read < total):
+                return paging.slice([view(item) for item in kept])
+            batch = min(read, 10 * await self.page_cap())  # a long search reads several pages at once
+        return paging.wrap([view(item) for item in kept[paging.offset :][: paging.limit]], None, more=True)
 
     async def every(self, *path: Segment, key: str | None = None, **query: Any) -> list[Json]:
         """A whole paged list."""
-        size = await self.page_cap()
-        items, total, full = await self._pages(path, range(MOST_LISTED // size), size, key, query)
-        if full and total != len(items):
+        items, _, more = await self._span(path, range(MOST_LISTED), key, query)
+        if more:
             raise _too_long()
         return items
 
@@ -117,6 +163,16 @@ class Api:
             return int(limits.get("max_response_items") or 50)
 
         return await self.call.shared.remember((self.http.instance, "page cap"), 3600, load)
+
+    async def product(self) -> Product:
+        async def load() -> Product:
+            version, _, suffix = str((await self.forge.get("version"))["version"]).partition("+")
+            # Forgejo's suffix names the Gitea that it came from. A build may lack it, but not Forgejo's own API.
+            own_api = build_path("api", "forgejo", "v1", "version")
+            is_forgejo = "gitea" in suffix or (await self.http.send("GET", own_api)).ok
+            return Product("Forgejo" if is_forgejo else "Gitea", version)
+
+        return await self.forge.remember("product", load)
 
     @property
     def is_confined(self) -> bool:
@@ -155,7 +211,13 @@ class Api:
         if status in (401, 403) and not self.http.token:
             return Unauthenticated("This needs a token", self.call.how_to_give_token(self.http.instance), status=status)
         if status == 403 and (scopes := re.search(r"scope.*?((?:read|write):\w+)", reason)):
-            return Forbidden(f"The token lacks the scope {scopes[1]}", "Make a token that has it", status=status)
+            next_step = "Make a token that has it"
+            if not scopes[1].endswith((":repository", ":issue")):
+                next_step += ", and that is not limited to chosen repositories"
+            return MissingScope(f"The token lacks the scope {scopes[1]}", next_step, status=status)
+        if is_over_quota(response):
+            cause = f"The storage quota of {response.reason('username') or 'the owner'} is used up"
+            return Forbidden(cause, "Delete something there, or ask an administrator for more", status=status)
         if status == 423:
             return Forbidden("The repository is archived", "Its owner must unarchive it first", status=status)
         if status == 404:
@@ -173,15 +235,31 @@ class Api:
         name = self.http.instance.name
         return None if name == DEFAULT or len(self.call.settings.instances_of(FORGEJO)) == 1 else name
 
+    async def _span(
+        self, path: tuple[Segment, ...], span: range, key: str | None, query: Json
+    ) -> tuple[list[Json], int | None, bool]:
+        """The items at those positions, the list's total if it is told, and otherwise whether more may follow."""
+        size = min(len(span), await self.page_cap())
+        while True:
+            first, skipped = divmod(span.start, size)
+            pages = range(first, (span.stop - 1) // size + 1)
+            try:
+                items, total = await self._pages(path, pages, size, key, query)
+            except _SmallerPages as cap:
+                size = cap.size
+                continue
+            more = total is None and (len(items) == len(pages) * size or len(items) > skipped + len(span))
+            return items[skipped : skipped + len(span)], total, more
+
     async def _pages(
         self, path: tuple[Segment, ...], pages: range, size: int, key: str | None, query: Json
-    ) -> tuple[list[Json], int | None, bool]:
-        """The items of those pages, the list's total if it is told, and whether the last page was full."""
-
+    ) -> tuple[list[Json], int | None]:
         async def fetch(page: int) -> tuple[list[Json], int | None]:
             response = await self.request("GET", *path, query={**query, "page": page + 1, "limit": size})
+            if 0 < (served := int(response.headers.get("x-perpage", size))) < size:
+                raise _SmallerPages(served)
             body = response.json()
-            total = response.headers.get("x-total-count")
+            total = body.get("total_count") if key in _COUNTED_IN_BODY else response.headers.get("x-total-count")
             return (body[key] if key else body) or [], None if total is None else int(total)
 
         batch, total = await fetch(pages[0])
@@ -197,7 +275,7 @@ class Api:
                     break
                 batch, _ = await fetch(page)
                 items += batch
-        return items, total, len(items) == len(pages) * size
+        return items, total
 
 
 @dataclass(frozen=True)
@@ -213,8 +291,26 @@ class Forge(Api, Group):
 
     async def me(self) -> str:
         """The login of the token's user."""
-        user = await self.remember("me", lambda: self.get("user"))
-        return str(user["login"])
+        if name := await self.me_if_known():
+            return name
+        cause = "The token lacks the scope read:user, so the forge does not tell whose it is"
+        raise MissingScope(cause, "Pass a login in place of me, or make a token that has it", status=403)
+
+    async def me_if_known(self) -> str | None:
+        """A token for chosen repositories may never ask whose it is, but it may ask what its user opened."""
+
+        async def load() -> str | None:
+            with suppress(MissingScope):
+                return login(await self.get("user"))
+            with suppress(MissingScope):
+                opened = await self.get("repos", "issues", "search", created=True, state="all", page=1, limit=1)
+                return login(opened[0].get("user")) if opened else None
+            return None
+
+        return await self.remember("me", load)
+
+    async def may_be_me(self, user: Json | None) -> bool:
+        return await self.me_if_known() in (None, login(user))
 
 
 @dataclass(frozen=True)

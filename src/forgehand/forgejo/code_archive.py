@@ -19,7 +19,7 @@ async def packed(repo: Repo, commit: str) -> AsyncIterator[Pack]:
     call, path = repo.call, ("archive", f"{commit}.tar.gz")
 
     async def stream() -> AsyncGenerator[bytes, None]:
-        async with repo.http.stream(repo.path(*path)) as answer:
+        async with repo.http.download(repo.path(*path)) as answer:
             if answer.status_code != 200:
                 raise await repo.failure(await repo.http.read(answer), *path)
             place.check_size(int(answer.headers.get("content-length", 0)))

@@ -6,7 +6,7 @@ from forgehand.core.arguments import Id
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import Deleted, confirm, differences, or_look
-from forgehand.forgejo.client import Json, Repo, login
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.comments import fetch_comment, parent_of
 from forgehand.forgejo.numbering import below
 from forgehand.forgejo.outcomes import added, remove
@@ -29,8 +29,8 @@ async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredCommen
     before = await below(repo, "issue", index, repo.get(*path)) or []
 
     async def look() -> Json | None:
-        me = await repo.forge.me()
-        return added(before, [post for post in await repo.get(*path) or [] if login(post["user"]) == me], body=body)
+        posts = [post for post in await repo.get(*path) or [] if await repo.forge.may_be_me(post["user"])]
+        return added(before, posts, body=body)
 
     return _confirmed("created", body, await or_look(repo.write("POST", *path, body=body), look, "list_issue_comments"))
 

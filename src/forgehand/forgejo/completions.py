@@ -9,9 +9,9 @@ from forgehand.core.resources import RESOURCE_LIST, Offer
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.comments import all_comments
-from forgehand.forgejo.people import logins
+from forgehand.forgejo.people import find_account, logins
 from forgehand.forgejo.refs import BARE_COMMIT
-from forgehand.forgejo.repos import Repository
+from forgehand.forgejo.repos import Repository, is_owner, owned_by
 
 # One request's worth: a client asks again at every keystroke.
 FIRST_PAGE = {"page": 1, "limit": 50}
@@ -35,8 +35,9 @@ async def complete_owner(forge: Forge, typed: str = "") -> list[str]:
 
 @operation(Effect.READ, completes="repo", confined=True)
 async def complete_repo(forge: Forge, owner: str, typed: str = "") -> list[str]:
-    account = await forge.remember(("account", owner), lambda: forge.get("users", owner))
-    return [found["name"] for found in await _recent_repos(forge, q=typed or None, uid=account["id"], exclusive=True)]
+    account = await forge.remember(("account", owner), lambda: find_account(forge, owner))
+    recent = await _recent_repos(forge, q=typed or None, **owned_by(account)) if account else []
+    return [found["name"] for found in recent if is_owner(account, found)]
 
 
 @operation(Effect.READ, completes="sha")
@@ -66,7 +67,7 @@ async def _callers_repos(forge: Forge) -> list[Json]:
     if not forge.http.token:
         return []
     try:
-        caller = await forge.remember("me", lambda: forge.get("user"))
+        caller = await forge.remember("account", lambda: forge.get("user"))
     except Forbidden:
         return await _recent_repos(forge)
     return await _recent_repos(forge, uid=caller["id"])

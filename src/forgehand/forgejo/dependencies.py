@@ -15,7 +15,7 @@ from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Json, Repo, home_of
 from forgehand.forgejo.issue_fields import require_triage
-from forgehand.forgejo.numbering import below, fetch_issue, of_tracker
+from forgehand.forgejo.numbering import below, fetch_issue, of_tracker, state_of
 from forgehand.forgejo.outcomes import bring_about
 
 AREA = "issues"
@@ -104,7 +104,7 @@ async def list_issue_dependencies(repo: Repo, index: Id, paging: Paging) -> Page
 
     async def rows(relation: Literal["blocked_by", "blocks"], path: str) -> list[Dependency]:
         linked = await _linked(repo, index, path)
-        return [Dependency(relation, _name(issue), issue["state"], issue["title"]) for issue in linked]
+        return [Dependency(relation, _name(issue), state_of(issue), issue["title"]) for issue in linked]
 
     both = asyncio.gather(rows("blocked_by", "dependencies"), rows("blocks", "blocks"))
     blockers, blocked = await below(repo, "issue", index, both)

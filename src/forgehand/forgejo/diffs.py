@@ -16,6 +16,7 @@ Side = Literal["new", "old"]
 _BORDERS = ("\ndiff --git ", "\n@@ ", "\n")
 _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _HUNK_HEADER = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_STATUSES = {"new file": "added", "deleted file": "removed", "rename from": "renamed", "copy from": "copied"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,38 @@ class FileDiff:
 
     def spans(self, side: Side) -> list[range]:
         return [span for hunk in self.hunks if (span := hunk.new if side == "new" else hunk.old)]
+
+    @property
+    def status(self) -> str:
+        header = self.text.partition("\n@@ ")[0]
+        return next((status for words, status in _STATUSES.items() if f"\n{words} " in header), "modified")
+
+    def count(self, sign: Literal["+", "-"]) -> int:
+        return self.text.partition("\n@@ ")[2].count(f"\n{sign}")
+
+    def new_number_of(self, old_line: int) -> int | None:
+        """None unless the diff shows that line unchanged."""
+        old = new = 0
+        for line in self.text.split("\n"):
+            if header := _HUNK_HEADER.match(line):
+                old, new = int(header[1]), int(header[3])
+            elif old and line.startswith((" ", "+", "-")):
+                if old == old_line and line[0] == " ":
+                    return new
+                old, new = old + (line[0] != "+"), new + (line[0] != "-")
+        return None
+
+
+def last_line_of(excerpt: str, side: Side) -> tuple[int | None, str | None]:
+    """The number and the text of the line at which one hunk's excerpt ends."""
+    if not (header := _HUNK_HEADER.match(excerpt)):
+        return None, None
+    declared = _span(*header.groups("")[2:]) if side == "new" else _span(*header.groups("")[:2])
+    lines = [line for line in excerpt.split("\n")[1:] if not line.startswith("-" if side == "new" else "+")]
+    code = [line for line in lines if not line.startswith("\\")]
+    # Where the forge has shortened the hunk, it counts a remark on a missing line end as a line.
+    count = len(lines) if len(lines) == len(declared) else len(code)
+    return (declared.start + count - 1, code[-1][1:]) if code else (None, None)
 
 
 def decode_diff(data: bytes) -> tuple[str, str | None]:

@@ -80,7 +80,7 @@ async def compare_refs(
     def list_of(part: str) -> Paging:
         return paging.but(base=base_sha, head=head_sha, only=part)
 
-    files = None if only == "commits" else await _differences(repo, merge_base or base_sha, head_sha)
+    files = None if only == "commits" else await differences_between(repo, merge_base or base_sha, head_sha)
     return Comparison(
         base_sha=base_sha,
         head_sha=head_sha,
@@ -134,7 +134,7 @@ async def _merge_base(repo: Repo, commits: list[Json]) -> str | None:
     return newest
 
 
-async def _differences(repo: Repo, earlier: str, later: str) -> list[Difference]:
+async def differences_between(repo: Repo, earlier: str, later: str) -> list[Difference]:
     async def files(commit: str) -> dict[str, tuple[str, str]]:
         entries = await Tree(repo, commit).listing("", recursive=True)
         return {entry.path: (entry.type, entry.sha) for entry in entries if entry.type != "dir"}

@@ -46,7 +46,7 @@ class IssueFields(Group):
 
     async def _resolved(self, repo: Repo, name: str) -> tuple[Any, Any]:
         if name == "labels" and self.labels:
-            labels = (await UsableLabels.load(repo)).resolve_together(self.labels)
+            labels = (await UsableLabels.load(repo, self.labels)).resolve_together(self.labels)
             return [label["id"] for label in labels], [label["name"] for label in labels]
         if name == "assignees" and self.assignees:
             people = await resolve_assignees(repo, self.assignees)
@@ -74,7 +74,7 @@ async def may_triage(repo: Repo) -> bool:
         if ((await repo.get()).get("permissions") or {}).get("push"):
             return True
         # A team may write issues without writing code. Its members can be assigned.
-        return await repo.forge.me() in logins(await assignable(repo))
+        return await repo.forge.me_if_known() in (None, *logins(await assignable(repo)))
     except Forbidden:
         return True
 

@@ -12,6 +12,7 @@ from forgehand.forgejo.client import Json, Repo, login
 from forgehand.forgejo.labels import UsableLabels
 from forgehand.forgejo.milestones import every_milestone, resolve_milestone
 from forgehand.forgejo.people import logins, resolve_person
+from forgehand.forgejo.word_search import WordSearch
 
 Row = TypeVar("Row")
 
@@ -30,8 +31,11 @@ class IssueFilter(Group):
     assignee: str | None = None
     author: str | None = None
 
-    async def page(self, repo: Repo, paging: Paging, view: Callable[[Json], Row], **query: str | None) -> Page[Row]:
-        """The issues that pass this filter and the forge's own `query`. An unknown name is refused."""
+    async def page(
+        self, repo: Repo, paging: Paging, view: Callable[[Json], Row], words: str | None, **query: str | None
+    ) -> Page[Row]:
+        """The issues that hold those words, and pass this filter and the forge's own. An unknown name is refused."""
+        search = WordSearch.of(repo, ("issues",), words)
         conditions = await self._conditions(repo)
         for condition in conditions:
             query |= condition.query
@@ -40,10 +44,10 @@ class IssueFilter(Group):
             return all(condition.holds(issue) for condition in conditions)
 
         if all(condition.exact for condition in conditions):
-            page = await repo.page("issues", paging=paging, view=dict, key=None, **query)
+            page = await search.page(paging, query)
             if all(map(passes, page.items)):
                 return paging.wrap([view(issue) for issue in page.items], page.total, more=page.more)
-        return paging.slice([view(issue) for issue in await repo.every("issues", **query) if passes(issue)])
+        return paging.slice([view(issue) for issue in await search.every(query) if passes(issue)])
 
     async def _conditions(self, repo: Repo) -> list[_Condition]:
         return await asyncio.gather(
@@ -55,7 +59,7 @@ class IssueFilter(Group):
 
 
 async def _labelled(repo: Repo, names: Sequence[str]) -> _Condition:
-    usable = await UsableLabels.load(repo)
+    usable = await UsableLabels.load(repo, names)
     wanted = usable.resolve(names)
     ids = {label["id"] for label in wanted}
     # The forge takes names, split at commas, and demands every label that bears one of them.
@@ -79,9 +83,11 @@ async def _in_milestone(repo: Repo, title: str) -> _Condition:
 
 async def _assigned_to(repo: Repo, person: str) -> _Condition:
     name = await resolve_person(repo, person)
-    return _Condition(lambda issue: name in logins(issue.get("assignees")), {"assigned_by": name})
+    return _Condition(
+        lambda issue: name.casefold() in map(str.casefold, logins(issue.get("assignees"))), {"assigned_by": name}
+    )
 
 
 async def _written_by(repo: Repo, person: str) -> _Condition:
     name = await resolve_person(repo, person)
-    return _Condition(lambda issue: login(issue.get("user")) == name, {"created_by": name})
+    return _Condition(lambda issue: str(login(issue.get("user"))).casefold() == name.casefold(), {"created_by": name})

@@ -17,6 +17,7 @@ from forgehand.forgejo.issues import IssueRow, State
 from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.numbering import kind_of
 from forgehand.forgejo.owners import owners_to_search
+from forgehand.forgejo.word_search import WordSearch
 
 AREA = "issues"
 
@@ -55,7 +56,6 @@ async def search_issues(
     if labels and not (owner or mine or query):
         raise InvalidInput("labels alone would read every issue of the instance", "Add owner, mine or query")
     filters: Json = {
-        "q": query,
         "type": {"issue": "issues", "pr": "pulls", None: None}[kind],
         "state": state,
         "since": since and since.isoformat(),
@@ -70,9 +70,11 @@ async def search_issues(
         return FoundIssue(home.full_name, row.index, kind_of(issue), *about, uri=row.uri)
 
     owners = [account and account["login"] for account in await owners_to_search(forge, owner)]
+    search = WordSearch.of(forge, ("repos", "issues", "search"), query)
     if not labels and not forge.is_confined:
-        return await forge.page("repos", "issues", "search", paging=paging, view=view, owner=owners[0], **filters)
-    lists = await asyncio.gather(*(forge.every("repos", "issues", "search", owner=name, **filters) for name in owners))
+        page = await search.page(paging, filters | {"owner": owners[0]})
+        return paging.wrap([view(issue) for issue in page.items], page.total, more=page.more)
+    lists = await asyncio.gather(*(search.every(filters | {"owner": name}) for name in owners))
     issues = [issue for found in lists for issue in found if forge.reaches(home_of(issue))]
     if not labels:
         return paging.slice([view(issue) for issue in issues])

@@ -15,9 +15,9 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.dependencies import naming_blockers
 from forgehand.forgejo.issue_fields import IssueFields, require_triage, stored_fields
 from forgehand.forgejo.labels import UsableLabels
-from forgehand.forgejo.numbering import fetch_issue, of_tracker
+from forgehand.forgejo.numbering import fetch_issue, of_tracker, state_of
 from forgehand.forgejo.outcomes import added
-from forgehand.forgejo.titles import fitting_name
+from forgehand.forgejo.titles import fitting_title
 
 AREA = "issues"
 
@@ -37,19 +37,19 @@ class StoredIssue:
 
     @classmethod
     def of(cls, issue: Json) -> Self:
-        return cls(issue["number"], issue["title"], issue["state"], **stored_fields(issue), url=issue.get("html_url"))
+        return cls(issue["number"], issue["title"], state_of(issue), **stored_fields(issue), url=issue.get("html_url"))
 
 
 @operation(Effect.WRITE, listed=True)
 async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | None = None) -> StoredIssue:
     """Create an issue. Labels, assignees and milestone go by name."""
-    text = {"title": fitting_name("title", title), "body": body}
+    text = {"title": await fitting_title(repo, title), "body": body}
 
-    async def newest(limit: int, **query: str) -> list[Json]:
+    async def newest(limit: int, **query: str | None) -> list[Json]:
         return await repo.get("issues", state="all", type="issues", page=1, limit=limit, **query) or []
 
     async def look() -> Json | None:
-        return added(before, await newest(50, created_by=await repo.forge.me()), **text)
+        return added(before, await newest(50, created_by=await repo.forge.me_if_known()), **text)
 
     resolved, before = await asyncio.gather(fields.resolve(repo), of_tracker(repo, None, "issues", newest(1)))
     stored = await or_look(repo.write("POST", "issues", **text, **resolved.request), look, "list_repo_issues")
@@ -70,7 +70,7 @@ async def update_issue(
     clear: Annotated[list[Literal["body", "milestone", "due_date"]] | None, "Fields to empty"] = None,
 ) -> StoredIssue:
     """Edit, close, reopen, label or assign an issue or pull request. labels and assignees replace; [] empties."""
-    text = {"title": title and fitting_name("title", title), "body": body, "state": state}
+    text = {"title": title and await fitting_title(repo, title), "body": body, "state": state}
     steps = {"add_labels": add_labels or None, "remove_labels": remove_labels or None}
     given = changes(text | vars(fields) | steps, clear)
     if fields.labels is not None and any(steps.values()):
@@ -80,7 +80,7 @@ async def update_issue(
         await require_triage(repo, guarded)  # `resolve` asks for the others
     if state == "open" and (old.get("pull_request") or {}).get("merged"):
         raise Conflict(f"Pull request #{index} is merged, and cannot be reopened", "Create a new one")
-    resolved, (adding, removing) = await asyncio.gather(
+    resolved, (adding, removing, usable) = await asyncio.gather(
         fields.resolve(repo), _label_steps(repo, add_labels or [], remove_labels or [])
     )
     edit = text | resolved.request | {key: value for name in clear or [] for key, value in _CLEARING[name].items()}
@@ -113,20 +113,18 @@ async def update_issue(
     if adding:
         await send(repo.write("POST", *labels, labels=[label["id"] for label in adding]), holds("add_labels"))
     for label in removing:
-        await send(repo.write("DELETE", *labels, label["id"]), partial(_lacks, label))
+        await send(repo.write("DELETE", *labels, usable.path_segment(label)), partial(_lacks, label))
     stored = await fetch_issue(repo, index)
     confirm(f"#{index} was updated", asked, held(stored))
     return StoredIssue.of(stored)
 
 
-async def _label_steps(repo: Repo, add: list[str], remove: list[str]) -> tuple[list[Json], list[Json]]:
-    if not add and not remove:
-        return [], []
-    usable = await UsableLabels.load(repo)
+async def _label_steps(repo: Repo, add: list[str], remove: list[str]) -> tuple[list[Json], list[Json], UsableLabels]:
+    usable = await UsableLabels.load(repo, add + remove) if add or remove else UsableLabels([], [])
     adding, removing = usable.resolve_together(add), usable.resolve(remove)
     if both := [label["name"] for label in adding if label in removing]:
         raise InvalidInput(f"{', '.join(both)} is in both add_labels and remove_labels", "Do one or the other")
-    return adding, removing
+    return adding, removing, usable
 
 
 def _names(labels: list[Json]) -> list[str] | None:

@@ -18,7 +18,7 @@ from forgehand.forgejo.deadlines import due_day
 from forgehand.forgejo.issue_filter import IssueFilter
 from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.milestones import milestone_title
-from forgehand.forgejo.numbering import fetch_issue, kind_of
+from forgehand.forgejo.numbering import fetch_issue, kind_of, state_of
 from forgehand.forgejo.people import author_of, logins
 
 State = Literal["open", "closed", "all"]
@@ -52,7 +52,7 @@ class IssueRow:
             updated=day(issue.get("updated_at")),
             milestone=milestone_title(issue),
             closed=day(issue.get("closed_at") or issue.get("updated_at")) if issue["state"] == "closed" else None,
-            state=issue["state"],
+            state=state_of(issue),
             uri=repo.uri(uris.BY_KIND[kind_of(issue)], index=issue["number"]),
         )
 
@@ -87,7 +87,7 @@ class Issue:
             index=index,
             kind=kind,
             title=issue["title"],
-            state=issue["state"],
+            state=state_of(issue),
             author=author_of(issue),
             labels=label_names(issue),
             assignees=logins(issue.get("assignees")),
@@ -112,7 +112,7 @@ async def list_repo_issues(
     repo: Repo, filters: IssueFilter, paging: Paging, state: State = "open", query: str | None = None
 ) -> Page[IssueRow]:
     """List issues, newest first and open ones by default, without their bodies. query searches bodies too."""
-    return await filters.page(repo, paging, lambda issue: IssueRow.of(repo, issue), type="issues", state=state, q=query)
+    return await filters.page(repo, paging, lambda issue: IssueRow.of(repo, issue), query, type="issues", state=state)
 
 
 @operation(Effect.READ, listed=True, resource=uris.ISSUE)

@@ -11,6 +11,7 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.replies import Next, Page, Text, marker
 from forgehand.forgejo.actions import Actions, actions_of
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.products import JOB_LOGS
 
 AREA = "ci"
 
@@ -115,9 +116,9 @@ def _excerpt(block: str, found: re.Match[str], block_start: int) -> Match:
 
 async def _blocks(actions: Actions, job_id: int) -> AsyncIterator[tuple[int, str]]:
     """The cleaned log in blocks of whole lines, each with its offset."""
-    actions.require_jobs()
+    actions.product.require(JOB_LOGS)
     repo, path = actions.repo, ("actions", "jobs", job_id, "logs")
-    async with repo.http.stream(repo.path(*path)) as answer:
+    async with repo.http.download(repo.path(*path)) as answer:
         if answer.is_success:
             if "html" in answer.headers.get("content-type", ""):
                 raise Unavailable("A web page came in place of the log", "Check any proxy in front of the instance")

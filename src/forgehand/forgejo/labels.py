@@ -27,7 +27,9 @@ class UsableLabels:
     refusal: str | None = None  # why the organisation's labels could not be read
 
     @classmethod
-    async def load(cls, repo: Repo) -> Self:
+    async def load(cls, repo: Repo, wanted: Sequence[str] = ()) -> Self:
+        """A token that may not read the organisation's labels still finds the `wanted` on issues that bear them."""
+
         async def of_organisation() -> tuple[list[Json], str | None]:
             try:
                 return await repo.forge.every("orgs", repo.owner, "labels"), None
@@ -37,6 +39,11 @@ class UsableLabels:
                 return [], failure.cause
 
         own, (inherited, refusal) = await asyncio.gather(repo.every("labels"), of_organisation())
+        if refusal:
+            known = {label["name"].casefold() for label in own}
+            missing = {part.strip() for name in wanted for part in name.split(",")}
+            seen = await asyncio.gather(*(_borne(repo, name) for name in missing if name.casefold() not in known))
+            inherited = [label for labels in seen for label in labels]
         return cls(own, inherited, refusal)
 
     @property
@@ -58,3 +65,15 @@ class UsableLabels:
             if len(rivals := [label["name"] for label in labels if exclusive_scope(label) == scope]) > 1:
                 raise InvalidInput(f"The labels {' and '.join(rivals)} exclude each other", "Pass one of them")
         return labels
+
+    def path_segment(self, label: Json) -> str:
+        """Forgejo takes a label's name there before an id. With a zero in front, the id is no label's name."""
+        names, segment = {known["name"] for known in self.all}, f"0{label['id']}"
+        while segment in names:
+            segment = f"0{segment}"
+        return segment
+
+
+async def _borne(repo: Repo, name: str) -> list[Json]:
+    issues = await repo.find("issues", labels=name, state="all", page=1, limit=1) or []
+    return [label for issue in issues for label in issue["labels"] or [] if label["name"].casefold() == name.casefold()]

@@ -8,11 +8,12 @@ from typing import Self
 
 from forgehand.core.errors import Forbidden, NotFound, Unauthenticated, Unsupported
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.conflicts import conflicting_files
 from forgehand.forgejo.dependencies import open_blockers
 from forgehand.forgejo.reviews import Review
 from forgehand.forgejo.statuses import Check, overall_state
 
-CONFLICT = "it conflicts with the base branch, or the forge is still checking that"
+_UNSURE = "it conflicts with the base branch, or the forge is still checking that"
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,25 @@ class MergeRules:
     branch: Json  # with the part of its protection that every reader sees
     protection: Json | None  # all of it, which only an administrator sees
     dependencies: list[str]  # the open ones, by name
+    conflicts: list[str]  # the files in which one was seen
 
     @classmethod
     async def load(cls, repo: Repo, pull: Json) -> Self:
         if pull["state"] != "open":
-            return cls(pull, {}, None, [])
+            return cls(pull, {}, None, [], [])
         (branch, protection), dependencies = await asyncio.gather(
             _protected_branch(repo, pull["base"]["ref"]), _dependencies(repo, pull["number"])
         )
-        return cls(pull, branch, protection, dependencies)
+        is_stuck = not pull.get("mergeable") and not pull.get("draft")
+        return cls(pull, branch, protection, dependencies, await conflicting_files(repo, pull) if is_stuck else [])
+
+    @property
+    def requires_checks(self) -> bool:
+        return bool(self.branch.get("enable_status_check"))
+
+    @property
+    def lists_who_may_merge(self) -> bool:
+        return self._demands("enable_merge_whitelist")
 
     def caveat(self, *, more_files: bool) -> str | None:
         """What could block a merge and cannot be told from here."""
@@ -56,9 +67,11 @@ class MergeRules:
             yield "the repository is archived"
         if pull.get("draft"):
             yield "it is a draft"
+        elif self.conflicts:
+            yield f"it conflicts with the base branch in {', '.join(self.conflicts)}"
         elif not pull.get("mergeable"):
             behind = pull.get("merge_base") != base.get("sha")  # or else there is nothing to conflict with
-            yield CONFLICT if behind else "the forge is still checking it"
+            yield _UNSURE if behind else "the forge is still checking it"
         if pull.get("merge_base") == pull["head"]["sha"]:
             yield "it has no commit that the base branch lacks"
         if self.branch.get("user_can_merge") is False:
@@ -82,7 +95,7 @@ class MergeRules:
             yield from (f"it awaits the review of {name}" for name in asked)
 
     def _by_checks(self, checks: Sequence[Check]) -> Iterator[str]:
-        if not self.branch.get("enable_status_check"):
+        if not self.requires_checks:
             return
         for pattern in self.branch.get("status_check_contexts") or ["*"]:
             state = overall_state([c for c in checks if c.context == pattern or _matches(pattern, c.context)])

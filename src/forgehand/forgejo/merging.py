@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from forgehand.core.arguments import Id
-from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, OutcomeUnknown
+from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, OutcomeUnknown, Unsupported
 from forgehand.core.operation import Effect, operation
 from forgehand.core.progress import reporting
 from forgehand.core.responses import Response
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.conflicts import conflicting_files
 from forgehand.forgejo.mergeability import MergeRules
 from forgehand.forgejo.numbering import fetch_pull
 from forgehand.forgejo.pull_tips import BranchTip, HeadSha, require_head, require_head_in_reach, require_open
@@ -21,6 +22,7 @@ AREA = "pulls"
 
 CHECKING_SECONDS = 15.0
 LONGEST_PAUSE = 2.0
+_LATER = "try again later"
 
 Style = Literal["merge", "squash", "rebase", "rebase-merge", "fast-forward-only"]
 _SWITCHES = {
@@ -53,8 +55,6 @@ async def merge_pull_request(
     when_checks_pass: bool = False,
 ) -> Merge:
     """Merge a pull request, or schedule that for when its required checks pass."""
-    if head_sha and when_checks_pass:
-        raise InvalidInput("A scheduled merge takes later pushes too, so head_sha cannot guard it", "Pass only one")
     pull = await fetch_pull(repo, index)
     require_open(pull, "merge")
     require_head(pull, head_sha)
@@ -69,13 +69,16 @@ async def merge_pull_request(
         "MergeMessageField": body or "",
         "head_commit_id": pull["head"]["sha"],  # in full, and so that no push during the wait slips in
         "delete_branch_after_merge": delete_branch,
-        "merge_when_checks_succeed": when_checks_pass,
     }
-    try:
-        response = await _send_once_checked(repo, pull, request)
-        failure = None if response.ok else await repo.failure(response, "pulls", index, "merge")
-    except OutcomeUnknown as lost:
-        failure = lost
+    rules = await _rules_to_wait_for(repo, pull) if when_checks_pass else None
+    # Forgejo looks at a schedule only when something happens, so what can be merged now is never scheduled.
+    failure, scheduled = await _send(repo, pull, request), False
+    if rules and failure and failure.status == 405 and _LATER not in failure.cause.lower():
+        _check_schedule(repo, rules, head_sha)
+        failure = await _send(repo, pull, request | {"merge_when_checks_succeed": True})
+        scheduled = failure is None
+        if scheduled:  # the last check may have passed between the two requests
+            await _send(repo, pull, request)
     # The status alone does not tell: the forge also fails after a merge, when it cannot delete the branch.
     try:
         now = await fetch_pull(repo, index)
@@ -92,7 +95,7 @@ async def merge_pull_request(
     if failure:
         require_head(now, pull["head"]["sha"])
         raise await _explained(repo, now, failure)
-    if not when_checks_pass:
+    if not scheduled:
         cause = f"The forge accepted the merge, but #{index} is not merged"
         raise OutcomeUnknown(cause, "Look with get_pull_request_by_index")
     return Merge(index, "scheduled", note="Not merged yet. cancel_scheduled_merge stops it")
@@ -124,18 +127,54 @@ def _allowed_style(settings: Json, style: str | None) -> str:
     return style
 
 
+async def _rules_to_wait_for(repo: Repo, pull: Json) -> MergeRules:
+    """The forge waits only for the checks that the base branch requires."""
+    rules, checks = await asyncio.gather(MergeRules.load(repo, pull), checks_on(repo, pull["head"]["sha"]))
+    unpassed = [f"{check.context} ({check.state})" for check in checks if check.outcome in ("pending", "failure")]
+    if unpassed and not rules.requires_checks:
+        cause = f"{pull['base']['ref']} requires no checks, so the forge would not wait for {', '.join(unpassed[:5])}"
+        raise Conflict(cause, "Nothing was changed. Call again once they pass, or merge without when_checks_pass")
+    return rules
+
+
+def _check_schedule(repo: Repo, rules: MergeRules, head_sha: str | None) -> None:
+    pull = rules.pull
+    waits = f"Pull request #{pull['number']} cannot be merged yet"
+    if head_sha:
+        cause = f"{waits}, and a scheduled merge takes later pushes too, so head_sha cannot guard it"
+        raise Conflict(cause, "Nothing was changed. Call again once its checks pass, or leave out head_sha")
+    # When the time comes, the forge asks for the right to write to the fork, and tells only its log of a refusal.
+    may_push = ((pull["head"].get("repo") or {}).get("permissions") or {}).get("push")
+    if (fork := BranchTip.of(repo, pull["head"]).repository) and not may_push and not rules.lists_who_may_merge:
+        cause = f"{waits}, and the forge would never carry out the schedule of someone who may not write to {fork}"
+        raise Unsupported(cause, "Nothing was changed. Call again once its checks pass")
+
+
+async def _send(repo: Repo, pull: Json, request: Json) -> Failure | None:
+    try:
+        response = await _send_once_checked(repo, pull, request)
+    except OutcomeUnknown as lost:
+        return lost
+    return None if response.ok else await repo.failure(response, "pulls", pull["number"], "merge")
+
+
 async def _send_once_checked(repo: Repo, pull: Json, request: Json) -> Response:
     """Asks again while the forge says "later", which changes nothing. It says that of a conflict too."""
-    is_empty = pull.get("merge_base") == pull["head"]["sha"]
+
+    async def send() -> tuple[Response, bool]:
+        response = await repo.send("POST", "pulls", pull["number"], "merge", json=request)
+        return response, response.status == 405 and _LATER in response.reason("message").lower()
+
     deadline, pause = time.monotonic() + min(CHECKING_SECONDS, repo.call.settings.timeout), 0.2
     async with reporting(repo.call, "Waiting for the forge to check and merge"):
-        while True:
-            response = await repo.send("POST", "pulls", pull["number"], "merge", json=request)
-            later = response.status == 405 and "try again later" in response.reason("message").lower()
-            if not later or is_empty or time.monotonic() >= deadline:
-                return response
+        response, later = await send()
+        if later and (pull.get("merge_base") == pull["head"]["sha"] or await conflicting_files(repo, pull)):
+            return response
+        while later and time.monotonic() < deadline:
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
+            response, later = await send()
+        return response
 
 
 async def _explained(repo: Repo, pull: Json, failure: Failure) -> Failure:
@@ -159,13 +198,15 @@ async def _explained(repo: Repo, pull: Json, failure: Failure) -> Failure:
         return failure
     kind = Forbidden if "user not allowed" in failure.cause.lower() else Conflict
     cause = f"{refused}: {'; '.join(blockers)}" if blockers else refused
-    return kind(f"{cause}. {failure.cause}", "Settle that, then merge again", status=failure.status)
+    if not (blockers and _LATER in failure.cause.lower()):  # waiting mends no conflict
+        cause += f". {failure.cause}"
+    return kind(cause, "Settle that, then merge again", status=failure.status)
 
 
 async def _deleted_branch(repo: Repo, pull: Json, merged: Json, failure: Failure | None) -> str | None:
     """The forge may keep a branch in silence, such as a protected one or the head of another pull request."""
     head = BranchTip.of(repo, pull["head"])
-    if pull["head"]["ref"].startswith("refs/pull/"):  # it was pushed for review without a branch
+    if pull["head"]["ref"].startswith("refs/pull/"):  # it has no branch, or no longer
         return None
     done = f"Pull request #{pull['number']} was merged as {merged.get('merge_commit_sha')}"
     try:

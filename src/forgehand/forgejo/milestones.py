@@ -13,7 +13,6 @@ from forgehand.core.writes import Deleted, changes, confirm, differences, or_loo
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.deadlines import deadline, due_day
 from forgehand.forgejo.outcomes import added, remove
-from forgehand.forgejo.products import product_of
 from forgehand.forgejo.titles import free_name
 
 AREA = "labels"
@@ -95,9 +94,8 @@ async def update_milestone(
     old = resolve_milestone(milestone, milestones)
     if title:
         asked["title"] = free_name("milestone", title, [other for other in milestones if other != old], key="title")
-    # Gitea erases a due date that an edit leaves out. Forgejo keeps it, and reads year 9999 as none.
     if asked.get("due_date") == "":
-        due_on = "9999-12-31T00:00:00Z" if (await product_of(repo)).name == "Forgejo" else None
+        due_on = (await repo.product()).no_due_date
     else:
         due_on = await deadline(repo, due_date) if due_date else old.get("due_on")
     body = asked | {"due_date": None, "due_on": due_on}

@@ -74,9 +74,14 @@ async def list_notifications(
     query: Json = {"all": True} if state == "all" else {"status-types": state}
     query["subject-type"] = "pull" if kind == "pr" else kind
     query |= {"since": since and since.isoformat(), "before": before and before.isoformat()}
-    return await inbox.api.page_within_reach(
-        "notifications", paging=paging, view=Notification.of, home=home_of, **query
-    )
+    api = inbox.api
+    if kind != "commit":
+        return await api.page_within_reach("notifications", paging=paging, view=Notification.of, home=home_of, **query)
+
+    def keep(thread: Json) -> bool:  # a forge that no longer has this kind drops the filter
+        return Notification.of(thread).kind == kind and api.reaches(home_of(thread))
+
+    return await api.page_where("notifications", paging=paging, view=Notification.of, keep=keep, **query)
 
 
 @operation(Effect.READ, confined=True)

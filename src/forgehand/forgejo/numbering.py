@@ -14,6 +14,11 @@ def kind_of(issue: Json) -> Kind:
     return "pr" if issue.get("pull_request") else "issue"
 
 
+def state_of(issue: Json) -> str:
+    """`open`, `closed` or `merged`, of an issue or of a pull request in either of its shapes."""
+    return "merged" if (issue.get("pull_request") or issue).get("merged") else str(issue["state"])
+
+
 async def fetch_issue(repo: Repo, index: int) -> Json:
     """An issue, or a pull request in the shape of one."""
     issue: Json | None = await repo.find("issues", index)

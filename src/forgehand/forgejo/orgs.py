@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from forgehand.core.errors import Conflict, NotFound
+from forgehand.core.errors import Conflict, NotFound, Unsupported
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
@@ -94,14 +94,22 @@ async def update_org(
     asked = changes({**vars(profile), "visibility": visibility}, clear)
     before = await fetch_org(forge, org)
     # The forge empties each text that is left out.
-    fields = {name: getattr(before, name) for name in vars(profile)} | asked
+    kept = {name: getattr(before, name) for name in vars(profile)}
 
-    async def look() -> Json | None:
-        found: Json = await forge.get("orgs", before.name)
-        return None if differences(fields, found) else found
+    async def send(fields: Json) -> Organization:
+        async def look() -> Json | None:
+            found: Json = await forge.get("orgs", before.name)
+            return None if differences(fields, found) else found
 
-    stored = Organization.of(await or_look(forge.write("PATCH", "orgs", before.name, **fields), look, "get_owner"))
-    confirm(f"Organization {before.name} was updated", fields, vars(stored))
+        return Organization.of(await or_look(forge.write("PATCH", "orgs", before.name, **fields), look, "get_owner"))
+
+    # Forgejo takes "public" for a field left out, so that goes first and alone.
+    is_opened = visibility == "public" and before.visibility != "public"
+    if is_opened and (await send(kept | {"visibility": "public"})).visibility != "public":
+        cause = f"The API of {await forge.product()} cannot make an organization public. Nothing was changed"
+        raise Unsupported(cause, "Do that on the organization's settings page")
+    stored = await send(kept | asked)
+    confirm(f"Organization {before.name} was updated", kept | asked, vars(stored))
     return stored
 
 

@@ -9,8 +9,8 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge, Json
-from forgehand.forgejo.people import typed_login
+from forgehand.forgejo.client import Forge, Json, MissingScope
+from forgehand.forgejo.people import find_account, typed_login
 
 AREA = "people"
 
@@ -45,7 +45,10 @@ class CurrentUser(User):
 
 async def existing_login(forge: Forge, typed: str) -> str:
     """A user's login, as the forge spells it. The forge would let an organisation pass for a user."""
-    found = await get_owner(forge, typed)
+    try:
+        found = await get_owner(forge, typed)
+    except MissingScope:  # then the forge's own check must do
+        return await typed_login(forge, typed)
     if found.kind != "user":
         raise InvalidInput(f"{found.login} is an organization, not a user", "Find the user with search_users")
     return found.login
@@ -55,11 +58,11 @@ async def owners_to_search(forge: Forge, typed: str | None) -> list[Json | None]
     """The account that was named, or else those that --allow names. None stands for the whole instance."""
     if typed:
         name = await typed_login(forge, typed)
-        if not (account := await forge.find("users", name)):
+        if not (account := await find_account(forge, name)):
             raise _no_owner(name)
         return [account]
     if names := forge.call.settings.allowlist.owners():
-        return list(filter(None, await asyncio.gather(*(forge.find("users", name) for name in names))))
+        return list(filter(None, await asyncio.gather(*(find_account(forge, name) for name in names))))
     return [None]
 
 

@@ -1,7 +1,7 @@
 """People by name, and the names of people."""
 
 from forgehand.core.names import resolve, resolve_each
-from forgehand.forgejo.client import Forge, Json, Repo, login
+from forgehand.forgejo.client import Forge, Json, MissingScope, Repo, login
 
 
 def logins(users: list[Json] | None) -> list[str]:
@@ -29,11 +29,28 @@ async def assignable(repo: Repo) -> list[Json]:
     return (await repo.get("assignees") or []) if repo.http.token else []
 
 
+async def teams_of(repo: Repo) -> list[Json] | None:
+    """The teams with access. None if the owner is a user."""
+    response = await repo.send("GET", "teams")
+    if not response.ok and response.status != 405:
+        raise await repo.failure(response, "teams")
+    return (response.json() or []) if response.ok else None
+
+
+async def find_account(forge: Forge, name: str) -> Json | None:
+    """A user or an organisation. For a token that may not look one up, it is just the login as typed, with no id."""
+    try:
+        account: Json | None = await forge.find("users", name)
+    except MissingScope:
+        return {"login": name}
+    return account
+
+
 async def resolve_person(repo: Repo, typed: str) -> str:
     """The login of any user of the instance, as it is spelled there. A miss offers the repository's people."""
     name = await typed_login(repo.forge, typed)
     people = await assignable(repo)
-    if name.casefold() not in map(str.casefold, logins(people)) and (user := await repo.forge.find("users", name)):
+    if name.casefold() not in map(str.casefold, logins(people)) and (user := await find_account(repo.forge, name)):
         return str(user["login"])
     return str(resolve("user", name, people, key="login")["login"])
 

@@ -1,14 +1,36 @@
-"""Which product an instance is. Most of the API is the same in both, so only the rest asks."""
+"""How Forgejo, Gitea and their versions differ. Operations ask a `Product`, and never compare names or numbers."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
 from forgehand.core.errors import Unsupported
-from forgehand.core.http import build_path
-from forgehand.forgejo.client import Api
 
 Name = Literal["Forgejo", "Gitea"]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Something that an API gained, with the first version of each product that has it. None means never."""
+
+    what: str
+    forgejo: str | None
+    gitea: str | None
+
+
+DISPATCH = Feature("starting a workflow", forgejo="11", gitea="1.24")
+RUNS = Feature("workflow runs", forgejo="14", gitea="1.25")
+JOBS = Feature("the jobs of a run", forgejo="16.0.0-dev", gitea="1.25")
+JOB_LOGS = Feature("job logs", forgejo="16", gitea="1.25")
+CANCELLING = Feature("cancelling a run", forgejo="16", gitea=None)
+SKIPPED_STATUS = Feature("the state skipped", forgejo="16", gitea="1.25")
+REPLIES = Feature("replies to inline comments", forgejo="7", gitea=None)
+
+# The field of a branch protection that holds administrators to it.
+ADMINS_FIELDS: dict[Name, str] = {"Forgejo": "apply_to_admins", "Gitea": "block_admin_merge_override"}
+
+_ACTION_EVENTS = ("action_run_failure", "action_run_recover", "action_run_success")
 
 
 @dataclass(frozen=True)
@@ -16,25 +38,100 @@ class Product:
     name: Name
     version: str
 
-    def at_least(self, *version: int) -> bool:
-        """A build that has no number is taken to be new."""
-        numbers = re.match(r"v?(\d+)\.(\d+)", self.version)
-        return numbers is None or (int(numbers[1]), int(numbers[2])) >= version
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
 
-    def require(self, what: str, *, forgejo: tuple[int, ...] | None, gitea: tuple[int, ...] | None) -> None:
-        """Refuses unless this is at least the version that first had `what`. None means that no version has."""
-        first = {"Forgejo": forgejo, "Gitea": gitea}
-        if (needed := first[self.name]) is None or not self.at_least(*needed):
-            have = " and ".join(f"{name} {'.'.join(map(str, since))}" for name, since in first.items() if since)
-            cause = f"{self.name} {self.version} has no API for {what}"
+    def has(self, feature: Feature) -> bool:
+        first = feature.forgejo if self.is_forgejo else feature.gitea
+        return first is not None and self._is_at_least(first)
+
+    def require(self, feature: Feature) -> None:
+        if not self.has(feature):
+            firsts = {"Forgejo": feature.forgejo, "Gitea": feature.gitea}
+            have = " and ".join(f"{name} {first.removesuffix('.0.0-dev')}" for name, first in firsts.items() if first)
+            cause = f"{self} has no API for {feature.what}"
             raise Unsupported(cause, f"It is there from {have} on. Until then, use the web page")
 
+    @property
+    def is_forgejo(self) -> bool:
+        return self.name == "Forgejo"
 
-async def product_of(api: Api) -> Product:
-    async def load() -> Product:
-        version, _, suffix = str((await api.forge.get("version"))["version"]).partition("+")
-        # Forgejo's suffix names the Gitea that it came from. A build may lack it, but not Forgejo's own API.
-        is_forgejo = "gitea" in suffix or (await api.http.send("GET", build_path("api", "forgejo", "v1", "version"))).ok
-        return Product("Forgejo" if is_forgejo else "Gitea", version)
+    # Issues and pull requests
 
-    return await api.forge.remember("product", load)
+    def title_size(self, title: str) -> tuple[int, str]:
+        """What a title counts for against the limit of 255, and in what."""
+        if self.is_forgejo:
+            return len(title.encode(errors="replace")), "bytes of UTF-8"
+        return sum(map(_gitea_width, title)), "characters, most of those beyond Latin-1 counting twice"
+
+    def search_term(self, phrase: str) -> str:
+        """The `q` that finds just these words. Bare, Forgejo takes similar words too, and reads `-a` or `is:b`."""
+        return '"' + re.sub(r'(["\\])', r"\\\1", phrase) + '"' if self.is_forgejo else phrase
+
+    @property
+    def may_search_for_quotes(self) -> bool:
+        """Where it is set to search its database, Forgejo 11 looks for the quotation marks too."""
+        return self.is_forgejo and not self._is_at_least("14")
+
+    @property
+    def no_due_date(self) -> str | None:
+        """What clears a milestone's date. Gitea erases one that an edit leaves out."""
+        return "9999-12-31T00:00:00Z" if self.is_forgejo else None
+
+    @property
+    def stores_blame_lines(self) -> bool:
+        """An inline comment holds the line's number in the commit that wrote the line, not in the head."""
+        return self.is_forgejo and self._is_at_least("15.0.2")
+
+    # Actions
+
+    @property
+    def workflow_folders(self) -> tuple[str, ...]:
+        """Only the first that exists is read."""
+        return (".forgejo", ".gitea", ".github") if self.is_forgejo else (".gitea", ".github")
+
+    @property
+    def true_input(self) -> str:
+        """Older versions of Forgejo read a boolean input as a form's checkbox, and all other words as false."""
+        return "on" if self.is_forgejo and not self._is_at_least("14") else "true"
+
+    # Webhooks
+
+    @property
+    def own_hook_events(self) -> tuple[str, ...]:
+        """The events that not every product offers."""
+        if not self.is_forgejo:
+            return ("package", "status", "workflow_run", "workflow_job")
+        return ("package", *_ACTION_EVENTS) if self._is_at_least("12") else ("package",)
+
+    @property
+    def hook_events_fixed_at_creation(self) -> tuple[str, ...]:
+        """An update can turn these neither on nor off."""
+        return self.own_hook_events if self.is_forgejo else ()
+
+    @property
+    def hook_events_for_the_web_only(self) -> tuple[str, ...]:
+        """Not even a new webhook can be given these through the API."""
+        return ("package",) if self.is_forgejo and not self._is_at_least("12") else ()
+
+    @property
+    def may_hide_hook_header(self) -> bool:
+        """Later versions of Gitea report every authorization header as empty. 1.25.5 is the last seen not to."""
+        return not self.is_forgejo and self._is_at_least("1.25.6")
+
+    def _is_at_least(self, version: str) -> bool:
+        """A build that has no number is taken to be new."""
+        own, other = _rank(self.version), _rank(version)
+        return own is None or other is None or own >= other
+
+
+def _rank(version: str) -> tuple[int, ...] | None:
+    """A development build comes before its release."""
+    numbers = re.match(r"v?(\d+)(?:\.(\d+)(?:\.(\d+))?|$)", version)
+    return (*map(int, numbers.groups("0")), "dev" not in version) if numbers else None
+
+
+def _gitea_width(character: str) -> int:
+    category = unicodedata.category(character)
+    is_narrow = category[0] in "MZ" or category in ("Cf", "Cs")
+    return 1 if character <= "\xff" or (is_narrow and character != "\u3000") else 2

@@ -18,8 +18,8 @@ from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.outcomes import remove
-from forgehand.forgejo.people import typed_logins
-from forgehand.forgejo.products import product_of
+from forgehand.forgejo.people import teams_of, typed_logins
+from forgehand.forgejo.products import ADMINS_FIELDS
 from forgehand.forgejo.refs import branch_name
 
 RULES = "branch_protections"
@@ -47,7 +47,6 @@ _FORGE_NAMES = {
     "status_checks": "status_check_contexts",
 }
 _FILE_PATTERNS = ("protected_file_patterns", "unprotected_file_patterns")
-_ADMINS_ON_GITEA = "block_admin_merge_override"
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,7 @@ def _terms_of(rule: Json) -> Json:
     terms["push"] = pushers if rule.get("enable_push") else "nobody"
     terms |= {name: "listed" if terms[name] else "writers" for name in ("merge", "approve")}
     terms |= {name: _patterns([terms[name] or ""]) for name in _FILE_PATTERNS}
-    terms["apply_to_admins"] = rule.get("apply_to_admins", rule.get(_ADMINS_ON_GITEA))
+    terms["apply_to_admins"] = next((rule[field] for field in ADMINS_FIELDS.values() if field in rule), None)
     for switch, (on, dependants) in _SWITCHES.items():
         if terms[switch] != on:
             terms |= {name: _nothing(name) for name in dependants}
@@ -195,9 +194,9 @@ async def _users(repo: Repo, typed: list[str], *, must_write: bool) -> list[str]
 
 
 async def _teams(repo: Repo, typed: list[str]) -> list[str]:
-    if not await repo.forge.find("orgs", repo.owner):
+    if (teams := await teams_of(repo)) is None:
         raise InvalidInput(f"{repo.full_name} belongs to a user, so it has no teams", "List users instead")
-    return [team["name"] for team in resolve_each("team with access", typed, await repo.get("teams") or [])]
+    return [team["name"] for team in resolve_each("team with access", typed, teams)]
 
 
 async def _fields(repo: Repo, asked: Json) -> Json:
@@ -207,8 +206,8 @@ async def _fields(repo: Repo, asked: Json) -> Json:
             fields |= {"enable_push": value != "nobody", "enable_push_whitelist": value == "listed"}
         elif name in _FILE_PATTERNS:
             fields[name] = ";".join(value)
-        elif name == "apply_to_admins" and (await product_of(repo)).name == "Gitea":
-            fields[_ADMINS_ON_GITEA] = value
+        elif name == "apply_to_admins":
+            fields[ADMINS_FIELDS[(await repo.product()).name]] = value
         else:
             fields[_FORGE_NAMES.get(name, name)] = value == "listed" if name in ("merge", "approve") else value
     return fields

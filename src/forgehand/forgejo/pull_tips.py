@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from forgehand.core.arguments import ParsedBy
 from forgehand.core.errors import Conflict
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.numbering import state_of
 
 
 def _sha_start(typed: str) -> str:
@@ -23,20 +24,21 @@ class BranchTip:
     ref: str | None
     sha: str | None
     repository: str | None  # only where it is a fork
+    deleted: bool | None = None  # the branch, or the fork that held it
 
     @classmethod
     def of(cls, repo: Repo, tip: Json) -> Self:
         home = (tip.get("repo") or {}).get("full_name") or repo.full_name
-        return cls(tip.get("ref"), tip.get("sha"), None if home.casefold() == repo.full_name.casefold() else home)
+        fork = None if home.casefold() == repo.full_name.casefold() else home
+        # Once a branch is gone, its name is only in the label. One pushed for review without a branch has none.
+        if (tip.get("ref") or "").startswith("refs/pull/") and tip.get("label"):
+            return cls(tip["label"], tip.get("sha"), fork, deleted=True)
+        return cls(tip.get("ref"), tip.get("sha"), fork)
 
     @property
     def label(self) -> str | None:
         """As `create_pull_request` takes it: `branch`, or `owner:branch` in a fork."""
         return f"{self.repository.partition('/')[0]}:{self.ref}" if self.repository else self.ref
-
-
-def state_of(pull: Json) -> str:
-    return "merged" if pull.get("merged") else str(pull["state"])
 
 
 def require_open(pull: Json, wanted: str) -> None:

@@ -9,13 +9,13 @@ from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import changes, confirm, differences, or_look
-from forgehand.forgejo.client import Json, Repo, login
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issue_fields import IssueFields
-from forgehand.forgejo.numbering import fetch_pull
-from forgehand.forgejo.pull_tips import BranchTip, require_head_in_reach, require_open, state_of
+from forgehand.forgejo.numbering import fetch_pull, state_of
+from forgehand.forgejo.pull_tips import BranchTip, require_head_in_reach, require_open
 from forgehand.forgejo.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.review_requests import resolve_reviewers, set_requested
-from forgehand.forgejo.titles import fitting_name
+from forgehand.forgejo.titles import fitting_title
 
 AREA = "pulls"
 
@@ -60,7 +60,7 @@ async def create_pull_request(
     reviewers: list[str] | None = None,
 ) -> OpenedPull:
     """Open a pull request, into the default branch unless base is given."""
-    title = _titled(title, draft or None)
+    title = await _titled(repo, title, draft or None)
     owner, _, branch = head.strip().rpartition(":")
     is_own = owner.casefold() in ("", repo.owner.casefold())
     head = branch_name(branch) if is_own else f"{owner}:{branch_name(branch)}"
@@ -69,7 +69,7 @@ async def create_pull_request(
         raise InvalidInput(f"head and base are both {head}", "Pass the branch that holds the changes as head")
     if not is_own and repo.is_confined:
         repo.require_reach(await _relative(repo, owner), f"The repository of {head[:200]}")
-    me = await repo.forge.me() if reviewers else None
+    me = await repo.forge.me_if_known() if reviewers else None
     branches = asyncio.gather(*(_require_branch(repo, name) for name in ([head, base] if is_own else [base])))
     fields, _ = await asyncio.gather(IssueFields(labels=labels or None).resolve(repo), branches)
     asked_to_review = await resolve_reviewers(repo, reviewers, me) if reviewers else []
@@ -90,7 +90,7 @@ async def create_pull_request(
 
     async def look() -> Json | None:
         found = await _open_pull(repo, head, base)
-        is_mine = found and found["title"] == title and login(found.get("user")) == await repo.forge.me()
+        is_mine = found and found["title"] == title and await repo.forge.may_be_me(found.get("user"))
         return found if is_mine else None
 
     pull = await or_look(send(), look, "list_repo_pull_requests")
@@ -127,7 +127,7 @@ async def update_pull_request(
     pull = await fetch_pull(repo, index)
     if title or draft is not None:  # a new title alone must not make a draft ready
         stays_draft = bool(pull.get("draft") and _DRAFT_PREFIX.match(pull["title"])) or None
-        asked["title"] = _titled(title or pull["title"], stays_draft if draft is None else draft)
+        asked["title"] = await _titled(repo, title or pull["title"], stays_draft if draft is None else draft)
     needed = differences(asked, _editable(pull))
     if "state" in needed and pull.get("merged"):
         require_open(pull, "reopen it")
@@ -183,13 +183,14 @@ async def update_pull_request_branch(
     return UpdatedBranch(index, await or_look(send(), look, "get_pull_request_by_index"), before)
 
 
-def _titled(title: str, draft: bool | None) -> str:
+async def _titled(repo: Repo, title: str, draft: bool | None) -> str:
     """The title that makes a pull a draft or ready. None leaves that to the title."""
-    title = fitting_name("title", title)
+    title = await fitting_title(repo, title)
     bare = _DRAFT_PREFIX.sub("", title)
     if draft is False:
-        return fitting_name("title", bare)
-    return fitting_name("title with its draft prefix", f"WIP: {bare}") if draft and title == bare else title
+        return await fitting_title(repo, bare)
+    is_added = draft and title == bare
+    return await fitting_title(repo, f"WIP: {bare}", "title with its draft prefix") if is_added else title
 
 
 def _editable(pull: Json) -> Json:

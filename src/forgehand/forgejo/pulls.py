@@ -6,6 +6,7 @@ from datetime import date
 from typing import Self
 
 from forgehand.core.arguments import Id
+from forgehand.core.errors import Failure
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
@@ -13,13 +14,15 @@ from forgehand.core.resources import MOST_EMBEDDED, with_short_lists
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, day, login
 from forgehand.forgejo.comments import all_comments
+from forgehand.forgejo.diffs import FileDiff, parse_diff
 from forgehand.forgejo.history import CommitRow
 from forgehand.forgejo.issues import Issue, State
 from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.mergeability import MergeRules, unenforced
-from forgehand.forgejo.numbering import below, fetch_issue, fetch_pull
+from forgehand.forgejo.numbering import below, fetch_issue, fetch_pull, state_of
 from forgehand.forgejo.people import author_of
-from forgehand.forgejo.pull_tips import BranchTip, state_of
+from forgehand.forgejo.pull_diffs import fetch_diff
+from forgehand.forgejo.pull_tips import BranchTip
 from forgehand.forgejo.reviews import InlineComment, Review, awaited, given, inline_comments, review_entries
 from forgehand.forgejo.statuses import Check, checks_on, overall_state
 
@@ -54,7 +57,7 @@ class PullRow:
             labels=label_names(pull),
             updated=day(pull.get("updated_at")),
             ended=None if pull["state"] == "open" else state_of(pull),
-            state=pull["state"],
+            state=state_of(pull),
             draft=bool(pull.get("draft")),
             uri=repo.uri(uris.PULL, index=pull["number"]),
         )
@@ -77,6 +80,11 @@ class ChangedFile:
             deletions=file.get("deletions", 0),
             from_path=file.get("previous_filename"),
         )
+
+    @classmethod
+    def in_diff(cls, file: FileDiff) -> Self:
+        from_path = file.old_path if file.old_path != file.path else None
+        return cls(file.path, file.status, file.count("+"), file.count("-"), from_path)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +135,7 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
 
     async def reviewed() -> tuple[list[Review], list[InlineComment]]:
         entries = await review_entries(repo, index)
-        return entries, await inline_comments(repo, index, entries)
+        return entries, await inline_comments(repo, pull, entries)
 
     issue, comments, files, (entries, inline), checks, rules = await asyncio.gather(
         fetch_issue(repo, index),  # only this form has the attachments
@@ -165,8 +173,15 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
 @operation(Effect.READ, listed=True)
 async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page[ChangedFile]:
     """List the files that a pull request changes, with counts of lines."""
-    files = repo.page("pulls", index, "files", paging=paging.filling(), view=ChangedFile.of)
-    return await below(repo, "pr", index, files)
+    try:
+        files = repo.page("pulls", index, "files", paging=paging.filling(), view=ChangedFile.of)
+        return await below(repo, "pr", index, files)
+    except Failure as failure:
+        if failure.status != 500:
+            raise
+    # The forge fails here once the pull request's fork is deleted, but still has the diff.
+    diff = parse_diff((await fetch_diff(repo, index)).decode(errors="replace"))
+    return paging.filling().slice([ChangedFile.in_diff(file) for file in diff])
 
 
 @operation(Effect.READ)

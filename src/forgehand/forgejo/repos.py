@@ -86,14 +86,17 @@ async def search_repos(
 ) -> Page[RepositoryRow]:
     """Find repositories by name or description, or list an owner's."""
     filters: Json = {"q": query.strip(), "includeDesc": True} if query else {}
-    searches = [
-        {"key": "data", **filters, **({"uid": account["id"], "exclusive": True} if account else {})}
-        for account in await owners_to_search(forge, owner)
-    ]
-    if not forge.is_confined:
-        return await forge.page("repos", "search", paging=paging, view=RepositoryRow.of, **searches[0])
-    lists = await asyncio.gather(*(forge.every("repos", "search", **search) for search in searches))
-    return paging.slice([RepositoryRow.of(raw) for found in lists for raw in found if forge.reaches(raw["full_name"])])
+    accounts = await owners_to_search(forge, owner)
+    if not forge.is_confined and (accounts[0] is None or "id" in accounts[0]):
+        search = filters | owned_by(accounts[0])
+        return await forge.page("repos", "search", paging=paging, view=RepositoryRow.of, key="data", **search)
+
+    async def found_for(account: Json | None) -> list[Json]:
+        found = await forge.every("repos", "search", key="data", **filters, **owned_by(account))
+        return [raw for raw in found if forge.reaches(raw["full_name"]) and is_owner(account, raw)]
+
+    lists = await asyncio.gather(*map(found_for, accounts))
+    return paging.slice([RepositoryRow.of(raw) for found in lists for raw in found])
 
 
 @operation(Effect.READ, confined=True)
@@ -108,6 +111,15 @@ async def list_my_repos(forge: Forge, paging: Paging) -> Page[RepositoryRow]:
 async def get_repo(repo: Repo) -> Repository:
     """Get a repository's description, default branch, visibility and counts."""
     return Repository.of(repo.forge, await repo.get())
+
+
+def owned_by(account: Json | None) -> Json:
+    """The search's filter for an owner, which takes only an id. Without one, `is_owner` must sift what is found."""
+    return {"uid": account["id"], "exclusive": True} if account and "id" in account else {}
+
+
+def is_owner(account: Json | None, repository: Json) -> bool:
+    return account is None or repository["owner"]["login"].casefold() == account["login"].casefold()
 
 
 def _flags(repository: Json) -> list[str]:

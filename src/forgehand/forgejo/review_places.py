@@ -1,14 +1,16 @@
 """Where an inline comment goes: on a line that the diff shows, or into a thread."""
 
-from dataclasses import dataclass
-from typing import Annotated, Self
+from dataclasses import dataclass, field
+from typing import Annotated
 
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Failure, InvalidInput, NotFound
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.comment_lines import stored_place
 from forgehand.forgejo.diffs import FileDiff, Side, parse_diff, sections_of
+from forgehand.forgejo.products import REPLIES
 from forgehand.forgejo.pull_diffs import fetch_diff
-from forgehand.forgejo.reviews import InlineComment, Review, inline_comments
+from forgehand.forgejo.reviews import InlineComment, Review, located, stored_comments
 
 
 @dataclass(frozen=True)
@@ -26,47 +28,57 @@ class Placed:
     line: int | None
     side: str
     body: str
-
-    @classmethod
-    def of(cls, comment: InlineComment, body: str) -> Self:
-        return cls(comment.path, comment.line, comment.side or "new", body)
+    twin: int | None = field(default=None, kw_only=True)  # the new number of an old line that both sides have
+    thread: int | None = field(default=None, kw_only=True)  # the review that a reply goes into
+    sent_line: int | None = field(default=None, kw_only=True)  # where the forge knows the thread by another
 
     @property
     def request(self) -> Json:
-        return {"path": self.path, f"{self.side}_position": self.line or 0, "body": self.body}
+        return {"path": self.path, f"{self.side}_position": self.sent_line or self.line or 0, "body": self.body}
+
+    def as_stored(self, comment: InlineComment) -> "Placed":
+        """That comment in these terms. Newer Forgejo moves one on an unchanged old line to the new side."""
+        is_twin = self.twin is not None and (comment.line, comment.side) == (self.twin, None)
+        line, side = (self.line, self.side) if is_twin else (comment.line, comment.side or "new")
+        return Placed(comment.path, line, side, comment.body.content)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line} ({self.side}) " + self.body.replace("\r\n", "\n").strip()
 
 
-async def place(repo: Repo, index: int, comments: list[NewComment], reviews: list[Review]) -> list[Placed]:
+async def place(repo: Repo, pull: Json, comments: list[NewComment], reviews: list[Review]) -> list[Placed]:
     """The forge takes any path and line, and then shows the comment beside no code."""
-    answers = [comment.reply_to for comment in comments]
+    index, answers = pull["number"], [comment.reply_to for comment in comments]
     files = parse_diff((await fetch_diff(repo, index)).decode(errors="replace")) if None in answers else []
-    threads = await inline_comments(repo, index, reviews) if any(answers) else []
+    earlier = await stored_comments(repo, index, reviews) if any(answers) else []
     placed = []
     for number, comment in enumerate(comments, 1):
         try:
             if not comment.body.strip():
                 raise InvalidInput("Its body is blank", "Write something")
-            placed.append(_in_thread(comment, threads) if comment.reply_to else _in_diff(comment, files))
+            is_reply = comment.reply_to is not None
+            placed.append(await _in_thread(repo, pull, comment, earlier) if is_reply else _in_diff(comment, files))
         except Failure as failure:
             failure.cause = f"Nothing was stored, because of comment {number}: {failure.cause}"
             raise
     return placed
 
 
-def _in_thread(comment: NewComment, threads: list[InlineComment]) -> Placed:
-    """A thread is all the comments on one line."""
-    earlier = next((other for other in threads if other.id == comment.reply_to), None)
-    if earlier is None:
-        raise NotFound(f"There is no inline comment {comment.reply_to}", "list_pull_reviews shows the ids")
-    placed = Placed.of(earlier, comment.body)
-    place = (placed.path, placed.line, placed.side)
-    if (comment.path or placed.path, comment.line or placed.line, comment.side or placed.side) != place:
-        cause = f"Comment {earlier.id} is on {placed.side} line {placed.line} of {placed.path}"
+async def _in_thread(repo: Repo, pull: Json, reply: NewComment, earlier: list[tuple[Review, Json]]) -> Placed:
+    """On Forgejo a thread is the comments of one review on one line. On Gitea it is all those on the line."""
+    found = [(review, stored) for review, stored in earlier if stored["id"] == reply.reply_to]
+    if not found:
+        raise NotFound(f"There is no inline comment {reply.reply_to}", "list_pull_reviews shows the ids")
+    (first,) = await located(repo, pull, found)
+    place = path, line, side = first.path, first.line, first.side or "new"
+    if (reply.path or path, reply.line or line, reply.side or side) != place:
+        cause = f"Comment {first.id} is on {side} line {line} of {path}"
         raise InvalidInput(cause, "Pass reply_to without path, line and side")
-    return placed
+    if not (await repo.product()).has(REPLIES):
+        return Placed(*place, reply.body)
+    # The forge finds a thread on the new side by its stored number, and works one on the old side out again.
+    sent_line = stored_place(found[0][1]).line if side == "new" else None
+    return Placed(*place, reply.body, thread=first.review_id, sent_line=sent_line)
 
 
 def _in_diff(comment: NewComment, files: list[FileDiff]) -> Placed:
@@ -80,4 +92,5 @@ def _in_diff(comment: NewComment, files: list[FileDiff]) -> Placed:
     if not any(comment.line in span for file in sections for span in file.spans(side)):
         cause = f"The diff does not show {side} line {comment.line} of {sections[0].path}"
         raise InvalidInput(cause, f"New lines shown: {shown('new')}. With side old: {shown('old')}")
-    return Placed(sections[0].path, comment.line, side, comment.body)
+    twin = sections[0].new_number_of(comment.line) if side == "old" else None
+    return Placed(sections[0].path, comment.line, side, comment.body, twin=twin)

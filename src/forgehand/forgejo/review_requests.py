@@ -10,7 +10,7 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.writes import or_look
 from forgehand.forgejo.client import Repo, login
 from forgehand.forgejo.numbering import fetch_pull
-from forgehand.forgejo.people import logins, typed_login
+from forgehand.forgejo.people import logins, teams_of, typed_login
 from forgehand.forgejo.pull_tips import require_open
 from forgehand.forgejo.reviews import TEAM, awaited, review_entries
 
@@ -30,10 +30,7 @@ async def resolve_reviewers(repo: Repo, typed: Sequence[str], author: str | None
         raise InvalidInput(f"{author} is the pull request's author, and cannot be its reviewer", "Ask someone else")
     known = [name for name in logins(await repo.get("reviewers")) if name != author]
     if any(name.casefold().startswith(TEAM) for name in wanted):
-        teams = await repo.send("GET", "teams")
-        if not teams.ok and teams.status != 405:  # which says that the owner is a user
-            raise await repo.failure(teams, "teams")
-        known += [TEAM + team["name"] for team in teams.json() or []] if teams.ok else []
+        known += [TEAM + team["name"] for team in await teams_of(repo) or []]
     return _among("possible reviewer", wanted, known)
 
 

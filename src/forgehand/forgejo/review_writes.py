@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from forgehand.core.arguments import Id
@@ -14,8 +14,9 @@ from forgehand.forgejo.client import Json, Repo, login
 from forgehand.forgejo.numbering import fetch_pull
 from forgehand.forgejo.outcomes import remove
 from forgehand.forgejo.pull_tips import HeadSha, require_head, require_open
+from forgehand.forgejo.review_comments import reply, settled_comments
 from forgehand.forgejo.review_places import NewComment, Placed, place
-from forgehand.forgejo.reviews import Review, all_reviews, fetch_review, inline_comments
+from forgehand.forgejo.reviews import Review, all_reviews, fetch_review, stored_comments
 
 AREA = "pulls"
 
@@ -24,10 +25,11 @@ Event = Literal["APPROVE", "APPROVED", "REQUEST_CHANGES", "COMMENT"]
 
 @dataclass(frozen=True)
 class StoredReview:
-    id: int
+    id: int  # with nothing but replies, of the review that the first went into
     state: str
     comment_count: int | None
     flags: list[str]
+    reply_ids: list[int] = field(default_factory=list)  # of replies, which go into the reviews that they answer
 
     @classmethod
     def of(cls, review: Review) -> Self:
@@ -44,7 +46,7 @@ async def create_pull_review(
     head_sha: HeadSha | None = None,
 ) -> StoredReview:
     """Review a pull request: approve, request changes or comment, with inline comments on lines of its diff."""
-    pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me())
+    pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me_if_known())
     require_head(pull, head_sha)
     state = _checked_state(pull, me, event, body, has_comments=bool(comments))
     # The forge gathers a user's comments in one pending review, so two calls at once would mix theirs.
@@ -52,33 +54,55 @@ async def create_pull_review(
     async with repo.call.shared.while_used(queue, asyncio.Lock):
         earlier = await all_reviews(repo, index)
         if pending := _pending(earlier, me):
-            cause = f"{me} has the pending review {pending.id}, whose comments a new review would publish"
+            cause = f"{pending.author} has the pending review {pending.id}, whose comments a new review would publish"
             next_step = "Read it with get_pull_review, then use submit_pull_review or delete_pull_review"
             raise Conflict(cause, next_step)
-        placed = await place(repo, index, comments or [], earlier)
-
-        async def send() -> Review:
-            fields = {"event": state, "body": body, "comments": [comment.request for comment in placed]}
-            stored = await repo.write("POST", "pulls", index, "reviews", commit_id=pull["head"]["sha"], **fields)
-            return Review.of(repo, index, stored)
-
-        async def look() -> Review | None:
-            seen = {review.id for review in earlier}
-            new = (review for review in await all_reviews(repo, index) if review.id not in seen)
-            return next((review for review in new if (review.author, review.state) == (me, state)), None)
-
+        placed = await place(repo, pull, comments or [], earlier)
+        own, threads = [one for one in placed if not one.thread], {review.id: review for review in earlier}
+        is_needed = own or state != "COMMENT" or (body or "").strip()
+        review = await _give(repo, pull, me, earlier, state, body, own) if is_needed else None
+        reply_ids: list[int] = []
         try:
-            review = await or_look(send(), look, "list_pull_reviews")
+            for one in placed:
+                if one.thread:
+                    reply_ids.append(await reply(repo, pull, threads[one.thread], one))
         except Failure as failure:
-            await _clear_leftover(repo, index, me, placed, failure)
+            done = [f"review {review.id}"] if review else []
+            if done := done + [f"reply {reply_id}" for reply_id in reply_ids]:
+                failure.cause += f". Do not repeat what was stored before that: {', '.join(done)}"
             raise
-    found = await _comments_of(repo, index, review)
+    if review:
+        return replace(StoredReview.of(review), reply_ids=reply_ids)
+    return StoredReview(placed[0].thread or 0, state, len(reply_ids), [], reply_ids)
+
+
+async def _give(
+    repo: Repo, pull: Json, me: str | None, earlier: list[Review], state: str, body: str | None, placed: list[Placed]
+) -> Review:
+    index = pull["number"]
+
+    async def send() -> Review:
+        fields = {"event": state, "body": body, "comments": [comment.request for comment in placed]}
+        stored = await repo.write("POST", "pulls", index, "reviews", commit_id=pull["head"]["sha"], **fields)
+        return Review.of(repo, index, stored)
+
+    async def look() -> Review | None:
+        seen = {review.id for review in earlier}
+        new = (review for review in await all_reviews(repo, index) if review.id not in seen)
+        return next((review for review in new if review.state == state and me in (None, review.author)), None)
+
+    try:
+        review = await or_look(send(), look, "list_pull_reviews")
+    except Failure as failure:
+        await _clear_leftover(repo, index, me, placed, failure)
+        raise
+    found = await settled_comments(repo, pull, review, placed)
     confirm(
         f"Review {review.id} was stored",
         {"state": state, "body": body, "comments": list(map(str, placed))},
         {"state": review.state, "body": review.body.content, "comments": found},
     )
-    return StoredReview.of(review)
+    return review
 
 
 @operation(Effect.WRITE)
@@ -86,10 +110,12 @@ async def submit_pull_review(
     repo: Repo, index: Id, review_id: Id, event: Event, body: str | None = None
 ) -> StoredReview:
     """Submit your pending review of a pull request, which publishes its inline comments."""
-    pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me())
+    pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me_if_known())
     pending = await fetch_review(repo, index, review_id)
     if not _pending([pending], me):
-        raise Conflict(f"Review {review_id} is not a pending review of {me}", "create_pull_review gives a new one")
+        raise Conflict(
+            f"Review {review_id} is not a pending review of {me or 'yours'}", "create_pull_review gives a new one"
+        )
     body = body or pending.body.content  # the forge would replace it with nothing
     if event == "COMMENT" and not body.strip():
         raise InvalidInput("The forge submits a pending review as COMMENT only with a body", "Pass body")
@@ -142,12 +168,12 @@ async def delete_pull_review(repo: Repo, index: Id, review_id: Id) -> Deleted:
     return await remove(repo, "pulls", index, "reviews", review_id, what=what, check_with="list_pull_reviews")
 
 
-def _checked_state(pull: Json, me: str, event: Event, body: str | None, *, has_comments: bool) -> str:
+def _checked_state(pull: Json, me: str | None, event: Event, body: str | None, *, has_comments: bool) -> str:
     """The forge's word for `event`. It leaves the comments pending on any other word, and on most refusals."""
     state = "APPROVED" if event == "APPROVE" else event
     if state != "COMMENT":
         require_open(pull, "approve or request changes")
-        if login(pull.get("user")) == me:
+        if me and login(pull.get("user")) == me:
             raise InvalidInput("An author cannot approve their own pull request or request changes", "Use COMMENT")
     if not (body or "").strip():
         if state == "REQUEST_CHANGES":
@@ -157,21 +183,19 @@ def _checked_state(pull: Json, me: str, event: Event, body: str | None, *, has_c
     return state
 
 
-def _pending(reviews: Sequence[Review], me: str) -> Review | None:
-    return next((review for review in reviews if (review.author, review.state) == (me, "PENDING")), None)
+def _pending(reviews: Sequence[Review], me: str | None) -> Review | None:
+    """Only a site administrator sees other people's."""
+    return next((review for review in reviews if review.state == "PENDING" and me in (None, review.author)), None)
 
 
-async def _comments_of(repo: Repo, index: int, review: Review) -> list[str]:
-    return [str(Placed.of(comment, comment.body.content)) for comment in await inline_comments(repo, index, [review])]
-
-
-async def _clear_leftover(repo: Repo, index: int, me: str, placed: list[Placed], failure: Failure) -> None:
+async def _clear_leftover(repo: Repo, index: int, me: str | None, placed: list[Placed], failure: Failure) -> None:
     """A review that fails midway stays pending. Deletes it if it holds only this call's words, or else says so."""
     try:
         if not (left := _pending(await all_reviews(repo, index), me)):
             return
         still_running = isinstance(failure, OutcomeUnknown) and failure.status != 500
-        if still_running or Counter(await _comments_of(repo, index, left)) - Counter(map(str, placed)):
+        held = Counter((one["path"], one["body"]) for _, one in await stored_comments(repo, index, [left]))
+        if still_running or held - Counter((one.path, one.body) for one in placed):
             failure.cause += f". Review {left.id} is pending: submit_pull_review or delete_pull_review settles it"
         else:
             await repo.write("DELETE", "pulls", index, "reviews", left.id)

@@ -12,7 +12,8 @@ from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, Text, json_only
 from forgehand.forgejo.client import Json, Repo, login, moment
-from forgehand.forgejo.numbering import below
+from forgehand.forgejo.comment_lines import CommentLines, Place
+from forgehand.forgejo.numbering import below, fetch_pull
 
 AREA = "pulls"
 
@@ -25,6 +26,7 @@ class InlineComment:
     path: str
     line: int | None
     side: str | None  # "old" for a line of the base; otherwise the line is the head's
+    outdated: bool | None  # the line has been changed since, and `line` is its number of that time
     author: str | None
     resolved_by: str | None
     body: Text
@@ -33,14 +35,14 @@ class InlineComment:
     commit_sha: str | None = json_only()
 
     @classmethod
-    def of(cls, repo: Repo, index: int, review_id: int, comment: Json, offset: int = 0) -> Self:
-        new_line, old_line = comment.get("position"), comment.get("original_position")
+    def of(cls, repo: Repo, index: int, review_id: int, comment: Json, place: Place, offset: int) -> Self:
         rest = repo.next("get_pull_review_comment", index=index, review_id=review_id, comment_id=comment["id"])
         return cls(
             id=comment["id"],
             path=comment.get("path") or "",
-            line=new_line or old_line or None,
-            side="old" if old_line and not new_line else None,
+            line=place.line,
+            side="old" if place.side == "old" else None,
+            outdated=place.outdated or None,
             author=login(comment.get("user")),
             resolved_by=login(comment.get("resolver")),
             body=Text.window(comment.get("body"), rest, offset),
@@ -99,30 +101,43 @@ async def all_reviews(repo: Repo, index: int) -> list[Review]:
     return given(await review_entries(repo, index))
 
 
-async def inline_comments(repo: Repo, index: int, reviews: list[Review]) -> list[InlineComment]:
-    """The comments of those reviews as threads: by file and line, and in each place oldest first."""
-    commented = [review.id for review in reviews if review.comment_count]
-    lists = await asyncio.gather(*(repo.get("pulls", index, "reviews", review, "comments") for review in commented))
-    comments = [
-        InlineComment.of(repo, index, review, comment)
-        for review, found in zip(commented, lists, strict=True)
-        for comment in found or []
+async def stored_comments(repo: Repo, index: int, reviews: list[Review]) -> list[tuple[Review, Json]]:
+    commented = [review for review in reviews if review.comment_count]
+    lists = await asyncio.gather(*(repo.get("pulls", index, "reviews", review.id, "comments") for review in commented))
+    return [(review, comment) for review, found in zip(commented, lists, strict=True) for comment in found or []]
+
+
+async def located(repo: Repo, pull: Json, stored: list[tuple[Review, Json]], offset: int = 0) -> list[InlineComment]:
+    """Those comments, each on the line that it is on today."""
+    lines = CommentLines(repo, pull)
+    places = await asyncio.gather(*(lines.place_of(comment, review.commit_sha) for review, comment in stored))
+    return [
+        InlineComment.of(repo, pull["number"], review.id, comment, place, offset)
+        for (review, comment), place in zip(stored, places, strict=True)
     ]
-    return sorted(comments, key=lambda comment: (comment.path, comment.line or 0, comment.side or "", comment.id))
+
+
+async def inline_comments(repo: Repo, pull: Json, reviews: list[Review]) -> list[InlineComment]:
+    """The comments of those reviews as threads: by file and line, and in each place oldest first."""
+    comments = await located(repo, pull, await stored_comments(repo, pull["number"], reviews))
+    return sorted(comments, key=lambda one: (one.path, one.line or 0, one.side or "", not one.outdated, one.id))
 
 
 @operation(Effect.READ, listed=True)
 async def list_pull_reviews(repo: Repo, index: Id, paging: Paging) -> Page[Review]:
     """List a pull request's reviews with their inline comments, oldest first."""
-    page = paging.slice(await all_reviews(repo, index))
-    return replace(page, items=await asyncio.gather(*(_with_comments(repo, index, review) for review in page.items)))
+    pull, reviews = await asyncio.gather(fetch_pull(repo, index), all_reviews(repo, index))
+    page = paging.slice(reviews)
+    return replace(page, items=await _with_comments(repo, pull, list(page.items)))
 
 
 @operation(Effect.READ)
 async def get_pull_review(repo: Repo, index: Id, review_id: Id, offset: Offset = 0) -> Review:
     """Get one review with its inline comments. offset continues a cut body."""
-    review = await fetch_review(repo, index, review_id, offset)
-    return review if offset else await _with_comments(repo, index, review)
+    if offset:
+        return await fetch_review(repo, index, review_id, offset)
+    pull, review = await asyncio.gather(fetch_pull(repo, index), fetch_review(repo, index, review_id))
+    return (await _with_comments(repo, pull, [review]))[0]
 
 
 @operation(Effect.READ)
@@ -130,8 +145,9 @@ async def list_pull_review_comments(
     repo: Repo, index: Id, paging: Paging, review_id: Id | None = None
 ) -> Page[InlineComment]:
     """List the inline comments of a pull request, or of one review, by file and line."""
+    pull = await fetch_pull(repo, index)
     reviews = [await fetch_review(repo, index, review_id)] if review_id else await all_reviews(repo, index)
-    return paging.filling().slice(await inline_comments(repo, index, reviews))
+    return paging.filling().slice(await inline_comments(repo, pull, reviews))
 
 
 @operation(Effect.READ)
@@ -139,9 +155,9 @@ async def get_pull_review_comment(
     repo: Repo, index: Id, review_id: Id, comment_id: Id, offset: Offset = 0
 ) -> InlineComment:
     """Get one inline comment of a review. offset continues a cut body."""
-    for comment in await below(repo, "pr", index, repo.get("pulls", index, "reviews", review_id, "comments")) or []:
-        if comment["id"] == comment_id:
-            return InlineComment.of(repo, index, review_id, comment, offset)
+    pull, review = await asyncio.gather(fetch_pull(repo, index), fetch_review(repo, index, review_id))
+    if found := [one for one in await stored_comments(repo, index, [review]) if one[1]["id"] == comment_id]:
+        return (await located(repo, pull, found, offset))[0]
     raise NotFound(f"Review {review_id} has no comment {comment_id}", "list_pull_reviews shows the ids")
 
 
@@ -151,6 +167,11 @@ async def fetch_review(repo: Repo, index: int, review_id: int, offset: int = 0) 
     )
 
 
-async def _with_comments(repo: Repo, index: int, review: Review) -> Review:
-    paging = Paging(repo.next("list_pull_review_comments", index=index, review_id=review.id)).filling()
-    return replace(review, comments=paging.slice(await inline_comments(repo, index, [review])))
+async def _with_comments(repo: Repo, pull: Json, reviews: list[Review]) -> list[Review]:
+    comments = await inline_comments(repo, pull, reviews)
+
+    def page_of(review: Review) -> Page[InlineComment]:
+        paging = Paging(repo.next("list_pull_review_comments", index=pull["number"], review_id=review.id))
+        return paging.filling().slice([comment for comment in comments if comment.review_id == review.id])
+
+    return [replace(review, comments=page_of(review)) for review in reviews]

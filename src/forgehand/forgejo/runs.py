@@ -11,17 +11,16 @@ from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
-from forgehand.core.replies import Page, compact_json
+from forgehand.core.replies import Page
 from forgehand.forgejo.actions import UNFINISHED, Job, Run, RunFilter, State, actions_of
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.products import CANCELLING, DISPATCH
 from forgehand.forgejo.refs import branch_name, resolve_ref
+from forgehand.forgejo.workflow_inputs import dispatch_inputs
 
 AREA = "ci"
 
 Workflow = Annotated[str, "Its file's name, such as ci.yml"]
-
-# A product reads only the first of its folders that exists.
-_FOLDERS = {"Forgejo": (".forgejo", ".gitea", ".github"), "Gitea": (".gitea", ".github")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,15 +77,14 @@ async def dispatch_workflow(
 ) -> Dispatched:
     """Start (trigger, run) a CI workflow by hand. The forge may cancel its unfinished earlier run on that ref."""
     actions = await actions_of(repo)
-    actions.product.require("starting a workflow", forgejo=(11,), gitea=(1, 24))
+    actions.product.require(DISPATCH)
     ref = (ref or "").strip() or str((await repo.get())["default_branch"])
     sha = await resolve_ref(repo, ref)
     if re.fullmatch("[0-9a-f]{7,}", ref) and sha.startswith(ref):
         raise InvalidInput("A workflow cannot be started on a sha", "Pass a branch or a tag")
-    file = await _workflow_file(repo, _FOLDERS[actions.product.name], _file_name(workflow), sha)
-    source = await repo.request("GET", "raw", *file["path"].split("/"), query={"ref": sha})
-    values = {name: v if isinstance(v, str) else compact_json(v) for name, v in (inputs or {}).items() if v is not None}
-    _check_dispatch(file["name"], source.body.decode(errors="replace"), values)
+    file = await _workflow_file(repo, actions.product.workflow_folders, _file_name(workflow), sha)
+    source = await repo.download("raw", *file["path"].split("/"), ref=sha)
+    values = dispatch_inputs(actions.product, file["name"], source, inputs or {})
 
     async def started() -> set[int]:
         with suppress(Unsupported):  # some versions start runs that they cannot list
@@ -110,7 +108,7 @@ async def dispatch_workflow(
 async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
     """Cancel (stop) a CI workflow run that is waiting or running. Not on Gitea."""
     actions = await actions_of(repo)
-    actions.product.require("cancelling a run", forgejo=(16,), gitea=None)
+    actions.product.require(CANCELLING)
     if (state := (await actions.run(run_id)).state) not in UNFINISHED:
         raise Conflict(f"Run {run_id} has already ended: {state}", "There is nothing to cancel")
 
@@ -139,13 +137,3 @@ async def _workflow_file(repo: Repo, folders: tuple[str, ...], name: str, sha: s
             by_stem = [file for file in files if file["name"].rpartition(".")[0].casefold() == name.casefold()]
             return by_stem[0] if len(by_stem) == 1 else resolve("workflow", name, files)
     raise NotFound(f"{repo.full_name} has no workflows at that ref", f"They belong in {folders[0]}/workflows")
-
-
-def _check_dispatch(name: str, source: str, inputs: dict[str, str]) -> None:
-    """The forge drops an input that is not declared, and Gitea starts even a workflow meant for releases alone."""
-    code = re.sub(r"(?m)(^|\s)#.*", "", source)
-    if "workflow_dispatch" not in code:
-        raise InvalidInput(f"{name} is not meant to be started by hand", "Add workflow_dispatch to its `on`")
-    for key in inputs:
-        if not re.search(rf"""(?<![\w-]){re.escape(key)}["']?\s*:""", code):
-            raise InvalidInput(f"{name} has no input {key!r}", "Read the file for the names of its inputs")

@@ -13,7 +13,7 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, moment
-from forgehand.forgejo.products import product_of
+from forgehand.forgejo.products import SKIPPED_STATUS
 from forgehand.forgejo.refs import resolve_ref
 
 AREA = "ci"
@@ -120,7 +120,7 @@ async def create_commit_status(
     if target_url and not target_url.strip().lower().startswith(("http://", "https://")):
         raise InvalidInput("target_url is not a web address", "Begin it with https:// or http://")
     if state == "skipped":  # an older forge stores the word and counts it as something else
-        (await product_of(repo)).require("the state skipped", forgejo=(16,), gitea=(1, 25))
+        (await repo.product()).require(SKIPPED_STATUS)
     sha = await resolve_ref(repo, ref)
     asked = {"state": state, "context": context, "description": description, "target_url": target_url}
 

@@ -94,13 +94,15 @@ async def add_tracked_time(
     if seconds < 1:
         raise InvalidInput("The duration is zero", "Pass one such as 1h30")
     user = user and await resolve_person(repo, user)
-    if user and user != await repo.forge.me() and not ((await repo.get()).get("permissions") or {}).get("admin"):
+    if user and user != await repo.forge.me_if_known() and not await _is_admin(repo):
         cause = f"Only an administrator of {repo.full_name} can log time for {user}: the forge would book it to you"
         raise Forbidden(cause, "Leave user out, or ask them to log it")
     before = await times_of(repo, index)
 
     async def look() -> Json | None:
-        return added(before, await times_of(repo, index), time=seconds, user_name=user or await repo.forge.me())
+        return added(
+            before, await times_of(repo, index), time=seconds, user_name=user or await repo.forge.me_if_known()
+        )
 
     write = repo.write("POST", "issues", index, "times", time=seconds, user_name=user)
     stored = TrackedTime.of(await or_look(write, look, "list_tracked_times"))
@@ -135,6 +137,10 @@ async def _delete(repo: Repo, index: int, entries: list[Json], *time_id: int) ->
     return await remove(
         repo, "issues", index, "times", *time_id, what=what, check_with="list_tracked_times", is_gone=is_gone
     )
+
+
+async def _is_admin(repo: Repo) -> bool:
+    return bool(((await repo.get()).get("permissions") or {}).get("admin"))
 
 
 def _sum(entries: list[Json]) -> str:

@@ -11,7 +11,7 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.history import CommitRow
 from forgehand.forgejo.lookback import Lookback, Stretch
 from forgehand.forgejo.mergeability import MergeRules
-from forgehand.forgejo.pull_tips import state_of
+from forgehand.forgejo.numbering import state_of
 from forgehand.forgejo.pulls import FILES_IN_OVERVIEW, list_pull_request_files
 from forgehand.forgejo.refs import resolve_ref
 from forgehand.forgejo.reviews import Review, awaited, given, review_entries

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote
 
@@ -14,8 +15,9 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.hook_events import resolve_events, stored_events
+from forgehand.forgejo.hook_events import check_new_events, check_updated_events, resolve_events, stored_events
 from forgehand.forgejo.outcomes import remove
+from forgehand.forgejo.products import Product
 from forgehand.forgejo.refs import branch_name, commit_at
 
 HIDDEN = "…"
@@ -47,11 +49,12 @@ class Webhook:
     events: list[str]
     branch_filter: str | None
     content_type: str | None
-    has_authorization_header: bool
+    has_authorization_header: bool | None  # None where the forge does not tell
 
     @classmethod
-    def of(cls, hook: Json) -> Self:
+    def of(cls, product: Product, hook: Json) -> Self:
         held = _settings_of(hook)
+        without_header = None if product.may_hide_hook_header else False
         return cls(
             id=hook["id"],
             type=hook["type"],
@@ -60,7 +63,7 @@ class Webhook:
             events=held["events"],
             branch_filter=held["branch_filter"],
             content_type=held["content_type"],
-            has_authorization_header=bool(held["authorization_header"]),
+            has_authorization_header=bool(held["authorization_header"]) or without_header,
         )
 
 
@@ -73,13 +76,13 @@ class Queued:
 @operation(Effect.READ)
 async def list_webhooks(repo: Repo, paging: Paging) -> Page[Webhook]:
     """List a repository's webhooks. Of each URL only the host is shown."""
-    return await repo.page("hooks", paging=paging, view=Webhook.of)
+    return await repo.page("hooks", paging=paging, view=partial(Webhook.of, await repo.product()))
 
 
 @operation(Effect.READ)
 async def get_webhook(repo: Repo, hook_id: Id) -> Webhook:
     """Get one webhook, without its secrets."""
-    return Webhook.of(await _fetch(repo, hook_id))
+    return Webhook.of(await repo.product(), await _fetch(repo, hook_id))
 
 
 @operation(Effect.DESTRUCTIVE)
@@ -95,7 +98,11 @@ async def create_webhook(
     if (type_ == "slack") != bool(channel):
         raise InvalidInput("channel goes with the type slack", "Pass both or neither")
     given = {name: value for name, value in vars(delivery).items() if value is not None}
-    asked = {"events": ["push"], "content_type": "json", "active": True} | await _checked(repo, given | {"url": url})
+    asked: Json = {"events": ["push"], "content_type": "json", "active": True} | await _checked(
+        repo, given | {"url": url}
+    )
+    product = await repo.product()
+    check_new_events(product, asked["events"])
     older = {hook["id"] for hook in await repo.every("hooks")}
 
     async def look() -> Json | None:
@@ -104,7 +111,7 @@ async def create_webhook(
 
     with _unquoted(asked, secret):
         write = repo.write("POST", "hooks", type=type_, **_fields(asked, secret=secret, channel=channel))
-        return _confirmed("created", asked, await or_look(write, look, "list_webhooks"))
+        return _confirmed(product, "created", asked, await or_look(write, look, "list_webhooks"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -119,17 +126,19 @@ async def update_webhook(
     given = await _checked(repo, changes({"url": url, **vars(delivery)}, clear))
     # The forge resets the events, the filter and the header when they are left out.
     before = _settings_of(await _fetch(repo, hook_id))
-    asked = before | given
-    if not asked["events"]:
-        raise InvalidInput("This webhook has no events, and an update would turn on push", "Pass events too")
+    asked, product = before | given, await repo.product()
+    check_updated_events(product, before["events"], given.get("events"))
+    if product.may_hide_hook_header and not before["authorization_header"] and "authorization_header" not in given:
+        cause = f"{product} may not show a webhook's authorization header, and an update would erase it"
+        raise InvalidInput(cause, "Nothing was changed. Pass authorization_header again, or name it in clear")
 
     async def look() -> Json | None:
         found = await _fetch(repo, hook_id)
-        return None if differences(asked, _settings_of(found)) else found
+        return None if differences(_checkable(product, asked, found), _settings_of(found)) else found
 
     with _unquoted(before), _unquoted(asked):
         write = repo.write("PATCH", "hooks", hook_id, **_fields(asked))
-        return _confirmed("updated", asked, await or_look(write, look, "get_webhook"))
+        return _confirmed(product, "updated", asked, await or_look(write, look, "get_webhook"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -184,7 +193,7 @@ async def _checked(repo: Repo, given: Json) -> Json:
         if HIDDEN in asked["url"] or not _URL.fullmatch(asked["url"]):
             raise InvalidInput("url is not a whole http or https address", "Pass all of it, not a shortened form")
     if "events" in given:
-        asked["events"] = await resolve_events(repo, given["events"])
+        asked["events"] = resolve_events(await repo.product(), given["events"])
     return asked
 
 
@@ -194,13 +203,18 @@ def _fields(asked: Json, **config: str | None) -> Json:
     return fields | {"config": {name: value for name, value in config.items() if value}}
 
 
-def _confirmed(verb: str, asked: Json, hook: Json) -> Webhook:
-    stored = _settings_of(hook)
+def _checkable(product: Product, asked: Json, hook: Json) -> Json:
+    is_hidden = product.may_hide_hook_header and not hook.get("authorization_header")
+    return asked | {"authorization_header": None} if is_hidden else asked
+
+
+def _confirmed(product: Product, verb: str, sent: Json, hook: Json) -> Webhook:
+    asked, stored = _checkable(product, sent, hook), _settings_of(hook)
     missed = differences(asked, stored)
     wanted = asked | {name: "the value meant" for name in _SECRET_FIELDS if asked.get(name) is not None}
     held = stored | {name: "something else" if name in missed else wanted.get(name) for name in _SECRET_FIELDS}
     confirm(f"Webhook {hook['id']} was {verb}", wanted, held)
-    return Webhook.of(hook)
+    return replace(Webhook.of(product, hook), has_authorization_header=bool(sent.get("authorization_header")))
 
 
 def _masked(url: str) -> str:

@@ -8,8 +8,9 @@ from forgehand.core.errors import NotFound, Unsupported
 from forgehand.core.replies import Next
 from forgehand.forgejo.actions import actions_of
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.products import JOB_LOGS
 from forgehand.forgejo.refs import commit_at, resolve_ref
-from forgehand.forgejo.reviews import Review, inline_comments
+from forgehand.forgejo.reviews import Review, stored_comments
 
 _NAMESPACES = {"branch": ["heads"], "tag": ["tags"], "commit": []}
 
@@ -40,11 +41,9 @@ async def comment(repo: Repo, index: int, comment_id: int) -> Next:
         for review in reviews:
             if (review.get("html_url") or "").endswith(f"#issuecomment-{comment_id}"):
                 return repo.next("get_pull_review", index=index, review_id=review["id"])
-        for inline in await inline_comments(repo, index, [Review.of(repo, index, review) for review in reviews]):
-            if inline.id == comment_id:
-                return repo.next(
-                    "get_pull_review_comment", index=index, review_id=inline.review_id, comment_id=comment_id
-                )
+        for holder, inline in await stored_comments(repo, index, [Review.of(repo, index, one) for one in reviews]):
+            if inline["id"] == comment_id:
+                return repo.next("get_pull_review_comment", index=index, review_id=holder.id, comment_id=comment_id)
     return repo.next("get_issue_comment", comment_id=comment_id, index=index)
 
 
@@ -86,9 +85,9 @@ async def run_id(repo: Repo, number: int) -> int:
 async def job_id(repo: Repo, run: int, number: int, attempt: int | None) -> int:
     """Gitea tells each job's URL. Forgejo's URLs count a run's jobs from 0."""
     actions = await actions_of(repo)
-    actions.require_jobs()
+    actions.product.require(JOB_LOGS)
     path = ("actions", "runs", run, "jobs")
-    if actions.product.name == "Forgejo":
+    if actions.product.is_forgejo:
         jobs = dict(enumerate(sorted(await repo.get(*path) or [], key=lambda job: job["id"])))
     else:
         jobs = {_number_in_url(job): job for job in await repo.every(*path, key="jobs")}

@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,34 +21,42 @@ from forgehand.sandbox.conda import programs
 BINARY_VARIABLE = "FORGEHAND_FORGE_BINARY"
 START_SECONDS = 90
 
-_SETTINGS = """\
-WORK_PATH = {folder}
-RUN_MODE = prod
-I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
-[server]
-HTTP_ADDR = 127.0.0.1
-HTTP_PORT = {port}
-ROOT_URL = {root_url}/
-SSH_DOMAIN = 127.0.0.1
-DISABLE_SSH = true
-OFFLINE_MODE = true
-LFS_START_SERVER = true
-[database]
-DB_TYPE = sqlite3
-PATH = {folder}/forge.db
-SQLITE_JOURNAL_MODE = WAL
-SQLITE_TIMEOUT = 20000
-[security]
-INSTALL_LOCK = true
-[cron.update_checker]
-ENABLED = false
-[attachment]
-ALLOWED_TYPES = */*
-[webhook]
-ALLOWED_HOST_LIST = loopback
-[log]
-LEVEL = Warn
-"""
+Sections = Mapping[str, Mapping[str, object]]  # of the forge's app.ini
+
+
+def _settings(folder: Path, port: int, root_url: str) -> Sections:
+    return {
+        "DEFAULT": {"WORK_PATH": folder, "RUN_MODE": "prod", "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT": "true"},
+        "server": {
+            "HTTP_ADDR": "127.0.0.1",
+            "HTTP_PORT": port,
+            "ROOT_URL": f"{root_url}/",
+            "SSH_DOMAIN": "127.0.0.1",
+            "DISABLE_SSH": "true",
+            "OFFLINE_MODE": "true",
+            "LFS_START_SERVER": "true",
+        },
+        "database": {
+            "DB_TYPE": "sqlite3",
+            "PATH": folder / "forge.db",
+            "SQLITE_JOURNAL_MODE": "WAL",
+            "SQLITE_TIMEOUT": 20000,
+        },
+        "security": {"INSTALL_LOCK": "true"},
+        "cron.update_checker": {"ENABLED": "false"},
+        "attachment": {"ALLOWED_TYPES": "*/*"},
+        "webhook": {"ALLOWED_HOST_LIST": "loopback"},
+        "log": {"LEVEL": "Warn"},
+    }
+
+
+def _write_ini(path: Path, *layers: Sections) -> None:
+    merged: dict[str, dict[str, object]] = {}
+    for layer in layers:
+        for name, section in layer.items():
+            merged.setdefault(name, {}).update(section)
+    blocks = (f"[{name}]\n" + "".join(f"{k} = {v}\n" for k, v in section.items()) for name, section in merged.items())
+    path.write_text("".join(blocks))
 
 
 @dataclass(frozen=True)
@@ -82,9 +90,9 @@ class Sandbox:
         self.admin.api("POST", "/admin/users", {**user, "must_change_password": False})
         return _with_token(self.admin.client, login, password, ["all"])
 
-    def limited(self, account: Account, scopes: list[str]) -> Account:
-        """The same user, with a token that has only those scopes."""
-        return _with_token(account.client, account.login, account.password, scopes)
+    def limited(self, account: Account, scopes: list[str], **limits: object) -> Account:
+        """The same user, with a token that has only those scopes. Forgejo 15 takes `repositories` too."""
+        return _with_token(account.client, account.login, account.password, scopes, **limits)
 
 
 def forge_binary() -> Path:
@@ -106,11 +114,13 @@ def free_port() -> int:
 
 
 @contextmanager
-def running_forge(binary: Path, folder: Path, *, root_url: str | None = None) -> Iterator[Sandbox]:
+def running_forge(
+    binary: Path, folder: Path, *, root_url: str | None = None, settings: Sections | None = None
+) -> Iterator[Sandbox]:
     """`root_url` is the address that the forge puts in its links, as it would behind a proxy."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    (folder / "app.ini").write_text(_SETTINGS.format(folder=folder, port=port, root_url=root_url or url))
+    _write_ini(folder / "app.ini", _settings(folder, port, root_url or url), settings or {})
     command = [str(binary), "--config", str(folder / "app.ini")]
     # The git beside the binary comes first: an old one turns SHA-256 repositories off.
     environment = {**os.environ, "PATH": f"{binary.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
@@ -148,7 +158,7 @@ def _wait_until_up(client: httpx2.Client, server: subprocess.Popen[bytes], log: 
     raise Unavailable(f"The forge did not start: {log.read_text()[-1000:]}")
 
 
-def _with_token(client: httpx2.Client, login: str, password: str, scopes: list[str]) -> Account:
-    body = {"name": secrets.token_hex(8), "scopes": scopes}
+def _with_token(client: httpx2.Client, login: str, password: str, scopes: list[str], **limits: object) -> Account:
+    body = {"name": secrets.token_hex(8), "scopes": scopes, **limits}
     created = client.post(f"/users/{login}/tokens", json=body, auth=(login, password)).raise_for_status()
     return Account(login, password, created.json()["sha1"], client)
