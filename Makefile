@@ -3,13 +3,17 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test quick bench conformance lint servers constraints reference
+.PHONY: demo test record quick bench conformance lint servers constraints reference
 
 demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
 
 test: lint servers  ## Everything, against a real Gitea and a real Redmine
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+
+record: .venv/dev  ## Record anew what the Forgejo in FORGEHAND_FORGE_BINARY answers, for every run to play back
+	test -n "$$FORGEHAND_FORGE_BINARY"
+	FORGEHAND_TEST_RECORD=1 $(BIN)/pytest --numprocesses 2 --quiet -m live tests/differences
 
 quick: lint  ## The checks that need no server
 	$(BIN)/pytest --quiet -m "not live"
@@ -28,6 +32,7 @@ lint: .venv/dev
 
 servers: .venv/dev
 	$(BIN)/python -c "from forgehand.sandbox.gitea import forge_binary; forge_binary()"
+	$(BIN)/python -c "from tests.support.object_storage import store_binary; store_binary()"
 	SUDO=$(SUDO) sh tests/support/install-packages.sh
 
 reference: .venv/dev  ## Rewrite the tool reference and the snapshot of the schemas

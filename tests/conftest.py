@@ -22,9 +22,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"start_forge", "redmine"} & set(item.fixturenames):
+        # The contract tests pick their server by the tool.
+        backend = item.callspec.params["tool"].backend.name if "world" in item.fixturenames else None
+        if "start_forge" in item.fixturenames or backend == "forgejo":
+            item.add_marker(pytest.mark.forge)
+        if "redmine" in (*item.fixturenames, backend):
+            item.add_marker(pytest.mark.redmine)
+        if item.get_closest_marker("forge") or item.get_closest_marker("redmine"):
             item.add_marker(pytest.mark.live)
 
 

@@ -48,7 +48,7 @@ async def test_the_readmes_entry_starts_a_server(gitea, developer, repo):
     assert "# Sample" in result.content[0].text
 
 
-@pytest.mark.live
+@pytest.mark.forge
 def test_the_calls_print_what_the_readme_shows(tmp_path):
     examples = [example.partition("\n") for example in re.split(r"(?m)^\$ ", block(README, "console"))[1:]]
     assert examples

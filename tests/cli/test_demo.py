@@ -5,7 +5,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.forge
 
 
 @pytest.fixture

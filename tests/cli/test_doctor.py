@@ -9,7 +9,9 @@ def test_a_sound_setup_names_product_identity_and_scopes(run, gitea, developer, 
     tickets = {"REDMINE_URL": redmine.url, "REDMINE_API_KEY": redmine.developer.key}
     code, out, _ = run("doctor", "--allow", f"redmine:{project['identifier']}", **forge, **tickets)
     assert code == 0 and "FAIL" not in out
-    assert developer.api("GET", "/version")["version"] in out and out.count("identity  developer") == 2
+    assert (
+        developer.api("GET", "/version")["version"].partition("+")[0] in out and out.count("identity  developer") == 2
+    )
     assert "write:repository, write:issue, write:user, write:organization, write:notification\n" in out
     assert "projects within reach: 1; a member of 1, as Developer" in out
 

@@ -16,7 +16,10 @@ def redmine_world(redmine):
 
 @pytest.fixture
 def world(request, tool):
-    return request.getfixturevalue(f"{tool.backend.name}_world")
+    found = request.getfixturevalue(f"{tool.backend.name}_world")
+    if tool.name in found.lacking:
+        pytest.skip(f"This version of the server has no API for {tool.name}")
+    return found
 
 
 @pytest.fixture

@@ -4,10 +4,11 @@ import base64
 import json
 import secrets
 
+from forgehand.forgejo.products import JOB_LOGS, JOBS, RUNS
 from tests.contract.world import LONG_TEXT, World, for_each
 from tests.support.documents import pdf_of
-from tests.support.forge import SeededRepo
-from tests.support.runner import Runner
+from tests.support.forge import SeededRepo, product_of
+from tests.support.runner import Runner, jobs_of
 
 JOB = {"runs-on": "any", "steps": [{"run": "make"}]}
 WORKFLOW = json.dumps({"on": ["push", "workflow_dispatch"], "jobs": {"test": JOB, "lint": JOB}})
@@ -158,6 +159,8 @@ def seeded_forge(gitea):
         calls,
         dict.fromkeys(["create_pull_review", "start_stopwatch"], helper.token),
         _BEYOND_ONE_REPOSITORY.split(),
+        [tool for tool, feature in _NEEDING.items() if not product_of(owner).has(feature)],
+        {user.token: gitea.limited(user, ["write:repository", "write:issue"]).token for user in (owner, helper)},
     )
 
 
@@ -165,9 +168,13 @@ def _failed_run(repo):
     runner = Runner.register(repo, "any")
     for task in (runner.fetch(), runner.fetch()):
         runner.finish(task["id"], "failure", LONG_TEXT)
-    job = repo.api("GET", "/actions/jobs")["jobs"][0]
-    return job["run_id"], job["id"]
+    if not product_of(repo.account).has(JOBS):
+        return 1, 1  # for tools that must then say that they are unsupported
+    run_id = repo.api("GET", "/actions/runs")["workflow_runs"][0]["id"]
+    return run_id, jobs_of(repo, run_id)[0]["id"]
 
+
+_NEEDING = {"list_workflow_runs": RUNS, "get_workflow_run": RUNS, "get_job_log": JOB_LOGS}
 
 _ON_A_PULL = """
 merge_pull_request cancel_scheduled_merge get_pull_request_diff update_pull_request_branch get_pull_request_by_index

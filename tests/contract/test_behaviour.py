@@ -14,7 +14,6 @@ from tests.support.proxy import Answer
 OF_A_BACKEND = [tool for tool in TOOLS if tool.backend]
 READS = [tool for tool in OF_A_BACKEND if tool.effect is Effect.READ]
 PATH_ARGUMENTS = ("filepath", "path", "from_path")  # whose slashes do part segments
-pytestmark = pytest.mark.live
 
 
 def each(tools):

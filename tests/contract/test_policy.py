@@ -9,7 +9,6 @@ from forgehand.core.operation import Effect
 from tests.contract.snapshot import TOOLS
 
 pytestmark = [
-    pytest.mark.live,
     pytest.mark.parametrize("tool", [tool for tool in TOOLS if tool.backend], ids=lambda tool: tool.name),
 ]
 

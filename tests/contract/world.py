@@ -23,6 +23,8 @@ class World:
     calls: dict
     tokens: dict = field(default_factory=dict)  # for the tools that another user must call
     unconfinable: list = field(default_factory=list)  # tools that --allow refuses, even with `home` allowed
+    lacking: list = field(default_factory=list)  # reads that this version of the server has no API for
+    narrow_tokens: dict = field(default_factory=dict)  # for each token, one for repositories and issues alone
     answers: dict = field(default_factory=dict)
 
     def hold(self, request):

@@ -18,7 +18,7 @@ from tests.support.proxy import running_proxy
 from tests.support.recordings import ORIGIN, Player, Recorder
 
 RECORDED = Path(__file__).parent / "recorded"
-SOURCES = [pytest.param("live", marks=pytest.mark.live), *sorted(folder.name for folder in RECORDED.glob("*"))]
+SOURCES = [pytest.param("live", marks=pytest.mark.forge), *sorted(folder.name for folder in RECORDED.glob("*"))]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import pytest
 
 from forgehand.forgejo.products import JOB_LOGS, JOBS, RUNS
+from tests.support.forge import SeededRepo, skip_without
 from tests.support.runner import Runner, eventually
 
 pytestmark = pytest.mark.anyio
@@ -46,9 +47,8 @@ async def test_a_workflow_runs_with_the_inputs_given(agent, site, repo):
         assert job["log"] == "No space left\n" if product.has(JOB_LOGS) else "no API for job logs" in job["note"]
 
 
-async def test_each_filter_finds_all_its_runs_and_no_others(agent, site, repo):
-    if not site.product.has(RUNS):
-        pytest.skip(f"{site.product} cannot list runs")
+async def test_each_filter_finds_all_its_runs_and_no_others(agent, site, developer):
+    skip_without(site.product, RUNS)
 
     def runs():
         return repo.api("GET", "/actions/runs", params={"page": 1, "limit": 50})["workflow_runs"]
@@ -58,9 +58,11 @@ async def test_each_filter_finds_all_its_runs_and_no_others(agent, site, repo):
         return len(runs()) > 1
 
     triggers = {"ci": "{push: {branches: [main]}, pull_request: }", "nightly": "{schedule: [{cron: '@every 1s'}]}"}
-    repo.commit({f".gitea/workflows/{name}.yml": f"on: {on}\n{JOB}" for name, on in triggers.items()})
+    files = {f".gitea/workflows/{name}.yml": f"on: {on}\n{JOB}" for name, on in triggers.items()}
+    repo = SeededRepo.create(developer, files, name="shop")
     eventually(scheduled)
     repo.commit({".gitea/workflows/nightly.yml": f"on: release\n{JOB}"})
+    eventually(lambda: repo.head() in [run.get("commit_sha") or run["head_sha"] for run in runs()])
     repo.commit({"a.txt": "a"}, new_branch="work")
     repo.api("POST", "/pulls", {"title": "Work", "head": "work", "base": "main"})
     sha = repo.commit({"b.txt": "b"}, branch="work")
@@ -77,4 +79,5 @@ async def test_each_filter_finds_all_its_runs_and_no_others(agent, site, repo):
     assert await listed(event="push") == pushed
     assert await listed(event="schedule") == await listed(workflow="nightly.yml") == nightly
     assert sorted(await listed(branch="main")) == pushed + nightly
+    assert sorted(await listed()) == pulled + pushed + nightly
     assert (await agent.json("list_workflow_runs", **repo.address, limit=1))["total"] == len(runs())

@@ -33,6 +33,13 @@ async def test_a_webhook_keeps_just_its_events(agent, site, repo):
     assert repo.api("GET", f"/hooks/{everything}")["active"]
 
 
+async def test_a_header_of_a_webhook_is_kept_and_cleared(agent, repo):
+    created = repo.api("POST", "/hooks", HOOK | {"authorization_header": "Bearer word"})["id"]
+    for change, expected in [({"active": False}, "Bearer word"), ({"clear": ["authorization_header"]}, "")]:
+        await agent.json("update_webhook", **repo.address, hook_id=created, **change)
+        assert repo.api("GET", f"/hooks/{created}")["authorization_header"].strip() == expected
+
+
 async def test_an_organization_is_made_public_or_left_alone(agent, site, developer):
     org = f"org-{site.suffix}"
     developer.api("POST", "/orgs", {"username": org, "visibility": "private", "description": "Old"})
@@ -62,6 +69,6 @@ async def test_a_used_up_quota_is_named(agent, site, repo):
 
 
 async def test_administrators_are_held_to_a_protection(agent, site, repo):
-    await agent.json("create_branch_protection", **repo.address, rule="main", apply_to_admins=True)
+    await agent.json("create_branch_protection", **repo.address, name="main", apply_to_admins=True)
     field = "apply_to_admins" if site.product.is_forgejo else "block_admin_merge_override"
     assert repo.api("GET", "/branch_protections/main")[field] is True

@@ -23,8 +23,8 @@ def fork_with_work(repo, account):
     repo.share(account, "read")
     repo.api("POST", "/forks", {}, account=account)
     fork = SeededRepo(account, account.login, repo.name)
-    sha = fork.commit({"README.md": "# Sample\nMore\n", "new.txt": "a\nb\n"}, new_branch="work")
-    return fork, opened(repo, f"{account.login}:work", account), sha
+    sha = fork.commit({"README.md": "# Sample\nMore\n", "new.txt": "a\nb\n"}, new_branch="idea")
+    return fork, opened(repo, f"{account.login}:idea", account), sha
 
 
 def report(repo, sha, state):
@@ -82,7 +82,7 @@ async def test_a_pull_whose_fork_is_deleted_is_read(agent, repo, reviewer):
     fork.api("DELETE")
     overview = await agent.json("get_pull_request_by_index", **pull)
     assert overview["files"] == files == await agent.walk("list_pull_request_files", **pull, limit=1)
-    assert (overview["head"]["ref"], overview["head"]["deleted"]) == ("work", True)
+    assert (overview["head"]["ref"], overview["head"]["deleted"]) == ("idea", True)
     assert len(await agent.walk("list_pull_request_commits", **pull)) == 1
 
 

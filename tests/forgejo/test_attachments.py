@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.support.documents import PNG, pdf_of
-from tests.support.forge import SeededRepo
+from tests.support.forge import SeededRepo, product_of
 from tests.support.proxy import Answer
 
 KINDS = ["issue", "comment", "release"]
@@ -185,10 +185,10 @@ async def test_a_refused_file_type_names_the_allowed_ones(connect, start_forge):
         agent, repo = await connect(forge=(strict.url, strict.admin.token)), SeededRepo.create(strict.admin)
         for place in (Place.create(repo), Place.create(repo, "comment")):
             file = place.attach("a.txt", b"a")
-            for error in (
-                await agent.error("upload_attachment", **place.address, filename="a.py", content="a"),
-                await agent.error("rename_attachment", **file, filename="a.py"),
-            ):
+            errors = [await agent.error("upload_attachment", **place.address, filename="a.py", content="a")]
+            if not product_of(strict.admin).is_forgejo:  # which takes any new name
+                errors.append(await agent.error("rename_attachment", **file, filename="a.py"))
+            for error in errors:
                 assert "does not allow the file type of a.py" in error and "Allowed: .txt,.zip" in error
             assert place.held() == [("a.txt", b"a")]
 
@@ -230,7 +230,7 @@ async def test_a_failed_download_names_its_cause_and_is_not_kept(proxied, front,
     file, storage = issue.attach("a.txt", b"The pump leaks."), proxy()
     for answer, cause in (
         (Answer(303, headers={"location": "/user/login"}), "login page"),
-        (Answer(302, headers={"location": f"{storage.url}/a?signature=permit"}), "object storage"),
+        (Answer(302, headers={"location": f"{storage.url}/a?signature=permit"}), "storage at 127.0.0.1 answered 404"),
         (Answer(404), "has lost its file"),
         (Answer(200, b"The pump leaks.", cut_after=4), "broke"),
     ):
@@ -238,7 +238,13 @@ async def test_a_failed_download_names_its_cause_and_is_not_kept(proxied, front,
         error = await proxied.error("read_attachment", **file)
         assert cause in error and "permit" not in error
     assert "The pump leaks." in await proxied.text("read_attachment", **file)
-    assert not storage.requests
+
+
+async def test_a_link_that_a_user_typed_is_not_fetched_by_its_uuid(proxied, front, proxy):
+    site = proxy()
+    front.on("GET", "^/attachments/", Answer(303, headers={"location": f"{site.url}/app.zip?a=b"}))
+    assert "only a link" in await proxied.error("read_attachment_by_uuid", uuid="abcd")
+    assert not site.requests
 
 
 async def test_an_external_asset_of_forgejo_is_never_fetched(proxied, front, repo, proxy):

@@ -1,10 +1,11 @@
-"""CI on the real Gitea, with a runner that is played."""
+"""CI on the real forge, with a runner that is played."""
 
 import pytest
 
+from forgehand.forgejo.products import JOB_LOGS, JOBS, RUNS
 from tests.support.agent import next_call
-from tests.support.forge import SeededRepo
-from tests.support.runner import Runner, eventually
+from tests.support.forge import SeededRepo, skip_without
+from tests.support.runner import Runner, eventually, jobs_of
 
 pytestmark = pytest.mark.anyio
 
@@ -46,11 +47,18 @@ def built(developer):
 
 
 @pytest.fixture(scope="module")
-def jobs(built):
-    return {job["name"]: job for job in built.api("GET", "/actions/jobs")["jobs"]}
+def jobs(built, product):
+    skip_without(product, JOBS)
+    first = min(run["id"] for run in built.api("GET", "/actions/runs")["workflow_runs"])
+    return {job["name"]: job for job in jobs_of(built, first)}
 
 
-async def test_one_call_says_why_ci_failed(agent, built, jobs):
+@pytest.fixture
+def logs(product):
+    skip_without(product, JOB_LOGS)
+
+
+async def test_one_call_says_why_ci_failed(agent, built, jobs, logs):
     found = await agent.json("get_ci_failures", **built.address, index=1)
     (job,) = found["jobs"]
     assert (found["state"], job["name"], job["job_id"]) == ("failure", "test", jobs["test"]["id"])
@@ -67,7 +75,7 @@ async def test_one_call_says_why_ci_failed(agent, built, jobs):
     assert "Pass one" in await agent.error("get_ci_failures", **built.address, ref="fix", index=1)
 
 
-async def test_a_log_is_read_whole_by_following_its_markers(agent, built, jobs):
+async def test_a_log_is_read_whole_by_following_its_markers(agent, built, jobs, logs):
     arguments, parts = built.address | {"job_id": jobs["test"]["id"]}, []
     while arguments:
         text = await agent.text("get_job_log", **arguments)
@@ -77,7 +85,7 @@ async def test_a_log_is_read_whole_by_following_its_markers(agent, built, jobs):
     assert "".join(parts) == PASSES + FAILURE + CLEANUP
 
 
-async def test_a_log_is_searched(agent, built, jobs):
+async def test_a_log_is_searched(agent, built, jobs, logs):
     at = built.address | {"job_id": jobs["test"]["id"]}
     (match,) = (await agent.json("get_job_log", **at, query="assertionerror: 1 !="))["matches"]
     assert match == {"offset": len(PASSES), "line": "AssertionError: 1 != 2"}
@@ -88,12 +96,12 @@ async def test_a_log_is_searched(agent, built, jobs):
     assert (await agent.json("get_job_log", **at, tail=True))["log"].endswith(FAILURE)
 
 
-async def test_what_is_missing_is_named(agent, built, jobs):
-    assert "it is waiting" in await agent.error("get_job_log", **built.address, job_id=jobs["slow"]["id"])
-    assert "no such job" in await agent.error("get_job_log", **built.address, job_id=999_999)
+async def test_what_is_missing_is_named(agent, built, jobs, product):
+    for job_id, cause in [(jobs["slow"]["id"], "it is waiting"), (999_999, "no such job")]:
+        error = await agent.error("get_job_log", **built.address, job_id=job_id)
+        assert (cause if product.has(JOB_LOGS) else "no API for job logs") in error
     assert "no run 999999" in await agent.error("get_workflow_run", **built.address, run_id=999_999)
     assert "from Forgejo 16" in await agent.error("cancel_workflow_run", **built.address, run_id=1)
-    assert "cannot filter" in await agent.error("list_workflow_runs", **built.address, workflow="build.yml")
 
 
 async def test_a_run_shows_its_jobs(agent, built, jobs):
@@ -103,10 +111,14 @@ async def test_a_run_shows_its_jobs(agent, built, jobs):
     assert states == {"test": "failure", "lint": "success", "slow": "waiting"}
 
 
-async def test_a_workflow_is_started_and_found_by_each_filter(agent, built):
+async def test_a_workflow_is_started_and_found_by_each_filter(agent, built, product):
+    skip_without(product, RUNS)
     inputs = {"dry-run": True, "target": "é"}
     started = await agent.json("dispatch_workflow", **built.address, workflow="Deploy", inputs=inputs)
-    assert built.api("GET", f"/actions/runs/{started['run_id']}")["path"] == "deploy.yml@refs/heads/main"
+    stored = built.api("GET", f"/actions/runs/{started['run_id']}")
+    assert (
+        stored.get("path") or f"{stored['workflow_id']}@refs/heads/{stored['prettyref']}"
+    ) == "deploy.yml@refs/heads/main"
 
     async def listed(**filters):
         return [run["run_id"] for run in await agent.walk("list_workflow_runs", **built.address, **filters)]
@@ -121,7 +133,9 @@ async def test_a_workflow_is_started_and_found_by_each_filter(agent, built):
     assert (await agent.json("get_ci_failures", **built.address))["state"] == "pending"
 
     runner.finish(task["id"], "failure", "No space left\n")  # a run started by hand posts no status
-    assert (await agent.json("get_ci_failures", **built.address))["jobs"][0]["log"] == "No space left\n"
+    found = await agent.json("get_ci_failures", **built.address)
+    assert found["state"] == "failure"
+    assert not product.has(JOB_LOGS) or found["jobs"][0]["log"] == "No space left\n"
     await agent.json("dispatch_workflow", **built.address, workflow=".gitea/workflows/deploy.yml")
     runner.finish(runner.fetch()["id"], "success", "Done\n")
     assert (await agent.json("get_ci_failures", **built.address))["state"] == "success"

@@ -1,9 +1,14 @@
-"""Forgejo's Actions API, played by a stub in the shapes of its specification."""
+"""Job logs and cancelling came with Forgejo 16, of which only the specification was at hand. A stub follows it."""
+
+import json
+import os
+from pathlib import Path
 
 import pytest
 
 from tests.support.agent import next_call
 from tests.support.proxy import Answer
+from tests.support.specification import Specification
 
 pytestmark = pytest.mark.anyio
 
@@ -69,12 +74,15 @@ async def test_a_run_that_failed_without_a_job_or_a_check_is_still_a_failure(age
     assert (found["state"], found["checks"][0]["target_url"]) == ("failure", RUN["html_url"])
 
 
-async def test_filters_are_translated_and_one_that_is_ignored_is_an_error(agent, forgejo):
-    (run,) = await agent.walk("list_workflow_runs", **AT, state="failure", branch="main", workflow="ci.yml")
-    assert (run["run_id"], run["number"], run["actor"], run.get("finished")) == (70, 7, "developer", None)
-    asked = {"status": "failure", "ref": "refs/heads/main", "workflow_id": "ci.yml", "page": "1", "limit": "20"}
-    assert forgejo.requests[-1].query == asked
-    assert "cannot filter runs by branch" in await agent.error("list_workflow_runs", **AT, branch="other")
+async def test_the_requests_are_in_the_published_specification(agent, forgejo, sent):
+    if not (folder := os.environ.get("FORGEHAND_TEST_DATA")):
+        pytest.skip("FORGEHAND_TEST_DATA is not set, so Forgejo 16's specification is missing")
+    published = Specification(json.loads(Path(folder, "forgejo-16.0.1.swagger.json").read_bytes()))
+    forgejo.on("GET", "/runs/70$", Answer(200, RUN | {"status": "running"}))
+    await agent.json("get_ci_failures", **AT)
+    await agent.error("cancel_workflow_run", **AT, run_id=70)
+    assert {"logs", "cancel"} <= {request.url.path.rpartition("/")[2] for request in sent}
+    assert not [departure for request in sent for departure in published.departures(request)]
 
 
 async def test_a_dispatch_returns_its_run_even_if_the_reply_is_lost(agent, forgejo):
@@ -82,7 +90,7 @@ async def test_a_dispatch_returns_its_run_even_if_the_reply_is_lost(agent, forge
     assert (await agent.json("dispatch_workflow", **AT, workflow="ci.yml"))["run_id"] == 71
     assert forgejo.requests[-1].json() == {"ref": "main", "inputs": {}, "return_run_info": True}
 
-    new = {"workflow_runs": [RUN | {"id": 72, "trigger_event": "workflow_dispatch"}, RUN]}
+    new = {"total_count": 2, "workflow_runs": [RUN | {"id": 72, "trigger_event": "workflow_dispatch"}, RUN]}
     forgejo.on("POST", "/dispatches$", lambda _: forgejo.on("GET", "/runs$", Answer(200, new)))
     assert (await agent.json("dispatch_workflow", **AT, workflow="ci.yml"))["run_id"] == 72
     assert "outcome unknown" in await agent.error("dispatch_workflow", **AT, workflow="ci.yml")
@@ -105,13 +113,6 @@ async def test_forgejo_15_gives_what_it_has_and_names_the_version_with_more(agen
     assert [check["context"] for check in found["checks"]] == [CHECK["context"]]
     assert "from Forgejo 16" in (await agent.json("get_workflow_run", **AT, run_id=70))["note"]
     assert "from Forgejo 16" in await agent.error("get_job_log", **AT, job_id=2)
-
-
-async def test_forgejo_11_starts_a_run_that_it_cannot_list(agent, forgejo):
-    forgejo.on("GET", "/v1/version$", Answer(200, {"version": "11.0.15+gitea-1.22.0"}))
-    forgejo.on("POST", "/dispatches$", Answer(201, {"id": 71}))
-    assert "from Forgejo 14" in await agent.error("list_workflow_runs", **AT)
-    assert (await agent.json("dispatch_workflow", **AT, workflow="ci"))["run_id"] == 71
 
 
 async def test_a_log_may_exceed_the_response_limit_but_not_break_off(connect, forgejo):

@@ -66,7 +66,8 @@ async def test_an_unknown_filter_is_refused_with_candidates(agent, tracker):
 async def test_labels_work_without_the_scope_for_organisations(connect, gitea, developer, tracker):
     agent = await connect(forge=(gitea.url, gitea.limited(developer, ["read:issue", "read:repository"]).token))
     assert await indexes(agent, tracker, labels="bug") == [2, 1]
-    assert "read:organization" in await agent.error("list_repo_issues", **tracker.address, labels="shared")
+    assert await indexes(agent, tracker, labels="shared") == [3, 1]
+    assert "read:organization" in await agent.error("list_repo_issues", **tracker.address, labels="unused")
 
 
 async def test_a_filter_that_the_forge_drops_still_holds(connect, proxy, gitea, developer, tracker):

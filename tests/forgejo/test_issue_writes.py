@@ -82,8 +82,8 @@ async def test_what_the_forge_would_drop_is_refused_first(agent, desk, sent):
         ({"milestone": "2" * 9}, "Choose from: Version 1"),
         ({"due_date": "03/04/2031"}, "could be"),
         ({"due_date": "1969-01-01"}, "for none"),
-        ({"title": "x" * 256}, "256 characters"),
-        ({"title": "字" * 128}, "256 characters"),
+        ({"title": "x" * 256}, "the forge keeps 255"),
+        ({"title": "字" * 128}, "the forge keeps 255"),
         ({"title": " "}, "blank"),
     ]:
         assert words in await agent.error("create_issue", **desk.address, **{"title": "T", **fields})

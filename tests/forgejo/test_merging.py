@@ -4,8 +4,10 @@ import itertools
 import pytest
 
 from forgehand.forgejo import merging
+from forgehand.forgejo.products import RUNS
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
+from tests.support.runner import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -114,6 +116,7 @@ async def test_each_rule_that_is_told_is_one_that_the_forge_enforces(agent, shar
     pull, _, base = propose(protected_file_patterns="*; docs/**;keys/*.{pem,key}")
 
     async def told():
+        eventually(lambda: shared.api("GET", f"/pulls/{pull['index']}")["mergeable"])
         overview = await agent.json("get_pull_request_by_index", **pull)
         return overview.get("merge_blockers"), overview.get("merge_caveat")
 
@@ -136,9 +139,10 @@ async def test_each_rule_that_is_told_is_one_that_the_forge_enforces(agent, shar
 
 
 async def test_scheduled_is_not_merged_and_can_be_cancelled(agent, shared, propose):
-    pull, _, base = propose(enable_status_check=True, status_check_contexts=["ci"])
+    pull, head, base = propose(enable_status_check=True, status_check_contexts=["ci"])
     assert "required check ci: missing" in await agent.error("merge_pull_request", **pull)
-    assert "cannot guard" in await agent.error("merge_pull_request", **pull, when_checks_pass=True, head_sha="0" * 7)
+    pinned = {"when_checks_pass": True, "head_sha": shared.head(head)}
+    assert "cannot guard" in await agent.error("merge_pull_request", **pull, **pinned)
     assert (await agent.json("merge_pull_request", **pull, when_checks_pass=True))["outcome"] == "scheduled"
     assert "is already scheduled" in await agent.error("merge_pull_request", **pull, when_checks_pass=True)
     assert (await agent.json("cancel_scheduled_merge", **pull))["outcome"] == "unscheduled"
@@ -156,7 +160,7 @@ async def test_a_blocker_outside_allow_counts_but_is_not_named(connect, gitea, d
     assert outside.name not in await agent.error("merge_pull_request", **pull)
 
 
-async def test_objections_that_no_rule_enforces_are_told(agent, shared, propose, reviewer):
+async def test_objections_that_no_rule_enforces_are_told(agent, shared, propose, reviewer, product):
     pull, head, _ = propose(source="aside")
     shared.api("POST", f"/statuses/{shared.head(head)}", {"context": "lint", "state": "failure"})
     shared.api("POST", f"/pulls/{pull['index']}/reviews", {"event": "REQUEST_CHANGES", "body": "No"}, account=reviewer)
@@ -165,4 +169,5 @@ async def test_objections_that_no_rule_enforces_are_told(agent, shared, propose,
             break
         await asyncio.sleep(0.2)
     assert overview["note"] == "No rule stops the merge, but reviewer requested changes and a check fails"
-    assert "no log" in (await agent.json("get_ci_failures", **pull))["note"]
+    note = (await agent.json("get_ci_failures", **pull))["note"]
+    assert ("no log" if product.has(RUNS) else "no API for workflow runs") in note

@@ -31,4 +31,5 @@ async def test_attachments_lfs_files_and_code_are_read_without_the_token(connect
         reply = await agent.text(tool, **arguments)
         assert expected in reply and "X-Amz" not in reply
         to_store = [request for request in sent if not str(request.url).startswith(forge.url)]
-        assert to_store and not any("authorization" in request.headers for request in to_store)
+        assert to_store, tool
+        assert not any("authorization" in request.headers for request in to_store)

@@ -1,9 +1,9 @@
 import secrets
+from dataclasses import replace
 
 import pytest
 
 from tests.support.forge import SeededRepo
-from tests.support.proxy import Answer
 
 pytestmark = pytest.mark.anyio
 
@@ -85,16 +85,9 @@ async def test_what_the_forge_would_drop_is_refused(agent, guarded):
         assert held(guarded, arguments["name"]) is None
 
 
-async def test_gitea_has_its_own_field_for_admins(agent, guarded):
-    await agent.json("create_branch_protection", **guarded.address, name="one", apply_to_admins=True)
-    assert held(guarded, "one")["block_admin_merge_override"]
-
-
-async def test_forgejo_is_sent_its_field_for_admins(connect, proxy, gitea, developer, guarded):
+async def test_a_field_that_the_forge_drops_is_noticed(connect, proxy, gitea, developer, guarded):
     front = proxy(gitea.url)
-    front.on("GET", "/version$", Answer(body={"version": "16.0.1+gitea-1.22.0"}))
+    front.on("POST", "/branch_protections$", lambda request: replace(request, body=b'{"rule_name":"two"}').forward())
     other = await connect(forge=(front.url, developer.token))
-    # The real server behind the proxy drops Forgejo's field, which must not pass unnoticed.
     error = await other.error("create_branch_protection", **guarded.address, name="two", apply_to_admins=True)
-    assert front.requests[-1].json()["apply_to_admins"] is True
     assert "apply_to_admins is False, not True" in error

@@ -135,15 +135,18 @@ async def test_a_review_is_placed_answered_dismissed_and_deleted(agent, critic, 
     asked = (await agent.walk("list_pull_review_comments", **pull))[1]
     answer = [{"reply_to": asked["id"], "body": "Because"}]
     reply = await agent.json("create_pull_review", **pull, event="COMMENT", comments=answer)
-    (stored,) = shared.api("GET", f"/pulls/{pull['index']}/reviews/{reply['id']}/comments")
+    thread = shared.api("GET", f"/pulls/{pull['index']}/reviews/{reply['id']}/comments")
+    (stored,) = [comment for comment in thread if comment["body"] == "Because"]
     assert (stored["path"], stored["original_position"], stored["position"]) == ("f00.txt", 20, 0)
 
     await agent.json("dismiss_pull_review", **pull, review_id=verdict["id"], message="Outdated")
     assert reviews()[0]["dismissed"]
     await agent.json("dismiss_pull_review", **pull, review_id=verdict["id"], undo=True)
     assert not reviews()[0]["dismissed"]
-    await agent.json("delete_pull_review", **pull, review_id=reply["id"])
-    assert [review["id"] for review in reviews()] == [verdict["id"]]
+    before = [review["id"] for review in reviews()]
+    remark = await agent.json("create_pull_review", **pull, event="COMMENT", comments=[good])
+    await agent.json("delete_pull_review", **pull, review_id=remark["id"])
+    assert [review["id"] for review in reviews()] == before
 
 
 async def test_reviews_given_at_once_stay_apart_and_two_calls_read_everything(agent, critic, shared, pull):

@@ -55,21 +55,21 @@ async def test_a_webhook_keeps_and_hides_its_secrets(agent, hooked, receiver):
 
     await agent.json("update_webhook", **hook, events=["release"], clear=["authorization_header", "branch_filter"])
     after = hooked.api("GET", path)
-    assert (after["events"], after["authorization_header"], after["branch_filter"]) == (["release"], "", "")
+    assert (after["events"], after["authorization_header"].strip(), after["branch_filter"]) == (["release"], "", "")
     assert "does not take" in await agent.error("test_webhook", **hook)
     await agent.json("delete_webhook", **hook)
     assert hooked.api("GET", "/hooks") == []
     assert "no webhook" in await agent.error("get_webhook", **hook)
 
 
-async def test_every_offered_event_is_stored_and_no_other_is_sent(agent, hooked, receiver):
+async def test_every_offered_event_is_stored_and_no_other_is_sent(agent, hooked, receiver, product):
     new = {**hooked.address, "url": receiver.url}
     refusal = await agent.error("create_webhook", **new, events=["push", "pull_requests"])
     assert hooked.api("GET", "/hooks") == []
     offered = refusal.partition("Choose from: ")[2].rstrip(".").split(", ")
     hook = await agent.json("create_webhook", **new, type="slack", channel="#dev")
     assert len(offered) > 20
-    for event in offered:
+    for event in (event for event in offered if event not in product.hook_events_fixed_at_creation):
         updated = await agent.json("update_webhook", **hooked.address, hook_id=hook["id"], events=event)
         assert updated["events"] == [event]
     assert hooked.api("GET", f"/hooks/{hook['id']}")["config"]["channel"] == "#dev"
@@ -92,3 +92,24 @@ async def test_faults_quote_no_secret_and_make_no_second_webhook(connect, proxy,
     )
     assert "url is 'something else'" in ignored
     assert "hush" not in refusal + ignored
+
+
+async def test_a_header_that_the_forge_hides_is_never_erased(connect, proxy, gitea, developer, hooked, receiver):
+    """As later versions of Gitea answer."""
+
+    def hide(request):
+        answer = request.forward()
+        return Answer(answer.status, answer.json() | {"authorization_header": ""})
+
+    front = proxy(gitea.url)
+    front.on("GET", "/api/v1/version$", Answer(body={"version": "1.27.0"}))
+    front.on("GET", "/api/forgejo/", Answer(404))
+    front.on("*", r"/hooks/\d+$", hide)
+    agent = await connect(forge=(front.url, developer.token))
+    created = await agent.json("create_webhook", **hooked.address, url=receiver.url, **SECRETS)
+    hook, path = {**hooked.address, "hook_id": created["id"]}, f"/hooks/{created['id']}"
+    assert "has_authorization_header" not in await agent.json("get_webhook", **hook)
+    assert "would erase it" in await agent.error("update_webhook", **hook, active=False)
+    assert hooked.api("GET", path)["active"]
+    await agent.json("update_webhook", **hook, active=False, authorization_header="Bearer new")
+    assert [hooked.api("GET", path)[name] for name in ("active", "authorization_header")] == [False, "Bearer new"]

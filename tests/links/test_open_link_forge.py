@@ -10,11 +10,12 @@ from urllib.parse import urljoin
 import httpx2
 import pytest
 
-from tests.support.forge import SeededRepo
+from forgehand.forgejo.products import JOB_LOGS, RUNS
+from tests.support.forge import SeededRepo, product_of
 from tests.support.proxy import running_proxy
-from tests.support.runner import Runner
+from tests.support.runner import Runner, jobs_of
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.forge
 
 BRANCH, FILE = "fix/log-in/é", "src/a b#ü.py"
 WORKFLOW = """\
@@ -197,13 +198,21 @@ async def test_wiki_pages(agent, site, opens):
 
 
 async def test_runs_and_jobs(agent, site, opens):
+    product = product_of(site.repo.account)
+    if not product.has(RUNS):
+        assert "no API for workflow runs" in await agent.error("open_link", link=f"{site.home}/actions/runs/1")
+        return
     runner = Runner.register(site.repo, "played")
     for task in (runner.fetch(), runner.fetch()):
         runner.finish(task["id"], "success", f"Log of {task['context']['job']}\n")
     (run,) = site.repo.api("GET", "/actions/runs")["workflow_runs"]
     await opens(run["html_url"], "get_workflow_run", run_id=run["id"])
-    for job in site.repo.api("GET", "/actions/jobs")["jobs"]:
-        assert f"Log of {job['name']}" in await agent.text("open_link", link=job["html_url"])
+    for number, name in enumerate(job["name"] for job in jobs_of(site.repo, run["id"])):
+        link = f"{run['html_url']}/jobs/{number}"
+        if product.has(JOB_LOGS):
+            assert f"Log of {name}" in await agent.text("open_link", link=link)
+        else:
+            assert "no API for job logs" in await agent.error("open_link", link=link)
     assert "no run numbered 9" in await agent.error("open_link", link=f"{site.home}/actions/runs/9")
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.redmine import running_redmine
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.redmine
 
 
 @pytest.fixture(scope="module")

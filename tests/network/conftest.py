@@ -63,6 +63,6 @@ def redmine_site(redmine):
     )
 
 
-@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.live) for name in ("forge", "redmine")])
+@pytest.fixture(params=[pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("forge", "redmine")])
 def site(request):
     return request.getfixturevalue(f"{request.param}_site")

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.network.conftest import NOTES
 from tests.support.proxy import Answer
 
 PAGE = b"<html><body><h1>Bad Gateway</h1></body></html>"
@@ -65,14 +66,35 @@ async def test_the_deadline_ends_a_call_that_no_timeout_would(connect, front, si
     assert "did not finish within 0.5 s" in await agent.error(tool, **arguments)
 
 
-@reads
 @pytest.mark.parametrize("status", [301, 302, 307])
-async def test_a_redirect_takes_nothing_to_a_second_server(agent, front, proxy, site, kind, status):
-    tool, arguments, path = site.calls[kind]
+async def test_a_redirected_read_takes_nothing_to_a_second_server(agent, front, proxy, site, status):
+    tool, arguments, path = site.calls["read"]
     second = proxy(site.url)
     front.on("GET", path, lambda request: Answer(status, headers={"location": second.url + request.target}))
     assert "redirect" in await agent.error(tool, **arguments)
     assert second.requests == []
+
+
+async def test_a_download_follows_a_few_redirects_with_no_credentials(connect, front, proxy, site, tmp_path):
+    settings = tmp_path / "settings.toml"
+    table = f'url = "{front.url}"\ntoken = "{site.token}"\nheaders = {{X-Gate = "for-the-instance"}}'
+    settings.write_text(f"[{site.table}.main]\n{table}\n")
+    agent, storage = await connect(config=str(settings)), proxy()
+    tool, arguments, path = site.calls["download"]
+    front.on("GET", path, Answer(302, headers={"location": f"{storage.url}/file?permit", "set-cookie": "session=1"}))
+    for answer, cause in [
+        (Answer(307, headers={"location": "/file?permit"}), "redirects again after 3 hops"),
+        (Answer(302, headers={"location": "file:///file?permit"}), "is not reached by https"),
+        (Answer(200, PAGE, {"content-type": "text/html"}), "a web page"),
+        (Answer(403), "answered 403"),
+    ]:
+        storage.on("GET", "", answer)
+        error = await agent.error(tool, **arguments)
+        assert cause in error and "permit" not in error
+    storage.on("GET", "", Answer(200, NOTES.encode()))
+    assert "The pump leaks" in await agent.text(tool, **arguments)
+    sent = {name for request in storage.requests for name in request.headers}
+    assert sent == {"host", "accept", "accept-encoding", "connection", "user-agent"}
 
 
 @reads

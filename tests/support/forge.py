@@ -7,6 +7,8 @@ import subprocess
 from dataclasses import dataclass
 from urllib.parse import quote
 
+import pytest
+
 from forgehand.core.errors import Unavailable
 from forgehand.forgejo.products import Product
 from forgehand.sandbox.gitea import Account
@@ -15,6 +17,11 @@ from forgehand.sandbox.gitea import Account
 def product_of(account):
     version, _, suffix = account.api("GET", "/version")["version"].partition("+")
     return Product("Forgejo" if "gitea" in suffix else "Gitea", version)
+
+
+def skip_without(product, feature):
+    if not product.has(feature):
+        pytest.skip(f"{product} has no API for {feature.what}")
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def running_store(folder):
             storage = {"STORAGE_TYPE": "minio", "SERVE_DIRECT": "true", "MINIO_ENDPOINT": address}
             keys = {"MINIO_ACCESS_KEY_ID": KEYS["accessKey"], "MINIO_SECRET_ACCESS_KEY": KEYS["secretKey"]}
             # A bucket's name must not make its address pass for a login page.
-            yield {"storage": storage | keys | {"MINIO_BUCKET": "sso-login", "MINIO_CHECKSUM_ALGORITHM": "md5"}}
+            bucket = {"MINIO_BUCKET": "sso-login", "MINIO_CHECKSUM_ALGORITHM": "md5"}
+            yield {"storage": storage | keys | bucket, "repository": {"STREAM_ARCHIVES": "false"}}
         finally:
             process.kill()

@@ -18,6 +18,11 @@ def eventually(look):
     return found
 
 
+def jobs_of(repo, run_id):
+    found = repo.api("GET", f"/actions/runs/{run_id}/jobs")
+    return sorted(found["jobs"] if isinstance(found, dict) else found, key=lambda job: job["id"])
+
+
 @dataclass(frozen=True)
 class Runner:
     repo: SeededRepo

@@ -1,7 +1,7 @@
 """Runs and jobs in one shape. The two products name nearly every field and filter differently."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -18,6 +18,7 @@ UNFINISHED = ("waiting", "blocked", "running")
 # Gitea speaks as GitHub does, where "waiting" is a run that is blocked.
 _TO_GITEA = {"waiting": "queued", "blocked": "waiting", "running": "in_progress"}
 _FROM_GITEA = {theirs: ours for ours, theirs in _TO_GITEA.items()}
+_ACTIONS_USER_ID = -2
 
 # Forgejo filters by what happened, not by the workflow's trigger. For a schedule, that is the push that set it up.
 _ON_A_PULL = ["pull_request", *(f"pull_request_{what}" for what in ("sync", "assign", "label", "milestone"))]
@@ -166,7 +167,14 @@ class _Forgejo(Actions):
         return f"refs/heads/{branch}"
 
 
+@dataclass(frozen=True)
 class _Gitea(Actions):
+    trigger: str | None = None  # of all the runs that are being listed
+
+    async def runs(self, wanted: RunFilter, paging: Paging) -> Page[Run]:
+        # Its filter goes by the workflow's trigger, which its rows do not tell.
+        return await Actions.runs(replace(self, trigger=wanted.event), wanted, paging)
+
     async def jobs(self, run_id: int) -> list[Job]:
         self.product.require(JOBS)
         jobs = await self.repo.every("actions", "runs", run_id, "jobs", key="jobs")
@@ -193,7 +201,7 @@ class _Gitea(Actions):
             number=run.get("run_number"),
             state=_gitea_state(run),
             workflow=workflow,
-            event=run.get("event"),
+            event=self.trigger or _gitea_trigger(run),
             ref=f"#{name.partition('/')[0]}" if kind == "pull" else name,
             sha=run.get("head_sha") or "",
             title=run.get("display_title"),
@@ -206,6 +214,14 @@ class _Gitea(Actions):
     async def _query(self, wanted: RunFilter) -> Json:
         status = wanted.state and _TO_GITEA.get(wanted.state, wanted.state)
         return {"status": status, "event": wanted.event, "head_sha": wanted.sha, "branch": wanted.branch}
+
+
+def _gitea_trigger(run: Json) -> str | None:
+    """Gitea names what happened. A scheduled run has the event that set it up, and the built-in user as its actor."""
+    event: str | None = run.get("event")
+    if event == "push" and (run.get("trigger_actor") or {}).get("id") == _ACTIONS_USER_ID:
+        return "schedule"
+    return "pull_request" if event in _ON_A_PULL else event
 
 
 def _gitea_state(item: Json) -> str:

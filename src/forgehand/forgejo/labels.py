@@ -75,5 +75,7 @@ class UsableLabels:
 
 
 async def _borne(repo: Repo, name: str) -> list[Json]:
-    issues = await repo.find("issues", labels=name, state="all", page=1, limit=1) or []
-    return [label for issue in issues for label in issue["labels"] or [] if label["name"].casefold() == name.casefold()]
+    """Gitea drops a filter for an organisation's label, so there it must be on a recent issue."""
+    issues = await repo.find("issues", labels=name, state="all", page=1, limit=await repo.page_cap()) or []
+    labels = (label for issue in issues for label in issue["labels"] or [])
+    return list({label["id"]: label for label in labels if label["name"].casefold() == name.casefold()}.values())

@@ -191,10 +191,10 @@ async def _explained(repo: Repo, pull: Json, failure: Failure) -> Failure:
         rules, entries, checks = await asyncio.gather(
             MergeRules.load(repo, pull), review_entries(repo, index), checks_on(repo, pull["head"]["sha"])
         )
-        blockers = rules.blockers(entries, checks, [])
+        blockers, dependencies = rules.blockers(entries, checks, []), rules.dependencies
     except Failure:  # the forge's own reason still stands
-        blockers = []
-    if failure.status == 500 and not blockers:  # it answers so for an open dependency
+        blockers, dependencies = [], []
+    if failure.status == 500 and not dependencies:  # it answers so for an open dependency
         return failure
     kind = Forbidden if "user not allowed" in failure.cause.lower() else Conflict
     cause = f"{refused}: {'; '.join(blockers)}" if blockers else refused

@@ -137,8 +137,12 @@ async def update_webhook(
         return None if differences(_checkable(product, asked, found), _settings_of(found)) else found
 
     with _unquoted(before), _unquoted(asked):
-        write = repo.write("PATCH", "hooks", hook_id, **_fields(asked))
-        return _confirmed(product, "updated", asked, await or_look(write, look, "get_webhook"))
+        stored = await or_look(repo.write("PATCH", "hooks", hook_id, **_fields(asked)), look, "get_webhook")
+        if not asked["authorization_header"] and _settings_of(stored)["authorization_header"]:
+            # Newer Forgejo does not store an empty header, but a blank one does away with the secret.
+            blank = _fields(asked | {"authorization_header": " "})
+            stored = await or_look(repo.write("PATCH", "hooks", hook_id, **blank), look, "get_webhook")
+        return _confirmed(product, "updated", asked, stored)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -181,7 +185,7 @@ def _settings_of(hook: Json) -> Json:
         "content_type": config.get("content_type") or hook.get("content_type"),
         "events": stored_events(hook.get("events")),
         "branch_filter": hook.get("branch_filter"),
-        "authorization_header": hook.get("authorization_header"),
+        "authorization_header": (hook.get("authorization_header") or "").strip(),
         "active": bool(hook.get("active")),
     }
 

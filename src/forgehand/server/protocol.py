@@ -25,12 +25,12 @@ Context = ServerRequestContext[Any]
 
 MOST_COMPLETIONS = 100
 LEGACY_RESOURCE_NOT_FOUND = -32002
-_CODES: dict[type[Failure], int] = {
-    InvalidInput: types.INVALID_PARAMS,
-    NotFound: types.INVALID_PARAMS,
-    Unsupported: types.INVALID_PARAMS,
-    Unauthenticated: 401,
-    Forbidden: 403,
+_CODES = {
+    InvalidInput.kind: types.INVALID_PARAMS,
+    NotFound.kind: types.INVALID_PARAMS,
+    Unsupported.kind: types.INVALID_PARAMS,
+    Unauthenticated.kind: 401,
+    Forbidden.kind: 403,
 }
 
 
@@ -176,7 +176,7 @@ class _Handlers:
 
 
 def _protocol_error(context: Context, failure: Failure, **data: str) -> MCPError:
-    code = _CODES.get(type(failure), types.INTERNAL_ERROR)
+    code = _CODES.get(failure.kind, types.INTERNAL_ERROR)
     if isinstance(failure, NotFound) and not is_version_at_least(context.protocol_version, "2026-07-28"):
         code = LEGACY_RESOURCE_NOT_FOUND
     return MCPError(code, str(failure), {**data, "kind": failure.kind})
