@@ -50,7 +50,7 @@ def built(developer):
 def jobs(built, product):
     skip_without(product, JOBS)
     first = min(run["id"] for run in built.api("GET", "/actions/runs")["workflow_runs"])
-    return {job["name"]: job for job in jobs_of(built, first)}
+    return {job["name"]: job | {"run_id": first} for job in jobs_of(built, first)}
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from tests.support.proxy import Answer
 ORIGIN = "http://recorded.test"
 KEPT_HEADERS = ("content-type", "content-disposition", "location", "x-total-count", "x-perpage")
 CALLER_HEADERS = ("authorization", "x-redmine-api-key")
-SECRET_FIELDS = re.compile(r"sha1|api_key|(.+_)?token", re.IGNORECASE)
+SECRET_FIELDS = re.compile(r"sha1|api_key|(.+_)?token(_last_eight)?", re.IGNORECASE)
 REMEMBERED = re.compile(r"/api/v1/(version|settings/api|user)")  # when these are asked again is up to a clock
 SHORTEST_SHARED = 200  # an object of this size is written once, and then referred to by its number
 
