@@ -11,9 +11,10 @@ demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 test: lint servers  ## Everything, against a real Gitea and a real Redmine
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
 
-record: .venv/dev  ## Record anew what the Forgejo in FORGEHAND_FORGE_BINARY answers, for every run to play back
-	test -n "$$FORGEHAND_FORGE_BINARY"
-	FORGEHAND_TEST_RECORD=1 $(BIN)/pytest --numprocesses 2 --quiet -m live tests/differences
+record: .venv/dev  ## Record anew what the named Forgejo or Redmine answers, for every run to play back
+	test -n "$$FORGEHAND_FORGE_BINARY$$FORGEHAND_TEST_REDMINE_ROOT"
+	FORGEHAND_TEST_RECORD=1 $(BIN)/pytest --numprocesses 2 --quiet -m live \
+		$(if $(FORGEHAND_FORGE_BINARY),tests/differences/forge) $(if $(FORGEHAND_TEST_REDMINE_ROOT),tests/differences/redmine)
 
 quick: lint  ## The checks that need no server
 	$(BIN)/pytest --quiet -m "not live"

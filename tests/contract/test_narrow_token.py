@@ -11,7 +11,6 @@ BEYOND |= {"create_repo", "add_team_repo", "remove_team_repo"}
 ON_A_REPOSITORY = [tool for tool in TOOLS if "repo" in tool.input_schema["properties"] and tool.backend]
 
 
-
 @pytest.mark.parametrize("tool", [t for t in ON_A_REPOSITORY if t.name not in BEYOND], ids=lambda tool: tool.name)
 async def test_no_other_scope_is_needed(connect, front, world, tool):
     agent = await connect(forge=(front.url, world.narrow_tokens[world.tokens.get(tool.name, world.token)]))

@@ -28,6 +28,10 @@ class Answer:
     headers: dict = field(default_factory=dict)
     cut_after: int | None = None  # break the connection after this many bytes of the body
 
+    @classmethod
+    def of_json(cls, value):
+        return cls(200, json.dumps(value).encode(), {"content-type": "application/json"})
+
     def json(self):
         return json.loads(self.body)
 

@@ -6,19 +6,34 @@ sends what was seen to work.
 """
 
 import base64
+import hashlib
 import json
 import re
 import threading
 from collections import defaultdict
 
-from tests.support.proxy import Answer
+import pytest
+
+from tests.support.proxy import Answer, Request
 
 ORIGIN = "http://recorded.test"
 KEPT_HEADERS = ("content-type", "content-disposition", "location", "x-total-count", "x-perpage")
 CALLER_HEADERS = ("authorization", "x-redmine-api-key")
 SECRET_FIELDS = re.compile(r"sha1|api_key|(.+_)?token(_last_eight)?", re.IGNORECASE)
-REMEMBERED = re.compile(r"/api/v1/(version|settings/api|user)")  # when these are asked again is up to a clock
+REMEMBERED = re.compile(
+    r"/api/v1/(version|settings/api|user)|/(issue_statuses|trackers|enumerations/\w+)\.json"
+)  # when these are asked again is up to a clock
 SHORTEST_SHARED = 200  # an object of this size is written once, and then referred to by its number
+
+
+def sources(folder, marker):
+    """The parameters of a fixture that runs a test on the live server, and then on each recording."""
+    return [pytest.param("live", marks=marker), *sorted(version.name for version in folder.glob("*"))]
+
+
+def name_suffix(test):
+    """Keeps one test's names apart from the others' on a shared server, and is the same in every run."""
+    return hashlib.sha256(test.encode()).hexdigest()[:6]
 
 
 def _asked(request, hide=str):
@@ -35,11 +50,11 @@ def _asked(request, hide=str):
 class Recorder:
     """A proxy's rule that passes requests on. `local` maps what belongs to this machine to its stand-in."""
 
-    def __init__(self, local):
-        self._hidden, self._exchanges = dict(local), []
+    def __init__(self, local, send=Request.forward):
+        self._hidden, self._send, self._exchanges = dict(local), send, []
 
     def __call__(self, request):
-        answer = request.forward()
+        answer = self._send(request)
         self._exchanges.append((request, answer))
         return answer
 
@@ -114,9 +129,9 @@ class Player:
         body = json.dumps(line["json"]).encode() if "json" in line else line.get("text", "").encode()
         return Answer(line["status"], body or base64.b64decode(line.get("base64", "")), line["headers"])
 
-    @property
-    def unsent(self):
-        return [line["asked"] for line in self._writes[self._written :]]
+    def check(self):
+        unsent = [line["asked"] for line in self._writes[self._written :]]
+        assert not self.unknown + unsent, f"The requests have changed, so run `make record`: {self.unknown + unsent}"
 
     @staticmethod
     def _key(asked, writes_before):

@@ -1,13 +1,17 @@
 """A real Redmine for the tests, and plain REST access to it."""
 
+import itertools
 import json
 import os
 import re
 import secrets
 import shutil
 import subprocess
+import tempfile
+import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import httpx2
@@ -16,7 +20,7 @@ import pytest
 from forgehand.sandbox.gitea import free_port
 
 HOME = Path("/usr/share/redmine")
-DATABASE_SETTINGS = Path("/etc/redmine/default/database.yml")
+DATABASE_SETTINGS = Path("etc/redmine/default/database.yml")
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,13 @@ class RedmineUser:
 
 
 class RedmineServer:
-    """`manager`, `developer` and `reporter` hold those stock roles in each project that `add_project` makes."""
+    """`manager`, `developer` and `reporter` hold those stock roles in each project that `add_project` makes.
 
-    def __init__(self, url, admin_key, process=None):
-        self.url, self._process = url, process
+    redmine_site.rb says what the site has beyond stock data. With a `suffix`, names are the same in every run.
+    """
+
+    def __init__(self, url, admin_key, ruby=None, suffix=None):
+        self.url, self._ruby, self._suffix, self._projects = url, ruby, suffix, itertools.count(1)
         self._client = httpx2.Client(base_url=url, timeout=120)
         self.admin = RedmineUser(1, "admin", "Redmine Admin", admin_key, self._client)
         self.roles = {role["name"]: role["id"] for role in self.admin.api("GET", "/roles")["roles"]}
@@ -52,32 +59,46 @@ class RedmineServer:
             self.add_user(name) for name in ("manager", "developer", "reporter", "outsider")
         )
 
-    def add_user(self, name):
-        login = name if self._process else f"{name}-{secrets.token_hex(3)}"
-        fields = {"login": login, "firstname": name.title(), "lastname": "Account", "generate_password": True}
-        user = self.admin.api("POST", "/users", {"user": {**fields, "mail": f"{login}@example.org"}})["user"]
-        key = self.admin.api("GET", f"/users/{user['id']}")["user"]["api_key"]
-        return RedmineUser(user["id"], login, f"{name.title()} Account", key, self._client)
+    @cached_property
+    def version(self):
+        return tuple(self.ruby("Redmine::VERSION.to_a")[:2])
 
-    def add_project(self, **fields):
-        """A new private project, as the API returns it."""
-        name = f"project-{secrets.token_hex(4)}"
+    @cached_property
+    def abroad(self):
+        """A user whose Redmine speaks German, 13 hours ahead of UTC, with no rights until a test gives some."""
+        user = self.add_user("abroad")
+        self.ruby(f"u = User.find({user.id}); u.update!(language: 'de'); u.pref.update!(time_zone: 'Nuku\\'alofa')")
+        return user
+
+    def add_user(self, name):
+        suffix = self._suffix or (None if self._ruby else secrets.token_hex(3))
+        login = f"{name}-{suffix}" if suffix else name
+        fields = {"login": login, "firstname": name.title(), "lastname": self._suffix or "Account"}
+        fields |= {"generate_password": True, "mail": f"{login}@example.org"}
+        user = self.admin.api("POST", "/users", {"user": fields})["user"]
+        key = self.admin.api("GET", f"/users/{user['id']}")["user"]["api_key"]
+        return RedmineUser(user["id"], login, f"{user['firstname']} {user['lastname']}", key, self._client)
+
+    def add_project(self, *, with_fields=False, **fields):
+        """A new private project, as the API returns it. `with_fields` gives its issues a field of every format."""
+        name = f"project-{self._suffix}-{next(self._projects)}" if self._suffix else f"project-{secrets.token_hex(4)}"
         fields = {"name": name, "identifier": name, "is_public": False, **fields}
+        if with_fields:
+            fields["issue_custom_field_ids"] = self.ruby("IssueCustomField.where('name LIKE ?', 'Issue %').ids")
         project = self.admin.api("POST", "/projects", {"project": fields})["project"]
         for role in ("Manager", "Developer", "Reporter"):
-            membership = {"user_id": getattr(self, role.lower()).id, "role_ids": [self.roles[role]]}
-            self.admin.api("POST", f"/projects/{project['id']}/memberships", {"membership": membership})
+            self.add_member(project, getattr(self, role.lower()), role)
         return project
+
+    def add_member(self, project, user, role):
+        membership = {"user_id": user.id, "role_ids": [self.roles[role]]}
+        return self.admin.api("POST", f"/projects/{project['id']}/memberships", {"membership": membership})
 
     def ruby(self, code):
         """Runs Ruby inside Redmine and returns its value."""
-        if self._process is None:
+        if self._ruby is None:
             pytest.skip("needs set-up that has no API, which an outside Redmine cannot be given")
-        self._process.stdin.write(json.dumps(code) + "\n")
-        self._process.stdin.flush()
-        answer = json.loads(self._process.stdout.readline())
-        assert "error" not in answer, answer["error"]
-        return answer["value"]
+        return self._ruby(code)
 
 
 @contextmanager
@@ -87,33 +108,48 @@ def running_redmine(folder, sub_path=""):
             pytest.skip("an outside Redmine cannot be moved to a sub-path")
         yield RedmineServer(url.rstrip("/"), os.environ["FORGEHAND_TEST_REDMINE_ADMIN_KEY"])
         return
-    if not os.access(DATABASE_SETTINGS, os.R_OK):
+    root = Path(os.environ.get("FORGEHAND_TEST_REDMINE_ROOT", "/"))
+    if not os.access(root / DATABASE_SETTINGS, os.R_OK):
         reason = "no Redmine that this user may start: see docs/contributing.md"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    stock = Path(re.search(r"database: (\S+)", DATABASE_SETTINGS.read_text())[1])
+    with tempfile.TemporaryDirectory(dir=folder if root == Path("/") else root / "tmp") as scratch:
+        port, log = free_port(), folder / "redmine.log"
+        with log.open("w") as errors, _start(root, Path(scratch), port, sub_path, errors) as process:
+            turn = threading.Lock()
+
+            def ruby(code):
+                with turn:
+                    print(json.dumps(code), file=process.stdin, flush=True)
+                    answer = json.loads(process.stdout.readline())
+                assert "error" not in answer, answer["error"]
+                return answer["value"]
+
+            try:
+                ready = next((line for line in process.stdout if line.startswith('{"value"')), None)
+                assert ready, f"Redmine did not start:\n{log.read_text()[-2000:]}"
+                yield RedmineServer(f"http://127.0.0.1:{port}{sub_path}", json.loads(ready)["value"], ruby)
+            finally:
+                process.kill()
+
+
+def _start(root, scratch, port, sub_path, errors):
+    """`root` is that of a Debian system with the package installed."""
+    stock = root / re.search(r"database: /(\S+)", (root / DATABASE_SETTINGS).read_text())[1]
     for suffix in ("", "-wal"):
         if Path(f"{stock}{suffix}").exists():
-            shutil.copyfile(f"{stock}{suffix}", folder / f"redmine.db{suffix}")
-    port = free_port()
+            shutil.copyfile(f"{stock}{suffix}", scratch / f"redmine.db{suffix}")
+    for script in Path(__file__).parent.glob("*.rb"):
+        shutil.copy(script, scratch)
+    inside = "/" / scratch.relative_to(root)
     environment = {
         **os.environ,
         "RAILS_ENV": "production",
         "RAILS_LOG_TO_STDOUT": "1",
-        "DATABASE_URL": f"sqlite3:{folder}/redmine.db?timeout=10000&pool=25",
-        "STORAGE": str(folder / "files"),
+        "DATABASE_URL": f"sqlite3:{inside}/redmine.db?timeout=10000&pool=25",
+        "STORAGE": str(inside / "files"),
         "PORT": str(port),
         **({"RAILS_RELATIVE_URL_ROOT": sub_path} if sub_path else {}),
     }
-    command = ["/usr/bin/ruby", "bin/rails", "runner", str(Path(__file__).with_name("redmine_server.rb"))]
-    log = folder / "redmine.log"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(command, cwd=HOME, env=environment, stderr=errors, **pipes) as process,
-    ):
-        try:
-            ready = next((line for line in process.stdout if line.startswith('{"value"')), None)
-            assert ready, f"Redmine did not start:\n{log.read_text()[-2000:]}"
-            yield RedmineServer(f"http://127.0.0.1:{port}{sub_path}", json.loads(ready)["value"], process)
-        finally:
-            process.kill()
+    command = ["env", "-C", HOME, "/usr/bin/ruby", "bin/rails", "runner", inside / "redmine_server.rb"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors, "text": True}
+    return subprocess.Popen(["chroot", root, *command] if root != Path("/") else command, env=environment, **pipes)

@@ -21,6 +21,7 @@ Attachment.storage_path = ENV.fetch('STORAGE')
 Setting.rest_api_enabled = '1'
 Setting.attachment_max_size = (400 * 1024).to_s
 Setting.notified_events = []
+load File.join(__dir__, 'redmine_site.rb')
 admin = User.find_by(admin: true)
 admin.update_columns(must_change_passwd: false)
 key = admin.api_key

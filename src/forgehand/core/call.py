@@ -1,10 +1,11 @@
 """One call in progress: who asks, for what, and the way to the instances."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
-from forgehand.core.errors import Unauthenticated
+from forgehand.core.errors import Forbidden, Unauthenticated
 from forgehand.core.http import Connection
 from forgehand.core.instances import DEFAULT, Backend, Instance, clean_token
 from forgehand.core.json_form import to_json
@@ -17,8 +18,7 @@ from forgehand.core.text_form import to_text
 
 Value = TypeVar("Value")
 
-# What was cached is served only to a token whose access was confirmed this recently.
-ACCESS_SECONDS = 60
+REMEMBERED_SECONDS = 60
 
 
 async def _unreported(done: float, total: float | None, message: str) -> None:
@@ -42,6 +42,7 @@ class Call(Group):
     settings: Settings
     shared: Shared
     stored: list[str] = field(default_factory=list)
+    _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
 
     @classmethod
     def provide(cls) -> Self:
@@ -79,12 +80,33 @@ class Call(Group):
         return await Retries("GET", self.settings.deadline).past_interruptions(download)
 
     async def remember(self, http: Connection, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
-        """What `load` gave this token on this instance within the last minute, or else gives now."""
-        return await self.shared.remember((http.instance, http.token, key), ACCESS_SECONDS, load)
+        """What `load` gave this token within the last minute, or else gives now.
 
-    def forget(self, http: Connection) -> None:
-        """Drops what is remembered of this instance, for every token."""
-        self.shared.forget(lambda key: key[0] == http.instance)
+        Only for what every user of the instance may know, or after confirming access in this call.
+        """
+        return await self.shared.remember((http.instance, http.token, key), REMEMBERED_SECONDS, load)
+
+    async def once(self, http: Connection, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+        """What `load` gives, asked for only once in this call."""
+        if (http.instance, key) not in self._looked_up:
+            self._looked_up[http.instance, key] = asyncio.ensure_future(load())
+        value: Value = await self._looked_up[http.instance, key]
+        return value
+
+    def forget(self) -> None:
+        """After a write that may have outdated what `once` gave."""
+        self._looked_up.clear()
+
+    def require_full_access(self, what: str) -> None:
+        """For a write that, with these arguments, erases what no history keeps or changes who has access."""
+        if self.settings.access != Effect.DESTRUCTIVE.access:
+            cause = f"{what} needs --access {Effect.DESTRUCTIVE.access}. Nothing was changed"
+            raise Forbidden(cause, "Ask this server's operator, or use the web page")
+
+    def require_text_kept(self, what: str, old: str | None, new: str | None) -> None:
+        """For a text that has no history. Adding to it is an ordinary write."""
+        if new is not None and " ".join((old or "").split()) not in " ".join(new.split()):
+            self.require_full_access(f"No history keeps {what}, so replacing it, other than by adding to it,")
 
     @property
     def answers_in_json(self) -> bool:

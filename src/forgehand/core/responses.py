@@ -51,7 +51,12 @@ class Response:
         return self.headers.get("location", "").partition("?")[0][:200]
 
     def json(self) -> Any:
-        """The decoded body, or None if there is none."""
+        """The decoded body, or None for a 204."""
+        if not self.body.strip() and self.status != 204:
+            cause = f"{self.source}'s answer arrived with no body"
+            if self.method != "GET":
+                raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)
+            raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
         try:
             return json.loads(self.body) if self.body.strip() else None
         except ValueError:

@@ -48,10 +48,6 @@ class Shared:
         value: Value = remembered
         return value
 
-    def forget(self, matches: Callable[[Any], bool]) -> None:
-        for key in list(filter(matches, self._remembered)):
-            del self._remembered[key]
-
     async def aclose(self) -> None:
         for pool in self._pools.values():
             await pool.aclose()

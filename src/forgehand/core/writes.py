@@ -17,21 +17,42 @@ class Deleted:
 async def or_look(write: Awaitable[Value], look: Callable[[], Awaitable[Value | None]], check_with: str) -> Value:
     """The write's answer or, if that is lost, what `look` finds. `check_with` names the tool that shows it.
 
+    For a write that brings about a state, which is as good whoever brought it about.
     A 404 counts as lost, since some servers answer so after storing. Look up what the write names beforehand.
     """
     try:
         return await write
     except (OutcomeUnknown, NotFound) as lost:
-        if isinstance(lost, NotFound) and lost.status != 404:
-            raise
-        try:
-            if (found := await look()) is not None:
-                return found
-        except Failure as failure:
-            if isinstance(failure, NotFound) and isinstance(lost, NotFound):
-                raise lost from None
-        next_step = f"It has not shown up so far. Look with {check_with}, and send it again only if it is not there"
+        return await _after_loss(lost, look, check_with)
+
+
+async def or_unknown(write: Awaitable[Value], look: Callable[[], Awaitable[str | None]], check_with: str) -> Value:
+    """For a write that adds one more of something, such as a comment.
+
+    If its answer is lost, an equal one that has turned up may be another caller's. So `look` only describes it,
+    as in "comment 7 by ann", and the outcome stays unknown.
+    """
+    try:
+        return await write
+    except (OutcomeUnknown, NotFound) as lost:
+        next_step = (
+            f"A match has turned up: {await _after_loss(lost, look, check_with)}. That is this write unless the "
+            "same was sent twice at once, so send it again only if you know that it was"
+        )
         raise OutcomeUnknown(lost.cause, next_step, status=lost.status) from None
+
+
+async def _after_loss(lost: Failure, look: Callable[[], Awaitable[Value | None]], check_with: str) -> Value:
+    if isinstance(lost, NotFound) and lost.status != 404:
+        raise lost
+    try:
+        if (found := await look()) is not None:
+            return found
+    except Failure as failure:
+        if isinstance(failure, NotFound) and isinstance(lost, NotFound):
+            raise lost from None
+    next_step = f"It has not shown up so far. Look with {check_with}, and send it again only if it is not there"
+    raise OutcomeUnknown(lost.cause, next_step, status=lost.status) from None
 
 
 def differences(asked: Mapping[str, Any], stored: Mapping[str, Any]) -> list[str]:

@@ -57,7 +57,7 @@ async def _issue(call: Call, address: Address, issue_id: int) -> Next:
         return Next("getIssue", {"issueId": issue_id})
     journal_id = int(anchor[2])
     if anchor[1] == "note":
-        journal_id = await _journal_numbered(await Redmine.provide(call, address.instance.name), issue_id, journal_id)
+        journal_id = await _journal_numbered(Redmine.provide(call, address.instance.name), issue_id, journal_id)
     return Next("getIssueJournal", {"issueId": issue_id, "journalId": journal_id})
 
 
@@ -75,7 +75,7 @@ async def _wiki(call: Call, address: Address, project_id: str, page: list[str]) 
     named = Next("getWikiPage", {"projectId": project_id, "wikiVersion": address.query.get("version")})
     match page:
         case []:  # each wiki chooses its start page
-            project = await Project.provide(await Redmine.provide(call, address.instance.name), project_id)
+            project = await Project.provide(Redmine.provide(call, address.instance.name), project_id)
             return named.but(pageTitle=(await project.redmine.get(*project.path, "wiki"))["wiki_page"]["title"])
         case ["index" | "date_index"]:
             return Next("listWikiPages", {"projectId": project_id})

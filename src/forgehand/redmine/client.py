@@ -23,7 +23,7 @@ MOST_LISTED = 50_000
 ACTIVE_OR_CLOSED = "1|5"
 _READINGS = 3
 _ACROSS_PROJECTS = ("issues", "time_entries")
-_NEVER_REMEMBERED = ("issues", "journals", "relations", "uploads", "attachments", "time_entries")
+_NEVER_LOOKED_UP = ("issues", "journals", "relations", "uploads", "attachments", "time_entries")
 
 
 def name_of(reference: Json | None) -> str | None:
@@ -41,29 +41,30 @@ def full_name(user: Json) -> str:
 
 @dataclass(frozen=True)
 class Redmine(Group):
-    """One instance, with a key that it has accepted. Keyword arguments are the query; None leaves one out."""
+    """One instance. Keyword arguments are the query; None leaves one out."""
 
     call: Call
     http: Connection
 
     @classmethod
-    async def provide(cls, call: Call, instance: str | None = None) -> Self:
-        redmine = cls(call, call.connect(REDMINE, instance))
-        if redmine.http.token:
-            # Redmine serves a wrong key as anonymous, so a list would come back short with no error.
-            await redmine.me()
-        return redmine
+    def provide(cls, call: Call, instance: str | None = None) -> Self:
+        return cls(call, call.connect(REDMINE, instance))
 
     async def me(self) -> Json:
         """The key's user, with their memberships and without their key."""
-        return await self.remember("me", self._load_me)
+        return await self.once("me", self._load_me)
 
     async def request(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
-        try:
-            response = await self.http.send(method, self.path(*path), query, **body)
-        finally:
-            if method != "GET" and path[0] not in _NEVER_REMEMBERED and path[2:3] != ("wiki",):
-                self.call.forget(self.http)
+        # Redmine serves a wrong key as anonymous, so a list would come back short with no error.
+        if method == "GET":
+            response, _ = await asyncio.gather(self.http.send(method, self.path(*path), query), self._confirm_key())
+        else:
+            await self._confirm_key()
+            try:
+                response = await self.http.send(method, self.path(*path), query, **body)
+            finally:
+                if path[0] not in _NEVER_LOOKED_UP and path[2:3] != ("wiki",):
+                    self.call.forget()
         if not response.ok:
             raise self.failure(response, *path)
         return response
@@ -91,13 +92,13 @@ class Redmine(Group):
         await self.require_reach(issue["project"]["id"], f"Issue {issue_id}")
         return issue
 
-    async def projects(self, *, fresh: bool = False) -> list[Json]:
+    async def projects(self) -> list[Json]:
         """The active and closed projects that the user sees and --allow admits."""
-        return [raw for raw in await self._all_projects(fresh=fresh) if self.reaches(raw["identifier"])]
+        return [raw for raw in await self._all_projects() if self.reaches(raw["identifier"])]
 
-    async def subprojects(self, project_id: int, *, fresh: bool = False) -> list[Json]:
+    async def subprojects(self, project_id: int) -> list[Json]:
         """At every depth, whether --allow admits them or not."""
-        projects = await self._all_projects(fresh=fresh)
+        projects = await self._all_projects()
         below = descendants(projects, project_id)
         return [raw for raw in projects if raw["id"] in below]
 
@@ -109,7 +110,7 @@ class Redmine(Group):
         return self.call.settings.allowlist.admits(REDMINE, identifier)
 
     async def require_reach(self, project_id: int, subject: str) -> None:
-        if self.is_confined:  # an identifier never changes, so it is safe to remember
+        if self.is_confined:  # an identifier never changes, and is not shown
             found = await self.remember(("identifier", project_id), lambda: self.get("projects", project_id))
             self.call.settings.allowlist.require(REDMINE, found["project"]["identifier"], subject)
 
@@ -133,7 +134,13 @@ class Redmine(Group):
         return items
 
     async def remember(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
-        return await self.call.remember(self.http, key, load)
+        """For a minute. Only for what every user may know, such as the statuses."""
+        remembered, _ = await asyncio.gather(self.call.remember(self.http, key, load), self._confirm_key())
+        return remembered
+
+    async def once(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+        """For this call, so that a right that is revoked is gone with the next."""
+        return await self.call.once(self.http, key, load)
 
     def path(self, *path: Segment) -> str:
         return build_path(*path) + ".json"
@@ -156,11 +163,12 @@ class Redmine(Group):
             return NotFound(f"Redmine has no {wanted}", "Check the names and ids", status=status)
         return response.failure(response.reason("errors"))
 
-    async def _all_projects(self, *, fresh: bool) -> list[Json]:
-        def load() -> Awaitable[list[Json]]:
-            return self.every("projects", key="projects", status=ACTIVE_OR_CLOSED)
+    async def _confirm_key(self) -> None:
+        if self.http.token:
+            await self.me()
 
-        return await (load() if fresh else self.remember("projects", load))
+    async def _all_projects(self) -> list[Json]:
+        return await self.once("projects", lambda: self.every("projects", key="projects", status=ACTIVE_OR_CLOSED))
 
     async def _narrowed(self, project_id: Segment | None, query: Json) -> Json:
         if project_id is None:
@@ -169,13 +177,15 @@ class Redmine(Group):
         return narrowed(query, "subproject_id", [raw["id"] for raw in below if self.reaches(raw["identifier"])])
 
     async def _load_me(self) -> Json:
-        try:
-            user: Json = (await self.get("users", "current", include="memberships"))["user"]
-        except Forbidden:
+        response = await self.http.send("GET", self.path("users", "current"), {"include": "memberships"})
+        if response.status == 403:
             next_step = "An administrator can enable it under Administration, Settings, API"
-            raise Forbidden("Redmine's REST API is switched off", next_step) from None
-        except NotFound:
-            raise Unavailable(f"No Redmine answers at {self.http.instance.url}", "Check the URL") from None
+            raise Forbidden("Redmine's REST API is switched off", next_step)
+        if response.status == 404:
+            raise Unavailable(f"No Redmine answers at {self.http.instance.url}", "Check the URL")
+        if not response.ok:
+            raise self.failure(response, "users", "current")
+        user: Json = response.json()["user"]
         user.pop("api_key", None)
         return user
 

@@ -46,7 +46,7 @@ async def fields_lately_seen(redmine: Redmine, project: Project | None) -> tuple
     async def load() -> list[Json]:
         return _merged(await _newest(redmine, PAGE_CAP, project_id=project_id), project.raw if project else None)
 
-    return await redmine.remember(("custom fields", project_id), load), f"Only the newest {PAGE_CAP} issues were read"
+    return await redmine.once(("custom fields", project_id), load), f"Only the newest {PAGE_CAP} issues were read"
 
 
 async def fields_by_tracker(project: Project) -> tuple[list[Json], list[str]]:

@@ -43,14 +43,8 @@ async def check_right(redmine: Redmine, project_id: int, what: str, *permissions
 
 async def check_private_issue(redmine: Redmine, project_id: int, *, own: bool) -> None:
     permissions = ("set_issues_private", "set_own_issues_private") if own else ("set_issues_private",)
-    await _require_now(redmine, project_id, "Changing whether an issue is private", *permissions)
+    await rights.require(redmine, project_id, "Changing whether an issue is private", *permissions)
 
 
 async def check_private_note(redmine: Redmine, project_id: int) -> None:
-    await _require_now(redmine, project_id, "Changing who sees a note", "set_notes_private")
-
-
-async def _require_now(redmine: Redmine, project_id: int, what: str, *permissions: str) -> None:
-    # Publishing cannot be undone, so a right that was seen a minute ago is not enough.
-    redmine.call.forget(redmine.http)
-    await rights.require(redmine, project_id, what, *permissions)
+    await rights.require(redmine, project_id, "Changing who sees a note", "set_notes_private")

@@ -1,7 +1,7 @@
 """The lists that turn Redmine's ids into names and back, by routes that need no administrator.
 
-Each entry has `id` and `name`, which is what `names.resolve` takes. A list is remembered for a minute, or
-until this process writes something other than an issue, a wiki page or a time entry.
+Each entry has `id` and `name`, which is what `names.resolve` takes. The site's own lists are remembered for a minute.
+A project's are read anew in each call, which confirms that the caller may still see them.
 """
 
 from collections.abc import Iterable
@@ -51,13 +51,12 @@ async def versions(redmine: Redmine, project_id: Segment) -> list[Json]:
 
 
 async def queries(redmine: Redmine) -> list[Json]:
-    """The saved queries, which are never remembered."""
     return await redmine.within_reach(await redmine.every("queries", key="queries"), lambda raw: raw.get("project_id"))
 
 
 async def project(redmine: Redmine, project_id: Segment) -> Json:
     """The project, with the trackers, categories and custom fields that its issues may have."""
-    raw = await redmine.remember(("project", project_id), lambda: project_now(redmine, project_id))
+    raw = await redmine.once(("project", project_id), lambda: project_now(redmine, project_id))
     redmine.call.settings.allowlist.require(REDMINE, raw["identifier"], f"Project {project_id}")
     return raw
 
@@ -73,11 +72,8 @@ async def categories(redmine: Redmine, project_id: Segment) -> list[Json]:
 
 async def members(redmine: Redmine, project_id: Segment) -> list[Json]:
     """Users, locked ones included, and groups. The two share one range of ids."""
-    return await redmine.remember(("members", project_id), lambda: members_now(redmine, project_id))
-
-
-async def members_now(redmine: Redmine, project_id: Segment) -> list[Json]:
-    memberships = await redmine.every("projects", project_id, "memberships", key="memberships")
+    path = ("projects", project_id, "memberships")
+    memberships = await redmine.once(path, lambda: redmine.every(*path, key="memberships"))
     return [membership.get("user") or membership["group"] for membership in memberships]
 
 
@@ -88,11 +84,11 @@ async def user(redmine: Redmine, user_id: int) -> Json:
         found = (await redmine.get("users", user_id))["user"]
         return {"id": found["id"], "name": full_name(found), "login": found.get("login")}
 
-    return await redmine.remember(("user", user_id), load)
+    return await redmine.once(("user", user_id), load)
 
 
 async def _whole_list(redmine: Redmine, *path: Segment) -> list[Json]:
     async def load() -> list[Json]:
         return list((await redmine.get(*path))[path[-1]])
 
-    return await redmine.remember(path, load)
+    return await (redmine.once if path[0] in ("projects", "roles") else redmine.remember)(path, load)

@@ -23,10 +23,7 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
         return {"id": me["id"], "name": full_name(me)}
     own = [] if project_id else await memberships_of(redmine, me)
     project_ids = [project_id] if project_id else [held["project"]["id"] for held in own][:MOST_ASKED]
-    with suppress(InvalidInput):
-        return resolve("person", text, _merged(await each(partial(lookups.members, redmine), project_ids)))
-    # They may have joined since the lists were remembered.
-    people = _merged(await each(partial(lookups.members_now, redmine), project_ids))
+    people = _merged(await each(partial(lookups.members, redmine), project_ids))
     try:
         return resolve("person", text, people)
     except InvalidInput:

@@ -92,7 +92,7 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
         cause = f"A project is deleted only by its exact identifier or number. {project_id!r} reads as {project.name}"
         raise InvalidInput(cause, f"If that is the one, pass {project.identifier}")
     redmine = project.redmine
-    below = await redmine.subprojects(project.id, fresh=True)
+    below = await redmine.subprojects(project.id)
     for raw in below:
         await redmine.require_reach(raw["id"], "One of its subprojects")
     children = ", ".join(raw["identifier"] for raw in below if raw["parent"]["id"] == project.id)

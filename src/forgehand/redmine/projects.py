@@ -52,7 +52,7 @@ async def list_projects(redmine: Redmine, paging: OffsetPaging) -> Page[ProjectR
     """List the projects you can see."""
     paging = paging.by(PAGE_CAP)
     if redmine.is_confined:
-        return paging.slice([ProjectRow.of(raw) for raw in await redmine.projects(fresh=True)])
+        return paging.slice([ProjectRow.of(raw) for raw in await redmine.projects()])
     return await redmine.page("projects", key="projects", paging=paging, view=ProjectRow.of, status=ACTIVE_OR_CLOSED)
 
 

@@ -27,5 +27,5 @@ async def require(redmine: Redmine, project_id: int, what: str, *permissions: st
 
 
 async def role_of(redmine: Redmine, role_id: int) -> Json:
-    answer = await redmine.remember(("role", role_id), lambda: redmine.get("roles", role_id))
+    answer = await redmine.once(("role", role_id), lambda: redmine.get("roles", role_id))
     return dict(answer["role"])

@@ -49,10 +49,7 @@ class Project(Group):
 
 
 async def _id_of(redmine: Redmine, name: str, hidden: Forbidden | None) -> int:
-    with suppress(InvalidInput):
-        return int(resolve("project", name, await redmine.projects())["id"])
-    # It may be newer than the remembered list.
-    projects = await redmine.projects(fresh=True)
+    projects = await redmine.projects()
     try:
         return int(resolve("project", name, projects)["id"])
     except InvalidInput as unknown:

@@ -3,7 +3,6 @@
 A test here must do the same in every run: no random names, no clock, and no request that goes round `site`.
 """
 
-import hashlib
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -15,10 +14,9 @@ import pytest
 from forgehand.sandbox.gitea import Account, Sandbox
 from tests.support.forge import SeededRepo, product_of
 from tests.support.proxy import running_proxy
-from tests.support.recordings import ORIGIN, Player, Recorder
+from tests.support.recordings import ORIGIN, Player, Recorder, name_suffix, sources
 
 RECORDED = Path(__file__).parent / "recorded"
-SOURCES = [pytest.param("live", marks=pytest.mark.forge), *sorted(folder.name for folder in RECORDED.glob("*"))]
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Site:
         return self.forge.add_user(f"{name}-{self.suffix}")
 
 
-@pytest.fixture(params=SOURCES)
+@pytest.fixture(params=sources(RECORDED, pytest.mark.forge))
 def site(request):
     """A test that is marked `forge_settings` gets a forge of its own."""
     name = request.node.originalname
@@ -51,12 +49,10 @@ def site(request):
             rule = Player(RECORDED / request.param / f"{name}.jsonl")
         front.on("*", "", rule)
         client = stack.enter_context(httpx2.Client(base_url=f"{front.url}/api/v1", timeout=120))
-        site = Site(
-            Sandbox(front.url, Path(), replace(admin, client=client)), hashlib.sha256(name.encode()).hexdigest()[:6]
-        )
+        site = Site(Sandbox(front.url, Path(), replace(admin, client=client)), name_suffix(name))
         yield site
         if request.param != "live":
-            assert not rule.unknown + rule.unsent, "forgehand's requests have changed: run `make record`"
+            rule.check()
         elif os.environ.get("FORGEHAND_TEST_RECORD"):
             rule.save(RECORDED / f"{site.product.name.lower()}-{site.product.version}" / f"{name}.jsonl")
 

@@ -1,0 +1,33 @@
+# What real sites have and stock data lacks. Loaded by redmine_server.rb.
+#
+# Every kind of record gets a custom field of each format, named like "Entry bool". None is required.
+# The fields of issues are in no project until a test turns them on.
+OWNERS = { 'Issue' => IssueCustomField, 'Entry' => TimeEntryCustomField,
+           'Project' => ProjectCustomField, 'Version' => VersionCustomField }.freeze
+FORMATS = %w[string text link int float date list bool enumeration user version attachment].freeze
+
+ActiveRecord::Base.transaction do
+  OWNERS.each do |prefix, kind|
+    FORMATS.each do |format|
+      field = kind.new(name: "#{prefix} #{format}", field_format: format, is_filter: format != 'attachment')
+      field.possible_values = %w[Red Green Blue] if format == 'list'
+      field.trackers = Tracker.all.to_a if kind == IssueCustomField
+      field.save!
+      %w[Gold Silver Bronze].each { |name| field.enumerations.create!(name: name) } if format == 'enumeration'
+    end
+  end
+
+  # A Clerk may add and edit issues, under rules: in every status the due date is required, and these are read-only.
+  clerk = Role.create!(name: 'Clerk', permissions: %i[view_issues add_issues edit_issues add_issue_notes
+                                                      set_issues_private set_notes_private view_private_notes])
+  developer = Role.find_by!(name: 'Developer')
+  Tracker.find_each do |tracker|
+    WorkflowRule.copy_one(tracker, developer, tracker, clerk)
+    IssueStatus.find_each do |status|
+      { 'due_date' => 'required', 'priority_id' => 'readonly', 'is_private' => 'readonly' }.each do |name, rule|
+        WorkflowPermission.create!(tracker: tracker, role: clerk, old_status: status, field_name: name, rule: rule)
+      end
+    end
+  end
+  Role.create!(name: 'Viewer', permissions: %i[view_issues])
+end
