@@ -1,5 +1,6 @@
 import base64
 import os
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -200,12 +201,13 @@ async def test_a_file_too_large_for_a_proxy_says_so(proxied, front, issue):
 
 
 @pytest.mark.parametrize("answer", [None, Answer(502), Answer(200, b"<html>Sign in</html>")])
-async def test_a_write_whose_reply_is_lost_is_confirmed_and_not_resent(proxied, front, issue, answer):
+async def test_a_write_whose_reply_is_lost_is_looked_up_and_not_resent(proxied, front, issue, answer):
     for method in ("POST", "PATCH", "DELETE"):
         front.on(method, "/assets", lambda request: request.forward() and answer)
     twin = issue.attach("a.txt", b"old")
-    stored = await proxied.json("upload_attachment", **issue.address, filename="a.txt", content="new")
-    await proxied.text("rename_attachment", **issue.address, attachment_id=stored["id"], filename="b.txt")
+    unknown = await proxied.error("upload_attachment", **issue.address, filename="a.txt", content="new")
+    match = re.fullmatch(r"outcome unknown.* attachment (\d+).*", unknown)[1]
+    await proxied.text("rename_attachment", **issue.address, attachment_id=match, filename="b.txt")
     await proxied.text("delete_attachment", **twin)
     assert issue.held() == [("b.txt", b"new")]
     assert [request.method for request in front.requests if request.method != "GET"] == ["POST", "PATCH", "DELETE"]

@@ -85,15 +85,15 @@ async def test_the_requests_are_in_the_published_specification(agent, forgejo, s
     assert not [departure for request in sent for departure in published.departures(request)]
 
 
-async def test_a_dispatch_returns_its_run_even_if_the_reply_is_lost(agent, forgejo):
+async def test_a_dispatch_returns_its_run_or_shows_a_match(agent, forgejo):
     forgejo.on("POST", "/ci.yml/dispatches$", Answer(201, {"id": 71, "run_number": 8, "jobs": ["test"]}))
     assert (await agent.json("dispatch_workflow", **AT, workflow="ci.yml"))["run_id"] == 71
     assert forgejo.requests[-1].json() == {"ref": "main", "inputs": {}, "return_run_info": True}
 
     new = {"total_count": 2, "workflow_runs": [RUN | {"id": 72, "trigger_event": "workflow_dispatch"}, RUN]}
     forgejo.on("POST", "/dispatches$", lambda _: forgejo.on("GET", "/runs$", Answer(200, new)))
-    assert (await agent.json("dispatch_workflow", **AT, workflow="ci.yml"))["run_id"] == 72
-    assert "outcome unknown" in await agent.error("dispatch_workflow", **AT, workflow="ci.yml")
+    assert "A match has turned up: run 72" in await agent.error("dispatch_workflow", **AT, workflow="ci.yml")
+    assert "has not shown up" in await agent.error("dispatch_workflow", **AT, workflow="ci.yml")
 
 
 async def test_a_run_is_cancelled_only_if_it_then_is(agent, forgejo):

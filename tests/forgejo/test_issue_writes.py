@@ -160,7 +160,7 @@ async def test_a_lost_reply_is_looked_up_and_an_older_twin_proves_nothing(connec
         ("add_tracked_time", {**issue, "duration": "5m"}),
     ]
     for tool, arguments in creations:
-        await agent.json(tool, **arguments)
+        assert "A match has turned up" in await agent.error(tool, **arguments)
     await agent.json("update_issue", **issue, title="Lost", labels=["bug"])
     await agent.json("update_issue", **issue, add_labels=["ui"], remove_labels=["bug"])
     stored = held(desk, issue["index"])
@@ -169,7 +169,8 @@ async def test_a_lost_reply_is_looked_up_and_an_older_twin_proves_nothing(connec
 
     between.on("POST", "", Answer(502))
     for tool, arguments in [*creations, ("update_issue", {**issue, "add_labels": ["bug"]})]:
-        assert (await agent.error(tool, **arguments)).startswith("outcome unknown")
+        error = await agent.error(tool, **arguments)
+        assert error.startswith("outcome unknown") and "has not shown up" in error
 
 
 async def test_dependencies_go_both_ways_and_across_repositories(agent, desk, developer):

@@ -73,7 +73,7 @@ async def test_a_commit_is_immutable_only_by_its_full_sha(agent, seeded, sent):
     assert (read.ttl_ms, read.cache_scope) == (86_400_000, "private")
     sent.clear()
     assert await agent.resource(f"{seeded.uri}/commit/{sha.upper()}") == commit
-    assert not sent
+    assert len(sent) == 1  # which confirms the caller's access
     short = await agent.client.read_resource(f"{seeded.uri}/commit/{sha[:7]}")
     assert (json.loads(short.contents[0].text), short.ttl_ms) == (commit, 0)
     assert (await agent.resource(commit["parent_uris"][0]))["parents"] == []

@@ -84,14 +84,15 @@ async def test_faults_quote_no_secret_and_make_no_second_webhook(connect, proxy,
     refusal = await agent.error("create_webhook", **new)
     assert "[secret]" in refusal
     front.on("POST", "/hooks$", lambda request: request.forward() and None)
-    hook = await agent.json("create_webhook", **new)
+    unknown = await agent.error("create_webhook", **new)
     (held,) = hooked.api("GET", "/hooks")
+    assert f"webhook {held['id']}," in unknown
     front.on("PATCH", "", Answer(body=held))
     ignored = await agent.error(
-        "update_webhook", **hooked.address, hook_id=hook["id"], url=f"{receiver.url}/hush", authorization_header="hush"
+        "update_webhook", **hooked.address, hook_id=held["id"], url=f"{receiver.url}/hush", authorization_header="hush"
     )
     assert "url is 'something else'" in ignored
-    assert "hush" not in refusal + ignored
+    assert "hush" not in refusal + unknown + ignored
 
 
 async def test_a_header_that_the_forge_hides_is_never_erased(connect, proxy, gitea, developer, hooked, receiver):

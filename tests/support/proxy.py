@@ -27,6 +27,7 @@ class Answer:
     body: object = b""  # bytes, or anything to send as JSON
     headers: dict = field(default_factory=dict)
     cut_after: int | None = None  # break the connection after this many bytes of the body
+    has_length: bool = True  # otherwise only the end of the connection ends the body
 
     @classmethod
     def of_json(cls, value):
@@ -117,14 +118,15 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             if answer is not None:
                 self.send(answer)
-            if answer is None or answer.cut_after is not None:
+            if answer is None or answer.cut_after is not None or not answer.has_length:
                 self.close_connection = True
                 self.connection.shutdown(socket.SHUT_RDWR)
 
     def send(self, answer):
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response_only(answer.status)
-        for name, value in {**answer.headers, "content-length": len(body)}.items():
+        framing = {"content-length": len(body)} if answer.has_length else {"connection": "close"}
+        for name, value in (answer.headers | framing).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body[: answer.cut_after])

@@ -19,12 +19,12 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
 from forgehand.core.responses import Response
 from forgehand.core.uploads import FileName, Upload
-from forgehand.core.writes import Deleted, or_look
+from forgehand.core.writes import Deleted, or_look, or_unknown
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import RemoteFile, read_document
 from forgehand.documents.reply import AttachmentFacts, Document
 from forgehand.forgejo.client import Api, Forge, Json, Repo, is_over_quota, moment
-from forgehand.forgejo.outcomes import added, remove
+from forgehand.forgejo.outcomes import added, described, remove
 
 
 @dataclass(frozen=True)
@@ -143,12 +143,12 @@ async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     name, size = upload.filename, len(upload.data)
     before = await parent.assets()
 
-    async def look() -> Json | None:
-        return added(before, await parent.assets(), name=name, size=size)
+    async def look() -> str | None:
+        return described("attachment", added(before, await parent.assets(), name=name, size=size))
 
     # The name goes in the query, because a form's file name comes out with its quotes escaped.
     write = _store(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
-    stored = LinkedAttachment.of(await or_look(write, look, "list_attachments"))
+    stored = LinkedAttachment.of(await or_unknown(write, look, "list_attachments"))
     if (stored.filename, stored.filesize) != (name, size):
         held = f"attachment {stored.id} is {stored.filename!r} with {stored.filesize:,}"
         next_step = "Mend it with rename_attachment, or remove it with delete_attachment"

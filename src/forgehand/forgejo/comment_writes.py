@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from forgehand.core.arguments import Id
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operation import Effect, operation
-from forgehand.core.writes import Deleted, confirm, differences, or_look
+from forgehand.core.writes import Deleted, confirm, differences, or_look, or_unknown
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.comments import fetch_comment, parent_of
 from forgehand.forgejo.numbering import below
-from forgehand.forgejo.outcomes import added, remove
+from forgehand.forgejo.outcomes import added, described, remove
+from forgehand.forgejo.people import author_of
+from forgehand.forgejo.read_texts import ReadTexts
 
 AREA = "issues"
 
@@ -28,25 +30,30 @@ async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredCommen
     path = ("issues", index, "comments")
     before = await below(repo, "issue", index, repo.get(*path)) or []
 
-    async def look() -> Json | None:
+    async def look() -> str | None:
         posts = [post for post in await repo.get(*path) or [] if await repo.forge.may_be_me(post["user"])]
-        return added(before, posts, body=body)
+        return described("comment", added(before, posts, body=body))
 
-    return _confirmed("created", body, await or_look(repo.write("POST", *path, body=body), look, "list_issue_comments"))
+    stored = await or_unknown(repo.write("POST", *path, body=body), look, "list_issue_comments")
+    (await ReadTexts.of(repo)).note(f"Own comment {stored['id']}", None)  # for a token that may not ask whose it is
+    return await _confirmed(repo, "created", body, stored)
 
 
 @operation(Effect.WRITE, overwrites=True)
 async def update_issue_comment(repo: Repo, comment_id: Id, body: str, index: Id | None = None) -> StoredComment:
-    """Edit a comment of an issue or pull request: body replaces its text."""
+    """Edit a comment of an issue or pull request: body replaces its text. Another person's needs --access full."""
     _require_text(body)
-    await fetch_comment(repo, comment_id, index)
+    old, read = await fetch_comment(repo, comment_id, index), await ReadTexts.of(repo)
+    if not read.has(f"Own comment {comment_id}") and author_of(old) != await repo.forge.me_if_known():
+        repo.call.require_full_access(f"Changing a comment that stands in the name of {author_of(old)}")
+    read.require_unchanged(f"Comment {comment_id}", old.get("body"), "get_issue_comment")
 
     async def look() -> Json | None:
         now = await fetch_comment(repo, comment_id)
         return None if differences({"body": body}, now) else now
 
     write = repo.write("PATCH", "issues", "comments", comment_id, body=body)
-    return _confirmed("updated", body, await or_look(write, look, "get_issue_comment"))
+    return await _confirmed(repo, "updated", body, await or_look(write, look, "get_issue_comment"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -62,6 +69,7 @@ def _require_text(body: str) -> None:
         raise InvalidInput("The body is blank", "Pass some text")
 
 
-def _confirmed(verb: str, body: str, stored: Json) -> StoredComment:
+async def _confirmed(repo: Repo, verb: str, body: str, stored: Json) -> StoredComment:
     confirm(f"Comment {stored['id']} was {verb}", {"body": body}, stored)
+    (await ReadTexts.of(repo)).note(f"Comment {stored['id']}", stored["body"])
     return StoredComment(stored["id"], parent_of(stored)[1], stored.get("html_url"))

@@ -15,6 +15,7 @@ from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Json, Repo, moment
 from forgehand.forgejo.numbering import below
 from forgehand.forgejo.people import author_of
+from forgehand.forgejo.read_texts import ReadTexts
 
 AREA = "issues"
 
@@ -28,6 +29,7 @@ class Comment:
     id: int
     author: str | None
     created: datetime | None
+    edited: datetime | None  # perhaps by someone other than its author: the API does not tell
     body: Text
     attachments: list[Attachment]
     uri: str = json_only()
@@ -35,10 +37,12 @@ class Comment:
     @classmethod
     def of(cls, repo: Repo, comment: Json, offset: int = 0) -> Self:
         kind, index = parent_of(comment)
+        created, updated = moment(comment.get("created_at")), moment(comment.get("updated_at"))
         return cls(
             id=comment["id"],
             author=author_of(comment),
-            created=moment(comment.get("created_at")),
+            created=created,
+            edited=updated if updated != created else None,
             body=Text.window(comment.get("body"), repo.next("get_issue_comment", comment_id=comment["id"]), offset),
             attachments=Attachment.all_of(comment),
             uri=repo.uri(uris.COMMENT, kind=kind, index=index, id=comment["id"]),
@@ -77,8 +81,11 @@ async def fetch_comment(repo: Repo, comment_id: int, index: int | None = None, k
 
 async def all_comments(repo: Repo, index: int) -> list[Comment]:
     """The forge never pages this list."""
-    comments = await below(repo, "issue", index, repo.get("issues", index, "comments"))
-    return [Comment.of(repo, comment) for comment in comments or []]
+    comments = await below(repo, "issue", index, repo.get("issues", index, "comments")) or []
+    read = await ReadTexts.of(repo)
+    for comment in comments:
+        read.note(f"Comment {comment['id']}", comment.get("body"))
+    return [Comment.of(repo, comment) for comment in comments]
 
 
 def thread(repo: Repo, index: int, comments: list[Comment]) -> Page[Comment]:
@@ -97,6 +104,7 @@ async def get_issue_comment(
 ) -> PlacedComment:
     """Get one comment of an issue or pull request. offset continues a cut body."""
     comment = await fetch_comment(repo, comment_id, index, kind)
+    (await ReadTexts.of(repo)).note(f"Comment {comment_id}", comment.get("body"))
     kind, index = parent_of(comment)
     return PlacedComment(
         **vars(Comment.of(repo, comment, offset)),

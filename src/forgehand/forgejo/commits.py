@@ -12,7 +12,8 @@ from forgehand.core.replies import Page, Text, json_only
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, login, moment
 from forgehand.forgejo.diffs import decode_diff, diff_text
-from forgehand.forgejo.refs import commit_at, is_full_sha, resolve_ref
+from forgehand.forgejo.refs import commit_at, resolve_ref
+from forgehand.forgejo.whole_diffs import Counts, whole_diff
 
 AREA = "git"
 
@@ -71,13 +72,9 @@ def _lifetime(commit: Commit, variables: Mapping[str, str]) -> float:
 async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -> Commit:
     """Get a commit by sha, branch or tag: its message, parents and changed files. offset continues a cut message."""
 
-    async def load() -> tuple[Json, str | None]:
-        found = await commit_at(repo, ref, stat=True, files=True)
-        return found, await _tree_sha(repo, found["sha"])
-
-    asked = ref.strip().lower()
-    commit, tree_sha = await (repo.remember(("commit", asked), load) if is_full_sha(asked) else load())
+    commit = await commit_at(repo, ref, stat=True, files=True)
     sha, stats = commit["sha"], commit.get("stats") or {}
+    tree_sha = await repo.remember(("tree", sha), lambda: _tree_sha(repo, sha))
     parents = [parent["sha"] for parent in commit.get("parents") or []]
     files = [TouchedFile(file["filename"], file.get("status")) for file in commit.get("files") or []]
     files.sort(key=lambda file: file.path)  # the forge's order changes from one request to the next
@@ -103,7 +100,15 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
 async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, offset: Offset = 0) -> CommitDiff:
     """Get the diff (patch) of one commit against its first parent, whole or for one file."""
     sha = await resolve_ref(repo, ref)
-    diff, note = decode_diff((await repo.request("GET", "git", "commits", f"{sha}.diff")).body)
+
+    async def counted() -> Counts:
+        commit = await commit_at(repo, sha, stat=True, files=True)
+        files, stats = [file.get("status") for file in commit.get("files") or []], commit.get("stats") or {}
+        # This list has a renamed file twice, as removed and as added.
+        fewest = len(files) - min(files.count("added"), files.count("removed"))
+        return fewest, stats.get("additions", 0), stats.get("deletions", 0)
+
+    diff, note = decode_diff(await whole_diff(await repo.request("GET", "git", "commits", f"{sha}.diff"), counted))
     return CommitDiff(sha, note, diff_text(diff, filepath, repo.call.again(ref=sha), offset))
 
 

@@ -35,7 +35,7 @@ async def complete_owner(forge: Forge, typed: str = "") -> list[str]:
 
 @operation(Effect.READ, completes="repo", confined=True)
 async def complete_repo(forge: Forge, owner: str, typed: str = "") -> list[str]:
-    account = await forge.remember(("account", owner), lambda: find_account(forge, owner))
+    account = await find_account(forge, owner)
     recent = await _recent_repos(forge, q=typed or None, **owned_by(account)) if account else []
     return [found["name"] for found in recent if is_owner(account, found)]
 

@@ -10,13 +10,14 @@ from typing import Annotated, Literal, Self
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.operation import Effect, operation
-from forgehand.core.writes import changes, confirm, differences, or_look
+from forgehand.core.writes import changes, confirm, differences, or_look, or_unknown
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.dependencies import naming_blockers
 from forgehand.forgejo.issue_fields import IssueFields, require_triage, stored_fields
 from forgehand.forgejo.labels import UsableLabels
 from forgehand.forgejo.numbering import fetch_issue, of_tracker, state_of
-from forgehand.forgejo.outcomes import added
+from forgehand.forgejo.outcomes import added, described
+from forgehand.forgejo.read_texts import ReadTexts, body_of, digest
 from forgehand.forgejo.titles import fitting_title
 
 AREA = "issues"
@@ -48,11 +49,11 @@ async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | 
     async def newest(limit: int, **query: str | None) -> list[Json]:
         return await repo.get("issues", state="all", type="issues", page=1, limit=limit, **query) or []
 
-    async def look() -> Json | None:
-        return added(before, await newest(50, created_by=await repo.forge.me_if_known()), **text)
+    async def look() -> str | None:
+        return described("issue", added(before, await newest(50, created_by=await repo.forge.me_if_known()), **text))
 
     resolved, before = await asyncio.gather(fields.resolve(repo), of_tracker(repo, None, "issues", newest(1)))
-    stored = await or_look(repo.write("POST", "issues", **text, **resolved.request), look, "list_repo_issues")
+    stored = await or_unknown(repo.write("POST", "issues", **text, **resolved.request), look, "list_repo_issues")
     resolved.confirm(f"Issue #{stored['number']} was created", stored, **text)
     return StoredIssue.of(stored)
 
@@ -68,6 +69,7 @@ async def update_issue(
     add_labels: list[str] | None = None,
     remove_labels: list[str] | None = None,
     clear: Annotated[list[Literal["body", "milestone", "due_date"]] | None, "Fields to empty"] = None,
+    body_sha: str | None = None,
 ) -> StoredIssue:
     """Edit, close, reopen, label or assign an issue or pull request. labels and assignees replace; [] empties."""
     text = {"title": title and await fitting_title(repo, title), "body": body, "state": state}
@@ -75,7 +77,9 @@ async def update_issue(
     given = changes(text | vars(fields) | steps, clear)
     if fields.labels is not None and any(steps.values()):
         raise InvalidInput("labels replaces them all", "Pass either labels, or add_labels and remove_labels")
-    old = await fetch_issue(repo, index)
+    old, read = await fetch_issue(repo, index), await ReadTexts.of(repo)
+    if "body" in given:
+        read.require_unchanged(body_of(index), old.get("body"), "get_issue_by_index", body_sha)
     if guarded := [name for name in given if name not in text and not getattr(fields, name, None)]:
         await require_triage(repo, guarded)  # `resolve` asks for the others
     if state == "open" and (old.get("pull_request") or {}).get("merged"):
@@ -107,6 +111,9 @@ async def update_issue(
     if edit.pop("state") not in (None, old["state"]):
         await send(naming_blockers(repo, index, repo.write("PATCH", "issues", index, state=state)), holds("state"))
     if edited := [name for name in given if name != "state" and not name.endswith("labels")]:
+        if "body" in given and len(given) > 1:  # the other fields took requests of their own
+            now = (await fetch_issue(repo, index)).get("body")
+            read.require_unchanged(body_of(index), now, "get_issue_by_index", digest(old.get("body")))
         await send(repo.write("PATCH", "issues", index, **edit), holds(*edited))
     if label_ids is not None:
         await send(repo.write("PUT", *labels, labels=label_ids), holds("labels"))
@@ -116,6 +123,8 @@ async def update_issue(
         await send(repo.write("DELETE", *labels, usable.path_segment(label)), partial(_lacks, label))
     stored = await fetch_issue(repo, index)
     confirm(f"#{index} was updated", asked, held(stored))
+    if "body" in given:
+        read.note(body_of(index), stored.get("body"))
     return StoredIssue.of(stored)
 
 

@@ -20,6 +20,7 @@ from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.milestones import milestone_title
 from forgehand.forgejo.numbering import fetch_issue, kind_of, state_of
 from forgehand.forgejo.people import author_of, logins
+from forgehand.forgejo.read_texts import ReadTexts, body_of, digest
 
 State = Literal["open", "closed", "all"]
 
@@ -76,13 +77,16 @@ class Issue:
     body: Text
     attachments: list[Attachment]
     recent_comments: Page[Comment]
+    body_sha: str = json_only()
     url: str | None = json_only()
     uri: str = json_only()
     repo_uri: str = json_only()
 
     @staticmethod
-    def of(repo: Repo, issue: Json, comments: list[Comment], offset: int = 0) -> "Issue":
+    async def of(repo: Repo, issue: Json, comments: list[Comment], offset: int = 0) -> "Issue":
         index, kind = issue["number"], kind_of(issue)
+        if not offset:
+            (await ReadTexts.of(repo)).note(body_of(index), issue.get("body"))
         return Issue(
             index=index,
             kind=kind,
@@ -101,6 +105,7 @@ class Issue:
             body=Text.window(issue.get("body"), repo.next("get_issue_by_index", index=index), offset),
             attachments=Attachment.all_of(issue),
             recent_comments=thread(repo, index, comments),
+            body_sha=digest(issue.get("body")),
             url=issue.get("html_url"),
             uri=repo.uri(uris.BY_KIND[kind], index=index),
             repo_uri=repo.uri(uris.REPO),
@@ -119,5 +124,5 @@ async def list_repo_issues(
 async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "Continues a cut body"] = 0) -> Issue:
     """Get an issue with its attachments and comments."""
     if offset:  # the thread came with the start of the body
-        return Issue.of(repo, await fetch_issue(repo, index), [], offset)
-    return Issue.of(repo, *await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index)))
+        return await Issue.of(repo, await fetch_issue(repo, index), [], offset)
+    return await Issue.of(repo, *await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index)))

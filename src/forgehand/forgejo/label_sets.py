@@ -113,7 +113,7 @@ async def create_label(
     asked = {"name": name, "color": color, "description": description, "exclusive": exclusive}
 
     async def look() -> Json | None:
-        return added(before, await labels.every(), name=name)
+        return added(before, [label | _comparable(label) for label in await labels.every()], **asked)
 
     stored = await or_look(labels.api.write("POST", "labels", **asked), look, "list_labels")
     confirm(f"Label {stored['id']} was created", asked, _comparable(stored))
@@ -136,6 +136,7 @@ async def update_label(
     asked = changes(fields, clear)
     before = await labels.every()
     old = labels.pick(label, before)
+    labels.api.call.require_text_kept("a label's description", old.get("description"), asked.get("description"))
     if name:
         asked["name"] = free_name("label", name, [other for other in before if other != old])
     # An edit that leaves this out takes the label out of the archive.

@@ -71,7 +71,7 @@ async def create_milestone(
     write = repo.write("POST", "milestones", **asked, due_on=due_date and await deadline(repo, due_date))
 
     async def look() -> Json | None:
-        return added(before, await every_milestone(repo), title=asked["title"])
+        return added(before, await every_milestone(repo), **asked)
 
     stored = Milestone.of(await or_look(write, look, "list_milestones"))
     confirm(f"Milestone {stored.id} was created", asked | {"due_date": due_date}, vars(stored))
@@ -92,6 +92,7 @@ async def update_milestone(
     asked = changes({"title": title, "description": description, "due_date": due_date, "state": state}, clear)
     milestones = await every_milestone(repo)
     old = resolve_milestone(milestone, milestones)
+    repo.call.require_text_kept("a milestone's description", old.get("description"), asked.get("description"))
     if title:
         asked["title"] = free_name("milestone", title, [other for other in milestones if other != old], key="title")
     if asked.get("due_date") == "":

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from forgehand.core.errors import Conflict
 from forgehand.core.http import Segment
 from forgehand.core.writes import Deleted, differences, or_look
-from forgehand.forgejo.client import Api, Json
+from forgehand.forgejo.client import Api, Json, login
 
 Value = TypeVar("Value")
 
@@ -65,3 +65,13 @@ def added(before: Sequence[Json], now: Sequence[Json], **fields: Any) -> Json | 
     """The entry that is newer than all from `before` and holds those fields. An older twin proves nothing."""
     newest = max((entry["id"] for entry in before), default=0)
     return next((entry for entry in now if entry["id"] > newest and not differences(fields, entry)), None)
+
+
+def described(noun: str, entry: Json | None) -> str | None:
+    """A match for a write whose answer was lost, in enough words that the caller need not look."""
+    if entry is None:
+        return None
+    author = login(entry.get("user")) or entry.get("user_name")
+    created = entry.get("created_at") or entry.get("created") or entry.get("submitted_at")
+    number = f"#{entry['number']}" if "number" in entry else entry["id"]
+    return f"{noun} {number}" + (f" by {author}" if author else "") + (f", made at {created}" if created else "")

@@ -11,7 +11,8 @@ from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, Text
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.diffs import decode_diff, diff_text, parse_diff
-from forgehand.forgejo.numbering import below
+from forgehand.forgejo.numbering import below, fetch_pull
+from forgehand.forgejo.whole_diffs import Counts, whole_diff
 
 AREA = "pulls"
 
@@ -24,7 +25,17 @@ class PullDiff:
 
 
 async def fetch_diff(repo: Repo, index: int) -> bytes:
-    return (await below(repo, "pr", index, repo.request("GET", "pulls", f"{index}.diff"))).body
+    async def in_all() -> Counts:
+        pull = await fetch_pull(repo, index)
+        return pull.get("changed_files") or 0, pull.get("additions") or 0, pull.get("deletions") or 0
+
+    async def by_file() -> Counts:
+        files = await repo.every("pulls", index, "files")
+        return len(files), sum(file["additions"] for file in files), sum(file["deletions"] for file in files)
+
+    return await whole_diff(
+        await below(repo, "pr", index, repo.request("GET", "pulls", f"{index}.diff")), in_all, by_file
+    )
 
 
 @operation(Effect.READ, listed=True)

@@ -13,6 +13,7 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issue_fields import IssueFields
 from forgehand.forgejo.numbering import fetch_pull, state_of
 from forgehand.forgejo.pull_tips import BranchTip, require_head_in_reach, require_open
+from forgehand.forgejo.read_texts import ReadTexts, body_of
 from forgehand.forgejo.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.review_requests import resolve_reviewers, set_requested
 from forgehand.forgejo.titles import fitting_title
@@ -117,6 +118,7 @@ async def update_pull_request(
     state: Literal["open", "closed"] | None = None,
     draft: bool | None = None,
     clear: list[Literal["body"]] | None = None,
+    body_sha: Annotated[str | None, "As read: refuse if the body has changed since"] = None,
 ) -> UpdatedPull:
     """Edit, close, reopen or retarget a pull request, or mark it as a draft or ready for review.
 
@@ -124,7 +126,9 @@ async def update_pull_request(
     """
     base = base and branch_name(base)
     asked = changes({"title": title, "body": body, "base": base, "state": state, "draft": draft}, clear)
-    pull = await fetch_pull(repo, index)
+    pull, read = await fetch_pull(repo, index), await ReadTexts.of(repo)
+    if "body" in asked:
+        read.require_unchanged(body_of(index), pull.get("body"), "get_pull_request_by_index", body_sha)
     if title or draft is not None:  # a new title alone must not make a draft ready
         stays_draft = bool(pull.get("draft") and _DRAFT_PREFIX.match(pull["title"])) or None
         asked["title"] = await _titled(repo, title or pull["title"], stays_draft if draft is None else draft)
@@ -148,6 +152,8 @@ async def update_pull_request(
             refusal.cause += f". Stored: {', '.join(name for name in request if name not in missed) or 'nothing'}"
             raise
     confirm(f"Pull request #{index} was updated", asked, _editable(pull))
+    if "body" in asked:
+        read.note(body_of(index), pull.get("body"))
     return UpdatedPull(index, pull["title"], state_of(pull), pull["base"]["ref"], bool(pull.get("draft")))
 
 

@@ -147,7 +147,7 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
     )
     blockers = rules.blockers(entries, checks, [file.path for file in files.items])
     return PullRequest(
-        **vars(Issue.of(repo, issue, comments)),
+        **vars(await Issue.of(repo, issue, comments)),
         head=BranchTip.of(repo, pull["head"]),
         base=BranchTip.of(repo, pull["base"]),
         merged_by=login(pull.get("merged_by")),

@@ -14,6 +14,7 @@ from forgehand.core.replies import Page, Text
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Json, Repo, login, moment
 from forgehand.forgejo.outcomes import remove
+from forgehand.forgejo.read_texts import ReadTexts
 from forgehand.forgejo.refs import check_ref_is_free, existing_ref, resolve_ref, tag_name
 from forgehand.forgejo.tags import check_unreleased
 
@@ -89,6 +90,8 @@ async def get_release(repo: Repo, which: Which, offset: Offset = 0) -> Release:
     found = await (which.release() if which.release_id or which.tag else _latest(repo))
     assets, listing = Attachment.all_of(found), repo.next("list_attachments", release_id=found["id"])
     notes = found.get("body") or ""
+    if not offset:
+        (await ReadTexts.of(repo)).note(f"The text of release {found['id']}", notes)
     return Release(
         **vars(await _stored(repo, found)),
         author=login(found.get("author")),
@@ -134,7 +137,11 @@ async def update_release(
     """Edit a release's title or notes, by release_id or tag. draft=false publishes a draft."""
     _check_title(title)
     asked = writes.changes({"title": title, "body": body, "draft": draft, "prerelease": prerelease}, clear)
-    release_id = (await which.release())["id"]
+    old, read = await which.release(), await ReadTexts.of(repo)
+    release_id = old["id"]
+    if "body" in asked:
+        repo.call.require_text_kept("a release's notes", old.get("body"), asked["body"])
+        read.require_unchanged(f"The text of release {release_id}", old.get("body"), "get_release")
 
     async def look() -> Json | None:
         now: Json = await repo.get("releases", release_id)
@@ -144,6 +151,8 @@ async def update_release(
         repo.write("PATCH", "releases", release_id, **_on_the_wire(asked)), look, "get_release"
     )
     writes.confirm(f"Release {release_id} was updated", asked, _fields(found))
+    if "body" in asked:
+        read.note(f"The text of release {release_id}", found.get("body"))
     return await _stored(repo, found)
 
 

@@ -82,7 +82,8 @@ async def update_repo(
     """Change a repository's description, website, default branch or topics."""
     fields = {"description": description, "website": website, "default_branch": default_branch}
     asked = writes.changes(fields | {"topics": None if topics is None else _topics(topics)}, clear)
-    await repo.get()
+    old = await repo.get()
+    repo.call.require_text_kept("a repository's description", old.get("description"), asked.get("description"))
     if default_branch:  # the forge ignores one that does not exist
         asked["default_branch"] = (await existing_ref(repo, "branch", branch_name(default_branch)))["name"]
 

@@ -2,10 +2,10 @@
 
 from itertools import zip_longest
 
-from forgehand.core.writes import confirm, or_look
+from forgehand.core.writes import confirm, or_unknown
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.comment_lines import stored_place
-from forgehand.forgejo.outcomes import added
+from forgehand.forgejo.outcomes import added, described
 from forgehand.forgejo.review_places import Placed
 from forgehand.forgejo.reviews import Review, located, stored_comments
 
@@ -48,10 +48,10 @@ async def _post(repo: Repo, pull: Json, review: Review, comment: Placed) -> Json
     path = ("pulls", pull["number"], "reviews", review.id, "comments")
     before = await repo.get(*path) or []
 
-    async def look() -> Json | None:
-        return added(before, await repo.get(*path) or [], body=comment.body)
+    async def look() -> str | None:
+        return described("inline comment", added(before, await repo.get(*path) or [], body=comment.body))
 
-    stored: Json = await or_look(repo.write("POST", *path, **comment.request), look, "list_pull_review_comments")
+    stored: Json = await or_unknown(repo.write("POST", *path, **comment.request), look, "list_pull_review_comments")
     return stored
 
 

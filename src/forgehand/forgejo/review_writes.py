@@ -9,7 +9,7 @@ from typing import Literal, Self
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown
 from forgehand.core.operation import Effect, operation
-from forgehand.core.writes import Deleted, confirm, or_look
+from forgehand.core.writes import Deleted, confirm, or_look, or_unknown
 from forgehand.forgejo.client import Json, Repo, login
 from forgehand.forgejo.numbering import fetch_pull
 from forgehand.forgejo.outcomes import remove
@@ -86,13 +86,14 @@ async def _give(
         stored = await repo.write("POST", "pulls", index, "reviews", commit_id=pull["head"]["sha"], **fields)
         return Review.of(repo, index, stored)
 
-    async def look() -> Review | None:
+    async def look() -> str | None:
         seen = {review.id for review in earlier}
         new = (review for review in await all_reviews(repo, index) if review.id not in seen)
-        return next((review for review in new if review.state == state and me in (None, review.author)), None)
+        alike = (review for review in new if review.state == state and me in (None, review.author))
+        return next((f"review {one.id} by {one.author}, with {one.comment_count} comments" for one in alike), None)
 
     try:
-        review = await or_look(send(), look, "list_pull_reviews")
+        review = await or_unknown(send(), look, "list_pull_reviews")
     except Failure as failure:
         await _clear_leftover(repo, index, me, placed, failure)
         raise

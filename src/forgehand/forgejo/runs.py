@@ -92,16 +92,14 @@ async def dispatch_workflow(
             return {run.run_id for run in runs if (run.workflow, run.event) == (file["name"], "workflow_dispatch")}
         return set()
 
-    async def look() -> Dispatched | None:
-        new = await started() - earlier
-        return Dispatched(file["name"], ref, new.pop()) if len(new) == 1 else None
-
-    async def send() -> Dispatched:
-        run_id = await actions.dispatch(file["name"], ref, values)
-        return (None if run_id else await look()) or Dispatched(file["name"], ref, run_id)
+    async def look() -> str | None:
+        return " and ".join(f"run {run_id}" for run_id in sorted(await started() - earlier)) or None
 
     earlier = await started()
-    return await writes.or_look(send(), look, "list_workflow_runs")
+    run_id = await writes.or_unknown(actions.dispatch(file["name"], ref, values), look, "list_workflow_runs")
+    if run_id is None and len(new := await started() - earlier) == 1:  # it was accepted, so a lone one is this
+        run_id = new.pop()
+    return Dispatched(file["name"], ref, run_id)
 
 
 @operation(Effect.WRITE, overwrites=True)

@@ -10,11 +10,11 @@ from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page, json_only
 from forgehand.core.times import Moment, Span
-from forgehand.core.writes import Deleted, confirm, or_look
+from forgehand.core.writes import Deleted, confirm, or_unknown
 from forgehand.forgejo.client import Forge, Json, Repo, home_of, moment
 from forgehand.forgejo.issue_fields import may_triage
 from forgehand.forgejo.numbering import below, of_tracker
-from forgehand.forgejo.outcomes import added, remove
+from forgehand.forgejo.outcomes import added, described, remove
 from forgehand.forgejo.people import resolve_person
 
 AREA = "time"
@@ -99,13 +99,12 @@ async def add_tracked_time(
         raise Forbidden(cause, "Leave user out, or ask them to log it")
     before = await times_of(repo, index)
 
-    async def look() -> Json | None:
-        return added(
-            before, await times_of(repo, index), time=seconds, user_name=user or await repo.forge.me_if_known()
-        )
+    async def look() -> str | None:
+        whose = user or await repo.forge.me_if_known()
+        return described("tracked time", added(before, await times_of(repo, index), time=seconds, user_name=whose))
 
     write = repo.write("POST", "issues", index, "times", time=seconds, user_name=user)
-    stored = TrackedTime.of(await or_look(write, look, "list_tracked_times"))
+    stored = TrackedTime.of(await or_unknown(write, look, "list_tracked_times"))
     confirm(f"Tracked time {stored.id} was added", {"seconds": seconds, "user": user}, vars(stored))
     return stored
 

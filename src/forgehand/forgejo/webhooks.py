@@ -13,10 +13,10 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
-from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
+from forgehand.core.writes import Deleted, changes, confirm, differences, or_look, or_unknown
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.hook_events import check_new_events, check_updated_events, resolve_events, stored_events
-from forgehand.forgejo.outcomes import remove
+from forgehand.forgejo.outcomes import described, remove
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.refs import branch_name, commit_at
 
@@ -105,13 +105,13 @@ async def create_webhook(
     check_new_events(product, asked["events"])
     older = {hook["id"] for hook in await repo.every("hooks")}
 
-    async def look() -> Json | None:
+    async def look() -> str | None:
         newer = (hook for hook in await repo.every("hooks") if hook["id"] not in older)
-        return next((hook for hook in newer if _settings_of(hook)["url"] == asked["url"]), None)
+        return described("webhook", next((hook for hook in newer if _settings_of(hook)["url"] == asked["url"]), None))
 
     with _unquoted(asked, secret):
         write = repo.write("POST", "hooks", type=type_, **_fields(asked, secret=secret, channel=channel))
-        return _confirmed(product, "created", asked, await or_look(write, look, "list_webhooks"))
+        return _confirmed(product, "created", asked, await or_unknown(write, look, "list_webhooks"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 from typing import Annotated
 
 from forgehand.core import writes
@@ -13,7 +14,8 @@ from forgehand.core.operation import Effect, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.edits import edit_bytes
 from forgehand.forgejo.outcomes import remove
-from forgehand.forgejo.wiki import EMPTY_OR_HUGE, StoredPage, all_pages, fetch_page, folded, page_titled
+from forgehand.forgejo.read_texts import ReadTexts
+from forgehand.forgejo.wiki import EMPTY_OR_HUGE, Revision, StoredPage, all_pages, fetch_page, folded, page_titled
 
 AREA = "wiki"
 
@@ -54,6 +56,11 @@ async def update_wiki_page(
         raise InvalidInput("Both content and edits were given", "Pass one of them")
     async with _turn(repo):
         page = await _unchanged_page(repo, page_title, sha)
+        read, name = await ReadTexts.of(repo), f"The wiki page {page.title!r}"
+        if sha:
+            read.note(name, page.sha)
+        elif content:
+            read.require_unchanged(name, page.sha, "get_wiki_page")
         if not page.data and not content:
             raise Conflict(f"{EMPTY_OR_HUGE}, so its text cannot be carried over", "Pass content, or use git")
         data = edit_bytes(page.data, edits, page.title) if edits else content.encode() if content else page.data
@@ -62,6 +69,8 @@ async def update_wiki_page(
         title = await _free_title(repo, new_title, page.title) if new_title else page.title
         if (title, data) == (page.title, page.data):
             return WrittenPage(title, page.sha, len(data), page.url, "The page already was so: nothing was written")
+        if title != page.title:  # looking for the title took time, and a renamed page shows no history afterwards
+            await _unchanged_page(repo, page.title, page.sha)
         return await _store(repo, page, title, data, message)
 
 
@@ -109,5 +118,19 @@ async def _store(repo: Repo, old: StoredPage | None, title: str, data: bytes, me
         return found if found and found.data == data else None
 
     page = await writes.or_look(send(), look, "get_wiki_page")
+    if old and old.title == title:
+        await _require_nothing_between(repo, old, page)
     writes.confirm("The page was saved", {"title": title, "content": data}, {"title": page.title, "content": page.data})
+    # After edits to a version that the caller has not seen, their own copy is still out of date.
+    (await ReadTexts.of(repo)).advance(f"The wiki page {title!r}", old.sha if old else None, page.sha)
     return WrittenPage(page.title, page.sha, len(page.data), page.url)
+
+
+async def _require_nothing_between(repo: Repo, old: StoredPage, new: StoredPage) -> None:
+    """The forge cannot write on condition, and its API has no earlier version's text with which to put one back."""
+    history = (await repo.get("wiki", "revisions", new.address))["commits"] or []
+    since = list(takewhile(lambda commit: commit["sha"] != old.sha, history))
+    if between := list(dropwhile(lambda commit: commit["sha"] != new.sha, since))[1:]:
+        lost = ", ".join(f"{one.sha} by {one.author}" for one in map(Revision.of, between))
+        cause = f"The page was saved as {new.sha}, but over a change that was made at the same moment: {lost}"
+        raise Conflict(cause, "That change is now only in the wiki's history, on its web page or in git. Put it back")

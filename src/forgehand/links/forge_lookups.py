@@ -8,7 +8,7 @@ from forgehand.core.errors import NotFound, Unsupported
 from forgehand.core.replies import Next
 from forgehand.forgejo.actions import actions_of
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.products import JOB_LOGS
+from forgehand.forgejo.products import JOB_LOGS, RUNS
 from forgehand.forgejo.refs import commit_at, resolve_ref
 from forgehand.forgejo.reviews import Review, stored_comments
 
@@ -67,6 +67,7 @@ async def release_asset(repo: Repo, tag: str, filename: str) -> Next:
 
 async def run_id(repo: Repo, number: int) -> int:
     """Forgejo filters runs by number. Gitea ignores the filter, so its pages, newest first, are bisected."""
+    (await repo.product()).require(RUNS)
     page, low, high, pages = 1, 1, 1, None
     while low <= high:
         answer = await repo.get("actions", "runs", run_number=number, page=page, limit=50)
