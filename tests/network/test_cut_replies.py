@@ -60,3 +60,14 @@ async def test_an_empty_body_is_no_empty_list_and_no_stored_write(connect, proxy
     assert re.match("outcome unknown: .* no body", error)
     front.on("GET", "/issues$", Answer(200, has_length=False))
     assert "no body" in await agent.error("list_repo_issues", **repo.address)
+
+
+async def test_a_download_of_unknown_size_that_is_cut_is_completed(connect, proxy, gitea, developer, repo):
+    repo.api("POST", "/issues", {"title": "Bug"})
+    asset = repo.api("POST", "/issues/1/assets", files={"attachment": ("notes.txt", "The start. " * 20 + "The end.")})
+    front = proxy(gitea.url)
+    agent = await connect(forge=(front.url, developer.token))
+    front.on("GET", asset["uuid"], cut(lambda _: 20))
+    assert "broke" in await agent.error("read_attachment_by_uuid", uuid=asset["uuid"])
+    front.on("GET", asset["uuid"], cut(lambda _: 150))
+    assert "The start. " * 20 + "The end." in await agent.text("read_attachment_by_uuid", uuid=asset["uuid"])

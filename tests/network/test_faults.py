@@ -125,5 +125,7 @@ async def test_a_write_is_sent_once_and_told_as_it_is(impatient, front, proxy, s
     for method in ("POST", "PUT"):
         front.on(method, "", answer)
     result = await impatient.client.call_tool(*site.comment(text))
-    assert (result.is_error, site.comments().count(text)) == (not is_stored, is_stored), result.content[0].text
+    said = result.content[0].text
+    assert (result.is_error, site.comments().count(text)) == (True, is_stored), said
+    assert ("A match has turned up" in said) == is_stored, said
     assert sum(request.method != "GET" for request in front.requests) == 1 and second.requests == []

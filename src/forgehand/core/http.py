@@ -16,6 +16,7 @@ from forgehand.core.faults import explained
 from forgehand.core.instances import Instance
 from forgehand.core.pools import anonymous
 from forgehand.core.responses import Response, sign_on_failure
+from forgehand.core.resuming import resumed
 from forgehand.core.retries import PASSING_STATUSES, Retries
 from forgehand.core.settings import Settings
 from forgehand.core.shared import Shared
@@ -76,7 +77,7 @@ class Connection:
             location = answer.headers.get("location", "")
             # A redirect within the API tells of a new name.
             if not answer.is_redirect or "/api/v1/" in location or not follow(location):
-                yield answer
+                yield resumed(self.pool, answer)
                 return
             await self.read(answer)  # which refuses a redirect to a login page
         async with self._from_storage(request.url, location) as stored:
@@ -142,7 +143,7 @@ class Connection:
                 async with pool.stream("GET", url, timeout=self.settings.timeout) as answer:
                     if not answer.is_redirect:
                         self._check_stored_file(answer, storage)
-                        yield answer
+                        yield resumed(pool, answer)
                         return
                     location = answer.headers.get("location", "")
             except httpx2.HTTPError as error:
