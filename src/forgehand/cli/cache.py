@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from forgehand.cli.options import settings_from, with_settings
+from forgehand.cli.printing import show
 from forgehand.documents.limits import MEGABYTE
 from forgehand.documents.store import Snapshot
 
@@ -20,4 +21,4 @@ def cache(action: str, clear: bool, **flags: Any) -> None:
     if clear or action == "clear":
         snapshot.trim(0)
     sizes = [size for size in snapshot.usage().values() if size]
-    click.echo(f"{snapshot.root}\nfiles: {len(sizes)}\nsize: {sum(sizes) / MEGABYTE:,.1f} of {settings.cache_mb:,} MB")
+    show(f"{snapshot.root}\nfiles: {len(sizes)}\nsize: {sum(sizes) / MEGABYTE:,.1f} of {settings.cache_mb:,} MB")

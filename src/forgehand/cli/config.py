@@ -1,18 +1,21 @@
-"""`forgehand config`: the entry for a client's settings. It never holds a secret, only a place for each."""
+"""`forgehand config`: the entry for a client's settings. It holds no token, only a place for each."""
 
 import json
 import os
 import re
 import sys
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 
 from forgehand.cli.options import given_flags, settings_from, with_settings
+from forgehand.cli.printing import show
 from forgehand.core.errors import InvalidInput, Unsupported
 from forgehand.core.instances import BACKENDS, DEFAULT
 from forgehand.core.local_paths import expanded
 from forgehand.core.settings import CONFIG_VARIABLE, KEY_VARIABLE, Settings, flag_of, options, variable_of
+from forgehand.server.keys import is_loopback, own_key
 
 Entry = dict[str, Any]
 
@@ -34,10 +37,12 @@ def config(client: tuple[str, ...], url: str | None, **flags: Any) -> None:
     name, settings = _client_named(" ".join(client)), settings_from(flags)
     entry = _remote(name, url, settings) if url else _local(given_flags(flags), settings)
     secrets = list(dict.fromkeys(re.findall(r"<([\w-]+)>", json.dumps(entry.get("env") or entry.get("headers")))))
-    click.echo({"vscode": _for_vscode, "codex": _for_codex}.get(name, _for_most)(entry, secrets))
+    show({"vscode": _for_vscode, "codex": _for_codex}.get(name, _for_most)(entry, secrets))
     to_replace = ", ".join(f"<{secret}>" for secret in secrets if name != "vscode")
     advice = f" Replace {to_replace}, and keep that file out of version control." if to_replace else ""
-    click.echo(f"Add this to {PLACES[name]}.{advice}", err=True)
+    if url and not secrets:
+        advice = " It holds your key to the server on this machine: let nobody else read that file."
+    show(f"Add this to {PLACES[name]}.{advice}", err=True)
 
 
 def _client_named(typed: str) -> str:
@@ -69,12 +74,19 @@ def _local(flags: dict[str, Any], settings: Settings) -> Entry:
 def _remote(client: str, url: str, settings: Settings) -> Entry:
     if client == "claude-desktop":
         raise Unsupported("Claude Desktop's file takes no URL with headers", "Leave out --url, to start a server")
-    headers = {"Authorization": f"Bearer <{KEY_VARIABLE}>"} if settings.http_key or settings.auth == "server" else {}
+    address = url.strip().rstrip("/").removesuffix("/mcp")
+    try:
+        is_here = is_loopback(urlsplit(address if "://" in address else f"//{address}").hostname or "")
+    except ValueError:
+        raise InvalidInput(f"{url!r} is no URL", "Write it like https://mcp.example.org") from None
+    # The key that was made for this machine goes to no other.
+    key = own_key() if is_here and settings.auth == "server" and not settings.http_key else f"<{KEY_VARIABLE}>"
+    headers = {"Authorization": f"Bearer {key}"} if settings.http_key or settings.auth == "server" else {}
     if settings.auth == "per-user":
         names = [instance.caller_header for instance in settings.instances]
         headers |= {name: f"<{name}>" for name in names or (backend.caller_header for backend in BACKENDS.values())}
-    address = url.strip().rstrip("/").removesuffix("/mcp")
-    return {"type": "http", "url": f"{address if '://' in address else f'https://{address}'}/mcp", "headers": headers}
+    scheme = "" if "://" in address else "http://" if is_here else "https://"
+    return {"type": "http", "url": f"{scheme}{address}/mcp", "headers": headers}
 
 
 def _for_most(entry: Entry, _: list[str]) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from forgehand.cli.options import configured_settings, with_settings
+from forgehand.cli.printing import show
 from forgehand.core.call import Caller
 from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import Failure
@@ -30,12 +31,12 @@ async def _examine_all(dispatcher: Dispatcher) -> bool:
 
 async def _examine(dispatcher: Dispatcher, instance: Instance) -> bool:
     """Stops at the first failure, which the later checks would only repeat."""
-    click.echo(f"{instance.backend.name}.{instance.name} at {instance.url}")
+    show(f"{instance.backend.name}.{instance.name} at {instance.url}")
     for function in importlib.import_module(f"forgehand.{instance.backend.name}.checkup").CHECKS:
         check = Operation(function, Effect.READ, confined=True)
         try:
-            click.echo(f"  ok    {check.name:9} {await dispatcher.run(check, {'instance': instance.name}, Caller())}")
+            show(f"  ok    {check.name:9} {await dispatcher.run(check, {'instance': instance.name}, Caller())}")
         except Failure as failure:
-            click.echo(f"  FAIL  {check.name:9} {failure}")
+            show(f"  FAIL  {check.name:9} {failure}")
             return False
     return True

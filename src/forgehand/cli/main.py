@@ -11,6 +11,7 @@ from forgehand.cli.demo import demo
 from forgehand.cli.doctor import doctor
 from forgehand.cli.operations import call, read, tools
 from forgehand.cli.options import with_settings
+from forgehand.cli.printing import show
 from forgehand.cli.serve import serve
 from forgehand.core.errors import Failure
 
@@ -32,5 +33,5 @@ def main() -> None:
     try:
         forgehand(prog_name="forgehand")
     except Failure as failure:
-        click.echo(failure, err=True)
+        show(failure, err=True)
         sys.exit(1)

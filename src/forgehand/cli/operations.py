@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 import click
 
 from forgehand.cli.options import configured_settings, settings_from, with_settings
+from forgehand.cli.printing import show
 from forgehand.cli.reference import reference
+from forgehand.cli.stopping import stopping_on_signals
 from forgehand.core.call import Caller
 from forgehand.core.discovery import discover
 from forgehand.core.dispatch import Dispatcher
@@ -31,9 +33,9 @@ def call(tool: str, pairs: tuple[str, ...], as_json: bool, **flags: Any) -> None
     """Run one operation. KEY=@FILE reads the value from a file; KEY=@@TEXT is the text @TEXT."""
     dispatcher = Dispatcher(configured_settings({**flags, "format": "json"} if as_json else flags))
     reply = _run(dispatcher, dispatcher.call(tool, _arguments(pairs), Caller()))
-    _print(reply.text, err=reply.is_error)
+    show(reply.text, err=reply.is_error)
     for image in reply.images:
-        _print(f"[{image.mime_type}, {len(image.data)} bytes: an MCP client gets the image]", err=True)
+        show(f"[{image.mime_type}, {len(image.data)} bytes: an MCP client gets the image]", err=True)
     sys.exit(reply.is_error)
 
 
@@ -43,7 +45,7 @@ def call(tool: str, pairs: tuple[str, ...], as_json: bool, **flags: Any) -> None
 def read(uri: str, **flags: Any) -> None:
     """Print a resource's JSON, such as that of forgejo://repo/acme/web/issue/7."""
     dispatcher = Dispatcher(configured_settings(flags))
-    _print(_run(dispatcher, dispatcher.read(uri, Caller())).blocks[0].text)
+    show(_run(dispatcher, dispatcher.read(uri, Caller())).blocks[0].text)
 
 
 @click.command()
@@ -55,15 +57,15 @@ def tools(name: str | None, markdown: bool, **flags: Any) -> None:
     settings = settings_from(flags)
     everything = {tool.name: tool for tool in discover() if tool.is_tool}
     if markdown:
-        _print(reference(list(everything.values())).rstrip())
+        show(reference(list(everything.values())).rstrip())
     elif name is None:
         for tool in (Dispatcher(settings).registry.tools if settings.instances else everything).values():
             summary = tool.description.replace(": {areas}", "").split(". ")[0]
-            _print(f"{tool.name:32} {tool.effect.name.lower():12} {summary}")
+            show(f"{tool.name:32} {tool.effect.name.lower():12} {summary}")
     elif name in everything:
         tool = everything[name]
-        _print(f"{tool.name} ({tool.effect.name.lower()})\n\n{tool.description}\n")
-        _print(json.dumps(tool.input_schema, indent=2, ensure_ascii=False))
+        show(f"{tool.name} ({tool.effect.name.lower()})\n\n{tool.description}\n")
+        show(json.dumps(tool.input_schema, indent=2, ensure_ascii=False))
     else:
         raise NotFound(f"There is no tool {name!r}", f"{suggestion(name, everything)}Run `forgehand tools`")
 
@@ -73,12 +75,8 @@ def _run(dispatcher: Dispatcher, work: Awaitable[Result]) -> Result:
         async with aclosing(dispatcher):
             return await work
 
-    return asyncio.run(run())
-
-
-def _print(text: str, *, err: bool = False) -> None:
-    # As bytes, so that neither the locale nor click alters a file's characters or line ends.
-    click.echo(text.encode(), err=err)
+    with stopping_on_signals():
+        return asyncio.run(run())
 
 
 def _arguments(pairs: tuple[str, ...]) -> dict[str, str]:

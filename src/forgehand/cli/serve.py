@@ -8,6 +8,7 @@ import click
 
 from forgehand.cli.options import configured_settings, with_settings
 from forgehand.cli.starting import importing
+from forgehand.cli.stopping import stopping_on_signals
 from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import InvalidInput
 from forgehand.core.logs import log_to_stderr
@@ -22,7 +23,8 @@ def serve(**flags: Any) -> None:
     log_to_stderr(as_json=settings.log_format == "json")
     with importing():  # the SDK, which the other commands are spared
         serving = _over_http(settings) if settings.transport == "http" else _on_stdio(settings)
-    asyncio.run(serving)
+    with stopping_on_signals():  # HTTP takes two of them over, to finish the calls under way
+        asyncio.run(serving)
 
 
 def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:

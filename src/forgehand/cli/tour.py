@@ -10,6 +10,7 @@ import click
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp_types import TextContent, TextResourceContents
 
+from forgehand.cli.printing import show
 from forgehand.core.replies import compact_json
 from forgehand.sandbox.sample import OWNER, REPO, TERMS_ID
 
@@ -60,4 +61,4 @@ class _Guide:
 def _show(title: str, request: str, reply: str) -> None:
     click.secho(f"\n{title}", bold=True)
     click.secho(f"→ {request}", fg="cyan")
-    click.echo(indent(reply, "  "))
+    show(indent(reply, "  "))

@@ -1,11 +1,42 @@
 """Fits data into a reply. Each `Page` and `Text` gets the same allowance, so none starves another."""
 
 import dataclasses
+import json
 from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any
 
-from forgehand.core.replies import Page, Text, fields_of, is_record, leaves
+from forgehand.core.replies import Page, Text, compact_json, fields_of, is_record, leaves
+
+DEFAULT_BYTES = 36_000
+# Codex cuts past 10,000 tokens, which it takes to be 40,000 bytes, and may count a reply as quoted in JSON. Gemini
+# cuts past 40,000 characters, and opencode past 2,000 lines. Each adds a little of its own.
+MOST_QUOTED_BYTES = 39_000
+MOST_LINES = 1_900
+
+
+def size_against(bound: int, text: str) -> int:
+    """The bytes of `text`, but more than `bound` if a common client would cut it. A raised bound counts only bytes."""
+    size = len(text.encode(errors="replace"))
+    if MOST_LINES <= size <= bound <= DEFAULT_BYTES:
+        quoted = json.dumps(text, ensure_ascii=False).encode(errors="replace")
+        if len(quoted) > MOST_QUOTED_BYTES or len(text.splitlines()) > MOST_LINES:
+            return bound + 1
+    return size
+
+
+def forced_within(bound: int, text: str, *, as_json: bool) -> str:
+    """The last resort, for a reply that is too large even with every list and text cut."""
+    encoded = text.encode(errors="replace")
+    if size_against(bound, text) <= bound:
+        return encoded.decode()
+
+    def showing(kept: int) -> str:
+        start = encoded[:kept].decode(errors="ignore")
+        cut = f"[truncated: showing {kept} of {len(encoded)} bytes; ask for less, or raise --max-reply-bytes]"
+        return compact_json({"start": start, "truncated": cut}) if as_json else f"{start}\n{cut}"
+
+    return showing(bisect_right(range(1, bound), bound, key=lambda kept: size_against(bound, showing(kept))))
 
 
 def fit(data: Any, size_of: Callable[[Any], int], bound: int) -> Any:

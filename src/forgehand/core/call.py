@@ -1,10 +1,12 @@
 """One call in progress: who asks, for what, and the way to the instances."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Self, TypeVar
 
+from forgehand.core.bounds import size_against
 from forgehand.core.errors import Forbidden, Unauthenticated
 from forgehand.core.http import Connection
 from forgehand.core.instances import DEFAULT, Backend, Instance, clean_token
@@ -32,6 +34,7 @@ class Caller:
     progress: Callable[[float, float | None, str], Awaitable[None]] = _unreported
     local: bool = True  # on this machine, and so able to open its files
     tokens: Mapping[Instance, str] | None = field(default=None, repr=False)  # their own; None to use the server's
+    beats: Iterator[int] = field(default_factory=lambda: count(1))  # the progress of a request may only rise
 
 
 @dataclass(frozen=True)
@@ -118,5 +121,5 @@ class Call(Group):
         return compact_json(to_json(data, naming)) if self.answers_in_json else to_text(data, naming)
 
     def size_of(self, data: Any) -> int:
-        """The bytes that `data` takes in this call's reply."""
-        return len(self.render(data).encode(errors="replace"))
+        """What `data` takes of this call's `max_reply_bytes`."""
+        return size_against(self.settings.max_reply_bytes, self.render(data))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from forgehand.core.arguments import given_arguments, parse_arguments
-from forgehand.core.bounds import fit
+from forgehand.core.bounds import fit, forced_within, size_against
 from forgehand.core.call import Call, Caller
 from forgehand.core.errors import Failure, InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.json_form import to_json
@@ -21,6 +21,7 @@ from forgehand.core.resources import RESOURCE_LIST, Block, Contents, Offer
 from forgehand.core.responses import CHECK_BEFORE_RESENDING
 from forgehand.core.settings import Settings
 from forgehand.core.shared import Shared
+from forgehand.core.text_form import standing_alone
 
 
 class Dispatcher:
@@ -35,9 +36,9 @@ class Dispatcher:
             with logged("tools/call") as entry:
                 return await self._call(self.registry.tool(name), arguments, caller, entry)
         except Failure as failure:
-            as_json = compact_json({"error": failure.kind, "message": str(failure)})
-            text = as_json if self.settings.format == "json" else str(failure)
-            return Reply(self._within_bound(text, self.settings.format == "json"), is_error=True)
+            as_json = self.settings.format == "json"
+            text = compact_json({"error": failure.kind, "message": str(failure)}) if as_json else str(failure)
+            return Reply(forced_within(self.settings.max_reply_bytes, text, as_json=as_json), is_error=True)
 
     async def read(self, uri: str, caller: Caller) -> Contents:
         with logged("resources/read") as entry:
@@ -103,25 +104,25 @@ class Dispatcher:
             entry.operation = call.operation.name
 
     async def _read(self, operation: Operation, variables: Mapping[str, str], caller: Caller) -> Contents:
-        resource = operation.resource
+        resource, bound = operation.resource, self.settings.max_reply_bytes
         assert resource is not None
 
         def blocks(data: Any) -> list[Block]:
             found = [Block("application/json", compact_json(to_json(data, operation.naming, keep_empty=True)))]
             body = getattr(data, resource.body, None)
             if isinstance(body, Text) and body.content:
-                found.append(Block(resource.body_type, "\n".join(filter(None, [body.content, body.truncated]))))
+                found.append(Block(resource.body_type, standing_alone(resource.body, body)))
             return found
+
+        def size_of(data: Any) -> int:
+            return size_against(bound, "\n".join(block.text for block in blocks(data)))
 
         call = self._begin(operation, resource.arguments_from(variables), caller)
         with self._worded_failures(call):
             data = await self._perform(call)
-            fitted = fit(
-                resource.view(data),
-                lambda view: sum(len(block.text.encode(errors="replace")) for block in blocks(view)),
-                self.settings.max_reply_bytes,
-            )
-            sent = [Block(b.mime_type, self._within_bound(b.text, as_json=True)) for b in blocks(fitted)]
+            fitted = fit(resource.view(data), size_of, bound)
+            fitting = blocks(fitted)[: None if size_of(fitted) <= bound else 1]
+            sent = [Block(block.mime_type, forced_within(bound, block.text, as_json=True)) for block in fitting]
             return Contents(sent, resource.lifetime(data, variables))
 
     def _completers(self, variable: str) -> list[Operation]:
@@ -153,24 +154,18 @@ class Dispatcher:
             raise _unfinished(call.operation, cause, "Ask for less, or raise --deadline") from None
 
     def _reply(self, call: Call, data: Any) -> Reply:
-        text, bound = call.render(data), self.settings.max_reply_bytes
-        if not isinstance(data, Fitted):
-            if len(text) > bound or len(text.encode(errors="replace")) > bound:
+        bound = self.settings.max_reply_bytes
+        if isinstance(data, Fitted):
+            text = call.render(data)
+        else:
+            # A text far past the bound is never rendered whole: that would copy it several times.
+            is_long = any(isinstance(leaf, Text) and len(leaf.content) > bound for leaf in leaves(data))
+            if is_long or size_against(bound, text := call.render(data)) > bound:
                 data = fit(data, call.size_of, bound)
                 text = call.render(data)
-            text = self._within_bound(text, call.answers_in_json)
+            text = forced_within(bound, text, as_json=call.answers_in_json)
         images = [leaf for leaf in leaves(data) if isinstance(leaf, Image)]
         return Reply(text, images, to_json(data, call.operation.naming) if call.operation.structured else None)
-
-    def _within_bound(self, text: str, as_json: bool) -> str:
-        """The last resort, for a reply that is too large even with every list and text cut."""
-        encoded, bound = text.encode(errors="replace"), self.settings.max_reply_bytes
-        if len(encoded) <= bound:
-            return encoded.decode()
-        kept = bound // 2 - 200  # leaves room to escape every character
-        start = encoded[:kept].decode(errors="ignore")
-        cut = f"[truncated: showing {kept} of {len(encoded)} bytes; ask for less, or raise --max-reply-bytes]"
-        return compact_json({"start": start, "truncated": cut}) if as_json else f"{start}\n{cut}"
 
     @contextmanager
     def _worded_failures(self, call: Call) -> Iterator[None]:

@@ -6,7 +6,9 @@ from fnmatch import fnmatchcase
 
 from forgehand.core.errors import InvalidInput
 
+MOST_CHARS = 1_000
 MOST_ALTERNATIVES = 200
+MOST_EXPANDED_CHARS = 10_000
 
 
 def glob_matcher(glob: str | None) -> Callable[[str], bool]:
@@ -14,6 +16,8 @@ def glob_matcher(glob: str | None) -> Callable[[str], bool]:
     if not glob:
         return lambda path: True
     text = glob.strip()
+    if len(text) > MOST_CHARS:
+        raise InvalidInput(f"glob has over {MOST_CHARS:,} characters", "Simplify it")
     patterns = [_segments(alternative) for alternative in _alternatives(text.removeprefix("!"))]
     return lambda path: any(_matches(pattern, path.split("/")) for pattern in patterns) != text.startswith("!")
 
@@ -22,12 +26,14 @@ def _alternatives(glob: str) -> list[str]:
     pending, done = [glob], []
     while pending:
         text = pending.pop()
-        if braces := re.search(r"\{([^{}]*,[^{}]*)\}", text):
+        if braces := re.search(r"\{([^{},]*,[^{}]*)\}", text):
             pending += [text[: braces.start()] + part + text[braces.end() :] for part in braces[1].split(",")]
         else:
             done.append(text)
         if len(pending) + len(done) > MOST_ALTERNATIVES:
             raise InvalidInput(f"glob has over {MOST_ALTERNATIVES} alternatives", "Simplify it")
+    if sum(map(len, done)) > MOST_EXPANDED_CHARS:
+        raise InvalidInput(f"glob's alternatives add up to over {MOST_EXPANDED_CHARS:,} characters", "Simplify it")
     return done
 
 

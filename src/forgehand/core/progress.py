@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from itertools import count
 
 from forgehand.core.call import Call
 
@@ -22,9 +21,9 @@ async def reporting(call: Call, doing: str) -> AsyncIterator[Stage]:
     stage = Stage(doing)
 
     async def report() -> None:
-        for beat in count(1):
+        while True:
             await asyncio.sleep(REPORT_SECONDS)
-            await call.caller.progress(beat, None, stage.doing)
+            await call.caller.progress(next(call.caller.beats), None, stage.doing)
 
     reporter = asyncio.create_task(report())
     try:

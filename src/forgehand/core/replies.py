@@ -9,12 +9,13 @@ from types import NoneType
 from typing import Any, Generic, Self, TypeVar
 
 from forgehand.core.errors import InvalidInput
+from forgehand.core.escapes import for_json
 
 Item = TypeVar("Item")
 
 
 def compact_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return for_json(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
 def json_only(default: Any = dataclasses.MISSING) -> Any:

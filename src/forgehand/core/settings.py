@@ -16,6 +16,7 @@ from forgehand.core.arguments import (
     parameter,
     parse_arguments,
 )
+from forgehand.core.bounds import DEFAULT_BYTES
 from forgehand.core.errors import InvalidInput, Unsupported
 from forgehand.core.instances import BACKENDS, DEFAULT, Backend, Instance, clean_token, load_instances
 from forgehand.core.local_paths import expanded
@@ -39,7 +40,7 @@ class Settings:
     toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
     format: Annotated[Literal["text", "json"], "The form of replies."] = "text"
     redmine_markup: Annotated[Literal["textile", "markdown"] | None, "What Redmine's texts are written in."] = None
-    max_reply_bytes: Annotated[int, Range(2_000), "The most text in one reply."] = 45_000
+    max_reply_bytes: Annotated[int, Range(2_000), "The most text in one reply."] = DEFAULT_BYTES
     max_response_mb: Annotated[int, Range(1), "The most that is read into memory from one request."] = 100
     timeout: Annotated[float, Range(0.01, 86_400), "Seconds for one request, with its retries."] = 60
     deadline: Annotated[float, Range(0.01, 86_400), "Seconds for one call, whatever it takes."] = 600

@@ -5,25 +5,40 @@ and bodies stand between lines that begin with a delimiter that nothing in the r
 """
 
 import dataclasses
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
+from forgehand.core.escapes import on_one_line
 from forgehand.core.json_form import Naming
 from forgehand.core.replies import Image, Literally, Page, Text, compact_json, fields_of, is_record, leaves
 
-_LINE_BREAKS = "\x85\u2028\u2029"
 _TABLE_HEADER = r"^(\w+ )?\((\d+( of \d+)?|none)\)( \w+)?$"
-_NEEDS_QUOTES = re.compile(rf'[\x00-\x1f{_LINE_BREAKS}]|^["\s]|\s$|\[truncated|^note:|{_TABLE_HEADER}')
+_NEEDS_QUOTES = re.compile(rf'[\x00-\x1f\x7f-\x9f\u2028\u2029]|^["\s]|\s$|\[truncated|^note:|{_TABLE_HEADER}')
 
 
 def to_text(data: Any, naming: Naming) -> str:
     writer = _Writer(naming, data)
     return "\n".join(writer.table("", data) if _is_table(data) else writer.record(data))
+
+
+def delimiter_for(texts: Iterable[str]) -> str:
+    """`===`, or else the first of `=1=`, `=2=`, … that none of the texts holds."""
+    everything = "\n".join(texts)
+    if "===" not in everything:
+        return "==="
+    taken = {found[1] for found in re.finditer("=([0-9]+)(?==)", everything)}
+    return next(f"={number}=" for number in count(1) if str(number) not in taken)
+
+
+def standing_alone(name: str, text: Text) -> str:
+    """A text that is sent with nothing around it, unless it has a marker or holds what looks like one."""
+    if not text.truncated and "[truncated" not in text.content.lower():
+        return text.content
+    return "\n".join(_Writer(str, text).delimited(name, text))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,8 +49,7 @@ class _Writer:
     @cached_property
     def delimiter(self) -> str:
         texts = (leaf.content if isinstance(leaf, Text) else leaf for leaf in leaves(self.data))
-        everything = "\n".join(text for text in texts if isinstance(text, str))
-        return next(d for d in chain(["==="], (f"={n}=" for n in count(1))) if d not in everything)
+        return delimiter_for(text for text in texts if isinstance(text, str))
 
     def record(self, record: Any) -> Iterator[str]:
         cells, blocks = _parted(record)
@@ -43,12 +57,15 @@ class _Writer:
             yield f"{self.naming(name)}: {self.cell(value)}"
         for name, value in blocks.items():
             if isinstance(value, Text):
-                yield f"{self.delimiter} {self.naming(name)}"
-                yield from self.verbatim(value)
-                yield f"{self.delimiter} end"
-                yield from filter(None, [value.truncated])
+                yield from self.delimited(name, value)
             else:
                 yield from self.table(f"{self.naming(name)} ", value)
+
+    def delimited(self, name: str, text: Text) -> Iterator[str]:
+        yield f"{self.delimiter} {self.naming(name)}"
+        yield from self.verbatim(text)
+        yield f"{self.delimiter} end"
+        yield from filter(None, [text.truncated])
 
     def table(self, title: str, data: Page[Any] | Sequence[Any], lead: str = "") -> Iterator[str]:
         """`lead` starts each line of a table that stands inside another table's row."""
@@ -71,7 +88,7 @@ class _Writer:
         if has_blocks and not lead:
             yield f"{self.delimiter} end"
         if page and page.note:
-            yield f"{lead}note: {page.note}"
+            yield f"{lead}note: {on_one_line(page.note)}"
         if page and page.truncated:
             yield lead + page.truncated
 
@@ -115,8 +132,7 @@ class _Writer:
 
 def _unmistakable(text: str, separators: str) -> str:
     if _NEEDS_QUOTES.search(text) or (separators and any(separator in text for separator in separators)):
-        quoted = json.dumps(text, ensure_ascii=False)
-        return re.sub(f"[{_LINE_BREAKS}]", lambda match: f"\\u{ord(match[0]):04x}", quoted)
+        return compact_json(text)
     return text
 
 

@@ -36,16 +36,18 @@ class Stored:
         async with self.call.shared.while_used(self.slot, asyncio.Lock):
             return self.slot.download(self.remote.size) or await self.call.downloading(self._download)
 
-    async def make(self, folder: Path, work: Callable[[Path], Awaitable[None]]) -> None:
-        """Has `work` make `folder`, unless it is there. Only so many workers run at one time."""
+    async def make(self, folder: Path, work: Callable[[Path], Awaitable[None]]) -> Path:
+        """Has `work` make `folder`, unless it is there, and says where it is. Only so many workers run at one time."""
         shared, most = self.call.shared, self.call.settings.extract_workers
         async with shared.while_used(folder, asyncio.Lock):
             if not folder.is_dir():
                 self.stage.doing = "Waiting for other files to be read"
                 async with shared.while_used("workers", lambda: asyncio.Semaphore(most)):
                     self.stage.doing, self.grew = f"Reading {self.remote.name}", True
-                    with self.slot.publishing(folder) as draft:
+                    with self.slot.drafting() as draft:
                         await work(draft)
+                        return await asyncio.to_thread(self.slot.keep, draft, folder)
+        return folder
 
     def check_size(self, size: int) -> None:
         most = self.call.settings.max_download_mb
@@ -56,20 +58,21 @@ class Stored:
     async def _download(self) -> Path:
         remote, received = self.remote, 0
         self.check_size(remote.size or 0)
-        target, self.grew = self.slot.download_path(remote.name), True
-        with self.slot.publishing(target) as draft, draft.open("wb") as file:
-            draft.chmod(0o600)
-            async with aclosing(remote.stream()) as chunks:
-                async for chunk in chunks:
-                    received += len(chunk)
-                    if remote.size is not None and received > remote.size:
-                        raise _wrong_size(remote, "more")
-                    self.check_size(received)
-                    file.write(chunk)
-                    self.stage.doing = f"Downloading {remote.name}: {received // MEGABYTE} MB"
+        self.grew = True
+        with self.slot.drafting() as draft:
+            with draft.open("wb") as file:
+                draft.chmod(0o600)
+                async with aclosing(remote.stream()) as chunks:
+                    async for chunk in chunks:
+                        received += len(chunk)
+                        if remote.size is not None and received > remote.size:
+                            raise _wrong_size(remote, "more")
+                        self.check_size(received)
+                        file.write(chunk)
+                        self.stage.doing = f"Downloading {remote.name}: {received // MEGABYTE} MB"
             if remote.size not in (None, received):
                 raise _wrong_size(remote, f"{received:,}")
-        return target
+            return draft.replace(self.slot.download_path(remote.name))
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """What reading one file may cost. The operator sets each through an `--extract-…` flag."""
 
+import errno
 import math
 import os
 import sys
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 
 MEGABYTE = 1_000_000
 
+_OF_THE_MACHINE = ("ENOSPC", "EDQUOT", "EIO", "EMFILE", "ENFILE", "ENOMEM", "EAGAIN", "ENOENT", "EACCES", "ESTALE")
 _UNITS = {
     "seconds": "s",
     "memory_mb": "MB of memory",
@@ -31,6 +33,13 @@ class Limits:
         """The note for a part that was stopped by the field named `limit`."""
         amount, flag = f"{getattr(self, limit):,.10g} {_UNITS[limit]}", f"--extract-{limit.replace('_', '-')}"
         return f"Reading stopped at the limit of {amount}. {flag} raises it."
+
+
+def is_not_about_the_file(error: BaseException) -> bool:
+    """Such an error ends the worker, so that it is neither taken for damage nor cached."""
+    if isinstance(error, OSError):
+        return errno.errorcode.get(error.errno or 0) in _OF_THE_MACHINE
+    return isinstance(error, ImportError | KeyboardInterrupt)
 
 
 def confine(limits: Limits) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 MANIFEST = "manifest.jsonl"
+PASSING = "passing"  # an empty file, left where reading failed in a way that may not recur
 
 
 @dataclass

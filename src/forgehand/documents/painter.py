@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from forgehand.documents.limits import Limits, confine
+from forgehand.documents.limits import Limits, confine, is_not_about_the_file
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -74,9 +74,9 @@ def main(arguments: str) -> None:
         data, mime_type, note = paint(Path(job["file"]), job["page"])
     except NoSuchPage as missing:
         facts = {"pages": missing.args[0]}
-    except ImportError:
-        raise
     except Exception as error:
+        if is_not_about_the_file(error):
+            raise
         facts = {"note": f"It cannot be shown: it is damaged, too large or of a rare type ({type(error).__name__})."}
     else:
         (folder / PICTURE).write_bytes(data)

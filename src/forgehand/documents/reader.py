@@ -8,7 +8,9 @@ from functools import partial
 
 from forgehand.core.call import Call
 from forgehand.core.errors import InvalidInput
+from forgehand.core.escapes import on_one_line
 from forgehand.core.replies import Image
+from forgehand.core.text_form import delimiter_for
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.fetching import RemoteFile as RemoteFile
 from forgehand.documents.fetching import Stored, stored
@@ -17,7 +19,6 @@ from forgehand.documents.options import ReadOptions
 from forgehand.documents.painter import FACTS, PICTURE
 from forgehand.documents.reply import AttachmentFacts, Document, Picture, compose
 from forgehand.documents.runner import limits_of, run_painter, run_worker
-from forgehand.documents.store import stored_records
 from forgehand.documents.windows import read_window
 
 MOST_WHOLE_CHARS = 10_000_000
@@ -53,17 +54,15 @@ async def read_whole(call: Call, remote: RemoteFile) -> Whole:
         picture = await _picture(place, extraction, whole, None)
         if picture:
             return Whole(whole.kind, "", picture.note, picture.image)
-        text, note = await asyncio.to_thread(_joined, extraction)
-        return Whole(whole.kind, text, " ".join(filter(None, [*whole.notes, note])), None)
+        text, notes = await asyncio.to_thread(_joined, extraction)
+        return Whole(whole.kind, text, " ".join([*whole.notes, *notes]), None)
 
 
 async def _extract(place: Stored, *, ocr: bool) -> Extraction:
     file, name, limits = await place.file(), place.remote.name, limits_of(place.call.settings)
-    folder = place.slot.made_by(limits, ocr and (shutil.which("tesseract") or "no tesseract"))
-    records = await asyncio.to_thread(stored_records, folder)
-    if records is None:
-        await place.make(folder, partial(run_worker, file, name, limits=limits, ocr=ocr))
-        records = await asyncio.to_thread(read_records, folder)
+    folder = await asyncio.to_thread(place.slot.made_by, limits, ocr and (shutil.which("tesseract") or "no tesseract"))
+    folder = await place.make(folder, partial(run_worker, file, name, limits=limits, ocr=ocr))
+    records = await asyncio.to_thread(read_records, folder)
     records[0].name = name  # it may have been renamed since it was read
     return Extraction(file, folder, records)
 
@@ -78,7 +77,7 @@ async def _picture(place: Stored, extraction: Extraction, record: Record, page: 
     limits = limits_of(place.call.settings)
     # By path, since `ocr` adds parts and so gives a number to another file.
     folder = place.slot.made_by(limits, str(file.relative_to(place.slot.folder)), page or 1)
-    await place.make(folder, partial(run_painter, file, record.kind, page or 1, limits=limits))
+    folder = await place.make(folder, partial(run_painter, file, record.kind, page or 1, limits=limits))
     facts = json.loads((folder / FACTS).read_bytes())
     if "pages" in facts:
         raise InvalidInput(f"There is no page {page}: {record.name} has {facts['pages']}", "Lower it")
@@ -87,15 +86,19 @@ async def _picture(place: Stored, extraction: Extraction, record: Record, page: 
     return Picture(Image((folder / PICTURE).read_bytes(), facts["mime_type"]), facts["note"])
 
 
-def _joined(extraction: Extraction) -> tuple[str, str | None]:
-    """Each part's text, an entry's under its name, and a note if that is not all."""
-    pieces, room = [], MOST_WHOLE_CHARS
+def _joined(extraction: Extraction) -> tuple[str, list[str]]:
+    """Each part's text, an entry's under a heading that no text can imitate, and notes on the whole."""
+    parts, notes, room = [], [], MOST_WHOLE_CHARS
     for record in extraction.records:
-        if record.parent is not None:
-            pieces.append(" ".join([f"\n[entry {record.name!r}]", *record.notes]) + "\n")
-        if record.chars:
-            pieces.append(read_window(extraction.text_of(record), 0, room))
-            room -= record.chars
+        heading = "" if record.parent is None else on_one_line(" ".join([f"[entry {record.name!r}]", *record.notes]))
+        parts.append((heading, read_window(extraction.text_of(record), 0, room) if record.chars else ""))
+        room -= record.chars
         if room < 0:
+            notes.append(f"Only its first {MOST_WHOLE_CHARS:,} characters.")
             break
-    return "".join(pieces).removeprefix("\n"), f"Only its first {MOST_WHOLE_CHARS:,} characters." if room < 0 else None
+    (_, own_text), *entries = parts
+    if not entries:
+        return own_text, notes
+    lead = delimiter_for(piece for part in parts for piece in part)
+    text = own_text + "".join(f"\n{lead} {heading}\n{content}" for heading, content in entries)
+    return text if own_text else text[1:], [*notes, f"Only a line that starts with {lead} begins an entry."]

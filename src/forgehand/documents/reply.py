@@ -154,8 +154,7 @@ class _Draft:
         squeezed = [self._rest_of_parts(count)] if unlisted else []
         if shares != self._shares(listed, self.limits.part_limit):
             bound = self.call.settings.max_reply_bytes
-            option = self.call.operation.naming("max_chars")
-            squeezed.append(f"Text was cut to keep the reply within {bound} bytes. An explicit {option} lifts that.")
+            squeezed.append(f"Text was cut to fit the reply's bound of {bound} bytes. Its marker gives the rest.")
         local_path, file_uri = self._location(self.extraction.file)
         return Document(
             attachment=self.attachment,
@@ -207,7 +206,8 @@ class _Draft:
             yield "No entry has text. Each one's note says why."
         if self.options.query and self.has_text:
             if not self.excerpts:
-                yield "No match. The query is a phrase, in any letter case."
+                where = " in the text that could be read" if self._unsearched or self._is_partly_read else ""
+                yield f"No match{where}. The query is a phrase, in any letter case."
             if self._unsearched:
                 yield f"Parts that have no text or were not read to their end: {self._unsearched}."
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from forgehand.core.errors import Unavailable
 from forgehand.core.settings import Settings
 from forgehand.documents.limits import Limits
-from forgehand.documents.manifest import MANIFEST, append_record, read_records
+from forgehand.documents.manifest import MANIFEST, PASSING, append_record, read_records
 from forgehand.documents.painter import FACTS
 from forgehand.documents.processes import run_module
 from forgehand.documents.windows import count_chars
@@ -20,7 +20,7 @@ def limits_of(settings: Settings) -> Limits:
 
 
 async def run_worker(file: Path, name: str, folder: Path, limits: Limits, *, ocr: bool = False) -> None:
-    """Makes `folder` and fills it with the parts of `file`. If the worker is stopped, what it had read is kept."""
+    """Makes `folder` and fills it with the parts of `file`. If the worker is stopped, what it had read is left."""
     folder.mkdir(mode=0o700)
     job = {"file": file, "name": name, "folder": folder, "limits": asdict(limits), "ocr": ocr}
     status = await run_module("forgehand.documents.worker", job, limits.seconds)
@@ -28,6 +28,7 @@ async def run_worker(file: Path, name: str, folder: Path, limits: Limits, *, ocr
         return
     if status == _UNCAUGHT_EXCEPTION or not (folder / MANIFEST).exists():
         raise _not_about_the_file(status, limits)
+    (folder / PASSING).touch()  # the machine may have been busy, or short of memory
     await asyncio.to_thread(_close_open_parts, folder, _why_stopped(status, limits))
 
 
@@ -45,7 +46,7 @@ async def run_painter(file: Path, kind: str, page: int, folder: Path, limits: Li
 def _why_stopped(status: int | None, limits: Limits) -> str:
     if status is None:
         return limits.reached("seconds")
-    return f"The reader crashed: the file is damaged, or needs over {limits.memory_mb:,} MB (--extract-memory-mb)."
+    return f"The reader crashed: the file may be damaged, or need over {limits.memory_mb:,} MB (--extract-memory-mb)."
 
 
 def _not_about_the_file(status: int | None, limits: Limits) -> Unavailable:

@@ -1,13 +1,14 @@
 """The snapshot: downloads and their text on disk, private to the OS user. It is only a cache.
 
-    <cache>/snapshot-v1/<instance>/<file>/file.pdf     the download
-    <cache>/snapshot-v1/<instance>/<file>/<recipe>/    what a worker made of it
+    <cache>/snapshot-v2/<instance>/<file>/file.pdf     the download
+    <cache>/snapshot-v2/<instance>/<file>/<recipe>/    what a worker made of it, and the size of each file in that
 
 Both are made under a temporary name and then renamed, so that other processes see all or nothing. Whoever uses a
 file's folder holds a shared lock on it, and it is removed only under an exclusive one.
 """
 
 import hashlib
+import json
 import os
 import secrets
 import shutil
@@ -19,11 +20,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forgehand import __version__
-from forgehand.documents.manifest import MANIFEST, Record, read_records, safe_suffix
+from forgehand.documents.manifest import PASSING, safe_suffix
 
-LAYOUT = "snapshot-v1"
+LAYOUT = "snapshot-v2"
 _ANY_LAYOUT = "snapshot-v[0-9]*"
 _DRAFT, _REMOVED = ".draft-", ".removed-"
+_SIZES = "sizes.json"
 
 
 @dataclass(frozen=True)
@@ -40,20 +42,32 @@ class Slot:
         return self.folder / f"file{safe_suffix(name)}"
 
     def made_by(self, *recipe: object) -> Path:
-        """`recipe` is whatever shapes the result. Another one, or another release, reads the file anew."""
-        return self.folder / _digest(f"{__version__} {recipe!r}", 8)
+        """`recipe` is whatever shapes the result. Another one, or another release, reads the file anew.
+
+        If the folder is there, it is whole: one with a file that is missing or cut is discarded.
+        """
+        folder = self.folder / _digest(f"{__version__} {recipe!r}", 8)
+        if folder.is_dir() and not _is_whole(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+        return folder
+
+    def keep(self, draft: Path, folder: Path) -> Path:
+        """Publishes a worker's folder, and says where. What may go better next time is put where no call looks."""
+        if (draft / PASSING).exists():
+            return draft.rename(self.folder / f"{_DRAFT}{secrets.token_hex(8)}")
+        (draft / _SIZES).write_text(json.dumps({path.name: path.stat().st_size for path in draft.iterdir()}))
+        try:
+            draft.replace(folder)
+        except OSError:
+            if not folder.is_dir():  # otherwise another process published the same folder first
+                raise
+        return folder
 
     @contextmanager
-    def publishing(self, target: Path) -> Iterator[Path]:
-        """A path at which to make a file or folder. It becomes `target` if the block ends well."""
+    def drafting(self) -> Iterator[Path]:
+        """A path at which to make a file or folder. Whatever is still there when the block ends is removed."""
         with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=self.folder, ignore_cleanup_errors=True) as scratch:
-            draft = Path(scratch, target.name)
-            yield draft
-            try:
-                draft.replace(target)
-            except OSError:
-                if not target.is_dir():  # otherwise another process published the same folder first
-                    raise
+            yield Path(scratch, "draft")
 
 
 @dataclass(frozen=True)
@@ -102,19 +116,12 @@ class Snapshot:
                 total -= size
 
 
-def stored_records(folder: Path) -> list[Record] | None:
-    """The parts in a published folder. One that lacks files, or whose manifest is of another form, is discarded."""
-    if not folder.is_dir():
-        return None
-    present = {path.name for path in folder.iterdir()}
-    records = []
-    with suppress(TypeError, UnicodeDecodeError):
-        records = read_records(folder) if MANIFEST in present else []
-    needed = {record.text_file for record in records if record.chars} | {r.file for r in records if r.file}
-    if records and needed <= present:
-        return records
-    shutil.rmtree(folder, ignore_errors=True)
-    return None
+def _is_whole(folder: Path) -> bool:
+    try:
+        sizes = json.loads((folder / _SIZES).read_bytes())
+        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except (FileNotFoundError, ValueError):
+        return False
 
 
 def _remove(path: Path, *, unless_used: Path) -> bool:

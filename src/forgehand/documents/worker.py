@@ -1,6 +1,5 @@
 """The process that reads one file. To start quickly it imports nothing of the server's, not even `core`."""
 
-import errno
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -10,9 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from forgehand.documents.formats import identify
-from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Source, damaged
-from forgehand.documents.limits import MEGABYTE, Limits, confine
-from forgehand.documents.manifest import Record, open_manifest, safe_suffix, write_record
+from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Source, damaged
+from forgehand.documents.limits import MEGABYTE, Limits, confine, is_not_about_the_file
+from forgehand.documents.manifest import PASSING, Record, open_manifest, safe_suffix, write_record
 
 MOST_NAME_CHARS = 500
 
@@ -121,8 +120,10 @@ class PartWriter:
         try:
             yield
         except BaseException as error:  # a panic in a Rust library is no `Exception`
-            if _is_not_about_the_file(error):
+            if is_not_about_the_file(error):
                 raise
+            if isinstance(error, Passing):
+                (self.job.folder / PASSING).touch()
             # A fragment is bound to look damaged, and its first note has the real cause.
             if not self.record.incomplete or isinstance(error, Incomplete):
                 self.note(self._cause(error))
@@ -157,11 +158,6 @@ class PartWriter:
     def _append(self, name: str, text: str) -> None:
         with (self.job.folder / name).open("ab") as file:
             file.write(text.encode(errors="replace"))
-
-
-def _is_not_about_the_file(error: BaseException) -> bool:
-    disk_is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return disk_is_full or isinstance(error, ImportError | KeyboardInterrupt)
 
 
 def main(arguments: str) -> None:

@@ -11,6 +11,7 @@ from typing import Annotated
 from forgehand.core.arguments import Range
 from forgehand.core.call import Call
 from forgehand.core.errors import InvalidInput
+from forgehand.core.escapes import on_one_line
 from forgehand.core.globs import glob_matcher
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
@@ -103,8 +104,9 @@ def _grep_lines(hits: Sequence[Hit]) -> Iterator[str]:
             yield ("\n" if path else "") + _shown(hit.path)
             path = hit.path
         for number, line in hit.lines.items():
-            yield f"{number}{':' if number == hit.number else '-'}{line}"
+            yield f"{number}{':' if number == hit.number else '-'}{on_one_line(line)}"
 
 
 def _shown(path: str) -> str:
-    return path if path.isprintable() and not path.startswith(('"', "[truncated")) else compact_json(path)
+    is_plain = path.isprintable() and not re.match(r'"|\s*(\[truncated|\d+[:-])', path)
+    return path if is_plain else compact_json(path)

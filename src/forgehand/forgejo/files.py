@@ -25,6 +25,8 @@ from forgehand.forgejo.paths import FilePath
 from forgehand.forgejo.refs import is_full_sha, resolve_ref
 from forgehand.forgejo.trees import Tree
 
+_STRIDE_CHARS = 1 << 16
+
 
 @dataclass(frozen=True)
 class File:
@@ -51,17 +53,17 @@ class Lines(Group):
 
     def of(self, file: File, text: str, again: Next) -> File:
         """`file` with these lines of `text` as its content."""
-        lines = text.split("\n")
-        total = len(lines) - (lines[-1] == "")
+        breaks = text.count("\n")
+        total = breaks + (text[-1:] not in ("", "\n"))
         first, last = self.start_line, min(self.end_line or total, total)
         if first > max(last, 1):
             raise InvalidInput(f"start_line {first} is past end_line or the file's {total} lines", "Lower it")
-        unended = last == len(lines)
-        selected = "\n".join(lines[first - 1 : last]) + ("" if unended or not total else "\n")
+        start = _past_lines(text, first - 1)
+        shown_from = start + self.offset
 
         def explain_cut(kept: int) -> str:
-            before = selected[: self.offset + kept]
-            line, column = first + before.count("\n"), len(before.rpartition("\n")[2])
+            end = shown_from + kept
+            line, column = first + text.count("\n", start, end), end - text.rfind("\n", 0, end) - 1
             shown = f"lines {first}-{line if column else line - 1} of {total}" + (
                 ", the last in part" if column else ""
             )
@@ -70,9 +72,19 @@ class Lines(Group):
         return dataclasses.replace(
             file,
             lines=f"{first}-{last} of {total}" if (first, last) != (1, total) else None,
-            no_final_newline=unended or None,
-            content=Text(selected[self.offset :], explain_cut),
+            no_final_newline=last > breaks or None,
+            content=Text(text[shown_from : _past_lines(text, last)], explain_cut),
         )
+
+
+def _past_lines(text: str, count: int) -> int:
+    """Where the first `count` lines end. Only LF ends one, as in git. A list of all would take many times the text."""
+    for start in range(0, len(text), _STRIDE_CHARS):
+        stride = text[start : start + _STRIDE_CHARS]
+        if (breaks := stride.count("\n")) >= count:
+            return start + len(stride) - len(stride.split("\n", count)[-1])
+        count -= breaks
+    return len(text)
 
 
 def _as_resource(file: File) -> File:

@@ -6,7 +6,7 @@ from typing import Any
 from mcp.server.context import ServerRequestContext
 
 from forgehand.core.call import Caller
-from forgehand.core.instances import Instance
+from forgehand.core.instances import BACKENDS, Instance
 from forgehand.core.settings import Settings
 
 
@@ -17,12 +17,33 @@ def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
     return Caller(context.session.report_progress, local=False, tokens=tokens)
 
 
+def why_token_is_unused(headers: Mapping[str, str], settings: Settings) -> str | None:
+    """A caller whose token was passed over would believe that they act as themselves."""
+    used = _tokens(headers, settings)
+    for backend in BACKENDS.values():
+        instances = settings.instances_of(backend)
+        for header, token in headers.items():
+            if not token or not header.lower().startswith(backend.caller_header.lower()):
+                continue
+            if settings.auth == "server":
+                cause = f"This server acts with its own tokens, and would ignore {backend.caller_header}"
+                return f"{cause}. Leave that header out, or run the server with --auth per-user"
+            meant = [i for i in instances if header.lower() in map(str.lower, _headers_of(i, settings))]
+            if instances and not any(used.get(instance) == token for instance in meant):
+                names = ", ".join(instance.caller_header for instance in instances)
+                return f"A {backend.title} token would be ignored. Send one for each instance, in: {names}"
+    return None
+
+
 def _tokens(headers: Mapping[str, str], settings: Settings) -> dict[Instance, str]:
+    return {
+        instance: token
+        for instance in settings.instances
+        if (token := next(filter(None, map(headers.get, _headers_of(instance, settings))), None))
+    }
+
+
+def _headers_of(instance: Instance, settings: Settings) -> list[str]:
     """Each header belongs to one instance, so that no token is sent to another."""
-    tokens = {}
-    for instance in settings.instances:
-        is_only = len(settings.instances_of(instance.backend)) == 1
-        plain = headers.get(instance.backend.caller_header) if is_only else None
-        if token := headers.get(instance.caller_header) or plain:
-            tokens[instance] = token
-    return tokens
+    is_only = len(settings.instances_of(instance.backend)) == 1
+    return [instance.caller_header, instance.backend.caller_header] if is_only else [instance.caller_header]

@@ -1,7 +1,6 @@
 """Serves many clients over stateless streamable HTTP."""
 
 import hmac
-import ipaddress
 import signal
 import socket
 from collections import Counter
@@ -18,6 +17,8 @@ from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import InvalidInput, Unavailable
 from forgehand.core.logs import log
 from forgehand.core.settings import KEY_VARIABLE, Settings
+from forgehand.server.callers import why_token_is_unused
+from forgehand.server.keys import is_loopback, key_file, own_key
 from forgehand.server.protocol import build_server
 
 DRAIN_SECONDS = 25  # within the 30 s that orchestrators commonly allow
@@ -29,16 +30,19 @@ def build_app(settings: Settings) -> ASGIApp:
     if settings.auth == "per-user":
         _check_headers_differ(settings)
         settings = replace(settings, instances=tuple(replace(i, token=None) for i in settings.instances))
-    elif not settings.http_key and not _is_loopback(settings.host):
+    elif not settings.http_key and not is_loopback(settings.host):
         raise InvalidInput(
             f"On {settings.host}, anyone who reaches the port could act with the server's tokens",
             f"Set {KEY_VARIABLE} to a long random key, or use --auth per-user",
         )
+    elif not settings.http_key:
+        settings = replace(settings, http_key=own_key())
+        log.info(f"callers need the key in {key_file()}, which `forgehand config CLIENT --url URL` fills in")
     security = _security(settings)
     app = build_server(Dispatcher(settings)).streamable_http_app(
         stateless_http=True, transport_security=security, max_request_body_size=settings.max_request_mb * 1_000_000
     )
-    return _Gate(app, settings.http_key, TransportSecurityMiddleware(security))
+    return _Gate(app, settings, TransportSecurityMiddleware(security))
 
 
 async def serve_http(app: ASGIApp, settings: Settings) -> None:
@@ -65,8 +69,8 @@ async def serve_http(app: ASGIApp, settings: Settings) -> None:
 class _Gate:
     """Answers /health, and turns away what may not reach the protocol, before any body is read."""
 
-    def __init__(self, app: ASGIApp, key: str | None, security: TransportSecurityMiddleware) -> None:
-        self.app, self.key, self.security = app, key, security
+    def __init__(self, app: ASGIApp, settings: Settings, security: TransportSecurityMiddleware) -> None:
+        self.app, self.settings, self.key, self.security = app, settings, settings.http_key, security
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = await self._own_answer(Request(scope)) if scope["type"] == "http" else None
@@ -84,6 +88,8 @@ class _Gate:
             scheme.lower() == "bearer" and hmac.compare_digest(key.strip().encode(), self.key.encode())
         ):
             return _refused(401, "Send the server's key as Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"})
+        if reason := why_token_is_unused(request.headers, self.settings):
+            return _refused(400, reason)
         if path.rstrip("/") != "/mcp":
             return _refused(404, "The MCP endpoint is /mcp")
         if request.method != "POST":  # there is no session to listen to or to end
@@ -103,7 +109,7 @@ def _security(settings: Settings) -> TransportSecuritySettings:
     origins = [f"{_scheme(origin)}://{_authority(origin)}" for origin in settings.allowed_origins]
     return TransportSecuritySettings(
         allowed_hosts=[f"{name}{port}" for name in own for port in ("", ":*")],
-        allowed_origins=origins + (local_pages if _is_loopback(settings.host) else []),
+        allowed_origins=origins + (local_pages if is_loopback(settings.host) else []),
     )
 
 
@@ -120,13 +126,6 @@ def _check_headers_differ(settings: Settings) -> None:
     headers = Counter(instance.caller_header.lower() for instance in settings.instances)
     if shared := [header for header, count in headers.items() if count > 1]:
         raise InvalidInput(f"Two instances would both take their token from {shared[0]}", "Rename one")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False
 
 
 def _in_url(host: str) -> str:

@@ -16,6 +16,10 @@ class Incomplete(Exception):
     """The rest of this part cannot be read. The message becomes its note; what was written is kept."""
 
 
+class Passing(Incomplete):
+    """The cause may be gone next time, so the result is not cached."""
+
+
 def damaged(detail: str) -> str:
     return f"The file is damaged or cut short ({detail}). Ask for a new copy."
 

@@ -4,7 +4,7 @@ import io
 import os
 from typing import TYPE_CHECKING
 
-from forgehand.documents.formats.interface import Incomplete
+from forgehand.documents.formats.interface import Passing
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -32,5 +32,5 @@ def recognise(picture: "Image") -> str:
     done = subprocess.run(("tesseract", "-", "-"), input=pixels.getvalue(), capture_output=True, env=environment)
     if done.returncode:
         cause = " ".join(done.stderr.decode(errors="replace").split())[:200]
-        raise Incomplete(f"OCR failed: `tesseract` ended with status {done.returncode} ({cause}).")
+        raise Passing(f"OCR failed: `tesseract` ended with status {done.returncode} ({cause}).")
     return done.stdout.decode(errors="replace").strip()

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from forgehand.documents.formats.entries import NO_FILES, PASSWORD, SPECIAL_FILE, link_note, stream_of
-from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Sink, Source, damaged
+from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Sink, Source, damaged
 
 
 def kind_of(source: Source) -> str | None:
@@ -17,7 +17,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
     try:
         import libarchive
     except (OSError, AttributeError, TypeError):  # how a missing library shows depends on the system
-        raise Incomplete("Reading 7z needs the system library libarchive. Install it, or ask for a ZIP.") from None
+        raise Passing("Reading 7z needs the system library libarchive. Install it, or ask for a ZIP.") from None
 
     files = 0
     with _plain_errors(), libarchive.file_reader(str(source.path), "7zip", "none") as archive:

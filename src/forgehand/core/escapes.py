@@ -1,0 +1,27 @@
+"""Characters that would act on a line or a screen, written as JSON writes them so that they only show."""
+
+import json
+import re
+
+_BREAKS = re.compile("[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
+_CONTROLS = re.compile("\r(?!\n)|[\x00-\x08\v\f\x0e-\x1f\x7f-\x9f\u2028\u2029]")
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+def on_one_line(text: str) -> str:
+    """With nothing that any reader takes for a line's end."""
+    return _BREAKS.sub(_escape, text)
+
+
+def for_terminal(text: str) -> str:
+    """With no control character but tabs and line ends."""
+    return _CONTROLS.sub(_escape, text)
+
+
+def for_json(dumped: str) -> str:
+    """The same JSON, without the controls and line breaks that it allows in a string."""
+    return dumped if dumped.isascii() and "\x7f" not in dumped else _RAW_IN_JSON.sub(_escape, dumped)
+
+
+def _escape(found: re.Match[str]) -> str:
+    return json.dumps(found[0])[1:-1]
