@@ -1,5 +1,7 @@
 """The kinds of failure. Each error gives its cause and the next step."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 
@@ -59,3 +61,13 @@ class OutcomeUnknown(Failure):
     """A write was sent, and nothing shows whether it was stored."""
 
     kind = "outcome unknown"
+
+
+@contextmanager
+def looking_up(field: str) -> Iterator[None]:
+    """Has a request that fails name the argument that needed it."""
+    try:
+        yield
+    except (Forbidden, NotFound, RateLimited, Unavailable) as failure:
+        failure.cause = f"Could not look up {field}: {failure.cause}"
+        raise

@@ -52,17 +52,21 @@ class Connection:
 
     async def send(self, method: str, path: str, query: Mapping[str, Any] | None = None, **body: Any) -> Response:
         """Sends a request and reads the whole answer. `body` is httpx's: `json`, `content`, `files`, `headers`."""
-        request, retries = self._request(method, path, query, body), Retries(method, self.settings.timeout)
+        request = self._request(method, path, query, body)
 
         async def attempt() -> Response:
             async with self._answer(request, path, retries) as answer:
                 return await self.read(answer)
 
-        try:
-            async with asyncio.timeout(self.settings.timeout):
-                return await retries.past_interruptions(attempt)
-        except TimeoutError as error:
-            raise self._broken(method, error) from None
+        # The timeout starts once a connection is free: a queue says nothing about the server's health.
+        most = self.settings.max_connections
+        async with self.shared.while_used((self.instance, "connections"), lambda: asyncio.Semaphore(most)):
+            retries = Retries(method, self.settings.timeout)
+            try:
+                async with asyncio.timeout(self.settings.timeout):
+                    return await retries.past_interruptions(attempt)
+            except TimeoutError as error:
+                raise self._broken(method, error) from None
 
     @asynccontextmanager
     async def download(

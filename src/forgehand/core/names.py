@@ -42,6 +42,16 @@ def resolve(noun: str, wanted: str, entries: Sequence[Entry], key: str = "name")
     raise InvalidInput(f"There is no {noun} {text!r}", _candidates(text, names))
 
 
+def resolve_to_delete(noun: str, wanted: str, entries: Sequence[Entry], key: str = "name") -> Entry:
+    """A bare number may be a mistaken name, so here an id is written `#7`."""
+    text, found = wanted.strip(), resolve(noun, wanted, entries, key)
+    numbered = next((entry for entry in entries if str(entry["id"]) == text), None)
+    if numbered is None or (numbered is found and found[key] == text):
+        return found
+    meanings = " or ".join(dict.fromkeys(f"#{entry['id']} for {entry[key]}" for entry in (found, numbered)))
+    raise InvalidInput(f"{text!r} could be the name or the id of a {noun}. Nothing was deleted", f"Pass {meanings}")
+
+
 def resolve_each(noun: str, wanted: Iterable[str], entries: Sequence[Entry], key: str = "name") -> list[Entry]:
     """Resolves several names. `bug, ui` is two names, unless an entry is called just that."""
     known = {_folded(entry[key]) for entry in entries}

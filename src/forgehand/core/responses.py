@@ -25,6 +25,7 @@ CHECK_BEFORE_RESENDING = "Read it back to see whether it was stored, and send it
 _SIGN_ON = re.compile(
     r"(?<![a-z])(log[_-]?in|sign[_-]?(in|on)|sso|saml|o?auth(orize)?|openid|oidc|cloudflareaccess)(?![a-z])", re.I
 )
+_OWN_ADDRESS = re.compile(r"/api/v1/|/projects/[^/]+/wiki/[^/]+$")  # in which people choose the words
 _SIGNED_FOR_STORAGE = re.compile(r"[?&](X-Amz-Signature|X-Goog-Signature|sig)=", re.IGNORECASE)
 _PASS_THE_PROXY = "Have any single sign-on proxy let the API and /attachments through, or set the headers it wants"
 
@@ -69,7 +70,7 @@ class Response:
 
     def sign_on_failure(self) -> Failure | None:
         """For a refusal by something in front of the instance, whose API refuses with neither page nor redirect."""
-        is_own = "/api/v1/" in self.target or _SIGNED_FOR_STORAGE.search(self.headers.get("location", ""))
+        is_own = _OWN_ADDRESS.search(self.target) or _SIGNED_FOR_STORAGE.search(self.headers.get("location", ""))
         if self.status in (302, 303) and _SIGN_ON.search(self.target) and not is_own:
             return self._sign_on(f"a redirect to the login page {self.target}")
         if self.status in (401, 403) and self.is_page:

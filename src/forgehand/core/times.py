@@ -61,6 +61,11 @@ def parse_moment(typed: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def parse_day_or_moment(typed: str) -> date:
+    """For a bound whose days the server counts in the user's own time zone."""
+    return parse_moment(typed) if ":" in typed else parse_day(typed)
+
+
 def parse_span(typed: str) -> timedelta:
     """`1h30`, `1:30`, `90 min`, `1.5` and `1,5` are equal: a bare number counts hours."""
     text = re.sub(r"(?<=\d),(?=\d{1,2}(?!\d))", ".", " ".join(typed.lower().split()))
@@ -75,5 +80,6 @@ def parse_span(typed: str) -> timedelta:
 
 
 Day = Annotated[date, ParsedBy(parse_day)]
+DayOrMoment = Annotated[date, ParsedBy(parse_day_or_moment)]
 Moment = Annotated[datetime, ParsedBy(parse_moment)]
 Span = Annotated[timedelta, ParsedBy(parse_span), "1h30, 1:30 or 1.5"]

@@ -1,6 +1,5 @@
 """The forge's API as verbs. A path is given as segments, each of which is escaped."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
@@ -15,6 +14,8 @@ from forgehand.core.http import Connection, Segment, build_path
 from forgehand.core.instances import DEFAULT, FORGEJO
 from forgehand.core.operation import Group
 from forgehand.core.paging import Paging
+from forgehand.core.parallel import each
+from forgehand.core.read_texts import ReadTexts
 from forgehand.core.replies import Next, Page
 from forgehand.core.resources import Resource
 from forgehand.core.responses import Response
@@ -267,7 +268,7 @@ class Api:
         if total is not None:
             if len(pages) * size > MOST_LISTED - size and total > MOST_LISTED:
                 raise _too_long()
-            later = await asyncio.gather(*(fetch(page) for page in pages[1:] if page * size < total))
+            later = await each(fetch, (page for page in pages[1:] if page * size < total))
             items += [item for found, _ in later for item in found]
         else:
             for page in pages[1:]:
@@ -335,6 +336,9 @@ class Repo(Api, Group):
     @property
     def full_name(self) -> str:
         return f"{self.owner}/{self.name}"
+
+    async def read_texts(self) -> ReadTexts:
+        return await ReadTexts.of(self.http, self.full_name.casefold())
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
         if response.status == 404 and (not path or (await self.send("GET")).status == 404):

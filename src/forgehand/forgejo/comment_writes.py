@@ -11,7 +11,6 @@ from forgehand.forgejo.comments import fetch_comment, parent_of
 from forgehand.forgejo.numbering import below
 from forgehand.forgejo.outcomes import added, described, remove
 from forgehand.forgejo.people import author_of
-from forgehand.forgejo.read_texts import ReadTexts
 
 AREA = "issues"
 
@@ -35,7 +34,7 @@ async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredCommen
         return described("comment", added(before, posts, body=body))
 
     stored = await or_unknown(repo.write("POST", *path, body=body), look, "list_issue_comments")
-    (await ReadTexts.of(repo)).note(f"Own comment {stored['id']}", None)  # for a token that may not ask whose it is
+    (await repo.read_texts()).note(f"Own comment {stored['id']}", None)  # for a token that may not ask whose it is
     return await _confirmed(repo, "created", body, stored)
 
 
@@ -43,7 +42,7 @@ async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredCommen
 async def update_issue_comment(repo: Repo, comment_id: Id, body: str, index: Id | None = None) -> StoredComment:
     """Edit a comment of an issue or pull request: body replaces its text. Another person's needs --access full."""
     _require_text(body)
-    old, read = await fetch_comment(repo, comment_id, index), await ReadTexts.of(repo)
+    old, read = await fetch_comment(repo, comment_id, index), await repo.read_texts()
     if not read.has(f"Own comment {comment_id}") and author_of(old) != await repo.forge.me_if_known():
         repo.call.require_full_access(f"Changing a comment that stands in the name of {author_of(old)}")
     read.require_unchanged(f"Comment {comment_id}", old.get("body"), "get_issue_comment")
@@ -71,5 +70,5 @@ def _require_text(body: str) -> None:
 
 async def _confirmed(repo: Repo, verb: str, body: str, stored: Json) -> StoredComment:
     confirm(f"Comment {stored['id']} was {verb}", {"body": body}, stored)
-    (await ReadTexts.of(repo)).note(f"Comment {stored['id']}", stored["body"])
+    (await repo.read_texts()).note(f"Comment {stored['id']}", stored["body"])
     return StoredComment(stored["id"], parent_of(stored)[1], stored.get("html_url"))

@@ -15,7 +15,6 @@ from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Json, Repo, moment
 from forgehand.forgejo.numbering import below
 from forgehand.forgejo.people import author_of
-from forgehand.forgejo.read_texts import ReadTexts
 
 AREA = "issues"
 
@@ -82,7 +81,7 @@ async def fetch_comment(repo: Repo, comment_id: int, index: int | None = None, k
 async def all_comments(repo: Repo, index: int) -> list[Comment]:
     """The forge never pages this list."""
     comments = await below(repo, "issue", index, repo.get("issues", index, "comments")) or []
-    read = await ReadTexts.of(repo)
+    read = await repo.read_texts()
     for comment in comments:
         read.note(f"Comment {comment['id']}", comment.get("body"))
     return [Comment.of(repo, comment) for comment in comments]
@@ -104,7 +103,7 @@ async def get_issue_comment(
 ) -> PlacedComment:
     """Get one comment of an issue or pull request. offset continues a cut body."""
     comment = await fetch_comment(repo, comment_id, index, kind)
-    (await ReadTexts.of(repo)).note(f"Comment {comment_id}", comment.get("body"))
+    (await repo.read_texts()).note(f"Comment {comment_id}", comment.get("body"))
     kind, index = parent_of(comment)
     return PlacedComment(
         **vars(Comment.of(repo, comment, offset)),

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from typing import Any
 
-from forgehand.core.errors import Forbidden
+from forgehand.core.errors import Forbidden, looking_up
 from forgehand.core.operation import Group
 from forgehand.core.times import Day
 from forgehand.core.writes import confirm
@@ -39,7 +39,8 @@ class IssueFields(Group):
         resolved = ResolvedFields({}, {})
 
         async def add(name: str) -> None:
-            resolved.request[name], resolved.asked[name] = await self._resolved(repo, name)
+            with looking_up(name):
+                resolved.request[name], resolved.asked[name] = await self._resolved(repo, name)
 
         await asyncio.gather(*(add(name) for name, value in vars(self).items() if value is not None))
         return resolved

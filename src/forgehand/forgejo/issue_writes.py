@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.operation import Effect, operation
+from forgehand.core.read_texts import body_of, digest
 from forgehand.core.writes import changes, confirm, differences, or_look, or_unknown
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.dependencies import naming_blockers
@@ -17,7 +18,6 @@ from forgehand.forgejo.issue_fields import IssueFields, require_triage, stored_f
 from forgehand.forgejo.labels import UsableLabels
 from forgehand.forgejo.numbering import fetch_issue, of_tracker, state_of
 from forgehand.forgejo.outcomes import added, described
-from forgehand.forgejo.read_texts import ReadTexts, body_of, digest
 from forgehand.forgejo.titles import fitting_title
 
 AREA = "issues"
@@ -77,7 +77,7 @@ async def update_issue(
     given = changes(text | vars(fields) | steps, clear)
     if fields.labels is not None and any(steps.values()):
         raise InvalidInput("labels replaces them all", "Pass either labels, or add_labels and remove_labels")
-    old, read = await fetch_issue(repo, index), await ReadTexts.of(repo)
+    old, read = await fetch_issue(repo, index), await repo.read_texts()
     if "body" in given:
         read.require_unchanged(body_of(index), old.get("body"), "get_issue_by_index", body_sha)
     if guarded := [name for name in given if name not in text and not getattr(fields, name, None)]:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from forgehand.core.arguments import Id, Offset
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
+from forgehand.core.read_texts import body_of, digest
 from forgehand.core.replies import Page, Text, json_only
 from forgehand.core.resources import Resource
 from forgehand.forgejo import uris
@@ -20,7 +21,6 @@ from forgehand.forgejo.labels import label_names
 from forgehand.forgejo.milestones import milestone_title
 from forgehand.forgejo.numbering import fetch_issue, kind_of, state_of
 from forgehand.forgejo.people import author_of, logins
-from forgehand.forgejo.read_texts import ReadTexts, body_of, digest
 
 State = Literal["open", "closed", "all"]
 
@@ -86,7 +86,7 @@ class Issue:
     async def of(repo: Repo, issue: Json, comments: list[Comment], offset: int = 0) -> "Issue":
         index, kind = issue["number"], kind_of(issue)
         if not offset:
-            (await ReadTexts.of(repo)).note(body_of(index), issue.get("body"))
+            (await repo.read_texts()).note(body_of(index), issue.get("body"))
         return Issue(
             index=index,
             kind=kind,

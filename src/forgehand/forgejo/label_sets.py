@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from forgehand.core.arguments import ParsedBy
 from forgehand.core.errors import InvalidInput
 from forgehand.core.instances import FORGEJO
-from forgehand.core.names import resolve
+from forgehand.core.names import resolve, resolve_to_delete
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
@@ -83,9 +83,9 @@ class LabelSet(Group):
     async def every(self) -> list[Json]:
         return await self.api.every("labels")
 
-    def pick(self, label: str, labels: list[Json]) -> Json:
+    def pick(self, label: str, labels: list[Json], *, to_delete: bool = False) -> Json:
         try:
-            return resolve("label", label, labels)
+            return (resolve_to_delete if to_delete else resolve)("label", label, labels)
         except InvalidInput as miss:
             if isinstance(self.api, Repo):
                 miss.next_step += ". For an organization's label, pass org in place of owner and repo"
@@ -154,7 +154,7 @@ async def update_label(
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_label(labels: LabelSet, label: str) -> Deleted:
     """Delete a label of a repository or an organization, which takes it off every issue."""
-    old = labels.pick(label, await labels.every())
+    old = labels.pick(label, await labels.every(), to_delete=True)
     return await remove(labels.api, "labels", old["id"], what=f"label {old['name']}", check_with="list_labels")
 
 

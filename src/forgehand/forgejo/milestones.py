@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, Self
 
-from forgehand.core.names import resolve
+from forgehand.core.names import resolve, resolve_to_delete
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
@@ -113,5 +113,5 @@ async def update_milestone(
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_milestone(repo: Repo, milestone: str) -> Deleted:
     """Delete a milestone. Its issues stay, without one."""
-    old = resolve_milestone(milestone, await every_milestone(repo))
+    old = resolve_to_delete("milestone", milestone, await every_milestone(repo), key="title")
     return await remove(repo, "milestones", old["id"], what=f"milestone {old['title']}", check_with="list_milestones")

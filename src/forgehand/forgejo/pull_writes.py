@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 from forgehand.core.operation import Effect, operation
+from forgehand.core.read_texts import body_of
 from forgehand.core.writes import changes, confirm, differences, or_look
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issue_fields import IssueFields
 from forgehand.forgejo.numbering import fetch_pull, state_of
 from forgehand.forgejo.pull_tips import BranchTip, require_head_in_reach, require_open
-from forgehand.forgejo.read_texts import ReadTexts, body_of
 from forgehand.forgejo.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.review_requests import resolve_reviewers, set_requested
 from forgehand.forgejo.titles import fitting_title
@@ -126,7 +126,7 @@ async def update_pull_request(
     """
     base = base and branch_name(base)
     asked = changes({"title": title, "body": body, "base": base, "state": state, "draft": draft}, clear)
-    pull, read = await fetch_pull(repo, index), await ReadTexts.of(repo)
+    pull, read = await fetch_pull(repo, index), await repo.read_texts()
     if "body" in asked:
         read.require_unchanged(body_of(index), pull.get("body"), "get_pull_request_by_index", body_sha)
     if title or draft is not None:  # a new title alone must not make a draft ready

@@ -14,7 +14,6 @@ from forgehand.core.replies import Page, Text
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Json, Repo, login, moment
 from forgehand.forgejo.outcomes import remove
-from forgehand.forgejo.read_texts import ReadTexts
 from forgehand.forgejo.refs import check_ref_is_free, existing_ref, resolve_ref, tag_name
 from forgehand.forgejo.tags import check_unreleased
 
@@ -91,7 +90,7 @@ async def get_release(repo: Repo, which: Which, offset: Offset = 0) -> Release:
     assets, listing = Attachment.all_of(found), repo.next("list_attachments", release_id=found["id"])
     notes = found.get("body") or ""
     if not offset:
-        (await ReadTexts.of(repo)).note(f"The text of release {found['id']}", notes)
+        (await repo.read_texts()).note(f"The text of release {found['id']}", notes)
     return Release(
         **vars(await _stored(repo, found)),
         author=login(found.get("author")),
@@ -137,7 +136,7 @@ async def update_release(
     """Edit a release's title or notes, by release_id or tag. draft=false publishes a draft."""
     _check_title(title)
     asked = writes.changes({"title": title, "body": body, "draft": draft, "prerelease": prerelease}, clear)
-    old, read = await which.release(), await ReadTexts.of(repo)
+    old, read = await which.release(), await repo.read_texts()
     release_id = old["id"]
     if "body" in asked:
         repo.call.require_text_kept("a release's notes", old.get("body"), asked["body"])

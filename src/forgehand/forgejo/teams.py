@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
-from forgehand.core.names import resolve
+from forgehand.core.names import resolve, resolve_to_delete
 from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import Paging
 from forgehand.core.replies import Page
@@ -133,7 +133,7 @@ async def update_team(
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_team(forge: Forge, org: str, team: str) -> Deleted:
     """Delete a team. Its members lose the access that it gave."""
-    found = await _fetch(forge, org, team)
+    found = resolve_to_delete("team", team, await _teams(forge, org))
     if found["permission"] == "owner":
         raise InvalidInput(f"{found['name']} is the team of the owners", "An organization cannot do without it")
     return await remove(forge, "teams", found["id"], what=f"team {found['name']}", check_with="list_teams")
@@ -181,7 +181,11 @@ async def remove_team_repo(repo: Repo, team: str) -> Deleted:
 
 
 async def _fetch(forge: Forge, org: str, team: str) -> Json:
-    return resolve("team", team, await forge.every("orgs", (await fetch_org(forge, org)).name, "teams"))
+    return resolve("team", team, await _teams(forge, org))
+
+
+async def _teams(forge: Forge, org: str) -> list[Json]:
+    return await forge.every("orgs", (await fetch_org(forge, org)).name, "teams")
 
 
 def _levels(team: Json) -> dict[str, str]:

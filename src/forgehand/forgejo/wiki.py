@@ -18,7 +18,6 @@ from forgehand.core.replies import Page, Text, json_only
 from forgehand.core.resources import Resource
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo, moment
-from forgehand.forgejo.read_texts import ReadTexts
 
 WIKI_PAGE = Resource(uris.REPO.template + "/wiki/{page_title}", body="content")
 
@@ -148,7 +147,7 @@ async def get_wiki_page(repo: Repo, page_title: str, offset: Offset = 0) -> Wiki
     page = await fetch_page(repo, page_title)
     text = page.data.decode(errors="replace")
     if not offset:
-        (await ReadTexts.of(repo)).note(f"The wiki page {page.title!r}", page.sha)
+        (await repo.read_texts()).note(f"The wiki page {page.title!r}", page.sha)
     note = None if text.encode() == page.data else "The page is not UTF-8: change it with edits, never as a whole"
     return WikiPage(
         **vars(PageRow.of(page.title, page.commit)),

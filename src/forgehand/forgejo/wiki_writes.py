@@ -14,7 +14,6 @@ from forgehand.core.operation import Effect, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.edits import edit_bytes
 from forgehand.forgejo.outcomes import remove
-from forgehand.forgejo.read_texts import ReadTexts
 from forgehand.forgejo.wiki import EMPTY_OR_HUGE, Revision, StoredPage, all_pages, fetch_page, folded, page_titled
 
 AREA = "wiki"
@@ -56,7 +55,7 @@ async def update_wiki_page(
         raise InvalidInput("Both content and edits were given", "Pass one of them")
     async with _turn(repo):
         page = await _unchanged_page(repo, page_title, sha)
-        read, name = await ReadTexts.of(repo), f"The wiki page {page.title!r}"
+        read, name = await repo.read_texts(), f"The wiki page {page.title!r}"
         if sha:
             read.note(name, page.sha)
         elif content:
@@ -122,7 +121,7 @@ async def _store(repo: Repo, old: StoredPage | None, title: str, data: bytes, me
         await _require_nothing_between(repo, old, page)
     writes.confirm("The page was saved", {"title": title, "content": data}, {"title": page.title, "content": page.data})
     # After edits to a version that the caller has not seen, their own copy is still out of date.
-    (await ReadTexts.of(repo)).advance(f"The wiki page {title!r}", old.sha if old else None, page.sha)
+    (await repo.read_texts()).advance(f"The wiki page {title!r}", old.sha if old else None, page.sha)
     return WrittenPage(page.title, page.sha, len(page.data), page.url)
 
 

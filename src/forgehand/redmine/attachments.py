@@ -17,6 +17,7 @@ from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import RemoteFile, read_document, read_whole
 from forgehand.documents.reply import AttachmentFacts, Document
 from forgehand.redmine.client import Json, Redmine, name_of
+from forgehand.redmine.issues import with_all_files
 from forgehand.redmine.scope import Project
 from forgehand.redmine.wiki import PageTitle, fetch_page
 
@@ -39,7 +40,7 @@ class Holder:
 
     @classmethod
     def issue(cls, redmine: Redmine, issue_id: int) -> Self:
-        return cls(f"Issue {issue_id}", "listIssueAttachments", partial(redmine.issue, issue_id, "attachments"))
+        return cls(f"Issue {issue_id}", "listIssueAttachments", partial(with_all_files, redmine, issue_id))
 
     @classmethod
     def wiki_page(cls, project: Project, title: str) -> Self:

@@ -68,7 +68,7 @@ async def update_category(
 async def delete_category(project: Project, category: str, reassign_to: str | None = None) -> writes.Deleted:
     """Delete an issue category. Its issues move to the category reassignTo, or else are left with none."""
     categories = await _categories(project)
-    found = names.resolve("category", category, categories)
+    found = names.resolve_to_delete("category", category, categories)
     heir = names.resolve("category", reassign_to, categories) if reassign_to else {}
     if heir == found:
         raise InvalidInput("reassignTo is the category to delete", "Name another, or leave it out")

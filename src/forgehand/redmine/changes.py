@@ -10,6 +10,7 @@ from typing import Self
 from forgehand.core.errors import Forbidden, NotFound
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.custom_labels import HELD_BY_ID, Labels, add_labels
 from forgehand.redmine.relations import relation_name
 
 LONGEST_INLINE_VALUE = 255  # any subject
@@ -41,17 +42,19 @@ class Wording:
     """Words for the details of one issue's journals."""
 
     names: Mapping[tuple[str, str], str]  # by attribute (or `cf`) and id
+    formats: Mapping[int, str]  # of custom fields
 
     @classmethod
     async def load(cls, redmine: Redmine, issue: Json, journals: Sequence[Json]) -> Self:
         """Looks up, all at once, the ids in `journals` that the issue does not name itself."""
-        names = {(attribute, str(entry["id"])): entry["name"] for attribute, entry in _named_in(issue)}
+        labels = await add_labels(redmine, "issue", [issue | {"journals": journals}])
+        names = {(attribute, str(entry["id"])): entry["name"] for attribute, entry in _named_in(issue, labels)}
         unknown: dict[str, set[int]] = {}
         for detail in (detail for journal in journals for detail in journal.get("details", [])):
-            if detail["property"] == "attr" and detail["name"] in _NAMED_BY_ID:
+            if (attribute := _attribute(detail, labels.formats)) in _NAMED_BY_ID:
                 for value in _values(detail):
-                    if value.isdecimal() and (detail["name"], value) not in names:
-                        unknown.setdefault(detail["name"], set()).add(int(value))
+                    if value.isdecimal() and (attribute, value) not in names:
+                        unknown.setdefault(attribute, set()).add(int(value))
         asked = [
             _if_visible(attribute, lookup)
             for attribute, ids in unknown.items()
@@ -59,7 +62,7 @@ class Wording:
         ]
         for found in await asyncio.gather(*asked):
             names = found | names
-        return cls(names)
+        return cls(names, labels.formats)
 
     def change(self, detail: Json) -> str:
         field = self._field(detail)
@@ -84,12 +87,13 @@ class Wording:
         return relation_name(name) if kind == "relation" else f"{kind} {name}"
 
     def _value(self, detail: Json, value: str) -> str:
-        attribute = detail["name"] if detail["property"] == "attr" else None
+        attribute = _attribute(detail, self.formats)
         if detail["property"] == "relation" or attribute in ("parent_id", "child_id"):
             return f"#{value}"
         if attribute == "is_private":
             return "false" if value in ("0", "false") else "true"
-        return self.names.get((attribute, value), f"id {value}") if attribute in _NAMED_BY_ID else value
+        is_id = attribute in _NAMED_BY_ID or attribute.startswith("cf_")
+        return self.names.get((attribute, value), f"id {value}") if is_id else value
 
 
 def diff_lines(old: str, new: str) -> Iterator[str]:
@@ -112,6 +116,15 @@ def _around_change(old: str, new: str) -> list[str]:
     return [("…" if head else "") + line[head : len(line) - tail] + ("…" if tail else "") for line in (old, new)]
 
 
+def _attribute(detail: Json, formats: Mapping[int, str]) -> str:
+    """A custom field that holds ids counts as the attribute that has the same kind, or else as `cf_ID`."""
+    if detail["property"] != "cf":
+        return str(detail["name"]) if detail["property"] == "attr" else ""
+    kind = formats.get(int(detail["name"]), "")
+    alike = {"user": "assigned_to_id", "version": "fixed_version_id"}
+    return alike.get(kind, f"cf_{detail['name']}") if kind in HELD_BY_ID else ""
+
+
 def _values(detail: Json) -> tuple[str, str]:
     return str(detail.get("old_value") or ""), str(detail.get("new_value") or "")
 
@@ -121,14 +134,19 @@ def _is_long(detail: Json) -> bool:
     return is_description or any(len(value) > LONGEST_INLINE_VALUE or "\n" in value for value in _values(detail))
 
 
-def _named_in(issue: Json) -> Iterator[tuple[str, Json]]:
+def _named_in(issue: Json, labels: Labels) -> Iterator[tuple[str, Json]]:
     for attribute in _NAMED_BY_ID:
         if current := issue.get(attribute.removesuffix("_id")):
             yield attribute, current
     people = [issue.get("author"), *(journal.get("user") for journal in issue.get("journals", []))]
     yield from (("assigned_to_id", person) for person in people if person)
     yield from (("status_id", status) for status in issue.get("allowed_statuses", []))
-    yield from (("cf", field) for field in issue.get("custom_fields", []))
+    for field in issue.get("custom_fields", []):
+        yield "cf", field
+        attribute = _attribute({"property": "cf", "name": field["id"]}, labels.formats)
+        current = {field["value"]: field["label"]} if isinstance(field.get("label"), str) else {}
+        for value, label in (labels.choices.get(field["id"], {}) | current).items():
+            yield attribute, {"id": value, "name": label}
 
 
 def _lookups(redmine: Redmine, project_id: int, attribute: str, ids: set[int]) -> list[Awaitable[Json | list[Json]]]:

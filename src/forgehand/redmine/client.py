@@ -3,17 +3,28 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from forgehand.core.call import Call
-from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, Unauthenticated, Unavailable, Unsupported
+from forgehand.core.errors import (
+    Conflict,
+    Failure,
+    Forbidden,
+    NotFound,
+    OutcomeUnknown,
+    Unauthenticated,
+    Unavailable,
+    Unsupported,
+)
 from forgehand.core.http import Connection, Segment, build_path
 from forgehand.core.instances import REDMINE
 from forgehand.core.operation import Group
 from forgehand.core.paging import OffsetPaging
+from forgehand.core.parallel import each
 from forgehand.core.replies import Next, Page
-from forgehand.core.responses import Response
-from forgehand.redmine.narrowing import descendants, narrowed
+from forgehand.core.responses import CHECK_BEFORE_RESENDING, Response
+from forgehand.redmine.narrowing import descendants, narrowed, with_subprojects
 
 Json = dict[str, Any]
 Value = TypeVar("Value")
@@ -74,10 +85,18 @@ class Redmine(Group):
         body = {name: value for name, value in fields.items() if value is not None}
         return ((await self.request(method, *path, json={key: body})).json() or {}).get(key)
 
+    async def create(self, *path: Segment, key: str, body: Json) -> Json:
+        """The new record that a POST is answered with."""
+        if (answer := (await self.request("POST", *path, json=body)).json()) is None or key not in answer:
+            raise OutcomeUnknown("Redmine's answer arrived without what it made", CHECK_BEFORE_RESENDING)
+        return dict(answer[key])
+
     async def get(self, *path: Segment, **query: Any) -> Any:
-        if self.is_confined and path[-1] in _ACROSS_PROJECTS and len(path) in (1, 3) and "query_id" not in query:
-            query = await self._narrowed(path[1] if path[1:] else query.get("project_id"), query)
-        return (await self.request("GET", *path, query=query)).json()
+        if path[-1] in _ACROSS_PROJECTS and len(path) in (1, 3) and "query_id" not in query:
+            query = await self._scoped(path[1] if path[1:] else query.get("project_id"), query)
+        if (answer := (await self.request("GET", *path, query=query)).json()) is None:
+            raise Unavailable("Redmine's answer arrived with no body", "Try again")
+        return answer
 
     async def find(self, *path: Segment, **query: Any) -> Any:
         """Like `get`, but None for what does not exist or is hidden."""
@@ -94,11 +113,15 @@ class Redmine(Group):
 
     async def projects(self) -> list[Json]:
         """The active and closed projects that the user sees and --allow admits."""
-        return [raw for raw in await self._all_projects() if self.reaches(raw["identifier"])]
+        return [raw for raw in await self.all_projects() if self.reaches(raw["identifier"])]
+
+    async def all_projects(self) -> list[Json]:
+        """Whether --allow admits them or not."""
+        return await self.once("projects", lambda: self.every("projects", key="projects", status=ACTIVE_OR_CLOSED))
 
     async def subprojects(self, project_id: int) -> list[Json]:
         """At every depth, whether --allow admits them or not."""
-        projects = await self._all_projects()
+        projects = await self.all_projects()
         below = descendants(projects, project_id)
         return [raw for raw in projects if raw["id"] in below]
 
@@ -167,10 +190,9 @@ class Redmine(Group):
         if self.http.token:
             await self.me()
 
-    async def _all_projects(self) -> list[Json]:
-        return await self.once("projects", lambda: self.every("projects", key="projects", status=ACTIVE_OR_CLOSED))
-
-    async def _narrowed(self, project_id: Segment | None, query: Json) -> Json:
+    async def _scoped(self, project_id: Segment | None, query: Json) -> Json:
+        if not self.is_confined:
+            return with_subprojects(query) if project_id else query
         if project_id is None:
             return narrowed(query, "project_id", [raw["id"] for raw in await self.projects()])
         below = await self.subprojects(int(project_id))
@@ -189,6 +211,9 @@ class Redmine(Group):
         user.pop("api_key", None)
         return user
 
+    async def _page_from(self, path: tuple[Segment, ...], query: Json, end: int, start: int) -> Any:
+        return await self.get(*path, offset=start, limit=min(PAGE_CAP, end - start), **query)
+
     async def _window(
         self, path: tuple[Segment, ...], key: str, offset: int, limit: int | None, query: Json
     ) -> tuple[list[Json], int]:
@@ -200,9 +225,7 @@ class Redmine(Group):
                 raise Unsupported(f"{total:,} entries match, over the limit of {MOST_LISTED:,}", "Narrow the filters")
             end = total if limit is None else min(total, offset + limit)
             starts = range(offset + PAGE_CAP, end, PAGE_CAP)
-            later = await asyncio.gather(
-                *(self.get(*path, offset=start, limit=min(PAGE_CAP, end - start), **query) for start in starts)
-            )
+            later = await each(partial(self._page_from, path, query, end), starts)
             if all(body["total_count"] == total for body in later):
                 return [item for body in (first, *later) for item in body[key]], total
         raise Conflict("The list kept changing while its pages were read", "Try again, or narrow the filters")

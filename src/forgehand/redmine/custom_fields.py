@@ -11,12 +11,6 @@ from forgehand.redmine import lookups
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine
 from forgehand.redmine.scope import Project
 
-SWITCH = {"true": "1", "false": "0"}  # as a yes/no field stores them
-
-
-def filled_fields(raw: Json) -> dict[str, Any]:
-    return {field["name"]: field["value"] for field in raw.get("custom_fields", []) if field.get("value")}
-
 
 def resolve_field(typed: str, known: Sequence[Json], gap: str | None) -> Json:
     """The field of that name or id. `gap` says why `known` may lack some, and then any id is taken on trust."""
@@ -49,8 +43,8 @@ async def fields_lately_seen(redmine: Redmine, project: Project | None) -> tuple
     return await redmine.once(("custom fields", project_id), load), f"Only the newest {PAGE_CAP} issues were read"
 
 
-async def fields_by_tracker(project: Project) -> tuple[list[Json], list[str]]:
-    """The project's fields, each with the `trackers` seen to have it, and the names of the trackers with no issue."""
+async def fields_by_tracker(project: Project) -> tuple[list[Json], list[Json], list[str]]:
+    """The fields, each with the `trackers` seen to have it; an issue of each tracker; and the trackers with none."""
     raw = await lookups.project_now(project.redmine, project.id)
     trackers = raw.get("trackers", [])
     samples = await asyncio.gather(*(_sample(project, tracker["id"]) for tracker in trackers))
@@ -59,7 +53,7 @@ async def fields_by_tracker(project: Project) -> tuple[list[Json], list[str]]:
         field | {"trackers": [issue["tracker"] for issue in issues if field["id"] in _by_id(issue)]}
         for field in _merged(issues, raw)
     ]
-    return fields, [tracker["name"] for tracker, sample in zip(trackers, samples, strict=True) if not sample]
+    return fields, issues, [tracker["name"] for tracker, sample in zip(trackers, samples, strict=True) if not sample]
 
 
 async def _sample(project: Project, tracker_id: int) -> list[Json]:
@@ -76,7 +70,7 @@ def _by_id(issue: Json) -> dict[int, Json]:
 
 
 def _merged(issues: Iterable[Json], project: Json | None = None) -> list[Json]:
-    """Each field once, in the order of ids. An issue's entry wins, since its value hints at the type."""
+    """Each field once, in the order of ids. One with no `value` is on none of the issues."""
     fields = {field["id"]: field for field in (project or {}).get("issue_custom_fields", [])}
     for issue in issues:
         fields |= _by_id(issue)

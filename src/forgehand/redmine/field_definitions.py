@@ -1,14 +1,17 @@
-"""The list of custom fields. Only an administrator may read their definitions."""
+"""The list of custom fields. Only an administrator may read their definitions; others learn from the forms."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from forgehand.core.errors import Forbidden
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
+from forgehand.core.parallel import each
 from forgehand.core.replies import Page
 from forgehand.redmine.client import Json, Redmine, names_in
 from forgehand.redmine.custom_fields import fields_by_tracker
+from forgehand.redmine.issue_saving import own_form
 from forgehand.redmine.scope import Project
 
 AREA = "lookups"
@@ -50,15 +53,17 @@ class FieldDefinition:
 async def list_custom_fields(
     redmine: Redmine, paging: OffsetPaging, project_id: str | None = None
 ) -> Page[FieldDefinition]:
-    """List the custom fields of a project's issues. An administrator also gets formats and choices, or all fields."""
+    """List the custom fields of a project's issues. With formats and choices. An administrator may list all."""
     definitions = (await redmine.find("custom_fields") or {}).get("custom_fields") if redmine.http.token else None
     if project_id is None:
         if definitions is None:
             raise Forbidden("Only an administrator may list all custom fields", "Pass projectId")
         return paging.filling().slice([FieldDefinition.of(raw) for raw in definitions])
-    fields, unseen = await fields_by_tracker(await Project.provide(redmine, project_id))
-    defined = {raw["id"]: raw for raw in definitions or []}
-    notes = ["Only an administrator is told formats, choices and what is required"] if definitions is None else []
+    fields, samples, unseen = await fields_by_tracker(await Project.provide(redmine, project_id))
+    defined = {raw["id"]: raw for raw in definitions or await _on_forms(redmine, samples, fields)}
+    notes = (
+        [] if defined.keys() >= {raw["id"] for raw in fields} else ["Formats show only for fields that you may edit"]
+    )
     if unseen:
         notes.append(
             f"No issue shows the fields of {', '.join(unseen)}, so trackers may be incomplete and, "
@@ -66,3 +71,16 @@ async def list_custom_fields(
         )
     page = paging.filling().slice([FieldDefinition.of(defined.get(raw["id"], raw)) for raw in fields])
     return replace(page, note=". ".join(notes) or None)
+
+
+async def _on_forms(redmine: Redmine, issues: list[Json], fields: list[Json]) -> list[Json]:
+    """The `fields` that those issues' forms have, in the shape of an administrator's list."""
+    forms = await each(partial(own_form, redmine), issues)
+    offered = {field.id: field for form in forms if form for field in form.custom_fields}
+    return [
+        raw
+        | {"field_format": field.format, "is_required": field.required}
+        | {"possible_values": [{"value": value, "label": label} for value, label in (field.choices or {}).items()]}
+        for raw in fields
+        if (field := offered.get(raw["id"]))
+    ]

@@ -1,12 +1,13 @@
 """Refuses, before anything is sent, the parts of an issue's write that Redmine would drop or publish."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from forgehand.core.errors import Forbidden, InvalidInput
 from forgehand.redmine import lookups, rights
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issue_fields import KEYS, Named
+from forgehand.redmine.web_pages import Form
 
 _SET_BY_TRACKER = (
     *("assignee", "category", "version", "parentId", "description"),
@@ -17,12 +18,23 @@ _SET_BY_TRACKER = (
 async def check_fields(redmine: Redmine, project_id: int, tracker_id: int, changes: Mapping[str, Any]) -> None:
     if "parentId" in changes:
         await check_right(redmine, project_id, "Setting parentId", "manage_subtasks")
-    if filled := [name for name in _SET_BY_TRACKER if changes.get(name)]:
-        tracker = next((raw for raw in await lookups.trackers(redmine) if raw["id"] == tracker_id), {})
-        enabled = tracker.get("enabled_standard_fields", KEYS.values())
-        if disabled := [name for name in filled if KEYS[name] not in enabled]:
-            cause = f"The tracker {tracker['name']} has no {', '.join(disabled)}. Nothing was stored"
-            raise InvalidInput(cause, "Leave that out, or choose another tracker")
+    if disabled := await disabled_fields(redmine, tracker_id, [name for name, value in changes.items() if value]):
+        tracker = await _tracker(redmine, tracker_id)
+        cause = f"The tracker {tracker['name']} has no {', '.join(disabled)}. Nothing was stored"
+        raise InvalidInput(cause, "Leave that out, or choose another tracker")
+
+
+async def disabled_fields(redmine: Redmine, tracker_id: int, names: Collection[str]) -> list[str]:
+    """Those among `names` that the tracker has switched off."""
+    asked = [name for name in _SET_BY_TRACKER if name in names]
+    enabled = (await _tracker(redmine, tracker_id)).get("enabled_standard_fields", KEYS.values()) if asked else ()
+    return [name for name in asked if KEYS[name] not in enabled]
+
+
+def check_private_on(form: Form) -> None:
+    if not form.offers("is_private"):
+        cause = "The workflow makes Private read-only for this user here. Nothing was stored"
+        raise Forbidden(cause, "Ask a manager of the project")
 
 
 def check_status(issue: Json, status: Named) -> None:
@@ -48,3 +60,7 @@ async def check_private_issue(redmine: Redmine, project_id: int, *, own: bool) -
 
 async def check_private_note(redmine: Redmine, project_id: int) -> None:
     await rights.require(redmine, project_id, "Changing who sees a note", "set_notes_private")
+
+
+async def _tracker(redmine: Redmine, tracker_id: int) -> Json:
+    return next((raw for raw in await lookups.trackers(redmine) if raw["id"] == tracker_id), {})

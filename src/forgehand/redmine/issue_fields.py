@@ -1,18 +1,19 @@
 """An issue's fields: as a caller names them, as Redmine takes them, and as it then holds them."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 from forgehand.core import writes
 from forgehand.core.arguments import Id, Range
-from forgehand.core.errors import InvalidInput
+from forgehand.core.errors import InvalidInput, looking_up
 from forgehand.core.names import resolve
 from forgehand.core.operation import Group
 from forgehand.core.times import Day, Span
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json
-from forgehand.redmine.custom_values import resolve_values
+from forgehand.redmine.custom_labels import filled_fields
+from forgehand.redmine.custom_values import CustomFields, CustomValues, key_of
 from forgehand.redmine.people import resolve_person
 from forgehand.redmine.scope import Project
 
@@ -70,7 +71,7 @@ class IssueFields(Group):
     estimated_hours: Span | None = None
     done_ratio: Annotated[int, Range(0, 100)] | None = None
     private: bool | None = None
-    custom_fields: Annotated[dict[str, Any] | None, "Name: text, list, boolean or null"] = None
+    custom_fields: CustomFields = None
 
     async def resolved(self, project: Project) -> dict[str, Any]:
         """The standard fields, with what each name means in that project. None where nothing was given."""
@@ -81,16 +82,18 @@ class IssueFields(Group):
             "version": lambda: lookups.versions(redmine, project.id),
             "category": lambda: lookups.categories(redmine, project.id),
         }
-        named = {
-            noun: Named.of(resolve(noun, typed, await load())) if (typed := getattr(self, noun)) else None
-            for noun, load in choices.items()
-        }
-        if self.parent_id and redmine.is_confined:  # the parent changes too
-            await redmine.issue(self.parent_id)
+        named: dict[str, Named | None] = dict.fromkeys([*choices, "tracker", "assignee"])
+        for noun, load in choices.items():
+            with looking_up(noun):
+                named[noun] = Named.of(resolve(noun, typed, await load())) if (typed := getattr(self, noun)) else None
+        if self.tracker:
+            named["tracker"] = Named.of(resolve("tracker", self.tracker, project.raw["trackers"]))
+        if self.assignee:
+            with looking_up("assignee"):
+                named["assignee"] = Named.of(await resolve_person(redmine, project.id, self.assignee))
         estimate = self.estimated_hours
-        return named | {
-            "tracker": Named.of(resolve("tracker", self.tracker, project.raw["trackers"])) if self.tracker else None,
-            "assignee": Named.of(await resolve_person(redmine, project.id, self.assignee)) if self.assignee else None,
+        return {
+            **named,
             "description": self.description,
             "parentId": self.parent_id,
             "startDate": self.start_date and self.start_date.isoformat(),
@@ -100,29 +103,24 @@ class IssueFields(Group):
             "private": self.private,
         }
 
-    async def custom(self, project: Project, tracker_id: int, issue: Json | None = None) -> list[Json]:
-        return await resolve_values(project, tracker_id, self.custom_fields, issue) if self.custom_fields else []
-
 
 @dataclass(frozen=True)
 class Wanted:
     """What one write asks for. "" clears a field."""
 
     standard: Mapping[str, Any]
-    custom: Sequence[Json]
+    custom: CustomValues = field(default_factory=CustomValues)
 
     def body(self) -> Json:
         body = {KEYS[name]: v.id if isinstance(v, Named) else v for name, v in self.standard.items()}
-        values = [{"id": custom["id"], "value": custom["value"]} for custom in self.custom]
-        return body | ({"custom_fields": values} if values else {})
+        return body | ({"custom_fields": values} if (values := self.custom.body()) else {})
 
     def asked(self) -> dict[str, Any]:
-        return {**self.standard, **{_label(custom): custom["value"] for custom in self.custom}}
+        return {**self.standard, **self.custom.asked()}
 
     def stored(self, issue: Json) -> dict[str, Any]:
         """What the issue holds, under every name in `asked`."""
-        held = {custom["id"]: _value(custom) for custom in issue.get("custom_fields", [])}
-        return state_of(issue) | {_label(custom): held.get(custom["id"]) for custom in self.custom}
+        return state_of(issue) | self.custom.stored(issue)
 
 
 def state_of(issue: Json) -> dict[str, Any]:
@@ -132,15 +130,28 @@ def state_of(issue: Json) -> dict[str, Any]:
         **{name: raw and Named.of(raw) for name, raw in references.items()},
         **{name: round(value, 2) if isinstance(value, float) else value for name, value in values.items()},
         "parentId": issue.get("parent", {}).get("id"),
-        **{_label(custom): _value(custom) for custom in issue.get("custom_fields", [])},
+        **{key_of(custom["name"]): _value(custom) for custom in issue.get("custom_fields", [])},
     }
 
 
-def difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The fields of a state that have a new value, and the names of those that lost theirs."""
+def worded_state(issue: Json) -> dict[str, str]:
+    """Each field as a short text, which is empty if the field is."""
+    texts = {name: "" if value is None else _echo(value) for name, value in _labelled_state(issue).items()}
+    return {name: ", ".join(text) if isinstance(text, list) else str(text) for name, text in texts.items()}
+
+
+def difference(before: Mapping[str, Any], issue: Json) -> tuple[dict[str, Any], list[str]]:
+    """The fields that have a new value since the state `before`, and the names of those that lost theirs."""
+    after, shown = state_of(issue), _labelled_state(issue)
     now = {name: "" if after.get(name) is None else after[name] for name in {**after, **before}}
     names = writes.differences(now, {name: before.get(name) for name in now})
-    return {name: _echo(now[name]) for name in names if now[name] != ""}, [name for name in names if now[name] == ""]
+    return {name: _echo(shown[name]) for name in names if now[name] != ""}, [name for name in names if now[name] == ""]
+
+
+def transitions(before: Json, after: Json) -> dict[str, str]:
+    changed, cleared = difference(state_of(before), after)
+    old, new = worded_state(before), worded_state(after)
+    return {name: f"{old.get(name) or 'none'} → {new.get(name) or 'none'}" for name in (*changed, *cleared)}
 
 
 def explained(refusal: InvalidInput) -> InvalidInput:
@@ -149,8 +160,8 @@ def explained(refusal: InvalidInput) -> InvalidInput:
     return InvalidInput(refusal.cause, next_step, status=refusal.status)
 
 
-def _label(custom: Json) -> str:
-    return f"customFields.{custom['name']}"
+def _labelled_state(issue: Json) -> dict[str, Any]:
+    return state_of(issue) | {key_of(name): _value({"value": shown}) for name, shown in filled_fields(issue).items()}
 
 
 def _value(custom: Json) -> Any:

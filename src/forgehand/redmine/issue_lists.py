@@ -19,9 +19,7 @@ from forgehand.redmine.search import terms_of
 AREA = "issues"
 
 _SHAREABLE = ("project", "tracker", "status", "closed", "priority", "assignee", "version")
-_HOW_VALUES_MATCH = (
-    "Custom fields match exactly, letter case too; yes/no ones take true or false, people and keys an id."
-)
+_HOW_VALUES_MATCH = "A custom field's text matches exactly, letter case too."
 
 
 @dataclass(frozen=True)
@@ -82,9 +80,10 @@ async def list_issues(
         query = as_query(applied)
     scope = project.id if project else None
     query |= {"key": "issues", "project_id": scope, "sort": sort}
-    if query_id and redmine.is_confined:  # Redmine takes no filter beside a saved query
-        found = await redmine.every("issues", **query)
-        page = paging.slice(await redmine.within_reach(found, lambda raw: raw["project"]["id"]))
+    # Redmine takes no filter beside a saved query, and no list of dates or decimals.
+    if (query_id and redmine.is_confined) or any(one.only for one in applied):
+        found = await redmine.within_reach(await redmine.every("issues", **query), lambda raw: raw["project"]["id"])
+        page = paging.slice([raw for raw in found if all(one.admits(raw) for one in applied)])
     else:
         page = await redmine.page("issues", paging=paging, view=dict, **query)
     await refuse_ignored(redmine, scope, applied, page.items, whole=len(page.items) == page.total)

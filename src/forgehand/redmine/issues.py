@@ -10,12 +10,16 @@ from forgehand.core import names, writes
 from forgehand.core.arguments import Id, Offset
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import MOST_ITEMS, OffsetPaging
+from forgehand.core.read_texts import ReadTexts
 from forgehand.core.replies import Next, Page, Text, json_only
 from forgehand.core.resources import Resource
 from forgehand.redmine import lookups, reach, stored
 from forgehand.redmine.changesets import Changeset, changesets_of
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, name_of
+from forgehand.redmine.custom_labels import add_labels, files_in_fields, filled_fields
+from forgehand.redmine.issue_saving import description_of
 from forgehand.redmine.journals import Journal, in_order, journals_of
+from forgehand.redmine.losses import subtree
 from forgehand.redmine.relations import (
     LinkedIssue,
     Relation,
@@ -23,6 +27,7 @@ from forgehand.redmine.relations import (
     parent_and_relations,
     subtasks_of,
 )
+from forgehand.redmine.ripple import Ripple, parent_step
 
 Item = TypeVar("Item")
 
@@ -52,7 +57,7 @@ class LongField:
 
     @classmethod
     def of(cls, field: Json, rest: Next, offset: int = 0) -> Self:
-        value = field.get("value")
+        value = field.get("label", field.get("value"))
         text = "\n".join(value) if isinstance(value, list) else value
         return cls(field["name"], Text.window(text, rest.but(field=field["name"]), offset))
 
@@ -93,11 +98,18 @@ class Issue:
     url: str = json_only()
 
 
+@dataclass(frozen=True)
+class DeletedIssue(writes.Deleted):
+    also_changed: list[str]
+
+
 @operation(Effect.READ, listed=True, resource=ISSUE, confined=True)
 async def get_issue(redmine: Redmine, issue_id: Id) -> Issue:
     """Read an issue: fields, history, relations, subtasks, commits, attachment ids and the statuses it may move to."""
     raw = await redmine.issue(issue_id, *_EVERYTHING)
     await lookups.fill_in_closed(redmine, [raw])
+    raw["attachments"] = [*raw.get("attachments", []), *await files_in_fields(redmine, raw)]
+    (await ReadTexts.of(redmine.http)).note(description_of(issue_id), raw.get("description"))
 
     def rest(tool: str) -> Next:
         return redmine.next(tool, issueId=issue_id)
@@ -133,7 +145,7 @@ async def get_issue(redmine: Redmine, issue_id: Id) -> Issue:
         watchers=[watcher["name"] for watcher in raw.get("watchers", [])],
         created_on=datetime.fromisoformat(raw["created_on"]),
         updated_on=raw["updated_on"],
-        custom_fields={field["name"]: field["value"] for field in filled if field not in long_fields},
+        custom_fields=filled_fields({"custom_fields": [field for field in filled if field not in long_fields]}),
         description=Text.window(raw.get("description"), rest("getIssueField")),
         long_fields=[LongField.of(field, rest("getIssueField")) for field in long_fields],
         attachments=_newest(AttachedFile.all_of(raw), rest("listIssueAttachments")),
@@ -155,26 +167,36 @@ async def get_issue_field(
     """Read an issue's description or a long custom field, from a character on."""
     raw, rest = await redmine.issue(issue_id), redmine.call.again()
     if field is None:
+        if not offset:
+            (await ReadTexts.of(redmine.http)).note(description_of(issue_id), raw.get("description"))
         return LongField("description", Text.window(raw.get("description"), rest, offset))
+    await add_labels(redmine, "issue", [raw])
     return LongField.of(names.resolve("custom field", field, raw.get("custom_fields", [])), rest, offset)
 
 
 @operation(Effect.READ, confined=True)
 async def list_issue_attachments(redmine: Redmine, issue_id: Id, paging: OffsetPaging) -> Page[AttachedFile]:
     """List an issue's attachments, oldest first."""
-    return paging.filling().slice(AttachedFile.all_of(await redmine.issue(issue_id, "attachments")))
+    return paging.filling().slice(AttachedFile.all_of(await with_all_files(redmine, issue_id)))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True, confined=True)
-async def delete_issue(redmine: Redmine, issue_id: Id) -> writes.Deleted:
+async def delete_issue(redmine: Redmine, issue_id: Id) -> DeletedIssue:
     """Delete an issue for good, with all its subtasks and the time logged on them."""
     issue = await redmine.issue(issue_id, "children", "relations")
     await reach.require_subtasks(redmine, issue)
-    await reach.require_ties(redmine, issue)
+    await reach.require_related(redmine, [issue, *(await subtree(redmine, issue) if redmine.is_confined else [])])
+    ripple = await Ripple.trace(redmine, parent_step(issue))
     await stored.delete(redmine, "issues", issue_id, check_with="getIssue")
     subtasks, hours = count_children(issue), issue.get("total_spent_hours")
     logged = f" and {hours:g} h of logged time" if hours else ""
-    return writes.Deleted(f"issue #{issue_id} with {subtasks} subtask{'' if subtasks == 1 else 's'}{logged}")
+    deleted = f"issue #{issue_id} with {subtasks} subtask{'' if subtasks == 1 else 's'}{logged}"
+    return DeletedIssue(deleted, (await ripple.side_effects()).also_changed)
+
+
+async def with_all_files(redmine: Redmine, issue_id: int) -> Json:
+    issue = await redmine.issue(issue_id, "attachments")
+    return issue | {"attachments": [*issue.get("attachments", []), *await files_in_fields(redmine, issue)]}
 
 
 def _newest(items: Sequence[Item], listing: Next) -> Page[Item]:

@@ -11,6 +11,7 @@ from forgehand.core.arguments import Id, Offset
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
+from forgehand.core.read_texts import ReadTexts
 from forgehand.core.replies import Next, Page, Text
 from forgehand.redmine import stored
 from forgehand.redmine.changes import Wording
@@ -29,6 +30,7 @@ class Journal:
     created_on: datetime
     changes: list[str]
     private_notes: bool | None
+    edited_by: str | None  # Redmine 5.0 does not record it
     notes: Text
     diff: Text
 
@@ -41,6 +43,7 @@ class Journal:
             created_on=datetime.fromisoformat(raw["created_on"]),
             changes=[wording.change(detail) for detail in details],
             private_notes=raw.get("private_notes") or None,
+            edited_by=name_of(raw.get("updated_by")),
             notes=Text.window(raw.get("notes"), rest.but(part="notes")),
             diff=Text.window(wording.diff(details), rest.but(part="diff")),
         )
@@ -63,7 +66,9 @@ def in_order(issue: Json) -> list[Json]:
 
 async def journals_of(redmine: Redmine, issue: Json, chosen: Sequence[Json]) -> list[Journal]:
     wording = await Wording.load(redmine, issue, chosen)
-    rest = redmine.next("getIssueJournal", issueId=issue["id"])
+    rest, read = redmine.next("getIssueJournal", issueId=issue["id"]), await ReadTexts.of(redmine.http)
+    for raw in (raw for raw in chosen if raw.get("notes")):
+        read.note(f"Note {raw['id']}", raw["notes"])
     return [Journal.of(raw, wording, rest.but(journalId=raw["id"])) for raw in chosen]
 
 
@@ -112,8 +117,13 @@ async def update_issue_note(
     issue = await redmine.issue(issue_id, "journals")
     if private_notes not in (None, _journal_in(issue, journal_id)["private_notes"]):
         await check_private_note(redmine, issue["project"]["id"])
+    texts = await ReadTexts.of(redmine.http)
+    if notes is not None:
+        texts.require_unchanged(f"Note {journal_id}", _journal_in(issue, journal_id).get("notes"), "getIssueJournal")
     sending = redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
     now = await stored.save(sending, read, asked, f"Note {journal_id} was saved", "getIssueJournal", fields=dict)
+    if notes is not None:
+        texts.note(f"Note {journal_id}", now["notes"])
     return EditedNote(issue_id, journal_id, now["private_notes"])
 
 

@@ -1,11 +1,18 @@
-"""Rewrites a query for issues or time entries, so that Redmine itself leaves out what --allow excludes."""
+"""Rewrites a query for issues or time entries, so that Redmine looks in just the projects that are meant."""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 _NOT_A_FILTER = re.compile(r"offset|limit|sort|include|from|to|project_id|(f|op|v)\[.*")
-_SHORT_FORM = re.compile(r"(\*o|!\*|\*|o|c|~|>=|<=)?(.*)")
+_SHORT_FORM = re.compile(r"(\*o|!\*|\*|o|c|~|>=|<=|=!p|t[+-])?(.*)")
+
+
+def with_subprojects(query: Mapping[str, Any]) -> dict[str, Any]:
+    """Left unsaid, a site setting would decide about them."""
+    if "f[]" in query:
+        return {**query, "f[]": [*query["f[]"], "subproject_id"], "op[subproject_id]": "*"}
+    return {"subproject_id": "*", **query}
 
 
 def narrowed(query: Mapping[str, Any], field: str, project_ids: Sequence[int]) -> dict[str, Any]:

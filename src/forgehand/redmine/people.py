@@ -6,9 +6,10 @@ from functools import partial
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import resolve
+from forgehand.core.operation import Effect
+from forgehand.core.parallel import each
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine, full_name
-from forgehand.redmine.parallel import each
 
 MOST_ASKED = 100
 
@@ -34,7 +35,7 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
         named = [person for person in people if words and words <= set(person["name"].casefold().split())]
         if len(exact := await _with_login_or_name(redmine, people, text)) == 1:
             return exact[0]
-        if len(named) == 1:
+        if len(named) == 1 and redmine.call.operation.effect is not Effect.DESTRUCTIVE:  # which takes no guess
             return named[0]
         raise
 

@@ -6,13 +6,18 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from forgehand.core import names, writes
-from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.errors import Conflict, Forbidden, InvalidInput
 from forgehand.core.instances import REDMINE
 from forgehand.core.operation import Effect, Group, operation
-from forgehand.redmine import lookups, rights, stored
-from forgehand.redmine.client import Json, Redmine, names_in
+from forgehand.redmine import lookups, reach, rights, scanning, stored
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine, names_in
+from forgehand.redmine.custom_values import CustomFields, CustomValues, values_by_form
+from forgehand.redmine.losses import AcceptLoss, refuse_unless_accepted
 from forgehand.redmine.projects import BEING_DELETED, ProjectRow
+from forgehand.redmine.ripple import Ripple, parent_step
 from forgehand.redmine.scope import Project
+from forgehand.redmine.sharing import lost_by_moving
+from forgehand.redmine.web_pages import blank_form
 
 AREA = "projects"
 
@@ -28,6 +33,7 @@ class ProjectFields(Group):
     inherit_members: bool | None = None
     trackers: Annotated[list[str] | None, "All that it is to have"] = None
     modules: Annotated[list[str] | None, "All that it is to have, such as issue_tracking and wiki"] = None
+    custom_fields: CustomFields = None
 
     async def resolved(self, redmine: Redmine, enabled: list[str] | None = None) -> Json:
         """Under their wire names, and as `_held` gives them. `enabled` are the modules that it has now."""
@@ -64,7 +70,10 @@ async def create_project(
     if await redmine.find("projects", identifier):
         raise Conflict(f"A project has the identifier {identifier} already", "Use it, or pass another identifier")
     asked = {"name": name.strip(), "identifier": identifier, "public": public, **await fields.resolved(redmine)}
-    return await _save(redmine, "POST", identifier, asked)
+    if not public:
+        await _check_private(redmine)
+    custom = await values_by_form(redmine, fields.custom_fields, "POST", "projects", record="project", project_id=None)
+    return await _save(redmine, "POST", identifier, asked, custom)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -74,14 +83,22 @@ async def update_project(
     name: str | None = None,
     public: bool | None = None,
     clear: list[Literal["description", "homepage", "parent"]] | None = None,
+    accept_loss: AcceptLoss = False,
 ) -> ProjectRow:
     """Change a project's settings: rename it, move it, make it public or private, or set its trackers or modules."""
     redmine = project.redmine
     given = await fields.resolved(redmine, names_in(project.raw, "enabled_modules"))
-    asked = writes.changes({"name": name and name.strip(), "public": public, **given}, clear)
+    given |= {"name": name and name.strip(), "public": public, "customFields": fields.custom_fields or None}
+    asked = writes.changes(given, clear)
+    if public is False and project.raw["is_public"]:
+        await _check_private(redmine, project)
+    if "parent" in asked:
+        refuse_unless_accepted(redmine, await lost_by_moving(project, asked["parent"] or None), accepted=accept_loss)
     if "modules" in asked:
         await rights.require(redmine, project.id, "Choosing modules", "select_project_modules")
-    return await _save(redmine, "PUT", project.identifier, asked)
+    typed, form = asked.pop("customFields", None), ("PUT", *project.path)
+    custom = await values_by_form(redmine, typed, *form, record="project", project_id=project.id, old=project.raw)
+    return await _save(redmine, "PUT", project.identifier, asked, custom)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -98,6 +115,7 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
     children = ", ".join(raw["identifier"] for raw in below if raw["parent"]["id"] == project.id)
     if children and not with_subprojects:
         raise Conflict(f"Its subprojects would be deleted too: {children}", "Move them, or pass withSubprojects")
+    await _check_ties(project, {project.id, *(raw["id"] for raw in below)})
 
     async def remains() -> bool:
         # From 5.1 on, Redmine only marks the project, and deletes it in the background.
@@ -108,7 +126,45 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
     return writes.Deleted(f"project {project.identifier}" + (f", with {children} and all below" if children else ""))
 
 
-async def _save(redmine: Redmine, method: Literal["POST", "PUT"], identifier: str, asked: Json) -> ProjectRow:
+async def _check_private(redmine: Redmine, project: Project | None = None) -> None:
+    """From 5.1 on, Redmine drops the choice unless the user's role has it. Only the form tells."""
+    if (await redmine.me()).get("admin"):
+        return
+    form = await blank_form(
+        redmine, "PUT" if project else "POST", *(project.path if project else ["projects"]), record="project"
+    )
+    if form is None:
+        cause = "Redmine does not open the project's form: the user lacks the right, or a proxy lets only the API pass"
+        raise Forbidden(f"{cause}. Nothing was stored", "Ask an administrator")
+    if not form.offers("is_public"):
+        cause = "A private project needs the permission select_project_publicity. Nothing was stored"
+        raise Forbidden(cause, "Ask an administrator")
+
+
+async def _check_ties(project: Project, going: set[int]) -> None:
+    """A project's issues take their subtasks and relations with them, wherever those are."""
+    redmine, scope = project.redmine, {"project_id": project.id, "status_id": "*"}
+    if "issue_tracking" not in names_in(project.raw, "enabled_modules"):
+        return
+    parents = await scanning.scan(redmine, lambda raw: raw["id"], child_id="*", **scope)
+    for start in range(0, len(parents), PAGE_CAP):
+        listed = ",".join(map(str, parents[start : start + PAGE_CAP]))
+        subtasks = await scanning.scan(redmine, dict, parent_id=listed, status_id="*")
+        if elsewhere := [f"#{raw['id']}" for raw in subtasks if raw["project"]["id"] not in going]:
+            cause = f"Subtasks in other projects would be deleted too: {', '.join(elsewhere)}"
+            raise Conflict(cause, "Give them another parent, or none, first")
+    if redmine.is_confined:
+        issues = await scanning.scan(redmine, dict, include="relations", **scope)
+        await reach.require_related(redmine, issues)
+        inside = {raw["id"] for raw in issues}
+        await Ripple.trace(redmine, [step for raw in issues for step in parent_step(raw) if step[0] not in inside])
+        for number in parents:
+            await reach.require_subtasks(redmine, await redmine.issue(number, "children"))
+
+
+async def _save(
+    redmine: Redmine, method: Literal["POST", "PUT"], identifier: str, asked: Json, custom: CustomValues
+) -> ProjectRow:
     trackers = asked.get("trackers")
     sending = redmine.write(
         method,
@@ -120,10 +176,16 @@ async def _save(redmine: Redmine, method: Literal["POST", "PUT"], identifier: st
         inherit_members=asked.get("inheritMembers"),
         tracker_ids=trackers and [tracker["id"] for tracker in await _trackers(redmine, trackers)],
         enabled_module_names=asked.get("modules"),
+        custom_fields=custom.body(),
     )
     what = f"The project {identifier} was {'created' if method == 'POST' else 'updated'}"
     raw = await stored.save(
-        sending, lambda: lookups.project_now(redmine, identifier), asked, what, "getProject", fields=_held
+        sending,
+        lambda: lookups.project_now(redmine, identifier),
+        asked | custom.asked(),
+        what,
+        "getProject",
+        fields=lambda now: _held(now) | custom.stored(now),
     )
     return ProjectRow.of(raw)
 

@@ -10,7 +10,7 @@ from forgehand.core.replies import Page, Text, json_only
 from forgehand.core.resources import Resource
 from forgehand.redmine import lookups
 from forgehand.redmine.client import ACTIVE_OR_CLOSED, PAGE_CAP, Json, Redmine, name_of, names_in
-from forgehand.redmine.custom_fields import filled_fields
+from forgehand.redmine.custom_labels import add_labels, filled_fields
 from forgehand.redmine.scope import Project
 
 PROJECT = Resource("redmine://project/{project_id}", body="description", body_type="text/plain")
@@ -61,6 +61,7 @@ async def get_project(project: Project, offset: Offset = 0) -> ProjectDetail:
     """Read a project: its trackers, issue categories, modules and description, the last from offset on."""
     redmine = project.redmine
     raw = await lookups.project_now(redmine, project.id)
+    await add_labels(redmine, "project", [raw])
     categories = OffsetPaging(redmine.next("listCategories", projectId=project.identifier)).filling()
     return ProjectDetail(
         **vars(ProjectRow.of(raw)),

@@ -1,11 +1,13 @@
-"""Under --allow, refuses a write that Redmine would carry on to an issue outside."""
+"""Under --allow, refuses a write that Redmine would carry on to an issue outside, even one hidden from the user."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from forgehand.core.instances import REDMINE
-from forgehand.redmine import lookups, scanning
+from forgehand.core.parallel import each
+from forgehand.redmine import scanning
 from forgehand.redmine.client import Json, Redmine
-from forgehand.redmine.relations import count_children, count_subtasks, related_ids
+from forgehand.redmine.relations import RELATION_FILTERS, count_children, count_subtasks, related_ids
 
 
 async def require_subtasks(redmine: Redmine, issue: Json) -> None:
@@ -14,41 +16,43 @@ async def require_subtasks(redmine: Redmine, issue: Json) -> None:
         raise redmine.call.settings.allowlist.refusal(REDMINE, f"A subtask of issue {issue['id']}")
 
 
-async def require_parent(redmine: Redmine, issue: Json) -> None:
-    """Before a write that gives the issue's parent a subtask, or takes one."""
-    if parent := issue.get("parent"):
-        await _require(redmine, [parent["id"]], f"The parent of issue {issue['id']}")
+async def require_related(redmine: Redmine, issues: Sequence[Json], kinds: Collection[str] = RELATION_FILTERS) -> None:
+    """Before a write that ends the issues' `relations` of those kinds, or acts along them."""
+    if not redmine.is_confined:
+        return
+    inside = await scanning.by_id(
+        redmine, lambda raw: raw["project"]["id"], (other for issue in issues for other in related_ids(issue, kinds))
+    )
+    is_admin = (await redmine.me()).get("admin")
+    expected: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+    for issue in issues:
+        for kind in kinds:
+            homes = {inside.get(other) for other in related_ids(issue, [kind])} or {issue["project"]["id"]}
+            # With ends in several projects, nothing tells whether there is a hidden one besides.
+            if None in homes or (len(homes) > 1 and not is_admin):
+                raise _related_outside(redmine, issue["id"])
+            if len(homes) == 1:
+                expected[kind, homes.pop() or 0].append(issue["id"])
 
+    async def check(group: tuple[str, int]) -> None:
+        # Unlike an issue's relations, the filter for "any not in that project" knows of hidden issues.
+        for issue_id in await scanning.by_id(redmine, dict, expected[group], **{group[0]: f"=!p{group[1]}"}):
+            raise _related_outside(redmine, issue_id)
 
-async def require_ties(redmine: Redmine, issue: Json) -> None:
-    """Before a deletion or a move, which can cut the issue from its parent and end its and its subtasks' relations."""
-    if redmine.is_confined:
-        await require_parent(redmine, issue)
-        below = await scanning.scan(
-            redmine, related_ids, parent_id=f"~{issue['id']}", status_id="*", include="relations"
-        )
-        subject = f"An issue related to issue {issue['id']} or to a subtask of it"
-        await _require(redmine, related_ids(issue).union(*below), subject)
-
-
-async def require_duplicates(redmine: Redmine, issue: Json, status_id: int) -> None:
-    """Before a change of status. Closing an issue closes those that duplicate it."""
-    if redmine.is_confined and status_id in await lookups.closed_statuses(redmine):
-        relations = (raw for raw in issue.get("relations", []) if raw["relation_type"] == "duplicates")
-        ids = [raw["issue_id"] for raw in relations if raw["issue_to_id"] == issue["id"]]
-        await _require(redmine, ids, f"A duplicate of issue {issue['id']}, which would be closed too,")
+    await each(check, expected)
 
 
 async def require_issues_of(redmine: Redmine, version: Json) -> None:
-    """Before a change to a version's sharing, which takes it off the issues that may no longer have it."""
-    if redmine.is_confined:
-        query = {"fixed_version_id": version["id"], "status_id": "*"}
-        # Unlike `get`, `request` is not narrowed to what --allow admits.
-        everywhere = (await redmine.request("GET", "issues", query=query | {"limit": 1})).json()["total_count"]
-        if await scanning.count(redmine, **query) < everywhere:
-            raise redmine.call.settings.allowlist.refusal(REDMINE, f"An issue of the version {version['name']}")
-
-
-async def _require(redmine: Redmine, ids: Collection[int], subject: str) -> None:
-    if redmine.is_confined and set(ids) - (await scanning.by_id(redmine, dict, ids)).keys():
+    """Before a write that takes a shared version off the issues of other projects."""
+    if not redmine.is_confined:
+        return
+    query = {"fixed_version_id": version["id"], "status_id": "*"}
+    # Unlike `get`, `request` is not narrowed to what --allow admits. Only an administrator sees every issue.
+    everywhere = (await redmine.request("GET", "issues", query=query | {"limit": 1})).json()["total_count"]
+    if not (await redmine.me()).get("admin") or await scanning.count(redmine, **query) < everywhere:
+        subject = f"An issue that may have the version {version['name']}"
         raise redmine.call.settings.allowlist.refusal(REDMINE, subject)
+
+
+def _related_outside(redmine: Redmine, issue_id: int) -> Exception:
+    return redmine.call.settings.allowlist.refusal(REDMINE, f"An issue related to issue {issue_id}")

@@ -1,26 +1,23 @@
 """The issues around an issue: its parent, its subtasks and its relations."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Self
 
-from forgehand.core import writes
 from forgehand.core.arguments import Id
-from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
-from forgehand.redmine import lookups, scanning, stored
+from forgehand.redmine import lookups, scanning
 from forgehand.redmine.client import Json, Redmine, name_of
 
 AREA = "issues"
 
-RelationType = Literal[
-    "relates", "blocks", "blocked_by", "precedes", "follows", "duplicates", "duplicated_by", "copied_to", "copied_from"
-]
-
 # Redmine stores a relation in one direction only.
 _FROM_OTHER_END = {"blocks": "blocked", "duplicates": "duplicated", "precedes": "follows", "copied_to": "copied_from"}
+
+
+RELATION_FILTERS = ("relates", *_FROM_OTHER_END, *_FROM_OTHER_END.values())
 
 
 def relation_name(relation_type: str) -> str:
@@ -66,14 +63,15 @@ class Relation:
 
     @classmethod
     def of(cls, raw: Json, issue_id: int, visible: Mapping[int, Json]) -> Self:
-        kind, other_id = str(raw["relation_type"]), _other_end(raw, issue_id)
-        name = relation_name(kind if raw["issue_id"] == issue_id else _FROM_OTHER_END.get(kind, kind))
+        name, other_id = relation_name(_kind(raw, issue_id)), _other_end(raw, issue_id)
         other = LinkedIssue.of(visible.get(other_id, {"id": other_id}))
         return cls(name, other.id, other.subject, other.status, other.closed, raw["id"], raw.get("delay") or None)
 
 
-def related_ids(issue: Json) -> set[int]:
-    return {_other_end(raw, issue["id"]) for raw in issue.get("relations", [])}
+def related_ids(issue: Json, kinds: Collection[str] | None = None) -> set[int]:
+    """`kinds` are among `RELATION_FILTERS`."""
+    relations = (raw for raw in issue.get("relations", []) if kinds is None or _kind(raw, issue["id"]) in kinds)
+    return {_other_end(raw, issue["id"]) for raw in relations}
 
 
 async def parent_and_relations(redmine: Redmine, issue: Json) -> tuple[LinkedIssue | None, list[Relation]]:
@@ -118,52 +116,9 @@ async def list_issue_relations(redmine: Redmine, issue_id: Id, paging: OffsetPag
     return paging.filling().slice(relations)
 
 
-@operation(Effect.WRITE, confined=True)
-async def add_issue_relation(
-    redmine: Redmine,
-    issue_id: Id,
-    related_issue_id: Id,
-    relation_type: Annotated[RelationType, "Reads as: issueId blocks relatedIssueId"] = "relates",
-    delay: Annotated[int | None, "Days between the two, for precedes and follows"] = None,
-) -> Relation:
-    """Link two issues: related, blocking, duplicate or in sequence. A sequence moves the later issue's dates."""
-    if delay and relation_type not in ("precedes", "follows"):
-        raise InvalidInput(f"Redmine drops the delay of a {relation_type} relation", "Leave delay out")
-
-    async def look() -> Relation | None:
-        _, relations = await parent_and_relations(redmine, await redmine.issue(issue_id, "relations"))
-        wanted = (relation_type, related_issue_id)
-        return next((r for r in relations if (r.relation_type, r.related_issue_id) == wanted), None)
-
-    if existing := await look():
-        cause = f"Issue {issue_id} has that relation already, as relationId {existing.relation_id}"
-        raise Conflict(cause, "To change it, remove it first with removeIssueRelation")
-    other = await redmine.issue(related_issue_id)
-    await lookups.fill_in_closed(redmine, [other])
-
-    async def send() -> Relation:
-        fields = {"issue_to_id": related_issue_id, "relation_type": relation_type.removesuffix("_by"), "delay": delay}
-        raw = await redmine.write("POST", "issues", issue_id, "relations", key="relation", **fields)
-        return Relation.of(raw, issue_id, {related_issue_id: other})
-
-    added = await writes.or_look(send(), look, "listIssueRelations")
-    held = {"relationType": added.relation_type, "delay": added.delay or 0}
-    writes.confirm(f"Relation {added.relation_id} was added", {"relationType": relation_type, "delay": delay}, held)
-    return added
-
-
-@operation(Effect.WRITE, overwrites=True, confined=True)
-async def remove_issue_relation(redmine: Redmine, issue_id: Id, relation_id: Id) -> writes.Deleted:
-    """Unlink two issues: delete a relation, by the relationId that getIssue shows."""
-    relations = (await redmine.issue(issue_id, "relations")).get("relations", [])
-    raw = next((raw for raw in relations if raw["id"] == relation_id), None)
-    if raw is None:
-        raise NotFound(f"Issue {issue_id} shows no relation {relation_id}", "Take the relationId from getIssue")
-    if redmine.is_confined:  # the other issue changes too
-        await redmine.issue(_other_end(raw, issue_id))
-    await stored.delete(redmine, "relations", relation_id, check_with="listIssueRelations")
-    relation = Relation.of(raw, issue_id, {})
-    return writes.Deleted(f"relation #{issue_id} {relation.relation_type} #{relation.related_issue_id}")
+def _kind(relation: Json, issue_id: int) -> str:
+    kind = str(relation["relation_type"])
+    return kind if relation["issue_id"] == issue_id else _FROM_OTHER_END.get(kind, kind)
 
 
 def _other_end(relation: Json, issue_id: int) -> int:

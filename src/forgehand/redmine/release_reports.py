@@ -6,10 +6,10 @@ from typing import Annotated, Self
 
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
+from forgehand.core.parallel import each
 from forgehand.core.replies import Page
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json
-from forgehand.redmine.parallel import each
 from forgehand.redmine.survey import Facts, Survey, due_date_of, hours, tally
 
 AREA = "analysis"

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from forgehand.core.errors import Unsupported
+from forgehand.core.parallel import each
 from forgehand.core.progress import reporting
 from forgehand.redmine import lookups
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine
-from forgehand.redmine.parallel import each
 
 Value = TypeVar("Value")
 

@@ -8,7 +8,7 @@ from typing import Self
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.instances import REDMINE
 from forgehand.core.names import resolve
-from forgehand.core.operation import Group
+from forgehand.core.operation import Effect, Group
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine
 
@@ -34,6 +34,8 @@ class Project(Group):
                     raw = await lookups.project(redmine, typed.lower())
             except Forbidden as refusal:  # it may still be the name of another
                 hidden = refusal
+        if raw and raw["identifier"] != typed and redmine.call.operation.effect is Effect.DESTRUCTIVE:
+            await _refuse_namesake(redmine, typed, raw)
         if raw is None:
             raw = await lookups.project(redmine, await _id_of(redmine, typed, hidden))
         return cls(redmine, raw["id"], raw["identifier"], raw["name"], raw)
@@ -45,7 +47,15 @@ class Project(Group):
     @classmethod
     async def of(cls, redmine: Redmine, entity: Json) -> Self:
         """The project of an issue, a version or a time entry."""
-        return await cls.provide(redmine, str(entity["project"]["id"]))
+        raw = await lookups.project(redmine, str(entity["project"]["id"]))
+        return cls(redmine, raw["id"], raw["identifier"], raw["name"], raw)
+
+
+async def _refuse_namesake(redmine: Redmine, typed: str, meant: Json) -> None:
+    for other in await redmine.projects():
+        if other["id"] != meant["id"] and other["name"].casefold() == typed.casefold():
+            cause = f"{typed!r} could be the project {meant['identifier']} or the project {other['identifier']}"
+            raise InvalidInput(cause, "Pass the exact identifier")
 
 
 async def _id_of(redmine: Redmine, name: str, hidden: Forbidden | None) -> int:

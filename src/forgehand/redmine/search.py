@@ -11,11 +11,11 @@ from urllib.parse import unquote, urlsplit
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
+from forgehand.core.parallel import each
 from forgehand.core.replies import Page
 from forgehand.redmine.client import Json, Redmine
-from forgehand.redmine.custom_fields import filled_fields
+from forgehand.redmine.custom_labels import filled_fields
 from forgehand.redmine.journals import in_order
-from forgehand.redmine.parallel import each
 from forgehand.redmine.scope import Project
 
 AREA = "issues"
@@ -66,7 +66,7 @@ async def search_all(
         raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")
     project = await Project.provide(redmine, project_id) if project_id else None
     paging = paging.by(10)
-    query: Json = {"q": " ".join(f'"{term}"' if " " in term else term for term in terms)}
+    query: Json = {"q": as_question(terms)}
     query |= {"wiki_pages" if kind == "wiki" else kind: 1 for kind in kinds or ()}
     if redmine.is_confined:
         page = await _project_by_project(redmine, project, paging, query)
@@ -131,6 +131,11 @@ def terms_of(typed: str) -> tuple[list[str], str | None]:
     dropped = " ".join(term for term in every if term not in terms)
     note = f"Not searched for: {dropped}. Redmine takes {MOST_TERMS} words of 2 letters or more."
     return terms, note if terms and dropped else None
+
+
+def as_question(terms: Sequence[str]) -> str:
+    """With a single space between two phrases, Redmine 5 would take the second for loose words."""
+    return "  ".join(f'"{term}"' if " " in term else term for term in terms)
 
 
 async def _hit(redmine: Redmine, raw: Json, terms: Sequence[str], *, may_open: bool) -> Hit:

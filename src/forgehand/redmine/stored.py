@@ -67,4 +67,4 @@ async def delete(
 
 
 def _on_the_wire(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {camel_case(name): value for name, value in fields.items()}
+    return {name if "." in name else camel_case(name): value for name, value in fields.items()}

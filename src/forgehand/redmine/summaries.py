@@ -10,10 +10,10 @@ from forgehand.core.arguments import Range
 from forgehand.core.errors import Conflict
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
+from forgehand.core.parallel import each
 from forgehand.core.replies import Page
 from forgehand.redmine import lookups
 from forgehand.redmine.client import PAGE_CAP, Json, name_of
-from forgehand.redmine.parallel import each
 from forgehand.redmine.scanning import MOST_SCANNED, pages_for
 from forgehand.redmine.survey import Facts, Survey, hours, tally
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Self
 
 from forgehand.core.names import resolve
@@ -11,6 +11,7 @@ from forgehand.core.operation import Group
 from forgehand.redmine import lookups, scanning
 from forgehand.redmine.client import Json, name_of
 from forgehand.redmine.scope import Project
+from forgehand.redmine.today import today
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +38,11 @@ class Survey(Group):
     today: date
 
     @classmethod
-    def provide(cls, project: Project, subprojects: Annotated[bool, "Default: true"] = True) -> Self:
-        return cls(project, subprojects, datetime.now(UTC).date())
+    async def provide(cls, project: Project, subprojects: Annotated[bool, "Default: true"] = True) -> Self:
+        return cls(project, subprojects, await today(project.redmine))
 
     @property
     def filters(self) -> Json:
-        # Left unsaid, a site setting decides about subprojects.
         return {"project_id": self.project.id, "subproject_id": "*" if self.subprojects else "!*"}
 
     def scope(self, *versions: Json) -> str:
@@ -50,7 +50,7 @@ class Survey(Group):
         extent = "and its subprojects" if self.subprojects else "without subprojects"
         shared = any(version.get("sharing", "none") != "none" for version in versions)
         caveat = "; other projects that share the version are not counted" if shared else ""
-        return f"Issues visible to you in {self.project.name} {extent}, on {self.today} (UTC){caveat}"
+        return f"Issues visible to you in {self.project.name} {extent}, on {self.today}{caveat}"
 
     async def version(self, typed: str) -> Json:
         return resolve("version", typed, await lookups.versions(self.project.redmine, self.project.id))
@@ -77,8 +77,15 @@ class Survey(Group):
             overdue=not closed and due_date is not None and due_date < self.today,
             updated_on=datetime.fromisoformat(raw["updated_on"]),
             estimated_hours=estimate,
-            remaining_hours=0 if closed else (estimate or 0) * (100 - (raw.get("done_ratio") or 0)) / 100,
+            remaining_hours=0 if closed else _remaining_hours(raw),
         )
+
+
+def _remaining_hours(raw: Json) -> float:
+    """Few teams keep up both an issue's progress and its logged time, so whichever leaves less counts."""
+    estimate: float = raw.get("estimated_hours") or 0
+    by_progress: float = estimate * (100 - (raw.get("done_ratio") or 0)) / 100
+    return max(min(by_progress, estimate - float(raw.get("spent_hours") or 0)), 0)
 
 
 def due_date_of(raw: Json) -> date | None:

@@ -3,10 +3,10 @@
 import dataclasses
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from forgehand.core.arguments import Id
-from forgehand.core.errors import InvalidInput
+from forgehand.core.errors import InvalidInput, looking_up
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
@@ -14,6 +14,7 @@ from forgehand.core.replies import Page
 from forgehand.core.times import Day
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine, name_of
+from forgehand.redmine.custom_labels import add_labels, filled_fields
 from forgehand.redmine.people import resolve_person
 from forgehand.redmine.scope import Project
 
@@ -32,6 +33,7 @@ class TimeEntry:
     project: str | None
     issue_id: int | None
     comments: str | None
+    custom_fields: dict[str, Any]
 
     @classmethod
     def of(cls, entry: Json) -> Self:
@@ -44,6 +46,7 @@ class TimeEntry:
             project=name_of(entry.get("project")),
             issue_id=entry.get("issue", {}).get("id"),
             comments=entry.get("comments"),
+            custom_fields=filled_fields(entry),
         )
 
 
@@ -95,10 +98,12 @@ async def list_time_entries(
     path = (*(project.path if project else ()), "time_entries")
     query: Json = {"issue_id": issue_id, "from": since and since.isoformat(), "to": until and until.isoformat()}
     if user:
-        query["user_id"] = (await resolve_person(redmine, project.id if project else None, user))["id"]
+        with looking_up("user"):
+            query["user_id"] = (await resolve_person(redmine, project.id if project else None, user))["id"]
     if activity:
         # The site's activity also matches each project's own copy of it.
-        query["activity_id"] = resolve("activity", activity, await lookups.activities(redmine))["id"]
+        with looking_up("activity"):
+            query["activity_id"] = resolve("activity", activity, await lookups.activities(redmine))["id"]
     page = await redmine.page(*path, key="time_entries", paging=paging, view=dict, **query)
     if paging.offset:
         note = None
@@ -107,6 +112,7 @@ async def list_time_entries(
     else:
         entries = await redmine.every(*path, key="time_entries", **query) if page.more else page.items
         note = f"Total hours: {round(float(sum(map(hours_of, entries))), 2)}"
+    await add_labels(redmine, "time_entry", page.items)
     return dataclasses.replace(paging.wrap([TimeEntry.of(entry) for entry in page.items], page.total), note=note)
 
 

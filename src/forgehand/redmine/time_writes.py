@@ -5,15 +5,18 @@ from typing import Annotated, Literal
 
 from forgehand.core import writes
 from forgehand.core.arguments import Id
-from forgehand.core.errors import InvalidInput
+from forgehand.core.errors import InvalidInput, looking_up
 from forgehand.core.names import resolve
 from forgehand.core.operation import Effect, operation
 from forgehand.core.times import Day, Span
 from forgehand.redmine import rights, stored
 from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.custom_labels import add_labels
+from forgehand.redmine.custom_values import CustomFields, CustomValues, values_by_form
 from forgehand.redmine.people import resolve_person
 from forgehand.redmine.scope import Project
 from forgehand.redmine.time_entries import TimeEntry, activities_of, hours_of, project_meant
+from forgehand.redmine.today import local_day
 
 AREA = "time"
 
@@ -28,34 +31,41 @@ async def log_time(
     spent_on: Annotated[Day | None, "Default: today"] = None,
     comments: str | None = None,
     user: Annotated[str, "Whose time it is"] = "me",
+    custom_fields: CustomFields = None,
 ) -> TimeEntry:
     """Log (add, book, track) hours spent on an issue or a project."""
     project = await project_meant(redmine, project_id, issue_id)
     if project is None:
         raise InvalidInput("Time is logged on an issue or a project", "Pass issueId or projectId")
-    asked = await _fields(project, hours, spent_on, activity, user) | {"issue_id": issue_id, "comments": comments}
-    asked["project_id"] = project.id
+    asked = await _fields(project, hours, spent_on or local_day(redmine.call), activity, user)
+    asked |= {"issue_id": issue_id, "comments": comments, "project_id": project.id}
+    custom = await _custom_values(project, custom_fields)
 
     async def newest() -> list[Json]:
         found = await redmine.find(*project.path, "time_entries", user_id=asked["user_id"], sort="created_on:desc")
         return list(found["time_entries"]) if found else []
 
-    # An equal entry may be there already, and must not pass for this one if the reply is lost.
+    # An equal entry that is there already is no match.
     last_id = max((entry["id"] for entry in await newest()), default=0)
 
-    async def look() -> Json | None:
+    async def look() -> str | None:
         added = (entry for entry in await newest() if entry["id"] > last_id)
-        return next((entry for entry in added if not writes.differences(asked, _held(entry, asked))), None)
+        equal = (entry for entry in added if not writes.differences(asked, _held(entry, asked)))
+        return ", ".join(f"time entry {entry['id']}" for entry in equal) or None
 
     try:
-        write = redmine.write("POST", "time_entries", key="time_entry", **asked)
-        entry = await writes.or_look(write, look, "listTimeEntries")
+        body = writes.changes(asked | {"custom_fields": custom.body()})
+        write = redmine.create("time_entries", key="time_entry", body={"time_entry": body})
+        entry = await writes.or_unknown(write, look, "listTimeEntries")
     except InvalidInput as refusal:
         # Whether there is a default depends on the user's role, which the API does not show.
         if activity is None:
             refusal.next_step += f". The activities here: {', '.join(a['name'] for a in activities_of(project))}"
         raise
-    writes.confirm(f"Time entry {entry['id']} was created", asked, _held(entry, asked))
+    writes.confirm(
+        f"Time entry {entry['id']} was created", asked | custom.asked(), _held(entry, asked) | custom.stored(entry)
+    )
+    await add_labels(redmine, "time_entry", [entry])
     return TimeEntry.of(entry)
 
 
@@ -69,23 +79,26 @@ async def update_time_entry(
     spent_on: Day | None = None,
     comments: str | None = None,
     user: str | None = None,
+    custom_fields: CustomFields = None,
     clear: list[Literal["comments", "issueId"]] | None = None,
 ) -> TimeEntry:
     """Correct (fix, edit) a time entry: its hours, day, activity, comment, issue or user. What is not given stays."""
     given = {"hours": hours, "issueId": issue_id, "activity": activity, "spentOn": spent_on, "comments": comments}
-    changed = writes.changes(given | {"user": user}, clear)
-    project = await Project.of(redmine, await _entry(redmine, time_entry_id))
-    project = await project_meant(redmine, None, issue_id) or project
+    changed = writes.changes(given | {"user": user, "customFields": custom_fields or None}, clear)
+    old = await _entry(redmine, time_entry_id)
+    project = await project_meant(redmine, None, issue_id) or await Project.of(redmine, old)
+    custom = await _custom_values(project, custom_fields, old)
     asked = await _fields(project, hours, spent_on, activity, user)
     asked |= {"project_id": project.id, "issue_id": changed.get("issueId"), "comments": changed.get("comments")}
     entry = await stored.save(
-        redmine.write("PUT", "time_entries", time_entry_id, key="time_entry", **asked),
+        redmine.write("PUT", "time_entries", time_entry_id, key="time_entry", custom_fields=custom.body(), **asked),
         lambda: _entry(redmine, time_entry_id),
-        asked,
+        asked | custom.asked(),
         f"Time entry {time_entry_id} was saved",
         "listTimeEntries",
-        fields=lambda now: _held(now, asked),
+        fields=lambda now: _held(now, asked) | custom.stored(now),
     )
+    await add_labels(redmine, "time_entry", [entry])
     return TimeEntry.of(entry)
 
 
@@ -105,11 +118,19 @@ async def _entry(redmine: Redmine, time_entry_id: int) -> Json:
     return entry
 
 
+async def _custom_values(project: Project, typed: Json | None, old: Json | None = None) -> CustomValues:
+    path = (*project.path, "time_entries")
+    return await values_by_form(
+        project.redmine, typed, "POST", *path, record="time_entry", project_id=project.id, old=old
+    )
+
+
 async def _fields(
     project: Project, hours: timedelta | None, spent_on: date | None, activity: str | None, user: str | None
 ) -> Json:
     redmine = project.redmine
-    user_id = (await resolve_person(redmine, project.id, user))["id"] if user else None
+    with looking_up("user"):
+        user_id = (await resolve_person(redmine, project.id, user))["id"] if user else None
     if user_id not in (None, (await redmine.me())["id"]):
         await rights.require(redmine, project.id, "Logging time for someone else", "log_time_for_other_users")
     return {

@@ -136,6 +136,8 @@ async def _send(redmine: Redmine, upload: Upload) -> str:
     query, headers = {"filename": upload.filename}, {"Content-Type": "application/octet-stream"}
     try:
         answer = await redmine.request("POST", "uploads", query=query, headers=headers, content=upload.data)
-        return str(answer.json()["upload"]["token"])
+        if (uploaded := answer.json()) is None:
+            raise OutcomeUnknown("Redmine's answer arrived with no body")
+        return str(uploaded["upload"]["token"])
     except OutcomeUnknown as lost:
         raise Unavailable(f"{lost.cause}. Nothing was attached", "Try again") from None

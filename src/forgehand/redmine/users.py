@@ -7,11 +7,11 @@ from typing import Annotated, Any, Self
 from forgehand.core.errors import NotFound
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
+from forgehand.core.parallel import each
 from forgehand.core.replies import Page
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, full_name, names_in
-from forgehand.redmine.custom_fields import filled_fields
+from forgehand.redmine.custom_labels import add_labels, filled_fields
 from forgehand.redmine.members import members_of
-from forgehand.redmine.parallel import each
 from forgehand.redmine.people import memberships_of, resolve_person
 from forgehand.redmine.scope import Project
 
@@ -91,6 +91,7 @@ async def list_users(
 
 async def _user(redmine: Redmine, answer: Json, paging: OffsetPaging) -> User:
     raw = answer["user"]
+    await add_labels(redmine, "user", [raw])
     memberships = [
         Membership(held["project"]["name"], held["project"]["id"], list(dict.fromkeys(names_in(held, "roles"))))
         for held in await memberships_of(redmine, raw)

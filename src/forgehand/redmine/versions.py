@@ -11,10 +11,13 @@ from forgehand.core.operation import Effect, Group, operation
 from forgehand.core.paging import OffsetPaging
 from forgehand.core.replies import Page
 from forgehand.core.times import Day
-from forgehand.redmine import reach, stored
+from forgehand.redmine import stored
 from forgehand.redmine.client import Json
-from forgehand.redmine.custom_fields import filled_fields
+from forgehand.redmine.custom_labels import add_labels, filled_fields
+from forgehand.redmine.custom_values import CustomFields, values_by_form
+from forgehand.redmine.losses import AcceptLoss, refuse_unless_accepted
 from forgehand.redmine.scope import Project
+from forgehand.redmine.sharing import lost_by_narrowing
 
 AREA = "projects"
 
@@ -55,9 +58,10 @@ class VersionFields(Group):
     due_date: Day | None = None
     sharing: Annotated[
         Literal["none", "descendants", "hierarchy", "tree", "system"] | None,
-        "Which other projects may use it. Narrowing this takes it off their issues.",
+        "Which other projects may use it",
     ] = None
     wiki_page_title: str | None = None
+    custom_fields: CustomFields = None
 
     def on_the_wire(self) -> Json:
         return {
@@ -72,8 +76,9 @@ class VersionFields(Group):
 @operation(Effect.READ)
 async def list_versions(project: Project, paging: OffsetPaging, status: Status | None = None) -> Page[Version]:
     """List a project's versions (milestones, releases, roadmap) with due dates, and those shared with it."""
-    versions = [Version.of(raw, project) for raw in await _versions(project)]
-    return paging.filling().slice([version for version in versions if status in (None, version.status)])
+    page = paging.filling().slice([raw for raw in await _versions(project) if status in (None, raw["status"])])
+    await add_labels(project.redmine, "version", page.items)
+    return paging.wrap([Version.of(raw, project) for raw in page.items], page.total)
 
 
 @operation(Effect.WRITE)
@@ -82,7 +87,7 @@ async def create_version(project: Project, name: str, fields: VersionFields) -> 
     name = name.strip()
     if await _own(project, "name", name):
         raise Conflict(f"{project.name} has a version {name} already", "Change it with updateVersion")
-    return await _save(project, None, {"name": name, **fields.on_the_wire()})
+    return await _save(project, None, {"name": name, **fields.on_the_wire()}, fields.custom_fields)
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -92,16 +97,22 @@ async def update_version(
     fields: VersionFields,
     name: str | None = None,
     clear: list[Literal["description", "dueDate", "wikiPageTitle"]] | None = None,
+    accept_loss: AcceptLoss = False,
 ) -> Version:
     """Change a version (milestone): rename, close, lock, reopen or share it, or move its due date."""
-    asked = writes.changes({"name": name and name.strip(), **fields.on_the_wire()}, clear)
-    return await _save(project, await _existing(project, version), asked)
+    given = {"name": name and name.strip(), **fields.on_the_wire(), "customFields": fields.custom_fields or None}
+    asked, old, redmine = writes.changes(given, clear), await _existing(project, version), project.redmine
+    redmine.call.require_text_kept("a version's description", old.get("description"), asked.get("description"))
+    losses = await lost_by_narrowing(redmine, old, fields.sharing or old["sharing"])
+    refuse_unless_accepted(redmine, losses, accepted=accept_loss)
+    return await _save(project, old, asked, asked.pop("customFields", None))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_version(project: Project, version: str) -> writes.Deleted:
     """Delete a version (milestone) that nothing uses."""
-    found = await _existing(project, version)
+    await _existing(project, version)
+    found = names.resolve_to_delete("version", version, await _own_versions(project))
     try:
         await stored.delete(project.redmine, "versions", found["id"], check_with="listVersions")
     except InvalidInput:  # a 422 that gives no reason
@@ -114,9 +125,12 @@ async def _versions(project: Project) -> list[Json]:
     return list((await project.redmine.get(*project.path, "versions"))["versions"])
 
 
-async def _own(project: Project, key: str, value: object) -> Version | None:
-    own = (raw for raw in await _versions(project) if raw["project"]["id"] == project.id)
-    return next((Version.of(raw, project) for raw in own if raw[key] == value), None)
+async def _own_versions(project: Project) -> list[Json]:
+    return [raw for raw in await _versions(project) if raw["project"]["id"] == project.id]
+
+
+async def _own(project: Project, key: str, value: object) -> Json | None:
+    return next((raw for raw in await _own_versions(project) if raw[key] == value), None)
 
 
 async def _existing(project: Project, typed: str) -> Json:
@@ -128,12 +142,12 @@ async def _existing(project: Project, typed: str) -> Json:
     raise InvalidInput(cause, f"Pass projectId {shared['project']['id']} to change it there")
 
 
-async def _save(project: Project, old: Json | None, asked: Json) -> Version:
+async def _save(project: Project, old: Json | None, asked: Json, typed: Json | None) -> Version:
     redmine, name = project.redmine, asked.get("name") or (old or {}).get("name", "")
     if asked.get("sharing") == "system" != (old or {}).get("sharing") and not (await redmine.me()).get("admin"):
         raise Forbidden("Only an administrator may share a version with all projects", "Choose another sharing")
-    if old and asked.get("sharing", old["sharing"]) != old["sharing"]:
-        await reach.require_issues_of(redmine, old)
+    form = ("POST", *project.path, "versions")
+    custom = await values_by_form(redmine, typed, *form, record="version", project_id=project.id, old=old)
     sending = redmine.write(
         "PUT" if old else "POST",
         *(("versions", old["id"]) if old else (*project.path, "versions")),
@@ -141,12 +155,13 @@ async def _save(project: Project, old: Json | None, asked: Json) -> Version:
         **{field: asked.get(field) for field in ("name", "description", "status", "sharing")},
         due_date=asked.get("dueDate"),
         wiki_page_title=asked.get("wikiPageTitle"),
+        custom_fields=custom.body(),
     )
     what = f"The version {name} was {'updated' if old else 'created'}"
     # By id where there is one: a new name may be another version's.
     read = partial(_own, project, *(("id", old["id"]) if old else ("name", name)))
-    return await stored.save(sending, read, asked, what, "listVersions", fields=_held)
-
-
-def _held(version: Version) -> Json:
-    return vars(version) | {"sharing": version.sharing or "none"}
+    raw = await stored.save(
+        sending, read, asked | custom.asked(), what, "listVersions", fields=lambda now: now | custom.stored(now)
+    )
+    await add_labels(redmine, "version", [raw])
+    return Version.of(raw, project)

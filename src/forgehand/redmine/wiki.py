@@ -12,6 +12,7 @@ from forgehand.core.http import build_path
 from forgehand.core.names import suggestion
 from forgehand.core.operation import Effect, operation
 from forgehand.core.paging import OffsetPaging
+from forgehand.core.read_texts import ReadTexts
 from forgehand.core.replies import Page, Text, json_only
 from forgehand.core.resources import Resource
 from forgehand.redmine.client import Json, name_of
@@ -25,8 +26,11 @@ LONGEST_TITLE = 255
 
 
 def _page_title(typed: str) -> str:
-    """The title as Redmine stores it. A dot would miss the route, and `index` would hit another."""
-    title = re.sub(r"[,./?;|:]", "", "_".join(typed.split()))
+    """The title as Redmine stores it. A dot would miss the route, and `index` would hit another.
+
+    Only ASCII spaces become underscores: a title with any other is another page's.
+    """
+    title = re.sub(r"[,./?;|:]", "", re.sub(r"\s+", "_", typed.strip(" \t\r\n"), flags=re.ASCII))
     if not 0 < len(title) <= LONGEST_TITLE:
         raise ValueError(f"must be a page's title, of at most {LONGEST_TITLE} characters")
     return title[0].upper() + title[1:]
@@ -65,6 +69,10 @@ class WikiPage(PageRow):
 
 def parent_of(page: Json) -> str | None:
     return str(page["parent"]["title"]) if page.get("parent") else None
+
+
+def text_of(page: Json) -> str:
+    return f"The wiki page {page['title']}"
 
 
 def url_of(project: Project, page: Json) -> str:
@@ -106,6 +114,8 @@ async def get_wiki_page(
     page = latest = await fetch_page(project, page_title)
     if wiki_version is not None and wiki_version != latest["version"]:
         page = await _older(project, latest, wiki_version)
+    if page is latest and not offset:
+        (await ReadTexts.of(redmine.http, project.identifier)).note(text_of(page), page["text"])
     named = {"projectId": project.identifier, "pageTitle": page["title"]}
     files = OffsetPaging(redmine.next("listWikiAttachments", **named)).filling()
     return WikiPage(

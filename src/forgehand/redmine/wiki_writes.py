@@ -8,10 +8,21 @@ from forgehand.core import writes
 from forgehand.core.edits import Edit, edit_text
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.operation import Effect, operation
+from forgehand.core.read_texts import ReadTexts, digest
 from forgehand.redmine import rights, stored
 from forgehand.redmine.client import Json
 from forgehand.redmine.scope import Project
-from forgehand.redmine.wiki import PageTitle, Renamed, WikiVersion, all_pages, fetch_page, find_page, parent_of, url_of
+from forgehand.redmine.wiki import (
+    PageTitle,
+    Renamed,
+    WikiVersion,
+    all_pages,
+    fetch_page,
+    find_page,
+    parent_of,
+    text_of,
+    url_of,
+)
 
 AREA = "wiki"
 
@@ -47,12 +58,21 @@ async def create_wiki_page(
         parent = (await fetch_page(project, parent_title))["title"] if parent_title else None
 
         async def send() -> Json:
-            # Redmine has no create-only write. A version at least protects a page that is past its first.
-            unborn = {"title": page_title, "version": 1}
-            if created := await put_page(project, unborn, text=text, parent_title=parent, comments=comments):
-                return created
-            cause = f"Someone made the page {page_title} at the same moment, and it now holds your text"
-            raise Conflict(cause, "Read theirs with getWikiPage and wikiVersion 1, and merge the two")
+            # A write to the title itself would replace a page made meanwhile. One to a free address, which names the
+            # title inside, is refused then. Redmine protects the sidebar by its address, though.
+            is_sidebar = page_title.lower() == "sidebar"
+            unborn = {"title": page_title if is_sidebar else f"New_page_{digest(page_title + text)}", "version": 1}
+            fields = {"title": page_title, "text": text, "parent_title": parent, "comments": comments}
+            try:
+                created = await put_page(project, unborn, **fields)
+            except InvalidInput:
+                if taken := await find_page(project, page_title):
+                    raise _taken(taken) from None
+                raise
+            if created is None:
+                cause = f"Someone made the page {page_title} at the same moment, and it now holds your text"
+                raise Conflict(cause, "Read theirs with getWikiPage and wikiVersion 1, and merge the two")
+            return created
 
         asked = {"text": text, "parentTitle": parent}
         page = await writes.or_look(send(), lambda: _page_holding(project, page_title, asked), "getWikiPage")
@@ -75,11 +95,16 @@ async def update_wiki_page(
         raise InvalidInput("Both text and edits were given", "Pass one of them")
     async with turn(project):
         page = await _unchanged_page(project, page_title, wiki_version)
+        read = await ReadTexts.of(project.redmine.http, project.identifier)
+        if text and wiki_version is None:
+            read.require_unchanged(text_of(page), page["text"], "getWikiPage")
         new_text = text or edit_text(page["text"], edits or [], page["title"])
         _refuse_blank(new_text)
         if new_text == page["text"]:
             return WrittenPage.of(project, page, "The page already was so: nothing was written")
-        return await _change(project, page, {"text": new_text}, text=new_text, comments=comments)
+        written = await _change(project, page, {"text": new_text}, text=new_text, comments=comments)
+        read.advance(text_of(page), None if text else page["text"], new_text)
+        return written
 
 
 @operation(Effect.WRITE, overwrites=True)

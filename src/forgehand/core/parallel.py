@@ -1,4 +1,4 @@
-"""Many requests to one Redmine, a few at a time."""
+"""Many requests to one instance, a few at a time."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -7,7 +7,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-# A page keeps one of Redmine's workers busy, and a request's timeout runs while it waits for one.
+# A page keeps one of the server's workers busy, and a request's timeout runs while it waits for one.
 AT_ONCE = 4
 
 
