@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from forgehand.documents.manifest import MANIFEST
-from forgehand.documents.store import Snapshot, stored_records
+from forgehand.documents.store import Snapshot
 
 
 @pytest.fixture
@@ -64,7 +64,8 @@ def test_an_unknown_layout_is_never_read_and_goes_first(snapshot, tmp_path):
     kept = put(snapshot, "a")
     snapshot.trim(100)
     assert kept.exists() and not other.exists()
-    parts = kept / "parts"
-    parts.mkdir()
-    (parts / MANIFEST).write_text('{"shape": "unknown"}')
-    assert stored_records(parts) is None and not parts.exists()
+    with snapshot.slot("https://forge.example", "a") as slot:
+        parts = slot.made_by("recipe")
+        parts.mkdir()
+        (parts / MANIFEST).write_text('{"shape": "unknown"}')
+        assert not slot.made_by("recipe").exists()

@@ -49,7 +49,7 @@ async def test_a_large_diff_comes_as_raw_text_in_parts_or_by_file(agent, busy):
     while "[truncated" in parts[-1]:
         tool, arguments = next_call(parts[-1])
         parts.append(await agent.text(tool, **arguments))
-    assert max(len(part.encode()) for part in parts) <= 45_000
+    assert max(len(part.encode()) for part in parts) <= 36_000
     assert [line[1:] for part in parts for line in part.split("\n") if line.startswith("+\t")] == LINES
     assert "value_" not in await agent.text("get_pull_request_diff", **busy.address, index=7, filepath="small.py")
 
@@ -58,7 +58,7 @@ async def test_a_404_after_storing_invites_no_duplicate(connect, proxy, gitea, d
     front = proxy(gitea.url)
     agent = await connect(forge=(front.url, developer.token))
     front.on("POST", "/issues$", lambda request: request.forward() and Answer(404))
-    assert (await agent.json("create_issue", **repo.address, title="Stored"))["index"] == 1
+    assert "A match has turned up: issue #1" in await agent.error("create_issue", **repo.address, title="Stored")
     front.on("POST", "/issues$", Answer(404))
     said = await agent.error("create_issue", **repo.address, title="Not stored")
     assert said.startswith("outcome unknown") and "list_repo_issues" in said

@@ -191,8 +191,9 @@ async def test_a_review_that_breaks_is_neither_left_pending_nor_doubled(connect,
     review = {**pull, "event": "COMMENT", "comments": [{"path": "f00.txt", "line": 10, "body": "Hm"}]}
     assert "was deleted" in await agent.error("create_pull_review", **review)
     assert shared.api("GET", path, account=reviewer) == []
-    stored = await agent.json("create_pull_review", **review)
-    assert [(r["id"], r["comments_count"]) for r in shared.api("GET", path)] == [(stored["id"], 1)]
+    said = await agent.error("create_pull_review", **review)
+    (stored,) = shared.api("GET", path)
+    assert f"A match has turned up: review {stored['id']}" in said and stored["comments_count"] == 1
 
 
 async def test_people_and_teams_are_asked_and_withdrawn(agent, shared, pull):

@@ -135,7 +135,8 @@ async def test_pages_pushed_with_git_are_read_and_never_damaged(agent, wiki, git
     start = await agent.json("get_wiki_page", **at, page_title="Long")
     tool, arguments = next_call(await agent.text("get_wiki_page", **at, page_title="Long"))
     assert long.startswith(start["content"])
-    assert (await agent.json(tool, **arguments))["content"] == long[arguments["offset"] :]
+    rest = (await agent.json(tool, **arguments))["content"]
+    assert rest and long[arguments["offset"] :].startswith(rest)
 
 
 def push_to_wiki(repo, gitea, folder, files):

@@ -38,12 +38,12 @@ def text_of(result):
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 async def test_a_call_is_answered_and_logged_in_one_line_without_content(serve, proxy, mode):
     replica = serve(serve_one_issue(proxy()), "--log-format", "json")
-    async with http_client(replica.url, mode=mode) as client:
+    async with http_client(replica.url, replica.key, mode) as client:
         assert "subject: Größe" in text_of(await client.call_tool("getIssue", {"issueId": 7}))
         await client.call_tool("call_read_tool", {"name": "getIssue", "arguments": {"issueId": 8}})
         await client.call_tool("Größe", {})
     malformed = {**PING, "method": "tools/call", "params": {"name": ["Größe", KEY]}}
-    httpx2.post(replica.url, json=malformed, headers=ACCEPT, trust_env=False)
+    httpx2.post(replica.url, json=malformed, headers=ACCEPT | replica.key, trust_env=False)
     log = replica.log.read_text()
     calls = [line for line in map(json.loads, log.splitlines()) if line["message"] == "tools/call"]
     expected = [("getIssue", "ok"), ("getIssue", "not found"), (None, "not found")]
@@ -66,6 +66,31 @@ def test_host_origin_and_key_are_checked_on_every_address(serve, proxy, host):
     assert health.json() == {"status": "ok"}
 
 
+def test_loopback_needs_a_key_too_which_only_its_user_can_read_and_config_knows(serve, proxy):
+    environment = serve_one_issue(proxy())
+    replica = serve(environment)
+    assert [status_of(replica), status_of(replica, **replica.key)] == [401, 200]
+    assert next(replica.home.rglob("http-key")).stat().st_mode & 0o077 == 0
+    assert replica.key["Authorization"].split()[1] not in replica.log.read_text()
+
+    def headers_for(url):
+        command = [*SERVE[:3], "config", "cursor", "--url", url]
+        printed = subprocess.run(command, env={"HOME": str(replica.home)}, capture_output=True, check=True).stdout
+        return json.loads(printed)["mcpServers"]["forgehand"]["headers"]
+
+    assert headers_for(replica.url) == replica.key
+    assert headers_for("https://mcp.example.org") == {"Authorization": "Bearer <FORGEHAND_HTTP_KEY>"}
+
+
+def test_a_token_that_would_not_be_used_is_refused(serve, proxy):
+    replica = serve(serve_one_issue(proxy()))
+    for header in ("X-Redmine-API-Key", "X-Forgejo-Token"):
+        assert status_of(replica, **replica.key, **{header: "mine"}) == 400
+    per_user = serve(serve_one_issue(proxy()), "--auth", "per-user")
+    assert status_of(per_user, **{"X-Redmine-API-Key": "mine"}) == 200
+    assert status_of(per_user, **{"X-Redmine-API-Key-mistyped": "mine"}) == 400
+
+
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
@@ -83,7 +108,7 @@ async def test_a_stop_lets_the_calls_under_way_finish(serve, proxy):
     stub, arrived, released = proxy(), threading.Event(), threading.Event()
     replica = serve(serve_one_issue(stub))
     stub.on("GET", "/users/current", lambda _: (arrived.set(), released.wait(), Answer(body={"user": {"id": 1}}))[2])
-    async with http_client(replica.url, mode="legacy") as client:
+    async with http_client(replica.url, replica.key, "legacy") as client:
         await client.list_tools()
         call = asyncio.create_task(client.call_tool("getIssue", {"issueId": 7}))
         await asyncio.to_thread(arrived.wait)
@@ -132,7 +157,7 @@ async def test_a_token_goes_only_to_the_instance_that_its_header_names(serve, pr
 
 async def test_a_large_upload_fits_and_no_reply_shows_a_path_of_the_host(serve, gitea, developer, repo, tmp_path):
     replica = serve({"FORGEJO_URL": gitea.url, "FORGEJO_ACCESS_TOKEN": developer.token}, "--upload-root", str(tmp_path))
-    async with http_client(replica.url) as client:
+    async with http_client(replica.url, replica.key) as client:
 
         async def call(tool, **arguments):
             text = text_of(await client.call_tool(tool, {**repo.address, **arguments}))
@@ -145,5 +170,7 @@ async def test_a_large_upload_fits_and_no_reply_shows_a_path_of_the_host(serve, 
         assert repo.api("GET", "/issues/1/assets")[0]["size"] == 25 * 2**20
         assert "binary" in await call("read_attachment", index=1, attachment_id=upload["id"])
         assert "not found" in await call("upload_attachment", index=1, filename="a.txt", local_path="missing")
-    too_large = httpx2.post(replica.url, json={**PING, "x": "x" * 40_000_000}, headers=ACCEPT, trust_env=False)
+    too_large = httpx2.post(
+        replica.url, json={**PING, "x": "x" * 40_000_000}, headers=ACCEPT | replica.key, trust_env=False
+    )
     assert too_large.status_code == 413

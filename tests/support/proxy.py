@@ -76,7 +76,8 @@ class Proxy(ThreadingHTTPServer):
         self.upstream, self.prefix = upstream, prefix
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}{prefix}"
         if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
+            # Not while accepting, or a client that connects and says nothing would stop the proxy.
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.client = httpx2.Client(timeout=120)
         self.requests = []
         self.closing = threading.Event()
@@ -110,6 +111,10 @@ class Proxy(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(OSError):  # such as a handshake that a test means to fail
+            super().handle()
 
     def serve(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))

@@ -47,6 +47,13 @@ def _asked(request, hide=str):
     return hide(" ".join(filter(None, [request.method, request.target, f"as {caller or 'nobody'}", body])))
 
 
+def _slim(page):
+    """A web page without its secrets, and without the parts that are large and never read."""
+    page = re.sub(r'(key=|name="csrf-token" content="|name="authenticity_token" value=")[\w+/=-]{20,}', r"\1x", page)
+    page = re.sub(r"<script\b(?:(?!availableFilters).)*?</script>|<svg\b.*?</svg>|<link [^>]*>", "", page, flags=re.S)
+    return re.sub(r"\s*\n\s*", "\n", page)
+
+
 class Recorder:
     """A proxy's rule that passes requests on. `local` maps what belongs to this machine to its stand-in."""
 
@@ -65,6 +72,8 @@ class Recorder:
             line["headers"] = {n: self._hide(v) for n, v in answer.headers.items() if n in KEPT_HEADERS}
             if "json" in answer.headers.get("content-type", "") and answer.body.strip():
                 line["json"] = self._packed(answer.json(), shared)
+            elif "html" in answer.headers.get("content-type", ""):
+                line["text"] = self._hide(_slim(answer.body.decode()))
             elif answer.body.isascii():
                 line["text"] = self._hide(answer.body.decode())
             else:

@@ -101,6 +101,50 @@ class RedmineServer:
         return self._ruby(code)
 
 
+@dataclass(frozen=True)
+class Board:
+    """One project, seeded and judged as the administrator."""
+
+    site: RedmineServer
+    project: dict
+
+    @property
+    def id(self):
+        return self.project["id"]
+
+    def add(self, custom=None, **fields):
+        """The id of a new issue. `custom` gives values by the field's name."""
+        values = {self.field(name): value for name, value in (custom or {}).items()}
+        issue = {"project_id": self.id, "subject": "Seeded", "custom_field_values": values, **fields}
+        return self.site.admin.api("POST", "/issues", {"issue": issue})["issue"]["id"]
+
+    def post(self, path, key, **fields):
+        return self.site.admin.api("POST", f"/projects/{self.id}/{path}", {key: fields})[key]["id"]
+
+    def relate(self, issue_id, kind, other_id):
+        relation = {"issue_to_id": other_id, "relation_type": kind}
+        self.site.admin.api("POST", f"/issues/{issue_id}/relations", {"relation": relation})
+
+    def change(self, issue_id, **fields):
+        self.site.admin.api("PUT", f"/issues/{issue_id}", {"issue": fields})
+
+    def read(self, issue_id):
+        return self.site.admin.api("GET", f"/issues/{issue_id}", params={"include": "journals,relations"})["issue"]
+
+    def issues(self):
+        return self.site.admin.api("GET", f"/projects/{self.id}/issues", params={"status_id": "*"})["issues"]
+
+    def field(self, name):
+        return self.site.ruby(f"CustomField.find_by!(name: {json.dumps(name)}).id")
+
+    def choice(self, name, label):
+        return str(self.site.ruby(f"CustomField.find({self.field(name)}).enumerations.find_by!(name: '{label}').id"))
+
+
+def custom_values(record):
+    return {field["name"]: field["value"] for field in record.get("custom_fields", []) if field.get("value")}
+
+
 @contextmanager
 def running_redmine(folder, sub_path=""):
     if url := os.environ.get("FORGEHAND_TEST_REDMINE_URL"):

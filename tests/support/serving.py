@@ -20,6 +20,13 @@ class Replica:
     process: subprocess.Popen
     url: str  # of /mcp
     log: Path
+    home: Path  # of its OS user
+
+    @property
+    def key(self):
+        """The header with the key that the server has made for itself."""
+        (file,) = self.home.rglob("http-key")
+        return {"Authorization": f"Bearer {file.read_text().strip()}"}
 
 
 @contextmanager
@@ -28,12 +35,13 @@ def running_replica(folder, environment, *flags):
     folder.mkdir(parents=True, exist_ok=True)
     log = folder / "stderr.log"
     command = [*SERVE, "--port", "0", "--cache-dir", str(folder / "cache"), *flags]
+    environment = {"HOME": str(folder / "home"), **environment}
     with log.open("wb") as stderr, subprocess.Popen(command, env=environment, stderr=stderr) as process:
         try:
             while not (listening := re.search(r"listening on http://\S+:(\d+)/mcp", log.read_text())):
                 assert process.poll() is None, log.read_text()
                 time.sleep(0.02)
-            yield Replica(process, f"http://127.0.0.1:{listening[1]}/mcp", log)
+            yield Replica(process, f"http://127.0.0.1:{listening[1]}/mcp", log, folder / "home")
         finally:
             process.kill()
 

@@ -95,6 +95,8 @@ async def create_webhook(
     channel: Annotated[str | None, "For slack"] = None,
 ) -> Webhook:
     """Add a webhook that posts a repository's events to a URL. By default it is active and sends pushes as JSON."""
+    if type_ == "forgejo" and not (await repo.product()).is_forgejo:
+        raise InvalidInput("Gitea has no webhooks of the type forgejo", "Pass gitea, whose payload is the same")
     if (type_ == "slack") != bool(channel):
         raise InvalidInput("channel goes with the type slack", "Pass both or neither")
     given = {name: value for name, value in vars(delivery).items() if value is not None}

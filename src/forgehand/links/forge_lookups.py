@@ -66,11 +66,14 @@ async def release_asset(repo: Repo, tag: str, filename: str) -> Next:
 
 
 async def run_id(repo: Repo, number: int) -> int:
-    """Forgejo filters runs by number. Gitea ignores the filter, so its pages, newest first, are bisected."""
-    (await repo.product()).require(RUNS)
+    """Forgejo filters runs by number. Gitea has no such filter, so its pages, newest first, are bisected."""
+    product = await repo.product()
+    product.require(RUNS)
     page, low, high, pages = 1, 1, 1, None
     while low <= high:
-        answer = await repo.get("actions", "runs", run_number=number, page=page, limit=50)
+        answer = await repo.get(
+            "actions", "runs", run_number=number if product.is_forgejo else None, page=page, limit=50
+        )
         runs = {_number_in_url(run): int(run["id"]) for run in answer.get("workflow_runs") or []}
         if number in runs:
             return runs[number]

@@ -1,0 +1,113 @@
+"""Reads whose result must not depend on the site's settings, the words in an address, or where the server stands."""
+
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.support.proxy import Answer
+from tests.support.redmine import Board
+
+
+def zone_on_another_day():
+    """Redmine's name for it, and the system's."""
+    return (
+        ("American Samoa", "Pacific/Pago_Pago") if datetime.now(UTC).hour < 10 else ("Tokelau Is.", "Pacific/Fakaofo")
+    )
+
+
+@pytest.fixture
+def machine_zone(monkeypatch):
+    def change(name):
+        monkeypatch.setenv("TZ", name)
+        time.tzset()
+
+    yield change
+    monkeypatch.undo()
+    time.tzset()
+
+
+async def test_today_is_the_callers(connect, redmine, board, machine_zone):
+    user = redmine.abroad
+    redmine.add_member(board.project, user, "Manager")
+    known_as, zone = zone_on_another_day()
+    if datetime.now(UTC).hour == 10:  # no zone of Redmine's is surely on another day
+        known_as, zone = "UTC", "UTC"
+    today = datetime.now(ZoneInfo(zone)).date()
+    for day in (today - timedelta(1), today):
+        board.add(start_date=str(day), due_date=str(day))
+    for machine, account in ((zone, "UTC"), ("UTC", known_as)):
+        machine_zone(machine)
+        redmine.ruby(f"User.find({user.id}).pref.update!(time_zone: '{account}')")
+        agent = await connect(redmine=(redmine.url, user.key))
+        assert (await agent.json("logTime", projectId=board.id, hours=1, activity="Design"))["spentOn"] == str(today)
+        summary = await agent.json("getProjectSummary", projectId=board.id)
+        assert summary["overdue"] == 1 and str(today) in summary["scope"]
+
+
+async def test_updated_since_keeps_its_time_of_day(manager, redmine, board):
+    morning, evening = board.add(), board.add()
+    for issue, hour in ((morning, 8), (evening, 20)):
+        redmine.ruby(f"Issue.find({issue}).update_columns(updated_on: Time.utc(2020, 5, 5, {hour}))")
+    for since, found in [("2020-05-05 12:00", [evening]), ("2020-05-05T12:00+05:00", [evening, morning])]:
+        assert [row["id"] for row in await manager.walk("listIssues", projectId=board.id, updatedSince=since)] == found
+
+
+async def test_subprojects_count_whatever_the_site_shows(manager, redmine, board, setting):
+    setting("display_subprojects_issues", 0)
+    issue = Board(redmine, redmine.add_project(parent_id=board.id)).add()
+    await manager.json("logTime", issueId=issue, hours=1, activity="Design")
+    assert [row["id"] for row in await manager.walk("listIssues", projectId=board.id)] == [issue]
+    assert [row["issueId"] for row in await manager.walk("listTimeEntries", projectId=board.id)] == [issue]
+
+
+async def test_a_renamed_page_is_no_login_page(manager, redmine):
+    project = redmine.add_project(identifier=f"auth-login-{time.time_ns()}")
+    path = f"/projects/{project['id']}/wiki/Old"
+    redmine.admin.api("PUT", path, {"wiki_page": {"text": "Text"}})
+    for old, new in (("Old", "Lessons"), ("Lessons", "Login")):
+        await manager.json("renameWikiPage", projectId=project["id"], pageTitle=old, newTitle=new)
+        assert f"is now {new}" in await manager.error("getWikiPage", projectId=project["id"], pageTitle=old)
+
+
+async def test_hours_that_are_spent_are_not_left(manager, board):
+    for spent in (4.5, 1):
+        await manager.json("logTime", issueId=board.add(estimated_hours=3, status_id=3), hours=spent, activity="Design")
+    assert (await manager.walk("getWorkload", projectId=board.id))[0]["remainingHours"] == 2
+
+
+async def test_a_long_list_asks_for_a_few_pages_at_a_time(connect, proxy):
+    stub, lock, waiting, most = proxy(), threading.Lock(), [], []
+
+    def page(request):
+        waiting.append(request)
+        with lock:  # as a server with one worker
+            most.append(len(waiting))
+            time.sleep(0.002)
+            waiting.pop()
+        entry = {"id": 1, "hours": 1, "spent_on": "2031-01-01"}
+        return Answer(body={"time_entries": [entry] * int(request.query["limit"]), "total_count": 12_000})
+
+    stub.on("GET", "/time_entries", page)
+    agent = await connect(redmine=(stub.url,))
+    assert (await agent.json("listTimeEntries"))["note"] == "Total hours: 12000.0" and max(most) <= 4
+
+
+async def test_a_look_up_that_fails_names_its_field(connect, proxy, redmine, board):
+    front = proxy(redmine.url)
+    front.on("GET", "/(issue_priorities|memberships|versions)", Answer(500))
+    agent = await connect(redmine=(front.url, redmine.manager.key))
+    for field in ("priority", "assignee", "version"):
+        for tool, more in (("listIssues", {}), ("createIssue", {"subject": "A"})):
+            assert f"Could not look up {field}" in await agent.error(tool, projectId=board.id, **more, **{field: "Any"})
+
+
+async def test_a_revoked_right_ends_with_the_next_call(connect, redmine, board):
+    user = redmine.add_user(f"guest-{time.time_ns()}")
+    membership = redmine.add_member(board.project, user, "Manager")["membership"]["id"]
+    agent = await connect(redmine=(redmine.url, user.key))
+    assert await agent.text("listActivities", projectId=board.id)
+    redmine.admin.api("DELETE", f"/memberships/{membership}")
+    assert "forbidden" in await agent.error("listActivities", projectId=board.id)
