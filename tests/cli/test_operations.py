@@ -74,3 +74,11 @@ def test_the_policy_holds_in_the_shell(run, proxy, words, said):
     stub = proxy()
     code, out, err = run(*words, FORGEJO_URL=stub.url)
     assert (code, out, stub.requests) == (1, "", []) and said in err
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_an_issue_cannot_steer_the_terminal(run, proxy, form):
+    hostile = "\x1b]52;c;aGk=\x07\x9b2J\rover"
+    environment = serve_one_issue(proxy(), subject=hostile, description=hostile)
+    _, out, _ = run("call", "getIssue", "issueId=7", "--format", form, **environment)
+    assert "aGk=" in out and out.replace("\n", "").isprintable()

@@ -27,3 +27,8 @@ def test_no_glob_explodes():
     assert not glob_matcher("*a" * 40 + "b")("a" * 200)
     with pytest.raises(InvalidInput, match="alternatives"):
         glob_matcher("{a,b}" * 40)
+
+
+def test_a_glob_past_the_limit_is_refused():
+    with pytest.raises(InvalidInput, match="over 1,000 characters"):
+        glob_matcher("{" + "," * 60_000)

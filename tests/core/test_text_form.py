@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgehand.core.replies import Next, Text, json_only
-from forgehand.core.text_form import to_text
+from forgehand.core.text_form import delimiter_for, to_text
 
 FORGERIES = ["===", "=1=", " end", "[truncated: x]", "note:", "rows (1) title", "(none)", *'\t\n\r\x0b\x85\u2028" ,a']
 PEOPLES_TEXT = st.lists(st.sampled_from(FORGERIES), min_size=1, max_size=6).map("".join)
@@ -69,3 +69,7 @@ def test_a_time_in_a_table_drops_only_the_year_of_the_row_above():
     times = [datetime(year, 12, 30, 8, 5, tzinfo=UTC) if year else None for year in (2025, 2025, 2026, None, 2026)]
     rows = to_text([Event(time) for time in times], str).split("\n")[1:]
     assert rows == ["2025-12-30 08:05", "12-30 08:05", "2026-12-30 08:05", "", "2026-12-30 08:05"]
+
+
+def test_the_delimiter_is_the_first_that_no_text_holds():
+    assert delimiter_for(["=== ", "=".join(map(str, range(70_000))) + "=", "=70001="]) == "=70000="

@@ -95,6 +95,15 @@ def release(redmine):
     return SimpleNamespace(id=project["identifier"], ids=ids)
 
 
+def _besides_the_day(sent):
+    """Up to four requests find out which day it is for the user."""
+    for_the_day = [
+        one for one in sent if {"start_date", "due_date"} & set(one.url.params) and "project_id" not in one.url.params
+    ]
+    assert len(for_the_day) <= 4
+    return [one for one in sent if one not in for_the_day]
+
+
 @pytest.mark.parametrize(("size", "most_requests"), [(0, 8), (150, 8), (5_000, 25), (21_000, 25)])
 async def test_summary_equals_the_database(redmine, redmine_agent, project, sent, size, most_requests):
     if size:
@@ -105,7 +114,7 @@ async def test_summary_equals_the_database(redmine, redmine_agent, project, sent
     assert "visible to you" in summary.pop("scope")
     assert summary == expected
     assert summary["total"] == size - size // 50
-    assert len(sent) <= most_requests
+    assert len(_besides_the_day(sent)) <= most_requests
 
 
 async def test_counts_that_do_not_add_up_give_way_to_pages(redmine, connect, proxy, project):
@@ -122,7 +131,7 @@ async def test_counts_that_do_not_add_up_give_way_to_pages(redmine, connect, pro
 async def test_too_many_issues_are_refused_at_the_first_page(redmine, redmine_agent, project, sent):
     insert(redmine, project, 20_001)
     assert "20,001 issues" in await redmine_agent.error("getWorkload", projectId=project["id"])
-    assert sum(request.url.path == "/issues.json" for request in sent) == 1
+    assert sum(request.url.path == "/issues.json" for request in _besides_the_day(sent)) == 1
 
 
 async def test_subprojects_count_unless_left_out_whatever_the_site_says(redmine, redmine_agent, project):

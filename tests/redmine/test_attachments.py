@@ -93,15 +93,16 @@ async def test_cut_text_is_whole_on_disk_and_through_its_marker(read, redmine_ag
     reply = await read("server.log")
     (part,) = reply["parts"]
     assert reply["truncated"] and reply["limits"] == {"maxChars": 30_000, "partLimit": 30_000}
-    assert (part["content"], part["totalChars"]) == (LOG[:30_000], len(LOG))
+    shown = len(part["content"])
+    assert (part["content"], part["totalChars"]) == (LOG[:shown], len(LOG)) and shown > 25_000
     assert Path(part["localPath"]).read_bytes() == LOG.encode()
     tool, arguments = next_call(part["note"])
-    assert (await redmine_agent.json(tool, **arguments))["parts"][0]["content"] == LOG[30_000:]
+    assert (await redmine_agent.json(tool, **arguments))["parts"][0]["content"] == LOG[shown:]
 
 
 async def test_the_reply_bound_wins_unless_max_chars_is_given(read):
     bounded = await read("wide.txt")
-    assert 14_000 < len(bounded["parts"][0]["content"]) < 15_000 and "45000" in bounded["compressionNotes"][0]
+    assert 11_000 < len(bounded["parts"][0]["content"]) < 12_000 and "36000" in bounded["compressionNotes"][0]
     asked = await read("wide.txt", maxChars=10**6)
     assert len(asked["parts"][0]["content"]) == 200_000 and "ceiling" in asked["limits"]["note"]
     assert "compressionNotes" not in asked

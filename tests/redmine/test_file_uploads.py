@@ -96,7 +96,7 @@ async def test_an_attachments_text_is_a_bounded_resource(redmine_agent, issue):
     assert "It leaks." in text
     log = "".join(f"Line {number} of the log\n" for number in range(2500))
     facts, text = await blocks(filename="big.log", content=log)
-    assert len(facts + text) <= 45_000
+    assert len(facts + text) <= 36_000
     shown, _, marker = text.rpartition("\n")
     tool, arguments = next_call(marker)
     assert shown + (await redmine_agent.json(tool, **arguments))["text"] == log

@@ -1,6 +1,7 @@
 """Creating, changing and copying issues, judged by what Redmine then holds."""
 
 import json
+import re
 import secrets
 
 import pytest
@@ -148,8 +149,10 @@ async def test_a_forbidden_status_is_refused_before_the_note(redmine_agent, site
     assert site.notes(free) == []
 
 
-async def test_a_status_dropped_on_creation_is_reported_with_the_id(redmine_agent, site):
-    error = await redmine_agent.error("createIssue", projectId=site.id, subject="Early", status="Rejected")
+async def test_a_status_dropped_on_creation_is_reported_with_the_id(faulty, site):
+    between, agent = faulty
+    between.on("GET", "/my/account", Answer(404))  # so that no form tells beforehand
+    error = await agent.error("createIssue", projectId=site.id, subject="Early", status="Rejected")
     issue = int(error.split("#")[1].split()[0])
     assert "was created, but not as asked: status is New, not Rejected" in error
     assert site.read(issue)["subject"] == "Early"
@@ -294,12 +297,14 @@ async def test_unknown_hidden_and_required_custom_fields(redmine_agent, site, st
 async def test_the_first_issue_of_a_project_finds_shared_fields(redmine_agent, redmine, site, strict, strict_issue):
     new = {"projectId": redmine.add_project(tracker_ids=[strict])["id"], "subject": "First"}
     error = await redmine_agent.error("createIssue", **new, customFields={"Write approved": True, "Write cost": 3})
-    assert "customFields.Write cost is empty, not '3'. Stored as asked: subject, customFields.Write approved" in error
+    assert "no custom field 'Write cost'. Choose from: Write approved" in error
+    made = await redmine_agent.json("createIssue", **new, customFields={"Write approved": True})
+    assert site.custom(made["id"]) == {"Write approved": "1"}
 
 
 async def test_a_failing_look_up_names_the_field_and_writes_nothing(faulty, site):
     between, agent = faulty
-    between.on("GET", r"/issues\.json", Answer(500))
+    between.on("GET", "/my/account", Answer(500))
     error = await agent.error("createIssue", projectId=site.id, subject="x", customFields={"Write cost": 1})
     assert "Could not look up the custom field Write cost" in error
     assert {request.method for request in between.requests} == {"GET"}
@@ -312,7 +317,7 @@ async def test_a_move_tells_what_it_cost(redmine_agent, redmine, site):
     site.relate(issue, "relates", related)
     await redmine_agent.json("updateIssue", issueId=issue, version="Spring")
     assert "forbidden" in await redmine_agent.error("updateIssue", issueId=issue, projectId=hidden["id"], notes="x")
-    moved = await redmine_agent.json("updateIssue", issueId=issue, projectId=site.other["identifier"])
+    moved = await redmine_agent.json("updateIssue", issueId=issue, projectId=site.other["identifier"], acceptLoss=True)
     assert moved["changed"] == {"project": site.other["name"], "tracker": "Feature"}
     assert (moved["cleared"], moved["noLongerRelated"]) == (["version"], [related])
     assert (site.read(issue)["project"]["id"], site.notes(issue)) == (site.other["id"], [])
@@ -334,14 +339,14 @@ async def test_a_lost_answer_is_looked_up_and_never_resent(faulty, site, answer)
     new = {"projectId": site.id, "subject": "Twice"}
     between.on("POST", "issues", stored_then(answer))
     between.on("PUT", "issues", stored_then(answer))
-    issue = (await agent.json("createIssue", **new))["id"]
-    await agent.json("updateIssue", issueId=issue, notes="Once")
+    issue = int(re.search(r"has turned up: issue #(\d+)", await agent.error("createIssue", **new))[1])
+    assert "has turned up: journal" in await agent.error("updateIssue", issueId=issue, notes="Once")
     assert (await agent.json("updateIssue", issueId=issue, priority="High"))["changed"] == {"priority": "High"}
 
     between.on("POST", "issues", lambda _: answer)
     between.on("PUT", "issues", lambda _: answer)
-    assert (await agent.error("createIssue", **new)).startswith("outcome unknown")
-    assert (await agent.error("updateIssue", issueId=issue, notes="Once")).startswith("outcome unknown")
+    assert "has not shown up" in await agent.error("createIssue", **new)
+    assert "has not shown up" in await agent.error("updateIssue", issueId=issue, notes="Once")
     assert (site.count(), site.notes(issue)) == (count + 1, [("Once", False)])
     assert sum(request.method != "GET" for request in between.requests) == 5
 

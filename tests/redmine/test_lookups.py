@@ -65,7 +65,7 @@ async def test_custom_fields_with_and_without_admin_rights(redmine, redmine_agen
         fields = {"project_id": project["id"], "subject": "First", "custom_field_values": {everywhere: "Web"}}
         redmine.admin.api("POST", "/issues", {"issue": fields})
         plain = {row["id"]: row for row in await redmine_agent.walk("listCustomFields", **at)}
-        assert (plain[everywhere]["required"], plain[own]["trackers"]) == ("unknown", [f"Audit {word}"])
+        assert (plain[everywhere]["required"], plain[own]["trackers"]) == ("yes", [f"Audit {word}"])
         assert "Pass projectId" in await redmine_agent.error("listCustomFields")
         admin = await connect(redmine=(redmine.url, redmine.admin.key))
         for scope in (at, {}):

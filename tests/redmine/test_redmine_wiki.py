@@ -112,7 +112,7 @@ async def test_races_and_lost_replies_are_told_truly(connect, proxy, redmine, pr
 
     between.on("PUT", "/Raced", overtake)
     error = await agent.error("createWikiPage", projectId=project["id"], pageTitle="Raced", text="new")
-    assert "at the same moment" in error
+    assert "already has a page" in error
     assert "just changed" in await agent.error("updateWikiPage", **at(project, "Raced"), text="mine")
     assert wiki("Raced")["text"] == "Theirs, before mine"
 

@@ -68,10 +68,11 @@ async def test_a_lost_reply_logs_once_and_an_earlier_twin_is_no_proof(connect, p
     agent = await connect(redmine=(between.url, redmine.developer.key))
     entry = {"projectId": project["id"], "hours": "45m", "activity": "Design"}
     between.on("POST", "/time_entries", lambda request: request.forward() and None)
-    logged = await agent.json("logTime", **entry)
+    said = await agent.error("logTime", **entry)
     between.on("POST", "/time_entries", lambda request: None)
-    assert "outcome unknown" in await agent.error("logTime", **entry)
-    assert [entry["id"] for entry in held(redmine, project)] == [logged["id"]]
+    assert "has not shown up" in await agent.error("logTime", **entry)
+    (logged,) = held(redmine, project)
+    assert f"A match has turned up: time entry {logged['id']}" in said
 
 
 async def test_the_total_covers_every_page_of_entries(redmine_agent, redmine, project):

@@ -15,11 +15,18 @@ def dispatcher_of(*functions, effect=Effect.READ, environment=None, **flags):
     return dispatcher
 
 
-def serve_one_issue(stub):
+def serve_one_issue(stub, **fields):
     """Returns the environment that points at the stub."""
     moment = "2026-01-02T03:04:05Z"
-    issue = {"id": 7, "subject": "Größe", "created_on": moment, "updated_on": moment}
+    issue = {"id": 7, "subject": "Größe", "created_on": moment, "updated_on": moment, **fields}
     issue |= {"project": {"id": 1, "name": "Web"}, "status": {"id": 1, "name": "New", "is_closed": False}}
     stub.on("GET", "/users/current.json", Answer(body={"user": {"id": 1}}))
     stub.on("GET", "/issues/7.json", Answer(body={"issue": issue}))
     return {"REDMINE_URL": stub.url, "REDMINE_API_KEY": KEY}
+
+
+def serve_one_attachment(stub, filename, data):
+    """Attachment 1 of issue 7."""
+    environment = serve_one_issue(stub, attachments=[{"id": 1, "filename": filename, "filesize": len(data)}])
+    stub.on("GET", "/attachments/download/1", Answer(body=data))
+    return environment

@@ -35,9 +35,9 @@ def delimiter_for(texts: Iterable[str]) -> str:
 
 
 def standing_alone(name: str, text: Text) -> str:
-    """A text that is sent with nothing around it, unless it has a marker or holds what looks like one."""
-    if not text.truncated and "[truncated" not in text.content.lower():
-        return text.content
+    """A text that is sent with nothing around it, unless it holds what looks like a marker."""
+    if "[truncated" not in text.content.lower():
+        return "\n".join(filter(None, [text.content, text.truncated]))
     return "\n".join(_Writer(str, text).delimited(name, text))
 
 

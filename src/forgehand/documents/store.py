@@ -55,7 +55,9 @@ class Slot:
         """Publishes a worker's folder, and says where. What may go better next time is put where no call looks."""
         if (draft / PASSING).exists():
             return draft.rename(self.folder / f"{_DRAFT}{secrets.token_hex(8)}")
-        (draft / _SIZES).write_text(json.dumps({path.name: path.stat().st_size for path in draft.iterdir()}))
+        sizes = {path.name: path.stat().st_size for path in draft.iterdir()}
+        (draft / _SIZES).touch(mode=0o600)
+        (draft / _SIZES).write_text(json.dumps(sizes))
         try:
             draft.replace(folder)
         except OSError:

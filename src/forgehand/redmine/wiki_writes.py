@@ -61,7 +61,7 @@ async def create_wiki_page(
             # A write to the title itself would replace a page made meanwhile. One to a free address, which names the
             # title inside, is refused then. Redmine protects the sidebar by its address, though.
             is_sidebar = page_title.lower() == "sidebar"
-            unborn = {"title": page_title if is_sidebar else f"New_page_{digest(page_title + text)}", "version": 1}
+            unborn = {"title": page_title if is_sidebar else f"{page_title[:200]}_{digest(text)}", "version": 1}
             fields = {"title": page_title, "text": text, "parent_title": parent, "comments": comments}
             try:
                 created = await put_page(project, unborn, **fields)
