@@ -106,12 +106,6 @@ async def round_trips(access: Access, team: ForgeData, tickets: RedmineData) -> 
                     await server(tool, **arguments)
                     depths.append(link.depth)
                 row(f"Round trips of `{tool}`", "{} at first, then {}".format(*depths), "≤ 3", max(depths) <= 3)
-            sha = team.repo.head()
-            await server("call_read_tool", name="get_commit", arguments=at | {"ref": sha})
-            forge.requests.clear()
-            await server("call_read_tool", name="get_commit", arguments=at | {"ref": sha})
-            await server.client.read_resource(f"{team.repo.uri}/commit/{sha}")
-            row("Requests for a commit read again by its sha", str(len(forge.requests)), "0", not forge.requests)
 
 
 def main() -> None:

@@ -4,10 +4,12 @@ import json
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.environments import node_modules, with_node
 from forgehand.sandbox.gitea import forge_binary, running_forge
+from tests.support.proxy import running_proxy
 from tests.support.serving import running_replica
 
 _IN_BOTH = ["tools-list", "resources-list", "completion-complete", "dns-rebinding-protection"]
@@ -46,9 +48,15 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, running_forge(forge_binary(), Path(scratch)) as forge:
         # Redmine is named so that its tools are listed. No check calls one.
         environment = {"FORGEJO_URL": forge.url, "FORGEJO_ACCESS_TOKEN": forge.admin.token, "REDMINE_URL": forge.url}
-        with running_replica(Path(scratch, "server"), environment, "--toolsets", "all", "--access", "full") as server:
-            results = [passes_inspector(server.url)] + [
-                passes_scenario(server.url, revision, scenario, Path(scratch, revision, scenario))
+        flags = ("--toolsets", "all", "--access", "full")
+        with (
+            running_replica(Path(scratch, "server"), environment, *flags) as server,
+            running_proxy(server.url.removesuffix("/mcp")) as front,
+        ):
+            # The suite cannot send a key, so a proxy adds it.
+            front.on("*", "", lambda request: replace(request, headers=request.headers | server.key).forward())
+            results = [passes_inspector(f"{front.url}/mcp")] + [
+                passes_scenario(f"{front.url}/mcp", revision, scenario, Path(scratch, revision, scenario))
                 for revision, scenarios in SCENARIOS.items()
                 for scenario in scenarios
             ]

@@ -38,6 +38,7 @@ def seeded_redmine(redmine):
 
     first, second = (post(f"{home}/versions", "version", name=name)["id"] for name in ("1.0", "2.0"))
     post(f"{home}/versions", "version", name="unused")
+    shared = post(f"{home}/versions", "version", name="Shared", sharing="descendants")["id"]
     category, _ = (post(f"{home}/issue_categories", "issue_category", name=name)["id"] for name in ("ui", "api"))
     filled = {"fixed_version_id": first, "category_id": category, "assigned_to_id": developer.id}
     main = issue(description=LONG_TEXT, uploads=files("a.txt", "b.txt"), watcher_user_ids=[developer.id], **filled)
@@ -46,7 +47,7 @@ def seeded_redmine(redmine):
         issue(parent_issue_id=main, fixed_version_id=first, due_date="2020-01-02", start_date="2020-01-01")
         blocker = issue(project_id=project["id"], assigned_to_id=manager.id)
         relation = post(f"/issues/{blocker}/relations", "relation", issue_to_id=main, relation_type="blocks")
-        issue(project_id=child["id"])
+        issue(project_id=child["id"], fixed_version_id=shared)
         manager.api("PUT", f"/issues/{issue(fixed_version_id=first)}", {"issue": {"status_id": 5}})
     for status, notes in ((2, LONG_TEXT), (4, "Short")):
         manager.api("PUT", f"/issues/{main}", {"issue": {"status_id": status, "notes": notes}})
@@ -100,4 +101,10 @@ def seeded_redmine(redmine):
     }
     tokens = for_each("createProject deleteProject", redmine.admin.key)
     beyond = ["getAttachmentById", "createProject", "deleteProject"]
-    return World("redmine", redmine.url, manager.key, project["identifier"], values, calls, tokens, beyond)
+    contexts = {
+        ("updateIssue", "acceptLoss"): {"projectId": other["identifier"]},
+        ("updateVersion", "acceptLoss"): {"version": "Shared", "sharing": "none"},
+        ("updateProject", "acceptLoss"): {"projectId": child["identifier"], "clear": ["parent"]},
+    }
+    home = project["identifier"]
+    return World("redmine", redmine.url, manager.key, home, values, calls, tokens, beyond, contexts=contexts)

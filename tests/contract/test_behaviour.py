@@ -51,11 +51,16 @@ async def test_only_a_write_writes_and_each_argument_counts(agent, observe, worl
     else:
         assert result.is_error and (writes or "unsupported" in text), text
     for parameter in tool.parameters:
-        for variant in world.variants(tool, parameter):
+        usual, context = (writes, reads, text), world.contexts.get((tool.name, parameter.wire_name), {})
+        if context:
+            await observe(agent, tool, call | context)
+            *requests, result = await observe(agent, tool, call | context)
+            usual = (*requests, result.content[0].text)
+        for variant in world.variants(tool, parameter, call | context):
             other_writes, other_reads, other = await observe(agent, tool, variant)
             assert not (other_writes and tool.effect is Effect.READ)
             assert "does not handle" not in other.content[0].text, variant
-            if (other_writes, other_reads, other.content[0].text) != (writes, reads, text):
+            if (other_writes, other_reads, other.content[0].text) != usual:
                 break
         else:
             assert "unsupported" in text, f"{parameter.wire_name} changes neither a request nor the reply"

@@ -25,6 +25,7 @@ class World:
     unconfinable: list = field(default_factory=list)  # tools that --allow refuses, even with `home` allowed
     lacking: list = field(default_factory=list)  # reads that this version of the server has no API for
     narrow_tokens: dict = field(default_factory=dict)  # for each token, one for repositories and issues alone
+    contexts: dict = field(default_factory=dict)  # for a tool and an argument, the others beside which it counts
     answers: dict = field(default_factory=dict)
 
     def hold(self, request):
@@ -50,9 +51,9 @@ class World:
         required = [p.wire_name for p in tool.parameters if p.default is REQUIRED and p.wire_name not in given]
         return {name: self.values[name][0] for name in required} | given
 
-    def variants(self, tool, parameter):
-        """Valid calls that differ from the usual one in that argument alone."""
-        call, name = self.call_of(tool), parameter.wire_name
+    def variants(self, tool, parameter, call):
+        """Valid calls that differ from `call` in that argument alone."""
+        name = parameter.wire_name
         for value in [*self.values.get(name, []), *_values_of(parameter.shape.schema)]:
             if value != call.get(name, parameter.default):
                 try:

@@ -60,7 +60,7 @@ def read(redmine_agent, ids):
         result = await redmine_agent.client.call_tool("getAttachment", ids[name] | options)
         assert not result.is_error, result.content[0].text
         assert json.loads(result.content[0].text) == result.structured_content
-        assert "maxChars" in options or len(result.content[0].text.encode()) <= 45_000
+        assert "maxChars" in options or len(result.content[0].text.encode()) <= 36_000
         return result.structured_content
 
     return call

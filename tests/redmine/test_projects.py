@@ -179,7 +179,7 @@ async def test_categories(redmine, manager, project, connect):
     assert old in await manager.walk("listCategories", **at)
     reporter = await connect(redmine=(redmine.url, redmine.reporter.key))
     listed = await reporter.json("listCategories", **at)
-    assert ([row["name"] for row in listed["items"]], "assignees" in listed["note"]) == (["New", "Old"], True)
+    assert ([row["name"] for row in listed["items"]], "note" in listed) == (["New", "Old"], redmine.version < (5, 1))
     fields = {"project_id": project["id"], "subject": "Filed", "category_id": old["id"]}
     issue = redmine.manager.api("POST", "/issues", {"issue": fields})["issue"]
     assert "Name another" in await manager.error("deleteCategory", **at, category="old", reassignTo="Old")

@@ -21,6 +21,8 @@ Attachment.storage_path = ENV.fetch('STORAGE')
 Setting.rest_api_enabled = '1'
 Setting.attachment_max_size = (400 * 1024).to_s
 Setting.notified_events = []
+# From 6.0 on, people would watch each issue that they touch.
+Setting.default_users_auto_watch_on = [] if Setting.available_settings.key?('default_users_auto_watch_on')
 load File.join(__dir__, 'redmine_site.rb')
 admin = User.find_by(admin: true)
 admin.update_columns(must_change_passwd: false)

@@ -115,8 +115,9 @@ async def _user_or_group(redmine: Redmine, typed: str) -> Json:
     try:
         return await resolve_person(redmine, None, typed)
     except InvalidInput as unknown:
-        if typed.strip().isdecimal() and (answer := await redmine.find("groups", typed.strip())):
-            return dict(answer["group"])
+        if typed.strip().isdecimal():  # a role may add people whose pages it may not see
+            answer = await redmine.find("groups", typed.strip())
+            return dict(answer["group"]) if answer else {"id": int(typed), "name": f"User {int(typed)}"}
         if listed := await redmine.find("groups"):
             with suppress(InvalidInput):
                 return dict(names.resolve("group", typed, listed["groups"]))

@@ -44,6 +44,14 @@ async def memberships_of(redmine: Redmine, user: Json) -> list[Json]:
     return await redmine.within_reach(user.get("memberships", []), lambda held: held["project"]["id"])
 
 
+async def users_matching(redmine: Redmine, query: str) -> list[Json]:
+    """For an administrator. From 6.0 on, Redmine looks for all the words in one field, so it is given only one."""
+    words = query.casefold().split()
+    users = await redmine.every("users", key="users", name=max(query.split(), key=len, default=None))
+    texts = ((user, f"{user['login']} {full_name(user)} {user.get('mail')}".casefold()) for user in users)
+    return [user for user, text in texts if all(word in text for word in words)]
+
+
 def _merged(lists: list[list[Json]]) -> list[Json]:
     return list({member["id"]: member for members in lists for member in members}.values())
 
@@ -51,7 +59,7 @@ def _merged(lists: list[list[Json]]) -> list[Json]:
 async def _with_login_or_name(redmine: Redmine, people: Sequence[Json], login: str) -> list[Json]:
     """A membership shows no login, so each member is asked about, unless an administrator can search."""
     if (await redmine.me()).get("admin"):
-        users = await redmine.every("users", key="users", name=login)
+        users = await users_matching(redmine, login)
         found = [{"id": u["id"], "name": full_name(u), "login": u["login"]} for u in users]
     else:
         asked = people if len(people) <= MOST_ASKED and " " not in login else []

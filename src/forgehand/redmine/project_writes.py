@@ -136,7 +136,7 @@ async def _check_private(redmine: Redmine, project: Project | None = None) -> No
     if form is None:
         cause = "Redmine does not open the project's form: the user lacks the right, or a proxy lets only the API pass"
         raise Forbidden(f"{cause}. Nothing was stored", "Ask an administrator")
-    if not form.offers("is_public"):
+    if not form.offers("is_public") and not form.is_unchecked("is_public"):
         cause = "A private project needs the permission select_project_publicity. Nothing was stored"
         raise Forbidden(cause, "Ask an administrator")
 

@@ -12,7 +12,7 @@ from forgehand.core.replies import Page
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, full_name, names_in
 from forgehand.redmine.custom_labels import add_labels, filled_fields
 from forgehand.redmine.members import members_of
-from forgehand.redmine.people import memberships_of, resolve_person
+from forgehand.redmine.people import memberships_of, resolve_person, users_matching
 from forgehand.redmine.scope import Project
 
 AREA = "lookups"
@@ -77,7 +77,10 @@ async def list_users(
     if project_id:
         project_ids = [(await Project.provide(redmine, project_id)).id]
     elif (me := await redmine.me()).get("admin"):
-        page = await redmine.page("users", key="users", paging=paging, view=UserRow.of, name=query)
+        if len((query or "").split()) > 1:
+            page = paging.slice([UserRow.of(raw) for raw in await users_matching(redmine, query or "")])
+        else:
+            page = await redmine.page("users", key="users", paging=paging, view=UserRow.of, name=query)
         return replace(page, note="Locked users are left out")
     else:
         project_ids = [membership["project"]["id"] for membership in await memberships_of(redmine, me)]

@@ -54,7 +54,10 @@ class Form:
         return Form({**other._controls, **self._controls})
 
     def offers(self, key: str) -> bool:
-        return key in self._controls
+        return any(not control.has_attr("disabled") for control in self._controls.get(key, []))
+
+    def is_unchecked(self, key: str) -> bool:
+        return key in self._controls and not any(control.has_attr("checked") for control in self._controls[key])
 
     def value(self, key: str) -> str | None:
         return str(self._controls[key][0].get("value")) if self.offers(key) else None
