@@ -118,7 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def serve(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        headers = {name.lower(): value for name, value in self.headers.items()}
+        headers = {name.lower(): value.strip() for name, value in self.headers.items()}
         answer = self.server.answer(Request(self.command, self.path, headers, body, self.server))
         with suppress(OSError):
             if answer is not None:
