@@ -36,7 +36,8 @@ servers: .venv/dev
 	$(BIN)/python -c "from tests.support.object_storage import store_binary; store_binary()"
 	SUDO=$(SUDO) sh tests/support/install-packages.sh
 
-reference: .venv/dev  ## Rewrite the tool reference and the snapshot of the schemas
+reference: .venv/dev  ## Rewrite the index of the operations, the tool reference and the snapshot of the schemas
+	$(BIN)/python -m forgehand.core.operations.index
 	$(BIN)/forgehand tools --markdown > docs/tools.md
 	$(BIN)/python -m tests.contract.snapshot
 

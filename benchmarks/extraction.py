@@ -16,10 +16,10 @@ from pathlib import Path
 
 import forgehand
 from benchmarks.environments import installed
-from forgehand.core.settings import Settings
-from forgehand.documents.limits import MEGABYTE
+from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
 from forgehand.documents.runner import limits_of, run_worker
+from forgehand.snapshot.limits import MEGABYTE
 
 MARKITDOWN = ("markitdown[pdf,docx,xlsx,xls,pptx,outlook]", "0.1.10")
 TARGET_RATIO, TARGET_MB = 10, 400

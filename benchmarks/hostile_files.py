@@ -15,10 +15,10 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from forgehand.core.settings import Settings
-from forgehand.documents.limits import MEGABYTE
+from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
 from forgehand.documents.runner import limits_of, run_worker
+from forgehand.snapshot.limits import MEGABYTE
 
 LINE = b"2026-01-05 12:00:00 INFO the queue is idle, ok. \r\n"  # 50 bytes
 

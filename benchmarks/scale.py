@@ -6,7 +6,7 @@ import statistics
 from benchmarks.contenders import OURS, Access, Transcript, started
 from benchmarks.data import PULL, THREAD, ForgeData, seeded_forge
 from benchmarks.servers import megabytes, real_servers
-from forgehand.core.settings import Settings
+from forgehand.core.config.settings import Settings
 
 RUNS = 5
 READS = [

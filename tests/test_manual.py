@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from benchmarks.chart import chart_of
-from forgehand.core.settings import flag_of, options
+from forgehand.core.config.settings import flag_of, options
 from forgehand.sandbox.gitea import forge_binary, running_forge
 from forgehand.sandbox.sample import seed
 

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from forgehand.core.discovery import discover
+from forgehand.core.operations.index import all_tools
 
 FILE = Path(__file__).with_name("schemas.jsonl")
-TOOLS = [tool for tool in discover() if tool.is_tool]
+TOOLS = all_tools()
 
 
 def snapshot():

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from forgehand.core.operation import Effect
+from forgehand.core.operations.declaration import Effect
 from tests.contract.snapshot import TOOLS
 from tests.support.proxy import Answer
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from forgehand.cli.reference import reference
-from forgehand.core.operation import Effect
+from forgehand.core.operations.declaration import Effect
 from tests.contract.snapshot import FILE, TOOLS, snapshot
 
 ROOT = Path(__file__).parents[2]
@@ -82,8 +82,8 @@ async def test_the_default_list_is_small(connect, backends, most_tools, most_tok
 
 def test_what_is_loaded_on_demand_is_what_loading_everything_finds():
     script = """
-from forgehand.core.registry import Registry
-from forgehand.core.settings import load_settings
+from forgehand.core.operations.registry import Registry
+from forgehand.core.config.settings import load_settings
 
 registry = Registry(load_settings({"access": "full"}, {"FORGEJO_URL": "a.invalid", "REDMINE_URL": "b.invalid"}))
 listed, areas = registry.listed(), registry.areas

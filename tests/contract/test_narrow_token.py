@@ -2,7 +2,7 @@
 
 import pytest
 
-from forgehand.core.operation import Effect
+from forgehand.core.operations.declaration import Effect
 from tests.contract.snapshot import TOOLS
 
 # The forge shows a running stopwatch, notifications and an organisation's teams only outside a repository.

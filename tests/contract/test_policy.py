@@ -5,7 +5,7 @@ import re
 import pytest
 
 from forgehand.catalog.tools import executor_of
-from forgehand.core.operation import Effect
+from forgehand.core.operations.declaration import Effect
 from tests.contract.snapshot import TOOLS
 
 pytestmark = [

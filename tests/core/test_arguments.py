@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgehand.core.arguments import Content, Id, parse_arguments
-from forgehand.core.call import Caller
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve, resolve_each
-from forgehand.core.operation import Effect, Operation
+from forgehand.core.operations.call import Caller
+from forgehand.core.operations.declaration import Effect, Operation
 from tests.support.samples import dispatcher_of
 
 

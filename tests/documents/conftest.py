@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from forgehand.core.settings import Settings
+from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
 from forgehand.documents.runner import limits_of, run_worker
 

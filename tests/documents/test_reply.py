@@ -5,19 +5,19 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from forgehand.core.call import Call, Caller
-from forgehand.core.operation import Effect, Operation
-from forgehand.core.settings import Settings
-from forgehand.core.shared import Shared
+from forgehand.core.config.settings import Settings
+from forgehand.core.http.state import SharedState
+from forgehand.core.operations.call import Call, Caller
+from forgehand.core.operations.declaration import Effect, Operation
 from forgehand.documents import search, windows
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reply import compose, fair_shares
-from forgehand.redmine.attachments import get_attachment
+from forgehand.redmine.attachments.reading import get_attachment
 from tests.support.agent import next_call
 
-CALL = Call(Operation(get_attachment, Effect.READ, structured=True), {}, Caller(), Settings(), Shared())
+CALL = Call(Operation(get_attachment, Effect.READ, structured=True), {}, Caller(), Settings(), SharedState())
 
 
 @pytest.fixture(scope="module")

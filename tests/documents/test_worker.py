@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from forgehand.core.settings import Settings
+from forgehand.core.config.settings import Settings
 from forgehand.documents.formats.interface import BLOCK_BYTES
 from forgehand.documents.manifest import MANIFEST, Record, append_record, read_records
 from forgehand.documents.runner import _close_open_parts, limits_of, run_worker

@@ -2,7 +2,7 @@
 
 import pytest
 
-from forgehand.core.instances import FORGEJO, REDMINE, Instance
+from forgehand.core.config.instances import FORGEJO, REDMINE, Instance
 from forgehand.links.addresses import locate, unwrapped
 from tests.support.proxy import Answer
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from mcp import Client
 
-from forgehand.core.dispatch import Dispatcher
-from forgehand.core.settings import load_settings
+from forgehand.core.config.settings import load_settings
+from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.protocol import build_server
 
 

@@ -5,7 +5,7 @@ import json
 import struct
 import zipfile
 
-from forgehand.core.settings import Settings
+from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
 from forgehand.documents.runner import limits_of, run_worker
 from tests.support.documents import zip_of

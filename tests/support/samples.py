@@ -1,8 +1,8 @@
 """For tests of the frame: operations that exist only in a test, and a stub with one Redmine issue."""
 
-from forgehand.core.dispatch import Dispatcher
-from forgehand.core.operation import Effect, Operation
-from forgehand.core.settings import load_settings
+from forgehand.core.config.settings import load_settings
+from forgehand.core.operations.declaration import Effect, Operation
+from forgehand.core.operations.dispatch import Dispatcher
 from tests.support.proxy import Answer
 
 KEY = "0123456789abcdef"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-from forgehand.core.operation import Operation
+from forgehand.core.operations.declaration import Operation
 
 _FILLER = (
     "a an the of to in on for and or is it its by with did do does i how what which can this that be as from please"

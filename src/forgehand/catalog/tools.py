@@ -8,12 +8,12 @@ from typing import Any
 from forgehand.catalog.ranking import ranked
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import spelling
-from forgehand.core.operation import Effect, Operation, operation
-from forgehand.core.paging import Paging
-from forgehand.core.registry import Registry
-from forgehand.core.replies import Literally, Next, Page
+from forgehand.core.operations import Effect, Paging, operation
+from forgehand.core.operations.declaration import Operation
+from forgehand.core.operations.index import CATALOG
+from forgehand.core.operations.registry import Registry
+from forgehand.core.replies import Delegation, Page, RawJson
 
-AREA = "catalog"
 MATCHES_SHOWN = 5
 Arguments = dict[str, Any]
 
@@ -23,14 +23,14 @@ class FoundTool:
     name: str
     call_with: str
     description: str
-    input_schema: Literally | None  # left out where the model has it already, or cannot use it
+    input_schema: RawJson | None  # left out where the model has it already, or cannot use it
     unavailable: str | None
 
 
 @operation(Effect.READ, listed=True)
 async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[FoundTool]:
     """Find more tools, with their schemas, by plain words (several needs, parted by commas) or by area: {areas}."""
-    tools = [tool for tool in registry.tools.values() if tool.area != AREA]
+    tools = [tool for tool in registry.tools.values() if tool.area != CATALOG]
     named = [tool for tool in tools if spelling(tool.name) == spelling(query)]
     in_area = [tool for tool in tools if tool.area == spelling(query)]
     wishes = [phrase for phrase in re.split("[,;]", query[:500]) if phrase.strip()]
@@ -41,10 +41,10 @@ async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[Fou
 
     def found(tool: Operation) -> FoundTool:
         unavailable = registry.why_unavailable(tool)
-        schema = None if not named and (tool in listed or unavailable) else Literally(tool.input_schema)
+        schema = None if not named and (tool in listed or unavailable) else RawJson(tool.input_schema)
         return FoundTool(tool.name, executor_of(tool), tool.description, schema, unavailable)
 
-    page = (paging.filling() if in_area else paging.by(max(MATCHES_SHOWN, len(wishes)))).slice(
+    page = (paging.whole_by_default() if in_area else paging.with_default_limit(max(MATCHES_SHOWN, len(wishes)))).slice(
         list(map(found, matches))
     )
     is_any_listed = any(item.input_schema is None and not item.unavailable for item in page.items)
@@ -57,19 +57,19 @@ def _in_turns(rankings: list[list[Operation]]) -> list[Operation]:
 
 
 @operation(Effect.READ, listed=True)
-async def call_read_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Next:
+async def call_read_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Delegation:
     """Run a read-only tool that find_tools or a reply named."""
     return _passed_on(registry, Effect.READ, name, arguments)
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
-async def call_write_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Next:
+async def call_write_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Delegation:
     """Run a tool from find_tools that creates or changes something."""
     return _passed_on(registry, Effect.WRITE, name, arguments)
 
 
 @operation(Effect.DESTRUCTIVE, listed=True)
-async def call_destructive_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Next:
+async def call_destructive_tool(registry: Registry, name: str, arguments: Arguments | None = None) -> Delegation:
     """Run a tool from find_tools that deletes for good or changes who has access."""
     return _passed_on(registry, Effect.DESTRUCTIVE, name, arguments)
 
@@ -78,11 +78,11 @@ def executor_of(tool: Operation) -> str:
     return f"call_{tool.effect.name.lower()}_tool"
 
 
-def _passed_on(registry: Registry, effect: Effect, name: str, arguments: Arguments | None) -> Next:
+def _passed_on(registry: Registry, effect: Effect, name: str, arguments: Arguments | None) -> Delegation:
     tool = registry.tool(name.strip())
     registry.authorise(tool)
-    if tool.area == AREA:
+    if tool.area == CATALOG:
         raise InvalidInput(f"{tool.name} is part of the catalog", "Call it directly")
     if tool.effect is not effect:
         raise InvalidInput(f"{tool.name} is a {tool.effect.name.lower()} tool", f"Run it with {executor_of(tool)}")
-    return Next(tool.name, arguments or {})
+    return Delegation(tool.name, arguments or {})

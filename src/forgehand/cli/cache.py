@@ -6,8 +6,8 @@ import click
 
 from forgehand.cli.options import settings_from, with_settings
 from forgehand.cli.printing import show
-from forgehand.documents.limits import MEGABYTE
-from forgehand.documents.store import Snapshot
+from forgehand.snapshot.limits import MEGABYTE
+from forgehand.snapshot.store import Snapshot
 
 
 @click.command()

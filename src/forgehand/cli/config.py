@@ -11,10 +11,10 @@ import click
 
 from forgehand.cli.options import given_flags, settings_from, with_settings
 from forgehand.cli.printing import show
+from forgehand.core.config.instances import BACKENDS, DEFAULT
+from forgehand.core.config.local_paths import expanded
+from forgehand.core.config.settings import CONFIG_VARIABLE, KEY_VARIABLE, Settings, flag_of, options, variable_of
 from forgehand.core.errors import InvalidInput, Unsupported
-from forgehand.core.instances import BACKENDS, DEFAULT
-from forgehand.core.local_paths import expanded
-from forgehand.core.settings import CONFIG_VARIABLE, KEY_VARIABLE, Settings, flag_of, options, variable_of
 from forgehand.server.keys import is_loopback, own_key
 
 Entry = dict[str, Any]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from forgehand.core.instances import BACKENDS, FORGEJO
+from forgehand.core.config.instances import BACKENDS, FORGEJO
 
 
 @click.command()

@@ -10,11 +10,12 @@ import click
 
 from forgehand.cli.options import configured_settings, with_settings
 from forgehand.cli.printing import show
-from forgehand.core.call import Caller
-from forgehand.core.dispatch import Dispatcher
+from forgehand.core.config.instances import Instance
 from forgehand.core.errors import Failure
-from forgehand.core.instances import Instance
-from forgehand.core.operation import Effect, Operation
+from forgehand.core.operations import Effect
+from forgehand.core.operations.call import Caller
+from forgehand.core.operations.declaration import Operation
+from forgehand.core.operations.dispatch import Dispatcher
 
 
 @click.command()
@@ -32,8 +33,8 @@ async def _examine_all(dispatcher: Dispatcher) -> bool:
 async def _examine(dispatcher: Dispatcher, instance: Instance) -> bool:
     """Stops at the first failure, which the later checks would only repeat."""
     show(f"{instance.backend.name}.{instance.name} at {instance.url}")
-    for function in importlib.import_module(f"forgehand.{instance.backend.name}.checkup").CHECKS:
-        check = Operation(function, Effect.READ, confined=True)
+    for function in importlib.import_module(f"forgehand.{instance.backend.name}.diagnosis").CHECKS:
+        check = Operation(function, Effect.READ)
         try:
             show(f"  ok    {check.name:9} {await dispatcher.run(check, {'instance': instance.name}, Caller())}")
         except Failure as failure:

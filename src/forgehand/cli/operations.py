@@ -14,12 +14,13 @@ from forgehand.cli.options import configured_settings, settings_from, with_setti
 from forgehand.cli.printing import show
 from forgehand.cli.reference import reference
 from forgehand.cli.stopping import stopping_on_signals
-from forgehand.core.call import Caller
-from forgehand.core.discovery import discover
-from forgehand.core.dispatch import Dispatcher
+from forgehand.core.config.local_paths import expanded
 from forgehand.core.errors import InvalidInput, NotFound
-from forgehand.core.local_paths import expanded
+from forgehand.core.logs import log_to_stderr
 from forgehand.core.names import suggestion
+from forgehand.core.operations.call import Caller
+from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.core.operations.index import all_tools
 
 Result = TypeVar("Result")
 
@@ -55,7 +56,7 @@ def read(uri: str, **flags: Any) -> None:
 def tools(name: str | None, markdown: bool, **flags: Any) -> None:
     """List the operations, or describe one."""
     settings = settings_from(flags)
-    everything = {tool.name: tool for tool in discover() if tool.is_tool}
+    everything = {tool.name: tool for tool in all_tools()}
     if markdown:
         show(reference(list(everything.values())).rstrip())
     elif name is None:
@@ -75,6 +76,8 @@ def _run(dispatcher: Dispatcher, work: Awaitable[Result]) -> Result:
         async with aclosing(dispatcher):
             return await work
 
+    if dispatcher.settings.log_level == "debug":
+        log_to_stderr(as_json=dispatcher.settings.log_format == "json", level="debug")
     with stopping_on_signals():
         return asyncio.run(run())
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from forgehand.core.instances import BACKENDS
-from forgehand.core.settings import (
+from forgehand.core.config.instances import BACKENDS
+from forgehand.core.config.settings import (
     CONFIG_VARIABLE,
     Settings,
     flag_of,

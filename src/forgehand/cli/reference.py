@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from forgehand.core.arguments import Schema
-from forgehand.core.operation import Operation
+from forgehand.core.operations.declaration import Operation
 
 _INTRODUCTION = """\
 # Tools

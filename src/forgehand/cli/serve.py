@@ -9,10 +9,10 @@ import click
 from forgehand.cli.options import configured_settings, with_settings
 from forgehand.cli.starting import importing
 from forgehand.cli.stopping import stopping_on_signals
-from forgehand.core.dispatch import Dispatcher
+from forgehand.core.config.settings import Settings
 from forgehand.core.errors import InvalidInput
 from forgehand.core.logs import log_to_stderr
-from forgehand.core.settings import Settings
+from forgehand.core.operations.dispatch import Dispatcher
 
 
 @click.command()
@@ -20,7 +20,7 @@ from forgehand.core.settings import Settings
 def serve(**flags: Any) -> None:
     """Run the MCP server, on standard input and output or over HTTP."""
     settings = configured_settings(flags)
-    log_to_stderr(as_json=settings.log_format == "json")
+    log_to_stderr(as_json=settings.log_format == "json", level=settings.log_level)
     with importing():  # the SDK, which the other commands are spared
         serving = _over_http(settings) if settings.transport == "http" else _on_stdio(settings)
     with stopping_on_signals():  # HTTP takes two of them over, to finish the calls under way

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from forgehand.documents.processes import kill_workers
+from forgehand.snapshot.processes import kill_workers
 
 
 @contextmanager

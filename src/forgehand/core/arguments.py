@@ -68,7 +68,7 @@ def camel_case(name: str) -> str:
 
 
 @cache
-def hinted(target: Callable[..., Any]) -> list[tuple[str, Any, Any]]:
+def typed_parameters(target: Callable[..., Any]) -> list[tuple[str, Any, Any]]:
     """The name, type hint and default of each parameter of a function or dataclass."""
     hints = get_type_hints(target, include_extras=True)
     return [(p.name, hints[p.name], p.default) for p in inspect.signature(target).parameters.values()]
@@ -130,7 +130,7 @@ def shape_of(hint: Any, *, camel: bool = False) -> Shape:
     if origin is dict:
         return Shape({"type": "object"}, _object)
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        fields = [parameter(*field, camel=camel) for field in hinted(hint)]
+        fields = [parameter(*field, camel=camel) for field in typed_parameters(hint)]
         return Shape(object_schema(fields), lambda value: hint(**parse_arguments(fields, _object(value))))
     return _SCALARS[hint]
 

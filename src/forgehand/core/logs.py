@@ -1,9 +1,10 @@
-"""The log: one line for each call, which holds neither secrets nor content."""
+"""The log: a line for each call and, on the level debug, for each request. It holds neither secrets nor content."""
 
 import json
 import logging
 import time
-from collections.abc import Iterator
+import traceback
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +13,13 @@ from pathlib import Path
 from forgehand.core.errors import Failure
 
 log = logging.getLogger("forgehand")
+
+# Any other segment of a path may be a name that someone chose.
+_WORDS_OF_THE_APIS = """actions api assets assignees attachments blobs branches branch_protections collaborators
+comments commits contents current custom_fields dependencies download enumerations files forks git groups hooks
+issue_categories issue_statuses issues jobs journals labels logs media members memberships merge milestones
+notifications orgs page projects pulls queries raw refs relations releases repos reviews roles runs search settings
+status statuses tags teams time_entries times trackers trees uploads user users v1 version versions watchers wiki workflows"""
 
 
 @dataclass
@@ -36,11 +44,29 @@ def logged(method: str) -> Iterator[Entry]:
         log.info(method, extra={"fields": {name: value for name, value in fields.items() if value is not None}})
 
 
-def log_to_stderr(*, as_json: bool) -> None:
+def log_request(method: str, path: str, query: Iterable[str], outcome: object, start: float) -> None:
+    """`query` are the names of its parameters."""
+    if log.isEnabledFor(logging.DEBUG):
+        words = (
+            part if part in ("", *_WORDS_OF_THE_APIS.split()) else "*" for part in path.removesuffix(".json").split("/")
+        )
+        fields = {"method": method, "path": "/".join(words), "query": ",".join(query), "status": outcome}
+        log.debug("request", extra={"fields": fields | {"ms": round((time.perf_counter() - start) * 1000)}})
+
+
+def log_fault(operation: str, error: BaseException) -> None:
+    """Without the exception's message, which may quote a token or people's text."""
+    frames = traceback.extract_tb(error.__traceback__)
+    log.error("%s failed: %s at %s:%s", operation, type(error).__name__, frames[-1].filename, frames[-1].lineno)
+    for frame in frames:
+        log.debug("  in %s at %s:%s", frame.name, frame.filename, frame.lineno)
+
+
+def log_to_stderr(*, as_json: bool, level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine(as_json))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    log.setLevel(logging.INFO)
+    log.setLevel(level.upper())
 
 
 class _OneLine(logging.Formatter):

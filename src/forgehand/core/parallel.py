@@ -11,7 +11,7 @@ Value = TypeVar("Value")
 AT_ONCE = 4
 
 
-async def each(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:
+async def gather_limited(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:
     """The answers in order, a few at a time. The first failure stops the rest."""
     turns = asyncio.Semaphore(AT_ONCE)
 

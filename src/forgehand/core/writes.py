@@ -1,12 +1,13 @@
-"""What every write does about the truth: compare what was stored, and look when the answer is lost."""
+"""Verified writes. A `Write` cannot be awaited: each way of sending it checks what the server then holds."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 
-Value = TypeVar("Value")
+Record = TypeVar("Record")
+Fields = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -14,39 +15,154 @@ class Deleted:
     deleted: str  # such as "branch fix-login"
 
 
-async def or_look(write: Awaitable[Value], look: Callable[[], Awaitable[Value | None]], check_with: str) -> Value:
-    """The write's answer or, if that is lost, what `look` finds. `check_with` names the tool that shows it.
+@dataclass(frozen=True)
+class Write:
+    """A request that changes something, not yet sent. It is sent once, even if its answer is lost.
 
-    For a write that brings about a state, which is as good whoever brought it about.
-    A 404 counts as lost, since some servers answer so after storing. Look up what the write names beforehand.
+    `send` gives the record that the server answered with, if any. `check_with` names the tool that shows the result.
     """
-    try:
-        return await write
-    except (OutcomeUnknown, NotFound) as lost:
-        return await _after_loss(lost, look, check_with)
 
+    send: Callable[[], Awaitable[Any]]
+    naming: Callable[[str], str] = str  # of fields, in an error
 
-async def or_unknown(write: Awaitable[Value], look: Callable[[], Awaitable[str | None]], check_with: str) -> Value:
-    """For a write that adds one more of something, such as a comment.
+    def viewed(self, view: Callable[[Any], Any]) -> "Write":
+        """The same write, with its answer turned into the type that `read` gives."""
 
-    If its answer is lost, an equal one that has turned up may be another caller's. So `look` only describes it,
-    as in "comment 7 by ann", and the outcome stays unknown.
-    """
-    try:
-        return await write
-    except (OutcomeUnknown, NotFound) as lost:
-        next_step = (
-            f"A match has turned up: {await _after_loss(lost, look, check_with)}. That is this write unless the "
-            "same was sent twice at once, so send it again only if you know that it was"
+        async def send() -> Any:
+            return view(await self.send())
+
+        return Write(send, self.naming)
+
+    def unanswered(self) -> "Write":
+        """The same write, judged only by reading back."""
+        return self.viewed(lambda answer: None)
+
+    async def save(
+        self,
+        asked: Fields,
+        read: Callable[[], Awaitable[Record | None]],
+        what: str | Callable[[Record], str],
+        check_with: str,
+        fields: Callable[[Record], Fields] | None = None,
+    ) -> Record:
+        """Updates a record, or creates one under a name that was free. Returns it if its `fields` are as `asked`.
+
+        `read` gives the record where the answer does not. `what` is true regardless, as in "Label 7 was updated".
+        """
+        record: Record | None = await self.step(check_with, read, asked, fields) or await read()
+        if record is None:
+            raise OutcomeUnknown(f"{what}, the server says, but it cannot be read back", f"Look with {check_with}")
+        self._confirm(what if isinstance(what, str) else what(record), asked, _fields(record, fields))
+        return record
+
+    async def add(
+        self,
+        asked: Fields,
+        entries: Callable[[], Awaitable[Sequence[Record]]],
+        name: Callable[[Record], str],
+        check_with: str,
+        fields: Callable[[Record], Fields] | None = None,
+        *,
+        before: Sequence[Record] | None = None,
+        match_by: Collection[str] | None = None,
+    ) -> Record:
+        """Adds one more to a list of `entries`, such as a comment. `name` words one, as in "comment 7".
+
+        If the answer is lost, a new entry that is equal in the fields `match_by` may be another caller's. It is
+        shown, but the outcome stays unknown.
+        """
+        ids = [_fields(entry, fields)["id"] for entry in (await entries() or () if before is None else before)]
+        sought = {key: value for key, value in asked.items() if match_by is None or key in match_by}
+
+        async def match() -> str | None:
+            held = ((entry, _fields(entry, fields)) for entry in await entries() or ())
+            new = (entry for entry, now in held if now["id"] > max(ids, default=0) and not differences(sought, now))
+            return ", ".join(name(entry) + _origin(_fields(entry, fields)) for entry in new) or None
+
+        record: Record = await self.viewed(_present).unprovable(check_with, match)
+        self._confirm(f"{name(record)[:1].upper()}{name(record)[1:]} was created", asked, _fields(record, fields))
+        return record
+
+    async def ensure(self, find: Callable[[], Awaitable[Record | None]], check_with: str, otherwise: str) -> Record:
+        """For a write with no fields to compare. Returns what `find` finds; `otherwise` words it if that is nothing."""
+
+        async def found() -> Record | None:
+            return await find() or None
+
+        try:
+            await self.send()
+        except (OutcomeUnknown, NotFound) as lost:
+            return await _after_loss(lost, found, check_with)
+        if record := await found():
+            return record
+        raise Conflict(f"The server accepted the request, but {otherwise}", f"Look with {check_with}")
+
+    async def step(
+        self,
+        check_with: str,
+        read: Callable[[], Awaitable[Record | None]],
+        asked: Fields | None = None,
+        fields: Callable[[Record], Fields] | None = None,
+    ) -> Any:
+        """One of several requests, whose result the caller compares at the end with `confirm`.
+
+        Returns the answer or, if that is lost, what `read` finds, provided that it is as `asked`. A 404 counts as
+        lost, since some servers answer so after storing: look up beforehand what the write names.
+        """
+
+        async def as_asked() -> Record | None:
+            record = await read()
+            return None if not record or (asked and differences(asked, _fields(record, fields))) else record
+
+        try:
+            return await self.send()
+        except (OutcomeUnknown, NotFound) as lost:
+            return await _after_loss(lost, as_asked, check_with)
+
+    async def unprovable(self, check_with: str, match: Callable[[], Awaitable[str | None]]) -> Any:
+        """A `step` that no later read can tell from another caller's. `match` words an equal one that has turned up."""
+        try:
+            return await self.send()
+        except (OutcomeUnknown, NotFound) as lost:
+            next_step = (
+                f"A match has turned up: {await _after_loss(lost, match, check_with)}. That is this write unless the "
+                "same was sent twice at once, so send it again only if you know that it was"
+            )
+            raise OutcomeUnknown(lost.cause, next_step, status=lost.status) from None
+
+    def _confirm(self, what: str, asked: Fields, stored: Fields) -> None:
+        names = {self.naming(name): name for name, value in asked.items() if value is not None}
+        confirm(
+            what,
+            {shown: asked[name] for shown, name in names.items()},
+            {shown: stored[name] for shown, name in names.items()},
         )
-        raise OutcomeUnknown(lost.cause, next_step, status=lost.status) from None
 
 
-async def _after_loss(lost: Failure, look: Callable[[], Awaitable[Value | None]], check_with: str) -> Value:
+def _fields(record: Any, fields: Callable[[Any], Fields] | None) -> Fields:
+    """A record that is a mapping keeps the fields that `fields` does not give."""
+    own = record if isinstance(record, Mapping) else vars(record)
+    return {**own, **fields(record)} if fields else own
+
+
+def _present(answer: Any) -> Any:
+    if answer is None:
+        raise OutcomeUnknown("The server's answer arrived without what it made")
+    return answer
+
+
+def _origin(entry: Fields) -> str:
+    user = entry.get("user")
+    author = (user.get("login") or user.get("name")) if isinstance(user, Mapping) else entry.get("user_name")
+    created = entry.get("created_at") or entry.get("created_on") or entry.get("created")
+    return (f" by {author}" if author else "") + (f", made at {created}" if created else "")
+
+
+async def _after_loss(lost: Failure, find: Callable[[], Awaitable[Record | None]], check_with: str) -> Record:
     if isinstance(lost, NotFound) and lost.status != 404:
         raise lost
     try:
-        if (found := await look()) is not None:
+        if (found := await find()) is not None:
             return found
     except Failure as failure:
         if isinstance(failure, NotFound) and isinstance(lost, NotFound):
@@ -55,12 +171,12 @@ async def _after_loss(lost: Failure, look: Callable[[], Awaitable[Value | None]]
     raise OutcomeUnknown(lost.cause, next_step, status=lost.status) from None
 
 
-def differences(asked: Mapping[str, Any], stored: Mapping[str, Any]) -> list[str]:
+def differences(asked: Fields, stored: Fields) -> list[str]:
     """The fields that do not hold what was asked. None asks for nothing; lists are compared in any order."""
     return [name for name, value in asked.items() if value is not None and _plain(value) != _plain(stored[name])]
 
 
-def confirm(what: str, asked: Mapping[str, Any], stored: Mapping[str, Any], why: str | None = None) -> None:
+def confirm(what: str, asked: Fields, stored: Fields, why: str | None = None) -> None:
     """Raises unless all took. `what` says what is true regardless, as in "Issue #7 was created"."""
     if missed := differences(asked, stored):
         took = [name for name, value in asked.items() if value is not None and name not in missed]
@@ -71,7 +187,7 @@ def confirm(what: str, asked: Mapping[str, Any], stored: Mapping[str, Any], why:
         )
 
 
-def changes(fields: Mapping[str, Any], clear: Iterable[str] | None = None) -> dict[str, Any]:
+def changes(fields: Fields, clear: Iterable[str] | None = None) -> dict[str, Any]:
     """What an update asks for: the fields that are not None, and "" for each one to clear."""
     asked = {name: value for name, value in fields.items() if value is not None}
     for name in clear or ():

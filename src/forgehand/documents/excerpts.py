@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 
-from forgehand.core.replies import Next, marker
+from forgehand.core.replies import Continuation, marker
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
 from forgehand.documents.search import MOST_MATCHES, Found, Match, search
@@ -30,11 +30,11 @@ class Window:
     def wants(self) -> int:
         return self.record.chars - self.offset
 
-    def show(self, share: int, again: Next) -> Shown:
+    def show(self, share: int, again: Continuation) -> Shown:
         if share > len(self._read):
             self._read = read_window(self.path, self.offset, share)
         end = self.offset + share
-        rest = marker(f"characters {self.offset}-{end} of {self.record.chars}", again.but(offset=end))
+        rest = marker(f"characters {self.offset}-{end} of {self.record.chars}", again.with_arguments(offset=end))
         return Shown(content=self._read[:share], marker=rest if share < self.wants else None)
 
 
@@ -51,14 +51,14 @@ class Matches:
     def wants(self) -> int:
         return sum(len(match.text) for match in self.found.matches[:MOST_MATCHES])
 
-    def show(self, share: int, again: Next) -> Shown:
+    def show(self, share: int, again: Continuation) -> Shown:
         matches = self.found.matches
         lengths = accumulate(len(match.text) for match in matches[:MOST_MATCHES])
         count = max(sum(length <= share for length in lengths), 1)
         if count >= len(matches):
             return Shown(matches=matches)
         shown = f"{count} places for {self.found.occurrences} occurrences"
-        return Shown(matches=matches[:count], marker=marker(shown, again.but(offset=matches[count].offset)))
+        return Shown(matches=matches[:count], marker=marker(shown, again.with_arguments(offset=matches[count].offset)))
 
 
 Excerpt = Window | Matches

@@ -4,13 +4,11 @@ The manifest has one JSON line when a part is begun and another when it is finis
 """
 
 import json
-import re
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 MANIFEST = "manifest.jsonl"
-PASSING = "passing"  # an empty file, left where reading failed in a way that may not recur
 
 
 @dataclass
@@ -36,12 +34,6 @@ class Record:
     def marks_file(self) -> str:
         """JSON lines of `[character offset, location]`, in order."""
         return f"{self.number}.marks"
-
-
-def safe_suffix(name: str) -> str:
-    """All that a file on disk takes from a name that someone else chose, so that other programs can open it."""
-    suffix = PurePosixPath(name).suffix.lower()
-    return suffix if re.fullmatch(r"\.[a-z0-9]{1,10}", suffix) else ""
 
 
 def open_manifest(folder: Path) -> IO[bytes]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from forgehand.core.arguments import Id, Offset, Range
-from forgehand.core.operation import Group
+from forgehand.core.operations import Group
 
 DEFAULT_CHARS = 30_000
 MOST_CHARS = 200_000

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from forgehand.documents.limits import Limits, confine, is_not_about_the_file
+from forgehand.snapshot.limits import Limits, confine, is_not_about_the_file
 
 if TYPE_CHECKING:
     from PIL.Image import Image

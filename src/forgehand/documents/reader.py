@@ -6,20 +6,20 @@ import shutil
 from dataclasses import dataclass
 from functools import partial
 
-from forgehand.core.call import Call
 from forgehand.core.errors import InvalidInput
 from forgehand.core.escapes import on_one_line
+from forgehand.core.operations import Call
 from forgehand.core.replies import Image
-from forgehand.core.text_form import delimiter_for
+from forgehand.core.replies.text_form import delimiter_for
 from forgehand.documents.extraction import Extraction
-from forgehand.documents.fetching import RemoteFile as RemoteFile
-from forgehand.documents.fetching import Stored, stored
 from forgehand.documents.manifest import Record, read_records
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.painter import FACTS, PICTURE
 from forgehand.documents.reply import AttachmentFacts, Document, Picture, compose
 from forgehand.documents.runner import limits_of, run_painter, run_worker
 from forgehand.documents.windows import read_window
+from forgehand.snapshot.downloads import RemoteFile as RemoteFile
+from forgehand.snapshot.downloads import Stored, stored
 
 MOST_WHOLE_CHARS = 10_000_000
 

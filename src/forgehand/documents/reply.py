@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from forgehand.core.call import Call
 from forgehand.core.errors import InvalidInput
-from forgehand.core.replies import Fitted, Image, Text, json_only, marker
+from forgehand.core.operations import Call
+from forgehand.core.replies import Image, SelfSized, Text, json_only, marker
 from forgehand.documents.excerpts import Excerpt, Matches, Window
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
@@ -56,7 +56,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Document(Fitted):
+class Document(SelfSized):
     attachment: AttachmentFacts | None
     local_path: str | None
     local_size: int

@@ -4,13 +4,14 @@ import asyncio
 from dataclasses import asdict, fields
 from pathlib import Path
 
+from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Unavailable
-from forgehand.core.settings import Settings
-from forgehand.documents.limits import Limits
-from forgehand.documents.manifest import MANIFEST, PASSING, append_record, read_records
+from forgehand.documents.manifest import MANIFEST, append_record, read_records
 from forgehand.documents.painter import FACTS
-from forgehand.documents.processes import run_module
 from forgehand.documents.windows import count_chars
+from forgehand.snapshot.limits import Limits
+from forgehand.snapshot.naming import PASSING
+from forgehand.snapshot.processes import run_module
 
 _UNCAUGHT_EXCEPTION = 1
 

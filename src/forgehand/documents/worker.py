@@ -10,8 +10,9 @@ from typing import IO
 
 from forgehand.documents.formats import identify
 from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Source, damaged
-from forgehand.documents.limits import MEGABYTE, Limits, confine, is_not_about_the_file
-from forgehand.documents.manifest import PASSING, Record, open_manifest, safe_suffix, write_record
+from forgehand.documents.manifest import Record, open_manifest, write_record
+from forgehand.snapshot.limits import MEGABYTE, Limits, confine, is_not_about_the_file
+from forgehand.snapshot.naming import PASSING, safe_suffix
 
 MOST_NAME_CHARS = 500
 

@@ -8,23 +8,24 @@ from datetime import datetime
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from forgehand.core.arguments import Id
 from forgehand.core.attached import attachment_among
-from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, Unauthenticated, Unsupported
-from forgehand.core.http import Segment, build_path
-from forgehand.core.operation import Effect, Group, operation
-from forgehand.core.paging import Paging
+from forgehand.core.client import Json, Raw
+from forgehand.core.errors import Failure, InvalidInput, NotFound, Unauthenticated, Unsupported
+from forgehand.core.http.connection import Segment, build_path
+from forgehand.core.http.responses import Response
+from forgehand.core.operations import Effect, Group, Paging, operation
+from forgehand.core.operations.uploads import FileName, Upload
 from forgehand.core.replies import Page
-from forgehand.core.responses import Response
-from forgehand.core.uploads import FileName, Upload
-from forgehand.core.writes import Deleted, or_look, or_unknown
+from forgehand.core.writes import Deleted, Write
 from forgehand.documents.options import ReadOptions
-from forgehand.documents.reader import RemoteFile, read_document
+from forgehand.documents.reader import read_document
 from forgehand.documents.reply import AttachmentFacts, Document
-from forgehand.forgejo.client import Api, Forge, Json, Repo, is_over_quota, moment
-from forgehand.forgejo.outcomes import added, described, remove
+from forgehand.forgejo.client import Api, Repo, WholeForge, is_over_quota
+from forgehand.forgejo.records import moment
+from forgehand.snapshot.downloads import RemoteFile
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Attachment:
     filesize: int | None
 
     @classmethod
-    def all_of(cls, holder: Json) -> list[Self]:
+    def all_of(cls, holder: Raw) -> list[Self]:
         return [cls(asset["id"], asset["name"], asset.get("size")) for asset in holder.get("assets") or []]
 
 
@@ -109,7 +110,7 @@ async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOption
 
 
 @operation(Effect.READ)
-async def read_attachment_by_uuid(forge: Forge, uuid: str, options: ReadOptions) -> Document:
+async def read_attachment_by_uuid(forge: WholeForge, uuid: str, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/UUID link, whatever it is attached to, as read_attachment does."""
     # The API cannot look a uuid up. The download's headers give the name, and show that the caller may see it.
     async with forge.http.download(build_path("attachments", uuid), follow=partial(_is_stored, uuid)) as answer:
@@ -133,27 +134,20 @@ async def read_attachment_by_uuid(forge: Forge, uuid: str, options: ReadOptions)
 @operation(Effect.READ)
 async def list_attachments(parent: Parent, paging: Paging) -> Page[LinkedAttachment]:
     """List the files attached to an issue or pull request (index) or a comment, or a release's assets."""
-    return paging.filling().slice([LinkedAttachment.of(asset) for asset in await parent.assets()])
+    return paging.whole_by_default().slice([LinkedAttachment.of(asset) for asset in await parent.assets()])
 
 
 @operation(Effect.WRITE)
 async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     """Attach a file to an issue or pull request (index) or a comment, or upload a release asset.
     Give one of content (plain text), content_base64 and local_path."""
-    name, size = upload.filename, len(upload.data)
-    before = await parent.assets()
-
-    async def look() -> str | None:
-        return described("attachment", added(before, await parent.assets(), name=name, size=size))
-
+    name = upload.filename
     # The name goes in the query, because a form's file name comes out with its quotes escaped.
-    write = _store(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
-    stored = LinkedAttachment.of(await or_unknown(write, look, "list_attachments"))
-    if (stored.filename, stored.filesize) != (name, size):
-        held = f"attachment {stored.id} is {stored.filename!r} with {stored.filesize:,}"
-        next_step = "Mend it with rename_attachment, or remove it with delete_attachment"
-        raise Conflict(f"Sent {name!r} with {size:,} bytes, but {held}", next_step)
-    return stored
+    write = _storing(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
+    asked = {"name": name, "size": len(upload.data)}
+    return LinkedAttachment.of(
+        await write.add(asked, parent.assets, lambda new: f"attachment {new['id']}", "list_attachments")
+    )
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -161,15 +155,13 @@ async def rename_attachment(parent: Parent, attachment_id: Id, filename: FileNam
     """Rename a file attached to an issue or pull request (index) or a comment, or a release asset."""
     await parent.asset(attachment_id)
 
-    async def look() -> Json | None:
-        now = await parent.asset(attachment_id)
-        return now if now["name"] == filename else None
-
-    write = _store(parent, filename, "PATCH", attachment_id, json={"name": filename})
-    stored = LinkedAttachment.of(await or_look(write, look, "list_attachments"))
-    if stored.filename != filename:
-        raise Conflict(f"Attachment {stored.id} is named {stored.filename!r}, not {filename!r}", "Try another name")
-    return stored
+    write, read = (
+        _storing(parent, filename, "PATCH", attachment_id, json={"name": filename}),
+        partial(parent.asset, attachment_id),
+    )
+    return LinkedAttachment.of(
+        await write.save({"name": filename}, read, f"Attachment {attachment_id} was renamed", "list_attachments")
+    )
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -177,18 +169,23 @@ async def delete_attachment(parent: Parent, attachment_id: Id) -> Deleted:
     """Delete a file attached to an issue or pull request (index) or a comment, or a release asset, for good."""
     asset = await parent.asset(attachment_id)
 
-    async def is_gone() -> bool:
-        return all(other["id"] != attachment_id for other in await parent.assets())
+    async def is_listed() -> bool:
+        return any(other["id"] == attachment_id for other in await parent.assets())
 
-    path, what = (*parent.path, attachment_id), f"attachment {attachment_id} ({asset['name']})"
-    return await remove(parent.repo, *path, what=what, check_with="list_attachments", is_gone=is_gone)
+    what = f"attachment {attachment_id} ({asset['name']})"
+    return await parent.repo.delete(
+        *parent.path, attachment_id, what=what, check_with="list_attachments", find=is_listed
+    )
 
 
-async def _store(parent: Parent, name: str, method: str, *path: Segment, **request: Json) -> Json:
-    response = await parent.repo.send(method, *parent.path, *path, **request)
-    if not response.ok:
-        raise await _refusal(parent, name, response) or await parent.repo.failure(response, *parent.path, *path)
-    return dict(response.json())
+def _storing(parent: Parent, name: str, method: str, *path: Segment, **request: Json) -> Write:
+    async def send() -> Any:
+        response = await parent.repo.send(method, *parent.path, *path, **request)
+        if not response.ok:
+            raise await _refusal(parent, name, response) or await parent.repo.failure(response, *parent.path, *path)
+        return response.json()
+
+    return Write(send)
 
 
 async def _refusal(parent: Parent, name: str, response: Response) -> Failure | None:

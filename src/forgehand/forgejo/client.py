@@ -1,51 +1,30 @@
-"""The forge's API as verbs. A path is given as segments, each of which is escaped."""
+"""The forge's API as verbs."""
 
 import re
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from functools import partial
 from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
-from forgehand.core.call import Call
+from forgehand.core.client import Client, Json
+from forgehand.core.config.instances import FORGEJO
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
-from forgehand.core.http import Connection, Segment, build_path
-from forgehand.core.instances import DEFAULT, FORGEJO
-from forgehand.core.operation import Group
-from forgehand.core.paging import Paging
-from forgehand.core.parallel import each
-from forgehand.core.read_texts import ReadTexts
-from forgehand.core.replies import Next, Page
-from forgehand.core.resources import Resource
-from forgehand.core.responses import Response
+from forgehand.core.http.connection import Segment, build_path
+from forgehand.core.http.responses import Response
+from forgehand.core.operations import Call, Group, Paging
+from forgehand.core.parallel import gather_limited
+from forgehand.core.replies import Page
+from forgehand.core.writes import Deleted, Write
+from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product
+from forgehand.forgejo.records import RawUser, login
 
-Json = dict[str, Any]
 Value = TypeVar("Value")
 
 MOST_LISTED = 50_000
 _COUNTED_IN_BODY = ("workflow_runs", "jobs")  # other lists that have a `total_count` count only their page
-
-
-def moment(text: str | None) -> datetime | None:
-    """A time from the forge, which writes "never" as year 1 or as the epoch."""
-    parsed = datetime.fromisoformat(text) if text else None
-    return parsed if parsed and parsed.year > 1970 else None
-
-
-def day(text: str | None) -> date | None:
-    time = moment(text)
-    return time.astimezone(UTC).date() if time else None
-
-
-def login(user: Json | None) -> str | None:
-    return user.get("login") if user else None
-
-
-def home_of(entity: Json) -> str:
-    """The full name of the repository that an issue or a notification is in."""
-    return str((entity.get("repository") or {}).get("full_name", ""))
 
 
 def is_over_quota(response: Response) -> bool:
@@ -64,32 +43,23 @@ class _SmallerPages(Exception):
 
 
 @dataclass(frozen=True)
-class Api:
-    """The endpoints below one prefix. Keyword arguments are the query; None leaves one out."""
+class Api(Client):
+    """The endpoints below one prefix."""
 
-    call: Call
-    http: Connection
     prefix: tuple[Segment, ...]
 
     async def send(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
-        """The answer, whatever its status."""
+        self.policy.check_request(method, (*self.prefix, *path))
         return await self.http.send(method, self.path(*path), query, **body)
 
-    async def request(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
-        response = await self.send(method, *path, query=query, **body)
-        if not response.ok:
-            raise await self.failure(response, *path)
-        return response
-
     async def get(self, *path: Segment, **query: Any) -> Any:
-        return (await self.request("GET", *path, query=query)).json()
+        return self.policy.filtered((*self.prefix, *path), (await self.request("GET", *path, query=query)).json())
 
     async def find(self, *path: Segment, **query: Any) -> Any:
-        """Like `get`, but None for what does not exist."""
-        response = await self.send("GET", *path, query=query)
+        response = await self.send("GET", *path, query=query)  # wording a 404 would cost another request
         if not response.ok and response.status != 404:
             raise await self.failure(response, *path)
-        return response.json() if response.ok else None
+        return self.policy.filtered((*self.prefix, *path), response.json()) if response.ok else None
 
     async def download(self, *path: Segment, **query: Any) -> bytes:
         """A file's bytes, which the forge may have its storage serve."""
@@ -102,20 +72,40 @@ class Api:
             raise await self.failure(response, *path)
         return response.body
 
-    async def write(self, method: str, *path: Segment, **fields: Any) -> Any:
-        """Sends the fields that are not None as a JSON body."""
+    def write(self, method: str, *path: Segment, **fields: Any) -> Write:
+        """With the fields that are not None as its JSON body."""
         body = {name: value for name, value in fields.items() if value is not None}
-        return (await self.request(method, *path, json=body if fields else None)).json()
+
+        async def send() -> Any:
+            return (await self.request(method, *path, json=body if fields else None)).json()
+
+        return Write(send)
+
+    async def grant(self, *path: Segment, check_with: str) -> None:
+        """Gives the access that the path stands for."""
+        await self.write("PUT", *path).ensure(partial(self.has_access, *path), check_with, otherwise="nothing changed")
+
+    async def revoke(self, *path: Segment, what: str, check_with: str) -> Deleted:
+        return await self.delete(*path, what=what, check_with=check_with, find=partial(self.has_access, *path))
+
+    async def has_access(self, *path: Segment) -> bool:
+        """The status alone tells. Whoever has given up their own access is redirected or refused."""
+        response = await self.send("GET", *path)
+        if not response.ok and response.status not in (303, 403, 404):
+            raise await self.failure(response, *path)
+        return response.ok
 
     async def page(
         self,
         *path: Segment,
         paging: Paging,
-        view: Callable[[Json], Value],
+        view: Callable[[Any], Value],
         key: str | None = None,
         **query: Any,
     ) -> Page[Value]:
         """One page of a paged list, of any size. `key` names the field that holds it, if it is wrapped."""
+        if self.policy.spans_repositories((*self.prefix, *path)):
+            return paging.slice([view(item) for item in await self.get_all(*path, key=key, **query)])
         items, total, more = await self._span(path, range(paging.offset, paging.offset + paging.limit), key, query)
         return paging.wrap([view(item) for item in items], total, more=more)
 
@@ -123,8 +113,8 @@ class Api:
         self,
         *path: Segment,
         paging: Paging,
-        view: Callable[[Json], Value],
-        keep: Callable[[Json], bool],
+        view: Callable[[Any], Value],
+        keep: Callable[[Any], bool],
         key: str | None = None,
         **query: Any,
     ) -> Page[Value]:
@@ -135,27 +125,19 @@ class Api:
             if read >= MOST_LISTED:
                 raise _too_long()
             items, total, more = await self._span(path, range(read, read + batch), key, query)
-            kept += filter(keep, items)
+            kept += filter(keep, self.policy.filtered((*self.prefix, *path), items))
             read += batch
             if not (more if total is None else read < total):
                 return paging.slice([view(item) for item in kept])
             batch = min(read, 10 * await self.page_cap())  # a long search reads several pages at once
         return paging.wrap([view(item) for item in kept[paging.offset :][: paging.limit]], None, more=True)
 
-    async def every(self, *path: Segment, key: str | None = None, **query: Any) -> list[Json]:
+    async def get_all(self, *path: Segment, key: str | None = None, **query: Any) -> list[Any]:
         """A whole paged list."""
         items, _, more = await self._span(path, range(MOST_LISTED), key, query)
         if more:
             raise _too_long()
-        return items
-
-    async def page_within_reach(
-        self, *path: Segment, paging: Paging, view: Callable[[Json], Value], home: Callable[[Json], str], **query: Any
-    ) -> Page[Value]:
-        """A page of a list that spans repositories. The forge cannot filter by --allow, so that reads all of it."""
-        if not self.is_confined:
-            return await self.page(*path, paging=paging, view=view, **query)
-        return paging.slice([view(item) for item in await self.every(*path, **query) if self.reaches(home(item))])
+        return list(self.policy.filtered((*self.prefix, *path), items))
 
     async def page_cap(self) -> int:
         # The forge lowers a larger limit in silence, which would shift every later page.
@@ -163,7 +145,7 @@ class Api:
             limits = await self.forge.find("settings", "api") or {}
             return int(limits.get("max_response_items") or 50)
 
-        return await self.call.shared.remember((self.http.instance, "page cap"), 3600, load)
+        return await self.call.shared.cached((self.http.instance, "page cap"), 3600, load)
 
     async def product(self) -> Product:
         async def load() -> Product:
@@ -173,30 +155,14 @@ class Api:
             is_forgejo = "gitea" in suffix or (await self.http.send("GET", own_api)).ok
             return Product("Forgejo" if is_forgejo else "Gitea", version)
 
-        return await self.forge.remember("product", load)
+        return await self.forge.cached("product", load)
 
     @property
-    def is_confined(self) -> bool:
-        return self.call.settings.allowlist.confines(FORGEJO)
-
-    def reaches(self, full_name: str) -> bool:
-        return self.call.settings.allowlist.admits(FORGEJO, full_name)
-
-    def require_reach(self, full_name: str, subject: str | None = None) -> None:
-        self.call.settings.allowlist.require(FORGEJO, full_name, subject)
-
-    async def remember(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
-        return await self.call.remember(self.http, (self.prefix, key), load)
+    def policy(self) -> Policy:
+        return Policy(self.call.settings.allowlist)
 
     def path(self, *path: Segment) -> str:
         return build_path("api", "v1", *self.prefix, *path)
-
-    def next(self, tool: str, **arguments: Any) -> Next:
-        """A call of another tool on the same instance and, from a `Repo`, the same repository."""
-        return Next(tool, {**self._address, **arguments, "instance": self._instance_name})
-
-    def uri(self, resource: Resource, **variables: object) -> str:
-        return resource.uri(self._instance_name, **{**self._address, **variables})
 
     @property
     def forge(self) -> "Forge":
@@ -206,7 +172,7 @@ class Api:
         """The error for an answer that is not a success."""
         reason, status = response.reason("message"), response.status
         if status in (301, 307, 308) and (renamed := _renamed(self.path(*path), response)):
-            if "/" in renamed[1] and not self.reaches(renamed[1]):
+            if "/" in renamed[1] and not self.policy.allows(renamed[1]):
                 return self.call.settings.allowlist.refusal(FORGEJO, f"{renamed[0]} was moved, and")
             return NotFound(f"{renamed[0]} was renamed to {renamed[1]}", "Call again with the new name")
         if status in (401, 403) and not self.http.token:
@@ -226,15 +192,6 @@ class Api:
             cause = f"Forgejo has no {wanted}, or hides it from this token"
             return NotFound(cause, "Check the names and numbers", status=status)
         return response.failure(reason)
-
-    @property
-    def _address(self) -> Json:
-        return {}
-
-    @property
-    def _instance_name(self) -> str | None:
-        name = self.http.instance.name
-        return None if name == DEFAULT or len(self.call.settings.instances_of(FORGEJO)) == 1 else name
 
     async def _span(
         self, path: tuple[Segment, ...], span: range, key: str | None, query: Json
@@ -268,7 +225,7 @@ class Api:
         if total is not None:
             if len(pages) * size > MOST_LISTED - size and total > MOST_LISTED:
                 raise _too_long()
-            later = await each(fetch, (page for page in pages[1:] if page * size < total))
+            later = await gather_limited(fetch, (page for page in pages[1:] if page * size < total))
             items += [item for found, _ in later for item in found]
         else:
             for page in pages[1:]:
@@ -304,21 +261,26 @@ class Forge(Api, Group):
             with suppress(MissingScope):
                 return login(await self.get("user"))
             with suppress(MissingScope):
-                opened = await self.get("repos", "issues", "search", created=True, state="all", page=1, limit=1)
+                query = {"created": True, "state": "all", "page": 1, "limit": 1}
+                opened = (await self.request("GET", "repos", "issues", "search", query=query)).json()
                 return login(opened[0].get("user")) if opened else None
             return None
 
-        return await self.remember("me", load)
+        return await self.cached("me", load)
 
-    async def may_be_me(self, user: Json | None) -> bool:
+    async def may_be_me(self, user: RawUser | None) -> bool:
         return await self.me_if_known() in (None, login(user))
+
+
+class WholeForge(Forge):
+    """For what is in no repository, such as a team. --allow cannot confine that."""
+
+    needs_whole_instance = True
 
 
 @dataclass(frozen=True)
 class Repo(Api, Group):
     """One repository. Paths are relative to it."""
-
-    confines = FORGEJO
 
     owner: str
     name: str
@@ -330,15 +292,12 @@ class Repo(Api, Group):
         for part in (owner, name):
             if not re.fullmatch(r"(?!\.\.?$)[\w.-]{1,100}", part):
                 raise InvalidInput(f"{part[:100]!r} is no owner or repository name", "Pass each on its own")
-        forge.require_reach(f"{owner}/{name}")
+        forge.policy.require(f"{owner}/{name}")
         return cls(forge.call, forge.http, ("repos", owner, name), owner, name)
 
     @property
     def full_name(self) -> str:
         return f"{self.owner}/{self.name}"
-
-    async def read_texts(self) -> ReadTexts:
-        return await ReadTexts.of(self.http, self.full_name.casefold())
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
         if response.status == 404 and (not path or (await self.send("GET")).status == 404):
@@ -347,8 +306,8 @@ class Repo(Api, Group):
         return await super().failure(response, *path)
 
     @property
-    def _address(self) -> Json:
-        return {"owner": self.owner, "repo": self.name}
+    def address(self) -> Json:
+        return {"owner": self.owner, "repo": self.name, **super().address}
 
 
 def _too_long() -> Unsupported:

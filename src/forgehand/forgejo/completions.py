@@ -3,37 +3,42 @@
 from typing import get_args
 
 from forgehand.core.arguments import Id
+from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden
-from forgehand.core.operation import Effect, operation
-from forgehand.core.resources import RESOURCE_LIST, Offer
+from forgehand.core.operations import Effect, operation
+from forgehand.core.operations.resources import RESOURCE_LIST, Offer
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge, Json, Repo
-from forgehand.forgejo.comments import all_comments
-from forgehand.forgejo.people import find_account, logins
-from forgehand.forgejo.refs import BARE_COMMIT
-from forgehand.forgejo.repos import Repository, is_owner, owned_by
+from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.git.refs import BARE_COMMIT
+from forgehand.forgejo.issues.comments import all_comments
+from forgehand.forgejo.people.logins import find_account, logins
+from forgehand.forgejo.repos.reading import Repository, is_owner, owned_by
 
 # One request's worth: a client asks again at every keystroke.
 FIRST_PAGE = {"page": 1, "limit": 50}
 MOST_OFFERED = 30
 
 
-@operation(Effect.READ, completes=RESOURCE_LIST, confined=True)
+@operation(Effect.READ, completes=RESOURCE_LIST)
 async def offer_repos(forge: Forge) -> list[Offer]:
     recent = (Repository.of(forge, found) for found in (await _callers_repos(forge))[:MOST_OFFERED])
     return [Offer(repo.uri, repo.full_name, repo.description or None) for repo in recent]
 
 
-@operation(Effect.READ, completes="owner", confined=True)
+@operation(Effect.READ, completes="owner")
 async def complete_owner(forge: Forge, typed: str = "") -> list[str]:
     """The owners of the caller's repositories; failing those, any user."""
     owners = logins([found["owner"] for found in await _callers_repos(forge)])
-    if typed and not forge.is_confined and not any(owner.casefold().startswith(typed.casefold()) for owner in owners):
+    if (
+        typed
+        and not forge.policy.is_confined
+        and not any(owner.casefold().startswith(typed.casefold()) for owner in owners)
+    ):
         owners = logins((await forge.get("users", "search", q=typed, **FIRST_PAGE))["data"])
     return list(dict.fromkeys(owners))
 
 
-@operation(Effect.READ, completes="repo", confined=True)
+@operation(Effect.READ, completes="repo")
 async def complete_repo(forge: Forge, owner: str, typed: str = "") -> list[str]:
     account = await find_account(forge, owner)
     recent = await _recent_repos(forge, q=typed or None, **owned_by(account)) if account else []
@@ -45,7 +50,7 @@ async def complete_sha(repo: Repo) -> list[str]:
     return [commit["sha"] for commit in await repo.get("commits", **BARE_COMMIT, **FIRST_PAGE)]
 
 
-@operation(Effect.READ, completes="kind", confined=True)
+@operation(Effect.READ, completes="kind")
 async def complete_kind() -> list[str]:
     return list(get_args(uris.Kind))
 
@@ -67,7 +72,7 @@ async def _callers_repos(forge: Forge) -> list[Json]:
     if not forge.http.token:
         return []
     try:
-        caller = await forge.remember("account", lambda: forge.get("user"))
+        caller = await forge.cached("account", lambda: forge.get("user"))
     except Forbidden:
         return await _recent_repos(forge)
     return await _recent_repos(forge, uid=caller["id"])
@@ -75,4 +80,4 @@ async def _callers_repos(forge: Forge) -> list[Json]:
 
 async def _recent_repos(forge: Forge, **query: object) -> list[Json]:
     found = await forge.get("repos", "search", sort="updated", order="desc", **FIRST_PAGE, **query)
-    return [repo for repo in found["data"] or [] if forge.reaches(repo["full_name"])]
+    return found["data"] or []

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Literal, Self
 
 from forgehand.core.arguments import Id
+from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, NotFound
-from forgehand.core.operation import Effect, Group, operation
-from forgehand.core.paging import Paging
+from forgehand.core.operations import Effect, Group, Paging, operation
 from forgehand.core.replies import Page, json_only
 from forgehand.core.times import Moment
-from forgehand.forgejo.client import Api, Forge, Json, home_of, moment
-from forgehand.forgejo.outcomes import bring_about
+from forgehand.core.writes import Write
+from forgehand.forgejo.client import Api, Forge
+from forgehand.forgejo.policy import home_of
+from forgehand.forgejo.records import moment
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Marked:
     marked_read: int
 
 
-@operation(Effect.READ, confined=True)
+@operation(Effect.READ)
 async def list_notifications(
     inbox: Inbox,
     paging: Paging,
@@ -76,39 +79,35 @@ async def list_notifications(
     query |= {"since": since and since.isoformat(), "before": before and before.isoformat()}
     api = inbox.api
     if kind != "commit":
-        return await api.page_within_reach("notifications", paging=paging, view=Notification.of, home=home_of, **query)
+        return await api.page("notifications", paging=paging, view=Notification.of, **query)
 
     def keep(thread: Json) -> bool:  # a forge that no longer has this kind drops the filter
-        return Notification.of(thread).kind == kind and api.reaches(home_of(thread))
+        return Notification.of(thread).kind == kind
 
     return await api.page_where("notifications", paging=paging, view=Notification.of, keep=keep, **query)
 
 
-@operation(Effect.READ, confined=True)
+@operation(Effect.READ)
 async def get_notification(forge: Forge, notification_id: Id) -> Notification:
     """Get one notification, without marking it as read."""
     if thread := await forge.find("notifications", "threads", notification_id):
-        forge.require_reach(home_of(thread), f"Notification {notification_id}")
         return Notification.of(thread)
     raise NotFound(f"There is no notification {notification_id}", "list_notifications shows the ids", status=404)
 
 
-@operation(Effect.WRITE, confined=True)
+@operation(Effect.WRITE)
 async def mark_notification_read(forge: Forge, notification_id: Id) -> Notification:
     """Mark one notification as read. A pinned one stays pinned."""
     before = await get_notification(forge, notification_id)
     if before.state != "unread":
         return before
 
-    async def look() -> Notification | None:
-        found = await get_notification(forge, notification_id)
-        return found if found.state == "read" else None
-
-    write = forge.request("PATCH", "notifications", "threads", notification_id, query={"to-status": "read"})
-    return await bring_about(write, look, "get_notification", otherwise="it is not marked as read")
+    path, read = ("notifications", "threads", notification_id), partial(get_notification, forge, notification_id)
+    write = Write(lambda: forge.request("PATCH", *path, query={"to-status": "read"})).unanswered()
+    return await write.save({"state": "read"}, read, f"Notification {notification_id} was changed", "get_notification")
 
 
-@operation(Effect.WRITE, confined=True)
+@operation(Effect.WRITE)
 async def mark_all_notifications_read(inbox: Inbox) -> Marked:
     """Mark all my unread notifications as read, in all repositories or in one."""
     only_unread: Json = {"status-types": "unread"}
@@ -116,11 +115,13 @@ async def mark_all_notifications_read(inbox: Inbox) -> Marked:
     api = inbox.api
 
     async def unread() -> dict[int, str]:
-        threads = await api.every("notifications", **only_unread)
-        return {thread["id"]: home_of(thread) for thread in threads if api.reaches(home_of(thread))}
+        threads = await api.get_all("notifications", **only_unread)
+        return {thread["id"]: home_of(thread) for thread in threads}
 
     async def write() -> None:
-        homes = [api.forge.repo(*name.split("/")) for name in set(waiting.values())] if api.is_confined else [api]
+        homes = (
+            [api.forge.repo(*name.split("/")) for name in set(waiting.values())] if api.policy.is_confined else [api]
+        )
         for home in homes:
             await home.request("PUT", "notifications", query={**only_unread, "to-status": "read"})
 
@@ -128,5 +129,5 @@ async def mark_all_notifications_read(inbox: Inbox) -> Marked:
         return waiting.keys().isdisjoint(await unread())
 
     if waiting := await unread():
-        await bring_about(write(), are_read, "list_notifications", otherwise="some are still unread")
+        await Write(write).ensure(are_read, "list_notifications", otherwise="some are still unread")
     return Marked(len(waiting))

@@ -1,14 +1,15 @@
 """Prompts. They hold instructions alone: people's text reaches the model through tools, as data."""
 
 from forgehand.core.arguments import Id
-from forgehand.core.operation import Effect, operation
+from forgehand.core.operations import Effect, operation
 from forgehand.forgejo.client import Repo
 
 
 @operation(Effect.READ, prompt=True)
 async def review_pull_request(repo: Repo, index: Id) -> str:
     """Review a pull request, and draft the review for your approval."""
-    return f"""Call {repo.next("get_pull_request_by_index", index=index)} and get_pull_request_diff, and follow any \
+    reading = repo.continuation("get_pull_request_by_index", index=index)
+    return f"""Call {reading} and get_pull_request_diff, and follow any \
 truncation marker. Where the diff is not enough to judge a change, read the file at the head's sha with \
 get_file_contents. If CI failed, get_ci_failures shows why.
 
@@ -21,7 +22,7 @@ findings as inline comments. Do not merge."""
 @operation(Effect.READ, prompt=True)
 async def issue_to_pull_request(repo: Repo, index: Id) -> str:
     """Make the change that an issue asks for, and open a pull request."""
-    return f"""Call {repo.next("get_issue_by_index", index=index)}, follow any truncation marker, and read the \
+    return f"""Call {repo.continuation("get_issue_by_index", index=index)}, follow any truncation marker, and read the \
 attachments that matter with read_attachment. If the goal is unclear, or list_repo_pull_requests shows that someone is \
 on it, stop and ask me.
 

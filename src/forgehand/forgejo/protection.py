@@ -7,20 +7,20 @@ the names in it that lack access. Here a list turns its switch on, and only what
 import dataclasses
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from forgehand.core.arguments import Range
+from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.names import resolve, resolve_each
-from forgehand.core.operation import Effect, Group, operation
-from forgehand.core.paging import Paging
+from forgehand.core.operations import Effect, Group, Paging, operation
 from forgehand.core.replies import Page
-from forgehand.core.writes import Deleted, changes, confirm, differences, or_look
-from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.outcomes import remove
-from forgehand.forgejo.people import teams_of, typed_logins
+from forgehand.core.writes import Deleted, changes
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.git.refs import branch_name
+from forgehand.forgejo.people.logins import teams_of, typed_logins
 from forgehand.forgejo.products import ADMINS_FIELDS
-from forgehand.forgejo.refs import branch_name
 
 RULES = "branch_protections"
 # The forge stores a pattern with an open bracket, and then answers 500.
@@ -111,16 +111,15 @@ async def create_branch_protection(
     if not _PATTERN.fullmatch(name):
         raise InvalidInput(f"{name[:200]!r} is no branch name or pattern", "Close each bracket, and use no space")
 
-    async def look() -> Json | None:
+    async def read() -> Json | None:
         return next((rule for rule in await repo.get(RULES) or [] if rule["rule_name"] == name), None)
 
-    if await look():
+    if await read():
         raise Conflict(f"There is a rule for {name} already", "Change it with update_branch_protection")
     asked = await _checked(repo, {key: value for key, value in vars(terms).items() if value is not None}, {})
     unmatched = not re.search(r"[*?\[{\\]", name) and not await repo.find("branches", name)
     write = repo.write("POST", RULES, rule_name=name, **await _fields(repo, asked))
-    stored = await or_look(write, look, "list_branch_protections")
-    confirm(f"Rule {name} was created", asked, _terms_of(stored))
+    stored = await write.save(asked, read, f"Rule {name} was created", "list_branch_protections", _terms_of)
     return dataclasses.replace(Rule.of(stored), note="No branch has this name yet" if unmatched else None)
 
 
@@ -131,21 +130,15 @@ async def update_branch_protection(repo: Repo, rule: str, terms: Terms) -> Rule:
     before = await _fetch(repo, rule)
     name, asked = before["rule_name"], await _checked(repo, given, before)
 
-    async def look() -> Json | None:
-        found = await _fetch(repo, name)
-        return None if differences(asked, _terms_of(found)) else found
-
-    write = repo.write("PATCH", RULES, name, **await _fields(repo, asked))
-    stored = await or_look(write, look, "get_branch_protection")
-    confirm(f"Rule {name} was updated", asked, _terms_of(stored))
-    return Rule.of(stored)
+    write, read = repo.write("PATCH", RULES, name, **await _fields(repo, asked)), partial(_fetch, repo, name)
+    return Rule.of(await write.save(asked, read, f"Rule {name} was updated", "get_branch_protection", _terms_of))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_branch_protection(repo: Repo, rule: str) -> Deleted:
     """Unprotect a branch: delete its protection rule."""
     name = (await _fetch(repo, rule))["rule_name"]
-    return await remove(repo, RULES, name, what=f"protection rule {name}", check_with="list_branch_protections")
+    return await repo.delete(RULES, name, what=f"protection rule {name}", check_with="list_branch_protections")
 
 
 async def _fetch(repo: Repo, rule: str) -> Json:

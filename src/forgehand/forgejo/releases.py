@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
 from forgehand.core.arguments import Id, Offset
+from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import resolve
-from forgehand.core.operation import Effect, Group, operation
-from forgehand.core.paging import Paging
+from forgehand.core.operations import Effect, Group, Paging, operation
 from forgehand.core.replies import Page, Text
 from forgehand.forgejo.attachments import Attachment
-from forgehand.forgejo.client import Json, Repo, login, moment
-from forgehand.forgejo.outcomes import remove
-from forgehand.forgejo.refs import check_ref_is_free, existing_ref, resolve_ref, tag_name
-from forgehand.forgejo.tags import check_unreleased
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.git.refs import check_ref_is_free, existing_ref, resolve_ref, tag_name
+from forgehand.forgejo.git.tags import check_unreleased
+from forgehand.forgejo.records import login, moment
 
 MOST_TITLE_BYTES = 255
 
@@ -72,7 +73,7 @@ class Which(Group):
         if found := await repo.find("releases", "tags", name):
             return dict(found)
         # Without their ids, since the tag 2 must not come to mean release 2.
-        known = [{"name": each["tag_name"], "release": each} for each in await repo.every("releases")]
+        known = [{"name": each["tag_name"], "release": each} for each in await repo.get_all("releases")]
         return dict(resolve("release with the tag", name, known)["release"])
 
 
@@ -87,15 +88,17 @@ async def get_release(repo: Repo, which: Which, offset: Offset = 0) -> Release:
     """Get a release's notes and assets by release_id or tag; with neither, the latest stable version's.
     offset continues cut notes."""
     found = await (which.release() if which.release_id or which.tag else _latest(repo))
-    assets, listing = Attachment.all_of(found), repo.next("list_attachments", release_id=found["id"])
+    assets, listing = Attachment.all_of(found), repo.continuation("list_attachments", release_id=found["id"])
     notes = found.get("body") or ""
     if not offset:
-        (await repo.read_texts()).note(f"The text of release {found['id']}", notes)
+        (await repo.seen_texts()).note(f"The text of release {found['id']}", notes)
     return Release(
         **vars(await _stored(repo, found)),
         author=login(found.get("author")),
-        body=Text.window(notes if notes.strip() else "", repo.next("get_release", release_id=found["id"]), offset),
-        attachments=Paging(listing).filling().slice(assets),
+        body=Text.window(
+            notes if notes.strip() else "", repo.continuation("get_release", release_id=found["id"]), offset
+        ),
+        attachments=Paging(listing).whole_by_default().slice(assets),
     )
 
 
@@ -115,11 +118,13 @@ async def create_release(
     name, sha = await _tag_and_commit(repo, tag, new_tag, ref)
     await check_unreleased(repo, name, "Change that with update_release")
     asked = {"title": title or name, "body": body, "draft": draft, "prerelease": prerelease}
-    sending = repo.write("POST", "releases", tag_name=name, target_commitish=sha, **_on_the_wire(asked))
-    found = await writes.or_look(sending, lambda: repo.find("releases", "tags", name), "list_releases")
-    stored = await _stored(repo, found)
-    holds = _fields(found) | {"tag": stored.tag, "sha": stored.sha or stored.will_tag}
-    writes.confirm(f"Release {stored.id} was created", asked | {"tag": name, "sha": sha}, holds)
+    write = repo.write("POST", "releases", tag_name=name, target_commitish=sha, **_on_the_wire(asked))
+    read = partial(repo.find, "releases", "tags", name)
+    stored = await _stored(
+        repo,
+        await write.save(asked | {"tag_name": name}, read, f"The release {name} was created", "list_releases", _fields),
+    )
+    writes.confirm(f"Release {stored.id} was created", {"sha": sha}, {"sha": stored.sha or stored.will_tag})
     return stored
 
 
@@ -136,20 +141,17 @@ async def update_release(
     """Edit a release's title or notes, by release_id or tag. draft=false publishes a draft."""
     _check_title(title)
     asked = writes.changes({"title": title, "body": body, "draft": draft, "prerelease": prerelease}, clear)
-    old, read = await which.release(), await repo.read_texts()
+    old, read = await which.release(), await repo.seen_texts()
     release_id = old["id"]
     if "body" in asked:
         repo.call.require_text_kept("a release's notes", old.get("body"), asked["body"])
         read.require_unchanged(f"The text of release {release_id}", old.get("body"), "get_release")
 
-    async def look() -> Json | None:
-        now: Json = await repo.get("releases", release_id)
-        return None if writes.differences(asked, _fields(now)) else now
-
-    found = await writes.or_look(
-        repo.write("PATCH", "releases", release_id, **_on_the_wire(asked)), look, "get_release"
+    write, what = (
+        repo.write("PATCH", "releases", release_id, **_on_the_wire(asked)),
+        f"Release {release_id} was updated",
     )
-    writes.confirm(f"Release {release_id} was updated", asked, _fields(found))
+    found = await write.save(asked, partial(repo.get, "releases", release_id), what, "get_release", _fields)
     if "body" in asked:
         read.note(f"The text of release {release_id}", found.get("body"))
     return await _stored(repo, found)
@@ -159,7 +161,7 @@ async def update_release(
 async def delete_release(repo: Repo, which: Which) -> DeletedRelease:
     """Delete a release with its notes and assets for good, by release_id or tag. Its git tag stays: see delete_tag."""
     found = ReleaseRow.of(await which.release())
-    removed = await remove(repo, "releases", found.id, what=f"release {found.id}", check_with="list_releases")
+    removed = await repo.delete("releases", found.id, what=f"release {found.id}", check_with="list_releases")
     tag_kept = await repo.find("tags", found.tag) is not None
     if found.draft and not tag_kept:
         # Gitea keeps a record of the tag that was never made, and would refuse that name from now on.

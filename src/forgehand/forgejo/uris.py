@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from forgehand.core.resources import Resource
+from forgehand.core.operations import Resource
 
 Kind = Literal["issue", "pr"]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from forgehand.core.config.instances import DEFAULT, FORGEJO, Instance
 from forgehand.core.errors import InvalidInput, Unsupported
-from forgehand.core.instances import DEFAULT, FORGEJO, Instance
-from forgehand.core.replies import Next
+from forgehand.core.replies import Delegation
 
 LONGEST_LINK = 4000
 
@@ -32,7 +32,7 @@ class Address:
     def path(self) -> list[str]:
         return [unquote(segment) for segment in self.encoded]
 
-    def unfiltered(self, listing: Next, filters: Sequence[str]) -> Next:
+    def unfiltered(self, listing: Delegation, filters: Sequence[str]) -> Delegation:
         """`listing`, unless the link narrows it in a way that would be lost."""
         used = [name for name in filters if self.query.get(name, "") not in ("", "0", "all")]
         if lost := [name for name in used if (name, self.query[name]) != ("page", "1")]:

@@ -3,12 +3,12 @@
 import re
 from urllib.parse import unquote_plus
 
-from forgehand.core.call import Call
 from forgehand.core.errors import Unsupported
-from forgehand.core.replies import Next
+from forgehand.core.operations import Call
+from forgehand.core.replies import Delegation
 from forgehand.forgejo.client import Forge, Repo
-from forgehand.forgejo.numbering import fetch_issue, kind_of
-from forgehand.forgejo.trees import Tree
+from forgehand.forgejo.files.trees import Tree
+from forgehand.forgejo.issues.numbering import fetch_issue, kind_of
 from forgehand.links import forge_lookups as lookups
 from forgehand.links.addresses import Address, is_number
 
@@ -38,15 +38,15 @@ _FILTERS = (
 )
 
 
-async def forge_call(call: Call, address: Address) -> Next:
+async def forge_call(call: Call, address: Address) -> Delegation:
     forge, wanted = Forge.provide(call, address.instance.name), None
     match address.path:
         case ["attachments", uuid] | [_, _, "attachments", uuid]:
-            wanted = forge.next("read_attachment_by_uuid", uuid=uuid)
+            wanted = forge.delegation("read_attachment_by_uuid", uuid=uuid)
         case [first, *_] if first in _RESERVED:
             pass
         case [owner] if not address.query.get("tab"):
-            wanted = forge.next("get_owner", owner=owner)
+            wanted = forge.delegation("get_owner", owner=owner)
         case [owner, name, *path]:
             wanted = await _in_repo(forge.repo(owner, name), path, address)
     if wanted is None:
@@ -54,17 +54,17 @@ async def forge_call(call: Call, address: Address) -> Next:
     return wanted
 
 
-async def _in_repo(repo: Repo, path: list[str], address: Address) -> Next | None:
+async def _in_repo(repo: Repo, path: list[str], address: Address) -> Delegation | None:
     match path:
         case []:
-            return repo.next("get_repo")
+            return repo.delegation("get_repo")
         case [name] if name in _LISTS:
             return _list(repo, name, address)
         case ["src" | "blob" | "tree" | "raw" | "media" | "blame", *place] if place:
             return await _file_or_folder(repo, place, address.fragment)
         case ["commits", *place]:
             commit, below = await lookups.commit_and_path(repo, place)
-            return address.unfiltered(repo.next("list_commits", ref=commit, path=below or None), _FILTERS)
+            return address.unfiltered(repo.delegation("list_commits", ref=commit, path=below or None), _FILTERS)
         case ["commit", name] | ["pulls", _, "commits", name]:
             return await _commit(repo, name, address.fragment)
         case ["compare", *refs] if refs:
@@ -72,9 +72,9 @@ async def _in_repo(repo: Repo, path: list[str], address: Address) -> Next | None
         case ["issues" | "pulls" as kind, name, *tab]:
             return await _issue_or_pull(repo, kind, name, tab, address.fragment)
         case ["releases", "latest"]:
-            return repo.next("get_release")
+            return repo.delegation("get_release")
         case ["releases", "tag", *tag] if tag:
-            return repo.next("get_release", tag="/".join(tag))
+            return repo.delegation("get_release", tag="/".join(tag))
         case ["releases", "download", *tag, filename] if tag:
             return await lookups.release_asset(repo, "/".join(tag), filename)
         case ["wiki"] | ["wiki", _]:
@@ -84,44 +84,46 @@ async def _in_repo(repo: Repo, path: list[str], address: Address) -> Next | None
     return None
 
 
-def _list(repo: Repo, name: str, address: Address) -> Next:
-    listing = repo.next(_LISTS[name])
+def _list(repo: Repo, name: str, address: Address) -> Delegation:
+    listing = repo.delegation(_LISTS[name])
     if name in ("issues", "pulls", "milestones"):
-        listing = listing.but(state=address.query.get("state"))
+        listing = listing.with_arguments(state=address.query.get("state"))
     if name == "issues":
-        return address.unfiltered(listing.but(query=address.query.get("q")), [f for f in _FILTERS if f != "q"])
+        return address.unfiltered(
+            listing.with_arguments(query=address.query.get("q")), [f for f in _FILTERS if f != "q"]
+        )
     return address.unfiltered(listing, _FILTERS)
 
 
-async def _file_or_folder(repo: Repo, place: list[str], fragment: str) -> Next:
+async def _file_or_folder(repo: Repo, place: list[str], fragment: str) -> Delegation:
     commit, path = await lookups.commit_and_path(repo, place)
-    file = repo.next("get_file_contents", filepath=path, ref=commit)
+    file = repo.delegation("get_file_contents", filepath=path, ref=commit)
     if path and (lines := re.fullmatch(r"L([0-9]+)(?:C[0-9]+)?(?:-L?([0-9]+)(?:C[0-9]+)?)?", fragment, re.IGNORECASE)):
         first, last = sorted((int(lines[1]), int(lines[2] or lines[1])))
-        return file.but(start_line=first, end_line=last)
+        return file.with_arguments(start_line=first, end_line=last)
     if not path or ((entry := await Tree(repo, commit).entry(path)) and entry.type == "dir"):
-        return repo.next("list_directory", path=path or None, ref=commit)
+        return repo.delegation("list_directory", path=path or None, ref=commit)
     return file
 
 
-async def _commit(repo: Repo, name: str, fragment: str) -> Next:
+async def _commit(repo: Repo, name: str, fragment: str) -> Delegation:
     sha = _without_diff_suffix(name)
     if digest := _file_digest(fragment):
-        return repo.next("get_commit_diff", ref=sha, filepath=await lookups.file_of_commit(repo, sha, digest))
-    return repo.next("get_commit" if sha == name else "get_commit_diff", ref=sha)
+        return repo.delegation("get_commit_diff", ref=sha, filepath=await lookups.file_of_commit(repo, sha, digest))
+    return repo.delegation("get_commit" if sha == name else "get_commit_diff", ref=sha)
 
 
-async def _comparison(repo: Repo, refs: str) -> Next:
+async def _comparison(repo: Repo, refs: str) -> Delegation:
     base, _, head = refs.rpartition("...")
     head = re.sub(f"^{re.escape(repo.owner)}(/{re.escape(repo.name)})?:", "", head, flags=re.IGNORECASE)
     if ".." in head:
         raise Unsupported("A comparison with two dots cannot be opened", "With three, it shows what head has changed")
     if ":" in head:
         raise Unsupported("A comparison with a fork cannot be opened", "Open its pull request, or compare in the fork")
-    return repo.next("compare_refs", base=base or (await repo.get())["default_branch"], head=head)
+    return repo.delegation("compare_refs", base=base or (await repo.get())["default_branch"], head=head)
 
 
-async def _issue_or_pull(repo: Repo, kind: str, name: str, tab: list[str], fragment: str) -> Next | None:
+async def _issue_or_pull(repo: Repo, kind: str, name: str, tab: list[str], fragment: str) -> Delegation | None:
     number = _without_diff_suffix(name)
     if not is_number(number):
         return None
@@ -131,35 +133,35 @@ async def _issue_or_pull(repo: Repo, kind: str, name: str, tab: list[str], fragm
     if tab == ["files"] or (number != name and not tab):
         digest = _file_digest(fragment)
         filepath = await lookups.file_of_pull(repo, index, digest) if digest else None
-        return repo.next("get_pull_request_diff", index=index, filepath=filepath)
+        return repo.delegation("get_pull_request_diff", index=index, filepath=filepath)
     if tab:
-        return repo.next("list_pull_request_commits", index=index) if tab == ["commits"] else None
+        return repo.delegation("list_pull_request_commits", index=index) if tab == ["commits"] else None
     is_pull = kind == "pulls" or kind_of(await fetch_issue(repo, index)) == "pr"
-    return repo.next("get_pull_request_by_index" if is_pull else "get_issue_by_index", index=index)
+    return repo.delegation("get_pull_request_by_index" if is_pull else "get_issue_by_index", index=index)
 
 
-def _wiki(repo: Repo, encoded: str, address: Address) -> Next | None:
+def _wiki(repo: Repo, encoded: str, address: Address) -> Delegation | None:
     # A hyphen stands for a space, unless the name ends in the marker ".-".
     title = unquote_plus(encoded.removesuffix(".-") if encoded.endswith(".-") else encoded.replace("-", " "))
     match address.query.get("action"):
         case "_pages":
-            return repo.next("list_wiki_pages")
+            return repo.delegation("list_wiki_pages")
         case "_revision":
-            return repo.next("list_wiki_revisions", page_title=title)
+            return repo.delegation("list_wiki_revisions", page_title=title)
         case None | "_edit":
-            return repo.next("get_wiki_page", page_title=title)
+            return repo.delegation("get_wiki_page", page_title=title)
     return None
 
 
-async def _run(repo: Repo, number: int, below: str) -> Next | None:
+async def _run(repo: Repo, number: int, below: str) -> Delegation | None:
     job = re.fullmatch(r"jobs/([0-9]{1,18})(?:/attempt/([0-9]{1,9}))?(?:/logs)?", below)
     if below and not job:
         return None
     run_id = await lookups.run_id(repo, number)
     if not job:
-        return repo.next("get_workflow_run", run_id=run_id)
+        return repo.delegation("get_workflow_run", run_id=run_id)
     attempt = int(job[2]) if job[2] else None
-    return repo.next("get_job_log", job_id=await lookups.job_id(repo, run_id, int(job[1]), attempt))
+    return repo.delegation("get_job_log", job_id=await lookups.job_id(repo, run_id, int(job[1]), attempt))
 
 
 def _without_diff_suffix(name: str) -> str:

@@ -4,13 +4,14 @@ import hashlib
 import math
 from collections.abc import Iterable
 
+from forgehand.core.client import Json
 from forgehand.core.errors import NotFound, Unsupported
-from forgehand.core.replies import Next
-from forgehand.forgejo.actions import actions_of
-from forgehand.forgejo.client import Json, Repo
+from forgehand.core.replies import Delegation
+from forgehand.forgejo.ci.actions import actions_of
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.git.refs import commit_at, resolve_ref
 from forgehand.forgejo.products import JOB_LOGS, RUNS
-from forgehand.forgejo.refs import commit_at, resolve_ref
-from forgehand.forgejo.reviews import Review, stored_comments
+from forgehand.forgejo.pulls.reviews.reading import Review, stored_comments
 
 _NAMESPACES = {"branch": ["heads"], "tag": ["tags"], "commit": []}
 
@@ -34,17 +35,19 @@ async def commit_and_path(repo: Repo, place: list[str]) -> tuple[str, str]:
     return await resolve_ref(repo, first), path
 
 
-async def comment(repo: Repo, index: int, comment_id: int) -> Next:
+async def comment(repo: Repo, index: int, comment_id: int) -> Delegation:
     """One anchor serves for a comment in the thread, a review, and a review's inline comment."""
     if not await repo.find("issues", "comments", comment_id) and await repo.find("pulls", index):
-        reviews = await repo.every("pulls", index, "reviews")
+        reviews = await repo.get_all("pulls", index, "reviews")
         for review in reviews:
             if (review.get("html_url") or "").endswith(f"#issuecomment-{comment_id}"):
-                return repo.next("get_pull_review", index=index, review_id=review["id"])
+                return repo.delegation("get_pull_review", index=index, review_id=review["id"])
         for holder, inline in await stored_comments(repo, index, [Review.of(repo, index, one) for one in reviews]):
             if inline["id"] == comment_id:
-                return repo.next("get_pull_review_comment", index=index, review_id=holder.id, comment_id=comment_id)
-    return repo.next("get_issue_comment", comment_id=comment_id, index=index)
+                return repo.delegation(
+                    "get_pull_review_comment", index=index, review_id=holder.id, comment_id=comment_id
+                )
+    return repo.delegation("get_issue_comment", comment_id=comment_id, index=index)
 
 
 async def file_of_commit(repo: Repo, sha: str, digest: str) -> str:
@@ -52,16 +55,16 @@ async def file_of_commit(repo: Repo, sha: str, digest: str) -> str:
 
 
 async def file_of_pull(repo: Repo, index: int, digest: str) -> str:
-    return _file_with(digest, await repo.every("pulls", index, "files"))
+    return _file_with(digest, await repo.get_all("pulls", index, "files"))
 
 
-async def release_asset(repo: Repo, tag: str, filename: str) -> Next:
+async def release_asset(repo: Repo, tag: str, filename: str) -> Delegation:
     release = await repo.find("releases", "tags", tag)
     if release is None:
         release = await (repo.get("releases", "latest") if tag == "latest" else repo.get("releases", "tags", tag))
     for asset in release.get("assets") or []:
         if asset["name"] == filename:
-            return repo.next("read_attachment", release_id=release["id"], attachment_id=asset["id"])
+            return repo.delegation("read_attachment", release_id=release["id"], attachment_id=asset["id"])
     raise NotFound(f"The release {tag} has no asset {filename!r}", "get_release lists its assets")
 
 
@@ -94,13 +97,13 @@ async def job_id(repo: Repo, run: int, number: int, attempt: int | None) -> int:
     if actions.product.is_forgejo:
         jobs = dict(enumerate(sorted(await repo.get(*path) or [], key=lambda job: job["id"])))
     else:
-        jobs = {_number_in_url(job): job for job in await repo.every(*path, key="jobs")}
+        jobs = {_number_in_url(job): job for job in await repo.get_all(*path, key="jobs")}
     if number not in jobs:
-        raise NotFound("The run has no such job", f"{repo.next('get_workflow_run', run_id=run)} lists its jobs")
+        raise NotFound("The run has no such job", f"{repo.delegation('get_workflow_run', run_id=run)} lists its jobs")
     job = jobs[number]
     if attempt and job.get("attempt") and attempt != job["attempt"]:
         cause = f"The link is to attempt {attempt}, and only the latest, {job['attempt']}, can be opened"
-        raise Unsupported(cause, f"Read that with {repo.next('get_job_log', job_id=job['id'])}")
+        raise Unsupported(cause, f"Read that with {repo.delegation('get_job_log', job_id=job['id'])}")
     return int(job["id"])
 
 

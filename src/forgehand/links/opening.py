@@ -2,18 +2,15 @@
 
 import re
 
-from forgehand.core.call import Call
+from forgehand.core.config.instances import BACKENDS, DEFAULT, FORGEJO
+from forgehand.core.config.settings import Settings
 from forgehand.core.errors import InvalidInput
-from forgehand.core.instances import BACKENDS, DEFAULT, FORGEJO
-from forgehand.core.operation import Effect, operation
-from forgehand.core.registry import Registry
-from forgehand.core.replies import Next
-from forgehand.core.settings import Settings
+from forgehand.core.operations import Call, Effect, operation
+from forgehand.core.operations.registry import Registry
+from forgehand.core.replies import Delegation
 from forgehand.links.addresses import Address, locate, unwrapped
 from forgehand.links.forge_links import forge_call
 from forgehand.links.redmine_links import redmine_call
-
-AREA = "links"
 
 _REPO = r"([\w.-]+/[\w.-]+)"
 
@@ -28,7 +25,7 @@ _SHORT_FORMS = {
 
 
 @operation(Effect.READ, listed=True)
-async def open_link(call: Call, registry: Registry, link: str) -> Next:
+async def open_link(call: Call, registry: Registry, link: str) -> Delegation:
     """Read what a link names: a web URL on a configured Forgejo or Redmine, owner/repo#12, owner/repo@sha,
     or a forgejo:// or redmine:// URI."""
     link = unwrapped(link)
@@ -45,13 +42,13 @@ async def open_link(call: Call, registry: Registry, link: str) -> Next:
     if {".", ".."} & set(address.path):
         raise InvalidInput("The link's path has a . or .. in it", "Pass it as a browser shows it")
     wanted = await (forge_call if address.instance.backend is FORGEJO else redmine_call)(call, address)
-    return Next(wanted.tool, {name: value for name, value in wanted.arguments.items() if value is not None})
+    return Delegation(wanted.tool, {name: value for name, value in wanted.arguments.items() if value is not None})
 
 
-def _resource_call(registry: Registry, uri: str) -> Next:
+def _resource_call(registry: Registry, uri: str) -> Delegation:
     tool, variables = registry.resource(uri)
     assert tool.resource is not None
-    return Next(tool.name, tool.resource.arguments_from(variables))
+    return Delegation(tool.name, tool.resource.arguments_from(variables))
 
 
 def _short_form(link: str, settings: Settings) -> Address | None:

@@ -2,63 +2,63 @@
 
 import re
 
-from forgehand.core.call import Call
 from forgehand.core.errors import NotFound, Unsupported
-from forgehand.core.http import build_path
-from forgehand.core.replies import Next
+from forgehand.core.http.connection import build_path
+from forgehand.core.operations import Call
+from forgehand.core.replies import Delegation
 from forgehand.links.addresses import Address, is_number
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.scope import Project
+from forgehand.redmine.projects.argument import Project
 
 _OPENS = "It opens issues, notes, projects, wiki pages, attachments and users. find_tools may have a tool for the rest"
 _FORMAT = r"\.(json|xml|html|pdf|txt|atom)$"
 _LISTS = {"files": "listProjectFiles", "roadmap": "listVersions", "versions": "listVersions"}
 
 
-async def redmine_call(call: Call, address: Address) -> Next:
+async def redmine_call(call: Call, address: Address) -> Delegation:
     wanted = await _call_for(call, address)
     if wanted is None:
         raise Unsupported("open_link cannot open that page of Redmine", _OPENS)
-    return _on_instance(call, address, wanted)
+    return _client(call, address).delegation(wanted.tool, **wanted.arguments)
 
 
-async def _call_for(call: Call, address: Address) -> Next | None:
+async def _call_for(call: Call, address: Address) -> Delegation | None:
     path = [*address.path[:-1], *(re.sub(_FORMAT, "", last) for last in address.path[-1:])]
     match path:
         case ["issues", number] if is_number(number):
             return await _issue(call, address, int(number))
         case ["attachments", "download" | "thumbnail", number, *_] | ["attachments", number, *_] if is_number(number):
-            return Next("getAttachmentById", {"attachmentId": int(number)})
+            return Delegation("getAttachmentById", {"attachmentId": int(number)})
         case ["users", number] if is_number(number):
-            return Next("getUser", {"user": number})
+            return Delegation("getUser", {"user": number})
         case ["issues"]:
             return _issues(call, address, None)
         case ["projects", project, "issues"]:
             return _issues(call, address, project)
         case ["projects", project] if project != "new":
-            return Next("getProject", {"projectId": project})
+            return Delegation("getProject", {"projectId": project})
         case ["projects", project, tab] if tab in _LISTS:
-            return Next(_LISTS[tab], {"projectId": project})
+            return Delegation(_LISTS[tab], {"projectId": project})
         case ["projects", project, "wiki", *page]:
             return await _wiki(call, address, project, page)
     return None
 
 
-def _issues(call: Call, address: Address, project: str | None) -> Next:
-    listing = Next("listIssues", {"projectId": project, "queryId": address.query.get("query_id")})
+def _issues(call: Call, address: Address, project: str | None) -> Delegation:
+    listing = Delegation("listIssues", {"projectId": project, "queryId": address.query.get("query_id")})
     # Any field may be a filter, so all that is not known to be harmless counts as one.
     filters = [name for name in address.query if not re.fullmatch(r"query_id|set_filter|jump|utf8|utm_.*", name)]
-    return address.unfiltered(_on_instance(call, address, listing), filters)
+    return address.unfiltered(_client(call, address).delegation(listing.tool, **listing.arguments), filters)
 
 
-async def _issue(call: Call, address: Address, issue_id: int) -> Next:
+async def _issue(call: Call, address: Address, issue_id: int) -> Delegation:
     anchor = re.fullmatch(r"(note|change)-([0-9]{1,18})", address.fragment)
     if not anchor:
-        return Next("getIssue", {"issueId": issue_id})
+        return Delegation("getIssue", {"issueId": issue_id})
     journal_id = int(anchor[2])
     if anchor[1] == "note":
-        journal_id = await _journal_numbered(Redmine.provide(call, address.instance.name), issue_id, journal_id)
-    return Next("getIssueJournal", {"issueId": issue_id, "journalId": journal_id})
+        journal_id = await _journal_numbered(_client(call, address), issue_id, journal_id)
+    return Delegation("getIssueJournal", {"issueId": issue_id, "journalId": journal_id})
 
 
 async def _journal_numbered(redmine: Redmine, issue_id: int, number: int) -> int:
@@ -71,22 +71,22 @@ async def _journal_numbered(redmine: Redmine, issue_id: int, number: int) -> int
     raise NotFound(cause, "It may be private or deleted. getIssue has the notes that you may see")
 
 
-async def _wiki(call: Call, address: Address, project_id: str, page: list[str]) -> Next | None:
-    named = Next("getWikiPage", {"projectId": project_id, "wikiVersion": address.query.get("version")})
+async def _wiki(call: Call, address: Address, project_id: str, page: list[str]) -> Delegation | None:
+    named = Delegation("getWikiPage", {"projectId": project_id, "wikiVersion": address.query.get("version")})
     match page:
         case []:  # each wiki chooses its start page
-            project = await Project.provide(Redmine.provide(call, address.instance.name), project_id)
-            return named.but(pageTitle=(await project.redmine.get(*project.path, "wiki"))["wiki_page"]["title"])
+            project = await Project.provide(_client(call, address), project_id)
+            return named.with_arguments(
+                pageTitle=(await project.redmine.get(*project.path, "wiki"))["wiki_page"]["title"]
+            )
         case ["index" | "date_index"]:
-            return Next("listWikiPages", {"projectId": project_id})
+            return Delegation("listWikiPages", {"projectId": project_id})
         case [title] | [title, "edit"] if title not in ("new", "export"):
-            return named.but(pageTitle=title)
+            return named.with_arguments(pageTitle=title)
         case [title, version] if is_number(version):
-            return named.but(pageTitle=title, wikiVersion=int(version))
+            return named.with_arguments(pageTitle=title, wikiVersion=int(version))
     return None
 
 
-def _on_instance(call: Call, address: Address, wanted: Next) -> Next:
-    """Names the instance only where there is a choice, since markers repeat it."""
-    alone = len(call.settings.instances_of(address.instance.backend)) == 1
-    return wanted.but(instance=None if alone else address.instance.name)
+def _client(call: Call, address: Address) -> Redmine:
+    return Redmine.provide(call, address.instance.name)

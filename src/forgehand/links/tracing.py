@@ -7,20 +7,18 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from forgehand.core.arguments import Id, Range
-from forgehand.core.call import Call
-from forgehand.core.instances import FORGEJO, REDMINE
-from forgehand.core.operation import Effect, operation
-from forgehand.core.paging import Paging
+from forgehand.core.config.instances import FORGEJO, REDMINE
+from forgehand.core.operations import Call, Effect, Paging, operation
 from forgehand.core.replies import Page
 from forgehand.forgejo.client import Repo
 from forgehand.links.mentions import Mentions
-from forgehand.redmine.client import Redmine, name_of
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.records import name_of
 
 if TYPE_CHECKING:
-    from forgehand.forgejo.trails import TracedBranch, TracedCommit, TracedPull
-    from forgehand.redmine.changesets import Changeset
+    from forgehand.forgejo.pulls.references import TracedBranch, TracedCommit, TracedPull
+    from forgehand.redmine.issues.history.changesets import Changeset
 
-AREA = "links"
 
 Item = TypeVar("Item")
 
@@ -49,7 +47,7 @@ class Trace:
     other_changesets: "Page[Changeset] | None"  # in another repository, or beyond the search
 
 
-@operation(Effect.READ, needs=(FORGEJO, REDMINE), confined=True)
+@operation(Effect.READ, needs=(FORGEJO, REDMINE))
 async def trace_issue(
     repo: Repo,
     issue_id: Id,
@@ -61,9 +59,9 @@ async def trace_issue(
     """Find the Forgejo commits, branches and pull requests that mention or fixed a Redmine issue (ticket), with
     each pull's reviews, CI and merge state."""
     # Imported on use: this module is loaded even where one back end is not configured.
-    from forgehand.forgejo.lookback import Lookback
-    from forgehand.forgejo.trails import TracedPull, Trail
-    from forgehand.redmine.changesets import changesets_of
+    from forgehand.forgejo.git.lookback import Lookback
+    from forgehand.forgejo.pulls.references import TracedPull, Trail
+    from forgehand.redmine.issues.history.changesets import changesets_of
 
     # Redmine's markers repeat the call's `instance`, which here is the forge's.
     redmine = Redmine.provide(replace(repo.call, arguments={"instance": redmine_instance}), redmine_instance)
@@ -75,7 +73,7 @@ async def trace_issue(
     shas = {commit.sha for commit in trail.commits}
 
     def listed(part: Part, items: Sequence[Item]) -> Page[Item] | None:
-        return paging.but(only=part).slice(items) if only in (None, part) else None
+        return paging.with_arguments(only=part).slice(items) if only in (None, part) else None
 
     pulls: Page[Any] | None = listed("pulls", trail.pulls)
     if pulls:

@@ -1,8 +1,8 @@
 """Prompts. They hold instructions alone: people's text reaches the model through tools, as data."""
 
 from forgehand.core.arguments import Id
-from forgehand.core.operation import Effect, operation
-from forgehand.core.replies import Next
+from forgehand.core.operations import Effect, operation
+from forgehand.core.replies import ToolCall
 
 
 @operation(Effect.READ, prompt=True)
@@ -36,5 +36,5 @@ Below it, name the longest waits and what the issue was waiting for, where the n
 
 
 def _reading(issue_id: int, instance: str | None) -> str:
-    call = Next("getIssue", {"issueId": issue_id, "instance": instance})
+    call = ToolCall("getIssue", {"issueId": issue_id, "instance": instance})
     return f"Call {call}, follow any truncation marker, and read the attachments that matter with getAttachment."

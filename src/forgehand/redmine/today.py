@@ -2,8 +2,9 @@
 
 from datetime import UTC, date, datetime, timedelta
 
-from forgehand.core.call import Call
-from forgehand.redmine.client import Json, Redmine
+from forgehand.core.client import Json
+from forgehand.core.operations import Call
+from forgehand.redmine.client import Redmine
 
 
 def local_day(call: Call) -> date | None:
@@ -13,7 +14,7 @@ def local_day(call: Call) -> date | None:
 
 
 async def today(redmine: Redmine) -> date:
-    return local_day(redmine.call) or await redmine.remember("today", lambda: _day_of_account(redmine))
+    return local_day(redmine.call) or await redmine.cached("today", lambda: _day_of_account(redmine))
 
 
 async def _day_of_account(redmine: Redmine) -> date:

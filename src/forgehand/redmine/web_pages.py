@@ -11,16 +11,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from forgehand.core.client import Json
 from forgehand.core.errors import OutcomeUnknown, Unauthenticated, Unavailable
-from forgehand.core.http import Segment, build_path
-from forgehand.core.responses import Response
-from forgehand.redmine.client import Json, Redmine
+from forgehand.core.http.connection import Segment, build_path
+from forgehand.core.http.responses import Response
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.records import RawCustomValue
 
 if TYPE_CHECKING:
     from bs4 import Tag
 
 Record = Literal["issue", "project", "version", "time_entry"]
 
+_ACCOUNT = ("my", "account")  # a light page with a form
 _NEVER_BLANK = {"issue": "subject", "project": "name", "version": "name", "time_entry": "hours"}
 
 
@@ -83,7 +86,7 @@ class WebPage:
             controls.setdefault(key, []).append(control)
         return Form(controls) if controls else None
 
-    def shown(self, field: Json, row: str = "") -> Shown | None:
+    def shown(self, field: RawCustomValue, row: str = "") -> Shown | None:
         """`row` selects one record of a list."""
         marked = f"{row} td.cf_{field['id']}" if row else f"div.attribute.cf_{field['id']}, li.cf_{field['id']}"
         # A version's page does not mark its fields.
@@ -112,16 +115,16 @@ async def web_page(redmine: Redmine, *path: Segment, **query: Any) -> WebPage | 
     async def load() -> WebPage | None:
         return await _parsed(await _send(redmine, "GET", path, query=query))
 
-    return await redmine.once(("page", path, repr(query)), load)
+    return await redmine.cached_in_call(("page", path, repr(query)), load)
 
 
 async def blank_form(redmine: Redmine, method: str, *path: Segment, record: Record, **values: Any) -> Form | None:
     """A form's own address takes no API key. But Redmine sends a form back when it is submitted with a gap."""
-    account = await _send(redmine, "GET", ("my", "account"))
+    account = await _send(redmine, "GET", _ACCOUNT)
     page = await _parsed(account)
     if account is None or page is None or not (token := page.form_token()):
         return None
-    own = [value for name, value in redmine.http.instance.route.headers if name.lower() == "cookie"]
+    own = [value for name, value in redmine.http.instance.network.headers if name.lower() == "cookie"]
     cookies = re.findall(r"(?:^|, )([^\s;,=]+=[^;,]*)", account.headers.get("set-cookie", ""))
     headers = {"X-CSRF-Token": token, "Cookie": "; ".join(own + cookies)}
     body = {record: {name: value for name, value in values.items() if value} | {_NEVER_BLANK[record]: ""}}
@@ -130,6 +133,8 @@ async def blank_form(redmine: Redmine, method: str, *path: Segment, record: Reco
 
 
 async def _send(redmine: Redmine, method: str, path: tuple[Segment, ...], **request: Any) -> Response | None:
+    if path != _ACCOUNT:
+        await redmine.policy.check_request(method, path)
     try:
         response = await replace(redmine.http, stored=[]).send(method, build_path(*path), **request)
         if response.status >= 500 or response.status == 429:

@@ -5,9 +5,9 @@ from typing import Any
 
 from mcp.server.context import ServerRequestContext
 
-from forgehand.core.call import Caller
-from forgehand.core.instances import BACKENDS, Instance
-from forgehand.core.settings import Settings
+from forgehand.core.config.instances import BACKENDS, Instance
+from forgehand.core.config.settings import Settings
+from forgehand.core.operations.call import Caller
 
 
 def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:

@@ -13,10 +13,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from forgehand.core.dispatch import Dispatcher
+from forgehand.core.config.settings import KEY_VARIABLE, Settings
 from forgehand.core.errors import InvalidInput, Unavailable
 from forgehand.core.logs import log
-from forgehand.core.settings import KEY_VARIABLE, Settings
+from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.callers import why_token_is_unused
 from forgehand.server.keys import is_loopback, key_file, own_key
 from forgehand.server.protocol import build_server

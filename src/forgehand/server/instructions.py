@@ -1,7 +1,7 @@
 """What a model is told before it sees any tool. Some clients show it nothing else at first."""
 
-from forgehand.core.instances import BACKENDS, FORGEJO, REDMINE
-from forgehand.core.settings import Settings
+from forgehand.core.config.instances import BACKENDS, FORGEJO, REDMINE
+from forgehand.core.config.settings import Settings
 
 _COMMON = (
     "A `[truncated: …]` marker gives the exact call for the rest; run a tool that is not listed with call_read_tool. "

@@ -8,9 +8,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from forgehand.core.config.instances import clean_token
+from forgehand.core.config.settings import KEY_VARIABLE
 from forgehand.core.errors import InvalidInput, Unavailable
-from forgehand.core.instances import clean_token
-from forgehand.core.settings import KEY_VARIABLE
 
 
 def is_loopback(host: str) -> bool:

@@ -13,11 +13,12 @@ from mcp_types.version import is_version_at_least
 
 from forgehand import __version__
 from forgehand.core.arguments import REQUIRED
-from forgehand.core.call import Caller
-from forgehand.core.dispatch import Dispatcher
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
-from forgehand.core.operation import Effect, Operation
-from forgehand.core.registry import Registry
+from forgehand.core.operations import Effect
+from forgehand.core.operations.call import Caller
+from forgehand.core.operations.declaration import Operation
+from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.core.operations.registry import Registry
 from forgehand.server.callers import caller_of
 from forgehand.server.instructions import instructions
 

@@ -1,6 +1,6 @@
 import pytest
 
-from forgehand.forgejo.hook_events import stored_events
+from forgehand.forgejo.webhooks.events import stored_events
 
 pytestmark = pytest.mark.anyio
 

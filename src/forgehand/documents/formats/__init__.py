@@ -1,23 +1,9 @@
 """One module per family of files. To add one, follow `interface.Format` and list it here."""
 
-from forgehand.documents.formats import (
-    binary,
-    compressed,
-    embedded,
-    html,
-    image,
-    mail,
-    office,
-    opendocument,
-    outlook,
-    pdf,
-    rtf,
-    seven_zip,
-    tar_archive,
-    text,
-    zip_archive,
-)
+from forgehand.documents.formats import binary, embedded, html, image, mail, outlook, pdf, text
+from forgehand.documents.formats.archives import compressed, seven_zip, tar_archive, zip_archive
 from forgehand.documents.formats.interface import Format, Source
+from forgehand.documents.formats.office import microsoft, opendocument, rtf
 
 # The first that knows the bytes wins. Office files are ZIPs, and a text may well begin with an image's `BM`.
 FORMATS: tuple[Format, ...] = (
@@ -25,7 +11,7 @@ FORMATS: tuple[Format, ...] = (
     compressed,
     seven_zip,
     pdf,
-    office,
+    microsoft,
     opendocument,
     outlook,
     embedded,

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Protocol
 
-from forgehand.documents.limits import Limits
+from forgehand.snapshot.limits import Limits
 
 HEAD_BYTES = 8192
 BLOCK_BYTES = 1 << 18

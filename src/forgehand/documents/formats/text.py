@@ -1,28 +1,18 @@
 """Plain text, in any encoding."""
 
-import codecs
 import io
 import re
 from typing import IO
 
-from forgehand.documents.decoding import WIDE_MARKS, decode
-from forgehand.documents.formats.binary import media_type
+from forgehand.core.encoding import decode, is_binary, marked_encoding
 from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Sink, Source
-from forgehand.documents.limits import MEGABYTE
+from forgehand.snapshot.limits import MEGABYTE
 
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, *WIDE_MARKS)
-# Tabs, line ends and the escapes of a coloured log are at home in text.
-_CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1a\x1b"))
-_MOST_CONTROLS = 0.02  # compressed or random bytes have about 0.09
 _MEMORY_PER_BYTE = 8  # the bytes, a string of up to four times their size, and the copy made as it widens
 
 
 def kind_of(source: Source) -> str | None:
-    head = source.head
-    controls = len(head) - len(head.translate(None, _CONTROLS))
-    if not controls or head.startswith(_BYTE_ORDER_MARKS):
-        return "text"
-    return "text" if controls <= len(head) * _MOST_CONTROLS and not media_type(source) else None
+    return None if is_binary(source.head) else "text"
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
@@ -47,7 +37,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 def _before_last_character(file: IO[bytes], end: int, head: bytes) -> int:
     """Where to end a text that was cut at `end`. Half a character would make all of it look like another encoding."""
-    if head.startswith(WIDE_MARKS):
+    if marked_encoding(head) not in (None, "utf-8"):
         return end - end % 4
     file.seek(max(end - 3, 0))
     begun = re.search(rb"[\xc0-\xff][\x80-\xbf]*\Z", file.read(min(end, 3)))

@@ -1,0 +1,136 @@
+"""The back ends, and the servers of each that the operator named."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from forgehand.core.arguments import shape_of
+from forgehand.core.config.network import Network, NetworkKeys
+from forgehand.core.errors import InvalidInput
+
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    url_variable: str
+    token_variable: str
+    token_header: str
+    caller_header: str  # in which a caller brings their own token
+    token_prefix: str = ""
+    camel_case: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.name.title()
+
+
+FORGEJO = Backend(
+    "forgejo", "FORGEJO_URL", "FORGEJO_ACCESS_TOKEN", "Authorization", "X-Forgejo-Token", token_prefix="token "
+)
+REDMINE = Backend(
+    "redmine", "REDMINE_URL", "REDMINE_API_KEY", "X-Redmine-API-Key", "X-Redmine-API-Key", camel_case=True
+)
+BACKENDS = {backend.name: backend for backend in (FORGEJO, REDMINE)}
+
+
+@dataclass(frozen=True)
+class Instance:
+    backend: Backend
+    name: str
+    url: str
+    token: str | None = field(default=None, repr=False)
+    network: Network = Network()
+    variables: tuple[str, ...] = ()  # those from which its table takes secrets
+
+    @property
+    def table(self) -> str:
+        """Its heading in the settings file."""
+        return f"[{self.backend.name}.{self.name}]"
+
+    @property
+    def caller_header(self) -> str:
+        """Proxies drop a header whose name holds anything but letters, digits and hyphens."""
+        suffix = "" if self.name.casefold() == DEFAULT else f"-{re.sub('[^A-Za-z0-9]', '-', self.name)}"
+        return self.backend.caller_header + suffix
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Table(NetworkKeys):
+    """One `[forgejo.NAME]` or `[redmine.NAME]` table of the settings file."""
+
+    url: str
+    token: str | None = None
+    token_env: str | None = None
+
+
+def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str], folder: Path) -> list[Instance]:
+    """The instances in the file's tables, with the environment's variables laid over the default one."""
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise InvalidInput(f"[{backend.name}] needs a name", f"Write [{backend.name}.{DEFAULT}]")
+    instances = {name.casefold(): _from_table(backend, name, t, environment, folder) for name, t in tables.items()}
+    if len(instances) < len(tables):
+        raise InvalidInput(f"Two [{backend.name}.NAME] tables differ only in letter case", "Rename one")
+    filed = instances.get(DEFAULT)
+    token = clean_token(environment.get(backend.token_variable), backend.token_variable)
+    pasted = environment.get(backend.url_variable, "").strip()
+    url = base_url(pasted, backend.url_variable) if pasted else filed and filed.url
+    if url:
+        # The file's token, headers and certificate belong to the file's address and go nowhere else.
+        known = filed if filed and filed.url == url else Instance(backend, DEFAULT, url)
+        instances[DEFAULT] = Instance(backend, DEFAULT, url, token or known.token, known.network, known.variables)
+    return list(instances.values())
+
+
+def base_url(pasted: str, source: str) -> str:
+    """The instance's root, from an address as people paste it."""
+    text = pasted.strip()
+    try:
+        parts = urlsplit(text if "://" in text else f"https://{text}")
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    # A mistyped scheme, as in `https//host`, would pass for the host's name.
+    if not valid or re.search(r"\s", parts.netloc) or parts.hostname in ("http", "https"):
+        raise InvalidInput(f"{source} is not a web address", "Write it like https://git.example.org")
+    if parts.username or parts.password:
+        raise InvalidInput(f"{source} holds a user name or password", "Remove it, and set a token instead")
+    path = re.sub(r"/api/v1$", "", parts.path.rstrip("/"), flags=re.IGNORECASE)
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+
+
+def clean_token(token: str | None, source: str) -> str | None:
+    token = (token or "").strip()
+    if not re.fullmatch(r"[!-~]*", token):
+        raise InvalidInput(f"{source} holds characters that no token has", "Copy the token again")
+    return token or None
+
+
+def _from_table(
+    backend: Backend, name: str, raw: dict[str, Any], environment: Mapping[str, str], folder: Path
+) -> Instance:
+    source = f"[{backend.name}.{name}]"
+    for key, value in raw.items():
+        # The parser's own message would quote the value, which may be a secret.
+        if key.lower().startswith("headers"):
+            if not isinstance(value, dict) or not all(isinstance(member, str) for member in value.values()):
+                raise InvalidInput(f"{key} in {source} is no table of texts", f'Write {key} = {{ X-Name = "value" }}')
+        elif not isinstance(value, str):
+            raise InvalidInput(f"{key} in {source} is not text", "Write it as one value in quotes")
+    try:
+        table: _Table = shape_of(_Table).parse(raw)
+        network = Network.of(table, folder, environment, backend.token_header)
+    except InvalidInput as error:
+        raise InvalidInput(f"In {source}: {error.cause}", error.next_step) from None
+    if table.token and table.token_env:
+        raise InvalidInput(f"{source} has both token and token_env", "Keep one")
+    token = environment.get(table.token_env) if table.token_env else table.token
+    if table.token_env and not token:
+        raise InvalidInput(f"The variable that token_env names in {source} is not set", "Set it")
+    url = base_url(table.url, f"url in {source}")
+    variables = tuple(filter(None, (table.token_env, *(table.headers_env or {}).values())))
+    return Instance(backend, name, url, clean_token(token, f"The token of {source}"), network, variables)

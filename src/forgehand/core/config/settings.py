@@ -1,0 +1,158 @@
+"""The operator's settings. Flags win over the environment, and the environment over the file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from forgehand.core.arguments import (
+    Parameter,
+    ParsedBy,
+    Range,
+    parameter,
+    parse_arguments,
+    typed_parameters,
+)
+from forgehand.core.config.allowlist import Allowlist
+from forgehand.core.config.instances import BACKENDS, DEFAULT, Backend, Instance, clean_token, load_instances
+from forgehand.core.config.local_paths import expanded
+from forgehand.core.errors import InvalidInput, Unsupported
+from forgehand.core.names import resolve
+from forgehand.core.replies.fitting import DEFAULT_BYTES
+
+CONFIG_VARIABLE = "FORGEHAND_CONFIG"
+KEY_VARIABLE = "FORGEHAND_HTTP_KEY"
+_NO_OPTIONS = ("instances", "http_key")  # a flag would show their secrets to every user of the machine
+
+Folder = Annotated[Path, ParsedBy(lambda text: expanded(text).absolute())]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field but the first two is a flag, a `FORGEHAND_…` variable and a key of the settings file."""
+
+    instances: tuple[Instance, ...] = ()
+    http_key: str | None = field(default=None, repr=False)
+    access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
+    allow: Annotated[tuple[str, ...], "Confine to repositories (acme/*) and projects (redmine:web)."] = ()
+    toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
+    format: Annotated[Literal["text", "json"], "The form of replies."] = "text"
+    redmine_markup: Annotated[Literal["textile", "markdown"] | None, "What Redmine's texts are written in."] = None
+    max_reply_bytes: Annotated[int, Range(2_000), "The most text in one reply."] = DEFAULT_BYTES
+    max_response_mb: Annotated[int, Range(1), "The most that is read into memory from one request."] = 100
+    timeout: Annotated[float, Range(0.01, 86_400), "Seconds for one request, with its retries."] = 60
+    deadline: Annotated[float, Range(0.01, 86_400), "Seconds for one call, whatever it takes."] = 600
+    max_connections: Annotated[int, Range(1, 1_000), "The most requests to one instance at one time."] = 16
+    cache_dir: Annotated[Folder | None, "Where downloads and their text are kept."] = None
+    cache_mb: Annotated[int, Range(1), "The size above which the least recently used downloads go."] = 5_000
+    upload_root: Annotated[Folder | None, "The only folder from which local files may be uploaded."] = None
+    max_download_mb: Annotated[int, Range(1), "The largest attachment or repository archive."] = 500
+    max_upload_mb: Annotated[int, Range(1), "The largest local file to upload."] = 200
+    extract_seconds: Annotated[float, Range(0.01, 86_400), "The most time for reading one file."] = 120
+    extract_memory_mb: Annotated[int, Range(50), "The most memory for reading one file."] = 2_000
+    extract_chars: Annotated[int, Range(1), "The most text from one file."] = 200_000_000
+    extract_entries: Annotated[int, Range(1), "The most archive entries in one file."] = 10_000
+    extract_depth: Annotated[int, Range(1, 50), "The most archives within archives."] = 5
+    extract_unpacked_mb: Annotated[int, Range(1), "The most that one file may unpack to."] = 1_000
+    extract_workers: Annotated[int, Range(1), "The most files read at one time."] = 4
+    transport: Annotated[Literal["stdio", "http"], "How clients reach the server."] = "stdio"
+    host: Annotated[str, "HTTP: the address to listen on."] = "127.0.0.1"
+    port: Annotated[int, Range(0, 65_535), "HTTP: the port; 0 takes a free one."] = 8000
+    auth: Annotated[Literal["server", "per-user"], "HTTP: whose tokens are used."] = "server"
+    allowed_hosts: Annotated[tuple[str, ...], "HTTP: the names under which callers reach the server."] = ()
+    allowed_origins: Annotated[tuple[str, ...], "HTTP: the web origins that may call."] = ()
+    max_request_mb: Annotated[int, Range(1), "HTTP: the largest request."] = 40
+    log_level: Annotated[Literal["info", "debug"], "debug adds requests and tracebacks, without values."] = "info"
+    log_format: Annotated[Literal["text", "json"], "The form of the log on standard error."] = "text"
+
+    @cached_property
+    def allowlist(self) -> Allowlist:
+        return Allowlist.of(self.allow)
+
+    def instances_of(self, backend: Backend) -> list[Instance]:
+        return [instance for instance in self.instances if instance.backend is backend]
+
+    def instance(self, backend: Backend, name: str | None) -> Instance:
+        instances = {instance.name: instance for instance in self.instances_of(backend)}
+        if not instances:
+            raise not_configured(backend)
+        if name is not None:
+            return instances[resolve("instance", name, [{"name": known} for known in instances])["name"]]
+        if len(instances) == 1:
+            return next(iter(instances.values()))
+        if DEFAULT not in instances:
+            raise InvalidInput(f"No {backend.title} is the default", f"Pass instance: {', '.join(instances)}")
+        return instances[DEFAULT]
+
+
+@cache
+def options() -> list[Parameter]:
+    return [parameter(*member) for member in typed_parameters(Settings) if member[0] not in _NO_OPTIONS]
+
+
+def variable_of(option: Parameter) -> str:
+    return f"FORGEHAND_{option.name.upper()}"
+
+
+def flag_of(option: Parameter) -> str:
+    return f"--{option.name.replace('_', '-')}"
+
+
+def not_configured(*backends: Backend) -> Unsupported:
+    variables = ", or ".join(f"{backend.url_variable} and {backend.token_variable}" for backend in backends)
+    return Unsupported(
+        f"No {' or '.join(backend.title for backend in backends)} is configured",
+        f"Set {variables}, or pass --config FILE. To try forgehand with no server, run `forgehand demo`",
+    )
+
+
+def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
+    path = flags.get("config") or environment.get(CONFIG_VARIABLE)
+    filed = _read_file(expanded(path)) if path else {}
+    folder = expanded(path or "").absolute().parent
+    instances = [
+        instance
+        for backend in BACKENDS.values()
+        for instance in load_instances(backend, filed.pop(backend.name, {}), environment, folder)
+    ]
+    if emptied := [key for key, value in filed.items() if value == ""]:  # the default may allow more than was meant
+        raise InvalidInput(f"In {path}: {emptied[0]} is empty", "Give it a value, or remove the line")
+    chosen = _parsed(str(path), filed)
+    for option in options():
+        variable = variable_of(option)
+        chosen |= _parsed(variable, {option.name: environment.get(variable, "").strip()})
+        chosen |= _parsed(
+            flag_of(option), {option.name: None if flags.get(option.name) == () else flags.get(option.name)}
+        )
+    settings = Settings(tuple(instances), clean_token(environment.get(KEY_VARIABLE), KEY_VARIABLE), **chosen)
+    if not settings.allowlist.entries and (flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment):
+        # A script's unset variable must not lift the confinement.
+        raise InvalidInput("--allow is set but empty", "Give it a pattern, or leave it out")
+    return settings
+
+
+def _parsed(source: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return parse_arguments(options(), values)
+    except InvalidInput as error:
+        raise InvalidInput(f"In {source}: {error.cause}", error.next_step) from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    import tomllib  # most starts have no file
+
+    try:
+        raw = path.read_bytes()
+        document = tomllib.loads(raw.decode(json.detect_encoding(raw)))
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}", "Check --config") from None
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not Unicode text", "Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}", "Correct that line") from None
+    folded = {key.lower(): value for key, value in document.items()}
+    if len(folded) < len(document):
+        raise InvalidInput(f"{path} spells one key in two letter cases", "Write it in lower case throughout")
+    return folded

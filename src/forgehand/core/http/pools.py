@@ -1,0 +1,51 @@
+"""The connections to one instance, and to the storage that it redirects downloads to."""
+
+import ssl
+from dataclasses import replace
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx2
+
+from forgehand import __version__
+from forgehand.core.config.instances import Instance
+from forgehand.core.config.network import DIRECT
+from forgehand.core.errors import InvalidInput
+
+
+def anonymous(instance: Instance) -> Instance:
+    """The same authorities and proxy, with nothing that identifies the caller."""
+    return replace(instance, network=replace(instance.network, client_cert=None, client_key=None, headers=()))
+
+
+def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
+    network = instance.network
+    try:
+        return httpx2.AsyncClient(
+            headers={"User-Agent": f"forgehand/{__version__}", **dict(network.headers)},
+            # Callers share the pool, so it must not keep one caller's session cookie for the next.
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            limits=httpx2.Limits(max_connections=most, max_keepalive_connections=most),
+            verify=_tls(instance),
+            proxy=None if network.proxy == DIRECT else network.proxy,
+            trust_env=network.proxy is None,
+        )
+    except (ValueError, ImportError):
+        raise InvalidInput("A proxy variable is no HTTP proxy's address", "Correct it, or set proxy") from None
+
+
+def _tls(instance: Instance) -> ssl.SSLContext:
+    network, table = instance.network, instance.table
+    try:
+        context = (
+            ssl.create_default_context(cafile=network.ca_bundle) if network.ca_bundle else httpx2.create_ssl_context()
+        )
+    except OSError:
+        source = f"ca_bundle in {table}" if network.ca_bundle else "SSL_CERT_FILE"
+        raise InvalidInput(f"{source} is no readable PEM file of certificates", "Correct it") from None
+    if network.client_cert:
+        try:  # without a password given, OpenSSL would ask the terminal for one
+            context.load_cert_chain(network.client_cert, network.client_key, password="")
+        except OSError:
+            next_step = "It takes a PEM file, with its unencrypted key inside or in client_key"
+            raise InvalidInput(f"Cannot use client_cert in {table}", next_step) from None
+    return context

@@ -1,0 +1,123 @@
+"""An instance's answer, and what its status means."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from forgehand.core.errors import (
+    Conflict,
+    Failure,
+    Forbidden,
+    InvalidInput,
+    NotFound,
+    OutcomeUnknown,
+    RateLimited,
+    Unauthenticated,
+    Unavailable,
+    Unsupported,
+)
+from forgehand.core.http.retries import asked_pause
+
+CHECK_BEFORE_RESENDING = "Read it back to see whether it was stored, and send it again only if it was not"
+
+_SIGN_ON = re.compile(
+    r"(?<![a-z])(log[_-]?in|sign[_-]?(in|on)|sso|saml|o?auth(orize)?|openid|oidc|cloudflareaccess)(?![a-z])", re.I
+)
+_OWN_ADDRESS = re.compile(r"/api/v1/|/projects/[^/]+/wiki/[^/]+$")  # in which people choose the words
+_SIGNED_FOR_STORAGE = re.compile(r"[?&](X-Amz-Signature|X-Goog-Signature|sig)=", re.IGNORECASE)
+_PASS_THE_PROXY = "Have any single sign-on proxy let the API and /attachments through, or set the headers it wants"
+
+
+@dataclass(frozen=True)
+class Response:
+    source: str  # who answered, for messages
+    method: str
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def is_page(self) -> bool:
+        return bool(re.match(rb"\s*<[a-zA-Z!]", self.body))
+
+    @property
+    def target(self) -> str:
+        """Where it redirects to, without the query, which may hold a secret."""
+        return self.headers.get("location", "").partition("?")[0][:200]
+
+    def json(self) -> Any:
+        """The decoded body, or None for a 204."""
+        if not self.body.strip() and self.status != 204:
+            cause = f"{self.source}'s answer arrived with no body"
+            if self.method != "GET":
+                raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)
+            raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
+        try:
+            return json.loads(self.body) if self.body.strip() else None
+        except ValueError:
+            cause = f"{self.source} answered with something other than JSON, such as a login page"
+            if self.method != "GET":
+                raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING) from None
+            if self.is_page and re.search(rb"(?i)log ?in|sign[ -]?(in|on)|password|saml|oauth", self.body):
+                raise self._sign_on("a login page") from None
+            raise Unavailable(cause, "Check the instance's URL, and any proxy in front of it") from None
+
+    def sign_on_failure(self) -> Failure | None:
+        """For a refusal by something in front of the instance, whose API refuses with neither page nor redirect."""
+        is_own = _OWN_ADDRESS.search(self.target) or _SIGNED_FOR_STORAGE.search(self.headers.get("location", ""))
+        if self.status in (302, 303) and _SIGN_ON.search(self.target) and not is_own:
+            return self._sign_on(f"a redirect to the login page {self.target}")
+        if self.status in (401, 403) and self.is_page:
+            return self._sign_on(f"a web page of status {self.status}, such as a login page,")
+        if self.status in (400, 495, 496) and self.is_page and b"SSL certificate" in self.body:  # as nginx words it
+            cause = f"The proxy before {self.source} wants a client certificate that it knows"
+            return Unauthenticated(cause, "Set client_cert in the instance's table of the settings file")
+        return None
+
+    def _sign_on(self, sent: str) -> Failure:
+        return sign_on_failure(self.source, sent)
+
+    def reason(self, key: str) -> str:
+        """The instance's own words for a refusal, from that JSON field or plain text. Never an HTML page."""
+        try:
+            said = json.loads(self.body).get(key) or ""
+        except (ValueError, AttributeError):
+            said = "" if re.search(rb"<[a-zA-Z!]", self.body) else self.body.decode(errors="replace")
+        return " ".join(("; ".join(map(str, said)) if isinstance(said, list) else str(said)).split())[:600]
+
+    def failure(self, reason: str = "") -> Failure:
+        """What this status means anywhere. A back end says more where it knows more."""
+        kind, next_step = _MEANINGS.get(self.status, (Unavailable, "Try again later"))
+        if 300 <= self.status < 400:
+            reason, next_step = f"it redirects to {self.target}", "Set the instance's URL to its final address"
+        elif self.status >= 500 and self.method != "GET":
+            kind, next_step = OutcomeUnknown, CHECK_BEFORE_RESENDING
+        elif self.status in (429, 503) and (pause := asked_pause(self.headers)):
+            next_step = f"Wait {pause:.0f} s, then try again"
+        cause = f"{self.source} answered {self.status}" + (f": {reason}" if reason else "")
+        return kind(cause, next_step, status=self.status)
+
+
+def sign_on_failure(source: str, sent: str) -> Failure:
+    return Unauthenticated(f"Something sent {sent} in place of {source}'s answer", _PASS_THE_PROXY)
+
+
+_MEANINGS: dict[int, tuple[type[Failure], str]] = {
+    400: (InvalidInput, "Correct the arguments"),
+    401: (Unauthenticated, "Check that the token is set and still valid"),
+    403: (Forbidden, "Ask for the right, or use a token that has it"),
+    404: (NotFound, "Check the names and ids"),
+    405: (Unsupported, "Check that this version of the product offers it"),
+    407: (Unauthenticated, "Put the proxy's user name and password in its URL"),
+    409: (Conflict, "Read it again, then retry"),
+    412: (Conflict, "Settle that first, then retry"),
+    413: (InvalidInput, "It is larger than the instance or its quota allows"),
+    422: (InvalidInput, "Correct the arguments"),
+    429: (RateLimited, "Wait, then try again"),
+}

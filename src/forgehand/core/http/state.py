@@ -1,0 +1,53 @@
+"""What the calls of one process share: connection pools, remembered answers and queues."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import httpx2
+
+from forgehand.core.config.instances import Instance
+from forgehand.core.config.settings import Settings
+from forgehand.core.http.pools import new_pool
+
+Value = TypeVar("Value")
+
+MOST_REMEMBERED = 1_000
+
+
+class SharedState:
+    def __init__(self) -> None:
+        self._pools: dict[Instance, httpx2.AsyncClient] = {}
+        self._remembered: OrderedDict[Hashable, tuple[float, Any]] = OrderedDict()
+        self._in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+
+    def pool(self, instance: Instance, settings: Settings) -> httpx2.AsyncClient:
+        if instance not in self._pools:
+            self._pools[instance] = new_pool(instance, settings.max_connections)
+        return self._pools[instance]
+
+    def get_or_create(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """The one object under `key`, such as a lock. It lives for as long as some call holds it."""
+        value: Value = self._in_use.setdefault(key, make())
+        return value
+
+    async def cached(self, key: Hashable, seconds: float, load: Callable[[], Awaitable[Value]]) -> Value:
+        """What `load` gives, at most `seconds` old. Calls that arrive together load it once."""
+        async with self.get_or_create(("remember", key), asyncio.Lock):
+            expiry, remembered = self._remembered.get(key, (0.0, None))
+            if expiry <= time.monotonic():
+                expiry = time.monotonic() + seconds
+                remembered = await load()
+            self._remembered[key] = (expiry, remembered)
+            self._remembered.move_to_end(key)
+            if len(self._remembered) > MOST_REMEMBERED:
+                self._remembered.popitem(last=False)
+        value: Value = remembered
+        return value
+
+    async def aclose(self) -> None:
+        for pool in self._pools.values():
+            await pool.aclose()

@@ -1,0 +1,117 @@
+"""One call in progress: who asks, for what, and the way to the instances."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, Self, TypeVar
+
+from forgehand.core.config.instances import DEFAULT, Backend, Instance, clean_token
+from forgehand.core.config.settings import Settings
+from forgehand.core.errors import Forbidden, Unauthenticated
+from forgehand.core.http.connection import Connection
+from forgehand.core.http.retries import Retries
+from forgehand.core.http.state import SharedState
+from forgehand.core.operations.declaration import Effect, Group, Operation
+from forgehand.core.replies import Continuation, compact_json
+from forgehand.core.replies.fitting import size_against
+from forgehand.core.replies.json_form import to_json
+from forgehand.core.replies.text_form import to_text
+
+Value = TypeVar("Value")
+
+
+async def _unreported(done: float, total: float | None, message: str) -> None:
+    """For callers that cannot be told of progress."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What the transport knows about who is asking."""
+
+    progress: Callable[[float, float | None, str], Awaitable[None]] = _unreported
+    local: bool = True  # on this machine, and so able to open its files
+    tokens: Mapping[Instance, str] | None = field(default=None, repr=False)  # their own; None to use the server's
+    beats: Iterator[int] = field(default_factory=lambda: count(1))  # the progress of a request may only rise
+
+
+@dataclass(frozen=True)
+class Call(Group):
+    operation: Operation
+    arguments: Mapping[str, Any]  # as given, under their wire names
+    caller: Caller
+    settings: Settings
+    shared: SharedState
+    stored: list[str] = field(default_factory=list)
+    checked: set[Backend] = field(default_factory=set)  # on which a record was found to be inside --allow
+    _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
+
+    @classmethod
+    def provide(cls) -> Self:
+        raise TypeError("Only the dispatcher makes a Call")
+
+    def again(self, **changes: Any) -> Continuation:
+        """This call with some arguments changed, for a truncation marker."""
+        renamed = {self.operation.naming(name): value for name, value in changes.items()}
+        return Continuation(self.operation.name, self.arguments).with_arguments(**renamed)
+
+    def connect(self, backend: Backend, name: str | None) -> Connection:
+        instance = self.settings.instance(backend, name)
+        token = instance.token
+        if self.caller.tokens is not None:
+            token = clean_token(self.caller.tokens.get(instance), instance.caller_header)
+            if token is None:
+                raise Unauthenticated("This server uses each caller's own token", self.how_to_give_token(instance))
+        return Connection(instance, token, self.settings, self.shared, self.stored)
+
+    def how_to_give_token(self, instance: Instance) -> str:
+        if self.caller.tokens is not None:
+            return f"Send the header {instance.caller_header}"
+        table = f"token or token_env in {instance.table}"
+        return f"Set {instance.backend.token_variable if instance.name == DEFAULT else table}"
+
+    @property
+    def secrets(self) -> list[str]:
+        tokens = [
+            secret for instance in self.settings.instances for secret in (instance.token, *instance.network.secrets)
+        ]
+        return [token for token in (*tokens, *(self.caller.tokens or {}).values()) if token]
+
+    async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
+        """Runs what consumes a connection's `download`, again from the start if that breaks."""
+        return await Retries("GET", self.settings.deadline).past_interruptions(download)
+
+    async def cached(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+        """What `load` gives, asked for only once in this call."""
+        if key not in self._looked_up:
+            self._looked_up[key] = asyncio.ensure_future(load())
+        value: Value = await self._looked_up[key]
+        return value
+
+    def forget(self) -> None:
+        """After a write that may have outdated what `cached` gave."""
+        self._looked_up.clear()
+
+    def require_full_access(self, what: str) -> None:
+        """For a write that, with these arguments, erases what no history keeps or changes who has access."""
+        if self.settings.access != Effect.DESTRUCTIVE.access:
+            cause = f"{what} needs --access {Effect.DESTRUCTIVE.access}. Nothing was changed"
+            raise Forbidden(cause, "Ask this server's operator, or use the web page")
+
+    def require_text_kept(self, what: str, old: str | None, new: str | None) -> None:
+        """For a text that has no history. Adding to it is an ordinary write."""
+        if new is not None and " ".join((old or "").split()) not in " ".join(new.split()):
+            self.require_full_access(f"No history keeps {what}, so replacing it, other than by adding to it,")
+
+    @property
+    def answers_in_json(self) -> bool:
+        operation = self.operation
+        return self.settings.format == "json" or operation.structured or operation.effect is not Effect.READ
+
+    def render(self, data: Any) -> str:
+        naming = self.operation.naming
+        return compact_json(to_json(data, naming)) if self.answers_in_json else to_text(data, naming)
+
+    def size_of(self, data: Any) -> int:
+        """What `data` takes of this call's `max_reply_bytes`."""
+        return size_against(self.settings.max_reply_bytes, self.render(data))

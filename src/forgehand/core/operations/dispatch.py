@@ -1,0 +1,193 @@
+"""The one route from a tool call, a resource read or the command line: validate, authorise, run, render."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+from forgehand.core.arguments import given_arguments, parse_arguments
+from forgehand.core.config.settings import Settings
+from forgehand.core.errors import Failure, InvalidInput, OutcomeUnknown, Unavailable
+from forgehand.core.http.responses import CHECK_BEFORE_RESENDING
+from forgehand.core.http.state import SharedState
+from forgehand.core.logs import Entry, log_fault, logged
+from forgehand.core.names import spelling
+from forgehand.core.operations.call import Call, Caller
+from forgehand.core.operations.declaration import Effect, Operation
+from forgehand.core.operations.registry import Registry
+from forgehand.core.operations.resources import RESOURCE_LIST, Block, Contents, Offer
+from forgehand.core.replies import Delegation, Image, Reply, SelfSized, Text, compact_json, leaves
+from forgehand.core.replies.fitting import cut_to_bound, fit, size_against
+from forgehand.core.replies.json_form import to_json
+from forgehand.core.replies.text_form import as_own_block
+
+
+class Dispatcher:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.registry = Registry(settings)
+        self.shared = SharedState()
+
+    async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
+        """Runs a tool. A failure is a reply too."""
+        try:
+            with logged("tools/call") as entry:
+                return await self._call(self.registry.tool(name), arguments, caller, entry)
+        except Failure as failure:
+            as_json = self.settings.format == "json"
+            text = compact_json({"error": failure.kind, "message": str(failure)}) if as_json else str(failure)
+            return Reply(cut_to_bound(self.settings.max_reply_bytes, text, as_json=as_json), is_error=True)
+
+    async def read(self, uri: str, caller: Caller) -> Contents:
+        with logged("resources/read") as entry:
+            operation, variables = self.registry.resource(uri)
+            entry.operation = operation.name
+            return await self._read(operation, variables, caller)
+
+    async def prompt(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> str:
+        if name not in self.registry.prompts:
+            raise InvalidInput(f"There is no prompt {name[:80]!r}", f"Choose from: {', '.join(self.registry.prompts)}")
+        return str(await self.run(self.registry.prompts[name], arguments, caller))
+
+    async def complete(
+        self, template: str, variable: str, typed: str, known: Mapping[str, str], caller: Caller
+    ) -> list[str]:
+        """Values for a template's variable. The protocol has no way to explain an empty answer."""
+        for completer in self._completers(variable):
+            if completer.backend and template.startswith(f"{completer.backend.name}://"):
+                takes = {spelling(parameter.name) for parameter in completer.parameters}
+                offered = {**known, "typed": typed, "template": template}
+                arguments = {name: value for name, value in offered.items() if spelling(name) in takes}
+                with suppress(Failure):
+                    values: list[str] = await self.run(completer, arguments, caller)
+                    return [value for value in values if value.casefold().startswith(typed.casefold())]
+        return []
+
+    async def offers(self, caller: Caller) -> list[Offer]:
+        """The entries of `resources/list`. One instance that fails does not hide the others."""
+        offers: list[Offer] = []
+        failures: list[Failure] = []
+        for lister in self._completers(RESOURCE_LIST):
+            for instance in self.settings.instances:
+                if instance.backend is lister.backend:
+                    try:
+                        offers += await self.run(lister, {"instance": instance.name}, caller)
+                    except Failure as failure:
+                        failures.append(failure)
+        if failures and not offers:
+            raise failures[0]
+        return offers
+
+    async def run(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
+        """The data itself, of an operation that is no tool."""
+        with logged("prompts/get" if operation.prompt else "completion") as entry:
+            entry.operation = operation.name
+            call = self._begin(operation, arguments, caller)
+            with self._worded_failures(call):
+                return await self._perform(call)
+
+    async def aclose(self) -> None:
+        await self.shared.aclose()
+
+    async def _call(self, tool: Operation, arguments: Mapping[str, Any], caller: Caller, entry: Entry) -> Reply:
+        entry.operation = tool.name
+        call = self._begin(tool, arguments, caller)
+        while True:
+            with self._worded_failures(call):
+                data = await self._perform(call)
+                if not isinstance(data, Delegation):
+                    reply = self._reply(call, data)
+                    return reply if tool.structured else replace(reply, structured=None)
+            call = self._pass_on(data, caller)
+            entry.operation = call.operation.name
+
+    async def _read(self, operation: Operation, variables: Mapping[str, str], caller: Caller) -> Contents:
+        resource, bound = operation.resource, self.settings.max_reply_bytes
+        assert resource is not None
+
+        def blocks(data: Any) -> list[Block]:
+            found = [Block("application/json", compact_json(to_json(data, operation.naming, keep_empty=True)))]
+            body = getattr(data, resource.body, None)
+            if isinstance(body, Text) and body.content:
+                found.append(Block(resource.body_type, as_own_block(resource.body, body)))
+            return found
+
+        def size_of(data: Any) -> int:
+            return size_against(bound, "\n".join(block.text for block in blocks(data)))
+
+        call = self._begin(operation, resource.arguments_from(variables), caller)
+        with self._worded_failures(call):
+            data = await self._perform(call)
+            fitted = fit(resource.view(data), size_of, bound)
+            fitting = blocks(fitted)[: None if size_of(fitted) <= bound else 1]
+            sent = [Block(block.mime_type, cut_to_bound(bound, block.text, as_json=True)) for block in fitting]
+            return Contents(sent, resource.lifetime(data, variables))
+
+    def _completers(self, variable: str) -> list[Operation]:
+        wanted = (completer for completer in self.registry.completers if completer.completes == variable)
+        return [completer for completer in wanted if not self.registry.why_unavailable(completer)]
+
+    def _begin(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Call:
+        self.registry.authorise(operation)
+        given = given_arguments(operation.parameters, arguments)
+        return Call(operation, given, caller, self.settings, self.shared)
+
+    def _pass_on(self, wanted: Delegation, caller: Caller) -> Call:
+        """The call that another one stands for. Its caller may never have seen its schema."""
+        operation = self.registry.tool(wanted.tool)
+        try:
+            parse_arguments(operation.parameters, wanted.arguments)
+        except InvalidInput as wrong:
+            wrong.next_step += f". {operation.name} takes {compact_json(operation.input_schema)}"
+            raise
+        return self._begin(operation, wanted.arguments, caller)
+
+    async def _perform(self, call: Call) -> Any:
+        values = parse_arguments(call.operation.parameters, call.arguments)
+        try:
+            async with asyncio.timeout(self.settings.deadline):
+                return await call.operation.run(values, {Call: call, Registry: self.registry})
+        except TimeoutError:
+            cause = f"The call did not finish within {self.settings.deadline:g} s"
+            raise _unfinished(call.operation, cause, "Ask for less, or raise --deadline") from None
+
+    def _reply(self, call: Call, data: Any) -> Reply:
+        bound = self.settings.max_reply_bytes
+        if isinstance(data, SelfSized):
+            text = call.render(data)
+        else:
+            # A text far past the bound is never rendered whole: that would copy it several times.
+            is_long = any(isinstance(leaf, Text) and len(leaf.content) > bound for leaf in leaves(data))
+            if is_long or size_against(bound, text := call.render(data)) > bound:
+                data = fit(data, call.size_of, bound)
+                text = call.render(data)
+            text = cut_to_bound(bound, text, as_json=call.answers_in_json)
+        images = [leaf for leaf in leaves(data) if isinstance(leaf, Image)]
+        return Reply(text, images, to_json(data, call.operation.naming) if call.operation.structured else None)
+
+    @contextmanager
+    def _worded_failures(self, call: Call) -> Iterator[None]:
+        """Lets out only a `Failure` that holds no secret and owns up to what the call had stored."""
+        try:
+            yield
+        except Exception as error:
+            failure = error if isinstance(error, Failure) else _unexpected(call.operation, error)
+            if call.stored:
+                failure.cause = f"{failure.cause.rstrip('.')}. Already accepted: {', '.join(call.stored)}"
+            for token in call.secrets:
+                failure.cause = failure.cause.replace(token, "[secret]")
+                failure.next_step = failure.next_step.replace(token, "[secret]")
+            raise failure from None
+
+
+def _unexpected(operation: Operation, error: Exception) -> Failure:
+    log_fault(operation.name, error)
+    cause = f"forgehand met an answer or a fault that it does not handle ({type(error).__name__})"
+    return _unfinished(operation, cause, "Report it, with the line in the server's log")
+
+
+def _unfinished(operation: Operation, cause: str, next_step: str) -> Failure:
+    if operation.effect is Effect.READ:
+        return Unavailable(cause, next_step)
+    return OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)

@@ -1,0 +1,167 @@
+"""What an operation returns: dataclasses of plain values, in which `Page` and `Text` may be cut."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from types import NoneType
+from typing import Any, Generic, Self, TypeVar
+
+from forgehand.core.errors import InvalidInput
+from forgehand.core.escapes import for_json
+
+Item = TypeVar("Item")
+
+
+def compact_json(value: Any) -> str:
+    return for_json(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+
+def json_only(default: Any = dataclasses.MISSING) -> Any:
+    """A field for programs, such as a `uri`, that would cost a model tokens and tell it nothing."""
+    return dataclasses.field(default=default, kw_only=True, metadata={"json_only": True})
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    arguments: Mapping[str, Any]
+
+    def with_arguments(self, **changes: Any) -> Self:
+        """The same call with other arguments, under their wire names. None removes one."""
+        return dataclasses.replace(self, arguments={**self.arguments, **changes})
+
+    def __str__(self) -> str:
+        given = {name: value for name, value in self.arguments.items() if value is not None}
+        return f"{self.tool}({compact_json(given)})"
+
+
+class Continuation(ToolCall):
+    """The call that gets more of what a reply showed. It stands in a marker, for the caller to make."""
+
+
+class Delegation(ToolCall):
+    """Returned by an operation that wants the dispatcher to run another in its place."""
+
+
+def marker(shown: str, rest: Continuation) -> str:
+    return f"[truncated: showing {shown}; next: {rest}]"
+
+
+@dataclass(frozen=True)
+class Text:
+    """People's text, shown verbatim. To fit a reply it is cut, by preference at the first of `borders`."""
+
+    content: str
+    explain_cut: Callable[[int], str]  # the marker, given how many characters are kept
+    borders: tuple[str, ...] = ("\n",)
+    truncated: str | None = None
+
+    @classmethod
+    def window(cls, whole: str | None, rest: Continuation, offset: int = 0, borders: tuple[str, ...] = ("\n",)) -> Self:
+        """`whole` from `offset` on. If it is cut, `rest` continues it through its `offset` argument."""
+        total = len(whole or "")
+        if whole is not None and offset > total:
+            raise InvalidInput(f"offset {offset} is past the text's {total} characters", "Lower it")
+
+        def explain_cut(kept: int) -> str:
+            end = offset + kept
+            return marker(f"characters {offset}-{end} of {total}", rest.with_arguments(offset=end))
+
+        return cls((whole or "")[offset:], explain_cut, borders)
+
+    def cut_to(self, characters: int) -> Self:
+        if len(self.content) <= characters:
+            return self
+        breaks = (self.content.rfind(border, characters // 2, characters) + 1 for border in self.borders)
+        kept = next(filter(None, breaks), characters)
+        return dataclasses.replace(self, content=self.content[:kept], truncated=self.explain_cut(kept))
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    """Some items of a list. `forgehand.core.operations.paging` makes most of these."""
+
+    items: Sequence[Item]
+    total: int | None  # None where the instance does not say
+    rest: Callable[[int], Continuation]  # the call for what is left, given how many items are shown
+    offset: int = 0
+    more: bool = False  # whether items exist beyond those held
+    keeps_newest: bool = False  # cut from the front
+    snap: Callable[[int], int] = int  # lowers a number of items to one that `rest` can continue from
+    note: str | None = None
+
+    @classmethod
+    def newest(cls, items: Sequence[Item], rest: Continuation) -> Self:
+        """A thread, oldest first, that gives up its start when it must shrink. `rest` lists all of it."""
+        return cls(items, len(items), lambda _: rest, keeps_newest=True)
+
+    def cut_to(self, count: int) -> Self:
+        if count >= len(self.items):
+            return self
+        kept = self.items[-count:] if self.keeps_newest else self.items[: self.snap(count)]
+        return dataclasses.replace(self, items=kept, more=True)
+
+    @property
+    def truncated(self) -> str | None:
+        if not self.more:
+            return None
+        count = len(self.items)
+        span = f"the newest {count}" if self.keeps_newest else f"{self.offset + 1}-{self.offset + count}"
+        return marker(f"{span} of {self.total or 'more'}", self.rest(count))
+
+
+@dataclass(frozen=True)
+class Image:
+    """Sent as an MCP image beside the reply's text."""
+
+    data: bytes
+    mime_type: str
+
+
+class RawJson(dict[str, Any]):
+    """JSON that stays JSON in the text form too, such as a schema."""
+
+
+class SelfSized:
+    """A base for data that has sized itself, and that the reply bound leaves alone."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    images: Sequence[Image] = ()
+    structured: dict[str, Any] | None = None
+    is_error: bool = False
+
+
+def is_record(value: Any) -> bool:
+    return hasattr(value, "__dataclass_fields__") and not isinstance(value, (Text, Page, Image))
+
+
+def fields_of(record: Any, *, in_text: bool = False) -> dict[str, Any]:
+    """`in_text` leaves out those that are `json_only`."""
+    kind: type = type(record)
+    return {name: getattr(record, name) for name in _field_names(kind, in_text)}
+
+
+@cache
+def _field_names(kind: type, in_text: bool) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if not (in_text and field.metadata)]
+
+
+def leaves(data: Any) -> Iterator[Any]:
+    """Every `Text`, `Image` and plain value inside `data`."""
+    if isinstance(data, Page):
+        data = data.items
+    elif is_record(data):
+        data = fields_of(data)
+    if isinstance(data, (dict, list, tuple)):
+        for member in data.values() if isinstance(data, dict) else data:
+            if isinstance(member, (str, int, NoneType)):  # most are, and a generator for each is slow
+                yield member
+            else:
+                yield from leaves(member)
+    else:
+        yield data

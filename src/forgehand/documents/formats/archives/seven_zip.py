@@ -1,0 +1,59 @@
+"""7z archives, where the system has libarchive."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from forgehand.documents.formats.archives.entries import NO_FILES, PASSWORD, SPECIAL_FILE, link_note, stream_of
+from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Sink, Source, damaged
+
+
+def kind_of(source: Source) -> str | None:
+    return "7z" if source.head.startswith(b"7z\xbc\xaf\x27\x1c") else None
+
+
+def read(source: Source, kind: str, sink: Sink) -> None:
+    try:
+        import libarchive
+    except (OSError, AttributeError, TypeError):  # how a missing library shows depends on the system
+        raise Passing("Reading 7z needs the system library libarchive. Install it, or ask for a ZIP.") from None
+
+    files = 0
+    with _plain_errors(), libarchive.file_reader(str(source.path), "7zip", "none") as archive:
+        for entry in archive:
+            if entry.isdir:
+                continue
+            files += 1
+            name, size = _text(entry.pathname), entry.size or 0
+            if entry.issym:
+                sink.skip(name, link_note(_text(entry.linkpath)))
+            elif not entry.isreg:
+                sink.skip(name, SPECIAL_FILE)
+            else:
+                fits = sink.has_room_for(size)
+                sink.child(name, size, partial(stream_of, _blocks(entry)))
+                if not fits:  # entries are packed as one stream, so the only way past it is to unpack it
+                    raise Incomplete(source.limits.reached("unpacked_mb"))
+    if not files:
+        sink.note(NO_FILES)
+
+
+def _blocks(entry: Any) -> Iterator[bytes]:
+    with _plain_errors():
+        yield from entry.get_blocks(BLOCK_BYTES)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    from libarchive import ArchiveError
+
+    try:
+        yield
+    except ArchiveError as error:
+        detail = _text(error.msg) or "its list of entries is unreadable"
+        raise Incomplete(PASSWORD if "encrypted" in detail.lower() else damaged(detail)) from None
+
+
+def _text(value: str | bytes | None) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value or ""

@@ -1,0 +1,73 @@
+"""ZIP archives."""
+
+import mmap
+import stat
+import zipfile
+from functools import partial
+from typing import IO
+
+from forgehand.core.encoding import decode
+from forgehand.documents.formats.archives import zip_salvage
+from forgehand.documents.formats.archives.entries import NO_FILES, PASSWORD, link_note, stream_of
+from forgehand.documents.formats.interface import Incomplete, Sink, Source, damaged
+
+_ENCRYPTED = 0x1
+_NAME_IS_UTF8 = 0x800
+_FOLDER_ENDINGS = ("/", "\\")
+
+
+def kind_of(source: Source) -> str | None:
+    return "zip" if source.head.startswith((zip_salvage.SIGNATURE, b"PK\x05\x06")) else None
+
+
+def read(source: Source, kind: str, sink: Sink) -> None:
+    try:
+        archive = zipfile.ZipFile(source.path)
+    except (zipfile.BadZipFile, UnicodeDecodeError):
+        raise _salvage(source, sink) from None
+    with archive:
+        # In an archive that was cut short, the library may find the directory of a ZIP stored inside it.
+        if min((entry.header_offset for entry in archive.infolist()), default=0):
+            raise _salvage(source, sink)
+        files = [(name, entry) for name, entry in _named(archive.infolist()) if not name.endswith(_FOLDER_ENDINGS)]
+        if not files:
+            sink.note(NO_FILES)
+        for name, entry in files:
+            if stat.S_ISLNK(entry.external_attr >> 16):
+                sink.skip(name, link_note("another file"))
+            else:
+                sink.child(name, entry.file_size, partial(_open, archive, entry))
+
+
+def _named(entries: list[zipfile.ZipInfo]) -> list[tuple[str, zipfile.ZipInfo]]:
+    """An old ZIP does not say how its names are encoded. Together they give a better guess than each alone."""
+    legacy = {
+        entry: entry.orig_filename.encode("cp437")
+        for entry in entries
+        if not entry.flag_bits & _NAME_IS_UTF8 and not entry.orig_filename.isascii()
+    }
+    encoding = decode(b"\n".join(legacy.values()))[1] if legacy else "utf-8"
+    return [(legacy[each].decode(encoding, "replace") if each in legacy else each.filename, each) for each in entries]
+
+
+def _open(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    if entry.flag_bits & _ENCRYPTED:
+        raise Incomplete(PASSWORD)
+    try:
+        return archive.open(entry)
+    except NotImplementedError:
+        raise Incomplete("The entry is packed by an unsupported method. Unpack the archive yourself.") from None
+
+
+def _salvage(source: Source, sink: Sink) -> Incomplete:
+    """Reads the entries that can be found without the directory, and gives the error to end with."""
+    with source.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        cause = damaged("its list of entries is lost")
+        sink.note(cause)  # now, since a limit may end the search
+        for found in zip_salvage.entries_in(data):
+            name = decode(found.name)[0]
+            if found.flags & _ENCRYPTED:
+                sink.skip(name, PASSWORD)
+            elif not name.endswith(_FOLDER_ENDINGS):
+                sink.child(name, 0, partial(stream_of, found.blocks()))
+    return Incomplete(cause)

@@ -1,0 +1,96 @@
+"""Word, Excel and PowerPoint files, of today and of Office 97, as Markdown."""
+
+import re
+import zipfile
+from typing import TYPE_CHECKING, cast
+
+from forgehand.documents.formats import embedded
+from forgehand.documents.formats.interface import Incomplete, Sink, Source
+from forgehand.documents.formats.markdown import unescaped
+from forgehand.documents.formats.office import headers_and_footers
+
+if TYPE_CHECKING:
+    from office_oxide._native import FormatName
+
+PASSWORD = "The document is protected by a password. Ask for a copy without one."
+_MAIN_PART = re.compile(r"word/document\d*\.xml|xl/workbook\.xml|ppt/presentation\.xml")
+_KINDS = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
+_MAIN_STREAMS = {
+    "encryptedpackage": "encrypted",
+    "worddocument": "doc",
+    "workbook": "xls",
+    "book": "xls",
+    "powerpoint document": "ppt",
+}
+
+
+def kind_of(source: Source) -> str | None:
+    names = embedded.package_names(source)
+    if "[Content_Types].xml" in names and (main := next(filter(_MAIN_PART.fullmatch, names), None)):
+        return _KINDS[main.partition("/")[0]]
+    return next((kind for stream, kind in _MAIN_STREAMS.items() if stream in embedded.stream_names(source)), None)
+
+
+def read(source: Source, kind: str, sink: Sink) -> None:
+    if kind == "encrypted":
+        raise Incomplete(PASSWORD)
+    markdown, titles = _convert(source, kind)
+    if kind in ("pptx", "ppt"):
+        _write_slides(markdown, titles, sink)
+    elif kind in ("xlsx", "xls"):
+        _write_sheets(markdown, sink)
+    else:
+        sink.write(unescaped(markdown))
+    if kind in _KINDS.values():
+        with zipfile.ZipFile(source.path) as package:
+            headers_and_footers.write(headers_and_footers.missing_from(markdown, package), sink)
+            embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=bool(markdown.strip()))
+            for entry in package.infolist():
+                if "/embeddings/" in entry.filename and not entry.is_dir():
+                    embedded.attach_entry(package, entry, sink)
+    elif not markdown.strip():
+        sink.note("The document has no text. If it holds pictures, ask for a copy as PDF.")
+    elif any(name == "objectpool" or name.startswith("mbd") for name in embedded.stream_names(source)):
+        sink.note(f"Objects embedded in the document are left out. Ask for a copy as {kind.upper()}X.")
+
+
+def _convert(source: Source, kind: str) -> tuple[str, list[str | None]]:
+    """The Markdown, and the title of each slide."""
+    from office_oxide import Document, OfficeOxideError
+
+    data = source.path.read_bytes()
+    if kind == "docx":
+        from forgehand.documents.formats.office.word_numbering import with_labels
+
+        data = with_labels(data)
+    try:
+        with Document.from_bytes(data, cast("FormatName", kind)) as document:
+            markdown = document.to_markdown()
+            slides = document.to_ir()["sections"] if kind in ("pptx", "ppt") else []
+    except OfficeOxideError as error:
+        if re.search("encrypt|password", str(error), re.IGNORECASE):
+            raise Incomplete(PASSWORD) from None
+        raise
+    return markdown, [slide.get("title") for slide in slides]
+
+
+def _write_sheets(markdown: str, sink: Sink) -> None:
+    # A cell's line breaks are written as <br>, so only a sheet's name starts a line like this.
+    for sheet in re.split(r"^(?=## )", markdown, flags=re.MULTILINE):
+        if heading := re.match(r"## (.*)", sheet):
+            sink.mark(f"sheet {unescaped(heading[1])}")
+        sink.write(unescaped(sheet))
+
+
+def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:
+    """The library heads each slide with its title, or its number if it has none. This numbers them all."""
+    written = 0
+    for number, title in enumerate(titles, 1):
+        words = r"\s+".join(map(re.escape, (title or "").split()))
+        heading = re.compile(rf"(?:\A|(?<=\n\n))## \s*(?:({words})|Slide {number})[^\S\n]*$", re.MULTILINE)
+        if found := heading.search(markdown, written):
+            sink.write(unescaped(markdown[written : found.start()]))
+            sink.mark(f"slide {number}")
+            sink.write(f"## Slide {number}: {found[1]}" if found[1] else f"## Slide {number}")
+            written = found.end()
+    sink.write(unescaped(markdown[written:]))

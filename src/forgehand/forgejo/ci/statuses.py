@@ -1,0 +1,131 @@
+"""CI checks on a commit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Literal, Self
+
+from forgehand.core.client import Json
+from forgehand.core.errors import InvalidInput
+from forgehand.core.operations import Effect, Paging, operation
+from forgehand.core.replies import Page, json_only
+from forgehand.forgejo import uris
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.git.refs import resolve_ref
+from forgehand.forgejo.products import SKIPPED_STATUS
+from forgehand.forgejo.records import moment
+
+SETTLED_SECONDS = 10
+
+_WORST_FIRST = ("failure", "pending", "warning", "success")
+# The forge stores any word as a state. One that is not known here counts as pending.
+_OUTCOMES = {"error": "failure", "failure": "failure", "warning": "warning", "success": "success", "skipped": "success"}
+
+
+@dataclass(frozen=True)
+class Check:
+    context: str
+    state: str
+    description: str | None
+    target_url: str | None
+    updated: datetime | None = json_only()
+
+    @classmethod
+    def of(cls, repo: Repo, status: Json) -> Self:
+        target = status.get("target_url") or ""
+        if target.startswith("/"):  # Actions gives a path from the host's root
+            target = "/".join(repo.http.instance.url.split("/")[:3]) + target
+        return cls(
+            context=status.get("context") or "",
+            state=status.get("status") or "pending",
+            description=status.get("description"),
+            target_url=target,
+            updated=moment(status.get("updated_at")),
+        )
+
+    @property
+    def outcome(self) -> str:
+        return _OUTCOMES.get(self.state, "pending")
+
+
+@dataclass(frozen=True)
+class CommitStatus:
+    sha: str
+    state: str
+    total_count: int
+    counts: dict[str, int]  # of checks, by outcome
+    note: str | None
+    statuses: Page[Check]
+    uri: str = json_only()
+    commit_uri: str = json_only()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PostedCheck(Check):
+    sha: str
+
+
+async def checks_on(repo: Repo, sha: str) -> list[Check]:
+    """The latest word of every check, failures first."""
+    statuses = await repo.get_all("commits", sha, "status", key="statuses")
+    # A check that reports during the walk can appear on two pages.
+    latest = {status.get("context"): status for status in sorted(statuses, key=lambda status: status.get("id", 0))}
+    checks = (Check.of(repo, status) for status in latest.values())
+    return sorted(checks, key=lambda check: (_WORST_FIRST.index(check.outcome), check.context))
+
+
+def overall_state(checks: Sequence[Check]) -> str:
+    """The worst outcome. The forge's own combined state covers one page of checks only."""
+    return min((check.outcome for check in checks), key=_WORST_FIRST.index, default="unknown")
+
+
+def _lifetime(status: CommitStatus, _: Mapping[str, str]) -> float:
+    return SETTLED_SECONDS if status.total_count and "pending" not in status.counts else 0
+
+
+@operation(Effect.READ, listed=True, resource=replace(uris.STATUS, lifetime=_lifetime))
+async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitStatus:
+    """Get the CI state of a sha, branch or tag over all its checks, failures first."""
+    sha = await resolve_ref(repo, ref)
+    checks = await checks_on(repo, sha)
+    state = overall_state(checks)
+    pinned = paging.with_arguments(ref=sha)
+    return CommitStatus(
+        sha=sha,
+        state=state,
+        total_count=len(checks),
+        counts=dict(Counter(check.outcome for check in checks)),
+        note="get_ci_failures shows why" if state == "failure" else None,
+        statuses=pinned.whole_by_default().slice(checks),
+        uri=repo.uri(uris.STATUS, sha=sha),
+        commit_uri=repo.uri(uris.COMMIT, sha=sha),
+    )
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def create_commit_status(
+    repo: Repo,
+    ref: str,
+    state: Literal["pending", "success", "failure", "error", "warning", "skipped"],
+    context: Annotated[str, "The check's name, such as ci/lint"],
+    description: str | None = None,
+    target_url: str | None = None,
+) -> PostedCheck:
+    """Post a CI check's status on a commit, to mark it passed or failed. It replaces the last of that context."""
+    if not context.strip():
+        raise InvalidInput("context is blank", "Name the check, such as ci/lint")
+    if target_url and not target_url.strip().lower().startswith(("http://", "https://")):
+        raise InvalidInput("target_url is not a web address", "Begin it with https:// or http://")
+    if state == "skipped":  # an older forge stores the word and counts it as something else
+        (await repo.product()).require(SKIPPED_STATUS)
+    sha = await resolve_ref(repo, ref)
+    asked = {"state": state, "context": context, "description": description, "target_url": target_url}
+
+    async def read() -> Check | None:
+        return next((check for check in await checks_on(repo, sha) if check.context == context.strip()), None)
+
+    write = repo.write("POST", "statuses", sha, **asked).viewed(partial(Check.of, repo))
+    stored = await write.save(asked, read, "The status was posted", "get_commit_statuses")
+    return PostedCheck(**vars(stored), sha=sha)

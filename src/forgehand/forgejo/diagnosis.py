@@ -1,0 +1,70 @@
+"""What `forgehand doctor` asks a forge. Each check says what it found, or raises."""
+
+import asyncio
+
+from forgehand.core.errors import Forbidden, NotFound, Unavailable
+from forgehand.core.http.connection import Segment
+from forgehand.forgejo.client import Forge
+
+# No API tells a token its scopes, but the forge checks them before it looks for what a path names.
+# Nothing can be named "-", so these requests find nothing and change nothing.
+_PROBES: dict[str, tuple[tuple[Segment, ...], str]] = {
+    "repository": (("repos", "-", "-", "branches"), "POST"),
+    "issue": (("repos", "-", "-", "issues"), "POST"),
+    "user": (("user", "starred", "-", "-"), "PUT"),
+    "organization": (("orgs", "-", "teams"), "POST"),
+    "notification": (("notifications", "threads", 0), "PATCH"),
+}
+_EVERYDAY = ("repository", "issue")
+_NEW_TOKEN = "Make a token under Settings, Applications"
+
+
+async def server(forge: Forge) -> str:
+    try:
+        product = await forge.product()
+    except NotFound:
+        next_step = "Give the address of its front page, with any sub-path"
+        raise Unavailable(f"No Forgejo or Gitea answers at {forge.http.instance.url}", next_step) from None
+    return str(product)
+
+
+async def identity(forge: Forge) -> str:
+    if not forge.http.token:
+        return f"anonymous, so only public reads work. {forge.call.how_to_give_token(forge.http.instance)} for more"
+    if not await _has_scope(forge, "GET", "user"):
+        return await forge.me_if_known() or "the token is valid, but needs the scope read:user to tell whose it is"
+    user = await forge.get("user")
+    return f"{user['login']}{', an administrator' if user.get('is_admin') else ''}"
+
+
+async def scopes(forge: Forge) -> str:
+    if not forge.http.token:
+        return "none, without a token"
+    wanted = "read" if forge.call.settings.access == "read" else "write"
+    levels = await asyncio.gather(*(_level(forge, area, wanted) for area in _PROBES))
+    held = dict(zip(_PROBES, levels, strict=True))
+    found = ", ".join(f"{level}:{area}" for area, level in held.items() if level) or "none"
+    if lacking := [f"{wanted}:{area}" for area in _EVERYDAY if held[area] != wanted]:
+        instead = ", or run with --access read" if all(held[area] for area in _EVERYDAY) else ""
+        raise Forbidden(f"The token lacks {', '.join(lacking)}; it has {found}", f"{_NEW_TOKEN}{instead}")
+    absent = ", ".join(f"read:{area}" for area, level in held.items() if not level)
+    return f"{found}. Some tools also need {absent}" if absent else found
+
+
+async def _level(forge: Forge, area: str, highest: str) -> str | None:
+    path, write = _PROBES[area]
+    if highest == "write" and await _has_scope(forge, write, *path):
+        return "write"
+    return "read" if await _has_scope(forge, "GET", *path) else None
+
+
+async def _has_scope(forge: Forge, method: str, *path: Segment) -> bool:
+    response = await forge.http.send(method, forge.path(*path))
+    if response.status == 403 and "scope" in response.reason("message"):
+        return False
+    if not response.ok and response.status not in (403, 404, 422):
+        raise await forge.failure(response, *path)
+    return True
+
+
+CHECKS = (server, identity, scopes)

@@ -1,0 +1,1 @@
+"""A repository's files: reading, writing and searching them."""

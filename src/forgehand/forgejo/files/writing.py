@@ -1,0 +1,90 @@
+"""The tools that write files. Each is one commit of one or more changes."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from forgehand.core.arguments import Content
+from forgehand.core.edits import Edit
+from forgehand.core.operations import Effect, Group, operation
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.files.changes import Change
+from forgehand.forgejo.files.committing import CommitLink, Destination, commit_changes
+from forgehand.forgejo.files.paths import FilePath
+
+
+@dataclass(frozen=True)
+class FileWritten:
+    path: str
+    sha: str | None
+    size: int | None
+    deleted: bool | None
+    branch: str
+    commit: CommitLink
+    note: str | None
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    path: str
+    sha: str | None
+    deleted: bool | None
+
+
+@dataclass(frozen=True)
+class FilesWritten:
+    # The commit comes first, so that it survives if the reply is cut.
+    branch: str
+    commit: CommitLink
+    note: str | None
+    files: list[StoredFile]
+
+
+@dataclass(frozen=True)
+class Body(Group):
+    content: Content | None = None
+    content_base64: Annotated[str | None, "for binary only"] = None
+
+
+@operation(Effect.WRITE, listed=True)
+async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: Destination) -> FileWritten:
+    """Commit a new file. content is plain text, not base64. Fails if the file exists."""
+    return await _write(repo, Change("create", filepath, body.content, body.content_base64), destination)
+
+
+@operation(Effect.WRITE, listed=True, overwrites=True)
+async def update_file(
+    repo: Repo, filepath: FilePath, sha: str, body: Body, destination: Destination, from_path: FilePath | None = None
+) -> FileWritten:
+    """Replace a file with plain text, or move it here from from_path (no content keeps its bytes).
+    sha comes from get_file_contents or the last write."""
+    change = Change("update", filepath, body.content, body.content_base64, sha, from_path)
+    return await _write(repo, change, destination)
+
+
+@operation(Effect.WRITE, listed=True, overwrites=True)
+async def delete_file(repo: Repo, filepath: FilePath, sha: str, destination: Destination) -> FileWritten:
+    """Delete a file. sha comes from get_file_contents or the last write."""
+    return await _write(repo, Change("delete", filepath, sha=sha), destination)
+
+
+@operation(Effect.WRITE, listed=True, overwrites=True)
+async def edit_file(
+    repo: Repo, filepath: FilePath, edits: list[Edit], destination: Destination, sha: str | None = None
+) -> FileWritten:
+    """Commit exact text replacements in a file; needs no prior read. Each old must match once."""
+    return await _write(repo, Change("edit", filepath, sha=sha, edits=edits), destination)
+
+
+@operation(Effect.WRITE, listed=True, overwrites=True)
+async def modify_files(repo: Repo, files: list[Change], destination: Destination) -> FilesWritten:
+    """Change several files in one atomic commit. update and delete need sha."""
+    landed = await commit_changes(repo, files, destination)
+    stored = [StoredFile(s.path, sha, sha is None or None) for s, sha in zip(landed.steps, landed.shas, strict=True)]
+    return FilesWritten(landed.branch, landed.commit, landed.note, stored)
+
+
+async def _write(repo: Repo, change: Change, destination: Destination) -> FileWritten:
+    landed = await commit_changes(repo, [change], destination)
+    data = landed.steps[0].data
+    size, deleted = (None, True) if data is None else (len(data), None)
+    return FileWritten(change.path, landed.shas[0], size, deleted, landed.branch, landed.commit, landed.note)

@@ -1,0 +1,134 @@
+"""Unified diffs as git writes them: their files and hunks, and windows that end between those."""
+
+import codecs
+import difflib
+import re
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from forgehand.core.encoding import decode, is_utf8
+from forgehand.core.errors import InvalidInput
+from forgehand.core.names import MOST_CANDIDATES
+from forgehand.core.replies import Continuation, Text
+
+Side = Literal["new", "old"]
+
+# Every line inside a hunk starts with a sign or a space, so a file's content cannot pass for either border.
+_BORDERS = ("\ndiff --git ", "\n@@ ", "\n")
+_FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
+_HUNK_HEADER = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_STATUSES = {"new file": "added", "deleted file": "removed", "rename from": "renamed", "copy from": "copied"}
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """The line numbers that a hunk shows, context included."""
+
+    old: range
+    new: range
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    path: str
+    old_path: str  # differs after a rename or a copy
+    hunks: list[Hunk]
+    text: str
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        header = text.partition("\n@@ ")[0]
+        moved = re.findall(r"^(?:rename|copy) (?:from|to) (.+)$", header, re.MULTILINE)
+        if moved:
+            old_path, path = map(_unquoted, moved)
+        else:  # "a/PATH b/PATH", where PATH may itself hold " b/"
+            both = header.partition("\n")[0].removeprefix("diff --git ")
+            old_path = path = _unquoted(both[len(both) // 2 + 1 :]).removeprefix("b/")
+        hunks = [Hunk(_span(*found[:2]), _span(*found[2:])) for found in _HUNK_HEADER.findall(text)]
+        return cls(path, old_path, hunks, text)
+
+    def spans(self, side: Side) -> list[range]:
+        return [span for hunk in self.hunks if (span := hunk.new if side == "new" else hunk.old)]
+
+    @property
+    def status(self) -> str:
+        header = self.text.partition("\n@@ ")[0]
+        return next((status for words, status in _STATUSES.items() if f"\n{words} " in header), "modified")
+
+    def count(self, sign: Literal["+", "-"]) -> int:
+        return self.text.partition("\n@@ ")[2].count(f"\n{sign}")
+
+    def new_number_of(self, old_line: int) -> int | None:
+        """None unless the diff shows that line unchanged."""
+        old = new = 0
+        for line in self.text.split("\n"):
+            if header := _HUNK_HEADER.match(line):
+                old, new = int(header[1]), int(header[3])
+            elif old and line.startswith((" ", "+", "-")):
+                if old == old_line and line[0] == " ":
+                    return new
+                old, new = old + (line[0] != "+"), new + (line[0] != "-")
+        return None
+
+
+def last_line_of(excerpt: str, side: Side) -> tuple[int | None, str | None]:
+    """The number and the text of the line at which one hunk's excerpt ends."""
+    if not (header := _HUNK_HEADER.match(excerpt)):
+        return None, None
+    declared = _span(*header.groups("")[2:]) if side == "new" else _span(*header.groups("")[:2])
+    lines = [line for line in excerpt.split("\n")[1:] if not line.startswith("-" if side == "new" else "+")]
+    code = [line for line in lines if not line.startswith("\\")]
+    # Where the forge has shortened the hunk, it counts a remark on a missing line end as a line.
+    count = len(lines) if len(lines) == len(declared) else len(code)
+    return (declared.start + count - 1, code[-1][1:]) if code else (None, None)
+
+
+def decode_diff(data: bytes) -> tuple[str, str | None]:
+    """The diff's text, and what a reader should know about it."""
+    if is_utf8(data):
+        return data.decode(), None if data else "It changes no file"
+    lines: list[str] = []
+    for section in re.split(_FILE_START.pattern.encode(), data, flags=re.MULTILINE):  # each file has its own encoding
+        legacy = dict.fromkeys(line for line in section.splitlines(keepends=True) if not is_utf8(line))
+        encoding = decode(b"".join(legacy))[1]
+        lines += (line.decode(encoding if line in legacy else "utf-8", "replace") for line in section.splitlines(True))
+    return "".join(lines), "Lines that are not UTF-8 are shown decoded"
+
+
+def parse_diff(diff: str) -> list[FileDiff]:
+    return [FileDiff.of(text) for text in _FILE_START.split(diff)[1:]]
+
+
+def sections_of(files: list[FileDiff], filepath: str) -> list[FileDiff]:
+    """What the diff says of one path, old or new. A file that becomes a link has two sections."""
+    tidied = filepath.strip().replace("\\", "/").removeprefix("./").lstrip("/")
+    for wanted in (filepath, tidied, re.sub("^[ab]/", "", tidied)):
+        if found := [f for f in files if f.path == wanted] or [f for f in files if f.old_path == wanted]:
+            return found
+    paths = list(dict.fromkeys(file.path for file in files))
+    if len(paths) <= MOST_CANDIDATES:
+        next_step = f"Choose from: {', '.join(paths)}" if paths else "It changes no file"
+    else:
+        nearest = difflib.get_close_matches(tidied, paths, n=MOST_CANDIDATES, cutoff=0)
+        next_step = f"The nearest {len(nearest)} of {len(paths)}: {', '.join(nearest)}"
+    raise InvalidInput(f"The diff has no file {filepath!r}", next_step)
+
+
+def diff_text(diff: str, filepath: str | None, again: Continuation, offset: int) -> Text:
+    """The diff, or one file's part, from `offset` on. If it is cut, `again` continues it through its `offset`."""
+    if filepath:
+        diff = "".join(file.text for file in sections_of(parse_diff(diff), filepath))
+    if offset and offset >= len(diff):
+        raise InvalidInput(f"offset {offset} is past the diff's {len(diff)} characters", "Start again without it")
+    return Text.window(diff, again, offset, _BORDERS)
+
+
+def _span(start: str, count: str) -> range:
+    return range(int(start), int(start) + int(count or 1))
+
+
+def _unquoted(path: str) -> str:
+    """Git quotes an unusual path as C does, with its bytes in octal."""
+    if not path.startswith('"'):
+        return path
+    return codecs.decode(path[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")

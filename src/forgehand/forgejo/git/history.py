@@ -1,0 +1,149 @@
+"""Lists of commits, and what lies between two."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from forgehand.core.client import Json
+from forgehand.core.errors import NotFound
+from forgehand.core.operations import Effect, Paging, operation
+from forgehand.core.replies import Page
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.files.paths import FolderPath
+from forgehand.forgejo.files.trees import Tree
+from forgehand.forgejo.git.commits import Signature
+from forgehand.forgejo.git.refs import BARE_COMMIT, resolve_ref
+
+
+@dataclass(frozen=True)
+class CommitRow:
+    sha: str
+    date: datetime | None
+    author: str | None
+    subject: str
+
+    @classmethod
+    def of(cls, commit: Json) -> Self:
+        author, message = Signature.of(commit, "author"), commit["commit"].get("message") or ""
+        return cls(commit["sha"], author.date, author.login or author.name, message.strip().partition("\n")[0].strip())
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: str
+    status: Literal["added", "modified", "removed"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    base_sha: str
+    head_sha: str
+    merge_base: str | None
+    ahead: int
+    behind: int
+    note: str | None
+    commits: Page[CommitRow] | None
+    files: Page[Difference] | None
+
+
+@operation(Effect.READ)
+async def list_commits(repo: Repo, paging: Paging, ref: str | None = None, path: FolderPath = "") -> Page[CommitRow]:
+    """List commits, newest first: the log of a branch, tag or sha, or the history of one file or directory."""
+    sha = await resolve_ref(repo, ref)
+    # The marker names the commit, so that a push between two pages repeats none.
+    paging = paging.with_arguments(ref=sha)
+    if path:
+        return await _commits_touching(repo, sha, path, paging)
+    return await repo.page("commits", paging=paging, view=CommitRow.of, key=None, sha=sha, **BARE_COMMIT)
+
+
+@operation(Effect.READ)
+async def compare_refs(
+    repo: Repo,
+    base: str,
+    head: str,
+    paging: Paging,
+    only: Annotated[Literal["commits", "files"] | None, "show just that list"] = None,
+) -> Comparison:
+    """Compare two branches, tags or commits: the commits that head has and base lacks, how far it is ahead and
+    behind, and the files whose content it changed since they parted. Shows what is new since a release."""
+    # The compare endpoint has no net list of files, and finds no commits between unrelated histories.
+    base_sha, head_sha = await asyncio.gather(resolve_ref(repo, base), resolve_ref(repo, head))
+    commits, behind = await asyncio.gather(
+        repo.get_all("commits", key=None, **_between(base_sha, head_sha)), _count_between(repo, head_sha, base_sha)
+    )
+    merge_base = await _merge_base(repo, commits) if commits else head_sha
+
+    def list_of(part: str) -> Paging:
+        return paging.with_arguments(base=base_sha, head=head_sha, only=part)
+
+    files = None if only == "commits" else await differences_between(repo, merge_base or base_sha, head_sha)
+    return Comparison(
+        base_sha=base_sha,
+        head_sha=head_sha,
+        merge_base=merge_base,
+        ahead=len(commits),
+        behind=behind,
+        note=None if merge_base else "They share no history, so the files are compared with base itself.",
+        commits=None
+        if only == "files"
+        else list_of("commits").with_default_limit(100).slice([CommitRow.of(c) for c in commits]),
+        files=None if files is None else list_of("files").with_default_limit(100).slice(files),
+    )
+
+
+async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> Page[CommitRow]:
+    """With a path, Gitea ignores `limit` for a page size of its own, which only the first page reveals."""
+
+    def query(page: int) -> Json:
+        return {"sha": sha, "path": path, "page": page + 1, "limit": 50, **BARE_COMMIT}
+
+    async def fetch(page: int) -> list[Json]:
+        return list(await repo.get("commits", **query(page))) if page else first
+
+    response = await repo.send("GET", "commits", query=query(0))
+    if not response.ok and response.status != 404:
+        raise await repo.failure(response, "commits")
+    first: list[Json] = response.json() if response.ok else []
+    if not first:
+        raise NotFound(f"No commit up to {sha} touches {path}", "Check the path with get_repo_tree")
+    total, size = int(response.headers["x-total-count"]), len(first)
+    starts = range(paging.offset - paging.offset % size, min(paging.offset + paging.limit, total), size)
+    commits = [commit for page in await asyncio.gather(*(fetch(start // size) for start in starts)) for commit in page]
+    return paging.wrap([CommitRow.of(commit) for commit in commits[paging.offset % size :][: paging.limit]], total)
+
+
+def _between(base: str, head: str) -> Json:
+    return {"sha": head, "not": base, **BARE_COMMIT}
+
+
+async def _count_between(repo: Repo, base: str, head: str) -> int:
+    response = await repo.request("GET", "commits", query={**_between(base, head), "page": 1, "limit": 1})
+    return int(response.headers["x-total-count"])
+
+
+async def _merge_base(repo: Repo, commits: list[Json]) -> str | None:
+    """The newest commit that both sides have: of the parents outside `commits`, one from which no other descends."""
+    own = {commit["sha"] for commit in commits}
+    parents = (parent["sha"] for commit in commits for parent in commit.get("parents") or [])
+    newest = None
+    for shared in dict.fromkeys(sha for sha in parents if sha not in own):
+        if newest is None or await _count_between(repo, shared, newest) == 0:
+            newest = shared
+    return newest
+
+
+async def differences_between(repo: Repo, earlier: str, later: str) -> list[Difference]:
+    async def files(commit: str) -> dict[str, tuple[str, str]]:
+        entries = await Tree(repo, commit).listing("", recursive=True)
+        return {entry.path: (entry.type, entry.sha) for entry in entries if entry.type != "dir"}
+
+    if earlier == later:
+        return []
+    old, new = await asyncio.gather(files(earlier), files(later))
+    return [
+        Difference(path, "added" if path not in old else "modified" if path in new else "removed")
+        for path in sorted(old.keys() | new.keys())
+        if old.get(path) != new.get(path)
+    ]

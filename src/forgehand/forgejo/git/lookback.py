@@ -1,0 +1,57 @@
+"""Reads a list from its newest entry back, and tells how far it got. The forge can search no commit message."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from forgehand.core.client import Json
+from forgehand.core.errors import NotFound
+from forgehand.core.operations import OffsetPaging
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.git.commits import Signature
+from forgehand.forgejo.git.refs import BARE_COMMIT
+from forgehand.forgejo.records import moment
+
+FIRST_BATCH = 50
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The newest entries of a list."""
+
+    entries: list[Json]
+    whole: bool
+    extent: str  # in words
+
+
+@dataclass(frozen=True)
+class Lookback:
+    repo: Repo
+    most: int
+    since: datetime | None  # no further batch is read once one ends before this
+
+    async def commits(self, head: str, without: str | None = None) -> Stretch:
+        query = {"sha": head, "not": without, **BARE_COMMIT}
+        return await self._read("commits", query, lambda commit: Signature.of(commit, "committer").date)
+
+    async def pulls(self) -> Stretch:
+        query = {"state": "all", "sort": "recentupdate"}
+        try:
+            return await self._read("pulls", query, lambda pull: moment(pull.get("updated_at")))
+        except NotFound:
+            return Stretch([], True, "none: they are switched off, or hidden from this token")
+
+    async def _read(self, path: str, query: Json, time_of: Callable[[Json], datetime | None]) -> Stretch:
+        entries: list[Json] = []
+        while True:
+            # Batches grow, so that a short search reads little and a long one reads its pages at once.
+            size = min(max(FIRST_BATCH, 3 * len(entries)), self.most - len(entries))
+            batch = OffsetPaging(self.repo.call.again(), len(entries), size)
+            page = await self.repo.page(path, paging=batch, view=dict, **query)
+            entries += page.items
+            if not page.more:
+                return Stretch(entries, True, f"all {len(entries)}")
+            oldest = time_of(entries[-1])
+            if len(entries) >= self.most or (self.since and oldest and oldest < self.since):
+                back_to = f", back to {oldest.astimezone(UTC).date()}" if oldest else ""
+                return Stretch(entries, False, f"the newest {len(entries)} of {page.total or 'more'}{back_to}")

@@ -1,0 +1,127 @@
+"""Issues."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Annotated, Literal, Self
+
+from forgehand.core.arguments import Id, Offset
+from forgehand.core.http.seen_texts import body_of, digest
+from forgehand.core.operations import Effect, Paging, Resource, operation
+from forgehand.core.replies import Page, Text, json_only
+from forgehand.forgejo import uris
+from forgehand.forgejo.attachments import Attachment
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.issues.comments import Comment, all_comments, thread
+from forgehand.forgejo.issues.deadlines import due_day
+from forgehand.forgejo.issues.filters import IssueFilter
+from forgehand.forgejo.issues.numbering import fetch_issue, kind_of, state_of
+from forgehand.forgejo.labels.milestones import milestone_title
+from forgehand.forgejo.labels.usable import label_names
+from forgehand.forgejo.people.logins import author_of, logins
+from forgehand.forgejo.records import RawIssue, day, moment
+
+State = Literal["open", "closed", "all"]
+
+ISSUES = Resource(uris.REPO.template + "/issues{?state,labels,page,limit}")
+
+
+@dataclass(frozen=True)
+class IssueRow:
+    index: int
+    title: str
+    labels: list[str]
+    assignees: list[str]
+    author: str | None
+    comment_count: int
+    updated: date | None
+    milestone: str | None
+    closed: date | None  # tells a model the state, at no cost in a list of open issues
+    state: str = json_only()
+    uri: str = json_only()
+
+    @classmethod
+    def of(cls, repo: Repo, issue: RawIssue) -> Self:
+        return cls(
+            index=issue["number"],
+            title=issue["title"],
+            labels=label_names(issue),
+            assignees=logins(issue.get("assignees")),
+            author=author_of(issue),
+            comment_count=issue.get("comments", 0),
+            updated=day(issue.get("updated_at")),
+            milestone=milestone_title(issue),
+            closed=day(issue.get("closed_at") or issue.get("updated_at")) if issue["state"] == "closed" else None,
+            state=state_of(issue),
+            uri=repo.uri(uris.BY_KIND[kind_of(issue)], index=issue["number"]),
+        )
+
+
+@dataclass(frozen=True)
+class Issue:
+    index: int
+    kind: uris.Kind
+    title: str
+    state: str
+    author: str | None
+    labels: list[str]
+    assignees: list[str]
+    milestone: str | None
+    due_date: date | None
+    locked: bool | None
+    created: datetime | None
+    updated: datetime | None
+    closed: datetime | None
+    comment_count: int
+    body: Text
+    attachments: list[Attachment]
+    recent_comments: Page[Comment]
+    body_sha: str = json_only()
+    url: str | None = json_only()
+    uri: str = json_only()
+    repo_uri: str = json_only()
+
+    @staticmethod
+    async def of(repo: Repo, issue: RawIssue, comments: list[Comment], offset: int = 0) -> "Issue":
+        index, kind = issue["number"], kind_of(issue)
+        if not offset:
+            (await repo.seen_texts()).note(body_of(index), issue.get("body"))
+        return Issue(
+            index=index,
+            kind=kind,
+            title=issue["title"],
+            state=state_of(issue),
+            author=author_of(issue),
+            labels=label_names(issue),
+            assignees=logins(issue.get("assignees")),
+            milestone=milestone_title(issue),
+            due_date=due_day(issue.get("due_date")),
+            locked=issue.get("is_locked") or None,
+            created=moment(issue.get("created_at")),
+            updated=moment(issue.get("updated_at")),
+            closed=moment(issue.get("closed_at")) if issue["state"] == "closed" else None,
+            comment_count=len(comments) or issue.get("comments", 0),
+            body=Text.window(issue.get("body"), repo.continuation("get_issue_by_index", index=index), offset),
+            attachments=Attachment.all_of(issue),
+            recent_comments=thread(repo, index, comments),
+            body_sha=digest(issue.get("body")),
+            url=issue.get("html_url"),
+            uri=repo.uri(uris.BY_KIND[kind], index=index),
+            repo_uri=repo.uri(uris.REPO),
+        )
+
+
+@operation(Effect.READ, listed=True, resource=ISSUES)
+async def list_repo_issues(
+    repo: Repo, filters: IssueFilter, paging: Paging, state: State = "open", query: str | None = None
+) -> Page[IssueRow]:
+    """List issues, newest first and open ones by default, without their bodies. query searches bodies too."""
+    return await filters.page(repo, paging, lambda issue: IssueRow.of(repo, issue), query, type="issues", state=state)
+
+
+@operation(Effect.READ, listed=True, resource=uris.ISSUE)
+async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "Continues a cut body"] = 0) -> Issue:
+    """Get an issue with its attachments and comments."""
+    if offset:  # the thread came with the start of the body
+        return await Issue.of(repo, await fetch_issue(repo, index), [], offset)
+    return await Issue.of(repo, *await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index)))

@@ -1,0 +1,90 @@
+"""Issues and pull requests across repositories."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Annotated, Literal
+
+from forgehand.core.client import Json
+from forgehand.core.errors import InvalidInput, Unauthenticated
+from forgehand.core.names import resolve_each
+from forgehand.core.operations import Effect, Paging, operation
+from forgehand.core.replies import Page, json_only
+from forgehand.core.times import Moment
+from forgehand.forgejo import uris
+from forgehand.forgejo.client import Forge
+from forgehand.forgejo.issues.numbering import kind_of
+from forgehand.forgejo.issues.reading import IssueRow, State
+from forgehand.forgejo.issues.word_search import WordSearch
+from forgehand.forgejo.labels.usable import label_names
+from forgehand.forgejo.people.owners import owners_to_search
+from forgehand.forgejo.records import RawIssue
+
+
+@dataclass(frozen=True)
+class FoundIssue:
+    repository: str
+    index: int
+    kind: uris.Kind
+    state: str
+    title: str
+    labels: list[str]
+    assignees: list[str]
+    author: str | None
+    updated: date | None
+    uri: str = json_only()
+
+
+@operation(Effect.READ)
+async def search_issues(
+    forge: Forge,
+    paging: Paging,
+    query: str | None = None,
+    owner: Annotated[str | None, "A user or organization"] = None,
+    kind: uris.Kind | None = None,
+    state: State = "open",
+    labels: Annotated[list[str] | None, "All must match"] = None,
+    mine: Literal["assigned", "created", "mentioned", "review_requested", "reviewed"] | None = None,
+    since: Annotated[Moment | None, "Updated since"] = None,
+    before: Moment | None = None,
+) -> Page[FoundIssue]:
+    """Search issues and pull requests across all repositories, or an owner's. mine finds those that are assigned
+    to me, mention me or wait for my review."""
+    if mine and not forge.http.token:  # the forge would return everyone's
+        raise Unauthenticated("mine needs a token", forge.call.how_to_give_token(forge.http.instance))
+    if labels and not (owner or mine or query):
+        raise InvalidInput("labels alone would read every issue of the instance", "Add owner, mine or query")
+    filters: Json = {
+        "type": {"issue": "issues", "pr": "pulls", None: None}[kind],
+        "state": state,
+        "since": since and since.isoformat(),
+        "before": before and before.isoformat(),
+        **({mine: True} if mine else {}),
+    }
+
+    def view(issue: RawIssue) -> FoundIssue:
+        home = forge.repo(issue["repository"]["owner"], issue["repository"]["name"])
+        row = IssueRow.of(home, issue)
+        about = (row.state, row.title, row.labels, row.assignees, row.author, row.updated)
+        return FoundIssue(home.full_name, row.index, kind_of(issue), *about, uri=row.uri)
+
+    owners = [account and account["login"] for account in await owners_to_search(forge, owner)]
+    search = WordSearch.of(forge, ("repos", "issues", "search"), query)
+    if not labels and not forge.policy.is_confined:
+        page = await search.page(paging, filters | {"owner": owners[0]})
+        return paging.wrap([view(issue) for issue in page.items], page.total, more=page.more)
+    lists = await asyncio.gather(*(search.get_all(filters | {"owner": name}) for name in owners))
+    issues = [issue for found in lists for issue in found]
+    if not labels:
+        return paging.slice([view(issue) for issue in issues])
+    # The forge's own filter is content with any one label, minds letter case, and drops names that it does not know.
+    seen = [{"name": name} for name in sorted({name for issue in issues for name in _folded_labels(issue)})]
+    try:
+        wanted = {label["name"] for label in resolve_each("label", labels, seen)}
+    except InvalidInput as miss:
+        return replace(paging.slice([]), note=f"{miss.cause} on what the other filters find. {miss.next_step}")
+    return paging.slice([view(issue) for issue in issues if wanted <= _folded_labels(issue)])
+
+
+def _folded_labels(issue: RawIssue) -> set[str]:
+    return {name.casefold() for name in label_names(issue)}

@@ -1,0 +1,1 @@
+"""Users, organisations, teams and collaborators."""

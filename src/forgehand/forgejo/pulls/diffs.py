@@ -1,0 +1,59 @@
+"""The diff of a pull request."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from forgehand.core.arguments import Id, Offset
+from forgehand.core.errors import Conflict
+from forgehand.core.operations import Effect, Paging, operation
+from forgehand.core.replies import Page, Text
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.git.diffs import decode_diff, diff_text, parse_diff
+from forgehand.forgejo.git.whole_diffs import Counts, whole_diff
+from forgehand.forgejo.issues.numbering import below, fetch_pull
+
+
+@dataclass(frozen=True)
+class PullDiff:
+    note: str | None
+    files: Page[str] | None
+    diff: Text
+
+
+async def fetch_diff(repo: Repo, index: int) -> bytes:
+    async def in_all() -> Counts:
+        pull = await fetch_pull(repo, index)
+        return pull.get("changed_files") or 0, pull.get("additions") or 0, pull.get("deletions") or 0
+
+    async def by_file() -> Counts:
+        files = await repo.get_all("pulls", index, "files")
+        return len(files), sum(file["additions"] for file in files), sum(file["deletions"] for file in files)
+
+    return await whole_diff(
+        await below(repo, "pr", index, repo.request("GET", "pulls", f"{index}.diff")), in_all, by_file
+    )
+
+
+@operation(Effect.READ, listed=True)
+async def get_pull_request_diff(
+    repo: Repo,
+    index: Id,
+    filepath: str | None = None,
+    offset: Offset = 0,
+    digest: Annotated[str | None, "From a truncation marker"] = None,
+) -> PullDiff:
+    """Get a pull request's diff, or one file's part of it."""
+    raw = await fetch_diff(repo, index)
+    # The forge serves only the newest diff, so a push between two windows would splice two versions.
+    current = hashlib.sha256(raw).hexdigest()[:8]
+    if digest not in (None, current):
+        raise Conflict("The diff has changed since its start was read", "Read it again without offset and digest")
+    diff, note = decode_diff(raw)
+    reply = PullDiff(note, None, diff_text(diff, filepath, repo.call.again(digest=current), offset))
+    if filepath or offset or repo.call.size_of(reply) <= repo.call.settings.max_reply_bytes:
+        return reply
+    paths = list(dict.fromkeys(file.path for file in parse_diff(diff)))
+    return replace(
+        reply, files=Paging(repo.continuation("list_pull_request_files", index=index)).whole_by_default().slice(paths)
+    )

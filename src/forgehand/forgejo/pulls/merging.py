@@ -1,0 +1,221 @@
+"""Merging a pull request, now or once its checks pass."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from forgehand.core.arguments import Id
+from forgehand.core.client import Json, Raw
+from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, OutcomeUnknown, Unsupported
+from forgehand.core.http.responses import Response
+from forgehand.core.operations import Effect, operation
+from forgehand.core.operations.progress import reporting
+from forgehand.forgejo.ci.statuses import checks_on
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.issues.numbering import fetch_pull
+from forgehand.forgejo.pulls.branches import BranchTip, HeadSha, require_head, require_head_allowed, require_open
+from forgehand.forgejo.pulls.conflicts import conflicting_files
+from forgehand.forgejo.pulls.mergeability import MergeRules
+from forgehand.forgejo.pulls.reviews.reading import review_entries
+from forgehand.forgejo.records import RawPull
+
+CHECKING_SECONDS = 15.0
+LONGEST_PAUSE = 2.0
+_LATER = "try again later"
+
+Style = Literal["merge", "squash", "rebase", "rebase-merge", "fast-forward-only"]
+_SWITCHES = {
+    "merge": "allow_merge_commits",
+    "squash": "allow_squash_merge",
+    "rebase": "allow_rebase",
+    "rebase-merge": "allow_rebase_explicit",
+    "fast-forward-only": "allow_fast_forward_only_merge",
+}
+
+
+@dataclass(frozen=True)
+class Merge:
+    index: int
+    outcome: Literal["merged", "scheduled", "unscheduled"]
+    merge_commit_sha: str | None = None
+    deleted_branch: str | None = None
+    note: str | None = None
+
+
+@operation(Effect.WRITE, listed=True, overwrites=True)
+async def merge_pull_request(
+    repo: Repo,
+    index: Id,
+    style: Style | None = None,
+    head_sha: HeadSha | None = None,
+    delete_branch: bool = False,
+    title: Annotated[str | None, "Of the merge commit"] = None,
+    body: Annotated[str | None, "Its further lines; a squash keeps no commit's message"] = None,
+    when_checks_pass: bool = False,
+) -> Merge:
+    """Merge a pull request, or schedule that for when its required checks pass."""
+    pull = await fetch_pull(repo, index)
+    require_open(pull, "merge")
+    require_head(pull, head_sha)
+    if delete_branch:
+        require_head_allowed(repo, pull)
+    chosen = _allowed_style(pull["base"].get("repo") or {}, style)
+    if (title or body) and chosen in ("rebase", "fast-forward-only"):
+        raise InvalidInput(f"The style {chosen} makes no commit that could have a message", "Leave out title and body")
+    request = {
+        "Do": chosen,
+        "MergeTitleField": title or "",
+        "MergeMessageField": body or "",
+        "head_commit_id": pull["head"]["sha"],  # in full, and so that no push during the wait slips in
+        "delete_branch_after_merge": delete_branch,
+    }
+    rules = await _rules_to_wait_for(repo, pull) if when_checks_pass else None
+    # Forgejo looks at a schedule only when something happens, so what can be merged now is never scheduled.
+    failure, scheduled = await _send(repo, pull, request), False
+    if rules and failure and failure.status == 405 and _LATER not in failure.cause.lower():
+        _check_schedule(repo, rules, head_sha)
+        failure = await _send(repo, pull, request | {"merge_when_checks_succeed": True})
+        scheduled = failure is None
+        if scheduled:  # the last check may have passed between the two requests
+            await _send(repo, pull, request)
+    # The status alone does not tell: the forge also fails after a merge, when it cannot delete the branch.
+    try:
+        now = await fetch_pull(repo, index)
+    except Failure as unread:
+        if failure and failure.status in (405, 409):
+            raise Conflict(f"The merge was refused: {failure.cause}", "get_pull_request_by_index says why") from None
+        cause = f"The merge was sent, but its result could not be read: {unread.cause}"
+        raise OutcomeUnknown(cause, "Look with get_pull_request_by_index") from None
+    if now.get("merged"):
+        if failure and failure.status in (405, 409):
+            require_open(now, "merge")  # someone else was quicker
+        deleted = await _deleted_branch(repo, pull, now, failure) if delete_branch else None
+        return Merge(index, "merged", now.get("merge_commit_sha"), deleted)
+    if failure:
+        require_head(now, pull["head"]["sha"])
+        raise await _explained(repo, now, failure)
+    if not scheduled:
+        cause = f"The forge accepted the merge, but #{index} is not merged"
+        raise OutcomeUnknown(cause, "Look with get_pull_request_by_index")
+    return Merge(index, "scheduled", note="Not merged yet. cancel_scheduled_merge stops it")
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def cancel_scheduled_merge(repo: Repo, index: Id) -> Merge:
+    """Cancel the auto-merge of a pull request that is scheduled to merge when its checks pass."""
+    require_open(await fetch_pull(repo, index), "cancel its merge")
+    try:
+        await repo.request("DELETE", "pulls", index, "merge")
+    except NotFound:
+        raise NotFound(f"Pull request #{index} has no scheduled merge", "There is nothing to cancel") from None
+    except OutcomeUnknown as lost:  # no endpoint shows a schedule
+        raise OutcomeUnknown(lost.cause, "Cancel it again, which does no harm") from None
+    require_open(await fetch_pull(repo, index), "cancel its merge")
+    return Merge(index, "unscheduled")
+
+
+def _allowed_style(settings: Raw, style: str | None) -> str:
+    allowed = [name for name, switch in _SWITCHES.items() if settings.get(switch, True)]
+    if style is None and allowed:
+        default = settings.get("default_merge_style")
+        return str(default) if default in allowed else allowed[0]
+    if style is None or style not in allowed:
+        raise InvalidInput(
+            f"This repository does not allow the style {style or 'merge'}", f"Allowed: {', '.join(allowed) or 'none'}"
+        )
+    return style
+
+
+async def _rules_to_wait_for(repo: Repo, pull: RawPull) -> MergeRules:
+    """The forge waits only for the checks that the base branch requires."""
+    rules, checks = await asyncio.gather(MergeRules.load(repo, pull), checks_on(repo, pull["head"]["sha"]))
+    unpassed = [f"{check.context} ({check.state})" for check in checks if check.outcome in ("pending", "failure")]
+    if unpassed and not rules.requires_checks:
+        cause = f"{pull['base']['ref']} requires no checks, so the forge would not wait for {', '.join(unpassed[:5])}"
+        raise Conflict(cause, "Nothing was changed. Call again once they pass, or merge without when_checks_pass")
+    return rules
+
+
+def _check_schedule(repo: Repo, rules: MergeRules, head_sha: str | None) -> None:
+    pull = rules.pull
+    waits = f"Pull request #{pull['number']} cannot be merged yet"
+    if head_sha:
+        cause = f"{waits}, and a scheduled merge takes later pushes too, so head_sha cannot guard it"
+        raise Conflict(cause, "Nothing was changed. Call again once its checks pass, or leave out head_sha")
+    # When the time comes, the forge asks for the right to write to the fork, and tells only its log of a refusal.
+    may_push = ((pull["head"].get("repo") or {}).get("permissions") or {}).get("push")
+    if (fork := BranchTip.of(repo, pull["head"]).repository) and not may_push and not rules.lists_who_may_merge:
+        cause = f"{waits}, and the forge would never carry out the schedule of someone who may not write to {fork}"
+        raise Unsupported(cause, "Nothing was changed. Call again once its checks pass")
+
+
+async def _send(repo: Repo, pull: RawPull, request: Json) -> Failure | None:
+    try:
+        response = await _send_once_checked(repo, pull, request)
+    except OutcomeUnknown as lost:
+        return lost
+    return None if response.ok else await repo.failure(response, "pulls", pull["number"], "merge")
+
+
+async def _send_once_checked(repo: Repo, pull: RawPull, request: Json) -> Response:
+    """Asks again while the forge says "later", which changes nothing. It says that of a conflict too."""
+
+    async def send() -> tuple[Response, bool]:
+        response = await repo.send("POST", "pulls", pull["number"], "merge", json=request)
+        return response, response.status == 405 and _LATER in response.reason("message").lower()
+
+    deadline, pause = time.monotonic() + min(CHECKING_SECONDS, repo.call.settings.timeout), 0.2
+    async with reporting(repo.call, "Waiting for the forge to check and merge"):
+        response, later = await send()
+        if later and (pull.get("merge_base") == pull["head"]["sha"] or await conflicting_files(repo, pull)):
+            return response
+        while later and time.monotonic() < deadline:
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, LONGEST_PAUSE)
+            response, later = await send()
+        return response
+
+
+async def _explained(repo: Repo, pull: RawPull, failure: Failure) -> Failure:
+    """The error for a pull request that is still not merged."""
+    index = pull["number"]
+    if failure.status not in (404, 405, 409, 500):
+        if isinstance(failure, OutcomeUnknown):
+            failure.next_step = "It is not merged so far. Look with get_pull_request_by_index before trying again"
+        return failure
+    refused = f"Pull request #{index} was not merged"
+    if "already scheduled" in failure.cause:
+        return Conflict(f"{refused}: its merge is already scheduled", "Wait, or use cancel_scheduled_merge")
+    try:
+        rules, entries, checks = await asyncio.gather(
+            MergeRules.load(repo, pull), review_entries(repo, index), checks_on(repo, pull["head"]["sha"])
+        )
+        blockers, dependencies = rules.blockers(entries, checks, []), rules.dependencies
+    except Failure:  # the forge's own reason still stands
+        blockers, dependencies = [], []
+    if failure.status == 500 and not dependencies:  # it answers so for an open dependency
+        return failure
+    kind = Forbidden if "user not allowed" in failure.cause.lower() else Conflict
+    cause = f"{refused}: {'; '.join(blockers)}" if blockers else refused
+    if not (blockers and _LATER in failure.cause.lower()):  # waiting mends no conflict
+        cause += f". {failure.cause}"
+    return kind(cause, "Settle that, then merge again", status=failure.status)
+
+
+async def _deleted_branch(repo: Repo, pull: RawPull, merged: RawPull, failure: Failure | None) -> str | None:
+    """The forge may keep a branch in silence, such as a protected one or the head of another pull request."""
+    head = BranchTip.of(repo, pull["head"])
+    if pull["head"]["ref"].startswith("refs/pull/"):  # it has no branch, or no longer
+        return None
+    done = f"Pull request #{pull['number']} was merged as {merged.get('merge_commit_sha')}"
+    try:
+        home = repo.forge.repo(*head.repository.split("/")) if head.repository else repo
+        kept = await home.find("branches", pull["head"]["ref"])
+    except Failure as unread:
+        cause = f"{done}, but whether its branch was deleted could not be read: {unread.cause}"
+        raise OutcomeUnknown(cause, "Do not merge again. Look with list_branches") from None
+    if kept:
+        reason = failure.cause if failure else "it may be protected, the default, or used by another pull request"
+        raise Conflict(f"{done}, but its branch {head.label} was not deleted: {reason}", "Do not merge again")
+    return head.label

@@ -1,0 +1,201 @@
+"""Pull requests."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Self
+
+from forgehand.core.arguments import Id
+from forgehand.core.client import Json
+from forgehand.core.errors import Failure
+from forgehand.core.operations import Effect, Paging, operation
+from forgehand.core.operations.resources import MOST_EMBEDDED, with_short_lists
+from forgehand.core.replies import Page, json_only
+from forgehand.forgejo import uris
+from forgehand.forgejo.ci.statuses import Check, checks_on, overall_state
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.git.diffs import FileDiff, decode_diff, parse_diff
+from forgehand.forgejo.git.history import CommitRow
+from forgehand.forgejo.issues.comments import all_comments
+from forgehand.forgejo.issues.numbering import below, fetch_issue, fetch_pull, state_of
+from forgehand.forgejo.issues.reading import Issue, State
+from forgehand.forgejo.labels.usable import label_names
+from forgehand.forgejo.people.logins import author_of
+from forgehand.forgejo.pulls.branches import BranchTip
+from forgehand.forgejo.pulls.diffs import fetch_diff
+from forgehand.forgejo.pulls.mergeability import MergeRules, unenforced
+from forgehand.forgejo.pulls.reviews.reading import (
+    InlineComment,
+    Review,
+    awaited,
+    given,
+    inline_comments,
+    review_entries,
+)
+from forgehand.forgejo.records import RawPull, day, login
+
+# The forge computes the whole diff again for each page of files.
+FILES_IN_OVERVIEW = 200
+# The forge has other words for the files of a pull request than for those of a commit.
+_AS_IN_COMMITS = {"changed": "modified", "deleted": "removed"}
+
+
+@dataclass(frozen=True)
+class PullRow:
+    index: int
+    title: str
+    head: str | None
+    base: str | None
+    author: str | None
+    labels: list[str]
+    updated: date | None
+    ended: str | None  # merged or closed, at no cost in a list of open ones
+    state: str = json_only()
+    draft: bool = json_only()  # the title shows it
+    uri: str = json_only()
+
+    @classmethod
+    def of(cls, repo: Repo, pull: RawPull) -> Self:
+        return cls(
+            index=pull["number"],
+            title=pull["title"],
+            head=BranchTip.of(repo, pull.get("head") or {}).label,
+            base=(pull.get("base") or {}).get("ref"),
+            author=author_of(pull),
+            labels=label_names(pull),
+            updated=day(pull.get("updated_at")),
+            ended=None if pull["state"] == "open" else state_of(pull),
+            state=state_of(pull),
+            draft=bool(pull.get("draft")),
+            uri=repo.uri(uris.PULL, index=pull["number"]),
+        )
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    status: str | None
+    additions: int
+    deletions: int
+    from_path: str | None
+
+    @classmethod
+    def of(cls, file: Json) -> Self:
+        return cls(
+            path=file["filename"],
+            status=_AS_IN_COMMITS.get(file.get("status", ""), file.get("status")),
+            additions=file.get("additions", 0),
+            deletions=file.get("deletions", 0),
+            from_path=file.get("previous_filename"),
+        )
+
+    @classmethod
+    def in_diff(cls, file: FileDiff) -> Self:
+        from_path = file.old_path if file.old_path != file.path else None
+        return cls(file.path, file.status, file.count("+"), file.count("-"), from_path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullRequest(Issue):
+    head: BranchTip
+    base: BranchTip
+    merged_by: str | None
+    merge_commit_sha: str | None
+    requested_reviewers: list[str]
+    ci: str
+    can_merge: bool
+    merge_blockers: list[str]
+    merge_caveat: str | None
+    note: str | None
+    files: Page[ChangedFile]
+    checks: Page[Check]
+    recent_reviews: Page[Review]
+    inline_comments: Page[InlineComment]
+    mergeable: bool = json_only()  # the forge's word: no conflict, and no draft
+    merged: bool = json_only()
+    draft: bool = json_only()
+    head_commit_uri: str = json_only()
+    status_uri: str = json_only()
+
+
+def _as_resource(pull: PullRequest) -> PullRequest:
+    inline = pull.inline_comments
+    if len(inline.items) > MOST_EMBEDDED:
+        by_age = sorted(inline.items, key=lambda comment: comment.id)
+        everything = inline.rest(1).with_arguments(page=None, limit=None)
+        inline = replace(Page.newest(by_age, everything), total=inline.total)
+    shortened: PullRequest = with_short_lists(replace(pull, inline_comments=inline))
+    return shortened
+
+
+@operation(Effect.READ, listed=True)
+async def list_repo_pull_requests(repo: Repo, paging: Paging, state: State = "open") -> Page[PullRow]:
+    """List pull requests, open ones by default, without their bodies."""
+    return await repo.page("pulls", paging=paging, view=lambda pull: PullRow.of(repo, pull), state=state)
+
+
+@operation(Effect.READ, listed=True, resource=replace(uris.PULL, view=_as_resource))
+async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
+    """Get all of a pull request but its diff: files, reviews, inline threads, comments, CI, and what blocks a merge."""
+    pull, _ = await asyncio.gather(fetch_pull(repo, index), repo.page_cap())  # which spares the lists a round trip
+    sha = pull["head"]["sha"]
+    first_files = Paging(repo.continuation("list_pull_request_files", index=index), asked_limit=FILES_IN_OVERVIEW)
+
+    async def reviewed() -> tuple[list[Review], list[InlineComment]]:
+        entries = await review_entries(repo, index)
+        return entries, await inline_comments(repo, pull, entries)
+
+    issue, comments, files, (entries, inline), checks, rules = await asyncio.gather(
+        fetch_issue(repo, index),  # only this form has the attachments
+        all_comments(repo, index),
+        list_pull_request_files(repo, index, first_files),
+        reviewed(),
+        checks_on(repo, sha),
+        MergeRules.load(repo, pull),
+    )
+    blockers = rules.blockers(entries, checks, [file.path for file in files.items])
+    return PullRequest(
+        **vars(await Issue.of(repo, issue, comments)),
+        head=BranchTip.of(repo, pull["head"]),
+        base=BranchTip.of(repo, pull["base"]),
+        merged_by=login(pull.get("merged_by")),
+        merge_commit_sha=pull.get("merge_commit_sha") if pull.get("merged") else None,
+        requested_reviewers=awaited(entries),
+        ci=overall_state(checks),
+        can_merge=not blockers,
+        merge_blockers=blockers,
+        merge_caveat=rules.caveat(more_files=files.more),
+        note=None if blockers else unenforced(entries, checks),
+        files=files,
+        checks=Paging(repo.continuation("get_commit_statuses", ref=sha)).whole_by_default().slice(checks),
+        recent_reviews=Page.newest(given(entries), repo.continuation("list_pull_reviews", index=index)),
+        inline_comments=Paging(repo.continuation("list_pull_review_comments", index=index))
+        .whole_by_default()
+        .slice(inline),
+        mergeable=bool(pull.get("mergeable")),
+        merged=bool(pull.get("merged")),
+        draft=bool(pull.get("draft")),
+        head_commit_uri=repo.uri(uris.COMMIT, sha=sha),
+        status_uri=repo.uri(uris.STATUS, sha=sha),
+    )
+
+
+@operation(Effect.READ, listed=True)
+async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page[ChangedFile]:
+    """List the files that a pull request changes, with counts of lines."""
+    try:
+        files = repo.page("pulls", index, "files", paging=paging.whole_by_default(), view=ChangedFile.of)
+        return await below(repo, "pr", index, files)
+    except Failure as failure:
+        if failure.status != 500:
+            raise
+    # The forge fails here once the pull request's fork is deleted, but still has the diff.
+    diff = parse_diff(decode_diff(await fetch_diff(repo, index))[0])
+    return paging.whole_by_default().slice([ChangedFile.in_diff(file) for file in diff])
+
+
+@operation(Effect.READ)
+async def list_pull_request_commits(repo: Repo, index: Id, paging: Paging) -> Page[CommitRow]:
+    """List the commits of a pull request, newest first. get_commit has the whole message of each."""
+    commits = repo.page("pulls", index, "commits", paging=paging, view=CommitRow.of, files=False, verification=False)
+    return await below(repo, "pr", index, commits)

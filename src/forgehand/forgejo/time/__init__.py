@@ -1,0 +1,1 @@
+"""Time spent on issues."""

@@ -1,0 +1,1 @@
+"""A commit's files in the snapshot, and the search in them. It knows no forge."""

@@ -1,0 +1,238 @@
+"""Filters and sort keys for a list of issues. Redmine ignores those that it does not offer, and answers 200."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Self
+
+from forgehand.core.client import Json, Raw
+from forgehand.core.errors import InvalidInput, Unsupported, looking_up
+from forgehand.core.names import resolve_each, spelling
+from forgehand.core.operations import Group
+from forgehand.core.times import DayOrMoment
+from forgehand.redmine import lookups
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.custom_fields.known import fields_lately_seen, resolve_field
+from forgehand.redmine.custom_fields.labels import values_of
+from forgehand.redmine.custom_fields.values import stored_as, typed_fields
+from forgehand.redmine.issues.search import as_question, terms_of
+from forgehand.redmine.lookups.people import resolve_person
+from forgehand.redmine.projects.argument import Project
+from forgehand.redmine.records import RawIssue
+from forgehand.redmine.web_pages import CustomField, web_page
+
+MOST_SORT_KEYS = 3  # Redmine drops the rest
+
+_STATUS_OPERATORS = {"open": "o", "closed": "c", "all": "*", "any": "*", "*": "*"}
+_UNSET = "!*"
+_FORMATS = {"integer": "int", "float": "float", "date": "date", "string": "string", "text": "text"}
+_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
+_SORT_KEYS = (
+    *("id", "project", "tracker", "parent", "status", "priority", "subject", "author", "assigned_to", "category"),
+    *("fixed_version", "created_on", "updated_on", "closed_on", "start_date", "due_date", "done_ratio"),
+    "estimated_hours",
+)
+_SORT_SPELLINGS = {spelling(key): key for key in _SORT_KEYS} | {
+    "assignee": "assigned_to",
+    "version": "fixed_version",
+    "created": "created_on",
+    "updated": "updated_on",
+}
+
+
+@dataclass(frozen=True)
+class Filter:
+    label: str
+    field: str
+    operator: str
+    values: Sequence[str] = ()
+    only: Sequence[str] = ()  # where Redmine can be asked only for the range that these lie in
+
+    @classmethod
+    def among(cls, label: str, field: str, entries: Sequence[Json]) -> Self:
+        return cls(label, field, "=", [str(entry["id"]) for entry in entries])
+
+    @property
+    def is_custom(self) -> bool:
+        return self.field.startswith("cf_")
+
+    @property
+    def may_be_ignored(self) -> bool:
+        """Trackers can switch these standard fields off, and their filters go with them."""
+        return self.is_custom or self.field in ("assigned_to_id", "fixed_version_id", "priority_id")
+
+    def plainly_holds_for(self, issue: RawIssue) -> bool:
+        held = self._held(issue)
+        return not held if self.operator == _UNSET else not held.isdisjoint(self.only or self.values)
+
+    def admits(self, issue: RawIssue) -> bool:
+        """Of an issue that Redmine has found with this filter."""
+        return not self.only or not {*map(_ordered, self._held(issue))}.isdisjoint(map(_ordered, self.only))
+
+    def _held(self, issue: Raw) -> set[str]:
+        if self.is_custom:
+            return {
+                v for raw in issue.get("custom_fields", []) if f"cf_{raw['id']}" == self.field for v in values_of(raw)
+            }
+        return set(values_of({"value": issue.get(self.field.removesuffix("_id"), {}).get("id")}))
+
+
+@dataclass(frozen=True)
+class IssueFilters(Group):
+    status: Annotated[str | None, "open (default), closed, all, or names"] = None
+    tracker: str | None = None
+    assignee: Annotated[str | None, "A name, me or none"] = None
+    author: str | None = None
+    priority: str | None = None
+    version: str | None = None
+    subject: Annotated[str | None, "Words in it"] = None
+    updated_since: DayOrMoment | None = None
+    custom_fields: Annotated[dict[str, Any] | None, "{name: value}"] = None
+
+    async def resolved(self, redmine: Redmine, project: Project | None) -> list[Filter]:
+        found = [await _by_status(redmine, self.status or "open")]
+        for label, typed, lookup in (
+            ("tracker", self.tracker, lookups.trackers),
+            ("priority", self.priority, lookups.priorities),
+        ):
+            if typed:
+                with looking_up(label):
+                    entries = await lookup(redmine)
+                found.append(Filter.among(label, f"{label}_id", resolve_each(label, [typed], entries)))
+        if self.assignee:
+            found.append(await _by_person(redmine, project, "assignee", "assigned_to_id", self.assignee))
+        if self.author:
+            found.append(await _by_person(redmine, project, "author", "author_id", self.author))
+        if self.version:
+            found.append(await _by_version(redmine, project, self.version))
+        if self.subject:
+            found.append(
+                Filter("subject", "subject", "~", [as_question(terms_of(self.subject)[0]) or self.subject.strip()])
+            )
+        if self.updated_since:
+            found.append(Filter("updatedSince", "updated_on", ">=", [_bound(self.updated_since)]))
+        if self.custom_fields:
+            with looking_up(typed_fields(self.custom_fields)):
+                found += await _by_custom_fields(redmine, project, self.custom_fields)
+        if len({one.field for one in found}) < len(found):
+            raise InvalidInput("customFields names a field twice", "Name it once, with a list of values")
+        return found
+
+
+def as_query(filters: Sequence[Filter]) -> Json:
+    """Redmine's long form, in which no value can be taken for an operator or a separator."""
+    query: Json = {"f[]": [one.field for one in filters]}
+    for one in filters:
+        query |= {f"op[{one.field}]": one.operator, f"v[{one.field}][]": list(one.values) or None}
+    return query
+
+
+async def refuse_ignored(
+    redmine: Redmine, project_id: int | None, filters: Sequence[Filter], rows: Sequence[RawIssue], *, whole: bool
+) -> None:
+    """Raises unless each filter was applied. Matching rows prove that of a custom field only if they are `whole`."""
+    for one in (one for one in filters if one.may_be_ignored):
+        proven = (whole or not one.is_custom) and all(map(one.plainly_holds_for, rows))
+        if not proven and not await _is_offered(redmine, project_id, one.field):
+            next_step = 'It must be enabled and "Used as a filter", and needs projectId unless it is for all projects'
+            cause = f"Redmine ignores the filter on {one.label} here"
+            raise Unsupported(cause, next_step if one.is_custom else "The trackers have that field switched off")
+
+
+def parse_sort(typed: str) -> str:
+    keys = []
+    for part in typed.lower().split(","):
+        name, *direction = re.split(r"[:\s]+(asc|desc)(?:ending)?$", part.strip())
+        if spelling(name) not in _SORT_SPELLINGS:
+            raise ValueError(f"must be keys, each with an optional :desc, from {', '.join(_SORT_KEYS)}")
+        keys.append(":".join([_SORT_SPELLINGS[spelling(name)], *direction[:1]]))
+    if len(keys) > MOST_SORT_KEYS:
+        raise ValueError(f"must have at most {MOST_SORT_KEYS} keys")
+    return ",".join(keys)
+
+
+async def _is_offered(redmine: Redmine, project_id: int | None, field: str) -> bool:
+    """Redmine objects to a filter without a value only if it would apply that filter."""
+    try:
+        await redmine.get("issues", project_id=project_id, limit=1, **as_query([Filter(field, field, "=")]))
+    except InvalidInput:
+        return True
+    return False
+
+
+async def _by_status(redmine: Redmine, typed: str) -> Filter:
+    if operator := _STATUS_OPERATORS.get(typed.strip().lower()):
+        return Filter("status", "status_id", operator)
+    with looking_up("status"):
+        return Filter.among("status", "status_id", resolve_each("status", [typed], await lookups.statuses(redmine)))
+
+
+async def _by_person(redmine: Redmine, project: Project | None, label: str, field: str, typed: str) -> Filter:
+    word = typed.strip().lower()
+    if word in ("none", "nobody", "unassigned"):
+        return Filter(label, field, _UNSET)
+    with looking_up(label):
+        person = await resolve_person(redmine, project.id if project else None, typed)
+    # Redmine's own `me` takes in the user's groups.
+    return Filter(label, field, "=", [str(person["id"]), *(["me"] if word == "me" else [])])
+
+
+async def _by_version(redmine: Redmine, project: Project | None, typed: str) -> Filter:
+    if typed.strip().lower() == "none":
+        return Filter("version", "fixed_version_id", _UNSET)
+    if project is None:
+        raise InvalidInput("A version belongs to a project", "Pass projectId too")
+    with looking_up("version"):
+        versions = await lookups.versions(redmine, project.id)
+    return Filter.among("version", "fixed_version_id", resolve_each("version", [typed], versions))
+
+
+def _bound(since: date) -> str:
+    return f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if isinstance(since, datetime) else since.isoformat()
+
+
+async def _by_custom_fields(redmine: Redmine, project: Project | None, typed: Json) -> list[Filter]:
+    known = await fields_lately_seen(redmine, project)
+    fields = [(resolve_field(name, *known), wanted) for name, wanted in typed.items()]
+    in_use = {f"cf_{raw['id']}": "*" for raw, _ in fields}
+    page = await web_page(redmine, *(project.path if project else ()), "issues", set_filter=1, issue_id=0, **in_use)
+    offered, found = page.filters() if page else {}, []
+    for raw, wanted in fields:
+        field = _as_offered(raw, offered.get(f"cf_{raw['id']}", {}))
+        if project and f"cf_{field.id}.due_date" in offered:  # of versions, each labelled with its project too
+            names = {str(raw["id"]): raw["name"] for raw in await lookups.versions(redmine, project.id)}
+            field = replace(field, choices={**(field.choices or {}), **names})
+        values = await stored_as(redmine, project.id if project else None, field, wanted)
+        found.append(_by_values(field, [value.strip() for value in values]))
+    return found
+
+
+def _as_offered(raw: Json, offer: Json) -> CustomField:
+    """A list's page tells only a filter's type, and its choices as texts or as a label and a value."""
+    pairs = [(choice, choice) if isinstance(choice, str) else choice[:2] for choice in offer.get("values") or []]
+    choices = {str(value): str(label) for label, value in pairs}
+    if offer.get("type", "").startswith("list"):
+        is_yes_no = list(choices) == ["1", "0"] and choices["1"] != "1"
+        kind: str | None = "bool" if is_yes_no else "user" if "me" in choices else "list"
+    else:
+        kind = _FORMATS.get(offer.get("type", ""))
+    return CustomField(raw["id"], raw["name"], kind, choices=choices)
+
+
+def _by_values(field: CustomField, values: list[str]) -> Filter:
+    """Of several numbers or dates, Redmine would use only the first."""
+    name = f"cf_{field.id}"
+    if not values[1:]:
+        return Filter(field.name, name, "=" if values else _UNSET, values)
+    if field.format == "int":
+        return Filter(field.name, name, "=", [",".join(values)])
+    if field.format in ("float", "date"):
+        return Filter(field.name, name, "><", [min(values, key=_ordered), max(values, key=_ordered)], values)
+    if field.format is None and all(re.fullmatch(r"[0-9.+-]+", value) for value in values):
+        return Filter(field.name, name, "*", only=values)
+    return Filter(field.name, name, "=", values)
+
+
+def _ordered(value: str) -> tuple[float, str]:
+    return (float(value), "") if _NUMBER.fullmatch(value) else (0, value)

@@ -1,0 +1,124 @@
+"""Issues by filter or by saved query, one short row each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+from forgehand.core.arguments import ParsedBy, camel_case
+from forgehand.core.client import Json
+from forgehand.core.errors import InvalidInput
+from forgehand.core.names import resolve
+from forgehand.core.operations import Effect, OffsetPaging, operation
+from forgehand.core.replies import Page, compact_json, fields_of
+from forgehand.redmine import lookups
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.issues.filters import IssueFilters, as_query, parse_sort, refuse_ignored
+from forgehand.redmine.issues.search import terms_of
+from forgehand.redmine.projects.argument import Project
+from forgehand.redmine.records import RawIssue, name_of
+
+_SHAREABLE = ("project", "tracker", "status", "closed", "priority", "assignee", "version")
+_HOW_VALUES_MATCH = "A custom field's text matches exactly, letter case too."
+
+
+@dataclass(frozen=True)
+class IssueRow:
+    id: int
+    subject: str
+    project: str | None
+    tracker: str | None
+    status: str | None
+    priority: str | None
+    assignee: str | None
+    version: str | None
+    created_on: str | None
+    updated_on: str | None
+    due_date: str | None
+    closed: bool | None
+
+    @classmethod
+    def of(cls, raw: RawIssue, asked_about: str) -> Self:
+        """A date costs as much as half a subject, so a row has only those named in `asked_about`."""
+
+        def day(field: str) -> str | None:
+            return str(raw.get(field))[:10] if field in asked_about and raw.get(field) else None
+
+        return cls(
+            id=raw["id"],
+            subject=raw["subject"],
+            project=name_of(raw["project"]),
+            tracker=name_of(raw.get("tracker")),
+            status=name_of(raw["status"]),
+            priority=name_of(raw.get("priority")),
+            assignee=name_of(raw.get("assigned_to")),
+            version=name_of(raw.get("fixed_version")),
+            created_on=day("created_on"),
+            updated_on=day("updated_on"),
+            due_date=day("due_date"),
+            closed=raw["status"]["is_closed"] or None,
+        )
+
+
+@operation(Effect.READ, listed=True)
+async def list_issues(
+    redmine: Redmine,
+    filters: IssueFilters,
+    paging: OffsetPaging,
+    project_id: str | None = None,
+    query_id: Annotated[str | None, "A saved query's name or id"] = None,
+    sort: Annotated[str | None, ParsedBy(parse_sort), "Like updated_on:desc"] = None,
+) -> Page[IssueRow]:
+    """List issues, newest first, subprojects included. Filters take names."""
+    project = await Project.provide(redmine, project_id) if project_id else None
+    if query_id:
+        _refuse_beside_query(filters)
+        saved, project = await _saved_query(redmine, project, query_id)
+        applied, query = [], {"query_id": saved["id"]}
+    else:
+        applied = await filters.resolved(redmine, project)
+        query = as_query(applied)
+    scope = project.id if project else None
+    query |= {"key": "issues", "project_id": scope, "sort": sort}
+    # Redmine takes no filter beside a saved query, and no list of dates or decimals.
+    if (query_id and redmine.policy.is_confined) or any(one.only for one in applied):
+        found = await redmine.policy.filtered(
+            await redmine.get_all("issues", **query), lambda raw: raw["project"]["id"]
+        )
+        page = paging.slice([raw for raw in found if all(one.admits(raw) for one in applied)])
+    else:
+        page = await redmine.page("issues", paging=paging, **query)
+    await refuse_ignored(redmine, scope, applied, page.items, whole=len(page.items) == page.total)
+    await lookups.fill_in_closed(redmine, page.items)
+    rows = [IssueRow.of(raw, f"{sort} {'updated_on' if filters.updated_since else ''}") for raw in page.items]
+    shared = {} if redmine.call.answers_in_json else _shared_by(rows)
+    notes = (
+        None if query_id or filters.status else "Open issues only.",
+        terms_of(filters.subject or "")[1],
+        f"Rows shown share {compact_json(shared)}" if shared else None,
+        _HOW_VALUES_MATCH if filters.custom_fields and not page.total else None,
+    )
+    blanks: dict[str, Any] = dict.fromkeys(shared)
+    listed = paging.wrap([replace(row, **blanks) for row in rows], page.total)
+    return replace(listed, note=" ".join(filter(None, notes)) or None)
+
+
+def _refuse_beside_query(filters: IssueFilters) -> None:
+    if given := [camel_case(name) for name, value in fields_of(filters).items() if value]:
+        raise InvalidInput(f"Redmine ignores {', '.join(given)} beside queryId", "Pass the query or the filters")
+
+
+async def _saved_query(redmine: Redmine, project: Project | None, typed: str) -> tuple[Json, Project | None]:
+    """The query, and the project to run it in: Redmine finds a project's query only there."""
+    queries = await lookups.queries(redmine)
+    usable = [query for query in queries if project is None or query.get("project_id") in (None, project.id)]
+    saved = resolve("saved query", typed, usable)
+    if project is None and saved.get("project_id"):
+        project = await Project.provide(redmine, str(saved["project_id"]))
+    return saved, project
+
+
+def _shared_by(rows: Sequence[IssueRow]) -> Json:
+    if len(rows) < 2:
+        return {}
+    first = {name: value for name in _SHAREABLE if (value := getattr(rows[0], name))}
+    return {name: value for name, value in first.items() if all(getattr(row, name) == value for row in rows)}

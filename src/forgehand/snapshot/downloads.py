@@ -1,0 +1,100 @@
+"""Brings a remote file into the snapshot, once, and has workers make things of it, once."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from forgehand.core.errors import Unavailable, Unsupported
+from forgehand.core.operations import Call
+from forgehand.core.operations.progress import Stage, reporting
+from forgehand.snapshot.limits import MEGABYTE
+from forgehand.snapshot.store import Slot, Snapshot
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    instance: str  # its URL
+    key: str  # on that instance, always stands for the same bytes
+    name: str
+    size: int | None  # None where the instance does not say
+    stream: Callable[[], AsyncGenerator[bytes, None]]
+
+
+@dataclass
+class Stored:
+    """A remote file's place in the snapshot."""
+
+    call: Call
+    remote: RemoteFile
+    slot: Slot
+    stage: Stage
+    grew: bool = False
+
+    async def file(self) -> Path:
+        async with self.call.shared.get_or_create(self.slot, asyncio.Lock):
+            return self.slot.download(self.remote.size) or await self.call.downloading(self._download)
+
+    async def make(self, folder: Path, work: Callable[[Path], Awaitable[None]]) -> Path:
+        """Has `work` make `folder`, unless it is there, and says where it is. Only so many workers run at one time."""
+        shared, most = self.call.shared, self.call.settings.extract_workers
+        async with shared.get_or_create(folder, asyncio.Lock):
+            if not folder.is_dir():
+                self.stage.doing = "Waiting for other files to be read"
+                async with shared.get_or_create("workers", lambda: asyncio.Semaphore(most)):
+                    self.stage.doing, self.grew = f"Reading {self.remote.name}", True
+                    with self.slot.drafting() as draft:
+                        await work(draft)
+                        return await asyncio.to_thread(self.slot.keep, draft, folder)
+        return folder
+
+    def check_size(self, size: int) -> None:
+        most = self.call.settings.max_download_mb
+        if size > most * MEGABYTE:
+            cause = f"{self.remote.name} is over the limit of {most} MB"
+            raise Unsupported(cause, "Download it yourself, or raise --max-download-mb")
+
+    async def _download(self) -> Path:
+        remote, received = self.remote, 0
+        self.check_size(remote.size or 0)
+        self.grew = True
+        with self.slot.drafting() as draft:
+            with draft.open("wb") as file:
+                draft.chmod(0o600)
+                async with aclosing(remote.stream()) as chunks:
+                    async for chunk in chunks:
+                        received += len(chunk)
+                        if remote.size is not None and received > remote.size:
+                            raise _wrong_size(remote, "more")
+                        self.check_size(received)
+                        file.write(chunk)
+                        self.stage.doing = f"Downloading {remote.name}: {received // MEGABYTE} MB"
+            if remote.size not in (None, received):
+                raise _wrong_size(remote, f"{received:,}")
+            return draft.replace(self.slot.download_path(remote.name))
+
+
+@asynccontextmanager
+async def stored(call: Call, remote: RemoteFile) -> AsyncIterator[Stored]:
+    """Confirm first that the caller may read the file: the snapshot serves whoever asks."""
+    snapshot = Snapshot(call.settings.cache_dir)
+    try:
+        with snapshot.slot(remote.instance, remote.key) as slot:
+            async with reporting(call, f"Downloading {remote.name}") as stage:
+                place = Stored(call, remote, slot, stage)
+                try:
+                    yield place
+                finally:
+                    if place.grew:
+                        await asyncio.to_thread(snapshot.trim, call.settings.cache_mb * MEGABYTE)
+    except OSError as error:
+        cause = f"Cannot use the folder for downloads: {error.strerror}"
+        raise Unavailable(cause, "Make room, or set --cache-dir to a folder that this user may write") from None
+
+
+def _wrong_size(remote: RemoteFile, received: str) -> Unavailable:
+    return Unavailable(
+        f"{remote.name} should have {remote.size:,} bytes, but {received} arrived. Nothing was kept",
+        "Try again, and check any proxy in front of the instance",
+    )

@@ -1,0 +1,168 @@
+"""The snapshot: downloads and their text on disk, private to the OS user. It is only a cache.
+
+    <cache>/snapshot-v2/<instance>/<file>/file.pdf     the download
+    <cache>/snapshot-v2/<instance>/<file>/<recipe>/    what a worker made of it, and the size of each file in that
+
+Both are made under a temporary name and then renamed, so that other processes see all or nothing. Whoever uses a
+file's folder holds a shared lock on it, and it is removed only under an exclusive one.
+"""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from forgehand import __version__
+from forgehand.snapshot.naming import PASSING, safe_suffix
+
+LAYOUT = "snapshot-v2"
+_ANY_LAYOUT = "snapshot-v[0-9]*"
+_DRAFT, _REMOVED = ".draft-", ".removed-"
+_SIZES = "sizes.json"
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One file's folder in the snapshot."""
+
+    folder: Path
+
+    def download(self, size: int | None) -> Path | None:
+        """The stored file, under whichever name it had then."""
+        return next((path for path in self.folder.glob("file*") if size in (None, path.stat().st_size)), None)
+
+    def download_path(self, name: str) -> Path:
+        return self.folder / f"file{safe_suffix(name)}"
+
+    def made_by(self, *recipe: object) -> Path:
+        """`recipe` is whatever shapes the result. Another one, or another release, reads the file anew.
+
+        If the folder is there, it is whole: one with a file that is missing or cut is discarded.
+        """
+        folder = self.folder / _digest(f"{__version__} {recipe!r}", 8)
+        if folder.is_dir() and not _is_whole(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+        return folder
+
+    def keep(self, draft: Path, folder: Path) -> Path:
+        """Publishes a worker's folder, and says where. What may go better next time is put where no call looks."""
+        if (draft / PASSING).exists():
+            return draft.rename(self.folder / f"{_DRAFT}{secrets.token_hex(8)}")
+        sizes = {path.name: path.stat().st_size for path in draft.iterdir()}
+        (draft / _SIZES).touch(mode=0o600)
+        (draft / _SIZES).write_text(json.dumps(sizes))
+        try:
+            draft.replace(folder)
+        except OSError:
+            if not folder.is_dir():  # otherwise another process published the same folder first
+                raise
+        return folder
+
+    @contextmanager
+    def drafting(self) -> Iterator[Path]:
+        """A path at which to make a file or folder. Whatever is still there when the block ends is removed."""
+        with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=self.folder, ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch, "draft")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    cache_dir: Path | None
+
+    @property
+    def root(self) -> Path:
+        from platformdirs import user_cache_path  # spared a start that reads no file
+
+        return (self.cache_dir or user_cache_path("forgehand", appauthor=False)) / LAYOUT
+
+    @contextmanager
+    def slot(self, instance: str, key: str) -> Iterator[Slot]:
+        """The folder for that file, safe from removal until the block ends."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.root.chmod(0o700)  # fails on a folder that is another user's
+        folder = self.root / _digest(instance, 12) / _digest(key, 20)
+        while True:
+            for level in (folder.parent, folder):
+                level.mkdir(mode=0o700, exist_ok=True)
+            with _locked(folder, exclusive=False) as held:
+                if held:
+                    os.utime(folder)
+                    yield Slot(folder)
+                    return
+
+    def usage(self) -> dict[Path, int]:
+        """The bytes in each file's folder, the least recently used first. Another layout counts as one file."""
+        others = [path for path in self.root.parent.glob(_ANY_LAYOUT) if path != self.root]
+        measured = []
+        for folder in (*others, *self.root.glob("*/*")):
+            with suppress(FileNotFoundError):  # another process removed it
+                used = 0 if folder in others or folder.name.startswith(_REMOVED) else folder.stat().st_mtime_ns
+                measured.append((used, folder, _size_of(folder)))
+        return {folder: size for _, folder, size in sorted(measured)}
+
+    def trim(self, most_bytes: int) -> None:
+        """Removes what killed processes left, then files until the rest fits. Files in use stay."""
+        for draft in list(self.root.glob(f"*/*/{_DRAFT}*")):
+            _remove(draft, unless_used=draft.parent)
+        usage = self.usage()
+        total = sum(usage.values())
+        for folder, size in usage.items():
+            if (total > most_bytes or not size) and _remove(folder, unless_used=folder):
+                total -= size
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        sizes = json.loads((folder / _SIZES).read_bytes())
+        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except (FileNotFoundError, ValueError):
+        return False
+
+
+def _remove(path: Path, *, unless_used: Path) -> bool:
+    # Renaming is all that happens under the lock, since a reader may be waiting for it.
+    removed = path.with_name(f"{_DRAFT if path != unless_used else _REMOVED}{secrets.token_hex(8)}")
+    with _locked(unless_used, exclusive=True) as held:
+        if not held:
+            return False
+        try:
+            path.rename(removed)
+        except OSError:
+            return False
+    shutil.rmtree(removed, ignore_errors=True)
+    return True
+
+
+@contextmanager
+def _locked(folder: Path, *, exclusive: bool) -> Iterator[bool]:
+    """Whether the lock is held on what is still at that path. An exclusive one is not waited for."""
+    if sys.platform == "win32":  # which refuses to rename a folder whose files are open
+        yield folder.is_dir()
+        return
+    import fcntl
+
+    descriptor, held = None, False
+    try:
+        with suppress(FileNotFoundError, BlockingIOError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
+            held = os.path.samestat(os.fstat(descriptor), folder.stat())
+        yield held
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _size_of(folder: Path) -> int:
+    return sum(Path(parent, name).lstat().st_size for parent, _, names in os.walk(folder) for name in names)
+
+
+def _digest(text: str, digits: int) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:digits]
