@@ -8,11 +8,11 @@ from typing import Any
 from forgehand.catalog.ranking import ranked
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import spelling
-from forgehand.core.operations import Effect, Paging, operation
+from forgehand.core.operations import Effect, Page, Paging, operation
 from forgehand.core.operations.declaration import Operation
 from forgehand.core.operations.index import CATALOG
 from forgehand.core.operations.registry import Registry
-from forgehand.core.replies import Delegation, Page, RawJson
+from forgehand.core.replies import Delegation, RawJson
 
 MATCHES_SHOWN = 5
 Arguments = dict[str, Any]

@@ -1,6 +1,9 @@
 """What the clients of both back ends share. A path is given as segments, each of which is escaped."""
 
+import asyncio
+import math
 from abc import ABC, abstractmethod
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -86,8 +89,14 @@ class Client(ABC):
         """For anything else, so that a right that is revoked is gone with the next call."""
         return await self.call.cached((self.http.instance, key), load)
 
-    async def seen_texts(self, scope: str = "") -> SeenTexts:
-        return await SeenTexts.of(self.http, f"{self.address} {scope}".casefold())
+    def lock(self, *key: Hashable) -> asyncio.Lock:
+        """Held from a read to its write, so that this process's parallel calls cannot undo one another."""
+        return self.call.shared.get_or_create((self.http.instance, str(self.address).casefold(), *key), asyncio.Lock)
+
+    @property
+    def seen(self) -> SeenTexts:
+        key = (self.http.instance, self.http.token, "seen texts")
+        return SeenTexts(self.call.shared.kept(key, math.inf, OrderedDict), str(self.address).casefold())
 
     @property
     def address(self) -> Json:

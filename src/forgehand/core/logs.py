@@ -19,7 +19,8 @@ _WORDS_OF_THE_APIS = """actions api assets assignees attachments blobs branches 
 comments commits contents current custom_fields dependencies download enumerations files forks git groups hooks
 issue_categories issue_statuses issues jobs journals labels logs media members memberships merge milestones
 notifications orgs page projects pulls queries raw refs relations releases repos reviews roles runs search settings
-status statuses tags teams time_entries times trackers trees uploads user users v1 version versions watchers wiki workflows"""
+status statuses tags teams time_entries times trackers trees uploads user users v1 version versions watchers wiki
+workflows"""
 
 
 @dataclass

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from forgehand.core.errors import InvalidInput
+from forgehand.core.errors import InvalidInput, NotFound
 
 Entry = TypeVar("Entry", bound=Mapping[str, Any])
 
@@ -71,3 +71,14 @@ def _candidates(wanted: str, names: list[str]) -> str:
         return f"Choose from: {', '.join(names)}"
     nearest = difflib.get_close_matches(wanted, names, n=MOST_CANDIDATES, cutoff=0)
     return f"The nearest {len(nearest)} of {len(names)}: {', '.join(nearest)}"
+
+
+def attachment_among(attachments: Sequence[Entry], wanted: int, parent: str, name_key: str) -> Entry:
+    """Finds it among those of its parent. Either back end would serve one by its id alone."""
+    for attachment in attachments:
+        if attachment["id"] == wanted:
+            return attachment
+    newest = sorted(attachments, key=lambda attachment: attachment["id"])[-MOST_CANDIDATES:]
+    listed = ", ".join(f"{attachment['id']} ({attachment[name_key]})" for attachment in newest)
+    lead = "It has" if len(newest) == len(attachments) else f"The newest of its {len(attachments)} are"
+    raise NotFound(f"{parent} has no attachment {wanted}", f"{lead} {listed or 'none'}")

@@ -10,20 +10,17 @@ from email.utils import collapse_rfc2231_value
 from functools import partial
 from typing import Any, Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.attached import attachment_among
-from forgehand.core.client import Json, Raw
 from forgehand.core.errors import Failure, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
-from forgehand.core.operations import Effect, Group, Paging, operation
+from forgehand.core.names import attachment_among
+from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
 from forgehand.core.operations.uploads import FileName, Upload
-from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, Write
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document
 from forgehand.documents.reply import AttachmentFacts, Document
-from forgehand.forgejo.client import Api, Repo, WholeForge, is_over_quota
+from forgehand.forgejo.client import Api, Json, Raw, Repo, WholeForge, is_over_quota
 from forgehand.forgejo.records import moment
 from forgehand.snapshot.downloads import RemoteFile
 
@@ -134,7 +131,7 @@ async def read_attachment_by_uuid(forge: WholeForge, uuid: str, options: ReadOpt
 @operation(Effect.READ)
 async def list_attachments(parent: Parent, paging: Paging) -> Page[LinkedAttachment]:
     """List the files attached to an issue or pull request (index) or a comment, or a release's assets."""
-    return paging.whole_by_default().slice([LinkedAttachment.of(asset) for asset in await parent.assets()])
+    return paging.slice_whole([LinkedAttachment.of(asset) for asset in await parent.assets()])
 
 
 @operation(Effect.WRITE)

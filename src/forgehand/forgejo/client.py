@@ -8,14 +8,15 @@ from functools import partial
 from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
-from forgehand.core.client import Client, Json
+from forgehand.core.client import Client
+from forgehand.core.client import Json as Json
+from forgehand.core.client import Raw as Raw
 from forgehand.core.config.instances import FORGEJO
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
-from forgehand.core.operations import Call, Group, Paging
+from forgehand.core.operations import Call, Group, Page, Paging
 from forgehand.core.parallel import gather_limited
-from forgehand.core.replies import Page
 from forgehand.core.writes import Deleted, Write
 from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product

@@ -2,13 +2,11 @@
 
 from typing import get_args
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.resources import RESOURCE_LIST, Offer
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.git.refs import BARE_COMMIT
 from forgehand.forgejo.issues.comments import all_comments
 from forgehand.forgejo.people.logins import find_account, logins

@@ -5,14 +5,11 @@ from datetime import datetime
 from functools import partial
 from typing import Literal, Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, NotFound
-from forgehand.core.operations import Effect, Group, Paging, operation
-from forgehand.core.replies import Page, json_only
+from forgehand.core.operations import Effect, Group, Id, Page, Paging, json_only, operation
 from forgehand.core.times import Moment
 from forgehand.core.writes import Write
-from forgehand.forgejo.client import Api, Forge
+from forgehand.forgejo.client import Api, Forge, Json
 from forgehand.forgejo.policy import home_of
 from forgehand.forgejo.records import moment
 

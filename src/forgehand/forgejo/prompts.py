@@ -1,7 +1,6 @@
 """Prompts. They hold instructions alone: people's text reaches the model through tools, as data."""
 
-from forgehand.core.arguments import Id
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.forgejo.client import Repo
 
 

@@ -10,14 +10,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from forgehand.core.arguments import Range
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.names import resolve, resolve_each
-from forgehand.core.operations import Effect, Group, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Group, Page, Paging, Range, operation
 from forgehand.core.writes import Deleted, changes
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import branch_name
 from forgehand.forgejo.people.logins import teams_of, typed_logins
 from forgehand.forgejo.products import ADMINS_FIELDS

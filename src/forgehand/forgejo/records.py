@@ -73,7 +73,6 @@ class RawPull(RawIssue, total=False):
     draft: bool
     mergeable: bool
     merged: bool
-    merged_at: str | None
     merged_by: RawUser | None
     merge_commit_sha: str | None
     additions: int

@@ -6,14 +6,11 @@ from functools import partial
 from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
-from forgehand.core.arguments import Id, Offset
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, Group, Paging, operation
-from forgehand.core.replies import Page, Text
+from forgehand.core.operations import Effect, Group, Id, Offset, Page, Paging, Text, operation
 from forgehand.forgejo.attachments import Attachment
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import check_ref_is_free, existing_ref, resolve_ref, tag_name
 from forgehand.forgejo.git.tags import check_unreleased
 from forgehand.forgejo.records import login, moment
@@ -91,14 +88,14 @@ async def get_release(repo: Repo, which: Which, offset: Offset = 0) -> Release:
     assets, listing = Attachment.all_of(found), repo.continuation("list_attachments", release_id=found["id"])
     notes = found.get("body") or ""
     if not offset:
-        (await repo.seen_texts()).note(f"The text of release {found['id']}", notes)
+        repo.seen.note(f"The text of release {found['id']}", notes)
     return Release(
         **vars(await _stored(repo, found)),
         author=login(found.get("author")),
         body=Text.window(
             notes if notes.strip() else "", repo.continuation("get_release", release_id=found["id"]), offset
         ),
-        attachments=Paging(listing).whole_by_default().slice(assets),
+        attachments=Paging(listing).slice_whole(assets),
     )
 
 
@@ -141,11 +138,11 @@ async def update_release(
     """Edit a release's title or notes, by release_id or tag. draft=false publishes a draft."""
     _check_title(title)
     asked = writes.changes({"title": title, "body": body, "draft": draft, "prerelease": prerelease}, clear)
-    old, read = await which.release(), await repo.seen_texts()
+    old = await which.release()
     release_id = old["id"]
     if "body" in asked:
         repo.call.require_text_kept("a release's notes", old.get("body"), asked["body"])
-        read.require_unchanged(f"The text of release {release_id}", old.get("body"), "get_release")
+        repo.seen.require_unchanged(f"The text of release {release_id}", old.get("body"), "get_release")
 
     write, what = (
         repo.write("PATCH", "releases", release_id, **_on_the_wire(asked)),
@@ -153,7 +150,7 @@ async def update_release(
     )
     found = await write.save(asked, partial(repo.get, "releases", release_id), what, "get_release", _fields)
     if "body" in asked:
-        read.note(f"The text of release {release_id}", found.get("body"))
+        repo.seen.note(f"The text of release {release_id}", found.get("body"))
     return await _stored(repo, found)
 
 

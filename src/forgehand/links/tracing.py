@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from forgehand.core.arguments import Id, Range
 from forgehand.core.config.instances import FORGEJO, REDMINE
-from forgehand.core.operations import Call, Effect, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Call, Effect, Id, Page, Paging, Range, operation
 from forgehand.forgejo.client import Repo
 from forgehand.links.mentions import Mentions
 from forgehand.redmine.client import Redmine

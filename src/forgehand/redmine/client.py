@@ -6,22 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from forgehand.core.client import Client, Json
+from forgehand.core.client import Client
+from forgehand.core.client import Json as Json
+from forgehand.core.client import Raw as Raw
 from forgehand.core.config.instances import REDMINE
-from forgehand.core.errors import (
-    Conflict,
-    Failure,
-    Forbidden,
-    NotFound,
-    Unauthenticated,
-    Unavailable,
-    Unsupported,
-)
+from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, Unauthenticated, Unavailable, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
-from forgehand.core.operations import Call, Group, OffsetPaging
+from forgehand.core.operations import Call, Group, OffsetPaging, Page
 from forgehand.core.parallel import gather_limited
-from forgehand.core.replies import Page
 from forgehand.core.writes import Write
 from forgehand.redmine.policy import Policy
 from forgehand.redmine.records import RawIssue

@@ -2,9 +2,8 @@
 
 from datetime import UTC, date, datetime, timedelta
 
-from forgehand.core.client import Json
 from forgehand.core.operations import Call
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 
 
 def local_day(call: Call) -> date | None:

@@ -11,11 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from forgehand.core.client import Json
 from forgehand.core.errors import OutcomeUnknown, Unauthenticated, Unavailable
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.records import RawCustomValue
 
 if TYPE_CHECKING:

@@ -1,4 +1,8 @@
-"""The operator's settings. Flags win over the environment, and the environment over the file."""
+"""The operator's settings. Flags win over the environment, and the environment over the file.
+
+All three go through the parser of tool arguments, so that `"30"`, `READ` and `a/*, b/*` mean the same in each. pydantic
+would need those rules written again, and importing it doubles the time of `forgehand call`.
+"""
 
 import json
 from collections.abc import Mapping
@@ -7,14 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from forgehand.core.arguments import (
-    Parameter,
-    ParsedBy,
-    Range,
-    parameter,
-    parse_arguments,
-    typed_parameters,
-)
+from forgehand.core.arguments import Parameter, ParsedBy, Range, parameter, parse_arguments, typed_parameters
 from forgehand.core.config.allowlist import Allowlist
 from forgehand.core.config.instances import BACKENDS, DEFAULT, Backend, Instance, clean_token, load_instances
 from forgehand.core.config.local_paths import expanded

@@ -4,14 +4,11 @@ A caller can pass the digest that came with the read. Otherwise this process goe
 """
 
 import hashlib
-import math
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Self
 
 from forgehand.core.errors import Conflict
-from forgehand.core.http.connection import Connection
 
 MOST_REMEMBERED = 5_000
 
@@ -26,14 +23,6 @@ class SeenTexts:
 
     _digests: OrderedDict[Hashable, str]
     _scope: str
-
-    @classmethod
-    async def of(cls, http: Connection, scope: str = "") -> Self:
-        async def empty() -> OrderedDict[Hashable, str]:
-            return OrderedDict()
-
-        key = (http.instance, http.token, "read texts")
-        return cls(await http.shared.cached(key, math.inf, empty), scope)
 
     def note(self, name: str, text: str | None) -> None:
         self._digests[self._scope, name] = digest(text)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import httpx2
@@ -34,18 +34,26 @@ class SharedState:
         value: Value = self._in_use.setdefault(key, make())
         return value
 
+    def kept(self, key: Hashable, seconds: float, make: Callable[[], Value]) -> Value:
+        """Like `cached`, for an object that its users fill."""
+        expiry, value = self._remembered.get(key, (0.0, None))
+        if expiry <= time.monotonic():
+            expiry, value = time.monotonic() + seconds, make()
+        return cast(Value, self._keep(key, expiry, value))
+
     async def cached(self, key: Hashable, seconds: float, load: Callable[[], Awaitable[Value]]) -> Value:
         """What `load` gives, at most `seconds` old. Calls that arrive together load it once."""
         async with self.get_or_create(("remember", key), asyncio.Lock):
-            expiry, remembered = self._remembered.get(key, (0.0, None))
+            expiry, value = self._remembered.get(key, (0.0, None))
             if expiry <= time.monotonic():
-                expiry = time.monotonic() + seconds
-                remembered = await load()
-            self._remembered[key] = (expiry, remembered)
-            self._remembered.move_to_end(key)
-            if len(self._remembered) > MOST_REMEMBERED:
-                self._remembered.popitem(last=False)
-        value: Value = remembered
+                expiry, value = time.monotonic() + seconds, await load()
+            return cast(Value, self._keep(key, expiry, value))
+
+    def _keep(self, key: Hashable, expiry: float, value: object) -> object:
+        self._remembered[key] = (expiry, value)
+        self._remembered.move_to_end(key)
+        if len(self._remembered) > MOST_REMEMBERED:
+            self._remembered.popitem(last=False)
         return value
 
     async def aclose(self) -> None:

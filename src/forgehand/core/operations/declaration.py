@@ -48,10 +48,6 @@ class Operation:
     prompt: bool = False  # no tool: returns a prompt's text
     needs: tuple[Backend, ...] = ()  # outside a back end's package: those that must all be configured
 
-    @property
-    def is_tool(self) -> bool:
-        return not (self.completes or self.prompt)
-
     @cached_property
     def backend(self) -> Backend | None:
         return BACKENDS.get(self.function.__module__.split(".")[1])

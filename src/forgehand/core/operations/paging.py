@@ -56,6 +56,9 @@ class Paging(Group):
     def slice(self, everything: Sequence[Item]) -> Page[Item]:
         return self.wrap(everything[self.offset : self.offset + self.limit], len(everything))
 
+    def slice_whole(self, everything: Sequence[Item]) -> Page[Item]:
+        return self.whole_by_default().slice(everything)
+
     def _rest(self, shown: int) -> Continuation:
         if shown == self.limit:
             return self.origin.with_arguments(page=self.position + 2, limit=self.asked_limit)

@@ -1,4 +1,8 @@
-"""HTML as Markdown, in one pass. End tags may be missing, as browsers allow."""
+"""HTML as Markdown, in one pass. End tags may be missing, as browsers allow.
+
+markdownify and html2text merge the rows of such tables, and html-to-markdown reorders nested ones. All three drop a
+form's values.
+"""
 
 import re
 from dataclasses import dataclass, field

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from forgehand.core.client import Json
 from forgehand.core.errors import NotFound
-from forgehand.core.operations import Paging
-from forgehand.core.replies import Page, json_only
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Page, Paging, json_only
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.products import JOBS, RUNS, Product
 from forgehand.forgejo.records import login, moment
 

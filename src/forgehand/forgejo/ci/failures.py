@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
-from forgehand.core.arguments import Id
 from forgehand.core.errors import Failure, InvalidInput
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, Text
+from forgehand.core.operations import Effect, Id, Page, Paging, Text, operation
 from forgehand.forgejo.ci.actions import UNFINISHED, Actions, Job, Run, actions_of
 from forgehand.forgejo.ci.job_logs import useful_end
 from forgehand.forgejo.ci.statuses import Check, checks_on, overall_state

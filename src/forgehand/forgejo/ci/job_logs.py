@@ -5,10 +5,9 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from forgehand.core.arguments import Id, Offset
 from forgehand.core.errors import InvalidInput, NotFound, Unavailable
-from forgehand.core.operations import Effect, operation
-from forgehand.core.replies import Continuation, Page, Text, marker
+from forgehand.core.operations import Effect, Id, Offset, Page, Text, operation
+from forgehand.core.replies import Continuation, marker
 from forgehand.forgejo.ci.actions import Actions, actions_of
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.products import JOB_LOGS

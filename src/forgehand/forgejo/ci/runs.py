@@ -6,16 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Id, Page, Paging, operation
 from forgehand.core.writes import Write
 from forgehand.forgejo.ci.actions import UNFINISHED, Job, Run, RunFilter, State, actions_of
 from forgehand.forgejo.ci.workflow_inputs import dispatch_inputs
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import branch_name, resolve_ref
 from forgehand.forgejo.products import CANCELLING, DISPATCH
 
@@ -62,7 +59,7 @@ async def get_workflow_run(repo: Repo, run_id: Id, paging: Paging) -> RunWithJob
     actions = await actions_of(repo)
     run = await actions.run(run_id)
     try:
-        return RunWithJobs(**vars(run), jobs=paging.whole_by_default().slice(await actions.jobs(run_id)))
+        return RunWithJobs(**vars(run), jobs=paging.slice_whole(await actions.jobs(run_id)))
     except Unsupported as lacking:
         return RunWithJobs(**vars(run), jobs=None, note=str(lacking))
 

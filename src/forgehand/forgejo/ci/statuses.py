@@ -7,12 +7,10 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, json_only
+from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import resolve_ref
 from forgehand.forgejo.products import SKIPPED_STATUS
 from forgehand.forgejo.records import moment
@@ -98,7 +96,7 @@ async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitSta
         total_count=len(checks),
         counts=dict(Counter(check.outcome for check in checks)),
         note="get_ci_failures shows why" if state == "failure" else None,
-        statuses=pinned.whole_by_default().slice(checks),
+        statuses=pinned.slice_whole(checks),
         uri=repo.uri(uris.STATUS, sha=sha),
         commit_uri=repo.uri(uris.COMMIT, sha=sha),
     )

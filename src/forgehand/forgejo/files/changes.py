@@ -7,10 +7,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from forgehand.core.arguments import Content
 from forgehand.core.client import Json
 from forgehand.core.edits import Edit
 from forgehand.core.errors import Conflict, InvalidInput, Unsupported
+from forgehand.core.operations import Content
 from forgehand.core.operations.uploads import from_base64
 from forgehand.forgejo.files.blobs import file_bytes, is_blob_of, is_lfs_pointer
 from forgehand.forgejo.files.edits import edit_bytes

@@ -6,11 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, OutcomeUnknown, Unauthenticated, Unavailable
 from forgehand.core.http.responses import Response
 from forgehand.core.operations import Group
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.changes import Change, Step, check_changes, plan
 from forgehand.forgejo.files.trees import Tree
 from forgehand.forgejo.git.refs import BARE_COMMIT, branch_name, check_new_ref

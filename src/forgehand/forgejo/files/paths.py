@@ -3,8 +3,8 @@
 import re
 from typing import Annotated
 
-from forgehand.core.arguments import ParsedBy
 from forgehand.core.errors import InvalidInput
+from forgehand.core.operations import ParsedBy
 
 LONGEST_PATH = 500
 

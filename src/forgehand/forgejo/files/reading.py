@@ -6,17 +6,15 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Annotated
 
-from forgehand.core.arguments import Id, Offset
-from forgehand.core.client import Json
 from forgehand.core.encoding import decode, is_binary, is_utf8
 from forgehand.core.errors import InvalidInput
-from forgehand.core.operations import Effect, Group, Resource, operation
-from forgehand.core.replies import Continuation, Image, Text, marker
+from forgehand.core.operations import Effect, Group, Id, Offset, Resource, Text, operation
+from forgehand.core.replies import Continuation, Image, marker
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document, read_whole
 from forgehand.documents.reply import Document
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.blobs import file_bytes, is_lfs_pointer
 from forgehand.forgejo.files.paths import FilePath
 from forgehand.forgejo.files.trees import Tree

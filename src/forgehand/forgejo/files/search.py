@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from forgehand.core.arguments import Range
 from forgehand.core.errors import InvalidInput
 from forgehand.core.escapes import on_one_line
 from forgehand.core.globs import glob_matcher
-from forgehand.core.operations import Call, Effect, Paging, operation
-from forgehand.core.replies import Page, Text, compact_json, marker
+from forgehand.core.operations import Call, Effect, Page, Paging, Range, Text, operation
+from forgehand.core.replies import compact_json, marker
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.files.archive import packed
 from forgehand.forgejo.git.refs import resolve_ref

@@ -5,13 +5,11 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, NotFound, Unsupported
 from forgehand.core.globs import glob_matcher
 from forgehand.core.names import suggestion
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, json_only
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Effect, Page, Paging, json_only, operation
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.paths import FolderPath
 from forgehand.forgejo.git.refs import resolve_ref
 
@@ -135,4 +133,4 @@ async def _tree_at(repo: Repo, ref: str | None) -> Tree:
 
 def _page(entries: list[Entry], paging: Paging, tree: Tree) -> Page[Entry]:
     # The marker names the commit, so that a push between two pages loses no entry.
-    return paging.with_arguments(ref=tree.commit).whole_by_default().slice(entries)
+    return paging.with_arguments(ref=tree.commit).slice_whole(entries)

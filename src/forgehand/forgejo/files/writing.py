@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from forgehand.core.arguments import Content
 from forgehand.core.edits import Edit
-from forgehand.core.operations import Effect, Group, operation
+from forgehand.core.operations import Content, Effect, Group, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.files.changes import Change
 from forgehand.forgejo.files.committing import CommitLink, Destination, commit_changes

@@ -6,11 +6,9 @@ from functools import partial
 from typing import Self
 
 from forgehand.core import writes
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Forbidden
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import branch_name, check_ref_is_free, existing_ref, remove_ref, resolve_ref
 from forgehand.forgejo.records import moment
 

@@ -5,15 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from forgehand.core.arguments import Offset
-from forgehand.core.client import Json
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, Text, json_only
+from forgehand.core.operations import Effect, Offset, Page, Paging, Text, json_only, operation
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Repo
-from forgehand.forgejo.git.diffs import decode_diff, diff_text
+from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.git.diffs import Counts, decode_diff, diff_text, whole_diff
 from forgehand.forgejo.git.refs import commit_at, resolve_ref
-from forgehand.forgejo.git.whole_diffs import Counts, whole_diff
 from forgehand.forgejo.records import login, moment
 
 IMMUTABLE_SECONDS = 24 * 3600
@@ -86,7 +82,7 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
         additions=stats.get("additions"),
         deletions=stats.get("deletions"),
         message=Text.window(commit["commit"].get("message"), pinned, offset),
-        files=replace(paging, origin=pinned).whole_by_default().slice(files),
+        files=replace(paging, origin=pinned).slice_whole(files),
         tree_sha=tree_sha,
         url=commit.get("html_url"),
         uri=repo.uri(uris.COMMIT, sha=sha),

@@ -3,15 +3,19 @@
 import codecs
 import difflib
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from forgehand.core.encoding import decode, is_utf8
-from forgehand.core.errors import InvalidInput
+from forgehand.core.errors import InvalidInput, Unavailable
+from forgehand.core.http.responses import Response
 from forgehand.core.names import MOST_CANDIDATES
-from forgehand.core.replies import Continuation, Text
+from forgehand.core.operations import Text
+from forgehand.core.replies import Continuation
 
 Side = Literal["new", "old"]
+Counts = tuple[int, int, int]  # files, added lines, removed lines
 
 # Every line inside a hunk starts with a sign or a space, so a file's content cannot pass for either border.
 _BORDERS = ("\ndiff --git ", "\n@@ ", "\n")
@@ -132,3 +136,27 @@ def _unquoted(path: str) -> str:
     if not path.startswith('"'):
         return path
     return codecs.decode(path[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
+
+
+async def whole_diff(response: Response, *countings: Callable[[], Awaitable[Counts]]) -> bytes:
+    """The diff, if it has as much as any of the forge's own `countings`, which can differ over renames.
+
+    A proxy that sends no length makes half of one look whole.
+    """
+    if int(response.headers.get("content-length", 0)):
+        return response.body
+    text = decode_diff(response.body)[0]
+    files = parse_diff(text)
+    held = len(files), sum(file.count("+") for file in files), sum(file.count("-") for file in files)
+    if not text or (text.endswith("\n") and files and _is_complete(files[-1])):
+        for counting in countings:
+            if all(own >= told for own, told in zip(held, await counting(), strict=True)):
+                return response.body
+    cause = f"The diff was cut on its way, after {len(response.body):,} bytes, or it has just changed"
+    raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
+
+
+def _is_complete(file: FileDiff) -> bool:
+    unchanged = file.text.partition("\n@@ ")[2].count("\n ")
+    declared = sum(len(hunk.old) for hunk in file.hunks), sum(len(hunk.new) for hunk in file.hunks)
+    return declared == (unchanged + file.count("-"), unchanged + file.count("+"))

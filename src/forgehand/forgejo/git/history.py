@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import NotFound
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.paths import FolderPath
 from forgehand.forgejo.files.trees import Tree
 from forgehand.forgejo.git.commits import Signature

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from forgehand.core.client import Json
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import OffsetPaging
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.commits import Signature
 from forgehand.forgejo.git.refs import BARE_COMMIT
 from forgehand.forgejo.records import moment

@@ -3,10 +3,9 @@
 import re
 from typing import Literal
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.names import resolve
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 
 RefKind = Literal["branch", "tag"]
 

@@ -6,11 +6,9 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.branches import DeletedRef
 from forgehand.forgejo.git.refs import check_ref_is_free, existing_ref, remove_ref, resolve_ref, tag_name
 from forgehand.forgejo.records import moment

@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from functools import partial
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.writes import Deleted
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.comments import fetch_comment, parent_of
 from forgehand.forgejo.issues.numbering import below
 from forgehand.forgejo.people.logins import author_of
@@ -36,7 +34,7 @@ async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredCommen
     stored = await write.add(
         {"body": body}, own, lambda new: f"comment {new['id']}", "list_issue_comments", before=before
     )
-    (await repo.seen_texts()).note(f"Own comment {stored['id']}", None)  # for a token that may not ask whose it is
+    repo.seen.note(f"Own comment {stored['id']}", None)  # for a token that may not ask whose it is
     return await _noted(repo, stored)
 
 
@@ -44,10 +42,10 @@ async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredCommen
 async def update_issue_comment(repo: Repo, comment_id: Id, body: str, index: Id | None = None) -> StoredComment:
     """Edit a comment of an issue or pull request: body replaces its text. Another person's needs --access full."""
     _require_text(body)
-    old, read = await fetch_comment(repo, comment_id, index), await repo.seen_texts()
-    if not read.has(f"Own comment {comment_id}") and author_of(old) != await repo.forge.me_if_known():
+    old = await fetch_comment(repo, comment_id, index)
+    if not repo.seen.has(f"Own comment {comment_id}") and author_of(old) != await repo.forge.me_if_known():
         repo.call.require_full_access(f"Changing a comment that stands in the name of {author_of(old)}")
-    read.require_unchanged(f"Comment {comment_id}", old.get("body"), "get_issue_comment")
+    repo.seen.require_unchanged(f"Comment {comment_id}", old.get("body"), "get_issue_comment")
 
     write, now = (
         repo.write("PATCH", "issues", "comments", comment_id, body=body),
@@ -72,5 +70,5 @@ def _require_text(body: str) -> None:
 
 
 async def _noted(repo: Repo, stored: RawComment) -> StoredComment:
-    (await repo.seen_texts()).note(f"Comment {stored['id']}", stored["body"])
+    repo.seen.note(f"Comment {stored['id']}", stored["body"])
     return StoredComment(stored["id"], parent_of(stored)[1], stored.get("html_url"))

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from forgehand.core.arguments import Id, Offset
 from forgehand.core.errors import NotFound
-from forgehand.core.operations import Effect, Paging, Resource, operation
-from forgehand.core.replies import Page, Text, json_only
+from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Resource, Text, json_only, operation
 from forgehand.forgejo import uris
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Repo
@@ -82,9 +80,8 @@ async def fetch_comment(
 async def all_comments(repo: Repo, index: int) -> list[Comment]:
     """The forge never pages this list."""
     comments = await below(repo, "issue", index, repo.get("issues", index, "comments")) or []
-    read = await repo.seen_texts()
     for comment in comments:
-        read.note(f"Comment {comment['id']}", comment.get("body"))
+        repo.seen.note(f"Comment {comment['id']}", comment.get("body"))
     return [Comment.of(repo, comment) for comment in comments]
 
 
@@ -95,7 +92,7 @@ def thread(repo: Repo, index: int, comments: list[Comment]) -> Page[Comment]:
 @operation(Effect.READ, listed=True, resource=COMMENTS)
 async def list_issue_comments(repo: Repo, index: Id, paging: Paging) -> Page[Comment]:
     """List the comments of an issue or pull request, oldest first."""
-    return paging.whole_by_default().slice(await all_comments(repo, index))
+    return paging.slice_whole(await all_comments(repo, index))
 
 
 @operation(Effect.READ, resource=uris.COMMENT)
@@ -104,7 +101,7 @@ async def get_issue_comment(
 ) -> PlacedComment:
     """Get one comment of an issue or pull request. offset continues a cut body."""
     comment = await fetch_comment(repo, comment_id, index, kind)
-    (await repo.seen_texts()).note(f"Comment {comment_id}", comment.get("body"))
+    repo.seen.note(f"Comment {comment_id}", comment.get("body"))
     kind, index = parent_of(comment)
     return PlacedComment(
         **vars(Comment.of(repo, comment, offset)),

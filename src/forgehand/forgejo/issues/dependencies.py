@@ -7,10 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from forgehand.core.arguments import Id, ParsedBy
 from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
-from forgehand.core.operations import Effect, Group, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Group, Id, Page, Paging, ParsedBy, operation
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.issues.fields import require_triage
@@ -106,7 +104,7 @@ async def list_issue_dependencies(repo: Repo, index: Id, paging: Paging) -> Page
 
     both = asyncio.gather(rows("blocked_by", "dependencies"), rows("blocks", "blocks"))
     blockers, blocked = await below(repo, "issue", index, both)
-    return paging.whole_by_default().slice(blockers + blocked)
+    return paging.slice_whole(blockers + blocked)
 
 
 @operation(Effect.WRITE)

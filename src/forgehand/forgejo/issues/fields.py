@@ -4,11 +4,10 @@ import asyncio
 from dataclasses import dataclass
 from typing import Any
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden, looking_up
 from forgehand.core.operations import Group
 from forgehand.core.times import Day
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.deadlines import deadline, due_day
 from forgehand.forgejo.labels.milestones import every_milestone, milestone_title, resolve_milestone
 from forgehand.forgejo.labels.usable import UsableLabels, label_names

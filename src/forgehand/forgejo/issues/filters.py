@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, TypeVar
 
-from forgehand.core.client import Json
-from forgehand.core.operations import Group, Paging
-from forgehand.core.replies import Page
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Group, Page, Paging
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.word_search import WordSearch
 from forgehand.forgejo.labels.milestones import every_milestone, resolve_milestone
 from forgehand.forgejo.labels.usable import UsableLabels

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Annotated, Literal, Self
 
-from forgehand.core.arguments import Id, Offset
 from forgehand.core.http.seen_texts import body_of, digest
-from forgehand.core.operations import Effect, Paging, Resource, operation
-from forgehand.core.replies import Page, Text, json_only
+from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Resource, Text, json_only, operation
 from forgehand.forgejo import uris
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Repo
@@ -85,7 +83,7 @@ class Issue:
     async def of(repo: Repo, issue: RawIssue, comments: list[Comment], offset: int = 0) -> "Issue":
         index, kind = issue["number"], kind_of(issue)
         if not offset:
-            (await repo.seen_texts()).note(body_of(index), issue.get("body"))
+            repo.seen.note(body_of(index), issue.get("body"))
         return Issue(
             index=index,
             kind=kind,

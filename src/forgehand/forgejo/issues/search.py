@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Annotated, Literal
 
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, Unauthenticated
 from forgehand.core.names import resolve_each
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, json_only
+from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.core.times import Moment
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge
+from forgehand.forgejo.client import Forge, Json
 from forgehand.forgejo.issues.numbering import kind_of
 from forgehand.forgejo.issues.reading import IssueRow, State
 from forgehand.forgejo.issues.word_search import WordSearch

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from forgehand.core.client import Raw
 from forgehand.core.errors import Conflict, InvalidInput
-from forgehand.forgejo.client import Api
+from forgehand.forgejo.client import Api, Raw
 
 LONGEST_NAME = 255
 

@@ -9,12 +9,10 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput
 from forgehand.core.http.connection import Segment
-from forgehand.core.operations import OffsetPaging, Paging
-from forgehand.core.replies import Page
-from forgehand.forgejo.client import Api
+from forgehand.core.operations import OffsetPaging, Page, Paging
+from forgehand.forgejo.client import Api, Json
 from forgehand.forgejo.records import RawIssue
 
 MOST_TERMS = 30

@@ -7,13 +7,11 @@ from datetime import date
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.http.seen_texts import body_of, digest
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.writes import Write, changes
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.dependencies import naming_blockers
 from forgehand.forgejo.issues.fields import IssueFields, require_triage, stored_fields
 from forgehand.forgejo.issues.numbering import fetch_issue, of_tracker, state_of
@@ -75,9 +73,9 @@ async def update_issue(
     given = changes(text | vars(fields) | steps, clear)
     if fields.labels is not None and any(steps.values()):
         raise InvalidInput("labels replaces them all", "Pass either labels, or add_labels and remove_labels")
-    old, read = await fetch_issue(repo, index), await repo.seen_texts()
+    old = await fetch_issue(repo, index)
     if "body" in given:
-        read.require_unchanged(body_of(index), old.get("body"), "get_issue_by_index", body_sha)
+        repo.seen.require_unchanged(body_of(index), old.get("body"), "get_issue_by_index", body_sha)
     if guarded := [name for name in given if name not in text and not getattr(fields, name, None)]:
         await require_triage(repo, guarded)  # `resolve` asks for the others
     if state == "open" and (old.get("pull_request") or {}).get("merged"):
@@ -107,7 +105,7 @@ async def update_issue(
         if edited := [name for name in given if name != "state" and not name.endswith("labels")]:
             if "body" in given and len(given) > 1:  # the other fields took requests of their own
                 now = (await fetch_issue(repo, index)).get("body")
-                read.require_unchanged(body_of(index), now, "get_issue_by_index", digest(old.get("body")))
+                repo.seen.require_unchanged(body_of(index), now, "get_issue_by_index", digest(old.get("body")))
             await step(repo.write("PATCH", "issues", index, **edit), *edited)
         if label_ids is not None:
             await step(repo.write("PUT", *labels, labels=label_ids), "labels")
@@ -122,7 +120,7 @@ async def update_issue(
         asked, partial(fetch_issue, repo, index), f"#{index} was updated", "get_issue_by_index", held
     )
     if "body" in given:
-        read.note(body_of(index), stored.get("body"))
+        repo.seen.note(body_of(index), stored.get("body"))
     return StoredIssue.of(stored)
 
 

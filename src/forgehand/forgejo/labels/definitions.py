@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from forgehand.core.arguments import ParsedBy
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve, resolve_to_delete
-from forgehand.core.operations import Effect, Group, Paging, Resource, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Group, Page, Paging, ParsedBy, Resource, operation
 from forgehand.core.writes import Deleted, changes
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Api, Forge, Repo
+from forgehand.forgejo.client import Api, Forge, Json, Repo
 from forgehand.forgejo.issues.titles import free_name
 from forgehand.forgejo.labels.usable import UsableLabels
 from forgehand.forgejo.records import RawLabel
@@ -91,11 +88,11 @@ class LabelSet(Group):
 async def list_labels(labels: LabelSet, paging: Paging) -> Page[Label]:
     """List the labels that a repository can use, its organization's included, or the labels of an organization."""
     if not isinstance(labels.api, Repo):
-        return paging.whole_by_default().slice([Label.of(label) for label in await labels.get_all()])
+        return paging.slice_whole([Label.of(label) for label in await labels.get_all()])
     usable = await UsableLabels.load(labels.api)
     rows = [*map(Label.of, usable.own), *(Label.of(label, labels.api.owner) for label in usable.inherited)]
     note = usable.refusal and f"An organization's labels could not be looked at: {usable.refusal}"
-    return replace(paging.whole_by_default().slice(rows), note=note)
+    return replace(paging.slice_whole(rows), note=note)
 
 
 @operation(Effect.WRITE)

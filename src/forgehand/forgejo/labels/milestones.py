@@ -5,13 +5,11 @@ from datetime import date
 from functools import partial
 from typing import Literal, Self
 
-from forgehand.core.client import Json
 from forgehand.core.names import resolve, resolve_to_delete
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Page, Paging, operation
 from forgehand.core.times import Day
 from forgehand.core.writes import Deleted, changes
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.deadlines import deadline, due_day
 from forgehand.forgejo.issues.titles import free_name
 from forgehand.forgejo.records import RawIssue

@@ -5,13 +5,11 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Literal
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Page, Paging, operation
 from forgehand.core.writes import Deleted
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.people.logins import typed_login
 from forgehand.forgejo.people.owners import User, existing_login
 

@@ -1,8 +1,7 @@
 """People by name, and the names of people."""
 
-from forgehand.core.client import Json
 from forgehand.core.names import resolve, resolve_each
-from forgehand.forgejo.client import Forge, MissingScope, Repo
+from forgehand.forgejo.client import Forge, Json, MissingScope, Repo
 from forgehand.forgejo.records import RawPost, RawUser, login
 
 

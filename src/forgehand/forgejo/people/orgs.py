@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, NotFound, Unsupported
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, Group, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Group, Page, Paging, operation
 from forgehand.core.writes import Deleted, changes
-from forgehand.forgejo.client import Forge, WholeForge
+from forgehand.forgejo.client import Forge, Json, WholeForge
 from forgehand.forgejo.people.logins import logins, typed_login
 from forgehand.forgejo.people.owners import User
 

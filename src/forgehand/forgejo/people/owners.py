@@ -4,12 +4,10 @@ import asyncio
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, NotFound
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, json_only
+from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge, MissingScope
+from forgehand.forgejo.client import Forge, Json, MissingScope
 from forgehand.forgejo.people.logins import find_account, typed_login
 
 

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.names import resolve, resolve_to_delete
-from forgehand.core.operations import Effect, Group, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Group, Page, Paging, operation
 from forgehand.core.writes import Deleted, changes
-from forgehand.forgejo.client import Forge, Repo, WholeForge
+from forgehand.forgejo.client import Forge, Json, Repo, WholeForge
 from forgehand.forgejo.people.orgs import fetch_org, keep_an_owner, member_among
 from forgehand.forgejo.people.owners import existing_login
 

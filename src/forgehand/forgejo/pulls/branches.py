@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from forgehand.core.arguments import ParsedBy
 from forgehand.core.errors import Conflict
+from forgehand.core.operations import ParsedBy
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.issues.numbering import state_of
 from forgehand.forgejo.records import RawBranchTip, RawPull

@@ -4,13 +4,10 @@ import hashlib
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from forgehand.core.arguments import Id, Offset
 from forgehand.core.errors import Conflict
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, Text
+from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, operation
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.git.diffs import decode_diff, diff_text, parse_diff
-from forgehand.forgejo.git.whole_diffs import Counts, whole_diff
+from forgehand.forgejo.git.diffs import Counts, decode_diff, diff_text, parse_diff, whole_diff
 from forgehand.forgejo.issues.numbering import below, fetch_pull
 
 
@@ -54,6 +51,4 @@ async def get_pull_request_diff(
     if filepath or offset or repo.call.size_of(reply) <= repo.call.settings.max_reply_bytes:
         return reply
     paths = list(dict.fromkeys(file.path for file in parse_diff(diff)))
-    return replace(
-        reply, files=Paging(repo.continuation("list_pull_request_files", index=index)).whole_by_default().slice(paths)
-    )
+    return replace(reply, files=Paging(repo.continuation("list_pull_request_files", index=index)).slice_whole(paths))

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden, NotFound, Unauthenticated, Unsupported
 from forgehand.forgejo.ci.statuses import Check, overall_state
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.dependencies import open_blockers
 from forgehand.forgejo.pulls.conflicts import conflicting_files
 from forgehand.forgejo.pulls.reviews.reading import Review

@@ -5,14 +5,12 @@ import time
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json, Raw
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, OutcomeUnknown, Unsupported
 from forgehand.core.http.responses import Response
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.progress import reporting
 from forgehand.forgejo.ci.statuses import checks_on
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Raw, Repo
 from forgehand.forgejo.issues.numbering import fetch_pull
 from forgehand.forgejo.pulls.branches import BranchTip, HeadSha, require_head, require_head_allowed, require_open
 from forgehand.forgejo.pulls.conflicts import conflicting_files

@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Failure
-from forgehand.core.operations import Effect, Paging, operation
+from forgehand.core.operations import Effect, Id, Page, Paging, json_only, operation
 from forgehand.core.operations.resources import MOST_EMBEDDED, with_short_lists
-from forgehand.core.replies import Page, json_only
 from forgehand.forgejo import uris
 from forgehand.forgejo.ci.statuses import Check, checks_on, overall_state
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import FileDiff, decode_diff, parse_diff
 from forgehand.forgejo.git.history import CommitRow
 from forgehand.forgejo.issues.comments import all_comments
@@ -167,11 +164,9 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
         merge_caveat=rules.caveat(more_files=files.more),
         note=None if blockers else unenforced(entries, checks),
         files=files,
-        checks=Paging(repo.continuation("get_commit_statuses", ref=sha)).whole_by_default().slice(checks),
+        checks=Paging(repo.continuation("get_commit_statuses", ref=sha)).slice_whole(checks),
         recent_reviews=Page.newest(given(entries), repo.continuation("list_pull_reviews", index=index)),
-        inline_comments=Paging(repo.continuation("list_pull_review_comments", index=index))
-        .whole_by_default()
-        .slice(inline),
+        inline_comments=Paging(repo.continuation("list_pull_review_comments", index=index)).slice_whole(inline),
         mergeable=bool(pull.get("mergeable")),
         merged=bool(pull.get("merged")),
         draft=bool(pull.get("draft")),
@@ -191,7 +186,7 @@ async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page
             raise
     # The forge fails here once the pull request's fork is deleted, but still has the diff.
     diff = parse_diff(decode_diff(await fetch_diff(repo, index))[0])
-    return paging.whole_by_default().slice([ChangedFile.in_diff(file) for file in diff])
+    return paging.slice_whole([ChangedFile.in_diff(file) for file in diff])
 
 
 @operation(Effect.READ)

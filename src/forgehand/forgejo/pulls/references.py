@@ -5,11 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import Paging
 from forgehand.forgejo.ci.statuses import Check, checks_on, overall_state
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.history import CommitRow
 from forgehand.forgejo.git.lookback import Lookback, Stretch
 from forgehand.forgejo.git.refs import resolve_ref

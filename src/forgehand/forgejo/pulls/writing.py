@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 from forgehand.core.http.seen_texts import body_of
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.writes import Write, changes, confirm, differences
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.issues.fields import IssueFields, stored_fields
 from forgehand.forgejo.issues.numbering import fetch_pull, state_of
@@ -126,9 +124,9 @@ async def update_pull_request(
     """
     base = base and branch_name(base)
     asked = changes({"title": title, "body": body, "base": base, "state": state, "draft": draft}, clear)
-    pull, read = await fetch_pull(repo, index), await repo.seen_texts()
+    pull = await fetch_pull(repo, index)
     if "body" in asked:
-        read.require_unchanged(body_of(index), pull.get("body"), "get_pull_request_by_index", body_sha)
+        repo.seen.require_unchanged(body_of(index), pull.get("body"), "get_pull_request_by_index", body_sha)
     if title or draft is not None:  # a new title alone must not make a draft ready
         stays_draft = bool(pull.get("draft") and _DRAFT_PREFIX.match(pull["title"])) or None
         asked["title"] = await _titled(repo, title or pull["title"], stays_draft if draft is None else draft)
@@ -152,7 +150,7 @@ async def update_pull_request(
     now, what = partial(fetch_pull, repo, index), f"Pull request #{index} was updated"
     pull = await Write(send).save(asked, now, what, "get_pull_request_by_index", _editable)
     if "body" in asked:
-        read.note(body_of(index), pull.get("body"))
+        repo.seen.note(body_of(index), pull.get("body"))
     return UpdatedPull(index, pull["title"], state_of(pull), pull["base"]["ref"], bool(pull.get("draft")))
 
 

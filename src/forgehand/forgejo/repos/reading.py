@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from forgehand.core.client import Json
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, json_only
+from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.people.owners import owners_to_search
 from forgehand.forgejo.records import moment
 

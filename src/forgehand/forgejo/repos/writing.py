@@ -6,11 +6,10 @@ from functools import partial
 from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.operations import Effect, operation
 from forgehand.core.writes import Write
-from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.git.refs import branch_name, check_new_ref, existing_ref
 from forgehand.forgejo.people.orgs import fetch_org
 from forgehand.forgejo.repos.reading import Repository

@@ -5,14 +5,11 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
-from forgehand.core.operations import Effect, Group, Paging, operation
-from forgehand.core.replies import Page, json_only
+from forgehand.core.operations import Effect, Group, Id, Page, Paging, json_only, operation
 from forgehand.core.times import Moment, Span
 from forgehand.core.writes import Deleted
-from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.issues.fields import may_triage
 from forgehand.forgejo.issues.numbering import below, of_tracker
 from forgehand.forgejo.people.logins import resolve_person

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, NotFound
-from forgehand.core.operations import Effect, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Id, Page, operation
 from forgehand.core.writes import Deleted
-from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.records import moment
 from forgehand.forgejo.time.entries import TrackedTime, spelled, times_of
 

@@ -8,13 +8,10 @@ from functools import partial
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound
-from forgehand.core.operations import Effect, Group, Paging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
 from forgehand.core.writes import Deleted, Write, changes, differences
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import branch_name, commit_at
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.webhooks.events import check_new_events, check_updated_events, resolve_events, stored_events

@@ -9,15 +9,12 @@ from itertools import count
 from typing import Self
 from urllib.parse import unquote_plus
 
-from forgehand.core.arguments import Offset
-from forgehand.core.client import Json
 from forgehand.core.encoding import decode, is_utf8
 from forgehand.core.errors import InvalidInput, NotFound, Unsupported
 from forgehand.core.names import suggestion
-from forgehand.core.operations import Effect, Paging, Resource, operation
-from forgehand.core.replies import Page, Text, json_only
+from forgehand.core.operations import Effect, Offset, Page, Paging, Resource, Text, json_only, operation
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.records import moment
 
 WIKI_PAGE = Resource(uris.REPO.template + "/wiki/{page_title}", body="content")
@@ -139,7 +136,7 @@ async def list_wiki_pages(repo: Repo, paging: Paging) -> Page[PageRow]:
     # The forge's own pages and total count images and folders too.
     rows = [PageRow.of(page["title"], page["last_commit"]) for page in await all_pages(repo)]
     note = None if rows else "The wiki has no page, or is hidden from this user: the forge answers alike"
-    return replace(paging.whole_by_default().slice(rows), note=note)
+    return replace(paging.slice_whole(rows), note=note)
 
 
 @operation(Effect.READ, resource=WIKI_PAGE)
@@ -148,7 +145,7 @@ async def get_wiki_page(repo: Repo, page_title: str, offset: Offset = 0) -> Wiki
     page = await fetch_page(repo, page_title)
     text = page.data.decode() if is_utf8(page.data) else decode(page.data)[0]
     if not offset:
-        (await repo.seen_texts()).note(f"The wiki page {page.title!r}", page.sha)
+        repo.seen.note(f"The wiki page {page.title!r}", page.sha)
     note = None if text.encode() == page.data else "The page is not UTF-8: change it with edits, never as a whole"
     return WikiPage(
         **vars(PageRow.of(page.title, page.commit)),

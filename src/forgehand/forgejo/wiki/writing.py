@@ -1,6 +1,5 @@
 """Writes wiki pages. The forge guards nothing here: it renames, empties and overwrites without a word."""
 
-import asyncio
 import base64
 from dataclasses import dataclass
 from functools import partial
@@ -41,7 +40,7 @@ class WrittenPage:
 @operation(Effect.WRITE)
 async def create_wiki_page(repo: Repo, title: str, content: str, message: str | None = None) -> WrittenPage:
     """Create (add) a wiki page from Markdown. Fails if the title is taken."""
-    async with _turn(repo):
+    async with repo.lock("wiki"):
         return await _store(repo, None, await _free_title(repo, title), content.encode(), message)
 
 
@@ -59,9 +58,9 @@ async def update_wiki_page(
     writes.changes({"content": content, "edits": edits or None, "new_title": new_title})
     if content and edits:
         raise InvalidInput("Both content and edits were given", "Pass one of them")
-    async with _turn(repo):
+    async with repo.lock("wiki"):
         page = await _unchanged_page(repo, page_title, sha)
-        read, name = await repo.seen_texts(), f"The wiki page {page.title!r}"
+        read, name = repo.seen, f"The wiki page {page.title!r}"
         if sha:
             read.note(name, page.sha)
         elif content:
@@ -82,15 +81,10 @@ async def update_wiki_page(
 @operation(Effect.WRITE, overwrites=True)
 async def delete_wiki_page(repo: Repo, page_title: str, sha: Guard = None) -> writes.Deleted:
     """Delete (remove) a wiki page. The wiki's git history keeps it."""
-    async with _turn(repo):
+    async with repo.lock("wiki"):
         page = await _unchanged_page(repo, page_title, sha)
         what = f"wiki page {page.title}"
         return await repo.delete("wiki", "page", page.address, what=what, check_with="list_wiki_pages")
-
-
-def _turn(repo: Repo) -> asyncio.Lock:
-    """Held from the read to the write, so that parallel calls cannot undo one another."""
-    return repo.call.shared.get_or_create((repo.http.instance, repo.full_name.casefold(), "wiki"), asyncio.Lock)
 
 
 async def _unchanged_page(repo: Repo, page_title: str, sha: str | None) -> StoredPage:
@@ -122,7 +116,7 @@ async def _store(repo: Repo, old: StoredPage | None, title: str, data: bytes, me
     if old and old.title == title:
         await _require_nothing_between(repo, old, page)
     # After edits to a version that the caller has not seen, their own copy is still out of date.
-    (await repo.seen_texts()).advance(f"The wiki page {title!r}", old.sha if old else None, page.sha)
+    repo.seen.advance(f"The wiki page {title!r}", old.sha if old else None, page.sha)
     return WrittenPage(page.title, page.sha, len(page.data), page.url)
 
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal
 
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.issues import scanning
@@ -120,7 +119,7 @@ async def get_blocker_chain(
         open_in_chain=len(open_ids - {root.id}),
         hidden_links=sum(bool(link.hidden) for link in links),
         cycle=_cycle(followed, upstream=graph.upstream),
-        links=paging.whole_by_default().slice(links),
+        links=paging.slice_whole(links),
     )
 
 

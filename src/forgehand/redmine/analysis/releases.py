@@ -5,9 +5,8 @@ from datetime import date
 from typing import Annotated, Self
 
 from forgehand.core.client import Json
-from forgehand.core.operations import Effect, OffsetPaging, operation
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.replies import Page
 from forgehand.redmine import lookups
 from forgehand.redmine.analysis.survey import Facts, Survey, due_date_of, hours, tally
 
@@ -107,7 +106,7 @@ async def get_version_changelog(survey: Survey, version: str, paging: OffsetPagi
         closed=len(closed),
         open=await survey.count(status_id="open", fixed_version_id=found["id"]),
         closed_by_tracker=tally(issue.tracker for issue in closed),
-        changes=paging.whole_by_default().slice([Change(i.id, i.tracker, i.status, i.subject) for i in closed]),
+        changes=paging.slice_whole([Change(i.id, i.tracker, i.status, i.subject) for i in closed]),
     )
 
 

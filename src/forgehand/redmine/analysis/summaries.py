@@ -6,15 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Self
 
-from forgehand.core.arguments import Range
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict
-from forgehand.core.operations import Effect, OffsetPaging, operation
+from forgehand.core.operations import Effect, OffsetPaging, Page, Range, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.replies import Page
 from forgehand.redmine import lookups
 from forgehand.redmine.analysis.survey import Facts, Survey, hours, tally
-from forgehand.redmine.client import PAGE_CAP
+from forgehand.redmine.client import PAGE_CAP, Json
 from forgehand.redmine.issues.scanning import MOST_SCANNED, pages_for
 from forgehand.redmine.records import RawIssue, name_of
 
@@ -112,7 +109,7 @@ async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None
     for issue in await survey.scan(status_id="open", fixed_version_id=versions[0]["id"] if versions else None):
         by_assignee[issue.assignee_id].append(issue)
     loads = sorted(map(Load.of, by_assignee.values()), key=lambda load: (-load.open, load.assignee_id or 0))
-    return replace(paging.whole_by_default().slice(loads), note=survey.scope(*versions))
+    return replace(paging.slice_whole(loads), note=survey.scope(*versions))
 
 
 @operation(Effect.READ)

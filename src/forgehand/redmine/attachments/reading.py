@@ -6,16 +6,13 @@ from datetime import datetime
 from functools import partial
 from typing import Self
 
-from forgehand.core.arguments import Id, Offset
-from forgehand.core.attached import attachment_among
-from forgehand.core.client import Raw
 from forgehand.core.errors import NotFound
-from forgehand.core.operations import Effect, OffsetPaging, Resource, operation
-from forgehand.core.replies import Page, Text
+from forgehand.core.names import attachment_among
+from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Resource, Text, operation
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document, read_whole
 from forgehand.documents.reply import AttachmentFacts, Document
-from forgehand.redmine.client import Redmine, WholeRedmine
+from forgehand.redmine.client import Raw, Redmine, WholeRedmine
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.issues.reading import with_all_files
 from forgehand.redmine.projects.argument import Project
@@ -126,7 +123,7 @@ async def get_wiki_attachment(
 @operation(Effect.READ)
 async def list_project_files(project: Project, paging: OffsetPaging) -> Page[ProjectFile]:
     """List the downloads on a project's Files tab, its versions' included."""
-    return paging.whole_by_default().slice([ProjectFile.of(file) for file in await Holder.files_tab(project).files()])
+    return paging.slice_whole([ProjectFile.of(file) for file in await Holder.files_tab(project).files()])
 
 
 @operation(Effect.READ)

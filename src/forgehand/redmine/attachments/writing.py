@@ -7,20 +7,18 @@ from functools import partial
 from typing import Annotated
 
 from forgehand.core import writes
-from forgehand.core.arguments import Id, ParsedBy
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, ParsedBy, operation
 from forgehand.core.operations.uploads import Upload
 from forgehand.core.writes import Write
 from forgehand.redmine import lookups
 from forgehand.redmine.attachments.reading import Holder
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.wiki.reading import PageTitle, fetch_page
-from forgehand.redmine.wiki.writing import page_write, turn
+from forgehand.redmine.wiki.writing import page_write
 
 LONGEST_DESCRIPTION = 255
 
@@ -59,7 +57,7 @@ async def attach_file_to_wiki_page(
     project: Project, page_title: PageTitle, upload: Upload, description: Description | None = None
 ) -> Attached:
     """Attach (upload) a file to a wiki page. Its text and version stay."""
-    async with turn(project):
+    async with project.redmine.lock("wiki", project.id):
         page = await fetch_page(project, page_title)
 
         def link(entry: Json) -> Write:

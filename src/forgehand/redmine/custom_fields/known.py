@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve
 from forgehand.redmine import lookups
-from forgehand.redmine.client import PAGE_CAP, Redmine
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawCustomValue, RawIssue
 

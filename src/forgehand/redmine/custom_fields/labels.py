@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from forgehand.core.client import Raw
+from forgehand.core.client import CACHED_SECONDS
 from forgehand.core.errors import Failure
 from forgehand.core.parallel import gather_limited
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Raw, Redmine
 from forgehand.redmine.records import RawAttachment, RawCustomValue, RawIssue
 from forgehand.redmine.web_pages import CustomField, Record, WebPage, web_page
 
@@ -36,13 +36,10 @@ class Labels:
     choices: dict[int, dict[str, str]]
 
     @classmethod
-    async def known(cls, redmine: Redmine) -> Self:
-        async def empty() -> dict[int, Any]:
-            return {}
-
+    def known(cls, redmine: Redmine) -> Self:
         http = redmine.http
-        formats = await http.shared.cached((http.instance, "formats"), FORMATS_KEPT_SECONDS, empty)
-        return cls(formats, await redmine.cached("choices", empty))
+        formats: dict[int, str] = http.shared.kept((http.instance, "formats"), FORMATS_KEPT_SECONDS, dict)
+        return cls(formats, http.shared.kept((http.instance, http.token, "choices"), CACHED_SECONDS, dict))
 
     def learn(self, fields: Iterable[CustomField]) -> None:
         for field in fields:
@@ -59,7 +56,7 @@ class Labels:
 
 async def add_labels(redmine: Redmine, kind: Record | str, records: Sequence[Raw]) -> Labels:
     """Gives each custom value that is an id its `label`. `kind` is that of a form's record, or `user`."""
-    labels = await Labels.known(redmine)
+    labels = Labels.known(redmine)
     shown: dict[tuple[object, ...], str] = {}
 
     def wanting(record: Raw) -> set[tuple[object, ...]]:

@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from forgehand.core.client import Json, Raw
 from forgehand.core.errors import Forbidden, InvalidInput, looking_up
 from forgehand.core.http.connection import Segment
 from forgehand.core.names import resolve, resolve_each
 from forgehand.core.times import parse_day
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Raw, Redmine
 from forgehand.redmine.custom_fields.known import resolve_field
 from forgehand.redmine.custom_fields.labels import HELD_BY_ID, Labels, values_of
 from forgehand.redmine.lookups.people import resolve_person
@@ -79,7 +78,7 @@ async def resolve_values(
 ) -> CustomValues:
     """`held` are the fields as the API shows them. Without a form they are all that is known, but for the `gap`."""
     offered = {field.id: field for field in form.custom_fields} if form else {}
-    (await Labels.known(redmine)).learn(offered.values())
+    (Labels.known(redmine)).learn(offered.values())
     known = {field.id: {"id": field.id, "name": field.name} for field in offered.values()} | {r["id"]: r for r in held}
     resolved: dict[int, tuple[CustomField, list[str]]] = {}
     for name, value in typed.items():

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.operations import Group
+from forgehand.core.operations import Group, Id
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.records import RawIssue
 

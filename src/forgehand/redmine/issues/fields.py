@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 from forgehand.core import writes
-from forgehand.core.arguments import Id, Range
 from forgehand.core.client import Json, Raw
 from forgehand.core.errors import InvalidInput, looking_up
 from forgehand.core.names import resolve
-from forgehand.core.operations import Group
+from forgehand.core.operations import Group, Id, Range
 from forgehand.core.times import Day, Span
 from forgehand.redmine import lookups
 from forgehand.redmine.custom_fields.labels import filled_fields

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, Self
 
-from forgehand.core.client import Json, Raw
 from forgehand.core.errors import InvalidInput, Unsupported, looking_up
 from forgehand.core.names import resolve_each, spelling
 from forgehand.core.operations import Group
 from forgehand.core.times import DayOrMoment
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Raw, Redmine
 from forgehand.redmine.custom_fields.known import fields_lately_seen, resolve_field
 from forgehand.redmine.custom_fields.labels import values_of
 from forgehand.redmine.custom_fields.values import stored_as, typed_fields

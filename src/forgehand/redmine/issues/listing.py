@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
-from forgehand.core.arguments import ParsedBy, camel_case
-from forgehand.core.client import Json
+from forgehand.core.arguments import camel_case
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Page, compact_json, fields_of
+from forgehand.core.operations import Effect, OffsetPaging, Page, ParsedBy, operation
+from forgehand.core.replies import compact_json, fields_of
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issues.filters import IssueFilters, as_query, parse_sort, refuse_ignored
 from forgehand.redmine.issues.search import terms_of
 from forgehand.redmine.projects.argument import Project

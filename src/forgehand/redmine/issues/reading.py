@@ -7,13 +7,11 @@ from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
 from forgehand.core import names, writes
-from forgehand.core.arguments import Offset
-from forgehand.core.client import Raw
-from forgehand.core.operations import Effect, OffsetPaging, Resource, operation
+from forgehand.core.operations import Effect, Offset, OffsetPaging, Page, Resource, Text, json_only, operation
 from forgehand.core.operations.paging import MOST_ITEMS
-from forgehand.core.replies import Continuation, Page, Text, json_only
+from forgehand.core.replies import Continuation
 from forgehand.redmine import lookups
-from forgehand.redmine.client import PAGE_CAP, Redmine
+from forgehand.redmine.client import PAGE_CAP, Raw, Redmine
 from forgehand.redmine.custom_fields.labels import add_labels, files_in_fields, filled_fields
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.issues.history.changesets import Changeset, changesets_of
@@ -105,7 +103,7 @@ async def get_issue(ref: IssueRef) -> Issue:
     raw = await ref.read(*_EVERYTHING)
     await lookups.fill_in_closed(redmine, [raw])
     raw["attachments"] = [*raw.get("attachments", []), *await files_in_fields(redmine, raw)]
-    (await redmine.seen_texts()).note(description_of(ref.id), raw.get("description"))
+    redmine.seen.note(description_of(ref.id), raw.get("description"))
 
     def rest(tool: str) -> Continuation:
         return redmine.continuation(tool, issueId=ref.id)
@@ -163,7 +161,7 @@ async def get_issue_field(
     raw, rest = await ref.read(), ref.redmine.call.again()
     if field is None:
         if not offset:
-            (await ref.redmine.seen_texts()).note(description_of(ref.id), raw.get("description"))
+            ref.redmine.seen.note(description_of(ref.id), raw.get("description"))
         return LongField("description", Text.window(raw.get("description"), rest, offset))
     await add_labels(ref.redmine, "issue", [raw])
     return LongField.of(names.resolve("custom field", field, raw.get("custom_fields", [])), rest, offset)
@@ -172,7 +170,7 @@ async def get_issue_field(
 @operation(Effect.READ)
 async def list_issue_attachments(ref: IssueRef, paging: OffsetPaging) -> Page[AttachedFile]:
     """List an issue's attachments, oldest first."""
-    return paging.whole_by_default().slice(AttachedFile.all_of(await with_all_files(ref.redmine, ref.id)))
+    return paging.slice_whole(AttachedFile.all_of(await with_all_files(ref.redmine, ref.id)))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)

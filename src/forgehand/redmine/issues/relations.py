@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.issues import scanning
@@ -103,4 +102,4 @@ async def list_subtasks(ref: IssueRef, paging: OffsetPaging) -> Page[LinkedIssue
 async def list_issue_relations(ref: IssueRef, paging: OffsetPaging) -> Page[Relation]:
     """List an issue's relations, with the other issues' statuses."""
     _, relations = await parent_and_relations(ref.redmine, await ref.read("relations"))
-    return paging.whole_by_default().slice(relations)
+    return paging.slice_whole(relations)

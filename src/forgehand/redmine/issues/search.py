@@ -8,12 +8,10 @@ from operator import itemgetter
 from typing import Annotated, Literal
 from urllib.parse import unquote, urlsplit
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
-from forgehand.core.operations import Effect, OffsetPaging, operation
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.replies import Page
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.custom_fields.labels import filled_fields
 from forgehand.redmine.issues.history.journals import in_order
 from forgehand.redmine.projects.argument import Project

@@ -3,12 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, operation
 from forgehand.core.writes import Write
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.records import RawIssue

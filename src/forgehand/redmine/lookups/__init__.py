@@ -6,9 +6,8 @@ A project's are read anew in each call, which confirms that the caller may still
 
 from collections.abc import Iterable
 
-from forgehand.core.client import Json
 from forgehand.core.http.connection import Segment
-from forgehand.redmine.client import Redmine, full_name
+from forgehand.redmine.client import Json, Redmine, full_name
 from forgehand.redmine.records import RawIssue
 
 _OF_A_PROJECT = "trackers,issue_categories,issue_custom_fields,enabled_modules,time_entry_activities"

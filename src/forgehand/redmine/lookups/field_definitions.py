@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden
-from forgehand.core.operations import Effect, OffsetPaging, operation
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.replies import Page
-from forgehand.redmine.client import Redmine, names_in
+from forgehand.redmine.client import Json, Redmine, names_in
 from forgehand.redmine.custom_fields.known import fields_by_tracker
 from forgehand.redmine.issues.writes.saving import own_form
 from forgehand.redmine.projects.argument import Project
@@ -59,7 +57,7 @@ async def list_custom_fields(
     if project_id is None:
         if definitions is None:
             raise Forbidden("Only an administrator may list all custom fields", "Pass projectId")
-        return paging.whole_by_default().slice([FieldDefinition.of(raw) for raw in definitions])
+        return paging.slice_whole([FieldDefinition.of(raw) for raw in definitions])
     fields, samples, unseen = await fields_by_tracker(await Project.provide(redmine, project_id))
     defined = {raw["id"]: raw for raw in definitions or await _on_forms(redmine, samples, fields)}
     notes = (
@@ -70,7 +68,7 @@ async def list_custom_fields(
             f"No issue shows the fields of {', '.join(unseen)}, so trackers may be incomplete and, "
             "before Redmine 5.1, fields that are enabled for all projects may be missing"
         )
-    page = paging.whole_by_default().slice([FieldDefinition.of(defined.get(raw["id"], raw)) for raw in fields])
+    page = paging.slice_whole([FieldDefinition.of(defined.get(raw["id"], raw)) for raw in fields])
     return replace(page, note=". ".join(notes) or None)
 
 

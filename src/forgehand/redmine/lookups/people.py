@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect
 from forgehand.core.parallel import gather_limited
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Redmine, full_name
+from forgehand.redmine.client import Json, Redmine, full_name
 
 MOST_ASKED = 100
 

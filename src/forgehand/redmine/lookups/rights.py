@@ -2,9 +2,8 @@
 
 import asyncio
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 
 
 async def may(redmine: Redmine, project_id: int, *permissions: str) -> bool | None:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from forgehand.core import names
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.redmine import lookups
 from forgehand.redmine.client import PAGE_CAP, Redmine
 from forgehand.redmine.lookups import rights
@@ -55,9 +54,7 @@ class SavedQuery:
 async def list_statuses(redmine: Redmine, paging: OffsetPaging) -> Page[Status]:
     """List the issue statuses, and which count as closed. getIssue tells which an issue may move to."""
     statuses = await lookups.statuses(redmine)
-    return paging.whole_by_default().slice(
-        [Status(raw["id"], raw["name"], bool(raw.get("is_closed"))) for raw in statuses]
-    )
+    return paging.slice_whole([Status(raw["id"], raw["name"], bool(raw.get("is_closed"))) for raw in statuses])
 
 
 @operation(Effect.READ)
@@ -67,7 +64,7 @@ async def list_trackers(redmine: Redmine, paging: OffsetPaging) -> Page[Tracker]
         Tracker(raw["id"], raw["name"], name_of(raw.get("default_status")), raw.get("description"))
         for raw in await lookups.trackers(redmine)
     ]
-    return paging.whole_by_default().slice(trackers)
+    return paging.slice_whole(trackers)
 
 
 @operation(Effect.READ)
@@ -77,7 +74,7 @@ async def list_priorities(redmine: Redmine, paging: OffsetPaging) -> Page[Priori
         Priority(raw["id"], raw["name"], raw.get("is_default") or None, raw.get("active") is False or None)
         for raw in await lookups.priorities(redmine)
     ]
-    return paging.whole_by_default().slice(priorities)
+    return paging.slice_whole(priorities)
 
 
 @operation(Effect.READ)
@@ -90,7 +87,7 @@ async def list_roles(redmine: Redmine, paging: OffsetPaging, role: str | None = 
         Role(raw["id"], raw["name"], raw.get("assignable"), raw.get("issues_visibility"), raw.get("permissions"))
         for raw in found
     ]
-    return paging.whole_by_default().slice(roles)
+    return paging.slice_whole(roles)
 
 
 @operation(Effect.READ)

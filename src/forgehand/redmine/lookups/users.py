@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Self
 
-from forgehand.core.client import Json
 from forgehand.core.errors import NotFound
-from forgehand.core.operations import Effect, OffsetPaging, operation
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.replies import Page
-from forgehand.redmine.client import PAGE_CAP, Redmine, full_name, names_in
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine, full_name, names_in
 from forgehand.redmine.custom_fields.labels import add_labels, filled_fields
 from forgehand.redmine.lookups.people import memberships_of, resolve_person, users_matching
 from forgehand.redmine.projects.argument import Project

@@ -5,12 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.client import Json, Raw
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Group
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Raw, Redmine
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from typing import Annotated, Literal, Self
 from forgehand.core import names, writes
 from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.redmine import lookups
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.projects.members import member_named
@@ -36,7 +35,7 @@ async def list_categories(project: Project, paging: OffsetPaging) -> Page[Catego
     except Forbidden:
         categories = (await lookups.project_now(project.redmine, project.id)).get("issue_categories", [])
         note = "Redmine does not show you their default assignees"
-    return replace(paging.whole_by_default().slice([Category.of(raw) for raw in categories]), note=note)
+    return replace(paging.slice_whole([Category.of(raw) for raw in categories]), note=note)
 
 
 @operation(Effect.WRITE)

@@ -6,12 +6,10 @@ from functools import partial
 from typing import Annotated, Self
 
 from forgehand.core import names, writes
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Page, json_only
+from forgehand.core.operations import Effect, OffsetPaging, Page, json_only, operation
 from forgehand.redmine import lookups
-from forgehand.redmine.client import PAGE_CAP, Redmine
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.projects.argument import Project
 

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from forgehand.core.arguments import Offset
-from forgehand.core.client import Json
-from forgehand.core.operations import Effect, OffsetPaging, Resource, operation
-from forgehand.core.replies import Page, Text, json_only
+from forgehand.core.operations import Effect, Offset, OffsetPaging, Page, Resource, Text, json_only, operation
 from forgehand.redmine import lookups
-from forgehand.redmine.client import ACTIVE_OR_CLOSED, PAGE_CAP, Redmine, names_in
+from forgehand.redmine.client import ACTIVE_OR_CLOSED, PAGE_CAP, Json, Redmine, names_in
 from forgehand.redmine.custom_fields.labels import add_labels, filled_fields
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import name_of

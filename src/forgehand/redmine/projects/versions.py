@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from forgehand.core import names, writes
 from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
-from forgehand.core.operations import Effect, Group, OffsetPaging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Group, OffsetPaging, Page, operation
 from forgehand.core.times import Day
 from forgehand.redmine.custom_fields.labels import add_labels, filled_fields
 from forgehand.redmine.custom_fields.values import CustomFields, values_by_form
@@ -73,7 +72,7 @@ class VersionFields(Group):
 @operation(Effect.READ)
 async def list_versions(project: Project, paging: OffsetPaging, status: Status | None = None) -> Page[Version]:
     """List a project's versions (milestones, releases, roadmap) with due dates, and those shared with it."""
-    page = paging.whole_by_default().slice([raw for raw in await _versions(project) if status in (None, raw["status"])])
+    page = paging.slice_whole([raw for raw in await _versions(project) if status in (None, raw["status"])])
     await add_labels(project.redmine, "version", page.items)
     return paging.wrap([Version.of(raw, project) for raw in page.items], page.total)
 

@@ -7,11 +7,10 @@ from functools import partial
 from typing import Annotated, Literal
 
 from forgehand.core import names, writes
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
 from forgehand.core.operations import Effect, Group, operation
 from forgehand.redmine import lookups
-from forgehand.redmine.client import PAGE_CAP, Redmine, names_in
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine, names_in
 from forgehand.redmine.custom_fields.values import CustomFields, CustomValues, values_by_form
 from forgehand.redmine.issues import scanning
 from forgehand.redmine.issues.writes.losses import AcceptLoss, refuse_unless_accepted

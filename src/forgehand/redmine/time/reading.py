@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Any, Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, looking_up
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, Id, OffsetPaging, Page, operation
 from forgehand.core.times import Day
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.custom_fields.labels import add_labels, filled_fields
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.projects.argument import Project
@@ -122,4 +119,4 @@ async def list_activities(redmine: Redmine, paging: OffsetPaging, project_id: st
     offered = activities_of(await Project.provide(redmine, project_id)) if project_id else known
     defaults = {activity["name"] for activity in known if activity.get("is_default")}
     rows = [Activity(a["id"], a["name"], a["name"] in defaults or None) for a in offered if a.get("active", True)]
-    return paging.whole_by_default().slice(rows)
+    return paging.slice_whole(rows)

@@ -5,13 +5,11 @@ from functools import partial
 from typing import Annotated, Literal
 
 from forgehand.core import writes
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput, looking_up
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.times import Day, Span
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.custom_fields.labels import add_labels
 from forgehand.redmine.custom_fields.values import CustomFields, CustomValues, values_by_form
 from forgehand.redmine.lookups import rights

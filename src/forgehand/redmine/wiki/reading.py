@@ -6,13 +6,22 @@ from datetime import datetime
 from typing import Annotated, Self
 from urllib.parse import unquote
 
-from forgehand.core.arguments import Offset, ParsedBy, Range
 from forgehand.core.client import Json
 from forgehand.core.errors import NotFound
 from forgehand.core.http.connection import build_path
 from forgehand.core.names import suggestion
-from forgehand.core.operations import Effect, OffsetPaging, Resource, operation
-from forgehand.core.replies import Page, Text, json_only
+from forgehand.core.operations import (
+    Effect,
+    Offset,
+    OffsetPaging,
+    Page,
+    ParsedBy,
+    Range,
+    Resource,
+    Text,
+    json_only,
+    operation,
+)
 from forgehand.redmine.issues.reading import AttachedFile
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import name_of
@@ -69,8 +78,8 @@ def parent_of(page: Json) -> str | None:
     return str(page["parent"]["title"]) if page.get("parent") else None
 
 
-def text_of(page: Json) -> str:
-    return f"The wiki page {page['title']}"
+def text_of(project: Project, page: Json) -> str:
+    return f"The wiki page {page['title']} of {project.identifier}"
 
 
 def url_of(project: Project, page: Json) -> str:
@@ -113,7 +122,7 @@ async def get_wiki_page(
     if wiki_version is not None and wiki_version != latest["version"]:
         page = await _older(project, latest, wiki_version)
     if page is latest and not offset:
-        (await redmine.seen_texts(project.identifier)).note(text_of(page), page["text"])
+        redmine.seen.note(text_of(project, page), page["text"])
     named = {"projectId": project.identifier, "pageTitle": page["title"]}
     files = OffsetPaging(redmine.continuation("listWikiAttachments", **named)).whole_by_default()
     return WikiPage(
@@ -134,13 +143,13 @@ async def get_wiki_page(
 @operation(Effect.READ)
 async def list_wiki_pages(project: Project, paging: OffsetPaging) -> Page[PageRow]:
     """List the titles of a project's wiki pages, each with its parent and version."""
-    return paging.whole_by_default().slice([PageRow.of(page) for page in await all_pages(project)])
+    return paging.slice_whole([PageRow.of(page) for page in await all_pages(project)])
 
 
 @operation(Effect.READ)
 async def list_wiki_attachments(project: Project, page_title: PageTitle, paging: OffsetPaging) -> Page[AttachedFile]:
     """List the files attached to a wiki page, oldest first."""
-    return paging.whole_by_default().slice(AttachedFile.all_of(await fetch_page(project, page_title)))
+    return paging.slice_whole(AttachedFile.all_of(await fetch_page(project, page_title)))
 
 
 async def _older(project: Project, latest: Json, version: int) -> Json:

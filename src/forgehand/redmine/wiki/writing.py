@@ -1,6 +1,5 @@
 """Writes wiki pages. One request creates, replaces and renames, so each operation first looks at what is there."""
 
-import asyncio
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -49,7 +48,7 @@ async def create_wiki_page(
 ) -> WrittenPage:
     """Create (add) a wiki page. Fails if the title is taken."""
     _refuse_blank(text)
-    async with turn(project):
+    async with project.redmine.lock("wiki", project.id):
         try:
             if taken := await find_page(project, page_title):
                 raise _taken(taken)
@@ -92,17 +91,16 @@ async def update_wiki_page(
     writes.changes({"text": text, "edits": edits or None})
     if text and edits:
         raise InvalidInput("Both text and edits were given", "Pass one of them")
-    async with turn(project):
+    async with project.redmine.lock("wiki", project.id):
         page = await _unchanged_page(project, page_title, wiki_version)
-        read = await project.redmine.seen_texts(project.identifier)
         if text and wiki_version is None:
-            read.require_unchanged(text_of(page), page["text"], "getWikiPage")
+            project.redmine.seen.require_unchanged(text_of(project, page), page["text"], "getWikiPage")
         new_text = text or edit_text(page["text"], edits or [], page["title"])
         _refuse_blank(new_text)
         if new_text == page["text"]:
             return WrittenPage.of(project, page, "The page already was so: nothing was written")
         written = await _change(project, page, {"text": new_text}, text=new_text, comments=comments)
-        read.advance(text_of(page), None if text else page["text"], new_text)
+        project.redmine.seen.advance(text_of(project, page), None if text else page["text"], new_text)
         return written
 
 
@@ -116,7 +114,7 @@ async def rename_wiki_page(
 ) -> WrittenPage:
     """Rename a wiki page, or move it under another parent page. The old title keeps leading to it."""
     asked = writes.changes({"newTitle": new_title, "parentTitle": parent_title}, clear)
-    async with turn(project):
+    async with project.redmine.lock("wiki", project.id):
         page = await fetch_page(project, page_title)
         await rights.require(project.redmine, project.id, "Renaming or moving a wiki page", "rename_wiki_pages")
         # Redmine refuses a taken title and a circle of parents without giving a reason.
@@ -137,17 +135,11 @@ async def rename_wiki_page(
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_wiki_page(project: Project, page_title: PageTitle, wiki_version: Guard = None) -> writes.Deleted:
     """Delete (remove) a wiki page with its history and attachments. Its child pages stay, without a parent."""
-    async with turn(project):
+    async with project.redmine.lock("wiki", project.id):
         title = (await _unchanged_page(project, page_title, wiki_version))["title"]
         return await project.redmine.delete(
             *project.path, "wiki", title, what=f"wiki page {title}", check_with="listWikiPages"
         )
-
-
-def turn(project: Project) -> asyncio.Lock:
-    """Held from the read to the write, so that parallel calls cannot undo one another."""
-    redmine = project.redmine
-    return redmine.call.shared.get_or_create((redmine.http.instance, project.id, "wiki"), asyncio.Lock)
 
 
 def page_write(project: Project, page: Json, /, **fields: Any) -> Write:

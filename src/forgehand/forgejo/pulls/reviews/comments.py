@@ -3,9 +3,8 @@
 from functools import partial
 from itertools import zip_longest
 
-from forgehand.core.client import Json
 from forgehand.core.writes import confirm
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.pulls.reviews.lines import stored_place
 from forgehand.forgejo.pulls.reviews.positions import Placed
 from forgehand.forgejo.pulls.reviews.reading import Review, located, stored_comments

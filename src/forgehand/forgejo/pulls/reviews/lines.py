@@ -6,8 +6,7 @@ The forge keeps the number that the line had when the comment was written or, on
 import re
 from dataclasses import dataclass
 
-from forgehand.core.client import Json
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import Side, last_line_of
 from forgehand.forgejo.git.file_versions import FileVersions
 from forgehand.forgejo.records import RawPull

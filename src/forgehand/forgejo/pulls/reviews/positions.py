@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Failure, InvalidInput, NotFound
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Id
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import FileDiff, Side, decode_diff, parse_diff, sections_of
 from forgehand.forgejo.products import REPLIES
 from forgehand.forgejo.pulls.diffs import fetch_diff

@@ -6,12 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from forgehand.core.arguments import Id, Offset
-from forgehand.core.client import Json
 from forgehand.core.errors import NotFound
-from forgehand.core.operations import Effect, Paging, operation
-from forgehand.core.replies import Page, Text, json_only
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, json_only, operation
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.numbering import below, fetch_pull
 from forgehand.forgejo.pulls.reviews.lines import CommentLines, Place
 from forgehand.forgejo.records import RawPull, login, moment
@@ -146,7 +143,7 @@ async def list_pull_review_comments(
     """List the inline comments of a pull request, or of one review, by file and line."""
     pull = await fetch_pull(repo, index)
     reviews = [await fetch_review(repo, index, review_id)] if review_id else await all_reviews(repo, index)
-    return paging.whole_by_default().slice(await inline_comments(repo, pull, reviews))
+    return paging.slice_whole(await inline_comments(repo, pull, reviews))
 
 
 @operation(Effect.READ)
@@ -171,6 +168,6 @@ async def _with_comments(repo: Repo, pull: RawPull, reviews: list[Review]) -> li
 
     def page_of(review: Review) -> Page[InlineComment]:
         paging = Paging(repo.continuation("list_pull_review_comments", index=pull["number"], review_id=review.id))
-        return paging.whole_by_default().slice([comment for comment in comments if comment.review_id == review.id])
+        return paging.slice_whole([comment for comment in comments if comment.review_id == review.id])
 
     return [replace(review, comments=page_of(review)) for review in reviews]

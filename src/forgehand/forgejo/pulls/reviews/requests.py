@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve_each
-from forgehand.core.operations import Effect, operation
-from forgehand.forgejo.client import Repo
+from forgehand.core.operations import Effect, Id, operation
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.numbering import fetch_pull
 from forgehand.forgejo.people.logins import logins, teams_of, typed_login
 from forgehand.forgejo.pulls.branches import require_open

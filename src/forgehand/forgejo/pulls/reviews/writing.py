@@ -7,12 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, Self
 
-from forgehand.core.arguments import Id
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.writes import Deleted, Write, confirm
-from forgehand.forgejo.client import Repo
+from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.numbering import fetch_pull
 from forgehand.forgejo.pulls.branches import HeadSha, require_head, require_open
 from forgehand.forgejo.pulls.reviews.comments import reply, settled_comments
@@ -50,8 +48,7 @@ async def create_pull_review(
     require_head(pull, head_sha)
     state = _checked_state(pull, me, event, body, has_comments=bool(comments))
     # The forge gathers a user's comments in one pending review, so two calls at once would mix theirs.
-    queue = ("review", repo.http.instance, repo.full_name.casefold(), index, me)
-    async with repo.call.shared.get_or_create(queue, asyncio.Lock):
+    async with repo.lock("review", index, me):
         earlier = await all_reviews(repo, index)
         if pending := _pending(earlier, me):
             cause = f"{pending.author} has the pending review {pending.id}, whose comments a new review would publish"

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from os.path import commonprefix
 from typing import Self
 
-from forgehand.core.client import Json, Raw
 from forgehand.core.errors import Forbidden, NotFound
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Raw, Redmine
 from forgehand.redmine.custom_fields.labels import HELD_BY_ID, Labels, add_labels
 from forgehand.redmine.issues.relations import relation_name
 from forgehand.redmine.records import RawIssue, RawJournal

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from forgehand.core.arguments import Offset
-from forgehand.core.client import Json
 from forgehand.core.errors import NotFound
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Continuation, Page, Text
-from forgehand.redmine.client import Redmine
+from forgehand.core.operations import Effect, Offset, OffsetPaging, Page, Text, operation
+from forgehand.core.replies import Continuation
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.records import RawIssue, name_of
 
@@ -37,7 +35,7 @@ def changesets_of(redmine: Redmine, issue: RawIssue) -> list[Changeset]:
 @operation(Effect.READ)
 async def list_issue_changesets(ref: IssueRef, paging: OffsetPaging) -> Page[Changeset]:
     """List the commits tied to an issue, oldest first."""
-    return paging.whole_by_default().slice(changesets_of(ref.redmine, await ref.read("changesets")))
+    return paging.slice_whole(changesets_of(ref.redmine, await ref.read("changesets")))
 
 
 @operation(Effect.READ)

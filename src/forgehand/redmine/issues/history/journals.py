@@ -7,10 +7,9 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
-from forgehand.core.arguments import Id, Offset
 from forgehand.core.errors import InvalidInput, NotFound
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Continuation, Page, Text
+from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Text, operation
+from forgehand.core.replies import Continuation
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.issues.history.changes import Wording
@@ -63,9 +62,9 @@ def in_order(issue: RawIssue) -> list[RawJournal]:
 
 async def journals_of(redmine: Redmine, issue: RawIssue, chosen: Sequence[RawJournal]) -> list[Journal]:
     wording = await Wording.load(redmine, issue, chosen)
-    rest, read = redmine.continuation("getIssueJournal", issueId=issue["id"]), await redmine.seen_texts()
+    rest = redmine.continuation("getIssueJournal", issueId=issue["id"])
     for raw in (raw for raw in chosen if raw.get("notes")):
-        read.note(f"Note {raw['id']}", raw["notes"])
+        redmine.seen.note(f"Note {raw['id']}", raw["notes"])
     return [Journal.of(raw, wording, rest.with_arguments(journalId=raw["id"])) for raw in chosen]
 
 
@@ -73,7 +72,7 @@ async def journals_of(redmine: Redmine, issue: RawIssue, chosen: Sequence[RawJou
 async def list_issue_journals(ref: IssueRef, paging: OffsetPaging) -> Page[Journal]:
     """List an issue's notes and changes, oldest first."""
     issue = await ref.read("journals")
-    page = paging.whole_by_default().slice(in_order(issue))
+    page = paging.slice_whole(in_order(issue))
     journals = await journals_of(ref.redmine, issue, page.items)
     return paging.wrap([journal.with_short_diff() for journal in journals], page.total)
 
@@ -113,13 +112,14 @@ async def update_issue_note(
     issue = await ref.read("journals")
     if private_notes not in (None, _journal_in(issue, journal_id)["private_notes"]):
         await check_private_note(ref.redmine, issue["project"]["id"])
-    texts = await ref.redmine.seen_texts()
     if notes is not None:
-        texts.require_unchanged(f"Note {journal_id}", _journal_in(issue, journal_id).get("notes"), "getIssueJournal")
+        ref.redmine.seen.require_unchanged(
+            f"Note {journal_id}", _journal_in(issue, journal_id).get("notes"), "getIssueJournal"
+        )
     write = ref.redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
     now = await write.save(asked, read, f"Note {journal_id} was saved", "getIssueJournal")
     if notes is not None:
-        texts.note(f"Note {journal_id}", now["notes"])
+        ref.redmine.seen.note(f"Note {journal_id}", now["notes"])
     return EditedNote(ref.id, journal_id, now["private_notes"])
 
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from forgehand.core.operations import Effect, OffsetPaging, operation
-from forgehand.core.replies import Page
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.redmine import lookups
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.issues.history.journals import in_order
@@ -52,7 +51,7 @@ async def get_issue_status_history(ref: IssueRef, paging: OffsetPaging) -> Statu
         StatusTotal(known[status_id]["name"], known[status_id].get("is_closed") or None, _hours(spent), len(spent))
         for status_id, spent in lengths.items()
     ]
-    return StatusHistory(totals, paging.whole_by_default().slice(history))
+    return StatusHistory(totals, paging.slice_whole(history))
 
 
 def _entries(issue: RawIssue) -> list[tuple[int, datetime, str | None]]:

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Forbidden, InvalidInput
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issues.fields import KEYS, Named
 from forgehand.redmine.lookups import rights
 from forgehand.redmine.records import RawIssue

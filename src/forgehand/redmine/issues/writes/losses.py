@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from forgehand.core.client import Json
 from forgehand.core.errors import Conflict
 from forgehand.redmine import lookups
-from forgehand.redmine.client import Redmine
+from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.custom_fields.known import fields_lately_seen, fields_of_tracker
 from forgehand.redmine.custom_fields.labels import add_labels, values_of
 from forgehand.redmine.custom_fields.values import key_of

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from forgehand.core import writes
-from forgehand.core.arguments import Id
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
-from forgehand.core.operations import Effect, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.redmine import lookups
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.issues.relations import Relation, parent_and_relations

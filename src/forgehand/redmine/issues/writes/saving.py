@@ -91,8 +91,7 @@ async def _lock_version(redmine: Redmine, before: RawIssue, guard: Guard) -> str
         cause = f"Issue #{now['id']} was last updated at {now['updated_on']}, not at the updatedOn given"
         raise Conflict(f"{cause}. Nothing was stored", _READ_AGAIN)
     if guard.description:
-        read = await redmine.seen_texts()
-        read.require_unchanged(description_of(now["id"]), now.get("description"), "getIssue")
+        redmine.seen.require_unchanged(description_of(now["id"]), now.get("description"), "getIssue")
     if guard.updated_on:  # it counts seconds, so a write within the same one would leave it valid for the next caller
         await asyncio.sleep(min(1 - (datetime.now(UTC) - updated_on).total_seconds(), 1))
     return form.value("lock_version") if form else None

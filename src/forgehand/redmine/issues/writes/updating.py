@@ -109,8 +109,7 @@ async def update_issue(
         losses = await losses_of(project, before, below, change.tracker_id, wanted.asked())
         refuse_unless_accepted(redmine, losses, accepted=accept_loss)
         affected.before.update((raw["id"], raw) for raw in moved_along(before, below) if "project" in change.new)
-    read = await redmine.seen_texts()
-    guard = Guard(updated_on, "description" in change.new and read.has(description_of(ref.id)))
+    guard = Guard(updated_on, "description" in change.new and redmine.seen.has(description_of(ref.id)))
 
     is_private = standard.get("private", before.get("is_private"))
     after = await save(
@@ -124,7 +123,7 @@ async def update_issue(
         note_last=bool(is_private and "status" in change.new and affected.before),
     )
     if "description" in standard:
-        read.note(description_of(ref.id), after.get("description"))
+        redmine.seen.note(description_of(ref.id), after.get("description"))
     await add_labels(redmine, "issue", [after | {"journals": []}] if fields.custom_fields else [])
     effects = await affected.side_effects(fields.parent_id or before.get("parent", {}).get("id"))
     asked, stored = wanted.asked(), wanted.stored(after)
