@@ -9,7 +9,7 @@ demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
 
 test: lint servers  ## Everything, against a real Gitea and a real Redmine
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet --every-write
 
 record: .venv/dev  ## Record anew what the named Forgejo or Redmine answers, for every run to play back
 	test -n "$$FORGEHAND_FORGE_BINARY$$FORGEHAND_TEST_REDMINE_ROOT"

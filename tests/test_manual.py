@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -60,16 +61,17 @@ def test_the_calls_print_what_the_readme_shows(tmp_path):
             assert re.fullmatch(pattern, result.stdout + result.stderr, re.DOTALL), result
 
 
-def test_the_sample_operation_works(gitea, developer, repo, tmp_path):
-    repo.api("PUT", "/topics/shipping")
-    sample = block((ROOT / "docs/contributing.md").read_text(), "python")
-    (tmp_path / "run.py").write_text(
-        "from forgehand.cli.main import main\nfrom forgehand.forgejo import repos\n"
-        f"exec({sample!r}, vars(repos))\nmain()\n"
-    )
-    command = f"python run.py call list_topics owner={repo.owner} repo={repo.name}"
-    result = shell(command, tmp_path, FORGEJO_URL=gitea.url, FORGEJO_ACCESS_TOKEN=developer.token)
-    assert result.stdout == "(1) name\nshipping\n", result
+def test_the_sample_read_and_write_work_from_one_new_file(gitea, developer, repo, tmp_path):
+    page = (ROOT / "docs/contributing.md").read_text()
+    package = shutil.copytree(ROOT / "src/forgehand", tmp_path / "forgehand")
+    (package / "forgejo/repos/topics.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    script = f"""python -m forgehand.core.operations.index
+call() {{ python -m forgehand call "$@" owner={repo.owner} repo={repo.name}; }}
+call update_topics topics=shipping; call list_topics; call update_topics topics=Shipping"""
+    result = shell(script, tmp_path, FORGEJO_URL=gitea.url, FORGEJO_ACCESS_TOKEN=developer.token)
+    assert result.stdout == '{"topics":["shipping"]}\n(1) name\nshipping\n', result
+    assert result.stderr.startswith(block(page, "text").partition("…")[0])
+    assert repo.api("GET", "/topics")["topics"] == ["shipping"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -26,7 +26,9 @@ def seeded_forge(gitea):
     head, post = repo.head(), lambda path, body, **options: repo.api("POST", path, body, **options)
     run_id, job_id = _failed_run(repo)
     repo.commit({"a.txt": LONG_TEXT.upper(), "c.txt": "c\n"}, new_branch="work")
-    repo.share(helper)
+    repo.commit({"e.txt": "e\n"}, branch="work")
+    for account in (helper, owner):
+        repo.share(account, "admin" if account is owner else "write")
     post("/branches", {"new_branch_name": "spare", "old_ref_name": "work"})
     for name in ("team", "crew"):
         team = {"name": name, "permission": "read", "units_map": {"repo.code": "write"}}
@@ -39,6 +41,8 @@ def seeded_forge(gitea):
         post("/issues", {"title": name, "body": LONG_TEXT})
     post("/pulls", {"title": "Work", "head": "work", "base": "main", "body": LONG_TEXT})
     post("/issues", {"title": "Free"})
+    post("/branches", {"new_branch_name": "more", "old_ref_name": "work"})
+    post("/pulls", {"title": "More", "head": "more", "base": "main"})
     for blocker in (2, 3):
         post("/issues/1/dependencies", {**repo.address, "index": blocker})
     comments = [post("/issues/1/comments", {"body": body}, account=helper) for body in (LONG_TEXT, "Short")]
@@ -74,6 +78,7 @@ def seeded_forge(gitea):
             "config": {"url": gitea.url, "content_type": "json"},
         },
     )
+    post("/hooks", {"type": "gitea", "config": {"url": gitea.url, "content_type": "form"}})
     values = {
         "owner": [org, owner.login],
         "repo": [repo.name],
@@ -139,7 +144,7 @@ def seeded_forge(gitea):
         "submit_pull_review": pull | {"review_id": pending["id"], "body": "new"},
         "delete_pull_review": pull | {"review_id": pending["id"]},
         "get_pull_review_comment": pull | {"comment_id": inline_id},
-        **for_each("get_ci_failures get_commit", {"ref": head}),
+        **for_each("get_ci_failures get_commit get_commit_diff", {"ref": head}),
         "create_release": {"new_tag": "v3"},
         "update_release": {"tag": "v1", "title": "new"},
         "delete_release": {"tag": "v1"},

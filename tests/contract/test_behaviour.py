@@ -14,6 +14,9 @@ from tests.support.proxy import Answer
 OF_A_BACKEND = [tool for tool in TOOLS if tool.backend]
 READS = [tool for tool in OF_A_BACKEND if tool.effect is Effect.READ]
 PATH_ARGUMENTS = ("filepath", "path", "from_path")  # whose slashes do part segments
+# In their worlds, these replies hold neither a list of several entries nor a long text.
+NEVER_CUT = """read_repo_document get_notification get_current_user get_owner get_team get_branch_protection get_repo
+list_stopwatches get_webhook compareVersions getProjectSummary"""
 
 
 def each(tools):
@@ -88,9 +91,11 @@ async def test_each_marker_is_a_valid_call(connect, front, world, tool):
     one = {"limit": 1} if "limit" in tool.input_schema["properties"] else {}
     reply = await agent.json(tool.name, **world.call_of(tool) | one)
     assert "start" not in reply, "the reply could not be cut into something that continues"
-    for text in _strings(reply):
-        for name, arguments in re.findall(r"\[truncated: .*?next: (\w+)\((\{.*\})\)\]", text):
-            assert await agent.json(name, **json.loads(arguments)) != reply
+    pattern = r"\[truncated: .*?next: (\w+)\((\{.*\})\)\]"
+    markers = [marker for text in _strings(reply) for marker in re.findall(pattern, text)]
+    assert bool(markers) == (tool.name not in NEVER_CUT.split())
+    for name, arguments in markers:
+        assert await agent.json(name, **json.loads(arguments)) != reply
 
 
 @each([tool for tool in OF_A_BACKEND if tool.backend.name == "redmine"])

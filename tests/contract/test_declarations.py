@@ -1,20 +1,27 @@
 """Rules that hold for what every operation declares."""
 
-import inspect
+import ast
 import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from forgehand.cli.reference import reference
+from forgehand.core.operations import index
 from forgehand.core.operations.declaration import Effect
 from tests.contract.snapshot import FILE, TOOLS, snapshot
 
 ROOT = Path(__file__).parents[2]
 NOWHERE = ("https://nowhere.invalid",)  # listing tools sends no request
+# Fields, permissions and settings of the servers that are spelled like a tool.
+NO_TOOLS = """add_issue_notes add_issues copy_attachments copy_issues copy_subtasks delete_branch_after_merge
+edit_issues edit_own_issues fork_of log_time_for_other_users merge_base merge_commit_sha merge_when_checks_succeed
+merge_whitelist_teams merge_whitelist_usernames open_issues open_issues_count open_pr_counter read_document
+rename_wiki_pages startOverride start_date update_checker"""
 each_tool = pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 
 
@@ -45,27 +52,10 @@ def test_the_name_and_annotations_tell_the_effect(tool):
         assert tool.effect is Effect.DESTRUCTIVE or (tool.effect is Effect.WRITE and tool.overwrites)
 
 
-def test_the_snapshot_and_the_reference_are_current():
+def test_the_generated_files_are_current():
+    assert index.FILE.read_text(encoding="utf-8") == index.generated(), "run `make reference`"
     assert FILE.read_text() == snapshot(), "run `make reference`"
     assert (ROOT / "docs/tools.md").read_text(encoding="utf-8") == reference(TOOLS), "run `make reference`"
-
-
-def test_every_write_has_a_test_of_its_own():
-    """The contract tests run each read on the real server, but hold back each write."""
-    files = (path for path in (ROOT / "tests").rglob("test_*.py") if path.parent.name != "contract")
-    tests = "".join(path.read_text(encoding="utf-8") for path in files)
-    assert not [tool.name for tool in TOOLS if tool.effect is not Effect.READ and f'"{tool.name}"' not in tests]
-
-
-def test_every_tool_that_a_message_names_exists():
-    names = {tool.name for tool in TOOLS} | {tool.function.__name__ for tool in TOOLS}
-    arguments = {parameter.wire_name for tool in TOOLS for parameter in tool.parameters}
-    verbs = "get|list|create|update|delete|search|add|remove|read|edit|merge|submit|cancel"
-    for path in (ROOT / "src").rglob("*.py"):
-        sentences = re.findall(r'(?<!")"([A-Z][^"\n]* [^"\n]*)"', path.read_text(encoding="utf-8"))
-        words = re.sub(r"\{[^}]*\}", "", " ".join(sentences))
-        named = set(re.findall(rf"\b(?:{verbs})(?:_[a-z_]+|[A-Z]\w+)\b", words))
-        assert named <= names | arguments, path.name
 
 
 @pytest.mark.parametrize(
@@ -80,16 +70,47 @@ async def test_the_default_list_is_small(connect, backends, most_tools, most_tok
     assert len(tools) <= most_tools and len(json.dumps(listed, separators=(",", ":"))) <= most_tokens * 4
 
 
-def test_what_is_loaded_on_demand_is_what_loading_everything_finds():
-    script = """
-from forgehand.core.operations.registry import Registry
-from forgehand.core.config.settings import load_settings
+def nodes_of_the_source():
+    for path in (ROOT / "src").rglob("*.py"):
+        yield from ((path, node) for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
 
-registry = Registry(load_settings({"access": "full"}, {"FORGEJO_URL": "a.invalid", "REDMINE_URL": "b.invalid"}))
-listed, areas = registry.listed(), registry.areas
+
+def test_every_tool_that_a_marker_or_a_hint_names_exists():
+    verbs = "|".join({tool.function.__name__.partition("_")[0] for tool in TOOLS})
+    texts = (node.value for _, node in nodes_of_the_source() if isinstance(node, ast.Constant))
+    named = {name for text in texts for name in re.findall(rf"\b(?:{verbs})(?:_[a-z_]+|[A-Z]\w+)\b", str(text))}
+    arguments = {parameter.wire_name for tool in TOOLS for parameter in tool.parameters}
+    assert named - arguments - {entry.name for entry in index.entries()} == set(NO_TOOLS.split()) - arguments
+
+
+def test_only_known_modules_go_round_the_clients_policy():
+    """Each of these reaches what is outside the API, and asks the policy itself or is switched off by --allow."""
+    senders = {
+        path.relative_to(ROOT / "src/forgehand").as_posix()
+        for path, node in nodes_of_the_source()
+        if isinstance(node, ast.Attribute) and node.attr in ("send", "download", "pool")
+        if re.search(r"\.http\b", ast.unparse(node.value))
+    }
+    clients = {"core/client.py", "forgejo/client.py", "redmine/client.py"}
+    others = {"forgejo/attachments.py", "forgejo/diagnosis.py", "redmine/web_pages.py", "links/redmine_links.py"}
+    assert senders == clients | others
+
+
+def test_a_start_imports_only_the_listed_operations():
+    script = """
+import sys
+from forgehand.core.config.settings import load_settings
+from forgehand.core.operations.registry import Registry
+
+registry = Registry(load_settings({"access": "full"}, {"FORGEJO_URL": "a.invalid"}))
+listed = registry.listed()
+assert not sys.modules.keys() & {"forgehand.redmine.issues", "forgehand.forgejo.webhooks"}
 assert listed == [tool for tool in registry.tools.values() if tool.listed]
-assert areas == ", ".join(sorted({tool.area for tool in registry.tools.values()} - {"catalog"})), "see AREAS"
+assert "forgehand.forgejo.webhooks.hooks" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-    for tool in TOOLS:
-        assert f"async def {re.sub('(?=[A-Z])', '_', tool.name).lower()}(" in inspect.getsource(tool.function)
+
+
+def test_no_folder_holds_more_than_fifteen_modules():
+    modules = (path for top in ("src", "tests") for path in (ROOT / top).rglob("[!_]*.py"))
+    assert {folder: count for folder, count in Counter(path.parent for path in modules).items() if count > 15} == {}

@@ -1,11 +1,13 @@
 """Every operation, called directly and through its executor, under --access read and under --allow."""
 
 import re
+import secrets
 
 import pytest
 
 from forgehand.catalog.tools import executor_of
 from forgehand.core.operations.declaration import Effect
+from tests.contract.planting import planting
 from tests.contract.snapshot import TOOLS
 
 pytestmark = [
@@ -20,7 +22,6 @@ HARMLESS = re.compile(
     r"|/(users/current|projects|(projects|issues|time_entries|relations|attachments)/[^/]+|search|queries|roles(/\d+)?"
     r"|issues|time_entries|custom_fields|users/\d+|issue_statuses|trackers|enumerations/\w+)\.json"
 )
-CONTENT = re.compile(r"line \d+ of a text|pump|bug week", re.IGNORECASE)
 # The servers are shared, so a search of everything would find other tests' data as it changes.
 SCOPED = {
     **dict.fromkeys(["searchAll", "listIssues"], lambda world: {"projectId": world.home, "limit": 50}),
@@ -42,11 +43,12 @@ async def test_read_access_lets_no_write_out(connect, front, world, tool):
 
 async def test_nothing_outside_the_allowlist_is_touched_or_shown(connect, front, world, tool):
     agent = await connect(**world.credentials(front, tool), allow="elsewhere/*,redmine:elsewhere")
-    call = world.call_of(tool)
+    call, secret = world.call_of(tool), secrets.token_hex(8)
+    front.on("GET", "", planting(secret, world.hold))
     for result in await results_of(agent, tool, call):
         text = result.content[0].text
         assert text.startswith(("forbidden", "invalid input: There is no person")) or not result.is_error, text
-        assert not CONTENT.search(text) and (world.home not in text or world.home in call.values()), text
+        assert secret not in result.model_dump_json() and (world.home not in text or world.home in call.values()), text
     assert not [r.target for r in front.requests if r.method != "GET" or not HARMLESS.fullmatch(r.path)]
 
 

@@ -35,7 +35,7 @@ async def sample(
     return {"id": issue_id}
 
 
-SAMPLE = Operation(sample, Effect.READ)
+SAMPLE = Operation(Effect.READ, function=sample)
 
 
 def parsed(**arguments):

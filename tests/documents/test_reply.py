@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from forgehand.core.config.settings import Settings
 from forgehand.core.http.state import SharedState
 from forgehand.core.operations.call import Call, Caller
-from forgehand.core.operations.declaration import Effect, Operation
 from forgehand.documents import search, windows
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
@@ -17,7 +16,7 @@ from forgehand.documents.reply import compose, fair_shares
 from forgehand.redmine.attachments.reading import get_attachment
 from tests.support.agent import next_call
 
-CALL = Call(Operation(get_attachment, Effect.READ, structured=True), {}, Caller(), Settings(), SharedState())
+CALL = Call(get_attachment.operation, {}, Caller(), Settings(), SharedState())
 
 
 @pytest.fixture(scope="module")

@@ -125,7 +125,8 @@ def test_text_written_before_a_kill_is_kept(tmp_path):
 def test_the_worker_imports_nothing_heavy():
     code = "import sys, forgehand.documents.worker; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & {"mcp", "httpx2", "pydantic", "asyncio", "forgehand.core", "pypdfium2", "office_oxide", "bs4"}
+    assert not loaded & {"mcp", "httpx2", "pydantic", "asyncio", "pypdfium2", "office_oxide", "bs4"}
+    assert {name for name in loaded if name.startswith("forgehand.core.")} == {"forgehand.core.encoding"}
 
 
 @pytest.mark.parametrize(

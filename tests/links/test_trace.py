@@ -165,6 +165,7 @@ async def test_each_instance_is_named_on_its_own(connect, gitea, developer, redm
     config = tmp_path / "settings.toml"
     config.write_text(
         f'[forgejo.code]\nurl="{gitea.url}"\ntoken="{developer.token}"\n'
+        f'[redmine.other]\nurl="{redmine.url}/other"\n'
         f'[redmine.tickets]\nurl="{redmine.url}"\ntoken="{redmine.developer.key}"\n'
     )
     agent = await connect(config=str(config), max_reply_bytes=5000)

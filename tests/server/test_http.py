@@ -51,6 +51,17 @@ async def test_a_call_is_answered_and_logged_in_one_line_without_content(serve, 
     assert KEY not in log and "Gr" not in log
 
 
+async def test_the_debug_log_shows_requests_and_tracebacks_without_values(serve, proxy):
+    stub = proxy()
+    replica = serve(serve_one_issue(stub, created_on="Größe"), "--log-level", "debug")
+    async with http_client(replica.url, replica.key) as client:
+        assert "does not handle (ValueError)" in text_of(await client.call_tool("getIssue", {"issueId": 7}))
+    log = replica.log.read_text()
+    assert "request method=GET path=/issues/* query=include status=200" in log
+    assert "in get_issue at" in log and "in _perform at" in log
+    assert KEY not in log and "Gr" not in log
+
+
 @pytest.mark.parametrize("host", ["127.0.0.1", "0.0.0.0"])
 def test_host_origin_and_key_are_checked_on_every_address(serve, proxy, host):
     flags = ["--host", host, "--allowed-hosts", "https://MCP.example.org/", "--allowed-origins", "chat.example.org"]

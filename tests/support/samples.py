@@ -10,7 +10,7 @@ KEY = "0123456789abcdef"
 
 def dispatcher_of(*functions, effect=Effect.READ, environment=None, **flags):
     dispatcher = Dispatcher(load_settings({"toolsets": "all", **flags}, environment or {}))
-    dispatcher.registry.tools = {f.__name__: Operation(f, effect, listed=True) for f in functions}
+    dispatcher.registry.tools = {f.__name__: Operation(effect, listed=True, function=f) for f in functions}
     dispatcher.registry.find = dispatcher.registry.tools.get
     return dispatcher
 

@@ -44,9 +44,8 @@ async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[Fou
         schema = None if not named and (tool in listed or unavailable) else RawJson(tool.input_schema)
         return FoundTool(tool.name, executor_of(tool), tool.description, schema, unavailable)
 
-    page = (paging.whole_by_default() if in_area else paging.with_default_limit(max(MATCHES_SHOWN, len(wishes)))).slice(
-        list(map(found, matches))
-    )
+    paging = paging.whole_by_default() if in_area else paging.with_default_limit(max(MATCHES_SHOWN, len(wishes)))
+    page = paging.slice(list(map(found, matches)))
     is_any_listed = any(item.input_schema is None and not item.unavailable for item in page.items)
     return replace(page, note="A tool without a schema is in your list" if is_any_listed else None)
 

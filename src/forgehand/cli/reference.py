@@ -40,11 +40,8 @@ def _cells(tool: Operation) -> Iterator[str]:
 
 def _arguments(schema: Schema) -> str:
     required = schema.get("required", [])
-    return ", ".join(
-        f"`{name}{'' if name in required else '?'}`{_remarks(member)}"
-        for name, member in schema["properties"].items()
-        if name != "instance"
-    )
+    members = ((name, member) for name, member in schema["properties"].items() if name != "instance")
+    return ", ".join(f"`{name}{'' if name in required else '?'}`{_remarks(member)}" for name, member in members)
 
 
 def _remarks(schema: Schema) -> str:

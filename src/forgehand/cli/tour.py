@@ -12,8 +12,7 @@ from mcp_types import TextContent, TextResourceContents
 
 from forgehand.cli.printing import show
 from forgehand.core.replies import compact_json
-from forgehand.forgejo.uris import OWNER, REPO
-from forgehand.sandbox.sample import TERMS_ID
+from forgehand.sandbox.sample import OWNER, REPO, TERMS_ID
 
 
 async def tour(command: list[str], environment: dict[str, str]) -> None:

@@ -94,9 +94,8 @@ def given_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any
         known = by_spelling.get(spelling(name))
         if known is None:
             names = [p.wire_name for p in parameters]
-            raise InvalidInput(
-                f"Unknown argument {_shown(name)}", f"{suggestion(name, names)}Valid: {', '.join(names)}"
-            )
+            next_step = f"{suggestion(name, names)}Valid: {', '.join(names)}"
+            raise InvalidInput(f"Unknown argument {_shown(name)}", next_step)
         if _is_absent(known.shape, value):
             continue
         if known.wire_name in given and given[known.wire_name] != value:

@@ -4,9 +4,12 @@ import asyncio
 import math
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
+
+import httpx2
 
 from forgehand.core.config.instances import DEFAULT
 from forgehand.core.errors import Failure
@@ -36,8 +39,8 @@ class Client(ABC):
         """The path of a request's URL."""
 
     @abstractmethod
-    async def send(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
-        """The answer, whatever its status. Refuses what the back end's policy forbids."""
+    async def authorise(self, method: str, path: Sequence[Segment]) -> None:
+        """Refuses a request that the back end's policy forbids."""
 
     @abstractmethod
     async def failure(self, response: Response, *path: Segment) -> Failure:
@@ -47,11 +50,25 @@ class Client(ABC):
     async def get(self, *path: Segment, **query: Any) -> Any:
         """The decoded answer, without what --allow excludes."""
 
+    async def send(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
+        """The answer, whatever its status."""
+        await self.authorise(method, path)
+        return await self.http.send(method, self.path(*path), query, **body)
+
     async def request(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
         response = await self.send(method, *path, query=query, **body)
         if not response.ok:
             raise await self.failure(response, *path)
         return response
+
+    @asynccontextmanager
+    async def stream(self, *path: Segment, **query: Any) -> AsyncIterator[httpx2.Response]:
+        """A successful read of a file whose body is still to come, from the instance or its storage."""
+        await self.authorise("GET", path)
+        async with self.http.download(self.path(*path), query) as answer:
+            if not answer.is_success:
+                raise await self.failure(await self.http.read(answer), *path)
+            yield answer
 
     async def find(self, *path: Segment, **query: Any) -> Any:
         """Like `get`, but None for what does not exist."""

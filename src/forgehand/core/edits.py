@@ -1,9 +1,10 @@
-"""Replaces passages of a text and leaves every other character as it is."""
+"""Replaces passages of a text or a file, and leaves every other character as it is."""
 
 import re
 from dataclasses import dataclass
 
 from forgehand.core.arguments import Content
+from forgehand.core.encoding import is_binary, is_utf8, marked_encoding
 from forgehand.core.errors import Conflict, InvalidInput
 
 _ANY_LINE_END = r"(?:\r\n|(?<!\r)\n)"
@@ -25,6 +26,23 @@ def edit_text(text: str, edits: list[Edit], name: str) -> str:
     return text
 
 
+def edit_bytes(data: bytes, edits: list[Edit], name: str) -> bytes:
+    """Changes no byte but those that an edit matches."""
+    if is_binary(data):
+        raise InvalidInput(f"{name} is binary, so it cannot be edited as text", "Send it whole as content_base64")
+    is_known = is_utf8(data)
+    if not is_known and not all((edit.old + edit.new).isascii() for edit in edits):
+        cause = f"{name} is not UTF-8, so the bytes of non-ASCII text in it are unknown"
+        raise InvalidInput(cause, "Keep old and new to ASCII, or send the whole file to update_file as content_base64")
+    # The bytes of a legacy encoding pass through as they are, so it need not be known.
+    codec = "utf-8" if is_known else marked_encoding(data) or "utf-8"
+    errors = "surrogateescape" if codec == "utf-8" else "surrogatepass"
+    try:
+        return edit_text(data.decode(codec, errors), edits, name).encode(codec, errors)
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{name} is not the {codec} that it claims", "Send it whole as content_base64") from None
+
+
 def _applied(text: str, edit: Edit, label: str, name: str) -> str:
     # An `old` that spells out CRLF and is found so means its line ends, and those of `new`, as typed.
     as_typed = "\r\n" in edit.old and edit.old in text
@@ -32,9 +50,8 @@ def _applied(text: str, edit: Edit, label: str, name: str) -> str:
     pattern = re.compile(_ANY_LINE_END.join(map(re.escape, pieces)))
     first = pattern.search(text)
     if first is None:
-        raise Conflict(
-            f"{label} is not in {name}{_near_miss(text, edit.old)}", "Read it again and copy the text exactly"
-        )
+        cause = f"{label} is not in {name}{_near_miss(text, edit.old)}"
+        raise Conflict(cause, "Read it again and copy the text exactly")
     if not edit.replace_all and (second := pattern.search(text, first.start() + 1)):
         lines = " and ".join(str(text.count("\n", 0, match.start()) + 1) for match in (first, second))
         raise InvalidInput(f"{label} matches more than once in {name} (lines {lines})", "Widen it, or set replace_all")

@@ -48,9 +48,8 @@ def logged(method: str) -> Iterator[Entry]:
 def log_request(method: str, path: str, query: Iterable[str], outcome: object, start: float) -> None:
     """`query` are the names of its parameters."""
     if log.isEnabledFor(logging.DEBUG):
-        words = (
-            part if part in ("", *_WORDS_OF_THE_APIS.split()) else "*" for part in path.removesuffix(".json").split("/")
-        )
+        known = ("", *_WORDS_OF_THE_APIS.split())
+        words = (part if part in known else "*" for part in path.removesuffix(".json").split("/"))
         fields = {"method": method, "path": "/".join(words), "query": ",".join(query), "status": outcome}
         log.debug("request", extra={"fields": fields | {"ms": round((time.perf_counter() - start) * 1000)}})
 

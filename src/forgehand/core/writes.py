@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, 
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from forgehand.core.arguments import camel_case
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 
 Record = TypeVar("Record")
@@ -132,17 +133,14 @@ class Write:
 
     def _confirm(self, what: str, asked: Fields, stored: Fields) -> None:
         names = {self.naming(name): name for name, value in asked.items() if value is not None}
-        confirm(
-            what,
-            {shown: asked[name] for shown, name in names.items()},
-            {shown: stored[name] for shown, name in names.items()},
-        )
+        shown_asked = {shown: asked[name] for shown, name in names.items()}
+        confirm(what, shown_asked, {shown: stored[name] for shown, name in names.items()})
 
 
 def _fields(record: Any, fields: Callable[[Any], Fields] | None) -> Fields:
-    """A record that is a mapping keeps the fields that `fields` does not give."""
+    """The record's own fields, under their names on Redmine's tools too, and those that `fields` gives."""
     own = record if isinstance(record, Mapping) else vars(record)
-    return {**own, **fields(record)} if fields else own
+    return {**{camel_case(name): value for name, value in own.items()}, **own, **(fields(record) if fields else {})}
 
 
 def _present(answer: Any) -> Any:
@@ -182,9 +180,8 @@ def confirm(what: str, asked: Fields, stored: Fields, why: str | None = None) ->
         took = [name for name, value in asked.items() if value is not None and name not in missed]
         details = "; ".join(f"{name} is {_brief(stored[name])}, not {_brief(asked[name])}" for name in missed)
         cause = f"{what}, but not as asked: {details}" + (f". Stored as asked: {', '.join(took)}" if took else "")
-        raise Conflict(
-            cause, f"{why or 'The user may lack the right to set that'}. Do not repeat the parts that were stored"
-        )
+        why = why or "The user may lack the right to set that"
+        raise Conflict(cause, f"{why}. Do not repeat the parts that were stored")
 
 
 def changes(fields: Fields, clear: Iterable[str] | None = None) -> dict[str, Any]:

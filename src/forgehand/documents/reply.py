@@ -216,9 +216,8 @@ class _Draft:
         only_part = len(extraction.records) == 1
         shown = excerpt.show(share, self.call.again(part=None if only_part else record.name, skip_parts=None))
         truncated = bool(shown.marker) or extraction.is_cut(record)
-        local_path, file_uri = self._location(
-            extraction.text_of(record) if record.chars else extraction.bytes_of(record)
-        )
+        path = extraction.text_of(record) if record.chars else extraction.bytes_of(record)
+        local_path, file_uri = self._location(path)
         hint = "Pass its name as part to see it." if record.kind == "image" and record is not self.top else None
         return Part(
             name=record.name,

@@ -142,9 +142,8 @@ async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     # The name goes in the query, because a form's file name comes out with its quotes escaped.
     write = _storing(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
     asked = {"name": name, "size": len(upload.data)}
-    return LinkedAttachment.of(
-        await write.add(asked, parent.assets, lambda new: f"attachment {new['id']}", "list_attachments")
-    )
+    stored = await write.add(asked, parent.assets, lambda new: f"attachment {new['id']}", "list_attachments")
+    return LinkedAttachment.of(stored)
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -152,13 +151,9 @@ async def rename_attachment(parent: Parent, attachment_id: Id, filename: FileNam
     """Rename a file attached to an issue or pull request (index) or a comment, or a release asset."""
     await parent.asset(attachment_id)
 
-    write, read = (
-        _storing(parent, filename, "PATCH", attachment_id, json={"name": filename}),
-        partial(parent.asset, attachment_id),
-    )
-    return LinkedAttachment.of(
-        await write.save({"name": filename}, read, f"Attachment {attachment_id} was renamed", "list_attachments")
-    )
+    write = _storing(parent, filename, "PATCH", attachment_id, json={"name": filename})
+    read, what = partial(parent.asset, attachment_id), f"Attachment {attachment_id} was renamed"
+    return LinkedAttachment.of(await write.save({"name": filename}, read, what, "list_attachments"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)

@@ -1,7 +1,7 @@
 """The forge's API as verbs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -49,9 +49,8 @@ class Api(Client):
 
     prefix: tuple[Segment, ...]
 
-    async def send(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
+    async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         self.policy.check_request(method, (*self.prefix, *path))
-        return await self.http.send(method, self.path(*path), query, **body)
 
     async def get(self, *path: Segment, **query: Any) -> Any:
         return self.policy.filtered((*self.prefix, *path), (await self.request("GET", *path, query=query)).json())
@@ -66,12 +65,10 @@ class Api(Client):
         """A file's bytes, which the forge may have its storage serve."""
 
         async def attempt() -> Response:
-            async with self.http.download(self.path(*path), query) as answer:
+            async with self.stream(*path, **query) as answer:
                 return await self.http.read(answer)
 
-        if not (response := await self.call.downloading(attempt)).ok:
-            raise await self.failure(response, *path)
-        return response.body
+        return (await self.call.downloading(attempt)).body
 
     def write(self, method: str, *path: Segment, **fields: Any) -> Write:
         """With the fields that are not None as its JSON body."""
@@ -170,7 +167,6 @@ class Api(Client):
         return Forge(self.call, self.http, ())
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
-        """The error for an answer that is not a success."""
         reason, status = response.reason("message"), response.status
         if status in (301, 307, 308) and (renamed := _renamed(self.path(*path), response)):
             if "/" in renamed[1] and not self.policy.allows(renamed[1]):

@@ -116,9 +116,8 @@ async def mark_all_notifications_read(inbox: Inbox) -> Marked:
         return {thread["id"]: home_of(thread) for thread in threads}
 
     async def write() -> None:
-        homes = (
-            [api.forge.repo(*name.split("/")) for name in set(waiting.values())] if api.policy.is_confined else [api]
-        )
+        names = set(waiting.values())
+        homes = [api.forge.repo(*name.split("/")) for name in names] if api.policy.is_confined else [api]
         for home in homes:
             await home.request("PUT", "notifications", query={**only_unread, "to-status": "read"})
 

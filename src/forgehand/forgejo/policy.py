@@ -82,6 +82,5 @@ class Policy:
 
     def _home_in(self, path: Sequence[Segment]) -> Callable[[Any], str] | None:
         route = "/".join(map(str, path))
-        return next(
-            (home for pattern, home in _HOMES.items() if self.is_confined and re.fullmatch(pattern, route)), None
-        )
+        homes = (home for pattern, home in _HOMES.items() if re.fullmatch(pattern, route))
+        return next(homes, None) if self.is_confined else None

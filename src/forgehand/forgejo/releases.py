@@ -144,10 +144,8 @@ async def update_release(
         repo.call.require_text_kept("a release's notes", old.get("body"), asked["body"])
         repo.seen.require_unchanged(f"The text of release {release_id}", old.get("body"), "get_release")
 
-    write, what = (
-        repo.write("PATCH", "releases", release_id, **_on_the_wire(asked)),
-        f"Release {release_id} was updated",
-    )
+    write = repo.write("PATCH", "releases", release_id, **_on_the_wire(asked))
+    what = f"Release {release_id} was updated"
     found = await write.save(asked, partial(repo.get, "releases", release_id), what, "get_release", _fields)
     if "body" in asked:
         repo.seen.note(f"The text of release {release_id}", found.get("body"))

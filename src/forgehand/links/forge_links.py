@@ -89,9 +89,8 @@ def _list(repo: Repo, name: str, address: Address) -> Delegation:
     if name in ("issues", "pulls", "milestones"):
         listing = listing.with_arguments(state=address.query.get("state"))
     if name == "issues":
-        return address.unfiltered(
-            listing.with_arguments(query=address.query.get("q")), [f for f in _FILTERS if f != "q"]
-        )
+        searched = listing.with_arguments(query=address.query.get("q"))
+        return address.unfiltered(searched, [name for name in _FILTERS if name != "q"])
     return address.unfiltered(listing, _FILTERS)
 
 

@@ -76,9 +76,8 @@ async def _wiki(call: Call, address: Address, project_id: str, page: list[str]) 
     match page:
         case []:  # each wiki chooses its start page
             project = await Project.provide(_client(call, address), project_id)
-            return named.with_arguments(
-                pageTitle=(await project.redmine.get(*project.path, "wiki"))["wiki_page"]["title"]
-            )
+            start_page = (await project.redmine.get(*project.path, "wiki"))["wiki_page"]
+            return named.with_arguments(pageTitle=start_page["title"])
         case ["index" | "date_index"]:
             return Delegation("listWikiPages", {"projectId": project_id})
         case [title] | [title, "edit"] if title not in ("new", "export"):

@@ -61,8 +61,7 @@ async def trace_issue(
     from forgehand.forgejo.pulls.references import TracedPull, Trail
     from forgehand.redmine.issues.history.changesets import changesets_of
 
-    # Redmine's markers repeat the call's `instance`, which here is the forge's.
-    redmine = Redmine.provide(replace(repo.call, arguments={"instance": redmine_instance}), redmine_instance)
+    redmine = Redmine.provide(repo.call, redmine_instance)
     issue = await redmine.issue(issue_id, "changesets")
     created, changesets = datetime.fromisoformat(issue["created_on"]), changesets_of(redmine, issue)
     back = Lookback(repo, depth or USUAL_DEPTH, None if depth else created - CLOCK_SLACK)

@@ -1,7 +1,7 @@
 """Redmine's API as verbs. Each path gets `.json`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -53,23 +53,24 @@ class Redmine(Client, Group):
     def policy(self) -> Policy:
         return Policy(self)
 
-    async def send(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
+    async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         await self.policy.check_request(method, path)
+
+    async def send(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
         # Redmine serves a wrong key as anonymous, so a list would come back short with no error.
         if method == "GET":
-            return (await asyncio.gather(self.http.send(method, self.path(*path), query), self._confirm_key()))[0]
+            return (await asyncio.gather(super().send(method, *path, query=query), self._confirm_key()))[0]
         await self._confirm_key()
         try:
-            return await self.http.send(method, self.path(*path), query, **body)
+            return await super().send(method, *path, query=query, **body)
         finally:
             if path[0] not in _NEVER_LOOKED_UP and path[2:3] != ("wiki",):
                 self.call.forget()
 
     def write(self, method: str, *path: Segment, key: str, **fields: Any) -> Write:
         """With the fields that are not None wrapped in `key`. A PUT is answered with nothing, whatever was stored."""
-        return self.write_json(
-            method, *path, key=key, body={key: {name: value for name, value in fields.items() if value is not None}}
-        )
+        given = {name: value for name, value in fields.items() if value is not None}
+        return self.write_json(method, *path, key=key, body={key: given})
 
     def write_json(self, method: str, *path: Segment, key: str, body: Json) -> Write:
         async def send() -> Any:
@@ -108,9 +109,8 @@ class Redmine(Client, Group):
 
     async def all_projects(self) -> list[Json]:
         """Whether --allow admits them or not."""
-        return await self.cached_in_call(
-            "projects", lambda: self.get_all("projects", key="projects", status=ACTIVE_OR_CLOSED)
-        )
+        load = partial(self.get_all, "projects", key="projects", status=ACTIVE_OR_CLOSED)
+        return await self.cached_in_call("projects", load)
 
     async def subprojects(self, project_id: int) -> list[Json]:
         """At every depth, whether --allow admits them or not."""
@@ -139,7 +139,6 @@ class Redmine(Client, Group):
         return build_path(*path) + ".json"
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
-        """The error for an answer that is not a success."""
         wanted, status = "/".join(map(str, path)), response.status
         if status == 401:
             cause = "Redmine does not accept the API key" if self.http.token else "This needs an API key"

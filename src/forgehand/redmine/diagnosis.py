@@ -29,9 +29,8 @@ async def rights(redmine: Redmine) -> str:
     ids = {project["id"] for project in projects}
     memberships = [membership for membership in user.get("memberships", []) if membership["project"]["id"] in ids]
     roles = ", ".join(sorted({role["name"] for membership in memberships for role in membership["roles"]}))
-    return f"projects within reach: {len(projects)}" + (
-        f"; a member of {len(memberships)}, as {roles}" if roles else ""
-    )
+    member = f"; a member of {len(memberships)}, as {roles}" if roles else ""
+    return f"projects within reach: {len(projects)}{member}"
 
 
 CHECKS = (server, identity, rights)

@@ -36,11 +36,8 @@ def why_token_is_unused(headers: Mapping[str, str], settings: Settings) -> str |
 
 
 def _tokens(headers: Mapping[str, str], settings: Settings) -> dict[Instance, str]:
-    return {
-        instance: token
-        for instance in settings.instances
-        if (token := next(filter(None, map(headers.get, _headers_of(instance, settings))), None))
-    }
+    sent = {one: filter(None, map(headers.get, _headers_of(one, settings))) for one in settings.instances}
+    return {instance: token for instance, tokens in sent.items() if (token := next(tokens, None))}
 
 
 def _headers_of(instance: Instance, settings: Settings) -> list[str]:

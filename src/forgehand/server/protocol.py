@@ -135,13 +135,11 @@ class _Handlers:
             contents = await self.dispatcher.read(params.uri, self.caller(context))
         except Failure as failure:
             raise _protocol_error(context, failure, uri=params.uri) from None
+        blocks = [
+            types.TextResourceContents(uri=params.uri, mime_type=b.mime_type, text=b.text) for b in contents.blocks
+        ]
         return types.ReadResourceResult(
-            contents=[
-                types.TextResourceContents(uri=params.uri, mime_type=block.mime_type, text=block.text)
-                for block in contents.blocks
-            ],
-            ttl_ms=int(contents.lifetime * 1000),
-            cache_scope="private",
+            contents=list(blocks), ttl_ms=int(contents.lifetime * 1000), cache_scope="private"
         )
 
     async def list_prompts(self, context: Context, _: object) -> types.ListPromptsResult:
@@ -169,9 +167,8 @@ class _Handlers:
         if isinstance(params.ref, types.ResourceTemplateReference):
             known = (params.context and params.context.arguments) or {}
             argument = params.argument
-            values = await self.dispatcher.complete(
-                params.ref.uri, argument.name, argument.value, known, self.caller(context)
-            )
+            caller = self.caller(context)
+            values = await self.dispatcher.complete(params.ref.uri, argument.name, argument.value, known, caller)
         completion = types.Completion(values=values[:MOST_COMPLETIONS], has_more=len(values) > MOST_COMPLETIONS)
         return types.CompleteResult(completion=completion)
 

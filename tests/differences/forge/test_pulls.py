@@ -62,6 +62,7 @@ async def test_a_schedule_is_made_only_where_the_forge_will_keep_it(agent, repo,
 
     assert (await agent.json("merge_pull_request", **pull, when_checks_pass=True))["outcome"] == "scheduled"
     assert not repo.api("GET", "/pulls/1")["merged"]
+    eventually(lambda: repo.api("GET", "/pulls/1")["mergeable"])  # the other merge has moved its base
     report(repo, sha, "success")
     eventually(lambda: repo.api("GET", "/pulls/1")["merged"])
 

@@ -61,7 +61,7 @@ async def test_update(agent, repo):
     wanted = {"description": "Tools", "website": "https://example.org", "default_branch": "next"}
     await agent.json("update_repo", **repo.address, **wanted, topics=["MCP, git", "git"])
     for wrong, cause in (
-        ({"default_branch": "nope"}, "Continuation, main"),
+        ({"default_branch": "nope"}, "Next, main"),
         ({"topics": ["c++"]}, "not a valid topic"),
     ):
         assert cause in await agent.error("update_repo", **repo.address, description="Lost", **wrong)

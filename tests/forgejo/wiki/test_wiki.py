@@ -38,6 +38,17 @@ def held(repo):
     return {page["title"]: base64.b64decode(page["content_base64"]) for page in pages}
 
 
+async def test_the_same_bytes_read_alike_in_a_page_a_file_and_a_diff(agent, repo):
+    text = "Die Größe der Straße ist für Fußgänger überraschend"
+    seed(repo, "Old", text.encode("cp1252"))
+    sha = repo.commit({"old.txt": text.encode("cp1252")})
+    assert text in await agent.text("get_wiki_page", **repo.address, page_title="Old")
+    assert text in await agent.text("get_file_contents", **repo.address, filepath="old.txt")
+    assert text in await agent.text("get_commit_diff", **repo.address, ref=sha)
+    await agent.json("update_wiki_page", **repo.address, page_title="Old", edits=[{"old": "ist", "new": "war"}])
+    assert held(repo) == {"Old": text.replace("ist", "war").encode("cp1252")}
+
+
 async def test_a_page_is_read_by_its_title_in_any_spelling(agent, handbook):
     spellings = {title: title for title in [*AWKWARD_TITLES, "set-up", "Set up"]} | {
         " two-words ": "Two Words",

@@ -70,9 +70,8 @@ def _proxy(typed: str) -> str:
         return DIRECT
     url = typed if "://" in typed else f"http://{typed}"
     if not re.fullmatch(r"(?i)https?://([^\s/]+@)?([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?", url):
-        raise InvalidInput(
-            "proxy is no HTTP proxy's address", f'Write it like http://proxy.example.org:3128, or "{DIRECT}"'
-        )
+        next_step = f'Write it like http://proxy.example.org:3128, or "{DIRECT}"'
+        raise InvalidInput("proxy is no HTTP proxy's address", next_step)
     return url
 
 

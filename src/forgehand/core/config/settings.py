@@ -120,9 +120,8 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
     for option in options():
         variable = variable_of(option)
         chosen |= _parsed(variable, {option.name: environment.get(variable, "").strip()})
-        chosen |= _parsed(
-            flag_of(option), {option.name: None if flags.get(option.name) == () else flags.get(option.name)}
-        )
+        flag = flags.get(option.name)
+        chosen |= _parsed(flag_of(option), {option.name: None if flag == () else flag})
     settings = Settings(tuple(instances), clean_token(environment.get(KEY_VARIABLE), KEY_VARIABLE), **chosen)
     if not settings.allowlist.entries and (flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment):
         # A script's unset variable must not lift the confinement.

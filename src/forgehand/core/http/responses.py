@@ -6,18 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from forgehand.core.errors import (
-    Conflict,
-    Failure,
-    Forbidden,
-    InvalidInput,
-    NotFound,
-    OutcomeUnknown,
-    RateLimited,
-    Unauthenticated,
-    Unavailable,
-    Unsupported,
-)
+from forgehand.core import errors
+from forgehand.core.errors import Failure, OutcomeUnknown, Unauthenticated, Unavailable
 from forgehand.core.http.retries import asked_pause
 
 CHECK_BEFORE_RESENDING = "Read it back to see whether it was stored, and send it again only if it was not"
@@ -65,23 +55,20 @@ class Response:
             if self.method != "GET":
                 raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING) from None
             if self.is_page and re.search(rb"(?i)log ?in|sign[ -]?(in|on)|password|saml|oauth", self.body):
-                raise self._sign_on("a login page") from None
+                raise sign_on_failure(self.source, "a login page") from None
             raise Unavailable(cause, "Check the instance's URL, and any proxy in front of it") from None
 
     def sign_on_failure(self) -> Failure | None:
         """For a refusal by something in front of the instance, whose API refuses with neither page nor redirect."""
         is_own = _OWN_ADDRESS.search(self.target) or _SIGNED_FOR_STORAGE.search(self.headers.get("location", ""))
         if self.status in (302, 303) and _SIGN_ON.search(self.target) and not is_own:
-            return self._sign_on(f"a redirect to the login page {self.target}")
+            return sign_on_failure(self.source, f"a redirect to the login page {self.target}")
         if self.status in (401, 403) and self.is_page:
-            return self._sign_on(f"a web page of status {self.status}, such as a login page,")
+            return sign_on_failure(self.source, f"a web page of status {self.status}, such as a login page,")
         if self.status in (400, 495, 496) and self.is_page and b"SSL certificate" in self.body:  # as nginx words it
             cause = f"The proxy before {self.source} wants a client certificate that it knows"
             return Unauthenticated(cause, "Set client_cert in the instance's table of the settings file")
         return None
-
-    def _sign_on(self, sent: str) -> Failure:
-        return sign_on_failure(self.source, sent)
 
     def reason(self, key: str) -> str:
         """The instance's own words for a refusal, from that JSON field or plain text. Never an HTML page."""
@@ -109,15 +96,15 @@ def sign_on_failure(source: str, sent: str) -> Failure:
 
 
 _MEANINGS: dict[int, tuple[type[Failure], str]] = {
-    400: (InvalidInput, "Correct the arguments"),
-    401: (Unauthenticated, "Check that the token is set and still valid"),
-    403: (Forbidden, "Ask for the right, or use a token that has it"),
-    404: (NotFound, "Check the names and ids"),
-    405: (Unsupported, "Check that this version of the product offers it"),
-    407: (Unauthenticated, "Put the proxy's user name and password in its URL"),
-    409: (Conflict, "Read it again, then retry"),
-    412: (Conflict, "Settle that first, then retry"),
-    413: (InvalidInput, "It is larger than the instance or its quota allows"),
-    422: (InvalidInput, "Correct the arguments"),
-    429: (RateLimited, "Wait, then try again"),
+    400: (errors.InvalidInput, "Correct the arguments"),
+    401: (errors.Unauthenticated, "Check that the token is set and still valid"),
+    403: (errors.Forbidden, "Ask for the right, or use a token that has it"),
+    404: (errors.NotFound, "Check the names and ids"),
+    405: (errors.Unsupported, "Check that this version of the product offers it"),
+    407: (errors.Unauthenticated, "Put the proxy's user name and password in its URL"),
+    409: (errors.Conflict, "Read it again, then retry"),
+    412: (errors.Conflict, "Settle that first, then retry"),
+    413: (errors.InvalidInput, "It is larger than the instance or its quota allows"),
+    422: (errors.InvalidInput, "Correct the arguments"),
+    429: (errors.RateLimited, "Wait, then try again"),
 }

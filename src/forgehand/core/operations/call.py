@@ -72,9 +72,8 @@ class Call(Group):
 
     @property
     def secrets(self) -> list[str]:
-        tokens = [
-            secret for instance in self.settings.instances for secret in (instance.token, *instance.network.secrets)
-        ]
+        instances = self.settings.instances
+        tokens = [secret for instance in instances for secret in (instance.token, *instance.network.secrets)]
         return [token for token in (*tokens, *(self.caller.tokens or {}).values()) if token]
 
     async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:

@@ -37,8 +37,9 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Operation:
-    function: Callable[..., Awaitable[Any]]
+class Declaration:
+    """What `@operation(…)` takes. The function stays an ordinary one, which other operations may call."""
+
     effect: Effect
     listed: bool = False  # in the default tool list
     overwrites: bool = False  # replaces or removes something, even if history keeps it
@@ -47,6 +48,18 @@ class Operation:
     completes: str | None = None  # no tool: suggests values for this template variable
     prompt: bool = False  # no tool: returns a prompt's text
     needs: tuple[Backend, ...] = ()  # outside a back end's package: those that must all be configured
+
+    def __call__(self, function: Function) -> Function:
+        vars(function)["operation"] = Operation(**vars(self), function=function)
+        return function
+
+
+operation = Declaration
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation(Declaration):
+    function: Callable[..., Awaitable[Any]]
 
     @cached_property
     def backend(self) -> Backend | None:
@@ -119,28 +132,6 @@ class Operation:
                 yield from self._parameters_of(_provider(hint))
             else:
                 yield parameter(name, hint, default, camel=self._is_camel)
-
-
-def operation(
-    effect: Effect,
-    *,
-    listed: bool = False,
-    overwrites: bool = False,
-    structured: bool = False,
-    resource: Resource | None = None,
-    completes: str | None = None,
-    prompt: bool = False,
-    needs: tuple[Backend, ...] = (),
-) -> Callable[[Function], Function]:
-    """Declares an operation. The function stays an ordinary one, which other operations may call."""
-
-    def declare(function: Function) -> Function:
-        vars(function)["operation"] = Operation(
-            function, effect, listed, overwrites, structured, resource, completes, prompt, needs
-        )
-        return function
-
-    return declare
 
 
 def _is_group(hint: Any) -> TypeGuard[type[Group]]:

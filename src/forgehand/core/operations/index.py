@@ -35,9 +35,8 @@ class Entry:
     @property
     def toolsets(self) -> set[str]:
         own = [package for package in self.place.split(".")[1:2] if package in BACKENDS]
-        return {"all", self.name, self.area, *own, *(f"{name}.{self.area}" for name in own)} | (
-            {"default"} if self.listed else set()
-        )
+        default = ["default"] if self.listed else []
+        return {"all", *default, self.name, self.area, *own, *(f"{name}.{self.area}" for name in own)}
 
     def load(self) -> Operation:
         declared: Operation = pkgutil.resolve_name(self.place).operation
@@ -58,9 +57,8 @@ def generated() -> str:
     found = []
     for package in (importlib.import_module(f"forgehand.{name}") for name in (*BACKENDS, CATALOG, "links")):
         for info in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            declared = (
-                getattr(value, "operation", None) for value in vars(importlib.import_module(info.name)).values()
-            )
+            module = importlib.import_module(info.name)
+            declared = (getattr(value, "operation", None) for value in vars(module).values())
             found += [one for one in declared if isinstance(one, Operation) and one.function.__module__ == info.name]
     return "".join(json.dumps(asdict(Entry.of(one))) + "\n" for one in found)
 

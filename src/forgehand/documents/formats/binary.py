@@ -16,6 +16,5 @@ def kind_of(source: Source) -> str | None:
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
-    sink.note(
-        f"No text is extracted from this format ({media_type(source) or 'unknown'}). It takes a program made for it."
-    )
+    media = media_type(source) or "unknown"
+    sink.note(f"No text is extracted from this format ({media}). It takes a program made for it.")

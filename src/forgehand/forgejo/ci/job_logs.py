@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from forgehand.core.errors import InvalidInput, NotFound, Unavailable
+from forgehand.core.errors import Failure, InvalidInput, NotFound, Unavailable
 from forgehand.core.operations import Effect, Id, Offset, Page, Text, operation
 from forgehand.core.replies import Continuation, marker
 from forgehand.forgejo.ci.actions import Actions, actions_of
@@ -114,9 +114,8 @@ def _excerpt(block: str, found: re.Match[str], block_start: int) -> Match:
 async def _blocks(actions: Actions, job_id: int) -> AsyncIterator[tuple[int, str]]:
     """The cleaned log in blocks of whole lines, each with its offset."""
     actions.product.require(JOB_LOGS)
-    repo, path = actions.repo, ("actions", "jobs", job_id, "logs")
-    async with repo.http.download(repo.path(*path)) as answer:
-        if answer.is_success:
+    try:
+        async with actions.repo.stream("actions", "jobs", job_id, "logs") as answer:
             if "html" in answer.headers.get("content-type", ""):
                 raise Unavailable("A web page came in place of the log", "Check any proxy in front of the instance")
             offset, pending = 0, ""
@@ -127,13 +126,13 @@ async def _blocks(actions: Actions, job_id: int) -> AsyncIterator[tuple[int, str
                 yield offset, block
                 offset += len(block)
             yield offset, _cleaned(pending)
-            return
-        refusal = await repo.http.read(answer)
-    if refusal.status in (404, 500):
-        await repo.get()
-        if why := await actions.why_no_log(job_id, refusal.status):
-            raise NotFound(f"Job {job_id} has no log: {why}", "get_workflow_run shows a run's jobs", status=404)
-    raise await repo.failure(refusal, *path)
+    except Failure as refusal:
+        if refusal.status in (404, 500):
+            await actions.repo.get()
+            if why := await actions.why_no_log(job_id, refusal.status):
+                next_step = "get_workflow_run shows a run's jobs"
+                raise NotFound(f"Job {job_id} has no log: {why}", next_step, status=404) from None
+        raise
 
 
 def _cleaned(lines: str) -> str:

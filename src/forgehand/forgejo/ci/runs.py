@@ -106,8 +106,14 @@ async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
     if (state := (await actions.run(run_id)).state) not in UNFINISHED:
         raise Conflict(f"Run {run_id} has already ended: {state}", "There is nothing to cancel")
 
-    write, what = repo.write("POST", "actions", "runs", run_id, "cancel").unanswered(), f"Run {run_id} was told to stop"
-    return await write.save({"state": "cancelled"}, partial(actions.run, run_id), what, "get_workflow_run")
+    async def read() -> Run | None:
+        run = await actions.run(run_id)
+        return run if run.state == "cancelled" else None
+
+    await repo.write("POST", "actions", "runs", run_id, "cancel").step("get_workflow_run", read)
+    if (run := await actions.run(run_id)).state != "cancelled":
+        raise Conflict(f"Run {run_id} was told to stop, but its state is {run.state}", "get_workflow_run has its jobs")
+    return run
 
 
 def _file_name(workflow: str) -> str:

@@ -16,12 +16,10 @@ from forgehand.snapshot.limits import MEGABYTE
 @asynccontextmanager
 async def packed(repo: Repo, commit: str) -> AsyncIterator[Pack]:
     """Resolve `commit` in this call first: that is what confirms the caller's access."""
-    call, path = repo.call, ("archive", f"{commit}.tar.gz")
+    call = repo.call
 
     async def stream() -> AsyncGenerator[bytes, None]:
-        async with repo.http.download(repo.path(*path)) as answer:
-            if answer.status_code != 200:
-                raise await repo.failure(await repo.http.read(answer), *path)
+        async with repo.stream("archive", f"{commit}.tar.gz") as answer:
             place.check_size(int(answer.headers.get("content-length", 0)))
             async for chunk in answer.aiter_bytes():
                 yield chunk

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from forgehand.core.client import Json
-from forgehand.core.edits import Edit
+from forgehand.core.edits import Edit, edit_bytes
 from forgehand.core.errors import Conflict, InvalidInput, Unsupported
 from forgehand.core.operations import Content
 from forgehand.core.operations.uploads import from_base64
 from forgehand.forgejo.files.blobs import file_bytes, is_blob_of, is_lfs_pointer
-from forgehand.forgejo.files.edits import edit_bytes
 from forgehand.forgejo.files.paths import FilePath, check_new_path
 from forgehand.forgejo.files.trees import Entry, Tree
 

@@ -164,9 +164,8 @@ class _Writer:
                 return Forbidden(f"A protection rule of {self.target} covers one of these files", _USE_NEW_BRANCH)
             return Forbidden(f"The branch {self.target} is protected against this write", _USE_NEW_BRANCH)
         if response.status in (400, 409, 422) and "sha" in reason.lower():
-            return Conflict(
-                "A file has changed since its sha, so nothing was stored", "Read it again and redo the change"
-            )
+            cause = "A file has changed since its sha, so nothing was stored"
+            return Conflict(cause, "Read it again and redo the change")
         if response.status != 500:
             return await self.repo.failure(response, "contents")
         if self.base != self.target:
@@ -174,13 +173,11 @@ class _Writer:
             for name in names:
                 if name.startswith(f"{self.target}/") or self.target.startswith(f"{name}/"):
                     return Conflict(f"Git cannot have {self.target} beside the branch {name}", "Choose another name")
-            return Forbidden(
-                f"The forge refused to create {self.target}: a protection rule may cover it", _USE_NEW_BRANCH
-            )
+            cause = f"The forge refused to create {self.target}: a protection rule may cover it"
+            return Forbidden(cause, _USE_NEW_BRANCH)
         cause = f"Forgejo failed and stored nothing ({reason or 'it gave no reason'})"
-        return Unavailable(
-            cause, "A protected file or a git hook can cause this: try new_branch, or ask an administrator"
-        )
+        next_step = "A protected file or a git hook can cause this: try new_branch, or ask an administrator"
+        return Unavailable(cause, next_step)
 
     def _link(self, commit: str) -> CommitLink:
         return CommitLink(commit, f"{self.about['html_url']}/commit/{commit}")

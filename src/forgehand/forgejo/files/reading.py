@@ -104,9 +104,8 @@ async def get_file_contents(
     found = await _contents(repo, filepath, ref)
     file = File(filepath, found["sha"])
     if found["type"] != "file":
-        return dataclasses.replace(
-            file, type=found["type"], target=found.get("target") or found.get("submodule_git_url")
-        )
+        target = found.get("target") or found.get("submodule_git_url")
+        return dataclasses.replace(file, type=found["type"], target=target)
     commit, data = await _commit_and_bytes(repo, filepath, ref, found)
     note = "This is an LFS pointer: the forge does not hold the file's data." if is_lfs_pointer(data) else None
     file = dataclasses.replace(file, size=len(data), note=note)
@@ -115,9 +114,8 @@ async def get_file_contents(
     if as_base64:
         if lines.start_line != 1 or lines.end_line:
             raise InvalidInput("as_base64 gives bytes, which have no lines", "Leave out start_line and end_line")
-        return dataclasses.replace(
-            file, content_base64=Text.window(base64.b64encode(data).decode(), again, lines.offset)
-        )
+        encoded = Text.window(base64.b64encode(data).decode(), again, lines.offset)
+        return dataclasses.replace(file, content_base64=encoded)
     is_pdf = data.startswith(b"%PDF-")  # which may well be ASCII throughout
     if is_utf8(data) and not is_pdf:
         return lines.of(file, data.decode(), again)

@@ -43,10 +43,8 @@ async def create_branch(repo: Repo, new_branch: str, ref: str | None = None) -> 
     name = branch_name(new_branch)
     await check_ref_is_free(repo, "branch", name)
     sha = await resolve_ref(repo, ref)
-    write, read = (
-        repo.write("POST", "branches", new_branch_name=name, old_ref_name=sha),
-        partial(repo.find, "branches", name),
-    )
+    write = repo.write("POST", "branches", new_branch_name=name, old_ref_name=sha)
+    read = partial(repo.find, "branches", name)
     asked, what = {"name": name, "sha": sha}, f"The branch {name} was created"
     return Branch.of(await write.save(asked, read, what, "list_branches", lambda new: vars(Branch.of(new))))
 

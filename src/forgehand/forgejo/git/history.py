@@ -68,9 +68,8 @@ async def compare_refs(
     behind, and the files whose content it changed since they parted. Shows what is new since a release."""
     # The compare endpoint has no net list of files, and finds no commits between unrelated histories.
     base_sha, head_sha = await asyncio.gather(resolve_ref(repo, base), resolve_ref(repo, head))
-    commits, behind = await asyncio.gather(
-        repo.get_all("commits", key=None, **_between(base_sha, head_sha)), _count_between(repo, head_sha, base_sha)
-    )
+    ahead = repo.get_all("commits", key=None, **_between(base_sha, head_sha))
+    commits, behind = await asyncio.gather(ahead, _count_between(repo, head_sha, base_sha))
     merge_base = await _merge_base(repo, commits) if commits else head_sha
 
     def list_of(part: str) -> Paging:

@@ -49,10 +49,8 @@ async def create_tag(
     await check_ref_is_free(repo, "tag", name)
     await check_unreleased(repo, name, "Choose another name, or publish the draft with update_release")
     sha = await resolve_ref(repo, ref)
-    write, read = (
-        repo.write("POST", "tags", tag_name=name, target=sha, message=message),
-        partial(repo.find, "tags", name),
-    )
+    write = repo.write("POST", "tags", tag_name=name, target=sha, message=message)
+    read = partial(repo.find, "tags", name)
     asked, what = {"name": name, "sha": sha, "message": message}, f"The tag {name} was created"
     return Tag.of(await write.save(asked, read, what, "list_tags", lambda new: vars(Tag.of(new))))
 

@@ -47,13 +47,9 @@ async def update_issue_comment(repo: Repo, comment_id: Id, body: str, index: Id 
         repo.call.require_full_access(f"Changing a comment that stands in the name of {author_of(old)}")
     repo.seen.require_unchanged(f"Comment {comment_id}", old.get("body"), "get_issue_comment")
 
-    write, now = (
-        repo.write("PATCH", "issues", "comments", comment_id, body=body),
-        partial(fetch_comment, repo, comment_id),
-    )
-    return await _noted(
-        repo, await write.save({"body": body}, now, f"Comment {comment_id} was updated", "get_issue_comment")
-    )
+    write = repo.write("PATCH", "issues", "comments", comment_id, body=body)
+    read, what = partial(fetch_comment, repo, comment_id), f"Comment {comment_id} was updated"
+    return await _noted(repo, await write.save({"body": body}, read, what, "get_issue_comment"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)

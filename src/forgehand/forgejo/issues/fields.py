@@ -8,7 +8,7 @@ from forgehand.core.errors import Forbidden, looking_up
 from forgehand.core.operations import Group
 from forgehand.core.times import Day
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.issues.deadlines import deadline, due_day
+from forgehand.forgejo.deadlines import deadline, due_day
 from forgehand.forgejo.labels.milestones import every_milestone, milestone_title, resolve_milestone
 from forgehand.forgejo.labels.usable import UsableLabels, label_names
 from forgehand.forgejo.people.logins import assignable, logins, resolve_assignees

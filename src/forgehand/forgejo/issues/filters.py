@@ -82,9 +82,8 @@ async def _in_milestone(repo: Repo, title: str) -> _Condition:
 
 async def _assigned_to(repo: Repo, person: str) -> _Condition:
     name = await resolve_person(repo, person)
-    return _Condition(
-        lambda issue: name.casefold() in map(str.casefold, logins(issue.get("assignees"))), {"assigned_by": name}
-    )
+    who = name.casefold()
+    return _Condition(lambda issue: who in map(str.casefold, logins(issue.get("assignees"))), {"assigned_by": name})
 
 
 async def _written_by(repo: Repo, person: str) -> _Condition:

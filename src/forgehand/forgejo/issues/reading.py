@@ -10,8 +10,8 @@ from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Resource
 from forgehand.forgejo import uris
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.deadlines import due_day
 from forgehand.forgejo.issues.comments import Comment, all_comments, thread
-from forgehand.forgejo.issues.deadlines import due_day
 from forgehand.forgejo.issues.filters import IssueFilter
 from forgehand.forgejo.issues.numbering import fetch_issue, kind_of, state_of
 from forgehand.forgejo.labels.milestones import milestone_title

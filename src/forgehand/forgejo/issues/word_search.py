@@ -7,6 +7,7 @@ indexer. All agree on a single word, so each is asked for on its own.
 import asyncio
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from forgehand.core.errors import InvalidInput
@@ -44,12 +45,8 @@ class WordSearch:
         if len(worded) < 2:
             return await self.api.get_all(*self.path, key=None, q=next(iter(worded), None), **filters)
         first = OffsetPaging(self.api.call.again(), 0, await self.api.page_cap())
-        starts = await asyncio.gather(
-            *(
-                self.api.page(*self.path, paging=first, view=lambda issue: issue, key=None, q=q, **filters)
-                for q in worded
-            )
-        )
+        search = partial(self.api.page, *self.path, paging=first, view=lambda issue: issue, key=None, **filters)
+        starts = await asyncio.gather(*(search(q=q) for q in worded))
 
         async def whole(q: str, start: Page[RawIssue]) -> list[RawIssue]:
             return await self.api.get_all(*self.path, key=None, q=q, **filters) if start.more else list(start.items)

@@ -15,9 +15,9 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.dependencies import naming_blockers
 from forgehand.forgejo.issues.fields import IssueFields, require_triage, stored_fields
 from forgehand.forgejo.issues.numbering import fetch_issue, of_tracker, state_of
-from forgehand.forgejo.issues.titles import fitting_title
 from forgehand.forgejo.labels.usable import UsableLabels
 from forgehand.forgejo.records import RawIssue, RawLabel
+from forgehand.forgejo.titles import fitting_title
 
 _CLEARING: dict[str, Json] = {"body": {"body": ""}, "milestone": {"milestone": 0}, "due_date": {"unset_due_date": True}}
 
@@ -49,9 +49,8 @@ async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | 
 
     resolved, before = await asyncio.gather(fields.resolve(repo), of_tracker(repo, None, "issues", newest(1)))
     write, asked = repo.write("POST", "issues", **text, **resolved.request), text | resolved.asked
-    return StoredIssue.of(
-        await write.add(asked, newest, _named, "list_repo_issues", stored_fields, before=before, match_by=text)
-    )
+    stored = await write.add(asked, newest, _named, "list_repo_issues", stored_fields, before=before, match_by=text)
+    return StoredIssue.of(stored)
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
@@ -80,9 +79,8 @@ async def update_issue(
         await require_triage(repo, guarded)  # `resolve` asks for the others
     if state == "open" and (old.get("pull_request") or {}).get("merged"):
         raise Conflict(f"Pull request #{index} is merged, and cannot be reopened", "Create a new one")
-    resolved, (adding, removing, usable) = await asyncio.gather(
-        fields.resolve(repo), _label_steps(repo, add_labels or [], remove_labels or [])
-    )
+    label_steps = _label_steps(repo, add_labels or [], remove_labels or [])
+    resolved, (adding, removing, usable) = await asyncio.gather(fields.resolve(repo), label_steps)
     edit = text | resolved.request | {key: value for name in clear or [] for key, value in _CLEARING[name].items()}
     asked = text | resolved.asked | dict.fromkeys(clear or [], "")
     asked |= {"add_labels": _names(adding), "remove_labels": _names(removing)}
@@ -112,13 +110,11 @@ async def update_issue(
         if adding:
             await step(repo.write("POST", *labels, labels=[label["id"] for label in adding]), "add_labels")
         for count, label in enumerate(removing, 1):
-            await step(
-                repo.write("DELETE", *labels, usable.path_segment(label)), remove_labels=_names(removing[:count])
-            )
+            removal = repo.write("DELETE", *labels, usable.path_segment(label))
+            await step(removal, remove_labels=_names(removing[:count]))
 
-    stored = await Write(send).save(
-        asked, partial(fetch_issue, repo, index), f"#{index} was updated", "get_issue_by_index", held
-    )
+    read = partial(fetch_issue, repo, index)
+    stored = await Write(send).save(asked, read, f"#{index} was updated", "get_issue_by_index", held)
     if "body" in given:
         repo.seen.note(body_of(index), stored.get("body"))
     return StoredIssue.of(stored)

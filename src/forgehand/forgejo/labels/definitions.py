@@ -11,9 +11,9 @@ from forgehand.core.operations import Effect, Group, Page, Paging, ParsedBy, Res
 from forgehand.core.writes import Deleted, changes
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Api, Forge, Json, Repo
-from forgehand.forgejo.issues.titles import free_name
 from forgehand.forgejo.labels.usable import UsableLabels
 from forgehand.forgejo.records import RawLabel
+from forgehand.forgejo.titles import free_name
 
 LABELS = Resource(uris.REPO.template + "/labels{?page,limit}")
 
@@ -107,9 +107,8 @@ async def create_label(
         return next((label for label in await labels.get_all() if label["name"] == name), None)
 
     write = labels.api.write("POST", "labels", **asked)
-    return Label.of(
-        await write.save(asked, read, lambda new: f"Label {new['id']} was created", "list_labels", _comparable)
-    )
+    stored = await write.save(asked, read, lambda new: f"Label {new['id']} was created", "list_labels", _comparable)
+    return Label.of(stored)
 
 
 @operation(Effect.WRITE, overwrites=True)

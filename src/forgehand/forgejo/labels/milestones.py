@@ -10,9 +10,9 @@ from forgehand.core.operations import Effect, Page, Paging, operation
 from forgehand.core.times import Day
 from forgehand.core.writes import Deleted, changes
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.issues.deadlines import deadline, due_day
-from forgehand.forgejo.issues.titles import free_name
+from forgehand.forgejo.deadlines import deadline, due_day
 from forgehand.forgejo.records import RawIssue
+from forgehand.forgejo.titles import free_name
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,8 @@ async def create_milestone(
     repo: Repo, title: str, description: str | None = None, due_date: Day | None = None
 ) -> Milestone:
     """Create a milestone."""
-    asked = {
-        "title": free_name("milestone", title, await every_milestone(repo), key="title"),
-        "description": description,
-    }
+    title = free_name("milestone", title, await every_milestone(repo), key="title")
+    asked = {"title": title, "description": description}
     write = repo.write("POST", "milestones", **asked, due_on=due_date and await deadline(repo, due_date))
 
     async def read() -> Milestone | None:

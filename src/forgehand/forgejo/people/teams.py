@@ -121,9 +121,8 @@ async def update_team(
         raise InvalidInput(f"{before['name']} is the team of the owners", "Only its description can be changed")
 
     write, read = forge.write("PATCH", "teams", before["id"], **fields), partial(forge.get, "teams", before["id"])
-    return Team.of(
-        await write.save(_comparable(fields), read, f"Team {before['name']} was updated", "get_team", _comparable)
-    )
+    what = f"Team {before['name']} was updated"
+    return Team.of(await write.save(_comparable(fields), read, what, "get_team", _comparable))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)

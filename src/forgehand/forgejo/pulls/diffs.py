@@ -27,9 +27,8 @@ async def fetch_diff(repo: Repo, index: int) -> bytes:
         files = await repo.get_all("pulls", index, "files")
         return len(files), sum(file["additions"] for file in files), sum(file["deletions"] for file in files)
 
-    return await whole_diff(
-        await below(repo, "pr", index, repo.request("GET", "pulls", f"{index}.diff")), in_all, by_file
-    )
+    answer = await below(repo, "pr", index, repo.request("GET", "pulls", f"{index}.diff"))
+    return await whole_diff(answer, in_all, by_file)
 
 
 @operation(Effect.READ, listed=True)

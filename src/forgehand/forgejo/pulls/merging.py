@@ -119,9 +119,8 @@ def _allowed_style(settings: Raw, style: str | None) -> str:
         default = settings.get("default_merge_style")
         return str(default) if default in allowed else allowed[0]
     if style is None or style not in allowed:
-        raise InvalidInput(
-            f"This repository does not allow the style {style or 'merge'}", f"Allowed: {', '.join(allowed) or 'none'}"
-        )
+        cause = f"This repository does not allow the style {style or 'merge'}"
+        raise InvalidInput(cause, f"Allowed: {', '.join(allowed) or 'none'}")
     return style
 
 

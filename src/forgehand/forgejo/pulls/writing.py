@@ -14,10 +14,10 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.issues.fields import IssueFields, stored_fields
 from forgehand.forgejo.issues.numbering import fetch_pull, state_of
-from forgehand.forgejo.issues.titles import fitting_title
 from forgehand.forgejo.pulls.branches import BranchTip, require_head_allowed, require_open
 from forgehand.forgejo.pulls.reviews.requests import resolve_reviewers, set_requested
 from forgehand.forgejo.records import RawPull
+from forgehand.forgejo.titles import fitting_title
 
 # The API has no field for it: a draft is a pull whose title starts with one of the instance's prefixes.
 _DRAFT_PREFIX = re.compile(r"^((WIP:|\[WIP\])\s*)+", re.IGNORECASE)

@@ -53,9 +53,8 @@ async def create_repo(
     asked = {"name": target.name, "description": description, "private": private, "default_branch": default_branch}
     path = ("orgs", target.owner, "repos") if org else ("user", "repos")
     write = forge.write("POST", *path, **asked, auto_init=auto_init, readme="Default" if auto_init else None)
-    return StoredRepository.of(
-        forge, await write.save(asked, target.find, f"{target.full_name} was created", "get_repo")
-    )
+    stored = await write.save(asked, target.find, f"{target.full_name} was created", "get_repo")
+    return StoredRepository.of(forge, stored)
 
 
 @operation(Effect.WRITE)
@@ -64,10 +63,8 @@ async def fork_repo(repo: Repo, org: str | None = None, name: str | None = None)
     source = await repo.get()
     target = await _vacancy(repo.forge, org, name or source["name"])
     write = repo.write("POST", "forks", name=target.name, organization=target.owner if org else None)
-    asked, view = (
-        {"full_name": target.full_name, "fork_of": source["full_name"]},
-        partial(StoredRepository.of, repo.forge),
-    )
+    asked = {"full_name": target.full_name, "fork_of": source["full_name"]}
+    view = partial(StoredRepository.of, repo.forge)
     return view(await write.save(asked, target.find, "The fork was created", "get_repo", lambda new: vars(view(new))))
 
 

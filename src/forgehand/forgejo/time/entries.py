@@ -93,13 +93,10 @@ async def add_tracked_time(
         cause = f"Only an administrator of {repo.full_name} can log time for {user}: the forge would book it to you"
         raise Forbidden(cause, "Leave user out, or ask them to log it")
     asked = {"time": seconds, "user_name": user or await repo.forge.me_if_known()}
-    write, entries = (
-        repo.write("POST", "issues", index, "times", time=seconds, user_name=user),
-        partial(times_of, repo, index),
-    )
-    return TrackedTime.of(
-        await write.add(asked, entries, lambda new: f"tracked time {new['id']}", "list_tracked_times")
-    )
+    write = repo.write("POST", "issues", index, "times", time=seconds, user_name=user)
+    entries = partial(times_of, repo, index)
+    stored = await write.add(asked, entries, lambda new: f"tracked time {new['id']}", "list_tracked_times")
+    return TrackedTime.of(stored)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)

@@ -75,9 +75,8 @@ async def _running(forge: Forge) -> list[Stopwatch]:
 
 async def _watch_on(repo: Repo, index: int) -> Stopwatch | None:
     place = (repo.full_name.casefold(), index)
-    return next(
-        (watch for watch in await _running(repo.forge) if (watch.repository.casefold(), watch.index) == place), None
-    )
+    running = await _running(repo.forge)
+    return next((watch for watch in running if (watch.repository.casefold(), watch.index) == place), None)
 
 
 async def _end(repo: Repo, index: int, method: str, action: str) -> Stopwatch:

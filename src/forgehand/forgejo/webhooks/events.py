@@ -49,9 +49,8 @@ def check_updated_events(product: Product, held: list[str], given: list[str] | N
         raise Unsupported(cause, "Nothing was changed. Use its settings page, or pass the events that it should keep")
     fixed, kept = product.hook_events_fixed_at_creation, [] if has_all else held
     if given and (stuck := [event for event in fixed if (event in given) != (event in kept)]):
-        raise Unsupported(
-            f"An update through the API of {product} cannot set or unset {', '.join(stuck)}", _USE_THE_WEB
-        )
+        cause = f"An update through the API of {product} cannot set or unset {', '.join(stuck)}"
+        raise Unsupported(cause, _USE_THE_WEB)
 
 
 def _grouped(events: set[str]) -> list[str]:

@@ -96,9 +96,8 @@ async def create_webhook(
     if (type_ == "slack") != bool(channel):
         raise InvalidInput("channel goes with the type slack", "Pass both or neither")
     given = {name: value for name, value in vars(delivery).items() if value is not None}
-    asked: Json = {"events": ["push"], "content_type": "json", "active": True} | await _checked(
-        repo, given | {"url": url}
-    )
+    defaults: Json = {"events": ["push"], "content_type": "json", "active": True}
+    asked = defaults | await _checked(repo, given | {"url": url})
     product = await repo.product()
     check_new_events(product, asked["events"])
     write = repo.write("POST", "hooks", type=type_, **_fields(asked, secret=secret, channel=channel))

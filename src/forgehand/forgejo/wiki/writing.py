@@ -7,21 +7,13 @@ from itertools import dropwhile, takewhile
 from typing import Annotated
 
 from forgehand.core import writes
-from forgehand.core.edits import Edit
+from forgehand.core.edits import Edit, edit_bytes
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.http.connection import build_path
 from forgehand.core.operations import Effect, operation
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.files.edits import edit_bytes
-from forgehand.forgejo.wiki.reading import (
-    EMPTY_OR_HUGE,
-    Revision,
-    StoredPage,
-    all_pages,
-    fetch_page,
-    folded,
-    page_titled,
-)
+from forgehand.forgejo.wiki import reading
+from forgehand.forgejo.wiki.reading import StoredPage, fetch_page, folded, page_titled
 
 Guard = Annotated[str | None, "From get_wiki_page or the last write: refuse if the page has changed since"]
 
@@ -66,7 +58,7 @@ async def update_wiki_page(
         elif content:
             read.require_unchanged(name, page.sha, "get_wiki_page")
         if not page.data and not content:
-            raise Conflict(f"{EMPTY_OR_HUGE}, so its text cannot be carried over", "Pass content, or use git")
+            raise Conflict(f"{reading.EMPTY_OR_HUGE}, so its text cannot be carried over", "Pass content, or use git")
         data = edit_bytes(page.data, edits, page.title) if edits else content.encode() if content else page.data
         if page.data.strip() and not data.strip():
             raise InvalidInput("That would leave the page empty", "To remove it, use delete_wiki_page")
@@ -100,7 +92,7 @@ async def _free_title(repo: Repo, typed: str, own: str | None = None) -> str:
     build_path(title)  # the forge stores ".." as "unnamed"
     if title in _RESERVED_TITLES or any(character < " " for character in title):
         raise InvalidInput(f"{title[:200]!r} cannot be a page's title", "Use one line, and no name of the forge's own")
-    for page in await all_pages(repo) if title != own else []:
+    for page in await reading.all_pages(repo) if title != own else []:
         if page["title"] != own and folded(page["title"]) == folded(title):
             raise Conflict(f"The wiki already has a page {page['title']!r}", "Update that, or choose another title")
     return title
@@ -125,6 +117,6 @@ async def _require_nothing_between(repo: Repo, old: StoredPage, new: StoredPage)
     history = (await repo.get("wiki", "revisions", new.address))["commits"] or []
     since = list(takewhile(lambda commit: commit["sha"] != old.sha, history))
     if between := list(dropwhile(lambda commit: commit["sha"] != new.sha, since))[1:]:
-        lost = ", ".join(f"{one.sha} by {one.author}" for one in map(Revision.of, between))
+        lost = ", ".join(f"{one.sha} by {one.author}" for one in map(reading.Revision.of, between))
         cause = f"The page was saved as {new.sha}, but over a change that was made at the same moment: {lost}"
         raise Conflict(cause, "That change is now only in the wiki's history, on its web page or in git. Put it back")

@@ -102,9 +102,8 @@ async def get_blocker_chain(
     # Relations leave hidden issues out, but the filter for "related to an open issue" does not.
     # It tells of one only where no other can have matched, not even one outside --allow.
     ends = (via for via, onward in followed.items() if all(i in nodes and i not in open_ids for i in onward))
-    before_hidden = await scanning.by_id(
-        ref.redmine, graph.node, ends, **{"blocked" if graph.upstream else "blocks": "*o"}
-    )
+    has_more = {"blocked" if graph.upstream else "blocks": "*o"}
+    before_hidden = await scanning.by_id(ref.redmine, graph.node, ends, **has_more)
     links: list[Link] = []
     for depth, level in enumerate(levels, 1):
         for via in (node.id for node in level if node.id in followed):

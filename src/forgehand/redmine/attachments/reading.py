@@ -162,12 +162,10 @@ def _remote(redmine: Redmine, file: RawAttachment) -> RemoteFile:
 
 async def _download(redmine: Redmine, attachment_id: int) -> AsyncGenerator[bytes, None]:
     # With `.json` this route gives the raw bytes, and a refusal as a status rather than as a login page.
-    path = ("attachments", "download", attachment_id)
-    async with redmine.http.download(redmine.path(*path)) as answer:
-        if answer.status_code == 404:
-            cause = f"Redmine lists attachment {attachment_id}, but its file is missing on the server"
-            raise NotFound(cause, "Ask for it to be attached again", status=404)
-        if not answer.is_success:
-            raise await redmine.failure(await redmine.http.read(answer), *path)
-        async for chunk in answer.aiter_bytes():
-            yield chunk
+    try:
+        async with redmine.stream("attachments", "download", attachment_id) as answer:
+            async for chunk in answer.aiter_bytes():
+                yield chunk
+    except NotFound:
+        cause = f"Redmine lists attachment {attachment_id}, but its file is missing on the server"
+        raise NotFound(cause, "Ask for it to be attached again", status=404) from None

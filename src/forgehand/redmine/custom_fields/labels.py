@@ -75,9 +75,8 @@ async def add_labels(redmine: Redmine, kind: Record | str, records: Sequence[Raw
                     shown[_key(field)] = seen.text
 
     # The first page mostly tells that the others are not needed.
-    await gather_limited(
-        read, [record for record in records if wanting(record) or _has_ids_in_history(labels, record)][:1]
-    )
+    unlabelled = [record for record in records if wanting(record) or _has_ids_in_history(labels, record)]
+    await gather_limited(read, unlabelled[:1])
     await gather_limited(read, {key: record for record in records for key in wanting(record)}.values())
     for field in (field for record in records for field in record.get("custom_fields", [])):
         if labels.may_be_ids(field["id"], values_of(field)):
@@ -89,9 +88,8 @@ async def files_in_fields(redmine: Redmine, issue: RawIssue) -> list[RawAttachme
     """The attachments that an issue's file fields hold, which Redmine leaves out of its `attachments`."""
     labels = await add_labels(redmine, "issue", [issue])
     fields = (field for field in issue.get("custom_fields", []) if labels.formats.get(field["id"]) == "attachment")
-    found = await gather_limited(
-        lambda number: redmine.find_visible("attachments", number), (n for f in fields for n in values_of(f))
-    )
+    ids = (file_id for field in fields for file_id in values_of(field))
+    found = await gather_limited(lambda file_id: redmine.find_visible("attachments", file_id), ids)
     return [answer["attachment"] for answer in found if answer]
 
 

@@ -106,9 +106,8 @@ class IssueFilters(Group):
         if self.version:
             found.append(await _by_version(redmine, project, self.version))
         if self.subject:
-            found.append(
-                Filter("subject", "subject", "~", [as_question(terms_of(self.subject)[0]) or self.subject.strip()])
-            )
+            question = as_question(terms_of(self.subject)[0]) or self.subject.strip()
+            found.append(Filter("subject", "subject", "~", [question]))
         if self.updated_since:
             found.append(Filter("updatedSince", "updated_on", ">=", [_bound(self.updated_since)]))
         if self.custom_fields:

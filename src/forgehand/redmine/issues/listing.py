@@ -80,9 +80,8 @@ async def list_issues(
     query |= {"key": "issues", "project_id": scope, "sort": sort}
     # Redmine takes no filter beside a saved query, and no list of dates or decimals.
     if (query_id and redmine.policy.is_confined) or any(one.only for one in applied):
-        found = await redmine.policy.filtered(
-            await redmine.get_all("issues", **query), lambda raw: raw["project"]["id"]
-        )
+        found = await redmine.get_all("issues", **query)
+        found = await redmine.policy.filtered(found, lambda raw: raw["project"]["id"])
         page = paging.slice([raw for raw in found if all(one.admits(raw) for one in applied)])
     else:
         page = await redmine.page("issues", paging=paging, **query)

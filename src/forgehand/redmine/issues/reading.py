@@ -179,9 +179,8 @@ async def delete_issue(ref: IssueRef) -> DeletedIssue:
     redmine = ref.redmine
     issue = await ref.read("children", "relations")
     await redmine.policy.require_subtasks(issue)
-    await redmine.policy.require_related(
-        [issue, *(await subtree(redmine, issue) if redmine.policy.is_confined else [])]
-    )
+    below = await subtree(redmine, issue) if redmine.policy.is_confined else []
+    await redmine.policy.require_related([issue, *below])
     affected = await AffectedIssues.trace(redmine, parent_step(issue))
     subtasks, hours = count_children(issue), issue.get("total_spent_hours")
     logged = f" and {hours:g} h of logged time" if hours else ""

@@ -81,9 +81,8 @@ async def subtasks_of(redmine: Redmine, issue: RawIssue, paging: OffsetPaging) -
     # `children` says only whether to ask: it has no statuses, and gives away the subjects of hidden issues.
     if not issue.get("children"):
         return paging.wrap([], 0)
-    page = await redmine.page(
-        "issues", key="issues", paging=paging, parent_id=f"~{issue['id']}", status_id="*", sort="id"
-    )
+    below = f"~{issue['id']}"
+    page = await redmine.page("issues", key="issues", paging=paging, parent_id=below, status_id="*", sort="id")
     await lookups.fill_in_closed(redmine, page.items)
     return paging.wrap([LinkedIssue.of(raw, below=issue["id"]) for raw in page.items], page.total)
 

@@ -70,9 +70,8 @@ async def search_all(
         # Within a single project, Redmine would search every kind in place of one that is switched off.
         path = (*(project.path if project else ()), "search")
         page = await redmine.page(*path, key="results", paging=paging, scope="subprojects", **query)
-    hits = await asyncio.gather(
-        *(_hit(redmine, raw, terms, may_open=position < MOST_OPENED) for position, raw in enumerate(page.items))
-    )
+    reads = (_hit(redmine, raw, terms, may_open=position < MOST_OPENED) for position, raw in enumerate(page.items))
+    hits = await asyncio.gather(*reads)
     notes = [left_out] if left_out else []
     if number := re.fullmatch(r"#?([0-9]{1,9})", search_query.strip()):
         notes.append(f"Only text is searched. By number: {redmine.continuation('getIssue', issueId=int(number[1]))}")

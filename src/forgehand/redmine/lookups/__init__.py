@@ -51,9 +51,8 @@ async def versions(redmine: Redmine, project_id: Segment) -> list[Json]:
 
 
 async def queries(redmine: Redmine) -> list[Json]:
-    return await redmine.policy.filtered(
-        await redmine.get_all("queries", key="queries"), lambda raw: raw.get("project_id")
-    )
+    found = await redmine.get_all("queries", key="queries")
+    return await redmine.policy.filtered(found, lambda raw: raw.get("project_id"))
 
 
 async def project(redmine: Redmine, project_id: Segment) -> Json:

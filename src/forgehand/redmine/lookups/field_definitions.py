@@ -51,18 +51,16 @@ async def list_custom_fields(
     redmine: Redmine, paging: OffsetPaging, project_id: str | None = None
 ) -> Page[FieldDefinition]:
     """List the custom fields of a project's issues. With formats and choices. An administrator may list all."""
-    definitions = (
-        (await redmine.find_visible("custom_fields") or {}).get("custom_fields") if redmine.http.token else None
-    )
+    answer = await redmine.find_visible("custom_fields") if redmine.http.token else None
+    definitions = (answer or {}).get("custom_fields")
     if project_id is None:
         if definitions is None:
             raise Forbidden("Only an administrator may list all custom fields", "Pass projectId")
         return paging.slice_whole([FieldDefinition.of(raw) for raw in definitions])
     fields, samples, unseen = await fields_by_tracker(await Project.provide(redmine, project_id))
     defined = {raw["id"]: raw for raw in definitions or await _on_forms(redmine, samples, fields)}
-    notes = (
-        [] if defined.keys() >= {raw["id"] for raw in fields} else ["Formats show only for fields that you may edit"]
-    )
+    is_whole = defined.keys() >= {raw["id"] for raw in fields}
+    notes = [] if is_whole else ["Formats show only for fields that you may edit"]
     if unseen:
         notes.append(
             f"No issue shows the fields of {', '.join(unseen)}, so trackers may be incomplete and, "

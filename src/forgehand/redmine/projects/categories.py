@@ -70,9 +70,8 @@ async def delete_category(project: Project, category: str, reassign_to: str | No
     if heir == found:
         raise InvalidInput("reassignTo is the category to delete", "Name another, or leave it out")
     what = f"category {found['name']}"
-    return await project.redmine.delete(
-        "issue_categories", found["id"], what=what, check_with="listCategories", reassign_to_id=heir.get("id")
-    )
+    path = ("issue_categories", found["id"])
+    return await project.redmine.delete(*path, what=what, check_with="listCategories", reassign_to_id=heir.get("id"))
 
 
 async def _categories(project: Project) -> list[Json]:

@@ -45,9 +45,8 @@ async def member_named(project: Project, typed: str) -> Member:
 @operation(Effect.READ)
 async def list_members(project: Project, paging: OffsetPaging) -> Page[Member]:
     """List a project's members (its team), users and groups, with their roles."""
-    return await project.redmine.page(
-        *project.path, "memberships", key="memberships", paging=paging.with_default_limit(PAGE_CAP), view=Member.of
-    )
+    paging = paging.with_default_limit(PAGE_CAP)
+    return await project.redmine.page(*project.path, "memberships", key="memberships", paging=paging, view=Member.of)
 
 
 @operation(Effect.DESTRUCTIVE)
@@ -61,9 +60,8 @@ async def add_member(
     person, chosen = await _user_or_group(redmine, user), await _roles(redmine, roles)
     if await _member(project, person["id"]):
         raise Conflict(f"{person['name']} is a member already", "Change their roles with updateMember")
-    write = redmine.write(
-        "POST", *project.path, "memberships", key="membership", user_id=person["id"], role_ids=list(chosen)
-    )
+    membership = {"user_id": person["id"], "role_ids": list(chosen)}
+    write = redmine.write("POST", *project.path, "memberships", key="membership", **membership)
     asked, what = {"roles": list(chosen.values())}, f"{person['name']} was added"
     return await write.unanswered().save(asked, lambda: _member(project, person["id"]), what, "listMembers")
 

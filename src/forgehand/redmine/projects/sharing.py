@@ -35,9 +35,8 @@ async def _lost(redmine: Redmine, versions: Sequence[RawVersion], parents: Paren
     losses: list[Loss] = []
     for version in versions:
         await redmine.policy.require_issues_of(version)
-        issues = await scanning.scan(
-            redmine, lambda raw: (raw["id"], raw["project"]["id"]), fixed_version_id=version["id"], status_id="*"
-        )
+        filters = {"fixed_version_id": version["id"], "status_id": "*"}
+        issues = await scanning.scan(redmine, lambda raw: (raw["id"], raw["project"]["id"]), **filters)
         losses += (Loss(n, f"version ({version['name']})") for n, home in issues if not _shares(version, home, parents))
     return losses
 

@@ -110,9 +110,8 @@ async def delete_version(project: Project, version: str) -> writes.Deleted:
     await _existing(project, version)
     found = names.resolve_to_delete("version", version, await _own_versions(project))
     try:
-        return await project.redmine.delete(
-            "versions", found["id"], what=f"version {found['name']}", check_with="listVersions"
-        )
+        what = f"version {found['name']}"
+        return await project.redmine.delete("versions", found["id"], what=what, check_with="listVersions")
     except InvalidInput:  # a 422 that gives no reason
         cause = f"The version {found['name']} is in use by issues, files or a custom field"
         raise Conflict(cause, "Move those first, or close it with updateVersion") from None

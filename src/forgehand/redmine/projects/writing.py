@@ -131,9 +131,8 @@ async def _check_private(redmine: Redmine, project: Project | None = None) -> No
     """From 5.1 on, Redmine drops the choice unless the user's role has it. Only the form tells."""
     if (await redmine.me()).get("admin"):
         return
-    form = await blank_form(
-        redmine, "PUT" if project else "POST", *(project.path if project else ["projects"]), record="project"
-    )
+    method, path = ("PUT", project.path) if project else ("POST", ("projects",))
+    form = await blank_form(redmine, method, *path, record="project")
     if form is None:
         cause = "Redmine does not open the project's form: the user lacks the right, or a proxy lets only the API pass"
         raise Forbidden(f"{cause}. Nothing was stored", "Ask an administrator")
@@ -158,9 +157,8 @@ async def _check_ties(project: Project, going: set[int]) -> None:
         issues = await scanning.scan(redmine, scanning.whole, include="relations", **scope)
         await redmine.policy.require_related(issues)
         inside = {raw["id"] for raw in issues}
-        await AffectedIssues.trace(
-            redmine, [step for raw in issues for step in parent_step(raw) if step[0] not in inside]
-        )
+        outside = [step for raw in issues for step in parent_step(raw) if step[0] not in inside]
+        await AffectedIssues.trace(redmine, outside)
         for number in parents:
             await redmine.policy.require_subtasks(await redmine.issue(number, "children"))
 

@@ -50,13 +50,9 @@ async def log_time(
 
     write = redmine.write("POST", "time_entries", key="time_entry", custom_fields=custom.body(), **asked)
     try:
+        wanted = asked | custom.asked()
         entry = await write.add(
-            asked | custom.asked(),
-            newest,
-            lambda new: f"time entry {new['id']}",
-            "listTimeEntries",
-            held,
-            match_by=asked,
+            wanted, newest, lambda new: f"time entry {new['id']}", "listTimeEntries", held, match_by=asked
         )
     except InvalidInput as refusal:
         # Whether there is a default depends on the user's role, which the API does not show.

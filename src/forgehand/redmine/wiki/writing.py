@@ -13,17 +13,8 @@ from forgehand.core.operations import Effect, operation
 from forgehand.core.writes import Write
 from forgehand.redmine.lookups import rights
 from forgehand.redmine.projects.argument import Project
-from forgehand.redmine.wiki.reading import (
-    PageTitle,
-    Renamed,
-    WikiVersion,
-    all_pages,
-    fetch_page,
-    find_page,
-    parent_of,
-    text_of,
-    url_of,
-)
+from forgehand.redmine.wiki import reading
+from forgehand.redmine.wiki.reading import PageTitle, Renamed, WikiVersion, fetch_page, find_page
 
 Guard = Annotated[WikiVersion | None, "From getWikiPage or the last write: refuse if the page has changed since"]
 Comments = Annotated[str | None, "Why, for the page's history"]
@@ -39,7 +30,7 @@ class WrittenPage:
 
     @classmethod
     def of(cls, project: Project, page: Json, note: str | None = None) -> Self:
-        return cls(page["title"], parent_of(page), page["version"], url_of(project, page), note)
+        return cls(page["title"], reading.parent_of(page), page["version"], reading.url_of(project, page), note)
 
 
 @operation(Effect.WRITE)
@@ -94,13 +85,13 @@ async def update_wiki_page(
     async with project.redmine.lock("wiki", project.id):
         page = await _unchanged_page(project, page_title, wiki_version)
         if text and wiki_version is None:
-            project.redmine.seen.require_unchanged(text_of(project, page), page["text"], "getWikiPage")
+            project.redmine.seen.require_unchanged(reading.text_of(project, page), page["text"], "getWikiPage")
         new_text = text or edit_text(page["text"], edits or [], page["title"])
         _refuse_blank(new_text)
         if new_text == page["text"]:
             return WrittenPage.of(project, page, "The page already was so: nothing was written")
         written = await _change(project, page, {"text": new_text}, text=new_text, comments=comments)
-        project.redmine.seen.advance(text_of(project, page), None if text else page["text"], new_text)
+        project.redmine.seen.advance(reading.text_of(project, page), None if text else page["text"], new_text)
         return written
 
 
@@ -118,14 +109,16 @@ async def rename_wiki_page(
         page = await fetch_page(project, page_title)
         await rights.require(project.redmine, project.id, "Renaming or moving a wiki page", "rename_wiki_pages")
         # Redmine refuses a taken title and a circle of parents without giving a reason.
-        others = {other["title"]: other for other in await all_pages(project) if other["title"] != page["title"]}
+        others = {
+            other["title"]: other for other in await reading.all_pages(project) if other["title"] != page["title"]
+        }
         for title, other in others.items():
             if new_title and title.lower() == new_title.lower():
                 raise _taken(other)
         if parent_title:
             asked["parentTitle"] = above = (await fetch_page(project, parent_title))["title"]
             while above in others:
-                above = parent_of(others.pop(above))
+                above = reading.parent_of(others.pop(above))
             if above == page["title"]:
                 raise InvalidInput(f"{asked['parentTitle']} is {above} or a page below it", "Choose another parent")
         parent = asked.get("parentTitle")
@@ -137,16 +130,14 @@ async def delete_wiki_page(project: Project, page_title: PageTitle, wiki_version
     """Delete (remove) a wiki page with its history and attachments. Its child pages stay, without a parent."""
     async with project.redmine.lock("wiki", project.id):
         title = (await _unchanged_page(project, page_title, wiki_version))["title"]
-        return await project.redmine.delete(
-            *project.path, "wiki", title, what=f"wiki page {title}", check_with="listWikiPages"
-        )
+        what = f"wiki page {title}"
+        return await project.redmine.delete(*project.path, "wiki", title, what=what, check_with="listWikiPages")
 
 
 def page_write(project: Project, page: Json, /, **fields: Any) -> Write:
     """Writes over `page`, unless it has changed since it was read. Redmine answers only with a page that is new."""
-    write = project.redmine.write(
-        "PUT", *project.path, "wiki", page["title"], key="wiki_page", version=page["version"], **fields
-    )
+    path = (*project.path, "wiki", page["title"])
+    write = project.redmine.write("PUT", *path, key="wiki_page", version=page["version"], **fields)
 
     async def send() -> Any:
         try:
@@ -177,7 +168,7 @@ async def _unchanged_page(project: Project, title: str, version: int | None) -> 
 
 
 def _held(page: Json) -> Json:
-    return {"newTitle": page["title"], "parentTitle": parent_of(page)}
+    return {"newTitle": page["title"], "parentTitle": reading.parent_of(page)}
 
 
 def _taken(page: Json) -> Conflict:

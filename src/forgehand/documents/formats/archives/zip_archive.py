@@ -41,11 +41,8 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 def _named(entries: list[zipfile.ZipInfo]) -> list[tuple[str, zipfile.ZipInfo]]:
     """An old ZIP does not say how its names are encoded. Together they give a better guess than each alone."""
-    legacy = {
-        entry: entry.orig_filename.encode("cp437")
-        for entry in entries
-        if not entry.flag_bits & _NAME_IS_UTF8 and not entry.orig_filename.isascii()
-    }
+    unmarked = (entry for entry in entries if not entry.flag_bits & _NAME_IS_UTF8)
+    legacy = {entry: entry.orig_filename.encode("cp437") for entry in unmarked if not entry.orig_filename.isascii()}
     encoding = decode(b"\n".join(legacy.values()))[1] if legacy else "utf-8"
     return [(legacy[each].decode(encoding, "replace") if each in legacy else each.filename, each) for each in entries]
 

@@ -59,11 +59,9 @@ class _Counter:
             key = _get(instance, "{*}abstractNumId")
             levels = [*definitions.get(key, instance).iterfind("{*}lvl"), *instance.iterfind("*/{*}lvl")]
             starts = {_level(each): _get(each, "{*}startOverride") for each in instance.iterfind("{*}lvlOverride")}
-            self._lists[_get(instance, ".", "numId")] = _List(
-                {_level(level): level for level in levels},
-                counts.setdefault(key, {}),
-                {level: int(start) for level, start in starts.items() if start},
-            )
+            firsts = {level: int(start) for level, start in starts.items() if start}
+            by_level = {_level(level): level for level in levels}
+            self._lists[_get(instance, ".", "numId")] = _List(by_level, counts.setdefault(key, {}), firsts)
 
     def labelled(self, paragraph: re.Match[bytes]) -> bytes:
         if not paragraph[1] or b"<w:del " in paragraph[1] or b"<w:moveFrom " in paragraph[1]:

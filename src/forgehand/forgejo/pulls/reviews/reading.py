@@ -158,9 +158,8 @@ async def get_pull_review_comment(
 
 
 async def fetch_review(repo: Repo, index: int, review_id: int, offset: int = 0) -> Review:
-    return Review.of(
-        repo, index, await below(repo, "pr", index, repo.get("pulls", index, "reviews", review_id)), offset
-    )
+    found = await below(repo, "pr", index, repo.get("pulls", index, "reviews", review_id))
+    return Review.of(repo, index, found, offset)
 
 
 async def _with_comments(repo: Repo, pull: RawPull, reviews: list[Review]) -> list[Review]:

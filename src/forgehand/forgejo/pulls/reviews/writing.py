@@ -93,11 +93,9 @@ async def _give(
         await _clear_leftover(repo, index, me, placed, failure)
         raise
     found = await settled_comments(repo, pull, review, placed)
-    confirm(
-        f"Review {review.id} was stored",
-        {"state": state, "body": body, "comments": list(map(str, placed))},
-        {"state": review.state, "body": review.body.content, "comments": found},
-    )
+    asked = {"state": state, "body": body, "comments": list(map(str, placed))}
+    stored = {"state": review.state, "body": review.body.content, "comments": found}
+    confirm(f"Review {review.id} was stored", asked, stored)
     return review
 
 
@@ -109,9 +107,8 @@ async def submit_pull_review(
     pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me_if_known())
     pending = await fetch_review(repo, index, review_id)
     if not _pending([pending], me):
-        raise Conflict(
-            f"Review {review_id} is not a pending review of {me or 'yours'}", "create_pull_review gives a new one"
-        )
+        cause = f"Review {review_id} is not a pending review of {me or 'yours'}"
+        raise Conflict(cause, "create_pull_review gives a new one")
     body = body or pending.body.content  # the forge would replace it with nothing
     if event == "COMMENT" and not body.strip():
         raise InvalidInput("The forge submits a pending review as COMMENT only with a body", "Pass body")

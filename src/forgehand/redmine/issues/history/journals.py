@@ -113,9 +113,8 @@ async def update_issue_note(
     if private_notes not in (None, _journal_in(issue, journal_id)["private_notes"]):
         await check_private_note(ref.redmine, issue["project"]["id"])
     if notes is not None:
-        ref.redmine.seen.require_unchanged(
-            f"Note {journal_id}", _journal_in(issue, journal_id).get("notes"), "getIssueJournal"
-        )
+        old = _journal_in(issue, journal_id).get("notes")
+        ref.redmine.seen.require_unchanged(f"Note {journal_id}", old, "getIssueJournal")
     write = ref.redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
     now = await write.save(asked, read, f"Note {journal_id} was saved", "getIssueJournal")
     if notes is not None:

@@ -183,9 +183,8 @@ async def _post(project: Project, wanted: Wanted, **options: Any) -> RawIssue:
         query = {"author_id": "me", "status_id": "*", "sort": "id:desc", "limit": limit}
         return list((await project.redmine.get(*project.path, "issues", **query))["issues"])
 
-    write = project.redmine.write_json(
-        "POST", *project.path, "issues", key="issue", body={"issue": wanted.body(), **options}
-    )
+    body = {"issue": wanted.body(), **options}
+    write = project.redmine.write_json("POST", *project.path, "issues", key="issue", body=body)
     asked, before = wanted.asked(), await newest(1)
     try:
         return await write.add(

@@ -70,9 +70,8 @@ class AffectedIssues:
             steps = [onward for n, spread, _ in steps if (issue := issues[n]) for onward in _onward(issue, spread)]
         visible = {issue_id: issue for issue_id, issue in issues.items() if issue}
         for spread, relation in ((Spread.DATES, "precedes"), (Spread.CLOSING, "duplicated")):
-            await redmine.policy.require_related(
-                [issue for n, issue in visible.items() if spread in reached.get(n, Spread.NONE)], [relation]
-            )
+            sources = [issue for issue_id, issue in visible.items() if spread in reached.get(issue_id, Spread.NONE)]
+            await redmine.policy.require_related(sources, [relation])
         return cls(redmine, {issue_id: issue for issue_id, issue in visible.items() if issue is not origin})
 
     async def side_effects(self, parent_id: int | None = None) -> SideEffects:

@@ -112,16 +112,9 @@ async def update_issue(
     guard = Guard(updated_on, "description" in change.new and redmine.seen.has(description_of(ref.id)))
 
     is_private = standard.get("private", before.get("is_private"))
-    after = await save(
-        redmine,
-        before,
-        wanted,
-        note,
-        guard,
-        private_first=bool(change.new.get("private")) and not await _surely_may_hide(change),
-        # Redmine copies the note to each duplicate that it closes.
-        note_last=bool(is_private and "status" in change.new and affected.before),
-    )
+    private_first = bool(change.new.get("private")) and not await _surely_may_hide(change)
+    note_last = bool(is_private and "status" in change.new and affected.before)
+    after = await save(redmine, before, wanted, note, guard, private_first=private_first, note_last=note_last)
     if "description" in standard:
         redmine.seen.note(description_of(ref.id), after.get("description"))
     await add_labels(redmine, "issue", [after | {"journals": []}] if fields.custom_fields else [])

@@ -1,8 +1,7 @@
 import pytest
 
-from forgehand.core.edits import Edit
+from forgehand.core.edits import Edit, edit_bytes
 from forgehand.core.errors import Failure
-from forgehand.forgejo.files.edits import edit_bytes
 
 
 @pytest.mark.parametrize(
