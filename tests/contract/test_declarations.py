@@ -80,7 +80,8 @@ def test_every_tool_that_a_marker_or_a_hint_names_exists():
     texts = (node.value for _, node in nodes_of_the_source() if isinstance(node, ast.Constant))
     named = {name for text in texts for name in re.findall(rf"\b(?:{verbs})(?:_[a-z_]+|[A-Z]\w+)\b", str(text))}
     arguments = {parameter.wire_name for tool in TOOLS for parameter in tool.parameters}
-    assert named - arguments - {entry.name for entry in index.entries()} == set(NO_TOOLS.split()) - arguments
+    unknown = named - arguments - {entry.name for entry in index.entries()}
+    assert unknown == set(NO_TOOLS.split()) - arguments, "No tool has that name. If a server's field does, see NO_TOOLS"
 
 
 def test_only_known_modules_go_round_the_clients_policy():
