@@ -21,6 +21,9 @@ def main(chosen: list[str]) -> None:
         command = [sys.executable, "-m", f"benchmarks.{name}"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)  # the servers log every call
         print(done.stdout, end="")
+        if done.stderr.startswith("Skipped:"):  # its figures stay as they are
+            print(done.stderr, end="")
+            continue
         if done.returncode:
             sys.exit(done.stderr)
         record(name, done.stdout)

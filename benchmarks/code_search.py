@@ -66,7 +66,7 @@ async def walk(client: Client, arguments: dict) -> tuple[float, list[str]]:
 
 async def compare(server: StdioServerParameters, address: dict, checkout: Path) -> None:
     async with Client(server) as client:
-        print(f"First search, with the download: {(await timed(client, address | {'pattern': 'x'}))[0]:.1f} s\n")
+        await timed(client, address | {"pattern": "x"})
         print("| Pattern | Lines | git grep, ms | One call, ms | Ratio | All pages, ms |\n|---|---|---|---|---|---|")
         for title, pattern, options, flags in SEARCHES:
             arguments, ours, theirs = address | options | {"pattern": pattern}, [], []
@@ -81,6 +81,18 @@ async def compare(server: StdioServerParameters, address: dict, checkout: Path) 
             print(f"| {title} | {len(lines):,} | {grep:.0f} | {call:.0f} | {call / grep:.1f} | {spent * 1000:,.0f} |")
 
 
+async def first_searches(servers: dict[str, StdioServerParameters], repo: SeededRepo) -> None:
+    print("| The text comes | First search, s | After a new commit, s |\n|---|--:|--:|")
+    for title, server in servers.items():
+        async with Client(server) as client:
+            seconds = []
+            for number in range(2):
+                repo.commit({"README.md": f"{title} {number}\n"})
+                seconds.append((await timed(client, repo.address | {"pattern": "x"}))[0])
+        print(f"| {title} | {seconds[0]:.1f} | {seconds[1]:.1f} |")
+    print()
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         forge_folder, checkout, cache = (Path(scratch, name) for name in ("forge", "checkout", "cache"))
@@ -92,6 +104,8 @@ def main() -> None:
             arguments = ["-m", "forgehand", "serve", "--cache-dir", str(cache)]
             environment = {"FORGEJO_URL": forge.url, "FORGEJO_ACCESS_TOKEN": user.token}
             server = StdioServerParameters(command=sys.executable, args=arguments, env=environment)
+            without_git = server.model_copy(update={"args": [*arguments, "--git", "none"]})
+            asyncio.run(first_searches({"Through git": server, "As an archive": without_git}, repo))
             asyncio.run(compare(server, repo.address, checkout))
 
 

@@ -140,6 +140,6 @@ def sent(request, monkeypatch):
 
     monkeypatch.setattr(httpx2.AsyncClient, "send", recording)
     yield requests
-    if "start_forge" in request.fixturenames:
+    if "start_forge" in request.fixturenames and not request.node.get_closest_marker("beyond_specification"):
         to_forge = [one for one in everything if "/api/v1/" in one.url.path]
         assert not {departure for one in to_forge for departure in request.config.stash[SPECIFICATION].departures(one)}

@@ -10,6 +10,7 @@ from tests.support.documents import pdf_of
 from tests.support.forge import SeededRepo, product_of
 from tests.support.runner import Runner, jobs_of
 
+SUGGESTION = f"{LONG_TEXT}```suggestion\nBetter\n```"
 JOB = {"runs-on": "any", "steps": [{"run": "make"}]}
 WORKFLOW = json.dumps({"on": ["push", "workflow_dispatch"], "jobs": {"test": JOB, "lint": JOB}})
 
@@ -48,14 +49,17 @@ def seeded_forge(gitea):
     comments = [post("/issues/1/comments", {"body": body}, account=helper) for body in (LONG_TEXT, "Short")]
     attachment = post("/issues/1/assets", None, files={"attachment": ("notes.txt", LONG_TEXT * 20)})
     post("/issues/1/assets", None, files={"attachment": ("more.txt", "More")})
-    inline = [{"path": path, "new_position": 1, "body": LONG_TEXT} for path in ("a.txt", "c.txt")]
+    inline = [{"path": path, "new_position": 1, "body": SUGGESTION} for path in ("a.txt", "c.txt")]
     review = post(
         "/pulls/3/reviews", {"event": "REQUEST_CHANGES", "body": LONG_TEXT, "comments": inline}, account=helper
     )
     pending = post("/pulls/3/reviews", {"event": "PENDING", "body": "Later"})
     post("/pulls/3/requested_reviewers", {"reviewers": [helper.login]})
     releases = [post("/releases", {"tag_name": tag, "body": LONG_TEXT}) for tag in ("v1", "v2")]
-    repo.commit({"d.txt": "The pull request is now behind.\n"})
+    behind = repo.commit({"d.txt": "The pull request is now behind.\n"})
+    for branch, side in (("left", "<"), ("right", ">")):
+        repo.commit(dict.fromkeys(["x.txt", "y.txt"], LONG_TEXT.replace(".", side)), new_branch=branch)
+    post("/pulls", {"title": "Stuck", "head": "left", "base": "right"})
     post("/tags", {"tag_name": "bare"})
     for title in ("Home", "Guide"):
         post("/wiki/new", {"title": title, "content_base64": base64.b64encode(LONG_TEXT.encode()).decode()})
@@ -91,7 +95,11 @@ def seeded_forge(gitea):
         "filepath": ["a.txt", "c.txt"],
         "sha": [repo.tree()["a.txt"]["sha"]],
         "head_sha": [head],
+        "base_sha": [head],
         "edits": [[{"old": "Line 7 of", "new": "Row 7 of"}]],
+        "filepaths": [["a.txt", "d.txt"], ["d.txt"]],
+        "patch": [f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1 @@\n+new\n" for name in ("n.txt", "m.txt")],
+        "replacement": [r"\0 new"],
         "pattern": ["Line 7[0-3]|^line 5", "line"],
         "uuid": [attachment["uuid"]],
         "files": [[{"operation": "create", "path": "new.txt", "content": "new"}]],
@@ -136,6 +144,14 @@ def seeded_forge(gitea):
         "create_file": {"filepath": "new.txt", "content": "new"},
         "update_file": {"content": "new"},
         "read_repo_document": {"filepath": "docs/b.pdf"},
+        "get_diff": {"base": "main", "head": "work"},
+        "cherry_pick": {"sha": behind, "branch": "work"},
+        "revert_commit": {"sha": behind},
+        "replace_in_files": {"pattern": "Line 7"},
+        "search_code": repo.address,
+        "get_pull_request_conflicts": {"index": 6},
+        "resolve_pull_request_conflicts": {"index": 6, "files": [{"path": f"{n}.txt", "take": "ours"} for n in "xy"]},
+        **for_each("apply_suggestion resolve_review_thread", pull | {"comment_id": inline_id}),
         "update_issue": {"body": "new"},
         "add_issue_dependency": {"blocked_by": 4},
         "remove_issue_dependency": {"blocked_by": 2},

@@ -9,11 +9,12 @@ import pytest
 
 from forgehand.core.operations.declaration import Effect
 from tests.contract.snapshot import TOOLS
+from tests.contract.world import is_write
 from tests.support.proxy import Answer
 
 OF_A_BACKEND = [tool for tool in TOOLS if tool.backend]
 READS = [tool for tool in OF_A_BACKEND if tool.effect is Effect.READ]
-PATH_ARGUMENTS = ("filepath", "path", "from_path")  # whose slashes do part segments
+PATH_ARGUMENTS = ("filepath", "filepaths", "path", "from_path")  # whose slashes do part segments
 # In their worlds, these replies hold neither a list of several entries nor a long text.
 NEVER_CUT = """read_repo_document get_notification get_current_user get_owner get_team get_branch_protection get_repo
 list_stopwatches get_webhook compareVersions getProjectSummary"""
@@ -30,9 +31,7 @@ def observe(connect, front, world):
     async def run(agent, tool, arguments):
         front.requests.clear()
         result = await agent.json_client.call_tool(tool.name, arguments)
-        writes = [
-            (r.method, r.target, re.sub(rb"--[0-9a-f]{32}", b"", r.body)) for r in front.requests if r.method != "GET"
-        ]
+        writes = [(r.method, r.target, re.sub(rb"--[0-9a-f]{32}", b"", r.body)) for r in front.requests if is_write(r)]
         return writes, {r.target for r in front.requests if r.method == "GET"}, result
 
     return run

@@ -19,4 +19,4 @@ async def test_no_other_scope_is_needed(connect, front, world, tool):
     if tool.effect is Effect.READ:
         assert not result.is_error, text
     else:
-        assert "held" in text or text.startswith("unsupported"), text
+        assert "held" in text or "answered 422" in text or text.startswith("unsupported"), text

@@ -9,6 +9,7 @@ from forgehand.catalog.tools import executor_of
 from forgehand.core.operations.declaration import Effect
 from tests.contract.planting import planting
 from tests.contract.snapshot import TOOLS
+from tests.contract.world import is_write
 
 pytestmark = [
     pytest.mark.parametrize("tool", [tool for tool in TOOLS if tool.backend], ids=lambda tool: tool.name),
@@ -38,7 +39,7 @@ async def test_read_access_lets_no_write_out(connect, front, world, tool):
     agent = await connect(**world.credentials(front, tool), access="read")
     for result in await results_of(agent, tool, world.call_of(tool)):
         assert result.is_error == (tool.effect is not Effect.READ)
-    assert {request.method for request in front.requests} <= ({"GET"} if tool.effect is Effect.READ else set())
+    assert not (any(map(is_write, front.requests)) if tool.effect is Effect.READ else front.requests)
 
 
 async def test_nothing_outside_the_allowlist_is_touched_or_shown(connect, front, world, tool):

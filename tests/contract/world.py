@@ -30,7 +30,7 @@ class World:
 
     def hold(self, request):
         """For a proxy: passes reads, and refuses writes before they reach the server."""
-        if request.method != "GET" and request.path != "/uploads.json":  # which attaches nothing
+        if is_write(request) and request.path != "/uploads.json":  # which attaches nothing
             return Answer(422, {"message": "held", "errors": ["held"]})
         asked = (
             request.target,
@@ -61,6 +61,10 @@ class World:
                 except InvalidInput:
                     continue
                 yield call | {name: value}
+
+
+def is_write(request):
+    return request.method != "GET" and not request.path.endswith("/git-upload-pack")
 
 
 def for_each(names, value):

@@ -112,7 +112,8 @@ async def test_files_and_folders_on_a_branch_with_slashes(agent, site, opens):
         site.repo.api("GET", "/contents", params={"ref": BRANCH})[1],
     )
     page = file["html_url"]
-    views = [link_on(page, pattern) for pattern in ("/raw/branch/", "/blame/", r"/src/commit/.*\.py")]
+    views = [link_on(page, pattern) for pattern in ("/raw/branch/", r"/src/commit/.*\.py")]
+    await opens(link_on(page, "/blame/"), "blame", filepath=FILE, ref=BRANCH)
     for link in (page, f"{page}?display=source", file["download_url"], *views, page.replace("/src/", "/media/", 1)):
         await opens(link, "get_file_contents", filepath=FILE, ref=BRANCH)
     for lines in ("L10-L20", "L20-L10", "L10-20"):
@@ -137,7 +138,7 @@ async def test_commits_and_comparisons(agent, site, opens):
     await opens(link_on(site.release["html_url"], "/compare/"), "compare_refs", base="v/1.0", head="main")
     for refs in (f"main...{BRANCH}", BRANCH, f"main...linker:{BRANCH}"):
         await opens(f"{site.home}/compare/{refs}", "compare_refs", base="main", head=BRANCH)
-    assert "two dots" in await agent.error("open_link", link=f"{site.home}/compare/main..{BRANCH}")
+    assert "diff --git" in await agent.text("open_link", link=f"{site.home}/compare/main..{BRANCH}")
     assert "fork" in await agent.error("open_link", link=f"{site.home}/compare/main...other:main")
 
 

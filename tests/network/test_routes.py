@@ -86,6 +86,29 @@ async def test_extra_headers_go_with_every_request(outcome, proxy, site):
     assert await outcome(gate.url, 'headers = { X-Pass = "sesame" }') == "works"
 
 
+async def test_git_takes_the_same_route(connect, proxy, gitea, developer, repo, tls, authority, tmp_path, monkeypatch):
+    async def blame(url, *lines):
+        table = ["[forgejo.work]", f'url = "{url}"', f'token = "{developer.token}"', *lines]
+        (tmp_path / "settings.toml").write_text("\n".join(table))
+        agent = await connect(config=str(tmp_path / "settings.toml"))
+        return await agent.text("blame", **repo.address, filepath="README.md")
+
+    authority.configure_trust(tls)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    gate = proxy(gitea.url, tls=tls)
+    gate.on("*", "", lambda request: request.forward() if request.headers.get("x-pass") == "sesame" else Answer(403))
+    files = ['ca_bundle = "ca.pem"', 'client_cert = "client.pem"', 'client_key = "client.key"']
+    assert "# Sample" in await blame(gate.url, *files, 'headers = { X-Pass = "sesame" }')
+    way = proxy(gitea.url)
+    for variable in ("NO_PROXY", "no_proxy", "http_proxy"):
+        monkeypatch.delenv(variable, raising=False)
+    assert "# Sample" in await blame(f"http://127.0.0.1:{free_port()}", f'proxy = "{way.url}"')
+    monkeypatch.setenv("HTTP_PROXY", way.url)
+    assert "# Sample" in await blame(f"http://127.0.0.1:{free_port()}")
+    way.requests.clear()
+    assert "# Sample" in await blame(gitea.url, 'proxy = "none"') and not way.requests
+
+
 async def test_nginxs_page_for_a_missing_certificate_is_understood(outcome, proxy):
     gate = proxy()
     gate.on("*", "", Answer(400, b"<html><title>400 No required SSL certificate was sent</title></html>"))

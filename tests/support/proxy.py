@@ -62,7 +62,9 @@ class Request:
         if self.proxy.upstream is None or not target.startswith(self.proxy.prefix):
             return Answer(404, {"message": "not found"})
         url = self.proxy.upstream + target.removeprefix(self.proxy.prefix)
-        headers = {name: value for name, value in self.headers.items() if name not in HOP_HEADERS}
+        headers = {
+            name: value for name, value in self.headers.items() if name not in HOP_HEADERS - {"content-encoding"}
+        }
         real = self.proxy.client.send(httpx2.Request(self.method, url, headers=headers, content=self.body))
         kept = {name: value for name, value in real.headers.items() if name not in HOP_HEADERS}
         return Answer(real.status_code, real.content, kept)

@@ -41,7 +41,7 @@ async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[Fou
 
     def found(tool: Operation) -> FoundTool:
         unavailable = registry.why_unavailable(tool)
-        schema = None if not named and (tool in listed or unavailable) else RawJson(tool.input_schema)
+        schema = None if not named and (tool in listed or unavailable) else RawJson(registry.schema(tool))
         return FoundTool(tool.name, executor_of(tool), tool.description, schema, unavailable)
 
     paging = paging.whole_by_default() if in_area else paging.with_default_limit(max(MATCHES_SHOWN, len(wishes)))

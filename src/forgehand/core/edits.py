@@ -17,16 +17,21 @@ class Edit:
     replace_all: bool = False
 
 
-def edit_text(text: str, edits: list[Edit], name: str) -> str:
-    """Applies the edits in order. Line ends in `old` match either kind, and those in `new` follow the text's."""
+def edit_text(text: str, edits: list[Edit], name: str, counts: list[int] | None = None) -> str:
+    """Applies the edits in order, and appends to `counts` how many replacements each made.
+
+    Line ends in `old` match either kind, and those in `new` follow the text's.
+    """
     if not edits:
         raise InvalidInput("edits is empty", "Pass at least one {old, new}")
     for number, edit in enumerate(edits, 1):
-        text = _applied(text, edit, f"The old text of edit {number}", name)
+        text, count = _applied(text, edit, f"The old text of edit {number}", name)
+        if counts is not None:
+            counts.append(count)
     return text
 
 
-def edit_bytes(data: bytes, edits: list[Edit], name: str) -> bytes:
+def edit_bytes(data: bytes, edits: list[Edit], name: str, counts: list[int] | None = None) -> bytes:
     """Changes no byte but those that an edit matches."""
     if is_binary(data):
         raise InvalidInput(f"{name} is binary, so it cannot be edited as text", "Send it whole as content_base64")
@@ -38,12 +43,12 @@ def edit_bytes(data: bytes, edits: list[Edit], name: str) -> bytes:
     codec = "utf-8" if is_known else marked_encoding(data) or "utf-8"
     errors = "surrogateescape" if codec == "utf-8" else "surrogatepass"
     try:
-        return edit_text(data.decode(codec, errors), edits, name).encode(codec, errors)
+        return edit_text(data.decode(codec, errors), edits, name, counts).encode(codec, errors)
     except UnicodeDecodeError:
         raise InvalidInput(f"{name} is not the {codec} that it claims", "Send it whole as content_base64") from None
 
 
-def _applied(text: str, edit: Edit, label: str, name: str) -> str:
+def _applied(text: str, edit: Edit, label: str, name: str) -> tuple[str, int]:
     # An `old` that spells out CRLF and is found so means its line ends, and those of `new`, as typed.
     as_typed = "\r\n" in edit.old and edit.old in text
     pieces = [edit.old] if as_typed else re.split(r"\r?\n", edit.old)
@@ -63,7 +68,7 @@ def _applied(text: str, edit: Edit, label: str, name: str) -> str:
         nearest = text.find("\n", min(match.start(), last_break))
         return re.sub(r"\r?\n", "\r\n" if text[nearest - 1 : nearest] == "\r" else "\n", edit.new)
 
-    return pattern.sub(replacement, text, count=0 if edit.replace_all else 1)
+    return pattern.subn(replacement, text, count=0 if edit.replace_all else 1)
 
 
 def _near_miss(text: str, old: str) -> str:

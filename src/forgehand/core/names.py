@@ -1,6 +1,7 @@
 """Finds the thing that a person or a model meant by a name."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -8,12 +9,23 @@ from forgehand.core.errors import InvalidInput, NotFound
 
 Entry = TypeVar("Entry", bound=Mapping[str, Any])
 
+MOST_TERMS = 30
 MOST_CANDIDATES = 40
 
 
 def spelling(name: str) -> str:
     """The form in which `issue_id`, `issueId` and `Issue-ID` are equal."""
     return name.replace("_", "").replace("-", "").replace(" ", "").casefold()
+
+
+def search_terms(query: str | None) -> list[str]:
+    """The words of a query. Quotation marks make a phrase."""
+    parts = ["".join(found).strip() for found in re.findall(r'["“„]([^"“”]+)["“”]|([^\s"“”„]+)', query or "")]
+    # No index holds a lone dash, so it would make every search come back empty.
+    terms = list(dict.fromkeys([part for part in parts if re.search(r"\w", part)] or filter(None, parts)))
+    if len(terms) > MOST_TERMS:
+        raise InvalidInput(f"query has over {MOST_TERMS} words", "Pass the telling ones, or quote a phrase")
+    return terms
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -61,6 +61,11 @@ def parse_moment(typed: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def parse_end(typed: str) -> datetime:
+    """For the end of a period: a day alone counts whole."""
+    return parse_moment(typed) + timedelta(seconds=0 if ":" in typed else 86_399)
+
+
 def parse_day_or_moment(typed: str) -> date:
     """For a bound whose days the server counts in the user's own time zone."""
     return parse_moment(typed) if ":" in typed else parse_day(typed)
@@ -82,4 +87,5 @@ def parse_span(typed: str) -> timedelta:
 Day = Annotated[date, ParsedBy(parse_day)]
 DayOrMoment = Annotated[date, ParsedBy(parse_day_or_moment)]
 Moment = Annotated[datetime, ParsedBy(parse_moment)]
+End = Annotated[datetime, ParsedBy(parse_end)]
 Span = Annotated[timedelta, ParsedBy(parse_span), "1h30, 1:30 or 1.5"]

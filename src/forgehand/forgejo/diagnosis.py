@@ -2,9 +2,10 @@
 
 import asyncio
 
-from forgehand.core.errors import Forbidden, NotFound, Unavailable
+from forgehand.core.errors import Forbidden, NotFound, Unavailable, Unsupported
 from forgehand.core.http.connection import Segment
 from forgehand.forgejo.client import Forge
+from forgehand.gitstore.program import find_git
 
 # No API tells a token its scopes, but the forge checks them before it looks for what a path names.
 # Nothing can be named "-", so these requests find nothing and change nothing.
@@ -67,4 +68,11 @@ async def _has_scope(forge: Forge, method: str, *path: Segment) -> bool:
     return True
 
 
-CHECKS = (server, identity, scopes)
+async def git(forge: Forge) -> str:
+    try:
+        return " ".join(reversed(await find_git(forge.call)))
+    except Unsupported as lack:
+        return f"not usable, so blame, conflicts, cherry-picks and the like will not work. {lack.next_step}"
+
+
+CHECKS = (server, identity, scopes, git)

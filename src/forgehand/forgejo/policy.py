@@ -23,7 +23,7 @@ _HOMES: dict[str, Callable[[Any], str]] = {
     r"user/times": lambda entry: home_of(entry.get("issue") or {}),
     r"user/stopwatches": lambda watch: f"{watch['repo_owner_name']}/{watch['repo_name']}",
 }
-_OF_NO_REPOSITORY = r"version|settings/\w+|user|(users|orgs)/[^/]+|orgs/[^/]+/(labels(/\d+)?|teams)"
+_OF_NO_REPOSITORY = r"version|settings/\w+|user(/settings)?|(users|orgs)/[^/]+|orgs/[^/]+/(labels(/\d+)?|teams)"
 # Their operations look the repository up first: one that is to be made, and a notification's.
 _CHECKED_BEFORE = r"POST (user|orgs/[^/]+)/repos|PATCH notifications/threads/\d+"
 

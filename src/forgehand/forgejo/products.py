@@ -26,6 +26,8 @@ JOB_LOGS = Feature("job logs", forgejo="16", gitea="1.25")
 CANCELLING = Feature("cancelling a run", forgejo="16", gitea=None)
 SKIPPED_STATUS = Feature("the state skipped", forgejo="16", gitea="1.25")
 REPLIES = Feature("replies to inline comments", forgejo="7", gitea=None)
+RANGES = Feature("comments on a range of lines", forgejo="16", gitea=None)
+RESOLVING = Feature("resolving a thread", forgejo=None, gitea="1.26")
 
 # The field of a branch protection that holds administrators to it.
 ADMINS_FIELDS: dict[Name, str] = {"Forgejo": "apply_to_admins", "Gitea": "block_admin_merge_override"}
@@ -45,12 +47,12 @@ class Product:
         first = feature.forgejo if self.is_forgejo else feature.gitea
         return first is not None and self._is_at_least(first)
 
-    def require(self, feature: Feature) -> None:
+    def require(self, feature: Feature, instead: str = "use the web page") -> None:
         if not self.has(feature):
             firsts = {"Forgejo": feature.forgejo, "Gitea": feature.gitea}
             have = " and ".join(f"{name} {first.removesuffix('.0.0-dev')}" for name, first in firsts.items() if first)
             cause = f"{self} has no API for {feature.what}"
-            raise Unsupported(cause, f"It is there from {have} on. Until then, use the web page")
+            raise Unsupported(cause, f"It is there from {have} on. Until then, {instead}")
 
     @property
     def is_forgejo(self) -> bool:

@@ -1,1 +1,1 @@
-"""A commit's files in the snapshot, and the search in them. It knows no forge."""
+"""Bare git repositories in the snapshot, and what git and a text search can tell from them. Knows no forge."""

@@ -10,7 +10,10 @@ from forgehand.core.errors import Unavailable, Unsupported
 from forgehand.snapshot.limits import Limits
 from forgehand.snapshot.processes import run_module
 
+BINARY = "not searched, binary"
 GUESSED = "encoding guessed"
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
+LARGEST_FILE_MB = 10
 
 TEXT, INDEX, TREE = "text", "index.json", "tree.json"
 DAMAGED, TOO_LARGE = 3, 4  # the worker's exit statuses

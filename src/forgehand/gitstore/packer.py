@@ -13,13 +13,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from forgehand.core.encoding import decode, is_binary, is_utf8, marked_encoding
-from forgehand.gitstore.pack import DAMAGED, GUESSED, INDEX, TEXT, TOO_LARGE, TREE
+from forgehand.gitstore.pack import BINARY, DAMAGED, GUESSED, INDEX, LARGEST_FILE_MB, LFS_POINTER, TEXT, TOO_LARGE, TREE
 from forgehand.snapshot.limits import MEGABYTE, Limits, confine
 
-LARGEST_FILE_MB = 10
 REWRITTEN = "searched as the archive rewrote them (export-subst, ident)"
-
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
 
 
 @dataclass
@@ -31,7 +28,10 @@ class _Entry:
 
 
 def _entries(archive: Path, text: BinaryIO, algorithm: str, most_bytes: int) -> Iterator[tuple[str, _Entry]]:
-    with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|", encoding="utf-8") as tar:
+    with (
+        archive.open("rb") if archive.suffix == ".tar" else gzip.open(archive) as stream,
+        tarfile.open(fileobj=stream, mode="r|", encoding="utf-8") as tar,
+    ):
         for member in tar:
             if member.offset_data + member.size > most_bytes:
                 sys.exit(TOO_LARGE)
@@ -44,10 +44,10 @@ def _entries(archive: Path, text: BinaryIO, algorithm: str, most_bytes: int) -> 
 
 
 def _append(data: bytes, text: BinaryIO, algorithm: str) -> _Entry:
-    if data.startswith(_LFS_POINTER):
+    if data.startswith(LFS_POINTER):
         return _Entry(remark="not searched, in LFS")
     if is_binary(data):
-        return _Entry(remark="not searched, binary")
+        return _Entry(remark=BINARY)
     is_certain = is_utf8(data)
     content = data.decode("utf-8-sig") if is_certain else decode(data)[0]
     remark = None if is_certain or marked_encoding(data) else GUESSED

@@ -24,8 +24,8 @@ _STRETCH_WORK, _MOST_WORK = 10_000_000, 500_000_000
 _LINE_ANCHORS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 
 
-def line_pattern(pattern: str, *, literal: bool, ignore_case: bool) -> Any:
-    """A compiled pattern for bytes, which never matches across lines."""
+def line_pattern(pattern: str, *, literal: bool, ignore_case: bool = False, to_replace: bool = False) -> Any:
+    """A compiled pattern, for bytes or text, which never matches across lines."""
     import re2
 
     if len(pattern) > MOST_PATTERN_CHARS:
@@ -34,13 +34,12 @@ def line_pattern(pattern: str, *, literal: bool, ignore_case: bool) -> Any:
     if not pattern or "\n" in pattern:
         raise InvalidInput("pattern must be one line", "Search for one of its lines, with context")
     options = re2.Options()
-    options.case_sensitive, options.never_nl, options.never_capture = not ignore_case, True, True
+    options.case_sensitive, options.never_nl, options.never_capture = not ignore_case, True, not to_replace
     options.log_errors = False
     if not literal:
         pattern = re.sub(r"\\Q.*?(?:\\E|$)|\\.", lambda escape: _LINE_ANCHORS.get(escape[0], escape[0]), pattern)
-    source = pattern.encode(errors="replace")
     try:
-        return re2.compile(b"(?m)" + (re2.escape(source) if literal else source), options)
+        return re2.compile("(?m)" + (re2.escape(pattern) if literal else pattern), options)
     except re2.error as error:
         reason = error.args[0].decode(errors="replace").replace("(?m)", "", 1)[:200]
         next_step = "Pass literal=true for plain text. The syntax is RE2's: no lookaround or backreference"
@@ -64,6 +63,8 @@ class Scan:
     includes: Callable[[str], bool]
     context: int
     wanted: range
+    files_only: bool = False  # one hit for each file, with no lines
+    prefix: str = ""  # of each hit's path
     hits: list[Hit] = field(default_factory=list)
     seen: int = 0
     files: int = 0
@@ -80,7 +81,7 @@ class Scan:
 
     def _steps(self, pack: Pack) -> Iterator[None]:
         files = [file for file in pack.files if self.includes(file[0])]
-        self.files = len(files)
+        self.files += len(files)
         if not files:
             return
         stretch = _STRETCH_WORK // self.pattern.programsize
@@ -107,11 +108,16 @@ class Scan:
                 cause = f"pattern is too complex for the very long lines of {path}"
                 raise InvalidInput(cause, "Simplify it, or leave that file out with a glob such as !*.min.js")
             if match := self.pattern.search(data, position, end):
+                if self.files_only:
+                    self.hits += [Hit(self.prefix + path, 0, {})] if self.seen in self.wanted else []
+                    self.seen += 1
+                    return
                 at = match.start()
                 number += data.count(b"\n", counted, at)
                 counted, end = at, _line_end(data, at)
                 if self.seen in self.wanted:
-                    self._keep(path, number, self._lines(data, at, number, max(number - self.context, covered + 1)))
+                    lines = self._lines(data, at, number, max(number - self.context, covered + 1))
+                    self._keep(self.prefix + path, number, lines)
                 self.seen, covered = self.seen + 1, number + self.context
             position = end + 1
             yield

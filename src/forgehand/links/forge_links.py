@@ -60,8 +60,10 @@ async def _in_repo(repo: Repo, path: list[str], address: Address) -> Delegation 
             return repo.delegation("get_repo")
         case [name] if name in _LISTS:
             return _list(repo, name, address)
-        case ["src" | "blob" | "tree" | "raw" | "media" | "blame", *place] if place:
-            return await _file_or_folder(repo, place, address.fragment)
+        case ["src" | "blob" | "tree" | "raw" | "media" | "blame" as view, *place] if place:
+            return await _file_or_folder(
+                repo, place, address.fragment, "blame" if view == "blame" else "get_file_contents"
+            )
         case ["commits", *place]:
             commit, below = await lookups.commit_and_path(repo, place)
             return address.unfiltered(repo.delegation("list_commits", ref=commit, path=below or None), _FILTERS)
@@ -94,9 +96,9 @@ def _list(repo: Repo, name: str, address: Address) -> Delegation:
     return address.unfiltered(listing, _FILTERS)
 
 
-async def _file_or_folder(repo: Repo, place: list[str], fragment: str) -> Delegation:
+async def _file_or_folder(repo: Repo, place: list[str], fragment: str, tool: str) -> Delegation:
     commit, path = await lookups.commit_and_path(repo, place)
-    file = repo.delegation("get_file_contents", filepath=path, ref=commit)
+    file = repo.delegation(tool, filepath=path, ref=commit)
     if path and (lines := re.fullmatch(r"L([0-9]+)(?:C[0-9]+)?(?:-L?([0-9]+)(?:C[0-9]+)?)?", fragment, re.IGNORECASE)):
         first, last = sorted((int(lines[1]), int(lines[2] or lines[1])))
         return file.with_arguments(start_line=first, end_line=last)
@@ -113,13 +115,12 @@ async def _commit(repo: Repo, name: str, fragment: str) -> Delegation:
 
 
 async def _comparison(repo: Repo, refs: str) -> Delegation:
-    base, _, head = refs.rpartition("...")
+    base, dots, head = refs.rpartition("..." if "..." in refs else "..")
     head = re.sub(f"^{re.escape(repo.owner)}(/{re.escape(repo.name)})?:", "", head, flags=re.IGNORECASE)
-    if ".." in head:
-        raise Unsupported("A comparison with two dots cannot be opened", "With three, it shows what head has changed")
     if ":" in head:
         raise Unsupported("A comparison with a fork cannot be opened", "Open its pull request, or compare in the fork")
-    return repo.delegation("compare_refs", base=base or (await repo.get())["default_branch"], head=head)
+    tool = "get_diff" if dots == ".." else "compare_refs"
+    return repo.delegation(tool, base=base or (await repo.get())["default_branch"], head=head)
 
 
 async def _issue_or_pull(repo: Repo, kind: str, name: str, tab: list[str], fragment: str) -> Delegation | None:

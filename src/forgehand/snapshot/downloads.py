@@ -23,14 +23,43 @@ class RemoteFile:
 
 
 @dataclass
+class Place:
+    """A folder of the snapshot while a call uses it."""
+
+    slot: Slot
+    stage: Stage
+    grew: bool = False
+
+
+@asynccontextmanager
+async def occupied(call: Call, instance: str, key: str, doing: str) -> AsyncIterator[Place]:
+    """Reports progress meanwhile, and afterwards brings the snapshot back within its size."""
+    snapshot = Snapshot(call.settings.cache_dir)
+    try:
+        with snapshot.slot(instance, key) as slot:
+            async with reporting(call, doing) as stage:
+                place = Place(slot, stage)
+                try:
+                    yield place
+                finally:
+                    if place.grew:
+                        await asyncio.to_thread(snapshot.trim, call.settings.cache_mb * MEGABYTE)
+    except OSError as error:
+        cause = f"Cannot use the folder for downloads: {error.strerror}"
+        raise Unavailable(cause, "Make room, or set --cache-dir to a folder that this user may write") from None
+
+
+@dataclass(frozen=True)
 class Stored:
     """A remote file's place in the snapshot."""
 
     call: Call
     remote: RemoteFile
-    slot: Slot
-    stage: Stage
-    grew: bool = False
+    place: Place
+
+    @property
+    def slot(self) -> Slot:
+        return self.place.slot
 
     async def file(self) -> Path:
         async with self.call.shared.get_or_create(self.slot, asyncio.Lock):
@@ -41,9 +70,9 @@ class Stored:
         shared, most = self.call.shared, self.call.settings.extract_workers
         async with shared.get_or_create(folder, asyncio.Lock):
             if not folder.is_dir():
-                self.stage.doing = "Waiting for other files to be read"
+                self.place.stage.doing = "Waiting for other files to be read"
                 async with shared.get_or_create("workers", lambda: asyncio.Semaphore(most)):
-                    self.stage.doing, self.grew = f"Reading {self.remote.name}", True
+                    self.place.stage.doing, self.place.grew = f"Reading {self.remote.name}", True
                     with self.slot.drafting() as draft:
                         await work(draft)
                         return await asyncio.to_thread(self.slot.keep, draft, folder)
@@ -58,7 +87,7 @@ class Stored:
     async def _download(self) -> Path:
         remote, received = self.remote, 0
         self.check_size(remote.size or 0)
-        self.grew = True
+        self.place.grew = True
         with self.slot.drafting() as draft:
             with draft.open("wb") as file:
                 draft.chmod(0o600)
@@ -69,7 +98,7 @@ class Stored:
                             raise _wrong_size(remote, "more")
                         self.check_size(received)
                         file.write(chunk)
-                        self.stage.doing = f"Downloading {remote.name}: {received // MEGABYTE} MB"
+                        self.place.stage.doing = f"Downloading {remote.name}: {received // MEGABYTE} MB"
             if remote.size not in (None, received):
                 raise _wrong_size(remote, f"{received:,}")
             return draft.replace(self.slot.download_path(remote.name))
@@ -78,19 +107,8 @@ class Stored:
 @asynccontextmanager
 async def stored(call: Call, remote: RemoteFile) -> AsyncIterator[Stored]:
     """Confirm first that the caller may read the file: the snapshot serves whoever asks."""
-    snapshot = Snapshot(call.settings.cache_dir)
-    try:
-        with snapshot.slot(remote.instance, remote.key) as slot:
-            async with reporting(call, f"Downloading {remote.name}") as stage:
-                place = Stored(call, remote, slot, stage)
-                try:
-                    yield place
-                finally:
-                    if place.grew:
-                        await asyncio.to_thread(snapshot.trim, call.settings.cache_mb * MEGABYTE)
-    except OSError as error:
-        cause = f"Cannot use the folder for downloads: {error.strerror}"
-        raise Unavailable(cause, "Make room, or set --cache-dir to a folder that this user may write") from None
+    async with occupied(call, remote.instance, remote.key, f"Downloading {remote.name}") as place:
+        yield Stored(call, remote, place)
 
 
 def _wrong_size(remote: RemoteFile, received: str) -> Unavailable:

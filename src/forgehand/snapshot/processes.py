@@ -5,8 +5,9 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from subprocess import DEVNULL
 
 from forgehand.core.errors import Unavailable
@@ -18,23 +19,36 @@ _FROM_OUTSIDE = [-number for number in signal.Signals if number.name in ("SIGKIL
 _running: set[int] = set()
 
 
+def inherited(prefixes: tuple[str, ...]) -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key.startswith(prefixes)}
+
+
+@asynccontextmanager
+async def started(
+    command: Sequence[str], environment: Mapping[str, str], streams: int, folder: Path | None = None
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """A process that is killed, with all that it started, if it outlasts the block."""
+    process = await asyncio.create_subprocess_exec(
+        *command, stdin=streams, stdout=streams, stderr=streams, env=environment, cwd=folder, start_new_session=True
+    )
+    _running.add(process.pid)
+    try:
+        yield process
+    finally:
+        _running.discard(process.pid)
+        if process.returncode is None:
+            _kill(process.pid)
+            await process.communicate()
+
+
 async def run_module(module: str, job: Mapping[str, object], seconds: float) -> int | None:
     """The exit status of `python -m module JOB`, or None if it was killed for taking too long."""
-    environment = {key: value for key, value in os.environ.items() if key.startswith(_INHERITED)}
     command = (sys.executable, "-P", "-m", module, json.dumps(job, default=str))
-    worker = await asyncio.create_subprocess_exec(
-        *command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=environment, start_new_session=True
-    )
-    _running.add(worker.pid)
-    try:
-        status = await asyncio.wait_for(worker.wait(), seconds)
-    except TimeoutError:
-        return None
-    finally:
-        _running.discard(worker.pid)
-        if worker.returncode is None:
-            _kill(worker.pid)
-            await worker.wait()
+    async with started(command, inherited(_INHERITED), DEVNULL) as worker:
+        try:
+            status = await asyncio.wait_for(worker.wait(), seconds)
+        except TimeoutError:
+            return None
     if status in _FROM_OUTSIDE:
         cause = f"The process that read the file was stopped from outside ({signal.Signals(-status).name})"
         raise Unavailable(cause, "Try again. If it recurs, the machine may be short of memory")

@@ -2,6 +2,7 @@
 
     <cache>/snapshot-v2/<instance>/<file>/file.pdf     the download
     <cache>/snapshot-v2/<instance>/<file>/<recipe>/    what a worker made of it, and the size of each file in that
+    <cache>/snapshot-v2/<instance>/<repository>/git/   a bare git repository, which counts as one file
 
 Both are made under a temporary name and then renamed, so that other processes see all or nothing. Whoever uses a
 file's folder holds a shared lock on it, and it is removed only under an exclusive one.
@@ -104,7 +105,7 @@ class Snapshot:
         for folder in (*others, *self.root.glob("*/*")):
             with suppress(FileNotFoundError):  # another process removed it
                 used = 0 if folder in others or folder.name.startswith(_REMOVED) else folder.stat().st_mtime_ns
-                measured.append((used, folder, _size_of(folder)))
+                measured.append((used, folder, size_of(folder)))
         return {folder: size for _, folder, size in sorted(measured)}
 
     def trim(self, most_bytes: int) -> None:
@@ -160,8 +161,13 @@ def _locked(folder: Path, *, exclusive: bool) -> Iterator[bool]:
             os.close(descriptor)
 
 
-def _size_of(folder: Path) -> int:
-    return sum(Path(parent, name).lstat().st_size for parent, _, names in os.walk(folder) for name in names)
+def size_of(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):  # git renames its files as it works
+                total += Path(parent, name).lstat().st_size
+    return total
 
 
 def _digest(text: str, digits: int) -> str:

@@ -74,4 +74,4 @@ def repo(developer):
 
 @pytest.fixture
 async def agent(connect, site, developer):
-    return await connect(forge=(site.forge.url, developer.token))
+    return await connect(forge=(site.forge.url, developer.token), git="none")  # whose requests vary by its version

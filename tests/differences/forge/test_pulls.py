@@ -67,16 +67,6 @@ async def test_a_schedule_is_made_only_where_the_forge_will_keep_it(agent, repo,
     eventually(lambda: repo.api("GET", "/pulls/1")["merged"])
 
 
-async def test_a_conflict_is_named_without_waiting(agent, repo, sent):
-    pull, _ = propose(repo, files={"README.md": "# Ours\n", "same.txt": "a\n"})
-    repo.commit({"README.md": "# Theirs\n", "same.txt": "a\n"})
-    eventually(lambda: not repo.api("GET", "/pulls/1")["mergeable"])
-    error = await agent.error("merge_pull_request", **pull)
-    assert "it conflicts with the base branch in README.md. Settle" in error
-    assert "checking" not in error and "later" not in error
-    assert [request.method for request in sent].count("POST") == 1
-
-
 async def test_a_pull_whose_fork_is_deleted_is_read(agent, repo, reviewer):
     fork, pull, _ = fork_with_work(repo, reviewer)
     files = await agent.walk("list_pull_request_files", **pull)

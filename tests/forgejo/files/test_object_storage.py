@@ -20,7 +20,7 @@ def direct(start_forge, tmp_path_factory):
 
 async def test_attachments_lfs_files_and_code_are_read_without_the_token(connect, direct, sent):
     forge, repo, asset = direct
-    agent = await connect(forge=(forge.url, repo.account.token))
+    agent = await connect(forge=(forge.url, repo.account.token), git="none")
     for tool, arguments, expected in [
         ("read_attachment", {**repo.address, "index": 1, "attachment_id": asset["id"]}, "Attached"),
         ("read_attachment_by_uuid", {"uuid": asset["uuid"]}, "ü.txt"),

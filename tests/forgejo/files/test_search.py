@@ -53,6 +53,11 @@ def code(developer, checkout):
     return repo
 
 
+@pytest.fixture
+async def without_git(connect, gitea, developer):
+    return await connect(forge=(gitea.url, developer.token), git="none")
+
+
 async def walked(agent, **arguments):
     """Every line of every page, as `git grep -n` prints it."""
     lines = []
@@ -99,7 +104,45 @@ async def test_no_encoding_or_line_end_hides_a_match(agent, code):
     assert "2:Le café" in found["matches"] and found["note"] == "encoding guessed: odd/latin.txt"
 
 
-async def test_what_was_not_searched_is_told(agent, code):
+async def test_git_finds_what_an_archive_leaves_out(agent, code):
+    found = await agent.json("search_code", **code.address, pattern="needle|Format", glob="out/")
+    assert found["matches"] == "out/ignored.txt\n1:needle\n\nout/version.txt\n1:$Format:%H$"
+    assert re.findall(r"not searched, ([^:]+)", found["note"]) == ["over 10 MB", "binary", "in LFS", "submodule"]
+
+
+async def test_a_new_commit_costs_only_its_changes(connect, proxy, gitea, developer):
+    repo, front, sizes = SeededRepo.create(developer, {"noise.txt": FILES["noise.txt"]}), proxy(gitea.url), []
+
+    def measured(request):
+        sizes.append(len((answer := request.forward()).body))
+        return answer
+
+    front.on("POST", "git-upload-pack", measured)
+    agent = await connect(forge=(front.url, developer.token))
+    assert (await agent.json("search_code", **repo.address, pattern="needle"))["total"] == 0
+    first = sum(sizes)
+    repo.commit({"a.txt": "needle\n"})
+    assert (await agent.json("search_code", **repo.address, pattern="needle"))["total"] == 1
+    assert 0 < sum(sizes) - first < first / 50 and not [r for r in front.requests if "/archive/" in r.path]
+
+
+async def test_an_owners_repositories_are_searched_together(connect, gitea):
+    owner = gitea.add_user("many-repos")
+    for name, files in {"a": {"x.txt": "pin\npin\n"}, "B": {"y.txt": "pin\n", "z.txt": "no\n"}, "empty": None}.items():
+        SeededRepo.create(owner, files, name=name)
+    SeededRepo.create(owner, {"big.txt": "pin\n" * 300_000}, name="large")
+    agent = await connect(forge=(gitea.url, owner.token), extract_unpacked_mb=1)
+    found = await agent.json("search_code", owner="many-repos", pattern="pin", files_only=True)
+    assert (found["matches"], found["total"]) == ("a:x.txt\nB:y.txt", 2)
+    assert "2 of 3 repositories; skipped large: many-repos/large holds 1.2 MB" in found["note"]
+    lines = await walked(agent, owner="many-repos", pattern="pin", limit=2)
+    assert lines == ["a:x.txt:1:pin", "a:x.txt:2:pin", "B:y.txt:1:pin"]
+    confined = await connect(forge=(gitea.url, owner.token), allow="many-repos/b")
+    assert await walked(confined, owner="many-repos", pattern="pin") == ["B:y.txt:1:pin"]
+
+
+async def test_what_was_not_searched_is_told(without_git, code):
+    agent = without_git
     found = await agent.json("search_code", **code.address, pattern="needle", glob="out/")
     assert found["total"] == 0
     assert set(found["note"].split("; ")) == {
@@ -142,7 +185,8 @@ async def test_a_costly_pattern_is_stopped_and_holds_up_no_other_call(connect, g
     assert "took over 3 s" in await slow
 
 
-async def test_the_archive_is_fetched_once_and_never_served_stale(agent, repo, sent):
+async def test_the_archive_is_fetched_once_and_never_served_stale(without_git, repo, sent):
+    agent = without_git
     repo.commit({"a.txt": "old\nold\n"})
     calls = (agent.text("search_code", **repo.address, pattern="old", limit=1) for _ in range(5))
     first, *_ = await asyncio.gather(*calls)
@@ -164,17 +208,17 @@ async def test_access_is_checked_on_every_call(connect, gitea, repo, reviewer):
 
 async def test_a_repository_past_a_limit_is_refused(connect, proxy, gitea, developer, code):
     front = proxy(gitea.url)
-    agent = await connect(forge=(front.url, developer.token), extract_unpacked_mb=5)
+    agent = await connect(forge=(front.url, developer.token), extract_unpacked_mb=5, git="none")
     assert "over the limit of 5 MB" in await agent.error("search_code", **code.address, pattern="a")
     assert not [request for request in front.requests if "/archive/" in request.path]
     front.on("GET", "/archive/", Answer(body=bytes(2_000_000), cut_after=10))
-    agent = await connect(forge=(front.url, developer.token), max_download_mb=1)
+    agent = await connect(forge=(front.url, developer.token), max_download_mb=1, git="none")
     assert "--max-download-mb" in await agent.error("search_code", **code.address, pattern="a")
 
 
 async def test_a_damaged_archive_is_an_error_and_is_not_kept(connect, proxy, gitea, developer, repo):
     front = proxy(gitea.url)
-    agent = await connect(forge=(front.url, developer.token))
+    agent = await connect(forge=(front.url, developer.token), git="none")
     for fault in (Answer(body=b"<html>Log in</html>"), lambda request: Answer(body=request.forward().body[:-6])):
         front.on("GET", "/archive/", fault, times=1)
         assert "damaged" in await agent.error("search_code", **repo.address, pattern="Sample")
@@ -186,7 +230,7 @@ async def test_an_archive_without_a_wrapping_folder(connect, proxy, gitea, devel
     front.on(
         "GET", "/archive/", Answer(body=subprocess.check_output(["git", "archive", "--format=tgz", "@"], cwd=checkout))
     )
-    agent = await connect(forge=(front.url, developer.token))
+    agent = await connect(forge=(front.url, developer.token), git="none")
     assert (await agent.json("search_code", **code.address, pattern="needle", glob="odd/"))["total"] == 6
 
 

@@ -46,6 +46,8 @@ class Settings:
     cache_mb: Annotated[int, Range(1), "The size above which the least recently used downloads go."] = 5_000
     upload_root: Annotated[Folder | None, "The only folder from which local files may be uploaded."] = None
     max_download_mb: Annotated[int, Range(1), "The largest attachment or repository archive."] = 500
+    max_repository_mb: Annotated[int, Range(1), "The largest repository to fetch with git."] = 2_000
+    git: Annotated[str, "The git program, or none."] = "git"
     max_upload_mb: Annotated[int, Range(1), "The largest local file to upload."] = 200
     extract_seconds: Annotated[float, Range(0.01, 86_400), "The most time for reading one file."] = 120
     extract_memory_mb: Annotated[int, Range(50), "The most memory for reading one file."] = 2_000

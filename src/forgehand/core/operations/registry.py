@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Self
 
+from forgehand.core.arguments import Schema, object_schema
 from forgehand.core.config.instances import BACKENDS
 from forgehand.core.config.settings import Settings, not_configured
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
@@ -50,6 +51,12 @@ class Registry(Group):
 
     def describe(self, tool: Operation) -> str:
         return tool.description.replace("{areas}", self.areas) if tool.area == CATALOG else tool.description
+
+    def schema(self, tool: Operation) -> Schema:
+        """As a model is shown it. `instance` is always taken, but costs tokens only where there is a choice."""
+        if not tool.backend or len(self._settings.instances_of(tool.backend)) > 1:
+            return tool.input_schema
+        return object_schema([parameter for parameter in tool.parameters if parameter.name != "instance"])
 
     def listed(self) -> list[Operation]:
         wanted = {name if name in self._tools else name.lower() for name in self._settings.toolsets}

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from forgehand.core.client import Json
@@ -29,6 +29,7 @@ class Change:
     sha: str | None = None
     from_path: FilePath | None = None
     edits: list[Edit] | None = None
+    executable: bool | None = None
 
     @property
     def source(self) -> str:
@@ -53,12 +54,28 @@ class Step:
     path: str
     data: bytes | None  # None deletes it
     before: Entry | None  # what it replaces, or is moved from
+    executable: bool | None = None  # None keeps the mode
+    replacements: list[int] = field(default_factory=list)  # by each edit, if any replaces all
+
+    @property
+    def moves_folder(self) -> bool:
+        return self.before is not None and self.before.type == "dir"
+
+    @property
+    def needs_git(self) -> bool:
+        return self.moves_folder or self.executable is not None
+
+    @property
+    def keeps_bytes(self) -> bool:
+        return self.before is not None and self.is_stored_as(self.before.sha)
 
     @property
     def changes_nothing(self) -> bool:
-        return self.before is not None and self.before.path == self.path and self.is_stored_as(self.before.sha)
+        return self.before is not None and self.before.path == self.path and self.keeps_bytes and not self.needs_git
 
     def is_stored_as(self, sha: str | None) -> bool:
+        if self.before and self.moves_folder:
+            return sha == self.before.sha
         return sha is None if self.data is None else sha is not None and is_blob_of(sha, self.data)
 
     def request(self) -> Json:
@@ -97,12 +114,16 @@ def _check_form(change: Change) -> None:
         "from_path": kind in ("create", "delete") and change.moves,
         "edits": kind not in ("edit", "move") and change.edits,
         "both content and edits": data and change.edits,
+        "executable": kind == "delete" and change.executable,
     }
     for argument in (name for name, misfit in misfits.items() if misfit):
         raise InvalidInput(f"The {kind} of {change.path} cannot take {argument}", "Leave it out")
+    only_sets_mode = kind == "update" and data is None and not change.moves and change.executable is not None
     needs = {
-        "content or content_base64": kind in ("create", "update") and data is None and not change.moves,
-        "sha, from get_file_contents or the last write": not change.sha
+        "content or content_base64": kind in ("create", "update")
+        and data is None
+        and not (change.moves or only_sets_mode),
+        "sha, from get_file_contents or the last write": not (change.sha or only_sets_mode)
         and (kind in ("update", "delete") or (kind == "move" and data)),
         "a from_path other than its path": kind == "move" and not change.moves,
         "edits": kind == "edit" and not change.edits,
@@ -121,7 +142,7 @@ async def _step(tree: Tree, change: Change) -> Step:
     if change.operation == "create" or change.moves:
         await _check_vacant(tree, change.path)
     before = None if change.operation == "create" else await _existing(tree, change)
-    if change.operation == "delete":
+    if change.operation == "delete" or (before and before.type == "dir"):
         return Step(change.path, None, before)
     data = None if change.edits else change.given_bytes()
     if data is None:
@@ -132,7 +153,11 @@ async def _step(tree: Tree, change: Change) -> Step:
             f"The content for {change.path} is an LFS pointer, which the forge would store in place of the data",
             "Send the file's real content, or use git",
         )
-    return Step(change.path, edit_bytes(data, change.edits, change.source) if change.edits else data, before)
+    counts: list[int] = []
+    data = edit_bytes(data, change.edits, change.source, counts) if change.edits else data
+    # Models fill in false, which on a new file asks for nothing.
+    executable = change.executable if before else change.executable or None
+    return Step(change.path, data, before, executable, counts if any(e.replace_all for e in change.edits or ()) else [])
 
 
 async def _check_vacant(tree: Tree, path: str) -> None:
@@ -148,8 +173,10 @@ async def _existing(tree: Tree, change: Change) -> Entry:
     entry = await tree.entry(change.source)
     if entry is None:
         raise await tree.missing(change.source)
-    if entry.type == "dir":
-        raise InvalidInput(f"{entry.path} is a directory", "Name each of its files in modify_files")
+    if entry.type == "dir" and (
+        change.operation != "move" or change.given_bytes() or change.edits or change.executable
+    ):
+        raise InvalidInput(f"{entry.path} is a directory", "Name each of its files in modify_files, or only move it")
     if entry.type == "submodule" or (entry.type == "symlink" and change.operation != "delete"):
         raise Unsupported(f"{entry.path} is a {entry.type}, which the forge's API would destroy", "Change it with git")
     if change.sha and not entry.sha.startswith(change.sha.strip().lower()):

@@ -1,34 +1,26 @@
-"""Lands one commit on a branch: in turn with this process's other writes, and again after a lost race."""
+"""Lands one commit on a branch through the forge's API, and again after a lost race."""
 
 import asyncio
 import random
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Annotated
+from dataclasses import dataclass
 
-from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, OutcomeUnknown, Unauthenticated, Unavailable
+from forgehand.core.errors import (
+    Conflict,
+    Failure,
+    Forbidden,
+    OutcomeUnknown,
+    Unavailable,
+    Unsupported,
+)
 from forgehand.core.http.responses import Response
-from forgehand.core.operations import Group
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.changes import Change, Step, check_changes, plan
 from forgehand.forgejo.files.trees import Tree
-from forgehand.forgejo.git.refs import BARE_COMMIT, branch_name, check_new_ref
+from forgehand.forgejo.git.destinations import MOST_ATTEMPTS, USE_NEW_BRANCH, CommitLink, Destination, Target, turn_at
+from forgehand.forgejo.git.refs import BARE_COMMIT
 
-MOST_ATTEMPTS = 25
-_USE_NEW_BRANCH = "Pass new_branch with a name that is not protected, and open a pull request"
-
-
-@dataclass(frozen=True)
-class Destination(Group):
-    message: str | None = None
-    branch: str | None = None
-    new_branch: Annotated[str | None, "create it from branch"] = None
-
-
-@dataclass(frozen=True)
-class CommitLink:
-    sha: str
-    url: str
+_UNCHANGED = "The content was already the same, so no commit was made."
 
 
 @dataclass(frozen=True)
@@ -40,42 +32,24 @@ class Landed:
     note: str | None = None
 
 
-@dataclass
-class _Queue:
-    """The writes that are waiting for one branch."""
-
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    # Parallel calls that name one `new_branch` all mean the branch that the first of them makes.
-    made_branch: bool = False
-
-
 async def commit_changes(repo: Repo, changes: list[Change], destination: Destination) -> Landed:
     check_changes(changes)
-    about = await repo.get()
-    _check_writable(repo, about)
-    base = branch_name(destination.branch or about["default_branch"])
-    target = branch_name(destination.new_branch or base)
-    queue = repo.call.shared.get_or_create((repo.http.instance, about["id"], target), _Queue)
-    async with queue.turn:
-        writer = _Writer(repo, about, target if queue.made_branch else base, target)
-        landed = await writer.land(changes, destination.message or _message(changes))
-        queue.made_branch |= base != target
-        return landed
+    async with turn_at(repo, destination) as target:
+        return await _Writer(**vars(target)).land(changes, destination.message or _message(changes))
 
 
-@dataclass(frozen=True)
-class _Writer:
-    repo: Repo
-    about: Json
-    base: str
-    target: str
-
+class _Writer(Target):
     async def land(self, changes: list[Change], message: str) -> Landed:
-        head = await self._checked_head()
+        head = await self.parent()
         for attempt in range(1, MOST_ATTEMPTS + 1):
             steps = await plan(Tree(self.repo, head), changes)
-            if head and self.base == self.target and all(step.changes_nothing for step in steps):
-                return await self._held(steps, head, "The content was already the same, so no commit was made.")
+            if head and not self.is_new and all(step.changes_nothing for step in steps):
+                return await self._held(steps, head, _UNCHANGED)
+            if any(step.needs_git for step in steps):
+                if landed := await self._pushed(steps, message, head):
+                    return landed
+                head = await self.parent()
+                continue
             try:
                 response = await self._send(steps, message, head)
                 if response.ok:
@@ -86,41 +60,31 @@ class _Writer:
                 if landed := await self._look_up(steps, head, message):
                     return landed
                 next_step = (
-                    f"It is not on {self.target} yet. Read the file in a moment; send it again only if unchanged"
+                    f"It is not on {self.branch} yet. Read the file in a moment; send it again only if unchanged"
                 )
                 raise OutcomeUnknown(lost.cause, next_step) from None
             if response.status == 500:
                 await asyncio.sleep(random.uniform(0, min(0.2 * attempt, 2)))
             # Each product has its own status for a race, so judge by whether the branch has moved.
-            if await self._head(self.target) == (head if self.base == self.target else None):
+            if await self.tip() == (None if self.is_new else head):
                 raise await self._refusal(response)
             if response.status == 500 and (landed := await self._look_up(steps, head, message)):
                 return landed
-            head = await self._checked_head()
-        raise Unavailable(f"{self.target} kept moving, so nothing was stored", "Try again when it is quieter")
+            head = await self.parent()
+        raise self.kept_moving()
 
-    async def _head(self, branch: str) -> str | None:
-        found = await self.repo.find("branches", branch)
-        return str(found["commit"]["id"]) if found else None
+    async def _pushed(self, steps: list[Step], message: str, head: str | None) -> Landed | None:
+        from forgehand.forgejo.files.through_git import push_steps  # spared a start
 
-    async def _checked_head(self) -> str | None:
-        """The commit to build on; None in an empty repository."""
-        if self.base != self.target:
-            check_new_ref(self.target)
-            if await self._head(self.target):
-                raise Conflict(f"The branch {self.target} already exists", "To add to it, pass it as branch")
-        branch = await self.repo.find("branches", self.base)
-        if branch is None and self.about["empty"]:
-            check_new_ref(self.target)
-            return None
-        if branch is None:
-            raise NotFound(f"{self.repo.full_name} has no branch {self.base}", "To create it, pass it as new_branch")
-        return str(branch["commit"]["id"])
+        if head is None:
+            raise Unsupported("A repository's first commit cannot set a mode", "Create the file, then set executable")
+        commit = await push_steps(self, steps, message, head)
+        return await self._held(steps, commit, _UNCHANGED if commit == head else None) if commit else None
 
     async def _send(self, steps: list[Step], message: str, head: str | None) -> Response:
-        body = {"files": [step.request() for step in steps], "message": message, "branch": self.target}
-        if head and self.base != self.target:
-            body |= {"branch": self.base, "new_branch": self.target}
+        body = {"files": [step.request() for step in steps], "message": message, "branch": self.branch}
+        if head and self.is_new:
+            body |= {"branch": self.base, "new_branch": self.branch}
         return await self.repo.send("POST", "contents", json=body)
 
     async def _confirmed(self, steps: list[Step], answer: Json | None) -> Landed:
@@ -130,7 +94,7 @@ class _Writer:
         told = {file["path"]: file["sha"] for file in answer.get("files") or [] if file}
         shas = [told.get(step.path) for step in steps]
         if all(map(Step.is_stored_as, steps, shas)):
-            return Landed(steps, shas, self.target, self._link(commit))
+            return Landed(steps, shas, self.branch, self.link(commit))
         return await self._held(steps, commit)
 
     async def _held(self, steps: list[Step], commit: str, note: str | None = None) -> Landed:
@@ -139,14 +103,14 @@ class _Writer:
         entries = await asyncio.gather(*(tree.entry(step.path) for step in steps))
         shas = [entry.sha if entry else None for entry in entries]
         if wrong := [step.path for step, sha in zip(steps, shas, strict=True) if not step.is_stored_as(sha)]:
-            cause = f"Commit {commit} is on {self.target}, but does not hold what was sent for {', '.join(wrong)}"
+            cause = f"Commit {commit} is on {self.branch}, but does not hold what was sent for {', '.join(wrong)}"
             raise Conflict(cause, "Read those files, and correct them")
-        return Landed(steps, shas, self.target, self._link(commit), note)
+        return Landed(steps, shas, self.branch, self.link(commit), note)
 
     async def _look_up(self, steps: list[Step], head: str | None, message: str) -> Landed | None:
         """The commit of a write whose answer was lost or was an error, if the forge made it all the same."""
         with suppress(Failure):
-            for commit in await self.repo.get("commits", sha=self.target, page=1, limit=50, **BARE_COMMIT):
+            for commit in await self.repo.get("commits", sha=self.branch, page=1, limit=50, **BARE_COMMIT):
                 if commit["sha"] == head:
                     break
                 if commit["commit"]["message"].split() == message.split():
@@ -161,35 +125,20 @@ class _Writer:
             if not self.about.get("permissions", {}).get("push"):
                 return Forbidden(f"The user may only read {self.repo.full_name}", "Ask for write access, or fork it")
             if "path is protected" in reason:
-                return Forbidden(f"A protection rule of {self.target} covers one of these files", _USE_NEW_BRANCH)
-            return Forbidden(f"The branch {self.target} is protected against this write", _USE_NEW_BRANCH)
+                return Forbidden(f"A protection rule of {self.branch} covers one of these files", USE_NEW_BRANCH)
+            return Forbidden(f"The branch {self.branch} is protected against this write", USE_NEW_BRANCH)
         if response.status in (400, 409, 422) and "sha" in reason.lower():
             cause = "A file has changed since its sha, so nothing was stored"
             return Conflict(cause, "Read it again and redo the change")
         if response.status != 500:
             return await self.repo.failure(response, "contents")
-        if self.base != self.target:
-            names = [branch["name"] for branch in await self.repo.get_all("branches")]
-            for name in names:
-                if name.startswith(f"{self.target}/") or self.target.startswith(f"{name}/"):
-                    return Conflict(f"Git cannot have {self.target} beside the branch {name}", "Choose another name")
-            cause = f"The forge refused to create {self.target}: a protection rule may cover it"
-            return Forbidden(cause, _USE_NEW_BRANCH)
+        if self.is_new:
+            await self.require_free_name()
+            cause = f"The forge refused to create {self.branch}: a protection rule may cover it"
+            return Forbidden(cause, USE_NEW_BRANCH)
         cause = f"Forgejo failed and stored nothing ({reason or 'it gave no reason'})"
         next_step = "A protected file or a git hook can cause this: try new_branch, or ask an administrator"
         return Unavailable(cause, next_step)
-
-    def _link(self, commit: str) -> CommitLink:
-        return CommitLink(commit, f"{self.about['html_url']}/commit/{commit}")
-
-
-def _check_writable(repo: Repo, about: Json) -> None:
-    if not repo.http.token:
-        raise Unauthenticated("Writing needs a token", repo.call.how_to_give_token(repo.http.instance))
-    if about.get("archived"):
-        raise Forbidden(f"{repo.full_name} is archived", "Its owner must unarchive it first")
-    if about.get("mirror"):
-        raise Forbidden(f"{repo.full_name} is a mirror", "Write to the repository that it copies")
 
 
 def _message(changes: list[Change]) -> str:

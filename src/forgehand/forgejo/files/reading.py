@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from forgehand.core.encoding import decode, is_binary, is_utf8
-from forgehand.core.errors import InvalidInput
-from forgehand.core.operations import Effect, Group, Id, Offset, Resource, Text, operation
+from forgehand.core.errors import InvalidInput, NotFound, Unsupported
+from forgehand.core.operations import Effect, Group, Id, Offset, Page, Resource, Text, operation
+from forgehand.core.parallel import gather_limited
 from forgehand.core.replies import Continuation, Image, marker
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document, read_whole
@@ -21,6 +22,7 @@ from forgehand.forgejo.files.trees import Tree
 from forgehand.forgejo.git.refs import is_full_sha, resolve_ref
 from forgehand.snapshot.downloads import RemoteFile
 
+MOST_AT_ONCE = 50
 _STRIDE_CHARS = 1 << 16
 
 
@@ -101,6 +103,12 @@ async def get_file_contents(
     repo: Repo, filepath: FilePath, lines: Lines, ref: str | None = None, as_base64: bool = False
 ) -> File:
     """Read a file as text, with the sha that writes need. An image comes as an image, a document as its text."""
+    return await _file(repo, filepath, lines, ref, repo.call.again(), as_base64=as_base64)
+
+
+async def _file(
+    repo: Repo, filepath: str, lines: Lines, ref: str | None, origin: Continuation, *, as_base64: bool
+) -> File:
     found = await _contents(repo, filepath, ref)
     file = File(filepath, found["sha"])
     if found["type"] != "file":
@@ -110,7 +118,7 @@ async def get_file_contents(
     note = "This is an LFS pointer: the forge does not hold the file's data." if is_lfs_pointer(data) else None
     file = dataclasses.replace(file, size=len(data), note=note)
     # The marker names the commit, so that a push between two windows cannot splice two versions.
-    again = repo.call.again(ref=commit)
+    again = origin.with_arguments(ref=commit)
     if as_base64:
         if lines.start_line != 1 or lines.end_line:
             raise InvalidInput("as_base64 gives bytes, which have no lines", "Leave out start_line and end_line")
@@ -124,6 +132,26 @@ async def get_file_contents(
     text, encoding = decode(data)
     note = "Decoded text: do not write it back. edit_file keeps the encoding."
     return lines.of(dataclasses.replace(file, encoding=encoding, note=note), text, again)
+
+
+@operation(Effect.READ)
+async def get_files(repo: Repo, filepaths: list[FilePath], ref: str | None = None) -> Page[File]:
+    """Read several files at once, all from one commit, each as get_file_contents does. Images are only named."""
+    paths = list(dict.fromkeys(filepaths))
+    if not 0 < len(paths) <= MOST_AT_ONCE:
+        raise InvalidInput(f"filepaths takes 1 to {MOST_AT_ONCE} paths", "Correct it")
+    commit = await resolve_ref(repo, ref)
+
+    async def read(path: str) -> File:
+        again = repo.continuation("get_file_contents", filepath=path)
+        try:
+            file = await _file(repo, path, Lines(), commit, again, as_base64=False)
+        except (InvalidInput, NotFound, Unsupported) as failure:
+            return File(path, "", note=str(failure))
+        return _as_resource(file) if file.image else file
+
+    files = await gather_limited(read, paths)
+    return Page(files, len(files), lambda shown: repo.call.again(filepaths=paths[shown:], ref=commit))
 
 
 @operation(Effect.READ)

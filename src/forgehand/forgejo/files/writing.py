@@ -7,8 +7,9 @@ from forgehand.core.edits import Edit
 from forgehand.core.operations import Content, Effect, Group, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.files.changes import Change
-from forgehand.forgejo.files.committing import CommitLink, Destination, commit_changes
+from forgehand.forgejo.files.committing import commit_changes
 from forgehand.forgejo.files.paths import FilePath
+from forgehand.forgejo.git.destinations import CommitLink, Destination
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class FileWritten:
     branch: str
     commit: CommitLink
     note: str | None
+    replacements: list[int]  # by each edit, if any replaces all
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class StoredFile:
     path: str
     sha: str | None
     deleted: bool | None
+    replacements: list[int]
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Body(Group):
 @operation(Effect.WRITE, listed=True)
 async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: Destination) -> FileWritten:
     """Commit a new file. content is plain text, not base64. Fails if the file exists."""
-    return await _write(repo, Change("create", filepath, body.content, body.content_base64), destination)
+    return await write_file(repo, Change("create", filepath, body.content, body.content_base64), destination)
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
@@ -57,13 +60,13 @@ async def update_file(
     """Replace a file with plain text, or move it here from from_path (no content keeps its bytes).
     sha comes from get_file_contents or the last write."""
     change = Change("update", filepath, body.content, body.content_base64, sha, from_path)
-    return await _write(repo, change, destination)
+    return await write_file(repo, change, destination)
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
 async def delete_file(repo: Repo, filepath: FilePath, sha: str, destination: Destination) -> FileWritten:
     """Delete a file. sha comes from get_file_contents or the last write."""
-    return await _write(repo, Change("delete", filepath, sha=sha), destination)
+    return await write_file(repo, Change("delete", filepath, sha=sha), destination)
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
@@ -71,19 +74,20 @@ async def edit_file(
     repo: Repo, filepath: FilePath, edits: list[Edit], destination: Destination, sha: str | None = None
 ) -> FileWritten:
     """Commit exact text replacements in a file; needs no prior read. Each old must match once."""
-    return await _write(repo, Change("edit", filepath, sha=sha, edits=edits), destination)
+    return await write_file(repo, Change("edit", filepath, sha=sha, edits=edits), destination)
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
 async def modify_files(repo: Repo, files: list[Change], destination: Destination) -> FilesWritten:
-    """Change several files in one atomic commit. update and delete need sha."""
+    """Change several files in one atomic commit. update and delete need sha. move takes folders too."""
     landed = await commit_changes(repo, files, destination)
-    stored = [StoredFile(s.path, sha, sha is None or None) for s, sha in zip(landed.steps, landed.shas, strict=True)]
+    pairs = zip(landed.steps, landed.shas, strict=True)
+    stored = [StoredFile(step.path, sha, sha is None or None, step.replacements) for step, sha in pairs]
     return FilesWritten(landed.branch, landed.commit, landed.note, stored)
 
 
-async def _write(repo: Repo, change: Change, destination: Destination) -> FileWritten:
+async def write_file(repo: Repo, change: Change, destination: Destination) -> FileWritten:
     landed = await commit_changes(repo, [change], destination)
-    data = landed.steps[0].data
-    size, deleted = (None, True) if data is None else (len(data), None)
-    return FileWritten(change.path, landed.shas[0], size, deleted, landed.branch, landed.commit, landed.note)
+    (step,), (sha,) = landed.steps, landed.shas
+    size, deleted = (None, True) if step.data is None else (len(step.data), None)
+    return FileWritten(change.path, sha, size, deleted, landed.branch, landed.commit, landed.note, step.replacements)

@@ -1,17 +1,23 @@
 """Lists of commits, and what lies between two."""
 
 import asyncio
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from forgehand.core.errors import NotFound
+from forgehand.core.errors import NotFound, Unsupported
+from forgehand.core.names import search_terms
 from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.core.times import End, Moment
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.paths import FolderPath
 from forgehand.forgejo.files.trees import Tree
 from forgehand.forgejo.git.commits import Signature
 from forgehand.forgejo.git.refs import BARE_COMMIT, resolve_ref
+from forgehand.forgejo.git.store import holding
+from forgehand.forgejo.people.logins import find_account, typed_login
+from forgehand.gitstore.history import Filters, log
 
 
 @dataclass(frozen=True)
@@ -46,14 +52,40 @@ class Comparison:
 
 
 @operation(Effect.READ)
-async def list_commits(repo: Repo, paging: Paging, ref: str | None = None, path: FolderPath = "") -> Page[CommitRow]:
-    """List commits, newest first: the log of a branch, tag or sha, or the history of one file or directory."""
-    sha = await resolve_ref(repo, ref)
+async def list_commits(
+    repo: Repo,
+    paging: Paging,
+    ref: str | None = None,
+    path: FolderPath = "",
+    author: Annotated[str | None, "A login, or part of a name or address"] = None,
+    since: Moment | None = None,
+    until: End | None = None,
+    query: Annotated[str | None, "Words in the message"] = None,
+    touching: Annotated[str | None, "A text that the commit adds or removes"] = None,
+    oldest_first: bool = False,
+) -> Page[CommitRow]:
+    """List or search commits, newest first: the log of a branch, tag or sha, or the history of a directory or of a
+    file across renames. touching finds when some code was introduced or removed."""
+    sha, authors = await asyncio.gather(resolve_ref(repo, ref), _names_in_git(repo, author))
     # The marker names the commit, so that a push between two pages repeats none.
     paging = paging.with_arguments(ref=sha)
-    if path:
-        return await _commits_touching(repo, sha, path, paging)
-    return await repo.page("commits", paging=paging, view=CommitRow.of, key=None, sha=sha, **BARE_COMMIT)
+    filters = Filters(authors, search_terms(query), since, until)
+    needs_git = filters.options or touching or oldest_first
+    if not needs_git and not path:
+        return await repo.page("commits", paging=paging, view=CommitRow.of, key=None, sha=sha, **BARE_COMMIT)
+    most = None if oldest_first or (path and not touching) else paging.offset + paging.limit + 1
+    try:
+        async with holding(repo, sha) as store:
+            found = await log(store.git, sha, filters, path=path, touching=touching, most=most)
+            if path and not found and (not needs_git or not await log(store.git, sha, Filters(), path=path, most=1)):
+                raise _untouched(sha, path)
+    except Unsupported as lack:
+        if needs_git:
+            raise
+        return replace(await _commits_touching(repo, sha, path, paging), note=f"Renames are not followed. {lack.cause}")
+    page = paging.slice(found[::-1] if oldest_first else found)
+    rows = [CommitRow(one.sha, one.date, one.author, one.subject) for one in page.items]
+    return paging.wrap(rows, None if len(found) == most else len(found), more=page.more)
 
 
 @operation(Effect.READ)
@@ -75,7 +107,7 @@ async def compare_refs(
     def list_of(part: str) -> Paging:
         return paging.with_arguments(base=base_sha, head=head_sha, only=part)
 
-    files = None if only == "commits" else await differences_between(repo, merge_base or base_sha, head_sha)
+    files = None if only == "commits" else await _differences_between(repo, merge_base or base_sha, head_sha)
     return Comparison(
         base_sha=base_sha,
         head_sha=head_sha,
@@ -88,6 +120,20 @@ async def compare_refs(
         else list_of("commits").with_default_limit(100).slice([CommitRow.of(c) for c in commits]),
         files=None if files is None else list_of("files").with_default_limit(100).slice(files),
     )
+
+
+async def _names_in_git(repo: Repo, author: str | None) -> list[str]:
+    """git knows no logins, so a user's name and address stand in for theirs."""
+    if not author:
+        return []
+    name = await typed_login(repo.forge, author)
+    account = await find_account(repo.forge, name) if re.fullmatch(r"\w[\w.-]*", name) else None
+    email, full_name = ((account or {}).get(key) for key in ("email", "full_name"))
+    return [name, *([f"<{email}>"] if email else []), *([f"{full_name} <"] if full_name else [])]
+
+
+def _untouched(sha: str, path: str) -> NotFound:
+    return NotFound(f"No commit up to {sha} touches {path}", "Check the path with get_repo_tree")
 
 
 async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> Page[CommitRow]:
@@ -104,7 +150,7 @@ async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> 
         raise await repo.failure(response, "commits")
     first: list[Json] = response.json() if response.ok else []
     if not first:
-        raise NotFound(f"No commit up to {sha} touches {path}", "Check the path with get_repo_tree")
+        raise _untouched(sha, path)
     total, size = int(response.headers["x-total-count"]), len(first)
     starts = range(paging.offset - paging.offset % size, min(paging.offset + paging.limit, total), size)
     commits = [commit for page in await asyncio.gather(*(fetch(start // size) for start in starts)) for commit in page]
@@ -131,7 +177,7 @@ async def _merge_base(repo: Repo, commits: list[Json]) -> str | None:
     return newest
 
 
-async def differences_between(repo: Repo, earlier: str, later: str) -> list[Difference]:
+async def _differences_between(repo: Repo, earlier: str, later: str) -> list[Difference]:
     async def files(commit: str) -> dict[str, tuple[str, str]]:
         entries = await Tree(repo, commit).listing("", recursive=True)
         return {entry.path: (entry.type, entry.sha) for entry in entries if entry.type != "dir"}

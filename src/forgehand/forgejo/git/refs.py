@@ -15,6 +15,7 @@ BARE_COMMIT = {"stat": False, "files": False, "verification": False}
 _IN_GIT = {"branch": "heads", "tag": "tags"}
 _IN_API = {"branch": "branches", "tag": "tags"}
 
+SHORT_SHA = 10  # digits
 LONGEST_REF = 100
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)|^(@|HEAD)$")
 

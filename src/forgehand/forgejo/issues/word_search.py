@@ -10,13 +10,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from forgehand.core.errors import InvalidInput
 from forgehand.core.http.connection import Segment
+from forgehand.core.names import search_terms
 from forgehand.core.operations import OffsetPaging, Page, Paging
 from forgehand.forgejo.client import Api, Json
 from forgehand.forgejo.records import RawIssue
-
-MOST_TERMS = 30
 
 
 @dataclass(frozen=True)
@@ -27,12 +25,7 @@ class WordSearch:
 
     @classmethod
     def of(cls, api: Api, path: tuple[Segment, ...], query: str | None) -> Self:
-        parts = ["".join(found).strip() for found in re.findall(r'["“„]([^"“”]+)["“”]|([^\s"“”„]+)', query or "")]
-        # No index holds a lone dash, so it would make every search come back empty.
-        terms = list(dict.fromkeys([part for part in parts if re.search(r"\w", part)] or filter(None, parts)))
-        if len(terms) > MOST_TERMS:
-            raise InvalidInput(f"query has over {MOST_TERMS} words", "Pass the telling ones, or quote a phrase")
-        return cls(api, path, terms)
+        return cls(api, path, search_terms(query))
 
     async def page(self, paging: Paging, filters: Json) -> Page[RawIssue]:
         if len(self.terms) > 1:

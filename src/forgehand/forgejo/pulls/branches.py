@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from forgehand.core.errors import Conflict
+from forgehand.core.errors import Conflict, Unsupported
 from forgehand.core.operations import ParsedBy
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.issues.numbering import state_of
@@ -17,7 +17,8 @@ def _sha_start(typed: str) -> str:
     return sha
 
 
-HeadSha = Annotated[str, ParsedBy(_sha_start), "Refuse if the head has moved from this"]
+Sha = Annotated[str, ParsedBy(_sha_start)]
+HeadSha = Annotated[Sha, "Refuse if the head has moved"]
 
 
 @dataclass(frozen=True)
@@ -58,3 +59,11 @@ def require_head_allowed(repo: Repo, pull: RawPull) -> None:
     """Before a write to the pull's branch, which may be in a fork that --allow excludes."""
     if fork := BranchTip.of(repo, pull["head"]).repository:
         repo.policy.require(fork)
+
+
+def head_repo(repo: Repo, pull: RawPull) -> Repo:
+    """The repository of the pull's branch, for a write to that."""
+    if pull["head"]["ref"].startswith("refs/pull/"):
+        raise Unsupported(f"Pull request #{pull['number']} has no branch to write to", "Open one from a branch")
+    fork = BranchTip.of(repo, pull["head"]).repository
+    return repo.forge.repo(*fork.split("/")) if fork else repo

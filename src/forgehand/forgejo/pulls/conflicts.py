@@ -1,43 +1,146 @@
-"""Tells a conflict from a check that is still running. The forge says "not mergeable" of both."""
+"""A pull request's conflicts with its base branch, and the merge commit that settles them."""
 
-import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Annotated
 
-from forgehand.core.errors import Failure
+from forgehand.core.errors import Conflict, Failure, InvalidInput
+from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, operation
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.git.file_versions import FileVersions
-from forgehand.forgejo.git.history import differences_between
+from forgehand.forgejo.git.destinations import CommitLink, Destination, turn_at
+from forgehand.forgejo.git.pushing import push
+from forgehand.forgejo.git.refs import resolve_ref
+from forgehand.forgejo.git.store import committer, holding
+from forgehand.forgejo.issues.numbering import fetch_pull
+from forgehand.forgejo.pulls.branches import HeadSha, Sha, head_repo, require_head, require_open
+from forgehand.forgejo.pulls.resolutions import Resolution, resolved_entries
 from forgehand.forgejo.records import RawPull
+from forgehand.gitstore.hunks import MarkedFile
+from forgehand.gitstore.merges import Conflicted, Merged, merge
+from forgehand.gitstore.objects import index_of, make_commit
+from forgehand.gitstore.store import Store
 
-MOST_FILES_COMPARED = 30
+_READ_AGAIN = "Nothing was changed. Read the conflicts again with get_pull_request_conflicts"
+
+
+@dataclass(frozen=True)
+class ConflictingFile:
+    path: str
+    kind: str
+    hunk_count: int | None
+    missing_in: str | None  # the side that has no such file
+    hunks: Text
+
+
+@dataclass(frozen=True)
+class Conflicts:
+    ours: str
+    theirs: str
+    head_sha: str
+    base_sha: str
+    note: str | None
+    files: Page[ConflictingFile]
+
+
+@dataclass(frozen=True)
+class Resolved:
+    index: int
+    branch: str
+    commit: CommitLink
+    resolved: list[str]
+
+
+@operation(Effect.READ)
+async def get_pull_request_conflicts(
+    repo: Repo, index: Id, paging: Paging, filepath: str | None = None, offset: Offset = 0
+) -> Conflicts:
+    """Show a pull request's merge conflicts: each conflicting file with both sides' hunks. ours is the pull's branch,
+    and theirs its base. resolve_pull_request_conflicts settles them."""
+    if offset and not filepath:
+        raise InvalidInput("offset continues one file's hunks", "Pass filepath too")
+    pull = await fetch_pull(repo, index)
+    require_open(pull, "look for conflicts")
+    async with _merging(repo, pull) as (store, base, merged):
+        if paging.position or offset:
+            _require_as_read(repo, index, merged)
+        repo.seen.note(_name(index), _fingerprint(merged))
+        if filepath and filepath not in merged.conflicts:
+            raise InvalidInput(f"{filepath} does not conflict", "Leave out filepath")
+
+        async def shown(file: Conflicted) -> ConflictingFile:
+            marked = MarkedFile.of(await merged.content(store.git, file))
+            again = repo.continuation("get_pull_request_conflicts", index=index, filepath=file.path)
+            missing = " and ".join(name for name, side in (("ours", file.ours), ("theirs", file.theirs)) if not side)
+            hunks = Text.window(marked.excerpt(), again, offset, ("\n@@ hunk ", "\n"))
+            return ConflictingFile(file.path, ", ".join(file.kinds), len(marked.hunks) or None, missing or None, hunks)
+
+        page = paging.slice([file for file in merged.conflicts.values() if filepath in (None, file.path)])
+        files = paging.wrap([await shown(file) for file in page.items], page.total)
+    note = None if merged.conflicts else "It has no conflict"
+    return Conflicts(pull["head"]["ref"], pull["base"]["ref"], pull["head"]["sha"], base, note, files)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def resolve_pull_request_conflicts(
+    repo: Repo,
+    index: Id,
+    files: list[Resolution],
+    head_sha: HeadSha | None = None,
+    base_sha: Annotated[Sha | None, "Refuse if the base has moved from this"] = None,
+    message: str | None = None,
+) -> Resolved:
+    """Resolve (fix) a pull request's merge conflicts with one merge commit on its branch. Give each file of
+    get_pull_request_conflicts one of take, hunks or content. ours is the pull's branch, and theirs its base."""
+    pull = await fetch_pull(repo, index)
+    require_open(pull, "resolve conflicts")
+    require_head(pull, head_sha)
+    home, head, branch = head_repo(repo, pull), pull["head"]["sha"], pull["head"]["ref"]
+    async with turn_at(home, Destination(branch=branch)) as target, _merging(repo, pull) as (store, base, merged):
+        if base_sha and not base.startswith(base_sha):
+            raise Conflict(f"{pull['base']['ref']} is at {base}, not {base_sha}", _READ_AGAIN)
+        if not merged.conflicts:
+            cause = f"Pull request #{index} has no conflict"
+            raise InvalidInput(cause, "Merge it, or bring it up to date with update_pull_request_branch")
+        _require_as_read(repo, index, merged)
+        async with index_of(store, merged.tree) as staged:
+            await staged.put(await resolved_entries(staged, merged, files), head)
+            tree = await staged.tree()
+        message = message or f"Merge branch '{pull['base']['ref']}' into {branch}"
+        commit = await make_commit(store.git, tree, [head, base], message, await committer(home, target.about))
+        if not await push(target, store, commit, head):
+            raise Conflict(f"Someone has just pushed to {branch}", _READ_AGAIN)
+    return Resolved(index, branch, target.link(commit), list(merged.conflicts))
 
 
 async def conflicting_files(repo: Repo, pull: RawPull) -> list[str]:
-    """Files in which both sides changed the same lines. Finding none proves nothing: renames are not followed."""
-    root, head, base = pull.get("merge_base"), pull["head"]["sha"], pull["base"]["sha"]
-    if not root or root in (head, base):
+    """Tells a conflict from a check that is still running: the forge says "not mergeable" of both."""
+    if pull.get("merge_base") in (pull["head"]["sha"], pull["base"]["sha"]):
         return []
-    versions = FileVersions(repo)
-
-    async def conflicts(path: str, statuses: set[str]) -> bool:
-        ours, theirs = await asyncio.gather(versions.lines(path, head), versions.lines(path, base))
-        if ours is None or theirs is None or ours == theirs:  # a file that is gone may have been renamed
-            return False
-        if statuses == {"added"}:
-            return True
-        mine, others = await asyncio.gather(versions.changes(path, root, head), versions.changes(path, root, base))
-        return any(
-            one.old.start <= other.old.stop  # git refuses changes that merely touch, too
-            and other.old.start <= one.old.stop
-            and ours[one.new.start : one.new.stop] != theirs[other.new.start : other.new.stop]
-            for one in mine or []
-            for other in others or []
-        )
-
     try:
-        sides = await asyncio.gather(differences_between(repo, root, head), differences_between(repo, root, base))
-        in_head, in_base = ({file.path: file.status for file in side} for side in sides)
-        shared = sorted(in_head.keys() & in_base.keys())[:MOST_FILES_COMPARED]
-        verdicts = await asyncio.gather(*(conflicts(path, {in_head[path], in_base[path]}) for path in shared))
-    except Failure:  # this only explains the forge's own word
+        async with _merging(repo, pull) as (_, _, merged):
+            return list(merged.conflicts)
+    except Failure:  # as without git. This only explains the forge's own word
         return []
-    return [path for path, verdict in zip(shared, verdicts, strict=True) if verdict]
+
+
+@asynccontextmanager
+async def _merging(repo: Repo, pull: RawPull) -> AsyncIterator[tuple[Store, str, Merged]]:
+    # Reading a pull request takes no right to the code, which resolving its base does.
+    base = await resolve_ref(repo, f"refs/heads/{pull['base']['ref']}")
+    async with holding(repo, pull["head"]["sha"], base) as store:
+        store.place.grew = True
+        yield store, base, await merge(store.git, pull["head"]["sha"], base)
+
+
+def _name(index: int) -> str:
+    return f"The conflict of #{index}"
+
+
+def _fingerprint(merged: Merged) -> str:
+    return repr([(file.path, file.sides) for file in merged.conflicts.values()])
+
+
+def _require_as_read(repo: Repo, index: int, merged: Merged) -> None:
+    """Hunks go by their numbers, which a push to either side can give to other code."""
+    repo.seen.require_unchanged(_name(index), _fingerprint(merged), "get_pull_request_conflicts")

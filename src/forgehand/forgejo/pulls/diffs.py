@@ -9,6 +9,7 @@ from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, op
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.git.diffs import Counts, decode_diff, diff_text, parse_diff, whole_diff
 from forgehand.forgejo.issues.numbering import below, fetch_pull
+from forgehand.forgejo.pulls.since import changes_since
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,21 @@ async def get_pull_request_diff(
     repo: Repo,
     index: Id,
     filepath: str | None = None,
+    since: Annotated[str | None, "A sha or my_last_review: only the author's later changes"] = None,
     offset: Offset = 0,
-    digest: Annotated[str | None, "From a truncation marker"] = None,
+    digest: Annotated[str | None, "From a marker"] = None,
 ) -> PullDiff:
     """Get a pull request's diff, or one file's part of it."""
-    raw = await fetch_diff(repo, index)
-    # The forge serves only the newest diff, so a push between two windows would splice two versions.
+    changes = await changes_since(repo, index, since) if since else None
+    raw = changes.diff if changes else await fetch_diff(repo, index)
+    # Only the newest diff can be had, so a push between two windows would splice two versions.
     current = hashlib.sha256(raw).hexdigest()[:8]
     if digest not in (None, current):
         raise Conflict("The diff has changed since its start was read", "Read it again without offset and digest")
     diff, note = decode_diff(raw)
+    note = ". ".join(filter(None, [changes.note if changes else None, note])) or None
     reply = PullDiff(note, None, diff_text(diff, filepath, repo.call.again(digest=current), offset))
-    if filepath or offset or repo.call.size_of(reply) <= repo.call.settings.max_reply_bytes:
+    if since or filepath or offset or repo.call.size_of(reply) <= repo.call.settings.max_reply_bytes:
         return reply
     paths = list(dict.fromkeys(file.path for file in parse_diff(diff)))
     return replace(reply, files=Paging(repo.continuation("list_pull_request_files", index=index)).slice_whole(paths))

@@ -14,6 +14,7 @@ from forgehand.forgejo.pulls.conflicts import conflicting_files
 from forgehand.forgejo.pulls.reviews.reading import Review
 from forgehand.forgejo.records import RawPull
 
+NAMED_CONFLICTS = 20
 _UNSURE = "it conflicts with the base branch, or the forge is still checking that"
 
 
@@ -25,7 +26,7 @@ class MergeRules:
     branch: Json  # with the part of its protection that every reader sees
     protection: Json | None  # all of it, which only an administrator sees
     dependencies: list[str]  # the open ones, by name
-    conflicts: list[str]  # the files in which one was seen
+    conflicts: list[str]  # the files that have one
 
     @classmethod
     async def load(cls, repo: Repo, pull: RawPull) -> Self:
@@ -69,7 +70,7 @@ class MergeRules:
         if pull.get("draft"):
             yield "it is a draft"
         elif self.conflicts:
-            yield f"it conflicts with the base branch in {', '.join(self.conflicts)}"
+            yield f"it conflicts with the base branch in {_some(self.conflicts)} (see get_pull_request_conflicts)"
         elif not pull.get("mergeable"):
             behind = pull.get("merge_base") != base.get("sha")  # or else there is nothing to conflict with
             yield _UNSURE if behind else "the forge is still checking it"
@@ -119,6 +120,12 @@ def unenforced(entries: Sequence[Review], checks: Sequence[Check]) -> str | None
     objections = [f"{r.author} requested changes" for r in _verdicts(entries) if r.state == "REQUEST_CHANGES"]
     objections += ["a check fails"] * (overall_state(checks) == "failure")
     return f"No rule stops the merge, but {' and '.join(objections)}" if objections else None
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:NAMED_CONFLICTS]) + (
+        f" and {len(paths[NAMED_CONFLICTS:])} more" * bool(paths[NAMED_CONFLICTS:])
+    )
 
 
 def _verdicts(reviews: Sequence[Review]) -> list[Review]:

@@ -7,7 +7,7 @@ from forgehand.core.errors import Failure, InvalidInput, NotFound
 from forgehand.core.operations import Id
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import FileDiff, Side, decode_diff, parse_diff, sections_of
-from forgehand.forgejo.products import REPLIES
+from forgehand.forgejo.products import RANGES, REPLIES
 from forgehand.forgejo.pulls.diffs import fetch_diff
 from forgehand.forgejo.pulls.reviews.lines import stored_place
 from forgehand.forgejo.pulls.reviews.reading import InlineComment, Review, located, stored_comments
@@ -19,8 +19,9 @@ class NewComment:
     body: str
     path: str | None = None
     line: Annotated[Id | None, "In the file"] = None
+    end_line: Id | None = None
     side: Side | None = None
-    reply_to: Annotated[Id | None, "An inline comment's id, in place of path and line"] = None
+    reply_to: Annotated[Id | None, "Comment id, in place of path and line"] = None
 
 
 @dataclass(frozen=True)
@@ -29,22 +30,29 @@ class Placed:
     line: int | None
     side: str
     body: str
+    end_line: int | None = field(default=None, kw_only=True)
     twin: int | None = field(default=None, kw_only=True)  # the new number of an old line that both sides have
     thread: int | None = field(default=None, kw_only=True)  # the review that a reply goes into
     sent_line: int | None = field(default=None, kw_only=True)  # where the forge knows the thread by another
 
     @property
     def request(self) -> Json:
-        return {"path": self.path, f"{self.side}_position": self.sent_line or self.line or 0, "body": self.body}
+        extent = {"extra_lines_count": self.end_line - self.line} if self.end_line and self.line else {}
+        return {
+            "path": self.path,
+            f"{self.side}_position": self.sent_line or self.line or 0,
+            "body": self.body,
+        } | extent
 
     def as_stored(self, comment: InlineComment) -> "Placed":
         """That comment in these terms. Newer Forgejo moves one on an unchanged old line to the new side."""
         is_twin = self.twin is not None and (comment.line, comment.side) == (self.twin, None)
         line, side = (self.line, self.side) if is_twin else (comment.line, comment.side or "new")
-        return Placed(comment.path, line, side, comment.body.content)
+        return Placed(comment.path, line, side, comment.body.content, end_line=comment.end_line)
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.line} ({self.side}) " + self.body.replace("\r\n", "\n").strip()
+        end = f"-{self.end_line}" if self.end_line else ""
+        return f"{self.path}:{self.line}{end} ({self.side}) " + self.body.replace("\r\n", "\n").strip()
 
 
 async def place(repo: Repo, pull: RawPull, comments: list[NewComment], reviews: list[Review]) -> list[Placed]:
@@ -57,6 +65,8 @@ async def place(repo: Repo, pull: RawPull, comments: list[NewComment], reviews: 
         try:
             if not comment.body.strip():
                 raise InvalidInput("Its body is blank", "Write something")
+            if comment.end_line not in (None, comment.line):
+                (await repo.product()).require(RANGES, "comment on one line, and name the range in the body")
             is_reply = comment.reply_to is not None
             placed.append(await _in_thread(repo, pull, comment, earlier) if is_reply else _in_diff(comment, files))
         except Failure as failure:
@@ -90,8 +100,11 @@ def _in_diff(comment: NewComment, files: list[FileDiff]) -> Placed:
     def shown(side: Side) -> str:
         return ", ".join(f"{span[0]}-{span[-1]}" for file in sections for span in file.spans(side)) or "none"
 
-    if not any(comment.line in span for file in sections for span in file.spans(side)):
-        cause = f"The diff does not show {side} line {comment.line} of {sections[0].path}"
+    end = comment.end_line if comment.end_line != comment.line else None
+    if end and end < comment.line:
+        raise InvalidInput("Its end_line is before its line", "Swap them")
+    if not any(comment.line in span and (end or comment.line) in span for f in sections for span in f.spans(side)):
+        cause = f"The diff does not show {side} line {comment.line}{f' to {end}' if end else ''} of {sections[0].path}"
         raise InvalidInput(cause, f"New lines shown: {shown('new')}. With side old: {shown('old')}")
     twin = sections[0].new_number_of(comment.line) if side == "old" else None
-    return Placed(sections[0].path, comment.line, side, comment.body, twin=twin)
+    return Placed(sections[0].path, comment.line, side, comment.body, end_line=end, twin=None if end else twin)

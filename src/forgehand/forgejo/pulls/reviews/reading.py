@@ -4,15 +4,19 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
 from typing import Self
 
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, json_only, operation
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.git.diffs import last_line_of
+from forgehand.forgejo.git.refs import SHORT_SHA
 from forgehand.forgejo.issues.numbering import below, fetch_pull
 from forgehand.forgejo.pulls.reviews.lines import CommentLines, Place
 from forgehand.forgejo.records import RawPull, login, moment
 
+LONGEST_CODE = 200
 TEAM = "team "  # before a team's name, where it stands among logins
 
 
@@ -21,10 +25,12 @@ class InlineComment:
     id: int
     path: str
     line: int | None
+    end_line: int | None  # of a range
     side: str | None  # "old" for a line of the base; otherwise the line is the head's
     outdated: bool | None  # the line has been changed since, and `line` is its number of that time
     author: str | None
     resolved_by: str | None
+    code: str | None  # the line as it was commented on; only on a thread's first comment
     body: Text
     review_id: int = json_only()
     created: datetime | None = json_only()
@@ -33,14 +39,19 @@ class InlineComment:
     @classmethod
     def of(cls, repo: Repo, index: int, review_id: int, comment: Json, place: Place, offset: int) -> Self:
         rest = repo.continuation("get_pull_review_comment", index=index, review_id=review_id, comment_id=comment["id"])
+        code = (last_line_of(comment.get("diff_hunk") or "", place.side)[1] or "").strip()
         return cls(
             id=comment["id"],
             path=comment.get("path") or "",
             line=place.line,
+            end_line=place.line + extra if place.line and (extra := comment.get("extra_lines_count")) else None,
             side="old" if place.side == "old" else None,
             outdated=place.outdated or None,
             author=login(comment.get("user")),
             resolved_by=login(comment.get("resolver")),
+            code=code
+            if len(code) <= LONGEST_CODE
+            else f"{code[:LONGEST_CODE]}[… {len(code) - LONGEST_CODE} characters]",
             body=Text.window(comment.get("body"), rest, offset),
             review_id=review_id,
             created=moment(comment.get("created_at")),
@@ -54,6 +65,7 @@ class Review:
     author: str | None
     state: str
     submitted: datetime | None
+    commit: str | None  # the head that was reviewed
     flags: list[str]
     body: Text
     comments: Page[InlineComment] | None = None
@@ -69,6 +81,7 @@ class Review:
             author=TEAM + team["name"] if (team := review.get("team")) else login(review.get("user")),
             state=review.get("state") or "COMMENT",
             submitted=moment(review.get("submitted_at")),
+            commit=(review.get("commit_id") or "")[:SHORT_SHA],
             flags=[flag for flag in ("stale", "dismissed") if review.get(flag)],
             body=Text.window(review.get("body"), rest, offset),
             official=bool(review.get("official")),
@@ -116,7 +129,9 @@ async def located(repo: Repo, pull: RawPull, stored: list[tuple[Review, Json]], 
 async def inline_comments(repo: Repo, pull: RawPull, reviews: list[Review]) -> list[InlineComment]:
     """The comments of those reviews as threads: by file and line, and in each place oldest first."""
     comments = await located(repo, pull, await stored_comments(repo, pull["number"], reviews))
-    return sorted(comments, key=lambda one: (one.path, one.line or 0, one.side or "", not one.outdated, one.id))
+    comments.sort(key=lambda one: (one.path, one.line or 0, one.side or "", not one.outdated, one.id))
+    threads = (list(thread) for _, thread in groupby(comments, lambda one: (one.path, one.line, one.side, one.code)))
+    return [one for first, *replies in threads for one in (first, *(replace(reply, code=None) for reply in replies))]
 
 
 @operation(Effect.READ, listed=True)

@@ -1,0 +1,73 @@
+"""The conflicting passages of one file: how they are shown, and how they are settled."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from forgehand.core.encoding import decode, is_utf8
+from forgehand.gitstore.store import MARKER_SIZE
+
+CONTEXT_LINES = 3
+
+_MARKER_LINE = re.compile(rb"(?m)^(?:[<|>]{%d} .*|={%d}\r?)\n" % (MARKER_SIZE, MARKER_SIZE))
+_LOOKS_LIKE_A_MARKER = re.compile(rb"(?m)^(?:(?:<{7,}|\|{7,}|>{7,})(?: [^\r\n]*)?|={7})(?=\r?$)")
+
+
+@dataclass(frozen=True)
+class Hunk:
+    ours: bytes
+    ancestor: bytes
+    theirs: bytes
+
+
+@dataclass(frozen=True)
+class MarkedFile:
+    settled: list[bytes]  # what merged cleanly: before, between and after the hunks
+    hunks: list[Hunk]
+
+    @classmethod
+    def of(cls, content: bytes) -> Self:
+        pieces = _MARKER_LINE.split(content)
+        return cls(pieces[::4], [Hunk(*pieces[at : at + 3]) for at in range(1, len(pieces) - 3, 4)])
+
+    def joined(self, texts: Sequence[bytes]) -> bytes:
+        """The file, with one text in the place of each hunk."""
+        return b"".join(before + text for before, text in zip(self.settled, [*texts, b""], strict=True))
+
+    def excerpt(self) -> str:
+        """Each hunk in git's notation, with the lines around it. The markers are longer than any in the text."""
+        everything = self.joined([hunk.ours + hunk.ancestor + hunk.theirs for hunk in self.hunks])
+        size = max([6, *(len(run[0]) for run in re.finditer(rb"(?m)^(<+|\|+|=+|>+)", everything))]) + 1
+        shown = b"".join(self._pieces(size))
+        return shown.decode() if is_utf8(shown) else shown.decode(decode(everything)[1], "replace")
+
+    def _pieces(self, size: int) -> Iterator[bytes]:
+        line = 1
+        for number, (before, hunk) in enumerate(zip(self.settled, self.hunks, strict=False), 1):
+            lines = _lines(before)
+            after_last = lines[: CONTEXT_LINES if number > 1 else 0]
+            lead = lines[len(after_last) :][-CONTEXT_LINES:]
+            line += len(lines)
+            yield from after_last
+            yield b"@@ hunk %d, at line %d @@\n" % (number, line)
+            yield from lead
+            yield b"%b ours\n%b%b ancestor\n%b" % (b"<" * size, hunk.ours, b"|" * size, hunk.ancestor)
+            yield b"%b\n%b%b theirs\n" % (b"=" * size, hunk.theirs, b">" * size)
+            line += hunk.ours.count(b"\n")
+        yield from _lines(self.settled[-1])[: CONTEXT_LINES if self.hunks else 0]
+
+
+def with_usual_markers(diff: bytes) -> bytes:
+    return re.sub(rb"(?m)^([-+ ](?:<{7}|\|{7}|={7}|>{7}))[<|=>]{%d}(?: [0-9a-f]+)?" % (MARKER_SIZE - 7), rb"\1", diff)
+
+
+def leftover_marker(content: bytes, sides: Sequence[bytes]) -> str | None:
+    """A line that looks like a conflict marker, unless one of the sides has it as its own."""
+    own = {line for side in sides for line in _LOOKS_LIKE_A_MARKER.findall(side)}
+    found = (line for line in _LOOKS_LIKE_A_MARKER.findall(content) if line not in own)
+    return next((line[:80].decode(errors="replace") for line in found), None)
+
+
+def _lines(text: bytes) -> list[bytes]:
+    return re.findall(rb"[^\n]*\n|[^\n]+", text)

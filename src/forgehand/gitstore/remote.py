@@ -1,0 +1,101 @@
+"""A repository's address, and git's transfers from and to it. They take the same route as the instance's API."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from forgehand.core.config.network import DIRECT
+from forgehand.core.errors import Failure, Forbidden, Interrupted, OutcomeUnknown, Unavailable, Unsupported
+from forgehand.core.http.connection import Connection
+from forgehand.gitstore.program import Config, Git, Result
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_REFUSED = re.compile(
+    r"returned error: (30\d|40[0-8])|could not read Username|Authentication failed|not found|not valid"
+)
+_MISSING = re.compile(r"not our ref|couldn't find remote ref|unadvertised object")
+_PASS_GIT = "Check that the instance allows git over HTTP, and that any proxy lets /info/refs and /git-* through"
+
+
+class Refused(Forbidden):
+    """The server turned a push down, or the branch had moved. `cause` holds its own words."""
+
+
+@dataclass(frozen=True)
+class Remote:
+    connection: Connection
+    path: str
+    name: str  # for messages
+
+    async def fetch(self, git: Git, commits: list[str], *, with_history: bool) -> None:
+        depth = [] if with_history else ["--depth=1"]
+        options = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--progress", *depth]
+        result = await self._run(git, "fetch", *options, "--", self._url, *commits)
+        if result.status and _MISSING.search(result.errors):
+            cause = f"The forge does not serve the commit {' or '.join(commits)} of {self.name}"
+            raise Interrupted(cause, "If it was pushed a moment ago, try again")
+        if result.status:
+            raise self._failure("fetch", result)
+
+    async def push(self, git: Git, commit: str, branch: str, expected: str | None) -> None:
+        """Moves the branch only if it is at `expected` or, with None, does not exist. `commit` descends from it."""
+        ref = f"refs/heads/{branch}"
+        options = ["--porcelain", "--no-verify", f"--force-with-lease={ref}:{expected or ''}"]
+        result = await self._run(git, "push", *options, "--", self._url, f"{commit}:{ref}")
+        verdict = re.search(r"(?m)^!\t\S+\t(.*)", result.output.decode(errors="replace"))
+        if not result.status:
+            return
+        if verdict and "rejected" in verdict[1]:
+            said = (line.strip() for line in re.findall(r"(?m)^remote:(.*)", result.errors))
+            raise Refused(" ".join(filter(None, said))[:600] or verdict[1])
+        if status := re.search(r"RPC failed; HTTP (4\d\d)", result.errors):
+            raise Refused(f"It, or a proxy before it, answered {status[1]}")
+        if re.search("unable to access|could not read Username|Authentication failed|not found", result.errors):
+            raise self._failure("push to", result)  # which came before any object was sent
+        raise OutcomeUnknown(f"The answer to the push was lost: {result.reason}")
+
+    @property
+    def _url(self) -> str:
+        return self.connection.instance.url + self.path
+
+    def _failure(self, verb: str, result: Result) -> Failure:
+        cause = f"git could not {verb} {self.name}: {result.reason}"
+        if "No space left" in result.errors:
+            return Unavailable(cause, "Make room, or set --cache-dir")
+        if re.search("(?i)certificate|ssl", result.reason):
+            return Unavailable(
+                cause, "Set ca_bundle, and any client_cert, in the instance's table of the settings file"
+            )
+        if _REFUSED.search(result.errors):
+            return (Forbidden if verb == "push to" else Unsupported)(cause, f"Check the token's rights. {_PASS_GIT}")
+        return Interrupted(cause, "Try again")
+
+    async def _run(self, git: Git, *arguments: str) -> Result:
+        is_left_to_environment = self.connection.instance.network.proxy is None
+        found = {name: os.environ.get(name) or os.environ.get(name.upper()) for name in _PROXY_VARIABLES}
+        proxies = {name: value for name, value in found.items() if value and is_left_to_environment}
+        return await git.run(*arguments, config=self._config(git), variables=proxies)
+
+    def _config(self, git: Git) -> Config:
+        instance, token = self.connection.instance, self.connection.token
+        network, backend = instance.network, instance.backend
+        headers = [*network.headers, *([(backend.token_header, backend.token_prefix + token)] if token else [])]
+        bundle = network.ca_bundle or os.environ.get("SSL_CERT_FILE")
+        optional = {
+            "http.sslCAInfo": bundle,
+            "http.sslCAPath": git.folder
+            if bundle
+            else os.environ.get("SSL_CERT_DIR"),  # a bundle replaces the system's
+            "http.sslCert": network.client_cert,
+            "http.sslKey": network.client_key,
+            "http.proxy": "" if network.proxy == DIRECT else network.proxy,
+        }
+        return [
+            (f"protocol.{instance.url.partition(':')[0]}.allow", "always"),
+            ("http.followRedirects", "false"),
+            ("http.postBuffer", str(16 << 20)),  # some proxies refuse the chunks in which git sends more
+            ("http.lowSpeedLimit", "1"),
+            ("http.lowSpeedTime", str(max(round(self.connection.settings.timeout), 1))),
+            *(("http.extraHeader", f"{name}: {value}") for name, value in headers),
+            *((key, str(value)) for key, value in optional.items() if value is not None),
+        ]

@@ -1,0 +1,125 @@
+"""The git store: what it lets out, what it runs, and what it survives."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.support.proxy import Answer
+from tests.support.runner import eventually
+
+
+def blame_of(repo):
+    return {**repo.address, "filepath": "README.md"}
+
+
+def store_in(tmp_path):
+    (folder,) = (tmp_path / "cache").glob("*/*/*/git")
+    return folder
+
+
+async def test_the_token_reaches_no_command_line_or_file(connect, gitea, developer, repo, tmp_path):
+    wrapper = tmp_path / "git"
+    wrapper.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/commands\nexec git "$@"\n')
+    wrapper.chmod(0o700)
+    agent = await connect(forge=(gitea.url, developer.token), git=str(wrapper))
+    await agent.json("replace_in_files", **repo.address, pattern="Sample", replacement="Real")
+    assert "push" in (tmp_path / "commands").read_text()
+    assert not [
+        path for path in tmp_path.rglob("*") if path.is_file() and developer.token.encode() in path.read_bytes()
+    ]
+
+
+async def test_no_configuration_hook_or_filter_of_the_user_runs(agent, repo, tmp_path, monkeypatch):
+    ran = tmp_path / "ran"
+    for hook in ("pre-push", "reference-transaction"):
+        (tmp_path / hook).write_text(f"#!/bin/sh\ntouch {ran}\n")
+        (tmp_path / hook).chmod(0o700)
+    config = (
+        f'[core]\nhooksPath={tmp_path}\n[filter "x"]\nclean=touch {ran}\nsmudge=touch {ran}\n[http]\nproxy=127.0.0.1:1'
+    )
+    (tmp_path / ".gitconfig").write_text(config)
+    repo.commit({".gitattributes": "* filter=x\n"})
+    for name, value in {"HOME": tmp_path, "GIT_CONFIG_SYSTEM": tmp_path / ".gitconfig", "GIT_DIR": "/nowhere"}.items():
+        monkeypatch.setenv(name, str(value))
+    await agent.json("replace_in_files", **repo.address, pattern="Sample", replacement="Real")
+    assert "Real" in await agent.text("search_code", **repo.address, pattern="Real") and not ran.exists()
+
+
+async def test_access_is_confirmed_in_each_call_and_a_commit_is_fetched_once(connect, proxy, gitea, reviewer, repo):
+    front = proxy(gitea.url)
+    agent = await connect(forge=(front.url, reviewer.token))
+    repo.share(reviewer, "read")
+    await agent.text("blame", **blame_of(repo))
+    front.requests.clear()
+    await agent.text("blame", **blame_of(repo))
+    assert len(front.requests) == 1
+    repo.api("DELETE", f"/collaborators/{reviewer.login}")
+    assert "not found" in await agent.error("blame", **blame_of(repo), ref=repo.head())
+
+
+async def test_a_redirect_is_not_followed_and_a_hiccup_is_retried(connect, proxy, gitea, developer, repo):
+    front, elsewhere = proxy(gitea.url), proxy()
+    agent = await connect(forge=(front.url, developer.token))
+    front.on("GET", "/info/refs", Answer(302, headers={"location": f"{elsewhere.url}/x.git/info/refs"}), times=2)
+    assert "allows git over HTTP" in await agent.error("blame", **blame_of(repo))
+    assert "1:# Sample" in await agent.text("search_code", **repo.address, pattern="Sample")  # from the archive
+    front.on("POST", "upload-pack", Answer(503), times=1)
+    assert "Sample" in await agent.text("blame", **blame_of(repo)) and not elsewhere.requests
+
+
+async def test_a_large_repository_is_refused_and_the_cache_counts_the_rest(connect, gitea, developer, repo, tmp_path):
+    repo.commit({"noise.bin": os.urandom(1_500_000)})
+    eventually(lambda: repo.api("GET")["size"] > 1_000)
+    agent = await connect(forge=(gitea.url, developer.token), max_repository_mb=1)
+    assert "--max-repository-mb" in await agent.error("blame", **blame_of(repo))
+    assert not list((tmp_path / "cache").glob("*/*/*/git"))
+    agent = await connect(forge=(gitea.url, developer.token), cache_mb=1)
+    await agent.text("blame", **blame_of(repo))
+    folder = store_in(tmp_path)
+    await agent.text("read_repo_document", **blame_of(repo))
+    assert not folder.exists()
+
+
+async def test_a_damaged_store_is_discarded(agent, repo, tmp_path):
+    await agent.text("blame", **blame_of(repo))
+    for file in [path for path in (store_in(tmp_path) / "objects").rglob("*") if path.is_file()]:
+        file.unlink()
+    assert "discarded" in await agent.error("blame", **blame_of(repo))
+    assert "Sample" in await agent.text("blame", **blame_of(repo))
+
+
+@pytest.mark.parametrize(
+    "tool", [["blame", "filepath=README.md"], ["search_code", "pattern=Sample"]], ids=lambda t: t[0]
+)
+async def test_it_survives_a_kill_in_mid_fetch_and_two_processes_at_once(proxy, gitea, developer, repo, tmp_path, tool):
+    front, is_fetching = proxy(gitea.url), threading.Event()
+
+    def stall(request):
+        if b"want" not in request.body:
+            return request.forward()
+        is_fetching.set()
+        return front.silence(request)
+
+    def start():
+        command = [sys.executable, "-m", "forgehand", "call", *tool, f"owner={repo.owner}", f"repo={repo.name}"]
+        variables = {"FORGEJO_URL": front.url, "FORGEJO_ACCESS_TOKEN": developer.token, "PATH": os.environ["PATH"]}
+        return subprocess.Popen([*command, f"--cache-dir={tmp_path / 'cache'}"], env=variables, stdout=subprocess.PIPE)
+
+    front.on("POST", "upload-pack", stall)
+    with start() as doomed:
+        assert await asyncio.to_thread(is_fetching.wait, 60)
+        (git,) = map(int, " ".join(p.read_text() for p in Path(f"/proc/{doomed.pid}/task").glob("*/children")).split())
+        doomed.kill()
+        os.killpg(git, signal.SIGKILL)
+    (store_in(tmp_path) / "shallow.lock").touch()  # as a kill a moment later leaves it
+    front.on("POST", "upload-pack", lambda request: request.forward())
+    front.requests.clear()
+    for process in [start(), start()]:
+        assert b"# Sample" in process.communicate()[0]
+    assert sum(b"want" in request.body for request in front.requests) == 1
