@@ -50,7 +50,7 @@ def build_server(dispatcher: Dispatcher) -> Server[Any]:
         version=__version__,
         instructions=instructions(dispatcher.settings),
         lifespan=lifespan,
-        get_tool_input_schema=self.registry.schema(handlers),
+        get_tool_input_schema=handlers.input_schema,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_resources=handlers.list_resources,
@@ -67,7 +67,7 @@ def tool_of(registry: Registry, operation: Operation) -> types.Tool:
     return types.Tool(
         name=operation.name,
         description=registry.describe(operation),
-        input_schema=self.registry.schema(operation),
+        input_schema=registry.schema(operation),
         output_schema=operation.output_schema,
         annotations=types.ToolAnnotations(
             read_only_hint=reads,
