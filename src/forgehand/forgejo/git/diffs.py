@@ -5,6 +5,8 @@ import difflib
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Literal, Self
 
 from forgehand.core.encoding import decode, is_utf8
@@ -19,7 +21,6 @@ Counts = tuple[int, int, int]  # files, added lines, removed lines
 
 # Every line inside a hunk starts with a sign or a space, so a file's content cannot pass for either border.
 _BORDERS = ("\ndiff --git ", "\n@@ ", "\n")
-_FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _HUNK_HEADER = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _STATUSES = {"new file": "added", "deleted file": "removed", "rename from": "renamed", "copy from": "copied"}
 
@@ -36,7 +37,6 @@ class Hunk:
 class FileDiff:
     path: str
     old_path: str  # differs after a rename or a copy
-    hunks: list[Hunk]
     text: str
 
     @classmethod
@@ -48,8 +48,11 @@ class FileDiff:
         else:  # "a/PATH b/PATH", where PATH may itself hold " b/"
             both = header.partition("\n")[0].removeprefix("diff --git ")
             old_path = path = _unquoted(both[len(both) // 2 + 1 :]).removeprefix("b/")
-        hunks = [Hunk(_span(*found[:2]), _span(*found[2:])) for found in _HUNK_HEADER.findall(text)]
-        return cls(path, old_path, hunks, text)
+        return cls(path, old_path, text)
+
+    @cached_property
+    def hunks(self) -> list[Hunk]:
+        return [Hunk(_span(*found[:2]), _span(*found[2:])) for found in _HUNK_HEADER.findall(self.text)]
 
     def spans(self, side: Side) -> list[range]:
         return [span for hunk in self.hunks if (span := hunk.new if side == "new" else hunk.old)]
@@ -92,7 +95,7 @@ def decode_diff(data: bytes) -> tuple[str, str | None]:
     if is_utf8(data):
         return data.decode(), None if data else "It changes no file"
     lines: list[str] = []
-    for section in re.split(_FILE_START.pattern.encode(), data, flags=re.MULTILINE):  # each file has its own encoding
+    for section in re.split(b"^(?=diff --git )", data, flags=re.MULTILINE):  # each file has its own encoding
         legacy = dict.fromkeys(line for line in section.splitlines(keepends=True) if not is_utf8(line))
         encoding = decode(b"".join(legacy))[1]
         lines += (line.decode(encoding if line in legacy else "utf-8", "replace") for line in section.splitlines(True))
@@ -100,7 +103,8 @@ def decode_diff(data: bytes) -> tuple[str, str | None]:
 
 
 def parse_diff(diff: str) -> list[FileDiff]:
-    return [FileDiff.of(text) for text in _FILE_START.split(diff)[1:]]
+    starts = [found.start() for found in re.finditer("\ndiff --git ", f"\n{diff}")]  # far quicker than ^
+    return [FileDiff.of(diff[start:end]) for start, end in pairwise([*starts, len(diff)])]
 
 
 def sections_of(files: list[FileDiff], filepath: str) -> list[FileDiff]:

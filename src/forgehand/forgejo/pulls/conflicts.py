@@ -21,6 +21,7 @@ from forgehand.gitstore.merges import Conflicted, Merged, merge
 from forgehand.gitstore.objects import index_of, make_commit
 from forgehand.gitstore.store import Store
 
+MOST_NAMED = 20
 _READ_AGAIN = "Nothing was changed. Read the conflicts again with get_pull_request_conflicts"
 
 
@@ -122,6 +123,11 @@ async def conflicting_files(repo: Repo, pull: RawPull) -> list[str]:
             return list(merged.conflicts)
     except Failure:  # as without git. This only explains the forge's own word
         return []
+
+
+def named_files(paths: list[str]) -> str:
+    others = f" and {len(paths) - MOST_NAMED} more" if len(paths) > MOST_NAMED else ""
+    return ", ".join(paths[:MOST_NAMED]) + others
 
 
 @asynccontextmanager

@@ -10,11 +10,10 @@ from forgehand.core.errors import Forbidden, NotFound, Unauthenticated, Unsuppor
 from forgehand.forgejo.ci.statuses import Check, overall_state
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.dependencies import open_blockers
-from forgehand.forgejo.pulls.conflicts import conflicting_files
+from forgehand.forgejo.pulls.conflicts import conflicting_files, named_files
 from forgehand.forgejo.pulls.reviews.reading import Review
 from forgehand.forgejo.records import RawPull
 
-NAMED_CONFLICTS = 20
 _UNSURE = "it conflicts with the base branch, or the forge is still checking that"
 
 
@@ -70,7 +69,7 @@ class MergeRules:
         if pull.get("draft"):
             yield "it is a draft"
         elif self.conflicts:
-            yield f"it conflicts with the base branch in {_some(self.conflicts)} (see get_pull_request_conflicts)"
+            yield f"it conflicts with the base branch in {named_files(self.conflicts)} (see get_pull_request_conflicts)"
         elif not pull.get("mergeable"):
             behind = pull.get("merge_base") != base.get("sha")  # or else there is nothing to conflict with
             yield _UNSURE if behind else "the forge is still checking it"
@@ -120,12 +119,6 @@ def unenforced(entries: Sequence[Review], checks: Sequence[Check]) -> str | None
     objections = [f"{r.author} requested changes" for r in _verdicts(entries) if r.state == "REQUEST_CHANGES"]
     objections += ["a check fails"] * (overall_state(checks) == "failure")
     return f"No rule stops the merge, but {' and '.join(objections)}" if objections else None
-
-
-def _some(paths: list[str]) -> str:
-    return ", ".join(paths[:NAMED_CONFLICTS]) + (
-        f" and {len(paths[NAMED_CONFLICTS:])} more" * bool(paths[NAMED_CONFLICTS:])
-    )
 
 
 def _verdicts(reviews: Sequence[Review]) -> list[Review]:

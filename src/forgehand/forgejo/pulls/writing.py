@@ -15,6 +15,7 @@ from forgehand.forgejo.git.refs import BARE_COMMIT, branch_name
 from forgehand.forgejo.issues.fields import IssueFields, stored_fields
 from forgehand.forgejo.issues.numbering import fetch_pull, state_of
 from forgehand.forgejo.pulls.branches import BranchTip, require_head_allowed, require_open
+from forgehand.forgejo.pulls.conflicts import conflicting_files, named_files
 from forgehand.forgejo.pulls.reviews.requests import resolve_reviewers, set_requested
 from forgehand.forgejo.records import RawPull
 from forgehand.forgejo.titles import fitting_title
@@ -175,8 +176,9 @@ async def update_pull_request_branch(
     async def send() -> str:
         response = await repo.send("POST", "pulls", index, "update", query={"style": style})
         if response.status == 409:
-            cause = f"Pull request #{index} conflicts with {pull['base']['ref']}, so its branch is unchanged"
-            raise Conflict(cause, "Resolve the conflict on its branch")
+            where = f" in {named_files(files)}" if (files := await conflicting_files(repo, pull)) else ""
+            cause = f"Pull request #{index} conflicts with {pull['base']['ref']}{where}, so its branch is unchanged"
+            raise Conflict(cause, "Read get_pull_request_conflicts, then call resolve_pull_request_conflicts")
         if not response.ok:
             raise await repo.failure(response, "pulls", index, "update")
         if (now := (await fetch_pull(repo, index))["head"]["sha"]) == before:
