@@ -36,7 +36,7 @@ def test_the_first_screen_connects(gitea, developer, redmine, project, tmp_path)
     script = script.replace("https://redmine.example.org", redmine.url).replace("your-key", redmine.developer.key)
     result = shell(script, tmp_path)
     report, brace, entry = result.stdout.partition("{")
-    assert (result.returncode, report.count("  ok  ")) == (0, 6), result
+    assert (result.returncode, report.count("  ok  ")) == (0, 7), result
     assert json.loads(brace + entry)["mcpServers"]["forgehand"]["env"]["REDMINE_URL"] == redmine.url
 
 

@@ -4,7 +4,7 @@ import base64
 import json
 import secrets
 
-from forgehand.forgejo.products import JOB_LOGS, JOBS, RUNS
+from forgehand.forgejo.products import ARTIFACTS, JOB_LOGS, JOBS, RUNS
 from tests.contract.world import LONG_TEXT, World, for_each
 from tests.support.documents import pdf_of
 from tests.support.forge import SeededRepo, product_of
@@ -22,14 +22,19 @@ def seeded_forge(gitea):
     for name in (org, empty_org):
         owner.api("POST", "/orgs", {"username": name})
     files = {"a.txt": LONG_TEXT, "docs/b.pdf": pdf_of("One", "Two"), ".gitea/workflows/ci.yml": WORKFLOW}
+    files |= {
+        f".gitea/ISSUE_TEMPLATE/{name}.md": f"---\nname: {name}\nabout: It\n---\nTell" for name in ("Bug", "Idea")
+    }
     repo = SeededRepo.create(owner, files, org=org)
     SeededRepo.create(owner)
     head, post = repo.head(), lambda path, body, **options: repo.api("POST", path, body, **options)
     run_id, job_id = _failed_run(repo)
+    fork = SeededRepo(helper, helper.login, repo.name)
     repo.commit({"a.txt": LONG_TEXT.upper(), "c.txt": "c\n"}, new_branch="work")
     repo.commit({"e.txt": "e\n"}, branch="work")
     for account in (helper, owner):
         repo.share(account, "admin" if account is owner else "write")
+    post("/forks", {}, account=helper)
     post("/branches", {"new_branch_name": "spare", "old_ref_name": "work"})
     for name in ("team", "crew"):
         team = {"name": name, "permission": "read", "units_map": {"repo.code": "write"}}
@@ -72,6 +77,14 @@ def seeded_forge(gitea):
     post("/issues/2/stopwatch/start", None)
     for rule in ("release/*", "stable"):
         post("/branch_protections", {"rule_name": rule})
+    for name in ("ONE", "TWO"):
+        post(f"/actions/variables/{name}", {"value": name})
+        post("/tag_protections", {"name_pattern": f"{name}*", "whitelist_usernames": [owner.login]})
+        package = owner.client.base_url.copy_with(path=f"/api/packages/{org}/generic/{name}/1/file.txt")
+        owner.client.put(package, content=b"x", headers={"Authorization": f"token {owner.token}"}).raise_for_status()
+    repo.api("PUT", "/actions/secrets/HIDDEN", {"data": "hidden"})
+    for reaction in ("+1", "eyes"):
+        post("/issues/1/reactions", {"content": reaction})
     hook = post(
         "/hooks",
         {
@@ -88,6 +101,12 @@ def seeded_forge(gitea):
         "repo": [repo.name],
         "org": [org],
         "index": [1, 2],
+        "indexes": [[1], [2]],
+        "base_ref": ["v1", "work"],
+        "head_ref": ["left", "work"],
+        "artifact_id": [1, 2],
+        "reaction": ["heart", "rocket"],
+        "users": [[helper.login], [owner.login]],
         "ref": ["main", "work"],
         "head": ["spare"],
         "base": ["main", "work"],
@@ -128,7 +147,7 @@ def seeded_forge(gitea):
         "duration": ["1h"],
         "url": [gitea.url],
         **for_each("blocked_by blocks", [4, 3]),
-        **for_each("name title body content context filename new_branch new_tag", ["new"]),
+        **for_each("name title body content context filename new_branch new_tag new_name value secret", ["new"]),
     }
     pull, issue = {"index": 3}, {"index": 1}
     inline_id = repo.api("GET", f"/pulls/3/reviews/{review['id']}/comments")[0]["id"]
@@ -152,7 +171,14 @@ def seeded_forge(gitea):
         "get_pull_request_conflicts": {"index": 6},
         "resolve_pull_request_conflicts": {"index": 6, "files": [{"path": f"{n}.txt", "take": "ours"} for n in "xy"]},
         **for_each("apply_suggestion resolve_review_thread", pull | {"comment_id": inline_id}),
-        "update_issue": {"body": "new"},
+        **for_each("update_issue update_issues update_issue_comment", {"body": "new"}),
+        **for_each("list_reactions set_reaction", issue),
+        "subscribe_to_issue": {"subscribed": False},
+        "read_artifact": {"artifact_id": _artifact_id(repo)},
+        "delete_ci_variable": {"name": "ONE"},
+        "set_tag_protection": {"pattern": "v*", "users": [helper.login]},
+        "delete_tag_protection": {"pattern": "ONE*"},
+        "sync_fork": fork.address,
         "add_issue_dependency": {"blocked_by": 4},
         "remove_issue_dependency": {"blocked_by": 2},
         "update_pull_request": pull | {"body": "new"},
@@ -178,7 +204,7 @@ def seeded_forge(gitea):
         repo.name,
         values,
         calls,
-        dict.fromkeys(["create_pull_review", "start_stopwatch"], helper.token),
+        dict.fromkeys(["create_pull_review", "start_stopwatch", "sync_fork"], helper.token),
         _BEYOND_ONE_REPOSITORY.split(),
         [tool for tool, feature in _NEEDING.items() if not product_of(owner).has(feature)],
         {user.token: gitea.limited(user, ["write:repository", "write:issue"]).token for user in (owner, helper)},
@@ -188,6 +214,7 @@ def seeded_forge(gitea):
 def _failed_run(repo):
     runner = Runner.register(repo, "any")
     for task in (runner.fetch(), runner.fetch()):
+        runner.upload(task, f"report-{task['id']}", {"report.txt": LONG_TEXT * 20})
         runner.finish(task["id"], "failure", LONG_TEXT)
     if not product_of(repo.account).has(JOBS):
         return 1, 1  # for tools that must then say that they are unsupported
@@ -195,7 +222,13 @@ def _failed_run(repo):
     return run_id, jobs_of(repo, run_id)[0]["id"]
 
 
+def _artifact_id(repo):
+    found = repo.api("GET", "/actions/artifacts") if product_of(repo.account).has(ARTIFACTS) else [{"id": 1}]
+    return (found["artifacts"] if isinstance(found, dict) else found)[0]["id"]
+
+
 _NEEDING = {"list_workflow_runs": RUNS, "get_workflow_run": RUNS, "get_job_log": JOB_LOGS}
+_NEEDING |= for_each("list_artifacts read_artifact", ARTIFACTS)
 
 _ON_A_PULL = """
 merge_pull_request cancel_scheduled_merge get_pull_request_diff update_pull_request_branch get_pull_request_by_index
@@ -205,5 +238,5 @@ list_pull_reviews get_pull_review list_pull_review_comments
 
 _BEYOND_ONE_REPOSITORY = """
 list_orgs create_org update_org delete_org list_org_members remove_org_member list_teams get_team create_team
-update_team delete_team add_team_member remove_team_member read_attachment_by_uuid create_repo
+update_team delete_team add_team_member remove_team_member read_attachment_by_uuid create_repo list_packages
 """

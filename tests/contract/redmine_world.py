@@ -57,12 +57,22 @@ def seeded_redmine(redmine):
         post(f"{home}/files", "file", **upload)
     activity = manager.api("GET", "/enumerations/time_entry_activities")["time_entry_activities"][0]
     times = [post("/time_entries", "time_entry", issue_id=main, hours=n, activity_id=activity["id"]) for n in (1, 2)]
+    for title in ("First", "Second"):
+        post(f"{home}/news", "news", title=title, description=LONG_TEXT)
+        group = {"name": f"{title} {project['id']}", "user_ids": [developer.id, redmine.reporter.id]}
+        group = redmine.admin.api("POST", "/groups", {"group": group})["group"]
+        post(f"{home}/memberships", "membership", user_id=group["id"], role_ids=[redmine.roles["Reporter"]])
     redmine.ruby(_WITHOUT_AN_API % {"project": project["id"], "issue": main})
     held = manager.api("GET", f"/issues/{main}", params={"include": "attachments,journals"})["issue"]
     page = manager.api("GET", f"{home}/wiki/Guide", params={"include": "attachments"})["wiki_page"]
     values = {
         "projectId": [project["identifier"], other["identifier"]],
         "issueId": [main, free],
+        "issueIds": [[main], [free]],
+        "newsId": [news["id"] for news in manager.api("GET", f"{home}/news")["news"]],
+        "group": [group["name"]],
+        "since": ["2000-01-01"],
+        "status": ["closed"],
         "relatedIssueId": [free],
         "relationId": [relation["id"]],
         "attachmentId": [file["id"] for file in held["attachments"]],
@@ -78,12 +88,12 @@ def seeded_redmine(redmine):
         "sort": ["subject:desc"],
         "hours": ["1h30"],
         "searchQuery": ["pump"],
-        **for_each("name subject text filename", ["new"]),
+        **for_each("name subject text filename title description", ["new"]),
     }
     calls = {
         **for_each("attachFileToIssue attachFileToWikiPage uploadProjectFile", {"content": "new"}),
-        **for_each("updateProject updateVersion updateCategory", {"name": "new"}),
-        **for_each("updateIssue updateIssueNote", {"notes": "new"}),
+        **for_each("updateProject updateVersion updateCategory updateGroup", {"name": "new"}),
+        **for_each("updateIssue updateIssues updateIssueNote", {"notes": "new"}),
         **for_each("listTimeEntries listCustomFields", {"projectId": project["identifier"]}),
         "getWikiAttachment": {"attachmentId": page["attachments"][0]["id"]},
         "getProjectFile": {"attachmentId": manager.api("GET", f"{home}/files")["files"][0]["id"]},
@@ -95,14 +105,17 @@ def seeded_redmine(redmine):
         "deleteAttachment": {"issueId": main},
         "logTime": {"issueId": main, "activity": activity["name"]},
         "updateTimeEntry": {"comments": "new"},
+        "updateNews": {"title": "new"},
         "createWikiPage": {"pageTitle": "new"},
         "updateWikiPage": {"text": "new"},
         "renameWikiPage": {"newTitle": "new"},
     }
-    tokens = for_each("createProject deleteProject", redmine.admin.key)
-    beyond = ["getAttachmentById", "createProject", "deleteProject"]
+    tokens = for_each("createProject deleteProject createGroup updateGroup deleteGroup", redmine.admin.key)
+    beyond = ["getAttachmentById", "createProject", "deleteProject", "setProjectStatus"]
+    beyond += ["createGroup", "updateGroup", "deleteGroup"]
     contexts = {
         ("updateIssue", "acceptLoss"): {"projectId": other["identifier"]},
+        ("updateIssues", "acceptLoss"): {"projectId": other["identifier"]},
         ("updateVersion", "acceptLoss"): {"version": "Shared", "sharing": "none"},
         ("updateProject", "acceptLoss"): {"projectId": child["identifier"], "clear": ["parent"]},
     }

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from forgehand.cli.reference import reference
+from forgehand.core.arguments import REQUIRED
 from forgehand.core.operations import index
 from forgehand.core.operations.declaration import Effect
 from tests.contract.snapshot import FILE, TOOLS, snapshot
@@ -44,6 +45,7 @@ def test_the_name_and_annotations_tell_the_effect(tool):
     verb = tool.function.__name__.partition("_")[0]
     assert re.fullmatch(r"\w{3,40}", tool.name) and tool.function.__doc__ and len(tool.description) < 600
     assert [other.name for other in TOOLS].count(tool.name) == 1
+    assert set(tool.rare.split()) <= {one.name for one in tool.parameters if one.default is not REQUIRED}
     if verb in ("get", "list", "search", "read", "find", "compare"):
         assert tool.effect is Effect.READ and not tool.overwrites
     if verb in ("create", "add", "upload"):
@@ -60,7 +62,7 @@ def test_the_generated_files_are_current():
 
 @pytest.mark.parametrize(
     ("backends", "most_tools", "most_tokens"),
-    [(["forge"], 31, 6000), (["redmine"], 14, 2800), (["forge", "redmine"], 40, 8000)],
+    [(["forge"], 35, 4000), (["redmine"], 15, 2000), (["forge", "redmine"], 44, 5500)],
 )
 async def test_the_default_list_is_small(connect, backends, most_tools, most_tokens):
     agent = await connect(**dict.fromkeys(backends, NOWHERE))

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from forgehand.core.times import parse_day, parse_moment, parse_span
+from forgehand.core.times import DayRange, parse_day, parse_day_range, parse_moment, parse_span
 
 
 def test_a_day_is_the_same_however_it_is_typed():
@@ -34,3 +34,25 @@ def test_a_span_is_the_same_however_it_is_typed():
 def test_an_unclear_span_is_refused(typed):
     with pytest.raises(ValueError, match="such as 1h30"):
         parse_span(typed)
+
+
+@pytest.mark.parametrize(
+    ("typed", "first", "last"),
+    [
+        ("2026-01-05..2026-01-09", 5, 9),
+        ("5 Jan 2026 to 9 Jan 2026", 5, 9),
+        ("2026-01-05 - 2026-01-09", 5, 9),
+        ("2026-01-05", 5, 5),
+        (" > 2026-01-05", 6, None),
+        ("<=2026-01-09", None, 9),
+        ("..2026-01-09", None, 9),
+    ],
+)
+def test_ranges_of_days(typed, first, last):
+    assert parse_day_range(typed) == DayRange(*(day and date(2026, 1, day) for day in (first, last)))
+
+
+@pytest.mark.parametrize("typed", ["2026-01-09..2026-01-05", "!2026-01-05", ">9999-12-31", "soon"])
+def test_what_is_no_range_of_days(typed):
+    with pytest.raises(ValueError, match="must"):
+        parse_day_range(typed)

@@ -200,3 +200,17 @@ async def test_it_needs_both_back_ends(connect, backend, missing):
     agent = await connect(**{backend: NOWHERE}, toolsets="all")
     assert "trace_issue" not in [tool.name for tool in (await agent.client.list_tools()).tools]
     assert missing in await agent.error("trace_issue", owner="a", repo="b", issue_id=1)
+
+
+async def test_a_comment_leads_to_its_pull(connect, gitea, redmine, developer, repo, project):
+    issue = redmine.admin.api("POST", "/issues", {"issue": {"project_id": project["id"], "subject": "S"}})["issue"][
+        "id"
+    ]
+    repo.commit({"a.txt": "a"}, new_branch="work")
+    repo.api("POST", "/pulls", {"title": "Work", "head": "work", "base": "main"})
+    for number in range(55):
+        last = repo.api("POST", "/issues/1/comments", {"body": f"This fixes #{issue}" if number == 54 else "Hm"})
+    agent = await connect(forge=(gitea.url, developer.token), redmine=(redmine.url, redmine.developer.key))
+    trace = await agent.json("trace_issue", **repo.address, issue_id=issue, depth=10)
+    assert [(pull["index"], pull["match"]) for pull in trace["pulls"]] == [(1, f"comment {last['id']}: keyword fixes")]
+    assert trace["searched"]["comments"] == "the newest 20 of 55" and "further" in trace

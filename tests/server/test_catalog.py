@@ -2,7 +2,10 @@ import json
 
 import pytest
 
+from benchmarks import finding
+from forgehand.catalog.words import lines_of
 from forgehand.core.errors import InvalidInput
+from forgehand.core.operations.index import all_tools
 
 NOWHERE = ("https://nowhere.invalid",)  # nothing here sends a request
 QUESTIONS = {
@@ -78,3 +81,41 @@ async def test_each_of_several_needs_gets_its_best_match_and_no_schema_is_sent_i
     tools = {tool["name"]: "input_schema" in tool for tool in found["items"][:4]}
     assert tools == {"create_release": True, "compare_refs": True, "delete_tag": False, "edit_file": False}
     assert "in your list" in found["note"]
+
+
+async def test_requests_that_it_was_not_tuned_on_find_their_tool():
+    got = await finding.score("held_out")
+    assert got.first >= 0.85 and got.shown >= 0.97, "A new tool may need a line in catalog/phrases.txt"
+
+
+def test_phrases_and_labels_name_only_tools_that_exist():
+    labelled = {tool for name in ("tuning", "held_out") for _, tools in finding.requests(name) for tool in tools}
+    phrased = [line.partition(":")[0] for line in lines_of("phrases.txt")]
+    assert {*labelled, *phrased} - {tool.name for tool in all_tools()} == {"none"} and len({*phrased}) == len(phrased)
+
+
+@pytest.mark.parametrize(
+    ("query", "meant"),
+    [
+        ("hours by person", "listTimeEntries"),
+        ("bulk label issues", "update_issues"),
+        ("what needs my attention", "my_work"),
+    ],
+)
+async def test_nothing_that_deletes_is_offered_unasked(connect, query, meant):
+    found = await (await connect(forge=NOWHERE, redmine=NOWHERE)).walk("find_tools", query=query)
+    assert found[0]["name"] == meant
+    assert not [tool for tool in found if tool["name"].startswith(("delete", "reset"))]
+
+
+async def test_a_need_that_no_tool_meets_is_named(connect):
+    agent = await connect(forge=NOWHERE)
+    assert "No tool fits" in await agent.error("find_tools", query="order a pizza for the team lunch")
+    assert "No tool fits 'add an ssh key'" in await agent.text("find_tools", query="list tags, add an ssh key")
+
+
+async def test_the_default_list_only_names_rare_arguments_and_a_search_gives_them(connect):
+    brief, whole = [(await listed(connect, **flags))["list_repo_issues"] for flags in ({}, {"toolsets": "issues"})]
+    assert "body_chars" in brief.description and "body_chars" not in brief.input_schema["properties"]
+    (found,) = await (await connect(forge=NOWHERE)).walk("find_tools", query="list_repo_issues")
+    assert found["input_schema"] == whole.input_schema and "body_chars" in whole.input_schema["properties"]

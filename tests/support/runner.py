@@ -1,7 +1,10 @@
 """Plays an Actions runner for one repository of the sandbox: it runs nothing, and reports the log that it is given."""
 
+import hashlib
+import io
 import re
 import time
+import zipfile
 from dataclasses import dataclass
 
 from tests.support.forge import SeededRepo, product_of
@@ -46,6 +49,25 @@ class Runner:
         self._call("UpdateLog", taskId=task, index=0, rows=rows, noMore=True)
         state = {"id": task, "result": f"RESULT_{result.upper()}", "stoppedAt": now}
         self._call("UpdateTask", state=state)
+
+    def upload(self, task, name, files):
+        """Keeps `{path: text}` as an artifact of the task's run."""
+        client, context, packed = self.repo.account.client, task["context"], io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for path, text in files.items():
+                archive.writestr(path, text)
+        data, service = packed.getvalue(), "/twirp/github.actions.results.api.v1.ArtifactService"
+
+        def call(procedure, **message):
+            message |= {"workflow_run_backend_id": context["run_id"], "workflow_job_run_backend_id": "1", "name": name}
+            url = client.base_url.copy_with(path=f"{service}/{procedure}")
+            headers = {"Authorization": f"Bearer {context['gitea_runtime_token']}"}
+            return client.post(url, json=message, headers=headers).raise_for_status().json()
+
+        client.put(
+            call("CreateArtifact", version=4)["signedUploadUrl"] + "&comp=block", content=data
+        ).raise_for_status()
+        call("FinalizeArtifact", size=str(len(data)), hash=f"sha256:{hashlib.sha256(data).hexdigest()}")
 
     def _call(self, procedure, **message):
         client = self.repo.account.client

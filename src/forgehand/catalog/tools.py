@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
-from forgehand.catalog.ranking import ranked
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import spelling
 from forgehand.core.operations import Effect, Page, Paging, operation
@@ -29,25 +28,35 @@ class FoundTool:
 
 @operation(Effect.READ, listed=True)
 async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[FoundTool]:
-    """Find more tools, with their schemas, by plain words (several needs, parted by commas) or by area: {areas}."""
+    """Find more tools by plain words (several needs, parted by commas) or by area: {areas}."""
+    from forgehand.catalog.ranking import ranked  # on use, since a start would pay for the stemmer
+
     tools = [tool for tool in registry.tools.values() if tool.area != CATALOG]
     named = [tool for tool in tools if spelling(tool.name) == spelling(query)]
     in_area = [tool for tool in tools if tool.area == spelling(query)]
     wishes = [phrase for phrase in re.split("[,;]", query[:500]) if phrase.strip()]
-    matches = named or in_area or _in_turns([ranked(wish, tools) for wish in wishes])
+    rankings = {} if named or in_area else {wish.strip(): ranked(wish, tools) for wish in wishes}
+    matches = named or in_area or _in_turns(list(rankings.values()))
     if not matches:
-        raise NotFound(f"No tool matches {query[:100]!r}", f"Try other words, or an area: {registry.areas}")
+        raise NotFound(
+            f"No tool fits {query[:100]!r}", f"There may be none. Try other words, or an area: {registry.areas}"
+        )
     listed = registry.listed()
 
     def found(tool: Operation) -> FoundTool:
         unavailable = registry.why_unavailable(tool)
-        schema = None if not named and (tool in listed or unavailable) else RawJson(registry.schema(tool))
+        schema = (
+            None
+            if not named and ((tool in listed and not tool.rare) or unavailable)
+            else RawJson(registry.schema(tool))
+        )
         return FoundTool(tool.name, executor_of(tool), tool.description, schema, unavailable)
 
     paging = paging.whole_by_default() if in_area else paging.with_default_limit(max(MATCHES_SHOWN, len(wishes)))
     page = paging.slice(list(map(found, matches)))
     is_any_listed = any(item.input_schema is None and not item.unavailable for item in page.items)
-    return replace(page, note="A tool without a schema is in your list" if is_any_listed else None)
+    notes = [f"No tool fits {wish[:100]!r}" for wish, ranking in rankings.items() if not ranking]
+    return replace(page, note=". ".join(notes + ["A tool without a schema is in your list"] * is_any_listed) or None)
 
 
 def _in_turns(rankings: list[list[Operation]]) -> list[Operation]:

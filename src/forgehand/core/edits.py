@@ -31,6 +31,22 @@ def edit_text(text: str, edits: list[Edit], name: str, counts: list[int] | None 
     return text
 
 
+def given_or_edited(given: str | None, edits: list[Edit] | None, old: str | None, name: str) -> str | None:
+    """The new text of a field that a caller either sends whole or edits. `name` is its argument's."""
+    if given and edits:
+        raise InvalidInput(f"{name} and edits are both given", "Pass the whole text, or the edits")
+    return edit_text(old or "", edits, f"the {name}") if edits else given
+
+
+def are_made(edits: list[Edit] | None, text: str) -> bool:
+    """Whether the text has each edit's new passage, and the old one only inside that, as after an earlier try."""
+    plain = text.replace("\r\n", "\n")
+    pairs = [(edit.old.replace("\r\n", "\n"), edit.new.replace("\r\n", "\n")) for edit in edits or []]
+    return bool(pairs) and all(
+        new in plain and old not in (plain.replace(new, "\0") if old in new else plain) for old, new in pairs
+    )
+
+
 def edit_bytes(data: bytes, edits: list[Edit], name: str, counts: list[int] | None = None) -> bytes:
     """Changes no byte but those that an edit matches."""
     if is_binary(data):

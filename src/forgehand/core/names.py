@@ -28,6 +28,11 @@ def search_terms(query: str | None) -> list[str]:
     return terms
 
 
+def holds_all(terms: Iterable[str], *texts: str | None) -> bool:
+    held = "\n".join(filter(None, texts)).casefold()
+    return all(term.casefold() in held for term in terms)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A question that offers the nearest known name, or nothing if none is near."""
     by_spelling = {spelling(candidate): candidate for candidate in known}

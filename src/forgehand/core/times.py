@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated
 
@@ -84,8 +85,41 @@ def parse_span(typed: str) -> timedelta:
     return timedelta(seconds=round(float(hours or 0) * _SECONDS["h"] + float(amount or 0) * unit + int(seconds or 0)))
 
 
+@dataclass(frozen=True)
+class DayRange:
+    """Both ends count. With neither, it holds any date, or else stands for having none."""
+
+    first: date | None = None
+    last: date | None = None
+    is_none: bool = False
+
+    def holds(self, day: date | None) -> bool:
+        if day is None or self.is_none:
+            return day is None and self.is_none
+        return (self.first or day) <= day <= (self.last or day)
+
+
+def parse_day_range(typed: str) -> DayRange:
+    text = typed.strip().lower()
+    if text in ("none", "!any", "any", "!none", "*"):
+        return DayRange(is_none=text in ("none", "!any"))
+    if text.startswith("!"):
+        raise ValueError("must not be negated: ask for the days before, and for those after")
+    if compared := re.fullmatch("([<>])(=?)(.+)", text):
+        day, step = parse_day(compared[3]), timedelta(0 if compared[2] else 1)
+        try:
+            return DayRange(first=day + step) if compared[1] == ">" else DayRange(last=day - step)
+        except OverflowError:
+            raise ValueError("must leave some day") from None
+    ends = [parse_day(end) if end.strip() else None for end in re.split(r"\.{2,3}| to | - |–", text, maxsplit=1)]
+    if ends[0] and ends[-1] and ends[0] > ends[-1]:
+        raise ValueError("must name the earlier day first")
+    return DayRange(ends[0], ends[-1])
+
+
 Day = Annotated[date, ParsedBy(parse_day)]
+Days = Annotated[DayRange, ParsedBy(parse_day_range)]
 DayOrMoment = Annotated[date, ParsedBy(parse_day_or_moment)]
 Moment = Annotated[datetime, ParsedBy(parse_moment)]
 End = Annotated[datetime, ParsedBy(parse_end)]
-Span = Annotated[timedelta, ParsedBy(parse_span), "1h30, 1:30 or 1.5"]
+Span = Annotated[timedelta, ParsedBy(parse_span), "1h30 or 1.5"]

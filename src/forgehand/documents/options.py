@@ -19,13 +19,13 @@ class AppliedLimits:
 
 @dataclass(frozen=True)
 class ReadOptions(Group):
-    max_chars: Annotated[int, Range(1), f"Over all parts; default {DEFAULT_CHARS}, at most {MOST_CHARS}"] | None = None
-    part_limit: Annotated[int, Range(1), "Characters for each part"] | None = None
-    part: Annotated[str | None, "One part, by name"] = None
-    offset: Annotated[Offset, "Character to start at"] = 0
-    query: Annotated[str | None, "Return only the places that hold this text"] = None
-    page: Annotated[Id | None, "Return this PDF page as an image"] = None
-    ocr: Annotated[bool, "Read text from images and scans"] = False
+    max_chars: Annotated[int, Range(1), f"Default {DEFAULT_CHARS}, most {MOST_CHARS}"] | None = None
+    part_limit: Annotated[int, Range(1)] | None = None
+    part: str | None = None
+    offset: Offset = 0
+    query: Annotated[str | None, "Only the places with this text"] = None
+    page: Annotated[Id | None, "Of a PDF, as an image"] = None
+    ocr: bool = False
     skip_parts: Offset = 0
 
     def applied(self) -> AppliedLimits:

@@ -93,7 +93,7 @@ class Parent(Group):
 
 @operation(Effect.READ, listed=True)
 async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
-    """Read a file attached to an issue or pull request (index), a comment or a release; name just one.
+    """Read a file attached to one of: an issue or pull request (index), a comment, a release.
     Documents, mail and archives come as text, images as images."""
     asset, repo = await parent.asset(attachment_id), parent.repo
     found = LinkedAttachment.of(asset)

@@ -25,7 +25,7 @@ from forgehand.forgejo.records import RawUser, login
 Value = TypeVar("Value")
 
 MOST_LISTED = 50_000
-_COUNTED_IN_BODY = ("workflow_runs", "jobs")  # other lists that have a `total_count` count only their page
+_COUNTED_IN_BODY = ("workflow_runs", "jobs", "artifacts")  # other lists that have a `total_count` count only their page
 
 
 def is_over_quota(response: Response) -> bool:

@@ -24,6 +24,8 @@ RUNS = Feature("workflow runs", forgejo="14", gitea="1.25")
 JOBS = Feature("the jobs of a run", forgejo="16.0.0-dev", gitea="1.25")
 JOB_LOGS = Feature("job logs", forgejo="16", gitea="1.25")
 CANCELLING = Feature("cancelling a run", forgejo="16", gitea=None)
+RERUNNING = Feature("running a workflow again", forgejo=None, gitea="1.26")
+ARTIFACTS = Feature("artifacts", forgejo="16.0.0-dev", gitea="1.25")
 SKIPPED_STATUS = Feature("the state skipped", forgejo="16", gitea="1.25")
 REPLIES = Feature("replies to inline comments", forgejo="7", gitea=None)
 RANGES = Feature("comments on a range of lines", forgejo="16", gitea=None)
@@ -76,6 +78,10 @@ class Product:
         return self.is_forgejo and not self._is_at_least("14")
 
     @property
+    def sorts_issues(self) -> bool:
+        return self.is_forgejo and self._is_at_least("11")
+
+    @property
     def no_due_date(self) -> str | None:
         """What clears a milestone's date. Gitea erases one that an edit leaves out."""
         return "9999-12-31T00:00:00Z" if self.is_forgejo else None
@@ -91,6 +97,11 @@ class Product:
     def workflow_folders(self) -> tuple[str, ...]:
         """Only the first that exists is read."""
         return (".forgejo", ".gitea", ".github") if self.is_forgejo else (".gitea", ".github")
+
+    @property
+    def artifacts_key(self) -> str | None:
+        """The field that holds a list of artifacts. Forgejo sends it bare."""
+        return None if self.is_forgejo else "artifacts"
 
     @property
     def true_input(self) -> str:

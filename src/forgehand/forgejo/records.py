@@ -55,6 +55,7 @@ class RawIssue(RawPost, total=False):
     due_date: str | None
     closed_at: str | None
     is_locked: bool
+    pin_order: int
     pull_request: dict[str, Any] | None
     repository: RawRepository
 
@@ -73,6 +74,7 @@ class RawPull(RawIssue, total=False):
     draft: bool
     mergeable: bool
     merged: bool
+    merged_at: str | None
     merged_by: RawUser | None
     merge_commit_sha: str | None
     additions: int

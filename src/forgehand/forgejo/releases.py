@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
+from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Group, Id, Offset, Page, Paging, Text, operation
@@ -131,24 +132,29 @@ async def update_release(
     which: Which,
     title: str | None = None,
     body: str | None = None,
+    edits: Annotated[list[Edit] | None, "Of passages of the notes"] = None,
     draft: bool | None = None,
     prerelease: bool | None = None,
     clear: list[Literal["body"]] | None = None,
 ) -> StoredRelease:
     """Edit a release's title or notes, by release_id or tag. draft=false publishes a draft."""
     _check_title(title)
-    asked = writes.changes({"title": title, "body": body, "draft": draft, "prerelease": prerelease}, clear)
-    old = await which.release()
-    release_id = old["id"]
-    if "body" in asked:
-        repo.call.require_text_kept("a release's notes", old.get("body"), asked["body"])
-        repo.seen.require_unchanged(f"The text of release {release_id}", old.get("body"), "get_release")
+    given = {"title": title, "body": body or edits or None, "draft": draft, "prerelease": prerelease}
+    asked = writes.changes(given, clear)
+    async with repo.lock("releases"):
+        old = await which.release()
+        release_id, notes, name = old["id"], old.get("body") or "", f"The text of release {old['id']}"
+        if edits:
+            asked["body"] = given_or_edited(body, edits, notes, "body")
+        elif "body" in asked:
+            repo.seen.require_unchanged(name, notes, "get_release")
+        repo.call.require_text_kept("a release's notes", notes, asked.get("body"))
 
-    write = repo.write("PATCH", "releases", release_id, **_on_the_wire(asked))
-    what = f"Release {release_id} was updated"
-    found = await write.save(asked, partial(repo.get, "releases", release_id), what, "get_release", _fields)
+        write = repo.write("PATCH", "releases", release_id, **_on_the_wire(asked))
+        what = f"Release {release_id} was updated"
+        found = await write.save(asked, partial(repo.get, "releases", release_id), what, "get_release", _fields)
     if "body" in asked:
-        repo.seen.note(f"The text of release {release_id}", found.get("body"))
+        repo.seen.advance(name, notes if edits else None, found.get("body") or "")
     return await _stored(repo, found)
 
 

@@ -3,14 +3,8 @@
 import re
 from dataclasses import dataclass
 
-# Redmine's stock keywords and their other forms. Its API does not tell which ones a site has set.
-_KEYWORD = r"refs?|references?|issueid|redmine|fix(?:e[sd])?|close[sd]?|resolve[sd]?"
-_END = r"(?!\w|\.\d)"
-_LISTED = rf"#\d+{_END}(?: +@[\w:.]+)?"  # Redmine logs time from `#1 @2h`
-_KEYWORD_LIST = re.compile(
-    rf"(?<![\w/])({_KEYWORD})(?: issues?| tickets?)?[ \t:]*({_LISTED}(?:[ \t,;&]+(?:and +)?{_LISTED})*)", re.IGNORECASE
-)
-_ADDRESS = re.compile(r"https?://[^\s<>()]+", re.IGNORECASE)
+from forgehand.forgejo.tickets import ADDRESS, END_OF_NUMBER, KEYWORD_LIST
+
 _BRANCH_WORD = r"issue|ticket|task|bug|bugfix|hotfix|fix|feature|feat|redmine|rm|refs"
 
 
@@ -22,11 +16,11 @@ class Mentions:
     def match(self, *texts: str, branch: str = "") -> str | None:
         """The firmest way in which they refer to the issue, in words for a reply."""
         text = "\n".join(texts)
-        prose = _ADDRESS.sub("\n", text)  # in an address, `#123` is a place on a page
-        number = re.compile(rf"#{self.issue_id}{_END}")
+        prose = ADDRESS.sub("\n", text)  # in an address, `#123` is a place on a page
+        number = re.compile(rf"#{self.issue_id}{END_OF_NUMBER}")
         if self._is_linked(text):
             return "url"
-        for keyword, listed in _KEYWORD_LIST.findall(prose):
+        for keyword, listed in KEYWORD_LIST.findall(prose):
             if number.search(listed):
                 return f"keyword {keyword.lower()}"
         if self._names(branch):
@@ -37,7 +31,9 @@ class Mentions:
 
     def _is_linked(self, text: str) -> bool:
         site = re.escape(self.redmine_url.partition("://")[2])
-        return bool(re.search(rf"(?:https?://|(?<![\w./@-])){site}/issues/{self.issue_id}{_END}", text, re.IGNORECASE))
+        return bool(
+            re.search(rf"(?:https?://|(?<![\w./@-])){site}/issues/{self.issue_id}{END_OF_NUMBER}", text, re.IGNORECASE)
+        )
 
     def _names(self, branch: str) -> bool:
         start = rf"(?:^|/|#|(?<![^\W_])(?:{_BRANCH_WORD})[-_]?)"

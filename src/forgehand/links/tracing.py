@@ -14,7 +14,7 @@ from forgehand.redmine.client import Redmine
 from forgehand.redmine.records import name_of
 
 if TYPE_CHECKING:
-    from forgehand.forgejo.pulls.references import TracedBranch, TracedCommit, TracedPull
+    from forgehand.forgejo.pulls.references import TracedBranch, TracedComment, TracedCommit, TracedPull
     from forgehand.redmine.issues.history.changesets import Changeset
 
 
@@ -27,7 +27,7 @@ CLOCK_SLACK = timedelta(days=1)  # a commit's time comes from its author's machi
 Depth = Annotated[
     int, Range(1, GREATEST_DEPTH), f"Commits and pulls to read. Default: back to the issue's creation, or {USUAL_DEPTH}"
 ]
-Part = Literal["pulls", "commits", "branches", "other_changesets"]
+Part = Literal["pulls", "commits", "branches", "comments", "other_changesets"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Trace:
     pulls: "Page[TracedPull] | None"
     commits: "Page[TracedCommit] | None"
     branches: "Page[TracedBranch] | None"
+    comments: "Page[TracedComment] | None"
     other_changesets: "Page[Changeset] | None"  # in another repository, or beyond the search
 
 
@@ -54,8 +55,8 @@ async def trace_issue(
     only: Annotated[Part | None, "show just that list"] = None,
     redmine_instance: str | None = None,
 ) -> Trace:
-    """Find the Forgejo commits, branches and pull requests that mention or fixed a Redmine issue (ticket), with
-    each pull's reviews, CI and merge state."""
+    """Find the Forgejo commits, branches, pull requests and comments that mention or fixed a Redmine issue (ticket),
+    with each pull's reviews, CI and merge state."""
     # Imported on use: this module is loaded even where one back end is not configured.
     from forgehand.forgejo.git.lookback import Lookback
     from forgehand.forgejo.pulls.references import TracedPull, Trail
@@ -67,6 +68,7 @@ async def trace_issue(
     back = Lookback(repo, depth or USUAL_DEPTH, None if depth else created - CLOCK_SLACK)
     mentions = Mentions(issue_id, redmine.http.instance.url)
     trail = await Trail.follow(back, mentions.match, issue_id, {changeset.revision for changeset in changesets})
+    is_mentioned = trail.commits or trail.branches or trail.pulls or trail.comments
     shas = {commit.sha for commit in trail.commits}
 
     def listed(part: Part, items: Sequence[Item]) -> Page[Item] | None:
@@ -81,11 +83,12 @@ async def trace_issue(
         status=name_of(issue["status"]),
         created=created,
         searched=trail.searched,
-        note=None if trail.commits or trail.branches or trail.pulls else "Nothing that was searched mentions it.",
+        note=None if is_mentioned else "Nothing that was searched mentions it.",
         further=None if trail.whole else _further(repo.call, back.most),
         pulls=pulls,
         commits=listed("commits", trail.commits),
         branches=listed("branches", trail.branches),
+        comments=listed("comments", trail.comments),
         other_changesets=listed("other_changesets", [c for c in changesets if c.revision not in shas]),
     )
 

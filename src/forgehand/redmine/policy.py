@@ -28,6 +28,7 @@ _IN_A_PROJECT = {
     "versions": "version",
     "issue_categories": "issue_category",
     "memberships": "membership",
+    "news": "news",
 }
 # Redmine does not tell whose these are. Their ids must come from an allowed record's own lists.
 _OF_AN_UNKNOWN_PROJECT = ("relations", "journals", "attachments")

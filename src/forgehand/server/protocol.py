@@ -64,10 +64,11 @@ def build_server(dispatcher: Dispatcher) -> Server[Any]:
 
 def tool_of(registry: Registry, operation: Operation) -> types.Tool:
     reads = operation.effect is Effect.READ
+    description, schema = registry.listing(operation)
     return types.Tool(
         name=operation.name,
-        description=registry.describe(operation),
-        input_schema=registry.schema(operation),
+        description=description,
+        input_schema=schema,
         output_schema=operation.output_schema,
         annotations=types.ToolAnnotations(
             read_only_hint=reads,

@@ -67,3 +67,11 @@ async def test_a_due_date_of_a_milestone_is_kept_and_cleared(agent, repo):
     assert repo.api("GET", "/milestones")[0]["due_on"].startswith("2031-05-06")
     await agent.json("update_milestone", **at, clear=["due_date"])
     assert repo.api("GET", "/milestones")[0]["due_on"] is None
+
+
+async def test_the_forge_cannot_backdate_tracked_time(repo):
+    """Which is why add_tracked_time takes no date: the answer repeats it, but the entry is stored as of now."""
+    repo.api("POST", "/issues", {"title": "Work"})
+    answer = repo.api("POST", "/issues/1/times", {"time": 60, "created": "2020-01-02T03:04:05Z"})
+    (stored,) = repo.api("GET", "/issues/1/times")
+    assert answer["created"].startswith("2020") and not stored["created"].startswith("2020")

@@ -82,8 +82,9 @@ class Connection:
         request = self._request("GET", path, query, {})
         async with self._answer(request, path, Retries("GET", self.settings.timeout)) as answer:
             location = answer.headers.get("location", "")
-            # A redirect within the API tells of a new name.
-            if not answer.is_redirect or "/api/v1/" in location or not follow(location):
+            # A redirect within the API tells of a new name, unless it is Gitea's to a signed address.
+            is_renamed = "/api/v1/" in location and "sig=" not in location.partition("?")[2]
+            if not answer.is_redirect or is_renamed or not follow(location):
                 yield resumed(self.pool, answer)
                 return
             await self.read(answer)  # which refuses a redirect to a login page

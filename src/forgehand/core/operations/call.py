@@ -43,6 +43,7 @@ class Call(Group):
     settings: Settings
     shared: SharedState
     stored: list[str] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat
     checked: set[Backend] = field(default_factory=set)  # on which a record was found to be inside --allow
     _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
 
@@ -74,7 +75,7 @@ class Call(Group):
     def secrets(self) -> list[str]:
         instances = self.settings.instances
         tokens = [secret for instance in instances for secret in (instance.token, *instance.network.secrets)]
-        return [token for token in (*tokens, *(self.caller.tokens or {}).values()) if token]
+        return [token for token in (*tokens, *self.withheld, *(self.caller.tokens or {}).values()) if token]
 
     async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
         """Runs what consumes a connection's `download`, again from the start if that breaks."""

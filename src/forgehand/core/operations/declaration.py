@@ -42,6 +42,7 @@ class Declaration:
 
     effect: Effect
     listed: bool = False  # in the default tool list
+    rare: str = ""  # parameters, parted by spaces, of which that list gives only the names
     overwrites: bool = False  # replaces or removes something, even if history keeps it
     structured: bool = False  # declares an output schema, and so always answers in JSON
     resource: Resource | None = None

@@ -58,9 +58,20 @@ class Registry(Group):
             return tool.input_schema
         return object_schema([parameter for parameter in tool.parameters if parameter.name != "instance"])
 
+    def listing(self, tool: Operation) -> tuple[str, Schema]:
+        """Its description and schema in the tool list. The default list, paid for on each turn, is the briefest."""
+        schema, rare = self.schema(tool), [tool.naming(name) for name in tool.rare.split()]
+        if not rare or self._wanted & (self._tools[tool.name].toolsets - {"default"}):
+            return self.describe(tool), schema
+        usual = {name: member for name, member in schema["properties"].items() if name not in rare}
+        return f"{self.describe(tool)} Also takes {' '.join(rare)}", schema | {"properties": usual}
+
+    @cached_property
+    def _wanted(self) -> set[str]:
+        return {name if name in self._tools else name.lower() for name in self._settings.toolsets}
+
     def listed(self) -> list[Operation]:
-        wanted = {name if name in self._tools else name.lower() for name in self._settings.toolsets}
-        chosen = (self.find(name) for name, entry in self._tools.items() if wanted & entry.toolsets)
+        chosen = (self.find(name) for name, entry in self._tools.items() if self._wanted & entry.toolsets)
         return [tool for tool in chosen if tool and not self.why_unavailable(tool)]
 
     def why_unavailable(self, operation: Operation) -> str | None:

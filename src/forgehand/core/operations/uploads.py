@@ -51,7 +51,7 @@ class Upload(Group):
         call: Call,
         filename: FileName,
         content: Content | None = None,
-        content_base64: Annotated[str | None, "for binary only"] = None,
+        content_base64: str | None = None,
         local_path: Annotated[str | None, "below the server's --upload-root"] = None,
     ) -> Self:
         encoded, local = map(call.operation.naming, ("content_base64", "local_path"))

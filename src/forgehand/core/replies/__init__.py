@@ -45,6 +45,12 @@ class Delegation(ToolCall):
     """Returned by an operation that wants the dispatcher to run another in its place."""
 
 
+def start_of(text: str | None, characters: int) -> str | None:
+    """For a row: a text on one line, which ends in … where it goes on."""
+    line = " ".join((text or "").split())
+    return f"{line[:characters]}…" if len(line) > characters else line or None
+
+
 def marker(shown: str, rest: Continuation) -> str:
     return f"[truncated: showing {shown}; next: {rest}]"
 

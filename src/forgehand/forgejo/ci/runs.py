@@ -14,7 +14,7 @@ from forgehand.forgejo.ci.actions import UNFINISHED, Job, Run, RunFilter, State,
 from forgehand.forgejo.ci.workflow_inputs import dispatch_inputs
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import branch_name, resolve_ref
-from forgehand.forgejo.products import CANCELLING, DISPATCH
+from forgehand.forgejo.products import CANCELLING, DISPATCH, RERUNNING
 
 Workflow = Annotated[str, "Its file's name, such as ci.yml"]
 
@@ -114,6 +114,23 @@ async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
     if (run := await actions.run(run_id)).state != "cancelled":
         raise Conflict(f"Run {run_id} was told to stop, but its state is {run.state}", "get_workflow_run has its jobs")
     return run
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def rerun_workflow_run(repo: Repo, run_id: Id, job_id: Annotated[Id | None, "Only this job"] = None) -> Run:
+    """Run a finished CI workflow run again (retry, restart), or one of its jobs. From Gitea 1.26 on."""
+    actions = await actions_of(repo)
+    actions.product.require(RERUNNING, "use the web page, or dispatch_workflow")
+    before = await actions.run(run_id)
+    if before.state in UNFINISHED:
+        raise Conflict(f"Run {run_id} has not ended: it is {before.state}", "Wait for it")
+
+    async def restarted() -> Run | None:
+        run = await actions.run(run_id)
+        return run if run != before else None
+
+    write = repo.write("POST", "actions", "runs", run_id, *(("jobs", job_id) if job_id else ()), "rerun")
+    return await write.ensure(restarted, "get_workflow_run", otherwise="the run is as it was")
 
 
 def _file_name(workflow: str) -> str:

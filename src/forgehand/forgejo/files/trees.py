@@ -109,7 +109,7 @@ async def get_repo_tree(
     paging: Paging,
     ref: str | None = None,
     path: FolderPath = "",
-    glob: Annotated[str | None, "e.g. *.py or src/**/*.{js,ts}"] = None,
+    glob: Annotated[str | None, "e.g. src/**/*.py"] = None,
 ) -> Page[Entry]:
     """List all files below a path, recursively."""
     matches = glob_matcher(glob)

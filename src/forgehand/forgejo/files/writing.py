@@ -1,7 +1,6 @@
 """The tools that write files. Each is one commit of one or more changes."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
 from forgehand.core.edits import Edit
 from forgehand.core.operations import Content, Effect, Group, operation
@@ -44,7 +43,7 @@ class FilesWritten:
 @dataclass(frozen=True)
 class Body(Group):
     content: Content | None = None
-    content_base64: Annotated[str | None, "for binary only"] = None
+    content_base64: str | None = None
 
 
 @operation(Effect.WRITE, listed=True)

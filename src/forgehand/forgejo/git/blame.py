@@ -33,11 +33,11 @@ class BlamedLines:
     end_line: int = json_only()
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, listed=True)
 async def blame(
     repo: Repo, filepath: FilePath, ref: str | None = None, start_line: Id = 1, end_line: Id | None = None
 ) -> Page[BlamedLines]:
-    """Show who last changed each line of a file, when, and in which commit (git blame, annotate)."""
+    """Who last changed each line of a file, when, and in which commit."""
     if end_line and end_line < start_line:
         raise InvalidInput(f"start_line {start_line} is past end_line", "Lower it")
     commit = await resolve_ref(repo, ref)

@@ -49,6 +49,21 @@ async def create_branch(repo: Repo, new_branch: str, ref: str | None = None) -> 
     return Branch.of(await write.save(asked, read, what, "list_branches", lambda new: vars(Branch.of(new))))
 
 
+@operation(Effect.WRITE, overwrites=True)
+async def rename_branch(repo: Repo, branch: str, new_name: str) -> Branch:
+    """Rename a branch. Its open pull requests follow it."""
+    old, name = Branch.of(await existing_ref(repo, "branch", branch_name(branch))), branch_name(new_name)
+    if old.protected:  # a rule for a pattern does not follow
+        repo.call.require_full_access("Renaming a protected branch, which may take it out of its protection,")
+    await check_ref_is_free(repo, "branch", name)
+
+    async def renamed() -> Json | None:
+        return None if await repo.find("branches", old.name) else await repo.find("branches", name)
+
+    write = repo.write("PATCH", "branches", old.name, name=name)
+    return Branch.of(await write.ensure(renamed, "list_branches", otherwise=f"{old.name} is still there"))
+
+
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_branch(repo: Repo, branch: str) -> DeletedRef:
     """Delete a branch, merged or not. Its open pull requests may close. create_branch restores it from the sha."""

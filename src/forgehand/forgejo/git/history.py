@@ -51,7 +51,7 @@ class Comparison:
     files: Page[Difference] | None
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, listed=True, rare="author since until oldest_first")
 async def list_commits(
     repo: Repo,
     paging: Paging,
@@ -64,8 +64,7 @@ async def list_commits(
     touching: Annotated[str | None, "A text that the commit adds or removes"] = None,
     oldest_first: bool = False,
 ) -> Page[CommitRow]:
-    """List or search commits, newest first: the log of a branch, tag or sha, or the history of a directory or of a
-    file across renames. touching finds when some code was introduced or removed."""
+    """List or search commits, newest first: the log of a ref, or a path's history across renames."""
     sha, authors = await asyncio.gather(resolve_ref(repo, ref), _names_in_git(repo, author))
     # The marker names the commit, so that a push between two pages repeats none.
     paging = paging.with_arguments(ref=sha)

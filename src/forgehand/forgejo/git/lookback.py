@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from forgehand.core.errors import NotFound
+from forgehand.core.errors import Forbidden, NotFound
 from forgehand.core.operations import OffsetPaging
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.commits import Signature
@@ -12,6 +12,7 @@ from forgehand.forgejo.git.refs import BARE_COMMIT
 from forgehand.forgejo.records import moment
 
 FIRST_BATCH = 50
+COMMENTS_PER_PULL = 2
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,20 @@ class Lookback:
             return await self._read("pulls", query, lambda pull: moment(pull.get("updated_at")))
         except NotFound:
             return Stretch([], True, "none: they are switched off, or hidden from this token")
+
+    async def comments(self) -> Stretch:
+        """Of all issues and pull requests. This list starts with the oldest, so its end is read."""
+        path, again = ("issues", "comments"), self.repo.call.again()
+        query: Json = {"since": self.since and self.since.isoformat(), "view": dict}
+        try:
+            page = await self.repo.page(*path, paging=OffsetPaging(again, 0, FIRST_BATCH), **query)
+        except (NotFound, Forbidden):
+            return Stretch([], True, "none: they are hidden from this token")
+        total, most = page.total or 0, self.most * COMMENTS_PER_PULL
+        if page.more or total > most:
+            page = await self.repo.page(*path, paging=OffsetPaging(again, max(total - most, 0), most), **query)
+        extent = f"all {total}" if total <= most else f"the newest {most} of {total}"
+        return Stretch(list(page.items), total <= most, extent + (f" since {self.since.date()}" if self.since else ""))
 
     async def _read(self, path: str, query: Json, time_of: Callable[[Json], datetime | None]) -> Stretch:
         entries: list[Json] = []

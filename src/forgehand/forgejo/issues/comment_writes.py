@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
+from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.writes import Deleted
@@ -18,6 +20,10 @@ class StoredComment:
     id: int
     parent_index: int
     url: str | None
+
+    @classmethod
+    def of(cls, comment: RawComment) -> Self:
+        return cls(comment["id"], parent_of(comment)[1], comment.get("html_url"))
 
 
 @operation(Effect.WRITE, listed=True)
@@ -35,21 +41,34 @@ async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredCommen
         {"body": body}, own, lambda new: f"comment {new['id']}", "list_issue_comments", before=before
     )
     repo.seen.note(f"Own comment {stored['id']}", None)  # for a token that may not ask whose it is
-    return await _noted(repo, stored)
+    repo.seen.note(f"Comment {stored['id']}", stored["body"])
+    return StoredComment.of(stored)
 
 
 @operation(Effect.WRITE, overwrites=True)
-async def update_issue_comment(repo: Repo, comment_id: Id, body: str, index: Id | None = None) -> StoredComment:
-    """Edit a comment of an issue or pull request: body replaces its text. Another person's needs --access full."""
+async def update_issue_comment(
+    repo: Repo, comment_id: Id, body: str | None = None, edits: list[Edit] | None = None, index: Id | None = None
+) -> StoredComment:
+    """Edit a comment of an issue or pull request: body replaces its text, or edits change passages.
+    Another person's needs --access full."""
+    async with repo.lock("comment", comment_id):
+        return await _update(repo, await fetch_comment(repo, comment_id, index), body, edits)
+
+
+async def _update(repo: Repo, old: RawComment, body: str | None, edits: list[Edit] | None) -> StoredComment:
+    comment_id, name = old["id"], f"Comment {old['id']}"
+    body = given_or_edited(body, edits, old.get("body"), "body") or ""
     _require_text(body)
-    old = await fetch_comment(repo, comment_id, index)
     if not repo.seen.has(f"Own comment {comment_id}") and author_of(old) != await repo.forge.me_if_known():
         repo.call.require_full_access(f"Changing a comment that stands in the name of {author_of(old)}")
-    repo.seen.require_unchanged(f"Comment {comment_id}", old.get("body"), "get_issue_comment")
+    if not edits:
+        repo.seen.require_unchanged(name, old.get("body"), "get_issue_comment")
 
     write = repo.write("PATCH", "issues", "comments", comment_id, body=body)
-    read, what = partial(fetch_comment, repo, comment_id), f"Comment {comment_id} was updated"
-    return await _noted(repo, await write.save({"body": body}, read, what, "get_issue_comment"))
+    read = partial(fetch_comment, repo, comment_id)
+    stored = await write.save({"body": body}, read, f"{name} was updated", "get_issue_comment")
+    repo.seen.advance(name, old.get("body") if edits else None, stored["body"])
+    return StoredComment.of(stored)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -63,8 +82,3 @@ async def delete_issue_comment(repo: Repo, comment_id: Id, index: Id | None = No
 def _require_text(body: str) -> None:
     if not body.strip():
         raise InvalidInput("The body is blank", "Pass some text")
-
-
-async def _noted(repo: Repo, stored: RawComment) -> StoredComment:
-    repo.seen.note(f"Comment {stored['id']}", stored["body"])
-    return StoredComment(stored["id"], parent_of(stored)[1], stored.get("html_url"))

@@ -3,17 +3,40 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, TypeVar
+from datetime import date, datetime
+from typing import Annotated, Any, Literal, TypeVar
 
 from forgehand.core.operations import Group, Page, Paging
+from forgehand.core.times import Days
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.deadlines import due_day
 from forgehand.forgejo.issues.word_search import WordSearch
 from forgehand.forgejo.labels.milestones import every_milestone, resolve_milestone
 from forgehand.forgejo.labels.usable import UsableLabels
 from forgehand.forgejo.people.logins import logins, resolve_person
-from forgehand.forgejo.records import RawIssue, login
+from forgehand.forgejo.records import RawIssue, day, login
 
 Row = TypeVar("Row")
+Order = Literal["oldest", "updated", "stale", "comments", "due"]
+
+
+@dataclass(frozen=True)
+class _Order:
+    key: Callable[[RawIssue], Any]
+    word: str | None  # Forgejo's
+
+
+def _updated(issue: RawIssue) -> float:
+    return datetime.fromisoformat(issue["updated_at"]).timestamp()
+
+
+_ORDERS = {
+    "oldest": _Order(lambda issue: (datetime.fromisoformat(issue["created_at"]), issue["id"]), "oldest"),
+    "updated": _Order(lambda issue: -_updated(issue), "recentupdate"),
+    "stale": _Order(_updated, "leastupdate"),
+    "comments": _Order(lambda issue: -issue["comments"], "mostcomment"),
+    "due": _Order(lambda issue: (due_day(issue.get("due_date")) or date.max).toordinal(), None),
+}
 
 
 @dataclass(frozen=True)
@@ -27,26 +50,49 @@ class _Condition:
 class IssueFilter(Group):
     labels: Annotated[list[str] | None, "All must match"] = None
     milestone: str | None = None
-    assignee: str | None = None
+    assignee: Annotated[str | None, "A login, me or none"] = None
     author: str | None = None
+    created: Annotated[Days | None, "Days, as are the next: 2026-01-05..2026-01-09, >2026-01-05, none"] = None
+    updated: Days | None = None
+    closed: Days | None = None
+    due: Days | None = None
+    sort: Order | None = None
 
     async def page(
         self, repo: Repo, paging: Paging, view: Callable[[RawIssue], Row], words: str | None, **query: str | None
     ) -> Page[Row]:
         """The issues that hold those words, and pass this filter and the forge's own. An unknown name is refused."""
         search = WordSearch.of(repo, ("issues",), words)
-        conditions = await self._conditions(repo)
+        conditions = [*await self._conditions(repo), *self._by_days()]
         for condition in conditions:
             query |= condition.query
+        order = _ORDERS.get(self.sort or "")
+        is_sorted = not order or (order.word and len(search.terms) < 2 and (await repo.product()).sorts_issues)
 
         def passes(issue: RawIssue) -> bool:
             return all(condition.holds(issue) for condition in conditions)
 
-        if all(condition.exact for condition in conditions):
-            page = await search.page(paging, query)
+        if is_sorted and all(condition.exact for condition in conditions):
+            page = await search.page(paging, query | {"sort": order and order.word})
             if all(map(passes, page.items)):
                 return paging.wrap([view(issue) for issue in page.items], page.total, more=page.more)
-        return paging.slice([view(issue) for issue in await search.get_all(query) if passes(issue)])
+        found = list(filter(passes, await search.get_all(query)))
+        page = paging.slice(sorted(found, key=order.key) if order else found)
+        return paging.wrap([view(issue) for issue in page.items], page.total)
+
+    def _by_days(self) -> list[_Condition]:
+        """The forge filters only by the last update, which is never before the other two."""
+        ranges = [days for days in (self.created, self.updated, self.closed) if days]
+        since = max((days.first for days in ranges if days.first and days.first.year > 1970), default=None)
+
+        def holds(issue: RawIssue) -> bool:
+            closed_at = issue.get("closed_at") if issue["state"] == "closed" else None
+            held = *map(day, (issue["created_at"], issue["updated_at"], closed_at)), due_day(issue.get("due_date"))
+            wanted = (self.created, self.updated, self.closed, self.due)
+            return all(days.holds(its) for days, its in zip(wanted, held, strict=True) if days)
+
+        query = {"since": f"{since}T00:00:00Z"} if since else {}
+        return [_Condition(holds, query, exact=False)] if ranges or self.due else []
 
     async def _conditions(self, repo: Repo) -> list[_Condition]:
         return await asyncio.gather(
@@ -81,6 +127,8 @@ async def _in_milestone(repo: Repo, title: str) -> _Condition:
 
 
 async def _assigned_to(repo: Repo, person: str) -> _Condition:
+    if person.strip().casefold() in ("none", "nobody", "unassigned"):  # a user of such a name is written with @
+        return _Condition(lambda issue: not issue.get("assignees"), exact=False)
     name = await resolve_person(repo, person)
     who = name.casefold()
     return _Condition(lambda issue: who in map(str.casefold, logins(issue.get("assignees"))), {"assigned_by": name})

@@ -1,12 +1,13 @@
 """Issues."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Annotated, Literal, Self
 
 from forgehand.core.http.seen_texts import body_of, digest
-from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Resource, Text, json_only, operation
+from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Range, Resource, Text, json_only, operation
+from forgehand.core.replies import start_of
 from forgehand.forgejo import uris
 from forgehand.forgejo.attachments import Attachment
 from forgehand.forgejo.client import Repo
@@ -35,6 +36,9 @@ class IssueRow:
     updated: date | None
     milestone: str | None
     closed: date | None  # tells a model the state, at no cost in a list of open issues
+    created: date | None = None  # these three only where they were asked about
+    due_date: date | None = None
+    body_start: str | None = None
     state: str = json_only()
     uri: str = json_only()
 
@@ -67,6 +71,7 @@ class Issue:
     milestone: str | None
     due_date: date | None
     locked: bool | None
+    pinned: bool | None
     created: datetime | None
     updated: datetime | None
     closed: datetime | None
@@ -95,6 +100,7 @@ class Issue:
             milestone=milestone_title(issue),
             due_date=due_day(issue.get("due_date")),
             locked=issue.get("is_locked") or None,
+            pinned=bool(issue.get("pin_order")) or None,
             created=moment(issue.get("created_at")),
             updated=moment(issue.get("updated_at")),
             closed=moment(issue.get("closed_at")) if issue["state"] == "closed" else None,
@@ -109,12 +115,28 @@ class Issue:
         )
 
 
-@operation(Effect.READ, listed=True, resource=ISSUES)
+@operation(Effect.READ, listed=True, rare="created updated closed due sort body_chars", resource=ISSUES)
 async def list_repo_issues(
-    repo: Repo, filters: IssueFilter, paging: Paging, state: State = "open", query: str | None = None
+    repo: Repo,
+    filters: IssueFilter,
+    paging: Paging,
+    state: State | None = None,
+    query: str | None = None,
+    body_chars: Annotated[int, Range(0, 2_000), "Show the start of each body"] = 0,
 ) -> Page[IssueRow]:
-    """List issues, newest first and open ones by default, without their bodies. query searches bodies too."""
-    return await filters.page(repo, paging, lambda issue: IssueRow.of(repo, issue), query, type="issues", state=state)
+    """List issues, newest first and open ones by default. query searches bodies too."""
+
+    def view(issue: RawIssue) -> IssueRow:
+        row = IssueRow.of(repo, issue)
+        return replace(
+            row,
+            created=day(issue["created_at"]) if filters.created or filters.sort == "oldest" else None,
+            due_date=due_day(issue.get("due_date")) if filters.due or filters.sort == "due" else None,
+            body_start=start_of(issue.get("body"), body_chars) if body_chars else None,
+        )
+
+    state = state or ("closed" if filters.closed and not filters.closed.is_none else "open")
+    return await filters.page(repo, paging, view, query, type="issues", state=state)
 
 
 @operation(Effect.READ, listed=True, resource=uris.ISSUE)

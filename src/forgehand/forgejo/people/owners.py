@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.names import holds_all, search_terms
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge, Json, MissingScope
@@ -72,8 +73,13 @@ async def get_current_user(forge: Forge) -> CurrentUser:
 @operation(Effect.READ)
 async def search_users(forge: Forge, paging: Paging, query: str = "") -> Page[User]:
     """Find users (people) by part of their login or full name."""
-    wanted = query.strip().removeprefix("@")
-    return await forge.page("users", "search", paging=paging, view=User.of, key="data", q=wanted)
+    terms = search_terms(query.strip().removeprefix("@"))  # the forge would take them all for one phrase
+    search: Json = {"paging": paging, "view": User.of, "key": "data", "q": max(terms, key=len, default="")}
+    if len(terms) < 2:
+        return await forge.page("users", "search", **search)
+    return await forge.page_where(
+        "users", "search", keep=lambda user: holds_all(terms, user["login"], user.get("full_name")), **search
+    )
 
 
 @operation(Effect.READ, resource=uris.OWNER)

@@ -39,7 +39,7 @@ async def get_pull_request_diff(
     filepath: str | None = None,
     since: Annotated[str | None, "A sha or my_last_review: only the author's later changes"] = None,
     offset: Offset = 0,
-    digest: Annotated[str | None, "From a marker"] = None,
+    digest: str | None = None,
 ) -> PullDiff:
     """Get a pull request's diff, or one file's part of it."""
     changes = await changes_since(repo, index, since) if since else None

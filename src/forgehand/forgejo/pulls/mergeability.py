@@ -11,7 +11,7 @@ from forgehand.forgejo.ci.statuses import Check, overall_state
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.issues.dependencies import open_blockers
 from forgehand.forgejo.pulls.conflicts import conflicting_files, named_files
-from forgehand.forgejo.pulls.reviews.reading import Review
+from forgehand.forgejo.pulls.reviews.reading import Review, verdicts
 from forgehand.forgejo.records import RawPull
 
 _UNSURE = "it conflicts with the base branch, or the forge is still checking that"
@@ -82,15 +82,15 @@ class MergeRules:
         yield from (f"it depends on {name}" for name in self.dependencies)
 
     def _by_reviews(self, reviews: Sequence[Review]) -> Iterator[str]:
-        verdicts = [review for review in _verdicts(reviews) if review.official]
+        official = [review for review in verdicts(reviews) if review.official]
         approvals = sum(
             review.state == "APPROVED" and not ("stale" in review.flags and self._demands("ignore_stale_approvals"))
-            for review in verdicts
+            for review in official
         )
         if approvals < (required := self.branch.get("required_approvals") or 0):
             yield f"it has {approvals} of {required} required approvals"
         if self._demands("block_on_rejected_reviews"):
-            yield from (f"{r.author} requested changes" for r in verdicts if r.state == "REQUEST_CHANGES")
+            yield from (f"{r.author} requested changes" for r in official if r.state == "REQUEST_CHANGES")
         if self._demands("block_on_official_review_requests"):
             asked = {r.author: r for r in reviews if r.state == "REQUEST_REVIEW" and r.official}
             yield from (f"it awaits the review of {name}" for name in asked)
@@ -116,14 +116,9 @@ class MergeRules:
 
 def unenforced(entries: Sequence[Review], checks: Sequence[Check]) -> str | None:
     """For a pull request that can be merged, lest that be read as "should"."""
-    objections = [f"{r.author} requested changes" for r in _verdicts(entries) if r.state == "REQUEST_CHANGES"]
+    objections = [f"{r.author} requested changes" for r in verdicts(entries) if r.state == "REQUEST_CHANGES"]
     objections += ["a check fails"] * (overall_state(checks) == "failure")
     return f"No rule stops the merge, but {' and '.join(objections)}" if objections else None
-
-
-def _verdicts(reviews: Sequence[Review]) -> list[Review]:
-    latest = {review.author: review for review in reviews if review.state in ("APPROVED", "REQUEST_CHANGES")}
-    return [review for review in latest.values() if "dismissed" not in review.flags]
 
 
 def _matches(pattern: str, name: str, wild: str = ".") -> bool:

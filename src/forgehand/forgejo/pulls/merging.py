@@ -15,21 +15,15 @@ from forgehand.forgejo.issues.numbering import fetch_pull
 from forgehand.forgejo.pulls.branches import BranchTip, HeadSha, require_head, require_head_allowed, require_open
 from forgehand.forgejo.pulls.conflicts import conflicting_files
 from forgehand.forgejo.pulls.mergeability import MergeRules
+from forgehand.forgejo.pulls.merged import commits_of
 from forgehand.forgejo.pulls.reviews.reading import review_entries
 from forgehand.forgejo.records import RawPull
+from forgehand.forgejo.repos.merge_settings import Style, allowed_styles
+from forgehand.forgejo.tickets import references_in
 
 CHECKING_SECONDS = 15.0
 LONGEST_PAUSE = 2.0
 _LATER = "try again later"
-
-Style = Literal["merge", "squash", "rebase", "rebase-merge", "fast-forward-only"]
-_SWITCHES = {
-    "merge": "allow_merge_commits",
-    "squash": "allow_squash_merge",
-    "rebase": "allow_rebase",
-    "rebase-merge": "allow_rebase_explicit",
-    "fast-forward-only": "allow_fast_forward_only_merge",
-}
 
 
 @dataclass(frozen=True)
@@ -41,7 +35,7 @@ class Merge:
     note: str | None = None
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, rare="title body", overwrites=True)
 async def merge_pull_request(
     repo: Repo,
     index: Id,
@@ -49,7 +43,7 @@ async def merge_pull_request(
     head_sha: HeadSha | None = None,
     delete_branch: bool = False,
     title: Annotated[str | None, "Of the merge commit"] = None,
-    body: Annotated[str | None, "Its further lines; a squash keeps no commit's message"] = None,
+    body: Annotated[str | None, "Its further lines; for a squash, the commits' ticket references"] = None,
     when_checks_pass: bool = False,
 ) -> Merge:
     """Merge a pull request, or schedule that for when its required checks pass."""
@@ -64,7 +58,7 @@ async def merge_pull_request(
     request = {
         "Do": chosen,
         "MergeTitleField": title or "",
-        "MergeMessageField": body or "",
+        "MergeMessageField": body or (await _references(repo, index) if chosen == "squash" else ""),
         "head_commit_id": pull["head"]["sha"],  # in full, and so that no push during the wait slips in
         "delete_branch_after_merge": delete_branch,
     }
@@ -113,8 +107,14 @@ async def cancel_scheduled_merge(repo: Repo, index: Id) -> Merge:
     return Merge(index, "unscheduled")
 
 
+async def _references(repo: Repo, index: int) -> str:
+    """A squash keeps no commit's message, so the tickets would lose their link to the change."""
+    messages = (commit["commit"].get("message") for commit in reversed(await commits_of(repo, index)))
+    return "\n".join(references_in(*messages).values())
+
+
 def _allowed_style(settings: Raw, style: str | None) -> str:
-    allowed = [name for name, switch in _SWITCHES.items() if settings.get(switch, True)]
+    allowed = allowed_styles(settings)
     if style is None and allowed:
         default = settings.get("default_merge_style")
         return str(default) if default in allowed else allowed[0]

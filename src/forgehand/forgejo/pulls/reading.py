@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from datetime import date
 from typing import Self
 
 from forgehand.core.errors import Failure
@@ -14,10 +13,8 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import FileDiff, decode_diff, parse_diff
 from forgehand.forgejo.git.history import CommitRow
 from forgehand.forgejo.issues.comments import all_comments
-from forgehand.forgejo.issues.numbering import below, fetch_issue, fetch_pull, state_of
-from forgehand.forgejo.issues.reading import Issue, State
-from forgehand.forgejo.labels.usable import label_names
-from forgehand.forgejo.people.logins import author_of
+from forgehand.forgejo.issues.numbering import below, fetch_issue, fetch_pull
+from forgehand.forgejo.issues.reading import Issue
 from forgehand.forgejo.pulls.branches import BranchTip
 from forgehand.forgejo.pulls.diffs import fetch_diff
 from forgehand.forgejo.pulls.mergeability import MergeRules, unenforced
@@ -29,43 +26,12 @@ from forgehand.forgejo.pulls.reviews.reading import (
     inline_comments,
     review_entries,
 )
-from forgehand.forgejo.records import RawPull, day, login
+from forgehand.forgejo.records import login
 
 # The forge computes the whole diff again for each page of files.
 FILES_IN_OVERVIEW = 200
 # The forge has other words for the files of a pull request than for those of a commit.
 _AS_IN_COMMITS = {"changed": "modified", "deleted": "removed"}
-
-
-@dataclass(frozen=True)
-class PullRow:
-    index: int
-    title: str
-    head: str | None
-    base: str | None
-    author: str | None
-    labels: list[str]
-    updated: date | None
-    ended: str | None  # merged or closed, at no cost in a list of open ones
-    state: str = json_only()
-    draft: bool = json_only()  # the title shows it
-    uri: str = json_only()
-
-    @classmethod
-    def of(cls, repo: Repo, pull: RawPull) -> Self:
-        return cls(
-            index=pull["number"],
-            title=pull["title"],
-            head=BranchTip.of(repo, pull.get("head") or {}).label,
-            base=(pull.get("base") or {}).get("ref"),
-            author=author_of(pull),
-            labels=label_names(pull),
-            updated=day(pull.get("updated_at")),
-            ended=None if pull["state"] == "open" else state_of(pull),
-            state=state_of(pull),
-            draft=bool(pull.get("draft")),
-            uri=repo.uri(uris.PULL, index=pull["number"]),
-        )
 
 
 @dataclass(frozen=True)
@@ -125,12 +91,6 @@ def _as_resource(pull: PullRequest) -> PullRequest:
     return shortened
 
 
-@operation(Effect.READ, listed=True)
-async def list_repo_pull_requests(repo: Repo, paging: Paging, state: State = "open") -> Page[PullRow]:
-    """List pull requests, open ones by default, without their bodies."""
-    return await repo.page("pulls", paging=paging, view=lambda pull: PullRow.of(repo, pull), state=state)
-
-
 @operation(Effect.READ, listed=True, resource=replace(uris.PULL, view=_as_resource))
 async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
     """Get all of a pull request but its diff: files, reviews, inline threads, comments, CI, and what blocks a merge."""
@@ -177,7 +137,7 @@ async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
 
 @operation(Effect.READ, listed=True)
 async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page[ChangedFile]:
-    """List the files that a pull request changes, with counts of lines."""
+    """List the files that a pull request changes."""
     try:
         files = repo.page("pulls", index, "files", paging=paging.whole_by_default(), view=ChangedFile.of)
         return await below(repo, "pr", index, files)

@@ -3,20 +3,24 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import Paging
-from forgehand.forgejo.ci.statuses import Check, checks_on, overall_state
+from forgehand.core.parallel import gather_limited
+from forgehand.forgejo.ci.statuses import overall_state
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.history import CommitRow
 from forgehand.forgejo.git.lookback import Lookback, Stretch
 from forgehand.forgejo.git.refs import resolve_ref
+from forgehand.forgejo.issues.comments import parent_of
 from forgehand.forgejo.issues.numbering import state_of
+from forgehand.forgejo.people.logins import author_of
+from forgehand.forgejo.pulls.listing import checks_of
 from forgehand.forgejo.pulls.mergeability import MergeRules
 from forgehand.forgejo.pulls.reading import FILES_IN_OVERVIEW, list_pull_request_files
-from forgehand.forgejo.pulls.reviews.reading import Review, awaited, given, review_entries
-from forgehand.forgejo.records import RawPull
+from forgehand.forgejo.pulls.reviews.reading import review_entries, standing
+from forgehand.forgejo.records import RawComment, RawPull
 
 FEWEST_SIDE_LINES = 25  # branches and pulls whose commits are read; a deeper search reads more
 
@@ -40,6 +44,15 @@ class TracedBranch:
 
 
 @dataclass(frozen=True)
+class TracedComment:
+    id: int
+    kind: str
+    index: int
+    author: str | None
+    match: str
+
+
+@dataclass(frozen=True)
 class TracedPull:
     index: int
     title: str
@@ -56,12 +69,12 @@ class TracedPull:
 
     @classmethod
     async def load(cls, repo: Repo, pull: RawPull, match: str) -> Self:
-        index, sha = pull["number"], pull["head"].get("sha")
+        index = pull["number"]
         entries, checks, rules = await asyncio.gather(
-            review_entries(repo, index), _checks(repo, sha), MergeRules.load(repo, pull)
+            review_entries(repo, index), checks_of(repo, pull), MergeRules.load(repo, pull)
         )
         ends = _head_branch(pull), pull["base"]["ref"]
-        row = cls(index, pull["title"], *ends, state_of(pull), match, _standing(entries), overall_state(checks))
+        row = cls(index, pull["title"], *ends, state_of(pull), match, standing(entries), overall_state(checks))
         if pull["state"] != "open":
             return replace(row, merge_commit_sha=pull.get("merge_commit_sha") if pull.get("merged") else None)
         files = await list_pull_request_files(repo, index, Paging(repo.call.again(), asked_limit=FILES_IN_OVERVIEW))
@@ -75,6 +88,7 @@ class Trail:
     commits: list[TracedCommit]
     branches: list[TracedBranch]
     pulls: list[tuple[Json, str]]  # each with its match; `TracedPull.load` costs requests
+    comments: list[TracedComment]
     searched: dict[str, str]
     whole: bool
 
@@ -82,21 +96,31 @@ class Trail:
     async def follow(cls, back: Lookback, match: Matcher, number: int, changesets: Collection[str]) -> Self:
         """`number` may be a pull request's too. `changesets` are the shas of commits known to belong."""
         repo = back.repo
-        about, tip, heads, pulls, namesake = await asyncio.gather(
+        about, tip, heads, pulls, namesake, said = await asyncio.gather(
             repo.get(),
             resolve_ref(repo, None),
             repo.find("git", "refs", "heads"),
             back.pulls(),
             repo.find("pulls", number),
+            back.comments(),
         )
         tips = {head["ref"].removeprefix("refs/heads/"): head["object"]["sha"] for head in heads or []}
         branches = [TracedBranch(name, sha, how) for name, sha in tips.items() if (how := match(branch=name))]
-        by_index = sorted({pull["number"]: pull for pull in pulls.entries}.items(), reverse=True)
-        matching = [
-            (pull, how)
-            for _, pull in by_index
-            if (how := match(pull["title"], pull.get("body") or "", branch=_head_branch(pull)))
+        comments = [
+            TracedComment(comment["id"], *parent_of(comment), author_of(comment), how)
+            for comment in cast(list[RawComment], said.entries)
+            if (how := match(comment.get("body") or ""))
         ]
+        in_comments = {one.index: f"comment {one.id}: {one.match}" for one in comments if one.kind == "pr"}
+        known = {pull["number"]: pull for pull in pulls.entries}
+        older = await gather_limited(lambda index: repo.get("pulls", index), in_comments.keys() - known.keys())
+        by_index = sorted((known | {pull["number"]: pull for pull in older}).items(), reverse=True)
+
+        def match_of_pull(pull: RawPull) -> str | None:
+            own = match(pull["title"], pull.get("body") or "", branch=_head_branch(pull))
+            return own or in_comments.get(pull["number"])
+
+        matching = [(pull, how) for _, pull in by_index if (how := match_of_pull(pull))]
 
         default = about["default_branch"]
         sides = [(branch.name, branch.sha, tip) for branch in branches if branch.name != default]
@@ -115,6 +139,7 @@ class Trail:
             return match(message)
 
         searched = {"commits": main.extent, "pulls": pulls.extent, "branches": f"all {len(tips)}"}
+        searched["comments"] = said.extent
         unfinished = len(sides) - sum(stretch.whole for stretch in others)
         if unfinished:
             searched["unfinished"] = f"the commits of {unfinished} of {len(sides)} matching branches and pulls"
@@ -124,11 +149,8 @@ class Trail:
             if (how := match_of(commit))
         ]
         commits.sort(key=lambda commit: commit.date.timestamp() if commit.date else 0, reverse=True)
-        return cls(commits, branches, matching, searched, main.whole and pulls.whole and not unfinished)
-
-
-async def _checks(repo: Repo, sha: str | None) -> list[Check]:
-    return await checks_on(repo, sha) if sha else []
+        is_whole = main.whole and pulls.whole and said.whole and not unfinished
+        return cls(commits, branches, matching, comments, searched, is_whole)
 
 
 async def _side_line(back: Lookback, head: str, base: str | None) -> Stretch:
@@ -151,11 +173,3 @@ def _head_branch(pull: RawPull) -> str:
     """Once the branch is deleted, `ref` becomes `refs/pull/N/head`, which must not pass for a name that holds N."""
     names = (pull["head"].get("ref"), pull["head"].get("label"))
     return next((name for name in names if name and not name.startswith("refs/pull/")), "")
-
-
-def _standing(entries: Sequence[Review]) -> list[str]:
-    """Each reviewer's last word, where a comment does not undo a verdict."""
-    counted = [review for review in given(entries) if review.state != "PENDING" and "dismissed" not in review.flags]
-    latest = {review.author: review for review in sorted(counted, key=lambda review: review.state != "COMMENT")}
-    said = [" ".join([review.author or "someone", review.state, *review.flags]) for review in latest.values()]
-    return said + [f"{name} awaited" for name in awaited(entries)]

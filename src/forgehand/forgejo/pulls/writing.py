@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
+from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 from forgehand.core.http.seen_texts import body_of
 from forgehand.core.operations import Effect, Id, operation
@@ -113,6 +114,7 @@ async def update_pull_request(
     index: Id,
     title: str | None = None,
     body: str | None = None,
+    edits: Annotated[list[Edit] | None, "Of passages of the body"] = None,
     base: str | None = None,
     state: Literal["open", "closed"] | None = None,
     draft: bool | None = None,
@@ -124,10 +126,24 @@ async def update_pull_request(
     update_issue sets its labels, assignees and milestone.
     """
     base = base and branch_name(base)
-    asked = changes({"title": title, "body": body, "base": base, "state": state, "draft": draft}, clear)
-    pull = await fetch_pull(repo, index)
+    asked = changes(
+        {"title": title, "body": body or edits or None, "base": base, "state": state, "draft": draft}, clear
+    )
+    async with repo.lock("issue", index):
+        pull = await fetch_pull(repo, index)
+        old = pull.get("body") or ""
+        if "body" in asked and (body_sha or not edits):
+            repo.seen.require_unchanged(body_of(index), old, "get_pull_request_by_index", body_sha)
+        asked |= {"body": given_or_edited(body, edits, old, "body")} if edits else {}
+        pull = await _update(repo, pull, asked)
     if "body" in asked:
-        repo.seen.require_unchanged(body_of(index), pull.get("body"), "get_pull_request_by_index", body_sha)
+        repo.seen.advance(body_of(index), old if edits else None, pull.get("body") or "")
+    return UpdatedPull(index, pull["title"], state_of(pull), pull["base"]["ref"], bool(pull.get("draft")))
+
+
+async def _update(repo: Repo, pull: RawPull, asked: Json) -> RawPull:
+    index = pull["number"]
+    title, draft, base, state = (asked.get(name) for name in ("title", "draft", "base", "state"))
     if title or draft is not None:  # a new title alone must not make a draft ready
         stays_draft = bool(pull.get("draft") and _DRAFT_PREFIX.match(pull["title"])) or None
         asked["title"] = await _titled(repo, title or pull["title"], stays_draft if draft is None else draft)
@@ -149,10 +165,7 @@ async def update_pull_request(
             raise
 
     now, what = partial(fetch_pull, repo, index), f"Pull request #{index} was updated"
-    pull = await Write(send).save(asked, now, what, "get_pull_request_by_index", _editable)
-    if "body" in asked:
-        repo.seen.note(body_of(index), pull.get("body"))
-    return UpdatedPull(index, pull["title"], state_of(pull), pull["base"]["ref"], bool(pull.get("draft")))
+    return await Write(send).save(asked, now, what, "get_pull_request_by_index", _editable)
 
 
 @operation(Effect.WRITE, overwrites=True)

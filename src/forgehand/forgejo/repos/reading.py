@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
+from forgehand.core.names import holds_all, search_terms
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.people.owners import owners_to_search
 from forgehand.forgejo.records import moment
+from forgehand.forgejo.repos.merge_settings import allowed_styles
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Repository:
     language: str | None
     topics: list[str]
     website: str | None
+    merge_styles: list[str]
+    default_merge_style: str | None
+    delete_merged_branches: bool | None
     open_issues_count: int
     open_pulls_count: int
     releases_count: int
@@ -51,6 +56,9 @@ class Repository:
             language=repository.get("language"),
             topics=repository.get("topics") or [],
             website=repository.get("website"),
+            merge_styles=allowed_styles(repository) if repository.get("has_pull_requests") else [],
+            default_merge_style=repository.get("default_merge_style") if repository.get("has_pull_requests") else None,
+            delete_merged_branches=repository.get("default_delete_branch_after_merge") or None,
             open_issues_count=repository.get("open_issues_count", 0),
             open_pulls_count=repository.get("open_pr_counter", 0),
             releases_count=repository.get("release_counter", 0),
@@ -83,14 +91,16 @@ async def search_repos(
     forge: Forge, paging: Paging, query: str | None = None, owner: str | None = None
 ) -> Page[RepositoryRow]:
     """Find repositories by name or description, or list an owner's."""
-    filters: Json = {"q": query.strip(), "includeDesc": True} if query else {}
+    terms = search_terms(query)  # the forge would take them all for one phrase
+    filters: Json = {"q": max(terms, key=len), "includeDesc": True} if terms else {}
     accounts = await owners_to_search(forge, owner)
-    if len(accounts) == 1 and (accounts[0] is None or "id" in accounts[0]):
+    if len(terms) < 2 and len(accounts) == 1 and (accounts[0] is None or "id" in accounts[0]):
         search = filters | owned_by(accounts[0])
         return await forge.page("repos", "search", paging=paging, view=RepositoryRow.of, key="data", **search)
 
     async def found_for(account: Json | None) -> list[Json]:
         found = await forge.get_all("repos", "search", key="data", **filters, **owned_by(account))
+        found = [raw for raw in found if len(terms) < 2 or holds_all(terms, raw["full_name"], raw.get("description"))]
         return [raw for raw in found if is_owner(account, raw)]
 
     lists = await asyncio.gather(*map(found_for, accounts))
@@ -105,7 +115,7 @@ async def list_my_repos(forge: Forge, paging: Paging) -> Page[RepositoryRow]:
 
 @operation(Effect.READ, resource=uris.REPO)
 async def get_repo(repo: Repo) -> Repository:
-    """Get a repository's description, default branch, visibility and counts."""
+    """Get a repository's description, default branch, visibility, merge settings and counts."""
     return Repository.of(repo.forge, await repo.get())
 
 

@@ -12,6 +12,7 @@ from forgehand.core.writes import Write
 from forgehand.forgejo.client import Forge, Json, Repo
 from forgehand.forgejo.git.refs import branch_name, check_new_ref, existing_ref
 from forgehand.forgejo.people.orgs import fetch_org
+from forgehand.forgejo.repos.merge_settings import SWITCHES, Style, allowed_styles
 from forgehand.forgejo.repos.reading import Repository
 
 MOST_TOPICS = 25
@@ -34,6 +35,13 @@ class StoredRepository:
     def of(cls, forge: Forge, repository: Json) -> Self:
         whole = Repository.of(forge, repository)
         return cls(**{name: getattr(whole, name) for name in cls.__dataclass_fields__})
+
+
+@dataclass(frozen=True)
+class UpdatedRepository(StoredRepository):
+    merge_styles: list[str]
+    default_merge_style: str | None
+    delete_merged_branches: bool | None
 
 
 @operation(Effect.WRITE)
@@ -75,26 +83,65 @@ async def update_repo(
     website: str | None = None,
     default_branch: str | None = None,
     topics: Annotated[list[str] | None, "replaces all"] = None,
+    merge_styles: Annotated[list[Style] | None, "all that are allowed"] = None,
+    default_merge_style: Style | None = None,
+    delete_merged_branches: Annotated[bool | None, "the web page's default"] = None,
+    archived: bool | None = None,
     clear: list[Literal["description", "website"]] | None = None,
-) -> StoredRepository:
-    """Change a repository's description, website, default branch or topics."""
+) -> UpdatedRepository:
+    """Change a repository's description, website, default branch, topics or merge settings, or archive or
+    unarchive it."""
     fields = {"description": description, "website": website, "default_branch": default_branch}
-    asked = writes.changes(fields | {"topics": None if topics is None else _topics(topics)}, clear)
+    merging = {
+        "merge_styles": merge_styles,
+        "default_merge_style": default_merge_style,
+        "delete_merged_branches": delete_merged_branches,
+    }
+    others = {"topics": None if topics is None else _topics(topics), "archived": archived}
+    asked = writes.changes(fields | merging | others, clear)
     old = await repo.get()
     repo.call.require_text_kept("a repository's description", old.get("description"), asked.get("description"))
     if default_branch:  # the forge ignores one that does not exist
         asked["default_branch"] = (await existing_ref(repo, "branch", branch_name(default_branch)))["name"]
+    settings = {name: asked[name] for name in fields if name in asked}
+    request = settings | (_merge_request(old, asked) if asked.keys() & merging.keys() else {})
 
-    async def read() -> StoredRepository:
-        return StoredRepository.of(repo.forge, await repo.get())
+    async def read() -> UpdatedRepository:
+        return UpdatedRepository.of(repo.forge, await repo.get())
+
+    def held(now: UpdatedRepository) -> Json:
+        return {"archived": "archived" in now.flags, "delete_merged_branches": bool(now.delete_merged_branches)}
 
     async def send() -> None:
-        if settings := {name: value for name, value in asked.items() if name != "topics"}:
-            await repo.write("PATCH", **settings).step("get_repo", read, settings)
+        archiving = repo.write("PATCH", archived=archived)
+        if archived is False:  # an archived repository takes no other change
+            await archiving.step("get_repo", read, {"archived": False}, held)
+        if request:
+            expected = {name: value for name, value in asked.items() if name not in others}
+            await repo.write("PATCH", **request).step("get_repo", read, expected, held)
         if "topics" in asked:
-            await repo.write("PUT", "topics", topics=asked["topics"]).send()
+            await repo.write("PUT", "topics", topics=asked["topics"]).step(
+                "get_repo", read, {"topics": asked["topics"]}
+            )
+        if archived:
+            await archiving.send()
 
-    return await Write(send).save(asked, read, f"{repo.full_name} was updated", "get_repo")
+    return await Write(send).save(asked, read, f"{repo.full_name} was updated", "get_repo", held)
+
+
+def _merge_request(old: Json, asked: Json) -> Json:
+    if not old.get("has_pull_requests"):
+        raise Conflict("Pull requests are switched off in this repository", "Switch them on in its settings first")
+    styles = asked.get("merge_styles", allowed_styles(old))
+    default = asked.get("default_merge_style") or old["default_merge_style"]
+    if not styles or (default not in styles and "default_merge_style" in asked):
+        raise InvalidInput(f"The default style {default} would not be allowed", "Name it in merge_styles")
+    return {
+        "has_pull_requests": True,  # without which the forge ignores the others
+        **{switch: style in styles for style, switch in SWITCHES.items()},
+        "default_merge_style": default if default in styles else styles[0],
+        "default_delete_branch_after_merge": asked.get("delete_merged_branches"),
+    }
 
 
 async def _vacancy(forge: Forge, org: str | None, name: str) -> Repo:

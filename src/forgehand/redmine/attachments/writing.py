@@ -1,15 +1,13 @@
 """Adds files to issues, wiki pages and the Files tab, and removes them."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
 
 from forgehand.core import writes
-from forgehand.core.errors import InvalidInput, OutcomeUnknown, Unavailable
+from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, Id, ParsedBy, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.uploads import Upload
 from forgehand.core.writes import Write
 from forgehand.redmine import lookups
@@ -17,19 +15,9 @@ from forgehand.redmine.attachments.reading import Holder
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.projects.argument import Project
+from forgehand.redmine.uploads import Description, send_file
 from forgehand.redmine.wiki.reading import PageTitle, fetch_page
 from forgehand.redmine.wiki.writing import page_write
-
-LONGEST_DESCRIPTION = 255
-
-
-def _description(typed: str) -> str:
-    if len(typed.strip()) > LONGEST_DESCRIPTION:
-        raise ValueError(f"must have at most {LONGEST_DESCRIPTION} characters")
-    return typed.strip()
-
-
-Description = Annotated[str, ParsedBy(_description)]
 
 
 @dataclass(frozen=True)
@@ -111,28 +99,11 @@ async def _attach(
     redmine: Redmine, holder: Holder, upload: Upload, description: str | None, link: Callable[[Json], Write]
 ) -> Attached:
     """Sends the bytes, has `link` tie them to `holder`, and looks that it lists them."""
-    token = await _send(redmine, upload)
-    number, _, digest = token.partition(".")
-    if digest != hashlib.sha256(upload.data).hexdigest():
-        cause = f"{upload.filename} arrived damaged: its SHA-256 differs. Nothing was attached"
-        raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
+    sent = await send_file(redmine, upload, description)
     dropped = (
         f"{holder.name} does not list {upload.filename}: it dropped the file. The user may lack the right to add one"
     )
-    write = link({"token": token, "description": description})
-    file = await write.ensure(partial(holder.find, int(number)), holder.listed_by, otherwise=dropped)
-    writes.confirm(f"Attachment {number} was added", {"filesize": len(upload.data), "description": description}, file)
+    file = await link(sent.entry).ensure(partial(holder.find, sent.id), holder.listed_by, otherwise=dropped)
+    writes.confirm(f"Attachment {sent.id} was added", {"filesize": len(upload.data), "description": description}, file)
     note = None if file["filename"] == upload.filename else "Redmine replaced characters in the name"
-    return Attached(file["id"], file["filename"], file["filesize"], digest, note)
-
-
-async def _send(redmine: Redmine, upload: Upload) -> str:
-    """The upload's token: its id, a dot, and the SHA-256 of what arrived."""
-    query, headers = {"filename": upload.filename}, {"Content-Type": "application/octet-stream"}
-    try:
-        answer = await redmine.request("POST", "uploads", query=query, headers=headers, content=upload.data)
-        if (uploaded := answer.json()) is None:
-            raise OutcomeUnknown("Redmine's answer arrived with no body")
-        return str(uploaded["upload"]["token"])
-    except OutcomeUnknown as lost:
-        raise Unavailable(f"{lost.cause}. Nothing was attached", "Try again") from None
+    return Attached(file["id"], file["filename"], file["filesize"], sent.sha256, note)

@@ -110,10 +110,11 @@ class Wanted:
 
     standard: Mapping[str, Any]
     custom: CustomValues = field(default_factory=CustomValues)
+    lists: Json = field(default_factory=dict)  # uploads and watchers, which the caller checks
 
     def body(self) -> Json:
         body = {KEYS[name]: v.id if isinstance(v, Named) else v for name, v in self.standard.items()}
-        return body | ({"custom_fields": values} if (values := self.custom.body()) else {})
+        return body | self.lists | ({"custom_fields": values} if (values := self.custom.body()) else {})
 
     def asked(self) -> dict[str, Any]:
         return {**self.standard, **self.custom.asked()}

@@ -1,43 +1,34 @@
-"""Filters and sort keys for a list of issues. Redmine ignores those that it does not offer, and answers 200."""
+"""Filters for a list of issues. Redmine ignores those that it does not offer, and answers 200."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, Self
 
-from forgehand.core.errors import InvalidInput, Unsupported, looking_up
-from forgehand.core.names import resolve_each, spelling
+from forgehand.core.arguments import camel_case
+from forgehand.core.errors import Forbidden, InvalidInput, Unsupported, looking_up
+from forgehand.core.names import resolve_each
 from forgehand.core.operations import Group
-from forgehand.core.times import DayOrMoment
+from forgehand.core.times import DayOrMoment, DayRange, Days
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Raw, Redmine
 from forgehand.redmine.custom_fields.known import fields_lately_seen, resolve_field
 from forgehand.redmine.custom_fields.labels import values_of
 from forgehand.redmine.custom_fields.values import stored_as, typed_fields
 from forgehand.redmine.issues.search import as_question, terms_of
+from forgehand.redmine.lookups import rights
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawIssue
 from forgehand.redmine.web_pages import CustomField, web_page
 
-MOST_SORT_KEYS = 3  # Redmine drops the rest
-
-_STATUS_OPERATORS = {"open": "o", "closed": "c", "all": "*", "any": "*", "*": "*"}
+_STATUS_OPERATORS = {"open": "o", "!closed": "o", "closed": "c", "!open": "c", "all": "*", "any": "*", "*": "*"}
 _UNSET = "!*"
+_PRESENCE = {"none": _UNSET, "!any": _UNSET, "any": "*", "!none": "*"}
+_OPTIONAL_FIELDS = ("assigned_to_id", "fixed_version_id", "priority_id", "category_id", "due_date", "parent_id")
 _FORMATS = {"integer": "int", "float": "float", "date": "date", "string": "string", "text": "text"}
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
-_SORT_KEYS = (
-    *("id", "project", "tracker", "parent", "status", "priority", "subject", "author", "assigned_to", "category"),
-    *("fixed_version", "created_on", "updated_on", "closed_on", "start_date", "due_date", "done_ratio"),
-    "estimated_hours",
-)
-_SORT_SPELLINGS = {spelling(key): key for key in _SORT_KEYS} | {
-    "assignee": "assigned_to",
-    "version": "fixed_version",
-    "created": "created_on",
-    "updated": "updated_on",
-}
 
 
 @dataclass(frozen=True)
@@ -49,8 +40,12 @@ class Filter:
     only: Sequence[str] = ()  # where Redmine can be asked only for the range that these lie in
 
     @classmethod
-    def among(cls, label: str, field: str, entries: Sequence[Json]) -> Self:
-        return cls(label, field, "=", [str(entry["id"]) for entry in entries])
+    def named(cls, label: str, field: str, typed: str, entries: Sequence[Json]) -> Self:
+        """`!` before the names negates them, unless it is part of the first."""
+        names = typed.strip()
+        is_negated = names.startswith("!") and not any(names.casefold().startswith(name) for name in _odd(entries))
+        chosen = resolve_each(label, [names[is_negated:]], entries)
+        return cls(label, field, "!" if is_negated else "=", [str(entry["id"]) for entry in chosen])
 
     @property
     def is_custom(self) -> bool:
@@ -59,11 +54,13 @@ class Filter:
     @property
     def may_be_ignored(self) -> bool:
         """Trackers can switch these standard fields off, and their filters go with them."""
-        return self.is_custom or self.field in ("assigned_to_id", "fixed_version_id", "priority_id")
+        return self.is_custom or self.field in _OPTIONAL_FIELDS
 
     def plainly_holds_for(self, issue: RawIssue) -> bool:
         held = self._held(issue)
-        return not held if self.operator == _UNSET else not held.isdisjoint(self.only or self.values)
+        if self.operator == _UNSET:
+            return not held
+        return self.operator != "!" and not held.isdisjoint(self.only or self.values)
 
     def admits(self, issue: RawIssue) -> bool:
         """Of an issue that Redmine has found with this filter."""
@@ -74,7 +71,8 @@ class Filter:
             return {
                 v for raw in issue.get("custom_fields", []) if f"cf_{raw['id']}" == self.field for v in values_of(raw)
             }
-        return set(values_of({"value": issue.get(self.field.removesuffix("_id"), {}).get("id")}))
+        held = issue.get(self.field.removesuffix("_id")) or {}
+        return set(values_of({"value": held if isinstance(held, str) else held.get("id")}))
 
 
 @dataclass(frozen=True)
@@ -83,28 +81,47 @@ class IssueFilters(Group):
     tracker: str | None = None
     assignee: Annotated[str | None, "A name, me or none"] = None
     author: str | None = None
+    watcher: str | None = None
     priority: str | None = None
     version: str | None = None
+    category: str | None = None
+    parent_id: Annotated[str | None, "Ids, any or none"] = None
     subject: Annotated[str | None, "Words in it"] = None
     updated_since: DayOrMoment | None = None
+    created_on: Annotated[Days | None, "Days, as are the next: 2026-01-05..2026-01-09, >2026-01-05, none"] = None
+    closed_on: Days | None = None
+    due_date: Days | None = None
     custom_fields: Annotated[dict[str, Any] | None, "{name: value}"] = None
 
+    @property
+    def dates(self) -> dict[str, DayRange]:
+        return {name: days for name in ("created_on", "closed_on", "due_date") if (days := getattr(self, name))}
+
+    @property
+    def implied_status(self) -> str:
+        """A reopened issue keeps the day on which it was last closed."""
+        return "closed" if self.closed_on and not self.closed_on.is_none else "open"
+
     async def resolved(self, redmine: Redmine, project: Project | None) -> list[Filter]:
-        found = [await _by_status(redmine, self.status or "open")]
+        found = [await _by_status(redmine, self.status or self.implied_status)]
         for label, typed, lookup in (
             ("tracker", self.tracker, lookups.trackers),
             ("priority", self.priority, lookups.priorities),
         ):
             if typed:
                 with looking_up(label):
-                    entries = await lookup(redmine)
-                found.append(Filter.among(label, f"{label}_id", resolve_each(label, [typed], entries)))
-        if self.assignee:
-            found.append(await _by_person(redmine, project, "assignee", "assigned_to_id", self.assignee))
-        if self.author:
-            found.append(await _by_person(redmine, project, "author", "author_id", self.author))
-        if self.version:
-            found.append(await _by_version(redmine, project, self.version))
+                    found.append(Filter.named(label, f"{label}_id", typed, await lookup(redmine)))
+        for label, field in (("assignee", "assigned_to_id"), ("author", "author_id"), ("watcher", "watcher_id")):
+            if typed := getattr(self, label):
+                found.append(await _by_person(redmine, project, label, field, typed))
+        for label, field, of_project in (
+            ("version", "fixed_version_id", lookups.versions),
+            ("category", "category_id", lookups.categories),
+        ):
+            if typed := getattr(self, label):
+                found.append(await _of_project(project, label, field, typed, of_project))
+        found += [_by_parent(self.parent_id)] if self.parent_id else []
+        found += [_by_days(field, days) for field, days in self.dates.items()]
         if self.subject:
             question = as_question(terms_of(self.subject)[0]) or self.subject.strip()
             found.append(Filter("subject", "subject", "~", [question]))
@@ -116,6 +133,10 @@ class IssueFilters(Group):
         if len({one.field for one in found}) < len(found):
             raise InvalidInput("customFields names a field twice", "Name it once, with a list of values")
         return found
+
+
+def _odd(entries: Sequence[Json]) -> list[str]:
+    return [entry["name"].casefold() for entry in entries if entry["name"].startswith("!")]
 
 
 def as_query(filters: Sequence[Filter]) -> Json:
@@ -138,18 +159,6 @@ async def refuse_ignored(
             raise Unsupported(cause, next_step if one.is_custom else "The trackers have that field switched off")
 
 
-def parse_sort(typed: str) -> str:
-    keys = []
-    for part in typed.lower().split(","):
-        name, *direction = re.split(r"[:\s]+(asc|desc)(?:ending)?$", part.strip())
-        if spelling(name) not in _SORT_SPELLINGS:
-            raise ValueError(f"must be keys, each with an optional :desc, from {', '.join(_SORT_KEYS)}")
-        keys.append(":".join([_SORT_SPELLINGS[spelling(name)], *direction[:1]]))
-    if len(keys) > MOST_SORT_KEYS:
-        raise ValueError(f"must have at most {MOST_SORT_KEYS} keys")
-    return ",".join(keys)
-
-
 async def _is_offered(redmine: Redmine, project_id: int | None, field: str) -> bool:
     """Redmine objects to a filter without a value only if it would apply that filter."""
     try:
@@ -163,27 +172,55 @@ async def _by_status(redmine: Redmine, typed: str) -> Filter:
     if operator := _STATUS_OPERATORS.get(typed.strip().lower()):
         return Filter("status", "status_id", operator)
     with looking_up("status"):
-        return Filter.among("status", "status_id", resolve_each("status", [typed], await lookups.statuses(redmine)))
+        return Filter.named("status", "status_id", typed, await lookups.statuses(redmine))
 
 
 async def _by_person(redmine: Redmine, project: Project | None, label: str, field: str, typed: str) -> Filter:
-    word = typed.strip().lower()
-    if word in ("none", "nobody", "unassigned"):
-        return Filter(label, field, _UNSET)
+    word = re.sub("nobody|unassigned", "none", typed.strip().lower())
+    if word in _PRESENCE and label != "watcher":
+        return Filter(label, field, _PRESENCE[word])
     with looking_up(label):
-        person = await resolve_person(redmine, project.id if project else None, typed)
+        person = await resolve_person(redmine, project.id if project else None, typed.strip().removeprefix("!"))
+    if label == "watcher" and person["id"] != (await redmine.me())["id"]:
+        await _check_sees_watchers(redmine, project)
     # Redmine's own `me` takes in the user's groups.
-    return Filter(label, field, "=", [str(person["id"]), *(["me"] if word == "me" else [])])
+    values = [str(person["id"]), *(["me"] if word.removeprefix("!") == "me" else [])]
+    return Filter(label, field, "!" if word.startswith("!") else "=", values)
 
 
-async def _by_version(redmine: Redmine, project: Project | None, typed: str) -> Filter:
-    if typed.strip().lower() == "none":
-        return Filter("version", "fixed_version_id", _UNSET)
-    if project is None:
-        raise InvalidInput("A version belongs to a project", "Pass projectId too")
-    with looking_up("version"):
-        versions = await lookups.versions(redmine, project.id)
-    return Filter.among("version", "fixed_version_id", resolve_each("version", [typed], versions))
+async def _check_sees_watchers(redmine: Redmine, project: Project | None) -> None:
+    """Where the user may not, Redmine finds nothing."""
+    if project:
+        await rights.require(redmine, project.id, "Filtering by another watcher", "view_issue_watchers")
+    elif not (await redmine.me()).get("admin"):
+        raise Forbidden("Each project decides who may see its watchers", "Pass projectId too")
+
+
+async def _of_project(
+    project: Project | None, label: str, field: str, typed: str, load: Callable[[Redmine, int], Awaitable[list[Json]]]
+) -> Filter:
+    presence = _PRESENCE.get(typed.strip().lower())
+    if project is None and (label == "category" or not presence):
+        raise InvalidInput(f"A {label} belongs to a project", "Pass projectId too")
+    if project is None or presence:
+        return Filter(label, field, presence or "")
+    with looking_up(label):
+        return Filter.named(label, field, typed, await load(project.redmine, project.id))
+
+
+def _by_parent(typed: str) -> Filter:
+    if presence := _PRESENCE.get(typed.strip().lower()):
+        return Filter("parentId", "parent_id", presence)
+    if not re.fullmatch(r"[#0-9\s,;]*[0-9][\s,;]*", typed):
+        raise InvalidInput("parentId must be ids, any or none", "Redmine cannot leave out one parent's subtasks")
+    return Filter("parentId", "parent_id", "=", [",".join(re.findall("[0-9]+", typed))])
+
+
+def _by_days(field: str, days: DayRange) -> Filter:
+    """Redmine counts the days in the user's own time zone."""
+    ends = [day.isoformat() for day in (days.first, days.last) if day]
+    operator = "><" if ends[1:] else ">=" if days.first else "<=" if days.last else _UNSET if days.is_none else "*"
+    return Filter(camel_case(field), field, operator, ends)
 
 
 def _bound(since: date) -> str:

@@ -11,8 +11,9 @@ from forgehand.core.operations import Effect, OffsetPaging, Page, ParsedBy, oper
 from forgehand.core.replies import compact_json, fields_of
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine
-from forgehand.redmine.issues.filters import IssueFilters, as_query, parse_sort, refuse_ignored
+from forgehand.redmine.issues.filters import IssueFilters, as_query, refuse_ignored
 from forgehand.redmine.issues.search import terms_of
+from forgehand.redmine.issues.sorting import parse_sort
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawIssue, name_of
 
@@ -32,6 +33,7 @@ class IssueRow:
     version: str | None
     created_on: str | None
     updated_on: str | None
+    closed_on: str | None
     due_date: str | None
     closed: bool | None
 
@@ -53,12 +55,13 @@ class IssueRow:
             version=name_of(raw.get("fixed_version")),
             created_on=day("created_on"),
             updated_on=day("updated_on"),
+            closed_on=day("closed_on"),
             due_date=day("due_date"),
             closed=raw["status"]["is_closed"] or None,
         )
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, rare="watcher category parent_id created_on closed_on due_date")
 async def list_issues(
     redmine: Redmine,
     filters: IssueFilters,
@@ -67,7 +70,7 @@ async def list_issues(
     query_id: Annotated[str | None, "A saved query's name or id"] = None,
     sort: Annotated[str | None, ParsedBy(parse_sort), "Like updated_on:desc"] = None,
 ) -> Page[IssueRow]:
-    """List issues, newest first, subprojects included. Filters take names."""
+    """List issues, newest first, subprojects included. Filters take names; ! negates."""
     project = await Project.provide(redmine, project_id) if project_id else None
     if query_id:
         _refuse_beside_query(filters)
@@ -87,10 +90,11 @@ async def list_issues(
         page = await redmine.page("issues", paging=paging, **query)
     await refuse_ignored(redmine, scope, applied, page.items, whole=len(page.items) == page.total)
     await lookups.fill_in_closed(redmine, page.items)
-    rows = [IssueRow.of(raw, f"{sort} {'updated_on' if filters.updated_since else ''}") for raw in page.items]
+    asked_about = " ".join([sort or "", *filters.dates, "updated_on" if filters.updated_since else ""])
+    rows = [IssueRow.of(raw, asked_about) for raw in page.items]
     shared = {} if redmine.call.answers_in_json else _shared_by(rows)
     notes = (
-        None if query_id or filters.status else "Open issues only.",
+        None if query_id or filters.status else f"{filters.implied_status.title()} issues only.",
         terms_of(filters.subject or "")[1],
         f"Rows shown share {compact_json(shared)}" if shared else None,
         _HOW_VALUES_MATCH if filters.custom_fields and not page.total else None,

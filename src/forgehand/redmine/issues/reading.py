@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
-from forgehand.core import names, writes
+from forgehand.core import names
 from forgehand.core.operations import Effect, Offset, OffsetPaging, Page, Resource, Text, json_only, operation
 from forgehand.core.operations.paging import MOST_ITEMS
 from forgehand.core.replies import Continuation
@@ -17,10 +17,8 @@ from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.issues.history.changesets import Changeset, changesets_of
 from forgehand.redmine.issues.history.journals import Journal, in_order, journals_of
 from forgehand.redmine.issues.relations import LinkedIssue, Relation, parent_and_relations, subtasks_of
-from forgehand.redmine.issues.writes.losses import subtree
 from forgehand.redmine.issues.writes.saving import description_of
-from forgehand.redmine.issues.writes.side_effects import AffectedIssues, parent_step
-from forgehand.redmine.records import RawCustomValue, RawIssue, count_children, name_of
+from forgehand.redmine.records import RawCustomValue, RawIssue, name_of
 
 Item = TypeVar("Item")
 
@@ -89,11 +87,6 @@ class Issue:
     changesets: Page[Changeset]
     journals: Page[Journal]
     url: str = json_only()
-
-
-@dataclass(frozen=True)
-class DeletedIssue(writes.Deleted):
-    also_changed: list[str]
 
 
 @operation(Effect.READ, listed=True, resource=ISSUE)
@@ -171,22 +164,6 @@ async def get_issue_field(
 async def list_issue_attachments(ref: IssueRef, paging: OffsetPaging) -> Page[AttachedFile]:
     """List an issue's attachments, oldest first."""
     return paging.slice_whole(AttachedFile.all_of(await with_all_files(ref.redmine, ref.id)))
-
-
-@operation(Effect.DESTRUCTIVE, overwrites=True)
-async def delete_issue(ref: IssueRef) -> DeletedIssue:
-    """Delete an issue for good, with all its subtasks and the time logged on them."""
-    redmine = ref.redmine
-    issue = await ref.read("children", "relations")
-    await redmine.policy.require_subtasks(issue)
-    below = await subtree(redmine, issue) if redmine.policy.is_confined else []
-    await redmine.policy.require_related([issue, *below])
-    affected = await AffectedIssues.trace(redmine, parent_step(issue))
-    subtasks, hours = count_children(issue), issue.get("total_spent_hours")
-    logged = f" and {hours:g} h of logged time" if hours else ""
-    deleted = f"issue #{ref.id} with {subtasks} subtask{'' if subtasks == 1 else 's'}{logged}"
-    await redmine.delete("issues", ref.id, what=deleted, check_with="getIssue")
-    return DeletedIssue(deleted, (await affected.side_effects()).also_changed)
 
 
 async def with_all_files(redmine: Redmine, issue_id: int) -> RawIssue:

@@ -48,13 +48,14 @@ class Hit:
     snippet: str | None = None
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, rare="attachments")
 async def search_all(
     redmine: Redmine,
     search_query: Annotated[str, 'Up to 5 words or "phrases"; all must match'],
     paging: OffsetPaging,
     project_id: str | None = None,
     kinds: list[Kind] | None = None,
+    attachments: Annotated[bool, "Also files' names and descriptions"] = False,
 ) -> Page[Hit]:
     """Search the text of issues, notes, wiki pages and more, newest first. Gives snippets."""
     terms, left_out = terms_of(search_query)
@@ -62,7 +63,7 @@ async def search_all(
         raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")
     project = await Project.provide(redmine, project_id) if project_id else None
     paging = paging.with_default_limit(10)
-    query: Json = {"q": as_question(terms)}
+    query: Json = {"q": as_question(terms), "attachments": 1 if attachments else None}
     query |= {"wiki_pages" if kind == "wiki" else kind: 1 for kind in kinds or ()}
     if redmine.policy.is_confined:
         page = await _project_by_project(redmine, project, paging, query)
@@ -70,7 +71,8 @@ async def search_all(
         # Within a single project, Redmine would search every kind in place of one that is switched off.
         path = (*(project.path if project else ()), "search")
         page = await redmine.page(*path, key="results", paging=paging, scope="subprojects", **query)
-    reads = (_hit(redmine, raw, terms, may_open=position < MOST_OPENED) for position, raw in enumerate(page.items))
+    parts = ("journals", "attachments") if attachments else ("journals",)
+    reads = (_hit(redmine, raw, terms, parts, may_open=at < MOST_OPENED) for at, raw in enumerate(page.items))
     hits = await asyncio.gather(*reads)
     notes = [left_out] if left_out else []
     if number := re.fullmatch(r"#?([0-9]{1,9})", search_query.strip()):
@@ -131,28 +133,32 @@ def as_question(terms: Sequence[str]) -> str:
     return "  ".join(f'"{term}"' if " " in term else term for term in terms)
 
 
-async def _hit(redmine: Redmine, raw: Json, terms: Sequence[str], *, may_open: bool) -> Hit:
+async def _hit(redmine: Redmine, raw: Json, terms: Sequence[str], parts: Sequence[str], *, may_open: bool) -> Hit:
     kind, text = str(raw["type"]), raw.get("description") or ""
     hit = Hit(kind, raw["title"], snippet=snippet(text, terms))
     if kind.startswith("issue"):
         hit = replace(hit, kind="issue", issue_id=raw["id"], closed=kind == "issue-closed" or None)
         if _count(terms, f"{hit.title} {text}") == len(terms):
             return hit
-        elsewhere = replace(hit, snippet="(matches in a note or custom field)")
-        return await _in_notes_or_fields(redmine, raw["id"], elsewhere, terms) if may_open else elsewhere
+        elsewhere = replace(hit, snippet=f"(matches in a note{', file' * ('attachments' in parts)} or custom field)")
+        return await _in_notes_or_fields(redmine, raw["id"], elsewhere, terms, parts) if may_open else elsewhere
     if kind == "wiki-page" and (page := re.search(r"/projects/([^/]+)/wiki/([^/]+)$", urlsplit(raw["url"]).path)):
         return replace(hit, kind="wiki", title=None, project_id=page[1], page_title=unquote(page[2]))
     return replace(hit, project_id=str(raw["id"])) if kind == "project" else replace(hit, url=raw["url"])
 
 
-async def _in_notes_or_fields(redmine: Redmine, issue_id: int, hit: Hit, terms: Sequence[str]) -> Hit:
+async def _in_notes_or_fields(
+    redmine: Redmine, issue_id: int, hit: Hit, terms: Sequence[str], parts: Sequence[str]
+) -> Hit:
     """A result carries the description even when the match is somewhere else."""
     try:
-        issue = await redmine.issue(issue_id, "journals")
+        issue = await redmine.issue(issue_id, *parts)
     except (NotFound, Forbidden):
         return hit
     texts: list[tuple[int | None, str]] = [(journal["id"], journal.get("notes") or "") for journal in in_order(issue)]
     texts += [(None, f"{name}: {value}") for name, value in filled_fields(issue).items()]
+    for file in issue.get("attachments", []):
+        texts.append((None, f"attachment {file['id']}: {file['filename']} {file.get('description') or ''}"))
     journal_id, text = max(texts, key=lambda entry: _count(terms, entry[1]), default=(None, ""))
     found = snippet(text, terms)
     return replace(hit, journal_id=journal_id, snippet=found) if found else hit

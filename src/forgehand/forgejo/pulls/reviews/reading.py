@@ -106,6 +106,19 @@ def awaited(entries: Sequence[Review]) -> list[str]:
     return [name for name, state in latest.items() if name and state == "REQUEST_REVIEW"]
 
 
+def verdicts(reviews: Sequence[Review]) -> list[Review]:
+    latest = {review.author: review for review in reviews if review.state in ("APPROVED", "REQUEST_CHANGES")}
+    return [review for review in latest.values() if "dismissed" not in review.flags]
+
+
+def standing(entries: Sequence[Review]) -> list[str]:
+    """Each reviewer's last word, where a comment does not undo a verdict."""
+    counted = [review for review in given(entries) if review.state != "PENDING" and "dismissed" not in review.flags]
+    latest = {review.author: review for review in sorted(counted, key=lambda review: review.state != "COMMENT")}
+    said = [" ".join([review.author or "someone", review.state, *review.flags]) for review in latest.values()]
+    return said + [f"{name} awaited" for name in awaited(entries)]
+
+
 async def all_reviews(repo: Repo, index: int) -> list[Review]:
     return given(await review_entries(repo, index))
 

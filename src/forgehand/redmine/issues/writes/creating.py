@@ -18,8 +18,10 @@ from forgehand.redmine.issues.fields import IssueFields, Wanted, difference, exp
 from forgehand.redmine.issues.relations import count_subtasks
 from forgehand.redmine.issues.writes.checks import check_fields, check_private_issue, check_private_on, check_right
 from forgehand.redmine.issues.writes.side_effects import NEW_SUBTASK, AffectedIssues, parent_step
+from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawCustomValue, RawIssue
+from forgehand.redmine.uploads import AttachedFile, NewFile, attached, send_files
 from forgehand.redmine.web_pages import Form, blank_form
 
 
@@ -27,6 +29,8 @@ from forgehand.redmine.web_pages import Form, blank_form
 class NewIssue:
     id: int
     stored: dict[str, Any]  # with the defaults that Redmine filled in
+    files: list[AttachedFile]
+    watchers: list[str]
     parent_changed: dict[str, str]
     also_changed: list[str]
     updated_on: str
@@ -45,17 +49,37 @@ class IssueCopy:
     updated_on: str
 
 
-@operation(Effect.WRITE, listed=True)
-async def create_issue(project: Project, subject: str, fields: IssueFields) -> NewIssue:
+@operation(Effect.WRITE, listed=True, rare="watchers files")
+async def create_issue(
+    project: Project,
+    subject: str,
+    fields: IssueFields,
+    watchers: list[str] | None = None,
+    files: list[NewFile] | None = None,
+) -> NewIssue:
     """Create an issue. Fields take names."""
     wanted = await _wanted(project, subject, fields)
     affected = await _below(project.redmine, fields.parent_id)
-    issue = await _post(project, wanted)
+    people = await _watchers(project, watchers or [])
+    sent = await send_files(project.redmine, files or [])
+    lists = {"watcher_user_ids": list(people), "uploads": [file.entry for file in sent]}
+    issue = await _post(project, replace(wanted, lists={name: items for name, items in lists.items() if items}))
+    done, now = f"Issue #{issue['id']} was created", issue
+    if people or sent:
+        try:
+            now = await project.redmine.issue(issue["id"], "attachments", "watchers")
+        except Failure as failure:
+            cause = f"{done}, but its files and watchers could not be read back: {failure.cause}"
+            raise Conflict(cause, "Do not create it again") from None
+    watching = {watcher["id"] for watcher in now.get("watchers", [])}
+    held = [name for person_id, name in people.items() if person_id in watching]
+    writes.confirm(done, {"watchers": list(people.values())}, {"watchers": held}, "A watcher must be an active member")
+    added = attached(done, sent, now), held
     effects = await affected.side_effects(fields.parent_id)
     await add_labels(project.redmine, "issue", [issue])
     state = state_of(issue)
     obvious = {"private": False, "doneRatio": 0} | {name: state[name] for name in ("project", "subject", "description")}
-    return NewIssue(issue["id"], difference(obvious, issue)[0], **vars(effects), updated_on=issue["updated_on"])
+    return NewIssue(issue["id"], difference(obvious, issue)[0], *added, **vars(effects), updated_on=issue["updated_on"])
 
 
 @operation(Effect.WRITE)
@@ -111,6 +135,13 @@ async def copy_issue(
     return IssueCopy(
         copy_id, unlike, lost, files or None, below or None, linked, **effects, updated_on=copy["updated_on"]
     )
+
+
+async def _watchers(project: Project, typed: list[str]) -> dict[int, str]:
+    for permission in ("add_issue_watchers", "view_issue_watchers") if typed else ():
+        await check_right(project.redmine, project.id, "Naming watchers", permission)
+    people = [await resolve_person(project.redmine, project.id, name) for name in typed]
+    return {person["id"]: person["name"] for person in people}
 
 
 async def _below(redmine: Redmine, parent_id: int | None) -> AffectedIssues:

@@ -1,7 +1,7 @@
 """Sends an update of an issue: never over a change that the caller has not seen, and never a secret in public."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from forgehand.core import writes
@@ -26,6 +26,7 @@ class Guard:
 
     updated_on: datetime | None
     description: bool
+    digest: str | None = None  # of the description that edits were made to
 
     def __bool__(self) -> bool:
         return bool(self.updated_on or self.description)
@@ -52,9 +53,9 @@ async def save(
 ) -> RawIssue:
     """The issue afterwards."""
     lock = await _lock_version(redmine, before, guard) if guard else None
-    steps: list[tuple[Wanted, Note | None]] = (
-        [(wanted, None), (Wanted({}), note)] if note and note_last else [(wanted, note)]
-    )
+    steps: list[tuple[Wanted, Note | None]] = [(wanted, note)]
+    if note and note_last:
+        steps = [(replace(wanted, lists={}), None), (Wanted({}, lists=wanted.lists), note)]
     if private_first:
         steps.insert(0, (Wanted({"private": True}), None))
     issue = before
@@ -91,7 +92,7 @@ async def _lock_version(redmine: Redmine, before: RawIssue, guard: Guard) -> str
         cause = f"Issue #{now['id']} was last updated at {now['updated_on']}, not at the updatedOn given"
         raise Conflict(f"{cause}. Nothing was stored", _READ_AGAIN)
     if guard.description:
-        redmine.seen.require_unchanged(description_of(now["id"]), now.get("description"), "getIssue")
+        redmine.seen.require_unchanged(description_of(now["id"]), now.get("description"), "getIssue", guard.digest)
     if guard.updated_on:  # it counts seconds, so a write within the same one would leave it valid for the next caller
         await asyncio.sleep(min(1 - (datetime.now(UTC) - updated_on).total_seconds(), 1))
     return form.value("lock_version") if form else None
@@ -105,7 +106,7 @@ async def _put(redmine: Redmine, before: RawIssue, wanted: Wanted, note: Note | 
     write = redmine.write("PUT", "issues", issue_id, key="issue", lock_version=lock, **body)
 
     async def read() -> RawIssue:
-        return await redmine.issue(issue_id, "journals", "relations")
+        return await redmine.issue(issue_id, "journals", "relations", *["attachments"] * bool(wanted.lists))
 
     async def equal_note() -> str | None:
         journal = await new_note(redmine, before, await read(), note) if note else {}
@@ -114,6 +115,8 @@ async def _put(redmine: Redmine, before: RawIssue, wanted: Wanted, note: Note | 
     async def new_fields() -> RawIssue | None:
         issue = await read()
         missing = [writes.differences(wanted.asked(), wanted.stored(version)) for version in (before, issue)]
+        if wanted.lists and not wanted.asked() and not _new_journals(before, issue):
+            return None
         return issue if not missing[1] or len(missing[1]) < len(missing[0]) else None
 
     try:

@@ -1,26 +1,29 @@
 """Changes to an issue, and notes on it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from forgehand.core import writes
-from forgehand.core.errors import InvalidInput, looking_up
-from forgehand.core.operations import Effect, operation
+from forgehand.core.edits import Edit, are_made, given_or_edited
+from forgehand.core.errors import InvalidInput
+from forgehand.core.http.seen_texts import digest
+from forgehand.core.operations import Effect, Group, Id, operation
+from forgehand.core.operations.bulk import Updated, is_recent, update_each
 from forgehand.core.times import Moment
-from forgehand.redmine import lookups
-from forgehand.redmine.custom_fields.known import fields_of_tracker
+from forgehand.redmine.client import Redmine
 from forgehand.redmine.custom_fields.labels import add_labels
-from forgehand.redmine.custom_fields.values import CustomValues, resolve_values, typed_fields
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.issues.fields import IssueFields, Named, Wanted, difference, state_of
-from forgehand.redmine.issues.writes import checks
+from forgehand.redmine.issues.writes.change import Change, check_rights, custom_values, spreading, surely_may_hide
 from forgehand.redmine.issues.writes.losses import AcceptLoss, losses_of, moved_along, refuse_unless_accepted, subtree
-from forgehand.redmine.issues.writes.saving import Guard, Note, description_of, new_note, own_form, save
-from forgehand.redmine.issues.writes.side_effects import NEW_SUBTASK, AffectedIssues, Spread, Step, parent_step
+from forgehand.redmine.issues.writes.saving import Guard, Note, description_of, new_note, save
+from forgehand.redmine.issues.writes.side_effects import AffectedIssues
 from forgehand.redmine.projects.argument import Project
-from forgehand.redmine.records import RawCustomValue, RawIssue, related_ids
-from forgehand.redmine.web_pages import blank_form
+from forgehand.redmine.records import related_ids
+from forgehand.redmine.uploads import AttachedFile, NewFile, Sent, attached, send_files
 
 DERIVED = frozenset({"priority", "startDate", "dueDate", "doneRatio"})
 
@@ -41,82 +44,132 @@ class UpdatedIssue:
     also_changed: list[str]
     journal_id: int | None  # of the note
     private_notes: bool | None
+    files: list[AttachedFile]
     updated_on: str
+    earlier_journal_id: int | None = None  # of an equal note, for which none was added
 
 
 @dataclass(frozen=True)
-class Change:
-    """One update, before it is sent."""
-
-    issue: RawIssue
-    home: Project
-    project: Project  # where it is to be
-    standard: Mapping[str, Any]
-
-    @property
-    def new(self) -> dict[str, Any]:
-        """Without what the issue has already."""
-        return {name: self.standard[name] for name in writes.differences(self.standard, state_of(self.issue))}
+class IssueUpdate(Group):
+    fields: IssueFields
+    subject: str | None = None
+    edits: list[Edit] | None = None
+    project_id: Annotated[str | None, "Moves it"] = None
+    notes: str | None = None
+    private_notes: bool = False
+    clear: list[Clearable] | None = None
+    accept_loss: AcceptLoss = False
 
     @property
-    def tracker_id(self) -> int:
-        if "tracker" in self.standard:
-            return int(self.standard["tracker"].id)
-        offered, own = [raw["id"] for raw in self.project.raw["trackers"]], self.issue["tracker"]["id"]
-        return int(offered[0] if offered and own not in offered and self.project.id != self.home.id else own)
-
-    @property
-    def keeps_workflow(self) -> bool:
-        return not self.new.keys() & {"project", "tracker"}
-
-    @property
-    def keeps_rules(self) -> bool:
-        """Which fields are read-only goes by the status that the issue moves to."""
-        return self.keeps_workflow and "status" not in self.new
+    def note(self) -> Note | None:
+        if self.notes and self.notes.strip():
+            return Note(self.notes, self.private_notes)
+        if self.private_notes:
+            raise InvalidInput("privateNotes needs notes", "To hide the issue itself, pass private")
+        return None
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@dataclass(frozen=True)
+class _Checked:
+    change: Change
+    wanted: Wanted
+    affected: AffectedIssues
+    note: Note | None
+
+
+@operation(Effect.WRITE, listed=True, rare="edits files clear updated_on accept_loss", overwrites=True)
 async def update_issue(
     ref: IssueRef,
-    fields: IssueFields,
-    subject: str | None = None,
-    project_id: Annotated[str | None, "Moves it"] = None,
-    notes: str | None = None,
-    private_notes: bool = False,
-    clear: list[Clearable] | None = None,
+    update: IssueUpdate,
+    files: list[NewFile] | None = None,
     updated_on: Annotated[Moment | None, "As read; refuses if changed since"] = None,
-    accept_loss: AcceptLoss = False,
 ) -> UpdatedIssue:
-    """Change an issue's status or other fields, by name, or add a note (comment). Verifies what was stored."""
-    redmine = ref.redmine
-    note = Note(notes, private_notes) if notes and notes.strip() else None
-    if private_notes and not note:
-        raise InvalidInput("privateNotes needs notes", "To hide the issue itself, pass private")
+    """Change an issue's status or other fields, by name, or add a note (comment). updateIssues does many."""
+    async with ref.redmine.lock("description", ref.id) if update.edits else nullcontext():
+        checked = await _check(ref, update, has_files=bool(files))
+        return await _save(update, checked, await send_files(ref.redmine, files or []), updated_on)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_issues(redmine: Redmine, issue_ids: list[Id], update: IssueUpdate) -> Updated[UpdatedIssue]:
+    """Bulk edit: set the status, assignee, version or other fields of up to 200 issues alike, or add a note to each.
+    All are checked first. It can be repeated: my equal note of the last day is not added again."""
+
+    async def check(issue_id: int) -> _Checked:
+        return await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True)
+
+    async def write(issue_id: int) -> UpdatedIssue:
+        async with redmine.lock("description", issue_id):
+            checked = await check(issue_id)
+            if earlier := await _equal_note(redmine, checked):
+                return replace(await _save(update, replace(checked, note=None)), earlier_journal_id=earlier)
+            return await _save(update, checked)
+
+    return await update_each(redmine.call, issue_ids, check, write)
+
+
+async def _equal_note(redmine: Redmine, checked: _Checked) -> int | None:
+    if not (note := checked.note):
+        return None
+    asked, my_id = {"notes": note.text, "private_notes": note.private}, (await redmine.me())["id"]
+    mine = (raw for raw in checked.change.issue["journals"] if raw.get("user", {}).get("id") == my_id)
+    return next(
+        (raw["id"] for raw in mine if is_recent(raw["created_on"]) and not writes.differences(asked, raw)), None
+    )
+
+
+async def _check(
+    ref: IssueRef, update: IssueUpdate, *, has_files: bool = False, is_repeatable: bool = False
+) -> _Checked:
+    redmine, fields, note = ref.redmine, update.fields, update.note
     before = await ref.read("allowed_statuses", "journals", "relations", "children")
     home = await Project.of(redmine, before)
-    project = await Project.provide(redmine, project_id) if project_id else home
-    given = {"subject": subject and subject.strip(), **await fields.resolved(project)}
-    others = {"customFields": fields.custom_fields or None, "notes": note, "projectId": project_id}
-    standard = {name: value for name, value in writes.changes(given | others, clear).items() if name not in others}
+    project = await Project.provide(redmine, update.project_id) if update.project_id else home
+    given = {"subject": update.subject and update.subject.strip(), **await fields.resolved(project)}
+    old = before.get("description") or ""
+    is_edited = is_repeatable and are_made(update.edits, old)
+    given["description"] = old if is_edited else given_or_edited(fields.description, update.edits, old, "description")
+    others: dict[str, Any] = {
+        "customFields": fields.custom_fields or None,
+        "notes": note,
+        "projectId": update.project_id,
+    }
+    others |= {"files": True} if has_files else {}
+    standard = {
+        name: value for name, value in writes.changes(given | others, update.clear).items() if name not in others
+    }
     if project.id != home.id:
         standard["project"] = Named(project.id, project.name)
     change = Change(before, home, project, standard)
-    await _check_rights(change, has_custom=bool(fields.custom_fields), note=note)
-    wanted = Wanted(standard, await _custom_values(change, fields.custom_fields))
-    affected = await AffectedIssues.trace(redmine, await _spreading(change), before)
+    await check_rights(change, has_custom=bool(fields.custom_fields), note=note)
+    wanted = Wanted(standard, await custom_values(change, fields.custom_fields))
+    affected = await AffectedIssues.trace(redmine, await spreading(change), before)
     if change.new.keys() & {"project", "tracker", "parentId"}:
         below = await subtree(redmine, before)
         losses = await losses_of(project, before, below, change.tracker_id, wanted.asked())
-        refuse_unless_accepted(redmine, losses, accepted=accept_loss)
+        refuse_unless_accepted(redmine, losses, accepted=update.accept_loss)
         affected.before.update((raw["id"], raw) for raw in moved_along(before, below) if "project" in change.new)
-    guard = Guard(updated_on, "description" in change.new and redmine.seen.has(description_of(ref.id)))
+    if is_repeatable and "description" in change.new and not update.edits:
+        redmine.seen.require_unchanged(description_of(ref.id), old, "getIssue")
+    return _Checked(change, wanted, affected, note)
+
+
+async def _save(
+    update: IssueUpdate, checked: _Checked, sent: Sequence[Sent] = (), updated_on: datetime | None = None
+) -> UpdatedIssue:
+    change, wanted, affected, note = checked.change, checked.wanted, checked.affected, checked.note
+    redmine, fields, before, standard = change.project.redmine, update.fields, change.issue, change.standard
+    issue_id, old = before["id"], before.get("description") or ""
+    is_guarded = "description" in change.new and (bool(update.edits) or redmine.seen.has(description_of(issue_id)))
+    guard = Guard(updated_on, is_guarded, digest(old) if update.edits else None)
+    wanted = replace(wanted, lists={"uploads": [file.entry for file in sent]} if sent else {})
 
     is_private = standard.get("private", before.get("is_private"))
-    private_first = bool(change.new.get("private")) and not await _surely_may_hide(change)
+    private_first = bool(change.new.get("private")) and not await surely_may_hide(change)
     note_last = bool(is_private and "status" in change.new and affected.before)
     after = await save(redmine, before, wanted, note, guard, private_first=private_first, note_last=note_last)
     if "description" in standard:
-        redmine.seen.note(description_of(ref.id), after.get("description"))
+        redmine.seen.advance(description_of(issue_id), old if update.edits else None, after.get("description") or "")
     await add_labels(redmine, "issue", [after | {"journals": []}] if fields.custom_fields else [])
     effects = await affected.side_effects(fields.parent_id or before.get("parent", {}).get("id"))
     asked, stored = wanted.asked(), wanted.stored(after)
@@ -131,92 +184,16 @@ async def update_issue(
     side_effects = f" (which also changed {', '.join(also)})" if also else ""
     is_derived = before.get("children") and DERIVED.intersection(writes.differences(asked, stored))
     why = "Redmine derives a parent's priority, dates and progress: change its subtasks" if is_derived else None
-    writes.confirm(f"Redmine accepted the update of #{ref.id}{side_effects}", asked, stored, why)
+    done = f"Redmine accepted the update of #{issue_id}{side_effects}"
+    writes.confirm(done, asked, stored, why)
     return UpdatedIssue(
-        id=ref.id,
+        id=issue_id,
         changed=changed,
         cleared=cleared,
         no_longer_related=unrelated,
         **vars(effects),
         journal_id=journal.get("id"),
         private_notes=journal.get("private_notes") or None,
+        files=attached(done, sent, after),
         updated_on=after["updated_on"],
     )
-
-
-async def _check_rights(change: Change, *, has_custom: bool, note: Note | None) -> None:
-    issue, home, project, new = change.issue, change.home, change.project, change.new
-    redmine = project.redmine
-    own = issue["author"]["id"] == (await redmine.me())["id"]
-    if new.keys() - {"private"} or has_custom:
-        editing = ("edit_issues", "edit_own_issues") if own else ("edit_issues",)
-        await checks.check_right(redmine, home.id, "Changing an issue's fields", *editing)
-    if "project" in new:
-        await checks.check_right(redmine, project.id, f"Moving an issue to {project.name}", "add_issues")
-        if project.raw["is_public"] and not home.raw["is_public"]:
-            redmine.call.require_full_access("Moving an issue from a private project to a public one")
-    if new.get("private") is False:
-        redmine.call.require_full_access("Making a private issue visible")
-    if note:
-        await checks.check_right(redmine, project.id, "Adding a note", "add_issue_notes")
-    if "status" in new and change.keeps_workflow:
-        checks.check_status(issue, new["status"])
-    elif "status" in new and note:
-        cause = "The statuses allowed in another tracker or project cannot be known beforehand. Nothing was stored"
-        raise InvalidInput(cause, "Change the tracker or project first, then send the status with the note")
-    await checks.check_fields(redmine, project.id, change.tracker_id, new)
-    # Redmine may drop a move, so the right must hold at both ends.
-    for project_id in {home.id, project.id}:
-        if "private" in new:
-            await checks.check_private_issue(redmine, project_id, own=own)
-        if note and note.private:
-            await checks.check_private_note(redmine, project_id)
-
-
-async def _surely_may_hide(change: Change) -> bool:
-    form = await own_form(change.project.redmine, change.issue) if change.keeps_rules else None
-    if form:
-        checks.check_private_on(form)
-    return form is not None
-
-
-async def _custom_values(change: Change, typed: Mapping[str, Any] | None) -> CustomValues:
-    if not typed:
-        return CustomValues()
-    issue, project, redmine = change.issue, change.project, change.project.redmine
-    held, gap = issue.get("custom_fields", []), None
-    with looking_up(typed_fields(typed)):
-        form = await own_form(redmine, issue) if change.keeps_workflow else None
-        if not change.keeps_rules:  # the issue's own form may lack fields that it is about to gain
-            path = (*project.path, "issues")
-            blank = await blank_form(redmine, "POST", *path, record="issue", tracker_id=change.tracker_id)
-            form = form.joined(blank) if form and blank else form or blank
-        if not change.keeps_workflow and form is None:
-            alike, gap = await fields_of_tracker(project, change.tracker_id)
-            held = [*(RawCustomValue(id=raw["id"], name=raw["name"]) for raw in alike), *held]
-    return await resolve_values(redmine, project.id, typed, form, held, gap)
-
-
-async def _spreading(change: Change) -> list[Step]:
-    issue, new, redmine = change.issue, change.new, change.project.redmine
-    spread = Spread.NONE
-    if new.keys() & {"startDate", "dueDate", "tracker"}:
-        spread |= Spread.DATES
-    if new.keys() & {"priority", "doneRatio", "estimatedHours"}:
-        spread |= Spread.PROGRESS
-    if "status" in new:
-        closed = await lookups.closed_statuses(redmine)
-        closes, was_closed = new["status"].id in closed, issue["status"]["id"] in closed
-        if closes and not was_closed:
-            spread |= Spread.CLOSING
-        elif issue.get("parent") and (closes != was_closed or await _may_set_progress(change)):
-            spread |= Spread.PROGRESS
-    steps = [(issue["id"], spread, "It"), *(parent_step(issue) if new.keys() & {"project", "parentId"} else [])]
-    return steps + ([(new["parentId"], NEW_SUBTASK, f"Issue {new['parentId']}")] if new.get("parentId") else [])
-
-
-async def _may_set_progress(change: Change) -> bool:
-    """A site can have the status set an issue's progress. The form then has no such field."""
-    redmine = change.project.redmine
-    form = await own_form(redmine, change.issue) if redmine.policy.is_confined else None
-    return not (form and form.offers("done_ratio"))

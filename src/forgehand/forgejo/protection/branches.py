@@ -11,13 +11,13 @@ from functools import partial
 from typing import Annotated, Literal, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
-from forgehand.core.names import resolve, resolve_each
+from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Group, Page, Paging, Range, operation
 from forgehand.core.writes import Deleted, changes
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import branch_name
-from forgehand.forgejo.people.logins import teams_of, typed_logins
 from forgehand.forgejo.products import ADMINS_FIELDS
+from forgehand.forgejo.protection.names import teams_with_access, users_with_access
 
 RULES = "branch_protections"
 # The forge stores a pattern with an open bracket, and then answers 500.
@@ -163,9 +163,9 @@ async def _checked(repo: Repo, given: Json, before: Json) -> Json:
         if name in _FILE_PATTERNS:
             asked[name] = _patterns(value)
         elif value and name.endswith("_users"):
-            asked[name] = await _users(repo, value, must_write=name != "approve_users")
+            asked[name] = await users_with_access(repo, value, must_write=name != "approve_users")
         elif value and name.endswith("_teams"):
-            asked[name] = await _teams(repo, value)
+            asked[name] = await teams_with_access(repo, value)
     for switch, (on, dependants) in _SWITCHES.items():
         filled = [name for name in dependants if asked.get(name)]
         if filled and asked.setdefault(switch, on) != on:
@@ -175,18 +175,6 @@ async def _checked(repo: Repo, given: Json, before: Json) -> Json:
             # A list left over from an earlier time must not come back to life with its switch.
             asked |= {name: _nothing(name) for name in dependants if name not in asked and not held[name]}
     return asked
-
-
-async def _users(repo: Repo, typed: list[str], *, must_write: bool) -> list[str]:
-    noun, source = ("user with write access", "assignees") if must_write else ("user with access", "reviewers")
-    names = await typed_logins(repo.forge, typed)
-    return [user["login"] for user in resolve_each(noun, names, await repo.get(source) or [], key="login")]
-
-
-async def _teams(repo: Repo, typed: list[str]) -> list[str]:
-    if (teams := await teams_of(repo)) is None:
-        raise InvalidInput(f"{repo.full_name} belongs to a user, so it has no teams", "List users instead")
-    return [team["name"] for team in resolve_each("team with access", typed, teams)]
 
 
 async def _fields(repo: Repo, asked: Json) -> Json:

@@ -1,0 +1,83 @@
+"""One change made to many issues: all are checked before any is written, and each has its own outcome."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Generic, TypeVar
+
+from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown, RateLimited, Unavailable
+from forgehand.core.operations.call import Call
+from forgehand.core.operations.progress import reporting
+from forgehand.core.parallel import gather_limited
+
+Stored = TypeVar("Stored")
+
+MOST_ISSUES = 200
+REPEAT_WINDOW = timedelta(days=1)
+_REPEATABLE = "The call can be repeated: it doubles no comment"
+
+
+@dataclass(frozen=True)
+class Updated(Generic[Stored]):
+    updated: list[Stored]
+
+
+def is_recent(created: str) -> bool:
+    """Whether an equal comment of that time is taken to come from an earlier try of this call."""
+    return datetime.now(UTC) - datetime.fromisoformat(created) < REPEAT_WINDOW
+
+
+async def update_each(
+    call: Call,
+    numbers: Sequence[int],
+    check: Callable[[int], Awaitable[object]],
+    write: Callable[[int], Awaitable[Stored]],
+) -> Updated[Stored]:
+    """Writes one at a time, since a write may change the next issue too. So `write` must read it anew."""
+    numbers = list(dict.fromkeys(numbers))
+    if not 1 <= len(numbers) <= MOST_ISSUES:
+        raise InvalidInput(f"{len(numbers)} issues were named", f"Pass 1 to {MOST_ISSUES}")
+    failures: dict[int, Failure] = {}
+    stored: dict[int, Stored] = {}
+
+    async def checked(number: int) -> None:
+        try:
+            await check(number)
+        except (Unavailable, RateLimited):
+            raise
+        except Failure as failure:
+            failures[number] = failure
+
+    async with reporting(call, "Checking the issues") as stage:
+        await gather_limited(checked, numbers)
+        if failures:
+            raise type(failures[min(failures)])(f"No issue was changed. {_worded(failures)}")
+        for count, number in enumerate(numbers, 1):
+            stage.doing = f"Updating issue {count} of {len(numbers)}"
+            try:
+                stored[number] = await write(number)
+            except Failure as failure:
+                failures[number] = failure
+                failure.cause += f". Already accepted: {', '.join(call.stored)}" if call.stored else ""
+                if isinstance(failure, Unavailable | RateLimited):
+                    break
+            finally:
+                call.stored.clear()
+    if failures:
+        untried = [number for number in numbers if number not in stored and number not in failures]
+        cause = f"Updated: {_listed(list(stored)) or 'none'}. {_worded(failures)}"
+        kind = OutcomeUnknown if any(isinstance(one, OutcomeUnknown) for one in failures.values()) else Conflict
+        raise kind(cause + (f" Not tried: {_listed(untried)}" if untried else ""), _REPEATABLE)
+    return Updated(list(stored.values()))
+
+
+def _worded(failures: Mapping[int, Failure]) -> str:
+    alike = defaultdict(list)
+    for number, failure in sorted(failures.items()):
+        alike[str(failure)].append(number)
+    return " ".join(f"{_listed(numbers)}: {words}" for words, numbers in alike.items())
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    return ", ".join(f"#{number}" for number in numbers)

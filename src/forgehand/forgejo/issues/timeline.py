@@ -1,0 +1,91 @@
+"""What happened to an issue or a pull request, and who did it."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from html import unescape
+
+from forgehand.core.operations import Effect, Id, Page, Paging, operation
+from forgehand.core.replies import start_of
+from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.git.refs import SHORT_SHA
+from forgehand.forgejo.issues.numbering import below
+from forgehand.forgejo.policy import home_of
+from forgehand.forgejo.records import login, moment
+
+COMMENT_START = 80
+
+_WORDS = {
+    "comment": "commented",
+    "close": "closed",
+    "reopen": "reopened",
+    "merge_pull": "merged",
+    "review": "reviewed",
+    "change_title": "renamed",
+    "pull_push": "pushed",
+    **dict.fromkeys(("issue_ref", "comment_ref", "pull_ref", "commit_ref"), "referenced"),
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    time: datetime | None
+    by: str | None
+    event: str
+    detail: str | None
+
+
+@operation(Effect.READ)
+async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Event]:
+    """Get the history of events of an issue or pull request, oldest first: who closed, labelled, assigned, renamed or
+    referenced it, and when."""
+    # Asked for whole: the forge drops entries after paging, so no page tells whether it is the last.
+    entries = await below(repo, "issue", index, repo.get("issues", index, "timeline")) or []
+    events = (Event(moment(raw["created_at"]), login(raw.get("user")), *_worded(repo, raw)) for raw in entries if raw)
+    return paging.slice_whole(list(events))
+
+
+def _worded(repo: Repo, raw: Json) -> tuple[str, str | None]:
+    kind, body = raw["type"], raw.get("body") or ""
+    event = _WORDS.get(kind) or kind.replace("_", " ")
+    person = login(raw.get("assignee")) or (raw.get("assignee_team") or {}).get("name")
+    match kind:
+        case "label":
+            return "labelled" if body else "unlabelled", (raw.get("label") or {}).get("name") or "a deleted label"
+        case "assignees":
+            return "unassigned" if raw.get("removed_assignee") else "assigned", person
+        case "review_request":
+            return "withdrew review request" if raw.get("removed_assignee") else "requested review", person
+        case "milestone":
+            return event, _change(*((raw.get(key) or {}).get("title") for key in ("old_milestone", "milestone")))
+        case "change_title":
+            return event, _change(raw.get("old_title"), raw.get("new_title"))
+        case "modified_deadline":
+            return event, _change(*body.partition("|")[::-2])
+        case "comment" | "review":
+            return event, f"{raw.get('review_id') or raw['id']}: {start_of(body, COMMENT_START) or ''}".rstrip(": ")
+        case "commit_ref":  # its body is a link in HTML, and the commit may be in any repository
+            subject = "" if repo.policy.is_confined else unescape(re.sub("<[^>]*>", "", body))
+            return event, f"commit {raw['ref_commit_sha'][:SHORT_SHA]} {subject}".strip()
+        case "pull_push":
+            push = json.loads(body or "{}")
+            shas = [sha[:SHORT_SHA] for sha in push.get("commit_ids") or []]
+            return ("force-pushed", " → ".join(shas)) if push.get("is_force_push") else (event, ", ".join(shas))
+    if other := raw.get("ref_issue") or raw.get("dependent_issue"):
+        action = {"closes": " (closes it)", "reopens": " (reopens it)"}.get(raw.get("ref_action") or "", "")
+        return event, _named(repo, other) + action
+    if raw.get("old_ref") or raw.get("new_ref"):
+        return event, _change(raw.get("old_ref"), raw.get("new_ref"))
+    return event, start_of(body, COMMENT_START)
+
+
+def _change(old: str | None, new: str | None) -> str:
+    return f"{old or 'none'} → {new or 'none'}"
+
+
+def _named(repo: Repo, issue: Json) -> str:
+    home = home_of(issue)
+    if not repo.policy.allows(home):
+        return "one in a repository that is not allowed"
+    return f"{'' if home.casefold() == repo.full_name.casefold() else home}#{issue['number']} {issue['title']}"

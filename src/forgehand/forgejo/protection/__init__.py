@@ -1,0 +1,1 @@
+"""Rules that protect branches and tags."""

@@ -1,0 +1,43 @@
+"""What needs the caller's attention, on every instance."""
+
+import asyncio
+from dataclasses import replace
+
+from forgehand.core.config.instances import FORGEJO, Instance
+from forgehand.core.errors import Failure, Unsupported
+from forgehand.core.operations import Call, Effect, Page, Paging, operation
+from forgehand.links.work_items import WorkItem
+
+
+@operation(Effect.READ, listed=True)
+async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
+    """What needs my attention everywhere: my stuck pulls, reviews asked of me, mentions, my issues."""
+    instances, failures = call.settings.instances, {}
+
+    async def of(instance: Instance) -> list[WorkItem]:
+        try:
+            return await _work_on(call, instance)
+        except Failure as failure:
+            failures[f"{instance.backend.title} instance {instance.name}"] = failure
+            return []
+
+    found = [item for items in await asyncio.gather(*map(of, instances)) for item in items]
+    missing = " ".join(f"{name} is left out: {failure}" for name, failure in sorted(failures.items()))
+    if len(failures) == len(instances):
+        kind = type(next(iter(failures.values()))) if failures else Unsupported
+        raise kind(missing or "No instance is configured")
+    page = paging.with_default_limit(50).slice(sorted(found, key=lambda item: item.urgency))
+    return replace(page, note=missing or None)
+
+
+async def _work_on(call: Call, instance: Instance) -> list[WorkItem]:
+    # Imported on use: this module is loaded at every start, and also where one back end is not configured.
+    if instance.backend is FORGEJO:
+        from forgehand.forgejo.client import Forge
+        from forgehand.links import forge_work
+
+        return await forge_work.work_on(Forge.provide(call, instance.name))
+    from forgehand.links import redmine_work
+    from forgehand.redmine.client import Redmine
+
+    return await redmine_work.work_on(Redmine.provide(call, instance.name))

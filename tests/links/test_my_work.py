@@ -1,0 +1,94 @@
+import secrets
+from types import SimpleNamespace
+
+import pytest
+
+from forgehand.links.work_items import is_unanswered
+from tests.support.forge import SeededRepo
+from tests.support.proxy import Answer
+from tests.support.redmine import Board
+from tests.support.runner import eventually
+
+
+@pytest.mark.parametrize(
+    ("posts", "waits"),
+    [
+        ([(False, "Ask @Dev.")], True),
+        ([(False, "@dev?"), (True, "Yes"), (False, "Thanks")], False),
+        ([(False, "@dev?"), (True, "Yes"), (False, "And now, @dev")], True),
+        ([(False, "@developer, @dev.ops, a@dev, @dev-2"), (True, "Hm")], None),
+    ],
+)
+def test_a_mention_waits_until_it_is_answered(posts, waits):
+    assert is_unanswered("dev", posts) is waits
+
+
+@pytest.fixture(scope="module")
+def desk(gitea, redmine, reviewer):
+    name = f"busy-{secrets.token_hex(3)}"
+    me, user = gitea.add_user(name), redmine.add_user(name)
+    web, api = SeededRepo.create(reviewer, {"a.txt": "a\n"}), SeededRepo.create(reviewer)
+    for repo in (web, api):
+        repo.share(me)
+    for title, author in (("Red", me), ("Stuck", me), ("Healthy", me), ("To review", reviewer)):
+        web.commit({"a.txt" if title == "Stuck" else title: "b\n"}, new_branch=title[:3])
+        web.api("POST", "/pulls", {"title": title, "head": title[:3], "base": "main"}, account=author)
+    web.commit({"a.txt": "c\n"})
+    web.api("POST", f"/statuses/{web.head('Red')}", {"state": "failure", "context": "ci"})
+    web.api("POST", "/pulls/1/reviews", {"event": "REQUEST_CHANGES", "body": "No"})
+    web.api("POST", "/pulls/4/requested_reviewers", {"reviewers": [name]})
+    api.api("POST", "/issues", {"title": "Late", "assignees": [name], "due_date": "2020-01-02T12:00:00Z"})
+    api.api("POST", "/issues", {"title": "Mine", "assignees": [name]})
+    for title in ("Question", "Answered"):
+        api.api("POST", "/issues", {"title": title, "body": f"@{name}, which one?"})
+    api.api("POST", "/issues/4/comments", {"body": "The first"}, account=me)
+    eventually(lambda: [web.api("GET", f"/pulls/{n}")["mergeable"] for n in (1, 2, 3)] == [True, False, True])
+    eventually(lambda: len(me.api("GET", "/repos/issues/search", params={"mentioned": True})) == 2)
+    board, other = Board(redmine, redmine.add_project()), Board(redmine, redmine.add_project())
+    for one in (board, other):
+        redmine.add_member(one.project, user, "Developer")
+    board.add(subject="Later still", assigned_to_id=user.id, start_date="2019-01-01", due_date="2019-02-01")
+    other.add(subject="Urgent", assigned_to_id=user.id, priority_id=4)
+    board.add(subject="Done", assigned_to_id=user.id, status_id=5)
+    board.change(board.add(subject="Noted"), notes=f"@{user.login} please look")
+    board.add(subject="Namesake", description=f"@{user.login}2")
+    return SimpleNamespace(me=me, user=user, web=web, board=board)
+
+
+async def test_everything_comes_most_urgent_first(connect, gitea, redmine, desk):
+    agent = await connect(forge=(gitea.url, desk.me.token), redmine=(redmine.url, desk.user.key))
+    items = await agent.walk("my_work", limit=4)
+    assert [(item["title"], item["why"]) for item in items] == [
+        ("Red", ["checks failed", "changes requested"]),
+        ("Stuck", ["conflict"]),
+        ("To review", ["review requested"]),
+        ("Later still", ["overdue"]),
+        ("Late", ["overdue"]),
+        ("Noted", ["mentioned"]),
+        ("Question", ["mentioned"]),
+        ("Urgent", ["assigned", "Urgent"]),
+        ("Mine", ["assigned"]),
+    ]
+    assert items[0]["item"] == f"{desk.web.owner}/{desk.web.name}#1"
+
+
+async def test_only_what_is_allowed_is_shown(connect, gitea, redmine, desk):
+    allow = f"*/{desk.web.name},redmine:{desk.board.project['identifier']}"
+    agent = await connect(forge=(gitea.url, desk.me.token), redmine=(redmine.url, desk.user.key), allow=allow)
+    assert [item["title"] for item in await agent.walk("my_work")] == [
+        "Red",
+        "Stuck",
+        "To review",
+        "Later still",
+        "Noted",
+    ]
+
+
+async def test_what_fails_is_named(connect, gitea, redmine, desk, proxy):
+    front = proxy(gitea.url)
+    front.on("GET", "/pulls/3/reviews", Answer(403, {"message": "no"}))
+    agent = await connect(forge=(front.url, desk.me.token), redmine=(redmine.url, "wrong"))
+    text = await agent.text("my_work")
+    assert "Redmine instance default is left out: unauthenticated" in text and "could not be checked" in text
+    alone = await connect(redmine=(redmine.url, "wrong"))
+    assert (await alone.error("my_work")).startswith("unauthenticated")
