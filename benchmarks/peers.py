@@ -80,7 +80,7 @@ def print_lists(contenders: dict) -> None:
         tools = contenders[name].tools
         parts = ({"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in tools)
         count = tokens(json.dumps(part, separators=(",", ":"), ensure_ascii=False) for part in parts)
-        label = f"{name} {PEERS[name]}" if name in PEERS else f"{name}, both back ends (target: 40 and 8,000)"
+        label = f"{name} {PEERS[name]}" if name in PEERS else f"{name}, both back ends (target: under 5,000 tokens)"
         print(f"| {label} | {len(tools)} | {count:,} |")
 
 

@@ -31,10 +31,10 @@ def desk(gitea, redmine, reviewer):
     for repo in (web, api):
         repo.share(me)
     for title, author in (("Red", me), ("Stuck", me), ("Healthy", me), ("To review", reviewer)):
-        web.commit({"a.txt" if title == "Stuck" else title: "b\n"}, new_branch=title[:3])
-        web.api("POST", "/pulls", {"title": title, "head": title[:3], "base": "main"}, account=author)
+        web.commit({"a.txt" if title == "Stuck" else title: "b\n"}, new_branch=title[:2])
+        web.api("POST", "/pulls", {"title": title, "head": title[:2], "base": "main"}, account=author)
     web.commit({"a.txt": "c\n"})
-    web.api("POST", f"/statuses/{web.head('Red')}", {"state": "failure", "context": "ci"})
+    web.api("POST", f"/statuses/{web.head('Re')}", {"state": "failure", "context": "ci"})
     web.api("POST", "/pulls/1/reviews", {"event": "REQUEST_CHANGES", "body": "No"})
     web.api("POST", "/pulls/4/requested_reviewers", {"reviewers": [name]})
     api.api("POST", "/issues", {"title": "Late", "assignees": [name], "due_date": "2020-01-02T12:00:00Z"})

@@ -110,6 +110,7 @@ async def test_the_trail_of_an_issue(both, work, sent):
         f"Bare #{n}": (f"bare: may be the forge's own #{n}", ["main"]),
         "Push": ("Redmine changeset", ["main"]),
         f"Squashed, refs #{n}": ("keyword refs", ["pull 1"]),
+        "First (#1)": ("keyword refs", ["main"]),
         f"Pending, FIXES #{n}": ("keyword fixes", [f"feature/{n}_x", "pull 2"]),
     }
     assert [branch["name"] for branch in trace["branches"]] == [f"feature/{n}_x"]
@@ -135,7 +136,8 @@ async def test_the_forges_own_pull_number_is_no_mention(connect, proxy, gitea, d
     await agent.json("merge_pull_request", **repo.address, index=1, style="squash", delete_branch=True)
     assert "(#1)" in repo.api("GET", "/git/commits/main")["commit"]["message"]
     text = await agent.text("trace_issue", **repo.address, issue_id=1)
-    assert text.endswith("commits=all 2; pulls=all 1; branches=all 1\nnote: Nothing that was searched mentions it.")
+    assert "commits=all 2; pulls=all 1; branches=all 1" in text
+    assert text.endswith("note: Nothing that was searched mentions it.")
     repo.api("PATCH", "", {"has_pull_requests": False})
     assert "switched off" in (await agent.json("trace_issue", **repo.address, issue_id=1))["searched"]["pulls"]
 

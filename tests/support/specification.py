@@ -5,6 +5,8 @@ import re
 from urllib.parse import parse_qsl
 
 PATHS_WITH_SLASHES = ("filepath", "archive")
+# What Gitea does, though its description leaves it out: it pages this list, and redirects a download to that path.
+UNDESCRIBED = re.compile(r"GET .*/artifacts(: query (page|limit)|/\d+/zip/raw: no such endpoint)")
 JSON_TYPES = {
     "string": str,
     "integer": int,
@@ -26,6 +28,9 @@ class Specification:
 
     def departures(self, request):
         """What in an httpx request to `/api/v1` is not described."""
+        return [departure for departure in self._departures(request) if not UNDESCRIBED.fullmatch(departure)]
+
+    def _departures(self, request):
         path, _, query = request.url.raw_path.decode().partition("/api/v1")[2].partition("?")
         method = request.method.lower()
         described = next((ops[method] for route, ops in self._routes if method in ops and route.fullmatch(path)), None)

@@ -18,11 +18,13 @@ upload attach publish approve request enable disable allow require protect restr
 correct bump raise log book start stop cancel trigger rerun retry apply revert resolve link pin unpin lock archive
 unarchive copy clone fork sync rebase squash tag label reply leave cut submit rotate replace dismiss subscribe comment
 unsubscribe react record track push bulk promote convert turn switch extend postpone send follow watch thumbs initialise
-initialize kick spin bring roll share notify ask hand retarget deactivate
+initialize kick spin bring roll share notify ask hand retarget deactivate slap stick seed jot polish retitle recolor
+recolour replace swap tie insist
 """
 _DESTROYING = """
 delete deletion remove drop erase rm purge wipe destroy nuke rid prune clean cleanup trash clear reset discard revoke
-kick offboard unprotect cancel take throw scrap undo lift
+kick offboard unprotect cancel take throw scrap undo lift bin ditch yank disband dissolve retract retire tear
+unhook boot kill zero cut
 """
 
 

@@ -13,7 +13,8 @@ from forgehand.core.operations.index import CATALOG
 from forgehand.core.operations.registry import Registry
 from forgehand.core.replies import Delegation, RawJson
 
-MATCHES_SHOWN = 5
+MATCHES_SHOWN = 8
+SCHEMAS_SHOWN = 4  # a schema costs four times what a description does
 Arguments = dict[str, Any]
 
 
@@ -22,7 +23,7 @@ class FoundTool:
     name: str
     call_with: str
     description: str
-    input_schema: RawJson | None  # left out where the model has it already, or cannot use it
+    input_schema: RawJson | None  # left out where the model has it, cannot use it, or is unlikely to
     unavailable: str | None
 
 
@@ -43,20 +44,28 @@ async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[Fou
         )
     listed = registry.listed()
 
+    likely = matches if in_area else matches[: max(SCHEMAS_SHOWN, len(wishes))]
+
     def found(tool: Operation) -> FoundTool:
         unavailable = registry.why_unavailable(tool)
         schema = (
             None
-            if not named and ((tool in listed and not tool.rare) or unavailable)
+            if not named and ((tool in listed and not tool.rare) or unavailable or tool not in likely)
             else RawJson(registry.schema(tool))
         )
         return FoundTool(tool.name, executor_of(tool), tool.description, schema, unavailable)
 
     paging = paging.whole_by_default() if in_area else paging.with_default_limit(max(MATCHES_SHOWN, len(wishes)))
     page = paging.slice(list(map(found, matches)))
-    is_any_listed = any(item.input_schema is None and not item.unavailable for item in page.items)
+    lacks_schema = any(item.input_schema is None and not item.unavailable for item in page.items)
     notes = [f"No tool fits {wish[:100]!r}" for wish, ranking in rankings.items() if not ranking]
-    return replace(page, note=". ".join(notes + ["A tool without a schema is in your list"] * is_any_listed) or None)
+    return replace(
+        page,
+        note=". ".join(
+            notes + ["A schema that is left out is in your list, or comes if you pass the name"] * lacks_schema
+        )
+        or None,
+    )
 
 
 def _in_turns(rankings: list[list[Operation]]) -> list[Operation]:

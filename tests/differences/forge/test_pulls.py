@@ -57,14 +57,16 @@ async def test_a_schedule_is_made_only_where_the_forge_will_keep_it(agent, repo,
     repo.api("POST", "/branch_protections", REQUIRING_CI)
     _, foreign, foreign_sha = fork_with_work(repo, reviewer)
     assert "may not write to" in await agent.error("merge_pull_request", **foreign, when_checks_pass=True)
-    report(repo, foreign_sha, "success")
-    assert (await agent.json("merge_pull_request", **foreign, when_checks_pass=True))["outcome"] == "merged"
 
     assert (await agent.json("merge_pull_request", **pull, when_checks_pass=True))["outcome"] == "scheduled"
     assert not repo.api("GET", "/pulls/1")["merged"]
-    eventually(lambda: repo.api("GET", "/pulls/1")["mergeable"])  # the other merge has moved its base
+    eventually(lambda: repo.api("GET", "/pulls/1")["mergeable"])
     report(repo, sha, "success")
     eventually(lambda: repo.api("GET", "/pulls/1")["merged"])
+
+    report(repo, foreign_sha, "success")
+    eventually(lambda: repo.api("GET", "/pulls/2")["mergeable"])
+    assert (await agent.json("merge_pull_request", **foreign, when_checks_pass=True))["outcome"] == "merged"
 
 
 async def test_a_pull_whose_fork_is_deleted_is_read(agent, repo, reviewer):

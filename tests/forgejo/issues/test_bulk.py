@@ -64,10 +64,10 @@ async def test_one_issue_is_closed_with_a_comment(agent, backlog):
 
 async def test_edits_keep_what_others_added_and_do_not_count_as_a_read(agent, backlog):
     at = {**backlog.address, "index": 1}
-    await agent.json("get_issue_by_index", **at)
+    await agent.text("get_issue_by_index", **at)
     backlog.api("PATCH", "/issues/1", {"body": "- [ ] one\r\n- [ ] two\r\nAdded"})
     ticks = ([{"old": f"[ ] {word}", "new": f"[x] {word}"}] for word in ("one", "two"))
-    await asyncio.gather(*(agent.json("update_issue", **at, edits=edits) for edits in ticks))
+    await asyncio.gather(*(agent.text("update_issue", **at, edits=edits) for edits in ticks))
     assert backlog.api("GET", "/issues/1")["body"] == "- [x] one\r\n- [x] two\r\nAdded"
     assert "changed since it was read" in await agent.error("update_issue", **at, body="Mine")
     assert "more than once" in await agent.error("update_issue", **at, edits=[{"old": "[x]", "new": "[ ]"}])

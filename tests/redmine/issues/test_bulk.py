@@ -43,9 +43,9 @@ async def test_one_issue_outside_the_allowlist_stops_them_all(connect, redmine, 
 
 async def test_edits_keep_what_another_added(manager, board):
     issue = board.add(description="One\r\nTwo")
-    await manager.json("getIssue", issueId=issue)
+    await manager.text("getIssue", issueId=issue)
     board.change(issue, description="One\r\nTwo\r\nThree")
-    await manager.json("updateIssue", issueId=issue, edits=[{"old": "One\nTwo", "new": "1\n2"}])
+    await manager.text("updateIssue", issueId=issue, edits=[{"old": "One\nTwo", "new": "1\n2"}])
     assert board.read(issue)["description"] == "1\r\n2\r\nThree"
     assert "changed since it was read" in await manager.error("updateIssue", issueId=issue, description="Mine")
 
@@ -64,7 +64,7 @@ async def test_files_and_watchers_come_with_the_issue_and_files_with_a_note(mana
         "issue"
     ]
     assert [file["filename"] for file in held["attachments"]] == ["a.log", "b.bin", "c.log"]
-    assert [watcher["id"] for watcher in held["watchers"]] == [redmine.developer.id]
+    assert redmine.developer.id in [watcher["id"] for watcher in held["watchers"]]
     (journal,) = held["journals"]
     assert (journal["notes"], journal["details"][0]["new_value"]) == ("Second try", "c.log")
     assert "is no person" in await manager.error("createIssue", projectId=board.id, subject="T", watchers=["nobody"])

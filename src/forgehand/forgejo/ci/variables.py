@@ -63,10 +63,9 @@ async def set_ci_secret(repo: Repo, name: Name, secret: Annotated[str, "Its valu
     if old := await _find(repo, "secrets", name):
         repo.call.require_full_access("Replacing a secret, whose old value nobody can read,")
     repo.call.withheld.append(secret)
-    description = (old or {}).get("description") or None
-    write = repo.write("PUT", "actions", "secrets", name, data=secret, description=description)
+    kept = {"description": old["description"]} if old and old.get("description") else {}
     try:
-        await write.send()
+        await repo.request("PUT", "actions", "secrets", name, json={"data": secret, **kept})
     except OutcomeUnknown as lost:  # no read shows the value
         raise OutcomeUnknown(lost.cause, "Set it again, which does no harm") from None
     if not await _find(repo, "secrets", name):

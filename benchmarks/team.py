@@ -1,0 +1,131 @@
+"""Jobs of a team's day: the calls and tokens of each, with every answer checked."""
+
+import asyncio
+import re
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+from benchmarks.contenders import OURS, Access, Server, Transcript, started
+from benchmarks.data import Writer
+from benchmarks.servers import real_servers
+from benchmarks.tokens import tokens
+from forgehand.sandbox.gitea import Account
+from tests.support.forge import SeededRepo
+from tests.support.redmine import Board, RedmineServer
+from tests.support.runner import eventually
+
+GROUPS = ("export", "invoice", "login", "parser", "queue")
+write = Writer(5)
+
+
+async def triage(ask: Server, me: Account) -> None:
+    repo = SeededRepo.create(me)
+    for group in GROUPS:
+        repo.api("POST", "/labels", {"name": group, "color": "#336699"})
+    for number in range(40):
+        repo.api("POST", "/issues", {"title": write.title(), "body": f"In {GROUPS[number % 5]}: {write.prose(4)}"})
+    groups = defaultdict(list)
+    listed = await ask("list_repo_issues", **repo.address, limit=40, body_chars=60)
+    for index, group in re.findall(r"^(\d+)\t.*\tIn (\w+):", listed, re.MULTILINE):
+        groups[group].append(int(index))
+    for group, indexes in groups.items():
+        change = {"add_labels": [group], "assignees": ["me"], "comment": f"This belongs to {group}."}
+        await ask("update_issues", **repo.address, indexes=indexes, **change)
+    for number in range(40):
+        held = repo.api("GET", f"/issues/{number + 1}")
+        assert ([label["name"] for label in held["labels"]], held["comments"]) == ([GROUPS[number % 5]], 1)
+
+
+async def attention(ask: Server, me: Account, other: Account, redmine: RedmineServer) -> None:
+    """Each repository and project has something for me, among things for others."""
+    wanted, unwanted = [], []
+    for number in range(10):
+        repo = SeededRepo.create(other, {"a.txt": "a\n"}, name=f"service-{number}")
+        repo.share(me)
+        at, kind = f"{repo.owner}/{repo.name}", number % 5
+        repo.api("POST", "/issues", {"title": write.title()})
+        unwanted.append(f"{at}#1\t")
+        if kind < 3:
+            sha = repo.commit({"b.txt": "b\n"}, new_branch="work")
+            pull = {"title": write.title(), "head": "work", "base": "main"}
+            repo.api("POST", "/pulls", pull, account=me if kind else other)
+            path, body, why = [
+                ("/pulls/2/requested_reviewers", {"reviewers": [me.login]}, "review requested"),
+                (f"/statuses/{sha}", {"state": "failure", "context": "ci"}, "checks failed"),
+                ("/pulls/2/reviews", {"event": "REQUEST_CHANGES", "body": write.prose(1)}, "changes requested"),
+            ][kind]
+        else:
+            path, why = "/issues", "mentioned" if kind == 3 else "assigned"
+            body = {"title": write.title(), **({"body": f"@{me.login}?"} if kind == 3 else {"assignees": [me.login]})}
+        repo.api("POST", path, body)
+        wanted.append(f"{at}#2\t{why}")
+    for _ in range(3):
+        board, mine = Board(redmine, redmine.add_project()), {"assigned_to_id": redmine.manager.id}
+        late = board.add(subject=write.title(), start_date="2020-01-01", due_date="2020-02-01", **mine)
+        wanted += [f"#{late}\toverdue", f"#{board.add(subject=write.title(), **mine)}\tassigned"]
+        unwanted.append(f"Redmine #{board.add(subject=write.title())}\t")
+    eventually(lambda: len(me.api("GET", "/repos/issues/search", params={"mentioned": True})) == 2)
+    reply = await ask("my_work")
+    assert all(row in reply for row in wanted) and not any(row in reply for row in unwanted), reply
+
+
+async def sprint_report(ask: Server, redmine: RedmineServer) -> None:
+    board, people = Board(redmine, redmine.add_project()), (redmine.developer, redmine.manager)
+    issues = [board.add(subject=write.title()) for _ in range(25)]
+    for number, issue in enumerate(issues[:18]):
+        person = people[number % 2]
+        person.api("POST", "/time_entries", {"time_entry": {"issue_id": issue, "hours": 2.5, "activity_id": 9}})
+        done = {"status_id": 5, "notes": write.prose(1)} if number < 12 else {"assigned_to_id": redmine.developer.id}
+        person.api("PUT", f"/issues/{issue}", {"issue": done})
+    period = {"projectId": board.id, "since": str(datetime.now(UTC).date() - timedelta(14))}
+    found = await ask("find_tools", query="sprint report, hours by person")
+    assert "getActivity" in found and "groupBy" in found
+    activity = await ask("call_read_tool", name="getActivity", arguments=period)
+    hours = await ask("call_read_tool", name="listTimeEntries", arguments=period | {"groupBy": "person"})
+    assert all(count in activity for count in ("created=25", "closed=12", "reassigned=6")), activity
+    assert all(f"{person.name}\t22.5" in hours for person in people), hours
+
+
+async def release(ask: Server, me: Account) -> None:
+    repo, titles = SeededRepo.create(me, {"a.txt": "a\n"}), [write.title() for _ in range(12)]
+    repo.api("POST", "/tags", {"tag_name": "v1"})
+    for index, title in enumerate(titles, 1):
+        repo.commit({f"{index}.txt": "x\n"}, new_branch=f"work-{index}", message=f"Mend it, refs #{index + 100}")
+        repo.api("POST", "/pulls", {"title": title, "head": f"work-{index}", "base": "main"})
+        eventually(lambda index=index: repo.api("GET", f"/pulls/{index}")["mergeable"])
+        repo.api("POST", f"/pulls/{index}/merge", {"Do": ("merge", "squash", "rebase")[index % 3]})
+    repo.commit({"a.txt": "b\n"}, message="Bump the version")
+    span = {**repo.address, "base_ref": "v1", "head_ref": "main"}
+    notes = await ask("call_read_tool", name="list_merged_pulls", arguments=span)
+    assert all(f"{n}\t{title}\t{me.login}\trefs #{n + 100}" in notes for n, title in enumerate(titles, 1)), notes
+    assert "direct_commits (1)" in notes and "Bump the version" in notes
+    await ask("call_write_tool", name="create_release", arguments={**repo.address, "new_tag": "v2", "body": notes})
+    assert repo.api("GET", "/releases/tags/v2")["body"] == notes
+
+
+async def measure(access: Access, me: Account, other: Account, redmine: RedmineServer) -> None:
+    jobs = [
+        ("My attention, over 10 repositories and 3 projects", lambda ask: attention(ask, me, other, redmine), 1, 600),
+        ("Triage 40 issues into five groups", lambda ask: triage(ask, me), 7, None),
+        ("A sprint report of 25 issues, with hours by person", lambda ask: sprint_report(ask, redmine), 3, None),
+        ("Notes of 12 pulls, and the release; the two tools are known", lambda ask: release(ask, me), 2, None),
+    ]
+    print("| Job | Calls | Tokens returned | Target | Met |\n|---|--:|--:|---|---|")
+    async with started(OURS, access) as server:
+        for title, job, most_calls, most_tokens in jobs:
+            server.transcript = Transcript()
+            await job(server)
+            calls, used = len(server.transcript.sent), tokens(server.transcript.returned)
+            target = f"{most_calls} call{'s' * (most_calls > 1)}" + (f", {most_tokens} tokens" if most_tokens else "")
+            is_met = calls <= most_calls and used <= (most_tokens or used)
+            print(f"| {title} | {calls} | {used:,} | {target} | {'yes' if is_met else '**no**'} |")
+
+
+def main() -> None:
+    with real_servers() as (forge, redmine, scratch):
+        me, other = forge.add_user("developer"), forge.add_user("acme")
+        asyncio.run(measure(Access(forge.url, me.token, redmine.url, redmine.manager.key, scratch), me, other, redmine))
+
+
+if __name__ == "__main__":
+    main()
