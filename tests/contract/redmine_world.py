@@ -59,7 +59,7 @@ def seeded_redmine(redmine):
     times = [post("/time_entries", "time_entry", issue_id=main, hours=n, activity_id=activity["id"]) for n in (1, 2)]
     for title in ("First", "Second"):
         post(f"{home}/news", "news", title=title, description=LONG_TEXT)
-        group = {"name": f"{title} {project['id']}", "user_ids": [developer.id, redmine.reporter.id]}
+        group = {"name": f"{title} {project['id']}", "user_ids": [manager.id, redmine.reporter.id]}
         group = redmine.admin.api("POST", "/groups", {"group": group})["group"]
         post(f"{home}/memberships", "membership", user_id=group["id"], role_ids=[redmine.roles["Reporter"]])
     redmine.ruby(_WITHOUT_AN_API % {"project": project["id"], "issue": main})

@@ -20,8 +20,8 @@ pytestmark = [
 HARMLESS = re.compile(
     r"/api/v1/(version|settings/api|user|user/(repos|orgs|stopwatches|times)|(users|orgs)/[^/]+|repos/(issues/)?search"
     r"|notifications(/threads/\d+)?)"
-    r"|/(users/current|projects|(projects|issues|time_entries|relations|attachments)/[^/]+|search|queries|roles(/\d+)?"
-    r"|issues|time_entries|custom_fields|users/\d+|issue_statuses|trackers|enumerations/\w+)\.json"
+    r"|/(users/current|projects|(projects|issues|time_entries|relations|attachments|news)/[^/]+|search|queries|roles(/\d+)?"
+    r"|issues|news|time_entries|custom_fields|users/\d+|issue_statuses|trackers|enumerations/\w+)\.json"
 )
 # The servers are shared, so a search of everything would find other tests' data as it changes.
 SCOPED = {
@@ -48,7 +48,7 @@ async def test_nothing_outside_the_allowlist_is_touched_or_shown(connect, front,
     front.on("GET", "", planting(secret, world.hold))
     for result in await results_of(agent, tool, call):
         text = result.content[0].text
-        assert text.startswith(("forbidden", "invalid input: There is no person")) or not result.is_error, text
+        assert re.match("forbidden|invalid input: There is no (person|group)", text) or not result.is_error, text
         assert secret not in result.model_dump_json() and (world.home not in text or world.home in call.values()), text
     assert not [r.target for r in front.requests if r.method != "GET" or not HARMLESS.fullmatch(r.path)]
 

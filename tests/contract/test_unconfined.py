@@ -30,7 +30,7 @@ async def ask_redmine(redmine: Redmine, method: str, path: str) -> str:
         (ask_the_forge, "GET", "repositories/7"),
         (ask_the_forge, "PUT", "teams/1/repos/other/shop"),
         (fetch_from_the_forge, "GET", "repos/other/shop/raw/a.txt"),
-        (ask_redmine, "GET", "news"),
+        (ask_redmine, "GET", "boards/3"),
         (ask_redmine, "GET", "attachments/3"),
         (ask_redmine, "POST", "issues"),
         (ask_redmine, "DELETE", "relations/3"),

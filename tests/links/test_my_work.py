@@ -49,7 +49,7 @@ def desk(gitea, redmine, reviewer):
         redmine.add_member(one.project, user, "Developer")
     board.add(subject="Later still", assigned_to_id=user.id, start_date="2019-01-01", due_date="2019-02-01")
     other.add(subject="Urgent", assigned_to_id=user.id, priority_id=4)
-    board.add(subject="Done", assigned_to_id=user.id, status_id=5)
+    board.change(board.add(subject="Done", assigned_to_id=user.id), status_id=5)
     board.change(board.add(subject="Noted"), notes=f"@{user.login} please look")
     board.add(subject="Namesake", description=f"@{user.login}2")
     return SimpleNamespace(me=me, user=user, web=web, board=board)

@@ -66,7 +66,8 @@ def ranked(query: str, tools: Sequence[Operation]) -> list[Operation]:
     if best < max([LEAST_SCORE, *([] if intent.searches else lacking)]):
         return []
     fitting = (tool for tool in tools if scores[tool.name] > best * LEAST_SHARE_OF_BEST)
-    return sorted(fitting, key=lambda tool: -scores[tool.name])
+    typed = set(re.findall(r"\w+", query.lower()))  # of two synonyms, the name with the very words comes first
+    return sorted(fitting, key=lambda tool: -scores[tool.name] - 0.1 * (set(tool.name.split("_")) <= typed))
 
 
 @cache
