@@ -17,8 +17,9 @@ from pathlib import Path
 
 from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
-from forgehand.documents.runner import limits_of, run_worker
+from forgehand.documents.runner import WORKER, limits_of, run_worker
 from forgehand.snapshot.limits import MEGABYTE
+from forgehand.snapshot.processes import stop_parent
 
 LINE = b"2026-01-05 12:00:00 INFO the queue is idle, ok. \r\n"  # 50 bytes
 
@@ -84,10 +85,12 @@ def generate(case: str, file: Path) -> None:
 
 
 def measure(file: Path, folder: Path) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of the worker, which must be this process's only child."""
+    """Seconds, and the peak megabytes of the worker."""
     began = time.perf_counter()
     asyncio.run(run_worker(file, file.name, folder, limits_of(Settings())))
-    seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    seconds = time.perf_counter() - began
+    stop_parent(WORKER)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / MEGABYTE
 
 

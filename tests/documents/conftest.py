@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
 from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
 from forgehand.documents.runner import limits_of, run_worker
+from tests.support.formats import parts_of
 
 
 @pytest.fixture
@@ -29,5 +31,17 @@ def extract(tmp_path, folder):
             record.marks = [json.loads(line) for line in marks.read_text().splitlines()] if marks.exists() else []
             assert record.finished and record.chars == len(record.text)
         return {record.name: record for record in records}
+
+    return run
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Like `extract`, for several files in one test."""
+    numbers = count()
+
+    async def run(data, **options):
+        (tmp_path / "file").write_bytes(data)
+        return await parts_of(tmp_path / "file", tmp_path / str(next(numbers)), **options)
 
     return run

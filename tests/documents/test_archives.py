@@ -85,6 +85,8 @@ async def test_every_packing_is_read_and_they_nest(extract):
     ("encoding", "names"),
     [
         ("utf-8", ["Größe.txt"]),
+        ("cp437", ["Größe.txt"]),
+        ("cp866", ["Отчет.txt"]),
         ("cp932", ["報告書の予定表.txt", "ソフトの説明.txt"]),
         ("cp866", ["Договор поставки.txt", "Письмо клиенту.txt"]),
     ],
@@ -94,7 +96,8 @@ async def test_zip_names_that_do_not_say_their_encoding(extract, encoding, names
     data = zip_of(dict.fromkeys(stand_ins, "x"))
     for stand_in, name in stand_ins.items():
         data = data.replace(stand_in.encode(), name.encode(encoding))
-    assert list(texts(await extract(data))) == names
+    parts = await extract(data)
+    assert list(texts(parts)) == names and ("is a guess" in str(parts["file"].notes)) == (encoding != "utf-8")
 
 
 async def test_links_and_devices_are_listed_but_never_followed_or_made(extract, tmp_path, folder):
@@ -185,5 +188,6 @@ async def test_7z(extract, seven_zip_of):
 async def test_7z_without_libarchive_says_what_to_install(extract, tmp_path, monkeypatch):
     (tmp_path / "libarchive.py").write_text("import ctypes; ctypes.CDLL('no such library')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr("sys.platform", "darwin")  # where each worker starts afresh, and so sees the variable
     parts = await extract(zip_of({"packed": b"7z\xbc\xaf\x27\x1c" + bytes(40), "other": "fine"}))
     assert "libarchive" in parts["packed"].notes[0] and parts["other"].text == "fine"

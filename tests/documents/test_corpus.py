@@ -11,7 +11,7 @@ import pytest
 from tests.support.formats import parts_of
 
 LEAST_FOUND = 115
-CAUSES = {"encrypted": "password", "no-text": "`ocr`"}
+CAUSES = {"encrypted": "password", "no-text": "ocr"}
 
 pytestmark = pytest.mark.skipif(not os.environ.get("FORGEHAND_TEST_DATA"), reason="FORGEHAND_TEST_DATA is not set")
 
@@ -36,7 +36,7 @@ async def test_the_strings_are_found(corpus, tmp_path):
             text, whole = await read(file, tmp_path)
         assert not [string for string in entry["must_not"] if string in text], file.name
         if cause := CAUSES.get(entry["expect"]):
-            assert not whole.text and cause in whole.notes[0], file.name
+            assert (not whole.text or "by OCR]" in whole.text) and cause in whole.notes[0].lower(), file.name
         return [(file.name, string) for string in entry["must"] if " ".join(string.split()) not in text]
 
     missed = [miss for found in await asyncio.gather(*map(misses, corpus, corpus.values())) for miss in found]

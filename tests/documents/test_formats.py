@@ -4,11 +4,11 @@ import io
 import shutil
 import struct
 from email.message import EmailMessage
-from itertools import count
 
 import pytest
 from PIL import Image, ImageDraw
 
+from forgehand.documents.formats.interface import DELETIONS
 from forgehand.documents.formats.markdown import unescaped
 from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
 from tests.support.formats import (
@@ -17,24 +17,12 @@ from tests.support.formats import (
     edited,
     msg_storage,
     opendocument_of,
-    parts_of,
     pdf_of_objects,
     ppt_of,
     xls_of,
 )
 
 TYPED = r"max_size [a] <b> 2*3 \\host\_share\*.log C:\new #1 a-b."
-
-
-@pytest.fixture
-def read(tmp_path):
-    numbers = count()
-
-    async def run(data, **options):
-        (tmp_path / "file").write_bytes(data)
-        return await parts_of(tmp_path / "file", tmp_path / str(next(numbers)), **options)
-
-    return run
 
 
 def picture_of(*texts, kind="PNG", mode="RGB", paper="white"):
@@ -68,10 +56,10 @@ async def test_pdf_comments_fields_links_and_files(read):
 
 async def test_a_scan_or_an_image_names_the_options(read, monkeypatch):
     files = zip_of({"scan": picture_of("Invoice", kind="PDF"), "image": PNG, "typed": pdf_of("Short")})
-    parts = await read(files)
-    assert all(words in parts["scan"].notes[0] for words in ("No text layer on page 1", "`ocr`", "`page`"))
-    assert "`ocr`" in parts["image"].notes[0] and not parts["typed"].notes
     monkeypatch.setenv("PATH", "")
+    parts = await read(files)
+    assert all(words in parts["scan"].notes[0] for words in ("page 1", "`tesseract`", "`page`"))
+    assert "`ocr`" in parts["image"].notes[0] and not parts["typed"].notes
     parts = await read(files, ocr=True)
     assert all("`tesseract` program, which is not installed" in parts[name].notes[0] for name in ("scan", "image"))
 
@@ -84,8 +72,9 @@ async def test_ocr(read):
         "fax": picture_of("First", "Second", kind="TIFF"),
         "report": edited(docx_of("See below"), add={"word/media/image1.png": picture_of("Denied")}),
     }
+    unasked = (await read(files["scan"]))["file"]
+    assert unasked.text.strip() == "[page 1, by OCR]\nInvoice" and "OCR" in unasked.notes[0]
     parts = await read(zip_of(files), ocr=True)
-    assert parts["scan"].text.split() == ["[page", "1]", "Invoice"] and "OCR" in parts["scan"].notes[0]
     assert (parts["clear"].text, parts["report/image1.png"].text) == ("Timeout", "Denied")
     assert "[page 2]\nSecond" in parts["fax"].text and list(parts["fax"].marks) == ["page 1", "page 2"]
 
@@ -111,7 +100,7 @@ async def test_docx_text_boxes_changes_and_embedded_files(read):
     }
     parts = await read(edited(docx_of("Body"), ("word/document.xml", "</w:body>", f"{paragraph}</w:body>"), add=inside))
     assert sorted(parts["file"].text.split()) == ["Body", "added", "alpha"]
-    assert parts["file"].notes == ["Pictures left out: 1. Set `ocr` to get each as a part."]
+    assert parts["file"].notes == [DELETIONS, "Pictures left out: 1. Set `ocr` to get each as a part."]
     assert "Rent" in parts["costs.xlsx"].text and parts["object.bin/run.log"].text == "oops"
 
 

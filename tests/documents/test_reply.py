@@ -61,7 +61,7 @@ def test_a_search_finds_the_same_wherever_chunks_end(holding, text, query, chunk
         patch.setattr(windows, "CHUNK_CHARS", chunk)
         patch.setattr(search, "CONTEXT_CHARS", 2)
         patch.setattr(search, "_REACH", 5)
-        found = search.search(path, path.with_name("none"), search.phrase_pattern(query), offset)
+        found = search.search(path, path.with_name("none"), search.Phrase.of(query), offset)
     starts = [hit.start() for hit in re.compile(query, re.IGNORECASE).finditer(text, offset)]
     assert found.occurrences == len(starts) and [match.offset for match in found.matches[:1]] == starts[:1]
     for match in found.matches:
@@ -72,3 +72,25 @@ def test_a_search_finds_the_same_wherever_chunks_end(holding, text, query, chunk
 def test_a_caller_elsewhere_is_told_no_path(holding):
     extraction, call = holding("x" * 50_000), replace(CALL, caller=Caller(local=False))
     assert extraction.folder.name not in call.render(compose(call, extraction, ReadOptions()))
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("on db-\nprimary now", "db-primary"),
+        ("a regu-\nlation", "Regulation"),
+        ("db\u2011primary", "db-primary"),
+        ("of H₂O", "h2o"),
+        ("| net<br>total |", "net total"),
+    ],
+)
+def test_a_search_finds_what_a_person_reads(holding, text, query):
+    assert compose(CALL, holding(text), ReadOptions(query=query)).parts[0].matches
+
+
+def test_a_match_comes_with_its_context_and_a_log_is_read_from_its_end(holding):
+    log = holding("".join(f"line {number}\n" for number in range(9000)) + "Traceback\n  here\nValueError\nexit")
+    (match,) = compose(CALL, log, ReadOptions(query="traceback", context=2)).parts[0].matches
+    assert match.text == "line 8998\nline 8999\nTraceback\n  here\nValueError"
+    assert compose(CALL, log, ReadOptions(offset=-15)).parts[0].content.content == "ValueError\nexit"
+    assert compose(CALL, holding("short"), ReadOptions(offset=-15)).parts[0].content.content == "short"

@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -45,7 +46,7 @@ async def test_pages_sheets_and_slides_are_marked(extract):
         "xlsx": {"sheet Costs": "## Costs", "sheet Plan": "## Plan"},
         "pptx": {"slide 1": "## Slide 1: Goals", "slide 2": "## Slide 2", "slide 3": "## Slide 3: Goals"},
     }
-    assert "page 2: it may be a scan" in parts["pdf"].notes[0]
+    assert not parts["pdf"].notes  # nothing is missing from a blank page
 
 
 async def test_text_is_the_same_however_it_was_saved(extract):
@@ -70,9 +71,9 @@ async def test_a_text_too_large_for_memory_keeps_its_beginning(extract, encoding
 async def test_a_bad_entry_names_its_cause_and_spoils_no_other(extract):
     locked = bytearray(zip_of({"secret": "x"}))
     locked[locked.index(b"PK\x01\x02") + 8] |= 1
-    bad = {"pdf": pdf_of("a")[:60], "docx": docx_of("a")[:200], "scan": pdf_of(""), "locked": bytes(locked), "void": ""}
+    bad = {"pdf": pdf_of("a")[:60], "docx": docx_of("a")[:200], "bare": pdf_of(""), "locked": bytes(locked), "void": ""}
     parts = await extract(zip_of({**bad, "good": "fine"}))
-    causes = {"pdf": "damaged", "docx": "damaged", "scan": "a scan", "locked/secret": "password", "void": "empty"}
+    causes = {"pdf": "damaged", "docx": "damaged", "bare": "blank", "locked/secret": "password", "void": "empty"}
     assert all(cause in parts[name].notes[0] and not parts[name].text for name, cause in causes.items())
     assert parts["good"].text == "fine"
 
@@ -134,3 +135,11 @@ def test_the_worker_imports_nothing_heavy():
 )
 async def test_short_western_text_is_not_taken_for_another_script(extract, text):
     assert (await extract(text.encode("cp1252")))["file"].text == text
+
+
+async def test_a_worker_that_is_given_up_ends_at_once(tmp_path):
+    os.mkfifo(stuck := tmp_path / "stuck")  # opening it waits for ever
+    await run_worker(stuck, "stuck", tmp_path / "parts", replace(limits_of(Settings()), seconds=3))
+    assert "--extract-seconds" in read_records(tmp_path / "parts")[0].notes[0]
+    with pytest.raises(OSError, match="No such device"):  # which says that nothing reads it
+        os.open(stuck, os.O_WRONLY | os.O_NONBLOCK)

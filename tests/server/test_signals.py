@@ -20,14 +20,19 @@ READ = {"issueId": 7, "attachmentId": 1}
 SLOW = pdf_of(*(f"Section {number}" for number in range(6_000)))
 
 
+def descendants(parent):
+    for children in Path(f"/proc/{parent}/task").glob("*/children"):
+        for pid in map(int, children.read_text().split()):
+            yield from (pid, *descendants(pid))
+
+
 def frozen_worker(parent):
     """The id of that process's worker, once it has begun to write. It is paused, so that it cannot finish first."""
     while True:
-        for children in Path(f"/proc/{parent}/task").glob("*/children"):
-            for pid in children.read_text().split():
-                if any("manifest" in os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").glob("*")):
-                    os.kill(int(pid), signal.SIGSTOP)
-                    return int(pid)
+        for pid in descendants(parent):
+            if any("manifest" in os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").glob("*")):
+                os.kill(pid, signal.SIGSTOP)
+                return pid
         time.sleep(0.002)
 
 

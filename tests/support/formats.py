@@ -4,6 +4,7 @@ import io
 import json
 import struct
 import zipfile
+import zlib
 
 from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
@@ -42,6 +43,17 @@ def pdf_of_objects(*objects):
         table += f"{len(body):010} 00000 n \n"
         body += f"{number} 0 obj\n{content}\nendobj\n"
     return f"{body}{table}trailer\n<</Size {len(objects) + 1}/Root 1 0 R>>\nstartxref\n{len(body)}\n%%EOF\n".encode()
+
+
+def pdf_of_drawing(drawing, page=""):
+    """One page, with Helvetica as `/F`. `page` is more of its dictionary."""
+    font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    return pdf_of_objects(
+        "<</Type/Catalog/Pages 2 0 R>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources{font}/Contents 4 0 R{page}>>",
+        f"<</Length {len(drawing)}>>\nstream\n{drawing}\nendstream",
+    )
 
 
 def opendocument_of(family, body, master="", styles="", manifest="<manifest/>"):
@@ -107,30 +119,35 @@ def _numbers(numbers):
     return struct.pack(f"<{len(numbers)}i", *numbers) + b"\xff" * (-4 * len(numbers) % 512)
 
 
-def doc_of(text, flags=0):
+def doc_of(text, flags=0, storages=None):
+    return compound_file_of(doc_streams(text, flags) | (storages or {}))
+
+
+def doc_streams(text, flags=0):
     """Word 97: the file information block, then the text as one piece in Windows-1252."""
     block = bytearray(1024)
     pieces = b"\x02" + struct.pack("<IIIHIH", 16, 0, len(text), 0, 1 << 30 | 2 * len(block), 0)
     fields = {0: 0xA5EC, 2: 0xC1, 0x0A: flags, 0x20: 14, 0x3E: 22, 0x4C: len(text), 0x98: 93, 0x1A6: len(pieces)}
     for offset, value in fields.items():
         struct.pack_into("<H", block, offset, value)
-    return compound_file_of({"WordDocument": bytes(block) + text.encode("cp1252"), "0Table": pieces})
+    return {"WordDocument": bytes(block) + text.encode("cp1252"), "0Table": pieces}
 
 
-def xls_of(sheet, number, *, locked=False):
+def xls_of(sheet, number, *, locked=False, number_format=0, font=bytes(16), storages=None):
     """Excel 97: one sheet with one number."""
 
     def record(kind, data=b""):
         return struct.pack("<HH", kind, len(data)) + data
 
     start = record(0x809, struct.pack("<HH12x", 0x600, 5)) + (record(0x2F, bytes(6)) if locked else b"")
+    start += record(0x31, font) + record(0xE0, bytes(20)) + record(0xE0, struct.pack("<2xH16x", number_format))
     name = struct.pack("<HBB", 0, len(sheet), 0) + sheet.encode()
     book = start + record(0x85, struct.pack("<I", len(start) + len(name) + 12) + name) + record(0x0A)
-    cells = record(0x809, struct.pack("<HH12x", 0x600, 0x10)) + record(0x203, struct.pack("<6xd", number))
-    return compound_file_of({"Workbook": book + cells + record(0x0A)})
+    cells = record(0x809, struct.pack("<HH12x", 0x600, 0x10)) + record(0x203, struct.pack("<4xHd", 1, number))
+    return compound_file_of({"Workbook": book + cells + record(0x0A)} | (storages or {}))
 
 
-def ppt_of(*titles):
+def ppt_of(*titles, embedded=b""):
     """PowerPoint 97: the list of slides with their texts."""
 
     def record(kind, data, version=0):
@@ -142,7 +159,8 @@ def ppt_of(*titles):
         + record(4000, title.encode("utf-16-le"))
         for number, title in enumerate(titles, 1)
     )
-    return compound_file_of({"PowerPoint Document": record(1000, record(4080, slides, 15), 15)})
+    packed = record(4113, struct.pack("<I", len(embedded)) + zlib.compress(embedded), 16) if embedded else b""
+    return compound_file_of({"PowerPoint Document": record(1000, record(4080, slides, 15), 15) + packed})
 
 
 def msg_storage(header_bytes, properties):

@@ -1,6 +1,5 @@
 """What is shown of one part: a window of its text, or the matches in it."""
 
-import re
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from forgehand.core.replies import Continuation, marker
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
-from forgehand.documents.search import MOST_MATCHES, Found, Match, search
+from forgehand.documents.search import MOST_MATCHES, Found, Match, Phrase, search
 from forgehand.documents.windows import read_window
 
 
@@ -44,8 +43,8 @@ class Matches:
     found: Found
 
     @classmethod
-    def of(cls, extraction: Extraction, record: Record, pattern: re.Pattern[str], offset: int) -> "Matches":
-        return cls(record, search(extraction.text_of(record), extraction.folder / record.marks_file, pattern, offset))
+    def of(cls, extraction: Extraction, record: Record, phrase: Phrase, offset: int) -> "Matches":
+        return cls(record, search(extraction.text_of(record), extraction.folder / record.marks_file, phrase, offset))
 
     @property
     def wants(self) -> int:

@@ -22,11 +22,12 @@ class ReadOptions(Group):
     max_chars: Annotated[int, Range(1), f"Default {DEFAULT_CHARS}, most {MOST_CHARS}"] | None = None
     part_limit: Annotated[int, Range(1)] | None = None
     part: str | None = None
-    offset: Offset = 0
+    offset: Annotated[int, "Negative: from the end"] = 0
     query: Annotated[str | None, "Only the places with this text"] = None
     page: Annotated[Id | None, "Of a PDF, as an image"] = None
     ocr: bool = False
     skip_parts: Offset = 0
+    context: Annotated[int, Range(0, 100), "Lines around a match"] = 0
 
     def applied(self) -> AppliedLimits:
         total = self.max_chars or DEFAULT_CHARS

@@ -60,8 +60,9 @@ async def read_whole(call: Call, remote: RemoteFile) -> Whole:
 
 async def _extract(place: Stored, *, ocr: bool) -> Extraction:
     file, name, limits = await place.file(), place.remote.name, limits_of(place.call.settings)
-    folder = await asyncio.to_thread(place.slot.made_by, limits, ocr and (shutil.which("tesseract") or "no tesseract"))
-    folder = await place.make(folder, partial(run_worker, file, name, limits=limits, ocr=ocr))
+    languages = "+".join(place.call.settings.ocr_languages)
+    folder = await asyncio.to_thread(place.slot.made_by, limits, ocr, shutil.which("tesseract"), languages)
+    folder = await place.make(folder, partial(run_worker, file, name, limits=limits, ocr=ocr, languages=languages))
     records = await asyncio.to_thread(read_records, folder)
     records[0].name = name  # it may have been renamed since it was read
     return Extraction(file, folder, records)

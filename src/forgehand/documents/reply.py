@@ -10,12 +10,12 @@ from pathlib import Path
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operations import Call
-from forgehand.core.replies import Image, SelfSized, Text, json_only, marker
+from forgehand.core.replies import Image, SelfSized, Text, json_only, marker, text_only
 from forgehand.documents.excerpts import Excerpt, Matches, Window
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
 from forgehand.documents.options import AppliedLimits, ReadOptions
-from forgehand.documents.search import Match, phrase_pattern
+from forgehand.documents.search import Match, Phrase
 
 # An entry is listed only if there is room for this much of its text.
 LEAST_USEFUL_CHARS = 200
@@ -39,32 +39,34 @@ class Picture:
     note: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Part:
     name: str
-    parent: str | None
+    parent: str | None = json_only()
     extraction_type: str
-    text_extracted: bool
-    truncated: bool
+    text_extracted: bool = json_only()
+    truncated: bool = json_only()
     content: Text
     matches: list[Match]
     total_chars: int | None
     size: int
-    local_path: str | None
+    local_path: str | None = json_only()
+    file: str | None = text_only()  # in the document's `folder`, where the reply does not hold all of it
     note: str
     file_uri: str | None = json_only()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Document(SelfSized):
     attachment: AttachmentFacts | None
     local_path: str | None
-    local_size: int
-    extraction_type: str
-    text_extracted: bool
-    truncated: bool
+    folder: str | None = text_only()
+    local_size: int = json_only()
+    extraction_type: str = json_only()
+    text_extracted: bool = json_only()
+    truncated: bool = json_only()
     parts: list[Part]
-    limits: AppliedLimits
+    limits: AppliedLimits = json_only()
     note: str | None
     compression_notes: list[str]
     image: Image | None
@@ -160,6 +162,7 @@ class _Draft:
             attachment=self.attachment,
             local_path=local_path,
             file_uri=file_uri,
+            folder=str(self.extraction.folder) if any(part.file for part in parts) else None,
             local_size=whole.size,
             extraction_type=whole.kind,
             text_extracted=self.has_text,
@@ -173,10 +176,11 @@ class _Draft:
 
     def _excerpts(self) -> Iterator[Excerpt]:
         records, offset = self.selected[self.options.skip_parts :], self.options.offset
+        offset = max(records[0].chars + offset, 0) if offset < 0 else offset
         if not self.options.query:
             return (Window(record, self.extraction.text_of(record), offset) for record in records)
-        pattern = phrase_pattern(self.options.query)
-        searched = (Matches.of(self.extraction, record, pattern, offset) for record in records if record.chars)
+        phrase = Phrase.of(self.options.query, self.options.context)
+        searched = (Matches.of(self.extraction, record, phrase, offset) for record in records if record.chars)
         return (matches for matches in searched if matches.found.occurrences)
 
     def _shares(self, listed: Sequence[Excerpt], cap: int) -> list[int]:
@@ -197,6 +201,8 @@ class _Draft:
         return sum(r.incomplete or not (r.chars or r.number in containers) for r in self.selected)
 
     def _notes(self) -> Iterator[str]:
+        if self.limits.note:
+            yield self.limits.note
         if self.picture and self.picture.note:
             yield self.picture.note
         # A part's notes stand with it, unless it is not listed or there is no text to go with them.
@@ -231,6 +237,9 @@ class _Draft:
             size=record.size,
             local_path=local_path,
             file_uri=file_uri,
+            file=path.name
+            if path and local_path and path != extraction.file and (truncated or not record.chars)
+            else None,
             note=" ".join(filter(None, [*record.notes, hint, shown.marker])),
         )
 

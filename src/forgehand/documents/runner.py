@@ -13,6 +13,7 @@ from forgehand.snapshot.limits import Limits
 from forgehand.snapshot.naming import PASSING
 from forgehand.snapshot.processes import run_module
 
+WORKER = "forgehand.documents.worker"
 _UNCAUGHT_EXCEPTION = 1
 
 
@@ -20,11 +21,13 @@ def limits_of(settings: Settings) -> Limits:
     return Limits(**{field.name: getattr(settings, f"extract_{field.name}") for field in fields(Limits)})
 
 
-async def run_worker(file: Path, name: str, folder: Path, limits: Limits, *, ocr: bool = False) -> None:
+async def run_worker(
+    file: Path, name: str, folder: Path, limits: Limits, *, ocr: bool = False, languages: str = "eng"
+) -> None:
     """Makes `folder` and fills it with the parts of `file`. If the worker is stopped, what it had read is left."""
     folder.mkdir(mode=0o700)
     job = {"file": file, "name": name, "folder": folder, "limits": asdict(limits), "ocr": ocr}
-    status = await run_module("forgehand.documents.worker", job, limits.seconds)
+    status = await run_module(WORKER, job | {"ocr_languages": languages}, limits.seconds, warm=True)
     if status == 0:
         return
     if status == _UNCAUGHT_EXCEPTION or not (folder / MANIFEST).exists():

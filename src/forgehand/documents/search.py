@@ -3,18 +3,21 @@
 import json
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
 from forgehand.core.errors import InvalidInput
+from forgehand.documents.formats.scripts import SMALL_FORMS
 from forgehand.documents.windows import chunks
 
 MOST_MATCHES = 50
 MOST_QUERY_CHARS = 500
 CONTEXT_CHARS = 150
 _MOST_SPACES = 40
-_REACH = MOST_QUERY_CHARS * _MOST_SPACES + CONTEXT_CHARS  # how far a match and its context can extend
+_MOST_LINE_CHARS = 300
+_REACH = MOST_QUERY_CHARS * _MOST_SPACES  # how far a match can extend
 
 
 @dataclass(frozen=True)
@@ -30,33 +33,53 @@ class Found:
     occurrences: int
 
 
-def phrase_pattern(query: str) -> re.Pattern[str]:
-    if not query.strip() or len(query) > MOST_QUERY_CHARS:
-        raise InvalidInput(f"query must have 1 to {MOST_QUERY_CHARS} characters", "Pass a word or a short phrase")
-    return re.compile(rf"\s{{1,{_MOST_SPACES}}}".join(map(re.escape, _folded(query).split())))
+@dataclass(frozen=True)
+class Phrase:
+    exact: re.Pattern[str]
+    tolerant: re.Pattern[str]  # slower: also across a hyphen that ends a line, and in raised or lowered digits
+    context: int  # lines to show on each side
+
+    @classmethod
+    def of(cls, query: str, context: int = 0) -> "Phrase":
+        if not query.strip() or len(query) > MOST_QUERY_CHARS:
+            raise InvalidInput(f"query must have 1 to {MOST_QUERY_CHARS} characters", "Pass a word or a short phrase")
+        words, gap = _folded(query).split(), rf"(?:\s|<br>){{1,{_MOST_SPACES}}}"
+        tolerant = (r"(?:-\n)?".join(map(_forms_of, word)) for word in words)
+        return cls(re.compile(gap.join(map(re.escape, words))), re.compile(gap.join(tolerant)), context)
+
+    def within(self, text: str, start: int) -> Iterator[re.Match[str]]:
+        pattern = self.exact if text.isascii() and "-\n" not in text else self.tolerant
+        return pattern.finditer(_folded(text), start)
 
 
-def search(text_file: Path, marks_file: Path, pattern: re.Pattern[str], offset: int) -> Found:
+def _forms_of(character: str) -> str:
+    if character == "-":
+        return r"[-‐‑⁻]\n?"
+    return f"[{character}{SMALL_FORMS[character]}]" if character in "0123456789" else re.escape(character)
+
+
+def search(text_file: Path, marks_file: Path, phrase: Phrase, offset: int) -> Found:
     """The matches from `offset` on. Those that an earlier match's text already shows are only counted."""
+    around = CONTEXT_CHARS + phrase.context * _MOST_LINE_CHARS
     matches: list[Match] = []
     held, base, lines_before = "", 0, 0  # `held` starts at character `base`
     occurrences = shown_to = 0
     for chunk in chain(chunks(text_file), [""]):
         held += chunk
-        settled = max(len(held) - _REACH, 0) if chunk else len(held)
-        for hit in pattern.finditer(_folded(held), max(offset - base, 0)):
+        settled = max(len(held) - _REACH - around, 0) if chunk else len(held)
+        for hit in phrase.within(held, max(offset - base, 0)):
             start, end = hit.span()
             if start >= settled:
                 break
             occurrences += 1
             offset = base + end
             if len(matches) <= MOST_MATCHES and offset > shown_to:
-                first, last = _line_around(held, start, end)
+                first, last = _lines_around(held, start, end, phrase.context, around)
                 line = lines_before + held.count("\n", 0, start) + 1
                 matches.append(Match(base + start, f"line {line}", held[first:last]))
                 shown_to = base + last
         offset = max(offset, base + settled)
-        dropped = max(settled - CONTEXT_CHARS, 0)
+        dropped = max(settled - around, 0)
         lines_before += held.count("\n", 0, dropped)
         held, base = held[dropped:], base + dropped
     return Found(_located(matches, marks_file), occurrences)
@@ -67,10 +90,10 @@ def _folded(text: str) -> str:
     return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
-def _line_around(text: str, start: int, end: int) -> tuple[int, int]:
-    earliest, latest = max(start - CONTEXT_CHARS, 0), min(end + CONTEXT_CHARS, len(text))
-    line_end = text.find("\n", end, latest)
-    return text.rfind("\n", earliest, start) + 1 or earliest, latest if line_end < 0 else line_end
+def _lines_around(text: str, start: int, end: int, lines: int, most_chars: int) -> tuple[int, int]:
+    before = text[max(start - most_chars, 0) : start].split("\n")[-lines - 1 :]
+    after = text[end : end + most_chars].split("\n")[: lines + 1]
+    return start - len("\n".join(before)), end + len("\n".join(after))
 
 
 def _located(matches: list[Match], marks_file: Path) -> list[Match]:

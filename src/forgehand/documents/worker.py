@@ -1,20 +1,27 @@
-"""The process that reads one file. To start quickly it imports nothing of the server's, not even `core`."""
+"""The process that reads one file. To stay small it imports nothing of the server's."""
 
 import json
+import pkgutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import IO
 
-from forgehand.documents.formats import identify
+from forgehand.core.encoding import decode
+from forgehand.documents import formats
 from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Source, damaged
 from forgehand.documents.manifest import Record, open_manifest, write_record
 from forgehand.snapshot.limits import MEGABYTE, Limits, confine, is_not_about_the_file
 from forgehand.snapshot.naming import PASSING, safe_suffix
 
 MOST_NAME_CHARS = 500
+_LIBRARIES = """
+anydoc bs4 chardet compressed_rtf email.policy email.parser encodings.cp437 encodings.cp1252 encodings.utf_16 encodings.utf_16_le
+filetype liteparse mimetypes office_oxide olefile oxmsg.properties oxmsg.storage pypdfium2 shutil tablers tarfile
+"""
 
 
 @dataclass
@@ -25,6 +32,7 @@ class Job:
     manifest: IO[bytes]
     limits: Limits
     ocr: bool
+    ocr_languages: str
     chars: int = 0
     unpacked: int = 0
     names: set[str] = field(default_factory=set)  # of every part so far, the file itself included
@@ -53,8 +61,9 @@ class PartWriter:
     depth: int = 0
 
     def read(self, path: Path) -> None:
-        source = Source(path, self.record.name, self.job.limits, self.job.ocr, cut=self.record.incomplete)
-        reader, self.record.kind = identify(source)
+        job = self.job
+        source = Source(path, self.record.name, job.limits, job.ocr, job.ocr_languages, cut=self.record.incomplete)
+        reader, self.record.kind = formats.identify(source)
         write_record(self.job.manifest, self.record)
         reader.read(source, self.record.kind, self)
 
@@ -69,7 +78,9 @@ class PartWriter:
     def mark(self, location: str) -> None:
         self._append(self.record.marks_file, json.dumps([self.record.chars, location]) + "\n")
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, *, passing: bool = False) -> None:
+        if passing:
+            (self.job.folder / PASSING).touch()
         if text not in self.record.notes:
             self.record.notes.append(text)
 
@@ -161,12 +172,21 @@ class PartWriter:
             file.write(text.encode(errors="replace"))
 
 
+def preload() -> None:
+    """For the process that forks the workers, so that none of them pays for an import."""
+    for name in _LIBRARIES.split():
+        import_module(name)
+    for module in pkgutil.walk_packages(formats.__path__, f"{formats.__name__}."):
+        import_module(module.name)
+    decode("Größe der Äpfel".encode("cp1252"))  # which loads every codec and the detector's models
+
+
 def main(arguments: str) -> None:
     given = json.loads(arguments)
     file, folder, limits = Path(given["file"]), Path(given["folder"]), Limits(**given["limits"])
     confine(limits)
     with open_manifest(folder) as manifest:
-        job = Job(folder, manifest, limits, given["ocr"], names={given["name"]})
+        job = Job(folder, manifest, limits, given["ocr"], given["ocr_languages"], names={given["name"]})
         whole = PartWriter(job, Record(0, given["name"], None, file.stat().st_size))
         with whole.recording():
             whole.read(file)

@@ -2,10 +2,12 @@
 
 import errno
 import math
+import mmap
 import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 MEGABYTE = 1_000_000
 
@@ -42,6 +44,11 @@ def is_not_about_the_file(error: BaseException) -> bool:
     return isinstance(error, ImportError | KeyboardInterrupt)
 
 
+def _held() -> int:
+    """The bytes of data that this process has before it reads anything, such as its libraries'."""
+    return int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE if sys.platform == "linux" else 0
+
+
 def confine(limits: Limits) -> None:
     """Holds this process, which is a worker, to the limits."""
     os.umask(0o077)
@@ -50,7 +57,7 @@ def confine(limits: Limits) -> None:
 
         # The runner keeps the time. The cap on CPU ends a worker whose server has died.
         cpu_seconds = math.ceil(limits.seconds) * (os.cpu_count() or 1) + 1
-        caps = {resource.RLIMIT_DATA: limits.memory_mb * MEGABYTE, resource.RLIMIT_CPU: cpu_seconds}
+        caps = {resource.RLIMIT_DATA: limits.memory_mb * MEGABYTE + _held(), resource.RLIMIT_CPU: cpu_seconds}
         for kind, most in (caps | {resource.RLIMIT_CORE: 0}).items():
             with suppress(ValueError):  # the system's own cap is lower
                 resource.setrlimit(kind, (most, most))

@@ -4,11 +4,13 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from subprocess import DEVNULL
+from subprocess import DEVNULL, Popen
+from typing import Any
 
 from forgehand.core.errors import Unavailable
 
@@ -17,6 +19,7 @@ _INHERITED = ("PATH", "PYTHON", "LANG", "LC_", "LD_LIBRARY_PATH", "DYLD_", "HOME
 _FROM_OUTSIDE = [-number for number in signal.Signals if number.name in ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")]
 
 _running: set[int] = set()
+_parents: dict[str, tuple[Popen[bytes], socket.socket]] = {}
 
 
 def inherited(prefixes: tuple[str, ...]) -> dict[str, str]:
@@ -41,18 +44,64 @@ async def started(
             await process.communicate()
 
 
-async def run_module(module: str, job: Mapping[str, object], seconds: float) -> int | None:
-    """The exit status of `python -m module JOB`, or None if it was killed for taking too long."""
-    command = (sys.executable, "-P", "-m", module, json.dumps(job, default=str))
-    async with started(command, inherited(_INHERITED), DEVNULL) as worker:
-        try:
-            status = await asyncio.wait_for(worker.wait(), seconds)
-        except TimeoutError:
-            return None
+async def run_module(module: str, job: Mapping[str, object], seconds: float, *, warm: bool = False) -> int | None:
+    """The exit status of `python -m module JOB`, or None if it was killed for taking too long.
+
+    With `warm` it is forked from a process that has called the module's `preload`. Only Linux can do that safely.
+    """
+    run = _forked if warm and sys.platform == "linux" else _spawned
+    try:
+        async with asyncio.timeout(seconds):
+            status = await run(module, json.dumps(job, default=str))
+    except TimeoutError:
+        return None
     if status in _FROM_OUTSIDE:
         cause = f"The process that read the file was stopped from outside ({signal.Signals(-status).name})"
         raise Unavailable(cause, "Try again. If it recurs, the machine may be short of memory")
     return status
+
+
+async def _spawned(module: str, arguments: str) -> int:
+    async with started((sys.executable, "-P", "-m", module, arguments), inherited(_INHERITED), DEVNULL) as worker:
+        return await worker.wait()
+
+
+async def _forked(module: str, arguments: str) -> int:
+    loop, (own, other) = asyncio.get_running_loop(), socket.socketpair()
+    with own:
+        with other:
+            socket.send_fds(_parent_of(module), [b"."], [other.fileno()])
+        own.setblocking(False)
+        try:
+            job = json.dumps([arguments, inherited(_INHERITED), str(Path.cwd())])
+            await loop.sock_sendall(own, f"{job}\n".encode())
+            return int(await loop.sock_recv(own, 16) or -signal.SIGTERM)  # nothing comes if the parent was stopped
+        except ConnectionError:
+            return -signal.SIGTERM
+        except asyncio.CancelledError:
+            with suppress(OSError, TimeoutError):  # its folder is read or removed next, so it must have ended
+                own.shutdown(socket.SHUT_WR)
+                await asyncio.wait_for(loop.sock_recv(own, 16), 5)
+            raise
+
+
+def _parent_of(module: str) -> socket.socket:
+    """It ends by itself when this process does."""
+    if module not in _parents or _parents[module][0].poll() is not None:
+        stop_parent(module)
+        own, other = socket.socketpair()
+        with other:
+            command = (sys.executable, "-P", "-m", "forgehand.snapshot.forking", module)
+            quiet: dict[str, Any] = {"stdout": DEVNULL, "stderr": DEVNULL, "start_new_session": True}
+            _parents[module] = Popen(command, stdin=other.fileno(), env=inherited(_INHERITED), **quiet), own
+    return _parents[module][1]
+
+
+def stop_parent(module: str) -> None:
+    if module in _parents:
+        process, control = _parents.pop(module)
+        control.close()
+        process.wait()
 
 
 def kill_workers() -> None:

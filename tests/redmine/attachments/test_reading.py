@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from forgehand.documents import runner
+from forgehand.snapshot import processes
 from tests.support.agent import next_call
 from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
 from tests.support.formats import edited
@@ -208,6 +210,7 @@ async def test_long_work_reports_progress_blocks_nothing_and_can_be_cancelled(
             reported.set()
 
     monkeypatch.setattr(asyncio, "create_subprocess_exec", stuck)
+    monkeypatch.setattr(processes, "_forked", processes._spawned)
     reading = asyncio.create_task(
         redmine_agent.client.call_tool("getAttachment", ids["report.pdf"], progress_callback=on_progress)
     )
@@ -229,8 +232,8 @@ async def test_the_snapshot_is_capped(connect, redmine, ids, tmp_path):
 
 
 async def test_later_reads_check_access_but_neither_download_nor_parse(read, sent, monkeypatch, tmp_path):
-    workers, start = [], asyncio.create_subprocess_exec
-    monkeypatch.setattr(asyncio, "create_subprocess_exec", lambda *a, **k: workers.append(a) or start(*a, **k))
+    workers, start = [], runner.run_module
+    monkeypatch.setattr(runner, "run_module", lambda *a, **k: workers.append(a) or start(*a, **k))
     first, second = await asyncio.gather(read("report.pdf"), read("report.pdf"))
     assert first == second == await read("report.pdf")
     paths = [request.url.path for request in sent]

@@ -55,6 +55,7 @@ class Settings:
     extract_entries: Annotated[int, Range(1), "The most archive entries in one file."] = 10_000
     extract_depth: Annotated[int, Range(1, 50), "The most archives within archives."] = 5
     extract_unpacked_mb: Annotated[int, Range(1), "The most that one file may unpack to."] = 1_000
+    ocr_languages: Annotated[tuple[str, ...], "The languages of scans, as tesseract names them: eng,deu."] = ("eng",)
     extract_workers: Annotated[int, Range(1), "The most files read at one time."] = 4
     transport: Annotated[Literal["stdio", "http"], "How clients reach the server."] = "stdio"
     host: Annotated[str, "HTTP: the address to listen on."] = "127.0.0.1"

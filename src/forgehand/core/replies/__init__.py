@@ -20,7 +20,12 @@ def compact_json(value: Any) -> str:
 
 def json_only(default: Any = dataclasses.MISSING) -> Any:
     """A field for programs, such as a `uri`, that would cost a model tokens and tell it nothing."""
-    return dataclasses.field(default=default, kw_only=True, metadata={"json_only": True})
+    return dataclasses.field(default=default, kw_only=True, metadata={"in_text": False})
+
+
+def text_only() -> Any:
+    """A field that tells a model in fewer tokens what `json_only` fields tell a program."""
+    return dataclasses.field(default=None, kw_only=True, metadata={"in_text": True})
 
 
 @dataclass(frozen=True)
@@ -147,14 +152,14 @@ def is_record(value: Any) -> bool:
 
 
 def fields_of(record: Any, *, in_text: bool = False) -> dict[str, Any]:
-    """`in_text` leaves out those that are `json_only`."""
+    """Those of the text form, or else of the JSON form."""
     kind: type = type(record)
     return {name: getattr(record, name) for name in _field_names(kind, in_text)}
 
 
 @cache
 def _field_names(kind: type, in_text: bool) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind) if not (in_text and field.metadata)]
+    return [field.name for field in dataclasses.fields(kind) if field.metadata.get("in_text", in_text) == in_text]
 
 
 def leaves(data: Any) -> Iterator[Any]:

@@ -1,9 +1,10 @@
 """One module per family of files. To add one, follow `interface.Format` and list it here."""
 
-from forgehand.documents.formats import binary, embedded, html, image, mail, outlook, pdf, text
+from forgehand.documents.formats import binary, embedded, html, image, mail, outlook, text, winmail
 from forgehand.documents.formats.archives import compressed, seven_zip, tar_archive, zip_archive
 from forgehand.documents.formats.interface import Format, Source
 from forgehand.documents.formats.office import microsoft, opendocument, rtf
+from forgehand.documents.formats.pdf import pages as pdf
 
 # The first that knows the bytes wins. Office files are ZIPs, and a text may well begin with an image's `BM`.
 FORMATS: tuple[Format, ...] = (
@@ -14,6 +15,7 @@ FORMATS: tuple[Format, ...] = (
     microsoft,
     opendocument,
     outlook,
+    winmail,
     embedded,
     zip_archive,
     rtf,

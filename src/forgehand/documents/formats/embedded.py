@@ -5,13 +5,17 @@ import re
 import zipfile
 from functools import lru_cache, partial
 from pathlib import PurePosixPath
+from typing import Any
 
 from forgehand.documents.formats.interface import Sink, Source
 
 COMPOUND_FILE = bytes.fromhex("d0cf11e0a1b11ae1")  # the container of Office 97, Outlook and embedded objects
 _PICTURE = re.compile(r"(\w+/media|Pictures)/.*\.(png|jpe?g|gif|bmp|tiff?|webp)", re.IGNORECASE)
 # A label, the original path, flags and a temporary path come before the size and the bytes.
-_PACKAGED_FILE = re.compile(rb".{6}([^\0]*)\0[^\0]*\0.{8}[^\0]*\0(.{4})", re.DOTALL)
+_PACKAGED_FILE = re.compile(rb".{2}([^\0]*)\0[^\0]*\0.{8}[^\0]*\0(.{4})", re.DOTALL)
+WRAPPED = {"\x01ole10native", "package", "contents"}  # the streams in which Office keeps a foreign file
+EQUATION = "equation native"
+OLD_EQUATIONS = "Equations of the old Equation Editor or of MathType are left out. Ask for a copy as PDF."
 
 
 def attach(name: str, data: bytes, sink: Sink) -> None:
@@ -46,30 +50,49 @@ def attach_entry(package: zipfile.ZipFile, entry: zipfile.ZipInfo, sink: Sink) -
 
 
 def attach_pictures(package: zipfile.ZipFile, sink: Sink, *, ocr: bool, has_text: bool) -> None:
-    """Most pictures are decoration, so they become parts only on request, or when they are all that there is."""
     pictures = [entry for entry in package.infolist() if _PICTURE.fullmatch(entry.filename)]
-    if not has_text:
-        sink.note("The document has no text.")
-    if ocr or not has_text:
+    if wants_pictures(len(pictures), sink, ocr=ocr, has_text=has_text):
         for entry in pictures:
             attach_entry(package, entry, sink)
-    elif pictures:
-        sink.note(f"Pictures left out: {len(pictures)}. Set `ocr` to get each as a part.")
+
+
+def wants_pictures(count: int, sink: Sink, *, ocr: bool, has_text: bool) -> bool:
+    """Most pictures are decoration, so they become parts only on request, or when they are all that there is."""
+    if not has_text:
+        sink.note("The document has no text.")
+    elif count and not ocr:
+        sink.note(f"Pictures left out: {count}. Set `ocr` to get each as a part.")
+    return ocr or not has_text
+
+
+def attach_wrapped(container: Any, storage: list[str], sink: Sink) -> None:
+    name = next(
+        name for name in ("\x01Ole10Native", "Package", "Contents") if container.exists("/".join([*storage, name]))
+    )
+    data = container.openstream([*storage, name]).read()
+    if name.startswith("\x01"):
+        name, data = unpackaged(data[4:], "file")
+    attach(name, data, sink)
+
+
+def unpackaged(data: bytes, fallback: str) -> tuple[str, bytes]:
+    """The name and the bytes of a file that was dragged into a document."""
+    header = _PACKAGED_FILE.match(data)
+    if header and 0 < (size := int.from_bytes(header[2], "little")) <= len(data) - header.end():
+        return header[1].decode("cp1252", "replace") or fallback, data[header.end() : header.end() + size]
+    return fallback, data
 
 
 def kind_of(source: Source) -> str | None:
     """Office wraps a foreign file that is embedded in a document in a compound file of its own."""
-    return "object" if stream_names(source) & {"\x01ole10native", "package", "contents"} else None
+    return "object" if stream_names(source) & {*WRAPPED, EQUATION} else None
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
     from olefile import OleFileIO
 
+    if not stream_names(source) & WRAPPED:
+        sink.note(OLD_EQUATIONS)
+        return
     with OleFileIO(str(source.path)) as container:
-        name = next(filter(container.exists, ("\x01Ole10Native", "Package", "Contents")))
-        data = container.openstream(name).read()
-    if name.startswith("\x01") and (header := _PACKAGED_FILE.match(data)):
-        size = int.from_bytes(header[2], "little")
-        if 0 < size <= len(data) - header.end():
-            name, data = header[1].decode("cp1252", "replace"), data[header.end() : header.end() + size]
-    attach(name.lstrip("\x01") or "file", data, sink)
+        attach_wrapped(container, [], sink)

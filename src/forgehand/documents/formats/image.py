@@ -29,11 +29,11 @@ def _recognise(source: Source, sink: Sink) -> bool:
         raise Incomplete("The image has too many pixels for OCR. Ask for a smaller copy.") from None
     with picture:
         if picture.format != "TIFF" or not getattr(picture, "is_animated", False):
-            sink.write(text := ocr.recognise(ImageOps.exif_transpose(picture)))
+            sink.write(text := ocr.recognise(ImageOps.exif_transpose(picture), source.ocr_languages))
             return bool(text)
         found = False
         for number, page in enumerate(ImageSequence.Iterator(picture), 1):  # as a scanner or a fax saves them
-            if text := ocr.recognise(page):
+            if text := ocr.recognise(page, source.ocr_languages):
                 sink.mark(f"page {number}")
                 sink.write(f"[page {number}]\n{text}\n\n")
                 found = True

@@ -10,6 +10,8 @@ from forgehand.snapshot.limits import Limits
 
 HEAD_BYTES = 8192
 BLOCK_BYTES = 1 << 18
+DELETIONS = "Tracked changes are given as if accepted: deleted text is left out."
+NO_RESULT = "Cells that begin with = hold a formula whose result was never stored."
 
 
 class Incomplete(Exception):
@@ -29,7 +31,8 @@ class Source:
     path: Path
     name: str  # as someone chose it: it may break a tie, and no more
     limits: Limits
-    ocr: bool = False  # whether the caller asked for the text in pictures and scans
+    ocr: bool = False  # whether the caller asked for the text in pictures, and in scans however long they take
+    ocr_languages: str = "eng"
     cut: bool = False  # whether these are only the first bytes of the file
 
     @cached_property
@@ -45,8 +48,8 @@ class Sink(Protocol):
     def mark(self, location: str) -> None:
         """Says that what is written next is at this location, such as `page 3`. Adds no text."""
 
-    def note(self, text: str) -> None:
-        """Tells the caller, in whole sentences, what the text lacks and what to do."""
+    def note(self, text: str, *, passing: bool = False) -> None:
+        """Tells the caller, in whole sentences, what the text lacks and what to do. See `Passing`."""
 
     def child(self, name: str, size: int, opener: Callable[[], IO[bytes]]) -> None:
         """Hands back a file inside this one, to become a part. `size` is what it declares, or 0."""

@@ -18,7 +18,8 @@ def kind_of(source: Source) -> str | None:
     names = set(re.findall(rb"^([!-9;-~]+):", block[0].lower(), re.MULTILINE)) if block else set()
     # On a long route the sender comes after the head that is looked at.
     is_mail = len(names & {b"from", *_OF_TRANSPORT}) > 1 or {b"from", b"to", b"subject"} <= names
-    return "eml" if is_mail else None
+    is_saved_page = {b"mime-version", b"content-type"} <= names
+    return "eml" if is_mail or is_saved_page else None
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from typing import TYPE_CHECKING
 
 from forgehand.documents.formats.interface import Passing
@@ -19,7 +20,7 @@ def is_installed() -> bool:
     return shutil.which("tesseract") is not None
 
 
-def recognise(picture: "Image") -> str:
+def recognise(picture: "Image", languages: str) -> str:
     import subprocess
 
     from PIL import Image
@@ -29,7 +30,10 @@ def recognise(picture: "Image") -> str:
     pixels = io.BytesIO()
     paper.save(pixels, "PPM")
     environment = os.environ | {"OMP_THREAD_LIMIT": "1"}  # its threads cost more than they save
-    done = subprocess.run(("tesseract", "-", "-"), input=pixels.getvalue(), capture_output=True, env=environment)
+    command = ("tesseract", "-", "-", "-l", languages)
+    done = subprocess.run(command, input=pixels.getvalue(), capture_output=True, env=environment)
+    if missing := re.search(rb"Failed loading language '([^']*)'", done.stderr):  # it would go on with the others
+        raise Passing(f"OCR needs `tesseract`'s data for {missing[1].decode()}. Install it, or change --ocr-languages.")
     if done.returncode:
         cause = " ".join(done.stderr.decode(errors="replace").split())[:200]
         raise Passing(f"OCR failed: `tesseract` ended with status {done.returncode} ({cause}).")

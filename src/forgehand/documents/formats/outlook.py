@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from forgehand.core.encoding import decode
 from forgehand.documents.formats.embedded import stream_names
 from forgehand.documents.formats.interface import Sink, Source
 from forgehand.documents.formats.mail import write_message
+from forgehand.documents.formats.office import rtf
 
 # The ids of MAPI properties.
 _SUBJECT, _SENT, _SENDER_NAME, _SENDER_SMTP, _SENDER_ADDRESS = 0x0037, 0x0039, 0x0C1A, 0x5D01, 0x0C1F
@@ -32,17 +34,17 @@ def _write(storage: Any, header: int, sink: Sink) -> None:
     from oxmsg.properties import Properties
 
     files, forwarded = [], []
-    for item in storage.iter_attachment_storages():
+    for item in filter(_has_properties, storage.iter_attachment_storages()):
         attachment = Properties(item, _ITEM_HEADER)
         name = _first(attachment, _FILE_NAME, _SHORT_FILE_NAME, _NAME) or "attachment"
-        if messages := [inner for inner in item.storages if inner.streams and _is_message(inner)]:
+        if messages := [inner for inner in item.storages if inner.streams and _has_properties(inner)]:
             forwarded += messages
         elif (data := attachment.binary_prop_value(_DATA)) is not None:
             files.append((name, data))
         else:
             sink.note(f"The attachment {name} is a link or an embedded object, and is left out.")
     message = Properties(storage, header)
-    recipients = [Properties(item, _ITEM_HEADER) for item in storage.iter_recipient_storages()]
+    recipients = [Properties(item, _ITEM_HEADER) for item in filter(_has_properties, storage.iter_recipient_storages())]
     headers: list[tuple[str, object]] = [("From", _person(message, _SENDER_NAME, _SENDER_SMTP, _SENDER_ADDRESS))]
     for role, label in enumerate(("To", "Cc", "Bcc"), 1):
         people = [person for person in recipients if (person.int_prop_value(_ROLE) or 1) & 3 == role]
@@ -54,26 +56,35 @@ def _write(storage: Any, header: int, sink: Sink) -> None:
         _write(inner, _FORWARDED_HEADER, sink)
 
 
-def _is_message(storage: Any) -> bool:
+def _has_properties(storage: Any) -> bool:
     return any(stream.name == "__properties_version1.0" for stream in storage.streams)
 
 
 def _body(message: Any, sink: Sink) -> str:
     from forgehand.documents.formats.html_text import to_markdown
 
-    if text := _first(message, _BODY):
-        return text
+    # The plain twin comes last: it lacks tables, links and struck text.
     if page := message.binary_prop_value(_HTML):
         return to_markdown(page.decode(message.body_encoding, "replace"))
     if page := _first(message, _HTML):
         return to_markdown(page)
-    if message.binary_prop_value(_RTF):
-        sink.note("The body is stored only as compressed RTF, which cannot be read. Ask for a copy as EML.")
-    return ""
+    if packed := message.binary_prop_value(_RTF):
+        from compressed_rtf import decompress
+
+        if (text := rtf.to_markdown(decompress(packed), sink)).strip():
+            return text
+    return _first(message, _BODY)
 
 
 def _first(properties: Any, *ids: int) -> str:
-    return next(filter(None, ((properties.str_prop_value(id_) or "").strip("\0 \r\n") for id_ in ids)), "")
+    return next(filter(None, (_text(properties, id_).strip("\0 \r\n") for id_ in ids)), "")
+
+
+def _text(properties: Any, id_: int) -> str:
+    try:
+        return properties.str_prop_value(id_) or ""
+    except UnicodeDecodeError as error:  # Outlook names the encoding of one body, and stores the other in the system's
+        return decode(error.object)[0]
 
 
 def _person(properties: Any, name_id: int, *address_ids: int) -> str:

@@ -12,7 +12,7 @@ _MEMORY_PER_BYTE = 8  # the bytes, a string of up to four times their size, and 
 
 
 def kind_of(source: Source) -> str | None:
-    return None if is_binary(source.head) else "text"
+    return "text" if not is_binary(source.head) or _wide_encoding(source.head) else None
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
@@ -24,7 +24,8 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         if source.cut or size > most:
             size = _before_last_character(file, min(size, most), source.head)
             file.seek(0)
-        text, encoding = decode(file.read(size))
+        wide = _wide_encoding(source.head)
+        text, encoding = (file.read(size).decode(wide, "replace"), wide) if wide else decode(file.read(size))
     if encoding not in ("utf-8", "ascii"):
         sink.note(f"Decoded from {encoding}.")
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
@@ -35,9 +36,20 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         raise Incomplete(source.limits.reached("memory_mb"))
 
 
+def _wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32 without a byte order mark, whose zeros make it look binary."""
+    if not is_binary(head):
+        return None
+    import chardet
+
+    encoding = chardet.detect(head)["encoding"] or ""
+    is_wide = encoding.startswith(("utf-16", "utf-32")) and not is_binary(head.decode(encoding, "replace").encode())
+    return encoding if is_wide else None
+
+
 def _before_last_character(file: IO[bytes], end: int, head: bytes) -> int:
     """Where to end a text that was cut at `end`. Half a character would make all of it look like another encoding."""
-    if marked_encoding(head) not in (None, "utf-8"):
+    if marked_encoding(head) not in (None, "utf-8") or _wide_encoding(head):
         return end - end % 4
     file.seek(max(end - 3, 0))
     begun = re.search(rb"[\xc0-\xff][\x80-\xbf]*\Z", file.read(min(end, 3)))

@@ -6,13 +6,14 @@ import zipfile
 from functools import partial
 from typing import IO
 
-from forgehand.core.encoding import decode
+from forgehand.core.encoding import decode, is_utf8
 from forgehand.documents.formats.archives import zip_salvage
 from forgehand.documents.formats.archives.entries import NO_FILES, PASSWORD, link_note, stream_of
 from forgehand.documents.formats.interface import Incomplete, Sink, Source, damaged
 
 _ENCRYPTED = 0x1
 _NAME_IS_UTF8 = 0x800
+_CODE_PAGES = ("cp437", "cp850", "cp852", "cp866", "cp932", "cp949", "gb18030", "big5")  # in which Windows packs names
 _FOLDER_ENDINGS = ("/", "\\")
 
 
@@ -29,7 +30,9 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         # In an archive that was cut short, the library may find the directory of a ZIP stored inside it.
         if min((entry.header_offset for entry in archive.infolist()), default=0):
             raise _salvage(source, sink)
-        files = [(name, entry) for name, entry in _named(archive.infolist()) if not name.endswith(_FOLDER_ENDINGS)]
+        files = [
+            (name, entry) for name, entry in _named(archive.infolist(), sink) if not name.endswith(_FOLDER_ENDINGS)
+        ]
         if not files:
             sink.note(NO_FILES)
         for name, entry in files:
@@ -39,11 +42,16 @@ def read(source: Source, kind: str, sink: Sink) -> None:
                 sink.child(name, entry.file_size, partial(_open, archive, entry))
 
 
-def _named(entries: list[zipfile.ZipInfo]) -> list[tuple[str, zipfile.ZipInfo]]:
+def _named(entries: list[zipfile.ZipInfo], sink: Sink) -> list[tuple[str, zipfile.ZipInfo]]:
     """An old ZIP does not say how its names are encoded. Together they give a better guess than each alone."""
     unmarked = (entry for entry in entries if not entry.flag_bits & _NAME_IS_UTF8)
     legacy = {entry: entry.orig_filename.encode("cp437") for entry in unmarked if not entry.orig_filename.isascii()}
-    encoding = decode(b"\n".join(legacy.values()))[1] if legacy else "utf-8"
+    encoding = "utf-8"
+    if not is_utf8(names := b"\n".join(legacy.values())):
+        import chardet
+
+        encoding = chardet.detect(names, include_encodings=_CODE_PAGES)["encoding"] or "cp437"
+        sink.note(f"The archive does not say how its names are encoded. {encoding} is a guess.")
     return [(legacy[each].decode(encoding, "replace") if each in legacy else each.filename, each) for each in entries]
 
 

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, cast
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import Incomplete, Sink, Source
 from forgehand.documents.formats.markdown import unescaped
-from forgehand.documents.formats.office import headers_and_footers
+from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97, powerpoint, word
+from forgehand.documents.formats.office.package import mended, rewritten, with_plain_numbers
+from forgehand.documents.formats.scripts import from_tags
 
 if TYPE_CHECKING:
     from office_oxide._native import FormatName
@@ -34,35 +36,45 @@ def kind_of(source: Source) -> str | None:
 def read(source: Source, kind: str, sink: Sink) -> None:
     if kind == "encrypted":
         raise Incomplete(PASSWORD)
-    markdown, titles = _convert(source, kind)
+    is_packed = kind in _KINDS.values()
+    data = _mended(source, kind, sink) if is_packed else source.path.read_bytes()
+    if kind == "xls":
+        data, times = excel97.mended(data, sink)
+        markdown, titles = excel97.finished(_convert(data, kind)[0], times, sink), list[str | None]()
+    else:
+        markdown, titles = _convert(data, kind)
     if kind in ("pptx", "ppt"):
         _write_slides(markdown, titles, sink)
     elif kind in ("xlsx", "xls"):
         _write_sheets(markdown, sink)
     else:
-        sink.write(unescaped(markdown))
-    if kind in _KINDS.values():
-        with zipfile.ZipFile(source.path) as package:
-            headers_and_footers.write(headers_and_footers.missing_from(markdown, package), sink)
-            embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=bool(markdown.strip()))
-            for entry in package.infolist():
-                if "/embeddings/" in entry.filename and not entry.is_dir():
-                    embedded.attach_entry(package, entry, sink)
-    elif not markdown.strip():
-        sink.note("The document has no text. If it holds pictures, ask for a copy as PDF.")
-    elif any(name == "objectpool" or name.startswith("mbd") for name in embedded.stream_names(source)):
-        sink.note(f"Objects embedded in the document are left out. Ask for a copy as {kind.upper()}X.")
+        sink.write(_plain(markdown))
+    if not is_packed:
+        office97.add_rest(source, kind, markdown, sink)
+        return
+    with zipfile.ZipFile(source.path) as package:
+        headers_and_footers.write(headers_and_footers.missing_from(markdown, package), sink)
+        embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=bool(markdown.strip()))
+        for entry in package.infolist():
+            if "/embeddings/" in entry.filename and not entry.is_dir():
+                embedded.attach_entry(package, entry, sink)
 
 
-def _convert(source: Source, kind: str) -> tuple[str, list[str | None]]:
+def _mended(source: Source, kind: str, sink: Sink) -> bytes:
+    mend = {"docx": word.mend, "xlsx": excel.mend, "pptx": powerpoint.mend}[kind]
+    with zipfile.ZipFile(source.path) as package:
+        changed = mend(package, sink) | mended(package, r"\w+/charts/chart\d*\.xml", with_plain_numbers)
+        return rewritten(package, changed) if changed else source.path.read_bytes()
+
+
+def _plain(markdown: str) -> str:
+    return unescaped(from_tags(markdown))
+
+
+def _convert(data: bytes, kind: str) -> tuple[str, list[str | None]]:
     """The Markdown, and the title of each slide."""
     from office_oxide import Document, OfficeOxideError
 
-    data = source.path.read_bytes()
-    if kind == "docx":
-        from forgehand.documents.formats.office.word_numbering import with_labels
-
-        data = with_labels(data)
     try:
         with Document.from_bytes(data, cast("FormatName", kind)) as document:
             markdown = document.to_markdown()
@@ -79,7 +91,9 @@ def _write_sheets(markdown: str, sink: Sink) -> None:
     for sheet in re.split(r"^(?=## )", markdown, flags=re.MULTILINE):
         if heading := re.match(r"## (.*)", sheet):
             sink.mark(f"sheet {unescaped(heading[1])}")
-        sink.write(unescaped(sheet))
+        sink.write(_plain(re.sub(r"\n+Page &\\?\[Page\\?\]$", "", sheet, flags=re.MULTILINE)))
+    if re.search(r"\| \d{4}-\d\d-\d\d", markdown):
+        sink.note("Dates are given as year-month-day, whatever their format in the sheet.")
 
 
 def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:
@@ -89,8 +103,8 @@ def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:
         words = r"\s+".join(map(re.escape, (title or "").split()))
         heading = re.compile(rf"(?:\A|(?<=\n\n))## \s*(?:({words})|Slide {number})[^\S\n]*$", re.MULTILINE)
         if found := heading.search(markdown, written):
-            sink.write(unescaped(markdown[written : found.start()]))
+            sink.write(_plain(markdown[written : found.start()]))
             sink.mark(f"slide {number}")
-            sink.write(f"## Slide {number}: {found[1]}" if found[1] else f"## Slide {number}")
+            sink.write(f"## Slide {number}" + f": {found[1]}" * (found[1] not in (None, "", f"Slide {number}")))
             written = found.end()
-    sink.write(unescaped(markdown[written:]))
+    sink.write(_plain(markdown[written:]))

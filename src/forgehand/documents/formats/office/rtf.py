@@ -1,27 +1,59 @@
 """Rich Text Format."""
 
+import io
 import re
 
-from forgehand.documents.formats.interface import Incomplete, Sink, Source, damaged
+from forgehand.documents.formats import embedded
+from forgehand.documents.formats.interface import DELETIONS, Incomplete, Sink, Source, damaged
 from forgehand.documents.formats.markdown import unescaped
+from forgehand.documents.formats.office import rtf_runs
 
 # The library skips headers, footers and comments. Without their keyword they are groups of ordinary text.
 _MARGIN = re.compile(rb"(?<!\\)\{\\(?:header|footer)[lrf]?(?![a-z]) ?")
 _COMMENT = re.compile(rb"(?<!\\)\{\\\*\\annotation(?![a-z]) ?")
-# It also keeps deleted tracked changes, which last until the group ends or the formatting is reset.
-_DELETED = re.compile(rb"(\\\\)|\\deleted1?(?![a-z0-9])(?:[^{}\\]|\\(?!plain|deleted0).)*+", re.DOTALL)
+_OBJECT = re.compile(rb"\\objdata(?![a-z])([0-9a-fA-F\s]+)")
+_PICTURE = re.compile(rb"\\(png|jpeg)blip(?:\\[a-z]+-?\d*|\s|\{[^{}]*\})*+([0-9a-fA-F\s]+)")
+_HOLDS_ITS_DATA = b"\2\0\0\0"  # and is no mere link
 
 
 def kind_of(source: Source) -> str | None:
-    return "rtf" if source.head.startswith(b"{\\rtf") else None
+    return "rtf" if source.head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{\\rtf") else None
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
-    import anydoc
-
-    data = _COMMENT.sub(b"{ Comment: ", _MARGIN.sub(b"{", _DELETED.sub(rb"\1", source.path.read_bytes())))
-    sink.write(text := unescaped(anydoc.to_markdown_bytes(data, "rtf")))
-    if not text.strip():
-        sink.note("The document has no text.")
+    data = source.path.read_bytes()
+    sink.write(text := to_markdown(data, sink))
+    pictures = _PICTURE.findall(data)
+    if embedded.wants_pictures(len(pictures), sink, ocr=source.ocr, has_text=bool(text.strip())):
+        for number, (suffix, digits) in enumerate(pictures, 1):
+            embedded.attach(f"image{number}.{suffix.decode()}", _bytes_of(digits), sink)
+    for number, found in enumerate(_OBJECT.finditer(data), 1):
+        _attach_object(f"object{number}", _bytes_of(found[1]), sink)
     if not data.rstrip(b"\0\r\n\t ").endswith(b"}"):
         raise Incomplete(damaged("its end is missing"))
+
+
+def to_markdown(data: bytes, sink: Sink) -> str:
+    import anydoc
+
+    data, has_deletions = rtf_runs.prepared(_COMMENT.sub(b"{ Comment: ", _MARGIN.sub(b"{", data[data.find(b"{") :])))
+    if has_deletions:
+        sink.note(DELETIONS)
+    return rtf_runs.finished(unescaped(anydoc.to_markdown_bytes(data, "rtf")))
+
+
+def _bytes_of(digits: bytes) -> bytes:
+    joined = b"".join(digits.split())
+    return bytes.fromhex(joined[: len(joined) // 2 * 2].decode())
+
+
+def _attach_object(name: str, data: bytes, sink: Sink) -> None:
+    """After a header come its class, topic, item and content, each with its length before it."""
+    fields = io.BytesIO(data[8:])
+    kind, _, _, content = (fields.read(int.from_bytes(fields.read(4), "little")) for _ in range(4))
+    if data[4:8] != _HOLDS_ITS_DATA or not content:
+        sink.note("An object is only a link to a file elsewhere. What it shows is left out.")
+    elif kind.lower().startswith(b"package"):
+        embedded.attach(*embedded.unpackaged(content, name), sink)
+    else:
+        embedded.attach(name, content, sink)

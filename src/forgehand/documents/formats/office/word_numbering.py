@@ -3,7 +3,6 @@
 People cite `3.2.1` or `b)`, but Word stores only the rules, and the library counts every list as 1, 2, 3.
 """
 
-import io
 import re
 import zipfile
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from xml.etree.ElementTree import Element, fromstring
 
 from forgehand.documents.formats.office.numerals import numeral
 
-_DOCUMENT, _NUMBERING, _STYLES = "word/document.xml", "word/numbering.xml", "word/styles.xml"
+_NUMBERING, _STYLES = "word/numbering.xml", "word/styles.xml"
 _FIRST = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I", "decimalZero": "01"}
 # A fallback repeats a text box, and a tracked change holds a paragraph's former properties.
 _PROPERTIES = re.compile(
@@ -30,23 +29,11 @@ class _List:
     restarts: dict[int, int]  # each applies once
 
 
-def with_labels(data: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(data)) as package:
-        if not {_DOCUMENT, _NUMBERING} <= set(package.namelist()):
-            return data
-        styles = package.read(_STYLES) if _STYLES in package.namelist() else b"<none/>"
-        counter = _Counter(fromstring(package.read(_NUMBERING)), fromstring(styles))
-        document = _PROPERTIES.sub(counter.labelled, original := package.read(_DOCUMENT))
-        if document == original:
-            return data
-        copy = io.BytesIO()
-        with zipfile.ZipFile(copy, "w") as rewritten:
-            for name in dict.fromkeys(package.namelist()):
-                if name == _DOCUMENT:
-                    rewritten.writestr(name, document)
-                else:
-                    rewritten.writestr(name, b"" if name.startswith("word/media/") else package.read(name))
-    return copy.getvalue()
+def with_labels(document: bytes, package: zipfile.ZipFile) -> bytes:
+    if _NUMBERING not in package.namelist():
+        return document
+    styles = package.read(_STYLES) if _STYLES in package.namelist() else b"<none/>"
+    return _PROPERTIES.sub(_Counter(fromstring(package.read(_NUMBERING)), fromstring(styles)).labelled, document)
 
 
 class _Counter:

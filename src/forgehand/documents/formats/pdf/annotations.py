@@ -17,7 +17,7 @@ def lines_of(page: Any, text: str, sink: Sink) -> list[str]:
     for annotation in _annotations(page):
         subtype = raw.FPDFAnnot_GetSubtype(annotation)
         if subtype == raw.FPDF_ANNOT_WIDGET:
-            if value := _string(raw.FPDFAnnot_GetFormFieldValue, page.formenv, annotation):
+            if value := _shown_value(page.formenv, annotation):
                 lines.append(f"Field {_string(raw.FPDFAnnot_GetFormFieldName, page.formenv, annotation)}: {value}")
         elif subtype == raw.FPDF_ANNOT_LINK:
             if (address := _address(page.pdf, annotation)) not in text:
@@ -26,6 +26,8 @@ def lines_of(page: Any, text: str, sink: Sink) -> list[str]:
             if comment := _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"):
                 author = _string(raw.FPDFAnnot_GetStringValue, annotation, b"T")
                 lines.append(f"Comment ({author}): {comment}" if author else f"Comment: {comment}")
+            if subtype == raw.FPDF_ANNOT_STRIKEOUT and (struck := _text_under(page, annotation)):
+                lines.append(f"Struck out: {struck}")
             if subtype == raw.FPDF_ANNOT_FILEATTACHMENT and (file := raw.FPDFAnnot_GetFileAttachment(annotation)):
                 attach_file(pypdfium2.PdfAttachment(file, page.pdf), sink)
     return list(dict.fromkeys(lines))  # each button of a radio group has the group's value
@@ -39,6 +41,23 @@ def attach_file(attachment: Any, sink: Sink) -> None:
         sink.note(f"The attached file {name} is damaged, or is not stored in the PDF.")
     else:
         attach(name, data, sink)
+
+
+def _shown_value(form: Any, annotation: Any) -> str:
+    """A list stores the codes of what is chosen, and a check box a word of its maker's."""
+    kind, value = (
+        raw.FPDFAnnot_GetFormFieldType(form, annotation),
+        _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation),
+    )
+    if kind in (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX):
+        options = range(raw.FPDFAnnot_GetOptionCount(form, annotation))
+        chosen = [at for at in options if raw.FPDFAnnot_IsOptionSelected(form, annotation, at)]
+        return ", ".join(_string(raw.FPDFAnnot_GetOptionLabel, form, annotation, at) for at in chosen) or value
+    if kind == raw.FPDF_FORMFIELD_CHECKBOX:
+        return "[x]" if raw.FPDFAnnot_IsChecked(form, annotation) else "[ ]"
+    if kind == raw.FPDF_FORMFIELD_RADIOBUTTON and raw.FPDFAnnot_IsChecked(form, annotation):
+        return _string(raw.FPDFAnnot_GetFormFieldExportValue, form, annotation) or value
+    return "" if kind == raw.FPDF_FORMFIELD_RADIOBUTTON else value
 
 
 def _annotations(page: Any) -> Iterator[Any]:
@@ -55,6 +74,12 @@ def _string(getter: Callable[..., int], *subject: Any) -> str:
     buffer = ctypes.create_string_buffer(size)
     getter(*subject, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
     return "\n".join(buffer.raw[:-2].decode("utf-16-le", "replace").strip().splitlines())
+
+
+def _text_under(page: Any, annotation: Any) -> str:
+    rect = raw.FS_RECTF()
+    raw.FPDFAnnot_GetRect(annotation, rect)
+    return " ".join(page.get_textpage().get_text_bounded(rect.left, rect.bottom, rect.right, rect.top).split())
 
 
 def _address(document: Any, annotation: Any) -> str:

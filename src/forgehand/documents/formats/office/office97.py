@@ -1,0 +1,88 @@
+"""The files embedded in a DOC, XLS or PPT, and notes on what the library does not read in them."""
+
+import io
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO, Any
+
+from forgehand.documents.formats import embedded
+from forgehand.documents.formats.interface import DELETIONS, Incomplete, Sink, Source
+
+_EMBEDDED_OBJECT = 4113  # a record of PowerPoint's
+_CHILD_OF_ROOT = 76  # where the directory's first entry names its children
+_DELETED_TEXT = (b"\x00\x08\x81", b"\x00\x08\x01")  # Word's sprmCFRMarkDel, switched on
+
+
+def add_rest(source: Source, kind: str, markdown: str, sink: Sink) -> None:
+    from olefile import OleFileIO
+
+    if not markdown.strip():
+        sink.note("The document has no text. If it holds pictures, ask for a copy as PDF.")
+    with OleFileIO(str(source.path)) as container:
+        if kind == "ppt":
+            sink.note(
+                "In a PPT, tables come as loose cells, and automatic numbers and raised, lowered or struck text are "
+                "not marked. Where that matters, ask for a copy as PPTX."
+            )
+            for number, opener in enumerate(_objects_of_slides(container, sink), 1):
+                sink.child(f"object{number}", 0, opener)
+        elif kind == "doc" and _has_deletions(container):
+            sink.note(DELETIONS)
+        _attach_storages(source, container, sink)
+
+
+def _attach_storages(source: Source, container: Any, sink: Sink) -> None:
+    pools = [entry for entry in container.root.kids if entry.name.lower() == "objectpool"]
+    found = [([pool.name, one.name], one) for pool in pools for one in pool.kids]
+    found += [([one.name], one) for one in container.root.kids if one.name.startswith("MBD")]
+    for number, (path, storage) in enumerate(found, 1):
+        streams = {entry.name.lower() for entry in storage.kids}
+        if streams & embedded.WRAPPED:
+            embedded.attach_wrapped(container, path, sink)
+        elif embedded.EQUATION in streams:
+            sink.note(embedded.OLD_EQUATIONS)
+        elif any(name[:1].isprintable() for name in streams):  # the others only describe the object
+            sink.child(f"object{number}", 0, partial(_as_own_file, source, container, storage))
+
+
+def _as_own_file(source: Source, container: Any, storage: Any) -> IO[bytes]:
+    """A copy of the whole file whose root holds just what that storage holds."""
+    data = bytearray(source.path.read_bytes())
+    root = (container.first_dir_sector + 1) * container.sectorsize
+    struct.pack_into("<I", data, root + _CHILD_OF_ROOT, storage.sid_child)
+    return io.BytesIO(data)
+
+
+def _objects_of_slides(container: Any, sink: Sink) -> Iterator[Callable[[], IO[bytes]]]:
+    def inflated(packed: bytes) -> IO[bytes]:
+        size = int.from_bytes(packed[:4], "little")
+        if not size or not sink.has_room_for(size):
+            raise Incomplete("The object is empty or too large.")
+        return io.BytesIO(zlib.decompressobj().decompress(packed[4:], size))
+
+    records = container.openstream("PowerPoint Document")
+    while len(head := records.read(8)) == 8:
+        flags, kind, length = struct.unpack("<HHI", head)
+        if kind != _EMBEDDED_OBJECT:
+            records.seek(length, io.SEEK_CUR)
+        else:
+            yield partial(inflated if flags >> 4 else io.BytesIO, records.read(length))
+
+
+def _has_deletions(container: Any) -> bool:
+    """The text's formats lie in pages of 512 bytes, which a table in another stream lists."""
+    main = container.openstream("WordDocument").read()
+    table = "1Table" if int.from_bytes(main[11:12]) & 2 else "0Table"
+    if len(main) < 258 or not container.exists(table):
+        return False
+    start, size = struct.unpack_from("<II", main, 250)
+    listing = container.openstream(table).read()[start : start + size]
+    numbers = listing[len(listing) - (len(listing) - 4) // 8 * 4 :] if len(listing) % 8 == 4 else b""
+    for (number,) in struct.iter_unpack("<I", numbers):
+        page = main[number * 512 : number * 512 + 512]
+        formats = page[5 * page[-1] + 4 :] if page else b""
+        if any(mark in formats for mark in _DELETED_TEXT):
+            return True
+    return False

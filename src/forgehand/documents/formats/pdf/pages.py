@@ -1,0 +1,145 @@
+"""PDF, page by page."""
+
+import math
+import re
+import time
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from forgehand.documents.formats import ocr
+from forgehand.documents.formats.interface import Incomplete, Passing, Sink, Source
+
+if TYPE_CHECKING:
+    from forgehand.documents.formats.pdf.tables import TableFinder
+
+MOST_PAGES_NAMED = 20
+MOST_UNASKED_OCR_SECONDS = 30  # clients give up on a call after a minute
+MOST_STAMP_CHARS = 100  # a scanner may add a date or a page number as real text
+_LEAST_OCR_DPI, _MOST_OCR_DPI = 150, 300
+_MOST_OCR_PIXELS = 5000  # along the longer side
+
+
+def kind_of(source: Source) -> str | None:
+    """Readers allow a kilobyte before the header, and web servers do put things there. A text may only quote one."""
+    header = re.search(rb"%PDF-\d", source.head[:1032])
+    is_first = header and not source.head[: header.start()].removeprefix(b"\xef\xbb\xbf").strip()
+    return "pdf" if is_first or (header and _ends_as_pdf(source)) else None
+
+
+def _ends_as_pdf(source: Source) -> bool:
+    with source.path.open("rb") as file:
+        file.seek(max(source.path.stat().st_size - 1024, 0))
+        is_wrapper = source.head.startswith((b"PK", b"\xd0\xcf", b"{\\rtf")) or b"MIME-Version" in source.head
+        return not is_wrapper and bool(re.search(rb"startxref\s+\d+\s+%%EOF", file.read()))
+
+
+def read(source: Source, kind: str, sink: Sink) -> None:
+    import pypdfium2
+
+    from forgehand.documents.formats.pdf import annotations
+
+    try:
+        document = pypdfium2.PdfDocument(source.path)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            raise Incomplete("The PDF is protected by a password. Ask for a copy without one.") from None
+        raise
+    with closing(document):
+        if document.get_formtype() == pypdfium2.raw.FORMTYPE_XFA_FULL:
+            sink.note("The PDF is an XFA form, whose fields cannot be read. Ask for a copy printed to PDF.")
+        document.init_forms()
+        damaged = _write_pages(document, source, sink)
+        for index in range(document.count_attachments()):
+            annotations.attach_file(document.get_attachment(index), sink)
+    if damaged:
+        raise Incomplete(f"Damaged pages were left out: {_named(damaged)}.")
+
+
+def _write_pages(document: Any, source: Source, sink: Sink) -> list[int]:
+    """Returns the numbers of the damaged pages."""
+    import pypdfium2
+
+    from forgehand.documents.formats.pdf import annotations
+    from forgehand.documents.formats.pdf.tables import TableFinder
+
+    finder, can_ocr, started = TableFinder(source.path), ocr.is_installed(), time.monotonic()
+    unread, put_off, blank, recognised, damaged = (list[int]() for _ in range(5))
+    for number in range(1, len(document) + 1):
+        try:
+            with closing(document[number - 1]) as page:
+                text = _text_of(page, number, finder, sink)
+                if not text or (len(text) <= MOST_STAMP_CHARS and _is_mostly_picture(page)):
+                    has_time = source.ocr or time.monotonic() - started < MOST_UNASKED_OCR_SECONDS
+                    if not next(page.get_objects(), None):
+                        blank.append(number)
+                    elif can_ocr and has_time and (seen := _recognise(page, source.ocr_languages, sink)):
+                        text = seen if text in seen else f"{text}\n{seen}"
+                        recognised.append(number)
+                    else:
+                        (unread if has_time or not can_ocr else put_off).append(number)
+                text = "\n".join([text, *annotations.lines_of(page, text, sink)]).strip()
+        except pypdfium2.PdfiumError:
+            damaged.append(number)
+            continue
+        if text:
+            sink.mark(f"page {number}")
+            sink.write(f"[page {number}{', by OCR' if number in recognised[-1:] else ''}]\n{text}\n\n")
+    if recognised:
+        sink.note(f"{ocr.CAVEAT}: {_pages(recognised)}.")
+    if unread:
+        advice = "OCR gave no text there." if can_ocr else ocr.NOT_INSTALLED
+        sink.note(f"No text layer on {_pages(unread)}: it may be a scan. {advice} Set `page` to see one as an image.")
+    if put_off:
+        sink.note(f"No text layer on {_pages(put_off)}, and OCR is slow. Set `ocr` to read them all.")
+    if len(blank) == len(document):
+        sink.note("Its pages are blank.")
+    return damaged
+
+
+def _text_of(page: Any, number: int, finder: "TableFinder", sink: Sink) -> str:
+    from forgehand.documents.formats.pdf.layout import page_text
+    from forgehand.documents.formats.pdf.words import PageText, mark_struck
+
+    text = PageText(page)
+    words, paths = text.words(), text.paths()
+    mark_struck(words, paths)
+    try:
+        tables = finder.tables(page, number, text, words, has_lines=bool(paths)) if words else []
+    except MemoryError:
+        raise
+    except Exception:  # their own parsers may refuse what PDFium reads
+        sink.note("Tables could not be looked for on every page, so some may stand as loose words.")
+        tables = []
+    return page_text(words, tables)
+
+
+def _pictures(page: Any) -> list[Any]:
+    from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
+
+    return list(page.get_objects([FPDF_PAGEOBJ_IMAGE]))
+
+
+def _is_mostly_picture(page: Any) -> bool:
+    bounds = (picture.get_bounds() for picture in _pictures(page))
+    covered: float = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
+    return covered > math.prod(page.get_size()) / 2
+
+
+def _recognise(page: Any, languages: str, sink: Sink) -> str:
+    # Blowing a scan up far beyond its own resolution only blurs it.
+    dpi = max((picture.get_metadata().horizontal_dpi for picture in _pictures(page)), default=_MOST_OCR_DPI)
+    scale = min(max(dpi, _LEAST_OCR_DPI) / 72, _MOST_OCR_DPI / 72, _MOST_OCR_PIXELS / max(page.get_size()))
+    try:
+        return ocr.recognise(page.render(scale=scale, grayscale=True).to_pil(), languages)
+    except Passing as failure:  # the pages that have text must still be read
+        sink.note(str(failure), passing=True)
+        return ""
+
+
+def _pages(numbers: list[int]) -> str:
+    return f"{'page' if len(numbers) == 1 else 'pages'} {_named(numbers)}"
+
+
+def _named(pages: list[int]) -> str:
+    others = len(pages) - MOST_PAGES_NAMED
+    return ", ".join(map(str, pages[:MOST_PAGES_NAMED])) + (f" and {others} more" if others > 0 else "")

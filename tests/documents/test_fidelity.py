@@ -1,0 +1,391 @@
+"""What a person sees in a document's own application is in the text, or is named in a note. One test for each kind."""
+
+import io
+import struct
+import zipfile
+from email.message import EmailMessage
+
+import pytest
+from compressed_rtf import compress
+
+from forgehand.documents.formats.interface import DELETIONS, NO_RESULT
+from tests.support.documents import docx_of, pptx_of, xlsx_of, zip_of
+from tests.support.formats import (
+    compound_file_of,
+    doc_of,
+    doc_streams,
+    edited,
+    msg_storage,
+    opendocument_of,
+    pdf_of_drawing,
+    pdf_of_objects,
+    ppt_of,
+    xls_of,
+)
+
+OPEN_XML = "http://schemas.openxmlformats.org"
+RELATIONS = f"{OPEN_XML}/officeDocument/2006/relationships"
+RELATED = f'<Relationships xmlns="{OPEN_XML}/package/2006/relationships">{{}}</Relationships>'
+
+
+def each(**documents):
+    return pytest.mark.parametrize("data", documents.values(), ids=documents)
+
+
+def docx(body, add=None):
+    spaces = f'<w:document xmlns:m="{OPEN_XML}/officeDocument/2006/math" xmlns:r="{RELATIONS}" '
+    changes = [("word/document.xml", "<w:body>", f"<w:body>{body}"), ("word/document.xml", "<w:document ", spaces)]
+    return edited(docx_of(), *changes, add=add)
+
+
+def run(text, look=""):
+    return f'<w:r><w:rPr>{look}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def pptx(runs):
+    return edited(pptx_of((None, "@")), ("ppt/slides/slide1.xml", "@</a:t></a:r>", f"</a:t></a:r>{runs}"))
+
+
+def xlsx(cells, formats="", styles="", fonts="", book="", row=""):
+    """One row. The first of `styles` is number 1."""
+    space = f'xmlns="{OPEN_XML}/spreadsheetml/2006/main"'
+    parts = {
+        "xl/worksheets/sheet1.xml": f'<worksheet {space}><sheetData><row r="1"{row}>{cells}</row></sheetData>'
+        "</worksheet>",
+        "xl/styles.xml": f"<styleSheet {space}><numFmts>{formats}</numFmts><fonts><font/>{fonts}</fonts>"
+        f'<cellXfs><xf numFmtId="0"/>{styles}</cellXfs></styleSheet>',
+    }
+    return edited(xlsx_of(Costs=[[1]]), ("xl/workbook.xml", "</workbook>", f"{book}</workbook>"), add=parts)
+
+
+def odt(body, **looks):
+    styles = "".join(
+        f'<style:style style:name="{name}"><style:text-properties {look}/></style:style>'
+        for name, look in looks.items()
+    )
+    return opendocument_of("text", body, styles=styles)
+
+
+def ods(cells):
+    table = f'<table:table table:name="Costs"><table:table-row>{cells}</table:table-row></table:table>'
+    return opendocument_of("spreadsheet", table)
+
+
+def html(body):
+    return f"<html><body>{body}</body></html>".encode()
+
+
+def rtf(body):
+    return rb"{\rtf1\ansi{\fonttbl{\f0 Arial;}{\f1\fcharset2 Symbol;}}\f0 %b\par}" % body.encode()
+
+
+def mail(page="<p>See attached</p>", **files):
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = "a@example.org", "b@example.org", "Note"
+    message.set_content(page, subtype="html")
+    for name, data in files.items():
+        message.add_attachment(data, "application", "octet-stream", filename=name)
+    return message.as_bytes()
+
+
+def msg(properties):
+    return compound_file_of(msg_storage(32, {0x37: "Note", 0x1000: "A plain twin"} | properties))
+
+
+def at(x, y, text, size=12):
+    return f"BT /F {size} Tf {x} {y} Td ({text}) Tj ET "
+
+
+@pytest.fixture
+async def whole(read, data):
+    return (await read(data))["file"]
+
+
+MARKED = "10<sup>5</sup> of H<sub>2</sub>O at <del>100</del> 80"
+MARKED_RTF = rtf(r"10{\super 5} of H\sub 2\nosupersub O at {\strike 100} 80{\v secret}")
+PIECES = [("10", 0), ("5", 1), (" of H", 0), ("2", 2), ("O at ", 0), ("100", 3), (" 80", 0)]
+
+
+def marked(template, *looks):
+    return "".join(template.format(text=text, look=("", *looks)[look]) for text, look in PIECES)
+
+
+@each(
+    docx=docx(
+        "<w:p>"
+        + marked(
+            run("{text}", "{look}"), *(f'<w:vertAlign w:val="{w}script"/>' for w in ("super", "sub")), "<w:strike/>"
+        )
+        + "</w:p>"
+    ),
+    pptx=pptx(
+        marked(
+            "<a:r><a:rPr {look}/><a:t>{text}</a:t></a:r>", 'baseline="30000"', 'baseline="-25000"', 'strike="sngStrike"'
+        )
+    ),
+    xlsx=xlsx(
+        '<c r="A1" t="inlineStr"><is>'
+        + marked(
+            '<r><rPr>{look}</rPr><t xml:space="preserve">{text}</t></r>',
+            *(f'<vertAlign val="{way}script"/>' for way in ("super", "sub")),
+            "<strike/>",
+        )
+        + "</is></c>"
+    ),
+    odt=odt(
+        "<text:p>"
+        + marked('<text:span text:style-name="{look}">{text}</text:span>', "up", "down", "out")
+        + "</text:p>",
+        up='style:text-position="super 58%"',
+        down='style:text-position="-33% 58%"',
+        out='style:text-line-through-style="solid"',
+    ),
+    rtf=MARKED_RTF,
+    html=html(MARKED),
+    css=html(
+        marked(
+            '<span style="{look}">{text}</span>',
+            "vertical-align:super",
+            "vertical-align: sub",
+            "text-decoration:line-through",
+        )
+    ),
+    eml=mail(MARKED),
+    msg=msg({0x1013: MARKED}),
+    msg_rtf=msg({0x1009: compress(MARKED_RTF)}),
+    pdf=pdf_of_drawing(
+        "BT /F 12 Tf 72 700 Td (10) Tj /F 7 Tf 5 Ts (5) Tj /F 12 Tf 0 Ts ( of H) Tj /F 7 Tf -3 Ts (2) Tj "
+        f"/F 12 Tf 0 Ts (O at) Tj ET {at(144, 700, '100 80')} 144 703.5 m 164 703.5 l S"
+    ),
+)
+async def test_raised_lowered_and_struck_text(whole):
+    assert "10⁵ of H₂O at ~~100~~ 80" in whole.text and "secret" not in whole.text
+
+
+@each(xls=xls_of("Costs", 1, font=bytes(8) + b"\1" + bytes(7)), ppt=ppt_of("105"))
+async def test_where_such_text_is_not_marked_a_note_says_so(whole):
+    assert "raised, lowered or struck" in whole.notes[0]
+
+
+_N = "<m:{0}><m:r><m:t>{1}</m:t></m:r></m:{0}>".format
+_PLUS = "<m:r><m:t>+</m:t></m:r>"
+OFFICE_MATH = (
+    f'<m:oMath xmlns:m="{OPEN_XML}/officeDocument/2006/math"><m:f>{_N("num", 3)}{_N("den", 4)}</m:f>{_PLUS}'
+    f"<m:sSup>{_N('e', 2)}{_N('sup', 8)}</m:sSup>{_PLUS}<m:rad><m:deg/>{_N('e', 9)}</m:rad></m:oMath>"
+)
+MATHML = (
+    '<math xmlns="http://www.w3.org/1998/Math/MathML"><mfrac><mn>3</mn><mn>4</mn></mfrac><mo>+</mo>'
+    "<msup><mn>2</mn><mn>8</mn></msup><mo>+</mo><msqrt><mn>9</mn></msqrt></math>"
+)
+LINK = 'xmlns:x="http://www.w3.org/1999/xlink" x:href="./Object 1"'
+OBJECT = f"<text:p><draw:frame><draw:object {LINK}/></draw:frame></text:p>"
+
+
+@each(
+    docx=docx(f"<w:p><m:oMathPara>{OFFICE_MATH}</m:oMathPara></w:p>"),
+    pptx=pptx(f'<a14:m xmlns:a14="http://schemas.microsoft.com/office/drawing/2010/main">{OFFICE_MATH}</a14:m>'),
+    odt=edited(odt(OBJECT), add={"Object 1/content.xml": MATHML}),
+    html=html(MATHML),
+    rtf=rtf(
+        r"{\mmath{\*\moMath{\mf{\mnum{\mr 3}}{\mden{\mr 4}}}{\mr +}{\msSup{\me{\mr 2}}{\msup{\mr 8}}}{\mr +}"
+        r"{\mrad{\mdeg}{\me{\mr 9}}}}}"
+    ),
+)
+async def test_equations_keep_their_structure(whole):
+    assert r"$\frac{3}{4}+2^{8}+\sqrt{9}$" in whole.text
+
+
+@each(
+    docx=docx(
+        '<w:p><w:r><w:sym w:font="Symbol" w:char="F0B3"/></w:r>'
+        + run("5 ")
+        + run("m", '<w:rFonts w:ascii="Symbol"/>')
+        + run("g")
+        + "</w:p>"
+    ),
+    pptx=pptx('<a:r><a:rPr><a:sym typeface="Symbol"/></a:rPr><a:t>\uf0b35 \uf06dg</a:t></a:r>'),
+    rtf=rtf(r'{\field{\*\fldinst SYMBOL 179 \\f "Symbol" \\s 12}{\fldrslt\f1\fs24}}5 {\f1 m}g'),
+)
+async def test_a_font_of_symbols_gives_what_it_draws(whole):
+    assert "≥5 μg" in whole.text
+
+
+def word_cell(text, look=""):
+    return f"<w:tc><w:tcPr>{look}</w:tcPr><w:p>{run(text)}</w:p></w:tc>"
+
+
+GRID = [["Team", "Day", "Hours"], ["Ops", "Mon", "3"], ["", "Tue", "4"], ["Sum", "", "7"]]
+WORDS = "".join(
+    at(80 + 100 * x, 686 - 20 * y, text) for y, row in enumerate(GRID) for x, text in enumerate(row) if text
+)
+RULES = "".join(f"{72 + 100 * x} {680 - 20 * y} 100 20 re S " for y in range(4) for x in range(3))
+
+
+@each(
+    html=html(
+        "<table><tr><th>Team<th>Day<th>Hours<tr><td rowspan=2>Ops<td>Mon<td>3<tr><td>Tue<td>4<tr><td colspan=2>Sum<td>7"
+    ),
+    docx=docx(
+        "<w:tbl>"
+        + "".join(f"<w:tr>{''.join(map(word_cell, row))}</w:tr>" for row in GRID[:2])
+        + f'<w:tr><w:trPr><w:gridBefore w:val="1"/></w:trPr>{word_cell("Tue")}{word_cell(4)}</w:tr><w:tr>'
+        + word_cell("Sum", '<w:gridSpan w:val="2"/>')
+        + f"{word_cell(7)}</w:tr></w:tbl>"
+    ),
+    xlsx=xlsx_of(Costs=GRID),
+    pdf=pdf_of_drawing(RULES + WORDS),
+)
+async def test_each_value_stays_under_its_heading(whole):
+    assert "\n".join(f"| {' | '.join(row)} |" for row in GRID[1:]) in whole.text
+
+
+async def test_a_hyphen_at_the_end_of_a_line_survives(read):
+    lines = at(72, 700, "Restart the host db-") + at(72, 686, "primary and order part AX-") + at(72, 672, "200 today.")
+    assert "db-\nprimary and order part AX-\n200" in (await read(pdf_of_drawing(lines)))["file"].text
+
+
+@pytest.mark.parametrize(
+    ("angle", "matrix"), [(180, "-1 0 0 -1 612 792"), (90, "0 1 -1 0 792 0"), (270, "0 -1 1 0 0 612")]
+)
+async def test_a_turned_page_is_read_in_order(read, angle, matrix):
+    typed = ["one", "two", "three", "four", "five"]
+    words = "".join(at(300 + 40 * (n % 3), 500 - 14 * (n // 3), word) for n, word in enumerate(typed))
+    text = (await read(pdf_of_drawing(f"{matrix} cm {words}", f"/Rotate {angle}")))["file"].text
+    assert text.split()[2:] == typed
+
+
+async def test_columns_are_read_one_after_the_other(read):
+    lines = [
+        f"The {side} column goes on with its line number {n} here" for side in ("left", "right") for n in range(12)
+    ]
+    drawing = "".join(at(50 + 270 * side, 700 - 12 * n, lines[12 * side + n], 10) for n in range(12) for side in (0, 1))
+    assert list(filter(None, (await read(pdf_of_drawing(drawing)))["file"].text.split("\n")))[1:] == lines
+
+
+async def test_a_form_gives_what_it_shows(read):
+    box = "/Type/Annot/Rect[9 9 99 99]/Subtype/Widget/FT/Ch/P 3 0 R"
+    pdf = pdf_of_objects(
+        "<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R 5 0 R]>>>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Annots[4 0 R 5 0 R]>>",
+        f"<<{box}/Ff 131072/T(Plan)/Opt[[(1)(Basic)][(2)(Premium)]]/V(2)>>",
+        f"<<{box}/Ff 2097152/T(Days)/Opt[(Mon)(Tue)(Wed)]/V[(Mon)(Wed)]>>",
+    )
+    page = html("<select><option value=1>Basic<option value=2 selected>Premium</select>")
+    parts = await read(zip_of({"pdf": pdf, "html": page}))
+    assert (
+        "Field Plan: Premium\nField Days: Mon, Wed" in parts["pdf"].text and parts["html"].text == "Basic\n[x] Premium"
+    )
+
+
+@each(
+    none=xlsx('<c r="A1"><f>B2*2</f></c>'),
+    empty=xlsx('<c r="A1"><f>B2*2</f><v></v></c>'),
+    zero=xlsx('<c r="A1"><f>B2*2</f><v>0</v></c>', book='<calcPr fullCalcOnLoad="1"/>'),
+    ods=ods('<table:table-cell table:formula="of:=B2*2"/>'),
+)
+async def test_a_formula_without_a_result_is_given(whole):
+    assert "| =B2*2 |" in whole.text and whole.notes == [NO_RESULT]
+
+
+@pytest.mark.parametrize(
+    ("data", "seen"),
+    [
+        (xlsx('<c r="A1"><f>B2*2</f><v>0</v></c>'), "0"),
+        (xlsx('<c r="A1" s="1"><v>0.125</v></c>', styles='<xf numFmtId="2"/>'), "0.13"),
+        (xlsx('<c r="A1" s="1"><v>1.005</v></c>', styles='<xf numFmtId="2"/>'), "1.01"),
+        (xlsx('<c r="A1"><v>0.125</v></c>', styles='<xf numFmtId="2"/>'), "0.125"),
+        (xlsx('<c r="A1" s="1"><v>0.354166666666667</v></c>', styles='<xf numFmtId="20"/>'), "8:30"),
+        (
+            xlsx(
+                '<c r="A1" s="1"><v>1.5</v></c>',
+                '<numFmt numFmtId="164" formatCode="[HH]:MM;@"/>',
+                '<xf numFmtId="164"/>',
+            ),
+            "36:00",
+        ),
+        (xls_of("Costs", 0.5 + 5 / 86400, number_format=21), "12:00:05"),
+        (ods('<table:table-cell office:value-type="float" office:value="7"/>'), "7"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_cell_gives_what_it_shows(whole, seen):
+    assert f"| {seen} |" in whole.text
+
+
+async def test_struck_and_hidden_cells_are_named(read):
+    data = xlsx('<c r="B1" s="1"><v>9</v></c>', "", '<xf fontId="1"/>', "<font><strike/></font>", row=' hidden="1"')
+    notes = (await read(data))["file"].notes
+    assert notes == ["Struck through in Costs: B1.", "Hidden in Excel, but given here: rows or columns of Costs."]
+
+
+@each(
+    docx=docx("<w:p><w:del><w:r><w:delText>gone</w:delText></w:r></w:del></w:p>"),
+    odt=odt("<text:tracked-changes><text:deletion><text:p>gone</text:p></text:deletion></text:tracked-changes>"),
+    rtf=rtf(r"{\deleted gone}"),
+)
+async def test_deleted_text_is_named(whole):
+    assert "gone" not in whole.text and DELETIONS in whole.notes
+
+
+def importing(name, content):
+    link = f'<Relationship Id="c" Type="{RELATIONS}/aFChunk" Target="{name}"/>'
+    return docx(
+        '<w:altChunk r:id="c"/>', {"word/_rels/document.xml.rels": RELATED.format(link), f"word/{name}": content}
+    )
+
+
+def rtf_holding(kind, content):
+    fields = b"".join(struct.pack("<I", len(field)) + field for field in (kind, b"", b"", content))
+    return rtf(r"See{\object\objemb{\*\objdata 01050000 02000000 " + fields.hex() + "}}")
+
+
+def winmail(name, content):
+    def attribute(number, data):
+        return struct.pack("<BII", 2, number, len(data)) + data + struct.pack("<H", sum(data) % 65536)
+
+    entry = attribute(0x69002, bytes(14)) + attribute(0x18010, name + b"\0") + attribute(0x6800F, content)
+    return b"\x78\x9f\x3e\x22\1\0" + entry
+
+
+INSIDE = "The inner text."
+DRAGGED = b"\2\0run.log\0C:\\run.log\0\0\0\3\0\2\0\0\0t\0" + struct.pack("<I", len(INSIDE)) + INSIDE.encode()
+CHART = zipfile.ZipFile(io.BytesIO(odt(f"<text:p>{INSIDE}</text:p>"))).read("content.xml").decode()
+SAVED_PAGE = f"MIME-Version: 1.0\nContent-Type: multipart/related; boundary=b\n\n--b\n\n{INSIDE}\n--b--"
+
+
+@each(
+    docx_page=importing("page.html", f"<p>{INSIDE}</p>"),
+    docx_saved_page=importing("page.mht", SAVED_PAGE),
+    mail_zip=mail(logs=zip_of({"run.log": INSIDE})),
+    mail_winmail=mail(winmail=winmail(b"run.log", INSIDE.encode())),
+    doc_file=doc_of("See\r", storages={"ObjectPool": {"_1": {"\x01Ole10Native": bytes(4) + DRAGGED}}}),
+    xls_docx=xls_of("Costs", 1, storages={"MBD01": {"Package": docx_of(INSIDE)}}),
+    xls_doc=xls_of("Costs", 1, storages={"MBD01": doc_streams(f"{INSIDE}\r")}),
+    ppt_doc=ppt_of("See", embedded=doc_of(f"{INSIDE}\r")),
+    rtf_file=rtf_holding(b"Package\0", DRAGGED),
+    rtf_doc=rtf_holding(b"Word.Document.8\0", doc_of(f"{INSIDE}\r")),
+    rtf_stray_star=rtf(rf"{{\b0\*\cs7 {INSIDE}}}"),
+    odt_object=edited(odt(OBJECT), add={"Object 1/content.xml": CHART}),
+    flat_odt=b'<?xml version="1.0"?>'
+    + CHART.replace("-content", "")
+    .replace(">", ' office:mimetype="application/vnd.oasis.opendocument.text">', 1)
+    .encode(),
+    utf16_le=f"{INSIDE}\r\n".encode("utf-16-le"),
+    utf16_be=f"{INSIDE}\r\n".encode("utf-16-be"),
+)
+async def test_what_a_wrapper_holds_is_read(read, data):
+    parts = (await read(data)).values()
+    assert [part for part in parts if part.text.strip() == INSIDE] and not any(part.incomplete for part in parts)
+
+
+async def test_footnotes_and_ruby_stay_with_their_words(read):
+    notes = f'<w:footnotes xmlns:w="{OPEN_XML}/wordprocessingml/2006/main"><w:footnote w:id="7"><w:p>'
+    link = f'<Relationship Id="f" Type="{RELATIONS}/footnotes" Target="footnotes.xml"/>'
+    parts = {
+        "word/footnotes.xml": f"{notes}<w:r><w:footnoteRef/></w:r>{run(' Aside')}</w:p></w:footnote></w:footnotes>",
+        "word/_rels/document.xml.rels": RELATED.format(link),
+    }
+    ruby = f"<w:ruby><w:rt>{run('とうきょう')}</w:rt><w:rubyBase>{run('東京')}</w:rubyBase></w:ruby>"
+    text = (await read(docx(f'<w:p><w:r>{ruby}<w:footnoteReference w:id="7"/></w:r></w:p>', parts)))["file"].text
+    assert text.split() == ["東京(とうきょう)[^1]", "[^1]:", "Aside"]
