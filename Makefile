@@ -3,7 +3,7 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test record quick bench conformance lint servers constraints reference
+.PHONY: demo test record quick bench clients conformance lint servers constraints reference
 
 demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
@@ -22,6 +22,10 @@ quick: lint  ## The checks that need no server
 bench: servers  ## Every benchmark, or ONLY="peers speed"; rewrites the figures in docs/benchmarks.md
 	$(BIN)/python -m benchmarks $(ONLY)
 
+clients: servers  ## Four real client applications against scripted models, with no network but loopback
+	$(BIN)/python -m tests.clients.applications
+	$(SUDO) unshare --net sh -c 'ip link set lo up && exec $(BIN)/pytest tests/clients/check_*.py $(ONLY)'
+
 conformance: .venv/dev  ## The MCP Inspector's strict check and the generic conformance scenarios
 	$(BIN)/python -m tests.conformance
 
@@ -29,6 +33,8 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 
 servers: .venv/dev

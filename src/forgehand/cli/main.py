@@ -9,6 +9,7 @@ from forgehand.cli.cache import cache
 from forgehand.cli.config import config
 from forgehand.cli.demo import demo
 from forgehand.cli.doctor import doctor
+from forgehand.cli.login import login, logout
 from forgehand.cli.operations import call, read, tools
 from forgehand.cli.options import with_settings
 from forgehand.cli.printing import show
@@ -17,14 +18,15 @@ from forgehand.core.errors import Failure
 
 
 @click.group(
-    commands=[serve, call, read, tools, doctor, config, cache, demo], context_settings={"max_content_width": 110}
+    commands=[login, logout, serve, call, read, tools, doctor, config, cache, demo],
+    context_settings={"max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="forgehand")
 @with_settings
 def forgehand(**flags: object) -> None:
     """Lets AI agents work in Forgejo, Gitea and Redmine over MCP.
 
-    Set FORGEJO_URL and FORGEJO_ACCESS_TOKEN, or REDMINE_URL and REDMINE_API_KEY. With no server at
+    Begin with `forgehand login URL`, then `forgehand config CLIENT --write`. With no server at
     hand, try `forgehand demo`.
     """
 

@@ -16,6 +16,7 @@ from forgehand.core.config.settings import (
     options,
     variable_of,
 )
+from forgehand.signin.logins import with_logins
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -44,7 +45,8 @@ def given_flags(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def settings_from(flags: dict[str, Any]) -> Settings:
-    return load_settings(given_flags(flags), os.environ)
+    settings = load_settings(given_flags(flags), os.environ)
+    return settings if settings.transport == "http" else with_logins(settings)  # one's own logins serve no team
 
 
 def configured_settings(flags: dict[str, Any]) -> Settings:

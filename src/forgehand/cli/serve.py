@@ -28,8 +28,8 @@ def serve(**flags: Any) -> None:
 
 
 def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:
-    if settings.auth == "per-user":
-        raise InvalidInput("--auth per-user takes tokens from HTTP headers", "Add --transport http")
+    if settings.auth != "server":
+        raise InvalidInput(f"--auth {settings.auth} takes tokens from HTTP headers", "Add --transport http")
     from forgehand.server.protocol import build_server
     from forgehand.server.stdio import serve_stdio
 
@@ -37,6 +37,6 @@ def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:
 
 
 def _over_http(settings: Settings) -> Coroutine[None, None, None]:
-    from forgehand.server.http import build_app, serve_http
+    from forgehand.server.http import serve_http
 
-    return serve_http(build_app(settings), settings)
+    return serve_http(settings)

@@ -19,7 +19,7 @@ from forgehand.snapshot.naming import PASSING, safe_suffix
 
 MOST_NAME_CHARS = 500
 _LIBRARIES = """
-anydoc bs4 chardet compressed_rtf email.policy email.parser encodings.cp437 encodings.cp1252 encodings.utf_16 encodings.utf_16_le
+anydoc bs4 chardet compressed_rtf email.policy email.parser
 filetype liteparse mimetypes office_oxide olefile oxmsg.properties oxmsg.storage pypdfium2 shutil tablers tarfile
 """
 

@@ -1,9 +1,10 @@
 """Files attached to issues, pull requests, comments and releases."""
 
+import hashlib
 import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from email.message import Message
 from email.utils import collapse_rfc2231_value
@@ -43,6 +44,7 @@ class LinkedAttachment(Attachment):
     created: datetime | None
     url: str | None  # for people, and for a link in a body: never fetched
     external: bool | None
+    sha256: str | None = None  # of what was uploaded
 
     @classmethod
     def of(cls, asset: Json) -> Self:
@@ -95,20 +97,28 @@ class Parent(Group):
 async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
     """Read a file attached to one of: an issue or pull request (index), a comment, a release.
     Documents, mail and archives come as text, images as images."""
-    asset, repo = await parent.asset(attachment_id), parent.repo
-    found = LinkedAttachment.of(asset)
-    if found.external:
-        cause = f"{found.filename} is only a link to another site, which is never fetched"
-        raise Unsupported(cause, f"It is {found.url}")
-    facts = AttachmentFacts(id=found.id, filename=found.filename, filesize=asset["size"], created_on=found.created)
-    stream = partial(_download, repo, asset["uuid"], found.filename)
-    remote = RemoteFile(repo.http.instance.url, f"attachment {asset['uuid']}", found.filename, found.filesize, stream)
-    return await read_document(repo.call, remote, options, facts)
+    asset = await parent.asset(attachment_id)
+    remote = remote_of(parent.repo, asset)
+    facts = AttachmentFacts(asset["id"], asset["name"], asset["size"], created_on=moment(asset.get("created_at")))
+    return await read_document(parent.repo.call, remote, options, facts)
 
 
 @operation(Effect.READ)
 async def read_attachment_by_uuid(forge: WholeForge, uuid: str, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/UUID link, whatever it is attached to, as read_attachment does."""
+    return await read_document(forge.call, await remote_by_uuid(forge, uuid), options)
+
+
+def remote_of(repo: Repo, asset: Json) -> RemoteFile:
+    found = LinkedAttachment.of(asset)
+    if found.external:
+        cause = f"{found.filename} is only a link to another site, which is never fetched"
+        raise Unsupported(cause, f"It is {found.url}")
+    stream = partial(_download, repo, asset["uuid"], found.filename)
+    return RemoteFile(repo.http.instance.url, f"attachment {asset['uuid']}", found.filename, found.filesize, stream)
+
+
+async def remote_by_uuid(forge: Api, uuid: str) -> RemoteFile:
     # The API cannot look a uuid up. The download's headers give the name, and show that the caller may see it.
     async with forge.http.download(build_path("attachments", uuid), follow=partial(_is_stored, uuid)) as answer:
         if answer.is_redirect:
@@ -124,8 +134,7 @@ async def read_attachment_by_uuid(forge: WholeForge, uuid: str, options: ReadOpt
         raise Unauthenticated(cause, "Check that any proxy lets the token through to /attachments")
     name = collapse_rfc2231_value(names[-1])  # the last is the one in UTF-8, if there are two
     stream = partial(_download, forge, uuid, name, partial(_is_stored, uuid))
-    remote = RemoteFile(forge.http.instance.url, f"attachment {uuid}", name, None, stream)
-    return await read_document(forge.call, remote, options)
+    return RemoteFile(forge.http.instance.url, f"attachment {uuid}", name, None, stream)
 
 
 @operation(Effect.READ)
@@ -137,13 +146,13 @@ async def list_attachments(parent: Parent, paging: Paging) -> Page[LinkedAttachm
 @operation(Effect.WRITE)
 async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     """Attach a file to an issue or pull request (index) or a comment, or upload a release asset.
-    Give one of content (plain text), content_base64 and local_path."""
+    Give one of content (plain text), content_base64, copy_from and local_path."""
     name = upload.filename
     # The name goes in the query, because a form's file name comes out with its quotes escaped.
     write = _storing(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
     asked = {"name": name, "size": len(upload.data)}
     stored = await write.add(asked, parent.assets, lambda new: f"attachment {new['id']}", "list_attachments")
-    return LinkedAttachment.of(stored)
+    return replace(LinkedAttachment.of(stored), sha256=hashlib.sha256(upload.data).hexdigest())
 
 
 @operation(Effect.WRITE, overwrites=True)

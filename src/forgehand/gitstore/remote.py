@@ -79,7 +79,7 @@ class Remote:
     def _config(self, git: Git) -> Config:
         instance, token = self.connection.instance, self.connection.token
         network, backend = instance.network, instance.backend
-        headers = [*network.headers, *([(backend.token_header, backend.token_prefix + token)] if token else [])]
+        headers = [*network.headers, *([backend.header_for(token)] if token else [])]
         bundle = network.ca_bundle or os.environ.get("SSL_CERT_FILE")
         optional = {
             "http.sslCAInfo": bundle,

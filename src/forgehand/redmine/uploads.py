@@ -8,7 +8,7 @@ from typing import Annotated
 from forgehand.core import writes
 from forgehand.core.errors import InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.operations import Content, ParsedBy
-from forgehand.core.operations.uploads import FileName, Upload
+from forgehand.core.operations.uploads import FileName, Sha256, Upload
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.records import RawIssue
 
@@ -31,6 +31,8 @@ class NewFile:
     content: Content | None = None
     content_base64: str | None = None
     local_path: str | None = None
+    copy_from: str | None = None
+    sha256: Sha256 | None = None
     description: Description | None = None
 
 
@@ -70,7 +72,10 @@ async def send_file(redmine: Redmine, upload: Upload, description: str | None) -
 async def send_files(redmine: Redmine, files: Sequence[NewFile]) -> list[Sent]:
     if len(files) > MOST_FILES:
         raise InvalidInput(f"files has over {MOST_FILES} entries", "Attach the others afterwards")
-    sources = ((file.filename, file.content, file.content_base64, file.local_path) for file in files)
+    sources = (
+        (file.filename, file.content, file.content_base64, file.local_path, file.copy_from, file.sha256)
+        for file in files
+    )
     uploads = [await Upload.provide(redmine.call, *source) for source in sources]
     return [await send_file(redmine, upload, file.description) for upload, file in zip(uploads, files, strict=True)]
 

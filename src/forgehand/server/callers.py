@@ -5,16 +5,29 @@ from typing import Any
 
 from mcp.server.context import ServerRequestContext
 
-from forgehand.core.config.instances import BACKENDS, Instance
+from forgehand.core.config.instances import BACKENDS, Instance, base_url
 from forgehand.core.config.settings import Settings
 from forgehand.core.operations.call import Caller
+from forgehand.server.keys import is_loopback
+
+TOKENS = "forgehand.tokens"  # where a request has those of its sign-in
 
 
 def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
     if context.request is None:
         return Caller(context.session.report_progress)
-    tokens = _tokens(context.request.headers, settings) if settings.auth == "per-user" else None
-    return Caller(context.session.report_progress, local=False, tokens=tokens)
+    request = context.request
+    tokens = _tokens(request.headers, settings) if settings.auth == "per-user" else None
+    tokens = request.scope[TOKENS] if settings.auth == "oauth" else tokens
+    return Caller(context.session.report_progress, local=False, tokens=tokens, server_url=_own_url(request, settings))
+
+
+def _own_url(request: Any, settings: Settings) -> str:
+    if settings.public_url:
+        return base_url(settings.public_url, "--public-url").removesuffix("/mcp")
+    # The server speaks no TLS, so on any other name than its own a proxy stands before it.
+    is_direct = request.url.port == settings.port or is_loopback(request.url.hostname or "")
+    return f"{'http' if is_direct else 'https'}://{request.url.netloc}"
 
 
 def why_token_is_unused(headers: Mapping[str, str], settings: Settings) -> str | None:
@@ -25,8 +38,9 @@ def why_token_is_unused(headers: Mapping[str, str], settings: Settings) -> str |
         for header, token in headers.items():
             if not token or not header.lower().startswith(backend.caller_header.lower()):
                 continue
-            if settings.auth == "server":
-                cause = f"This server acts with its own tokens, and would ignore {backend.caller_header}"
+            if settings.auth != "per-user":
+                whose = "its own tokens" if settings.auth == "server" else "the tokens of your sign-in"
+                cause = f"This server acts with {whose}, and would ignore {backend.caller_header}"
                 return f"{cause}. Leave that header out, or run the server with --auth per-user"
             meant = [i for i in instances if header.lower() in map(str.lower, _headers_of(i, settings))]
             if instances and not any(used.get(instance) == token for instance in meant):

@@ -1,23 +1,21 @@
 """Serves many clients over stateless streamable HTTP."""
 
-import hmac
 import signal
 import socket
 from collections import Counter
+from collections.abc import Coroutine
 from dataclasses import replace
 
 import uvicorn
-from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from mcp.server.transport_security import TransportSecuritySettings
 from sse_starlette.sse import AppStatus
-from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from forgehand.core.config.settings import KEY_VARIABLE, Settings
-from forgehand.core.errors import InvalidInput, Unavailable
+from forgehand.core.errors import Failure, InvalidInput, Unavailable
 from forgehand.core.logs import log
 from forgehand.core.operations.dispatch import Dispatcher
-from forgehand.server.callers import why_token_is_unused
+from forgehand.server.gate import Gate
 from forgehand.server.keys import is_loopback, key_file, own_key
 from forgehand.server.protocol import build_server
 
@@ -27,7 +25,9 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 
 def build_app(settings: Settings) -> ASGIApp:
-    if settings.auth == "per-user":
+    if settings.auth == "oauth" and settings.http_key:
+        raise InvalidInput(f"With --auth oauth, no caller could send {KEY_VARIABLE}", "Unset it")
+    if settings.auth != "server":
         _check_headers_differ(settings)
         settings = replace(settings, instances=tuple(replace(i, token=None) for i in settings.instances))
     elif not settings.http_key and not is_loopback(settings.host):
@@ -42,10 +42,20 @@ def build_app(settings: Settings) -> ASGIApp:
     app = build_server(Dispatcher(settings)).streamable_http_app(
         stateless_http=True, transport_security=security, max_request_body_size=settings.max_request_mb * 1_000_000
     )
-    return _Gate(app, settings, TransportSecurityMiddleware(security))
+    return Gate(app, settings, security)
 
 
-async def serve_http(app: ASGIApp, settings: Settings) -> None:
+def serve_http(settings: Settings) -> Coroutine[None, None, None]:
+    listener = _listening(settings.host, settings.port)
+    settings = replace(settings, port=listener.getsockname()[1])
+    try:
+        return _serve(build_app(settings), listener, settings)
+    except Failure:
+        listener.close()
+        raise
+
+
+async def _serve(app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
     # Or a signal would cut off the replies that are under way.
     AppStatus.enable_automatic_graceful_drain = False
     config = uvicorn.Config(
@@ -61,50 +71,17 @@ async def serve_http(app: ASGIApp, settings: Settings) -> None:
     server = uvicorn.Server(config)
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again after an orderly stop, which is no failure
         signal.signal(stop, server.handle_exit)
-    with _listening(settings.host, settings.port) as listener:
-        log.info(f"listening on http://{_in_url(settings.host)}:{listener.getsockname()[1]}/mcp")
+    with listener:
+        log.info(f"listening on http://{_in_url(settings.host)}:{settings.port}/mcp")
         await server.serve([listener])
 
 
-class _Gate:
-    """Answers /health, and turns away what may not reach the protocol, before any body is read."""
-
-    def __init__(self, app: ASGIApp, settings: Settings, security: TransportSecurityMiddleware) -> None:
-        self.app, self.settings, self.key, self.security = app, settings, settings.http_key, security
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = await self._own_answer(Request(scope)) if scope["type"] == "http" else None
-        await (answer or self.app)(scope, receive, send)
-
-    async def _own_answer(self, request: Request) -> Response | None:
-        path = request.scope["path"]
-        if path == "/health":  # a load balancer asks by IP address, and has no key
-            return JSONResponse({"status": "ok"})
-        if refusal := await self.security.validate_request(request):
-            header = "Host" if refusal.status_code == 421 else "Origin"
-            return _refused(refusal.status_code, f"The {header} header is not among --allowed-{header.lower()}s")
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        if self.key and not (
-            scheme.lower() == "bearer" and hmac.compare_digest(key.strip().encode(), self.key.encode())
-        ):
-            return _refused(401, "Send the server's key as Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"})
-        if reason := why_token_is_unused(request.headers, self.settings):
-            return _refused(400, reason)
-        if path.rstrip("/") != "/mcp":
-            return _refused(404, "The MCP endpoint is /mcp")
-        if request.method != "POST":  # there is no session to listen to or to end
-            return _refused(405, "The MCP endpoint takes POST", {"Allow": "POST"})
-        request.scope["path"] = "/mcp"
-        return None
-
-
-def _refused(status: int, reason: str, headers: dict[str, str] | None = None) -> Response:
-    log.warning(reason, extra={"fields": {"status": status}})
-    return PlainTextResponse(reason, status, headers)
-
-
 def _security(settings: Settings) -> TransportSecuritySettings:
-    own = (*_LOOPBACK_NAMES, _in_url(settings.host), *map(_authority, settings.allowed_hosts))
+    own = (
+        *_LOOPBACK_NAMES,
+        _in_url(settings.host),
+        *map(_authority, filter(None, (*settings.allowed_hosts, settings.public_url))),
+    )
     local_pages = [f"http://{name}{port}" for name in _LOOPBACK_NAMES for port in ("", ":*")]
     origins = [f"{_scheme(origin)}://{_authority(origin)}" for origin in settings.allowed_origins]
     return TransportSecuritySettings(
@@ -115,7 +92,7 @@ def _security(settings: Settings) -> TransportSecuritySettings:
 
 def _authority(typed: str) -> str:
     """The host and port of an address, given alone or as a URL."""
-    return typed.rpartition("://")[2].partition("/")[0]
+    return typed.rpartition("://")[2].partition("/")[0].lower()
 
 
 def _scheme(typed: str) -> str:

@@ -25,6 +25,7 @@ from forgehand.server.instructions import instructions
 Context = ServerRequestContext[Any]
 
 MOST_COMPLETIONS = 100
+_OF_THE_CLIENT = ("wait_for_previous",)  # Gemini CLI adds it to each tool for its own use, and passes it on
 LEGACY_RESOURCE_NOT_FOUND = -32002
 _CODES = {
     InvalidInput.kind: types.INVALID_PARAMS,
@@ -95,7 +96,8 @@ class _Handlers:
         return types.ListToolsResult(tools=self.tools)
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        reply = await self.dispatcher.call(params.name, params.arguments or {}, self.caller(context))
+        arguments = {name: value for name, value in (params.arguments or {}).items() if name not in _OF_THE_CLIENT}
+        reply = await self.dispatcher.call(params.name, arguments, self.caller(context))
         images = [
             types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.mime_type)
             for image in reply.images

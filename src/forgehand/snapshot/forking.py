@@ -15,6 +15,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
+assert sys.platform == "linux"
+
 
 def serve(worker: Any) -> None:
     control, (wakeup, alarm) = socket.socket(fileno=os.dup(0)), socket.socketpair()

@@ -67,6 +67,7 @@ async def _spawned(module: str, arguments: str) -> int:
 
 
 async def _forked(module: str, arguments: str) -> int:
+    assert sys.platform == "linux"
     loop, (own, other) = asyncio.get_running_loop(), socket.socketpair()
     with own:
         with other:

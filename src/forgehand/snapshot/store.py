@@ -5,7 +5,7 @@
     <cache>/snapshot-v2/<instance>/<repository>/git/   a bare git repository, which counts as one file
 
 Both are made under a temporary name and then renamed, so that other processes see all or nothing. Whoever uses a
-file's folder holds a shared lock on it, and it is removed only under an exclusive one.
+file's folder holds a shared lock on `<file>.lock` at the top, and it is removed only under an exclusive one.
 """
 
 import hashlib
@@ -13,7 +13,6 @@ import json
 import os
 import secrets
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -88,7 +87,7 @@ class Snapshot:
         """The folder for that file, safe from removal until the block ends."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.root.chmod(0o700)  # fails on a folder that is another user's
-        folder = self.root / _digest(instance, 12) / _digest(key, 20)
+        folder = self.root / _digest(instance, 12) / _digest(f"{instance} {key}", 20)
         while True:
             for level in (folder.parent, folder):
                 level.mkdir(mode=0o700, exist_ok=True)
@@ -144,21 +143,20 @@ def _remove(path: Path, *, unless_used: Path) -> bool:
 @contextmanager
 def _locked(folder: Path, *, exclusive: bool) -> Iterator[bool]:
     """Whether the lock is held on what is still at that path. An exclusive one is not waited for."""
-    if sys.platform == "win32":  # which refuses to rename a folder whose files are open
-        yield folder.is_dir()
-        return
-    import fcntl
+    import portalocker
 
-    descriptor, held = None, False
-    try:
-        with suppress(FileNotFoundError, BlockingIOError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
-            held = os.path.samestat(os.fstat(descriptor), folder.stat())
+    # On a file apart from the folder, since Windows locks no folder, and renames none with an open file in it.
+    path = next((above for above in folder.parents if above.name == LAYOUT), folder.parent) / f"{folder.name}.lock"
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb") as file:
+        held = False
+        with suppress(FileNotFoundError, portalocker.AlreadyLocked):
+            flags = portalocker.LockFlags
+            portalocker.lock(file, flags.EXCLUSIVE | flags.NON_BLOCKING if exclusive else flags.SHARED)
+            held = os.path.samestat(os.fstat(file.fileno()), path.stat()) and folder.is_dir()
         yield held
-    finally:
-        if descriptor is not None:
-            os.close(descriptor)
+        if held and not folder.exists():
+            with suppress(OSError):  # Windows keeps it
+                path.unlink()
 
 
 def size_of(folder: Path) -> int:

@@ -1,13 +1,14 @@
 """The back ends, and the servers of each that the operator named."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from forgehand.core.arguments import shape_of
+from forgehand.core.config.credentials import Application, ApplicationKeys, Bearer
 from forgehand.core.config.network import Network, NetworkKeys
 from forgehand.core.errors import InvalidInput
 
@@ -28,6 +29,11 @@ class Backend:
     def title(self) -> str:
         return self.name.title()
 
+    def header_for(self, token: str) -> tuple[str, str]:
+        if isinstance(token, Bearer):
+            return "Authorization", f"Bearer {token}"
+        return self.token_header, self.token_prefix + token
+
 
 FORGEJO = Backend(
     "forgejo", "FORGEJO_URL", "FORGEJO_ACCESS_TOKEN", "Authorization", "X-Forgejo-Token", token_prefix="token "
@@ -46,6 +52,8 @@ class Instance:
     token: str | None = field(default=None, repr=False)
     network: Network = Network()
     variables: tuple[str, ...] = ()  # those from which its table takes secrets
+    application: Application | None = None
+    login: Callable[[], Awaitable[str]] | None = field(default=None, compare=False)  # gives the token that it keeps
 
     @property
     def table(self) -> str:
@@ -60,7 +68,7 @@ class Instance:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Table(NetworkKeys):
+class _Table(NetworkKeys, ApplicationKeys):
     """One `[forgejo.NAME]` or `[redmine.NAME]` table of the settings file."""
 
     url: str
@@ -82,7 +90,9 @@ def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str]
     if url:
         # The file's token, headers and certificate belong to the file's address and go nowhere else.
         known = filed if filed and filed.url == url else Instance(backend, DEFAULT, url)
-        instances[DEFAULT] = Instance(backend, DEFAULT, url, token or known.token, known.network, known.variables)
+        named = [environment.get(f"{backend.name.upper()}_CLIENT_{part}") for part in ("ID", "SECRET")]
+        application = Application.of(ApplicationKeys(*named), environment) if named[0] else known.application
+        instances[DEFAULT] = replace(known, name=DEFAULT, token=token or known.token, application=application)
     return list(instances.values())
 
 
@@ -124,6 +134,7 @@ def _from_table(
     try:
         table: _Table = shape_of(_Table).parse(raw)
         network = Network.of(table, folder, environment, backend.token_header)
+        application = Application.of(table, environment)
     except InvalidInput as error:
         raise InvalidInput(f"In {source}: {error.cause}", error.next_step) from None
     if table.token and table.token_env:
@@ -132,5 +143,5 @@ def _from_table(
     if table.token_env and not token:
         raise InvalidInput(f"The variable that token_env names in {source} is not set", "Set it")
     url = base_url(table.url, f"url in {source}")
-    variables = tuple(filter(None, (table.token_env, *(table.headers_env or {}).values())))
-    return Instance(backend, name, url, clean_token(token, f"The token of {source}"), network, variables)
+    variables = tuple(filter(None, (table.token_env, table.client_secret_env, *(table.headers_env or {}).values())))
+    return Instance(backend, name, url, clean_token(token, f"The token of {source}"), network, variables, application)

@@ -21,17 +21,22 @@ from forgehand.core.replies.fitting import DEFAULT_BYTES
 
 CONFIG_VARIABLE = "FORGEHAND_CONFIG"
 KEY_VARIABLE = "FORGEHAND_HTTP_KEY"
-_NO_OPTIONS = ("instances", "http_key")  # a flag would show their secrets to every user of the machine
+OAUTH_KEY_VARIABLE = "FORGEHAND_OAUTH_KEY"
+DATABASE_VARIABLE = "FORGEHAND_OAUTH_DATABASE"
+# A flag would show their secrets to every user of the machine.
+_NO_OPTIONS = ("instances", "http_key", "oauth_key", "oauth_database")
 
 Folder = Annotated[Path, ParsedBy(lambda text: expanded(text).absolute())]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field but the first two is a flag, a `FORGEHAND_…` variable and a key of the settings file."""
+    """Each field but the first four is a flag, a `FORGEHAND_…` variable and a key of the settings file."""
 
     instances: tuple[Instance, ...] = ()
     http_key: str | None = field(default=None, repr=False)
+    oauth_key: str | None = field(default=None, repr=False)
+    oauth_database: str | None = field(default=None, repr=False)
     access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
     allow: Annotated[tuple[str, ...], "Confine to repositories (acme/*) and projects (redmine:web)."] = ()
     toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
@@ -48,7 +53,7 @@ class Settings:
     max_download_mb: Annotated[int, Range(1), "The largest attachment or repository archive."] = 500
     max_repository_mb: Annotated[int, Range(1), "The largest repository to fetch with git."] = 2_000
     git: Annotated[str, "The git program, or none."] = "git"
-    max_upload_mb: Annotated[int, Range(1), "The largest local file to upload."] = 200
+    max_upload_mb: Annotated[int, Range(1), "The largest file to upload or copy."] = 200
     extract_seconds: Annotated[float, Range(0.01, 86_400), "The most time for reading one file."] = 120
     extract_memory_mb: Annotated[int, Range(50), "The most memory for reading one file."] = 2_000
     extract_chars: Annotated[int, Range(1), "The most text from one file."] = 200_000_000
@@ -60,7 +65,8 @@ class Settings:
     transport: Annotated[Literal["stdio", "http"], "How clients reach the server."] = "stdio"
     host: Annotated[str, "HTTP: the address to listen on."] = "127.0.0.1"
     port: Annotated[int, Range(0, 65_535), "HTTP: the port; 0 takes a free one."] = 8000
-    auth: Annotated[Literal["server", "per-user"], "HTTP: whose tokens are used."] = "server"
+    auth: Annotated[Literal["server", "per-user", "oauth"], "HTTP: whose tokens are used."] = "server"
+    public_url: Annotated[str | None, "HTTP: the server's address as callers see it."] = None
     allowed_hosts: Annotated[tuple[str, ...], "HTTP: the names under which callers reach the server."] = ()
     allowed_origins: Annotated[tuple[str, ...], "HTTP: the web origins that may call."] = ()
     max_request_mb: Annotated[int, Range(1), "HTTP: the largest request."] = 40
@@ -104,7 +110,7 @@ def not_configured(*backends: Backend) -> Unsupported:
     variables = ", or ".join(f"{backend.url_variable} and {backend.token_variable}" for backend in backends)
     return Unsupported(
         f"No {' or '.join(backend.title for backend in backends)} is configured",
-        f"Set {variables}, or pass --config FILE. To try forgehand with no server, run `forgehand demo`",
+        f"Run `forgehand login URL`, or set {variables}, or pass --config FILE. With no server, try `forgehand demo`",
     )
 
 
@@ -125,7 +131,9 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
         chosen |= _parsed(variable, {option.name: environment.get(variable, "").strip()})
         flag = flags.get(option.name)
         chosen |= _parsed(flag_of(option), {option.name: None if flag == () else flag})
-    settings = Settings(tuple(instances), clean_token(environment.get(KEY_VARIABLE), KEY_VARIABLE), **chosen)
+    keys = (clean_token(environment.get(variable), variable) for variable in (KEY_VARIABLE, OAUTH_KEY_VARIABLE))
+    chosen |= dict(zip(("http_key", "oauth_key"), keys, strict=True))
+    settings = Settings(tuple(instances), oauth_database=environment.get(DATABASE_VARIABLE, "").strip(), **chosen)
     if not settings.allowlist.entries and (flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment):
         # A script's unset variable must not lift the confinement.
         raise InvalidInput("--allow is set but empty", "Give it a pattern, or leave it out")

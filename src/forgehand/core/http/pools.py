@@ -3,6 +3,7 @@
 import ssl
 from dataclasses import replace
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
 
 import httpx2
 
@@ -17,17 +18,24 @@ def anonymous(instance: Instance) -> Instance:
     return replace(instance, network=replace(instance.network, client_cert=None, client_key=None, headers=()))
 
 
-def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
+def way_to(instance: Instance) -> dict[str, Any]:
+    """The options that any HTTP client needs to reach it."""
     network = instance.network
+    return {
+        "headers": {"User-Agent": f"forgehand/{__version__}", **dict(network.headers)},
+        "verify": _tls(instance),
+        "proxy": None if network.proxy == DIRECT else network.proxy,
+        "trust_env": network.proxy is None,
+    }
+
+
+def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
     try:
         return httpx2.AsyncClient(
-            headers={"User-Agent": f"forgehand/{__version__}", **dict(network.headers)},
             # Callers share the pool, so it must not keep one caller's session cookie for the next.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             limits=httpx2.Limits(max_connections=most, max_keepalive_connections=most),
-            verify=_tls(instance),
-            proxy=None if network.proxy == DIRECT else network.proxy,
-            trust_env=network.proxy is None,
+            **way_to(instance),
         )
     except (ValueError, ImportError):
         raise InvalidInput("A proxy variable is no HTTP proxy's address", "Correct it, or set proxy") from None
@@ -41,6 +49,8 @@ def _tls(instance: Instance) -> ssl.SSLContext:
     except OSError:
         source = f"ca_bundle in {table}" if network.ca_bundle else "SSL_CERT_FILE"
         raise InvalidInput(f"{source} is no readable PEM file of certificates", "Correct it") from None
+    # From 3.13 on, Python refuses an authority without a key usage, which is what `openssl req -x509` makes.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if network.client_cert:
         try:  # without a password given, OpenSSL would ask the terminal for one
             context.load_cert_chain(network.client_cert, network.client_key, password="")

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 from forgehand.core.config.instances import DEFAULT, Backend, Instance, clean_token
 from forgehand.core.config.settings import Settings
-from forgehand.core.errors import Forbidden, Unauthenticated
+from forgehand.core.errors import Failure, Forbidden, Unauthenticated
 from forgehand.core.http.connection import Connection
 from forgehand.core.http.retries import Retries
 from forgehand.core.http.state import SharedState
@@ -32,6 +32,7 @@ class Caller:
     progress: Callable[[float, float | None, str], Awaitable[None]] = _unreported
     local: bool = True  # on this machine, and so able to open its files
     tokens: Mapping[Instance, str] | None = field(default=None, repr=False)  # their own; None to use the server's
+    server_url: str | None = None  # under which they reach this server, over HTTP
     beats: Iterator[int] = field(default_factory=lambda: count(1))  # the progress of a request may only rise
 
 
@@ -45,6 +46,7 @@ class Call(Group):
     stored: list[str] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat
     checked: set[Backend] = field(default_factory=set)  # on which a record was found to be inside --allow
+    _logins: dict[Instance, str | Failure] = field(default_factory=dict, repr=False)
     _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
 
     @classmethod
@@ -56,16 +58,32 @@ class Call(Group):
         renamed = {self.operation.naming(name): value for name, value in changes.items()}
         return Continuation(self.operation.name, self.arguments).with_arguments(**renamed)
 
+    async def sign_in(self, *backends: Backend) -> None:
+        """Fetches the tokens that `forgehand login` keeps. A failure counts only if its instance is then used."""
+        for instance in self.settings.instances:
+            if instance.login and instance.backend in backends:
+                try:
+                    self._logins[instance] = await instance.login()
+                except Failure as failure:
+                    self._logins[instance] = failure
+
     def connect(self, backend: Backend, name: str | None) -> Connection:
         instance = self.settings.instance(backend, name)
-        token = instance.token
+        token = self._logins.get(instance, instance.token)
+        if isinstance(token, Failure):
+            raise token
         if self.caller.tokens is not None:
-            token = clean_token(self.caller.tokens.get(instance), instance.caller_header)
+            sent = self.caller.tokens.get(instance)
+            token = sent if self.settings.auth == "oauth" else clean_token(sent, instance.caller_header)
             if token is None:
                 raise Unauthenticated("This server uses each caller's own token", self.how_to_give_token(instance))
         return Connection(instance, token, self.settings, self.shared, self.stored)
 
     def how_to_give_token(self, instance: Instance) -> str:
+        if self.settings.auth == "oauth":
+            return f"Sign in again from your client, and connect {instance.url}"
+        if instance.login:
+            return f"Run `forgehand login {instance.url}`"
         if self.caller.tokens is not None:
             return f"Send the header {instance.caller_header}"
         table = f"token or token_env in {instance.table}"
@@ -75,6 +93,7 @@ class Call(Group):
     def secrets(self) -> list[str]:
         instances = self.settings.instances
         tokens = [secret for instance in instances for secret in (instance.token, *instance.network.secrets)]
+        tokens += [token for token in self._logins.values() if isinstance(token, str)]
         return [token for token in (*tokens, *self.withheld, *(self.caller.tokens or {}).values()) if token]
 
     async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
@@ -106,7 +125,7 @@ class Call(Group):
     @property
     def answers_in_json(self) -> bool:
         operation = self.operation
-        return self.settings.format == "json" or operation.structured or operation.effect is not Effect.READ
+        return self.settings.format == "json" or operation.effect is not Effect.READ
 
     def render(self, data: Any) -> str:
         naming = self.operation.naming

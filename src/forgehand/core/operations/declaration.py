@@ -44,7 +44,7 @@ class Declaration:
     listed: bool = False  # in the default tool list
     rare: str = ""  # parameters, parted by spaces, of which that list gives only the names
     overwrites: bool = False  # replaces or removes something, even if history keeps it
-    structured: bool = False  # declares an output schema, and so always answers in JSON
+    structured: bool = False  # declares an output schema, and sends its JSON beside the text
     resource: Resource | None = None
     completes: str | None = None  # no tool: suggests values for this template variable
     prompt: bool = False  # no tool: returns a prompt's text

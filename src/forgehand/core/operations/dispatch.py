@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from forgehand.core.arguments import given_arguments, parse_arguments
+from forgehand.core.config.instances import BACKENDS
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.http.responses import CHECK_BEFORE_RESENDING
@@ -147,6 +148,7 @@ class Dispatcher:
         values = parse_arguments(call.operation.parameters, call.arguments)
         try:
             async with asyncio.timeout(self.settings.deadline):
+                await call.sign_in(*[call.operation.backend] if call.operation.backend else BACKENDS.values())
                 return await call.operation.run(values, {Call: call, Registry: self.registry})
         except TimeoutError:
             cause = f"The call did not finish within {self.settings.deadline:g} s"

@@ -1,10 +1,13 @@
-"""A file that the caller sends: as text, as base64, or by its path below the upload root."""
+"""A file that the caller sends: as text, as base64, by a link, or by its path below the upload root."""
 
 import asyncio
 import base64
+import hashlib
 import os
+import pkgutil
 import re
 import stat
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
@@ -28,7 +31,14 @@ def _file_name(typed: str) -> str:
     return name
 
 
+def _digest(typed: str) -> str:
+    if not (found := re.match(r"\s*(?:sha256:)?([0-9a-f]{64})(?!\S)", typed.lower())):  # sha256sum adds the name
+        raise ValueError("must be 64 hexadecimal digits")
+    return found[1]
+
+
 FileName = Annotated[str, ParsedBy(_file_name)]
+Sha256 = Annotated[str, ParsedBy(_digest)]
 
 
 def from_base64(text: str, label: str) -> bytes:
@@ -38,6 +48,23 @@ def from_base64(text: str, label: str) -> bytes:
         return base64.b64decode(letters + "=" * (-len(letters) % 4), altchars="-_", validate=True)
     except ValueError:
         raise InvalidInput(f"{label} is not base64", "Send text as content") from None
+
+
+async def copied(call: Call, link: str) -> bytes:
+    # Found by name, as operations are: it needs both back ends, which stand above this module.
+    data: bytes = await pkgutil.resolve_name("forgehand.links.copying:bytes_of")(call, link)
+    return data
+
+
+def require_within_limit(size: int, settings: Settings) -> None:
+    if size > settings.max_upload_mb * 1_000_000:
+        raise InvalidInput(f"The file is over the limit of {settings.max_upload_mb} MB", "Raise --max-upload-mb")
+
+
+def require_digest(name: str, data: bytes, expected: str | None) -> None:
+    if expected and expected != (actual := hashlib.sha256(data).hexdigest()):
+        cause = f"The {len(data):,} bytes that arrived for {name} have the SHA-256 {actual}. Nothing was stored"
+        raise InvalidInput(cause, "Do not retype a file: pass a link to it, or send it to create_upload_address")
 
 
 @dataclass(frozen=True)
@@ -53,17 +80,22 @@ class Upload(Group):
         content: Content | None = None,
         content_base64: str | None = None,
         local_path: Annotated[str | None, "below the server's --upload-root"] = None,
+        copy_from: Annotated[str | None, "link to a file or attachment"] = None,
+        sha256: Sha256 | None = None,
     ) -> Self:
-        encoded, local = map(call.operation.naming, ("content_base64", "local_path"))
+        encoded, local, link = map(call.operation.naming, ("content_base64", "local_path", "copy_from"))
         # An empty `content` beside another source is a model filling in every argument.
-        if sum(map(bool, (content, content_base64, local_path))) <= 1:
-            if local_path:
-                return cls(filename, await asyncio.to_thread(_read_local, call.settings, local_path))
-            if content_base64:
-                return cls(filename, from_base64(content_base64, encoded))
-            if content is not None:
-                return cls(filename, content.encode())
-        raise InvalidInput(f"A file needs exactly one of content, {encoded} and {local}", "Pass one")
+        given = sum(map(bool, (content, content_base64, local_path, copy_from)))
+        if given > 1 or (not given and content is None):
+            raise InvalidInput(f"A file needs exactly one of content, {encoded}, {link} and {local}", "Pass one")
+        if local_path:
+            data = await asyncio.to_thread(_read_local, call.settings, local_path)
+        elif copy_from:
+            data = await copied(call, copy_from)
+        else:
+            data = from_base64(content_base64, encoded) if content_base64 else (content or "").encode()
+        require_digest(filename, data, sha256)
+        return cls(filename, data)
 
 
 def _read_local(settings: Settings, typed: str) -> bytes:
@@ -95,6 +127,8 @@ def _read_local(settings: Settings, typed: str) -> bytes:
 
 def _open_below(root: Path, resolved: Path) -> int:
     """Follows no link, since one may have been made after the path was resolved, and waits for no pipe."""
+    if sys.platform == "win32":
+        return _open_checked(root / resolved, os.O_BINARY)
     descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     for name in resolved.parts:
         folder = descriptor
@@ -102,4 +136,13 @@ def _open_below(root: Path, resolved: Path) -> int:
             descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         finally:
             os.close(folder)
+    return descriptor
+
+
+def _open_checked(path: Path, flags: int) -> int:
+    """Windows cannot open a name within an open folder, so this looks afterwards whether a link has come between."""
+    descriptor = os.open(path, os.O_RDONLY | flags)
+    if path.resolve() != path or not os.path.samestat(os.fstat(descriptor), path.stat()):
+        os.close(descriptor)
+        raise FileNotFoundError
     return descriptor

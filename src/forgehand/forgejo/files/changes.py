@@ -4,14 +4,14 @@ import asyncio
 import base64
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from forgehand.core.client import Json
 from forgehand.core.edits import Edit, edit_bytes
 from forgehand.core.errors import Conflict, InvalidInput, Unsupported
-from forgehand.core.operations import Content
-from forgehand.core.operations.uploads import from_base64
+from forgehand.core.operations import Call, Content
+from forgehand.core.operations.uploads import Sha256, copied, from_base64, require_digest
 from forgehand.forgejo.files.blobs import file_bytes, is_blob_of, is_lfs_pointer
 from forgehand.forgejo.files.paths import FilePath, check_new_path
 from forgehand.forgejo.files.trees import Entry, Tree
@@ -30,6 +30,8 @@ class Change:
     from_path: FilePath | None = None
     edits: list[Edit] | None = None
     executable: bool | None = None
+    copy_from: str | None = None
+    sha256: Sha256 | None = None
 
     @property
     def source(self) -> str:
@@ -88,6 +90,19 @@ class Step:
         return fields if self.data is None else fields | {"content": base64.b64encode(self.data).decode()}
 
 
+async def with_copies(call: Call, changes: list[Change]) -> list[Change]:
+    """With the bytes that each `copy_from` names."""
+
+    async def filled(change: Change) -> Change:
+        if not change.copy_from:
+            return change
+        if change.content or change.content_base64:
+            raise InvalidInput(f"{change.path} has both content and copy_from", "Pass one")
+        return replace(change, content_base64=base64.b64encode(await copied(call, change.copy_from)).decode())
+
+    return [await filled(change) for change in changes]
+
+
 def check_changes(changes: list[Change]) -> None:
     """Everything that can be refused without asking the forge."""
     if not 0 < len(changes) <= MOST_FILES:
@@ -115,9 +130,11 @@ def _check_form(change: Change) -> None:
         "edits": kind not in ("edit", "move") and change.edits,
         "both content and edits": data and change.edits,
         "executable": kind == "delete" and change.executable,
+        "sha256": data is None and change.sha256,
     }
     for argument in (name for name, misfit in misfits.items() if misfit):
         raise InvalidInput(f"The {kind} of {change.path} cannot take {argument}", "Leave it out")
+    require_digest(change.path, data or b"", change.sha256)
     only_sets_mode = kind == "update" and data is None and not change.moves and change.executable is not None
     needs = {
         "content or content_base64": kind in ("create", "update")

@@ -15,7 +15,7 @@ from forgehand.core.errors import (
 )
 from forgehand.core.http.responses import Response
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.files.changes import Change, Step, check_changes, plan
+from forgehand.forgejo.files.changes import Change, Step, check_changes, plan, with_copies
 from forgehand.forgejo.files.trees import Tree
 from forgehand.forgejo.git.destinations import MOST_ATTEMPTS, USE_NEW_BRANCH, CommitLink, Destination, Target, turn_at
 from forgehand.forgejo.git.refs import BARE_COMMIT
@@ -33,7 +33,7 @@ class Landed:
 
 
 async def commit_changes(repo: Repo, changes: list[Change], destination: Destination) -> Landed:
-    check_changes(changes)
+    check_changes(changes := await with_copies(repo.call, changes))
     async with turn_at(repo, destination) as target:
         return await _Writer(**vars(target)).land(changes, destination.message or _message(changes))
 

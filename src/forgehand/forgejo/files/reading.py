@@ -164,6 +164,15 @@ async def read_repo_document(repo: Repo, filepath: FilePath, options: ReadOption
     return await read_document(repo.call, _as_remote(repo, filepath, found["sha"], data), options)
 
 
+async def whole_file(repo: Repo, filepath: str, ref: str | None) -> bytes:
+    found = await _contents(repo, filepath, ref)
+    if found["type"] != "file":
+        raise InvalidInput(f"{filepath} is a {found['type']}", "Name a file")
+    if is_lfs_pointer(data := (await _commit_and_bytes(repo, filepath, ref, found))[1]):
+        raise NotFound(f"The forge does not hold the data of {filepath}, only an LFS pointer", "Push it again")
+    return data
+
+
 async def _contents(repo: Repo, path: str, ref: str | None) -> Json:
     found = await repo.find("contents", *path.split("/"), ref=ref)
     if not found:  # Forgejo answers [] for every path of an empty repository

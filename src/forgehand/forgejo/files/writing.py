@@ -1,11 +1,14 @@
 """The tools that write files. Each is one commit of one or more changes."""
 
+import hashlib
 from dataclasses import dataclass
+from typing import Annotated
 
 from forgehand.core.edits import Edit
 from forgehand.core.operations import Content, Effect, Group, operation
+from forgehand.core.operations.uploads import Sha256
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.files.changes import Change
+from forgehand.forgejo.files.changes import Change, Step
 from forgehand.forgejo.files.committing import commit_changes
 from forgehand.forgejo.files.paths import FilePath
 from forgehand.forgejo.git.destinations import CommitLink, Destination
@@ -21,6 +24,7 @@ class FileWritten:
     commit: CommitLink
     note: str | None
     replacements: list[int]  # by each edit, if any replaces all
+    sha256: str | None
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class StoredFile:
     sha: str | None
     deleted: bool | None
     replacements: list[int]
+    sha256: str | None
 
 
 @dataclass(frozen=True)
@@ -44,21 +49,23 @@ class FilesWritten:
 class Body(Group):
     content: Content | None = None
     content_base64: str | None = None
+    copy_from: Annotated[str | None, "link to a file or attachment"] = None
+    sha256: Sha256 | None = None
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, rare="content_base64 sha256")
 async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: Destination) -> FileWritten:
     """Commit a new file. content is plain text, not base64. Fails if the file exists."""
-    return await write_file(repo, Change("create", filepath, body.content, body.content_base64), destination)
+    return await write_file(repo, Change("create", filepath, **vars(body)), destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True, rare="content_base64 copy_from sha256")
 async def update_file(
     repo: Repo, filepath: FilePath, sha: str, body: Body, destination: Destination, from_path: FilePath | None = None
 ) -> FileWritten:
     """Replace a file with plain text, or move it here from from_path (no content keeps its bytes).
     sha comes from get_file_contents or the last write."""
-    change = Change("update", filepath, body.content, body.content_base64, sha, from_path)
+    change = Change("update", filepath, sha=sha, from_path=from_path, **vars(body))
     return await write_file(repo, change, destination)
 
 
@@ -80,8 +87,10 @@ async def edit_file(
 async def modify_files(repo: Repo, files: list[Change], destination: Destination) -> FilesWritten:
     """Change several files in one atomic commit. update and delete need sha. move takes folders too."""
     landed = await commit_changes(repo, files, destination)
-    pairs = zip(landed.steps, landed.shas, strict=True)
-    stored = [StoredFile(step.path, sha, sha is None or None, step.replacements) for step, sha in pairs]
+    pairs, binary = zip(landed.steps, landed.shas, strict=True), _sent_as_bytes(files)
+    stored = [
+        StoredFile(step.path, sha, sha is None or None, step.replacements, _digest(step, binary)) for step, sha in pairs
+    ]
     return FilesWritten(landed.branch, landed.commit, landed.note, stored)
 
 
@@ -89,4 +98,15 @@ async def write_file(repo: Repo, change: Change, destination: Destination) -> Fi
     landed = await commit_changes(repo, [change], destination)
     (step,), (sha,) = landed.steps, landed.shas
     size, deleted = (None, True) if step.data is None else (len(step.data), None)
-    return FileWritten(change.path, sha, size, deleted, landed.branch, landed.commit, landed.note, step.replacements)
+    where = landed.branch, landed.commit, landed.note
+    return FileWritten(
+        change.path, sha, size, deleted, *where, step.replacements, _digest(step, _sent_as_bytes([change]))
+    )
+
+
+def _sent_as_bytes(changes: list[Change]) -> set[str]:
+    return {change.path for change in changes if change.content_base64 or change.copy_from or change.sha256}
+
+
+def _digest(step: Step, wanted: set[str]) -> str | None:
+    return hashlib.sha256(step.data or b"").hexdigest() if step.path in wanted else None

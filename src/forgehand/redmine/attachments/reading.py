@@ -96,7 +96,7 @@ class ProjectFile:
 @operation(Effect.READ, listed=True, structured=True)
 async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Document:
     """Read an issue's attachment (ids come from getIssue). Documents, mail and archives come as text, images as
-    images, binaries as metadata and a path. Cut text stays readable at each part's localPath."""
+    images, binaries as metadata and a path."""
     return await read_attached(ref.redmine, await Holder.issue(ref.redmine, ref.id).attachment(attachment_id), options)
 
 
@@ -105,7 +105,7 @@ async def get_attachment_text(ref: IssueRef, attachment_id: Id, offset: Offset =
     """Read an issue's attachment as one plain text, an archive's entries in a row. getAttachment does more."""
     redmine = ref.redmine
     file = await Holder.issue(redmine, ref.id).attachment(attachment_id)
-    whole = await read_whole(redmine.call, _remote(redmine, file))
+    whole = await read_whole(redmine.call, remote_of(redmine, file))
     note = "It is an image: getAttachment shows it" if whole.image else whole.note
     text = Text.window(whole.text, redmine.call.again(), offset)
     return AttachmentText(file["id"], file["filename"], file["filesize"], whole.kind, note, text)
@@ -150,10 +150,10 @@ async def read_attached(redmine: Redmine, attachment: RawAttachment, options: Re
         author=name_of(attachment.get("author")),
         created_on=datetime.fromisoformat(created_on) if created_on else None,
     )
-    return await read_document(redmine.call, _remote(redmine, attachment), options, facts)
+    return await read_document(redmine.call, remote_of(redmine, attachment), options, facts)
 
 
-def _remote(redmine: Redmine, file: RawAttachment) -> RemoteFile:
+def remote_of(redmine: Redmine, file: RawAttachment) -> RemoteFile:
     # Bytes never change under an id, but a database restored from a backup hands ids out again.
     key = f"attachment {file['id']} {file.get('created_on')} {file['filesize']}"
     stream = partial(_download, redmine, file["id"])

@@ -2,12 +2,17 @@
 
 import asyncio
 
+from forgehand.core.config.credentials import Bearer
 from forgehand.core.errors import Forbidden
 from forgehand.redmine.client import Json, Redmine
 
 
 async def may(redmine: Redmine, project_id: int, *permissions: str) -> bool | None:
     """Whether they have any of those permissions. None for a non-member, whose role the API does not show."""
+    if isinstance(token := redmine.http.token, Bearer) and not (await redmine.me()).get("admin"):
+        permissions = tuple(token.scopes.intersection(permissions))
+        if not permissions:
+            return False
     me = await redmine.me()
     if me.get("admin"):
         return True

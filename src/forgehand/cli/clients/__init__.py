@@ -1,0 +1,1 @@
+"""The client applications that `forgehand config` knows."""

@@ -1,0 +1,102 @@
+"""`forgehand login` and `logout`."""
+
+import os
+import sys
+import threading
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from forgehand.cli.options import given_flags, with_settings
+from forgehand.cli.printing import show
+from forgehand.core.config.credentials import Application
+from forgehand.core.config.instances import DEFAULT, Instance, base_url, clean_token
+from forgehand.core.config.settings import Settings, load_settings
+from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.signin.grants import Grant
+from forgehand.signin.logins import Login, changing, forget, keep, logins, logins_file
+
+
+@click.command()
+@click.argument("url")
+@click.option("--name", help="What tools call this instance, where you have several.")
+@click.option("--client-id", help="Of an OAuth application on the instance, to sign in through the browser.")
+@click.option("--paste", is_flag=True, help="Take a token, even where there is an application.")
+@with_settings
+def login(url: str, name: str | None, client_id: str | None, paste: bool, **flags: Any) -> None:
+    """Sign in to the Forgejo, Gitea or Redmine at URL, and keep the token for every client."""
+    import asyncio
+
+    from forgehand.signin import browser, users
+
+    url, settings = base_url(url, "The URL"), load_settings(given_flags(flags), os.environ)
+    configured = next((instance for instance in settings.instances if instance.url == url), None)
+    earlier = next((one for one in logins() if one.url == url), None)
+    instance = configured or Instance(asyncio.run(users.backend_at(url, settings)), DEFAULT, url)
+    if client_id := client_id or (earlier.client_id if earlier and not instance.application else None):
+        instance = replace(instance, application=Application(client_id.strip()))
+    chosen = _name_for(instance, name or (earlier.name if earlier else None))
+    if application := None if paste else instance.application:
+        grant = asyncio.run(browser.sign_in(instance, _open))
+    else:
+        grant = _pasted(users.token_page(instance), users.TOKEN_ADVICE[instance.backend])
+    user = asyncio.run(users.user_of(instance, grant.token, settings))
+    with changing():
+        kept = keep(Login(instance.backend.name, chosen, url, application.client_id if application else None), grant)
+    show(f"Signed in to {url} as {user.login}. The token is in {logins_file() if kept.grant else 'the keyring'}.")
+    show(_what_next(settings, configured))
+
+
+@click.command()
+@click.argument("url", required=False)
+def logout(url: str | None) -> None:
+    """Remove an instance that `login` added, and its token. URL may be left out if there is only one."""
+    with changing():
+        known = logins()
+        chosen = [one for one in known if url is None or one.url == base_url(url, "The URL")]
+        if len(chosen) != 1:
+            others = f"Name one of: {', '.join(one.url for one in known)}" if known else ""
+            raise (
+                InvalidInput("There are several logins", others)
+                if chosen
+                else NotFound("There is no such login", others)
+            )
+        forget(chosen[0])
+    show(f"Signed out of {chosen[0].url}. To end the token itself, revoke it in your account there.")
+
+
+def _name_for(instance: Instance, wanted: str | None) -> str:
+    others = (one for one in logins() if one.backend == instance.backend.name and one.url != instance.url)
+    taken = {one.name.casefold() for one in others}
+    name = wanted or (urlsplit(instance.url).netloc + urlsplit(instance.url).path if taken else DEFAULT)
+    if name.casefold() in taken:
+        raise InvalidInput(f"Another {instance.backend.title} is called {name}", "Pass another --name")
+    return name
+
+
+def _open(address: str) -> None:
+    import webbrowser
+
+    show(f"Open {address}", err=True)
+    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()  # some browsers do not return
+
+
+def _pasted(page: str, advice: str) -> Grant:
+    if sys.stdin.isatty():
+        _open(page)
+        typed = click.prompt(f"{advice}\nPaste it here (it stays hidden)", hide_input=True, err=True)
+    else:
+        typed = sys.stdin.readline()
+    if token := clean_token(typed, "The token"):
+        return Grant(token)
+    raise InvalidInput("No token was given", f"Get one at {page}")
+
+
+def _what_next(settings: Settings, configured: Instance | None) -> str:
+    if configured and configured.token:
+        return "It is not used while a variable or the settings file has a token for this instance."
+    if settings.instances and not configured:
+        return "It is not used while variables or a settings file name other instances. Add its URL there."
+    return "To connect a client: forgehand config claude-code --write"

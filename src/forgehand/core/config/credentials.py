@@ -1,0 +1,49 @@
+"""What a sign-in through the browser takes and gives."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from forgehand.core.errors import InvalidInput
+
+
+class Bearer(str):
+    """A token from OAuth. Redmine gives it only the rights that both its scopes and the user's roles have."""
+
+    scopes: frozenset[str]
+
+    def __new__(cls, token: str, scopes: Iterable[str]) -> Self:
+        made = super().__new__(cls, token)
+        made.scopes = frozenset(scopes)
+        return made
+
+
+@dataclass(frozen=True)
+class ApplicationKeys:
+    """As they stand in an instance's table."""
+
+    client_id: str | None = None
+    client_secret: str | None = None
+    client_secret_env: str | None = None
+    scopes: str | None = None
+
+
+@dataclass(frozen=True)
+class Application:
+    """forgehand as it is registered on an instance."""
+
+    client_id: str
+    client_secret: str | None = field(default=None, repr=False)
+    scopes: str | None = None  # in place of the usual ones
+
+    @classmethod
+    def of(cls, keys: ApplicationKeys, environment: Mapping[str, str]) -> Self | None:
+        secret = environment.get(keys.client_secret_env) if keys.client_secret_env else keys.client_secret
+        if keys.client_secret_env and not secret:
+            raise InvalidInput("The variable that client_secret_env names is not set", "Set it")
+        if not keys.client_id:
+            if secret or keys.scopes:
+                raise InvalidInput("client_secret and scopes need a client_id", "Set it")
+            return None
+        scopes = keys.scopes and " ".join(keys.scopes.replace(",", " ").split())
+        return cls(keys.client_id.strip(), secret and secret.strip(), scopes)

@@ -1,0 +1,100 @@
+"""Files that are named and not sent, so that no model retypes their bytes."""
+
+import asyncio
+import re
+from dataclasses import dataclass, replace
+
+from forgehand.core.config.instances import BACKENDS
+from forgehand.core.errors import InvalidInput, Unauthenticated, Unsupported
+from forgehand.core.operations import Call, Effect, operation
+from forgehand.core.operations.registry import Registry
+from forgehand.core.operations.uploads import require_within_limit
+from forgehand.core.replies import Delegation
+from forgehand.forgejo import attachments
+from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.files.reading import whole_file
+from forgehand.links.opening import open_link
+from forgehand.redmine.attachments.reading import Holder, remote_of
+from forgehand.redmine.client import Redmine
+from forgehand.signin.users import user_of
+from forgehand.snapshot.downloads import RemoteFile, stored
+from forgehand.snapshot.inbox import SCHEME, Inbox
+
+_PLACES = {"issue": "index", "pr": "index", "comment": "comment_id", "release": "release_id"}
+_ATTACHED = re.compile(
+    rf"forgejo://repo/([^/]+)/([^/]+)/({'|'.join(_PLACES)})/(\d{{1,18}})/attachment/(\d{{1,18}})(?:\?instance=(.+))?"
+)
+_FORMS = (
+    "Give a file's or attachment's web link, forgejo://repo/OWNER/REPO/file/PATH, "
+    "forgejo://repo/OWNER/REPO/issue/N/attachment/ID or redmine://issue/N/attachment/ID"
+)
+
+
+@dataclass(frozen=True)
+class UploadAddress:
+    command: str
+    url: str
+    copy_from: str
+
+
+@operation(Effect.WRITE)
+async def create_upload_address(call: Call) -> UploadAddress:
+    """Get a single-use address to which your shell sends a local file. Then pass the reply's copy_from to a tool that
+    attaches or commits a file."""
+    if not call.caller.server_url:
+        raise Unsupported("Upload addresses exist only over HTTP", "Pass local_path, below the server's --upload-root")
+    if (tokens := call.caller.tokens) is not None:  # or anyone could fill the disk
+        if not tokens:
+            raise Unauthenticated("This server uses each caller's own token", "Send one")
+        await user_of(*next(iter(tokens.items())), call.settings)
+    handle, ticket = await asyncio.to_thread(Inbox(call.settings).open)
+    url = f"{call.caller.server_url}/uploads/{ticket}"
+    return UploadAddress(f"curl -T FILE {url}", url, handle)
+
+
+async def bytes_of(call: Call, link: str) -> bytes:
+    """The caller's rights and --allow hold as for a read of it."""
+    if link.strip().startswith(SCHEME):
+        return await asyncio.to_thread(Inbox(call.settings).read, link.strip())
+    call, registry = replace(call, checked=set()), Registry(call.settings)
+    await call.sign_in(*BACKENDS.values())
+    wanted = _attached(link.strip()) or await open_link(call, registry, link)
+    registry.authorise(registry.tool(wanted.tool))
+    given = wanted.arguments
+    if wanted.tool == "get_file_contents":
+        data = await whole_file(_repo(call, wanted), given["filepath"], given.get("ref"))
+    else:
+        async with stored(call, remote := await _remote(call, wanted)) as place:
+            require_within_limit(remote.size or 0, call.settings)
+            data = await asyncio.to_thread((await place.file()).read_bytes)
+    require_within_limit(len(data), call.settings)
+    return data
+
+
+def _attached(link: str) -> Delegation | None:
+    if not (found := _ATTACHED.fullmatch(link)):
+        return None
+    place = {"owner": found[1], "repo": found[2], _PLACES[found[3]]: int(found[4]), "instance": found[6]}
+    return Delegation("read_attachment", place | {"attachment_id": int(found[5])})
+
+
+def _repo(call: Call, wanted: Delegation) -> Repo:
+    given = wanted.arguments
+    return Repo.provide(Forge.provide(call, given.get("instance")), given["owner"], given["repo"])
+
+
+async def _remote(call: Call, wanted: Delegation) -> RemoteFile:
+    given = {name.lower().replace("_", ""): value for name, value in wanted.arguments.items()}
+    match wanted.tool:
+        case "read_attachment":
+            place = {name: wanted.arguments.get(name) for name in _PLACES.values()}
+            parent = attachments.Parent.provide(_repo(call, wanted), **place)
+            return attachments.remote_of(parent.repo, await parent.asset(given["attachmentid"]))
+        case "read_attachment_by_uuid":
+            return await attachments.remote_by_uuid(Forge.provide(call, given.get("instance")), given["uuid"])
+        case "getAttachmentText" | "getAttachmentById":
+            redmine, number = Redmine.provide(call, given.get("instance")), int(given["attachmentid"])
+            if "issueid" in given:
+                return remote_of(redmine, await Holder.issue(redmine, int(given["issueid"])).attachment(number))
+            return remote_of(redmine, (await redmine.get("attachments", number))["attachment"])
+    raise InvalidInput("That link names no file", _FORMS)

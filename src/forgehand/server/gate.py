@@ -1,0 +1,99 @@
+"""Turns away what may not reach the protocol, before any body is read, and answers what is not MCP."""
+
+import hmac
+from typing import TYPE_CHECKING
+
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from forgehand.core.config.settings import Settings
+from forgehand.core.errors import Failure, InvalidInput, NotFound
+from forgehand.core.logs import log
+from forgehand.server.callers import TOKENS, why_token_is_unused
+from forgehand.snapshot.inbox import Inbox
+
+if TYPE_CHECKING:
+    from forgehand.server.oauth.provider import Provider
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, settings: Settings, security: TransportSecuritySettings) -> None:
+        self._app, self._settings, self._security = app, settings, TransportSecurityMiddleware(security)
+        self._provider: Provider | None = None
+        self._sign_in: ASGIApp | None = None
+        if settings.auth == "oauth":
+            from forgehand.server.oauth.routes import authorization_server, provider_for
+
+            self._provider = provider_for(settings)
+            self._sign_in = authorization_server(self._provider, settings)
+        # Only an origin that is allowed gets as far as this.
+        self._for_pages = CORSMiddleware(
+            self._admit, ["*"], ["POST", "PUT"], ["*"], expose_headers=["WWW-Authenticate", "MCP-Protocol-Version"]
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await (await self._route(Request(scope)) if scope["type"] == "http" else self._app)(scope, receive, send)
+        except Failure as failure:
+            status = 404 if isinstance(failure, NotFound) else 413 if isinstance(failure, InvalidInput) else 503
+            await _refused(status, str(failure))(scope, receive, send)
+
+    async def _route(self, request: Request) -> ASGIApp:
+        path = request.scope["path"]
+        if path == "/health":  # a load balancer asks by IP address, and has no key
+            return JSONResponse({"status": "ok"})
+        is_served = path.rstrip("/") == "/mcp" or path.startswith("/uploads/")
+        refusal = await self._security.validate_request(request)
+        is_wrong_host = refusal is not None and refusal.status_code == 421
+        if self._sign_in and not is_served and not is_wrong_host:  # its forms guard themselves, and the rest is public
+            return self._sign_in
+        if refusal:
+            header = "Host" if is_wrong_host else "Origin"
+            return _refused(refusal.status_code, f"The {header} header is not among --allowed-{header.lower()}s")
+        return self._for_pages
+
+    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (await self._own_answer(Request(scope, receive)) or self._app)(scope, receive, send)
+
+    async def _own_answer(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        if path.startswith("/uploads/") and request.method == "PUT":  # the address is its own key
+            return await self._receive_file(path.removeprefix("/uploads/"), request)
+        if refusal := await self._authenticate(request):
+            return refusal
+        if reason := why_token_is_unused(request.headers, self._settings):
+            return _refused(400, reason)
+        if path.rstrip("/") != "/mcp":
+            return _refused(404, "The MCP endpoint is /mcp")
+        if request.method != "POST":  # there is no session to listen to or to end
+            return _refused(405, "The MCP endpoint takes POST", {"Allow": "POST"})
+        request.scope["path"] = "/mcp"
+        return None
+
+    async def _authenticate(self, request: Request) -> Response | None:
+        scheme, _, sent = request.headers.get("authorization", "").partition(" ")
+        sent, key = sent.strip() if scheme.lower() == "bearer" else "", self._settings.http_key
+        if self._provider:
+            request.scope[TOKENS] = sent and await self._provider.tokens_for(sent)
+            if not request.scope[TOKENS]:
+                metadata = f'resource_metadata="{self._provider.url}/.well-known/oauth-protected-resource/mcp"'
+                error = 'error="invalid_token", ' * bool(sent)
+                return _refused(401, "Sign in from your client", {"WWW-Authenticate": f"Bearer {error}{metadata}"})
+        elif key and not hmac.compare_digest(sent.encode(), key.encode()):
+            return _refused(401, "Send the server's key as Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"})
+        return None
+
+    async def _receive_file(self, ticket: str, request: Request) -> Response:
+        try:
+            size, digest = await Inbox(self._settings).receive(ticket, request.stream())
+        except ClientDisconnect:
+            return _refused(400, "The upload broke off")
+        return JSONResponse({"size": size, "sha256": digest}, 201)
+
+
+def _refused(status: int, reason: str, headers: dict[str, str] | None = None) -> Response:
+    log.warning(reason, extra={"fields": {"status": status}})
+    return PlainTextResponse(reason, status, headers)

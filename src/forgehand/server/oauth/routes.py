@@ -1,0 +1,85 @@
+"""The authorization server's addresses."""
+
+from urllib.parse import urlsplit
+
+from mcp.server.auth.handlers.authorize import AuthorizationHandler
+from mcp.server.auth.handlers.register import RegistrationHandler
+from mcp.server.auth.handlers.revoke import RevocationHandler
+from mcp.server.auth.handlers.token import TokenHandler
+from mcp.server.auth.middleware.client_auth import ClientAuthenticator
+from mcp.server.auth.provider import construct_redirect_uri
+from mcp.server.auth.routes import build_metadata, cors_middleware
+from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
+from mcp.server.transport_security import RequestBodyLimitMiddleware
+from pydantic import AnyHttpUrl
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp
+
+from forgehand.core.config.instances import base_url
+from forgehand.core.config.settings import Settings
+from forgehand.core.errors import InvalidInput
+from forgehand.server.keys import is_loopback
+from forgehand.server.oauth.consent import Steps
+from forgehand.server.oauth.provider import Provider
+from forgehand.server.oauth.store import Store
+from forgehand.server.oauth.vault import Vault
+
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource/mcp"
+_MOST_BODY_BYTES = 20_000
+
+
+def provider_for(settings: Settings) -> Provider:
+    if not settings.public_url and not is_loopback(settings.host):
+        raise InvalidInput("--auth oauth must know the server's address", "Set --public-url https://mcp.example.org")
+    host = f"[{settings.host.strip('[]')}]" if ":" in settings.host else settings.host
+    url = base_url(settings.public_url or f"http://{host}:{settings.port}", "--public-url").removesuffix("/mcp")
+    parts = urlsplit(url := url.removesuffix(":443") if url.startswith("https:") else url)
+    if parts.path or not (parts.scheme == "https" or is_loopback(parts.hostname or "")):
+        raise InvalidInput("--public-url must be https, with no path", "Write it like https://mcp.example.org")
+    store = Store(settings)
+    return Provider(store, Vault(store, settings), url)
+
+
+def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
+    steps, clients = Steps(provider, settings), ClientAuthenticator(provider)
+    registration = ClientRegistrationOptions(enabled=True)
+    described = build_metadata(AnyHttpUrl(provider.url), None, registration, RevocationOptions(enabled=True))
+    own = {"issuer": provider.url, "authorization_response_iss_parameter_supported": True}
+    resource = {"resource": provider.resource, "authorization_servers": [provider.url], "resource_name": "forgehand"}
+
+    async def describe_server(request: Request) -> Response:
+        return JSONResponse(described.model_dump(mode="json", exclude_none=True) | own)
+
+    async def describe_resource(request: Request) -> Response:
+        return JSONResponse(resource | {"bearer_methods_supported": ["header"]})
+
+    async def authorize(request: Request) -> Response:
+        response = await AuthorizationHandler(provider).handle(request)
+        if (target := response.headers.get("location")) and not target.startswith(f"{provider.url}/signin?"):
+            response.headers["location"] = construct_redirect_uri(target, iss=provider.url)
+        return response
+
+    async def token(request: Request) -> Response:
+        if not provider.is_meant(str((await request.form()).get("resource", ""))):  # which the SDK does not check
+            return JSONResponse({"error": "invalid_target"}, 400)
+        response: Response = await TokenHandler(provider, clients).handle(request)
+        return response
+
+    for_any_page = [
+        ("GET", "/.well-known/oauth-authorization-server", describe_server),
+        ("GET", RESOURCE_METADATA, describe_resource),
+        ("GET", RESOURCE_METADATA.removesuffix("/mcp"), describe_resource),
+        ("POST", "/register", RegistrationHandler(provider, registration).handle),
+        ("POST", "/token", token),
+        ("POST", "/revoke", RevocationHandler(provider, clients).handle),
+    ]
+    routes = [
+        *(Route(path, cors_middleware(end, [verb]), methods=[verb, "OPTIONS"]) for verb, path, end in for_any_page),
+        Route("/authorize", authorize, methods=["GET", "POST"]),
+        Route("/signin", steps.show, methods=["GET"]),
+        Route("/signin", steps.submit, methods=["POST"]),
+        Route("/callback/{instance}", steps.returned, methods=["GET"]),
+    ]
+    return RequestBodyLimitMiddleware(Router(routes, redirect_slashes=False), _MOST_BODY_BYTES)

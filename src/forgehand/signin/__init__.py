@@ -1,0 +1,1 @@
+"""Signing in to an instance, for `forgehand login` and for the server's own sign-in page."""
