@@ -49,3 +49,47 @@ def test_a_teams_server_is_reached_by_url(run, auth, headers):
 def test_an_unknown_client_is_told_the_known_ones(run):
     code, out, err = run("config", "claude")
     assert (code, out) == (1, "") and "claude-code, claude-desktop, cursor, vscode, codex" in err
+
+
+URLS = {"FORGEJO_URL": "https://git.example.org", "FORGEJO_ACCESS_TOKEN": KEY}
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "typed"),
+    [
+        (
+            "gemini",
+            ".gemini/settings.json",
+            '\ufeff{\r\n  // mine\r\n  "mcpServers": {"b": {"url": "a//b"},},\r\n}\r\n',
+        ),
+        ("opencode", ".config/opencode/opencode.jsonc", '/* mine */ {"theme": "größe"}'),
+        ("codex", ".codex/config.toml", 'model = "a"  # mine\n\n[mcp_servers.b]\ncommand = "b"\n'),
+    ],
+)
+def test_writing_keeps_all_else_as_it_was_typed_and_can_be_repeated(run, home, client, file, typed):
+    (path := home / file).parent.mkdir(parents=True)
+    path.write_bytes(typed.encode())
+    assert run("config", client, "--write", **URLS)[0] == 0
+    written = path.read_bytes().decode()
+    rest = iter(written)
+    assert all(character in rest for character in typed) and "forgehand" in written and KEY not in written
+    assert run("config", client, "--write", **URLS)[0] == 0 and path.read_bytes().decode() == written
+    assert ("required = true" in written) == (client == "codex")
+
+
+def test_a_token_that_was_filled_in_stays_only_for_its_own_address(run, home):
+    run("config", "cursor", "--write", **URLS)
+    path = home / ".cursor/mcp.json"
+    path.write_text(filled := path.read_text().replace("<FORGEJO_ACCESS_TOKEN>", KEY))
+    run("config", "cursor", "--write", **URLS)
+    assert json.loads(path.read_text()) == json.loads(filled)
+    err = run("config", "cursor", "--write", FORGEJO_URL="https://other.example.org")[2]
+    assert KEY not in path.read_text() and "mcp.json.before-forgehand" in err
+    assert KEY in path.with_name("mcp.json.before-forgehand").read_text()
+
+
+@pytest.mark.parametrize("typed", ['{"mcpServers": ', "[]", '{"mcpServers": 5}'])
+def test_a_file_that_is_not_understood_is_left_alone(run, home, typed):
+    (path := home / ".cursor/mcp.json").parent.mkdir()
+    path.write_text(typed)
+    assert "left as it is" in run("config", "cursor", "--write", **URLS)[2] and path.read_text() == typed

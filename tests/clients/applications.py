@@ -41,7 +41,7 @@ class Application:
         return {"PATH": with_node()["PATH"], "HOME": str(self.home), **self.variables()}
 
     def _run(self, command, typed):
-        options = {"env": self._environment(), "cwd": self.home, "input": typed, "timeout": 300}
+        options = {"env": self._environment(), "cwd": self.home, "input": typed, "timeout": 120}
         done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout + done.stderr

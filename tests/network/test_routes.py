@@ -1,6 +1,7 @@
 """Private authorities, client certificates, proxies and extra headers, for calls and for downloads."""
 
 import ssl
+import subprocess
 
 import pytest
 import trustme
@@ -113,3 +114,14 @@ async def test_nginxs_page_for_a_missing_certificate_is_understood(outcome, prox
     gate = proxy()
     gate.on("*", "", Answer(400, b"<html><title>400 No required SSL certificate was sent</title></html>"))
     assert "wants a client certificate" in await outcome(gate.url)
+
+
+async def test_an_authority_from_a_plain_openssl_command_is_trusted(outcome, proxy, site, tmp_path):
+    """It has no key usage, which Python refuses by default from 3.13 on."""
+    new = "openssl req -x509 -newkey rsa:2048 -nodes"
+    signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false"
+    script = f"{new} -subj /CN=ca -keyout ca.key -out ca.pem; {new} -subj /CN=site -keyout a.key -out a.pem {signed}"
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "a.pem", tmp_path / "a.key")
+    assert await outcome(proxy(site.url, tls=context).url, 'ca_bundle = "ca.pem"') == "works"

@@ -185,3 +185,15 @@ async def test_a_large_upload_fits_and_no_reply_shows_a_path_of_the_host(serve, 
         replica.url, json={**PING, "x": "x" * 40_000_000}, headers=ACCEPT | replica.key, trust_env=False
     )
     assert too_large.status_code == 413
+
+
+def test_an_allowed_page_passes_its_preflight_and_can_read_the_answer(serve, proxy):
+    replica = serve(serve_one_issue(proxy()), "--allowed-origins", "https://app.example.org")
+    asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization,mcp-method"}
+    page = {"Origin": "https://app.example.org"}
+    preflight = httpx2.options(replica.url, headers=asked | page)
+    assert preflight.is_success and "mcp-method" in preflight.headers["access-control-allow-headers"]
+    answer = httpx2.post(replica.url, json=PING, headers=ACCEPT | page | replica.key)
+    assert answer.is_success and "access-control-allow-origin" in answer.headers
+    other = httpx2.options(replica.url, headers=asked | {"Origin": "https://other.example.org"})
+    assert other.status_code == 403 and "access-control-allow-origin" not in other.headers

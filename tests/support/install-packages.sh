@@ -1,7 +1,8 @@
 #!/bin/sh
-# Installs the Debian packages that the tests run: the readers of scans and 7z, and Redmine unless one is named.
+# Installs the Debian packages that the tests run: the readers of scans and 7z, a browser and a database for sign-ins,
+# and Redmine unless one is named.
 set -eu
-packages=" tesseract-ocr libarchive-tools"
+packages=" tesseract-ocr libarchive-tools chromium postgresql"
 [ -n "${FORGEHAND_TEST_REDMINE_URL:-}" ] || packages="$packages redmine redmine-sqlite ruby-webrick"
 
 if ! command -v apt-get >/dev/null; then

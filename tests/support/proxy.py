@@ -120,6 +120,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def serve(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        is_chunked = "transfer-encoding" in self.headers
+        while is_chunked and (chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]):
+            body += chunk
         headers = {name.lower(): value.strip() for name, value in self.headers.items()}
         answer = self.server.answer(Request(self.command, self.path, headers, body, self.server))
         with suppress(OSError):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import is_version_at_least
@@ -14,18 +14,16 @@ from mcp_types.version import is_version_at_least
 from forgehand import __version__
 from forgehand.core.arguments import REQUIRED
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
-from forgehand.core.operations import Effect
 from forgehand.core.operations.call import Caller
-from forgehand.core.operations.declaration import Operation
 from forgehand.core.operations.dispatch import Dispatcher
-from forgehand.core.operations.registry import Registry
+from forgehand.server.applications import OWN_ARGUMENTS, Application
 from forgehand.server.callers import caller_of
 from forgehand.server.instructions import instructions
+from forgehand.server.listing import tool_list
 
 Context = ServerRequestContext[Any]
 
 MOST_COMPLETIONS = 100
-_OF_THE_CLIENT = ("wait_for_previous",)  # Gemini CLI adds it to each tool for its own use, and passes it on
 LEGACY_RESOURCE_NOT_FOUND = -32002
 _CODES = {
     InvalidInput.kind: types.INVALID_PARAMS,
@@ -46,7 +44,7 @@ def build_server(dispatcher: Dispatcher) -> Server[Any]:
         finally:
             await dispatcher.aclose()
 
-    return Server(
+    server = Server(
         "forgehand",
         version=__version__,
         instructions=instructions(dispatcher.settings),
@@ -61,29 +59,25 @@ def build_server(dispatcher: Dispatcher) -> Server[Any]:
         on_get_prompt=handlers.get_prompt,
         on_completion=handlers.complete,
     )
-
-
-def tool_of(registry: Registry, operation: Operation) -> types.Tool:
-    reads = operation.effect is Effect.READ
-    description, schema = registry.listing(operation)
-    return types.Tool(
-        name=operation.name,
-        description=description,
-        input_schema=schema,
-        output_schema=operation.output_schema,
-        annotations=types.ToolAnnotations(
-            read_only_hint=reads,
-            destructive_hint=operation.overwrites or operation.effect is Effect.DESTRUCTIVE,
-            idempotent_hint=reads,
-        ),
-    )
+    server.middleware.append(handlers.greet)
+    return server
 
 
 class _Handlers:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
         self.registry = dispatcher.registry
-        self.tools = [tool_of(self.registry, tool) for tool in self.registry.listed()]
+        self.tools = {
+            structured: [types.Tool.model_validate(tool) for tool in tool_list(self.registry, structured=structured)]
+            for structured in (True, False)
+        }
+
+    async def greet(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        result = await call_next(ctx)
+        if isinstance(result, dict) and "instructions" in result:
+            brief = Application.of(ctx.params).repeats_instructions
+            return result | {"instructions": instructions(self.dispatcher.settings, brief=brief)}
+        return result
 
     def caller(self, context: Context) -> Caller:
         return caller_of(context, self.dispatcher.settings)
@@ -93,17 +87,17 @@ class _Handlers:
         return tool.input_schema if tool else None
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=self.tools)
+        return types.ListToolsResult(tools=self.tools[_application(context).takes_structure])
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        arguments = {name: value for name, value in (params.arguments or {}).items() if name not in _OF_THE_CLIENT}
+        arguments = {name: value for name, value in (params.arguments or {}).items() if name not in OWN_ARGUMENTS}
         reply = await self.dispatcher.call(params.name, arguments, self.caller(context))
         images = [
             types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.mime_type)
             for image in reply.images
         ]
         content: list[types.ContentBlock] = [types.TextContent(text=reply.text), *images]
-        if reply.structured is None:
+        if reply.structured is None or not _application(context).takes_structure:
             return types.CallToolResult(content=content, is_error=reply.is_error)
         return types.CallToolResult(content=content, structured_content=reply.structured)
 
@@ -174,6 +168,11 @@ class _Handlers:
             values = await self.dispatcher.complete(params.ref.uri, argument.name, argument.value, known, caller)
         completion = types.Completion(values=values[:MOST_COMPLETIONS], has_more=len(values) > MOST_COMPLETIONS)
         return types.CompleteResult(completion=completion)
+
+
+def _application(context: Context) -> Application:
+    known = context.session.client_params
+    return Application(known.client_info.name) if known else Application()
 
 
 def _protocol_error(context: Context, failure: Failure, **data: str) -> MCPError:

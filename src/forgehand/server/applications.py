@@ -1,0 +1,31 @@
+"""What client applications need of their own accord. `make clients` checks each against the real one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+OWN_ARGUMENTS = ("wait_for_previous",)  # Gemini CLI adds it to each tool for its own use, and passes it on
+# These show their model `structuredContent` in place of the text or beside it, and Codex then drops the image.
+_SHOW_STRUCTURE = ("claude-code", "codex-mcp-client", "gemini-cli-mcp-client", "opencode")
+
+
+@dataclass(frozen=True)
+class Application:
+    name: str = ""
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any] | None) -> Self:
+        """The one that a request names: a handshake, or any request from 2026 on."""
+        meta = (params or {}).get("_meta")
+        info = (isinstance(meta, dict) and meta.get(CLIENT_INFO)) or (params or {}).get("clientInfo")
+        return cls(str(info.get("name"))) if isinstance(info, dict) else cls()
+
+    @property
+    def takes_structure(self) -> bool:
+        return self.name not in _SHOW_STRUCTURE
+
+    @property
+    def repeats_instructions(self) -> bool:
+        """After the description of each tool."""
+        return self.name == "codex-mcp-client"
