@@ -1,6 +1,7 @@
 """`forgehand serve`."""
 
 import asyncio
+import sys
 from collections.abc import Coroutine
 from typing import Any
 
@@ -13,6 +14,7 @@ from forgehand.core.config.settings import Settings
 from forgehand.core.errors import InvalidInput
 from forgehand.core.logs import log_to_stderr
 from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.server.greeting import EarlyInput, Greeter
 
 
 @click.command()
@@ -30,10 +32,14 @@ def serve(**flags: Any) -> None:
 def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:
     if settings.auth != "server":
         raise InvalidInput(f"--auth {settings.auth} takes tokens from HTTP headers", "Add --transport http")
+    dispatcher = Dispatcher(settings)
+    dispatcher.registry.listed()  # imports them, before a second thread can
+    # On Windows, a thread that waits for a pipe can block the loading of libraries.
+    early = None if sys.platform == "win32" else EarlyInput(Greeter(dispatcher.registry))
     from forgehand.server.protocol import build_server
     from forgehand.server.stdio import serve_stdio
 
-    return serve_stdio(build_server(Dispatcher(settings)))
+    return serve_stdio(build_server(dispatcher), early)
 
 
 def _over_http(settings: Settings) -> Coroutine[None, None, None]:

@@ -1,11 +1,40 @@
 """Serves one client on standard input and output."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import IO, Any, Self, cast
 
+import anyio
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+
+from forgehand.server.greeting import EarlyInput
 
 
-async def serve_stdio(server: Server[Any]) -> None:
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+async def serve_stdio(server: Server[Any], early: EarlyInput | None) -> None:
+    answered = early.hand_over() if early else None
+    async with stdio_server(early and anyio.wrap_file(cast(IO[str], early))) as (incoming, outgoing):
+        await server.run(incoming, _WithoutRepeat(outgoing, answered), server.create_initialization_options())
+
+
+@dataclass
+class _WithoutRepeat:
+    """The stream to the client, less the SDK's answer to a request that was answered before it had loaded."""
+
+    stream: Any
+    answered: int | str | None
+
+    async def send(self, item: SessionMessage, /) -> None:
+        if self.answered is not None and getattr(item.message, "id", None) == self.answered:
+            self.answered = None
+        else:
+            await self.stream.send(item)
+
+    async def aclose(self) -> None:
+        await self.stream.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

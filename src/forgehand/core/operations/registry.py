@@ -15,7 +15,7 @@ from forgehand.core.operations.resources import Resource
 
 class Registry(Group):
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         configured = {instance.backend.name for instance in settings.instances}
         self._entries = [entry for entry in entries() if configured.issuperset(entry.backends)]
         self._tools = {entry.name: entry for entry in self._entries if entry.kind == "tool"}
@@ -54,7 +54,7 @@ class Registry(Group):
 
     def schema(self, tool: Operation) -> Schema:
         """As a model is shown it. `instance` is always taken, but costs tokens only where there is a choice."""
-        if not tool.backend or len(self._settings.instances_of(tool.backend)) > 1:
+        if not tool.backend or len(self.settings.instances_of(tool.backend)) > 1:
             return tool.input_schema
         return object_schema([parameter for parameter in tool.parameters if parameter.name != "instance"])
 
@@ -68,17 +68,17 @@ class Registry(Group):
 
     @cached_property
     def _wanted(self) -> set[str]:
-        return {name if name in self._tools else name.lower() for name in self._settings.toolsets}
+        return {name if name in self._tools else name.lower() for name in self.settings.toolsets}
 
     def listed(self) -> list[Operation]:
         chosen = (self.find(name) for name, entry in self._tools.items() if self._wanted & entry.toolsets)
         return [tool for tool in chosen if tool and not self.why_unavailable(tool)]
 
     def why_unavailable(self, operation: Operation) -> str | None:
-        highest = next(effect for effect in Effect if effect.access == self._settings.access)
+        highest = next(effect for effect in Effect if effect.access == self.settings.access)
         if operation.effect > highest:
             return f"It needs --access {operation.effect.access}"
-        if operation.needs_whole_instance and any(map(self._settings.allowlist.confines, operation.backends)):
+        if operation.needs_whole_instance and any(map(self.settings.allowlist.confines, operation.backends)):
             return "It reaches beyond single repositories and projects, so --allow cannot confine it"
         return None
 
@@ -94,7 +94,7 @@ class Registry(Group):
             return tool
         for other in (entry for entry in entries() if (entry.name, entry.kind) == (name, "tool")):
             needed = (BACKENDS[backend] for backend in other.backends)
-            raise not_configured(next(backend for backend in needed if not self._settings.instances_of(backend)))
+            raise not_configured(next(backend for backend in needed if not self.settings.instances_of(backend)))
         next_step = f"{suggestion(name, self._tools)}find_tools searches them all"
         raise NotFound(f"There is no tool {name[:80]!r}", next_step)
 
@@ -103,7 +103,7 @@ class Registry(Group):
             if (variables := resource.match(uri)) is not None:
                 return operation, variables
         backend = BACKENDS.get(uri.partition("://")[0])
-        if backend and not self._settings.instances_of(backend):
+        if backend and not self.settings.instances_of(backend):
             raise not_configured(backend)
         templates = ", ".join(resource.template for resource, _ in self.resources)
         raise InvalidInput(f"{uri[:200]!r} is not a resource URI", f"The templates are: {templates}")
