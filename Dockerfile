@@ -1,11 +1,11 @@
 FROM python:3.12-slim AS build
 COPY pyproject.toml README.md LICENSE constraints.txt /source/
 COPY src /source/src
-RUN python -m venv /opt/forgehand && /opt/forgehand/bin/pip install --constraint /source/constraints.txt /source
+RUN python -m venv /opt/forgehand && /opt/forgehand/bin/pip install --constraint /source/constraints.txt "/source[postgres]"
 
 FROM python:3.12-slim
-# For 7z archives and for scans.
-RUN apt-get update && apt-get install -y --no-install-recommends libarchive-tools tesseract-ocr \
+# For git work, 7z archives and scans.
+RUN apt-get update && apt-get install -y --no-install-recommends git libarchive-tools tesseract-ocr \
     && rm -rf /var/lib/apt/lists/* && useradd --create-home --uid 1000 forgehand
 COPY --from=build /opt/forgehand /opt/forgehand
 USER 1000

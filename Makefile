@@ -3,7 +3,7 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test record quick bench clients conformance lint servers constraints reference
+.PHONY: demo test record quick bench bundle clients conformance lint servers constraints reference
 
 demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
@@ -22,11 +22,17 @@ quick: lint  ## The checks that need no server
 bench: servers  ## Every benchmark, or ONLY="peers speed"; rewrites the figures in docs/benchmarks.md
 	$(BIN)/python -m benchmarks $(ONLY)
 
+bundle:  ## dist/forgehand.mcpb for Claude Desktop, validated as it is packed; needs npx
+	rm -rf dist/bundle && mkdir -p dist/bundle
+	git archive HEAD pyproject.toml README.md LICENSE src | tar -x -C dist/bundle
+	cp packaging/manifest.json dist/bundle
+	npx --yes @anthropic-ai/mcpb@2.1.2 pack dist/bundle dist/forgehand.mcpb
+
 clients: servers  ## Four real client applications against scripted models, with no network but loopback
 	$(BIN)/python -m tests.clients.applications
 	$(SUDO) unshare --net sh -c 'ip link set lo up && exec $(BIN)/pytest tests/clients/check_*.py $(ONLY)'
 
-conformance: .venv/dev  ## The MCP Inspector's strict check and the generic conformance scenarios
+conformance: .venv/dev  ## The MCP Inspector's strict check and the conformance scenarios that fit any server
 	$(BIN)/python -m tests.conformance
 
 lint: .venv/dev

@@ -8,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.environments import node_modules, with_node
-from forgehand.sandbox.gitea import forge_binary, running_forge
+from forgehand.sandbox.gitea import forge_binary, free_port, running_forge
+from tests.signin.browsers import Forms
+from tests.signin.clients import RETURN, HandClient
 from tests.support.proxy import running_proxy
 from tests.support.serving import running_replica
 
@@ -17,8 +19,11 @@ SCENARIOS = {
     "2025-11-25": [*_IN_BOTH, "server-initialize", "ping"],
     "2026-07-28": [*_IN_BOTH, "http-header-validation", "sep-2164-resource-not-found", "server-stateless", "caching"],
 }
-# These call `test_missing_capability`, a tool that only the suite's own sample servers have.
-NEED_A_SAMPLE_TOOL = {"sep-2575-server-rejects-undeclared-capability", "sep-2575-missing-capability-http-400"}
+UNMET = {
+    "sep-2575-server-rejects-undeclared-capability": "needs a tool of the suite's sample servers",
+    "sep-2575-missing-capability-http-400": "needs a tool of the suite's sample servers",
+    "authorization-server-metadata-cimd": "warns that client ID metadata documents are not read",
+}
 
 
 def run(program, *arguments):
@@ -33,15 +38,36 @@ def passes_inspector(url):
     return bool(tools)
 
 
+def suite():
+    return node_modules("@modelcontextprotocol/conformance", "0.2.0-alpha.12") / ".bin" / "conformance"
+
+
 def passes_scenario(url, revision, scenario, folder):
-    suite = node_modules("@modelcontextprotocol/conformance", "0.2.0-alpha.12") / ".bin" / "conformance"
-    run(suite, "server", "--url", url, "--scenario", scenario, "--spec-version", revision, "--output-dir", folder)
+    run(suite(), "server", "--url", url, "--scenario", scenario, "--spec-version", revision, "--output-dir", folder)
+    return passes(f"{revision} {scenario}", folder)
+
+
+def passes_authorization(forge, folder):
+    """The suite is the client, and prints the address at which its user signs in."""
+    with running_replica(folder, {"FORGEJO_URL": forge.url}, "--auth", "oauth") as server:
+        issuer, port = server.url.removesuffix("/mcp"), free_port()
+        client = HandClient(issuer, redirect_uri=f"http://127.0.0.1:{port}/callback")
+        options = ["--url", issuer, "--resource", server.url, "--client-id", client.id, "--port", str(port)]
+        command = [suite(), "authorization", *options, "--output-dir", folder]
+        with subprocess.Popen(command, env=with_node(), stdout=subprocess.PIPE, text=True) as process:
+            address = next(line for line in process.stdout if line.startswith(f"{issuer}/authorize"))
+            Forms(RETURN).open(address.strip()).press("[name=connect]", token=forge.admin.token).press("[value=allow]")
+            process.communicate()
+    return passes("authorization", folder)
+
+
+def passes(name, folder):
     checks = [check for report in folder.rglob("checks.json") for check in json.loads(report.read_text())]
     passed = sum(check["status"] == "SUCCESS" for check in checks)
     failed = {check["id"] for check in checks if check["status"] in ("FAILURE", "WARNING")}
-    notes = (f"{name} {'needs a sample tool' if name in NEED_A_SAMPLE_TOOL else 'FAILED'}" for name in sorted(failed))
-    print("; ".join([f"{revision} {scenario}: {passed} checks pass", *notes]))
-    return passed > 0 and failed <= NEED_A_SAMPLE_TOOL
+    notes = (f"{check} {UNMET.get(check, 'FAILED')}" for check in sorted(failed))
+    print("; ".join([f"{name}: {passed} checks pass", *notes]))
+    return passed > 0 and failed <= UNMET.keys()
 
 
 def main():
@@ -60,6 +86,7 @@ def main():
                 for revision, scenarios in SCENARIOS.items()
                 for scenario in scenarios
             ]
+        results.append(passes_authorization(forge, Path(scratch, "authorization")))
     sys.exit(not all(results))
 
 

@@ -31,13 +31,16 @@ def shell(script, folder, **environment):
     return subprocess.run(["sh", "-ec", script], env=environment, capture_output=True, text=True, cwd=folder)
 
 
-def test_the_first_screen_connects(gitea, developer, redmine, project, tmp_path):
-    script = block(README, "sh").replace("https://git.example.org", gitea.url).replace("your-token", developer.token)
-    script = script.replace("https://redmine.example.org", redmine.url).replace("your-key", redmine.developer.key)
-    result = shell(script, tmp_path)
-    report, brace, entry = result.stdout.partition("{")
-    assert (result.returncode, report.count("  ok  ")) == (0, 7), result
-    assert json.loads(brace + entry)["mcpServers"]["forgehand"]["env"]["REDMINE_URL"] == redmine.url
+async def test_the_first_screen_connects(gitea, developer, repo, tmp_path):
+    script = block(README, "sh").replace("https://git.example.org", gitea.url)
+    result = shell(f"echo {developer.token} | {script}", tmp_path, HOME=str(tmp_path))
+    assert result.returncode == 0, result
+    written = (tmp_path / ".mcp.json").read_text()
+    entry = json.loads(written)["mcpServers"]["forgehand"]
+    server = StdioServerParameters(command=entry["command"], args=entry["args"], env={"HOME": str(tmp_path)})
+    async with Client(server) as client:
+        result = await client.call_tool("get_file_contents", {**repo.address, "filepath": "README.md"})
+    assert "# Sample" in result.content[0].text and developer.token not in written
 
 
 async def test_the_readmes_entry_starts_a_server(gitea, developer, repo):
@@ -50,8 +53,9 @@ async def test_the_readmes_entry_starts_a_server(gitea, developer, repo):
 
 
 @pytest.mark.forge
-def test_the_calls_print_what_the_readme_shows(tmp_path):
-    examples = [example.partition("\n") for example in re.split(r"(?m)^\$ ", block(README, "console"))[1:]]
+def test_the_calls_print_what_the_readme_and_the_skill_show(tmp_path):
+    session = block((ROOT / "skills/forgehand/SKILL.md").read_text(), "console") + block(README, "console")
+    examples = [example.partition("\n") for example in re.split(r"(?m)^\$ ", session)[1:]]
     assert examples
     with running_forge(forge_binary(), tmp_path) as forge:
         environment = {"FORGEJO_URL": forge.url, "FORGEJO_ACCESS_TOKEN": seed(forge).token}

@@ -69,7 +69,7 @@ class ClaudeCode(Application):
 
 class Codex(Application):
     name, package, model = "codex", ("@openai/codex", "0.177.3", "codex"), models.Responses
-    model_line = 'model = "scripted"'
+    model_line = 'model = "gpt-5.4"'
 
     def prepare(self):
         provider = f'name = "scripted"\nbase_url = "{self.model_url}/v1"\nwire_api = "responses"'

@@ -1,13 +1,19 @@
 """`make clients`: what a model receives through each real application, set up as a new user would."""
 
+import asyncio
 import json
+import re
 
 import pytest
 
-from tests.clients.applications import APPLICATIONS
+from forgehand.sandbox.gitea import free_port
+from tests.clients.applications import APPLICATIONS, Codex
+from tests.signin.browsers import agree_on_forge, chromium
+from tests.signin.clients import forge_application
 from tests.support.agent import next_call
 from tests.support.documents import PNG
 from tests.support.redmine import Board
+from tests.support.serving import running_replica
 
 LOG = "".join(
     f"{number:05} worker {number % 7} took job {number * 7919:x} at 12:00:{number % 60:02}\n" for number in range(5000)
@@ -67,3 +73,26 @@ def test_what_the_model_receives(kind, tmp_path, proxy, gitea, developer, repo, 
         path.name for path in home.rglob("*") if path.is_file() and developer.token.encode() in path.read_bytes()
     }
     assert holders == {"logins.json"}
+
+
+async def test_an_application_signs_in_to_a_teams_server_through_a_browser(tmp_path, proxy, gitea, developer, repo):
+    api, port = proxy(), free_port()
+    (home := tmp_path / "home").mkdir()
+    client = Codex(home, api.url)
+    client.prepare()
+    application = forge_application(gitea, f"http://127.0.0.1:{port}/callback/forgejo.default")
+    flags = ("--auth", "oauth", "--port", str(port))
+    with running_replica(tmp_path / "server", {"FORGEJO_URL": gitea.url} | application, *flags) as server:
+        client.forgehand("config", client.name, "--url", server.url, "--auth", "oauth", "--write")
+        with client.start("mcp", "login", "forgehand") as login:
+            address = next(found[0] for line in login.stdout if (found := re.search(r"http\S+/authorize\S+", line)))
+            async with chromium() as page:
+                await page.goto(address)
+                await page.get_by_role("button", name="Connect").click()
+                await agree_on_forge(page, developer)
+                await page.get_by_role("button", name="Allow").click()
+                assert await asyncio.to_thread(login.wait, 60) == 0, login.stdout.read()
+        model = client.model([client.call("get_file_contents", repo.address | {"filepath": "README.md"})])
+        api.on("POST", "", model)
+        said = client.ask()
+    assert "# Sample" in texts(model.results), said

@@ -1,44 +1,13 @@
 """`forgehand serve` as a client starts it, spoken to in plain JSON-RPC."""
 
-import json
 import subprocess
 import sys
 
 import pytest
-from mcp_types.version import KNOWN_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
+from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
+from tests.server.wire import Session
 from tests.support.samples import serve_one_issue
-
-CLIENT = {"name": "test", "version": "1"}
-
-
-class Session:
-    def __init__(self, process, revision):
-        self.process, self.revision, self.last_id = process, revision, 0
-
-    def send(self, **message):
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self.process.stdin.flush()
-
-    def ask(self, method, **params):
-        if self.revision in MODERN_PROTOCOL_VERSIONS:
-            envelope = {"protocolVersion": self.revision, "clientInfo": CLIENT, "clientCapabilities": {}}
-            params["_meta"] = {f"io.modelcontextprotocol/{key}": value for key, value in envelope.items()}
-        self.last_id += 1
-        self.send(id=self.last_id, method=method, params=params)
-        answer = json.loads(self.process.stdout.readline())
-        assert answer["id"] == self.last_id
-        return answer.get("result") or answer["error"]
-
-    def open(self):
-        if self.revision in MODERN_PROTOCOL_VERSIONS:
-            greeting = self.ask("server/discover")
-            assert self.revision in greeting["supportedVersions"]
-        else:
-            greeting = self.ask("initialize", protocolVersion=self.revision, capabilities={}, clientInfo=CLIENT)
-            assert greeting["protocolVersion"] == self.revision
-            self.send(method="notifications/initialized")
-        return greeting
 
 
 @pytest.mark.parametrize("revision", KNOWN_PROTOCOL_VERSIONS)

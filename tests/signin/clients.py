@@ -24,10 +24,10 @@ def query_of(url):
 
 
 class HandClient:
-    def __init__(self, server, name="By hand"):
+    def __init__(self, server, name="By hand", redirect_uri=RETURN):
         self.server, self.verifier, self.tokens = server, secrets.token_urlsafe(48), {}
         self.http = httpx2.Client(base_url=server, trust_env=False, timeout=120)
-        facts = {"client_name": name, "redirect_uris": [RETURN], "token_endpoint_auth_method": "none"}
+        facts = {"client_name": name, "redirect_uris": [redirect_uri], "token_endpoint_auth_method": "none"}
         self.id = self.http.post("/register", json=facts).raise_for_status().json()["client_id"]
 
     def begin(self, **changes):

@@ -36,10 +36,9 @@ def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:
     dispatcher.registry.listed()  # imports them, before a second thread can
     # On Windows, a thread that waits for a pipe can block the loading of libraries.
     early = None if sys.platform == "win32" else EarlyInput(Greeter(dispatcher.registry))
-    from forgehand.server.protocol import build_server
     from forgehand.server.stdio import serve_stdio
 
-    return serve_stdio(build_server(dispatcher), early)
+    return serve_stdio(dispatcher, early)
 
 
 def _over_http(settings: Settings) -> Coroutine[None, None, None]:

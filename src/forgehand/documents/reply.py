@@ -52,7 +52,9 @@ class Part:
     size: int
     local_path: str | None = json_only()
     file: str | None = text_only()  # in the document's `folder`, where the reply does not hold all of it
-    note: str
+    note: str = json_only()
+    notes: str | None = text_only()  # `note`, less its marker
+    rest: str | None = text_only()
     file_uri: str | None = json_only()
 
 
@@ -241,6 +243,8 @@ class _Draft:
             if path and local_path and path != extraction.file and (truncated or not record.chars)
             else None,
             note=" ".join(filter(None, [*record.notes, hint, shown.marker])),
+            notes=" ".join(filter(None, [*record.notes, hint])),
+            rest=shown.marker,
         )
 
     def _location(self, path: Path | None) -> tuple[str | None, str | None]:

@@ -1,20 +1,25 @@
 """Serves one client on standard input and output."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import IO, Any, Self, cast
 
 import anyio
-from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
+from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.greeting import EarlyInput
+from forgehand.server.protocol import build_server
 
 
-async def serve_stdio(server: Server[Any], early: EarlyInput | None) -> None:
+async def serve_stdio(dispatcher: Dispatcher, early: EarlyInput | None) -> None:
+    server = build_server(dispatcher)
     answered = early.hand_over() if early else None
+    connecting = asyncio.create_task(dispatcher.shared.connect_early(dispatcher.settings))
     async with stdio_server(early and anyio.wrap_file(cast(IO[str], early))) as (incoming, outgoing):
         await server.run(incoming, _WithoutRepeat(outgoing, answered), server.create_initialization_options())
+    connecting.cancel()
 
 
 @dataclass

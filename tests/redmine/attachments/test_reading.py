@@ -61,7 +61,10 @@ def read(redmine_agent, ids):
     async def call(name, **options):
         result = await redmine_agent.client.call_tool("getAttachment", ids[name] | options)
         assert not result.is_error, result.content[0].text
-        assert all(part.get("content", "").strip() in result.content[0].text for part in result.structured_content.get("parts", []))
+        assert all(
+            part.get("content", "").strip() in result.content[0].text
+            for part in result.structured_content.get("parts", [])
+        )
         assert "maxChars" in options or len(result.content[0].text.encode()) <= 36_000
         return result.structured_content
 

@@ -12,6 +12,9 @@ from forgehand.core.config.instances import Instance
 from forgehand.core.config.network import DIRECT
 from forgehand.core.errors import InvalidInput
 
+# A model thinks for longer than httpx's five seconds between calls. Load balancers drop a connection after sixty.
+IDLE_SECONDS = 50
+
 
 def anonymous(instance: Instance) -> Instance:
     """The same authorities and proxy, with nothing that identifies the caller."""
@@ -34,7 +37,7 @@ def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             # Callers share the pool, so it must not keep one caller's session cookie for the next.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            limits=httpx2.Limits(max_connections=most, max_keepalive_connections=most),
+            limits=httpx2.Limits(max_connections=most, max_keepalive_connections=most, keepalive_expiry=IDLE_SECONDS),
             **way_to(instance),
         )
     except (ValueError, ImportError):

@@ -29,6 +29,14 @@ class SharedState:
             self._pools[instance] = new_pool(instance, settings.max_connections)
         return self._pools[instance]
 
+    async def connect_early(self, settings: Settings) -> None:
+        """Spares the first call the handshakes. No token is sent, and a failure is left for a call to report."""
+
+        async def connect(instance: Instance) -> None:
+            await self.pool(instance, settings).head(f"{instance.url}/favicon.ico", timeout=settings.timeout)
+
+        await asyncio.gather(*map(connect, settings.instances), return_exceptions=True)
+
     def get_or_create(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """The one object under `key`, such as a lock. It lives for as long as some call holds it."""
         value: Value = self._in_use.setdefault(key, make())

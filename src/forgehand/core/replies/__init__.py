@@ -56,8 +56,12 @@ def start_of(text: str | None, characters: int) -> str | None:
     return f"{line[:characters]}…" if len(line) > characters else line or None
 
 
-def marker(shown: str, rest: Continuation) -> str:
-    return f"[truncated: showing {shown}; next: {rest}]"
+class Marker(str):
+    """Says what was cut. Unlike people's text that looks the same, it is never quoted."""
+
+
+def marker(shown: str, rest: Continuation) -> Marker:
+    return Marker(f"[truncated: showing {shown}; next: {rest}]")
 
 
 @dataclass(frozen=True)
@@ -154,11 +158,11 @@ def is_record(value: Any) -> bool:
 def fields_of(record: Any, *, in_text: bool = False) -> dict[str, Any]:
     """Those of the text form, or else of the JSON form."""
     kind: type = type(record)
-    return {name: getattr(record, name) for name in _field_names(kind, in_text)}
+    return {name: getattr(record, name) for name in field_names(kind, in_text)}
 
 
 @cache
-def _field_names(kind: type, in_text: bool) -> list[str]:
+def field_names(kind: type, in_text: bool) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.metadata.get("in_text", in_text) == in_text]
 
 

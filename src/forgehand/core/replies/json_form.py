@@ -7,7 +7,7 @@ from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from forgehand.core.arguments import Schema, shape_of
-from forgehand.core.replies import Image, Page, Text, fields_of, is_record
+from forgehand.core.replies import Image, Page, Text, field_names, fields_of, is_record
 
 Naming = Callable[[str], str]
 
@@ -49,7 +49,8 @@ def output_schema(hint: Any, naming: Naming) -> Schema:
     if get_origin(hint) is list:
         return {"type": "array", "items": output_schema(get_args(hint)[0], naming)}
     if dataclasses.is_dataclass(hint) and hint is not Text:
-        hints = get_type_hints(hint)
+        declared = get_type_hints(hint)
+        hints = {name: declared[name] for name in field_names(hint, in_text=False)}
         present = {name: _without_none(member) for name, member in hints.items()}
         properties = {naming(n): output_schema(h, naming) for n, h in present.items() if h is not Image}
         required = [naming(name) for name, member in hints.items() if member in (int, float, bool)]

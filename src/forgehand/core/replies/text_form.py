@@ -7,15 +7,16 @@ and bodies stand between lines that begin with a delimiter that nothing in the r
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import count
 from typing import Any
 
 from forgehand.core.escapes import on_one_line
-from forgehand.core.replies import Image, Page, RawJson, Text, compact_json, fields_of, is_record, leaves
+from forgehand.core.replies import Image, Marker, Page, RawJson, Text, compact_json, fields_of, is_record, leaves
 from forgehand.core.replies.json_form import Naming
 
+_YEAR, _DAY = len("2000-"), len("2000-01-01 ")
 _TABLE_HEADER = r"^(\w+ )?\((\d+( of \d+)?|none)\)( \w+)?$"
 _NEEDS_QUOTES = re.compile(rf'[\x00-\x1f\x7f-\x9f\u2028\u2029]|^["\s]|\s$|\[truncated|^note:|{_TABLE_HEADER}')
 
@@ -58,6 +59,8 @@ class _Writer:
         for name, value in blocks.items():
             if isinstance(value, Text):
                 yield from self.delimited(name, value)
+            elif isinstance(value, Marker):
+                yield value
             else:
                 yield from self.table(f"{self.naming(name)} ", value)
 
@@ -94,27 +97,33 @@ class _Writer:
 
     def blocks_of(self, blocks: dict[str, Any], lead: str, body_name: str | None) -> Iterator[str]:
         for position, (name, value) in enumerate(blocks.items()):
-            if not isinstance(value, Text):
+            if isinstance(value, Marker):
+                yield lead + value
+            elif isinstance(value, Text):
+                if position or name != body_name:
+                    yield f"{lead}{self.naming(name)}:"
+                yield from self.verbatim(value)
+                if value.truncated:
+                    yield lead + value.truncated
+            else:
                 yield from self.table(f"{self.naming(name)} ", value, f"{lead.rstrip()}> ")
-                continue
-            if position or name != body_name:
-                yield f"{lead}{self.naming(name)}:"
-            yield from self.verbatim(value)
-            if value.truncated:
-                yield lead + value.truncated
 
     def verbatim(self, text: Text) -> Iterator[str]:
         yield text.content.removesuffix("\n")
 
     def below(self, above: Any, value: Any) -> str:
-        """A table's cell. A time leaves out the year of the one above it, to save tokens."""
+        """A table's cell. To save tokens, a time leaves out the day or the year of the one above it."""
         text = self.cell(value)
-        is_repeated = isinstance(value, datetime) and isinstance(above, datetime) and self.cell(above)[:5] == text[:5]
-        return text[5:] if is_repeated else text
+        if not isinstance(value, date) or type(above) is not type(value):
+            return text
+        earlier = self.cell(above)
+        if not isinstance(value, datetime):
+            return "as above" if earlier == text else text
+        return next((text[length:] for length in (_DAY, _YEAR) if earlier[:length] == text[:length]), text)
 
     def cell(self, value: Any, separators: str = "") -> str:
         if isinstance(value, str):
-            return _unmistakable(value, separators)
+            return value if isinstance(value, Marker) else _unmistakable(value, separators)
         if isinstance(value, (list, tuple)):
             return ", ".join(self.cell(item, f"{separators},") for item in value)
         if isinstance(value, RawJson):
@@ -172,4 +181,4 @@ def _is_table(value: Any) -> bool:
 
 
 def _is_block(value: Any) -> bool:
-    return isinstance(value, (Text, Page)) or (isinstance(value, list) and _has_records(value))
+    return isinstance(value, (Text, Page, Marker)) or (isinstance(value, list) and _has_records(value))

@@ -32,6 +32,11 @@ async def fetch_diff(repo: Repo, index: int) -> bytes:
     return await whole_diff(answer, in_all, by_file)
 
 
+def digest_of(diff: bytes) -> str:
+    """Only the newest diff can be had, so without this a push between two windows would splice two versions."""
+    return hashlib.sha256(diff).hexdigest()[:8]
+
+
 @operation(Effect.READ, listed=True)
 async def get_pull_request_diff(
     repo: Repo,
@@ -44,8 +49,7 @@ async def get_pull_request_diff(
     """Get a pull request's diff, or one file's part of it."""
     changes = await changes_since(repo, index, since) if since else None
     raw = changes.diff if changes else await fetch_diff(repo, index)
-    # Only the newest diff can be had, so a push between two windows would splice two versions.
-    current = hashlib.sha256(raw).hexdigest()[:8]
+    current = digest_of(raw)
     if digest not in (None, current):
         raise Conflict("The diff has changed since its start was read", "Read it again without offset and digest")
     diff, note = decode_diff(raw)

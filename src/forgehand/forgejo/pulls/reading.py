@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from forgehand.core.errors import Failure
-from forgehand.core.operations import Effect, Id, Page, Paging, json_only, operation
+from forgehand.core.operations import Effect, Id, Page, Paging, Text, json_only, operation
 from forgehand.core.operations.resources import MOST_EMBEDDED, with_short_lists
 from forgehand.forgejo import uris
 from forgehand.forgejo.ci.statuses import Check, checks_on, overall_state
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.git.diffs import FileDiff, decode_diff, parse_diff
+from forgehand.forgejo.git.diffs import FileDiff, decode_diff, diff_text, parse_diff
 from forgehand.forgejo.git.history import CommitRow
 from forgehand.forgejo.issues.comments import all_comments
 from forgehand.forgejo.issues.numbering import below, fetch_issue, fetch_pull
 from forgehand.forgejo.issues.reading import Issue
 from forgehand.forgejo.pulls.branches import BranchTip
-from forgehand.forgejo.pulls.diffs import fetch_diff
+from forgehand.forgejo.pulls.diffs import digest_of, fetch_diff
 from forgehand.forgejo.pulls.mergeability import MergeRules, unenforced
 from forgehand.forgejo.pulls.reviews.reading import (
     InlineComment,
@@ -70,10 +70,11 @@ class PullRequest(Issue):
     merge_blockers: list[str]
     merge_caveat: str | None
     note: str | None
-    files: Page[ChangedFile]
+    files: Page[ChangedFile] | None
     checks: Page[Check]
     recent_reviews: Page[Review]
     inline_comments: Page[InlineComment]
+    diff: Text | None = None
     mergeable: bool = json_only()  # the forge's word: no conflict, and no draft
     merged: bool = json_only()
     draft: bool = json_only()
@@ -92,8 +93,22 @@ def _as_resource(pull: PullRequest) -> PullRequest:
 
 
 @operation(Effect.READ, listed=True, resource=replace(uris.PULL, view=_as_resource))
-async def get_pull_request_by_index(repo: Repo, index: Id) -> PullRequest:
-    """Get all of a pull request but its diff: files, reviews, inline threads, comments, CI, and what blocks a merge."""
+async def get_pull_request_by_index(repo: Repo, index: Id, diff: bool = False) -> PullRequest:
+    """Get a pull request: files, reviews, inline threads, comments, CI, what blocks a merge and, if asked, the diff."""
+    if not diff:
+        return await _overview(repo, index)
+    overview, raw = await asyncio.gather(_overview(repo, index), fetch_diff(repo, index))
+    text, note = decode_diff(raw)
+    rest = repo.continuation("get_pull_request_diff", index=index, digest=digest_of(raw))
+    notes = ". ".join(part.rstrip(".") for part in (overview.note, note) if part) or None
+    whole = replace(overview, diff=diff_text(text, None, rest, 0), note=notes)
+    if repo.call.answers_in_json or len(text) > repo.call.settings.max_reply_bytes:
+        return whole
+    shorter = replace(whole, files=None)  # a diff that is not cut names them all
+    return shorter if repo.call.size_of(shorter) <= repo.call.settings.max_reply_bytes else whole
+
+
+async def _overview(repo: Repo, index: int) -> PullRequest:
     pull, _ = await asyncio.gather(fetch_pull(repo, index), repo.page_cap())  # which spares the lists a round trip
     sha = pull["head"]["sha"]
     first_files = Paging(repo.continuation("list_pull_request_files", index=index), asked_limit=FILES_IN_OVERVIEW)
