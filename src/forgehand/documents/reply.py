@@ -27,7 +27,7 @@ class AttachmentFacts:
     id: int
     filename: str
     filesize: int
-    content_type: str | None = None
+    content_type: str | None = json_only(None)
     description: str | None = None
     author: str | None = None
     created_on: datetime | None = None

@@ -93,10 +93,9 @@ class Parent(Group):
         return attachment_among(await self.assets(), attachment_id, f"{self.noun.capitalize()} {self.number}", "name")
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, rare="max_chars part_limit skip_parts context ocr")
 async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
-    """Read a file attached to one of: an issue or pull request (index), a comment, a release.
-    Documents, mail and archives come as text, images as images."""
+    """Read a file on an issue or pull request (index), a comment or a release, as text or an image."""
     asset = await parent.asset(attachment_id)
     remote = remote_of(parent.repo, asset)
     facts = AttachmentFacts(asset["id"], asset["name"], asset["size"], created_on=moment(asset.get("created_at")))

@@ -17,7 +17,7 @@ async def serve_stdio(dispatcher: Dispatcher, early: EarlyInput | None) -> None:
     server = build_server(dispatcher)
     answered = early.hand_over() if early else None
     connecting = asyncio.create_task(dispatcher.shared.connect_early(dispatcher.settings))
-    async with stdio_server(early and anyio.wrap_file(cast(IO[str], early))) as (incoming, outgoing):
+    async with stdio_server(anyio.wrap_file(cast(IO[str], early)) if early else None) as (incoming, outgoing):
         await server.run(incoming, _WithoutRepeat(outgoing, answered), server.create_initialization_options())
     connecting.cancel()
 

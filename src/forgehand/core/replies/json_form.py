@@ -1,6 +1,5 @@
 """Data as JSON: the form that programs may rely on."""
 
-import dataclasses
 from collections.abc import Callable
 from datetime import UTC, date, datetime
 from types import NoneType, UnionType
@@ -48,7 +47,7 @@ def output_schema(hint: Any, naming: Naming) -> Schema:
     """The schema of what `to_json` makes of that type. Only numbers and booleans are never left out."""
     if get_origin(hint) is list:
         return {"type": "array", "items": output_schema(get_args(hint)[0], naming)}
-    if dataclasses.is_dataclass(hint) and hint is not Text:
+    if is_record(hint) and hint is not Text:
         declared = get_type_hints(hint)
         hints = {name: declared[name] for name in field_names(hint, in_text=False)}
         present = {name: _without_none(member) for name, member in hints.items()}

@@ -98,11 +98,11 @@ FILE = Resource(
 )
 
 
-@operation(Effect.READ, listed=True, resource=FILE)
+@operation(Effect.READ, listed=True, rare="as_base64", resource=FILE)
 async def get_file_contents(
     repo: Repo, filepath: FilePath, lines: Lines, ref: str | None = None, as_base64: bool = False
 ) -> File:
-    """Read a file as text, with the sha that writes need. An image comes as an image, a document as its text."""
+    """Read a file or document as text, with the sha that writes need. Shows images."""
     return await _file(repo, filepath, lines, ref, repo.call.again(), as_base64=as_base64)
 
 

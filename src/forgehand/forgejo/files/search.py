@@ -35,7 +35,7 @@ class CodeMatches:
     matches: Text | None = None
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, rare="ignore_case files_only")
 async def search_code(
     forge: Forge,
     paging: Paging,

@@ -53,9 +53,9 @@ class Body(Group):
     sha256: Sha256 | None = None
 
 
-@operation(Effect.WRITE, listed=True, rare="content_base64 sha256")
+@operation(Effect.WRITE, listed=True, rare="content_base64 sha256 copy_from")
 async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: Destination) -> FileWritten:
-    """Commit a new file. content is plain text, not base64. Fails if the file exists."""
+    """Commit a new file of plain text. Fails if it exists."""
     return await write_file(repo, Change("create", filepath, **vars(body)), destination)
 
 
@@ -63,15 +63,14 @@ async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: D
 async def update_file(
     repo: Repo, filepath: FilePath, sha: str, body: Body, destination: Destination, from_path: FilePath | None = None
 ) -> FileWritten:
-    """Replace a file with plain text, or move it here from from_path (no content keeps its bytes).
-    sha comes from get_file_contents or the last write."""
+    """Replace a file with plain text, or move it here from from_path. sha is from the last read or write."""
     change = Change("update", filepath, sha=sha, from_path=from_path, **vars(body))
     return await write_file(repo, change, destination)
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
 async def delete_file(repo: Repo, filepath: FilePath, sha: str, destination: Destination) -> FileWritten:
-    """Delete a file. sha comes from get_file_contents or the last write."""
+    """Delete a file. sha is from the last read or write."""
     return await write_file(repo, Change("delete", filepath, sha=sha), destination)
 
 

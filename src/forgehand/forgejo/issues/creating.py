@@ -29,7 +29,7 @@ class StoredIssue:
         return cls(issue["number"], issue["title"], state_of(issue), **stored_fields(issue), url=issue.get("html_url"))
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, rare="due_date")
 async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | None = None) -> StoredIssue:
     """Create an issue. Labels, assignees and milestone go by name."""
     text = {"title": await fitting_title(repo, title), "body": body}

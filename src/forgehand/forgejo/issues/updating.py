@@ -58,7 +58,7 @@ class _Plan:
     comment: str | None
 
 
-@operation(Effect.WRITE, listed=True, rare="edits clear body_sha", overwrites=True)
+@operation(Effect.WRITE, listed=True, rare="edits clear body_sha due_date", overwrites=True)
 async def update_issue(repo: Repo, index: Id, update: IssueUpdate, body_sha: str | None = None) -> UpdatedIssue:
     """Edit, close, reopen, label or assign an issue or pull request. labels and assignees replace; [] empties."""
     plan = await _planned(repo, update)

@@ -56,7 +56,7 @@ class PullRow:
         )
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, rare="base labels")
 async def list_repo_pull_requests(
     repo: Repo,
     paging: Paging,

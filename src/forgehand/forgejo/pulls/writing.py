@@ -50,7 +50,7 @@ class UpdatedBranch:
     note: str | None = None
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, rare="labels draft")
 async def create_pull_request(
     repo: Repo,
     title: str,

@@ -93,10 +93,9 @@ class ProjectFile:
         )
 
 
-@operation(Effect.READ, listed=True, structured=True)
+@operation(Effect.READ, listed=True, rare="max_chars part_limit skip_parts context ocr", structured=True)
 async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Document:
-    """Read an issue's attachment (ids come from getIssue). Documents, mail and archives come as text, images as
-    images, binaries as metadata and a path."""
+    """Read an issue's attachment as text or an image. getIssue has the ids."""
     return await read_attached(ref.redmine, await Holder.issue(ref.redmine, ref.id).attachment(attachment_id), options)
 
 

@@ -29,7 +29,7 @@ class Attached:
     note: str | None
 
 
-@operation(Effect.WRITE, listed=True, rare="content_base64 sha256 description")
+@operation(Effect.WRITE, listed=True, rare="content_base64 sha256 description local_path")
 async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Description | None = None) -> Attached:
     """Attach (upload) a file to an issue."""
     await ref.read()

@@ -77,7 +77,12 @@ class _Checked:
     note: Note | None
 
 
-@operation(Effect.WRITE, listed=True, rare="edits files clear updated_on accept_loss", overwrites=True)
+@operation(
+    Effect.WRITE,
+    listed=True,
+    rare="edits files clear updated_on accept_loss project_id category parent_id start_date estimated_hours done_ratio",
+    overwrites=True,
+)
 async def update_issue(
     ref: IssueRef,
     update: IssueUpdate,
