@@ -3,11 +3,12 @@
 import compileall
 import json
 import os
+import shutil
 import sys
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import httpx2
@@ -15,14 +16,31 @@ from mcp import Client, StdioServerParameters, stdio_client
 
 import forgehand
 from benchmarks.environments import installed
+from tests.support.proxy import Answer, Request, running_proxy
 
 OURS, REST = "forgehand", "REST"
-PEERS = {
+PYTHON_PEERS = {
     "gitea-mcp": "0.5.1",
     "gitea-toolkit-mcp": "0.9.4",
     "redmine-mcp-server": "2.19.0",
     "mcp-redmine": "2026.10.15.204909",
 }
+GOERN, RAOHWORK, IGOROLV = "goern/forgejo-mcp", "raohwork/forgejo-mcp", "igorolv/redmine-mcp-server"
+# These are built by hand. Each has the version for which its calls were written, and its arguments.
+BUILT_PEERS = {GOERN: ("2.34.1", ["--transport", "stdio"]), RAOHWORK: ("0.0.7", ["stdio"]), IGOROLV: ("0.1.0", [])}
+PEERS = PYTHON_PEERS | {name: version for name, (version, _) in BUILT_PEERS.items()}
+
+
+def variable_of(name: str) -> str:
+    return f"FORGEHAND_PEER_{name.partition('/')[0].upper()}"
+
+
+def present(*names: str) -> list[str]:
+    """Those that can be run. The output, and so the page, names each of the others."""
+    absent = [name for name in names if name in BUILT_PEERS and not os.environ.get(variable_of(name))]
+    for name in absent:
+        print(f"{name} was skipped, since {variable_of(name)} is not set.\n")
+    return [name for name in names if name not in absent]
 
 
 @dataclass(frozen=True)
@@ -37,14 +55,30 @@ class Access:
     def environment(self) -> dict[str, str]:
         """Under every name that one of the servers reads."""
         return {
-            **dict.fromkeys(["FORGEJO_URL", "GITEA_URL", "GITEA_SERVER_URL"], self.forge_url),
-            **dict.fromkeys(["FORGEJO_ACCESS_TOKEN", "GITEA_TOKEN"], self.token),
+            **dict.fromkeys(["FORGEJO_URL", "GITEA_URL", "GITEA_SERVER_URL", "FORGEJOMCP_SERVER"], self.forge_url),
+            **dict.fromkeys(["FORGEJO_ACCESS_TOKEN", "GITEA_TOKEN", "FORGEJOMCP_TOKEN"], self.token),
             "REDMINE_URL": self.redmine_url,
             "REDMINE_API_KEY": self.key,
             "REDMINE_MCP_TRANSPORT": "stdio",
+            "REDMINE_MCP_DATA_DIR": str(self.scratch / "data"),
+            "REDMINE_MCP_RESPONSE_JOURNAL_TAIL_KEEP": "100",  # or J7 would take it a call for each earlier journal
             "FASTMCP_CHECK_FOR_UPDATES": "off",
             "FORGEHAND_CACHE_DIR": str(self.scratch / "cache"),
         }
+
+
+@contextmanager
+def far_away(access: Access, seconds: float) -> Iterator[Access]:
+    """The same instances behind proxies that delay each request."""
+
+    def late(request: Request) -> Answer:
+        time.sleep(seconds)
+        return request.forward()
+
+    with running_proxy(access.forge_url) as forge, running_proxy(access.redmine_url) as redmine:
+        forge.on("*", "", late)
+        redmine.on("*", "", late)
+        yield replace(access, forge_url=forge.url, redmine_url=redmine.url)
 
 
 @dataclass
@@ -61,6 +95,7 @@ class Transcript:
 
 @dataclass
 class Server:
+    name: str
     client: Client
     pid: int
     tools: list
@@ -97,6 +132,9 @@ class Rest:
 
 
 def command_of(name: str) -> list[str]:
+    if name in BUILT_PEERS:
+        path = os.environ[variable_of(name)]
+        return [*[shutil.which("java") or "java", "-jar"] * path.endswith(".jar"), path, *BUILT_PEERS[name][1]]
     if name != OURS:
         return [str(installed(name, PEERS[name]) / name)]
     compileall.compile_dir(Path(forgehand.__file__).parent, quiet=1)  # as an install does, and a checkout may not
@@ -117,4 +155,4 @@ async def started(name: str, access: Access) -> AsyncIterator[Server | Rest]:
         # The handshake that all of them speak.
         async with Client(stdio_client(parameters, errlog=quiet), mode="legacy", cache=None) as client:
             tools = (await client.list_tools()).tools
-            yield Server(client, int(pid_file.read_text()), tools, time.perf_counter() - began)
+            yield Server(name, client, int(pid_file.read_text()), tools, time.perf_counter() - began)

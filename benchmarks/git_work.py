@@ -11,7 +11,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from benchmarks.contenders import OURS, Access, started
+from benchmarks.contenders import GOERN, OURS, Access, present, started
 from forgehand.sandbox.gitea import forge_binary, running_forge
 from tests.support.clones import Clone
 from tests.support.forge import SeededRepo
@@ -73,6 +73,12 @@ async def measure(source: Clone, access: Access, commits: list[str]) -> dict[str
                 theirs.append(timed(by_git) + request / 1.5)  # so that 1.5 is the target
             results[title] = statistics.median(ours), statistics.median(theirs)
         print(f"With {len(commits):,} commits, the server's peak memory is {own_peak(server.pid):.0f} MB.\n")
+    for name in present(GOERN):  # the one git job that a peer has a tool for
+        async with started(name, access) as peer:
+            for _ in range(RUNS):
+                await peer("list_repo_commits", **repo.address, path=path, page=1, limit=30)
+        ratio = peer.transcript.seconds / RUNS / results["A file's history"][0]
+        print(f"There {name} takes {ratio:.2f} times our time for a file's history, and follows no rename.\n")
     return results
 
 

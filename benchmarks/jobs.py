@@ -2,10 +2,11 @@
 
 import base64
 import itertools
+import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from benchmarks.contenders import OURS, REST
+from benchmarks.contenders import GOERN, IGOROLV, OURS, RAOHWORK, REST
 from benchmarks.data import BIG_FILE, CHECKS, NEW_LINE, OLD_LINE, PULL, THREAD, ForgeData, RedmineData, Writer
 
 Way = Callable[..., Awaitable[object]]
@@ -18,7 +19,7 @@ class Job:
     title: str
     ways: dict[str, Way]  # each takes the contender; one that writes gives a check of what the server then holds
     calls: int
-    most: float | None  # tokens, or a multiple of `floor` if there is one
+    most: float  # tokens, or a multiple of `floor` if there is one
     needs: dict[str, list] = field(default_factory=dict)
     floor: list[str] = field(default_factory=list)  # what people wrote
     counts_sent: bool = False
@@ -40,6 +41,8 @@ def list_issues(data: ForgeData) -> Job:
         OURS: in_turn(("list_repo_issues", at)),
         GITEA_MCP: in_turn(("list_issues", at | {"limit": 30})),
         TOOLKIT: in_turn(("gitea_list_issues", at | {"limit": 30})),
+        GOERN: in_turn(("list_repo_issues", at | {"limit": 30, "type": "issues"})),
+        RAOHWORK: in_turn(("list_repo_issues", at | {"limit": 31})),  # it lists the pull request too
         REST: in_turn(("GET", f"{_home(data)}/issues?type=issues&limit=30")),
     }
     needs = {
@@ -48,7 +51,7 @@ def list_issues(data: ForgeData) -> Job:
         "people": [user["login"] for issue in shown for user in (issue["user"], *issue["assignees"])],
         "dates": [issue["updated_at"][:10] for issue in shown],
     }
-    return Job("J1 List 30 issues", ways, 1, 1_100, needs)
+    return Job("J1 List 30 issues", ways, 1, 800, needs)
 
 
 def read_thread(data: ForgeData) -> Job:
@@ -58,6 +61,8 @@ def read_thread(data: ForgeData) -> Job:
         OURS: in_turn(("get_issue_by_index", issue)),
         GITEA_MCP: in_turn(("get_issue", at | {"issue_number": THREAD})),
         TOOLKIT: in_turn(("gitea_get_issue", issue), ("gitea_list_issue_comments", issue | {"limit": 100})),
+        GOERN: in_turn(("get_issue_by_index", issue), ("list_issue_comments", issue | {"limit": 100})),
+        RAOHWORK: in_turn(("get_issue", issue), ("list_issue_comments", issue | {"limit": 50})),
         REST: in_turn(("GET", path), ("GET", f"{path}/comments")),
     }
     texts = [data.issues[-1]["title"], data.issues[-1]["body"], *(comment["body"] for comment in data.comments)]
@@ -66,7 +71,7 @@ def read_thread(data: ForgeData) -> Job:
         "ids": [comment["id"] for comment in data.comments],
         "times": [comment["created_at"][11:16] for comment in data.comments],
     }
-    return Job("J2 Read an issue with 80 comments", ways, 1, 1.4, needs, texts)
+    return Job("J2 Read an issue with 80 comments", ways, 1, 1.2, needs, texts)
 
 
 def review(data: ForgeData) -> Job:
@@ -80,8 +85,16 @@ def review(data: ForgeData) -> Job:
         for found in await ask("GET", f"{path}/reviews"):
             await ask("GET", f"{path}/reviews/{found['id']}/comments")
 
+    async def goern(ask) -> None:
+        await ask("get_pull_request_by_index", **pull)
+        await ask("get_pull_request_diff", **pull)
+        for found in json.loads(await ask("list_pull_reviews", **pull))["Result"]:
+            await ask("list_pull_review_comments", **pull, id=found["id"])
+
     ways = {
-        OURS: in_turn(("get_pull_request_by_index", pull), ("get_pull_request_diff", pull)),
+        OURS: in_turn(("get_pull_request_by_index", pull | {"diff": True})),
+        GOERN: goern,
+        RAOHWORK: in_turn(("get_pull_request", pull)),
         GITEA_MCP: in_turn(("get_pull_request", at | {"pull_number": PULL})),
         TOOLKIT: in_turn(
             ("gitea_get_pull", pull),
@@ -92,7 +105,7 @@ def review(data: ForgeData) -> Job:
     }
     added = [line for line in data.diff.splitlines() if line.startswith("+")]
     needs = {"the diff": added, "reviews": data.remarks, "checks": CHECKS}
-    return Job("J3 Review a pull request", ways, 2, 1.3, needs, [data.diff])
+    return Job("J3 Review a pull request", ways, 1, 1.12, needs, [data.diff])
 
 
 def change_a_line(data: ForgeData) -> Job:
@@ -127,13 +140,22 @@ def change_a_line(data: ForgeData) -> Job:
         await ask("gitea_commit_file", **at, filePath=BIG_FILE, content=wanted, branch=branch, **message)
         await ask("gitea_create_pull", **at, **pull)
 
+    async def goern(ask, branch, pull) -> None:
+        file = at | {"filePath": BIG_FILE}
+        await ask("get_file_content", **file, ref="main")
+        # A folder's list is a cheaper source of the sha than the file in base64.
+        listed = json.loads(await ask("list_repo_contents", **at, ref="main", path="src"))["Result"]
+        sha = next(entry["sha"] for entry in listed if entry["path"] == BIG_FILE)
+        await ask("update_file", **file, content=wanted, sha=sha, branch_name="main", new_branch_name=branch, **message)
+        await ask("create_pull_request", **at, **pull)
+
     async def by_rest(ask, branch, pull) -> None:
         path = f"{home}/contents/{BIG_FILE}"
         sha = (await ask("GET", path))["sha"]
         await ask("PUT", path, {"sha": sha, "content": _base64(wanted), "new_branch": branch, **message})
         await ask("POST", f"{home}/pulls", pull)
 
-    steps = {OURS: ours, GITEA_MCP: gitea_mcp, TOOLKIT: toolkit, REST: by_rest}
+    steps = {OURS: ours, GITEA_MCP: gitea_mcp, TOOLKIT: toolkit, GOERN: goern, REST: by_rest}
     ways = {name: on_a_branch(way) for name, way in steps.items()}
     return Job("J4 Change one line, open a pull request", ways, 3, 600, counts_sent=True)
 
@@ -165,6 +187,7 @@ def list_tickets(data: RedmineData) -> Job:
         OURS: in_turn(("listIssues", {"projectId": data.project})),
         REDMINE_SERVER: in_turn(("list_redmine_issues", {"project_id": data.project, "limit": 25, "fields": fields})),
         MCP_REDMINE: in_turn(("redmine_request", {"path": path})),
+        IGOROLV: in_turn(("listIssues", {"projectId": data.project})),
         REST: in_turn(("GET", path)),
     }
     needs = {name: [issue[name]["name"] for issue in shown] for name in fields[2:6]}
@@ -178,21 +201,24 @@ def read_ticket(data: RedmineData) -> Job:
         OURS: in_turn(("getIssue", {"issueId": ticket["id"]})),
         REDMINE_SERVER: in_turn(("get_redmine_issue", {"issue_id": ticket["id"]})),
         MCP_REDMINE: in_turn(("redmine_request", {"path": path, "params": {"include": include}})),
+        IGOROLV: in_turn(("getIssue", {"issueId": ticket["id"]})),
         REST: in_turn(("GET", f"{path}?include={include}")),
     }
     texts = [ticket["subject"], ticket["description"], *(journal["notes"] for journal in ticket["journals"])]
     needs = {"texts": texts, "attachments": [file["filename"] for file in ticket["attachments"]]}
-    return Job("J7 Read a Redmine issue with 40 journals", ways, 1, 1.6, needs, texts)
+    return Job("J7 Read a Redmine issue with 40 journals", ways, 1, 1.3, needs, texts)
 
 
 def read_documents(data: RedmineData) -> Job:
     issue = {"issueId": data.ticket["id"]}
+    by_attachment = in_turn(*(("getAttachment", issue | {"attachmentId": file}) for file in data.documents))
     ways = {
-        OURS: in_turn(*(("getAttachment", issue | {"attachmentId": file}) for file in data.documents)),
+        OURS: by_attachment,
+        IGOROLV: by_attachment,
         REDMINE_SERVER: in_turn(*(("get_redmine_attachment", {"attachment_id": file}) for file in data.documents)),
     }
     texts = [text for document in data.documents.values() for text in document]
-    return Job("J8 Read a PDF and a DOCX", ways, 2, None, {"their text": texts}, texts)
+    return Job("J8 Read a PDF and a DOCX", ways, 2, 1.25, {"their text": texts}, texts)
 
 
 def set_status(data: RedmineData) -> Job:

@@ -1,4 +1,4 @@
-"""Start, memory, the cost of one read, round trips on a slow link, and the cache of commits."""
+"""Start, memory, the cost of one read, and round trips on a slow link."""
 
 import asyncio
 import statistics
@@ -7,12 +7,12 @@ import threading
 import time
 from dataclasses import replace
 
-from benchmarks.contenders import OURS, PEERS, REST, Access, Transcript, command_of, started
+from benchmarks.contenders import OURS, PEERS, PYTHON_PEERS, REST, Access, Transcript, command_of, present, started
 from benchmarks.data import BIG_FILE, PULL, ForgeData, RedmineData, seeded_forge, seeded_redmine
 from benchmarks.servers import megabytes, real_servers
 from tests.support.proxy import Request, running_proxy
 
-STARTS, READS = 25, 101
+STARTS, READS = 11, 101
 LINK_SECONDS = 0.5
 
 
@@ -20,31 +20,31 @@ def row(measure: str, figure: str, target: str, is_met: bool) -> None:
     print(f"| {measure} | {figure} | {target} | {'yes' if is_met else '**no**'} |", flush=True)
 
 
-async def starts(access: Access, team: ForgeData, tickets: RedmineData) -> None:
-    program = command_of(OURS)[0]
-    shell_calls = {
-        "get_repo": [program, "call", "get_repo", f"owner={team.repo.owner}", f"repo={team.repo.name}"],
-        "listProjects": [program, "call", "listProjects"],
-    }
-    seconds, memory = {name: [] for name in (OURS, *PEERS, *shell_calls)}, {name: [] for name in (OURS, *PEERS)}
+async def starts(access: Access, team: ForgeData, names: list[str]) -> None:
+    seconds, ready, memory, shell = {name: [] for name in names}, {name: [] for name in names}, {}, []
+    command = [command_of(OURS)[0], "call", "get_repo", f"owner={team.repo.owner}", f"repo={team.repo.name}"]
     for _ in range(STARTS):
-        for name in (OURS, *PEERS):
+        for name in names:
             async with started(name, access) as server:
+                began = time.perf_counter()
+                await server.client.send_ping()  # ours is answered only once all is loaded
                 seconds[name].append(server.start_seconds)
-                memory[name].append(megabytes(server.pid))
-        for name, command in shell_calls.items():
-            began = time.perf_counter()
-            subprocess.run(command, env=access.environment, check=True, capture_output=True)
-            seconds[name].append(time.perf_counter() - began)
+                ready[name].append(server.start_seconds + time.perf_counter() - began)
+                memory[name] = megabytes(server.pid)
+        began = time.perf_counter()
+        subprocess.run(command, env=access.environment, check=True, capture_output=True)
+        shell.append(time.perf_counter() - began)
     best = {name: min(runs) for name, runs in seconds.items()}  # a start is the same work each time; the rest is noise
-    peer = min(PEERS, key=best.get)
-    ours, theirs = (statistics.median(memory[name]) for name in (OURS, peer))
-    start, size = best[OURS] / best[peer], ours / theirs
-    row(f"Start ÷ the fastest peer's ({peer})", f"{start:.2f} ({best[OURS]:.2f} s)", "≤ 1", start <= 1)
-    row("Memory after the start ÷ that peer's", f"{size:.3f} ({ours:.0f} MB)", "≤ 1.05", size <= 1.05)
-    for name in shell_calls:
-        share = best[name] / best[OURS]
-        row(f"`forgehand call {name}` ÷ the server's start", f"{share:.2f}", "< 0.5", share < 0.5)
+    peer = min(PYTHON_PEERS, key=best.get)
+    start, loaded, size = best[OURS] / best[peer], min(ready[OURS]) / min(ready[peer]), memory[OURS] / memory[peer]
+    row(f"Start ÷ the fastest Python peer's ({peer})", f"{start:.2f}", "≤ 0.35", start <= 0.35)
+    row("Until it takes calls ÷ that peer's", f"{loaded:.2f}", "≤ 1", loaded <= 1)
+    row("Memory at rest ÷ that peer's", f"{size:.2f}", "≤ 0.7", size <= 0.7)
+    share = min(shell) / min(ready[OURS])
+    row("`forgehand call get_repo` ÷ the time until the server takes calls", f"{share:.2f}", "< 0.5", share < 0.5)
+    print("\n| Server | Start, s | Takes calls, s | Memory at rest, MB |\n|---|--:|--:|--:|")
+    for name in names:
+        print(f"| {name} | {best[name]:.2f} | {min(ready[name]):.2f} | {memory[name]:.0f} |")
 
 
 async def one_request(access: Access, team: ForgeData, tickets: RedmineData) -> None:
@@ -66,7 +66,8 @@ async def one_request(access: Access, team: ForgeData, tickets: RedmineData) -> 
                 plain.append(rest.transcript.seconds)
             call, request = statistics.median(ours), statistics.median(plain)
             figure = f"{call / request:.2f} ({request * 1000:.0f} ms, {(call - request) * 1000:+.1f})"
-            row(f"`{arguments.get('name', tool)}` ÷ the same REST call", figure, "≤ 1.15", call / request <= 1.15)
+            most = 1.08 if tool.startswith("list") else 1.15
+            row(f"`{arguments.get('name', tool)}` ÷ the same REST call", figure, f"≤ {most}", call / request <= most)
         refusals = []
         for _ in range(READS):
             began = time.perf_counter()
@@ -112,9 +113,11 @@ def main() -> None:
     with real_servers() as (forge, redmine, scratch):
         team, tickets = seeded_forge(forge, scratch), seeded_redmine(redmine)
         access = Access(forge.url, team.repo.account.token, redmine.url, tickets.user.key, scratch)
+        names = present(OURS, *PEERS)
         print("| Measure | Result | Target | Met |\n|---|---|---|---|")
-        for measure in (round_trips, one_request, starts):
+        for measure in (round_trips, one_request):
             asyncio.run(measure(access, team, tickets))
+        asyncio.run(starts(access, team, names))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
 """Jobs of a team's day: the calls and tokens of each, with every answer checked."""
 
 import asyncio
+import json
 import re
 from collections import defaultdict
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
-from benchmarks.contenders import OURS, Access, Server, Transcript, started
+from benchmarks.contenders import GOERN, IGOROLV, OURS, RAOHWORK, Access, Server, Transcript, present, started
 from benchmarks.data import Writer
 from benchmarks.servers import real_servers
 from benchmarks.tokens import tokens
@@ -20,20 +23,42 @@ write = Writer(5)
 
 async def triage(ask: Server, me: Account) -> None:
     repo = SeededRepo.create(me)
-    for group in GROUPS:
-        repo.api("POST", "/labels", {"name": group, "color": "#336699"})
+    labels = {group: repo.api("POST", "/labels", {"name": group, "color": "#336699"})["id"] for group in GROUPS}
     for number in range(40):
         repo.api("POST", "/issues", {"title": write.title(), "body": f"In {GROUPS[number % 5]}: {write.prose(4)}"})
+    ways = {OURS: _triage_by_group, GOERN: _triage_by_goern, RAOHWORK: partial(_triage_by_raohwork, labels=labels)}
+    await ways[ask.name](ask, repo.address)
+    for number in range(40):
+        held = repo.api("GET", f"/issues/{number + 1}")
+        assert ([label["name"] for label in held["labels"]], held["comments"]) == ([GROUPS[number % 5]], 1)
+
+
+async def _triage_by_group(ask: Server, at: dict) -> None:
     groups = defaultdict(list)
-    listed = await ask("list_repo_issues", **repo.address, limit=40, body_chars=60)
+    listed = await ask("list_repo_issues", **at, limit=40, body_chars=60)
     for index, group in re.findall(r"^(\d+)\t.*\tIn (\w+):", listed, re.MULTILINE):
         groups[group].append(int(index))
     for group, indexes in groups.items():
         change = {"add_labels": [group], "assignees": ["me"], "comment": f"This belongs to {group}."}
-        await ask("update_issues", **repo.address, indexes=indexes, **change)
-    for number in range(40):
-        held = repo.api("GET", f"/issues/{number + 1}")
-        assert ([label["name"] for label in held["labels"]], held["comments"]) == ([GROUPS[number % 5]], 1)
+        await ask("update_issues", **at, indexes=indexes, **change)
+
+
+async def _triage_by_goern(ask: Server, at: dict) -> None:
+    labels = {label["name"]: label["id"] for label in json.loads(await ask("list_repo_labels", **at))["Result"]}
+    for issue in json.loads(await ask("list_repo_issues", **at, limit=40))["Result"]:
+        one, group = at | {"index": issue["number"]}, re.findall(r"In (\w+):", issue["body"])[0]
+        await ask("add_issue_labels", **one, labels=str(labels[group]))
+        await ask("update_issue", **one, assignee=at["owner"])
+        await ask("create_issue_comment", **one, body=f"This belongs to {group}.")
+
+
+async def _triage_by_raohwork(ask: Server, at: dict, labels: dict[str, int]) -> None:
+    """Its list has no bodies, but the reply to an edit has one. It is told the labels' ids."""
+    for index in re.findall(r"^#(\d+) ", await ask("list_repo_issues", **at, limit=40), re.MULTILINE):
+        one = at | {"index": int(index)}
+        group = re.findall(r"In (\w+):", await ask("edit_issue", **one, assignees=[at["owner"]]))[0]
+        await ask("add_issue_labels", **one, labels=[labels[group]])
+        await ask("create_issue_comment", **one, body=f"This belongs to {group}.")
 
 
 async def attention(ask: Server, me: Account, other: Account, redmine: RedmineServer) -> None:
@@ -77,6 +102,12 @@ async def sprint_report(ask: Server, redmine: RedmineServer) -> None:
         person.api("POST", "/time_entries", {"time_entry": {"issue_id": issue, "hours": 2.5, "activity_id": 9}})
         done = {"status_id": 5, "notes": write.prose(1)} if number < 12 else {"assigned_to_id": redmine.developer.id}
         person.api("PUT", f"/issues/{issue}", {"issue": done})
+    if ask.name == IGOROLV:  # it is told which issues were reassigned, and leaves the sums to the model
+        assert "Closed" in await ask("listIssues", projectId=str(board.id), statusId="*")
+        for issue in issues[12:18]:
+            assert redmine.developer.name in await ask("getIssueHistory", issueId=issue)
+        assert (await ask("listTimeEntries", projectId=str(board.id))).count("2.5") >= 18
+        return
     period = {"projectId": board.id, "since": str(datetime.now(UTC).date() - timedelta(14))}
     found = await ask("find_tools", query="sprint report, hours by person")
     assert "getActivity" in found and "groupBy" in found
@@ -95,6 +126,13 @@ async def release(ask: Server, me: Account) -> None:
         eventually(lambda index=index: repo.api("GET", f"/pulls/{index}")["mergeable"])
         repo.api("POST", f"/pulls/{index}/merge", {"Do": ("merge", "squash", "rebase")[index % 3]})
     repo.commit({"a.txt": "b\n"}, message="Bump the version")
+    if ask.name == GOERN:
+        pulls = await ask("list_repo_pull_requests", **repo.address, state="closed")
+        commits = await ask("list_repo_commits", **repo.address, page=1, limit=20)
+        assert all(title in pulls for title in titles) and "Bump the version" in commits and "refs #101" in commits
+        await ask("create_release", **repo.address, tag_name="v2", body="\n".join(titles))
+        assert repo.api("GET", "/releases/tags/v2")["body"] == "\n".join(titles)
+        return
     span = {**repo.address, "base_ref": "v1", "head_ref": "main"}
     notes = await ask("call_read_tool", name="list_merged_pulls", arguments=span)
     assert all(f"{n}\t{title}\t{me.login}\trefs #{n + 100}" in notes for n, title in enumerate(titles, 1)), notes
@@ -104,21 +142,35 @@ async def release(ask: Server, me: Account) -> None:
 
 
 async def measure(access: Access, me: Account, other: Account, redmine: RedmineServer) -> None:
-    jobs = [
-        ("My attention, over 10 repositories and 3 projects", lambda ask: attention(ask, me, other, redmine), 1, 600),
-        ("Triage 40 issues into five groups", lambda ask: triage(ask, me), 7, None),
-        ("A sprint report of 25 issues, with hours by person", lambda ask: sprint_report(ask, redmine), 3, None),
-        ("Notes of 12 pulls, and the release; the two tools are known", lambda ask: release(ask, me), 2, None),
+    jobs = [  # with the peers that can do it, and the most calls and tokens
+        (
+            "My attention, over 10 repositories and 3 projects",
+            lambda ask: attention(ask, me, other, redmine),
+            [],
+            1,
+            600,
+        ),
+        ("Triage 40 issues into five groups", lambda ask: triage(ask, me), [GOERN, RAOHWORK], 7, None),
+        ("A sprint report of 25 issues, with hours", lambda ask: sprint_report(ask, redmine), [IGOROLV], 3, None),
+        ("Notes of 12 pulls, and the release; the tools are known", lambda ask: release(ask, me), [GOERN], 2, None),
     ]
-    print("| Job | Calls | Tokens returned | Target | Met |\n|---|--:|--:|---|---|")
-    async with started(OURS, access) as server:
-        for title, job, most_calls, most_tokens in jobs:
-            server.transcript = Transcript()
-            await job(server)
-            calls, used = len(server.transcript.sent), tokens(server.transcript.returned)
-            target = f"{most_calls} call{'s' * (most_calls > 1)}" + (f", {most_tokens} tokens" if most_tokens else "")
-            is_met = calls <= most_calls and used <= (most_tokens or used)
-            print(f"| {title} | {calls} | {used:,} | {target} | {'yes' if is_met else '**no**'} |")
+    names = present(OURS, GOERN, RAOHWORK, IGOROLV)
+    print("| Job | Through | Calls | Tokens returned | Time ÷ ours | Target | Met |\n|---|---|--:|--:|--:|---|---|")
+    async with AsyncExitStack() as stack:
+        servers = {name: await stack.enter_async_context(started(name, access)) for name in names}
+        await servers[OURS].client.send_ping()  # so that no job pays for the start
+        for title, job, peers, most_calls, most_tokens in jobs:
+            for server in (servers[name] for name in (OURS, *peers) if name in servers):
+                server.transcript = Transcript()
+                await job(server)
+                calls, used = len(server.transcript.sent), tokens(server.transcript.returned)
+                figures = f"{calls} | {used:,} | {server.transcript.seconds / servers[OURS].transcript.seconds:.2f}"
+                if server.name != OURS:
+                    print(f"| | {server.name} | {figures} | | |")
+                    continue
+                target = f"{most_calls} call{'s' * (most_calls > 1)}" + f", {most_tokens} tokens" * bool(most_tokens)
+                is_met = calls <= most_calls and used <= (most_tokens or used)
+                print(f"| {title} | {OURS} | {figures} | {target} | {'yes' if is_met else '**no**'} |")
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.crowd import Crowd, Member
+from tests.support.crowd import Crowd, Faults, Member
 from tests.support.serving import http_client, running_replica
 
 
@@ -23,7 +23,18 @@ async def test_callers_keep_apart_and_lose_no_write_when_a_replica_is_killed(git
     crowd = Crowd(members, 300, lambda done: done == 150 and replicas[0].process.kill())
     await crowd.run([replica.url for replica in replicas])
     assert crowd.faults == [] and crowd.counts["calls"] == 300 and crowd.counts["cut off"] <= len(members)
-    assert crowd.counts["refused"] > 20 and crowd.counts["acknowledged writes"] > 20
+    assert crowd.counts["refused"] > 20 and crowd.counts["writes done"] > 20
+
+
+async def test_no_write_is_lost_doubled_or_falsely_reported_on_a_bad_network(gitea, redmine, proxy, tmp_path):
+    faults, forge, tickets = Faults(0.1), proxy(gitea.url), proxy(redmine.url)
+    forge.on("*", "", faults)
+    tickets.on("*", "", faults)
+    crowd = Crowd([Member.seeded(gitea, redmine) for _ in range(6)], 300, lambda _: None, has_faults=True)
+    with running_replica(tmp_path, {"FORGEJO_URL": forge.url, "REDMINE_URL": tickets.url}, "--auth", "per-user") as one:
+        await crowd.run([one.url])
+    assert crowd.faults == [] and crowd.counts["twins"] and crowd.counts["writes done"] > 20
+    assert set(faults.counts) == set(Faults.KINDS)
 
 
 async def test_two_replicas_write_different_files_to_one_branch(replicas, developer, repo):

@@ -6,11 +6,12 @@ import re
 import secrets
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mcp.shared.exceptions import MCPError
 
 from tests.support.forge import SeededRepo
+from tests.support.proxy import Answer
 from tests.support.redmine import RedmineUser
 from tests.support.serving import http_client
 
@@ -18,6 +19,7 @@ from tests.support.serving import http_client
 READS = {"search": 8, "commit": 10, "attachment": 6, "ticket": 5, "file": 25, "issues": 20, "repos": 10}
 WRITES = {"comment": 12, "note": 3, "create_file": 1}
 TRESPASSING = 0.2  # the share of reads that ask for a neighbour's data
+TWINS = 0.25  # the share of comments and notes that are sent twice at once, and must both be stored
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Member:
     attachment: int
     user: RedmineUser
     ticket: int
-    written: dict = field(default_factory=dict)  # whether each text's write was acknowledged
+    written: dict = field(default_factory=dict)  # how each write of a text ended: done, failed or unknown
 
     @classmethod
     def seeded(cls, gitea, redmine):
@@ -63,10 +65,32 @@ class Member:
         return Counter([*(j["notes"] for j in journals), *(c["body"] for c in comments), *self.repo.tree()])
 
 
+class Faults:
+    """A proxy's rule that spoils a share of the requests, at random."""
+
+    KINDS = ("an error before", "an error after", "a dropped reply", "a cut body")
+
+    def __init__(self, share):
+        self.share, self.chance, self.counts = share, random.Random(0), Counter()
+
+    def __call__(self, request):
+        request.proxy.requests.clear()  # a long run would fill the memory
+        if self.chance.random() >= self.share:
+            return request.forward()
+        kind = self.chance.choice(self.KINDS)
+        self.counts[kind] += 1
+        real = None if kind == "an error before" else request.forward()
+        if kind == "a cut body":
+            return replace(real, cut_after=len(real.body) // 2)
+        return None if kind == "a dropped reply" else Answer(self.chance.choice([500, 502, 503, 504]))
+
+
 class Crowd:
-    def __init__(self, members, calls, after_call):
+    def __init__(self, members, calls, after_call, *, has_faults=False):
         """`after_call` is told how many calls have ended."""
         self.members, self.share, self.after_call = members, calls // len(members), after_call
+        # Redmine may refuse one of two writes to an issue that come at once.
+        self.excuses = ("conflict", *("unavailable", "outcome unknown") * has_faults)
         self.counts = Counter()
         self.faults = []
 
@@ -75,10 +99,12 @@ class Crowd:
         await asyncio.gather(*(self._work(number, urls) for number in range(len(self.members))))
         for member in self.members:
             held = member.held()
-            for text, is_acknowledged in member.written.items():
-                self.counts["acknowledged writes"] += is_acknowledged
-                if held[text] > 1 or held[text] < is_acknowledged:
-                    self.faults.append(f"{text} is stored {held[text]} times")
+            for text, outcomes in member.written.items():
+                self.counts.update(f"writes {outcome}" for outcome in outcomes)
+                if not outcomes.count("done") <= held[text] <= len(outcomes) - outcomes.count("failed"):
+                    self.faults.append(f"{text} is stored {held[text]} times, after {outcomes}")
+            if strange := {text for text in held if text.startswith("write-")} - member.written.keys():
+                self.faults.append(f"{member.repo.owner} holds the writes of others: {strange}")
 
     async def _work(self, number, urls):
         member, chance = self.members[number], random.Random(number)
@@ -88,24 +114,30 @@ class Crowd:
             with suppress(Exception):  # the client has many ways to say that its server died
                 async with http_client(urls[connection % len(urls)], headers) as client:
                     while kinds:
-                        is_trespass = kinds[-1] in READS and chance.random() < TRESPASSING
-                        await self._call(client, member, self.members[number - is_trespass], kinds.pop())
+                        kind, text = kinds.pop(), f"write-{secrets.token_hex(6)}"
+                        owner = self.members[number - (kind in READS and chance.random() < TRESPASSING)]
+                        async with asyncio.TaskGroup() as calls:
+                            calls.create_task(self._call(client, member, owner, kind, text))
+                            if kind in ("comment", "note") and kinds and chance.random() < TWINS:
+                                kinds.pop()
+                                self.counts["twins"] += 1
+                                calls.create_task(self._call(client, member, owner, kind, text))
                     return
         self.faults.append(f"Caller {number} could not go on")
 
-    async def _call(self, client, member, owner, kind):
-        text, outcome = f"write-{secrets.token_hex(6)}", "cut off"
-        if kind in WRITES:
-            member.written[text] = False
+    async def _call(self, client, member, owner, kind, text):
+        outcome, write = "cut off", "unknown"
         try:
             is_ok, said = await _ask(client, owner, kind, text)
-            outcome = "answered" if owner is member else "refused"
-            if kind in WRITES:
-                member.written[text] = is_ok
-            expected = {member.secret} if owner is member and kind in READS else set()
-            if set(re.findall(r"secret[0-9a-f]{12}", said)) != expected or (owner is member and not is_ok):
+            outcome = "refused" if owner is not member else "answered" if is_ok else "failed"
+            write = "done" if is_ok else "unknown" if said.startswith("outcome unknown") else "failed"
+            expected = {member.secret} if outcome == "answered" and kind in READS else set()
+            is_excused = outcome != "failed" or said.startswith(self.excuses)
+            if set(re.findall(r"secret[0-9a-f]{12}", said)) != expected or not is_excused:
                 self.faults.append(f"{kind} of {owner.repo.owner} gave {member.repo.owner}: {said[:300]}")
         finally:
+            if kind in WRITES:
+                member.written.setdefault(text, []).append(write)
             self.counts.update(["calls", outcome])
             self.after_call(self.counts["calls"])
 

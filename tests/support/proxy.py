@@ -139,9 +139,9 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (answer.headers | framing).items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body[: answer.cut_after])
+        self.wfile.write(b"" if self.command == "HEAD" else body[: answer.cut_after])
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve  # noqa: N815
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = serve  # noqa: N815
 
 
 @contextmanager
