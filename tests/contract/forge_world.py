@@ -208,7 +208,8 @@ def seeded_forge(gitea):
         _BEYOND_ONE_REPOSITORY.split(),
         [tool for tool, feature in _NEEDING.items() if not product_of(owner).has(feature)],
         {user.token: gitea.limited(user, ["write:repository", "write:issue"]).token for user in (owner, helper)},
-        {(tool, "comment"): {"body": None} for tool in ("update_issue", "update_issues")},
+        {(tool, "comment"): {"body": None} for tool in ("update_issue", "update_issues")}
+        | {("read_repo_document", "context"): {"filepath": "a.txt", "query": "Line 40 "}},
     )
 
 

@@ -8,7 +8,7 @@ from forgehand.core.errors import InvalidInput
 from tests.support.proxy import Answer
 
 LONG_TEXT = "".join(f"Line {number} of a text that no small reply can hold.\n" for number in range(80))
-_ANY_TEXT = ["other", "2026-01-02", "2h", "#00ff00", "https://other.invalid/"]
+_ANY_TEXT = ["other", "2026-01-02", "2h", "#00ff00", "https://other.invalid/", "0" * 64]
 
 
 @dataclass(frozen=True)
