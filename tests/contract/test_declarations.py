@@ -18,13 +18,13 @@ from tests.contract.snapshot import FILE, TOOLS, snapshot
 
 ROOT = Path(__file__).parents[2]
 NOWHERE = ("https://nowhere.invalid",)  # listing tools sends no request
-# Fields, permissions and settings of the servers, and names of the protocol and of Python, that are spelled like a tool.
+# Names in the servers, the protocol and Python that are spelled like a tool.
 NO_TOOLS = """add_issue_notes add_issues copy_attachments copy_issues copy_subtasks delete_branch_after_merge
 edit_issues edit_own_issues fork_of log_time_for_other_users merge_base merge_commit_sha merge_when_checks_succeed
 merge_whitelist_teams merge_whitelist_usernames open_issues open_issues_count open_pr_counter read_document
 add_issue_watchers merge_pull my_last_review pin_order set_issues_private set_notes_private set_own_issues_private
 rename_wiki_pages replace_all set_filter startOverride start_date update_checker
-listChanged log_time readOnlyHint search_project start_new_session"""
+listChanged readOnlyHint start_new_session"""
 each_tool = pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 
 
@@ -81,7 +81,8 @@ def nodes_of_the_source():
 
 def test_every_tool_that_a_marker_or_a_hint_names_exists():
     verbs = "|".join({tool.function.__name__.partition("_")[0] for tool in TOOLS})
-    texts = (node.value for _, node in nodes_of_the_source() if isinstance(node, ast.Constant))
+    nodes = (node for path, node in nodes_of_the_source() if path.name != "grants.py")  # which lists permissions
+    texts = (node.value for node in nodes if isinstance(node, ast.Constant))
     named = {name for text in texts for name in re.findall(rf"\b(?:{verbs})(?:_[a-z_]+|[A-Z]\w+)\b", str(text))}
     arguments = {parameter.wire_name for tool in TOOLS for parameter in tool.parameters}
     unknown = named - arguments - {entry.name for entry in index.entries()}

@@ -47,6 +47,23 @@ async def test_today_is_the_callers(connect, redmine, board, machine_zone):
         assert summary["overdue"] == 1 and str(today) in summary["scope"]
 
 
+@pytest.mark.parametrize("zone", ["American Samoa", "Eastern Time (US & Canada)", "UTC", "Tokelau Is."])
+async def test_a_day_is_that_day_in_every_zone(connect, redmine, board, zone):
+    user = redmine.abroad
+    redmine.add_member(board.project, user, "Manager")
+    redmine.ruby(f"User.find({user.id}).pref.update!(time_zone: '{zone}')")
+    agent = await connect(redmine=(redmine.url, user.key))
+    days = ["2020-05-04", "2020-05-05", "2020-05-06"]
+    for day in days:
+        issue = board.add(start_date=day, due_date=day, custom={"Issue date": day})
+        await agent.json("logTime", issueId=issue, hours=1, activity="Design", spentOn=day)
+    for asked, found in [(days[1], days[1:2]), (f"<{days[1]}", days[:1]), (f">{days[1]}", days[2:])]:
+        assert [row["dueDate"] for row in await agent.walk("listIssues", projectId=board.id, dueDate=asked)] == found
+    custom = await agent.walk("listIssues", projectId=board.id, customFields={"Issue date": days[1]}, dueDate="any")
+    entries = await agent.walk("listTimeEntries", projectId=board.id, since=days[1], until=days[1])
+    assert [row["dueDate"] for row in custom] == [row["spentOn"] for row in entries] == days[1:2]
+
+
 async def test_updated_since_keeps_its_time_of_day(manager, redmine, board):
     morning, evening = board.add(), board.add()
     for issue, hour in ((morning, 8), (evening, 20)):
@@ -101,7 +118,7 @@ async def test_a_look_up_that_fails_names_its_field(connect, proxy, redmine, boa
     agent = await connect(redmine=(front.url, redmine.manager.key))
     for field in ("priority", "assignee", "version"):
         for tool, more in (("listIssues", {}), ("createIssue", {"subject": "A"})):
-            assert f"Could not look up {field}" in await agent.error(tool, projectId=board.id, **more, **{field: "Any"})
+            assert f"Could not look up {field}" in await agent.error(tool, projectId=board.id, **more, **{field: "One"})
 
 
 async def test_a_revoked_right_ends_with_the_next_call(connect, redmine, board):

@@ -19,7 +19,7 @@ from forgehand.documents.search import Match, Phrase
 
 # An entry is listed only if there is room for this much of its text.
 LEAST_USEFUL_CHARS = 200
-LEAST_PART_BYTES = 80
+ROOM_PER_PART = 80  # bytes: bounds how many parts are looked at for one reply
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,8 @@ def compose(
     def size(count: int, cap: int) -> int:
         return call.size_of(draft.document(count, cap))
 
-    count = _most(len(draft.excerpts), lambda count: size(count, min(LEAST_USEFUL_CHARS, most_each)), draft.room)
+    listable = min(len(draft.excerpts), draft.most_parts)
+    count = _most(listable, lambda count: size(count, min(LEAST_USEFUL_CHARS, most_each)), draft.room)
     cap = most_each if options.max_chars else _most(most_each, lambda cap: size(count, cap), bound)
     return draft.document(count, cap)
 
@@ -120,6 +121,10 @@ class _Draft:
         # An explicit `max_chars` wins over the bound, but does not let a list of entries grow without end.
         return self.call.settings.max_reply_bytes + (self.limits.max_chars if self.options.max_chars else 0)
 
+    @property
+    def most_parts(self) -> int:
+        return self.room // ROOM_PER_PART
+
     @cached_property
     def top(self) -> Record:
         return self.extraction.named(self.options.part)
@@ -140,10 +145,10 @@ class _Draft:
 
     @cached_property
     def excerpts(self) -> list[Excerpt]:
-        """More than a reply can list, if there are that many. A page's picture stands in for the text."""
+        """One more than a reply may list, if there are that many. A page's picture stands in for the text."""
         if self.options.skip_parts >= len(self.selected):
             raise InvalidInput(f"There are only {len(self.selected)} parts, so none is left", "Skip fewer")
-        return [] if self.options.page else list(islice(self._excerpts(), self.room // LEAST_PART_BYTES))
+        return [] if self.options.page else list(islice(self._excerpts(), self.most_parts + 1))
 
     @cached_property
     def has_text(self) -> bool:

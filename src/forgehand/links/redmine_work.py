@@ -8,8 +8,8 @@ from forgehand.core.parallel import gather_limited
 from forgehand.links.work_items import WorkItem, assignment, is_unanswered
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.days import today
 from forgehand.redmine.records import RawIssue
-from forgehand.redmine.today import today
 
 
 async def work_on(redmine: Redmine) -> list[WorkItem]:

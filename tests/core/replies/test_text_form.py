@@ -61,14 +61,15 @@ def test_a_record_leaves_out_what_is_empty_or_for_programs():
     assert to_text(Row("", body=text("größer\n")), str) == "number: 0\n=== body\ngrößer\n=== end"
 
 
-def test_a_time_in_a_table_drops_only_the_year_of_the_row_above():
+def test_a_time_in_a_table_drops_only_the_year_or_the_day_of_the_row_above():
     @dataclass(frozen=True)
     class Event:
         at: datetime | None
 
-    times = [datetime(year, 12, 30, 8, 5, tzinfo=UTC) if year else None for year in (2025, 2025, 2026, None, 2026)]
+    days = [(2025, 12, 29), (2025, 12, 30), (2025, 12, 30), (2026, 12, 30), None, (2026, 12, 30)]
+    times = [day and datetime(*day, 8, 5, tzinfo=UTC) for day in days]
     rows = to_text([Event(time) for time in times], str).split("\n")[1:]
-    assert rows == ["2025-12-30 08:05", "12-30 08:05", "2026-12-30 08:05", "", "2026-12-30 08:05"]
+    assert rows == ["2025-12-29 08:05", "12-30 08:05", "08:05", "2026-12-30 08:05", "", "2026-12-30 08:05"]
 
 
 def test_the_delimiter_is_the_first_that_no_text_holds():

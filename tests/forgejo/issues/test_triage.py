@@ -129,4 +129,5 @@ async def test_a_query_for_repositories_or_users_means_all_its_words(agent, deve
     found = await agent.walk("search_repos", query="zanzibar invoices")
     assert [row["full_name"] for row in found] == [f"{repo.owner}/{repo.name}"]
     assert await agent.walk("search_repos", query='"zanzibar invoices"') == []
-    assert [user["login"] for user in await agent.walk("search_users", query="loper deve")] == [developer.login]
+    both, _ = gitea.add_user("zanzibar-clerk"), gitea.add_user("zanzibar-porter")
+    assert [user["login"] for user in await agent.walk("search_users", query="clerk zanzi")] == [both.login]

@@ -72,7 +72,7 @@ def read(redmine_agent, ids):
 
 
 def stored_files(tmp_path):
-    return [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    return [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.suffix != ".lock"]
 
 
 async def test_each_format_gives_its_text(read):
@@ -99,10 +99,15 @@ async def test_cut_text_is_whole_on_disk_and_through_its_marker(read, redmine_ag
     (part,) = reply["parts"]
     assert reply["truncated"] and reply["limits"] == {"maxChars": 30_000, "partLimit": 30_000}
     shown = len(part["content"])
-    assert (part["content"], part["totalChars"]) == (LOG[:shown], len(LOG)) and shown > 25_000
+    assert (part["content"], part["totalChars"]) == (LOG[:shown], len(LOG))
+    assert 1850 < part["content"].count("\n") < 1900  # as many lines as every client takes
     assert Path(part["localPath"]).read_bytes() == LOG.encode()
-    tool, arguments = next_call(part["note"])
-    assert (await redmine_agent.json(tool, **arguments))["parts"][0]["content"] == LOG[shown:]
+    text = part["content"]
+    while part["truncated"]:
+        tool, arguments = next_call(part["note"])
+        (part,) = (await redmine_agent.json(tool, **arguments))["parts"]
+        text += part["content"]
+    assert text == LOG
 
 
 async def test_the_reply_bound_wins_unless_max_chars_is_given(read):

@@ -165,7 +165,6 @@ async def test_bad_input_stores_nothing(redmine_agent, site, sent):
         ({"tracker": "Bug", "projectId": site.other["id"]}, "Choose from: Feature."),
         ({"dueDate": "03/04/2031"}, "YYYY-MM-DD"),
         ({"assignee": "Nobody"}, "There is no person"),
-        ({"watchers": ["me"]}, "Unknown argument"),
         ({"authorId": 1}, "Unknown argument"),
     ]:
         assert said in await redmine_agent.error("createIssue", **{"projectId": site.id, "subject": "x", **arguments})

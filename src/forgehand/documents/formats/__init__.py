@@ -3,7 +3,8 @@
 from forgehand.documents.formats import binary, embedded, html, image, mail, outlook, text, winmail
 from forgehand.documents.formats.archives import compressed, seven_zip, tar_archive, zip_archive
 from forgehand.documents.formats.interface import Format, Source
-from forgehand.documents.formats.office import microsoft, opendocument, rtf
+from forgehand.documents.formats.office import microsoft, rtf
+from forgehand.documents.formats.office.opendocument import reading as opendocument
 from forgehand.documents.formats.pdf import pages as pdf
 
 # The first that knows the bytes wins. Office files are ZIPs, and a text may well begin with an image's `BM`.

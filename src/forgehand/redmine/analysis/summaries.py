@@ -12,6 +12,7 @@ from forgehand.core.parallel import gather_limited
 from forgehand.redmine import lookups
 from forgehand.redmine.analysis.survey import Facts, Survey, hours, tally
 from forgehand.redmine.client import PAGE_CAP, Json
+from forgehand.redmine.days import end_of
 from forgehand.redmine.issues.scanning import MOST_SCANNED, pages_for
 from forgehand.redmine.records import RawIssue, name_of
 
@@ -153,7 +154,7 @@ async def _counted(
         total=total,
         open=total - closed,
         closed=closed,
-        overdue=await survey.count(status_id="open", due_date=f"<={survey.today - timedelta(1)}"),
+        overdue=await survey.count(status_id="open", due_date=f"<={end_of(survey.today - timedelta(1))}"),
         open_unassigned=await survey.count(status_id="open", assigned_to_id="!*"),
         by_status=by_status,
         open_by_tracker=await by("tracker_id", trackers, status_id="open"),

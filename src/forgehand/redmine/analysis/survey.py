@@ -10,10 +10,10 @@ from forgehand.core.client import Json, Raw
 from forgehand.core.names import resolve
 from forgehand.core.operations import Group
 from forgehand.redmine import lookups
+from forgehand.redmine.days import today
 from forgehand.redmine.issues import scanning
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawIssue, name_of
-from forgehand.redmine.today import today
 
 
 @dataclass(frozen=True, slots=True)

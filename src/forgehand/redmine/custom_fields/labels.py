@@ -3,12 +3,14 @@
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, Self
 
 from forgehand.core.client import CACHED_SECONDS
 from forgehand.core.errors import Failure
 from forgehand.core.parallel import gather_limited
 from forgehand.redmine.client import Raw, Redmine
+from forgehand.redmine.days import end_of, start_of
 from forgehand.redmine.records import RawAttachment, RawCustomValue, RawIssue
 from forgehand.redmine.web_pages import CustomField, Record, WebPage, web_page
 
@@ -122,7 +124,9 @@ def _has_ids_in_history(labels: Labels, issue: Raw) -> bool:
 def _list_with(redmine: Redmine, entry: Raw) -> Awaitable[WebPage | None]:
     """A time entry has no page of its own."""
     columns = {"c[]": [f"cf_{field['id']}" for field in entry["custom_fields"]]}
-    near = {"spent_on": entry["spent_on"], "user_id": entry["user"]["id"], "issue_id": entry.get("issue", {}).get("id")}
+    day = date.fromisoformat(entry["spent_on"])
+    near = {"from": start_of(day), "to": end_of(day)}
+    near |= {"user_id": entry["user"]["id"], "issue_id": entry.get("issue", {}).get("id")}
     return web_page(redmine, "projects", entry["project"]["id"], "time_entries", set_filter=1, **columns, **near)
 
 

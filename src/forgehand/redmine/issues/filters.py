@@ -16,6 +16,7 @@ from forgehand.redmine.client import Json, Raw, Redmine
 from forgehand.redmine.custom_fields.known import fields_lately_seen, resolve_field
 from forgehand.redmine.custom_fields.labels import values_of
 from forgehand.redmine.custom_fields.values import stored_as, typed_fields
+from forgehand.redmine.days import end_of, start_of
 from forgehand.redmine.issues.search import as_question, terms_of
 from forgehand.redmine.lookups import rights
 from forgehand.redmine.lookups.people import resolve_person
@@ -217,8 +218,9 @@ def _by_parent(typed: str) -> Filter:
 
 
 def _by_days(field: str, days: DayRange) -> Filter:
-    """Redmine counts the days in the user's own time zone."""
-    ends = [day.isoformat() for day in (days.first, days.last) if day]
+    """Of a moment, Redmine counts the day in the user's own time zone."""
+    bounds = (start_of, end_of) if field == "due_date" else (date.isoformat, date.isoformat)
+    ends = [bound(day) for bound, day in zip(bounds, (days.first, days.last), strict=True) if day]
     operator = "><" if ends[1:] else ">=" if days.first else "<=" if days.last else _UNSET if days.is_none else "*"
     return Filter(camel_case(field), field, operator, ends)
 

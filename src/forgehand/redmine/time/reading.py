@@ -15,6 +15,7 @@ from forgehand.core.times import Day
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.custom_fields.labels import add_labels, filled_fields
+from forgehand.redmine.days import end_of, start_of
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import name_of
@@ -107,7 +108,7 @@ async def list_time_entries(
         raise InvalidInput(f"since ({since}) is after until ({until})", "Swap them")
     project = await project_meant(redmine, project_id, issue_id)
     path = (*(project.path if project else ()), "time_entries")
-    query: Json = {"issue_id": issue_id, "from": since and since.isoformat(), "to": until and until.isoformat()}
+    query: Json = {"issue_id": issue_id, "from": since and start_of(since), "to": until and end_of(until)}
     if user:
         with looking_up("user"):
             query["user_id"] = (await resolve_person(redmine, project.id if project else None, user))["id"]

@@ -12,11 +12,11 @@ from forgehand.core.times import Day, Span
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.custom_fields.labels import add_labels
 from forgehand.redmine.custom_fields.values import CustomFields, CustomValues, values_by_form
+from forgehand.redmine.days import local_day
 from forgehand.redmine.lookups import rights
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.time.reading import TimeEntry, activities_of, hours_of, project_meant
-from forgehand.redmine.today import local_day
 
 
 @operation(Effect.WRITE)

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, fromstring, iterparse, tostring
 from forgehand.documents.formats import equations, markdown
 from forgehand.documents.formats.interface import DELETIONS, NO_RESULT, Sink
 from forgehand.documents.formats.office.numerals import numeral
-from forgehand.documents.formats.office.opendocument_styles import Styles, get, name_of
+from forgehand.documents.formats.office.opendocument.styles import Styles, get, name_of
 
 # Deleted text, templates of indexes, and pictures of what is there as text.
 _UNSEEN = (

@@ -40,7 +40,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 def _write(content: IO[bytes], package: zipfile.ZipFile | None, kind: str, sink: Sink) -> bool:
     """Whether there was any text."""
-    from forgehand.documents.formats.office.opendocument_xml import Renderer
+    from forgehand.documents.formats.office.opendocument.rendering import Renderer
 
     renderer, has_text = Renderer(package, sink), False
     for location, text in renderer.sections(content, kind):
