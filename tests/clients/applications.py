@@ -69,7 +69,7 @@ class ClaudeCode(Application):
 
 class Codex(Application):
     name, package, model = "codex", ("@openai/codex", "0.177.3", "codex"), models.Responses
-    model_line = 'model = "gpt-5.4"'
+    model_line = 'model = "gpt-5.5"'
 
     def prepare(self):
         provider = f'name = "scripted"\nbase_url = "{self.model_url}/v1"\nwire_api = "responses"'
@@ -102,6 +102,12 @@ class CodexWithCode(Codex):
 
     def read(self, uri):
         return "exec", f"text(await tools.read_mcp_resource({json.dumps(super().read(uri)[1])}))"
+
+
+class CodexWithOwnModel(Codex):
+    """For a model that it does not know, Codex cuts a reply at about 12,000 bytes unless it is told otherwise."""
+
+    model_line = 'model = "local"\ntool_output_token_limit = 10000'
 
 
 class GeminiCli(Application):
@@ -147,7 +153,7 @@ class Opencode(Application):
         return "read_mcp_resource", {"server": "forgehand", "uri": uri}
 
 
-APPLICATIONS = [ClaudeCode, Codex, CodexWithCode, GeminiCli, Opencode]
+APPLICATIONS = [ClaudeCode, Codex, CodexWithCode, CodexWithOwnModel, GeminiCli, Opencode]
 
 if __name__ == "__main__":  # installs them, before the network is taken away
     for application in APPLICATIONS:

@@ -17,7 +17,7 @@ class Model:
         self.requests += [body] * is_turn
         done = len(self.results_in(body))
         events = self.events(done, *self.calls[done]) if is_turn and done < len(self.calls) else self.events(done)
-        lines = (f"event: {one['type']}\n" * ("type" in one) + f"data: {json.dumps(one)}\n\n" for one in events)
+        lines = (f"event: {one.get('type')}\n" * ("type" in one) + f"data: {json.dumps(one)}\n\n" for one in events)
         return Answer(200, "".join(lines).encode(), {"content-type": "text/event-stream"})
 
     def offers_tools(self, body):
