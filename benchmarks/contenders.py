@@ -110,6 +110,10 @@ class Server:
         assert not result.is_error, f"{tool}: {text}"
         return text
 
+    async def read(self, uri: str) -> None:
+        began = time.perf_counter()
+        self.transcript.add(uri, (await self.client.read_resource(uri)).contents[0].text, began)
+
 
 @dataclass
 class Rest:

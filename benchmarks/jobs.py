@@ -86,7 +86,8 @@ def review(data: ForgeData) -> Job:
             await ask("GET", f"{path}/reviews/{found['id']}/comments")
 
     async def goern(ask) -> None:
-        await ask("get_pull_request_by_index", **pull)
+        head = json.loads(await ask("get_pull_request_by_index", **pull))["Result"]["head"]["sha"]
+        await ask.read(f"{data.repo.uri}/commit/{head}/status")
         await ask("get_pull_request_diff", **pull)
         for found in json.loads(await ask("list_pull_reviews", **pull))["Result"]:
             await ask("list_pull_review_comments", **pull, id=found["id"])

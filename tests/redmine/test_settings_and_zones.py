@@ -121,6 +121,20 @@ async def test_a_look_up_that_fails_names_its_field(connect, proxy, redmine, boa
             assert f"Could not look up {field}" in await agent.error(tool, projectId=board.id, **more, **{field: "One"})
 
 
+async def test_a_list_does_not_wait_for_a_look_up_of_its_project(connect, proxy, redmine, board):
+    front, issue = proxy(redmine.url), board.add()
+    agent = await connect(redmine=(front.url, redmine.manager.key))
+    for project in (board.id, board.project["identifier"]):
+        assert [row["id"] for row in await agent.walk("listIssues", projectId=project, assignee="none")] == [issue]
+    assert not [request for request in front.requests if request.path.startswith("/projects")]
+
+
+async def test_a_list_takes_a_projects_name_that_could_be_an_identifier(manager, redmine):
+    project = redmine.add_project(name=f"name{time.time_ns()}")
+    issue = Board(redmine, project).add()
+    assert [row["id"] for row in await manager.walk("listIssues", projectId=project["name"])] == [issue]
+
+
 async def test_a_revoked_right_ends_with_the_next_call(connect, redmine, board):
     user = redmine.add_user(f"guest-{time.time_ns()}")
     membership = redmine.add_member(board.project, user, "Manager")["membership"]["id"]

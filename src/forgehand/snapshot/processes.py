@@ -67,7 +67,8 @@ async def _spawned(module: str, arguments: str) -> int:
 
 
 async def _forked(module: str, arguments: str) -> int:
-    assert sys.platform == "linux"
+    if sys.platform != "linux":
+        raise NotImplementedError
     loop, (own, other) = asyncio.get_running_loop(), socket.socketpair()
     with own:
         with other:

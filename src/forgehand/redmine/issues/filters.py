@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from forgehand.core.arguments import camel_case
 from forgehand.core.errors import Forbidden, InvalidInput, Unsupported, looking_up
+from forgehand.core.http.connection import Segment
 from forgehand.core.names import resolve_each
 from forgehand.core.operations import Group
 from forgehand.core.times import DayOrMoment, DayRange, Days
@@ -99,6 +100,12 @@ class IssueFilters(Group):
         return {name: days for name in ("created_on", "closed_on", "due_date") if (days := getattr(self, name))}
 
     @property
+    def need_project(self) -> bool:
+        """Whether one of them may name something that is looked up in the project."""
+        people = {self.assignee, self.author, self.watcher} - {None, "me", "none"}
+        return bool(people or self.version or self.category or self.custom_fields)
+
+    @property
     def implied_status(self) -> str:
         """A reopened issue keeps the day on which it was last closed."""
         return "closed" if self.closed_on and not self.closed_on.is_none else "open"
@@ -149,7 +156,7 @@ def as_query(filters: Sequence[Filter]) -> Json:
 
 
 async def refuse_ignored(
-    redmine: Redmine, project_id: int | None, filters: Sequence[Filter], rows: Sequence[RawIssue], *, whole: bool
+    redmine: Redmine, project_id: Segment | None, filters: Sequence[Filter], rows: Sequence[RawIssue], *, whole: bool
 ) -> None:
     """Raises unless each filter was applied. Matching rows prove that of a custom field only if they are `whole`."""
     for one in (one for one in filters if one.may_be_ignored):
@@ -160,7 +167,7 @@ async def refuse_ignored(
             raise Unsupported(cause, next_step if one.is_custom else "The trackers have that field switched off")
 
 
-async def _is_offered(redmine: Redmine, project_id: int | None, field: str) -> bool:
+async def _is_offered(redmine: Redmine, project_id: Segment | None, field: str) -> bool:
     """Redmine objects to a filter without a value only if it would apply that filter."""
     try:
         await redmine.get("issues", project_id=project_id, limit=1, **as_query([Filter(field, field, "=")]))

@@ -1,11 +1,12 @@
 """Issues by filter or by saved query, one short row each."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 from forgehand.core.arguments import camel_case
-from forgehand.core.errors import InvalidInput
+from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, OffsetPaging, Page, ParsedBy, operation
 from forgehand.core.replies import compact_json, fields_of
@@ -14,7 +15,7 @@ from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.issues.filters import IssueFilters, as_query, refuse_ignored
 from forgehand.redmine.issues.search import terms_of
 from forgehand.redmine.issues.sorting import parse_sort
-from forgehand.redmine.projects.argument import Project
+from forgehand.redmine.projects.argument import Project, may_be_identifier
 from forgehand.redmine.records import RawIssue, name_of
 
 _SHAREABLE = ("project", "tracker", "status", "closed", "priority", "assignee", "version")
@@ -71,15 +72,29 @@ async def list_issues(
     sort: Annotated[str | None, ParsedBy(parse_sort), "Like updated_on:desc"] = None,
 ) -> Page[IssueRow]:
     """List issues, newest first, subprojects included. Filters take names; ! negates."""
+    needs_project = query_id or filters.need_project or redmine.policy.is_confined
+    if project_id and may_be_identifier(project_id) and not needs_project:
+        # This spares a round trip. If it fails, the look-up below tries it as a name, and words the error.
+        with suppress(NotFound, Forbidden, Unauthenticated):
+            return await _listed(redmine, filters, paging, sort, project_id)
     project = await Project.provide(redmine, project_id) if project_id else None
     if query_id:
         _refuse_beside_query(filters)
         saved, project = await _saved_query(redmine, project, query_id)
-        applied, query = [], {"query_id": saved["id"]}
-    else:
-        applied = await filters.resolved(redmine, project)
-        query = as_query(applied)
-    scope = project.id if project else None
+    return await _listed(redmine, filters, paging, sort, project, saved["id"] if query_id else None)
+
+
+async def _listed(
+    redmine: Redmine,
+    filters: IssueFilters,
+    paging: OffsetPaging,
+    sort: str | None,
+    project: Project | str | None,
+    query_id: int | None = None,
+) -> Page[IssueRow]:
+    known, scope = (project, project.id) if isinstance(project, Project) else (None, project)
+    applied = [] if query_id else await filters.resolved(redmine, known)
+    query = {"query_id": query_id} if query_id else as_query(applied)
     query |= {"key": "issues", "project_id": scope, "sort": sort}
     # Redmine takes no filter beside a saved query, and no list of dates or decimals.
     if (query_id and redmine.policy.is_confined) or any(one.only for one in applied):

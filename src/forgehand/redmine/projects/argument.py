@@ -25,7 +25,7 @@ class Project(Group):
         """By number, identifier or name, in any letter case."""
         typed = project_id.strip()
         raw, hidden = None, None
-        if re.fullmatch(r"[a-z0-9_-]{1,100}", typed.lower()) and typed.lower() != "new":
+        if may_be_identifier(typed.lower()):
             try:
                 with suppress(NotFound):
                     raw = await lookups.project(redmine, typed.lower())
@@ -46,6 +46,11 @@ class Project(Group):
         """The project of an issue, a version or a time entry."""
         raw = await lookups.project(redmine, str(entity["project"]["id"]))
         return cls(redmine, raw["id"], raw["identifier"], raw["name"], raw)
+
+
+def may_be_identifier(typed: str) -> bool:
+    """Or a number, which Redmine takes in the same places."""
+    return bool(re.fullmatch(r"[a-z0-9_-]{1,100}", typed)) and typed != "new"
 
 
 async def _refuse_namesake(redmine: Redmine, typed: str, meant: Json) -> None:
