@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -29,10 +30,11 @@ def descendants(parent):
 def frozen_worker(parent):
     """The id of that process's worker, once it has begun to write. It is paused, so that it cannot finish first."""
     while True:
-        for pid in descendants(parent):
-            if any("manifest" in os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").glob("*")):
-                os.kill(pid, signal.SIGSTOP)
-                return pid
+        with suppress(FileNotFoundError, ProcessLookupError):  # a thread or a process ended meanwhile
+            for pid in descendants(parent):
+                if any("manifest" in os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").glob("*")):
+                    os.kill(pid, signal.SIGSTOP)
+                    return pid
         time.sleep(0.002)
 
 
@@ -48,8 +50,9 @@ async def test_a_killed_worker_leaves_no_verdict_in_the_cache(connect, proxy, nu
     agent = await connect(redmine=tuple(serve_one_attachment(proxy(), "manual.pdf", SLOW).values()))
     call = asyncio.create_task(agent.client.call_tool("getAttachment", READ))
     worker = await asyncio.to_thread(frozen_worker, os.getpid())
-    for one in (number, signal.SIGCONT):
-        os.killpg(worker, one)
+    os.killpg(worker, number)
+    with suppress(ProcessLookupError):  # SIGKILL ends a paused process too
+        os.killpg(worker, signal.SIGCONT)
     await call
     assert (await agent.json("getAttachment", **READ, query="Section 5999"))["parts"][0]["matches"]
 
