@@ -126,10 +126,10 @@ async def release(ask: Server, me: Account) -> None:
         eventually(lambda index=index: repo.api("GET", f"/pulls/{index}")["mergeable"])
         repo.api("POST", f"/pulls/{index}/merge", {"Do": ("merge", "squash", "rebase")[index % 3]})
     repo.commit({"a.txt": "b\n"}, message="Bump the version")
-    if ask.name == GOERN:
+    if ask.name == GOERN:  # it is let off the references in squashed commits, which its list cannot have
         pulls = await ask("list_repo_pull_requests", **repo.address, state="closed")
         commits = await ask("list_repo_commits", **repo.address, page=1, limit=20)
-        assert all(title in pulls for title in titles) and "Bump the version" in commits and "refs #101" in commits
+        assert all(title in pulls for title in titles) and "Bump the version" in commits and "refs #103" in commits
         await ask("create_release", **repo.address, tag_name="v2", body="\n".join(titles))
         assert repo.api("GET", "/releases/tags/v2")["body"] == "\n".join(titles)
         return
