@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections import defaultdict
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -12,6 +12,7 @@ from benchmarks.contenders import GOERN, IGOROLV, OURS, RAOHWORK, Access, Server
 from benchmarks.data import Writer
 from benchmarks.servers import real_servers
 from benchmarks.tokens import tokens
+from forgehand.core.errors import Unavailable
 from forgehand.sandbox.gitea import Account
 from tests.support.forge import SeededRepo
 from tests.support.redmine import Board, RedmineServer
@@ -117,14 +118,19 @@ async def sprint_report(ask: Server, redmine: RedmineServer) -> None:
     assert all(f"{person.name}\t22.5" in hours for person in people), hours
 
 
+def _merges(repo: SeededRepo, index: int, style: str) -> bool:
+    with suppress(Unavailable):  # the forge refuses while it checks the pull request
+        repo.api("POST", f"/pulls/{index}/merge", {"Do": style})
+    return repo.api("GET", f"/pulls/{index}")["merged"]
+
+
 async def release(ask: Server, me: Account) -> None:
     repo, titles = SeededRepo.create(me, {"a.txt": "a\n"}), [write.title() for _ in range(12)]
     repo.api("POST", "/tags", {"tag_name": "v1"})
     for index, title in enumerate(titles, 1):
         repo.commit({f"{index}.txt": "x\n"}, new_branch=f"work-{index}", message=f"Mend it, refs #{index + 100}")
         repo.api("POST", "/pulls", {"title": title, "head": f"work-{index}", "base": "main"})
-        eventually(lambda index=index: repo.api("GET", f"/pulls/{index}")["mergeable"])
-        repo.api("POST", f"/pulls/{index}/merge", {"Do": ("merge", "squash", "rebase")[index % 3]})
+        eventually(partial(_merges, repo, index, ("merge", "squash", "rebase")[index % 3]))
     repo.commit({"a.txt": "b\n"}, message="Bump the version")
     if ask.name == GOERN:  # it is let off the references in squashed commits, which its list cannot have
         pulls = await ask("list_repo_pull_requests", **repo.address, state="closed")
