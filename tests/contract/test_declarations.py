@@ -102,16 +102,17 @@ def test_only_known_modules_go_round_the_clients_policy():
     assert senders == clients | others
 
 
-def test_a_start_imports_only_the_listed_operations():
+def test_a_start_imports_no_operation():
     script = """
 import sys
 from forgehand.core.config.settings import load_settings
 from forgehand.core.operations.registry import Registry
+from forgehand.server.listing import tool_list
 
 registry = Registry(load_settings({"access": "full"}, {"FORGEJO_URL": "a.invalid"}))
-listed = registry.listed()
-assert not sys.modules.keys() & {"forgehand.redmine.issues", "forgehand.forgejo.webhooks"}
-assert listed == [tool for tool in registry.tools.values() if tool.listed]
+listed = [tool["name"] for tool in tool_list(registry, structured=True)]
+assert not sys.modules.keys() & {"forgehand.redmine", "forgehand.forgejo"}
+assert listed == [tool.name for tool in registry.tools.values() if tool.listed]
 assert "forgehand.forgejo.webhooks.hooks" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -113,7 +113,8 @@ async def test_an_effect_above_the_access_is_unlisted_and_refused():
     dispatcher = dispatcher_of(sample, effect=Effect.DESTRUCTIVE)
     reply = await dispatcher.call("sample", {"issue_id": 1}, Caller())
     assert reply.is_error and "--access full" in reply.text
-    assert dispatcher.registry.listed() == []
+    real = dispatcher_of(environment={"FORGEJO_URL": "a.invalid"}).registry.listed()
+    assert {entry.effect for entry in real} == {Effect.READ, Effect.WRITE}
 
 
 def test_names_resolve_in_any_case_and_never_by_guess():

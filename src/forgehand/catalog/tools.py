@@ -42,15 +42,14 @@ async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[Fou
         raise NotFound(
             f"No tool fits {query[:100]!r}", f"There may be none. Try other words, or an area: {registry.areas}"
         )
-    listed = registry.listed()
-
+    listed_whole = {entry.name for entry in registry.listed() if not entry.rare}
     likely = matches if in_area else matches[: max(SCHEMAS_SHOWN, len(wishes))]
 
     def found(tool: Operation) -> FoundTool:
         unavailable = registry.why_unavailable(tool)
         schema = (
             None
-            if not named and ((tool in listed and not tool.rare) or unavailable or tool not in likely)
+            if not named and (tool.name in listed_whole or unavailable or tool not in likely)
             else RawJson(registry.schema(tool))
         )
         return FoundTool(tool.name, executor_of(tool), tool.description, schema, unavailable)

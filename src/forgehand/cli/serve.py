@@ -33,7 +33,6 @@ def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:
     if settings.auth != "server":
         raise InvalidInput(f"--auth {settings.auth} takes tokens from HTTP headers", "Add --transport http")
     dispatcher = Dispatcher(settings)
-    dispatcher.registry.listed()  # imports them, before a second thread can
     # On Windows, a thread that waits for a pipe can block the loading of libraries.
     early = None if sys.platform == "win32" else EarlyInput(Greeter(dispatcher.registry))
     from forgehand.server.stdio import serve_stdio

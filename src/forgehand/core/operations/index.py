@@ -1,4 +1,4 @@
-"""Where each operation is, so that a start imports only the modules that it needs.
+"""Where each operation is and what the tool list says of it, so that a start imports none of them.
 
 `make reference` writes the index from real imports, and a test fails while it is stale.
 """
@@ -10,7 +10,8 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
-from forgehand.core.config.instances import BACKENDS
+from forgehand.core.arguments import Schema
+from forgehand.core.config.instances import BACKENDS, Backend
 from forgehand.core.operations.declaration import Operation
 
 CATALOG = "catalog"
@@ -23,18 +24,45 @@ class Entry:
     kind: str  # tool, prompt or completion
     area: str
     listed: bool
-    backends: list[str]  # those that must be configured
+    needs: list[str]  # the back ends that must be configured
     place: str  # module:function
+    effect: int
+    overwrites: bool
+    needs_whole_instance: bool
+    description: str
+    rare: list[str]
+    input_schema: Schema
+    output_schema: Schema | None
 
     @classmethod
     def of(cls, found: Operation) -> "Entry":
-        kind = "prompt" if found.prompt else "completion" if found.completes else "tool"
-        place = f"{found.function.__module__}:{found.function.__name__}"
-        return cls(found.name, kind, found.area, found.listed, [backend.name for backend in found.backends], place)
+        return cls(
+            name=found.name,
+            kind="prompt" if found.prompt else "completion" if found.completes else "tool",
+            area=found.area,
+            listed=found.listed,
+            needs=[backend.name for backend in found.backends],
+            place=f"{found.function.__module__}:{found.function.__name__}",
+            effect=found.effect,
+            overwrites=found.overwrites,
+            needs_whole_instance=found.needs_whole_instance,
+            description=found.description,
+            rare=[found.naming(name) for name in found.rare.split()],
+            input_schema=found.input_schema,
+            output_schema=found.output_schema,
+        )
+
+    @property
+    def backend(self) -> Backend | None:
+        return BACKENDS.get(self.place.split(".")[1])
+
+    @property
+    def backends(self) -> tuple[Backend, ...]:
+        return tuple(BACKENDS[name] for name in self.needs)
 
     @property
     def toolsets(self) -> set[str]:
-        own = [package for package in self.place.split(".")[1:2] if package in BACKENDS]
+        own = [self.backend.name] if self.backend else []
         default = ["default"] if self.listed else []
         return {"all", *default, self.name, self.area, *own, *(f"{name}.{self.area}" for name in own)}
 
@@ -60,7 +88,7 @@ def generated() -> str:
             module = importlib.import_module(info.name)
             declared = (getattr(value, "operation", None) for value in vars(module).values())
             found += [one for one in declared if isinstance(one, Operation) and one.function.__module__ == info.name]
-    return "".join(json.dumps(asdict(Entry.of(one))) + "\n" for one in found)
+    return "".join(json.dumps(asdict(Entry.of(one)), separators=(",", ":")) + "\n" for one in found)
 
 
 if __name__ == "__main__":

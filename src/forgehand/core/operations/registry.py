@@ -3,13 +3,13 @@
 from functools import cached_property
 from typing import Self
 
-from forgehand.core.arguments import Schema, object_schema
+from forgehand.core.arguments import Schema
 from forgehand.core.config.instances import BACKENDS
 from forgehand.core.config.settings import Settings, not_configured
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import suggestion
 from forgehand.core.operations.declaration import Effect, Group, Operation
-from forgehand.core.operations.index import CATALOG, entries
+from forgehand.core.operations.index import CATALOG, Entry, entries
 from forgehand.core.operations.resources import Resource
 
 
@@ -17,7 +17,7 @@ class Registry(Group):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         configured = {instance.backend.name for instance in settings.instances}
-        self._entries = [entry for entry in entries() if configured.issuperset(entry.backends)]
+        self._entries = [entry for entry in entries() if configured.issuperset(entry.needs)]
         self._tools = {entry.name: entry for entry in self._entries if entry.kind == "tool"}
         # A name that belongs to a back end which is not configured is no mistake.
         known = {name for entry in entries() if entry.kind == "tool" for name in entry.toolsets}
@@ -49,35 +49,34 @@ class Registry(Group):
     def areas(self) -> str:
         return ", ".join(sorted({entry.area for entry in self._tools.values()} - {CATALOG}))
 
-    def describe(self, tool: Operation) -> str:
+    def describe(self, tool: Operation | Entry) -> str:
         return tool.description.replace("{areas}", self.areas) if tool.area == CATALOG else tool.description
 
-    def schema(self, tool: Operation) -> Schema:
+    def schema(self, tool: Operation | Entry) -> Schema:
         """As a model is shown it. `instance` is always taken, but costs tokens only where there is a choice."""
         if not tool.backend or len(self.settings.instances_of(tool.backend)) > 1:
             return tool.input_schema
-        return object_schema([parameter for parameter in tool.parameters if parameter.name != "instance"])
+        return _without(tool.input_schema, ["instance"])
 
-    def listing(self, tool: Operation) -> tuple[str, Schema]:
+    def listing(self, tool: Entry) -> tuple[str, Schema]:
         """Its description and schema in the tool list. The default list, paid for on each turn, is the briefest."""
-        schema, rare = self.schema(tool), [tool.naming(name) for name in tool.rare.split()]
-        if not rare or self._wanted & (self._tools[tool.name].toolsets - {"default"}):
-            return self.describe(tool), schema
-        usual = {name: member for name, member in schema["properties"].items() if name not in rare}
-        return f"{self.describe(tool)} Also takes {' '.join(rare)}", schema | {"properties": usual}
+        if not tool.rare or self._wanted & (tool.toolsets - {"default"}):
+            return self.describe(tool), self.schema(tool)
+        return f"{self.describe(tool)} Also takes {' '.join(tool.rare)}", _without(self.schema(tool), tool.rare)
 
     @cached_property
     def _wanted(self) -> set[str]:
         return {name if name in self._tools else name.lower() for name in self.settings.toolsets}
 
-    def listed(self) -> list[Operation]:
-        chosen = (self.find(name) for name, entry in self._tools.items() if self._wanted & entry.toolsets)
-        return [tool for tool in chosen if tool and not self.why_unavailable(tool)]
+    def listed(self) -> list[Entry]:
+        return [
+            tool for tool in self._tools.values() if self._wanted & tool.toolsets and not self.why_unavailable(tool)
+        ]
 
-    def why_unavailable(self, operation: Operation) -> str | None:
+    def why_unavailable(self, operation: Operation | Entry) -> str | None:
         highest = next(effect for effect in Effect if effect.access == self.settings.access)
         if operation.effect > highest:
-            return f"It needs --access {operation.effect.access}"
+            return f"It needs --access {Effect(operation.effect).access}"
         if operation.needs_whole_instance and any(map(self.settings.allowlist.confines, operation.backends)):
             return "It reaches beyond single repositories and projects, so --allow cannot confine it"
         return None
@@ -93,8 +92,7 @@ class Registry(Group):
         if tool := self.find(name):
             return tool
         for other in (entry for entry in entries() if (entry.name, entry.kind) == (name, "tool")):
-            needed = (BACKENDS[backend] for backend in other.backends)
-            raise not_configured(next(backend for backend in needed if not self.settings.instances_of(backend)))
+            raise not_configured(next(one for one in other.backends if not self.settings.instances_of(one)))
         next_step = f"{suggestion(name, self._tools)}find_tools searches them all"
         raise NotFound(f"There is no tool {name[:80]!r}", next_step)
 
@@ -107,3 +105,7 @@ class Registry(Group):
             raise not_configured(backend)
         templates = ", ".join(resource.template for resource, _ in self.resources)
         raise InvalidInput(f"{uri[:200]!r} is not a resource URI", f"The templates are: {templates}")
+
+
+def _without(schema: Schema, optional: list[str]) -> Schema:
+    return schema | {"properties": {name: one for name, one in schema["properties"].items() if name not in optional}}
