@@ -75,7 +75,8 @@ async def test_a_link_reaches_only_what_the_caller_may_read(connect, sites, repo
     assert list(repo.tree()) == ["README.md"] and not site.requests
 
 
-async def test_a_shell_sends_a_file_to_an_address_that_works_once(gitea, developer, repo, tmp_path):
+async def test_a_shell_sends_a_file_to_an_address_that_works_once(gitea, developer, repo, tmp_path, record_property):
+    record_property("succeeded", "create_upload_address")  # --every-write cannot see into the server's process
     with running_replica(tmp_path, {"FORGEJO_URL": gitea.url}, "--auth", "per-user", "--max-upload-mb", "1") as replica:
         async with http_client(replica.url) as stranger:
             assert (await stranger.call_tool("create_upload_address")).is_error
