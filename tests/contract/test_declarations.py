@@ -14,6 +14,7 @@ from forgehand.cli.reference import reference
 from forgehand.core.arguments import REQUIRED
 from forgehand.core.operations import index
 from forgehand.core.operations.declaration import Effect
+from forgehand.signin.grants import SCOPES
 from tests.contract.snapshot import FILE, TOOLS, snapshot
 
 ROOT = Path(__file__).parents[2]
@@ -81,8 +82,8 @@ def nodes_of_the_source():
 
 def test_every_tool_that_a_marker_or_a_hint_names_exists():
     verbs = "|".join({tool.function.__name__.partition("_")[0] for tool in TOOLS})
-    nodes = (node for path, node in nodes_of_the_source() if path.name != "grants.py")  # which lists permissions
-    texts = (node.value for node in nodes if isinstance(node, ast.Constant))
+    constants = (node.value for _, node in nodes_of_the_source() if isinstance(node, ast.Constant))
+    texts = (text for text in constants if text not in SCOPES.values())  # which are the servers' permissions
     named = {name for text in texts for name in re.findall(rf"\b(?:{verbs})(?:_[a-z_]+|[A-Z]\w+)\b", str(text))}
     arguments = {parameter.wire_name for tool in TOOLS for parameter in tool.parameters}
     unknown = named - arguments - {entry.name for entry in index.entries()}

@@ -89,8 +89,7 @@ class Crowd:
     def __init__(self, members, calls, after_call, *, has_faults=False):
         """`after_call` is told how many calls have ended."""
         self.members, self.share, self.after_call = members, calls // len(members), after_call
-        # Redmine may refuse one of two writes to an issue that come at once.
-        self.excuses = ("conflict", *("unavailable", "outcome unknown") * has_faults)
+        self.excuses = ("conflict", "unavailable", "outcome unknown") if has_faults else ()
         self.counts = Counter()
         self.faults = []
 
@@ -132,7 +131,9 @@ class Crowd:
             outcome = "refused" if owner is not member else "answered" if is_ok else "failed"
             write = "done" if is_ok else "unknown" if said.startswith("outcome unknown") else "failed"
             expected = {member.secret} if outcome == "answered" and kind in READS else set()
-            is_excused = outcome != "failed" or said.startswith(self.excuses)
+            # Redmine may refuse one of two writes to an issue that come at once.
+            has_collided = kind == "note" and said.startswith("conflict")
+            is_excused = outcome != "failed" or has_collided or said.startswith(self.excuses)
             if set(re.findall(r"secret[0-9a-f]{12}", said)) != expected or not is_excused:
                 self.faults.append(f"{kind} of {owner.repo.owner} gave {member.repo.owner}: {said[:300]}")
         finally:

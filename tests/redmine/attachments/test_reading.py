@@ -72,7 +72,8 @@ def read(redmine_agent, ids):
 
 
 def stored_files(tmp_path):
-    return [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.suffix != ".lock"]
+    files = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
+    return [path for path in files if path.suffix != ".lock" or path.stat().st_size]
 
 
 async def test_each_format_gives_its_text(read):

@@ -169,6 +169,7 @@ async def test_bad_input_stores_nothing(redmine_agent, site, sent):
     ]:
         assert said in await redmine_agent.error("createIssue", **{"projectId": site.id, "subject": "x", **arguments})
         assert said in await redmine_agent.error("updateIssue", issueId=issue, notes="x", **arguments)
+    assert "Unknown argument" in await redmine_agent.error("updateIssue", issueId=issue, notes="x", watchers=["me"])
     assert "Nothing to change" in await redmine_agent.error("updateIssue", issueId=issue, notes=" ")
     assert "needs notes" in await redmine_agent.error("updateIssue", issueId=issue, privateNotes=True)
     assert "both given" in await redmine_agent.error("updateIssue", issueId=issue, assignee="me", clear=["assignee"])
