@@ -67,8 +67,8 @@ async def _spawned(module: str, arguments: str) -> int:
 
 
 async def _forked(module: str, arguments: str) -> int:
-    if sys.platform != "linux":
-        raise NotImplementedError
+    if sys.platform != "linux":  # for the type checks of other platforms
+        raise AssertionError("run_module forks only on Linux")
     loop, (own, other) = asyncio.get_running_loop(), socket.socketpair()
     with own:
         with other:

@@ -49,7 +49,7 @@ class Registry(Group):
     def areas(self) -> str:
         return ", ".join(sorted({entry.area for entry in self._tools.values()} - {CATALOG}))
 
-    def describe(self, tool: Operation | Entry) -> str:
+    def describe(self, tool: Entry) -> str:
         return tool.description.replace("{areas}", self.areas) if tool.area == CATALOG else tool.description
 
     def schema(self, tool: Operation | Entry) -> Schema:
