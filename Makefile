@@ -9,6 +9,7 @@ demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
 
 test: lint servers  ## Everything, against a real Gitea and a real Redmine
+	$(BIN)/python -m compileall -q src  # the tests start many processes, which may be told to write no bytecode
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet --every-write
 
 record: .venv/dev  ## Record anew what the named Forgejo or Redmine answers, for every run to play back

@@ -42,7 +42,8 @@ def _settings(folder: Path, port: int, root_url: str) -> Sections:
             "SQLITE_JOURNAL_MODE": "WAL",
             "SQLITE_TIMEOUT": 20000,
         },
-        "security": {"INSTALL_LOCK": "true"},
+        # The passwords are random, so a slow hash would add nothing.
+        "security": {"INSTALL_LOCK": "true", "PASSWORD_HASH_ALGO": "pbkdf2_v1", "SUCCESSFUL_TOKENS_CACHE_SIZE": 1000},
         "cron.update_checker": {"ENABLED": "false"},
         "attachment": {"ALLOWED_TYPES": "*/*"},
         "webhook": {"ALLOWED_HOST_LIST": "loopback"},
@@ -124,6 +125,8 @@ def running_forge(
     command = [str(binary), "--config", str(folder / "app.ini")]
     # The git beside the binary comes first: an old one turns SHA-256 repositories off.
     environment = {**os.environ, "PATH": f"{binary.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+    # Each commit starts the binary three times as a git hook, and collecting garbage takes 40% of such a start.
+    environment |= {"GOGC": "off", "GOMEMLIMIT": "512MiB"}
     password = secrets.token_urlsafe(16)
     create_admin = ["admin", "user", "create", "--admin", "--username=sandbox", f"--password=x{password}"]
     log = folder / "forge.log"
