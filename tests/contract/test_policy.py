@@ -20,8 +20,8 @@ pytestmark = [
 HARMLESS = re.compile(
     r"/api/v1/(version|settings/api|user|user/(repos|orgs|stopwatches|times)|(users|orgs)/[^/]+|repos/(issues/)?search"
     r"|notifications(/threads/\d+)?)"
-    r"|/(users/current|projects|(projects|issues|time_entries|relations|attachments|news)/[^/]+|search|queries|roles(/\d+)?"
-    r"|issues|news|time_entries|custom_fields|users/\d+|issue_statuses|trackers|enumerations/\w+)\.json"
+    r"|/(users/current|my/account|projects|(projects|issues|time_entries|relations|attachments|news)/[^/]+|search"
+    r"|queries|roles(/\d+)?|issues|news|time_entries|custom_fields|users/\d+|issue_statuses|trackers|enumerations/\w+)\.json"
 )
 # The servers are shared, so a search of everything would find other tests' data as it changes.
 SCOPED = {

@@ -43,7 +43,7 @@ async def test_a_request_that_nothing_confined_is_never_sent(proxy, function, me
     reply = await dispatcher.call(function.__name__, {"method": method, "path": path}, Caller())
     await dispatcher.aclose()
     assert reply.text.startswith("forbidden") and "--allow" in reply.text
-    assert [request.path for request in stub.requests if request.path != "/users/current.json"] == []
+    assert {request.path for request in stub.requests} <= {"/users/current.json", "/my/account.json"}
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_an_unsafe_start_is_refused(proxy, flags, said):
 async def test_a_stop_lets_the_calls_under_way_finish(serve, proxy):
     stub, arrived, released = proxy(), threading.Event(), threading.Event()
     replica = serve(serve_one_issue(stub))
-    stub.on("GET", "/users/current", lambda _: (arrived.set(), released.wait(), Answer(body={"user": {"id": 1}}))[2])
+    stub.on("GET", "/my/account", lambda _: (arrived.set(), released.wait(), Answer(body={"user": {"id": 1}}))[2])
     async with http_client(replica.url, replica.key, "legacy") as client:
         await client.list_tools()
         call = asyncio.create_task(client.call_tool("getIssue", {"issueId": 7}))

@@ -20,7 +20,7 @@ def serve_one_issue(stub, **fields):
     moment = "2026-01-02T03:04:05Z"
     issue = {"id": 7, "subject": "Größe", "created_on": moment, "updated_on": moment, **fields}
     issue |= {"project": {"id": 1, "name": "Web"}, "status": {"id": 1, "name": "New", "is_closed": False}}
-    stub.on("GET", "/users/current.json", Answer(body={"user": {"id": 1}}))
+    stub.on("GET", "/(users/current|my/account).json", Answer(body={"user": {"id": 1}}))
     stub.on("GET", "/issues/7.json", Answer(body={"issue": issue}))
     return {"REDMINE_URL": stub.url, "REDMINE_API_KEY": KEY}
 

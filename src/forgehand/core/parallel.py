@@ -1,4 +1,4 @@
-"""Many requests to one instance, a few at a time."""
+"""Requests that overlap."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -6,9 +6,17 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+Other = TypeVar("Other")
 
 # A page keeps one of the server's workers busy, and a request's timeout runs while it waits for one.
 AT_ONCE = 4
+
+
+async def both(first: Awaitable[Value], second: Awaitable[Other]) -> tuple[Value, Other]:
+    """Side by side, but with the error that one after the other would give."""
+    one, other = asyncio.ensure_future(first), asyncio.ensure_future(second)
+    await asyncio.gather(one, other, return_exceptions=True)
+    return one.result(), other.result()
 
 
 async def gather_limited(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:

@@ -9,11 +9,12 @@ from typing import Any, Self, TypeVar
 from forgehand.core.client import Client
 from forgehand.core.client import Json as Json
 from forgehand.core.client import Raw as Raw
+from forgehand.core.config.credentials import Bearer
 from forgehand.core.config.instances import REDMINE
 from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, Unauthenticated, Unavailable, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
-from forgehand.core.operations import Call, Group, OffsetPaging, Page
+from forgehand.core.operations import Call, Effect, Group, OffsetPaging, Page
 from forgehand.core.parallel import gather_limited
 from forgehand.core.writes import Write
 from forgehand.redmine.policy import Policy
@@ -47,7 +48,7 @@ class Redmine(Client, Group):
 
     async def me(self) -> Json:
         """The key's user, with their memberships and without their key."""
-        return await self.cached_in_call("me", self._load_me)
+        return await self.cached_in_call("me", partial(self._user_at, "users", "current", include="memberships"))
 
     @property
     def policy(self) -> Policy:
@@ -152,18 +153,23 @@ class Redmine(Client, Group):
         return response.failure(response.reason("errors"))
 
     async def _confirm_key(self) -> None:
-        if self.http.token:
-            await self.me()
+        if not self.http.token:
+            return
+        if self.call.operation.effect is Effect.READ and not isinstance(self.http.token, Bearer):
+            # Less work for Redmine than `me`, which counts the user's issues. Redmine 7 closes it to OAuth.
+            await self.cached_in_call("account", partial(self._user_at, "my", "account"))
+        else:
+            await self.me()  # which a write nearly always needs
 
-    async def _load_me(self) -> Json:
-        response = await self.http.send("GET", self.path("users", "current"), {"include": "memberships"})
+    async def _user_at(self, *path: Segment, **query: Any) -> Json:
+        response = await self.http.send("GET", self.path(*path), query)
         if response.status == 403:
             next_step = "An administrator can enable it under Administration, Settings, API"
             raise Forbidden("Redmine's REST API is switched off", next_step)
         if response.status == 404:
             raise Unavailable(f"No Redmine answers at {self.http.instance.url}", "Check the URL")
         if not response.ok:
-            raise await self.failure(response, "users", "current")
+            raise await self.failure(response, *path)
         user: Json = response.json()["user"]
         user.pop("api_key", None)
         return user

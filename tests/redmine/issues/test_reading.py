@@ -105,7 +105,7 @@ async def test_every_look_up_is_sent_in_the_third_round(connect, proxy, redmine,
         together.wait()
         return request.forward()
 
-    front.on("GET", rf"^(?!/users/current|/issues/{story})", once_all_have_come)
+    front.on("GET", rf"^(?!/my/account|/issues/{story})", once_all_have_come)
     assert (await agent.json("getIssue", issueId=story))["id"] == story
 
 

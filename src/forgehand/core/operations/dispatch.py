@@ -156,16 +156,17 @@ class Dispatcher:
 
     def _reply(self, call: Call, data: Any) -> Reply:
         bound = self.settings.max_reply_bytes
+        contents = _contents_of(data)
         if isinstance(data, SelfSized):
             text = call.render(data)
         else:
             # A text far past the bound is never rendered whole: that would copy it several times.
-            is_long = any(isinstance(leaf, Text) and len(leaf.content) > bound for leaf in leaves(data))
+            is_long = any(isinstance(leaf, Text) and len(leaf.content) > bound for leaf in contents)
             if is_long or size_against(bound, text := call.render(data)) > bound:
                 data = fit(data, call.size_of, bound)
-                text = call.render(data)
+                text, contents = call.render(data), _contents_of(data)
             text = cut_to_bound(bound, text, as_json=call.answers_in_json)
-        images = [leaf for leaf in leaves(data) if isinstance(leaf, Image)]
+        images = [leaf for leaf in contents if isinstance(leaf, Image)]
         return Reply(text, images, to_json(data, call.operation.naming) if call.operation.structured else None)
 
     @contextmanager
@@ -181,6 +182,10 @@ class Dispatcher:
                 failure.cause = failure.cause.replace(token, "[secret]")
                 failure.next_step = failure.next_step.replace(token, "[secret]")
             raise failure from None
+
+
+def _contents_of(data: Any) -> list[Text | Image]:
+    return [leaf for leaf in leaves(data) if isinstance(leaf, (Text, Image))]
 
 
 def _unexpected(operation: Operation, error: Exception) -> Failure:

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
 from types import NoneType
 from typing import Any, Generic, Self, TypeVar
@@ -174,7 +175,7 @@ def leaves(data: Any) -> Iterator[Any]:
         data = fields_of(data)
     if isinstance(data, (dict, list, tuple)):
         for member in data.values() if isinstance(data, dict) else data:
-            if isinstance(member, (str, int, NoneType)):  # most are, and a generator for each is slow
+            if isinstance(member, (str, int, date, NoneType)):  # most are, and a generator for each is slow
                 yield member
             else:
                 yield from leaves(member)

@@ -27,7 +27,14 @@ def is_blob_of(sha: str, data: bytes) -> bool:
 
 async def file_bytes(repo: Repo, commit: str, path: str, sha: str) -> bytes:
     """The file at a full commit sha. Where the forge lacks an LFS file's data, this is the pointer."""
-    data = await repo.download("media", *path.split("/"), ref=commit)
+    return await checked(repo, commit, path, sha, await unchecked_bytes(repo, commit, path))
+
+
+async def unchecked_bytes(repo: Repo, commit: str, path: str) -> bytes:
+    return await repo.download("media", *path.split("/"), ref=commit)
+
+
+async def checked(repo: Repo, commit: str, path: str, sha: str, data: bytes) -> bytes:
     if not is_blob_of(sha, data):
         # A pointer that another tool wrote may differ from ours in its line ends or extensions.
         pointer = _POINTER.fullmatch(await repo.download("raw", *path.split("/"), ref=commit))

@@ -12,7 +12,8 @@ from forgehand.core.edits import Edit, edit_bytes
 from forgehand.core.errors import Conflict, InvalidInput, Unsupported
 from forgehand.core.operations import Call, Content
 from forgehand.core.operations.uploads import Sha256, copied, from_base64, require_digest
-from forgehand.forgejo.files.blobs import file_bytes, is_blob_of, is_lfs_pointer
+from forgehand.core.parallel import both
+from forgehand.forgejo.files.blobs import checked, file_bytes, is_blob_of, is_lfs_pointer, unchecked_bytes
 from forgehand.forgejo.files.paths import FilePath, check_new_path
 from forgehand.forgejo.files.trees import Entry, Tree
 
@@ -158,10 +159,14 @@ def _check_form(change: Change) -> None:
 async def _step(tree: Tree, change: Change) -> Step:
     if change.operation == "create" or change.moves:
         await _check_vacant(tree, change.path)
-    before = None if change.operation == "create" else await _existing(tree, change)
+    before: Entry | None
+    if change.edits and tree.commit:
+        before, arrived = await both(_existing(tree, change), unchecked_bytes(tree.repo, tree.commit, change.source))
+        data: bytes | None = await checked(tree.repo, tree.commit, before.path, before.sha, arrived)
+    else:
+        before, data = None if change.operation == "create" else await _existing(tree, change), change.given_bytes()
     if change.operation == "delete" or (before and before.type == "dir"):
         return Step(change.path, None, before)
-    data = None if change.edits else change.given_bytes()
     if data is None:
         assert before and tree.commit
         data = await file_bytes(tree.repo, tree.commit, before.path, before.sha)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from forgehand.core.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable
 from forgehand.core.operations import Group
+from forgehand.core.parallel import both
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import branch_name, check_new_ref
 
@@ -44,17 +45,19 @@ class Target:
 
     async def parent(self) -> str | None:
         """The commit to build on; None in an empty repository."""
-        if self.is_new:
-            check_new_ref(self.branch)
-            if await self.tip():
-                raise Conflict(f"The branch {self.branch} already exists", "To add to it, pass it as branch")
-        base = await self.repo.find("branches", self.base)
+        _, base = await both(self._require_absent(), self.repo.find("branches", self.base))
         if base is None and self.about["empty"]:
             check_new_ref(self.branch)
             return None
         if base is None:
             raise NotFound(f"{self.repo.full_name} has no branch {self.base}", "To create it, pass it as new_branch")
         return str(base["commit"]["id"])
+
+    async def _require_absent(self) -> None:
+        if self.is_new:
+            check_new_ref(self.branch)
+            if await self.tip():
+                raise Conflict(f"The branch {self.branch} already exists", "To add to it, pass it as branch")
 
     async def require_free_name(self) -> None:
         for name in (branch["name"] for branch in await self.repo.get_all("branches")):

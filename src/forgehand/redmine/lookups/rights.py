@@ -13,15 +13,19 @@ async def may(redmine: Redmine, project_id: int, *permissions: str) -> bool | No
         permissions = tuple(token.scopes.intersection(permissions))
         if not permissions:
             return False
-    me = await redmine.me()
-    if me.get("admin"):
+    if (await redmine.me()).get("admin"):
         return True
-    memberships = (held for held in me.get("memberships", []) if held["project"]["id"] == project_id)
-    role_ids = {role["id"] for membership in memberships for role in membership["roles"]}
-    if not role_ids:
+    if not (roles := await roles_in(redmine, project_id)):
         return None
-    roles = await asyncio.gather(*(role_of(redmine, role_id) for role_id in role_ids))
     return any(permission in role.get("permissions", []) for role in roles for permission in permissions)
+
+
+async def roles_in(redmine: Redmine, project_id: int) -> list[Json]:
+    """The roles that limit the user there: none for an administrator."""
+    me = await redmine.me()
+    memberships = [] if me.get("admin") else me.get("memberships", [])
+    role_ids = {role["id"] for held in memberships if held["project"]["id"] == project_id for role in held["roles"]}
+    return await asyncio.gather(*(role_of(redmine, role_id) for role_id in role_ids))
 
 
 async def require(redmine: Redmine, project_id: int, what: str, *permissions: str) -> None:
