@@ -26,8 +26,10 @@ _SHORT_FORMS = {
 
 @operation(Effect.READ, listed=True)
 async def open_link(call: Call, registry: Registry, link: str) -> Delegation:
-    """Read what a link names: a web URL on a configured Forgejo or Redmine, owner/repo#12, owner/repo@sha,
-    or a forgejo:// or redmine:// URI."""
+    """Read a Forgejo or Redmine link, owner/repo#12 or owner/repo@sha.
+
+    A link is a web URL on a configured instance, or a forgejo:// or redmine:// URI.
+    """
     link = unwrapped(link)
     if link.partition("://")[0] in BACKENDS:
         return _resource_call(registry, link)

@@ -11,7 +11,10 @@ from forgehand.links.work_items import WorkItem
 
 @operation(Effect.READ, listed=True)
 async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
-    """What needs my attention everywhere: my stuck pulls, reviews asked of me, mentions, my issues."""
+    """What needs my attention: pulls, reviews, mentions, issues.
+
+    From everywhere: my stuck pulls, the reviews asked of me, and my issues.
+    """
     instances, failures = call.settings.instances, {}
 
     async def of(instance: Instance) -> list[WorkItem]:

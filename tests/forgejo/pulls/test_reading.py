@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from tests.support.agent import next_call
@@ -64,6 +66,35 @@ async def test_one_call_holds_what_a_reviewer_needs(agent, proposed):
         "required check ci/*: failure",
         "required check docs: missing",
     ]
+
+
+async def test_the_diff_comes_in_the_same_call_and_lists_the_files_as_the_forge_does(agent, developer, sent):
+    lines = "".join(f"line {number}\n" for number in range(20))
+    repo = SeededRepo.create(developer, {"old name.txt": lines, "gone.txt": "-- x\n", "größe.txt": "1\n"})
+    repo.commit({"größe.txt": "++ 2\n3", "logo.png": b"\x89PNG\0", "empty": ""}, new_branch="work")
+    moved = {"operation": "move", "from_path": "old name.txt", "path": "a/new name.txt"}
+    gone = {"operation": "delete", "path": "gone.txt", "sha": repo.tree()["gone.txt"]["sha"]}
+    await agent.json("modify_files", **repo.address, branch="work", files=[moved, gone])
+    at = repo.address | {
+        "index": repo.api("POST", "/pulls", {"title": "All", "head": "work", "base": "main"})["number"]
+    }
+    listed = await agent.walk("list_pull_request_files", **at)
+    assert {file["status"] for file in listed} == {"added", "modified", "removed", "renamed"}
+
+    sent.clear()
+    pull = await agent.json("get_pull_request_by_index", **at, diff=True)
+    assert pull["files"] == listed and pull["diff"] == repo.api("GET", "/pulls/1.diff").decode()
+    assert not [request for request in sent if request.url.path.endswith("/files")]
+    assert pull["diff"].strip() in await agent.text("get_pull_request_by_index", **at, diff=True)
+
+
+async def test_what_needs_only_the_number_is_asked_for_at_once(connect, proxy, gitea, developer, proposed):
+    front, together = proxy(gitea.url), threading.Barrier(5, timeout=30)
+    agent = await connect(forge=(front.url, developer.token))
+    first_round = r"/(pulls/1|pulls/1\.diff|pulls/1/reviews|issues/1|issues/1/comments)$"
+    front.on("GET", first_round, lambda request: (together.wait(), request.forward())[1], times=5)
+    assert (await agent.json("get_pull_request_by_index", **proposed.address, index=1, diff=True))["diff"]
+    assert not together.broken
 
 
 async def test_a_request_for_a_review_stands_until_it_is_answered(agent, proposed):

@@ -82,8 +82,12 @@ class Operation(Declaration):
 
     @cached_property
     def description(self) -> str:
-        text = " ".join((self.function.__doc__ or "").split())
-        return f"{self.backend.title}: {text}" if self.backend else text
+        return self._titled(self.function.__doc__ or "")
+
+    @cached_property
+    def summary(self) -> str:
+        """For the default tool list: the docstring's first paragraph."""
+        return self._titled((self.function.__doc__ or "").partition("\n\n")[0])
 
     @cached_property
     def parameters(self) -> list[Parameter]:
@@ -122,6 +126,10 @@ class Operation(Declaration):
             return await result if inspect.isawaitable(result) else result
 
         return await invoke(self.function)
+
+    def _titled(self, text: str) -> str:
+        text = " ".join(text.split())
+        return f"{self.backend.title}: {text}" if self.backend else text
 
     @property
     def _is_camel(self) -> bool:

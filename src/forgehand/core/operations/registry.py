@@ -49,9 +49,6 @@ class Registry(Group):
     def areas(self) -> str:
         return ", ".join(sorted({entry.area for entry in self._tools.values()} - {CATALOG}))
 
-    def describe(self, tool: Entry) -> str:
-        return tool.description.replace("{areas}", self.areas) if tool.area == CATALOG else tool.description
-
     def schema(self, tool: Operation | Entry) -> Schema:
         """As a model is shown it. `instance` is always taken, but costs tokens only where there is a choice."""
         if not tool.backend or len(self.settings.instances_of(tool.backend)) > 1:
@@ -60,9 +57,12 @@ class Registry(Group):
 
     def listing(self, tool: Entry) -> tuple[str, Schema]:
         """Its description and schema in the tool list. The default list, paid for on each turn, is the briefest."""
-        if not tool.rare or self._wanted & (tool.toolsets - {"default"}):
-            return self.describe(tool), self.schema(tool)
-        return f"{self.describe(tool)} Also takes {' '.join(tool.rare)}", _without(self.schema(tool), tool.rare)
+        if self._wanted & (tool.toolsets - {"default"}):
+            description, schema = tool.description, self.schema(tool)
+        else:
+            also = f" Also takes {' '.join(tool.rare)}" if tool.rare else ""
+            description, schema = f"{tool.summary}{also}", _without(self.schema(tool), tool.rare)
+        return description.replace("{areas}", self.areas), schema
 
     @cached_property
     def _wanted(self) -> set[str]:

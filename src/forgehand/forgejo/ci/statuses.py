@@ -85,7 +85,10 @@ def _lifetime(status: CommitStatus, _: Mapping[str, str]) -> float:
 
 @operation(Effect.READ, listed=True, resource=replace(uris.STATUS, lifetime=_lifetime))
 async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitStatus:
-    """Get the CI state of a sha, branch or tag over all its checks, failures first."""
+    """Get the CI checks of a sha, branch or tag.
+
+    Gives the state over all of them, failures first.
+    """
     sha = await resolve_ref(repo, ref)
     checks = await checks_on(repo, sha)
     state = overall_state(checks)

@@ -102,7 +102,10 @@ FILE = Resource(
 async def get_file_contents(
     repo: Repo, filepath: FilePath, lines: Lines, ref: str | None = None, as_base64: bool = False
 ) -> File:
-    """Read a file or document as text, with the sha that writes need. Shows images."""
+    """Read a file, document or image, with the sha that writes need.
+
+    A document comes as text.
+    """
     return await _file(repo, filepath, lines, ref, repo.call.again(), as_base64=as_base64)
 
 

@@ -55,7 +55,10 @@ class Body(Group):
 
 @operation(Effect.WRITE, listed=True, rare="content_base64 sha256 copy_from")
 async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: Destination) -> FileWritten:
-    """Commit a new file of plain text. Fails if it exists."""
+    """Commit a new file of plain text.
+
+    Fails if it exists.
+    """
     return await write_file(repo, Change("create", filepath, **vars(body)), destination)
 
 

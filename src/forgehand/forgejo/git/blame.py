@@ -37,7 +37,10 @@ class BlamedLines:
 async def blame(
     repo: Repo, filepath: FilePath, ref: str | None = None, start_line: Id = 1, end_line: Id | None = None
 ) -> Page[BlamedLines]:
-    """Who last changed each line of a file, when, and in which commit."""
+    """Who last changed each line.
+
+    Tells when, and in which commit of the file.
+    """
     if end_line and end_line < start_line:
         raise InvalidInput(f"start_line {start_line} is past end_line", "Lower it")
     commit = await resolve_ref(repo, ref)

@@ -64,7 +64,10 @@ async def list_commits(
     touching: Annotated[str | None, "A text that the commit adds or removes"] = None,
     oldest_first: bool = False,
 ) -> Page[CommitRow]:
-    """List or search commits, newest first: the log of a ref, or a path's history across renames."""
+    """List or search commits.
+
+    Newest first: the log of a ref, or a path's history across renames.
+    """
     sha, authors = await asyncio.gather(resolve_ref(repo, ref), _names_in_git(repo, author))
     # The marker names the commit, so that a push between two pages repeats none.
     paging = paging.with_arguments(ref=sha)

@@ -91,7 +91,10 @@ def thread(repo: Repo, index: int, comments: list[Comment]) -> Page[Comment]:
 
 @operation(Effect.READ, listed=True, resource=COMMENTS)
 async def list_issue_comments(repo: Repo, index: Id, paging: Paging) -> Page[Comment]:
-    """List the comments of an issue or pull request, oldest first."""
+    """List the comments of an issue or pull.
+
+    Oldest first.
+    """
     return paging.slice_whole(await all_comments(repo, index))
 
 

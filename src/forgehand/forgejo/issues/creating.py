@@ -31,7 +31,10 @@ class StoredIssue:
 
 @operation(Effect.WRITE, listed=True, rare="due_date")
 async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | None = None) -> StoredIssue:
-    """Create an issue. Labels, assignees and milestone go by name."""
+    """Create an issue.
+
+    Labels, assignees and milestone go by name.
+    """
     text = {"title": await fitting_title(repo, title), "body": body}
 
     async def newest(limit: int = 50) -> list[RawIssue]:

@@ -124,7 +124,10 @@ async def list_repo_issues(
     query: str | None = None,
     body_chars: Annotated[int, Range(0, 2_000), "Show the start of each body"] = 0,
 ) -> Page[IssueRow]:
-    """List issues, newest first and open ones by default. query searches bodies too."""
+    """List issues, open ones by default.
+
+    Newest first. query searches bodies too.
+    """
 
     def view(issue: RawIssue) -> IssueRow:
         row = IssueRow.of(repo, issue)

@@ -60,7 +60,10 @@ class _Plan:
 
 @operation(Effect.WRITE, listed=True, rare="edits clear body_sha due_date", overwrites=True)
 async def update_issue(repo: Repo, index: Id, update: IssueUpdate, body_sha: str | None = None) -> UpdatedIssue:
-    """Edit, close, reopen, label or assign an issue or pull request. labels and assignees replace; [] empties."""
+    """Edit an issue or pull. labels and assignees replace; [] empties.
+
+    It can close, reopen, label or assign one.
+    """
     plan = await _planned(repo, update)
     async with repo.lock("issue", index):
         stored = await _apply(repo, plan, index, body_sha)
@@ -69,7 +72,10 @@ async def update_issue(repo: Repo, index: Id, update: IssueUpdate, body_sha: str
 
 @operation(Effect.WRITE, listed=True, rare="labels due_date title body edits clear", overwrites=True)
 async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> Updated[Json]:
-    """Bulk update_issue for up to 200 issues. A repeat within a day doubles no comment."""
+    """Bulk update_issue for up to 200 issues.
+
+    A repeat within a day doubles no comment.
+    """
     plan = await _planned(repo, update)
     shown = {"labels" if name.endswith("labels") else name for name in plan.given} - {"body"}
     may_edit_all = await may_triage(repo)

@@ -46,7 +46,10 @@ async def get_pull_request_diff(
     offset: Offset = 0,
     digest: str | None = None,
 ) -> PullDiff:
-    """Get a pull request's diff, or one file's part of it."""
+    """Get a pull's diff.
+
+    With filepath, only that file's part of it.
+    """
     changes = await changes_since(repo, index, since) if since else None
     raw = changes.diff if changes else await fetch_diff(repo, index)
     current = digest_of(raw)

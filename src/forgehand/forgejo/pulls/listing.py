@@ -65,7 +65,10 @@ async def list_repo_pull_requests(
     author: str | None = None,
     labels: list[str] | None = None,
 ) -> Page[PullRow]:
-    """List pull requests, open ones by default, with their CI and reviews."""
+    """List pulls, open ones by default.
+
+    Each pull request comes with its CI and reviews.
+    """
     query: Json = {"state": "closed" if state == "merged" else state}
     conditions: list[Callable[[RawPull], bool]] = [lambda pull: bool(pull.get("merged"))] * (state == "merged")
     if base:

@@ -46,7 +46,10 @@ async def merge_pull_request(
     body: Annotated[str | None, "Its further lines; for a squash, the commits' ticket references"] = None,
     when_checks_pass: bool = False,
 ) -> Merge:
-    """Merge a pull request, or schedule that for when its required checks pass."""
+    """Merge a pull request.
+
+    Or schedule that for when its required checks pass.
+    """
     pull = await fetch_pull(repo, index)
     require_open(pull, "merge")
     require_head(pull, head_sha)

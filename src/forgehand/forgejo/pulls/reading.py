@@ -1,12 +1,14 @@
 """Pull requests."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from typing import Self
 
 from forgehand.core.errors import Failure
 from forgehand.core.operations import Effect, Id, Page, Paging, Text, json_only, operation
 from forgehand.core.operations.resources import MOST_EMBEDDED, with_short_lists
+from forgehand.core.parallel import both
 from forgehand.forgejo import uris
 from forgehand.forgejo.ci.statuses import Check, checks_on, overall_state
 from forgehand.forgejo.client import Json, Repo
@@ -94,10 +96,19 @@ def _as_resource(pull: PullRequest) -> PullRequest:
 
 @operation(Effect.READ, listed=True, resource=replace(uris.PULL, view=_as_resource))
 async def get_pull_request_by_index(repo: Repo, index: Id, diff: bool = False) -> PullRequest:
-    """Get a pull request: files, reviews, inline threads, comments, CI, what blocks a merge and, if asked, the diff."""
+    """Get a pull with its files, reviews, comments, CI and what blocks a merge.
+
+    Inline threads come too and, if asked, the diff.
+    """
+    first_files = Paging(repo.continuation("list_pull_request_files", index=index), asked_limit=FILES_IN_OVERVIEW)
     if not diff:
-        return await _overview(repo, index)
-    overview, raw = await asyncio.gather(_overview(repo, index), fetch_diff(repo, index))
+        return await _overview(repo, index, list_pull_request_files(repo, index, first_files))
+    fetching = asyncio.ensure_future(fetch_diff(repo, index))
+
+    async def files() -> Page[ChangedFile]:
+        return _files_in(await fetching, first_files)
+
+    overview, raw = await both(_overview(repo, index, files()), fetching)
     text, note = decode_diff(raw)
     rest = repo.continuation("get_pull_request_diff", index=index, digest=digest_of(raw))
     notes = ". ".join(part.rstrip(".") for part in (overview.note, note) if part) or None
@@ -108,23 +119,21 @@ async def get_pull_request_by_index(repo: Repo, index: Id, diff: bool = False) -
     return shorter if repo.call.size_of(shorter) <= repo.call.settings.max_reply_bytes else whole
 
 
-async def _overview(repo: Repo, index: int) -> PullRequest:
-    pull, _ = await asyncio.gather(fetch_pull(repo, index), repo.page_cap())  # which spares the lists a round trip
-    sha = pull["head"]["sha"]
-    first_files = Paging(repo.continuation("list_pull_request_files", index=index), asked_limit=FILES_IN_OVERVIEW)
+async def _overview(repo: Repo, index: int, listing: Awaitable[Page[ChangedFile]]) -> PullRequest:
+    fetching = asyncio.ensure_future(fetch_pull(repo, index))
 
     async def reviewed() -> tuple[list[Review], list[InlineComment]]:
         entries = await review_entries(repo, index)
-        return entries, await inline_comments(repo, pull, entries)
+        return entries, await inline_comments(repo, await fetching, entries)
 
-    issue, comments, files, (entries, inline), checks, rules = await asyncio.gather(
-        fetch_issue(repo, index),  # only this form has the attachments
-        all_comments(repo, index),
-        list_pull_request_files(repo, index, first_files),
-        reviewed(),
-        checks_on(repo, sha),
-        MergeRules.load(repo, pull),
-    )
+    async def judged() -> tuple[list[Check], MergeRules]:
+        pull = await fetching
+        return await both(checks_on(repo, pull["head"]["sha"]), MergeRules.load(repo, pull))
+
+    # Only the issue's form has the attachments.
+    parts = asyncio.gather(fetch_issue(repo, index), all_comments(repo, index), listing, reviewed(), judged())
+    pull, (issue, comments, files, (entries, inline), (checks, rules)) = await both(fetching, parts)
+    sha = pull["head"]["sha"]
     blockers = rules.blockers(entries, checks, [file.path for file in files.items])
     return PullRequest(
         **vars(await Issue.of(repo, issue, comments)),
@@ -152,7 +161,7 @@ async def _overview(repo: Repo, index: int) -> PullRequest:
 
 @operation(Effect.READ, listed=True)
 async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page[ChangedFile]:
-    """List the files that a pull request changes."""
+    """List a pull's changed files."""
     try:
         files = repo.page("pulls", index, "files", paging=paging.whole_by_default(), view=ChangedFile.of)
         return await below(repo, "pr", index, files)
@@ -160,8 +169,11 @@ async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page
         if failure.status != 500:
             raise
     # The forge fails here once the pull request's fork is deleted, but still has the diff.
-    diff = parse_diff(decode_diff(await fetch_diff(repo, index))[0])
-    return paging.slice_whole([ChangedFile.in_diff(file) for file in diff])
+    return _files_in(await fetch_diff(repo, index), paging)
+
+
+def _files_in(diff: bytes, paging: Paging) -> Page[ChangedFile]:
+    return paging.slice_whole([ChangedFile.in_diff(file) for file in parse_diff(decode_diff(diff)[0])])
 
 
 @operation(Effect.READ)

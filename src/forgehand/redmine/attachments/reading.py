@@ -95,7 +95,10 @@ class ProjectFile:
 
 @operation(Effect.READ, listed=True, rare="max_chars part_limit skip_parts context ocr", structured=True)
 async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Document:
-    """Read an issue's attachment as text or an image. getIssue has the ids."""
+    """Read an attachment. getIssue has the ids.
+
+    An issue's file comes as text or an image.
+    """
     return await read_attached(ref.redmine, await Holder.issue(ref.redmine, ref.id).attachment(attachment_id), options)
 
 

@@ -71,7 +71,10 @@ async def list_issues(
     query_id: Annotated[str | None, "A saved query's name or id"] = None,
     sort: Annotated[str | None, ParsedBy(parse_sort), "Like updated_on:desc"] = None,
 ) -> Page[IssueRow]:
-    """List issues, newest first, subprojects included. Filters take names; ! negates."""
+    """List issues. Filters take names; ! negates.
+
+    Newest first, subprojects included.
+    """
     needs_project = query_id or filters.need_project or redmine.policy.is_confined
     if project_id and may_be_identifier(project_id) and not needs_project:
         # This spares a round trip. If it fails, the look-up below tries it as a name, and words the error.

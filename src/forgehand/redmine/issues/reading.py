@@ -91,7 +91,10 @@ class Issue:
 
 @operation(Effect.READ, listed=True, resource=ISSUE)
 async def get_issue(ref: IssueRef) -> Issue:
-    """Read an issue: fields, history, relations, subtasks, commits, attachment ids and the statuses it may move to."""
+    """Read an issue with its history, relations and attachment ids.
+
+    Also gives its fields, subtasks, commits and the statuses it may move to.
+    """
     redmine = ref.redmine
     raw = await ref.read(*_EVERYTHING)
     await lookups.fill_in_closed(redmine, [raw])

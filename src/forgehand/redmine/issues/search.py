@@ -57,7 +57,10 @@ async def search_all(
     kinds: list[Kind] | None = None,
     attachments: Annotated[bool, "Also files' names and descriptions"] = False,
 ) -> Page[Hit]:
-    """Search the text of issues, notes, wiki pages and more, newest first. Gives snippets."""
+    """Search the text of issues, notes, wikis and more.
+
+    Gives snippets of pages, newest first.
+    """
     terms, left_out = terms_of(search_query)
     if not terms:
         raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")

@@ -149,7 +149,10 @@ async def inline_comments(repo: Repo, pull: RawPull, reviews: list[Review]) -> l
 
 @operation(Effect.READ, listed=True)
 async def list_pull_reviews(repo: Repo, index: Id, paging: Paging) -> Page[Review]:
-    """List a pull request's reviews with their inline comments, oldest first."""
+    """List a pull's reviews.
+
+    Oldest first, with their inline comments.
+    """
     pull, reviews = await asyncio.gather(fetch_pull(repo, index), all_reviews(repo, index))
     page = paging.slice(reviews)
     return replace(page, items=await _with_comments(repo, pull, list(page.items)))

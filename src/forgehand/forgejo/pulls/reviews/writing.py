@@ -43,7 +43,10 @@ async def create_pull_review(
     comments: list[NewComment] | None = None,
     head_sha: HeadSha | None = None,
 ) -> StoredReview:
-    """Review a pull request, with inline comments on lines of its diff."""
+    """Review a pull request.
+
+    Inline comments go on lines of its diff.
+    """
     pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me_if_known())
     require_head(pull, head_sha)
     state = _checked_state(pull, me, event, body, has_comments=bool(comments))

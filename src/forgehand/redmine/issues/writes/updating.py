@@ -12,6 +12,7 @@ from forgehand.core.errors import InvalidInput
 from forgehand.core.http.seen_texts import digest
 from forgehand.core.operations import Effect, Group, Id, operation
 from forgehand.core.operations.bulk import Updated, is_recent, update_each
+from forgehand.core.parallel import both
 from forgehand.core.times import Moment
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.custom_fields.labels import add_labels
@@ -21,6 +22,7 @@ from forgehand.redmine.issues.writes.change import Change, check_rights, custom_
 from forgehand.redmine.issues.writes.losses import AcceptLoss, losses_of, moved_along, refuse_unless_accepted, subtree
 from forgehand.redmine.issues.writes.saving import Guard, Note, description_of, new_note, save
 from forgehand.redmine.issues.writes.side_effects import AffectedIssues
+from forgehand.redmine.lookups import rights
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import related_ids
 from forgehand.redmine.uploads import AttachedFile, NewFile, Sent, attached, send_files
@@ -89,7 +91,10 @@ async def update_issue(
     files: list[NewFile] | None = None,
     updated_on: Annotated[Moment | None, "As read; refuses if changed since"] = None,
 ) -> UpdatedIssue:
-    """Change an issue's status or other fields, by name, or add a note (comment). updateIssues does many."""
+    """Change an issue's fields, by name, or add a note. updateIssues does many.
+
+    The status is one of those fields. A note is a comment.
+    """
     async with ref.redmine.lock("description", ref.id) if update.edits else nullcontext():
         checked = await _check(ref, update, has_files=bool(files))
         return await _save(update, checked, await send_files(ref.redmine, files or []), updated_on)
@@ -128,7 +133,8 @@ async def _check(
 ) -> _Checked:
     redmine, fields, note = ref.redmine, update.fields, update.note
     before = await ref.read("allowed_statuses", "journals", "relations", "children")
-    home = await Project.of(redmine, before)
+    # The roles are for `check_rights`, which then waits for no request.
+    home, _ = await both(Project.of(redmine, before), rights.roles_in(redmine, before["project"]["id"]))
     project = await Project.provide(redmine, update.project_id) if update.project_id else home
     given = {"subject": update.subject and update.subject.strip(), **await fields.resolved(project)}
     old = before.get("description") or ""
