@@ -103,19 +103,25 @@ async def sprint_report(ask: Server, redmine: RedmineServer) -> None:
         person.api("POST", "/time_entries", {"time_entry": {"issue_id": issue, "hours": 2.5, "activity_id": 9}})
         done = {"status_id": 5, "notes": write.prose(1)} if number < 12 else {"assigned_to_id": redmine.developer.id}
         person.api("PUT", f"/issues/{issue}", {"issue": done})
-    if ask.name == IGOROLV:  # it is told which issues were reassigned, and leaves the sums to the model
-        assert "Closed" in await ask("listIssues", projectId=str(board.id), statusId="*")
-        for issue in issues[12:18]:
-            assert redmine.developer.name in await ask("getIssueHistory", issueId=issue)
-        assert (await ask("listTimeEntries", projectId=str(board.id))).count("2.5") >= 18
-        return
+    await {OURS: _report_by_activity, IGOROLV: _report_by_igorolv}[ask.name](ask, board, issues[12:18])
+
+
+async def _report_by_igorolv(ask: Server, board: Board, reassigned: list[int]) -> None:
+    """It is told which issues were reassigned, and leaves the sums to the model."""
+    assert "Closed" in await ask("listIssues", projectId=str(board.id), statusId="*")
+    for issue in reassigned:
+        assert board.site.developer.name in await ask("getIssueHistory", issueId=issue)
+    assert (await ask("listTimeEntries", projectId=str(board.id))).count("2.5") >= 18
+
+
+async def _report_by_activity(ask: Server, board: Board, reassigned: list[int]) -> None:
     period = {"projectId": board.id, "since": str(datetime.now(UTC).date() - timedelta(14))}
     found = await ask("find_tools", query="sprint report, hours by person")
     assert "getActivity" in found and "groupBy" in found
     activity = await ask("call_read_tool", name="getActivity", arguments=period)
     hours = await ask("call_read_tool", name="listTimeEntries", arguments=period | {"groupBy": "person"})
-    assert all(count in activity for count in ("created=25", "closed=12", "reassigned=6")), activity
-    assert all(f"{person.name}\t22.5" in hours for person in people), hours
+    assert all(count in activity for count in ("created=25", "closed=12", f"reassigned={len(reassigned)}")), activity
+    assert all(f"{person.name}\t22.5" in hours for person in (board.site.developer, board.site.manager)), hours
 
 
 def _merges(repo: SeededRepo, index: int, style: str) -> bool:
@@ -132,19 +138,26 @@ async def release(ask: Server, me: Account) -> None:
         repo.api("POST", "/pulls", {"title": title, "head": f"work-{index}", "base": "main"})
         eventually(partial(_merges, repo, index, ("merge", "squash", "rebase")[index % 3]))
     repo.commit({"a.txt": "b\n"}, message="Bump the version")
-    if ask.name == GOERN:  # it is let off the references in squashed commits, which its list cannot have
-        pulls = await ask("list_repo_pull_requests", **repo.address, state="closed")
-        commits = await ask("list_repo_commits", **repo.address, page=1, limit=20)
-        assert all(title in pulls for title in titles) and "Bump the version" in commits and "refs #103" in commits
-        await ask("create_release", **repo.address, tag_name="v2", body="\n".join(titles))
-        assert repo.api("GET", "/releases/tags/v2")["body"] == "\n".join(titles)
-        return
+    notes = await {OURS: _release_by_merged_pulls, GOERN: _release_by_goern}[ask.name](ask, repo, titles)
+    assert repo.api("GET", "/releases/tags/v2")["body"] == notes
+
+
+async def _release_by_goern(ask: Server, repo: SeededRepo, titles: list[str]) -> str:
+    """It is let off the references in squashed commits, which its list cannot have."""
+    pulls = await ask("list_repo_pull_requests", **repo.address, state="closed")
+    commits = await ask("list_repo_commits", **repo.address, page=1, limit=20)
+    assert all(title in pulls for title in titles) and "Bump the version" in commits and "refs #103" in commits
+    await ask("create_release", **repo.address, tag_name="v2", body="\n".join(titles))
+    return "\n".join(titles)
+
+
+async def _release_by_merged_pulls(ask: Server, repo: SeededRepo, titles: list[str]) -> str:
     span = {**repo.address, "base_ref": "v1", "head_ref": "main"}
     notes = await ask("call_read_tool", name="list_merged_pulls", arguments=span)
-    assert all(f"{n}\t{title}\t{me.login}\trefs #{n + 100}" in notes for n, title in enumerate(titles, 1)), notes
+    assert all(f"{n}\t{title}\t{repo.owner}\trefs #{n + 100}" in notes for n, title in enumerate(titles, 1)), notes
     assert "direct_commits (1)" in notes and "Bump the version" in notes
     await ask("call_write_tool", name="create_release", arguments={**repo.address, "new_tag": "v2", "body": notes})
-    assert repo.api("GET", "/releases/tags/v2")["body"] == notes
+    return notes
 
 
 async def measure(access: Access, me: Account, other: Account, redmine: RedmineServer) -> None:
