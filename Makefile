@@ -2,13 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+TYPE_CHECKS := mypy-linux mypy-win32 mypy-darwin
 
-.PHONY: demo test record quick bench bundle clients conformance lint servers constraints reference
+.PHONY: $(TYPE_CHECKS) demo test record quick bench bundle clients conformance lint servers constraints reference
 
 demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
 
-test: lint servers  ## Everything, against a real Gitea and a real Redmine
+test: .venv/dev  ## Everything, against a real Gitea and a real Redmine
+	$(MAKE) --no-print-directory --jobs 2 servers lint
 	$(BIN)/python -m compileall -q src  # the tests start many processes, which may be told to write no bytecode
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet --every-write
 
@@ -36,13 +38,13 @@ clients: servers  ## Four real client applications against scripted models, with
 conformance: .venv/dev  ## The MCP Inspector's strict check and the conformance scenarios that fit any server
 	$(BIN)/python -m tests.conformance
 
-lint: .venv/dev
+lint: .venv/dev $(TYPE_CHECKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
-	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
+
+$(TYPE_CHECKS): mypy-%: .venv/dev
+	$(BIN)/mypy --platform $* --cache-dir .mypy_cache/$*
 
 servers: .venv/dev
 	$(BIN)/python -c "from forgehand.sandbox.gitea import forge_binary; forge_binary()"
