@@ -118,5 +118,5 @@ async def test_the_default_list_only_names_rare_arguments_and_a_search_gives_the
     brief, whole = [(await listed(connect, **flags))["list_repo_issues"] for flags in ({}, {"toolsets": "issues"})]
     assert "body_chars" in brief.description and "body_chars" not in brief.input_schema["properties"]
     (found,) = await (await connect(forge=NOWHERE)).walk("find_tools", query="list_repo_issues")
-    assert "searches bodies" in whole.description == found["description"] and "bodies" not in brief.description
+    assert "Newest first" in whole.description == found["description"] and "Newest" not in brief.description
     assert found["input_schema"] == whole.input_schema and "body_chars" in whole.input_schema["properties"]

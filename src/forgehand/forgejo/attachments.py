@@ -95,10 +95,7 @@ class Parent(Group):
 
 @operation(Effect.READ, listed=True, rare="max_chars part_limit skip_parts context ocr")
 async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
-    """Read a file on an issue or pull (index), comment or release.
-
-    It comes as text or an image.
-    """
+    """Read a file on an issue or pull (index), comment or release, as text or image."""
     asset = await parent.asset(attachment_id)
     remote = remote_of(parent.repo, asset)
     facts = AttachmentFacts(asset["id"], asset["name"], asset["size"], created_on=moment(asset.get("created_at")))

@@ -11,9 +11,9 @@ from forgehand.links.work_items import WorkItem
 
 @operation(Effect.READ, listed=True)
 async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
-    """What needs my attention: pulls, reviews, mentions, issues.
+    """What needs my attention everywhere: pulls, reviews, mentions, issues.
 
-    From everywhere: my stuck pulls, the reviews asked of me, and my issues.
+    The pulls are mine that are stuck, and the reviews are those asked of me.
     """
     instances, failures = call.settings.instances, {}
 

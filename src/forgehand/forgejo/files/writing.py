@@ -62,11 +62,14 @@ async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: D
     return await write_file(repo, Change("create", filepath, **vars(body)), destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True, rare="content_base64 copy_from sha256")
+@operation(Effect.WRITE, listed=True, overwrites=True, rare="from_path content_base64 copy_from sha256")
 async def update_file(
     repo: Repo, filepath: FilePath, sha: str, body: Body, destination: Destination, from_path: FilePath | None = None
 ) -> FileWritten:
-    """Replace a file with plain text, or move it here from from_path. sha is from the last read or write."""
+    """Replace a file with plain text. sha is from the last read or write.
+
+    With from_path, it moves a file here.
+    """
     change = Change("update", filepath, sha=sha, from_path=from_path, **vars(body))
     return await write_file(repo, change, destination)
 

@@ -64,9 +64,9 @@ async def list_commits(
     touching: Annotated[str | None, "A text that the commit adds or removes"] = None,
     oldest_first: bool = False,
 ) -> Page[CommitRow]:
-    """List or search commits.
+    """List or search commits. path follows renames.
 
-    Newest first: the log of a ref, or a path's history across renames.
+    Newest first: the log of a ref, or the history of a path.
     """
     sha, authors = await asyncio.gather(resolve_ref(repo, ref), _names_in_git(repo, author))
     # The marker names the commit, so that a push between two pages repeats none.

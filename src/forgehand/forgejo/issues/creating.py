@@ -31,9 +31,9 @@ class StoredIssue:
 
 @operation(Effect.WRITE, listed=True, rare="due_date")
 async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | None = None) -> StoredIssue:
-    """Create an issue.
+    """Create an issue. Fields take names.
 
-    Labels, assignees and milestone go by name.
+    Those are its labels, assignees and milestone.
     """
     text = {"title": await fitting_title(repo, title), "body": body}
 

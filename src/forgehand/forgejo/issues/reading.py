@@ -124,9 +124,9 @@ async def list_repo_issues(
     query: str | None = None,
     body_chars: Annotated[int, Range(0, 2_000), "Show the start of each body"] = 0,
 ) -> Page[IssueRow]:
-    """List issues, open ones by default.
+    """List issues, open ones by default. query searches bodies too.
 
-    Newest first. query searches bodies too.
+    Newest first.
     """
 
     def view(issue: RawIssue) -> IssueRow:

@@ -65,10 +65,7 @@ async def list_repo_pull_requests(
     author: str | None = None,
     labels: list[str] | None = None,
 ) -> Page[PullRow]:
-    """List pulls, open ones by default.
-
-    Each pull request comes with its CI and reviews.
-    """
+    """List pull requests with CI and reviews, open by default."""
     query: Json = {"state": "closed" if state == "merged" else state}
     conditions: list[Callable[[RawPull], bool]] = [lambda pull: bool(pull.get("merged"))] * (state == "merged")
     if base:

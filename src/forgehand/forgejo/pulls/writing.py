@@ -61,10 +61,7 @@ async def create_pull_request(
     labels: list[str] | None = None,
     reviewers: list[str] | None = None,
 ) -> OpenedPull:
-    """Open a pull request.
-
-    It goes into the default branch unless base is given.
-    """
+    """Open a pull request, into the default branch unless base is given."""
     title = await _titled(repo, title, draft or None)
     owner, _, branch = head.strip().rpartition(":")
     is_own = owner.casefold() in ("", repo.owner.casefold())

@@ -95,10 +95,7 @@ class ProjectFile:
 
 @operation(Effect.READ, listed=True, rare="max_chars part_limit skip_parts context ocr", structured=True)
 async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Document:
-    """Read an attachment. getIssue has the ids.
-
-    An issue's file comes as text or an image.
-    """
+    """Read an issue's attachment as text or image. getIssue has the ids."""
     return await read_attached(ref.redmine, await Holder.issue(ref.redmine, ref.id).attachment(attachment_id), options)
 
 

@@ -31,10 +31,7 @@ class Attached:
 
 @operation(Effect.WRITE, listed=True, rare="content_base64 sha256 description local_path")
 async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Description | None = None) -> Attached:
-    """Attach a file to an issue.
-
-    This uploads it.
-    """
+    """Attach (upload) a file to an issue."""
     await ref.read()
 
     def link(entry: Json) -> Write:

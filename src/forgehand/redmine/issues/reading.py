@@ -91,9 +91,9 @@ class Issue:
 
 @operation(Effect.READ, listed=True, resource=ISSUE)
 async def get_issue(ref: IssueRef) -> Issue:
-    """Read an issue with its history, relations and attachment ids.
+    """Read an issue: history, relations, attachment ids, allowed statuses.
 
-    Also gives its fields, subtasks, commits and the statuses it may move to.
+    Also gives its fields, subtasks and commits. The statuses are those that it may move to.
     """
     redmine = ref.redmine
     raw = await ref.read(*_EVERYTHING)
