@@ -12,7 +12,7 @@ demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 test: .venv/dev  ## Everything, against a real Gitea and a real Redmine
 	$(MAKE) --no-print-directory --jobs 2 servers lint
 	$(BIN)/python -m compileall -q src  # the tests start many processes, which may be told to write no bytecode
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet --every-write
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --quiet --every-write
 
 record: .venv/dev  ## Record anew what the named Forgejo or Redmine answers, for every run to play back
 	test -n "$$FORGEHAND_FORGE_BINARY$$FORGEHAND_TEST_REDMINE_ROOT"

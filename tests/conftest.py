@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from forgehand.sandbox.gitea import forge_binary, running_forge
 from tests.support.agent import connected
-from tests.support.forge import SeededRepo, product_of
+from tests.support.forge import SeededRepo, product_of, with_direct_hooks
 from tests.support.proxy import running_proxy
 from tests.support.redmine import running_redmine
 from tests.support.specification import Specification
@@ -48,7 +48,8 @@ def start_forge(tmp_path_factory, pytestconfig):
     def start(settings=None, **options):
         cap = os.environ.get("FORGEHAND_TEST_PAGE_CAP")
         settings = ({"api": {"MAX_RESPONSE_ITEMS": cap}} if cap else {}) | (settings or {})
-        with running_forge(forge_binary(), tmp_path_factory.mktemp("forge"), settings=settings, **options) as sandbox:
+        binary, folder = forge_binary(), tmp_path_factory.mktemp("forge")
+        with running_forge(binary, folder, settings=with_direct_hooks(binary, folder) | settings, **options) as sandbox:
             pytestconfig.stash[SPECIFICATION] = Specification(httpx2.get(f"{sandbox.url}/swagger.v1.json").json())
             yield sandbox
 
@@ -97,8 +98,10 @@ def project(redmine):
 
 
 @pytest.fixture
-async def connect(tmp_path):
+async def connect(tmp_path, monkeypatch):
     """Makes an `Agent` from `forge=(url, token)`, `redmine=(url, key)` and flags such as `access`."""
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):  # or each agent would spend 40 ms on the machine's authorities
+        monkeypatch.delenv(name, raising=False)
     async with AsyncExitStack() as stack:
 
         async def make(forge=(), redmine=(), **flags):

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import secrets
+import shlex
 import subprocess
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -22,6 +23,19 @@ def product_of(account):
 def skip_without(product, feature):
     if not product.has(feature):
         pytest.skip(f"{product} has no API for {feature.what}")
+
+
+def with_direct_hooks(binary, folder):
+    """Settings under which git starts the forge's own hooks with no wrapper scripts, for cheaper pushes.
+
+    They leave out the hook `update`, which only refuses pushes to `refs/pull/`.
+    """
+    (hooks := folder / "direct-hooks").mkdir()
+    for name in ("pre-receive", "post-receive", "proc-receive"):
+        command = shlex.join([str(binary), "hook", "--config", str(folder / "app.ini"), name])
+        (hooks / name).write_text(f"#!/bin/sh\nexec {command}\n")
+        (hooks / name).chmod(0o755)
+    return {"git.config": {"core.hooksPath": hooks}}
 
 
 @dataclass(frozen=True)

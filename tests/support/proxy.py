@@ -19,6 +19,7 @@ HOP_HEADERS = {
     "content-encoding",
     "accept-encoding",
 }
+_AUTHORITIES = httpx2.create_ssl_context()  # slow to load, so all proxies share them
 
 
 @dataclass
@@ -80,7 +81,7 @@ class Proxy(ThreadingHTTPServer):
         if tls:
             # Not while accepting, or a client that connects and says nothing would stop the proxy.
             self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self.client = httpx2.Client(timeout=120)
+        self.client = httpx2.Client(timeout=120, verify=_AUTHORITIES)
         self.requests = []
         self.closing = threading.Event()
         self._rules = []
