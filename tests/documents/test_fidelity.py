@@ -8,12 +8,13 @@ from email.message import EmailMessage
 import pytest
 from compressed_rtf import compress
 
-from forgehand.documents.formats.interface import DELETIONS, NO_RESULT
+from forgehand.documents.formats.interface import CONTROLS, DELETIONS, NO_RESULT
 from tests.support.documents import docx_of, pptx_of, xlsx_of, zip_of
 from tests.support.formats import (
     compound_file_of,
     doc_of,
     doc_streams,
+    doc_with_runs,
     edited,
     msg_storage,
     opendocument_of,
@@ -323,9 +324,94 @@ async def test_struck_and_hidden_cells_are_named(read):
     docx=docx("<w:p><w:del><w:r><w:delText>gone</w:delText></w:r></w:del></w:p>"),
     odt=odt("<text:tracked-changes><text:deletion><text:p>gone</text:p></text:deletion></text:tracked-changes>"),
     rtf=rtf(r"{\deleted gone}"),
+    doc=doc_with_runs("Kept.\r", {4: b"\x00\x08\x01"}),
 )
 async def test_deleted_text_is_named(whole):
     assert "gone" not in whole.text and DELETIONS in whole.notes
+
+
+def docx_field(code, state):
+    start = f'<w:fldChar w:fldCharType="begin"><w:ffData><w:name w:val="a"/>{state}</w:ffData></w:fldChar>'
+    return f'<w:r>{start}</w:r><w:r><w:instrText>{code}</w:instrText></w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>'
+
+
+def rtf_field(code, state):
+    return rf"{{\field{{\*\fldinst {{{code}}}{{\*\formfield{{{state}}}}}}}{{\fldrslt }}}}"
+
+
+def doc_form(text, *fields):
+    """Each `@` is a field, given by its kind, its state, its default and any entries."""
+
+    def string(word):
+        return struct.pack("<H", len(word)) + word.encode("utf-16-le")
+
+    text, data, formats = text.replace("@", "\x13 FORMCHECKBOX \x01\x15"), b"", {}
+    for offset, (kind, state, default, *entries) in zip(
+        (at for at, character in enumerate(text) if character == "\x01"), fields, strict=True
+    ):
+        formats[offset] = b"\x03\x6a" + struct.pack("<I", len(data)) + b"\x06\x08\x01"
+        data += bytes(68) + struct.pack("<iH4x", -1, kind | state << 2) + string("name") + struct.pack("<2xH", default)
+        data += bytes(20) + struct.pack("<hH2x", -1, len(entries)) + b"".join(map(string, entries))
+    return doc_with_runs(text, formats, data)
+
+
+@each(
+    docx=docx(
+        "<w:p>"
+        + docx_field("FORMCHECKBOX", '<w:checkBox><w:default w:val="1"/><w:checked w:val="0"/></w:checkBox>')
+        + run("Yes ")
+        + docx_field("FORMCHECKBOX", '<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>')
+        + run("No ")
+        + docx_field("FORMCHECKBOX", '<w:checkBox><w:default w:val="1"/></w:checkBox>')
+        + run("Soon ")
+        + docx_field(
+            "FORMDROPDOWN",
+            '<w:ddList><w:result w:val="1"/><w:listEntry w:val="a"/><w:listEntry w:val="grün &amp; blau"/></w:ddList>',
+        )
+        + "</w:p>"
+    ),
+    rtf=rtf(
+        rtf_field("FORMCHECKBOX", r"\fftype1\ffres0\ffdefres1{\*\ffname a}")
+        + "Yes "
+        + rtf_field("FORMCHECKBOX", r"\fftype1\ffres1\ffdefres0")
+        + "No "
+        + rtf_field("FORMCHECKBOX", r"\fftype1\ffres25\ffdefres1")
+        + "Soon "
+        + rtf_field("FORMDROPDOWN", r"\fftype2\ffres1{\*\ffl red}{\*\ffl gr\'fcn & blau}")
+    ),
+    doc=doc_form("@Yes @No @Soon @\r", (1, 0, 1), (1, 1, 0), (1, 25, 1), (2, 1, 0, "red", "grün & blau")),
+)
+async def test_a_form_shows_what_is_ticked_and_chosen(whole):
+    assert "[ ] Yes [x] No [x] Soon grün & blau" in whole.text and "FORM" not in whole.text
+
+
+WORD_ART = struct.pack("<HHI", 2 << 4 | 3, 0xF00B, 26) + struct.pack("<HIHI", 0x4, 7, 0xC0C0, 14)
+WORD_ART += "A & B?\0".encode("utf-16-le")
+
+
+@each(
+    docx=docx('<w:p><w:r><w:pict><v:textpath xmlns:v="urn:v" on="t" string="A &amp; B?"/></w:pict></w:r></w:p>'),
+    rtf=rtf(r"Text{\shp{\*\shpinst{\sp{\sn gtextUNICODE}{\sv A & B?}}}}"),
+    doc=doc_with_runs("Text\r", {}, b"before" + WORD_ART),
+)
+async def test_word_art_and_watermarks_are_read(whole):
+    assert " ".join(whole.text.split()).endswith("[WordArt and watermarks] A & B?")
+
+
+@each(
+    docx=docx("", {"word/activeX/activeX1.xml": "<ocx/>"}),
+    xlsx=edited(xlsx_of(Costs=[[1]]), add={"xl/ctrlProps/ctrlProp1.xml": "<formControlPr/>"}),
+    xls=xls_of("Costs", 1.0, storages={"Ctls": b"x"}),
+    odt=odt('<text:p>Yes<draw:control draw:control="c1"/></text:p>'),
+)
+async def test_controls_that_are_not_read_are_named(whole):
+    assert CONTROLS in whole.notes
+
+
+async def test_the_pictures_of_a_doc_are_named(read):
+    plain, illustrated = (doc_with_runs("Text\r", {}, data) for data in (b"", b"\x00\x6e\x1e\xf0" + bytes(21)))
+    assert (await read(plain))["file"].notes == []
+    assert (await read(illustrated))["file"].notes == ["Pictures are left out. Ask for a copy as PDF."]
 
 
 def importing(name, content):

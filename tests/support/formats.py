@@ -133,6 +133,22 @@ def doc_streams(text, flags=0):
     return {"WordDocument": bytes(block) + text.encode("cp1252"), "0Table": pieces}
 
 
+def doc_with_runs(text, formats, data=b""):
+    """`formats` gives the stored format of the character at each offset. `data` is the stream that those point into."""
+    streams, page = doc_streams(text), bytearray(512)
+    main, table = bytearray(streams["WordDocument"].ljust(1536, b"\0")), streams["0Table"]
+    borders = sorted({0, len(text), *formats, *(offset + 1 for offset in formats)})
+    struct.pack_into(f"<{len(borders)}I", page, 0, *(1024 + border for border in borders))
+    page[511] = len(borders) - 1
+    for number, (offset, stored) in enumerate(formats.items()):
+        at = 256 + 32 * number
+        page[4 * len(borders) + borders.index(offset)] = at // 2
+        page[at : at + 1 + len(stored)] = bytes([len(stored)]) + stored
+    struct.pack_into("<II", main, 250, len(table), 12)
+    table += struct.pack("<3I", 1024, 1024 + len(text), 3)
+    return compound_file_of({"WordDocument": bytes(main + page), "0Table": table, "Data": data or b"\0"})
+
+
 def xls_of(sheet, number, *, locked=False, number_format=0, font=bytes(16), storages=None):
     """Excel 97: one sheet with one number."""
 

@@ -11,6 +11,7 @@ from forgehand.snapshot.limits import Limits
 HEAD_BYTES = 8192
 BLOCK_BYTES = 1 << 18
 DELETIONS = "Tracked changes are given as if accepted: deleted text is left out."
+CONTROLS = "The state of form controls, such as check boxes, is left out. Ask for a copy as PDF."
 NO_RESULT = "Cells that begin with = hold a formula whose result was never stored."
 
 

@@ -5,10 +5,11 @@ import zipfile
 from typing import TYPE_CHECKING, cast
 
 from forgehand.documents.formats import embedded
-from forgehand.documents.formats.interface import Incomplete, Sink, Source
+from forgehand.documents.formats.interface import CONTROLS, Incomplete, Sink, Source
 from forgehand.documents.formats.markdown import unescaped
-from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97, powerpoint, word
-from forgehand.documents.formats.office.package import mended, rewritten, with_plain_numbers
+from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97, powerpoint, word_art
+from forgehand.documents.formats.office.package import mended, parts, rewritten, with_plain_numbers
+from forgehand.documents.formats.office.word import docx, form_fields
 from forgehand.documents.formats.scripts import from_tags
 
 if TYPE_CHECKING:
@@ -41,6 +42,9 @@ def read(source: Source, kind: str, sink: Sink) -> None:
     if kind == "xls":
         data, times = excel97.mended(data, sink)
         markdown, titles = excel97.finished(_convert(data, kind)[0], times, sink), list[str | None]()
+    elif kind == "doc":
+        data, fields = form_fields.in_doc(data)
+        markdown, titles = form_fields.filled_in(_convert(data, kind)[0], fields), []
     else:
         markdown, titles = _convert(data, kind)
     if kind in ("pptx", "ppt"):
@@ -54,6 +58,9 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         return
     with zipfile.ZipFile(source.path) as package:
         headers_and_footers.write(headers_and_footers.missing_from(markdown, package), sink)
+        word_art.write(word_art.in_docx(package), sink)
+        if parts(package, r"\w+/(activeX|ctrlProps)/.+"):
+            sink.note(CONTROLS)
         embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=bool(markdown.strip()))
         for entry in package.infolist():
             if "/embeddings/" in entry.filename and not entry.is_dir():
@@ -61,7 +68,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 
 def _mended(source: Source, kind: str, sink: Sink) -> bytes:
-    mend = {"docx": word.mend, "xlsx": excel.mend, "pptx": powerpoint.mend}[kind]
+    mend = {"docx": docx.mend, "xlsx": excel.mend, "pptx": powerpoint.mend}[kind]
     with zipfile.ZipFile(source.path) as package:
         changed = mend(package, sink) | mended(package, r"\w+/charts/chart\d*\.xml", with_plain_numbers)
         return rewritten(package, changed) if changed else source.path.read_bytes()

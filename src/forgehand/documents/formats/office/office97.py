@@ -1,6 +1,7 @@
 """The files embedded in a DOC, XLS or PPT, and notes on what the library does not read in them."""
 
 import io
+import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator
@@ -8,11 +9,17 @@ from functools import partial
 from typing import IO, Any
 
 from forgehand.documents.formats import embedded
-from forgehand.documents.formats.interface import DELETIONS, Incomplete, Sink, Source
+from forgehand.documents.formats.interface import CONTROLS, DELETIONS, Incomplete, Sink, Source
+from forgehand.documents.formats.office import word_art
+from forgehand.documents.formats.office.word.runs import runs_of
 
 _EMBEDDED_OBJECT = 4113  # a record of PowerPoint's
 _CHILD_OF_ROOT = 76  # where the directory's first entry names its children
 _DELETED_TEXT = (b"\x00\x08\x81", b"\x00\x08\x01")  # Word's sprmCFRMarkDel, switched on
+_WITH_DRAWINGS = ("0Table", "1Table", "Data", "WordDocument", "Workbook", "PowerPoint Document", "Pictures")
+_CONTROL = re.compile(rb"\x5d\0..\x15\0\x12\0[\x0b\x0c\x12]\0", re.DOTALL)  # Excel's check box, option or list
+# The header of a JPEG, PNG, EMF or WMF among the drawings
+_PICTURE = re.compile(rb"[\xa0\xb0]\x46\x1d\xf0|[\0\x10]\x6e\x1e\xf0|[\x40\x50]\x3d\x1a\xf0|[\x60\x70]\x21\x1b\xf0")
 
 
 def add_rest(source: Source, kind: str, markdown: str, sink: Sink) -> None:
@@ -21,6 +28,7 @@ def add_rest(source: Source, kind: str, markdown: str, sink: Sink) -> None:
     if not markdown.strip():
         sink.note("The document has no text. If it holds pictures, ask for a copy as PDF.")
     with OleFileIO(str(source.path)) as container:
+        _add_drawings(container, sink)
         if kind == "ppt":
             sink.note(
                 "In a PPT, tables come as loose cells, and automatic numbers and raised, lowered or struck text are "
@@ -31,6 +39,15 @@ def add_rest(source: Source, kind: str, markdown: str, sink: Sink) -> None:
         elif kind == "doc" and _has_deletions(container):
             sink.note(DELETIONS)
         _attach_storages(source, container, sink)
+
+
+def _add_drawings(container: Any, sink: Sink) -> None:
+    streams = {name: container.openstream(name).read() for name in _WITH_DRAWINGS if container.exists(name)}
+    word_art.write((text for stream in streams.values() for text in word_art.in_stream(stream)), sink)
+    if container.exists("Ctls") or _CONTROL.search(streams.get("Workbook", b"")):
+        sink.note(CONTROLS)
+    if any(map(_PICTURE.search, streams.values())):
+        sink.note("Pictures are left out. Ask for a copy as PDF.")
 
 
 def _attach_storages(source: Source, container: Any, sink: Sink) -> None:
@@ -72,17 +89,4 @@ def _objects_of_slides(container: Any, sink: Sink) -> Iterator[Callable[[], IO[b
 
 
 def _has_deletions(container: Any) -> bool:
-    """The text's formats lie in pages of 512 bytes, which a table in another stream lists."""
-    main = container.openstream("WordDocument").read()
-    table = "1Table" if int.from_bytes(main[11:12]) & 2 else "0Table"
-    if len(main) < 258 or not container.exists(table):
-        return False
-    start, size = struct.unpack_from("<II", main, 250)
-    listing = container.openstream(table).read()[start : start + size]
-    numbers = listing[len(listing) - (len(listing) - 4) // 8 * 4 :] if len(listing) % 8 == 4 else b""
-    for (number,) in struct.iter_unpack("<I", numbers):
-        page = main[number * 512 : number * 512 + 512]
-        formats = page[5 * page[-1] + 4 :] if page else b""
-        if any(mark in formats for mark in _DELETED_TEXT):
-            return True
-    return False
+    return any(mark in formats for _, formats in runs_of(container) for mark in _DELETED_TEXT)

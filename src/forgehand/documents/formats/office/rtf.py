@@ -6,7 +6,8 @@ import re
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import DELETIONS, Incomplete, Sink, Source, damaged
 from forgehand.documents.formats.markdown import unescaped
-from forgehand.documents.formats.office import rtf_runs
+from forgehand.documents.formats.office import rtf_runs, word_art
+from forgehand.documents.formats.office.word import form_fields
 
 # The library skips headers, footers and comments. Without their keyword they are groups of ordinary text.
 _MARGIN = re.compile(rb"(?<!\\)\{\\(?:header|footer)[lrf]?(?![a-z]) ?")
@@ -36,7 +37,8 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 def to_markdown(data: bytes, sink: Sink) -> str:
     import anydoc
 
-    data, has_deletions = rtf_runs.prepared(_COMMENT.sub(b"{ Comment: ", _MARGIN.sub(b"{", data[data.find(b"{") :])))
+    data = word_art.shown_in_rtf(form_fields.in_rtf(data[data.find(b"{") :]))
+    data, has_deletions = rtf_runs.prepared(_COMMENT.sub(b"{ Comment: ", _MARGIN.sub(b"{", data)))
     if has_deletions:
         sink.note(DELETIONS)
     return rtf_runs.finished(unescaped(anydoc.to_markdown_bytes(data, "rtf")))

@@ -6,7 +6,7 @@ from typing import IO
 from xml.etree.ElementTree import Element, fromstring, iterparse, tostring
 
 from forgehand.documents.formats import equations, markdown
-from forgehand.documents.formats.interface import DELETIONS, NO_RESULT, Sink
+from forgehand.documents.formats.interface import CONTROLS, DELETIONS, NO_RESULT, Sink
 from forgehand.documents.formats.office.numerals import numeral
 from forgehand.documents.formats.office.opendocument.styles import Styles, get, name_of
 
@@ -84,6 +84,8 @@ class Renderer:
             self._masters.append(element)
         elif name in ("header-decl", "footer-decl"):
             self._declared_margins.append(element.text or "")
+        elif name in ("control", "fieldmark"):
+            self._sink.note(CONTROLS)
         elif name == "deletion":
             self._sink.note(DELETIONS)
         elif get(element, "visibility") in ("collapse", "hidden"):

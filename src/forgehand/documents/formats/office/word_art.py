@@ -1,0 +1,50 @@
+"""WordArt and watermarks. Their text is a property of a drawing, which the libraries pass over."""
+
+import re
+import struct
+import zipfile
+from collections.abc import Iterable, Iterator
+from html import unescape
+
+from forgehand.documents.formats.interface import Sink
+from forgehand.documents.formats.office.package import parts
+
+_TITLE = "WordArt and watermarks"
+_IN_XML = re.compile(rb'<v:textpath\b[^<>]*? string="([^"]+)"')
+_IN_RTF = re.compile(rb"\{\\sn gtextUNICODE\}\s*\{\\sv ((?:[^{}\\]|\\.)+)\}", re.DOTALL)
+_PROPERTIES = re.compile(rb"\x0b\xf0")  # the kind of record that holds a shape's properties
+_IS_LONG, _TEXT = 0x8000, 0xC0
+
+
+def write(texts: Iterable[str], sink: Sink) -> None:
+    if distinct := dict.fromkeys(filter(str.strip, texts)):
+        sink.mark(_TITLE)
+        sink.write(f"\n\n[{_TITLE}]\n" + "\n".join(distinct))
+
+
+def in_docx(package: zipfile.ZipFile) -> Iterator[str]:
+    for name in parts(package, r"word/(document|header|footer)\d*\.xml"):
+        yield from (unescape(text.decode()) for text in _IN_XML.findall(package.read(name)))
+
+
+def shown_in_rtf(data: bytes) -> bytes:
+    """With those texts as the last paragraphs, since only the library can decode them."""
+    if not (texts := dict.fromkeys(_IN_RTF.findall(data))):
+        return data
+    body, brace, rest = data.rpartition(b"}")
+    return body + b"{\\par\\pard\\plain " + b"\\par ".join([f"[{_TITLE}]".encode(), *texts]) + b"\\par}" + brace + rest
+
+
+def in_stream(stream: bytes) -> Iterator[str]:
+    """Of a DOC, XLS or PPT. Each nests its drawings in its own way, so they are found by their header."""
+    for found in _PROPERTIES.finditer(stream, 2, len(stream) - 4):
+        count, version = divmod(struct.unpack_from("<H", stream, found.start() - 2)[0], 16)
+        (size,), start = struct.unpack_from("<I", stream, found.end()), found.end() + 4
+        if version != 3 or not 6 * count <= size <= len(stream) - start:
+            continue
+        at = start + 6 * count  # long values follow the table, in its order
+        for key, length in struct.iter_unpack("<HI", stream[start:at]):
+            if key & _IS_LONG:
+                if key & 0x3FFF == _TEXT and at + length <= start + size:
+                    yield stream[at : at + length].decode("utf-16-le", "replace").rstrip("\0")
+                at += length
