@@ -8,7 +8,7 @@ from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.writes import Deleted
-from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.client import Repo
 from forgehand.forgejo.issues.comments import fetch_comment, parent_of
 from forgehand.forgejo.issues.numbering import below
 from forgehand.forgejo.people.logins import author_of
@@ -30,10 +30,18 @@ class StoredComment:
 async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredComment:
     """Comment on an issue or pull request."""
     _require_text(body)
-    path = ("issues", index, "comments")
-    before = await below(repo, "issue", index, repo.get(*path)) or []
+    return await add_comment(repo, index, body, await comments_before(repo, index))
 
-    async def own() -> list[Json]:
+
+async def comments_before(repo: Repo, index: int) -> list[RawComment]:
+    """The thread as it is before a write, by which a new comment is told if the answer gets lost."""
+    return await below(repo, "issue", index, repo.get("issues", index, "comments")) or []
+
+
+async def add_comment(repo: Repo, index: int, body: str, before: list[RawComment]) -> StoredComment:
+    path = ("issues", index, "comments")
+
+    async def own() -> list[RawComment]:
         return [post for post in await repo.get(*path) or [] if await repo.forge.may_be_me(post["user"])]
 
     write = repo.write("POST", *path, body=body)

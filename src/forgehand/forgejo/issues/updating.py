@@ -14,13 +14,13 @@ from forgehand.core.operations import Effect, Group, Id, operation
 from forgehand.core.operations.bulk import Updated, is_recent, update_each
 from forgehand.core.writes import Write, changes, differences
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.issues.comment_writes import create_issue_comment
+from forgehand.forgejo.issues.comment_writes import add_comment, comments_before
 from forgehand.forgejo.issues.creating import StoredIssue
 from forgehand.forgejo.issues.dependencies import naming_blockers, open_blockers
 from forgehand.forgejo.issues.fields import IssueFields, may_triage, require_triage, stored_fields
 from forgehand.forgejo.issues.numbering import fetch_issue
 from forgehand.forgejo.labels.usable import UsableLabels
-from forgehand.forgejo.records import RawIssue, RawLabel
+from forgehand.forgejo.records import RawComment, RawIssue, RawLabel
 from forgehand.forgejo.titles import fitting_title
 
 _CLEARING: dict[str, Json] = {"body": {"body": ""}, "milestone": {"milestone": 0}, "due_date": {"unset_due_date": True}}
@@ -28,7 +28,7 @@ _CLEARING: dict[str, Json] = {"body": {"body": ""}, "milestone": {"milestone": 0
 
 @dataclass(frozen=True)
 class UpdatedIssue(StoredIssue):
-    comment_id: int | None
+    comment_id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ async def update_issue(repo: Repo, index: Id, update: IssueUpdate, body_sha: str
     plan = await _planned(repo, update)
     async with repo.lock("issue", index):
         stored = await _apply(repo, plan, index, body_sha)
-    return UpdatedIssue(**vars(StoredIssue.of(stored)), comment_id=await _comment(repo, plan, index))
+    return UpdatedIssue(**vars(StoredIssue.of(stored)) | await _comment(repo, plan, index))
 
 
 @operation(Effect.WRITE, listed=True, rare="labels due_date title body edits clear", overwrites=True)
@@ -94,10 +94,8 @@ async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> U
     async def write(index: int) -> Json:
         async with repo.lock("issue", index):
             stored = vars(StoredIssue.of(await _apply(repo, plan, index, None, is_repeatable=True)))
-            earlier = await _equal_comment(repo, index, plan.comment) if plan.comment else None
-            comment_id = earlier or await _comment(repo, plan, index)
-        row = {"index": index} | {name: value for name, value in stored.items() if name in shown}
-        return row | ({"earlier_comment_id" if earlier else "comment_id": comment_id} if comment_id else {})
+            comment = await _comment(repo, plan, index, is_repeatable=True)
+        return {"index": index} | {name: value for name, value in stored.items() if name in shown} | comment
 
     return await update_each(repo.call, indexes, check, write)
 
@@ -186,17 +184,23 @@ async def _apply(repo: Repo, plan: _Plan, index: int, body_sha: str | None, *, i
     return stored
 
 
-async def _comment(repo: Repo, plan: _Plan, index: int) -> int | None:
+async def _comment(repo: Repo, plan: _Plan, index: int, *, is_repeatable: bool = False) -> Json:
+    """Gives the reply's field that names it."""
+    if not plan.comment:
+        return {}
     try:
-        return (await create_issue_comment(repo, index, plan.comment)).id if plan.comment else None
+        before = await comments_before(repo, index)
+        if is_repeatable and (earlier := await _equal_comment(repo, before, plan.comment)):
+            return {"earlier_comment_id": earlier}
+        return {"comment_id": (await add_comment(repo, index, plan.comment, before)).id}
     except Failure as failure:
         if plan.given:
             failure.cause = f"#{index} was updated, but as for the comment: {failure.cause}"
         raise
 
 
-async def _equal_comment(repo: Repo, index: int, body: str) -> int | None:
-    for comment in reversed(await repo.get("issues", index, "comments") or []):
+async def _equal_comment(repo: Repo, thread: list[RawComment], body: str) -> int | None:
+    for comment in reversed(thread):
         is_equal = is_recent(comment["created_at"]) and not differences({"body": body}, comment)
         if is_equal and await repo.forge.may_be_me(comment["user"]):
             return int(comment["id"])
