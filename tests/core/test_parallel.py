@@ -22,4 +22,7 @@ async def test_both_run_together_and_the_error_is_that_of_the_first():
         await both(first(), second())
     with pytest.raises(ValueError):
         await both(asyncio.sleep(0), second())
+    with pytest.raises(ValueError):
+        await both(second(), never := asyncio.Future())
+    assert not never.done()  # the first error does not wait for it
     assert await both(asyncio.sleep(0, "one"), asyncio.sleep(0, "two")) == ("one", "two")

@@ -335,8 +335,8 @@ def docx_field(code, state):
     return f'<w:r>{start}</w:r><w:r><w:instrText>{code}</w:instrText></w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>'
 
 
-def rtf_field(code, state):
-    return rf"{{\field{{\*\fldinst {{{code}}}{{\*\formfield{{{state}}}}}}}{{\fldrslt }}}}"
+def rtf_field(code, state, result=""):
+    return rf"{{\field{{\*\fldinst {{{code}}}{{\*\formfield{{{state}}}}}}}{{\fldrslt {result}}}}}"
 
 
 def doc_form(text, *fields):
@@ -382,7 +382,25 @@ def doc_form(text, *fields):
     doc=doc_form("@Yes @No @Soon @\r", (1, 0, 1), (1, 1, 0), (1, 25, 1), (2, 1, 0, "red", "grün & blau")),
 )
 async def test_a_form_shows_what_is_ticked_and_chosen(whole):
-    assert "[ ] Yes [x] No [x] Soon grün & blau" in whole.text and "FORM" not in whole.text
+    assert "☐Yes ☒No ☒Soon grün & blau" in whole.text and "FORM" not in whole.text
+
+
+CHOICE = r"\fftype2\ffres0{\*\ffl red}"
+
+
+@each(
+    deleted=rtf(rtf_field(r"\deleted FORMCHECKBOX", r"\fftype1\ffres1") + "red"),
+    with_its_own_result=rtf(rtf_field("FORMDROPDOWN", CHOICE, "red")),
+    with_long_data=rtf(rtf_field(r"FORMDROPDOWN{\*\datafield " + "00" * 5000 + "}", CHOICE, r"{\b }")),
+    doc=doc_form("@\r", (2, 0, 0, "red")),
+)
+async def test_a_field_is_shown_once_and_only_if_it_is_seen(whole):
+    assert whole.text.strip("# \n") == "red"
+
+
+async def test_a_box_in_a_doc_that_cannot_be_shown_is_named(read):
+    whole = (await read(doc_form("\x13 FORMCHECKBOX \x01\x14I agree\x15\r", (1, 1, 0))))["file"]
+    assert (whole.text.strip("# \n"), whole.notes) == ("I agree", [CONTROLS])
 
 
 WORD_ART = struct.pack("<HHI", 2 << 4 | 3, 0xF00B, 26) + struct.pack("<HIHI", 0x4, 7, 0xC0C0, 14)
@@ -395,7 +413,7 @@ WORD_ART += "A & B?\0".encode("utf-16-le")
     doc=doc_with_runs("Text\r", {}, b"before" + WORD_ART),
 )
 async def test_word_art_and_watermarks_are_read(whole):
-    assert " ".join(whole.text.split()).endswith("[WordArt and watermarks] A & B?")
+    assert whole.text.count("A & B?") == 1
 
 
 @each(

@@ -15,8 +15,12 @@ AT_ONCE = 4
 async def both(first: Awaitable[Value], second: Awaitable[Other]) -> tuple[Value, Other]:
     """Side by side, but with the error that one after the other would give."""
     one, other = asyncio.ensure_future(first), asyncio.ensure_future(second)
-    await asyncio.gather(one, other, return_exceptions=True)
-    return one.result(), other.result()
+    other.add_done_callback(lambda _: other.cancelled() or other.exception())  # or asyncio would log it as unseen
+    try:
+        return await one, await other
+    except asyncio.CancelledError:
+        other.cancel()
+        raise
 
 
 async def gather_limited(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:

@@ -11,9 +11,9 @@ from forgehand.links.work_items import WorkItem
 
 @operation(Effect.READ, listed=True)
 async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
-    """What needs my attention everywhere: pulls, reviews, mentions, issues.
+    """What needs my attention everywhere: stuck pulls, reviews, mentions, issues.
 
-    The pulls are mine that are stuck, and the reviews are those asked of me.
+    The pulls are mine, and the reviews are those asked of me.
     """
     instances, failures = call.settings.instances, {}
 

@@ -18,7 +18,7 @@ def _sha_start(typed: str) -> str:
 
 
 Sha = Annotated[str, ParsedBy(_sha_start)]
-HeadSha = Annotated[Sha, "Refuse if the head has moved"]
+HeadSha = Annotated[Sha, "Refuse if head has moved"]
 
 
 @dataclass(frozen=True)

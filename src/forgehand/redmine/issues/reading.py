@@ -91,9 +91,9 @@ class Issue:
 
 @operation(Effect.READ, listed=True, resource=ISSUE)
 async def get_issue(ref: IssueRef) -> Issue:
-    """Read an issue: history, relations, attachment ids, allowed statuses.
+    """Read a whole issue, with history, attachment ids and allowed statuses.
 
-    Also gives its fields, subtasks and commits. The statuses are those that it may move to.
+    Gives its fields, relations, subtasks and commits. The statuses are those that it may move to.
     """
     redmine = ref.redmine
     raw = await ref.read(*_EVERYTHING)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import CONTROLS, Incomplete, Sink, Source
 from forgehand.documents.formats.markdown import unescaped
-from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97, powerpoint, word_art
+from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97, powerpoint
 from forgehand.documents.formats.office.package import mended, parts, rewritten, with_plain_numbers
 from forgehand.documents.formats.office.word import docx, form_fields
 from forgehand.documents.formats.scripts import from_tags
@@ -43,7 +43,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         data, times = excel97.mended(data, sink)
         markdown, titles = excel97.finished(_convert(data, kind)[0], times, sink), list[str | None]()
     elif kind == "doc":
-        data, fields = form_fields.in_doc(data)
+        data, fields = form_fields.in_doc(data, sink)
         markdown, titles = form_fields.filled_in(_convert(data, kind)[0], fields), []
     else:
         markdown, titles = _convert(data, kind)
@@ -58,7 +58,6 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         return
     with zipfile.ZipFile(source.path) as package:
         headers_and_footers.write(headers_and_footers.missing_from(markdown, package), sink)
-        word_art.write(word_art.in_docx(package), sink)
         if parts(package, r"\w+/(activeX|ctrlProps)/.+"):
             sink.note(CONTROLS)
         embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=bool(markdown.strip()))

@@ -1,16 +1,12 @@
-"""WordArt and watermarks. Their text is a property of a drawing, which the libraries pass over."""
+"""WordArt and watermarks in RTF and Office 97. Their text is a property of a drawing, which the libraries pass over."""
 
 import re
 import struct
-import zipfile
 from collections.abc import Iterable, Iterator
-from html import unescape
 
 from forgehand.documents.formats.interface import Sink
-from forgehand.documents.formats.office.package import parts
 
 _TITLE = "WordArt and watermarks"
-_IN_XML = re.compile(rb'<v:textpath\b[^<>]*? string="([^"]+)"')
 _IN_RTF = re.compile(rb"\{\\sn gtextUNICODE\}\s*\{\\sv ((?:[^{}\\]|\\.)+)\}", re.DOTALL)
 _PROPERTIES = re.compile(rb"\x0b\xf0")  # the kind of record that holds a shape's properties
 _IS_LONG, _TEXT = 0x8000, 0xC0
@@ -20,11 +16,6 @@ def write(texts: Iterable[str], sink: Sink) -> None:
     if distinct := dict.fromkeys(filter(str.strip, texts)):
         sink.mark(_TITLE)
         sink.write(f"\n\n[{_TITLE}]\n" + "\n".join(distinct))
-
-
-def in_docx(package: zipfile.ZipFile) -> Iterator[str]:
-    for name in parts(package, r"word/(document|header|footer)\d*\.xml"):
-        yield from (unescape(text.decode()) for text in _IN_XML.findall(package.read(name)))
 
 
 def shown_in_rtf(data: bytes) -> bytes:

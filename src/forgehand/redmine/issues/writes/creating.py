@@ -57,10 +57,7 @@ async def create_issue(
     watchers: list[str] | None = None,
     files: list[NewFile] | None = None,
 ) -> NewIssue:
-    """Create an issue.
-
-    Labels, assignees and milestone go by name.
-    """
+    """Create an issue. Fields take names."""
     wanted = await _wanted(project, subject, fields)
     affected = await _below(project.redmine, fields.parent_id)
     people = await _watchers(project, watchers or [])

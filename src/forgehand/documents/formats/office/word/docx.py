@@ -11,7 +11,6 @@ from forgehand.documents.formats.interface import DELETIONS, Sink
 from forgehand.documents.formats.office.numerals import numeral
 from forgehand.documents.formats.office.package import mended, parts, with_latex, with_text
 from forgehand.documents.formats.office.symbols import as_seen
-from forgehand.documents.formats.office.word import form_fields
 from forgehand.documents.formats.office.word.numbering import with_labels
 
 _BODY = r"word/document\d*\.xml"
@@ -62,7 +61,7 @@ def _mend_text(xml: bytes) -> bytes:
 
     xml = _RUBY.sub(lambda ruby: _TEXT % b"%s(%s)" % (plain(ruby[2]), plain(ruby[1])), with_latex(xml, _RUN))
     xml = _SYMBOL_RUN.sub(lambda run: with_text(run[0], lambda text: as_seen(text, run[1].decode())), xml)
-    xml = form_fields.in_docx(_SYMBOL.sub(_symbol, xml))
+    xml = _SYMBOL.sub(_symbol, xml)
     return _unmerged(xml) if b"<w:gridSpan" in xml or b"<w:gridBefore" in xml else xml
 
 

@@ -1,62 +1,40 @@
-"""Word's check boxes and dropdowns. Their state is stored beside the text, where the libraries do not look."""
+"""The check boxes and dropdowns of a DOC or RTF. Their state is stored where the libraries do not look."""
 
 import io
 import re
 import struct
 from collections.abc import Sequence
 
+from forgehand.documents.formats.interface import CONTROLS, Sink
 from forgehand.documents.formats.office.word.runs import runs_of
 
 _BOX, _LIST = 1, 2
 _UNTOUCHED = 25  # stands for the default
-_BOXES = ("[ ] ", "[x] ")
 
-_DOCX_FIELD = re.compile(
-    rb"<w:fldChar [^<>]*>\s*<w:ffData>((?:(?!</w:ffData>).)*?<w:(?:checkBox|ddList)\b.*?)</w:ffData>\s*</w:fldChar>"
-    rb'(.*?)<w:fldChar [^<>]*?w:fldCharType="end"[^<>]*/>',
-    re.DOTALL,
-)
-_DOCX_CODE_AND_RESULT = re.compile(rb"<w:(instrText|t)\b[^<>]*>[^<]*</w:\1>|<w:fldChar [^<>]*/>")
-_RTF_FIELD = re.compile(
-    rb"(?<!\\)\{\\field(?![a-z])(?:(?!\{\\field(?![a-z])).){0,2000}?"
-    rb"\{\\\*\\formfield\s*\{((?:[^{}]|\{[^{}]*\})*+)",
-    re.DOTALL,
-)
+_RTF_FIELD = re.compile(rb"(?<!\\)(?=\{\\field(?![a-z]))")
+_RTF_STATE = re.compile(r"\{\\\*\\formfield\s*\{((?:[^{}]|\{[^{}]*\})*+)")
+_RTF_RESULT = re.compile(r"\{\\fldrslt((?:[^{}]|\{[^{}]*\})*+)")
+_RTF_NO_TEXT = re.compile(r"\{\\\*[^{}]*\}|\\[a-z]+-?\d*|[{}\s]")
+_RTF_UNSEEN = re.compile(r"\\(?:deleted|v)(?![a-z0])")
+_RTF_BOXES = (r"\uc0\u9744 ", r"\uc0\u9746 ")
+
 _HAS_DATA, _PLACE_OF_DATA = b"\x06\x08\x01", re.compile(rb"\x03\x6a(....)", re.DOTALL)  # among a DOC's formats
 _BEFORE_DATA = 68  # the header of a picture, unused
-_LONGEST_CODE = 200
-_STAND_IN = re.compile(r"xFIELD\d+x+F")
-
-
-def in_docx(xml: bytes) -> bytes:
-    def shown(field: re.Match[bytes]) -> bytes:
-        state = field[1].decode()
-        values = dict(re.findall(r'<w:(checked|result|default)(?: w:val="([^"]*)")?\s*/>', state))
-        value = values.get("checked", values.get("result", values.get("default", "0")))
-        if "<w:checkBox" in state:
-            text = _BOXES[value not in ("0", "false", "off")]
-        else:
-            text = _entry(re.findall(r'<w:listEntry w:val="([^"]*)"', state), int(value or 0))
-        return b'<w:t xml:space="preserve">%s</w:t>' % text.encode() + _DOCX_CODE_AND_RESULT.sub(b"", field[2])
-
-    return _DOCX_FIELD.sub(shown, xml) if b"<w:ffData>" in xml else xml
+_DOC_FIELD = re.compile("\x13[^\x13-\x15]*\x14?\x15")  # with no result of its own
+_REACH = 60  # characters of a field on either side of the one that has its data
+_FILLER = "\x1f"  # an optional hyphen, which is not shown
+_STAND_IN = re.compile(r"xFIELD\d+x")
 
 
 def in_rtf(data: bytes) -> bytes:
-    def shown(field: re.Match[bytes]) -> bytes:
-        state = field[1].decode("latin-1")
-        values = {name: int(value) for name, value in re.findall(r"\\ff(type|res|defres)(\d{1,3})", state)}
-        if values.get("type") not in (_BOX, _LIST):
-            return field[0]
-        entries = re.findall(r"\{\\\*\\ffl(?![a-z]) ?([^{}]*)", state) if values["type"] == _LIST else _BOXES
-        chosen = values.get("res", _UNTOUCHED)
-        text = _entry(entries, values.get("defres", 0) if chosen == _UNTOUCHED else chosen)
-        return b"{%s}" % text.encode("latin-1") + field[0]
-
-    return _RTF_FIELD.sub(shown, data) if b"\\formfield" in data else data
+    if b"\\formfield" not in data:
+        return data
+    return b"".join(
+        _shown_in_rtf(field.decode("latin-1")).encode("latin-1") + field for field in _RTF_FIELD.split(data)
+    )
 
 
-def in_doc(data: bytes) -> tuple[bytes, dict[str, str]]:
+def in_doc(data: bytes, sink: Sink) -> tuple[bytes, dict[str, str]]:
     """The file for the library, and the text for each stand-in. A text cannot grow without moving all offsets."""
     from olefile import OleFileIO
 
@@ -67,15 +45,38 @@ def in_doc(data: bytes) -> tuple[bytes, dict[str, str]]:
         for at, formats in runs_of(container):
             place = _PLACE_OF_DATA.search(formats) if _HAS_DATA in formats else None
             text = _stored(states, int.from_bytes(place[1], "little") + _BEFORE_DATA) if place else None
-            if text is not None and (stand_in := _overwrite(main, at, len(texts))):
+            if text and _overwrite(main, at, stand_in := f"xFIELD{len(texts)}x"):
                 texts[stand_in] = text
-        if texts:
-            container.write_stream("WordDocument", bytes(main))
+            elif text:
+                sink.note(CONTROLS)
+        try:
+            if texts:
+                container.write_stream("WordDocument", bytes(main))
+        except (ValueError, OSError):  # the file is damaged, but the library may still read it
+            sink.note(CONTROLS)
+            return data, {}
         return copy.getvalue(), texts
 
 
 def filled_in(markdown: str, texts: dict[str, str]) -> str:
     return _STAND_IN.sub(lambda found: texts.get(found[0], found[0]), markdown) if texts else markdown
+
+
+def _shown_in_rtf(field: str) -> str:
+    """What to put before the field."""
+    state = _RTF_STATE.search(field)
+    if not state or _RTF_UNSEEN.search(field, 0, state.start()):
+        return ""
+    values = {name: int(value) for name, value in re.findall(r"\\ff(type|res|defres)(\d{1,3})", state[1])}
+    result = _RTF_RESULT.search(field, state.end())
+    if values.get("type") == _BOX:
+        entries: Sequence[str] = _RTF_BOXES
+    elif values.get("type") == _LIST and not (result and _RTF_NO_TEXT.sub("", result[1])):
+        entries = re.findall(r"\{\\\*\\ffl(?![a-z]) ?([^{}]*)", state[1])
+    else:
+        return ""
+    chosen = values.get("res", _UNTOUCHED)
+    return "{" + _entry(entries, values.get("defres", 0) if chosen == _UNTOUCHED else chosen) + "}"
 
 
 def _entry(entries: Sequence[str], chosen: int) -> str:
@@ -108,17 +109,21 @@ def _stored(states: bytes, at: int) -> str | None:
         string()
     number()
     count, _ = number(), number()
-    entries = [string(ends_in_zero=False) for _ in range(min(count, _UNTOUCHED))] if kind == _LIST else _BOXES
+    entries = [string(ends_in_zero=False) for _ in range(min(count, _UNTOUCHED))] if kind == _LIST else "☐☒"
     return _entry(entries, default if chosen == _UNTOUCHED else chosen)
 
 
-def _overwrite(main: bytearray, at: int, number: int) -> str | None:
-    """Replaces the field around that place with a stand-in of the same length."""
-    encoding = "utf-16-le" if main[at + 1 : at + 2] == b"\0" else "ascii"
-    start, end = main.rfind(b"\x13", max(at - _LONGEST_CODE, 0), at), main.find(b"\x15", at, at + _LONGEST_CODE)
-    width = len(" ".encode(encoding))
-    stand_in = f"xFIELD{number}x".ljust((end - start) // width, "x") + "F"
-    if min(start, end) < 0 or len(new := stand_in.encode(encoding)) != end + width - start:
-        return None
-    main[start : end + width] = new
-    return stand_in
+def _overwrite(main: bytearray, at: int, stand_in: str) -> bool:
+    """Replaces the field around that place with the stand-in, at the same length."""
+    encoding, width = ("utf-16-le", 2) if main[at + 1 : at + 2] == b"\0" else ("latin-1", 1)
+    before = min(_REACH, at // width)
+    near = "".join(
+        chr(int.from_bytes(main[place : place + width], "little"))
+        for place in range(at - before * width, at + _REACH * width, width)
+    )
+    for field in _DOC_FIELD.finditer(near):
+        if field.start() < before < field.end() and len(field[0]) >= len(stand_in):
+            start = at + (field.start() - before) * width
+            main[start : start + len(field[0]) * width] = stand_in.ljust(len(field[0]), _FILLER).encode(encoding)
+            return True
+    return False
