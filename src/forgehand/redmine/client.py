@@ -156,7 +156,7 @@ class Redmine(Client, Group):
         if not self.http.token:
             return
         if self.call.operation.effect is Effect.READ and not isinstance(self.http.token, Bearer):
-            # Less work for Redmine than `me`, which counts the user's issues. Redmine 7 closes it to OAuth.
+            # `me` makes Redmine count the user's issues. The account does not, but Redmine 7 closes that to OAuth.
             await self.cached_in_call("account", partial(self._user_at, "my", "account"))
         else:
             await self.me()  # which a write nearly always needs

@@ -13,10 +13,11 @@ _SHEET_MARGIN = re.compile(rb"<(?:\w+:)?(?:odd|even|first)(?:Header|Footer)\b[^<
 _PRINT_CODE = re.compile(r'&(&)|&(?:"[^"]*"|K\w{6}|\d+|[A-Z])')  # fonts, colours, positions, the page number
 
 
-def write(margins: Iterable[str], sink: Sink) -> None:
-    if distinct := dict.fromkeys(filter(None, margins)):
-        sink.mark("headers and footers")
-        sink.write("\n\n[headers and footers]\n" + "\n".join(distinct))
+def write(texts: Iterable[str], sink: Sink, title: str = "headers and footers") -> None:
+    """Texts that stand apart from the body, each once, as a last section."""
+    if distinct := dict.fromkeys(filter(None, texts)):
+        sink.mark(title)
+        sink.write(f"\n\n[{title}]\n" + "\n".join(distinct))
 
 
 def missing_from(markdown: str, package: zipfile.ZipFile) -> Iterator[str]:

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterable, Iterator
 
 from forgehand.documents.formats.interface import Sink
+from forgehand.documents.formats.office import headers_and_footers
 
 _TITLE = "WordArt and watermarks"
 _IN_RTF = re.compile(rb"\{\\sn gtextUNICODE\}\s*\{\\sv ((?:[^{}\\]|\\.)+)\}", re.DOTALL)
@@ -13,9 +14,7 @@ _IS_LONG, _TEXT = 0x8000, 0xC0
 
 
 def write(texts: Iterable[str], sink: Sink) -> None:
-    if distinct := dict.fromkeys(filter(str.strip, texts)):
-        sink.mark(_TITLE)
-        sink.write(f"\n\n[{_TITLE}]\n" + "\n".join(distinct))
+    headers_and_footers.write(filter(str.strip, texts), sink, _TITLE)
 
 
 def shown_in_rtf(data: bytes) -> bytes:
