@@ -95,7 +95,7 @@ def print_lists(contenders: dict) -> None:
         tools = contenders[name].tools
         parts = ({"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in tools)
         count = tokens(json.dumps(part, separators=(",", ":"), ensure_ascii=False) for part in parts)
-        ours = f"{name}, both back ends (target: 4,500, {'met' if count <= 4_500 else '**missed**'})"
+        ours = f"{name}, both back ends (target: 6,500, {'met' if count <= 6_500 else '**missed**'})"
         print(f"| {f'{name} {PEERS[name]}' if name in PEERS else ours} | {len(tools)} | {count:,} |")
 
 

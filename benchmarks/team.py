@@ -39,9 +39,10 @@ async def _triage_by_group(ask: Server, at: dict) -> None:
     listed = await ask("list_repo_issues", **at, limit=40, body_chars=60)
     for index, group in re.findall(r"^(\d+)\t.*\tIn (\w+):", listed, re.MULTILINE):
         groups[group].append(int(index))
+    await ask("find_tools", query="update_issues")
     for group, indexes in groups.items():
         change = {"add_labels": [group], "assignees": ["me"], "comment": f"This belongs to {group}."}
-        await ask("update_issues", **at, indexes=indexes, **change)
+        await ask("call_write_tool", name="update_issues", arguments={**at, "indexes": indexes, **change})
 
 
 async def _triage_by_goern(ask: Server, at: dict) -> None:

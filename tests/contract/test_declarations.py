@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from forgehand.cli.reference import reference
-from forgehand.core.arguments import REQUIRED
 from forgehand.core.operations import index
 from forgehand.core.operations.declaration import Effect
 from forgehand.signin.grants import SCOPES
@@ -48,7 +47,6 @@ def test_the_name_and_annotations_tell_the_effect(tool):
     verb = tool.function.__name__.partition("_")[0]
     assert re.fullmatch(r"\w{3,40}", tool.name) and tool.function.__doc__ and len(tool.description) < 600
     assert [other.name for other in TOOLS].count(tool.name) == 1
-    assert set(tool.rare.split()) <= {one.name for one in tool.parameters if one.default is not REQUIRED}
     if verb in ("get", "list", "search", "read", "find", "compare"):
         assert tool.effect is Effect.READ and not tool.overwrites
     if verb in ("create", "add", "upload"):
@@ -65,7 +63,7 @@ def test_the_generated_files_are_current():
 
 @pytest.mark.parametrize(
     ("backends", "most_tools", "most_tokens"),
-    [(["forge"], 35, 4000), (["redmine"], 15, 2000), (["forge", "redmine"], 44, 5500)],
+    [(["forge"], 35, 4700), (["redmine"], 15, 2400), (["forge", "redmine"], 44, 6500)],
 )
 async def test_the_default_list_is_small(connect, backends, most_tools, most_tokens):
     agent = await connect(**dict.fromkeys(backends, NOWHERE))
@@ -73,6 +71,29 @@ async def test_the_default_list_is_small(connect, backends, most_tools, most_tok
     listed = [{"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema} for tool in tools]
     # A token of such a list has over 4 bytes in o200k_base.
     assert len(tools) <= most_tools and len(json.dumps(listed, separators=(",", ":"))) <= most_tokens * 4
+
+
+@pytest.mark.parametrize("toolsets", ["default", "all", "issues,getAttachment"])
+async def test_a_listed_tool_declares_every_argument_and_its_whole_description(connect, toolsets):
+    agent = await connect(forge=NOWHERE, redmine=NOWHERE, toolsets=toolsets)
+    declared = {tool.name: tool for tool in TOOLS}
+    for listed in (await agent.client.list_tools()).tools:
+        tool = declared[listed.name]
+        assert {*listed.input_schema["properties"], "instance"} == {*tool.input_schema["properties"], "instance"}
+        assert listed.description.startswith(tool.description.partition("{areas}")[0])
+
+
+@each_tool
+def test_each_upper_bound_and_default_is_stated(tool):
+    for parameter in tool.parameters:
+        description = parameter.shape.schema.get("description", "")
+        if parameter.default is True or (isinstance(parameter.default, str) and parameter.default):
+            assert "default" in description.lower(), parameter.name
+        if parameter.shape.schema["type"] == "integer":
+            try:
+                parameter.shape.parse(2**62)
+            except ValueError as refusal:
+                assert str(refusal).split()[-1] in description, parameter.name
 
 
 def nodes_of_the_source():

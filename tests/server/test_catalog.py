@@ -114,9 +114,9 @@ async def test_a_need_that_no_tool_meets_is_named(connect):
     assert "No tool fits 'add an ssh key'" in await agent.text("find_tools", query="list tags, add an ssh key")
 
 
-async def test_the_default_list_only_names_rare_arguments_and_a_search_gives_them(connect):
-    brief, whole = [(await listed(connect, **flags))["list_repo_issues"] for flags in ({}, {"toolsets": "issues"})]
-    assert "body_chars" in brief.description and "body_chars" not in brief.input_schema["properties"]
-    (found,) = await (await connect(forge=NOWHERE)).walk("find_tools", query="list_repo_issues")
-    assert "Newest first" in whole.description == found["description"] and "Newest" not in brief.description
-    assert found["input_schema"] == whole.input_schema and "body_chars" in whole.input_schema["properties"]
+async def test_the_default_list_has_the_words_that_a_first_use_needs(connect):
+    tools = await listed(connect, redmine=NOWHERE)
+    assert all("get_file_contents" in tools[name].description for name in ("update_file", "delete_file"))
+    assert all(word in tools["getAttachment"].description for word in ("getIssue", "binary", "localPath"))
+    options = tools["getAttachment"].input_schema["properties"]
+    assert "30000" in options["maxChars"]["description"] and "200000" in options["partLimit"]["description"]

@@ -29,7 +29,7 @@ class FoundTool:
 
 @operation(Effect.READ, listed=True)
 async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[FoundTool]:
-    """Find more tools by plain words (several needs, parted by commas) or by area: {areas}."""
+    """Find more tools by plain words (several needs, comma-separated) or by area: {areas}."""
     from forgehand.catalog.ranking import ranked  # on use, since a start would pay for the stemmer
 
     tools = [tool for tool in registry.tools.values() if tool.area != CATALOG]
@@ -42,14 +42,14 @@ async def find_tools(registry: Registry, query: str, paging: Paging) -> Page[Fou
         raise NotFound(
             f"No tool fits {query[:100]!r}", f"There may be none. Try other words, or an area: {registry.areas}"
         )
-    listed_whole = {entry.name for entry in registry.listed() if not entry.rare}
+    listed = {entry.name for entry in registry.listed()}
     likely = matches if in_area else matches[: max(SCHEMAS_SHOWN, len(wishes))]
 
     def found(tool: Operation) -> FoundTool:
         unavailable = registry.why_unavailable(tool)
         schema = (
             None
-            if not named and (tool.name in listed_whole or unavailable or tool not in likely)
+            if not named and (tool.name in listed or unavailable or tool not in likely)
             else RawJson(registry.schema(tool))
         )
         return FoundTool(tool.name, executor_of(tool), tool.description, schema, unavailable)

@@ -79,6 +79,18 @@ def parameter(name: str, hint: Any, default: Any, *, camel: bool = False) -> Par
     return Parameter(name, wire_name, shape_of(hint, camel=camel), default)
 
 
+def with_stated_default(given: Parameter) -> Parameter:
+    """Adds the default to the description, unless it is the obvious one: nothing, false, or the first of something."""
+    default = given.default
+    description = given.shape.schema.get("description", "")
+    is_first = type(default) is int and default == 1
+    if default is REQUIRED or not default or is_first or "default" in description.lower():
+        return given
+    stated = f"Default: {str(default).lower() if default is True else default}"
+    schema = given.shape.schema | {"description": f"{description}. {stated}" if description else stated}
+    return dataclasses.replace(given, shape=dataclasses.replace(given.shape, schema=schema))
+
+
 def object_schema(parameters: Sequence[Parameter]) -> Schema:
     schema: Schema = {"type": "object", "properties": {p.wire_name: p.shape.schema for p in parameters}}
     if required := [p.wire_name for p in parameters if p.default is REQUIRED]:

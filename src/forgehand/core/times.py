@@ -117,7 +117,7 @@ def parse_day_range(typed: str) -> DayRange:
     return DayRange(ends[0], ends[-1])
 
 
-Day = Annotated[date, ParsedBy(parse_day)]
+Day = Annotated[date, ParsedBy(parse_day), "YYYY-MM-DD"]
 Days = Annotated[DayRange, ParsedBy(parse_day_range)]
 DayOrMoment = Annotated[date, ParsedBy(parse_day_or_moment)]
 Moment = Annotated[datetime, ParsedBy(parse_moment)]

@@ -8,6 +8,8 @@ from forgehand.core.operations import Group
 
 DEFAULT_CHARS = 30_000
 MOST_CHARS = 200_000
+_LIMITS = f"Default {DEFAULT_CHARS}, at most {MOST_CHARS}"
+_PART_LIMITS = f"Default: the total, at most {MOST_CHARS}"
 
 
 @dataclass(frozen=True)
@@ -19,15 +21,15 @@ class AppliedLimits:
 
 @dataclass(frozen=True)
 class ReadOptions(Group):
-    max_chars: Annotated[int, Range(1), f"Default {DEFAULT_CHARS}, most {MOST_CHARS}"] | None = None
-    part_limit: Annotated[int, Range(1)] | None = None
-    part: str | None = None
-    offset: Annotated[int, "Negative: from the end"] = 0
+    max_chars: Annotated[int, Range(1), f"Over all parts. {_LIMITS}"] | None = None
+    part_limit: Annotated[int, Range(1), f"Characters of each part. {_PART_LIMITS}"] | None = None
+    part: Annotated[str | None, "One entry of an archive or mail"] = None
+    offset: Annotated[int, "In characters; negative: from the end"] = 0
     query: Annotated[str | None, "Only the places with this text"] = None
     page: Annotated[Id | None, "Of a PDF, as an image"] = None
-    ocr: bool = False
-    skip_parts: Offset = 0
-    context: Annotated[int, Range(0, 100), "Lines around a match"] = 0
+    ocr: Annotated[bool, "Read text in images and scans"] = False
+    skip_parts: Annotated[Offset, "Continues a list of parts"] = 0
+    context: Annotated[int, Range(0, 100), "Lines around a match, at most 100"] = 0
 
     def applied(self) -> AppliedLimits:
         total = self.max_chars or DEFAULT_CHARS

@@ -93,9 +93,12 @@ class Parent(Group):
         return attachment_among(await self.assets(), attachment_id, f"{self.noun.capitalize()} {self.number}", "name")
 
 
-@operation(Effect.READ, listed=True, rare="max_chars part_limit skip_parts context ocr")
+@operation(Effect.READ, listed=True)
 async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
-    """Read a file on an issue or pull (index), comment or release, as text or image."""
+    """Read a file on an issue or pull (index), comment or release, as text or image.
+
+    The id comes from reading that parent. A binary gives only a note; cut text gives the call for the rest.
+    """
     asset = await parent.asset(attachment_id)
     remote = remote_of(parent.repo, asset)
     facts = AttachmentFacts(asset["id"], asset["name"], asset["size"], created_on=moment(asset.get("created_at")))

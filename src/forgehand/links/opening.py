@@ -26,10 +26,7 @@ _SHORT_FORMS = {
 
 @operation(Effect.READ, listed=True)
 async def open_link(call: Call, registry: Registry, link: str) -> Delegation:
-    """Read a Forgejo or Redmine link, owner/repo#12 or owner/repo@sha.
-
-    A link is a web URL on a configured instance, or a forgejo:// or redmine:// URI.
-    """
+    """Read a Forgejo or Redmine link: a web URL, a forgejo:// or redmine:// URI, owner/repo#12 or owner/repo@sha."""
     link = unwrapped(link)
     if link.partition("://")[0] in BACKENDS:
         return _resource_call(registry, link)

@@ -25,7 +25,9 @@ GREATEST_DEPTH = 10_000
 CLOCK_SLACK = timedelta(days=1)  # a commit's time comes from its author's machine
 
 Depth = Annotated[
-    int, Range(1, GREATEST_DEPTH), f"Commits and pulls to read. Default: back to the issue's creation, or {USUAL_DEPTH}"
+    int,
+    Range(1, GREATEST_DEPTH),
+    f"Commits and pulls to read, at most {GREATEST_DEPTH}. Default: back to the issue's creation, or {USUAL_DEPTH}",
 ]
 Part = Literal["pulls", "commits", "branches", "comments", "other_changesets"]
 

@@ -11,10 +11,7 @@ from forgehand.links.work_items import WorkItem
 
 @operation(Effect.READ, listed=True)
 async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
-    """What needs my attention everywhere: stuck pulls, reviews, mentions, issues.
-
-    The pulls are mine, and the reviews are those asked of me.
-    """
+    """What needs my attention everywhere: my stuck pulls, reviews asked of me, mentions, issues."""
     instances, failures = call.settings.instances, {}
 
     async def of(instance: Instance) -> list[WorkItem]:

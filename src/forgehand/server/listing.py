@@ -9,13 +9,13 @@ from forgehand.core.operations.registry import Registry
 
 def tool_of(registry: Registry, entry: Entry, *, structured: bool) -> dict[str, Any]:
     reads = entry.effect == Effect.READ
-    description, schema = registry.listing(entry)
+    description = entry.description.replace("{areas}", registry.areas)
     hints = {
         "readOnlyHint": reads,
         "destructiveHint": entry.overwrites or entry.effect == Effect.DESTRUCTIVE,
         "idempotentHint": reads,
     }
-    tool = {"name": entry.name, "description": description, "inputSchema": schema, "annotations": hints}
+    tool = {"name": entry.name, "description": description, "inputSchema": registry.schema(entry), "annotations": hints}
     return tool | {"outputSchema": entry.output_schema} if structured and entry.output_schema else tool
 
 

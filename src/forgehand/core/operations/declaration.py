@@ -7,7 +7,16 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, TypeGuard, TypeVar, get_type_hints
 
-from forgehand.core.arguments import REQUIRED, Parameter, Schema, camel_case, object_schema, parameter, typed_parameters
+from forgehand.core.arguments import (
+    REQUIRED,
+    Parameter,
+    Schema,
+    camel_case,
+    object_schema,
+    parameter,
+    typed_parameters,
+    with_stated_default,
+)
 from forgehand.core.config.instances import BACKENDS, Backend
 from forgehand.core.operations.resources import Resource
 from forgehand.core.replies.json_form import output_schema
@@ -42,7 +51,6 @@ class Declaration:
 
     effect: Effect
     listed: bool = False  # in the default tool list
-    rare: str = ""  # parameters, parted by spaces, of which that list gives only the names
     overwrites: bool = False  # replaces or removes something, even if history keeps it
     structured: bool = False  # declares an output schema, and sends its JSON beside the text
     resource: Resource | None = None
@@ -82,12 +90,8 @@ class Operation(Declaration):
 
     @cached_property
     def description(self) -> str:
-        return self._titled(self.function.__doc__ or "")
-
-    @cached_property
-    def summary(self) -> str:
-        """For the default tool list: the docstring's first paragraph."""
-        return self._titled((self.function.__doc__ or "").partition("\n\n")[0])
+        text = " ".join((self.function.__doc__ or "").split())
+        return f"{self.backend.title}: {text}" if self.backend else text
 
     @cached_property
     def parameters(self) -> list[Parameter]:
@@ -127,10 +131,6 @@ class Operation(Declaration):
 
         return await invoke(self.function)
 
-    def _titled(self, text: str) -> str:
-        text = " ".join(text.split())
-        return f"{self.backend.title}: {text}" if self.backend else text
-
     @property
     def _is_camel(self) -> bool:
         return bool(self.backend and self.backend.camel_case)
@@ -140,7 +140,7 @@ class Operation(Declaration):
             if _is_group(hint):
                 yield from self._parameters_of(_provider(hint))
             else:
-                yield parameter(name, hint, default, camel=self._is_camel)
+                yield with_stated_default(parameter(name, hint, default, camel=self._is_camel))
 
 
 def _is_group(hint: Any) -> TypeGuard[type[Group]]:

@@ -30,8 +30,6 @@ class Entry:
     overwrites: bool
     needs_whole_instance: bool
     description: str
-    summary: str | None  # of a listed tool
-    rare: list[str]
     input_schema: Schema
     output_schema: Schema | None
 
@@ -48,8 +46,6 @@ class Entry:
             overwrites=found.overwrites,
             needs_whole_instance=found.needs_whole_instance,
             description=found.description,
-            summary=found.summary if found.listed else None,
-            rare=[found.naming(name) for name in found.rare.split()],
             input_schema=found.input_schema,
             output_schema=found.output_schema,
         )

@@ -13,7 +13,7 @@ from forgehand.core.replies import Continuation, Page
 Item = TypeVar("Item")
 
 MOST_ITEMS = 1_000
-Limit = Annotated[int, Range(1, MOST_ITEMS)]
+Limit = Annotated[int, Range(1, MOST_ITEMS), f"At most {MOST_ITEMS}"]
 
 
 @dataclass(frozen=True)

@@ -53,16 +53,8 @@ class Registry(Group):
         """As a model is shown it. `instance` is always taken, but costs tokens only where there is a choice."""
         if not tool.backend or len(self.settings.instances_of(tool.backend)) > 1:
             return tool.input_schema
-        return _without(tool.input_schema, ["instance"])
-
-    def listing(self, tool: Entry) -> tuple[str, Schema]:
-        """Its description and schema in the tool list. The default list, paid for on each turn, is the briefest."""
-        if self._wanted & (tool.toolsets - {"default"}):
-            description, schema = tool.description, self.schema(tool)
-        else:
-            also = f" Also takes {' '.join(tool.rare)}" if tool.rare else ""
-            description, schema = f"{tool.summary}{also}", _without(self.schema(tool), tool.rare)
-        return description.replace("{areas}", self.areas), schema
+        properties = {name: one for name, one in tool.input_schema["properties"].items() if name != "instance"}
+        return tool.input_schema | {"properties": properties}
 
     @cached_property
     def _wanted(self) -> set[str]:
@@ -105,7 +97,3 @@ class Registry(Group):
             raise not_configured(backend)
         templates = ", ".join(resource.template for resource, _ in self.resources)
         raise InvalidInput(f"{uri[:200]!r} is not a resource URI", f"The templates are: {templates}")
-
-
-def _without(schema: Schema, optional: list[str]) -> Schema:
-    return schema | {"properties": {name: one for name, one in schema["properties"].items() if name not in optional}}

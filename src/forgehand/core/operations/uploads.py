@@ -38,7 +38,7 @@ def _digest(typed: str) -> str:
 
 
 FileName = Annotated[str, ParsedBy(_file_name)]
-Sha256 = Annotated[str, ParsedBy(_digest)]
+Sha256 = Annotated[str, ParsedBy(_digest), "Checks the bytes"]
 
 
 def from_base64(text: str, label: str) -> bytes:

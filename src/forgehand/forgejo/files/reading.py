@@ -98,7 +98,7 @@ FILE = Resource(
 )
 
 
-@operation(Effect.READ, listed=True, rare="as_base64", resource=FILE)
+@operation(Effect.READ, listed=True, resource=FILE)
 async def get_file_contents(
     repo: Repo, filepath: FilePath, lines: Lines, ref: str | None = None, as_base64: bool = False
 ) -> File:

@@ -35,7 +35,7 @@ class CodeMatches:
     matches: Text | None = None
 
 
-@operation(Effect.READ, listed=True, rare="ignore_case files_only")
+@operation(Effect.READ, listed=True)
 async def search_code(
     forge: Forge,
     paging: Paging,
@@ -44,7 +44,7 @@ async def search_code(
     repo: Annotated[str | None, "Omit for all"] = None,
     ref: str | None = None,
     glob: Annotated[str | None, "e.g. *.py"] = None,
-    context: Annotated[int, Range(0, 10)] = 0,
+    context: Annotated[int, Range(0, 10), "Lines around a match, at most 10"] = 0,
     literal: bool = False,
     ignore_case: bool = False,
     files_only: bool = False,

@@ -111,10 +111,7 @@ async def get_repo_tree(
     path: FolderPath = "",
     glob: Annotated[str | None, "e.g. src/**/*.py"] = None,
 ) -> Page[Entry]:
-    """List files recursively.
-
-    Gives all that are below a path.
-    """
+    """List all files below a path, recursively."""
     matches = glob_matcher(glob)
     tree = await _tree_at(repo, ref)
     enough = None if glob else paging.whole_by_default().offset + paging.whole_by_default().limit

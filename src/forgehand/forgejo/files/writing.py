@@ -53,22 +53,19 @@ class Body(Group):
     sha256: Sha256 | None = None
 
 
-@operation(Effect.WRITE, listed=True, rare="content_base64 sha256 copy_from")
+@operation(Effect.WRITE, listed=True)
 async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: Destination) -> FileWritten:
-    """Commit a new file of plain text.
-
-    Fails if it exists.
-    """
+    """Commit a new file of plain text, on the default branch unless one is given. Fails if it exists."""
     return await write_file(repo, Change("create", filepath, **vars(body)), destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True, rare="from_path content_base64 copy_from sha256")
+@operation(Effect.WRITE, listed=True, overwrites=True)
 async def update_file(
     repo: Repo, filepath: FilePath, sha: str, body: Body, destination: Destination, from_path: FilePath | None = None
 ) -> FileWritten:
-    """Replace a file with plain text. sha is from the last read or write.
+    """Replace a file with plain text.
 
-    With from_path, it moves a file here.
+    sha comes from get_file_contents or the last write. from_path moves a file here, and then content is optional.
     """
     change = Change("update", filepath, sha=sha, from_path=from_path, **vars(body))
     return await write_file(repo, change, destination)
@@ -76,7 +73,7 @@ async def update_file(
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
 async def delete_file(repo: Repo, filepath: FilePath, sha: str, destination: Destination) -> FileWritten:
-    """Delete a file. sha is from the last read or write."""
+    """Delete a file. sha comes from get_file_contents or the last write."""
     return await write_file(repo, Change("delete", filepath, sha=sha), destination)
 
 
@@ -90,7 +87,10 @@ async def edit_file(
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
 async def modify_files(repo: Repo, files: list[Change], destination: Destination) -> FilesWritten:
-    """Change several files in one atomic commit. update and delete need sha. move takes folders too."""
+    """Change several files in one atomic commit.
+
+    update and delete need the sha from get_file_contents or the last write. move takes from_path, also a folder.
+    """
     landed = await commit_changes(repo, files, destination)
     pairs, binary = zip(landed.steps, landed.shas, strict=True), _sent_as_bytes(files)
     stored = [

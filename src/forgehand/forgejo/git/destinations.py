@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import Annotated
 
 from forgehand.core.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable
 from forgehand.core.operations import Group
@@ -19,7 +20,7 @@ USE_NEW_BRANCH = "Pass new_branch with a name that is not protected, and open a 
 class Destination(Group):
     message: str | None = None
     branch: str | None = None
-    new_branch: str | None = None
+    new_branch: Annotated[str | None, "Create it from branch, and commit there"] = None
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class Comparison:
     files: Page[Difference] | None
 
 
-@operation(Effect.READ, listed=True, rare="author since until oldest_first")
+@operation(Effect.READ, listed=True)
 async def list_commits(
     repo: Repo,
     paging: Paging,

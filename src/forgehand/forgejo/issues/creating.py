@@ -29,12 +29,9 @@ class StoredIssue:
         return cls(issue["number"], issue["title"], state_of(issue), **stored_fields(issue), url=issue.get("html_url"))
 
 
-@operation(Effect.WRITE, listed=True, rare="due_date")
+@operation(Effect.WRITE, listed=True)
 async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | None = None) -> StoredIssue:
-    """Create an issue. Fields take names.
-
-    Those are its labels, assignees and milestone.
-    """
+    """Create an issue. Its labels, assignees and milestone take names."""
     text = {"title": await fitting_title(repo, title), "body": body}
 
     async def newest(limit: int = 50) -> list[RawIssue]:

@@ -115,14 +115,14 @@ class Issue:
         )
 
 
-@operation(Effect.READ, listed=True, rare="created updated closed due sort body_chars", resource=ISSUES)
+@operation(Effect.READ, listed=True, resource=ISSUES)
 async def list_repo_issues(
     repo: Repo,
     filters: IssueFilter,
     paging: Paging,
     state: State | None = None,
     query: str | None = None,
-    body_chars: Annotated[int, Range(0, 2_000), "Show the start of each body"] = 0,
+    body_chars: Annotated[int, Range(0, 2_000), "Show the start of each body, at most 2000"] = 0,
 ) -> Page[IssueRow]:
     """List issues, open ones by default. query searches bodies too.
 

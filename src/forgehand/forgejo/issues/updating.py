@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 from forgehand.core.edits import Edit, are_made, given_or_edited
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, Unsupported
@@ -36,7 +36,7 @@ class IssueUpdate(Group):
     fields: IssueFields
     title: str | None = None
     body: str | None = None
-    edits: list[Edit] | None = None
+    edits: Annotated[list[Edit] | None, "To the body"] = None
     state: Literal["open", "closed"] | None = None
     add_labels: list[str] | None = None
     remove_labels: list[str] | None = None
@@ -58,11 +58,16 @@ class _Plan:
     comment: str | None
 
 
-@operation(Effect.WRITE, listed=True, rare="edits clear body_sha due_date", overwrites=True)
-async def update_issue(repo: Repo, index: Id, update: IssueUpdate, body_sha: str | None = None) -> UpdatedIssue:
-    """Edit an issue or pull. labels and assignees replace; [] empties.
+@operation(Effect.WRITE, listed=True, overwrites=True)
+async def update_issue(
+    repo: Repo,
+    index: Id,
+    update: IssueUpdate,
+    body_sha: Annotated[str | None, "As read; refuses if the body has changed"] = None,
+) -> UpdatedIssue:
+    """Edit, close, reopen, label or assign an issue or pull.
 
-    It can close, reopen, label or assign one.
+    labels and assignees replace; [] empties. update_issues does many.
     """
     plan = await _planned(repo, update)
     async with repo.lock("issue", index):
@@ -70,7 +75,7 @@ async def update_issue(repo: Repo, index: Id, update: IssueUpdate, body_sha: str
     return UpdatedIssue(**vars(StoredIssue.of(stored)) | await _comment(repo, plan, index))
 
 
-@operation(Effect.WRITE, listed=True, rare="labels due_date title body edits clear", overwrites=True)
+@operation(Effect.WRITE, overwrites=True)
 async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> Updated[Json]:
     """Bulk update_issue for up to 200 issues.
 

@@ -44,12 +44,9 @@ async def get_pull_request_diff(
     filepath: str | None = None,
     since: Annotated[str | None, "A sha or my_last_review: only the author's later changes"] = None,
     offset: Offset = 0,
-    digest: str | None = None,
+    digest: Annotated[str | None, "From a marker, with offset"] = None,
 ) -> PullDiff:
-    """Get a pull's diff.
-
-    With filepath, only that file's part of it.
-    """
+    """Get a pull's diff, or with filepath one file's part of it."""
     changes = await changes_since(repo, index, since) if since else None
     raw = changes.diff if changes else await fetch_diff(repo, index)
     current = digest_of(raw)

@@ -56,7 +56,7 @@ class PullRow:
         )
 
 
-@operation(Effect.READ, listed=True, rare="base labels")
+@operation(Effect.READ, listed=True)
 async def list_repo_pull_requests(
     repo: Repo,
     paging: Paging,
@@ -65,7 +65,7 @@ async def list_repo_pull_requests(
     author: str | None = None,
     labels: list[str] | None = None,
 ) -> Page[PullRow]:
-    """List pull requests with CI and reviews, open by default."""
+    """List pull requests with CI and reviews."""
     query: Json = {"state": "closed" if state == "merged" else state}
     conditions: list[Callable[[RawPull], bool]] = [lambda pull: bool(pull.get("merged"))] * (state == "merged")
     if base:

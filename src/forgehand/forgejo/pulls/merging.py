@@ -35,21 +35,18 @@ class Merge:
     note: str | None = None
 
 
-@operation(Effect.WRITE, listed=True, rare="title body", overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True)
 async def merge_pull_request(
     repo: Repo,
     index: Id,
-    style: Style | None = None,
+    style: Annotated[Style | None, "Default: the repository's"] = None,
     head_sha: HeadSha | None = None,
     delete_branch: bool = False,
     title: Annotated[str | None, "Of the merge commit"] = None,
     body: Annotated[str | None, "Its further lines; for a squash, the commits' ticket references"] = None,
     when_checks_pass: bool = False,
 ) -> Merge:
-    """Merge a pull request.
-
-    Or schedule that for when its required checks pass.
-    """
+    """Merge a pull request, or schedule that for when its required checks pass."""
     pull = await fetch_pull(repo, index)
     require_open(pull, "merge")
     require_head(pull, head_sha)

@@ -50,7 +50,7 @@ class UpdatedBranch:
     note: str | None = None
 
 
-@operation(Effect.WRITE, listed=True, rare="labels draft")
+@operation(Effect.WRITE, listed=True)
 async def create_pull_request(
     repo: Repo,
     title: str,

@@ -90,10 +90,7 @@ class RepositoryRow:
 async def search_repos(
     forge: Forge, paging: Paging, query: str | None = None, owner: str | None = None
 ) -> Page[RepositoryRow]:
-    """Find or list repositories.
-
-    By name or description, or those of an owner.
-    """
+    """Find repositories by name or description, or list those of an owner."""
     terms = search_terms(query)  # the forge would take them all for one phrase
     filters: Json = {"q": max(terms, key=len), "includeDesc": True} if terms else {}
     accounts = await owners_to_search(forge, owner)

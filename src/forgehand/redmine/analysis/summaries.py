@@ -115,7 +115,7 @@ async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None
 
 @operation(Effect.READ)
 async def list_stale_issues(
-    survey: Survey, paging: OffsetPaging, days: Annotated[int, Range(1, 36_500), "Default: 30"] = 30
+    survey: Survey, paging: OffsetPaging, days: Annotated[int, Range(1, 36_500), "At most 36500"] = 30
 ) -> Page[StaleIssue]:
     """List stale issues: open ones not updated for some days, the longest inactive first."""
     now = datetime.now(UTC)

@@ -93,9 +93,13 @@ class ProjectFile:
         )
 
 
-@operation(Effect.READ, listed=True, rare="max_chars part_limit skip_parts context ocr", structured=True)
+@operation(Effect.READ, listed=True, structured=True)
 async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Document:
-    """Read an issue's attachment as text or image. getIssue has the ids."""
+    """Read an issue's attachment as text, with one part per document or archive entry.
+
+    Ids come from getIssue. An image comes as an image; a binary gives no text, only a note and its localPath. Cut
+    text stays whole at its part's localPath, and its note has the call for the rest.
+    """
     return await read_attached(ref.redmine, await Holder.issue(ref.redmine, ref.id).attachment(attachment_id), options)
 
 

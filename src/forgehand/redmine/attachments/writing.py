@@ -29,9 +29,9 @@ class Attached:
     note: str | None
 
 
-@operation(Effect.WRITE, listed=True, rare="content_base64 sha256 description local_path")
+@operation(Effect.WRITE, listed=True)
 async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Description | None = None) -> Attached:
-    """Attach (upload) a file to an issue."""
+    """Attach (upload) a file to an issue. Pass one of content, contentBase64, localPath and copyFrom."""
     await ref.read()
 
     def link(entry: Json) -> Write:

@@ -69,7 +69,7 @@ class IssueFields(Group):
     start_date: Day | None = None
     due_date: Day | None = None
     estimated_hours: Span | None = None
-    done_ratio: Annotated[int, Range(0, 100)] | None = None
+    done_ratio: Annotated[int, Range(0, 100), "0 to 100"] | None = None
     private: bool | None = None
     custom_fields: CustomFields = None
 

@@ -62,7 +62,7 @@ class IssueRow:
         )
 
 
-@operation(Effect.READ, listed=True, rare="watcher category parent_id created_on closed_on due_date query_id")
+@operation(Effect.READ, listed=True)
 async def list_issues(
     redmine: Redmine,
     filters: IssueFilters,

@@ -91,10 +91,7 @@ class Issue:
 
 @operation(Effect.READ, listed=True, resource=ISSUE)
 async def get_issue(ref: IssueRef) -> Issue:
-    """Read a whole issue, with history, attachment ids and allowed statuses.
-
-    Gives its fields, relations, subtasks and commits. The statuses are those that it may move to.
-    """
+    """Read a whole issue: fields, history, relations, subtasks, commits, attachment ids and allowed statuses."""
     redmine = ref.redmine
     raw = await ref.read(*_EVERYTHING)
     await lookups.fill_in_closed(redmine, [raw])

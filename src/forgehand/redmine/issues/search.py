@@ -48,7 +48,7 @@ class Hit:
     snippet: str | None = None
 
 
-@operation(Effect.READ, listed=True, rare="kinds attachments")
+@operation(Effect.READ, listed=True)
 async def search_all(
     redmine: Redmine,
     search_query: Annotated[str, 'Up to 5 words or "phrases"; all must match'],

@@ -46,10 +46,7 @@ class ProjectDetail(ProjectRow):
 
 @operation(Effect.READ, listed=True)
 async def list_projects(redmine: Redmine, paging: OffsetPaging) -> Page[ProjectRow]:
-    """List projects.
-
-    Those that you can see.
-    """
+    """List the projects that you can see."""
     paging = paging.with_default_limit(PAGE_CAP)
     if redmine.policy.is_confined:
         return paging.slice([ProjectRow.of(raw) for raw in await redmine.projects()])

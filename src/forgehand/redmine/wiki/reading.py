@@ -116,10 +116,7 @@ async def fetch_page(project: Project, title: str) -> Json:
 async def get_wiki_page(
     project: Project, page_title: PageTitle, wiki_version: WikiVersion | None = None, offset: Offset = 0
 ) -> WikiPage:
-    """Read a wiki page.
-
-    Gives its attachment ids. It can be an older version.
-    """
+    """Read a wiki page, or an older version, with its attachment ids."""
     redmine = project.redmine
     page = latest = await fetch_page(project, page_title)
     if wiki_version is not None and wiki_version != latest["version"]:

@@ -49,7 +49,7 @@ class IssueCopy:
     updated_on: str
 
 
-@operation(Effect.WRITE, listed=True, rare="watchers files category start_date estimated_hours done_ratio")
+@operation(Effect.WRITE, listed=True)
 async def create_issue(
     project: Project,
     subject: str,

@@ -55,7 +55,7 @@ class UpdatedIssue:
 class IssueUpdate(Group):
     fields: IssueFields
     subject: str | None = None
-    edits: list[Edit] | None = None
+    edits: Annotated[list[Edit] | None, "To the description"] = None
     project_id: Annotated[str | None, "Moves it"] = None
     notes: str | None = None
     private_notes: bool = False
@@ -79,22 +79,14 @@ class _Checked:
     note: Note | None
 
 
-@operation(
-    Effect.WRITE,
-    listed=True,
-    rare="edits files clear updated_on accept_loss project_id category parent_id start_date estimated_hours done_ratio",
-    overwrites=True,
-)
+@operation(Effect.WRITE, listed=True, overwrites=True)
 async def update_issue(
     ref: IssueRef,
     update: IssueUpdate,
     files: list[NewFile] | None = None,
     updated_on: Annotated[Moment | None, "As read; refuses if changed since"] = None,
 ) -> UpdatedIssue:
-    """Change an issue's fields, by name, or add a note. updateIssues does many.
-
-    The status is one of those fields. A note is a comment.
-    """
+    """Change an issue's status or other fields, by name, or add a note (a comment). updateIssues does many."""
     async with ref.redmine.lock("description", ref.id) if update.edits else nullcontext():
         checked = await _check(ref, update, has_files=bool(files))
         return await _save(update, checked, await send_files(ref.redmine, files or []), updated_on)
