@@ -27,7 +27,7 @@ class Specification:
         self._definitions = document["definitions"]
 
     def departures(self, request):
-        """What in an httpx request to `/api/v1` is not described."""
+        """What in an httpx request to `/api/v1` is not described, or leaves paging to the forge."""
         return [departure for departure in self._departures(request) if not UNDESCRIBED.fullmatch(departure)]
 
     def _departures(self, request):
@@ -39,6 +39,10 @@ class Specification:
         parameters = described.get("parameters", [])
         known = {parameter["name"] for parameter in parameters if parameter["in"] == "query"}
         found = [f"query {name}" for name, _ in parse_qsl(query) if name not in known]
+        if method == "get" and "page" in known:
+            # What a forge sends when it is not told differs by version: the whole list, or the first 30 entries.
+            lacking = (known & {"page", "limit"}) - dict(parse_qsl(query)).keys()
+            found += [f"no {name}, though the list is paged" for name in sorted(lacking)]
         if request.headers.get("content-type") == "application/json":
             schema = next((parameter["schema"] for parameter in parameters if parameter["in"] == "body"), None)
             found += self._in_body(json.loads(request.content), schema, "body") if schema else ["a body"]

@@ -218,6 +218,8 @@ class Api(Client):
             return (body[key] if key else body) or [], None if total is None else int(total)
 
         batch, total = await fetch(pages[0])
+        if len(batch) > size and total in (None, len(batch)):  # this endpoint ignores paging, and sent everything
+            return batch[pages[0] * size :], len(batch)
         items = list(batch)
         if total is not None:
             if len(pages) * size > MOST_LISTED - size and total > MOST_LISTED:
@@ -228,7 +230,10 @@ class Api(Client):
             for page in pages[1:]:
                 if len(batch) != size:
                     break
+                previous = batch
                 batch, _ = await fetch(page)
+                if batch == previous:  # paging is ignored, and the list happens to be one page long
+                    break
                 items += batch
         return items, total
 

@@ -110,7 +110,7 @@ async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, off
 async def _tree_sha(repo: Repo, sha: str) -> str | None:
     """The commit's own `tree.sha` only repeats the commit's sha. None if the forge will not tell the real one."""
     path = ("git", "trees", f"{sha}^{{tree}}")
-    response = await repo.send("GET", *path, query={"per_page": 1})
+    response = await repo.send("GET", *path, query={"page": 1, "per_page": 1})
     if response.status in (400, 404):
         return None
     if not response.ok:

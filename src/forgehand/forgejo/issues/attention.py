@@ -45,7 +45,9 @@ class Post(Group):
         return cls(repo, ("issues", index, "reactions"))
 
     async def reactions(self) -> list[Json]:
-        return list(await self.repo.get(*self.path) or [])  # which is not paged unless a page is asked for
+        if "comments" in self.path:  # a comment's reactions have no pages
+            return list(await self.repo.get(*self.path) or [])
+        return await self.repo.get_all(*self.path)
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,23 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from html import unescape
 
+from forgehand.core.errors import Forbidden, Unsupported
 from forgehand.core.operations import Effect, Id, Page, Paging, operation
 from forgehand.core.replies import start_of
-from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.client import MOST_LISTED, Json, Repo
 from forgehand.forgejo.git.refs import SHORT_SHA
-from forgehand.forgejo.issues.numbering import below
+from forgehand.forgejo.issues.numbering import fetch_issue, kind_of
 from forgehand.forgejo.policy import home_of
 from forgehand.forgejo.records import login, moment
 
 COMMENT_START = 80
+# Allows for a run of entries that this user cannot count: pending review comments, and references from hidden places.
+MOST_HIDDEN_IN_A_ROW = 100
 
 _WORDS = {
     "comment": "commented",
@@ -40,10 +44,32 @@ class Event:
 async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Event]:
     """Get the history of events of an issue or pull request, oldest first: who closed, labelled, assigned, renamed or
     referenced it, and when."""
-    # Asked for whole: the forge drops entries after paging, so no page tells whether it is the last.
-    entries = await below(repo, "issue", index, repo.get("issues", index, "timeline")) or []
-    events = (Event(moment(raw["created_at"]), login(raw.get("user")), *_worded(repo, raw)) for raw in entries if raw)
-    return paging.slice_whole(list(events))
+    entries = await _entries(repo, index)
+    events = [Event(moment(raw["created_at"]), login(raw.get("user")), *_worded(repo, raw)) for raw in entries]
+    return paging.slice_whole(events)
+
+
+async def _entries(repo: Repo, index: int) -> list[Json]:
+    """The forge removes inline comments and hidden references after paging, and its total counts only the page.
+
+    So a short or empty page is not the end. Only a gap that is longer than all that may have been removed is.
+    """
+    longest_gap = MOST_HIDDEN_IN_A_ROW
+    if kind_of(await fetch_issue(repo, index)) == "pr":
+        with suppress(Forbidden):  # a token for issues alone
+            reviews = await repo.get_all("pulls", index, "reviews")
+            longest_gap += sum(review.get("comments_count", 0) for review in reviews)
+    size = await repo.page_cap()
+    entries: dict[int, Json] = {}
+    gap = 0
+    for page in range(1, MOST_LISTED // size + 1):
+        batch = await repo.get("issues", index, "timeline", page=page, limit=size) or []
+        new = {raw["id"]: raw for raw in batch if raw and raw["id"] not in entries}
+        entries |= new
+        gap = 0 if new else gap + size
+        if gap >= longest_gap:
+            return list(entries.values())
+    raise Unsupported(f"The timeline has over {MOST_LISTED:,} entries", "list_issue_comments has its comments")
 
 
 def _worded(repo: Repo, raw: Json) -> tuple[str, str | None]:

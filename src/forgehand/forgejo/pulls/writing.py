@@ -178,7 +178,7 @@ async def update_pull_request_branch(
     require_head_allowed(repo, pull)
     before = pull["head"]["sha"]
     # The pull's own merge_base lags behind a push, and the forge answers 500 when there is nothing to do.
-    lacking = {"sha": pull["base"]["sha"], "not": before, "limit": 1}
+    lacking = {"sha": pull["base"]["sha"], "not": before, "page": 1, "limit": 1}
     if not await repo.get("commits", **lacking, **BARE_COMMIT):
         return UpdatedBranch(index, before, note="It was already up to date")
 

@@ -43,7 +43,8 @@ async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
     """Start my stopwatch (timer) on an issue or pull request."""
     await times_of(repo, index)  # explains a missing issue, or time tracking that is off
     # The forge would stop a running one and book its time, without a word. That holds outside --allow too.
-    if running := [Stopwatch.of(raw) for raw in (await repo.forge.request("GET", "user", "stopwatches")).json() or []]:
+    unfiltered = await repo.forge.request("GET", "user", "stopwatches", query={"page": 1, "limit": 1})
+    if running := [Stopwatch.of(raw) for raw in unfiltered.json() or []]:
         repo.policy.require(running[0].repository, "Your stopwatch is already running on an issue that")
         cause = f"Your stopwatch is already running on {running[0].repository}#{running[0].index}"
         raise Conflict(cause, "Use stop_stopwatch or cancel_stopwatch there first")

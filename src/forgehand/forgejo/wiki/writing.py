@@ -114,7 +114,7 @@ async def _store(repo: Repo, old: StoredPage | None, title: str, data: bytes, me
 
 async def _require_nothing_between(repo: Repo, old: StoredPage, new: StoredPage) -> None:
     """The forge cannot write on condition, and its API has no earlier version's text with which to put one back."""
-    history = (await repo.get("wiki", "revisions", new.address))["commits"] or []
+    history = (await repo.get("wiki", "revisions", new.address, page=1))["commits"] or []
     since = list(takewhile(lambda commit: commit["sha"] != old.sha, history))
     if between := list(dropwhile(lambda commit: commit["sha"] != new.sha, since))[1:]:
         lost = ", ".join(f"{one.sha} by {one.author}" for one in map(reading.Revision.of, between))
