@@ -34,6 +34,14 @@ def test_text(how, texts):
     assert {text: match(text) for text in texts} == dict.fromkeys(texts, how)
 
 
+def test_code_comments_and_colours_are_no_mentions():
+    for text in ["`refs #123`", "```\nfixes #123\n```", "<!-- Closes #123 -->", "color: #123", f"`{SITE}/issues/123`"]:
+        assert match(text) is match(body=text) is None, text
+    assert match(body="[#123](https://github.com/a/b/issues/123)") is None
+    assert match("Squashed\n\n    refs #123") == match(body="**refs** #123") == "keyword refs"
+    assert Mentions(333333, SITE).match("As in #333333").startswith("bare")
+
+
 def test_branch_names():
     named = ["123", "123-fix-login", "feature/123_x", "Issue-123", "me/rm123/x", "login-#123", "123-2fa"]
     others = ["1234-x", "0123-x", "v1.123", "release/123.1", "123-1-stable", "node-123", "123abc", "form123"]
@@ -45,7 +53,7 @@ def test_branch_names():
     st.integers(1, 130),
     st.sampled_from(["refs", "References", "FIXES", "closes"]),
     st.sampled_from([" ", ",", ", ", " & ", " and ", " @1.5 "]),
-    st.text(st.characters(exclude_characters="#")),
+    st.text(st.characters(exclude_characters="#`~<")),
 )
 def test_a_list_matches_its_own_numbers_and_no_other(numbers, other, keyword, separator, noise):
     text = f"{noise}\n{keyword} {separator.join(f'#{number}' for number in numbers)}\n{noise}"

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from forgehand.forgejo.tickets import ADDRESS, END_OF_NUMBER, KEYWORD_LIST
+from forgehand.forgejo.prose import prose_of_markdown, prose_of_message
+from forgehand.forgejo.tickets import ADDRESS, END_OF_NUMBER, bare_references, keyword_references
 
 _BRANCH_WORD = r"issue|ticket|task|bug|bugfix|hotfix|fix|feature|feat|redmine|rm|refs"
 
@@ -13,20 +14,22 @@ class Mentions:
     issue_id: int
     redmine_url: str
 
-    def match(self, *texts: str, branch: str = "") -> str | None:
-        """The firmest way in which they refer to the issue, in words for a reply."""
-        text = "\n".join(texts)
-        prose = ADDRESS.sub("\n", text)  # in an address, `#123` is a place on a page
-        number = re.compile(rf"#{self.issue_id}{END_OF_NUMBER}")
+    def match(self, message: str = "", *, body: str = "", branch: str = "") -> str | None:
+        """The firmest way in which they refer to the issue, in words for a reply. `body` is Markdown."""
+        text = ""
+        if str(self.issue_id) in message + body:  # spares parsing thousands of messages
+            text = f"{prose_of_message(message)}\n{prose_of_markdown(body)}"
+        words = ADDRESS.sub("\n", text)  # in an address, `#123` is a place on a page
+        number = f"#{self.issue_id}"
         if self._is_linked(text):
             return "url"
-        for keyword, listed in KEYWORD_LIST.findall(prose):
-            if number.search(listed):
+        for keyword, ticket in keyword_references(words):
+            if ticket == number:
                 return f"keyword {keyword.lower()}"
         if self._names(branch):
             return "branch name"
-        if re.search(rf"(?<![\w&]){number.pattern}", prose):
-            return f"bare: may be the forge's own #{self.issue_id}"
+        if number in bare_references(words, long_numbers=True):
+            return f"bare: may be the forge's own {number}"
         return None
 
     def _is_linked(self, text: str) -> bool:

@@ -1,6 +1,3 @@
-import pytest
-
-from forgehand.forgejo.tickets import references_in
 from tests.support.runner import eventually
 
 STYLES = ("merge", "squash", "rebase", "rebase-merge", "fast-forward-only")
@@ -14,16 +11,15 @@ def propose(repo, name, base="main", account=None, **fields):
     return repo.api("POST", "/pulls", pull, account=account)["number"]
 
 
-@pytest.mark.parametrize(
-    ("text", "found"),
-    [
-        ("refs #1, #2 @2h and #3", ["refs #1", "refs #2", "refs #3"]),
-        ("Fixes #1\nrefs #1, see #2 and acme/web#3", ["Fixes #1", "#2", "acme/web#3"]),
-        ("https://r.example/issues/4#note-2, https://r.example/wiki#5 &#6; #7a", ["https://r.example/issues/4"]),
-    ],
-)
-def test_ticket_references(text, found):
-    assert list(references_in(text).values()) == found
+async def test_only_prose_names_tickets_and_each_once(agent, repo, gitea):
+    own = f"{repo.owner}/{repo.name}"
+    body = (
+        f"Text is now #333333.\n\n<!-- Closes #1234 -->\n```\n#55\n```\n`#56`, {own}#70 and {gitea.url}/{own}/issues/71"
+    )
+    repo.api("POST", "/tags", {"tag_name": "v1"})
+    await agent.json("merge_pull_request", **repo.address, index=propose(repo, "restyle", body=body))
+    (pull,) = (await agent.json("list_merged_pulls", **repo.address, base_ref="v1", head_ref="main"))["pulls"]
+    assert pull["tickets"] == ["refs #70", "fixes #71"]
 
 
 async def test_the_pulls_between_two_refs_however_they_were_merged(agent, repo):

@@ -17,8 +17,9 @@ from forgehand.forgejo.git.lookback import Lookback
 from forgehand.forgejo.git.refs import BARE_COMMIT, resolve_ref
 from forgehand.forgejo.labels.usable import label_names
 from forgehand.forgejo.people.logins import author_of
+from forgehand.forgejo.prose import prose_of_markdown, prose_of_message
 from forgehand.forgejo.records import RawPull, day
-from forgehand.forgejo.tickets import references_in
+from forgehand.forgejo.tickets import TicketReader
 
 MOST_COMMITS = 20_000
 CLOCK_SLACK = timedelta(days=1)  # a commit's time comes from its author's machine
@@ -51,6 +52,16 @@ async def commits_of(repo: Repo, index: int) -> list[Json]:
     return await repo.get_all("pulls", index, "commits", files=False, verification=False)
 
 
+def ticket_reader(repo: Repo, pull: RawPull) -> TicketReader:
+    """People paste the forge's public address, which may not be the configured one."""
+    public_url = (pull.get("html_url") or "").rsplit("/", 4)[0]
+    return TicketReader(public_url or repo.http.instance.url, repo.full_name)
+
+
+def prose_of_commit(commit: Json) -> str:
+    return prose_of_message(commit["commit"].get("message") or "")
+
+
 @operation(Effect.READ)
 async def list_merged_pulls(
     repo: Repo,
@@ -79,7 +90,7 @@ async def list_merged_pulls(
     def listed(part: str) -> Paging:
         return paging.with_arguments(base_ref=base, head_ref=head, only=part)
 
-    rows = [_row(pull, own, commits) for pull, own in zip(pulls, owns, strict=True)]
+    rows = [_row(repo, pull, own, commits) for pull, own in zip(pulls, owns, strict=True)]
     direct = [CommitRow.of(commit) for sha, commit in reversed(commits.items()) if sha not in by_pull]
     return Changes(
         base_sha=base,
@@ -103,10 +114,11 @@ async def _merged_as(repo: Repo, commits: Mapping[str, Json]) -> list[RawPull]:
     return sorted(found.values(), key=lambda pull: -ages[pull["merge_commit_sha"] or ""])
 
 
-def _row(pull: RawPull, own: Sequence[Json], commits: Mapping[str, Json]) -> MergedPull:
+def _row(repo: Repo, pull: RawPull, own: Sequence[Json], commits: Mapping[str, Json]) -> MergedPull:
     sha = pull["merge_commit_sha"] or ""
-    messages = [commit["commit"].get("message") for commit in (*reversed(own), commits[sha])]
-    tickets = references_in(pull["title"], pull.get("body"), *messages)
+    proses = [prose_of_message(pull["title"]), prose_of_markdown(pull.get("body") or "")]
+    proses += map(prose_of_commit, (*reversed(own), commits[sha]))
+    tickets = ticket_reader(repo, pull).references_in(proses)
     return MergedPull(
         index=pull["number"],
         title=pull["title"],

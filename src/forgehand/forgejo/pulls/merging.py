@@ -15,11 +15,10 @@ from forgehand.forgejo.issues.numbering import fetch_pull
 from forgehand.forgejo.pulls.branches import BranchTip, HeadSha, require_head, require_head_allowed, require_open
 from forgehand.forgejo.pulls.conflicts import conflicting_files
 from forgehand.forgejo.pulls.mergeability import MergeRules
-from forgehand.forgejo.pulls.merged import commits_of
+from forgehand.forgejo.pulls.merged import commits_of, prose_of_commit, ticket_reader
 from forgehand.forgejo.pulls.reviews.reading import review_entries
 from forgehand.forgejo.records import RawPull
 from forgehand.forgejo.repos.merge_settings import Style, allowed_styles
-from forgehand.forgejo.tickets import references_in
 
 CHECKING_SECONDS = 15.0
 LONGEST_PAUSE = 2.0
@@ -58,7 +57,7 @@ async def merge_pull_request(
     request = {
         "Do": chosen,
         "MergeTitleField": title or "",
-        "MergeMessageField": body or (await _references(repo, index) if chosen == "squash" else ""),
+        "MergeMessageField": body or (await _references(repo, pull) if chosen == "squash" else ""),
         "head_commit_id": pull["head"]["sha"],  # in full, and so that no push during the wait slips in
         "delete_branch_after_merge": delete_branch,
     }
@@ -107,10 +106,10 @@ async def cancel_scheduled_merge(repo: Repo, index: Id) -> Merge:
     return Merge(index, "unscheduled")
 
 
-async def _references(repo: Repo, index: int) -> str:
+async def _references(repo: Repo, pull: RawPull) -> str:
     """A squash keeps no commit's message, so the tickets would lose their link to the change."""
-    messages = (commit["commit"].get("message") for commit in reversed(await commits_of(repo, index)))
-    return "\n".join(references_in(*messages).values())
+    proses = map(prose_of_commit, reversed(await commits_of(repo, pull["number"])))
+    return "\n".join(ticket_reader(repo, pull).references_in(proses).values())
 
 
 def _allowed_style(settings: Raw, style: str | None) -> str:

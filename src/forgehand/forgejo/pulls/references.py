@@ -26,7 +26,7 @@ FEWEST_SIDE_LINES = 25  # branches and pulls whose commits are read; a deeper se
 
 
 class Matcher(Protocol):
-    def __call__(self, *texts: str, branch: str = "") -> str | None:
+    def __call__(self, message: str = "", *, body: str = "", branch: str = "") -> str | None:
         """How they refer to what is sought, if they do."""
 
 
@@ -109,7 +109,7 @@ class Trail:
         comments = [
             TracedComment(comment["id"], *parent_of(comment), author_of(comment), how)
             for comment in cast(list[RawComment], said.entries)
-            if (how := match(comment.get("body") or ""))
+            if (how := match(body=comment.get("body") or ""))
         ]
         in_comments = {one.index: f"comment {one.id}: {one.match}" for one in comments if one.kind == "pr"}
         known = {pull["number"]: pull for pull in pulls.entries}
@@ -117,7 +117,7 @@ class Trail:
         by_index = sorted((known | {pull["number"]: pull for pull in older}).items(), reverse=True)
 
         def match_of_pull(pull: RawPull) -> str | None:
-            own = match(pull["title"], pull.get("body") or "", branch=_head_branch(pull))
+            own = match(pull["title"], body=pull.get("body") or "", branch=_head_branch(pull))
             return own or in_comments.get(pull["number"])
 
         matching = [(pull, how) for _, pull in by_index if (how := match_of_pull(pull))]
