@@ -58,7 +58,7 @@ async def test_access_is_confirmed_in_each_call_and_a_commit_is_fetched_once(con
     await agent.text("blame", **blame_of(repo))
     front.requests.clear()
     await agent.text("blame", **blame_of(repo))
-    assert len(front.requests) == 1
+    assert len(front.requests) == 2  # the ref, and the repository's id
     repo.api("DELETE", f"/collaborators/{reviewer.login}")
     assert "not found" in await agent.error("blame", **blame_of(repo), ref=repo.head())
 

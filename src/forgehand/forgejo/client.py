@@ -301,6 +301,11 @@ class Repo(Api, Group):
     def full_name(self) -> str:
         return f"{self.owner}/{self.name}"
 
+    async def about(self) -> Json:
+        """The repository's own record, asked for once in a call."""
+        record: Json = await self.cached_in_call(("about", self.full_name), self.get)
+        return record
+
     async def failure(self, response: Response, *path: Segment) -> Failure:
         if response.status == 404 and (not path or (await self.send("GET")).status == 404):
             cause = f"There is no repository {self.full_name}, or it is hidden from this token"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from forgehand.core.errors import InvalidInput
-from forgehand.gitstore.objects import as_path
 from forgehand.gitstore.program import Git, GitFailed
+from forgehand.gitstore.quoting import as_path
 
 _ROW = "--format=%H%x00%at%x00%an%x00%s"
 _BLAMED_LINE = re.compile(rb"(\w+) \d+ (\d+)[ \d]*\n((?:[^\t].*\n)*)\t(.*\n)")

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from forgehand.core.errors import Unsupported
-from forgehand.gitstore.objects import Entry, Person, as_path, make_commit, read_blobs, tree_of
+from forgehand.gitstore.objects import Entry, Person, make_commit, read_blobs, tree_of
 from forgehand.gitstore.program import Git, GitFailed
+from forgehand.gitstore.quoting import as_path
 
 _NOBODY = Person("forgehand", "", "@0 +0000")
 

@@ -1,23 +1,19 @@
-"""Reads and makes blobs, trees and commits. A path is text in which bytes that are not UTF-8 survive."""
+"""Reads and makes blobs, trees and commits."""
 
 import re
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from forgehand.gitstore.attributes import FILE_NAME, Attributes
+from forgehand.gitstore.conversion import converted
+from forgehand.gitstore.lfs import LONGEST_POINTER, Pointer
 from forgehand.gitstore.program import Git, GitFailed, Result
+from forgehand.gitstore.quoting import as_bytes, as_path
 from forgehand.gitstore.store import Store
 
-FILE, EXECUTABLE = "100644", "100755"
-
-
-def as_path(name: bytes) -> str:
-    return name.decode(errors="surrogateescape")
-
-
-def as_bytes(path: str) -> bytes:
-    return path.encode(errors="surrogateescape")
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 
 @dataclass(frozen=True)
@@ -87,6 +83,27 @@ async def read_blobs(git: Git, shas: Iterable[str]) -> Iterator[bytes]:
     return _split(await git.output("cat-file", "--batch", stdin="".join(f"{sha}\n" for sha in shas).encode()))
 
 
+async def attributes_of(git: Git, tree: str) -> Attributes:
+    return await attributes_among(git, await files_of(git, tree))
+
+
+async def attributes_among(git: Git, files: Mapping[str, Entry]) -> Attributes:
+    """Like `attributes_of`, for a caller that has listed the tree already."""
+    paths = [path for path, entry in files.items() if entry.is_file and path.rpartition("/")[2] == FILE_NAME]
+    if not paths:
+        return Attributes({})
+    contents = await read_blobs(git, (files[path].sha for path in paths))
+    return Attributes(dict(zip(paths, contents, strict=True)))
+
+
+async def pointers_between(git: Git, old: str, new: str) -> list[Pointer]:
+    """The LFS pointers that the history of `new` has and that of `old` lacks."""
+    options = ["--objects", "--no-object-names", f"--filter=blob:limit={LONGEST_POINTER + 1}"]
+    listed = await git.line("rev-list", *options, "--filter=object:type=blob", new, "--not", old)
+    parsed = map(Pointer.parse, await read_blobs(git, listed.split()))
+    return [pointer for pointer in parsed if pointer]
+
+
 def _split(batch: bytes) -> Iterator[bytes]:
     position = 0
     while position < len(batch):
@@ -103,6 +120,7 @@ class Index:
 
     git: Git
     scratch: Path
+    lfs_data: dict[Pointer, bytes] = field(default_factory=dict)  # which must be uploaded before the tree is pushed
 
     async def run(self, *arguments: str, stdin: bytes = b"") -> Result:
         return await self.git.run(*arguments, stdin=stdin, variables=self._variables)
@@ -116,6 +134,20 @@ class Index:
         names = b"".join(bytes(self.scratch / str(number)) + b"\n" for number in range(len(contents)))
         return (await self.git.line("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names)).split()
 
+    def checked_in(self, attributes: Attributes, path: str, data: bytes, before: bytes | None) -> bytes:
+        """The blob that `git add` would make of a file. `before` is the path's blob so far."""
+        if not attributes.in_lfs(path):
+            return converted(path, data, attributes.of(path), before)
+        if not data or Pointer.parse(data):
+            return data
+        pointer = Pointer.to(data)
+        self.lfs_data[pointer] = data
+        return pointer.blob
+
+    async def check_in(self, attributes: Attributes, path: str, data: bytes, before: bytes | None) -> str:
+        """Stores that blob, and gives its sha."""
+        return (await self.add_blobs([self.checked_in(attributes, path, data, before)]))[0]
+
     async def put(self, entries: Mapping[str, Entry | None], like: str) -> None:
         """None removes a path. `like` is any sha of the repository."""
         gone = Entry("0", "0" * len(like))
@@ -124,12 +156,6 @@ class Index:
         result = await self.run("update-index", "-z", "--index-info", stdin=as_bytes("".join(lines)))
         if result.status or result.errors:  # it only warns of a path that it leaves out
             raise GitFailed(f"git cannot store these paths: {result.reason}", "Choose other names")
-
-    async def in_lfs(self, paths: Iterable[str]) -> set[str]:
-        """Those of the paths that this tree's attributes send to LFS."""
-        names = as_bytes("".join(f"{path}\0" for path in paths))
-        fields = (await self.output("check-attr", "--cached", "-z", "--stdin", "filter", stdin=names)).split(b"\0")
-        return {as_path(path) for path, value in zip(fields[::3], fields[2::3], strict=False) if value == b"lfs"}
 
     async def tree(self) -> str:
         return (await self.output("write-tree")).decode().strip()
@@ -144,6 +170,6 @@ async def index_of(store: Store, tree: str) -> AsyncIterator[Index]:
     store.place.grew = True
     with store.place.slot.drafting() as scratch:
         scratch.mkdir()
-        index = Index(store.git, scratch)
+        index = Index(store.git, scratch, store.lfs_data)
         await index.output("read-tree", tree)
         yield index

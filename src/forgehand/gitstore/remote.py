@@ -1,5 +1,6 @@
 """A repository's address, and git's transfers from and to it. They take the same route as the instance's API."""
 
+import base64
 import os
 import re
 from dataclasses import dataclass
@@ -21,15 +22,22 @@ class Refused(Forbidden):
     """The server turned a push down, or the branch had moved. `cause` holds its own words."""
 
 
+def basic_authorization(token: str) -> str:
+    """Over git, Gitea holds a token to its scopes only when it comes in this form."""
+    return "Basic " + base64.b64encode(f"{token}:x-oauth-basic".encode()).decode()
+
+
 @dataclass(frozen=True)
 class Remote:
     connection: Connection
     path: str
     name: str  # for messages
+    identity: str  # which, unlike the name, never passes to another repository
 
     async def fetch(self, git: Git, commits: list[str], *, with_history: bool) -> None:
         depth = [] if with_history else ["--depth=1"]
-        options = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--progress", *depth]
+        # --keep has it store one pack, all or nothing, and not a small fetch's objects one by one.
+        options = ["--keep", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--progress", *depth]
         result = await self._run(git, "fetch", *options, "--", self._url, *commits)
         if result.status and _MISSING.search(result.errors):
             cause = f"The forge does not serve the commit {' or '.join(commits)} of {self.name}"
@@ -78,8 +86,10 @@ class Remote:
 
     def _config(self, git: Git) -> Config:
         instance, token = self.connection.instance, self.connection.token
-        network, backend = instance.network, instance.backend
-        headers = [*network.headers, *([backend.header_for(token)] if token else [])]
+        network = instance.network
+        headers = list(network.headers)
+        if token:
+            headers.append(("Authorization", basic_authorization(token)))
         bundle = network.ca_bundle or os.environ.get("SSL_CERT_FILE")
         optional = {
             "http.sslCAInfo": bundle,

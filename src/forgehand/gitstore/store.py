@@ -2,13 +2,14 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from forgehand.core.errors import Unavailable, Unsupported
 from forgehand.core.operations import Call
+from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.program import Git, GitFailed, find_git
 from forgehand.gitstore.remote import Remote
 from forgehand.snapshot.downloads import Place, occupied
@@ -19,7 +20,13 @@ MARKER_SIZE = 37  # no file's own lines pass for conflict markers of this length
 MOST_PACKS = 40
 _WATCH_SECONDS = 0.5
 _ATTRIBUTES = f"* conflict-marker-size={MARKER_SIZE} -text -ident -working-tree-encoding -export-ignore -export-subst\n"
-_LEFT_BY_A_KILL = ("*.lock", "refs/kept/*.lock", "objects/pack/tmp_*", "objects/pack/*.keep", "objects/pack/.tmp-*")
+_LEFT_BY_A_FAILED_FETCH = (
+    "*.lock",
+    "refs/kept/*.lock",
+    "objects/pack/tmp_*",
+    "objects/pack/*.keep",
+    "objects/pack/.tmp-*",
+)
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,9 @@ class Store:
     remote: Remote
     git: Git
     place: Place
-    expected_bytes: Callable[[], Awaitable[int]]
+    expected_bytes: int
     with_history: bool
+    lfs_data: dict[Pointer, bytes] = field(default_factory=dict)  # of the files that this call has checked in
 
     @property
     def exists(self) -> bool:
@@ -59,7 +67,7 @@ class Store:
         return [commit for commit in dict.fromkeys(commits) if not (self.git.folder / "refs/kept" / commit).exists()]
 
     async def _create(self, commit: str) -> None:
-        self._check_size(await self.expected_bytes())
+        self._check_size(self.expected_bytes)
         with self.place.slot.drafting() as draft:
             (draft / "info").mkdir(parents=True)
             (draft / "info/attributes").write_text(_ATTRIBUTES)
@@ -68,14 +76,22 @@ class Store:
             draft.rename(self.git.folder)
 
     async def _bring(self, commits: list[str]) -> None:
-        for leftover in [path for pattern in _LEFT_BY_A_KILL for path in self.git.folder.glob(pattern)]:
-            leftover.unlink(missing_ok=True)
+        self._remove_leftovers()
         if (await self.git.run("rev-list", "--quiet", "--objects", *commits, "--not", "--all")).status:
             transfer = partial(self.remote.fetch, self.git, commits, with_history=self.with_history)
-            await self._watching(asyncio.ensure_future(self.call.downloading(transfer)))
+            try:
+                await self._watching(asyncio.ensure_future(self.call.downloading(transfer)))
+            except BaseException:
+                self._remove_leftovers()  # part of a pack, which may be what filled the disk
+                raise
         await self.keep(*commits)
         if len(list(self.git.folder.glob("objects/pack/*.pack"))) > MOST_PACKS:
             await self.git.run("repack", "-d", "-q", "-n", "--geometric=2")
+
+    def _remove_leftovers(self) -> None:
+        for pattern in _LEFT_BY_A_FAILED_FETCH:
+            for leftover in list(self.git.folder.glob(pattern)):
+                leftover.unlink(missing_ok=True)
 
     async def _watching(self, transfer: asyncio.Future[None]) -> None:
         """The size that the forge tells can be out of date."""
@@ -105,11 +121,11 @@ class Store:
 
 @asynccontextmanager
 async def opened(
-    call: Call, remote: Remote, like: str, expected_bytes: Callable[[], Awaitable[int]], *, with_history: bool = True
+    call: Call, remote: Remote, like: str, expected_bytes: int, *, with_history: bool = True
 ) -> AsyncIterator[Store]:
     """`like` is any sha of the repository. Commits without their history go in a store of their own."""
     program, _ = await find_git(call)
-    key = f"git {remote.path.lower()} {len(like)} {with_history}"
+    key = f"git {remote.identity} {len(like)} {with_history}"
     async with occupied(call, remote.connection.instance.url, key, f"Working in {remote.name}") as place:
         git = Git(program, place.slot.folder / "git", call.settings.max_response_mb)
         store = Store(call, remote, git, place, expected_bytes, with_history)

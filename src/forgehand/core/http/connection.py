@@ -119,7 +119,7 @@ class Connection:
             body["content"] = json.dumps(fields, separators=(",", ":"))
             body["headers"]["Content-Type"] = "application/json"
         if self.token:
-            body["headers"].update([self.instance.backend.header_for(self.token)])
+            body["headers"].setdefault(*self.instance.backend.header_for(self.token))
         params = {name: value for name, value in (query or {}).items() if value is not None}
         try:
             url = self.instance.url + path

@@ -10,8 +10,9 @@ from forgehand.documents.runner import limits_of
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.files.trees import Tree
 from forgehand.forgejo.git.store import store_of
-from forgehand.gitstore.objects import as_bytes, files_of
+from forgehand.gitstore.objects import files_of
 from forgehand.gitstore.pack import Pack, make_pack
+from forgehand.gitstore.quoting import as_bytes
 from forgehand.gitstore.store import Store
 from forgehand.snapshot.downloads import RemoteFile, Stored, stored
 from forgehand.snapshot.limits import MEGABYTE
@@ -28,7 +29,7 @@ async def packed(repo: Repo, commit: str) -> AsyncIterator[Pack]:
             async for chunk in answer.aiter_bytes():
                 yield chunk
 
-    key = f"archive {repo.full_name.lower()} {commit}"
+    key = f"archive {commit}"  # a sha stands for the same files in every repository
     async with stored(call, RemoteFile(repo.http.instance.url, key, f"{repo.name}.tar.gz", None, stream)) as place:
         folder = place.slot.made_by("code", call.settings.git)
         async with call.shared.get_or_create(("packing", folder), asyncio.Lock), AsyncExitStack() as stack:

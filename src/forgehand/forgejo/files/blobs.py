@@ -1,18 +1,14 @@
 """A file's true bytes, whether git holds them or only an LFS pointer to them."""
 
 import hashlib
-import re
 
 from forgehand.core.errors import Unavailable
 from forgehand.forgejo.client import Repo
-
-_POINTER = re.compile(
-    rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize \d+\s*"
-)
+from forgehand.gitstore.lfs import Pointer
 
 
 def is_lfs_pointer(data: bytes) -> bool:
-    return bool(_POINTER.fullmatch(data))
+    return Pointer.parse(data) is not None
 
 
 def is_blob_of(sha: str, data: bytes) -> bool:
@@ -22,7 +18,7 @@ def is_blob_of(sha: str, data: bytes) -> bool:
     def blob_sha(content: bytes) -> str:
         return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
 
-    return sha == blob_sha(data) or sha == blob_sha(_pointer_to(data))
+    return sha == blob_sha(data) or sha == blob_sha(Pointer.to(data).blob)
 
 
 async def file_bytes(repo: Repo, commit: str, path: str, sha: str) -> bytes:
@@ -37,12 +33,7 @@ async def unchecked_bytes(repo: Repo, commit: str, path: str) -> bytes:
 async def checked(repo: Repo, commit: str, path: str, sha: str, data: bytes) -> bytes:
     if not is_blob_of(sha, data):
         # A pointer that another tool wrote may differ from ours in its line ends or extensions.
-        pointer = _POINTER.fullmatch(await repo.download("raw", *path.split("/"), ref=commit))
-        if not pointer or pointer[1].decode() != hashlib.sha256(data).hexdigest():
+        pointer = Pointer.parse(await repo.download("raw", *path.split("/"), ref=commit))
+        if pointer != Pointer.to(data):
             raise Unavailable(f"The bytes that arrived for {path} are not those of its sha", "Try again")
     return data
-
-
-def _pointer_to(data: bytes) -> bytes:
-    oid = hashlib.sha256(data).hexdigest()
-    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(data)}\n".encode()

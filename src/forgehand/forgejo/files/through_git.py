@@ -5,7 +5,18 @@ from forgehand.forgejo.files.changes import Step
 from forgehand.forgejo.git.destinations import Target
 from forgehand.forgejo.git.pushing import push
 from forgehand.forgejo.git.store import committer, holding
-from forgehand.gitstore.objects import EXECUTABLE, FILE, Entry, Index, files_of, index_of, make_commit, tree_of
+from forgehand.gitstore.objects import (
+    EXECUTABLE,
+    FILE,
+    Entry,
+    Index,
+    attributes_among,
+    attributes_of,
+    files_of,
+    index_of,
+    make_commit,
+    tree_of,
+)
 
 
 async def push_steps(target: Target, steps: list[Step], message: str, parent: str) -> str | None:
@@ -43,10 +54,10 @@ async def _stage(index: Index, steps: list[Step], parent: str) -> None:
             mode = kept_mode if step.executable is None else EXECUTABLE if step.executable else FILE
             entries[step.path] = Entry(mode, new_shas.get(step.path) or old[source].sha)
             sources |= {step.path: source} if step.keeps_bytes else {}
-    was_in_lfs = await index.in_lfs(sources.values())
+    earlier = await attributes_among(index.git, old)
     await index.put(entries, parent)
-    in_lfs = await index.in_lfs([*sources, *new_shas])
+    later = await attributes_of(index.git, await index.tree())
     for path in (*sources, *new_shas):
-        if (path in in_lfs) != (sources.get(path) in was_in_lfs):
+        if later.in_lfs(path) != (path in sources and earlier.in_lfs(sources[path])):
             cause = f"{path} would have to go into LFS or out of it, which a push of a mode or a folder cannot do"
             raise Unsupported(cause, "Change that file in a commit of its own")

@@ -1,7 +1,6 @@
-"""Applies a change that exists already: a commit, its reverse, or a patch."""
+"""Applies a change that exists already: a commit, or its reverse."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
 from forgehand.core.errors import Conflict
 from forgehand.core.operations import Effect, operation
@@ -9,11 +8,10 @@ from forgehand.forgejo.client import Repo
 from forgehand.forgejo.git.destinations import CommitLink, Destination
 from forgehand.forgejo.git.pushing import land
 from forgehand.forgejo.git.refs import SHORT_SHA, resolve_ref
-from forgehand.gitstore import patches
 from forgehand.gitstore.history import changed_paths
 from forgehand.gitstore.hunks import MarkedFile
 from forgehand.gitstore.merges import replay
-from forgehand.gitstore.objects import Person, index_of, make_commit, read_commit, tree_of
+from forgehand.gitstore.objects import Person, make_commit, read_commit, tree_of
 from forgehand.gitstore.store import Store
 
 NAMED_FILES = 50
@@ -41,30 +39,6 @@ async def revert_commit(repo: Repo, sha: str, destination: Destination) -> Appli
     """Revert (undo, roll back) a commit with a new one. A merge or squash commit undoes its whole pull request. A
     conflict changes nothing."""
     return await _replayed(repo, sha, destination, backwards=True)
-
-
-@operation(Effect.WRITE, overwrites=True)
-async def apply_patch(
-    repo: Repo, patch: Annotated[str, "As from git diff or git format-patch"], destination: Destination
-) -> Applied:
-    """Apply a patch (unified diff) as a commit. Mails keep their authors and messages. If any part does not fit,
-    nothing changes."""
-    changed: list[str] = []
-
-    async def build(store: Store, parent: str, me: Person) -> str:
-        commit = parent
-        async with index_of(store, parent) as index:
-            for one in await patches.patches_in(index, patch):
-                await patches.apply(index, one)
-                message = destination.message or one.message or "Apply a patch"
-                commit = await make_commit(store.git, await index.tree(), [commit], message, me, one.author)
-        changed[:] = await changed_paths(store.git, parent, commit)
-        if not changed:
-            raise Conflict("The patch changes nothing, so no commit was made", "Check it")
-        return commit
-
-    pushed = await land(repo, destination, build)
-    return _applied(pushed.branch, pushed.commit, changed)
 
 
 async def _replayed(repo: Repo, ref: str, destination: Destination, *, backwards: bool) -> Applied:
@@ -100,9 +74,9 @@ async def _replayed(repo: Repo, ref: str, destination: Destination, *, backwards
         return await make_commit(git, merged.tree, [parent], message, me, original.author)
 
     pushed = await land(repo, destination, build, sha)
-    return _applied(pushed.branch, pushed.commit, changed)
+    return applied(pushed.branch, pushed.commit, changed)
 
 
-def _applied(branch: str, commit: CommitLink, changed: list[str]) -> Applied:
+def applied(branch: str, commit: CommitLink, changed: list[str]) -> Applied:
     note = f"Only the first {NAMED_FILES} files are named. get_commit has all" if changed[NAMED_FILES:] else None
     return Applied(branch, commit, len(changed), changed[:NAMED_FILES], note)

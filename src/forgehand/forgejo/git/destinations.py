@@ -82,7 +82,7 @@ class _Queue:
 @asynccontextmanager
 async def turn_at(repo: Repo, destination: Destination) -> AsyncIterator[Target]:
     """Leave the block without an error only once the commit is on the branch."""
-    about = await repo.get()
+    about = await repo.about()
     if not repo.http.token:
         raise Unauthenticated("Writing needs a token", repo.call.how_to_give_token(repo.http.instance))
     if about.get("archived"):

@@ -1,7 +1,7 @@
 """The way from a repository on the forge to its git store."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from forgehand.core.http.connection import build_path
@@ -11,16 +11,18 @@ from forgehand.gitstore.remote import Remote
 from forgehand.gitstore.store import Store, opened
 
 
-def remote_of(repo: Repo) -> Remote:
+async def remote_of(repo: Repo) -> Remote:
     """A `Repo` cannot be made outside --allow, so neither can this."""
-    return Remote(repo.http, build_path(repo.owner, f"{repo.name}.git"), repo.full_name)
+    about = await repo.about()
+    identity = f"{about['id']} {about.get('created_at')}"  # a database restored from a backup hands ids out again
+    return Remote(repo.http, build_path(repo.owner, f"{repo.name}.git"), repo.full_name, identity)
 
 
-def store_of(repo: Repo, like: str, *, with_history: bool = True) -> AbstractAsyncContextManager[Store]:
-    async def expected_bytes() -> int:
-        return int((await repo.get()).get("size") or 0) * 1024
-
-    return opened(repo.call, remote_of(repo), like, expected_bytes, with_history=with_history)
+@asynccontextmanager
+async def store_of(repo: Repo, like: str, *, with_history: bool = True) -> AsyncIterator[Store]:
+    expected_bytes = int((await repo.about()).get("size") or 0) * 1024
+    async with opened(repo.call, await remote_of(repo), like, expected_bytes, with_history=with_history) as store:
+        yield store
 
 
 @asynccontextmanager

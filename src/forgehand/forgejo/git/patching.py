@@ -1,0 +1,38 @@
+"""Applies a patch to a branch."""
+
+from typing import Annotated
+
+from forgehand.core.errors import Conflict
+from forgehand.core.operations import Effect, operation
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.git.applying import Applied, applied
+from forgehand.forgejo.git.destinations import Destination
+from forgehand.forgejo.git.pushing import land
+from forgehand.gitstore import patches
+from forgehand.gitstore.history import changed_paths
+from forgehand.gitstore.objects import Person, index_of, make_commit
+from forgehand.gitstore.store import Store
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def apply_patch(
+    repo: Repo, patch: Annotated[str, "As from git diff or git format-patch"], destination: Destination
+) -> Applied:
+    """Apply a patch (unified diff) as a commit. Mails keep their authors and messages. If any part does not fit,
+    nothing changes."""
+    changed: list[str] = []
+
+    async def build(store: Store, parent: str, me: Person) -> str:
+        commit = parent
+        async with index_of(store, parent) as index:
+            for one in await patches.patches_in(index, patch):
+                await patches.apply(index, one)
+                message = destination.message or one.message or "Apply a patch"
+                commit = await make_commit(store.git, await index.tree(), [commit], message, me, one.author)
+        changed[:] = await changed_paths(store.git, parent, commit)
+        if not changed:
+            raise Conflict("The patch changes nothing, so no commit was made", "Check it")
+        return commit
+
+    pushed = await land(repo, destination, build)
+    return applied(pushed.branch, pushed.commit, changed)
