@@ -89,6 +89,37 @@ async def test_a_wiki_edit_that_comes_between_is_reported(agent, front, repo):
     assert f"over a change that was made at the same moment: {theirs[1]} by developer." in error
 
 
+async def test_a_text_stays_guarded_when_its_repository_is_renamed(agent, repo):
+    repo.api("POST", "/issues", {"title": "First", "body": "Old"})
+    await agent.text("get_issue_by_index", **repo.address, index=1)
+    repo.api("PATCH", "/issues/1", {"body": "Theirs"})
+    renamed = repo.address | {"repo": repo.api("PATCH", "", {"name": secrets.token_hex(6)})["name"]}
+    assert "was renamed" in await agent.error("update_issue", **repo.address, index=1, body="Mine")
+    assert "has changed since it was read" in await agent.error("update_issue", **renamed, index=1, body="Mine")
+
+
+async def test_a_text_that_the_guard_had_to_forget_is_read_again_first(agent, repo, monkeypatch):
+    monkeypatch.setattr("forgehand.core.http.seen_texts.MOST_TEXTS", 1)
+    for index in (1, 2):
+        repo.api("POST", "/issues", {"title": "First", "body": "Old"})
+        await agent.text("get_issue_by_index", **repo.address, index=index)
+    repo.api("PATCH", "/issues/1", {"body": "Theirs"})
+    assert "Read it again" in await agent.error("update_issue", **repo.address, index=1, body="Mine")
+    assert repo.api("GET", "/issues/1")["body"] == "Theirs"
+    await agent.text("get_issue_by_index", **repo.address, index=1)
+    await agent.text("update_issue", **repo.address, index=1, body="Theirs and mine")
+
+
+async def test_the_guard_outlasts_any_number_of_look_ups(agent, repo, monkeypatch):
+    monkeypatch.setattr("forgehand.core.http.state.MOST_REMEMBERED", 1)
+    repo.api("POST", "/issues", {"title": "First", "body": "Old"})
+    await agent.text("get_issue_by_index", **repo.address, index=1)
+    await agent.text("get_commit", **repo.address, ref=repo.head())
+    await agent.text("list_labels", **repo.address)
+    repo.api("PATCH", "/issues/1", {"body": "Theirs"})
+    assert "has changed since it was read" in await agent.error("update_issue", **repo.address, index=1, body="Mine")
+
+
 async def test_default_access_erases_no_text_and_rewords_nobody(connect, gitea, developer, reviewer, repo):
     agent, at = await connect(forge=(gitea.url, developer.token), access="write"), repo.address
     repo.share(reviewer)

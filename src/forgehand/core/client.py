@@ -1,9 +1,8 @@
 """What the clients of both back ends share. A path is given as segments, each of which is escaped."""
 
 import asyncio
-import math
+import hashlib
 from abc import ABC, abstractmethod
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 
 import httpx2
 
+from forgehand.core.config.credentials import Bearer
 from forgehand.core.config.instances import DEFAULT
 from forgehand.core.errors import Failure
 from forgehand.core.http.connection import Connection, Segment
@@ -112,8 +112,18 @@ class Client(ABC):
 
     @property
     def seen(self) -> SeenTexts:
-        key = (self.http.instance, self.http.token, "seen texts")
-        return SeenTexts(self.call.shared.kept(key, math.inf, OrderedDict), str(self.address).casefold())
+        reader = self.call.shared.readers.of((self.http.instance, self._user))
+        return SeenTexts(reader, str(self.address).casefold())
+
+    @property
+    def _user(self) -> str:
+        """Who is calling, in a form that outlasts a token's renewal and takes no request."""
+        token = self.http.token
+        if self.call.caller.tokens is None:
+            return "the server's own user"
+        if isinstance(token, Bearer) and token.holder:
+            return token.holder
+        return hashlib.sha256((token or "").encode()).hexdigest()
 
     @property
     def address(self) -> Json:

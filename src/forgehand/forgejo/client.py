@@ -171,6 +171,9 @@ class Api(Client):
         if status in (301, 307, 308) and (renamed := _renamed(self.path(*path), response)):
             if "/" in renamed[1] and not self.policy.allows(renamed[1]):
                 return self.call.settings.allowlist.refusal(FORGEJO, f"{renamed[0]} was moved, and")
+            if "/" in renamed[1]:
+                before, after = (self.forge.repo(*name.split("/", 1)) for name in renamed)
+                before.seen.carry_to(after.seen)
             return NotFound(f"{renamed[0]} was renamed to {renamed[1]}", "Call again with the new name")
         if status in (401, 403) and not self.http.token:
             return Unauthenticated("This needs a token", self.call.how_to_give_token(self.http.instance), status=status)

@@ -47,7 +47,10 @@ class Grant:
 
     @property
     def token(self) -> str:
-        return self.access if self.scopes is None else Bearer(self.access, self.scopes.split())
+        return self.token_of(None)
+
+    def token_of(self, holder: str | None) -> str:
+        return self.access if self.scopes is None else Bearer(self.access, self.scopes.split(), holder)
 
     @property
     def is_due(self) -> bool:

@@ -11,10 +11,12 @@ class Bearer(str):
     """A token from OAuth. Redmine gives it only the rights that both its scopes and the user's roles have."""
 
     scopes: frozenset[str]
+    holder: str | None  # the same for every token that renews this one
 
-    def __new__(cls, token: str, scopes: Iterable[str]) -> Self:
+    def __new__(cls, token: str, scopes: Iterable[str], holder: str | None = None) -> Self:
         made = super().__new__(cls, token)
         made.scopes = frozenset(scopes)
+        made.holder = holder
         return made
 
 

@@ -12,10 +12,12 @@ import httpx2
 from forgehand.core.config.instances import Instance
 from forgehand.core.config.settings import Settings
 from forgehand.core.http.pools import new_pool
+from forgehand.core.http.seen_texts import Readers
 
 Value = TypeVar("Value")
 
 MOST_REMEMBERED = 1_000
+_SWEEP_SECONDS = 10
 
 
 class SharedState:
@@ -23,6 +25,8 @@ class SharedState:
         self._pools: dict[Instance, httpx2.AsyncClient] = {}
         self._remembered: OrderedDict[Hashable, tuple[float, Any]] = OrderedDict()
         self._in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+        self._next_sweep = 0.0
+        self.readers = Readers()
 
     def pool(self, instance: Instance, settings: Settings) -> httpx2.AsyncClient:
         if instance not in self._pools:
@@ -43,7 +47,7 @@ class SharedState:
         return value
 
     def kept(self, key: Hashable, seconds: float, make: Callable[[], Value]) -> Value:
-        """Like `cached`, for an object that its users fill."""
+        """Like `cached`, for an object that its users fill. It may be dropped early, so it cannot hold a guard."""
         expiry, value = self._remembered.get(key, (0.0, None))
         if expiry <= time.monotonic():
             expiry, value = time.monotonic() + seconds, make()
@@ -58,11 +62,20 @@ class SharedState:
             return cast(Value, self._keep(key, expiry, value))
 
     def _keep(self, key: Hashable, expiry: float, value: object) -> object:
+        self._drop_expired()
         self._remembered[key] = (expiry, value)
         self._remembered.move_to_end(key)
         if len(self._remembered) > MOST_REMEMBERED:
             self._remembered.popitem(last=False)
         return value
+
+    def _drop_expired(self) -> None:
+        now = time.monotonic()
+        if now >= self._next_sweep:
+            self._next_sweep = now + _SWEEP_SECONDS
+            for key, (expiry, _) in list(self._remembered.items()):
+                if expiry <= now:
+                    del self._remembered[key]
 
     async def aclose(self) -> None:
         for pool in self._pools.values():

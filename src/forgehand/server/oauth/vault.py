@@ -44,7 +44,10 @@ class Vault:
         """`names` has a grant's name for each place. None if one of them has ended."""
         meant = {one: names[place_of(one)] for one in self.settings.instances if place_of(one) in names}
         grants = await asyncio.gather(*map(self._current, meant, meant.values()))
-        tokens = {instance: grant.token for instance, grant in zip(meant, grants, strict=True) if grant}
+        tokens = {}
+        for (instance, name), grant in zip(meant.items(), grants, strict=True):
+            if grant:
+                tokens[instance] = grant.token_of(name)
         return tokens if tokens and len(tokens) == len(meant) else None
 
     async def _current(self, instance: Instance, name: str) -> Grant | None:

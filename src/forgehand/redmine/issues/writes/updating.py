@@ -163,7 +163,9 @@ async def _save(
     change, wanted, affected, note = checked.change, checked.wanted, checked.affected, checked.note
     redmine, fields, before, standard = change.project.redmine, update.fields, change.issue, change.standard
     issue_id, old = before["id"], before.get("description") or ""
-    is_guarded = "description" in change.new and (bool(update.edits) or redmine.seen.has(description_of(issue_id)))
+    is_guarded = "description" in change.new and (
+        bool(update.edits) or redmine.seen.was_shown(description_of(issue_id))
+    )
     guard = Guard(updated_on, is_guarded, digest(old) if update.edits else None)
     wanted = replace(wanted, lists={"uploads": [file.entry for file in sent]} if sent else {})
 

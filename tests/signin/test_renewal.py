@@ -1,0 +1,51 @@
+"""A user is the same user once their token has been renewed."""
+
+import asyncio
+from dataclasses import replace
+
+from forgehand.core.config.settings import load_settings
+from forgehand.core.operations.call import Caller
+from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.sandbox.gitea import free_port
+from forgehand.server.oauth.store import Store
+from tests.signin.clients import HandClient, forge_application
+from tests.support.forge import SeededRepo
+from tests.support.serving import running_replica
+
+
+async def test_the_guard_outlasts_a_renewal_on_a_teams_server(gitea, tmp_path):
+    user, port = gitea.add_user("renewing"), free_port()
+    repo = SeededRepo.create(user)
+    repo.api("POST", "/issues", {"title": "First", "body": "Old"})
+    server = f"http://127.0.0.1:{port}"
+    environment = {"FORGEJO_URL": gitea.url, **forge_application(gitea, f"{server}/callback/forgejo.default")}
+    environment |= {"FORGEHAND_OAUTH_DATABASE": str(tmp_path / "oauth.sqlite"), "FORGEHAND_OAUTH_KEY": "k" * 32}
+    with running_replica(tmp_path, environment, "--auth", "oauth", "--port", str(port)):
+        client = HandClient(server).signed_in(user)
+        assert "Old" in client.call("get_issue_by_index", **repo.address, index=1).text
+        repo.api("PATCH", "/issues/1", {"body": "Theirs"})
+
+        store = Store(load_settings({}, environment))
+        name = f"grant forgejo {gitea.url} {user.api('GET', '/user')['id']}"
+        old = await store.get(name)
+        await store.put(name, old | {"renew_at": 1}, 600)
+        await asyncio.sleep(1)  # within a second, the forge would give the same token again
+        assert "has changed since it was read" in client.call("update_issue", **repo.address, index=1, body="Mine").text
+        assert (await store.get(name))["access"] != old["access"]
+
+
+async def test_the_guard_outlasts_a_new_token_of_a_login(gitea, developer, reviewer, repo):
+    tokens = iter([developer.token, reviewer.token])
+
+    async def current():
+        return next(tokens)
+
+    repo.share(reviewer)
+    repo.api("POST", "/issues", {"title": "First", "body": "Old"})
+    settings = load_settings({}, {"FORGEJO_URL": gitea.url})
+    dispatcher = Dispatcher(replace(settings, instances=(replace(settings.instances[0], login=current),)))
+    await dispatcher.call("get_issue_by_index", {**repo.address, "index": 1}, Caller())
+    repo.api("PATCH", "/issues/1", {"body": "Theirs"})
+    reply = await dispatcher.call("update_issue", {**repo.address, "index": 1, "body": "Mine"}, Caller())
+    await dispatcher.aclose()
+    assert "has changed since it was read" in reply.text
