@@ -181,6 +181,7 @@ def seeded_forge(gitea):
         "sync_fork": fork.address,
         "add_issue_dependency": {"blocked_by": 4},
         "remove_issue_dependency": {"blocked_by": 2},
+        "merge_pull_request": pull | {"ignore_checks": True},
         "update_pull_request": pull | {"body": "new"},
         "create_pull_review": pull | {"body": "new"},
         "submit_pull_review": pull | {"review_id": pending["id"], "body": "new"},

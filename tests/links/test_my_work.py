@@ -42,22 +42,35 @@ def desk(gitea, redmine, reviewer):
     for title in ("Question", "Answered"):
         api.api("POST", "/issues", {"title": title, "body": f"@{name}, which one?"})
     api.api("POST", "/issues/4/comments", {"body": "The first"}, account=me)
+    for title in ("Asked in a review", "Answered in a review"):
+        web.api("POST", "/branches", {"new_branch_name": title[:2], "old_ref_name": "To"})
+        index = web.api("POST", "/pulls", {"title": title, "head": title[:2], "base": "main"})["number"]
+        web.api("POST", f"/pulls/{index}/reviews", {"event": "COMMENT", "body": f"@{name}, is it right?"})
+    web.api("POST", "/pulls/6/reviews", {"event": "APPROVED", "body": "It is"}, account=me)
+    shelved = SeededRepo.create(me)
+    shelved.api("POST", "/issues", {"title": "Archived", "assignees": [name]})
+    shelved.api("PATCH", "", {"archived": True})
     eventually(lambda: [web.api("GET", f"/pulls/{n}")["mergeable"] for n in (1, 2, 3)] == [True, False, True])
-    eventually(lambda: len(me.api("GET", "/repos/issues/search", params={"mentioned": True})) == 2)
-    board, other = Board(redmine, redmine.add_project()), Board(redmine, redmine.add_project())
-    for one in (board, other):
+    eventually(lambda: len(me.api("GET", "/repos/issues/search", params={"mentioned": True})) == 4)
+    board, other, closed = (Board(redmine, redmine.add_project()) for _ in range(3))
+    for one in (board, other, closed):
         redmine.add_member(one.project, user, "Developer")
     board.add(subject="Later still", assigned_to_id=user.id, start_date="2019-01-01", due_date="2019-02-01")
     other.add(subject="Urgent", assigned_to_id=user.id, priority_id=4)
     board.change(board.add(subject="Done", assigned_to_id=user.id), status_id=5)
     board.change(board.add(subject="Noted"), notes=f"@{user.login} please look")
     board.add(subject="Namesake", description=f"@{user.login}2")
+    closed.add(subject="In a closed project", assigned_to_id=user.id)
+    redmine.admin.api("PUT", f"/projects/{closed.project['id']}/close")
     return SimpleNamespace(me=me, user=user, web=web, board=board)
 
 
 async def test_everything_comes_most_urgent_first(connect, gitea, redmine, desk):
     agent = await connect(forge=(gitea.url, desk.me.token), redmine=(redmine.url, desk.user.key))
     items = await agent.walk("my_work", limit=4)
+    (in_review,) = [item for item in items if "review" in item["title"] and item["why"] == ["mentioned"]]
+    assert in_review["title"] == "Asked in a review"
+    items.remove(in_review)
     assert [(item["title"], item["why"]) for item in items] == [
         ("Red", ["checks failed", "changes requested"]),
         ("Stuck", ["conflict"]),
@@ -81,6 +94,7 @@ async def test_only_what_is_allowed_is_shown(connect, gitea, redmine, desk):
         "To review",
         "Later still",
         "Noted",
+        "Asked in a review",
     ]
 
 
@@ -92,3 +106,15 @@ async def test_what_fails_is_named(connect, gitea, redmine, desk, proxy):
     assert "Redmine instance default is left out: unauthenticated" in text and "could not be checked" in text
     alone = await connect(redmine=(redmine.url, "wrong"))
     assert (await alone.error("my_work")).startswith("unauthenticated")
+
+
+@pytest.mark.parametrize(
+    ("git", "why"),
+    [({}, {"Stuck": "conflict"}), ({"git": "none"}, dict.fromkeys(("Stuck", "Healthy"), "possible conflict"))],
+)
+async def test_a_pull_that_is_being_checked_is_no_conflict(connect, gitea, desk, proxy, git, why):
+    front = proxy(gitea.url)
+    front.on("GET", "/pulls/3$", lambda request: Answer.of_json(request.forward().json() | {"mergeable": False}))
+    agent = await connect(forge=(front.url, desk.me.token), **git)
+    told = {item["title"]: item["why"][0] for item in await agent.walk("my_work") if "conflict" in item["why"][0]}
+    assert told == why

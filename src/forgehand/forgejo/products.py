@@ -87,6 +87,11 @@ class Product:
         return "9999-12-31T00:00:00Z" if self.is_forgejo else None
 
     @property
+    def may_skip_rebase(self) -> bool:
+        """A merge is not rebased if the pull's stored count of commits behind is 0, and that lags behind a push."""
+        return self.is_forgejo and self._is_at_least("12")
+
+    @property
     def stores_blame_lines(self) -> bool:
         """An inline comment holds the line's number in the commit that wrote the line, not in the head."""
         return self.is_forgejo and self._is_at_least("15.0.2")

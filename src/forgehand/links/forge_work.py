@@ -2,18 +2,36 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Self
 
-from forgehand.core.errors import Failure, Unauthenticated
+from forgehand.core.errors import Failure, Forbidden, NotFound, Unauthenticated
 from forgehand.core.parallel import gather_limited
 from forgehand.forgejo.ci.statuses import overall_state
-from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.client import Forge, Raw, Repo
 from forgehand.forgejo.deadlines import due_day
 from forgehand.forgejo.issues.numbering import fetch_pull, kind_of
+from forgehand.forgejo.policy import home_of
+from forgehand.forgejo.prose import prose_of_markdown
+from forgehand.forgejo.pulls.conflicts import conflicting_files
 from forgehand.forgejo.pulls.listing import checks_of
-from forgehand.forgejo.pulls.reviews.reading import review_entries, verdicts
+from forgehand.forgejo.pulls.reviews.reading import all_reviews, review_entries, stored_comments, verdicts
 from forgehand.forgejo.records import RawIssue, login
+from forgehand.forgejo.repos.archived import archived_among
 from forgehand.links.work_items import UNCHECKED, WorkItem, assignment, is_unanswered
+
+
+@dataclass(frozen=True)
+class _Post:
+    time: datetime
+    author: str | None
+    body: str
+
+    @classmethod
+    def of(cls, raw: Raw) -> Self:
+        return cls(datetime.fromisoformat(raw["created_at"]), login(raw.get("user")), raw.get("body") or "")
 
 
 async def work_on(forge: Forge) -> list[WorkItem]:
@@ -23,9 +41,16 @@ async def work_on(forge: Forge) -> list[WorkItem]:
     async def search(relation: str, kind: str | None = None) -> list[RawIssue]:
         return await forge.get_all("repos", "issues", "search", key=None, state="open", type=kind, **{relation: True})
 
-    own, asked, mentioning, assigned = await asyncio.gather(
+    lists = await asyncio.gather(
         search("created", "pulls"), search("review_requested", "pulls"), search("mentioned"), search("assigned")
     )
+    # Nothing can be done in an archived repository.
+    archived = await archived_among(forge, {home_of(issue) for issues in lists for issue in issues})
+
+    def active(issues: list[RawIssue]) -> list[RawIssue]:
+        return [issue for issue in issues if home_of(issue) not in archived]
+
+    own, asked, mentioning, assigned = map(active, lists)
     troubles, waits = await asyncio.gather(
         gather_limited(lambda pull: _troubles(_home(forge, pull), pull["number"]), own),
         gather_limited(lambda issue: _awaits_answer(_home(forge, issue), issue), mentioning),
@@ -70,18 +95,34 @@ async def _troubles(repo: Repo, index: int) -> list[str]:
     except Failure as failure:
         return [f"{UNCHECKED}: {failure.cause}"]
     # The forge calls a draft, and a pull that it is still checking, not mergeable too.
-    is_behind = pull.get("merge_base") not in (pull["base"]["sha"], pull["head"]["sha"])
+    conflicts = [] if pull.get("mergeable") or pull.get("draft") else await conflicting_files(repo, pull)
     found = {
         "checks failed": overall_state(checks) == "failure",
-        "conflict": is_behind and not pull.get("mergeable") and not pull.get("draft"),
+        "conflict": bool(conflicts),
+        "possible conflict": conflicts is None,
         "changes requested": any(review.state == "REQUEST_CHANGES" for review in verdicts(entries)),
     }
     return [reason for reason, holds in found.items() if holds]
 
 
 async def _awaits_answer(repo: Repo, issue: RawIssue) -> bool:
-    """A mention that is in no comment, such as one in a review, counts as unanswered."""
-    if not issue.get("comments") or not (me := await repo.forge.me_if_known()):
+    """A mention that is in no post, such as one of a team, counts as unanswered."""
+    is_pull = kind_of(issue) == "pr"
+    if not (issue.get("comments") or is_pull) or not (me := await repo.forge.me_if_known()):
         return True
-    posts = [issue, *(await repo.find_visible("issues", issue["number"], "comments") or [])]
-    return is_unanswered(me, ((login(post.get("user")) == me, post.get("body")) for post in posts)) is not False
+    comments = await repo.find_visible("issues", issue["number"], "comments") or []
+    posts = [_Post.of(raw) for raw in (issue, *comments)]
+    if is_pull:
+        with suppress(Forbidden, NotFound):  # a token for issues alone
+            posts += await _posts_in_reviews(repo, issue["number"])
+    posts.sort(key=lambda post: post.time)
+    return is_unanswered(me, ((post.author == me, prose_of_markdown(post.body)) for post in posts)) is not False
+
+
+async def _posts_in_reviews(repo: Repo, index: int) -> list[_Post]:
+    reviews = [review for review in await all_reviews(repo, index) if review.state != "PENDING"]
+    posts = [_Post.of(comment) for _, comment in await stored_comments(repo, index, reviews)]
+    for review in reviews:
+        if review.submitted:
+            posts.append(_Post(review.submitted, review.author, review.body.content))
+    return posts

@@ -11,6 +11,8 @@ from forgehand.redmine.client import Redmine
 from forgehand.redmine.days import today
 from forgehand.redmine.records import RawIssue
 
+_IN_ACTIVE_PROJECTS = {"project.status": "1"}  # a closed project is read-only
+
 
 async def work_on(redmine: Redmine) -> list[WorkItem]:
     if not redmine.http.token:
@@ -18,7 +20,7 @@ async def work_on(redmine: Redmine) -> list[WorkItem]:
     me = await redmine.me()
 
     async def search(**filters: str) -> list[RawIssue]:
-        return await redmine.get_all("issues", key="issues", status_id="o", **filters)
+        return await redmine.get_all("issues", key="issues", status_id="o", **_IN_ACTIVE_PROJECTS, **filters)
 
     async def awaits_answer(issue_id: int) -> bool:
         """Redmine lists no mentions, and its filters find longer logins too."""

@@ -8,7 +8,16 @@ from datetime import date
 from forgehand.core.operations import json_only
 
 # Most urgent first. What holds up a finished change, or another person, comes before the caller's own plans.
-REASONS = ("checks failed", "conflict", "changes requested", "review requested", "overdue", "mentioned", "assigned")
+REASONS = (
+    "checks failed",
+    "conflict",
+    "possible conflict",
+    "changes requested",
+    "review requested",
+    "overdue",
+    "mentioned",
+    "assigned",
+)
 UNCHECKED = "could not be checked"
 
 

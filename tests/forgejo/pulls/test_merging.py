@@ -4,7 +4,7 @@ import itertools
 import pytest
 
 from forgehand.forgejo.products import RUNS
-from forgehand.forgejo.pulls import merging
+from forgehand.forgejo.pulls import merge_requests
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 from tests.support.runner import eventually
@@ -95,7 +95,7 @@ async def test_a_branch_that_stays_is_told_with_the_merge(agent, shared, propose
 
 
 async def test_a_conflict_and_an_empty_pull_are_named(agent, propose, monkeypatch):
-    monkeypatch.setattr(merging, "CHECKING_SECONDS", 0.3)
+    monkeypatch.setattr(merge_requests, "CHECKING_SECONDS", 0.3)
     for (pull, _, _), reason in [(propose("rival"), "it conflicts"), (propose("aside", "main"), "no commit that")]:
         assert reason in " ".join((await agent.json("get_pull_request_by_index", **pull))["merge_blockers"])
         assert reason in await agent.error("merge_pull_request", **pull)
@@ -165,9 +165,120 @@ async def test_objections_that_no_rule_enforces_are_told(agent, shared, propose,
     shared.api("POST", f"/statuses/{shared.head(head)}", {"context": "lint", "state": "failure"})
     shared.api("POST", f"/pulls/{pull['index']}/reviews", {"event": "REQUEST_CHANGES", "body": "No"}, account=reviewer)
     for _ in range(150):  # the forge checks a new pull request in the background
-        if (overview := await agent.json("get_pull_request_by_index", **pull))["can_merge"]:
+        if (overview := await agent.json("get_pull_request_by_index", **pull)).get("can_merge"):
             break
         await asyncio.sleep(0.2)
-    assert overview["note"] == "No rule stops the merge, but reviewer requested changes and a check fails"
+    assert "reviewer requested changes and the check lint failed, so merge_pull_request needs" in overview["note"]
     note = (await agent.json("get_ci_failures", **pull))["note"]
     assert ("no log" if product.has(RUNS) else "no API for workflow runs") in note
+
+
+def report(repo, branch, **states):
+    for context, state in states.items():
+        repo.api("POST", f"/statuses/{repo.head(branch)}", {"context": context, "state": state})
+
+
+def review(repo, pull, account, event):
+    return repo.api("POST", f"/pulls/{pull['index']}/reviews", {"event": event, "body": "So"}, account=account)["id"]
+
+
+@pytest.fixture
+def own_commit(shared):
+    """A branch whose checks no other test shares."""
+    name = f"own-{next(NUMBERS)}"
+    shared.commit({name: "x\n"}, new_branch=name)
+    return name
+
+
+async def test_objections_stop_a_merge_unless_they_are_ignored(agent, own_commit, shared, propose, reviewer):
+    pull, head, base = propose(source=own_commit)
+    report(shared, head, lint="failure", unit="error", docs="success")
+    review(shared, pull, reviewer, "REQUEST_CHANGES")
+    review(shared, pull, reviewer, "COMMENT")
+    for when_checks_pass in (False, True):
+        error = await agent.error("merge_pull_request", **pull, when_checks_pass=when_checks_pass)
+        assert "reviewer requested changes; the checks lint, unit failed" in error
+    assert shared.head(base) == shared.head("main")
+    assert (await agent.json("merge_pull_request", **pull, ignore_checks=True))["merge_commit_sha"] == shared.head(base)
+
+
+async def test_objections_that_are_settled_stop_nothing(agent, own_commit, shared, propose, reviewer, gitea):
+    pull, head, _ = propose(source=own_commit)
+    report(shared, head, lint="failure")
+    report(shared, head, lint="success", slow="pending")
+    review(shared, pull, reviewer, "REQUEST_CHANGES")
+    review(shared, pull, reviewer, "APPROVED")
+    dismissed = review(shared, pull, gitea.admin, "REQUEST_CHANGES")
+    shared.api("POST", f"/pulls/{pull['index']}/reviews/{dismissed}/dismissals", {"message": "Done"})
+    assert (await agent.json("merge_pull_request", **pull))["outcome"] == "merged"
+
+
+async def test_a_check_that_fails_during_the_wait_stops_the_merge(faults, own_commit, shared, propose):
+    (faulty, agent), (pull, head, base) = faults, propose(source=own_commit)
+
+    def fail(request):
+        report(shared, head, lint="failure")
+        return Answer(405, {"message": "Please try again later"})
+
+    faulty.on("POST", "/merge$", fail, times=1)
+    assert "the check lint failed" in await agent.error("merge_pull_request", **pull)
+    assert shared.head(base) == shared.head("main")
+
+
+async def test_a_schedule_leaves_to_the_forge_only_what_it_waits_for(agent, own_commit, shared, propose, reviewer):
+    pull, head, base = propose(
+        source=own_commit, enable_status_check=True, status_check_contexts=["c*"], block_on_rejected_reviews=True
+    )
+    schedule = {**pull, "when_checks_pass": True}
+    review(shared, pull, reviewer, "REQUEST_CHANGES")
+    report(shared, head, ci="failure", lint="failure")
+    assert "was not merged: the check lint failed" in await agent.error("merge_pull_request", **schedule)
+    report(shared, head, lint="pending")
+    assert "does not require the check lint" in await agent.error("merge_pull_request", **schedule)
+    assert "no scheduled merge" in await agent.error("cancel_scheduled_merge", **pull)
+    assert (await agent.json("merge_pull_request", **schedule, ignore_checks=True))["outcome"] == "scheduled"
+    await agent.json("cancel_scheduled_merge", **pull)
+    report(shared, head, lint="success")
+    assert (await agent.json("merge_pull_request", **schedule))["outcome"] == "scheduled"
+    assert "required check c*: failure" in await agent.error("merge_pull_request", **pull, ignore_checks=True)
+    assert shared.head(base) == shared.head("main")
+
+
+async def test_a_pull_that_is_being_checked_is_not_called_blocked(faults, propose):
+    faulty, agent = faults
+    faulty.on("GET", r"/pulls/\d+$", lambda request: Answer.of_json(request.forward().json() | {"mergeable": False}))
+    for into in ("main", "aside"):
+        overview = await agent.json("get_pull_request_by_index", **propose(into)[0])
+        assert "can_merge" not in overview and "merge_blockers" not in overview
+        assert overview["merge_caveat"].endswith("not known yet: the forge is still checking it")
+    assert (await agent.json("get_pull_request_by_index", **propose("rival")[0]))["can_merge"] is False
+
+
+async def test_a_failure_of_the_forge_is_told_as_not_merged_and_a_rebase_is_tried_again(faults, shared, propose):
+    (faulty, agent), (pull, _, base) = faults, propose("aside")
+    failed = Answer(500, {"message": "", "url": f"{faulty.url}/api/swagger"})
+    faulty.on("POST", "/merge$", failed, times=1)
+    error = await agent.error("merge_pull_request", **pull)
+    assert error.startswith("unavailable") and "was not merged, and its base is unchanged" in error
+
+    def move_the_base(request):
+        shared.commit({"moved.txt": "x\n"}, branch=base)
+        return failed
+
+    faulty.on("POST", "/merge$", move_the_base, times=1)
+    assert (await agent.error("merge_pull_request", **pull, style="rebase")).startswith("outcome unknown")
+    faulty.on("POST", "/merge$", failed, times=1)
+    assert (await agent.json("merge_pull_request", **pull, style="rebase"))["merge_commit_sha"] == shared.head(base)
+
+
+@pytest.mark.parametrize("style", ["rebase", "rebase-merge"])
+async def test_a_rebase_just_after_the_base_moved_is_a_rebase(agent, shared, propose, style):
+    shared.api("PATCH", "", {"has_pull_requests": True, "allow_rebase_explicit": True})
+    pull, _, base = propose()
+    eventually(lambda: shared.api("GET", f"/pulls/{pull['index']}")["mergeable"])
+    moved = shared.commit({"moved.txt": "x\n"}, branch=base)
+    merged = await agent.json("merge_pull_request", **pull, style=style)
+    rebased = shared.api("GET", f"/git/commits/{merged['merge_commit_sha']}")
+    if style == "rebase-merge":
+        rebased = shared.api("GET", f"/git/commits/{rebased['parents'][1]['sha']}")
+    assert [parent["sha"] for parent in rebased["parents"]] == [moved]

@@ -114,7 +114,7 @@ async def resolve_pull_request_conflicts(
     return Resolved(index, branch, target.link(commit), list(merged.conflicts))
 
 
-async def conflicting_files(repo: Repo, pull: RawPull) -> list[str]:
+async def conflicting_files(repo: Repo, pull: RawPull) -> list[str] | None:
     """Tells a conflict from a check that is still running: the forge says "not mergeable" of both."""
     if pull.get("merge_base") in (pull["head"]["sha"], pull["base"]["sha"]):
         return []
@@ -122,7 +122,7 @@ async def conflicting_files(repo: Repo, pull: RawPull) -> list[str]:
         async with _merging(repo, pull) as (_, _, merged):
             return list(merged.conflicts)
     except Failure:  # as without git. This only explains the forge's own word
-        return []
+        return None
 
 
 def named_files(paths: list[str]) -> str:

@@ -14,8 +14,6 @@ from forgehand.forgejo.pulls.conflicts import conflicting_files, named_files
 from forgehand.forgejo.pulls.reviews.reading import Review, verdicts
 from forgehand.forgejo.records import RawPull
 
-_UNSURE = "it conflicts with the base branch, or the forge is still checking that"
-
 
 @dataclass(frozen=True)
 class MergeRules:
@@ -25,7 +23,7 @@ class MergeRules:
     branch: Json  # with the part of its protection that every reader sees
     protection: Json | None  # all of it, which only an administrator sees
     dependencies: list[str]  # the open ones, by name
-    conflicts: list[str]  # the files that have one
+    conflicts: list[str] | None  # the files that have one; None if git could not tell
 
     @classmethod
     async def load(cls, repo: Repo, pull: RawPull) -> Self:
@@ -45,11 +43,42 @@ class MergeRules:
     def lists_who_may_merge(self) -> bool:
         return self._demands("enable_merge_whitelist")
 
+    @property
+    def doubt(self) -> str | None:
+        """Why the forge may say "not mergeable", where no reason for that is known."""
+        pull = self.pull
+        is_explained = pull.get("draft") or self.conflicts or pull.get("merge_base") == pull["head"]["sha"]
+        if pull["state"] != "open" or pull.get("mergeable") or is_explained:
+            return None
+        if self.conflicts is None:
+            return "it conflicts with the base branch, or the forge is still checking that"
+        return "the forge is still checking it"
+
+    def can_merge(self, blockers: Sequence[str]) -> bool | None:
+        """None while it is not known."""
+        if blockers:
+            return False
+        return None if self.doubt else True
+
+    def waits_for_check(self, check: Check) -> bool:
+        return any(_covers(pattern, check) for pattern in self._required_patterns)
+
+    def waits_for_reviewer(self, review: Review) -> bool:
+        return review.official and self._demands("block_on_rejected_reviews")
+
+    @property
+    def _required_patterns(self) -> list[str]:
+        if not self.requires_checks:
+            return []
+        return self.branch.get("status_check_contexts") or ["*"]
+
     def caveat(self, *, more_files: bool) -> str | None:
         """What could block a merge and cannot be told from here."""
-        if self.branch.get("protected") and self.protection is None:
-            return "The base branch may have further rules, which only an administrator can read"
         doubts = []
+        if self.doubt:
+            doubts.append(f"Whether it merges cleanly is not known yet: {self.doubt}")
+        if self.branch.get("protected") and self.protection is None:
+            doubts.append("The base branch may have further rules, which only an administrator can read")
         if self._demands("require_signed_commits"):
             doubts.append("The base branch requires signed commits: the forge refuses unless it can sign the merge")
         if more_files and self._demands("protected_file_patterns"):
@@ -70,9 +99,6 @@ class MergeRules:
             yield "it is a draft"
         elif self.conflicts:
             yield f"it conflicts with the base branch in {named_files(self.conflicts)} (see get_pull_request_conflicts)"
-        elif not pull.get("mergeable"):
-            behind = pull.get("merge_base") != base.get("sha")  # or else there is nothing to conflict with
-            yield _UNSURE if behind else "the forge is still checking it"
         if pull.get("merge_base") == pull["head"]["sha"]:
             yield "it has no commit that the base branch lacks"
         if self.branch.get("user_can_merge") is False:
@@ -96,10 +122,8 @@ class MergeRules:
             yield from (f"it awaits the review of {name}" for name in asked)
 
     def _by_checks(self, checks: Sequence[Check]) -> Iterator[str]:
-        if not self.requires_checks:
-            return
-        for pattern in self.branch.get("status_check_contexts") or ["*"]:
-            state = overall_state([c for c in checks if c.context == pattern or _matches(pattern, c.context)])
+        for pattern in self._required_patterns:
+            state = overall_state([check for check in checks if _covers(pattern, check)])
             if state != "success":
                 yield f"required check {pattern}: {'missing' if state == 'unknown' else state}"
 
@@ -114,11 +138,8 @@ class MergeRules:
         return bool((self.protection or {}).get(rule))
 
 
-def unenforced(entries: Sequence[Review], checks: Sequence[Check]) -> str | None:
-    """For a pull request that can be merged, lest that be read as "should"."""
-    objections = [f"{r.author} requested changes" for r in verdicts(entries) if r.state == "REQUEST_CHANGES"]
-    objections += ["a check fails"] * (overall_state(checks) == "failure")
-    return f"No rule stops the merge, but {' and '.join(objections)}" if objections else None
+def _covers(pattern: str, check: Check) -> bool:
+    return check.context == pattern or _matches(pattern, check.context)
 
 
 def _matches(pattern: str, name: str, wild: str = ".") -> bool:

@@ -1,28 +1,27 @@
 """Merging a pull request, now or once its checks pass."""
 
 import asyncio
-import time
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, OutcomeUnknown, Unsupported
-from forgehand.core.http.responses import Response
 from forgehand.core.operations import Effect, Id, operation
-from forgehand.core.operations.progress import reporting
 from forgehand.forgejo.ci.statuses import checks_on
-from forgehand.forgejo.client import Json, Raw, Repo
+from forgehand.forgejo.client import Raw, Repo
+from forgehand.forgejo.git.refs import BARE_COMMIT
 from forgehand.forgejo.issues.numbering import fetch_pull
 from forgehand.forgejo.pulls.branches import BranchTip, HeadSha, require_head, require_head_allowed, require_open
-from forgehand.forgejo.pulls.conflicts import conflicting_files
+from forgehand.forgejo.pulls.merge_requests import LATER, let_the_forge_notice_the_base, send_merge
 from forgehand.forgejo.pulls.mergeability import MergeRules
 from forgehand.forgejo.pulls.merged import commits_of, prose_of_commit, ticket_reader
+from forgehand.forgejo.pulls.objections import require_consent
 from forgehand.forgejo.pulls.reviews.reading import review_entries
 from forgehand.forgejo.records import RawPull
 from forgehand.forgejo.repos.merge_settings import Style, allowed_styles
 
-CHECKING_SECONDS = 15.0
-LONGEST_PAUSE = 2.0
-_LATER = "try again later"
+_SCHEDULED = "Not merged yet. From now on only the branch's rules, or cancel_scheduled_merge, stop it"
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ async def merge_pull_request(
     title: Annotated[str | None, "Of the merge commit"] = None,
     body: Annotated[str | None, "Its further lines; for a squash, the commits' ticket references"] = None,
     when_checks_pass: bool = False,
+    ignore_checks: Annotated[bool, "Merge despite failed checks or requested changes"] = False,
 ) -> Merge:
     """Merge a pull request, or schedule that for when its required checks pass."""
     pull = await fetch_pull(repo, index)
@@ -61,15 +61,18 @@ async def merge_pull_request(
         "head_commit_id": pull["head"]["sha"],  # in full, and so that no push during the wait slips in
         "delete_branch_after_merge": delete_branch,
     }
-    rules = await _rules_to_wait_for(repo, pull) if when_checks_pass else None
+    rules = await MergeRules.load(repo, pull) if when_checks_pass else None
+    consent = partial(require_consent, repo, pull, rules, ignore_checks=ignore_checks)
+    await let_the_forge_notice_the_base(repo, pull, chosen)
+    await consent()
     # Forgejo looks at a schedule only when something happens, so what can be merged now is never scheduled.
-    failure, scheduled = await _send(repo, pull, request), False
-    if rules and failure and failure.status == 405 and _LATER not in failure.cause.lower():
+    failure, scheduled = await send_merge(repo, pull, request, consent), False
+    if rules and failure and failure.status == 405 and LATER not in failure.cause.lower():
         _check_schedule(repo, rules, head_sha)
-        failure = await _send(repo, pull, request | {"merge_when_checks_succeed": True})
+        failure = await send_merge(repo, pull, request | {"merge_when_checks_succeed": True}, consent)
         scheduled = failure is None
         if scheduled:  # the last check may have passed between the two requests
-            await _send(repo, pull, request)
+            await send_merge(repo, pull, request)
     # The status alone does not tell: the forge also fails after a merge, when it cannot delete the branch.
     try:
         now = await fetch_pull(repo, index)
@@ -82,14 +85,15 @@ async def merge_pull_request(
         if failure and failure.status in (405, 409):
             require_open(now, "merge")  # someone else was quicker
         deleted = await _deleted_branch(repo, pull, now, failure) if delete_branch else None
-        return Merge(index, "merged", now.get("merge_commit_sha"), deleted)
+        note = await _skipped_rebase(repo, pull, now) if chosen == "rebase-merge" else None
+        return Merge(index, "merged", now.get("merge_commit_sha"), deleted, note)
     if failure:
         require_head(now, pull["head"]["sha"])
         raise await _explained(repo, now, failure)
     if not scheduled:
         cause = f"The forge accepted the merge, but #{index} is not merged"
         raise OutcomeUnknown(cause, "Look with get_pull_request_by_index")
-    return Merge(index, "scheduled", note="Not merged yet. cancel_scheduled_merge stops it")
+    return Merge(index, "scheduled", note=_SCHEDULED)
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -123,16 +127,6 @@ def _allowed_style(settings: Raw, style: str | None) -> str:
     return style
 
 
-async def _rules_to_wait_for(repo: Repo, pull: RawPull) -> MergeRules:
-    """The forge waits only for the checks that the base branch requires."""
-    rules, checks = await asyncio.gather(MergeRules.load(repo, pull), checks_on(repo, pull["head"]["sha"]))
-    unpassed = [f"{check.context} ({check.state})" for check in checks if check.outcome in ("pending", "failure")]
-    if unpassed and not rules.requires_checks:
-        cause = f"{pull['base']['ref']} requires no checks, so the forge would not wait for {', '.join(unpassed[:5])}"
-        raise Conflict(cause, "Nothing was changed. Call again once they pass, or merge without when_checks_pass")
-    return rules
-
-
 def _check_schedule(repo: Repo, rules: MergeRules, head_sha: str | None) -> None:
     pull = rules.pull
     waits = f"Pull request #{pull['number']} cannot be merged yet"
@@ -146,31 +140,18 @@ def _check_schedule(repo: Repo, rules: MergeRules, head_sha: str | None) -> None
         raise Unsupported(cause, "Nothing was changed. Call again once its checks pass")
 
 
-async def _send(repo: Repo, pull: RawPull, request: Json) -> Failure | None:
-    try:
-        response = await _send_once_checked(repo, pull, request)
-    except OutcomeUnknown as lost:
-        return lost
-    return None if response.ok else await repo.failure(response, "pulls", pull["number"], "merge")
-
-
-async def _send_once_checked(repo: Repo, pull: RawPull, request: Json) -> Response:
-    """Asks again while the forge says "later", which changes nothing. It says that of a conflict too."""
-
-    async def send() -> tuple[Response, bool]:
-        response = await repo.send("POST", "pulls", pull["number"], "merge", json=request)
-        return response, response.status == 405 and _LATER in response.reason("message").lower()
-
-    deadline, pause = time.monotonic() + min(CHECKING_SECONDS, repo.call.settings.timeout), 0.2
-    async with reporting(repo.call, "Waiting for the forge to check and merge"):
-        response, later = await send()
-        if later and (pull.get("merge_base") == pull["head"]["sha"] or await conflicting_files(repo, pull)):
-            return response
-        while later and time.monotonic() < deadline:
-            await asyncio.sleep(pause)
-            pause = min(pause * 1.5, LONGEST_PAUSE)
-            response, later = await send()
-        return response
+async def _skipped_rebase(repo: Repo, pull: RawPull, merged: RawPull) -> str | None:
+    """A note, if the forge had still not noticed that the base moved."""
+    if pull.get("merge_base") == pull["base"]["sha"] or not (await repo.product()).may_skip_rebase:
+        return None
+    with suppress(Failure):  # the merge stands, whether or not it can be read
+        commit = await repo.get("git", "commits", merged["merge_commit_sha"] or "", **BARE_COMMIT)
+        base, *others = (parent["sha"] for parent in commit["parents"])
+        head = pull["head"]["sha"]
+        lacking = {"sha": base, "not": head, "page": 1, "limit": 1}
+        if others == [head] and await repo.get("commits", **lacking, **BARE_COMMIT):
+            return "The forge had not noticed that the base had moved, so it merged without rebasing"
+    return None
 
 
 async def _explained(repo: Repo, pull: RawPull, failure: Failure) -> Failure:
@@ -188,13 +169,15 @@ async def _explained(repo: Repo, pull: RawPull, failure: Failure) -> Failure:
             MergeRules.load(repo, pull), review_entries(repo, index), checks_on(repo, pull["head"]["sha"])
         )
         blockers, dependencies = rules.blockers(entries, checks, []), rules.dependencies
+        if rules.doubt and not blockers:
+            blockers = [rules.doubt]
     except Failure:  # the forge's own reason still stands
         blockers, dependencies = [], []
     if failure.status == 500 and not dependencies:  # it answers so for an open dependency
         return failure
     kind = Forbidden if "user not allowed" in failure.cause.lower() else Conflict
     cause = f"{refused}: {'; '.join(blockers)}" if blockers else refused
-    if not (blockers and _LATER in failure.cause.lower()):  # waiting mends no conflict
+    if not (blockers and LATER in failure.cause.lower()):  # waiting mends no conflict
         cause += f". {failure.cause}"
     return kind(cause, "Settle that, then merge again", status=failure.status)
 

@@ -19,7 +19,8 @@ from forgehand.forgejo.issues.numbering import below, fetch_issue, fetch_pull
 from forgehand.forgejo.issues.reading import Issue
 from forgehand.forgejo.pulls.branches import BranchTip
 from forgehand.forgejo.pulls.diffs import digest_of, fetch_diff
-from forgehand.forgejo.pulls.mergeability import MergeRules, unenforced
+from forgehand.forgejo.pulls.mergeability import MergeRules
+from forgehand.forgejo.pulls.objections import objections_note
 from forgehand.forgejo.pulls.reviews.reading import (
     InlineComment,
     Review,
@@ -68,7 +69,7 @@ class PullRequest(Issue):
     merge_commit_sha: str | None
     requested_reviewers: list[str]
     ci: str
-    can_merge: bool
+    can_merge: bool | None  # None while the forge is still checking
     merge_blockers: list[str]
     merge_caveat: str | None
     note: str | None
@@ -143,10 +144,10 @@ async def _overview(repo: Repo, index: int, listing: Awaitable[Page[ChangedFile]
         merge_commit_sha=pull.get("merge_commit_sha") if pull.get("merged") else None,
         requested_reviewers=awaited(entries),
         ci=overall_state(checks),
-        can_merge=not blockers,
+        can_merge=rules.can_merge(blockers),
         merge_blockers=blockers,
         merge_caveat=rules.caveat(more_files=files.more),
-        note=None if blockers else unenforced(entries, checks),
+        note=None if blockers else objections_note(entries, checks),
         files=files,
         checks=Paging(repo.continuation("get_commit_statuses", ref=sha)).slice_whole(checks),
         recent_reviews=Page.newest(given(entries), repo.continuation("list_pull_reviews", index=index)),

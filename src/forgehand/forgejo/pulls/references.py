@@ -80,7 +80,7 @@ class TracedPull:
         files = await list_pull_request_files(repo, index, Paging(repo.call.again(), asked_limit=FILES_IN_OVERVIEW))
         blockers = rules.blockers(entries, checks, [file.path for file in files.items])
         caveat = rules.caveat(more_files=files.more)
-        return replace(row, can_merge=not blockers, merge_blockers=blockers, merge_caveat=caveat)
+        return replace(row, can_merge=rules.can_merge(blockers), merge_blockers=blockers, merge_caveat=caveat)
 
 
 @dataclass(frozen=True)
