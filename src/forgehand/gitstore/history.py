@@ -1,15 +1,22 @@
-"""What git tells of a history: who wrote each line, which commits match, and how two commits differ."""
+"""What git tells of a history: who wrote each line, and how two commits differ."""
 
+import codecs
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from forgehand.core.errors import InvalidInput
-from forgehand.gitstore.program import Git, GitFailed
+from forgehand.gitstore import mailmap
+from forgehand.gitstore.program import Config, Git, GitFailed
 from forgehand.gitstore.quoting import as_path
 
-_ROW = "--format=%H%x00%at%x00%an%x00%s"
+IGNORED_REVS = ".git-blame-ignore-revs"
+
+_LISTED_SHA = re.compile(rb"(?m)^[ \t]*([0-9a-fA-F]{4,64})\b")
 _BLAMED_LINE = re.compile(rb"(\w+) \d+ (\d+)[ \d]*\n((?:[^\t].*\n)*)\t(.*\n)")
 
 
@@ -30,25 +37,34 @@ class Run:
     lines: list[bytes] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Filters:
-    authors: Sequence[str] = ()  # a part of the name or address; any of them
-    words: Sequence[str] = ()  # all of them, in the message
-    since: datetime | None = None
-    until: datetime | None = None
-
-    @property
-    def options(self) -> list[str]:
-        options = [*(f"--author={name}" for name in self.authors), *(f"--grep={word}" for word in self.words)]
-        options += ["--fixed-strings", "--regexp-ignore-case", "--all-match"] if options else []
-        bounds = {"since-as-filter": self.since, "until": self.until}
-        return options + [f"--{name}=@{max(int(at.timestamp()), 0)} +0000" for name, at in bounds.items() if at]
+def with_mailmap(commit: str) -> Config:
+    return [("mailmap.blob", f"{commit}:{mailmap.FILE_NAME}")]
 
 
-async def blame(git: Git, commit: str, path: str, first: int, last: int | None) -> list[Run] | None:
+async def ignored_by_blame(git: Git, commit: str) -> list[str]:
+    """The commits in that commit's IGNORED_REVS. git itself gives up at a short sha, or at a remark with no #."""
+    listed = (await git.run("cat-file", "blob", f"{commit}:{IGNORED_REVS}")).output
+    shas = _LISTED_SHA.findall(listed.removeprefix(codecs.BOM_UTF8))
+    if not shas:
+        return []
+    names = b"".join(sha + b"^{commit}\n" for sha in shas)
+    answers = await git.line("cat-file", "--batch-check=%(objectname)", stdin=names)
+    return list(dict.fromkeys(line for line in answers.split("\n") if " " not in line))  # else "NAME missing"
+
+
+async def blame(
+    git: Git, commit: str, path: str, first: int, last: int | None, ignored: Sequence[str]
+) -> list[Run] | None:
     """None if the commit has no such file."""
-    span = [f"-L{first},{last or ''}"] if last or first > 1 else []
-    result = await git.run("blame", "--porcelain", "--no-textconv", *span, commit, "--", path)
+    options = ["--porcelain", "--no-textconv"]
+    if last or first > 1:
+        options.append(f"-L{first},{last or ''}")
+    with ExitStack() as stack:
+        if ignored:  # in a file, since there may be more than a command line holds
+            file = Path(stack.enter_context(TemporaryDirectory())) / "ignored"
+            file.write_text("\n".join(ignored))
+            options.append(f"--ignore-revs-file={file}")
+        result = await git.run("blame", *options, commit, "--", path, config=with_mailmap(commit))
     if length := re.search(r"has only (\d+) line", result.errors):
         raise InvalidInput(f"start_line {first} is past the file's {length[1]} lines", "Lower it")
     if "no such path" in result.errors:
@@ -60,28 +76,11 @@ async def blame(git: Git, commit: str, path: str, first: int, last: int | None) 
     for sha, number, details, line in _BLAMED_LINE.findall(result.output):
         if sha not in commits:
             told = dict(row.partition(" ")[::2] for row in details.decode(errors="replace").split("\n"))
-            commits[sha] = Logged(sha.decode(), _moment(told["author-time"]), told["author"], told["summary"])
+            commits[sha] = Logged(sha.decode(), moment(told["author-time"]), told["author"], told["summary"])
         if not runs or runs[-1].commit is not commits[sha]:
             runs.append(Run(commits[sha], int(number)))
         runs[-1].lines.append(line)
     return runs
-
-
-async def log(
-    git: Git, commit: str, filters: Filters, *, path: str = "", touching: str | None = None, most: int | None = None
-) -> list[Logged]:
-    """Newest first. The history of a file follows its renames."""
-    pickaxe = [f"-S{touching}"] if touching else []
-    is_folder = not path or (await git.run("cat-file", "-t", f"{commit}:{path}")).output == b"tree\n"
-    if is_folder:
-        count = [f"--max-count={most}"] if most else []
-        return await _rows(git, *pickaxe, *filters.options, *count, commit, "--", *filter(None, [path]))
-    # git loses the trail at a rename that a filter hides, so the filters get a second pass.
-    rows = await _rows(git, *pickaxe, "--follow", commit, "--", path)
-    if rows and filters.options:
-        shas = "".join(f"{row.sha}\n" for row in rows).encode()
-        return await _rows(git, "--no-walk=unsorted", "--stdin", *filters.options, stdin=shas)
-    return rows
 
 
 async def diff(git: Git, old: str, new: str) -> bytes:
@@ -100,11 +99,5 @@ async def merge_base(git: Git, one: str, other: str) -> str | None:
     return result.output.decode().strip() or None
 
 
-async def _rows(git: Git, *arguments: str, stdin: bytes = b"") -> list[Logged]:
-    fields = (await git.output("log", "-z", _ROW, *arguments, stdin=stdin)).decode(errors="replace").split("\0")
-    rows = zip(*(fields[column::4] for column in range(4)), strict=False)
-    return [Logged(sha, _moment(time), author, subject) for sha, time, author, subject in rows]
-
-
-def _moment(seconds: str) -> datetime:
+def moment(seconds: str) -> datetime:
     return datetime.fromtimestamp(min(int(seconds or 0), 253_402_214_400), UTC)  # a commit may claim any year

@@ -94,8 +94,10 @@ class Git:
                 raise
             return Result(await process.wait(), output, (await errors).decode(errors="replace"))
 
-    async def output(self, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None) -> bytes:
-        result = await self.run(*arguments, stdin=stdin, variables=variables)
+    async def output(
+        self, *arguments: str, stdin: bytes = b"", config: Config = (), variables: Mapping[str, str] | None = None
+    ) -> bytes:
+        result = await self.run(*arguments, stdin=stdin, config=config, variables=variables)
         if result.status:
             raise GitFailed(f"git {arguments[0]} failed: {result.reason or result.status}", "Try again")
         return result.output

@@ -13,7 +13,7 @@ from forgehand.core.writes import Write
 from forgehand.forgejo.ci.actions import UNFINISHED, Job, Run, RunFilter, State, actions_of
 from forgehand.forgejo.ci.workflow_inputs import dispatch_inputs
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.git.refs import branch_name, resolve_ref
+from forgehand.forgejo.git.refs import branch_name, is_relative, resolve_ref
 from forgehand.forgejo.products import CANCELLING, DISPATCH, RERUNNING
 
 Workflow = Annotated[str, "Its file's name, such as ci.yml"]
@@ -76,7 +76,7 @@ async def dispatch_workflow(
     actions.product.require(DISPATCH)
     ref = (ref or "").strip() or str((await repo.get())["default_branch"])
     sha = await resolve_ref(repo, ref)
-    if re.fullmatch("[0-9a-f]{7,}", ref) and sha.startswith(ref):
+    if is_relative(ref) or (re.fullmatch("[0-9a-f]{7,}", ref) and sha.startswith(ref)):
         raise InvalidInput("A workflow cannot be started on a sha", "Pass a branch or a tag")
     file = await _workflow_file(repo, actions.product.workflow_folders, _file_name(workflow), sha)
     source = await repo.download("raw", *file["path"].split("/"), ref=sha)

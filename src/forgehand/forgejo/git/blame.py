@@ -1,7 +1,7 @@
 """Who wrote each line."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
@@ -45,7 +45,8 @@ async def blame(
         raise InvalidInput(f"start_line {start_line} is past end_line", "Lower it")
     commit = await resolve_ref(repo, ref)
     async with holding(repo, commit) as store:
-        runs = await history.blame(store.git, commit, filepath, start_line, end_line)
+        ignored = await history.ignored_by_blame(store.git, commit)
+        runs = await history.blame(store.git, commit, filepath, start_line, end_line, ignored)
     if runs is None:
         if entry := await (tree := Tree(repo, commit)).entry(filepath):
             raise InvalidInput(f"{filepath} is a {entry.type}", "list_commits with path gives its history")
@@ -70,7 +71,8 @@ async def blame(
             yield BlamedLines(span, *facts, code, sha=by.sha, start_line=first, end_line=last)
 
     rows = [row for run in runs for row in pieces_of(run)]
-    return Page(rows, len(rows), lambda shown: repo.call.again(ref=commit, start_line=rows[shown].start_line))
+    page = Page(rows, len(rows), lambda shown: repo.call.again(ref=commit, start_line=rows[shown].start_line))
+    return replace(page, note=f"Looks past the commits in {history.IGNORED_REVS}") if ignored else page
 
 
 def _cut_marker(whole: Continuation, kept: int) -> str:

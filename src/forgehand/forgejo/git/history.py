@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Literal, Self
@@ -9,28 +10,42 @@ from typing import Annotated, Literal, Self
 from forgehand.core.errors import NotFound, Unsupported
 from forgehand.core.names import search_terms
 from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.core.parallel import both
 from forgehand.core.times import End, Moment
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.paths import FolderPath
 from forgehand.forgejo.files.trees import Tree
-from forgehand.forgejo.git.commits import Signature
+from forgehand.forgejo.git.commits import Signature, mailmap_of
 from forgehand.forgejo.git.refs import BARE_COMMIT, resolve_ref
 from forgehand.forgejo.git.store import holding
 from forgehand.forgejo.people.logins import find_account, typed_login
-from forgehand.gitstore.history import Filters, log
+from forgehand.gitstore.log import Filters, Log
+from forgehand.gitstore.mailmap import Mailmap
 
 
 @dataclass(frozen=True)
 class CommitRow:
     sha: str
     date: datetime | None
-    author: str | None
+    author: str | None  # the name in git, never a login
     subject: str
 
     @classmethod
-    def of(cls, commit: Json) -> Self:
-        author, message = Signature.of(commit, "author"), commit["commit"].get("message") or ""
-        return cls(commit["sha"], author.date, author.login or author.name, message.strip().partition("\n")[0].strip())
+    def of(cls, commit: Json, names: Mailmap) -> Self:
+        author = Signature.of(commit, "author").mapped(names)
+        return cls(commit["sha"], author.date, author.name, subject_of(commit))
+
+
+def subject_of(commit: Json) -> str:
+    message: str = commit["commit"].get("message") or ""
+    return message.strip().partition("\n")[0].strip()
+
+
+async def commit_rows(repo: Repo, commits: Awaitable[Page[Json]], tip: str | None = None) -> Page[CommitRow]:
+    """With the names in the .mailmap of `tip`, or else of the default branch."""
+    page, names = await both(commits, mailmap_of(repo, tip))
+    rows = [CommitRow.of(commit, names) for commit in page.items]
+    return Page(rows, page.total, page.rest, page.offset, page.more, snap=page.snap, note=page.note)
 
 
 @dataclass(frozen=True)
@@ -68,25 +83,30 @@ async def list_commits(
 
     Newest first: the log of a ref, or the history of a path.
     """
-    sha, authors = await asyncio.gather(resolve_ref(repo, ref), _names_in_git(repo, author))
+    sha = await resolve_ref(repo, ref)
+    authors = await _names_in_git(repo, author, sha)
     # The marker names the commit, so that a push between two pages repeats none.
     paging = paging.with_arguments(ref=sha)
     filters = Filters(authors, search_terms(query), since, until)
     needs_git = filters.options or touching or oldest_first
     if not needs_git and not path:
-        return await repo.page("commits", paging=paging, view=CommitRow.of, key=None, sha=sha, **BARE_COMMIT)
+        return await commit_rows(
+            repo, repo.page("commits", paging=paging, view=dict, key=None, sha=sha, **BARE_COMMIT), sha
+        )
     most = None if oldest_first or (path and not touching) else paging.offset + paging.limit + 1
     try:
         async with holding(repo, sha) as store:
-            found = await log(store.git, sha, filters, path=path, touching=touching, most=most)
-            if path and not found and (not needs_git or not await log(store.git, sha, Filters(), path=path, most=1)):
+            log = Log(store.git, sha)
+            found = await log.find(filters, path=path, touching=touching, most=most)
+            if path and not found and (not needs_git or not await log.find(Filters(), path=path, most=1)):
                 raise _untouched(sha, path)
+            page = paging.slice(found[::-1] if oldest_first else found)
+            rows = [CommitRow(one.sha, one.date, one.author, one.subject) for one in await log.describe(page.items)]
     except Unsupported as lack:
         if needs_git:
             raise
-        return replace(await _commits_touching(repo, sha, path, paging), note=f"Renames are not followed. {lack.cause}")
-    page = paging.slice(found[::-1] if oldest_first else found)
-    rows = [CommitRow(one.sha, one.date, one.author, one.subject) for one in page.items]
+        unfollowed = await commit_rows(repo, _commits_touching(repo, sha, path, paging), sha)
+        return replace(unfollowed, note=f"Renames are not followed. {lack.cause}")
     return paging.wrap(rows, None if len(found) == most else len(found), more=page.more)
 
 
@@ -103,7 +123,9 @@ async def compare_refs(
     # The compare endpoint has no net list of files, and finds no commits between unrelated histories.
     base_sha, head_sha = await asyncio.gather(resolve_ref(repo, base), resolve_ref(repo, head))
     ahead = repo.get_all("commits", key=None, **_between(base_sha, head_sha))
-    commits, behind = await asyncio.gather(ahead, _count_between(repo, head_sha, base_sha))
+    commits, behind, names = await asyncio.gather(
+        ahead, _count_between(repo, head_sha, base_sha), mailmap_of(repo, head_sha)
+    )
     merge_base = await _merge_base(repo, commits) if commits else head_sha
 
     def list_of(part: str) -> Paging:
@@ -119,26 +141,33 @@ async def compare_refs(
         note=None if merge_base else "They share no history, so the files are compared with base itself.",
         commits=None
         if only == "files"
-        else list_of("commits").with_default_limit(100).slice([CommitRow.of(c) for c in commits]),
+        else list_of("commits").with_default_limit(100).slice([CommitRow.of(c, names) for c in commits]),
         files=None if files is None else list_of("files").with_default_limit(100).slice(files),
     )
 
 
-async def _names_in_git(repo: Repo, author: str | None) -> list[str]:
+async def _names_in_git(repo: Repo, author: str | None, tip: str) -> list[str]:
     """git knows no logins, so a user's name and address stand in for theirs."""
     if not author:
         return []
-    name = await typed_login(repo.forge, author)
-    account = await find_account(repo.forge, name) if re.fullmatch(r"\w[\w.-]*", name) else None
-    email, full_name = ((account or {}).get(key) for key in ("email", "full_name"))
-    return [name, *([f"<{email}>"] if email else []), *([f"{full_name} <"] if full_name else [])]
+    typed = await typed_login(repo.forge, author)
+    account = await find_account(repo.forge, typed) if re.fullmatch(r"\w[\w.-]*", typed) else None
+    if not account:
+        return [typed]
+    full_name, email = account.get("full_name") or "", account.get("email") or ""
+    # git matches what the .mailmap makes of them.
+    proper = (await mailmap_of(repo, tip)).proper(full_name or typed, email)
+    patterns = [typed]
+    patterns += [f"<{address}>" for address in (email, proper[1]) if address]
+    patterns += [f"{name} <" for name in (full_name, proper[0]) if name]
+    return patterns
 
 
 def _untouched(sha: str, path: str) -> NotFound:
     return NotFound(f"No commit up to {sha} touches {path}", "Check the path with get_repo_tree")
 
 
-async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> Page[CommitRow]:
+async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> Page[Json]:
     """With a path, Gitea ignores `limit` for a page size of its own, which only the first page reveals."""
 
     def query(page: int) -> Json:
@@ -156,7 +185,7 @@ async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> 
     total, size = int(response.headers["x-total-count"]), len(first)
     starts = range(paging.offset - paging.offset % size, min(paging.offset + paging.limit, total), size)
     commits = [commit for page in await asyncio.gather(*(fetch(start // size) for start in starts)) for commit in page]
-    return paging.wrap([CommitRow.of(commit) for commit in commits[paging.offset % size :][: paging.limit]], total)
+    return paging.wrap(commits[paging.offset % size :][: paging.limit], total)
 
 
 def _between(base: str, head: str) -> Json:

@@ -17,6 +17,7 @@ _IN_API = {"branch": "branches", "tag": "tags"}
 
 SHORT_SHA = 10  # digits
 LONGEST_REF = 100
+_RELATIVE = re.compile(r"([^~^]+)((?:\^\{(?:commit)?\}|[~^][0-9]{0,9})+)")
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)|^(@|HEAD)$")
 
 
@@ -39,9 +40,20 @@ def check_new_ref(name: str) -> None:
         raise InvalidInput(f"{name[:200]!r} is not a valid branch or tag name", next_step)
 
 
+def is_relative(ref: str) -> bool:
+    return bool(_RELATIVE.fullmatch(ref))
+
+
 async def commit_at(repo: Repo, ref: str | None, **options: bool) -> Json:
-    """The commit that a branch, tag or sha names; without one, the default branch's newest."""
-    wanted = (ref or "").strip() or "HEAD"
+    """The commit that a branch, tag or sha names, or one like `main~2`. Without a ref, the default branch's newest."""
+    wanted = (ref or "").strip()
+    if wanted in ("", "@"):
+        wanted = "HEAD"
+    if relative := _RELATIVE.fullmatch(wanted):
+        ancestor = await _ancestor(repo, *relative.groups())
+        if not options:
+            return ancestor
+        wanted = ancestor["sha"]
     response = await repo.send("GET", "git", "commits", wanted, query=BARE_COMMIT | options)
     if response.ok:
         commit: Json = response.json()
@@ -53,6 +65,16 @@ async def commit_at(repo: Repo, ref: str | None, **options: bool) -> Json:
     if response.status == 500:
         raise await repo.failure(response)
     raise NotFound(f"{repo.full_name} has no branch, tag or commit {wanted!r}", "Check the ref")
+
+
+async def _ancestor(repo: Repo, start: str, steps: str) -> Json:
+    """The endpoint for one commit refuses such steps, but the list of commits hands them to git."""
+    sha = await resolve_ref(repo, start)
+    found = await repo.find("commits", sha=sha + steps, page=1, limit=1, **BARE_COMMIT)
+    if not found:
+        cause = f"{repo.full_name} has no commit {start + steps!r}: {start} has no such ancestor"
+        raise NotFound(cause, "get_commit shows a commit's parents")
+    return dict(found[0])
 
 
 async def resolve_ref(repo: Repo, ref: str | None) -> str:

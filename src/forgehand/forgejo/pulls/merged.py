@@ -11,8 +11,8 @@ from forgehand.core.errors import Unsupported
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.forgejo.client import MOST_LISTED, Json, Repo
-from forgehand.forgejo.git.commits import Signature
-from forgehand.forgejo.git.history import CommitRow
+from forgehand.forgejo.git.commits import Signature, mailmap_of
+from forgehand.forgejo.git.history import CommitRow, subject_of
 from forgehand.forgejo.git.lookback import Lookback
 from forgehand.forgejo.git.refs import BARE_COMMIT, resolve_ref
 from forgehand.forgejo.labels.usable import label_names
@@ -91,7 +91,8 @@ async def list_merged_pulls(
         return paging.with_arguments(base_ref=base, head_ref=head, only=part)
 
     rows = [_row(repo, pull, own, commits) for pull, own in zip(pulls, owns, strict=True)]
-    direct = [CommitRow.of(commit) for sha, commit in reversed(commits.items()) if sha not in by_pull]
+    names = await mailmap_of(repo, head)
+    direct = [CommitRow.of(commit, names) for sha, commit in reversed(commits.items()) if sha not in by_pull]
     return Changes(
         base_sha=base,
         head_sha=head,
@@ -153,7 +154,7 @@ def _rebased(tip: str, own: Sequence[Json], commits: Mapping[str, Json], tips: C
 
     def mark(commit: Json) -> tuple[object, ...]:
         author = commit["commit"].get("author") or {}
-        return author.get("email"), Signature.of(commit, "author").date, CommitRow.of(commit).subject
+        return author.get("email"), Signature.of(commit, "author").date, subject_of(commit)
 
     unmatched, sha = Counter(map(mark, own)), tip
     while sha in commits and unmatched[mark(commits[sha])] and (sha == tip or sha not in tips):

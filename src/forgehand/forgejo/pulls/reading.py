@@ -13,7 +13,7 @@ from forgehand.forgejo import uris
 from forgehand.forgejo.ci.statuses import Check, checks_on, overall_state
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import FileDiff, decode_diff, diff_text, parse_diff
-from forgehand.forgejo.git.history import CommitRow
+from forgehand.forgejo.git.history import CommitRow, commit_rows
 from forgehand.forgejo.issues.comments import all_comments
 from forgehand.forgejo.issues.numbering import below, fetch_issue, fetch_pull
 from forgehand.forgejo.issues.reading import Issue
@@ -180,5 +180,5 @@ def _files_in(diff: bytes, paging: Paging) -> Page[ChangedFile]:
 @operation(Effect.READ)
 async def list_pull_request_commits(repo: Repo, index: Id, paging: Paging) -> Page[CommitRow]:
     """List the commits of a pull request, newest first. get_commit has the whole message of each."""
-    commits = repo.page("pulls", index, "commits", paging=paging, view=CommitRow.of, files=False, verification=False)
-    return await below(repo, "pr", index, commits)
+    commits = repo.page("pulls", index, "commits", paging=paging, view=dict, files=False, verification=False)
+    return await commit_rows(repo, below(repo, "pr", index, commits))

@@ -10,6 +10,7 @@ from forgehand.core.operations import Paging
 from forgehand.core.parallel import gather_limited
 from forgehand.forgejo.ci.statuses import overall_state
 from forgehand.forgejo.client import Json, Repo
+from forgehand.forgejo.git.commits import mailmap_of
 from forgehand.forgejo.git.history import CommitRow
 from forgehand.forgejo.git.lookback import Lookback, Stretch
 from forgehand.forgejo.git.refs import resolve_ref
@@ -143,8 +144,9 @@ class Trail:
         unfinished = len(sides) - sum(stretch.whole for stretch in others)
         if unfinished:
             searched["unfinished"] = f"the commits of {unfinished} of {len(sides)} matching branches and pulls"
+        proper_names = await mailmap_of(repo)
         commits = [
-            TracedCommit(**vars(CommitRow.of(commit)), on=places, match=how)
+            TracedCommit(**vars(CommitRow.of(commit, proper_names)), on=places, match=how)
             for commit, places in _once_each([default, *(name for name, _, _ in chosen)], read)
             if (how := match_of(commit))
         ]

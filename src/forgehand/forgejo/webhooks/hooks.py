@@ -12,7 +12,7 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
 from forgehand.core.writes import Deleted, Write, changes, differences
 from forgehand.forgejo.client import Json, Repo
-from forgehand.forgejo.git.refs import branch_name, commit_at
+from forgehand.forgejo.git.refs import branch_name, commit_at, is_relative
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.webhooks.events import check_new_events, check_updated_events, resolve_events, stored_events
 
@@ -157,6 +157,8 @@ async def test_webhook(repo: Repo, hook_id: Id, branch: str | None = None) -> Qu
     if "push" not in hook.events:
         raise Conflict(f"A test is a push event, which webhook {hook_id} does not take", "Add it with update_webhook")
     name = branch_name(branch) if branch else (await repo.get())["default_branch"]
+    if is_relative(name):
+        raise InvalidInput(f"{name!r} is no branch", "Pass a branch's name alone")
     await commit_at(repo, f"refs/heads/{name}")
     await repo.request("POST", "hooks", hook_id, "tests", query={"ref": f"refs/heads/{name}"})
     note = "Only the webhook's settings page shows whether it arrived"
