@@ -7,9 +7,14 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from urllib.parse import urlencode
 
+import httpx2
 import pytest
 
+from tests.signin.browsers import Forms
+from tests.signin.clients import query_of
+from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 from tests.support.runner import eventually
 
@@ -123,3 +128,56 @@ async def test_it_survives_a_kill_in_mid_fetch_and_two_processes_at_once(proxy, 
     for process in [start(), start()]:
         assert b"# Sample" in process.communicate()[0]
     assert sum(b"want" in request.body for request in front.requests) == 1
+
+
+def oauth_token(gitea, account, scope):
+    """As a person grants one in the browser."""
+    back = "http://127.0.0.1:1/back"
+    settings = {"name": scope, "redirect_uris": [back], "confidential_client": True}
+    application = account.api("POST", "/user/applications/oauth2", settings)
+    client = {"client_id": application["client_id"], "redirect_uri": back}
+    query = urlencode({**client, "response_type": "code", "state": "s", "scope": scope})
+    code = query_of(Forms(back).open(f"{gitea.url}/login/oauth/authorize?{query}").agree_on_forge(account).location)
+    grant = {"grant_type": "authorization_code", "code": code["code"], "client_secret": application["client_secret"]}
+    return httpx2.post(f"{gitea.url}/login/oauth/access_token", data=client | grant).json()["access_token"]
+
+
+@pytest.mark.parametrize("kind", ["access token", "oauth"])
+async def test_a_push_needs_the_write_scope(connect, gitea, developer, repo, kind):
+    async def agent_with(*scopes):
+        if kind == "oauth":
+            return await connect(forge=(gitea.url, oauth_token(gitea, developer, " ".join(scopes))))
+        return await connect(forge=(gitea.url, gitea.limited(developer, list(scopes)).token))
+
+    head, change = repo.head(), {**repo.address, "pattern": "Sample", "replacement": "Real"}
+    reader = await agent_with("read:repository", "read:user")
+    assert "lacks the scope write:repository" in await reader.error("replace_in_files", **change)
+    assert repo.head() == head
+    await (await agent_with("write:repository", "read:user")).json("replace_in_files", **change)
+    assert repo.read("README.md") == b"# Real\n"
+
+
+async def test_a_reused_name_gets_nothing_of_the_old_repository(agent, developer, repo, tmp_path):
+    repo.commit({"secret.bin": b"\0secret"})
+    secret = repo.tree()["secret.bin"]["sha"]
+    await agent.text("blame", **blame_of(repo))
+    old_store = store_in(tmp_path)
+    repo.api("DELETE")
+    again = SeededRepo.create(developer, {"README.md": "# Another\n"}, name=repo.name)
+    patch = (
+        f"diff --git a/x b/x\nnew file mode 100644\nindex {'0' * 40}..{secret}\nBinary files /dev/null and b/x differ"
+    )
+    await agent.error("apply_patch", **again.address, patch=patch)
+    assert "Another" in await agent.text("blame", **blame_of(again))
+    (new_store,) = set((tmp_path / "cache").glob("*/*/*/git")) - {old_store}
+    assert subprocess.run(["git", "--git-dir", new_store, "cat-file", "-e", secret]).returncode
+
+
+async def test_a_fetch_that_fills_the_disk_leaves_no_pack(connect, gitea, developer, repo, tmp_path):
+    repo.commit({f"noise-{number}.bin": os.urandom(3_000) for number in range(120)})
+    wrapper = tmp_path / "git"
+    wrapper.write_text('#!/bin/sh\ntrap "" XFSZ\nulimit -f 100\nexec git "$@"\n')  # a write past 50 KB fails
+    wrapper.chmod(0o700)
+    agent = await connect(forge=(gitea.url, developer.token), git=str(wrapper), deadline=3)
+    assert "could not fetch" in await agent.error("blame", **blame_of(repo))
+    assert [path for path in (store_in(tmp_path) / "objects").rglob("*") if path.is_file()] == []

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import os
 import secrets
 import shlex
 import subprocess
@@ -114,7 +115,8 @@ class SeededRepo:
 
         def git(*arguments):
             options = [word for setting in settings for word in ("-c", setting)]
-            subprocess.run(["git", *options, *arguments], cwd=folder, check=True, capture_output=True)
+            environment = os.environ | {"GIT_CONFIG_NOSYSTEM": "1"}  # which may turn on git-lfs
+            subprocess.run(["git", *options, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
 
         folder.mkdir()
         git("clone", str(url), ".")

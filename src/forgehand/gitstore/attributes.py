@@ -73,6 +73,10 @@ class Attributes:
                 rules.append(_Rule(pattern, assignments))
 
 
+def is_attributes_file(path: str) -> bool:
+    return path.rpartition("/")[2] == FILE_NAME
+
+
 def folders_above(path: str) -> list[str]:
     """From the top, which is "", down."""
     return ["", *(path[: slash.start()] for slash in re.finditer("/", path))]

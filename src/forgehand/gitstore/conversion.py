@@ -13,8 +13,6 @@ _ENCRYPTING_FILTERS = re.compile("crypt|sops|secret|age(nix|box)?$", re.IGNORECA
 def converted(path: str, data: bytes, attributes: Values, before: bytes | None) -> bytes:
     """`before` is what git holds at that path so far."""
     program = attributes.get("filter")
-    if program == "lfs":
-        return data
     if isinstance(program, str) and _ENCRYPTING_FILTERS.search(program) and data != before:
         cause = f"{path} is meant to be encrypted by the filter {program}, which only a clone can run"
         raise Unsupported(cause, "Nothing was stored. Change it in a clone")

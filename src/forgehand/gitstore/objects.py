@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from forgehand.gitstore.attributes import FILE_NAME, Attributes
+from forgehand.gitstore.attributes import Attributes, is_attributes_file
 from forgehand.gitstore.conversion import converted
 from forgehand.gitstore.lfs import LONGEST_POINTER, Pointer
 from forgehand.gitstore.program import Git, GitFailed, Result
@@ -89,7 +89,7 @@ async def attributes_of(git: Git, tree: str) -> Attributes:
 
 async def attributes_among(git: Git, files: Mapping[str, Entry]) -> Attributes:
     """Like `attributes_of`, for a caller that has listed the tree already."""
-    paths = [path for path, entry in files.items() if entry.is_file and path.rpartition("/")[2] == FILE_NAME]
+    paths = [path for path, entry in files.items() if entry.is_file and is_attributes_file(path)]
     if not paths:
         return Attributes({})
     contents = await read_blobs(git, (files[path].sha for path in paths))
@@ -136,8 +136,12 @@ class Index:
 
     def checked_in(self, attributes: Attributes, path: str, data: bytes, before: bytes | None) -> bytes:
         """The blob that `git add` would make of a file. `before` is the path's blob so far."""
-        if not attributes.in_lfs(path):
-            return converted(path, data, attributes.of(path), before)
+        if attributes.in_lfs(path):
+            return self.pointer_to(data)
+        return converted(path, data, attributes.of(path), before)
+
+    def pointer_to(self, data: bytes) -> bytes:
+        """The blob of a file in LFS. Its data waits in `lfs_data`."""
         if not data or Pointer.parse(data):
             return data
         pointer = Pointer.to(data)

@@ -108,7 +108,7 @@ async def test_a_patch_applies_as_people_write_it(agent, clone):
         f"```diff\n{PATCH}\n```",
         PATCH.replace(" a/", " ").replace(" b/", " "),
         PATCH.replace("-1,3 +1,3", "-1,1 +1,1"),
-        PATCH.replace("-1,3 +1,3", "-1,9 +1,7"),
+        PATCH.replace("-1,3 +1,3", "-1,9 +1,9"),
         PATCH.replace("a.txt", "dos.txt"),
     ]
     for number, patch in enumerate(spellings):

@@ -16,6 +16,7 @@ from forgehand.core.parallel import both
 from forgehand.forgejo.files.blobs import checked, file_bytes, is_blob_of, is_lfs_pointer, unchecked_bytes
 from forgehand.forgejo.files.paths import FilePath, check_new_path
 from forgehand.forgejo.files.trees import Entry, Tree
+from forgehand.gitstore.attributes import folders_above
 
 MOST_FILES = 5_000
 _SHORTEST_SHA = 7
@@ -59,6 +60,8 @@ class Step:
     before: Entry | None  # what it replaces, or is moved from
     executable: bool | None = None  # None keeps the mode
     replacements: list[int] = field(default_factory=list)  # by each edit, if any replaces all
+    in_lfs: bool = False
+    is_converted: bool = False  # from what was sent, as .gitattributes asks
 
     @property
     def moves_folder(self) -> bool:
@@ -66,7 +69,8 @@ class Step:
 
     @property
     def needs_git(self) -> bool:
-        return self.moves_folder or self.executable is not None
+        is_empty_in_lfs = self.in_lfs and self.data == b""  # for which the forge, unlike git, would store a pointer
+        return self.moves_folder or self.executable is not None or is_empty_in_lfs
 
     @property
     def keeps_bytes(self) -> bool:
@@ -114,7 +118,7 @@ def check_changes(changes: list[Change]) -> None:
     for path, times in named.items():
         if times > 1:
             raise InvalidInput(f"{path} is named more than once", "Combine its changes, or make two commits")
-        for folder in _folders_above(path):
+        for folder in folders_above(path)[1:]:
             if folder in named:
                 raise InvalidInput(f"{folder} is named as a file and as the folder of {path}", "Make two commits")
 
@@ -186,7 +190,7 @@ async def _check_vacant(tree: Tree, path: str) -> None:
     if entry := await tree.entry(path):
         next_step = "Change it with edit_file or update_file" if entry.type == "file" else "Choose another path"
         raise Conflict(f"{path} already exists, as a {entry.type}", next_step)
-    for folder in _folders_above(path):
+    for folder in folders_above(path)[1:]:
         if (entry := await tree.entry(folder)) and entry.type != "dir":
             raise Conflict(f"{folder} is a {entry.type}, so nothing can lie below it", "Choose another path")
 
@@ -208,7 +212,3 @@ async def _existing(tree: Tree, change: Change) -> Entry:
             "Read it again with get_file_contents and redo the change",
         )
     return entry
-
-
-def _folders_above(path: str) -> list[str]:
-    return [path[: slash.start()] for slash in re.finditer("/", path)]

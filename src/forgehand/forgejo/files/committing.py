@@ -3,7 +3,7 @@
 import asyncio
 import random
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forgehand.core.errors import (
     Conflict,
@@ -14,11 +14,14 @@ from forgehand.core.errors import (
     Unsupported,
 )
 from forgehand.core.http.responses import Response
+from forgehand.core.parallel import both
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.changes import Change, Step, check_changes, plan, with_copies
+from forgehand.forgejo.files.conversion import as_git_stores, attribute_files
 from forgehand.forgejo.files.trees import Tree
 from forgehand.forgejo.git.destinations import MOST_ATTEMPTS, USE_NEW_BRANCH, CommitLink, Destination, Target, turn_at
 from forgehand.forgejo.git.refs import BARE_COMMIT
+from forgehand.gitstore.attributes import is_attributes_file
 
 _UNCHANGED = "The content was already the same, so no commit was made."
 
@@ -35,14 +38,21 @@ class Landed:
 async def commit_changes(repo: Repo, changes: list[Change], destination: Destination) -> Landed:
     check_changes(changes := await with_copies(repo.call, changes))
     async with turn_at(repo, destination) as target:
-        return await _Writer(**vars(target)).land(changes, destination.message or _message(changes))
+        landed = await _Writer(**vars(target)).land(changes, destination.message or _message(changes))
+    if converted := [step.path for step in landed.steps if step.is_converted]:
+        others = f" and {len(converted) - 1:,} more" if converted[1:] else ""
+        note = f"As .gitattributes asks, {converted[0]}{others} got git's own line ends or encoding."
+        return replace(landed, note=f"{note} {landed.note or ''}".strip())
+    return landed
 
 
 class _Writer(Target):
     async def land(self, changes: list[Change], message: str) -> Landed:
         head = await self.parent()
         for attempt in range(1, MOST_ATTEMPTS + 1):
-            steps = await plan(Tree(self.repo, head), changes)
+            tree = Tree(self.repo, head)
+            steps, rules = await both(plan(tree, changes), attribute_files(tree, (one.path for one in changes)))
+            steps = await as_git_stores(tree, steps, rules)
             if head and not self.is_new and all(step.changes_nothing for step in steps):
                 return await self._held(steps, head, _UNCHANGED)
             if any(step.needs_git for step in steps):
@@ -77,12 +87,17 @@ class _Writer(Target):
         from forgehand.forgejo.files.through_git import push_steps  # spared a start
 
         if head is None:
-            raise Unsupported("A repository's first commit cannot set a mode", "Create the file, then set executable")
+            raise Unsupported(
+                "A repository's first commit cannot hold an executable, or an empty file in LFS",
+                "Add that in a second commit",
+            )
         commit = await push_steps(self, steps, message, head)
         return await self._held(steps, commit, _UNCHANGED if commit == head else None) if commit else None
 
     async def _send(self, steps: list[Step], message: str, head: str | None) -> Response:
-        body = {"files": [step.request() for step in steps], "message": message, "branch": self.branch}
+        # The forge decides on LFS file by file, by the attributes that it has stored so far.
+        ordered = sorted(steps, key=lambda step: not is_attributes_file(step.path))
+        body = {"files": [step.request() for step in ordered], "message": message, "branch": self.branch}
         if head and self.is_new:
             body |= {"branch": self.base, "new_branch": self.branch}
         return await self.repo.send("POST", "contents", json=body)

@@ -14,7 +14,16 @@ from forgehand.forgejo.git.destinations import CommitLink, Destination
 from forgehand.forgejo.git.pushing import land
 from forgehand.forgejo.git.refs import resolve_ref
 from forgehand.forgejo.git.store import holding
-from forgehand.gitstore.objects import Entry, Index, Person, files_of, index_of, make_commit, read_blobs
+from forgehand.gitstore.objects import (
+    Entry,
+    Index,
+    Person,
+    attributes_among,
+    files_of,
+    index_of,
+    make_commit,
+    read_blobs,
+)
 from forgehand.gitstore.pack import LARGEST_FILE_MB
 from forgehand.gitstore.replacing import Replacer
 from forgehand.gitstore.store import Store
@@ -78,9 +87,9 @@ async def _replace(
     index: Index, commit: str, includes: Callable[[str], bool], replacer: Replacer
 ) -> tuple[dict[str, int], bool]:
     """The number of replacements in each file, and whether any changed something."""
-    files = {
-        path: entry for path, entry in (await files_of(index.git, commit)).items() if entry.is_file and includes(path)
-    }
+    everything = await files_of(index.git, commit)
+    attributes = await attributes_among(index.git, everything)
+    files = {path: entry for path, entry in everything.items() if entry.is_file and includes(path)}
     if not files:
         raise InvalidInput("glob matches no file", "Check it with get_repo_tree")
     for path in [path for path, entry in files.items() if entry.size > LARGEST_FILE_MB * MEGABYTE]:
@@ -93,8 +102,10 @@ async def _replace(
         changed = {}
         for path, old in zip(paths, blobs, strict=True):
             new, count = replacer.replaced(path, old)
-            counts.update({path: count} if count else {})
-            changed.update({path: new} if new != old else {})
+            if count:
+                counts[path] = count
+            if new != old:
+                changed[path] = index.checked_in(attributes, path, new, old)
         return changed
 
     for paths in _batches(files):

@@ -8,6 +8,7 @@ from forgehand.forgejo.git.store import committer, holding
 from forgehand.gitstore.objects import (
     EXECUTABLE,
     FILE,
+    SUBMODULE,
     Entry,
     Index,
     attributes_among,
@@ -34,30 +35,39 @@ async def push_steps(target: Target, steps: list[Step], message: str, parent: st
 
 async def _stage(index: Index, steps: list[Step], parent: str) -> None:
     old = await files_of(index.git, parent)
+    blobs = {step.path: _blob(index, step) for step in steps if step.data is not None}
+    shas = dict(zip(blobs, await index.add_blobs(list(blobs.values())), strict=True))
     entries: dict[str, Entry | None] = {}
-    sources: dict[str, str] = {}  # of the files whose bytes stay
-    rewritten = [step for step in steps if step.data is not None and not step.keeps_bytes]
-    blobs = await index.add_blobs([step.data or b"" for step in rewritten])
-    new_shas = dict(zip((step.path for step in rewritten), blobs, strict=True))
+    carried: dict[str, str] = {}  # the new paths of the files in moved folders, with their old ones
     for step in steps:
-        source = step.before.path if step.before else ""
-        if step.moves_folder:
-            for path in (path for path in old if path.startswith(f"{source}/")):
-                moved = step.path + path.removeprefix(source)
-                if old[path].mode == "160000":
-                    raise Unsupported(f"{path} is a submodule, whose move must be recorded too", "Move it in a clone")
-                entries[path], entries[moved], sources[moved] = None, old[path], path
+        source = step.before.path if step.before else None
+        if source and step.moves_folder:
+            inside = [path for path in old if path.startswith(f"{source}/")]
+            carried |= {step.path + path.removeprefix(source): path for path in inside}
             continue
-        entries |= {source: None} if source else {}
+        if source:
+            entries[source] = None
         if step.data is not None:
-            kept_mode = old[source].mode if source else FILE
-            mode = kept_mode if step.executable is None else EXECUTABLE if step.executable else FILE
-            entries[step.path] = Entry(mode, new_shas.get(step.path) or old[source].sha)
-            sources |= {step.path: source} if step.keeps_bytes else {}
-    earlier = await attributes_among(index.git, old)
+            entries[step.path] = Entry(_mode(step, old[source].mode if source else FILE), shas[step.path])
+    for moved, path in carried.items():
+        if old[path].mode == SUBMODULE:
+            raise Unsupported(f"{path} is a submodule, whose move must be recorded too", "Move it in a clone")
+        entries[path], entries[moved] = None, old[path]
     await index.put(entries, parent)
-    later = await attributes_of(index.git, await index.tree())
-    for path in (*sources, *new_shas):
-        if later.in_lfs(path) != (path in sources and earlier.in_lfs(sources[path])):
-            cause = f"{path} would have to go into LFS or out of it, which a push of a mode or a folder cannot do"
-            raise Unsupported(cause, "Change that file in a commit of its own")
+    if carried:
+        earlier, later = await attributes_among(index.git, old), await attributes_of(index.git, await index.tree())
+        for moved, path in carried.items():
+            if old[path].is_file and later.of(moved).get("filter") != earlier.of(path).get("filter"):
+                cause = f"{moved} would have to go into LFS or another filter, or out of it, as its folder moves"
+                raise Unsupported(cause, "Move that file on its own, or change .gitattributes in the same commit")
+
+
+def _blob(index: Index, step: Step) -> bytes:
+    assert step.data is not None
+    return index.pointer_to(step.data) if step.in_lfs else step.data
+
+
+def _mode(step: Step, before: str) -> str:
+    if step.executable is None:
+        return before
+    return EXECUTABLE if step.executable else FILE
