@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forgehand.core.errors import Unavailable, Unsupported
+from forgehand.core.logs import log_fault
 from forgehand.core.operations import Call
 from forgehand.core.operations.progress import Stage, reporting
 from forgehand.snapshot.limits import MEGABYTE
 from forgehand.snapshot.store import Slot, Snapshot
+
+_TIDY_SECONDS = 5  # after which it goes on in the background
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,25 @@ async def occupied(call: Call, instance: str, key: str, doing: str) -> AsyncIter
                     yield place
                 finally:
                     if place.grew:
-                        await asyncio.to_thread(snapshot.trim, call.settings.cache_mb * MEGABYTE)
+                        await _tidy(snapshot, call.settings.cache_mb * MEGABYTE)
     except OSError as error:
         cause = f"Cannot use the folder for downloads: {error.strerror}"
         raise Unavailable(cause, "Make room, or set --cache-dir to a folder that this user may write") from None
+
+
+async def _tidy(snapshot: Snapshot, most_bytes: int) -> None:
+    """Neither fails the call nor holds it up for long, since it may have stored something that it must report."""
+
+    def tidy() -> None:
+        try:
+            snapshot.keep_within(most_bytes)
+        except Exception as error:
+            log_fault("Trimming the cache", error)
+
+    tidying = asyncio.get_running_loop().run_in_executor(None, tidy)
+    task = asyncio.current_task()
+    if task and not task.cancelling():
+        await asyncio.wait([tidying], timeout=_TIDY_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forgehand import __version__
+from forgehand.snapshot.ledger import Ledger
 from forgehand.snapshot.naming import PASSING, safe_suffix
 
 LAYOUT = "snapshot-v2"
 _ANY_LAYOUT = "snapshot-v[0-9]*"
 _DRAFT, _REMOVED = ".draft-", ".removed-"
 _SIZES = "sizes.json"
+_SHARE_KEPT = 0.9  # a full snapshot is trimmed to this, so that the next files fit without another look at all of it
+_FEWEST_UPDATES = 100  # between two measurements of a snapshot that is not full
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class Snapshot:
             with _locked(folder, exclusive=False) as held:
                 if held:
                     os.utime(folder)
+                    self._note_use(folder)
                     yield Slot(folder)
                     return
 
@@ -101,7 +105,7 @@ class Snapshot:
         """The bytes in each file's folder, the least recently used first. Another layout counts as one file."""
         others = [path for path in self.root.parent.glob(_ANY_LAYOUT) if path != self.root]
         measured = []
-        for folder in (*others, *self.root.glob("*/*")):
+        for folder in (*others, *self._folders()):
             with suppress(FileNotFoundError):  # another process removed it
                 used = 0 if folder in others or folder.name.startswith(_REMOVED) else folder.stat().st_mtime_ns
                 measured.append((used, folder, size_of(folder)))
@@ -109,13 +113,78 @@ class Snapshot:
 
     def trim(self, most_bytes: int) -> None:
         """Removes what killed processes left, then files until the rest fits. Files in use stay."""
-        for draft in list(self.root.glob(f"*/*/{_DRAFT}*")):
-            _remove(draft, unless_used=draft.parent)
+        self._trim(most_bytes, most_bytes)
+
+    def keep_within(self, most_bytes: int) -> None:
+        """Like `trim`, but mostly measures only the folders that were used since the last time."""
+        from portalocker import LockException
+
+        try:
+            self._trim_by_ledger(most_bytes)
+        except (OSError, LockException):  # as on a full disk, where trimming matters most
+            self.trim(most_bytes)
+
+    def _trim_by_ledger(self, most_bytes: int) -> None:
+        ledger = Ledger(self.root)
+        with ledger.updating() as total:
+            for folder, counted in ledger.notes().items():
+                total.size += _measure_noted(folder, ledger) - counted
+            total.updates_left -= 1
+            if total.size > most_bytes or total.updates_left < 0:
+                kept = self._trim(most_bytes, int(most_bytes * _SHARE_KEPT))
+                total.size = sum(kept.values())
+                total.updates_left = max(len(kept), _FEWEST_UPDATES)
+                for folder in ledger.notes():
+                    ledger.note(folder, kept.get(folder, 0))
+
+    def _trim(self, most_bytes: int, down_to: int) -> dict[Path, int]:
+        """Gives the sizes of what is left."""
+        for folder in self._folders():
+            _remove_drafts(folder)
         usage = self.usage()
         total = sum(usage.values())
-        for folder, size in usage.items():
-            if (total > most_bytes or not size) and _remove(folder, unless_used=folder):
-                total -= size
+        wanted = down_to if total > most_bytes else most_bytes
+        for folder, size in list(usage.items()):
+            if (total > wanted or not size) and _remove(folder, unless_used=folder):
+                total -= usage.pop(folder)
+        return usage
+
+    def _folders(self) -> list[Path]:
+        return [folder for instance in _children(self.root) for folder in _children(instance)]
+
+    def _note_use(self, folder: Path) -> None:
+        ledger = Ledger(self.root)
+        with suppress(OSError):  # a full disk must not stop the reading of what is there
+            if not ledger.has_note(folder):
+                ledger.note(folder, size_of(folder))
+
+
+def _measure_noted(folder: Path, ledger: Ledger) -> int:
+    """Its note stays for as long as some call is using it, and so may still change it."""
+    if not folder.is_dir():
+        ledger.drop_note(folder)
+        return 0
+    _remove_drafts(folder)
+    with _locked(folder, exclusive=True) as is_idle:
+        if is_idle:
+            ledger.drop_note(folder)
+    size = size_of(folder)
+    if not is_idle:
+        ledger.note(folder, size)
+    return size
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):  # another process removed it, or it is a lock
+        return []
+
+
+def _remove_drafts(folder: Path) -> None:
+    for path in _children(folder):
+        if path.name.startswith(_DRAFT):
+            _remove(path, unless_used=folder)
 
 
 def _is_whole(folder: Path) -> bool:
