@@ -33,8 +33,10 @@ Result = TypeVar("Result")
 def call(tool: str, pairs: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Run one operation. KEY=@FILE reads the value from a file; KEY=@@TEXT is the text @TEXT."""
     dispatcher = Dispatcher(configured_settings({**flags, "format": "json"} if as_json else flags))
-    reply = _run(dispatcher, dispatcher.call(tool, _arguments(pairs), Caller()))
-    show(reply.text, err=reply.is_error)
+    arguments = _arguments(pairs)
+    with stopping_on_signals(dispatcher.deadlines):
+        reply = _run(dispatcher, dispatcher.call(tool, arguments, Caller()))
+        show(reply.text, err=reply.is_error)
     for image in reply.images:
         show(f"[{image.mime_type}, {len(image.data)} bytes: an MCP client gets the image]", err=True)
     sys.exit(reply.is_error)
@@ -46,7 +48,8 @@ def call(tool: str, pairs: tuple[str, ...], as_json: bool, **flags: Any) -> None
 def read(uri: str, **flags: Any) -> None:
     """Print a resource's JSON, such as that of forgejo://repo/acme/web/issue/7."""
     dispatcher = Dispatcher(configured_settings(flags))
-    show(_run(dispatcher, dispatcher.read(uri, Caller())).blocks[0].text)
+    with stopping_on_signals(dispatcher.deadlines):
+        show(_run(dispatcher, dispatcher.read(uri, Caller())).blocks[0].text)
 
 
 @click.command()
@@ -78,8 +81,7 @@ def _run(dispatcher: Dispatcher, work: Awaitable[Result]) -> Result:
 
     if dispatcher.settings.log_level == "debug":
         log_to_stderr(as_json=dispatcher.settings.log_format == "json", level="debug")
-    with stopping_on_signals():
-        return asyncio.run(run())
+    return asyncio.run(run())
 
 
 def _arguments(pairs: tuple[str, ...]) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from collections.abc import Coroutine
 from typing import Any
 
 import click
@@ -15,6 +14,7 @@ from forgehand.core.errors import InvalidInput
 from forgehand.core.logs import log_to_stderr
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.greeting import EarlyInput, Greeter
+from forgehand.snapshot.processes import kill_workers
 
 
 @click.command()
@@ -23,24 +23,30 @@ def serve(**flags: Any) -> None:
     """Run the MCP server, on standard input and output or over HTTP."""
     settings = configured_settings(flags)
     log_to_stderr(as_json=settings.log_format == "json", level=settings.log_level)
-    with importing():  # the SDK, which the other commands are spared
-        serving = _over_http(settings) if settings.transport == "http" else _on_stdio(settings)
-    with stopping_on_signals():  # HTTP takes two of them over, to finish the calls under way
-        asyncio.run(serving)
+    if settings.transport == "http":
+        _over_http(settings)
+    else:
+        _on_stdio(settings)
 
 
-def _on_stdio(settings: Settings) -> Coroutine[None, None, None]:
+def _on_stdio(settings: Settings) -> None:
     if settings.auth != "server":
         raise InvalidInput(f"--auth {settings.auth} takes tokens from HTTP headers", "Add --transport http")
-    dispatcher = Dispatcher(settings)
-    # On Windows, a thread that waits for a pipe can block the loading of libraries.
-    early = None if sys.platform == "win32" else EarlyInput(Greeter(dispatcher.registry))
-    from forgehand.server.stdio import serve_stdio
+    with importing():  # the SDK, which the other commands are spared
+        dispatcher = Dispatcher(settings)
+        # On Windows, a thread that waits for a pipe can block the loading of libraries.
+        early = None if sys.platform == "win32" else EarlyInput(Greeter(dispatcher.registry))
+        from forgehand.server.stdio import serve_stdio
+    with stopping_on_signals(dispatcher.deadlines, early.end if early else None):
+        asyncio.run(serve_stdio(dispatcher, early))
 
-    return serve_stdio(dispatcher, early)
 
+def _over_http(settings: Settings) -> None:
+    with importing():
+        from forgehand.server.http import serve_http
 
-def _over_http(settings: Settings) -> Coroutine[None, None, None]:
-    from forgehand.server.http import serve_http
-
-    return serve_http(settings)
+        serving = serve_http(settings)
+    try:
+        asyncio.run(serving)  # which handles the signals itself, to finish the calls under way
+    finally:
+        kill_workers()

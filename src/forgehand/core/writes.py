@@ -159,13 +159,16 @@ def _origin(entry: Fields) -> str:
 async def _after_loss(lost: Failure, find: Callable[[], Awaitable[Record | None]], check_with: str) -> Record:
     if isinstance(lost, NotFound) and lost.status != 404:
         raise lost
+    seen = "It has not shown up so far"
     try:
         if (found := await find()) is not None:
             return found
-    except Failure as failure:
-        if isinstance(failure, NotFound) and isinstance(lost, NotFound):
+    except NotFound:
+        if isinstance(lost, NotFound):
             raise lost from None
-    next_step = f"It has not shown up so far. Look with {check_with}, and send it again only if it is not there"
+    except Failure as failure:
+        seen = f"Whether it was stored could not be checked ({failure.kind})"
+    next_step = f"{seen}. Look with {check_with}, and send it again only if it is not there"
     raise OutcomeUnknown(lost.cause, next_step, status=lost.status) from None
 
 

@@ -105,6 +105,10 @@ class EarlyInput:
             self._greeter = None
             return self._answered
 
+    def end(self) -> None:
+        """As if the client had closed it. A signal handler may call this."""
+        self._lines.put("")
+
     def readline(self) -> str:
         return self._lines.get()
 

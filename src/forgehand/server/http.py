@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 from collections import Counter
 from collections.abc import Coroutine
 from dataclasses import replace
@@ -14,17 +15,19 @@ from starlette.types import ASGIApp
 from forgehand.core.config.settings import KEY_VARIABLE, Settings
 from forgehand.core.errors import Failure, InvalidInput, Unavailable
 from forgehand.core.logs import log
+from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.gate import Gate
 from forgehand.server.keys import is_loopback, key_file, own_key
 from forgehand.server.protocol import build_server
 
 DRAIN_SECONDS = 25  # within the 30 s that orchestrators commonly allow
+_REPORT_SECONDS = 3  # more, in which the calls that were then cut off say what they had stored
 IDLE_SECONDS = 75  # longer than a load balancer keeps a connection, so that it never writes to a closing one
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 
-def build_app(settings: Settings) -> ASGIApp:
+def build_app(settings: Settings) -> tuple[ASGIApp, Deadlines]:
     if settings.auth == "oauth" and settings.http_key:
         raise InvalidInput(f"With --auth oauth, no caller could send {KEY_VARIABLE}", "Unset it")
     if settings.auth != "server":
@@ -39,23 +42,35 @@ def build_app(settings: Settings) -> ASGIApp:
         settings = replace(settings, http_key=own_key())
         log.info(f"callers need the key in {key_file()}, which `forgehand config CLIENT --url URL` fills in")
     security = _security(settings)
-    app = build_server(Dispatcher(settings)).streamable_http_app(
+    dispatcher = Dispatcher(settings)
+    app = build_server(dispatcher).streamable_http_app(
         stateless_http=True, transport_security=security, max_request_body_size=settings.max_request_mb * 1_000_000
     )
-    return Gate(app, settings, security)
+    return Gate(app, settings, security), dispatcher.deadlines
 
 
 def serve_http(settings: Settings) -> Coroutine[None, None, None]:
     listener = _listening(settings.host, settings.port)
     settings = replace(settings, port=listener.getsockname()[1])
     try:
-        return _serve(build_app(settings), listener, settings)
+        app, deadlines = build_app(settings)
+        return _serve(app, deadlines, listener, settings)
     except Failure:
         listener.close()
         raise
 
 
-async def _serve(app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, deadlines: Deadlines) -> None:
+        super().__init__(config)
+        self._deadlines = deadlines
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._deadlines.stop(after=DRAIN_SECONDS)
+        await super().shutdown(sockets)
+
+
+async def _serve(app: ASGIApp, deadlines: Deadlines, listener: socket.socket, settings: Settings) -> None:
     # Or a signal would cut off the replies that are under way.
     AppStatus.enable_automatic_graceful_drain = False
     config = uvicorn.Config(
@@ -66,11 +81,13 @@ async def _serve(app: ASGIApp, listener: socket.socket, settings: Settings) -> N
         proxy_headers=False,
         ws="none",
         timeout_keep_alive=IDLE_SECONDS,
-        timeout_graceful_shutdown=DRAIN_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS + _REPORT_SECONDS,
     )
-    server = uvicorn.Server(config)
+    server = _Server(config, deadlines)
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again after an orderly stop, which is no failure
         signal.signal(stop, server.handle_exit)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, server.handle_exit)
     with listener:
         log.info(f"listening on http://{_in_url(settings.host)}:{settings.port}/mcp")
         await server.serve([listener])

@@ -61,9 +61,17 @@ async def update_each(
                 failures[number] = failure
                 failure.cause += f". Already accepted: {', '.join(call.stored)}" if call.stored else ""
                 if isinstance(failure, Unavailable | RateLimited):
+                    call.stored.clear()
                     break
-            finally:
-                call.stored.clear()
+            except BaseException:  # the deadline, a stop or a fault, which the dispatcher words
+                call.steps_report.append(f"Updated: {_listed(list(stored)) or 'none'}")
+                if failures:
+                    call.steps_report.append(_worded(failures))
+                if numbers[count:]:
+                    call.steps_report.append(f"Not tried: {_listed(numbers[count:])}")
+                call.steps_report.append(f"Cut off: #{number}")
+                raise
+            call.stored.clear()
     if failures:
         untried = [number for number in numbers if number not in stored and number not in failures]
         cause = f"Updated: {_listed(list(stored)) or 'none'}. {_worded(failures)}"

@@ -44,6 +44,7 @@ class Call(Group):
     settings: Settings
     shared: SharedState
     stored: list[str] = field(default_factory=list)
+    steps_report: list[str] = field(default_factory=list)  # how far it got, from a call that is being cut off
     withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat
     checked: set[Backend] = field(default_factory=set)  # on which a record was found to be inside --allow
     _logins: dict[Instance, str | Failure] = field(default_factory=dict, repr=False)

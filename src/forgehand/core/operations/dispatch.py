@@ -1,6 +1,5 @@
 """The one route from a tool call, a resource read or the command line: validate, authorise, run, render."""
 
-import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,6 +14,7 @@ from forgehand.core.http.state import SharedState
 from forgehand.core.logs import Entry, log_fault, logged
 from forgehand.core.names import spelling
 from forgehand.core.operations.call import Call, Caller
+from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.declaration import Effect, Operation
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.resources import RESOURCE_LIST, Block, Contents, Offer
@@ -29,6 +29,7 @@ class Dispatcher:
         self.settings = settings
         self.registry = Registry(settings)
         self.shared = SharedState()
+        self.deadlines = Deadlines(settings.deadline)
 
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
         """Runs a tool. A failure is a reply too."""
@@ -146,11 +147,15 @@ class Dispatcher:
 
     async def _perform(self, call: Call) -> Any:
         values = parse_arguments(call.operation.parameters, call.arguments)
+        if self.deadlines.has_stopped:
+            raise Unavailable("The server is stopping, so the call was not begun", "Try again")
         try:
-            async with asyncio.timeout(self.settings.deadline):
+            async with self.deadlines.limit(is_write=call.operation.effect is not Effect.READ):
                 await call.sign_in(*[call.operation.backend] if call.operation.backend else BACKENDS.values())
                 return await call.operation.run(values, {Call: call, Registry: self.registry})
         except TimeoutError:
+            if self.deadlines.has_stopped:
+                raise _unfinished(call.operation, "The server was stopped during the call", "Try again") from None
             cause = f"The call did not finish within {self.settings.deadline:g} s"
             raise _unfinished(call.operation, cause, "Ask for less, or raise --deadline") from None
 
@@ -176,6 +181,8 @@ class Dispatcher:
             yield
         except Exception as error:
             failure = error if isinstance(error, Failure) else _unexpected(call.operation, error)
+            for sentence in call.steps_report:
+                failure.cause = f"{failure.cause.rstrip('.')}. {sentence}"
             if call.stored:
                 failure.cause = f"{failure.cause.rstrip('.')}. Already accepted: {', '.join(call.stored)}"
             for token in call.secrets:

@@ -9,6 +9,7 @@ from forgehand.core.errors import (
     Conflict,
     Failure,
     Forbidden,
+    NotFound,
     OutcomeUnknown,
     Unavailable,
     Unsupported,
@@ -67,19 +68,27 @@ class _Writer(Target):
                 if response.status > 500:  # a gateway gave up on the forge, which may have gone on
                     raise response.failure()
             except OutcomeUnknown as lost:
-                if landed := await self._look_up(steps, head, message):
-                    return landed
-                next_step = (
-                    f"It is not on {self.branch} yet. Read the file in a moment; send it again only if unchanged"
-                )
+                seen = f"Whether it is on {self.branch} could not be checked"
+                with suppress(Failure):
+                    if landed := await self._look_up(steps, head, message):
+                        return landed
+                    seen = f"It is not on {self.branch} yet"
+                next_step = f"{seen}. Read the file in a moment; send it again only if unchanged"
                 raise OutcomeUnknown(lost.cause, next_step) from None
             if response.status == 500:
                 await asyncio.sleep(random.uniform(0, min(0.2 * attempt, 2)))
-            # Each product has its own status for a race, so judge by whether the branch has moved.
-            if await self.tip() == (None if self.is_new else head):
+            try:
+                # Each product has its own status for a race, so judge by whether the branch has moved.
+                has_moved = await self.tip() != (None if self.is_new else head)
+                if has_moved and response.status == 500 and (landed := await self._look_up(steps, head, message)):
+                    return landed
+            except Failure:
+                if response.status != 500:
+                    raise
+                cause = f"Forgejo answered 500, and whether the commit is on {self.branch} could not be checked"
+                raise OutcomeUnknown(cause, "Read the file; send it again only if unchanged") from None
+            if not has_moved:
                 raise await self._refusal(response)
-            if response.status == 500 and (landed := await self._look_up(steps, head, message)):
-                return landed
             head = await self.parent()
         raise self.kept_moving()
 
@@ -124,7 +133,7 @@ class _Writer(Target):
 
     async def _look_up(self, steps: list[Step], head: str | None, message: str) -> Landed | None:
         """The commit of a write whose answer was lost or was an error, if the forge made it all the same."""
-        with suppress(Failure):
+        with suppress(NotFound):  # the branch was not made
             for commit in await self.repo.get("commits", sha=self.branch, page=1, limit=50, **BARE_COMMIT):
                 if commit["sha"] == head:
                     break

@@ -1,0 +1,48 @@
+"""When the calls of a process must end. A call that is ended here still answers, with what it had stored."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+
+class Deadlines:
+    def __init__(self, seconds: float) -> None:
+        self.has_admitted_write = False
+        self._seconds = seconds
+        self._stop_at = math.inf
+        self._running: set[asyncio.Timeout] = set()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    @property
+    def has_stopped(self) -> bool:
+        return self._stop_at <= time.monotonic()
+
+    @asynccontextmanager
+    async def limit(self, *, is_write: bool) -> AsyncIterator[None]:
+        """Raises `TimeoutError` at the call's deadline, or when the process stops."""
+        self._loop = asyncio.get_running_loop()
+        self.has_admitted_write |= is_write
+        async with asyncio.timeout(self._seconds) as timeout:
+            self._running.add(timeout)
+            try:
+                self._bring_forward(timeout)
+                yield
+            finally:
+                self._running.remove(timeout)
+
+    def stop(self, *, after: float = 0) -> None:
+        """Ends every call within that many seconds. A signal handler may call this."""
+        self._stop_at = min(self._stop_at, time.monotonic() + after)
+        if self._loop:
+            with suppress(RuntimeError):  # the loop has closed, so no call is left
+                self._loop.call_soon_threadsafe(self._bring_all_forward)
+
+    def _bring_all_forward(self) -> None:
+        for timeout in self._running:
+            self._bring_forward(timeout)
+
+    def _bring_forward(self, timeout: asyncio.Timeout) -> None:
+        if not timeout.expired() and self._stop_at < (timeout.when() or math.inf):
+            timeout.reschedule(self._stop_at)
