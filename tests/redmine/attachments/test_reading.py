@@ -72,7 +72,7 @@ def read(redmine_agent, ids):
 
 
 def stored_files(tmp_path):
-    files = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
+    files = (path for path in (tmp_path / "cache").glob("snapshot-*/**/*") if path.is_file())
     return [path for path in files if path.suffix != ".lock" or path.stat().st_size]
 
 
