@@ -118,3 +118,9 @@ async def test_a_pull_that_is_being_checked_is_no_conflict(connect, gitea, desk,
     agent = await connect(forge=(front.url, desk.me.token), **git)
     told = {item["title"]: item["why"][0] for item in await agent.walk("my_work") if "conflict" in item["why"][0]}
     assert told == why
+
+
+async def test_a_search_for_my_issues_marks_archived_repositories(connect, gitea, desk):
+    agent = await connect(forge=(gitea.url, desk.me.token))
+    rows = await agent.walk("search_issues", mine="assigned")
+    assert {row["title"]: row.get("archived") for row in rows} == {"Archived": True, "Late": None, "Mine": None}

@@ -137,6 +137,12 @@ class Api(Client):
             raise _too_long()
         return list(self.policy.filtered((*self.prefix, *path), items))
 
+    async def get_first(self, *path: Segment, count: int, **query: Any) -> tuple[list[Any], int]:
+        """The start of a paged list, and how many items are left. That is 1 if more may follow with no total."""
+        items, total, more = await self._span(path, range(count), None, query)
+        left = int(more) if total is None else max(total - count, 0)
+        return list(self.policy.filtered((*self.prefix, *path), items)), left
+
     async def page_cap(self) -> int:
         # The forge lowers a larger limit in silence, which would shift every later page.
         async def load() -> int:

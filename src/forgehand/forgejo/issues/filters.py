@@ -67,7 +67,7 @@ class IssueFilter(Group):
         for condition in conditions:
             query |= condition.query
         order = _ORDERS.get(self.sort or "")
-        is_sorted = not order or (order.word and len(search.terms) < 2 and (await repo.product()).sorts_issues)
+        is_sorted = not order or (order.word and not search.terms and (await repo.product()).sorts_issues)
 
         def passes(issue: RawIssue) -> bool:
             return all(condition.holds(issue) for condition in conditions)
@@ -75,10 +75,12 @@ class IssueFilter(Group):
         if is_sorted and all(condition.exact for condition in conditions):
             page = await search.page(paging, query | {"sort": order and order.word})
             if all(map(passes, page.items)):
-                return paging.wrap([view(issue) for issue in page.items], page.total, more=page.more)
-        found = list(filter(passes, await search.get_all(query)))
-        page = paging.slice(sorted(found, key=order.key) if order else found)
-        return paging.wrap([view(issue) for issue in page.items], page.total)
+                rows = paging.wrap([view(issue) for issue in page.items], page.total, more=page.more)
+                return replace(rows, note=page.note)
+        found = await search.get_all(query)
+        issues = list(filter(passes, found.issues))
+        page = paging.slice(sorted(issues, key=order.key) if order else issues)
+        return replace(paging.wrap([view(issue) for issue in page.items], page.total), note=found.note)
 
     def _by_days(self) -> list[_Condition]:
         """The forge filters only by the last update, which is never before the other two."""

@@ -16,7 +16,9 @@ from forgehand.forgejo.issues.reading import IssueRow, State
 from forgehand.forgejo.issues.word_search import WordSearch
 from forgehand.forgejo.labels.usable import label_names
 from forgehand.forgejo.people.owners import owners_to_search
+from forgehand.forgejo.policy import home_of
 from forgehand.forgejo.records import RawIssue
+from forgehand.forgejo.repos.archived import archived_among
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class FoundIssue:
     assignees: list[str]
     author: str | None
     updated: date | None
+    archived: bool | None  # its repository, so nothing can be done about it; only looked up for `mine`
     uri: str = json_only()
 
 
@@ -60,28 +63,35 @@ async def search_issues(
         **({mine: True} if mine else {}),
     }
 
-    def view(issue: RawIssue) -> FoundIssue:
-        home = forge.repo(issue["repository"]["owner"], issue["repository"]["name"])
-        row = IssueRow.of(home, issue)
-        about = (row.state, row.title, row.labels, row.assignees, row.author, row.updated)
-        return FoundIssue(home.full_name, row.index, kind_of(issue), *about, uri=row.uri)
-
     owners = [account and account["login"] for account in await owners_to_search(forge, owner)]
     search = WordSearch.of(forge, ("repos", "issues", "search"), query)
     if not labels and not forge.policy.is_confined:
         page = await search.page(paging, filters | {"owner": owners[0]})
-        return paging.wrap([view(issue) for issue in page.items], page.total, more=page.more)
-    lists = await asyncio.gather(*(search.get_all(filters | {"owner": name}) for name in owners))
-    issues = [issue for found in lists for issue in found]
-    if not labels:
-        return paging.slice([view(issue) for issue in issues])
-    # The forge's own filter is content with any one label, minds letter case, and drops names that it does not know.
+    else:
+        lists = await asyncio.gather(*(search.get_all(filters | {"owner": name}) for name in owners))
+        page = _labelled_page([issue for found in lists for issue in found.issues], labels or [], paging)
+        notes = dict.fromkeys(filter(None, [page.note, *(found.note for found in lists)]))
+        page = replace(page, note=". ".join(notes) or None)
+    archived = await archived_among(forge, set(map(home_of, page.items))) if mine else set()
+
+    def view(issue: RawIssue) -> FoundIssue:
+        home = forge.repo(issue["repository"]["owner"], issue["repository"]["name"])
+        row = IssueRow.of(home, issue)
+        about = (row.state, row.title, row.labels, row.assignees, row.author, row.updated)
+        is_archived = home_of(issue) in archived
+        return FoundIssue(home.full_name, row.index, kind_of(issue), *about, is_archived or None, uri=row.uri)
+
+    return replace(paging.wrap([view(issue) for issue in page.items], page.total, more=page.more), note=page.note)
+
+
+def _labelled_page(issues: list[RawIssue], labels: list[str], paging: Paging) -> Page[RawIssue]:
+    """The forge's own filter is content with any one label, minds letter case, and drops names it does not know."""
     seen = [{"name": name} for name in sorted({name for issue in issues for name in _folded_labels(issue)})]
     try:
         wanted = {label["name"] for label in resolve_each("label", labels, seen)}
     except InvalidInput as miss:
         return replace(paging.slice([]), note=f"{miss.cause} on what the other filters find. {miss.next_step}")
-    return paging.slice([view(issue) for issue in issues if wanted <= _folded_labels(issue)])
+    return paging.slice([issue for issue in issues if wanted <= _folded_labels(issue)])
 
 
 def _folded_labels(issue: RawIssue) -> set[str]:
