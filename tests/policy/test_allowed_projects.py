@@ -72,6 +72,21 @@ async def test_lists_searches_and_reports_leave_out_a_subproject(agent, site):
     assert (await agent.json("listIssues", **project))["total"] == 1
 
 
+async def test_a_subproject_below_a_hidden_project_is_in_its_ancestors_lists(connect, redmine):
+    top, word = redmine.add_project(), f"word{secrets.token_hex(4)}"
+    name = f"hidden-{secrets.token_hex(4)}"
+    fields = {"name": name, "identifier": name, "is_public": False, "parent_id": top["id"]}
+    hidden = redmine.admin.api("POST", "/projects", {"project": fields})["project"]
+    below, apart = redmine.add_project(parent_id=hidden["id"]), redmine.add_project()
+    add_issue(redmine, below, f"Below {word}")
+    add_issue(redmine, apart, f"Apart {word}")
+    allow = ",".join(f"redmine:{project['identifier']}" for project in (top, below, apart))
+    agent = await connect(redmine=(redmine.url, redmine.manager.key), allow=allow)
+    for tool, arguments in [("listIssues", {}), ("searchAll", {"searchQuery": word})]:
+        text = await agent.text(tool, projectId=top["identifier"], **arguments)
+        assert "Below" in text and "Apart" not in text
+
+
 async def test_nothing_outside_is_reached_by_its_id(agent, redmine, site, sent):
     ids = site.ids
     for tool, arguments in [

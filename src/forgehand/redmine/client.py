@@ -38,6 +38,12 @@ def full_name(user: Json) -> str:
     return f"{user['firstname']} {user['lastname']}"
 
 
+def _with_descendants(ids: set[int], projects: list[Json]) -> set[int]:
+    while more := {raw["id"] for raw in projects if raw.get("parent", {}).get("id") in ids} - ids:
+        ids = ids | more
+    return ids
+
+
 @dataclass(frozen=True)
 class Redmine(Client, Group):
     """One instance."""
@@ -116,10 +122,26 @@ class Redmine(Client, Group):
     async def subprojects(self, project_id: int) -> list[Json]:
         """At every depth, whether --allow admits them or not."""
         projects = await self.all_projects()
-        below = {project_id}
-        while more := {raw["id"] for raw in projects if raw.get("parent", {}).get("id") in below} - below:
-            below |= more
+        below = _with_descendants({project_id}, projects)
+        if self.policy.is_confined:  # otherwise Redmine itself picks the subprojects of a list
+            orphans = await self.cached_in_call(("orphans", project_id), partial(self._orphans, project_id, projects))
+            below = _with_descendants(below | orphans, projects)
         return [raw for raw in projects if raw["id"] in below and raw["id"] != project_id]
+
+    async def _orphans(self, project_id: int, projects: list[Json]) -> set[int]:
+        """Its subprojects whose parent the user cannot see. They are listed with none, as top projects are."""
+        ids = [raw["id"] for raw in projects]
+        later = projects[ids.index(project_id) + 1 :] if project_id in ids else []
+        orphans: set[int] = set()
+        for raw in later:
+            if "parent" in raw:
+                continue
+            query = {"q": raw["identifier"], "projects": 1, "scope": "subprojects"}
+            found = await self.get_all("projects", project_id, "search", key="results", **query)
+            if not any(hit["type"] == "project" and hit["id"] == raw["id"] for hit in found):
+                break  # the list is in the tree's order, so no later one is below it either
+            orphans.add(raw["id"])
+        return orphans
 
     async def page(
         self, *path: Segment, key: str, paging: OffsetPaging, view: Callable[[Any], Any] = dict, **query: Any
