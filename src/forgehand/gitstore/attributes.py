@@ -15,7 +15,7 @@ FILE_NAME = ".gitattributes"
 Values = dict[str, str | bool]  # True is set and False is unset. An unspecified attribute is left out
 _Assignment = tuple[str, str | bool | None]
 
-_LONGEST_LINE = 2_047  # git ignores a longer one
+LONGEST_LINE = 2_047  # git ignores a longer one
 _BUILT_IN_MACROS: dict[str, list[_Assignment]] = {"binary": [("diff", False), ("merge", False), ("text", False)]}
 _LINE = re.compile(rb"(" + QUOTED + rb"|[^ \t\r]+)(.*)")
 _WILDCARD = re.compile(rb"\*+/?|\?|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\\?.", re.DOTALL)
@@ -61,7 +61,7 @@ class Attributes:
         rules = self._rules.setdefault(folder, [])
         for line in content.removeprefix(b"\xef\xbb\xbf").split(b"\n"):
             parts = _LINE.match(line.lstrip(b" \t\r"))
-            if not parts or parts[1].startswith(b"#") or len(line) > _LONGEST_LINE:
+            if not parts or parts[1].startswith(b"#") or len(line) > LONGEST_LINE:
                 continue
             glob, assignments = unquoted(parts[1]), [_assignment(word) for word in parts[2].split()]
             if not all(re.fullmatch(r"(?a)[\w.][\w.-]*", name) for name, _ in assignments):

@@ -1,4 +1,4 @@
-"""The conflicting passages of one file: how they are shown, and how they are settled."""
+"""The conflicting passages of one file: how they are read from git's markers, and how they are shown."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,13 +9,17 @@ from forgehand.core.encoding import decode, is_utf8
 from forgehand.gitstore.store import MARKER_SIZE
 
 CONTEXT_LINES = 3
+# git lengthens the markers of a merge whose result it may merge again: by one for a renamed file, more for an ancestor.
+RENAMED_MARKER_SIZE = MARKER_SIZE + 1
 
-_MARKER_LINE = re.compile(rb"(?m)^(?:[<|>]{%d} .*|={%d}\r?)\n" % (MARKER_SIZE, MARKER_SIZE))
+_ANY_OF_GITS_MARKERS = re.compile(rb"(?m)^([<|=>])\1{%d,}(?: [^\r\n]*)?" % (MARKER_SIZE - 1))
 _LOOKS_LIKE_A_MARKER = re.compile(rb"(?m)^(?:(?:<{7,}|\|{7,}|>{7,})(?: [^\r\n]*)?|={7})(?=\r?$)")
 
 
 @dataclass(frozen=True)
 class Hunk:
+    """git ends each passage with a line end, even where the file has none."""
+
     ours: bytes
     ancestor: bytes
     theirs: bytes
@@ -27,9 +31,14 @@ class MarkedFile:
     hunks: list[Hunk]
 
     @classmethod
-    def of(cls, content: bytes) -> Self:
-        pieces = _MARKER_LINE.split(content)
-        return cls(pieces[::4], [Hunk(*pieces[at : at + 3]) for at in range(1, len(pieces) - 3, 4)])
+    def of(cls, content: bytes, size: int = MARKER_SIZE) -> Self:
+        """Has no hunks unless the markers of that size come in git's order."""
+        marker = re.compile(rb"(?m)^(?=(.))(?:(?:<{%d}|\|{%d}|>{%d}) .*|={%d}\r?)\n" % (size, size, size, size))
+        parts = marker.split(content)
+        pieces, signs = parts[::2], b"".join(parts[1::2])
+        if signs != b"<|=>" * (len(signs) // 4):
+            return cls([content], [])
+        return cls(pieces[::4], [Hunk(*pieces[at : at + 3]) for at in range(1, len(pieces), 4)])
 
     def joined(self, texts: Sequence[bytes]) -> bytes:
         """The file, with one text in the place of each hunk."""
@@ -37,7 +46,7 @@ class MarkedFile:
 
     def excerpt(self) -> str:
         """Each hunk in git's notation, with the lines around it. The markers are longer than any in the text."""
-        everything = self.joined([hunk.ours + hunk.ancestor + hunk.theirs for hunk in self.hunks])
+        everything = _shortened(self.joined([hunk.ours + hunk.ancestor + hunk.theirs for hunk in self.hunks]))
         size = max([6, *(len(run[0]) for run in re.finditer(rb"(?m)^(<+|\|+|=+|>+)", everything))]) + 1
         shown = b"".join(self._pieces(size))
         return shown.decode() if is_utf8(shown) else shown.decode(decode(everything)[1], "replace")
@@ -52,14 +61,19 @@ class MarkedFile:
             yield from after_last
             yield b"@@ hunk %d, at line %d @@\n" % (number, line)
             yield from lead
-            yield b"%b ours\n%b%b ancestor\n%b" % (b"<" * size, hunk.ours, b"|" * size, hunk.ancestor)
-            yield b"%b\n%b%b theirs\n" % (b"=" * size, hunk.theirs, b">" * size)
+            yield b"%b ours\n%b" % (b"<" * size, _shortened(hunk.ours))
+            yield b"%b ancestor\n%b" % (b"|" * size, _shortened(hunk.ancestor))
+            yield b"%b\n%b%b theirs\n" % (b"=" * size, _shortened(hunk.theirs), b">" * size)
             line += hunk.ours.count(b"\n")
         yield from _lines(self.settled[-1])[: CONTEXT_LINES if self.hunks else 0]
 
 
+def has_gits_markers(content: bytes) -> bool:
+    return _ANY_OF_GITS_MARKERS.search(content) is not None
+
+
 def with_usual_markers(diff: bytes) -> bytes:
-    return re.sub(rb"(?m)^([-+ ](?:<{7}|\|{7}|={7}|>{7}))[<|=>]{%d}(?: [0-9a-f]+)?" % (MARKER_SIZE - 7), rb"\1", diff)
+    return re.sub(rb"(?m)^([-+ ]([<|=>])\2{6})\2{%d,}(?: [0-9a-f]+)?" % (MARKER_SIZE - 7), rb"\1", diff)
 
 
 def leftover_marker(content: bytes, sides: Sequence[bytes]) -> str | None:
@@ -67,6 +81,11 @@ def leftover_marker(content: bytes, sides: Sequence[bytes]) -> str | None:
     own = {line for side in sides for line in _LOOKS_LIKE_A_MARKER.findall(side)}
     found = (line for line in _LOOKS_LIKE_A_MARKER.findall(content) if line not in own)
     return next((line[:80].decode(errors="replace") for line in found), None)
+
+
+def _shortened(text: bytes) -> bytes:
+    """With the markers of a conflict within a conflict at their usual length."""
+    return _ANY_OF_GITS_MARKERS.sub(lambda marker: marker[1] * 7, text)
 
 
 def _lines(text: bytes) -> list[bytes]:

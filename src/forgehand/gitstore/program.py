@@ -41,7 +41,6 @@ _CONFIG = (
     ("core.quotePath", "false"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
-    ("merge.conflictStyle", "zdiff3"),
     ("protocol.allow", "never"),
 )
 

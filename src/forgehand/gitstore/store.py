@@ -16,7 +16,7 @@ from forgehand.snapshot.downloads import Place, occupied
 from forgehand.snapshot.limits import MEGABYTE
 from forgehand.snapshot.store import size_of
 
-MARKER_SIZE = 37  # no file's own lines pass for conflict markers of this length
+MARKER_SIZE = 701  # of conflict markers: longer than any rule or underline that a file draws itself
 MOST_PACKS = 40
 _WATCH_SECONDS = 0.5
 _ATTRIBUTES = f"* conflict-marker-size={MARKER_SIZE} -text -ident -working-tree-encoding -export-ignore -export-subst\n"

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.gitstore.scenes import pointer
 from tests.support.clones import Clone
 from tests.support.forge import SeededRepo
 from tests.support.runner import eventually
@@ -129,6 +130,54 @@ async def test_each_kind_of_conflict_is_settled_byte_for_byte(agent, clone):
         "both.txt": "file\n",
         "both/x": "x\n",
     }
+
+
+async def test_two_appended_functions_stay_whole_and_a_twice_renamed_file_has_no_marker(agent, clone):
+    def side(word, name):
+        function = f"\nfunc {word}() {{\n\treturn\n}}\n"
+        return {"a.go": f"package a\n{function}", "old.txt": None, name: changed(n9=word)}
+
+    start = {"a.go": "package a\n", "old.txt": LINES}
+    pull = diverged(clone, start, side("ours", "b.txt"), side("theirs", "c.txt"))
+    found = {file["path"]: file for file in (await agent.json("get_pull_request_conflicts", **pull))["files"]}
+    assert "<<<<<<< ours\nours\n||||||| ancestor\nline 9\n=======\ntheirs\n" in found["b.txt"]["hunks"]
+    files = [{"path": path, "take": "both" if path == "a.go" else "ours"} for path in found]
+    await agent.json("resolve_pull_request_conflicts", **pull, files=files)
+    assert {path: clone.repo.read(path, "work").decode() for path in clone.repo.tree("work")} == {
+        "a.go": "package a\n\nfunc ours() {\n\treturn\n}\n\nfunc theirs() {\n\treturn\n}\n",
+        "b.txt": changed(n9="ours"),
+    }
+
+
+async def test_gitattributes_decide_how_files_merge_and_how_typed_text_is_stored(agent, clone):
+    def side(word, **lines):
+        in_lfs = {name: pointer(f"{name} {word}".encode()) for name in ("taken.psd", "typed.psd")}
+        return in_lfs | {"lock": changed(**lines), "news": f"{word}\n", "run.bat": f"{word}\r\n"}
+
+    rules = "*.psd filter=lfs diff=lfs merge=lfs -text\nlock -merge\nnews merge=union\n*.bat text eol=crlf\n"
+    start = side("old") | {".gitattributes": rules}
+    pull = diverged(clone, start, side("ours", n2="ours"), side("theirs", n28="theirs"))
+    found = (await agent.json("get_pull_request_conflicts", **pull))["files"]
+    counts = {file["path"]: file.get("hunk_count") for file in found}
+    assert counts == {"lock": None, "run.bat": 1, "taken.psd": None, "typed.psd": None}
+
+    files = [
+        {"path": "lock", "take": "theirs"},
+        {"path": "run.bat", "content": "one\r\ntwo\r\n"},
+        {"path": "typed.psd", "content": "drawn anew"},
+    ]
+    both = [*files, {"path": "taken.psd", "take": "both"}]
+    assert "taken.psd conflicts as a whole" in await agent.error("resolve_pull_request_conflicts", **pull, files=both)
+    await agent.json("resolve_pull_request_conflicts", **pull, files=[*files, {"path": "taken.psd", "take": "ours"}])
+    tip = clone.held("work")
+    assert {path: clone.run("cat-file", "blob", f"{tip}:{path}").stdout for path in side("ours")} == {
+        "lock": changed(n28="theirs").encode(),
+        "news": b"ours\ntheirs\n",
+        "run.bat": b"one\ntwo\n",
+        "taken.psd": pointer(b"taken.psd ours"),
+        "typed.psd": pointer(b"drawn anew"),
+    }
+    assert "drawn anew" in await agent.text("get_file_contents", **clone.repo.address, filepath="typed.psd", ref="work")
 
 
 @pytest.mark.parametrize("update", ["merge", "rebase"])

@@ -1,21 +1,29 @@
-"""Applies a change that exists already: a commit, or its reverse."""
+"""Applies a change that exists already: a commit or a pull request, or its reverse."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from forgehand.core.errors import Conflict
 from forgehand.core.operations import Effect, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.git.destinations import CommitLink, Destination
+from forgehand.forgejo.git.pull_commits import Change, change_at
 from forgehand.forgejo.git.pushing import land
 from forgehand.forgejo.git.refs import SHORT_SHA, resolve_ref
 from forgehand.gitstore.history import changed_paths
-from forgehand.gitstore.hunks import MarkedFile
-from forgehand.gitstore.merges import replay
-from forgehand.gitstore.objects import Person, make_commit, read_commit, tree_of
+from forgehand.gitstore.merges import Merged
+from forgehand.gitstore.objects import Person, tree_of
+from forgehand.gitstore.picks import Original, Replayed, replay_each, write_commit
+from forgehand.gitstore.program import Git
 from forgehand.gitstore.store import Store
+from forgehand.gitstore.versions import versions_of
 
 NAMED_FILES = 50
+NAMED_COMMITS = 20
+SHOWN_SUBJECT_CHARS = 100
 SHOWN_CONFLICT_CHARS = 6_000
+
+OnlyThisCommit = Annotated[bool, "Not the earlier commits of a pull that was rebased or fast-forwarded"]
 
 
 @dataclass(frozen=True)
@@ -27,54 +35,100 @@ class Applied:
     note: str | None
 
 
-@operation(Effect.WRITE, overwrites=True)
-async def cherry_pick(repo: Repo, sha: str, destination: Destination) -> Applied:
-    """Cherry-pick (backport) a commit onto a branch, keeping its author. A merge or squash commit brings its whole
-    pull request. A conflict changes nothing."""
-    return await _replayed(repo, sha, destination, backwards=False)
+@dataclass(frozen=True)
+class Picked(Applied):
+    taken: list[str]  # the original commits, in the order in which they were applied or undone
 
 
 @operation(Effect.WRITE, overwrites=True)
-async def revert_commit(repo: Repo, sha: str, destination: Destination) -> Applied:
-    """Revert (undo, roll back) a commit with a new one. A merge or squash commit undoes its whole pull request. A
-    conflict changes nothing."""
-    return await _replayed(repo, sha, destination, backwards=True)
+async def cherry_pick(
+    repo: Repo, sha: str, destination: Destination, only_this_commit: OnlyThisCommit = False
+) -> Picked:
+    """Cherry-pick (backport) a commit onto a branch, keeping its author. A pull request's merge_commit_sha brings
+    the whole pull, however it was merged. A conflict changes nothing."""
+    return await _replayed(repo, sha, destination, only_this_commit, backwards=False)
 
 
-async def _replayed(repo: Repo, ref: str, destination: Destination, *, backwards: bool) -> Applied:
+@operation(Effect.WRITE, overwrites=True)
+async def revert_commit(
+    repo: Repo, sha: str, destination: Destination, only_this_commit: OnlyThisCommit = False
+) -> Picked:
+    """Revert (undo, roll back) a commit with a new one. A pull request's merge_commit_sha undoes the whole pull,
+    however it was merged. A conflict changes nothing."""
+    return await _replayed(repo, sha, destination, only_this_commit, backwards=True)
+
+
+async def _replayed(repo: Repo, ref: str, destination: Destination, alone: bool, *, backwards: bool) -> Picked:
     sha = await resolve_ref(repo, ref)
+    change = await change_at(repo, sha, alone=alone)
+    replayed = Replayed(sha)
     changed: list[str] = []
 
     async def build(store: Store, parent: str, me: Person) -> str:
-        git, original = store.git, await read_commit(store.git, sha)
-        before = next(iter(original.parents), None)  # of a merge, the branch that it went into
-        merged = await replay(git, parent, *((sha, before) if backwards else (before, sha)))
-        if merged.conflicts:
-            shown = ""
-            for file in merged.conflicts.values():
-                excerpt = (
-                    MarkedFile.of(await merged.content(git, file)).excerpt()
-                    if len(shown) < SHOWN_CONFLICT_CHARS
-                    else ""
-                )
-                shown += f"\n{file.path!r} ({', '.join(file.kinds)})\n{excerpt}".rstrip("\n")
-            if (left := len(shown) - SHOWN_CONFLICT_CHARS) > 0:
-                shown = f"{shown[:SHOWN_CONFLICT_CHARS]}\n… and at least {left:,} more characters"
-            cause = f"{sha[:SHORT_SHA]} conflicts in {len(merged.conflicts)} files, so nothing was stored"
-            next_step = f"Make the change with modify_files. Below, ours is the branch, and theirs the change:{shown}\n"
-            raise Conflict(cause, next_step)
-        if merged.tree == await tree_of(git, parent):
+        nonlocal replayed, changed
+        git = store.git
+        replayed = await replay_each(store, parent, change.commits, me, backwards=backwards)
+        if replayed.conflict:
+            raise await _conflict(git, change, *replayed.conflict)
+        changed = await changed_paths(git, parent, replayed.tip)
+        if not changed:
             state = "lacks" if backwards else "has"
-            raise Conflict(f"The branch already {state} the change of {sha[:SHORT_SHA]}", "No commit was made")
-        changed[:] = await changed_paths(git, parent, merged.tree)
-        if backwards:
-            message = f'Revert "{original.subject}"\n\nThis reverts commit {sha}.'
-            return await make_commit(git, merged.tree, [parent], destination.message or message, me)
-        message = destination.message or f"{original.message}\n\n(cherry picked from commit {sha})"
-        return await make_commit(git, merged.tree, [parent], message, me, original.author)
+            what = f"pull request #{change.pull}" if change.pull else sha[:SHORT_SHA]
+            raise Conflict(f"The branch already {state} the change of {what}", "No commit was made")
+        if not destination.message:
+            return replayed.tip
+        message = destination.message.replace("\0", "").strip().encode(errors="replace") + b"\n"
+        author = None if backwards else replayed.taken[0].author
+        return await write_commit(git, await tree_of(git, replayed.tip), parent, message, me, author)
 
     pushed = await land(repo, destination, build, sha)
-    return applied(pushed.branch, pushed.commit, changed)
+    result = applied(pushed.branch, pushed.commit, changed)
+    notes = _notes(change, replayed, has_message=bool(destination.message))
+    if result.note:
+        notes.append(result.note)
+    taken = [_named(commit) for commit in replayed.taken[:NAMED_COMMITS]]
+    return Picked(result.branch, result.commit, result.file_count, result.files, ". ".join(notes) or None, taken)
+
+
+def _notes(change: Change, replayed: Replayed, *, has_message: bool) -> list[str]:
+    notes = []
+    if change.pull:
+        notes.append(f"All of pull request #{change.pull} was taken. only_this_commit takes just its last commit")
+    if change.is_combined:
+        notes.append("It became one commit, since it has merges of its own")
+    if has_message and len(replayed.taken) > 1:
+        notes.append(f"Its {len(replayed.taken)} commits became one, with your message")
+    if replayed.skipped:
+        shas = ", ".join(commit.sha[:SHORT_SHA] for commit in replayed.skipped)
+        notes.append(f"Skipped, since they would change nothing: {shas}")
+    if len(replayed.taken) > NAMED_COMMITS:
+        notes.append(f"Only the first {NAMED_COMMITS} of {len(replayed.taken)} commits are named")
+    return notes
+
+
+def _named(commit: Original) -> str:
+    subject = commit.subject.decode(errors="replace").strip()
+    if len(subject) > SHOWN_SUBJECT_CHARS:
+        subject = f"{subject[:SHOWN_SUBJECT_CHARS]}…"
+    return f"{commit.sha[:SHORT_SHA]} {subject}"
+
+
+async def _conflict(git: Git, change: Change, commit: Original, merged: Merged) -> Conflict:
+    shown = ""
+    for file in merged.conflicts.values():
+        shown += f"\n{file.path!r} ({', '.join(file.kinds)})"
+        if len(shown) < SHOWN_CONFLICT_CHARS:
+            versions = await versions_of(git, merged, file)
+            shown += f"\n{versions.marked.excerpt()}".rstrip("\n")
+    if (left := len(shown) - SHOWN_CONFLICT_CHARS) > 0:
+        shown = f"{shown[:SHOWN_CONFLICT_CHARS]}\n… and at least {left:,} more characters"
+    what = commit.sha[:SHORT_SHA]
+    next_step = "Make the change with modify_files"
+    if change.pull:
+        what += f" of pull request #{change.pull}"
+        next_step += ", or pass only_this_commit for just the pull's last commit"
+    cause = f"{what} conflicts in {len(merged.conflicts)} files, so nothing was stored"
+    return Conflict(cause, f"{next_step}. Below, ours is the branch, and theirs the change:{shown}\n")
 
 
 def applied(branch: str, commit: CommitLink, changed: list[str]) -> Applied:

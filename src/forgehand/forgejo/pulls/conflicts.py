@@ -14,12 +14,12 @@ from forgehand.forgejo.git.refs import resolve_ref
 from forgehand.forgejo.git.store import committer, holding
 from forgehand.forgejo.issues.numbering import fetch_pull
 from forgehand.forgejo.pulls.branches import HeadSha, Sha, head_repo, require_head, require_open
-from forgehand.forgejo.pulls.resolutions import Resolution, resolved_entries
+from forgehand.forgejo.pulls.resolutions import Resolution, resolved_tree
 from forgehand.forgejo.records import RawPull
-from forgehand.gitstore.hunks import MarkedFile
-from forgehand.gitstore.merges import Conflicted, Merged, merge
-from forgehand.gitstore.objects import index_of, make_commit
+from forgehand.gitstore.merges import SIDES, Conflicted, Merged, merge
+from forgehand.gitstore.objects import make_commit
 from forgehand.gitstore.store import Store
+from forgehand.gitstore.versions import versions_of
 
 MOST_NAMED = 20
 _READ_AGAIN = "Nothing was changed. Read the conflicts again with get_pull_request_conflicts"
@@ -70,16 +70,16 @@ async def get_pull_request_conflicts(
             raise InvalidInput(f"{filepath} does not conflict", "Leave out filepath")
 
         async def shown(file: Conflicted) -> ConflictingFile:
-            marked = MarkedFile.of(await merged.content(store.git, file))
+            versions = await versions_of(store.git, merged, file)
             again = repo.continuation("get_pull_request_conflicts", index=index, filepath=file.path)
-            missing = " and ".join(name for name, side in (("ours", file.ours), ("theirs", file.theirs)) if not side)
-            hunks = Text.window(marked.excerpt(), again, offset, ("\n@@ hunk ", "\n"))
-            return ConflictingFile(file.path, ", ".join(file.kinds), len(marked.hunks) or None, missing or None, hunks)
+            missing = " and ".join(side for side in SIDES if side not in file.stages)
+            hunks = Text.window(versions.marked.excerpt(), again, offset, ("\n@@ hunk ", "\n"))
+            count = len(versions.hunks) or None
+            return ConflictingFile(file.path, ", ".join(file.kinds), count, missing or None, hunks)
 
         page = paging.slice([file for file in merged.conflicts.values() if filepath in (None, file.path)])
         files = paging.wrap([await shown(file) for file in page.items], page.total)
-    note = None if merged.conflicts else "It has no conflict"
-    return Conflicts(pull["head"]["ref"], pull["base"]["ref"], pull["head"]["sha"], base, note, files)
+    return Conflicts(pull["head"]["ref"], pull["base"]["ref"], pull["head"]["sha"], base, _note(merged), files)
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -104,9 +104,7 @@ async def resolve_pull_request_conflicts(
             cause = f"Pull request #{index} has no conflict"
             raise InvalidInput(cause, "Merge it, or bring it up to date with update_pull_request_branch")
         _require_as_read(repo, index, merged)
-        async with index_of(store, merged.tree) as staged:
-            await staged.put(await resolved_entries(staged, merged, files), head)
-            tree = await staged.tree()
+        tree = await resolved_tree(store, merged, files)
         message = message or f"Merge branch '{pull['base']['ref']}' into {branch}"
         commit = await make_commit(store.git, tree, [head, base], message, await committer(home, target.about))
         if not await push(target, store, commit, head, source=repo):
@@ -135,8 +133,15 @@ async def _merging(repo: Repo, pull: RawPull) -> AsyncIterator[tuple[Store, str,
     # Reading a pull request takes no right to the code, which resolving its base does.
     base = await resolve_ref(repo, f"refs/heads/{pull['base']['ref']}")
     async with holding(repo, pull["head"]["sha"], base) as store:
-        store.place.grew = True
-        yield store, base, await merge(store.git, pull["head"]["sha"], base)
+        yield store, base, await merge(store, pull["head"]["sha"], base)
+
+
+def _note(merged: Merged) -> str | None:
+    if not merged.conflicts:
+        return "It has no conflict"
+    if merged.remarks:
+        return f"These files will stay where their side put them: {named_files(merged.remarks)}"
+    return None
 
 
 def _name(index: int) -> str:
@@ -144,7 +149,7 @@ def _name(index: int) -> str:
 
 
 def _fingerprint(merged: Merged) -> str:
-    return repr([(file.path, file.sides) for file in merged.conflicts.values()])
+    return repr([(file.path, file.stages) for file in merged.conflicts.values()])
 
 
 def _require_as_read(repo: Repo, index: int, merged: Merged) -> None:

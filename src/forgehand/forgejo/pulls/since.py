@@ -33,8 +33,7 @@ async def changes_since(repo: Repo, index: int, since: str) -> Changes:
         if not then or not now:
             raise InvalidInput(f"{since} shares no history with the base branch", "Pass an earlier head of this pull")
         if then != now:
-            store.place.grew = True
-            merged = await replay(git, earlier, then, now)
+            merged = await replay(store, earlier, then, now)
             start = merged.tree
             notes.append("without what came from the base branch")
             if merged.conflicts:
