@@ -100,12 +100,12 @@ async def test_a_folder_is_moved_and_a_mode_is_set_in_one_commit(agent, repo):
 async def test_no_file_leaves_or_bypasses_lfs_through_git(agent, repo):
     repo.commit({".gitattributes": "big/** filter=lfs diff=lfs merge=lfs -text\n"})
     head = repo.commit({"big/a.dat": "data\n"})
-    for change in (
-        {"operation": "move", "from_path": "big", "path": "small"},
-        {"operation": "create", "path": "big/b.dat", "content": "x", "executable": True},
-    ):
-        assert "LFS" in await agent.error("modify_files", **repo.address, files=[change])
+    move = {"operation": "move", "from_path": "big", "path": "small"}
+    assert "LFS" in await agent.error("modify_files", **repo.address, files=[move])
     assert repo.head() == head
+    create = {"operation": "create", "path": "big/b.dat", "content": "x", "executable": True}
+    await agent.json("modify_files", **repo.address, files=[create])
+    assert repo.read("big/b.dat") == b"x" and repo.api("GET", "/raw/big/b.dat").startswith(b"version https://git-lfs")
 
 
 async def test_several_files_are_read_in_one_call(connect, gitea, developer, repo):
