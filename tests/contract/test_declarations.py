@@ -120,7 +120,7 @@ def test_only_known_modules_go_round_the_clients_policy():
         if re.search(r"\.http\b", ast.unparse(node.value))
     }
     clients = {"core/client.py", "forgejo/client.py", "redmine/client.py"}
-    others = {"forgejo/attachments.py", "forgejo/diagnosis.py", "redmine/web_pages.py", "links/redmine_links.py"}
+    others = {"forgejo/attachments.py", "forgejo/diagnosis.py", "redmine/web_pages.py"}
     assert senders == clients | others
 
 

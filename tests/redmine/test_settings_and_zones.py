@@ -1,5 +1,6 @@
 """Reads whose result must not depend on the site's settings, the words in an address, or where the server stands."""
 
+import re
 import threading
 import time
 from datetime import UTC, datetime, timedelta
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from forgehand.redmine.zones import zone_named
 from tests.support.proxy import Answer
 from tests.support.redmine import Board
 
@@ -62,6 +64,76 @@ async def test_a_day_is_that_day_in_every_zone(connect, redmine, board, zone):
     custom = await agent.walk("listIssues", projectId=board.id, customFields={"Issue date": days[1]}, dueDate="any")
     entries = await agent.walk("listTimeEntries", projectId=board.id, since=days[1], until=days[1])
     assert [row["dueDate"] for row in custom] == [row["spentOn"] for row in entries] == days[1:2]
+
+
+@pytest.mark.parametrize(
+    ("account", "machine", "zone", "pages"),
+    [
+        ("Tokelau Is.", "UTC", "Pacific/Fakaofo", True),
+        ("Eastern Time (US & Canada)", "Asia/Tokyo", "America/New_York", True),
+        ("Berlin", "UTC", "Europe/Berlin", True),
+        ("", "Asia/Tokyo", "Asia/Tokyo", True),
+        ("American Samoa", "UTC", "Pacific/Pago_Pago", False),
+    ],
+)
+async def test_a_day_begins_and_ends_in_the_callers_zone(
+    connect, proxy, redmine, board, machine_zone, account, machine, zone, pages
+):
+    user, front, day = redmine.abroad, proxy(redmine.url), "2021-07-07"
+    redmine.add_member(board.project, user, "Manager")
+    redmine.ruby(f"User.find({user.id}).pref.update!(time_zone: '{account}')")
+    machine_zone(machine)
+    if not pages:
+        front.on("GET", r"(?<!\.json)$", Answer(403))
+    midnight, ids = datetime(2021, 7, 7, tzinfo=ZoneInfo(zone)).timestamp(), []
+    for seconds in (-1, 0, 86_399, 86_400):
+        ids.append(board.add())
+        at = f"Time.at({midnight + seconds})"
+        redmine.ruby(f"Issue.find({ids[-1]}).update_columns(created_on: {at}, updated_on: {at})")
+    agent = await connect(redmine=(front.url, user.key))
+    activity = await agent.json("getActivity", projectId=board.id, since=day, until=day)
+    assert [event["issueId"] for event in activity["events"]] == ids[1:3]
+    rows = await agent.walk("listIssues", projectId=board.id, createdOn=day, sort="id")
+    assert [row["id"] for row in rows] == ids[1:3]
+    if pages:
+        assert {row["createdOn"] for row in rows} == {day}
+
+
+async def test_each_of_redmines_zones_keeps_its_own_time(redmine):
+    zones = redmine.ruby("ActiveSupport::TimeZone.all.map { |zone| [zone.name, zone.to_s, zone.tzinfo.name] }")
+    assert len(zones) > 100
+    for name, label, standard in zones:
+        for month in (1, 7):
+            start = datetime(datetime.now(UTC).year, month, 15, tzinfo=ZoneInfo(standard))
+            assert zone_named(name, label).start_of(start.date()) == start, name
+
+
+async def test_without_a_zone_the_day_is_that_of_redmines_server(connect, redmine, board, machine_zone):
+    machine_zone("UTC")
+    issue = board.add()
+    redmine.ruby("$zone_before = ENV['TZ']; ENV['TZ'] = 'Asia/Tokyo'")
+    try:
+        redmine.ruby(f"Issue.find({issue}).update_columns(created_on: Time.local(2021, 7, 7, 1))")
+        agent = await connect(redmine=(redmine.url, redmine.manager.key))
+        activity = await agent.json("getActivity", projectId=board.id, since="2021-07-07", until="2021-07-07")
+    finally:
+        redmine.ruby("ENV['TZ'] = $zone_before")
+    assert activity["counts"] == {"created": 1}
+
+
+async def test_a_reused_identifier_shows_only_the_new_project(connect, redmine):
+    identifier = f"reused-{time.time_ns()}"
+    agent = await connect(redmine=(redmine.url, redmine.manager.key), allow=f"redmine:{identifier}")
+    for word in ("Former", "Latter"):
+        board = Board(redmine, redmine.add_project(identifier=identifier, description=word))
+        board.add(subject=word)
+        board.post("versions", "version", name=word)
+        redmine.admin.api("PUT", f"/projects/{board.id}/wiki/Page", {"wiki_page": {"text": word}})
+        at = {"projectId": identifier}
+        replies = [await agent.text(tool, **at) for tool in ("getProject", "listIssues", "listVersions")]
+        replies.append(await agent.text("getWikiPage", **at, pageTitle="Page"))
+        assert [{"Former", "Latter"} & set(re.findall(r"\w+", reply)) for reply in replies] == [{word}] * 4
+        redmine.ruby(f"Project.find({board.id}).destroy.id")
 
 
 async def test_updated_since_keeps_its_time_of_day(manager, redmine, board):

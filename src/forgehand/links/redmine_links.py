@@ -2,13 +2,13 @@
 
 import re
 
-from forgehand.core.errors import NotFound, Unsupported
-from forgehand.core.http.connection import build_path
+from forgehand.core.errors import NotFound, Unavailable, Unsupported
 from forgehand.core.operations import Call
 from forgehand.core.replies import Delegation
 from forgehand.links.addresses import Address, is_number
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.projects.argument import Project
+from forgehand.redmine.web_pages import page_text
 
 _OPENS = "It opens issues, notes, projects, wiki pages, attachments and users. find_tools may have a tool for the rest"
 _FORMAT = r"\.(json|xml|html|pdf|txt|atom)$"
@@ -64,8 +64,11 @@ async def _issue(call: Call, address: Address, issue_id: int) -> Delegation:
 async def _journal_numbered(redmine: Redmine, issue_id: int, number: int) -> int:
     """Redmine's numbers count hidden entries too, which the API leaves out. Only the web page tells them."""
     await redmine.issue(issue_id)
-    page = await redmine.http.send("GET", build_path("issues", issue_id))
-    if found := re.search(rb'<div id="change-([0-9]+)"[^>]*>\s*<div id="note-%d"' % number, page.body):
+    page = await page_text(redmine, "issues", issue_id)
+    if page is None:
+        cause = f"The web page of issue {issue_id} could not be read, and only it tells which note is number {number}"
+        raise Unavailable(cause, "getIssue has the notes that you may see")
+    if found := re.search(rf'<div id="change-([0-9]+)"[^>]*>\s*<div id="note-{number}"', page):
         return int(found[1])
     cause = f"The web page of issue {issue_id} shows this user no note {number}"
     raise NotFound(cause, "It may be private or deleted. getIssue has the notes that you may see")

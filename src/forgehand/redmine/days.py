@@ -1,9 +1,10 @@
 """Days: which one it is for the caller, and how a filter names one."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, timezone
 
 from forgehand.core.operations import Call
 from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.zones import FIRST_DAY, LAST_DAY, MACHINE, Zone, machine_has_zone, zone_of
 
 
 def start_of(day: date) -> str:
@@ -20,9 +21,7 @@ def end_of(day: date) -> str:
 
 
 def local_day(call: Call) -> date | None:
-    """None where this machine says nothing of the caller: it is a shared server, or it is left at UTC."""
-    now = datetime.now().astimezone()
-    return now.date() if call.caller.local and now.utcoffset() else None
+    return MACHINE.day_of(datetime.now(UTC)) if machine_has_zone(call) else None
 
 
 async def today(redmine: Redmine) -> date:
@@ -30,8 +29,33 @@ async def today(redmine: Redmine) -> date:
     return local_day(redmine.call) or await redmine.cached("today", lambda: _day_of_account(redmine))
 
 
+def instant(moment: datetime) -> str:
+    """A filter's bound for a field that holds a time."""
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+async def earliest_start(redmine: Redmine, day: date) -> datetime:
+    """Where the zone is unknown: just after the last moment that Redmine's filters put on an earlier day."""
+    day = max(day, FIRST_DAY)
+    moments = [Zone(timezone(timedelta(hours=14))).start_of(day)]
+    for field in ("created_on", "updated_on"):
+        for issue in await _issues(redmine, {field: f"<={day - timedelta(1)}", "sort": f"{field}:desc"}):
+            moments.append(datetime.fromisoformat(issue[field]) + timedelta(seconds=1))
+    return max(moments)
+
+
+async def latest_end(redmine: Redmine, day: date) -> datetime:
+    """Likewise, just before the first moment that they put on a later day."""
+    day = min(day, LAST_DAY)
+    moments = [Zone(timezone(timedelta(hours=-12))).end_of(day)]
+    for field in ("created_on", "updated_on"):
+        for issue in await _issues(redmine, {field: f">={day + timedelta(1)}", "sort": field}):
+            moments.append(datetime.fromisoformat(issue[field]) - timedelta(seconds=1))
+    return min(moments)
+
+
 async def _day_of_account(redmine: Redmine) -> date:
-    """The API shows no time zone. But a filter for "so many days ago" counts from the account's day."""
+    """A filter for "so many days ago" counts from the account's day. It needs no page, but an issue with a date."""
     now = datetime.now(UTC)
     for field in ("start_date", "due_date"):
         for issue in await _issues(redmine, {field: "*"}):
@@ -43,7 +67,8 @@ async def _day_of_account(redmine: Redmine) -> date:
                 if await _issues(redmine, {"issue_id": issue["id"], field: f"t-{ago}" if ago > 0 else f"t+{-ago}"}):
                     return day
             return now.date()
-    return now.date()
+    zone = await zone_of(redmine)
+    return zone.day_of(now) if zone else now.date()
 
 
 async def _issues(redmine: Redmine, filters: Json) -> list[Json]:

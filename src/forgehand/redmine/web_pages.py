@@ -1,20 +1,19 @@
 """What Redmine tells only on its web pages: the formats and choices of custom fields, and what a form lets a user set.
 
-A page takes the API key wherever its JSON twin does. Each function gives None where the page is not to be had, as
-behind a proxy that lets only the API through.
+A page takes the API key wherever its JSON twin does. Only GET is ever sent, so nothing here can store anything. Each
+function gives None where the page is not to be had, as when it fails or a proxy lets only the API through.
 """
 
 import asyncio
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from forgehand.core.errors import OutcomeUnknown, Unauthenticated, Unavailable
+from forgehand.core.errors import Failure
 from forgehand.core.http.connection import Segment, build_path
-from forgehand.core.http.responses import Response
-from forgehand.redmine.client import Json, Redmine
+from forgehand.redmine.client import Json, Raw, Redmine
 from forgehand.redmine.records import RawCustomValue
 
 if TYPE_CHECKING:
@@ -22,8 +21,7 @@ if TYPE_CHECKING:
 
 Record = Literal["issue", "project", "version", "time_entry"]
 
-_ACCOUNT = ("my", "account")  # a light page with a form
-_NEVER_BLANK = {"issue": "subject", "project": "name", "version": "name", "time_entry": "hours"}
+_ACCOUNT = ("my", "account")
 
 
 @dataclass(frozen=True)
@@ -52,17 +50,15 @@ class Form:
 
     _controls: Mapping[str, list["Tag"]]
 
-    def joined(self, other: "Form") -> "Form":
-        return Form({**other._controls, **self._controls})
-
     def offers(self, key: str) -> bool:
         return any(not control.has_attr("disabled") for control in self._controls.get(key, []))
 
-    def is_unchecked(self, key: str) -> bool:
-        return key in self._controls and not any(control.has_attr("checked") for control in self._controls[key])
-
     def value(self, key: str) -> str | None:
         return str(self._controls[key][0].get("value")) if self.offers(key) else None
+
+    def selected(self, key: str) -> str | None:
+        options = [option for control in self._controls.get(key, []) for option in control.select("option[selected]")]
+        return str(options[0].get("value", "")) if options else None
 
     def choices(self, key: str) -> dict[str, str]:
         return _choices(self._controls.get(key, []))
@@ -77,7 +73,7 @@ class Form:
 class WebPage:
     _root: "Tag"
 
-    def form(self, record: Record) -> Form | None:
+    def form(self, record: Record | Literal["pref"]) -> Form | None:
         controls: dict[str, list[Tag]] = {}
         for control in self._root.select(f'form [name^="{record}["]'):
             first, *others = re.findall(r"\[(\w+)\]", str(control["name"])) or [""]
@@ -105,52 +101,40 @@ class WebPage:
         found = re.search(r"^\s*var availableFilters = (\{.*\});", scripts, re.MULTILINE)
         return dict(json.loads(found[1])) if found else {}
 
-    def form_token(self) -> str | None:
-        tag = self._root.select_one("meta[name=csrf-token]")
-        return str(tag["content"]) if tag else None
-
 
 async def web_page(redmine: Redmine, *path: Segment, **query: Any) -> WebPage | None:
-    async def load() -> WebPage | None:
-        return await _parsed(await _send(redmine, "GET", path, query=query))
-
-    return await redmine.cached_in_call(("page", path, repr(query)), load)
+    return await redmine.cached_in_call(("page", path, repr(query)), lambda: _load(redmine, *path, **query))
 
 
-async def blank_form(redmine: Redmine, method: str, *path: Segment, record: Record, **values: Any) -> Form | None:
-    """A form's own address takes no API key. But Redmine sends a form back when it is submitted with a gap."""
-    account = await _send(redmine, "GET", _ACCOUNT)
-    page = await _parsed(account)
-    if account is None or page is None or not (token := page.form_token()):
-        return None
-    own = [value for name, value in redmine.http.instance.network.headers if name.lower() == "cookie"]
-    cookies = re.findall(r"(?:^|, )([^\s;,=]+=[^;,]*)", account.headers.get("set-cookie", ""))
-    headers = {"X-CSRF-Token": token, "Cookie": "; ".join(own + cookies)}
-    body = {record: {name: value for name, value in values.items() if value} | {_NEVER_BLANK[record]: ""}}
-    returned = await _parsed(await _send(redmine, method, path, json=body, headers=headers))
-    return returned.form(record) if returned else None
+async def issue_form(redmine: Redmine, issue: Raw, *, fresh: bool = False) -> Form | None:
+    """Read once in a call for each state of the issue, on which its fields depend."""
+
+    async def load() -> Form | None:
+        page = await _load(redmine, "issues", issue["id"])
+        return page.form("issue") if page else None
+
+    state = tuple(issue[name]["id"] for name in ("project", "tracker", "status"))
+    return await (load() if fresh else redmine.cached_in_call(("form", issue["id"], state), load))
 
 
-async def _send(redmine: Redmine, method: str, path: tuple[Segment, ...], **request: Any) -> Response | None:
+async def page_text(redmine: Redmine, *path: Segment, **query: Any) -> str | None:
     if path != _ACCOUNT:
-        await redmine.policy.check_request(method, path)
+        await redmine.policy.check_request("GET", path)
     try:
-        response = await replace(redmine.http, stored=[]).send(method, build_path(*path), **request)
-        if response.status >= 500 or response.status == 429:
-            raise response.failure()
-    except Unauthenticated:
+        response = await redmine.http.send("GET", build_path(*path), query)
+    except Failure:
         return None
-    except OutcomeUnknown as lost:  # nothing can have been stored
-        raise Unavailable(lost.cause, "Try again") from None
-    return response if response.ok and response.is_page else None
+    is_markup = response.is_page or response.body.startswith(b"<?xml")
+    return response.body.decode(errors="replace") if response.ok and is_markup else None
 
 
-async def _parsed(response: Response | None) -> WebPage | None:
-    if response is None:
+async def _load(redmine: Redmine, *path: Segment, **query: Any) -> WebPage | None:
+    text = await page_text(redmine, *path, **query)
+    if text is None:
         return None
     from bs4 import BeautifulSoup
 
-    return WebPage(await asyncio.to_thread(BeautifulSoup, response.body.decode(errors="replace"), "html.parser"))
+    return WebPage(await asyncio.to_thread(BeautifulSoup, text, "html.parser"))
 
 
 def _custom_field(field_id: int, controls: list["Tag"]) -> CustomField:

@@ -100,6 +100,7 @@ def _besides_the_day(sent):
     for_the_day = [
         one for one in sent if {"start_date", "due_date"} & set(one.url.params) and "project_id" not in one.url.params
     ]
+    for_the_day += [one for one in sent if not one.url.path.endswith(".json")]  # the pages that show the zone
     assert len(for_the_day) <= 4
     return [one for one in sent if one not in for_the_day]
 

@@ -22,6 +22,38 @@ async def test_all_are_checked_before_any_is_written(manager, board):
     assert [notes_of(board, issue) for issue in (first, blocked, blocker)] == [["Done"], [], ["Done"]]
 
 
+async def test_an_entry_is_checked_against_what_the_earlier_ones_change(manager, board):
+    async def statuses_after(status, *ids):
+        await manager.json("updateIssues", issueIds=list(ids), status=status)
+        return {board.read(number)["status"]["name"] for number in ids}
+
+    parent, blocked, original = board.add(), board.add(), board.add()
+    child, sibling = (board.add(parent_issue_id=parent) for _ in range(2))
+    board.relate(parent, "blocks", blocked)
+    board.relate(sibling, "duplicates", original)
+    for ids in ([child, parent], [parent, child, sibling], [child, blocked]):
+        assert "No issue was changed" in await manager.error("updateIssues", issueIds=ids, status="Closed")
+    assert await statuses_after("Closed", original, child, parent, blocked) == {"Closed"}
+    assert "No issue was changed" in await manager.error("updateIssues", issueIds=[child, parent], status="New")
+    assert await statuses_after("New", parent, child) == {"New"}
+
+
+async def test_a_subtask_that_moves_after_its_parent_loses_nothing(manager, redmine, board):
+    parent, target = board.add(), redmine.add_project(with_fields=True)["id"]
+    child = board.add(parent_issue_id=parent)
+    assert "would erase" in await manager.error("updateIssues", issueIds=[child, parent], projectId=target)
+    await manager.json("updateIssues", issueIds=[parent, child], projectId=target)
+    assert (board.read(child)["project"]["id"], board.read(child)["parent"]["id"]) == (target, parent)
+
+
+async def test_a_subtasks_update_is_no_conflict_for_its_parents(manager, board):
+    parent = board.add(description="Old")
+    child = board.add(description="Old", parent_issue_id=parent)
+    change = {"edits": [{"old": "Old", "new": "New"}], "customFields": {"Issue int": 1}, "estimatedHours": 2}
+    await manager.json("updateIssues", issueIds=[child, parent], **change)
+    assert [board.read(number)["description"] for number in (child, parent)] == ["New", "New"]
+
+
 async def test_a_call_that_was_cut_off_is_repeated_without_doubling(connect, redmine, board, proxy):
     ids, front = [board.add(description="Steps") for _ in range(3)], proxy(redmine.url)
     front.on("PUT", f"/issues/{ids[1]}.json", lambda request: request.forward() and None, times=1)
@@ -68,7 +100,7 @@ async def test_files_and_watchers_come_with_the_issue_and_files_with_a_note(mana
     (journal,) = held["journals"]
     assert (journal["notes"], journal["details"][0]["new_value"]) == ("Second try", "c.log")
     assert "is no person" in await manager.error("createIssue", projectId=board.id, subject="T", watchers=["nobody"])
-    found = await manager.walk("searchAll", searchQuery="b.bin", projectId=board.id, attachments=True)
+    found = await manager.walk("searchAll", searchQuery="b.bin", projectId=board.id)
     assert [hit["snippet"] for hit in found] == [f"attachment {made['files'][1]['id']}: b.bin Raw"]
     assert len(board.issues()) == 1
 

@@ -123,6 +123,15 @@ async def test_search_gives_snippets_and_handles(redmine_agent, site):
     assert "quokka" in await redmine_agent.text("getIssueJournal", issueId=hit["issueId"], journalId=hit["journalId"])
 
 
+async def test_search_says_that_it_does_not_read_files(redmine_agent, redmine, project):
+    issue = {"project_id": project["id"], "subject": "A", "uploads": [redmine.admin.upload("okapi.txt", b"tapir")]}
+    redmine.admin.api("POST", "/issues", {"issue": issue})
+    at = {"projectId": project["id"]}
+    assert "okapi.txt" in await redmine_agent.text("searchAll", **at, searchQuery="okapi")
+    assert "contents were not searched" in await redmine_agent.text("searchAll", **at, searchQuery="tapir")
+    assert "Files were not" in await redmine_agent.text("searchAll", **at, searchQuery="okapi", attachments=False)
+
+
 async def test_search_tells_what_it_did_not_look_for(redmine_agent, site):
     reply = await redmine_agent.json("searchAll", searchQuery="a nothing of interest is said unicorn")
     assert reply["items"]

@@ -63,6 +63,7 @@ async def test_another_tracker_or_parent_erases_nothing_unasked(writer, redmine,
         board.relate(issue, "relates", related)
         assert f"relation to #{related}" in await writer.error("updateIssue", issueId=issue, parentId=related)
         assert board.read(issue)["tracker"]["id"] == 1 and board.read(issue)["relations"]
+        board.add(tracker_id=2)  # which shows that a Feature has the field
         await writer.json("updateIssue", issueId=issue, tracker="Feature")
         done = await writer.json("updateIssue", issueId=issue, tracker=name, acceptLoss=True)
         assert set(done["cleared"]) == {"dueDate", "customFields.Issue string"}
@@ -104,8 +105,15 @@ async def test_side_effects_are_named(manager, board):
 
 async def test_what_was_to_be_private_is_never_stored_in_public(clerk, board):
     secret = {"private": True, "description": "Secret", "dueDate": "2099-01-01"}
-    assert "read-only" in await clerk.error("createIssue", projectId=board.id, subject="Secret", **secret)
-    assert not board.issues()
+    new = {"projectId": board.id, "subject": "Secret", "customFields": {"Issue string": "Secret"}}
+    files = [{"filename": "Secret.txt", "content": "Secret"}]
+    said = await clerk.error("createIssue", **new, **secret, files=files)
+    (bare,) = board.issues()  # no earlier issue could show the rule
+    assert "read-only" in said and f"#{bare['id']}" in said
+    held = board.site.admin.api("GET", f"/issues/{bare['id']}", params={"include": "journals,attachments"})
+    assert "Secret" not in str(held)
+    assert "Nothing was stored" in await clerk.error("createIssue", **new, **secret)
+    assert len(board.issues()) == 1
     issue = board.add(due_date="2099-01-01")
     for more in ({}, {"status": "In Progress"}):
         assert "Nothing was stored" in await clerk.error("updateIssue", issueId=issue, notes="Secret", **secret, **more)
@@ -168,9 +176,9 @@ async def test_a_wide_space_in_a_title_names_its_own_page(manager, redmine, boar
     assert [page["title"] for page in left] == ["会議_メモ"]
 
 
-async def test_a_status_that_a_new_issue_cannot_have_is_refused_first(redmine_agent, board):
-    assert "Allowed: New" in await redmine_agent.error("createIssue", projectId=board.id, subject="A", status="Closed")
-    assert not board.issues()
+async def test_a_new_issue_moves_on_to_a_status_that_it_cannot_start_in(redmine_agent, board):
+    made = await redmine_agent.json("createIssue", projectId=board.id, subject="A", status="Closed")
+    assert [(raw["id"], raw["status"]["name"]) for raw in board.issues()] == [(made["id"], "Closed")]
 
 
 async def test_a_copy_leaves_out_what_a_new_issue_cannot_have(manager, redmine, board):

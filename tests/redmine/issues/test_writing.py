@@ -149,10 +149,8 @@ async def test_a_forbidden_status_is_refused_before_the_note(redmine_agent, site
     assert site.notes(free) == []
 
 
-async def test_a_status_dropped_on_creation_is_reported_with_the_id(faulty, site):
-    between, agent = faulty
-    between.on("GET", "/my/account", Answer(404))  # so that no form tells beforehand
-    error = await agent.error("createIssue", projectId=site.id, subject="Early", status="Rejected")
+async def test_a_status_dropped_on_creation_is_reported_with_the_id(redmine_agent, site):
+    error = await redmine_agent.error("createIssue", projectId=site.id, subject="Early", status="Rejected")
     issue = int(error.split("#")[1].split()[0])
     assert "was created, but not as asked: status is New, not Rejected" in error
     assert site.read(issue)["subject"] == "Early"
@@ -304,7 +302,7 @@ async def test_the_first_issue_of_a_project_finds_shared_fields(redmine_agent, r
 
 async def test_a_failing_look_up_names_the_field_and_writes_nothing(faulty, site):
     between, agent = faulty
-    between.on("GET", "/my/account", Answer(500))
+    between.on("GET", r"/issues\.json", Answer(500))
     error = await agent.error("createIssue", projectId=site.id, subject="x", customFields={"Write cost": 1})
     assert "Could not look up the custom field Write cost" in error
     assert {request.method for request in between.requests} == {"GET"}

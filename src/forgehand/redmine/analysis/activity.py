@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import date, datetime
 from typing import Annotated
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unsupported
@@ -10,13 +10,15 @@ from forgehand.core.operations import Effect, OffsetPaging, Page, json_only, ope
 from forgehand.core.operations.progress import reporting
 from forgehand.core.parallel import gather_limited
 from forgehand.core.replies import start_of
-from forgehand.core.times import End, Moment
+from forgehand.core.times import DayOrMoment
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.days import earliest_start, instant, latest_end
 from forgehand.redmine.issues import scanning
 from forgehand.redmine.issues.history.changes import Wording
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawJournal, name_of
+from forgehand.redmine.zones import zone_of
 
 MOST_ISSUES = 2_000
 NOTE_START = 120
@@ -43,21 +45,25 @@ class Activity:
 
 @operation(Effect.READ)
 async def get_activity(
-    project: Project, since: Moment, paging: OffsetPaging, until: Annotated[End | None, "A day counts whole"] = None
+    project: Project,
+    since: DayOrMoment,
+    paging: OffsetPaging,
+    until: Annotated[DayOrMoment | None, "A day counts whole"] = None,
 ) -> Activity:
     """Report what moved in a project and its subprojects in a period, for a stand-up or sprint report: the issues
     that were created, closed or reassigned, other changes and notes, by whom, oldest first."""
     redmine = project.redmine
-    if until and since > until:
+    start, end, caveat = await _period(redmine, since, until)
+    if end and start > end:
         raise InvalidInput("since is after until", "Swap them")
-    filters = {"project_id": project.id, "status_id": "*", "updated_on": f">={_instant(since)}"}
-    filters |= {"created_on": f"<={_instant(until)}"} if until else {}
+    filters = {"project_id": project.id, "status_id": "*", "updated_on": f">={instant(start)}"}
+    filters |= {"created_on": f"<={instant(end)}"} if end else {}
     if (count := await redmine.count_issues(**filters)) > MOST_ISSUES:
         cause = f"{count:,} issues were updated since then, over the limit of {MOST_ISSUES:,}"
         raise Unsupported(cause, "Pass a later since, or a subproject")
     async with reporting(redmine.call, "Reading the issues' histories"):
         ids = await scanning.scan(redmine, lambda raw: raw["id"], **filters)
-        histories = await gather_limited(lambda number: _events(redmine, number, since, until), ids)
+        histories = await gather_limited(lambda number: _events(redmine, number, start, end), ids)
     events = sorted((event for history in histories for event in history), key=lambda event: event.time)
     counts = Counter(kind for kind, _ in {(kind, event.issue_id): 0 for event in events for kind in event.kinds})
     page, named = paging.slice_whole(events), set()
@@ -67,7 +73,26 @@ async def get_activity(
         named.add(event.issue_id)
         return replace(event, subject=None) if is_repeated else event
 
-    return Activity(sum(map(bool, histories)), dict(counts), replace(page, items=list(map(shown, page.items))))
+    rows = replace(page, items=list(map(shown, page.items)), note=caveat)
+    return Activity(sum(map(bool, histories)), dict(counts), rows)
+
+
+async def _period(redmine: Redmine, since: date, until: date | None) -> tuple[datetime, datetime | None, str | None]:
+    """Its first and last moment, and a note if those are uncertain. A day is the caller's, not UTC's."""
+    has_day = any(bound and not isinstance(bound, datetime) for bound in (since, until))
+    zone = await zone_of(redmine) if has_day else None
+    if isinstance(since, datetime):
+        start = since
+    else:
+        start = zone.start_of(since) if zone else await earliest_start(redmine, since)
+    if until is None or isinstance(until, datetime):
+        end = until
+    else:
+        end = zone.end_of(until) if zone else await latest_end(redmine, until)
+    if zone or not has_day:
+        return start, end, None
+    period = f"{instant(start)} to {instant(end) if end else 'now'}"
+    return start, end, f"Your time zone could not be read, so this may take in parts of the days around: {period}"
 
 
 async def _events(redmine: Redmine, issue_id: int, since: datetime, until: datetime | None) -> list[Event]:
@@ -103,7 +128,3 @@ def _kinds(journal: RawJournal, closed: set[int]) -> list[str]:
         was_closed, is_closed = (int(status.get(side) or 0) in closed for side in ("old_value", "new_value"))
         kinds.insert(0, "status changed" if was_closed == is_closed else "closed" if is_closed else "reopened")
     return kinds
-
-
-def _instant(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,7 +1,7 @@
 """How a version stands: what it brought, what endangers it, and how it compares with another."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Annotated, Self
 
 from forgehand.core.client import Json
@@ -122,6 +122,8 @@ async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) 
     blocked = {issue.id for issue in await survey.scan(status_id="open", fixed_version_id=found["id"], blocked="*o")}
     high = _above_default(await lookups.priorities(survey.project.redmine))
 
+    now = datetime.now(UTC)
+
     def signs(issue: Facts) -> dict[str, bool]:
         """The gravest first."""
         return {
@@ -130,7 +132,7 @@ async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) 
             "due after release": bool(release and issue.due_date and issue.due_date > release),
             "high priority": issue.priority in high,
             "unassigned": issue.assignee_id is None,
-            "stale": (survey.today - issue.updated_on.date()).days >= STALE_DAYS,
+            "stale": (now - issue.updated_on).days >= STALE_DAYS,
         }
 
     risks = [

@@ -31,7 +31,18 @@ async def fields_of_tracker(project: Project, tracker_id: int) -> tuple[list[Jso
         return _merged(alike), None
     # Redmine 5.0 leaves the fields that all projects share out of a project's list.
     elsewhere = await _newest(project.redmine, 1, tracker_id=tracker_id)
-    return _merged(elsewhere, project.raw), "The project has no such issue yet"
+    fields = _merged(elsewhere, project.raw)
+    if elsewhere:
+        other = await Project.of(project.redmine, elsewhere[0])
+        foreign = only_in(other, project)
+        fields = [field for field in fields if field["id"] not in foreign]
+    return fields, "The project has no such issue yet"
+
+
+def only_in(project: Project, other: Project) -> set[int]:
+    """The ids of the fields that the one has and the other lacks."""
+    here, there = ({raw["id"] for raw in one.raw.get("issue_custom_fields", [])} for one in (project, other))
+    return here - there
 
 
 async def fields_lately_seen(redmine: Redmine, project: Project | None) -> tuple[list[Json], str]:

@@ -3,23 +3,27 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any
 
 from forgehand.core.errors import Forbidden, InvalidInput, looking_up
-from forgehand.core.http.connection import Segment
 from forgehand.core.names import resolve, resolve_each
 from forgehand.core.times import parse_day
+from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Raw, Redmine
+from forgehand.redmine.custom_fields import formats
 from forgehand.redmine.custom_fields.known import resolve_field
 from forgehand.redmine.custom_fields.labels import HELD_BY_ID, Labels, values_of
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.records import RawCustomValue
-from forgehand.redmine.web_pages import CustomField, Form, Record, blank_form
+from forgehand.redmine.web_pages import CustomField, Form, Record
 
 CustomFields = Annotated[dict[str, Any] | None, "Name: text, list, boolean or null"]
 
 WITH_CHOICES = ("list", "enumeration", "user", "version")
+FREE_TEXT = ("string", "text", "link")
+PLACEHOLDER = "(to follow)"
 ANSWERS = dict.fromkeys(("true", "yes", "on", "1"), "1") | dict.fromkeys(("false", "no", "off", "0"), "0")
 
 
@@ -31,6 +35,17 @@ class CustomValues:
 
     def body(self) -> list[Json] | None:
         return [{"id": field.id, "value": held if held[1:] else "".join(held)} for field, held in self.values] or None
+
+    def without_text(self) -> "CustomValues":
+        """For a record that may turn out public. A text that may be required is replaced, and others are left out."""
+        kept = []
+        for field, held in self.values:
+            is_text = field.format in FREE_TEXT or (field.format is None and re.search(r"[^\d.+-]", "".join(held)))
+            if not is_text:
+                kept.append((field, held))
+            elif field.required or (field.required is None and field.format):
+                kept.append((field, [PLACEHOLDER]))
+        return CustomValues(kept)
 
     def asked(self) -> dict[str, Any]:
         return {key_of(field.name): _comparable(field, held) for field, held in self.values}
@@ -49,23 +64,37 @@ def typed_fields(typed: Mapping[str, Any]) -> str:
     return f"the custom field {', '.join(typed)}"
 
 
-async def values_by_form(
-    redmine: Redmine,
-    typed: Mapping[str, Any] | None,
-    method: str,
-    *path: Segment,
-    record: Record,
-    project_id: int | None,
-    old: Raw | None = None,
+async def values_for_record(
+    redmine: Redmine, typed: Mapping[str, Any] | None, record: Record, project_id: int | None, old: Raw | None = None
 ) -> CustomValues:
-    """For a record whose form is submitted to `path`. `old` is the one to be changed."""
+    """For a time entry, a version or a project. `old` is the one to be changed."""
     if not typed:
         return CustomValues()
+    sources: list[formats.Source] = []
+    if record == "time_entry":
+        sources.append(partial(formats.on_issue_form, redmine, record, project_id))
+    sources.append(partial(formats.in_definitions, redmine, record))
+    sources.append(partial(formats.in_filters, redmine, record, project_id))
+    if record == "time_entry":
+        sources.append(partial(formats.on_issue_form, redmine, record, None))
     with looking_up(typed_fields(typed)):
-        form = await blank_form(redmine, method, *path, record=record)
-    held = (old or {}).get("custom_fields", [])
-    gap = None if old else "Redmine's form could not be read"
-    return await resolve_values(redmine, project_id, typed, form, held, gap)
+        described = await formats.describe(typed, sources)
+        held = old.get("custom_fields", []) if old else await _fields_of_another(redmine, record, project_id)
+    gap = None if old else "Redmine shows this user no whole list of them"
+    return await resolve_values(redmine, project_id, typed, None, held, gap, described)
+
+
+async def _fields_of_another(redmine: Redmine, record: Record, project_id: int | None) -> list[RawCustomValue]:
+    """Without their values."""
+    if record == "time_entry":
+        key, answer = "time_entries", await redmine.find_visible("time_entries", limit=1)
+    elif record == "version" and project_id:
+        key, answer = "versions", await redmine.find_visible("projects", project_id, "versions")
+    else:
+        key, answer = "projects", await redmine.find_visible("projects", limit=1)
+    if not answer or not answer[key]:
+        return []
+    return [RawCustomValue(id=raw["id"], name=raw["name"]) for raw in answer[key][0].get("custom_fields", [])]
 
 
 async def resolve_values(
@@ -75,20 +104,30 @@ async def resolve_values(
     form: Form | None,
     held: Sequence[RawCustomValue],
     gap: str | None = None,
+    described: Mapping[int, CustomField] | None = None,
 ) -> CustomValues:
-    """`held` are the fields as the API shows them. Without a form they are all that is known, but for the `gap`."""
+    """`form` has just the fields that may be set, and `held` are the fields as the API shows them.
+
+    `gap` says why those two may lack some. `described` has formats and choices from elsewhere.
+    """
+    labels = Labels.known(redmine)
     offered = {field.id: field for field in form.custom_fields} if form else {}
-    (Labels.known(redmine)).learn(offered.values())
-    known = {field.id: {"id": field.id, "name": field.name} for field in offered.values()} | {r["id"]: r for r in held}
+    labels.learn(offered.values())
+    fields = {**offered, **(described or {})}
+    known: dict[int, Any] = {}
+    for field in fields.values() if gap else offered.values():
+        known[field.id] = {"id": field.id, "name": field.name}
+    known |= {raw["id"]: raw for raw in held}
     resolved: dict[int, tuple[CustomField, list[str]]] = {}
     for name, value in typed.items():
-        raw = resolve_field(name, list(known.values()), None if form else gap)
+        raw = resolve_field(name, list(known.values()), gap)
         if raw["id"] in resolved:
             raise InvalidInput(f"The custom field {raw['name']} was given twice", "Pass it once")
         if form and raw["id"] not in offered:
             cause = f"The custom field {raw['name']} is read-only for this user here. Nothing was stored"
             raise Forbidden(cause, "Leave it out, or ask a manager of the project")
-        field = offered.get(raw["id"]) or CustomField(raw["id"], raw["name"])
+        field = fields.get(raw["id"]) or CustomField(raw["id"], raw["name"], labels.formats.get(raw["id"]))
+        field = replace(field, name=raw["name"])
         values = await stored_as(redmine, project_id, field, value)
         if values[1:] and field.multiple is False:
             raise InvalidInput(f"The custom field {field.name} takes one value", "Pass one")
@@ -115,7 +154,9 @@ async def stored_as(redmine: Redmine, project_id: int | None, field: CustomField
 
 
 async def _chosen(redmine: Redmine, project_id: int | None, field: CustomField, text: str) -> list[str]:
-    noun, choices = f"choice of {field.name}", field.choices or {}
+    if field.choices is None:
+        return [await _without_choices(redmine, project_id, field, text.strip())]
+    noun, choices = f"choice of {field.name}", field.choices
     entries = [{"id": value, "name": label} for value, label in choices.items()]
     try:
         found = resolve_each(noun, [text], entries) if field.multiple else [resolve(noun, text, entries)]
@@ -126,6 +167,20 @@ async def _chosen(redmine: Redmine, project_id: int | None, field: CustomField, 
                     return [person]
         raise
     return [entry["id"] for entry in found]
+
+
+async def _without_choices(redmine: Redmine, project_id: int | None, field: CustomField, text: str) -> str:
+    """Redmine itself refuses a value that is no choice."""
+    if field.format == "user":
+        return str((await resolve_person(redmine, project_id, text))["id"])
+    if field.format == "version" and project_id:
+        return str(resolve("version", text, await lookups.versions(redmine, project_id))["id"])
+    if field.format == "list":
+        return text
+    if by_id := re.fullmatch("id ([0-9]+)", text):
+        return by_id[1]
+    cause = f"{field.name} holds ids, and their labels could not be read. Nothing was stored"
+    raise InvalidInput(cause, "Try again, or pass the choice's id, written as `id 7`")
 
 
 def _plain(field: CustomField, text: str) -> str:
@@ -148,15 +203,18 @@ def _plain(field: CustomField, text: str) -> str:
     return text
 
 
+async def may_hold_file(redmine: Redmine, field_format: str | None, held: list[str]) -> bool:
+    if field_format is not None:
+        return field_format == "attachment"
+    return len(held) == 1 and held[0].isdecimal() and bool(await redmine.find_visible("attachments", held[0]))
+
+
 async def _check_file(redmine: Redmine, field: CustomField, old: list[str], new: list[str]) -> None:
     """Any other value destroys the file that a file field holds."""
-    may_hold_one = field.format is None and len(old) == 1 and old[0].isdecimal()
-    if new == old or not (
-        field.format == "attachment" or (may_hold_one and await redmine.find_visible("attachments", *old))
-    ):
+    if new == old or not await may_hold_file(redmine, field.format, old):
         return
     if new:
-        cause = f"{field.name} {'may be' if may_hold_one else 'is'} a file field, and takes no text. Nothing was stored"
+        cause = f"{field.name} {'is' if field.format else 'may be'} a file field, and takes no text. Nothing was stored"
         raise InvalidInput(cause, "Attach the file to the issue instead, or use the web page")
     redmine.call.require_full_access(f"Emptying {field.name} deletes its file, and so")
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import date, datetime
+from functools import partial
 from typing import Annotated, Any, Self
 
 from forgehand.core.arguments import camel_case
@@ -14,22 +15,24 @@ from forgehand.core.operations import Group
 from forgehand.core.times import DayOrMoment, DayRange, Days
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Raw, Redmine
+from forgehand.redmine.custom_fields import formats
 from forgehand.redmine.custom_fields.known import fields_lately_seen, resolve_field
 from forgehand.redmine.custom_fields.labels import values_of
+from forgehand.redmine.custom_fields.unlabelled import matched_to_stored
 from forgehand.redmine.custom_fields.values import stored_as, typed_fields
-from forgehand.redmine.days import end_of, start_of
+from forgehand.redmine.days import end_of, instant, start_of
 from forgehand.redmine.issues.search import as_question, terms_of
 from forgehand.redmine.lookups import rights
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawIssue
-from forgehand.redmine.web_pages import CustomField, web_page
+from forgehand.redmine.web_pages import CustomField
+from forgehand.redmine.zones import MACHINE, machine_has_zone, zone_of
 
 _STATUS_OPERATORS = {"open": "o", "!closed": "o", "closed": "c", "!open": "c", "all": "*", "any": "*", "*": "*"}
 _UNSET = "!*"
 _PRESENCE = {"none": _UNSET, "!any": _UNSET, "any": "*", "!none": "*"}
 _OPTIONAL_FIELDS = ("assigned_to_id", "fixed_version_id", "priority_id", "category_id", "due_date", "parent_id")
-_FORMATS = {"integer": "int", "float": "float", "date": "date", "string": "string", "text": "text"}
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
 
 
@@ -40,6 +43,7 @@ class Filter:
     operator: str
     values: Sequence[str] = ()
     only: Sequence[str] = ()  # where Redmine can be asked only for the range that these lie in
+    note: str | None = None
 
     @classmethod
     def named(cls, label: str, field: str, typed: str, entries: Sequence[Json]) -> Self:
@@ -129,12 +133,16 @@ class IssueFilters(Group):
             if typed := getattr(self, label):
                 found.append(await _of_project(project, label, field, typed, of_project))
         found += [_by_parent(self.parent_id)] if self.parent_id else []
-        found += [_by_days(field, days) for field, days in self.dates.items()]
+        found += [await _by_days(redmine, field, days) for field, days in self.dates.items()]
         if self.subject:
             question = as_question(terms_of(self.subject)[0]) or self.subject.strip()
             found.append(Filter("subject", "subject", "~", [question]))
         if self.updated_since:
-            found.append(Filter("updatedSince", "updated_on", ">=", [_bound(self.updated_since)]))
+            found.append(
+                Filter(
+                    "updatedSince", "updated_on", ">=", [await _bound(redmine, self.updated_since, MACHINE.start_of)]
+                )
+            )
         if self.custom_fields:
             with looking_up(typed_fields(self.custom_fields)):
                 found += await _by_custom_fields(redmine, project, self.custom_fields)
@@ -224,44 +232,45 @@ def _by_parent(typed: str) -> Filter:
     return Filter("parentId", "parent_id", "=", [",".join(re.findall("[0-9]+", typed))])
 
 
-def _by_days(field: str, days: DayRange) -> Filter:
-    """Of a moment, Redmine counts the day in the user's own time zone."""
-    bounds = (start_of, end_of) if field == "due_date" else (date.isoformat, date.isoformat)
-    ends = [bound(day) for bound, day in zip(bounds, (days.first, days.last), strict=True) if day]
+async def _by_days(redmine: Redmine, field: str, days: DayRange) -> Filter:
+    ends = []
+    if days.first:
+        ends.append(
+            start_of(days.first) if field == "due_date" else await _bound(redmine, days.first, MACHINE.start_of)
+        )
+    if days.last:
+        ends.append(end_of(days.last) if field == "due_date" else await _bound(redmine, days.last, MACHINE.end_of))
     operator = "><" if ends[1:] else ">=" if days.first else "<=" if days.last else _UNSET if days.is_none else "*"
     return Filter(camel_case(field), field, operator, ends)
 
 
-def _bound(since: date) -> str:
-    return f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if isinstance(since, datetime) else since.isoformat()
+async def _bound(redmine: Redmine, when: date, on_machine: Callable[[date], datetime]) -> str:
+    """Redmine counts a bare day in the account's zone. For an account without one, the caller's machine decides."""
+    if isinstance(when, datetime):
+        return instant(when)
+    if machine_has_zone(redmine.call) and await zone_of(redmine) == MACHINE:
+        return instant(on_machine(when))
+    return when.isoformat()
 
 
 async def _by_custom_fields(redmine: Redmine, project: Project | None, typed: Json) -> list[Filter]:
     known = await fields_lately_seen(redmine, project)
     fields = [(resolve_field(name, *known), wanted) for name, wanted in typed.items()]
-    in_use = {f"cf_{raw['id']}": "*" for raw, _ in fields}
-    page = await web_page(redmine, *(project.path if project else ()), "issues", set_filter=1, issue_id=0, **in_use)
-    offered, found = page.filters() if page else {}, []
+    project_id, ids = project.id if project else None, [raw["id"] for raw, _ in fields]
+    sources: list[formats.Source] = [
+        partial(formats.in_filters, redmine, "issue", project_id, ids),
+        partial(formats.in_definitions, redmine, "issue"),
+    ]
+    described = await formats.describe(map(str, ids), sources)
+    found = []
     for raw, wanted in fields:
-        field = _as_offered(raw, offered.get(f"cf_{raw['id']}", {}))
-        if project and f"cf_{field.id}.due_date" in offered:  # of versions, each labelled with its project too
-            names = {str(raw["id"]): raw["name"] for raw in await lookups.versions(redmine, project.id)}
-            field = replace(field, choices={**(field.choices or {}), **names})
-        values = await stored_as(redmine, project.id if project else None, field, wanted)
-        found.append(_by_values(field, [value.strip() for value in values]))
+        field = described.get(raw["id"]) or CustomField(raw["id"], raw["name"])
+        values = [value.strip() for value in await stored_as(redmine, project_id, field, wanted)]
+        note = None
+        if field.format is None and values and not isinstance(wanted, bool):
+            values, note = await matched_to_stored(redmine, project_id, field, values)
+        found.append(replace(_by_values(field, values), note=note))
     return found
-
-
-def _as_offered(raw: Json, offer: Json) -> CustomField:
-    """A list's page tells only a filter's type, and its choices as texts or as a label and a value."""
-    pairs = [(choice, choice) if isinstance(choice, str) else choice[:2] for choice in offer.get("values") or []]
-    choices = {str(value): str(label) for label, value in pairs}
-    if offer.get("type", "").startswith("list"):
-        is_yes_no = list(choices) == ["1", "0"] and choices["1"] != "1"
-        kind: str | None = "bool" if is_yes_no else "user" if "me" in choices else "list"
-    else:
-        kind = _FORMATS.get(offer.get("type", ""))
-    return CustomField(raw["id"], raw["name"], kind, choices=choices)
 
 
 def _by_values(field: CustomField, values: list[str]) -> Filter:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Annotated, Any, Self
 
 from forgehand.core.arguments import camel_case
@@ -17,8 +18,10 @@ from forgehand.redmine.issues.search import terms_of
 from forgehand.redmine.issues.sorting import parse_sort
 from forgehand.redmine.projects.argument import Project, may_be_identifier
 from forgehand.redmine.records import RawIssue, name_of
+from forgehand.redmine.zones import Zone, zone_of
 
 _SHAREABLE = ("project", "tracker", "status", "closed", "priority", "assignee", "version")
+_MOMENTS = ("created_on", "updated_on", "closed_on")  # shown as the caller's days, or whole if the zone is unknown
 _HOW_VALUES_MATCH = "A custom field's text matches exactly, letter case too."
 
 
@@ -39,11 +42,16 @@ class IssueRow:
     closed: bool | None
 
     @classmethod
-    def of(cls, raw: RawIssue, asked_about: str) -> Self:
+    def of(cls, raw: RawIssue, asked_about: str, zone: Zone | None) -> Self:
         """A date costs as much as half a subject, so a row has only those named in `asked_about`."""
 
         def day(field: str) -> str | None:
-            return str(raw.get(field))[:10] if field in asked_about and raw.get(field) else None
+            if field not in asked_about or not raw.get(field):
+                return None
+            stored = str(raw.get(field))
+            if field in _MOMENTS and zone:
+                return zone.day_of(datetime.fromisoformat(stored)).isoformat()
+            return stored
 
         return cls(
             id=raw["id"],
@@ -109,11 +117,14 @@ async def _listed(
     await refuse_ignored(redmine, scope, applied, page.items, whole=len(page.items) == page.total)
     await lookups.fill_in_closed(redmine, page.items)
     asked_about = " ".join([sort or "", *filters.dates, "updated_on" if filters.updated_since else ""])
-    rows = [IssueRow.of(raw, asked_about) for raw in page.items]
+    shows_moments = page.items and any(field in asked_about for field in _MOMENTS)
+    zone = await zone_of(redmine) if shows_moments else None
+    rows = [IssueRow.of(raw, asked_about, zone) for raw in page.items]
     shared = {} if redmine.call.answers_in_json else _shared_by(rows)
     notes = (
         None if query_id or filters.status else f"{filters.implied_status.title()} issues only.",
         terms_of(filters.subject or "")[1],
+        *(one.note for one in applied),
         f"Rows shown share {compact_json(shared)}" if shared else None,
         _HOW_VALUES_MATCH if filters.custom_fields and not page.total else None,
     )

@@ -55,7 +55,7 @@ async def search_all(
     paging: OffsetPaging,
     project_id: str | None = None,
     kinds: list[Kind] | None = None,
-    attachments: Annotated[bool, "Also files' names and descriptions"] = False,
+    attachments: Annotated[bool, "Also files' names and descriptions"] = True,
 ) -> Page[Hit]:
     """Search the text of issues, notes, wikis and more.
 
@@ -78,6 +78,8 @@ async def search_all(
     reads = (_hit(redmine, raw, terms, parts, may_open=at < MOST_OPENED) for at, raw in enumerate(page.items))
     hits = await asyncio.gather(*reads)
     notes = [left_out] if left_out else []
+    if not paging.offset:
+        notes.append("Files' contents were not searched." if attachments else "Files were not searched.")
     if number := re.fullmatch(r"#?([0-9]{1,9})", search_query.strip()):
         notes.append(f"Only text is searched. By number: {redmine.continuation('getIssue', issueId=int(number[1]))}")
     return replace(paging.wrap(hits, page.total), note=" ".join(notes) or None)

@@ -9,9 +9,9 @@ from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.redmine.client import Json, Redmine, names_in
 from forgehand.redmine.custom_fields.known import fields_by_tracker
-from forgehand.redmine.issues.writes.saving import own_form
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawIssue
+from forgehand.redmine.web_pages import issue_form
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ async def list_custom_fields(
 
 async def _on_forms(redmine: Redmine, issues: list[RawIssue], fields: list[Json]) -> list[Json]:
     """The `fields` that those issues' forms have, in the shape of an administrator's list."""
-    forms = await gather_limited(partial(own_form, redmine), issues)
+    forms = await gather_limited(partial(issue_form, redmine), issues)
     offered = {field.id: field for form in forms if form for field in form.custom_fields}
     return [
         raw

@@ -11,7 +11,7 @@ from forgehand.core.errors import Conflict, Forbidden, InvalidInput
 from forgehand.core.operations import Effect, Group, OffsetPaging, Page, operation
 from forgehand.core.times import Day
 from forgehand.redmine.custom_fields.labels import add_labels, filled_fields
-from forgehand.redmine.custom_fields.values import CustomFields, values_by_form
+from forgehand.redmine.custom_fields.values import CustomFields, values_for_record
 from forgehand.redmine.issues.writes.losses import AcceptLoss, refuse_unless_accepted
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.projects.sharing import lost_by_narrowing
@@ -142,8 +142,7 @@ async def _save(project: Project, old: RawVersion | None, asked: Json, typed: Js
     redmine, name = project.redmine, asked.get("name") or (old or {}).get("name", "")
     if asked.get("sharing") == "system" != (old or {}).get("sharing") and not (await redmine.me()).get("admin"):
         raise Forbidden("Only an administrator may share a version with all projects", "Choose another sharing")
-    form = ("POST", *project.path, "versions")
-    custom = await values_by_form(redmine, typed, *form, record="version", project_id=project.id, old=old)
+    custom = await values_for_record(redmine, typed, "version", project.id, old)
     write = redmine.write(
         "PUT" if old else "POST",
         *(("versions", old["id"]) if old else (*project.path, "versions")),

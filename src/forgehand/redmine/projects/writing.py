@@ -2,27 +2,29 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
 from forgehand.core import names, writes
-from forgehand.core.errors import Conflict, Forbidden, InvalidInput
+from forgehand.core.errors import Conflict, Failure, InvalidInput
 from forgehand.core.operations import Effect, Group, operation
 from forgehand.redmine import lookups
 from forgehand.redmine.client import PAGE_CAP, Json, Redmine, names_in
-from forgehand.redmine.custom_fields.values import CustomFields, CustomValues, values_by_form
+from forgehand.redmine.custom_fields.values import CustomFields, CustomValues, values_for_record
 from forgehand.redmine.issues import scanning
 from forgehand.redmine.issues.writes.losses import AcceptLoss, refuse_unless_accepted
 from forgehand.redmine.issues.writes.side_effects import AffectedIssues, parent_step
 from forgehand.redmine.lookups import rights
+from forgehand.redmine.projects import privacy
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.projects.reading import BEING_DELETED, ProjectRow
 from forgehand.redmine.projects.sharing import lost_by_moving
-from forgehand.redmine.web_pages import blank_form
 
 # Redmine stores any word as a module, and has no list of the real ones.
 _MODULES = "issue_tracking time_tracking news documents files wiki repository boards calendar gantt"
+_TEXTS = ("name", "description", "homepage")
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,11 @@ async def create_project(
     if await redmine.find_visible("projects", identifier):
         raise Conflict(f"A project has the identifier {identifier} already", "Use it, or pass another identifier")
     asked = {"name": name.strip(), "identifier": identifier, "public": public, **await fields.resolved(redmine)}
-    if not public:
-        await _check_private(redmine)
-    custom = await values_by_form(redmine, fields.custom_fields, "POST", "projects", record="project", project_id=None)
-    return await _save(redmine, "POST", identifier, asked, custom)
+    is_certain = public or await privacy.is_surely_private(redmine)
+    custom = await values_for_record(redmine, fields.custom_fields, "project", None)
+    if is_certain:
+        return await _save(redmine, "POST", identifier, asked, custom)
+    return await _create_before_text(redmine, identifier, asked, custom)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -92,13 +95,12 @@ async def update_project(
     given |= {"name": name and name.strip(), "public": public, "customFields": fields.custom_fields or None}
     asked = writes.changes(given, clear)
     if public is False and project.raw["is_public"]:
-        await _check_private(redmine, project)
+        await privacy.check_may_hide(project)
     if "parent" in asked:
         refuse_unless_accepted(redmine, await lost_by_moving(project, asked["parent"] or None), accepted=accept_loss)
     if "modules" in asked:
         await rights.require(redmine, project.id, "Choosing modules", "select_project_modules")
-    typed, form = asked.pop("customFields", None), ("PUT", *project.path)
-    custom = await values_by_form(redmine, typed, *form, record="project", project_id=project.id, old=project.raw)
+    custom = await values_for_record(redmine, asked.pop("customFields", None), "project", project.id, project.raw)
     return await _save(redmine, "PUT", project.identifier, asked, custom)
 
 
@@ -117,28 +119,49 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
     if children and not with_subprojects:
         raise Conflict(f"Its subprojects would be deleted too: {children}", "Move them, or pass withSubprojects")
     await _check_ties(project, {project.id, *(raw["id"] for raw in below)})
+    what = f"project {project.identifier}" + (f", with {children} and all below" if children else "")
+    return await _delete(redmine, project.id, what)
 
+
+async def _create_before_text(redmine: Redmine, identifier: str, asked: Json, custom: CustomValues) -> ProjectRow:
+    """For a project that may come out public: its text follows once it is seen to be private."""
+    bare = asked | {"description": None, "homepage": None}
+    if _identifier_from(asked["name"]) != identifier:
+        bare["name"] = identifier
+    bare_custom = custom.without_text()
+    try:
+        created = await _save(redmine, "POST", identifier, bare, bare_custom)
+    except Conflict:
+        await _withdraw_if_public(redmine, identifier)
+        raise
+    if bare == asked and bare_custom.body() == custom.body():
+        return created
+    try:
+        return await _save(redmine, "PUT", identifier, {key: asked[key] for key in _TEXTS}, custom)
+    except Failure as failure:
+        cause = f"The private project {identifier} was created, but adding its text failed: {failure.cause}"
+        raise Conflict(cause, "Do not create it again. updateProject adds the rest") from None
+
+
+async def _withdraw_if_public(redmine: Redmine, identifier: str) -> None:
+    found = await redmine.find_visible("projects", identifier)
+    if not found or not found["project"]["is_public"]:
+        return
+    outcome = f"The project {identifier} was created without the text given, and is public"
+    with suppress(Failure):
+        await _delete(redmine, found["project"]["id"], f"project {identifier}")
+        outcome = f"The project {identifier} was created without the text given, and deleted again"
+    cause = f"A private project needs the permission select_project_publicity. {outcome}"
+    raise Conflict(cause, "Ask an administrator")
+
+
+async def _delete(redmine: Redmine, project_id: int, what: str) -> writes.Deleted:
     async def remains() -> bool:
         # From 5.1 on, Redmine only marks the project, and deletes it in the background.
-        found = await redmine.find_visible(*project.path)
+        found = await redmine.find_visible("projects", project_id)
         return found is not None and found["project"]["status"] != BEING_DELETED
 
-    what = f"project {project.identifier}" + (f", with {children} and all below" if children else "")
-    return await redmine.delete(*project.path, what=what, check_with="listProjects", find=remains)
-
-
-async def _check_private(redmine: Redmine, project: Project | None = None) -> None:
-    """From 5.1 on, Redmine drops the choice unless the user's role has it. Only the form tells."""
-    if (await redmine.me()).get("admin"):
-        return
-    method, path = ("PUT", project.path) if project else ("POST", ("projects",))
-    form = await blank_form(redmine, method, *path, record="project")
-    if form is None:
-        cause = "Redmine does not open the project's form: the user lacks the right, or a proxy lets only the API pass"
-        raise Forbidden(f"{cause}. Nothing was stored", "Ask an administrator")
-    if not form.offers("is_public") and not form.is_unchecked("is_public"):
-        cause = "A private project needs the permission select_project_publicity. Nothing was stored"
-        raise Forbidden(cause, "Ask an administrator")
+    return await redmine.delete("projects", project_id, what=what, check_with="listProjects", find=remains)
 
 
 async def _check_ties(project: Project, going: set[int]) -> None:

@@ -11,7 +11,7 @@ from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.times import Day, Span
 from forgehand.redmine.client import Json, Redmine
 from forgehand.redmine.custom_fields.labels import add_labels
-from forgehand.redmine.custom_fields.values import CustomFields, CustomValues, values_by_form
+from forgehand.redmine.custom_fields.values import CustomFields, values_for_record
 from forgehand.redmine.days import local_day
 from forgehand.redmine.lookups import rights
 from forgehand.redmine.lookups.people import resolve_person
@@ -37,7 +37,7 @@ async def log_time(
         raise InvalidInput("Time is logged on an issue or a project", "Pass issueId or projectId")
     asked = await _fields(project, hours, spent_on or local_day(redmine.call), activity, user)
     asked |= {"issue_id": issue_id, "comments": comments, "project_id": project.id}
-    custom = await _custom_values(project, custom_fields)
+    custom = await values_for_record(redmine, custom_fields, "time_entry", project.id)
 
     async def newest() -> list[Json]:
         found = await redmine.find_visible(
@@ -81,7 +81,7 @@ async def update_time_entry(
     changed = writes.changes(given | {"user": user, "customFields": custom_fields or None}, clear)
     old = await _entry(redmine, time_entry_id)
     project = await project_meant(redmine, None, issue_id) or await Project.of(redmine, old)
-    custom = await _custom_values(project, custom_fields, old)
+    custom = await values_for_record(redmine, custom_fields, "time_entry", project.id, old)
     asked = await _fields(project, hours, spent_on, activity, user)
     asked |= {"project_id": project.id, "issue_id": changed.get("issueId"), "comments": changed.get("comments")}
     write = redmine.write("PUT", "time_entries", time_entry_id, key="time_entry", custom_fields=custom.body(), **asked)
@@ -104,13 +104,6 @@ async def delete_time_entry(redmine: Redmine, time_entry_id: Id) -> writes.Delet
 
 async def _entry(redmine: Redmine, time_entry_id: int) -> Json:
     return dict((await redmine.get("time_entries", time_entry_id))["time_entry"])
-
-
-async def _custom_values(project: Project, typed: Json | None, old: Json | None = None) -> CustomValues:
-    path = (*project.path, "time_entries")
-    return await values_by_form(
-        project.redmine, typed, "POST", *path, record="time_entry", project_id=project.id, old=old
-    )
 
 
 async def _fields(

@@ -1,21 +1,21 @@
 """One update of an issue before it is sent: the rights that it needs, and how far it reaches."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from forgehand.core import writes
-from forgehand.core.errors import InvalidInput, looking_up
+from forgehand.core.errors import Forbidden, InvalidInput
 from forgehand.redmine import lookups
-from forgehand.redmine.custom_fields.known import fields_of_tracker
-from forgehand.redmine.custom_fields.values import CustomValues, resolve_values, typed_fields
+from forgehand.redmine.custom_fields.of_issues import values_for_state
+from forgehand.redmine.custom_fields.values import CustomValues, resolve_values
 from forgehand.redmine.issues.fields import state_of
-from forgehand.redmine.issues.writes import checks
-from forgehand.redmine.issues.writes.saving import Note, own_form
+from forgehand.redmine.issues.writes import checks, sequence
+from forgehand.redmine.issues.writes.saving import Note
 from forgehand.redmine.issues.writes.side_effects import NEW_SUBTASK, Spread, Step, parent_step
 from forgehand.redmine.projects.argument import Project
-from forgehand.redmine.records import RawCustomValue, RawIssue
-from forgehand.redmine.web_pages import blank_form
+from forgehand.redmine.records import RawIssue
+from forgehand.redmine.web_pages import issue_form
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Change:
     home: Project
     project: Project  # where it is to be
     standard: Mapping[str, Any]
+    earlier: Collection[int] = ()  # issues that are yet to get the same update, before this one
 
     @property
     def new(self) -> dict[str, Any]:
@@ -65,7 +66,7 @@ async def check_rights(change: Change, *, has_custom: bool, note: Note | None) -
     if note:
         await checks.check_right(redmine, project.id, "Adding a note", "add_issue_notes")
     if "status" in new and change.keeps_workflow:
-        checks.check_status(issue, new["status"])
+        await _check_status(change)
     elif "status" in new and note:
         cause = "The statuses allowed in another tracker or project cannot be known beforehand. Nothing was stored"
         raise InvalidInput(cause, "Change the tracker or project first, then send the status with the note")
@@ -78,8 +79,17 @@ async def check_rights(change: Change, *, has_custom: bool, note: Note | None) -
             await checks.check_private_note(redmine, project_id)
 
 
+async def _check_status(change: Change) -> None:
+    redmine, status = change.project.redmine, change.new["status"]
+    try:
+        checks.check_status(change.issue, status)
+    except Forbidden:
+        if not change.earlier or not await sequence.status_waits_for(redmine, change.issue, status.id, change.earlier):
+            raise
+
+
 async def surely_may_hide(change: Change) -> bool:
-    form = await own_form(change.project.redmine, change.issue) if change.keeps_rules else None
+    form = await issue_form(change.project.redmine, change.issue) if change.keeps_rules else None
     if form:
         checks.check_private_on(form)
     return form is not None
@@ -89,17 +99,12 @@ async def custom_values(change: Change, typed: Mapping[str, Any] | None) -> Cust
     if not typed:
         return CustomValues()
     issue, project, redmine = change.issue, change.project, change.project.redmine
-    held, gap = issue.get("custom_fields", []), None
-    with looking_up(typed_fields(typed)):
-        form = await own_form(redmine, issue) if change.keeps_workflow else None
-        if not change.keeps_rules:  # the issue's own form may lack fields that it is about to gain
-            path = (*project.path, "issues")
-            blank = await blank_form(redmine, "POST", *path, record="issue", tracker_id=change.tracker_id)
-            form = form.joined(blank) if form and blank else form or blank
-        if not change.keeps_workflow and form is None:
-            alike, gap = await fields_of_tracker(project, change.tracker_id)
-            held = [*(RawCustomValue(id=raw["id"], name=raw["name"]) for raw in alike), *held]
-    return await resolve_values(redmine, project.id, typed, form, held, gap)
+    if change.keeps_rules and (form := await issue_form(redmine, issue)):
+        return await resolve_values(redmine, project.id, typed, form, issue.get("custom_fields", []))
+    status_id = change.standard["status"].id if "status" in change.standard else issue["status"]["id"]
+    return await values_for_state(
+        project, typed, change.tracker_id, status_id if change.keeps_workflow else None, issue
+    )
 
 
 async def spreading(change: Change) -> list[Step]:
@@ -123,5 +128,5 @@ async def spreading(change: Change) -> list[Step]:
 async def _may_set_progress(change: Change) -> bool:
     """A site can have the status set an issue's progress. The form then has no such field."""
     redmine = change.project.redmine
-    form = await own_form(redmine, change.issue) if redmine.policy.is_confined else None
+    form = await issue_form(redmine, change.issue) if redmine.policy.is_confined else None
     return not (form and form.offers("done_ratio"))

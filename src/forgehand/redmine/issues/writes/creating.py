@@ -1,28 +1,29 @@
 """New issues, from nothing or as copies."""
 
 import asyncio
-from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from forgehand.core import writes
-from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, looking_up
+from forgehand.core.errors import Conflict, Failure, InvalidInput
 from forgehand.core.operations import Effect, operation
 from forgehand.redmine import lookups
-from forgehand.redmine.client import PAGE_CAP, Redmine
-from forgehand.redmine.custom_fields.known import fields_of_tracker
-from forgehand.redmine.custom_fields.labels import add_labels, values_of
-from forgehand.redmine.custom_fields.values import WITH_CHOICES, CustomValues, resolve_values, typed_fields
+from forgehand.redmine.client import PAGE_CAP, Json, Redmine
+from forgehand.redmine.custom_fields.labels import add_labels
+from forgehand.redmine.custom_fields.of_issues import values_for_state
+from forgehand.redmine.custom_fields.values import CustomValues
 from forgehand.redmine.issues.argument import IssueRef
-from forgehand.redmine.issues.fields import IssueFields, Wanted, difference, explained, state_of
+from forgehand.redmine.issues.fields import IssueFields, Named, Wanted, difference, explained, state_of
 from forgehand.redmine.issues.relations import count_subtasks
-from forgehand.redmine.issues.writes.checks import check_fields, check_private_issue, check_private_on, check_right
+from forgehand.redmine.issues.writes import copies, new_private
+from forgehand.redmine.issues.writes.checks import check_fields, check_private_issue, check_right
+from forgehand.redmine.issues.writes.saving import Guard, save
 from forgehand.redmine.issues.writes.side_effects import NEW_SUBTASK, AffectedIssues, parent_step
 from forgehand.redmine.lookups.people import resolve_person
 from forgehand.redmine.projects.argument import Project
-from forgehand.redmine.records import RawCustomValue, RawIssue
+from forgehand.redmine.records import RawIssue
 from forgehand.redmine.uploads import AttachedFile, NewFile, attached, send_files
-from forgehand.redmine.web_pages import Form, blank_form
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class IssueCopy:
     updated_on: str
 
 
+@dataclass(frozen=True)
+class _Plan:
+    wanted: Wanted
+    text_later: bool  # the issue is to be private, and that is not certain to take
+
+
 @operation(Effect.WRITE, listed=True)
 async def create_issue(
     project: Project,
@@ -58,12 +65,13 @@ async def create_issue(
     files: list[NewFile] | None = None,
 ) -> NewIssue:
     """Create an issue. Fields take names."""
-    wanted = await _wanted(project, subject, fields)
+    plan = await _plan(project, subject, fields)
     affected = await _below(project.redmine, fields.parent_id)
     people = await _watchers(project, watchers or [])
     sent = await send_files(project.redmine, files or [])
     lists = {"watcher_user_ids": list(people), "uploads": [file.entry for file in sent]}
-    issue = await _post(project, replace(wanted, lists={name: items for name, items in lists.items() if items}))
+    wanted = replace(plan.wanted, lists={name: items for name, items in lists.items() if items})
+    issue = await _create(project, wanted, text_later=plan.text_later)
     done, now = f"Issue #{issue['id']} was created", issue
     if people or sent:
         try:
@@ -109,7 +117,8 @@ async def copy_issue(
     affected = await (
         _below(redmine, parent_id) if fields.parent_id else AffectedIssues.trace(redmine, parent_step(original))
     )
-    wanted = await _wanted(project, subject or original["subject"], fields, original)
+    plan = await _plan(project, subject or original["subject"], fields, original)
+    wanted = await copies.without_outdated(project, plan.wanted, original)
     if not fields.parent_id and (parent := affected.before.get(parent_id or 0)) and parent["status"].get("is_closed"):
         wanted = replace(wanted, standard={**wanted.standard, "parentId": ""})
     counts = {
@@ -118,7 +127,7 @@ async def copy_issue(
     }
     switches = {"copy_attachments": attachments, "copy_subtasks": subtasks, "link_copy": link}
     options = {name: "1" for name, on in switches.items() if on}
-    copy_id = (await _post(project, wanted, copy_from=ref.id, **options))["id"]
+    copy_id = (await _create(project, wanted, original, text_later=plan.text_later, copy_from=ref.id, **options))["id"]
     done = f"Issue #{copy_id} was created as a copy"
     try:
         copy, below = await asyncio.gather(
@@ -148,84 +157,90 @@ async def _below(redmine: Redmine, parent_id: int | None) -> AffectedIssues:
     return await AffectedIssues.trace(redmine, [(parent_id, NEW_SUBTASK, f"Issue {parent_id}")] if parent_id else [])
 
 
-async def _wanted(project: Project, subject: str, fields: IssueFields, original: RawIssue | None = None) -> Wanted:
+async def _plan(project: Project, subject: str, fields: IssueFields, original: RawIssue | None = None) -> _Plan:
     redmine, trackers = project.redmine, [tracker["id"] for tracker in project.raw["trackers"]]
     if not trackers:
         raise InvalidInput(f"{project.name} has no tracker that this user may see", "Choose another project")
     standard = writes.changes({"subject": subject.strip(), **await fields.resolved(project)})
     inherited = original["tracker"]["id"] if original and original["tracker"]["id"] in trackers else None
-    tracker_id = standard["tracker"].id if "tracker" in standard else inherited
+    tracker_id = standard["tracker"].id if "tracker" in standard else inherited or trackers[0]
     await check_right(redmine, project.id, "Creating an issue", "add_issues")
-    await check_fields(redmine, project.id, tracker_id or trackers[0], standard)
+    await check_fields(redmine, project.id, tracker_id, standard)
     changes_privacy = fields.private not in (None, bool(original and original.get("is_private")))
     if changes_privacy:
         await check_private_issue(redmine, project.id, own=True)
-    form, typed, status = None, fields.custom_fields, standard.get("status")
-    if original or typed or status or changes_privacy:
-        with looking_up(typed_fields(typed) if typed else "what a new issue may have"):
-            state = {"tracker_id": tracker_id, "status_id": status and status.id}
-            form = await blank_form(redmine, "POST", *project.path, "issues", record="issue", **state)
-    _check_on_form(form, standard, hides=changes_privacy and bool(fields.private))
+    hides = changes_privacy and fields.private
+    if not hides and not fields.custom_fields:
+        return _Plan(Wanted(standard), text_later=False)
+    status_id = await _first_status(redmine, tracker_id, standard.get("status"))
+    text_later = False
+    if hides and not (status_id and await new_private.is_surely_private(project, tracker_id, status_id)):
+        await new_private.check_may_add_text_later(project, original)
+        text_later = True
     custom = CustomValues()
-    if typed:
-        with looking_up(typed_fields(typed)):
-            alike, gap = ([], None) if form else await fields_of_tracker(project, tracker_id or trackers[0])
-        known = [RawCustomValue(id=raw["id"], name=raw["name"]) for raw in alike]
-        custom = await resolve_values(redmine, project.id, typed, form, known, gap)
-    return (
-        await _without_outdated(project, Wanted(standard, custom), original, form)
-        if original
-        else Wanted(standard, custom)
-    )
+    if fields.custom_fields:
+        custom = await values_for_state(project, fields.custom_fields, tracker_id, status_id)
+    return _Plan(Wanted(standard, custom), text_later)
 
 
-def _check_on_form(form: Form | None, standard: Mapping[str, Any], *, hides: bool) -> None:
-    if hides and form is None:
-        cause = "Redmine's form could not be read, so it is not known whether the issue would be private"
-        raise Forbidden(f"{cause}. Nothing was stored", "Use the web page, or let Redmine's pages through the proxy")
-    if hides and form:
-        check_private_on(form)
-    for noun in ("tracker", "status"):
-        choices = form.choices(f"{noun}_id") if form and noun in standard else {}
-        if choices and str(standard[noun].id) not in choices:
-            cause = f"This user cannot give a new issue the {noun} {standard[noun]}. Nothing was stored"
-            raise Forbidden(cause, f"Allowed: {', '.join(choices.values())}. updateIssue may change it afterwards")
+async def _first_status(redmine: Redmine, tracker_id: int, asked: Named | None) -> int | None:
+    """None if one other than the default is asked for, since Redmine may or may not start an issue in that."""
+    for tracker in await lookups.trackers(redmine):
+        default: int | None = tracker.get("default_status", {}).get("id")
+        if tracker["id"] == tracker_id and (asked is None or asked.id == default):
+            return default
+    return None
 
 
-async def _without_outdated(project: Project, wanted: Wanted, original: RawIssue, form: Form | None) -> Wanted:
-    """An old issue may keep what a new one cannot get: a closed version, someone who has left, a dropped choice."""
-    state, custom = state_of(original), list(wanted.custom.values)
-    cleared: dict[str, str] = {}
-    if version := state["version"]:
-        usable = (raw["id"] for raw in await lookups.versions(project.redmine, project.id) if raw["status"] == "open")
-        cleared |= {} if version.id in usable else {"version": ""}
-    if form and state["assignee"] and form.offers("assigned_to_id"):
-        cleared |= {} if str(state["assignee"].id) in form.choices("assigned_to_id") else {"assignee": ""}
-    held = {raw["id"]: values_of(raw) for raw in original.get("custom_fields", [])}
-    for field in form.custom_fields if form else []:
-        if field.format in WITH_CHOICES and all(field.id != given.id for given, _ in custom):
-            usable_values = [value for value in held.get(field.id, []) if value in (field.choices or {})]
-            custom += [] if usable_values == held.get(field.id, []) else [(field, usable_values)]
-    return Wanted({**cleared, **wanted.standard}, CustomValues(custom))
+async def _create(
+    project: Project, wanted: Wanted, original: RawIssue | None = None, *, text_later: bool, **options: Any
+) -> RawIssue:
+    """The new issue, if all is stored as asked."""
+    first = new_private.without_text(wanted) if text_later else wanted
+    issue = await _post_without_refused(project, first, original, options)
+    if text_later:
+        if not issue["is_private"]:
+            await new_private.withdraw(project, issue["id"])
+        issue = await _complete(project, issue, new_private.only_text(wanted), "its text and files")
+    status = wanted.standard.get("status")
+    if status and status.id != issue["status"]["id"]:
+        # Most workflows start every issue in one status, and let it move on from there.
+        allowed = (await project.redmine.find_visible("issues", issue["id"], include="allowed_statuses")) or {}
+        if status in map(Named.of, allowed.get("issue", {}).get("allowed_statuses", [])):
+            issue = await _complete(project, issue, Wanted({"status": status}), "its status")
+    writes.confirm(f"Issue #{issue['id']} was created", wanted.asked(), wanted.stored(issue))
+    return issue
 
 
-async def _post(project: Project, wanted: Wanted, **options: Any) -> RawIssue:
+async def _complete(project: Project, issue: RawIssue, rest: Wanted, what: str) -> RawIssue:
+    before = issue | {"journals": issue.get("journals", [])}
+    try:
+        return await save(project.redmine, before, rest, None, Guard(None, False), private_first=False, note_last=False)
+    except Failure as failure:
+        cause = f"Issue #{issue['id']} was created, but setting {what} failed: {failure.cause}"
+        raise Conflict(cause, "Do not create it again. Read it with getIssue, and finish it with updateIssue") from None
+
+
+async def _post_without_refused(project: Project, wanted: Wanted, original: RawIssue | None, options: Json) -> RawIssue:
+    """Only Redmine's refusal, which stores nothing, tells some of what a copy cannot inherit."""
+    try:
+        return await _post(project, wanted, options)
+    except InvalidInput as refusal:
+        for attempt in copies.attempts_after(refusal, wanted, original) if original else []:
+            with suppress(InvalidInput):
+                return await _post(project, attempt, options)
+        raise
+
+
+async def _post(project: Project, wanted: Wanted, options: Json) -> RawIssue:
     async def newest(limit: int = PAGE_CAP) -> list[RawIssue]:
         query = {"author_id": "me", "status_id": "*", "sort": "id:desc", "limit": limit}
         return list((await project.redmine.get(*project.path, "issues", **query))["issues"])
 
     body = {"issue": wanted.body(), **options}
     write = project.redmine.write_json("POST", *project.path, "issues", key="issue", body=body)
-    asked, before = wanted.asked(), await newest(1)
+    asked, before = {"subject": wanted.standard["subject"]}, await newest(1)
     try:
-        return await write.add(
-            asked,
-            newest,
-            lambda new: f"issue #{new['id']}",
-            "listIssues",
-            wanted.stored,
-            before=before,
-            match_by=["subject"],
-        )
+        return await write.add(asked, newest, lambda new: f"issue #{new['id']}", "listIssues", before=before)
     except InvalidInput as refusal:
         raise explained(refusal) from None

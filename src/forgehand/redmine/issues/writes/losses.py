@@ -7,16 +7,16 @@ from typing import Annotated, Any
 from forgehand.core.errors import Conflict
 from forgehand.redmine import lookups
 from forgehand.redmine.client import Json, Redmine
-from forgehand.redmine.custom_fields.known import fields_lately_seen, fields_of_tracker
+from forgehand.redmine.custom_fields import formats
+from forgehand.redmine.custom_fields.known import fields_lately_seen, fields_of_tracker, only_in
 from forgehand.redmine.custom_fields.labels import add_labels, values_of
-from forgehand.redmine.custom_fields.values import key_of
+from forgehand.redmine.custom_fields.values import key_of, may_hold_file
 from forgehand.redmine.issues import scanning
 from forgehand.redmine.issues.fields import state_of, worded_state
 from forgehand.redmine.issues.writes.checks import disabled_fields
 from forgehand.redmine.issues.writes.side_effects import shortened
 from forgehand.redmine.projects.argument import Project
 from forgehand.redmine.records import RawIssue, count_children, related_ids
-from forgehand.redmine.web_pages import blank_form
 
 AcceptLoss = Annotated[bool, "Erase what a refusal listed"]
 
@@ -61,18 +61,27 @@ async def losses_of(
     redmine, home = target.redmine, await Project.of(target.redmine, issue)
     moved = [issue, *moved_along(issue, below)] if home.id != target.id else []
     lost: dict[int, set[str]] = {raw["id"]: await _not_in(target, home, raw) for raw in moved}
+    caveats: dict[tuple[int, str], str] = {}
     if tracker_id != issue["tracker"]["id"]:
-        lost.setdefault(issue["id"], set()).update(await _not_on_tracker(target, tracker_id, issue))
+        own = lost.setdefault(issue["id"], set())
+        certain, possible = await _not_on_tracker(target, tracker_id, issue)
+        caveats = {(issue["id"], name): ", unless the tracker has that field" for name in possible - own}
+        own.update(certain, possible)
     losing = [raw for raw in moved or [issue] if lost.get(raw["id"])]
     labels = await add_labels(redmine, "issue", losing)
     losses: list[Loss] = []
     for raw in losing:
-        files = {key_of(f["name"]) for f in raw.get("custom_fields", []) if labels.formats.get(f["id"]) == "attachment"}
-        losses += (
-            Loss(raw["id"], f"{name} ({text})", raw is not issue or name in files)
-            for name, text in worded_state(raw).items()
-            if name in lost[raw["id"]] and text and (raw is not issue or name not in named)
-        )
+        files = set()
+        for field in raw.get("custom_fields", []):
+            name = key_of(field["name"])
+            if name in lost[raw["id"]] and await may_hold_file(
+                redmine, labels.formats.get(field["id"]), values_of(field)
+            ):
+                files.add(name)
+        for name, text in worded_state(raw).items():
+            if name in lost[raw["id"]] and text and (raw is not issue or name not in named):
+                what = f"{name} ({text}){caveats.get((raw['id'], name), '')}"
+                losses.append(Loss(raw["id"], what, raw is not issue or name in files))
     if moved:
         await redmine.policy.require_related(moved)
         losses += _cut_by_move(issue, moved, named)
@@ -83,7 +92,7 @@ async def losses_of(
 
 
 async def _not_in(target: Project, home: Project, issue: RawIssue) -> set[str]:
-    redmine, state, gone = target.redmine, state_of(issue), _only_at(home, target)
+    redmine, state, gone = target.redmine, state_of(issue), only_in(home, target)
     lost = {key_of(field["name"]) for field in issue.get("custom_fields", []) if field["id"] in gone}
     if state["category"] and str(state["category"]) not in _each("name", await lookups.categories(redmine, target.id)):
         lost.add("category")
@@ -92,18 +101,29 @@ async def _not_in(target: Project, home: Project, issue: RawIssue) -> set[str]:
     return lost
 
 
-async def _not_on_tracker(target: Project, tracker_id: int, issue: RawIssue) -> set[str]:
+async def _not_on_tracker(target: Project, tracker_id: int, issue: RawIssue) -> tuple[set[str], set[str]]:
+    """The filled fields that the tracker lacks, and those that it is not known to have."""
     lost = set(await disabled_fields(target.redmine, tracker_id, [name for name, v in state_of(issue).items() if v]))
-    if filled := [field for field in issue.get("custom_fields", []) if values_of(field)]:
-        alike, gap = await fields_of_tracker(target, tracker_id)
-        kept = _each("id", alike)
-        if gap:
-            form = await blank_form(
-                target.redmine, "POST", *target.path, "issues", record="issue", tracker_id=tracker_id
-            )
-            kept = {field.id for field in form.custom_fields} if form else set()
-        lost |= {key_of(field["name"]) for field in filled if field["id"] not in kept}
-    return lost
+    filled = [field for field in issue.get("custom_fields", []) if values_of(field)]
+    if not filled:
+        return lost, set()
+    alike, gap = await fields_of_tracker(target, tracker_id)
+    kept = {field["id"] for field in alike if "value" in field}  # those seen on an issue of that tracker
+    if gap:
+        kept |= {field.id for field in await formats.in_definitions(target.redmine, "issue", tracker_id)}
+    others = [field for field in filled if field["id"] not in kept]
+    if not gap:
+        return lost | {key_of(field["name"]) for field in others}, set()
+    return lost, {
+        key_of(field["name"]) for field in others if not await _is_on_tracker(target, tracker_id, field["id"])
+    }
+
+
+async def _is_on_tracker(target: Project, tracker_id: int, field_id: int) -> bool:
+    """Whether an issue of that tracker is found to have the field, in any project."""
+    query = {"tracker_id": tracker_id, f"cf_{field_id}": "!*", "status_id": "*", "limit": 1}
+    issues = (await target.redmine.get("issues", **query))["issues"]
+    return any(field_id in _each("id", issue.get("custom_fields", [])) for issue in issues)
 
 
 def _cut_by_move(issue: RawIssue, moved: Sequence[RawIssue], named: Mapping[str, Any]) -> Iterator[Loss]:
@@ -128,7 +148,7 @@ async def _line_of(redmine: Redmine, issue_id: int) -> set[int]:
 
 
 async def _unseen(target: Project, home: Project, issue: RawIssue, below: Sequence[RawIssue]) -> list[Loss]:
-    losses, gone = [], _only_at(home, target)
+    losses, gone = [], only_in(home, target)
     if hidden := count_children(issue) - len(below):
         losses.append(Loss(issue["id"], f"whatever its {hidden} subtasks that you cannot see would lose", True))
     if gone and below and not (await home.redmine.me()).get("admin"):
@@ -136,12 +156,6 @@ async def _unseen(target: Project, home: Project, issue: RawIssue, below: Sequen
         for field in (field for field in seen if field["id"] in gone and "value" not in field):
             losses.append(Loss(issue["id"], f"any value of {field['name']} that is hidden from you", True))
     return losses
-
-
-def _only_at(home: Project, target: Project) -> set[int]:
-    """Redmine 5.0 leaves the fields that all projects share out of both lists."""
-    at_home, at_target = (_each("id", project.raw.get("issue_custom_fields", [])) for project in (home, target))
-    return at_home - at_target
 
 
 def _each(key: str, entries: Sequence[Json]) -> set[Any]:

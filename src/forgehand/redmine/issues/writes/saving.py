@@ -9,7 +9,7 @@ from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, Ou
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.issues.fields import Wanted, explained
 from forgehand.redmine.records import RawIssue, RawJournal
-from forgehand.redmine.web_pages import Form, web_page
+from forgehand.redmine.web_pages import issue_form
 
 _READ_AGAIN = "Read it again with getIssue, then decide"
 
@@ -27,6 +27,7 @@ class Guard:
     updated_on: datetime | None
     description: bool
     digest: str | None = None  # of the description that edits were made to
+    follows_other_writes: bool = False  # of the same call, which may have moved the lock
 
     def __bool__(self) -> bool:
         return bool(self.updated_on or self.description)
@@ -34,11 +35,6 @@ class Guard:
 
 def description_of(issue_id: int) -> str:
     return f"The description of #{issue_id}"
-
-
-async def own_form(redmine: Redmine, issue: RawIssue) -> Form | None:
-    page = await web_page(redmine, "issues", issue["id"])
-    return page.form("issue") if page else None
 
 
 async def save(
@@ -85,7 +81,7 @@ async def new_note(redmine: Redmine, before: RawIssue, after: RawIssue, note: No
 
 async def _lock_version(redmine: Redmine, before: RawIssue, guard: Guard) -> str | None:
     """Redmine's compare-and-swap, which only the issue's form shows. It is read first, and the issue after it."""
-    form = await own_form(redmine, before)
+    form = await issue_form(redmine, before, fresh=guard.follows_other_writes)
     now = await redmine.issue(before["id"])
     updated_on = datetime.fromisoformat(now["updated_on"])
     if guard.updated_on not in (None, updated_on):

@@ -1,6 +1,6 @@
 """Changes to an issue, and notes on it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -18,6 +18,7 @@ from forgehand.redmine.client import Redmine
 from forgehand.redmine.custom_fields.labels import add_labels
 from forgehand.redmine.issues.argument import IssueRef
 from forgehand.redmine.issues.fields import IssueFields, Named, Wanted, difference, state_of
+from forgehand.redmine.issues.writes import sequence
 from forgehand.redmine.issues.writes.change import Change, check_rights, custom_values, spreading, surely_may_hide
 from forgehand.redmine.issues.writes.losses import AcceptLoss, losses_of, moved_along, refuse_unless_accepted, subtree
 from forgehand.redmine.issues.writes.saving import Guard, Note, description_of, new_note, save
@@ -77,6 +78,7 @@ class _Checked:
     wanted: Wanted
     affected: AffectedIssues
     note: Note | None
+    in_bulk: bool
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True)
@@ -98,11 +100,12 @@ async def update_issues(redmine: Redmine, issue_ids: list[Id], update: IssueUpda
     All are checked first. It can be repeated: my equal note of the last day is not added again."""
 
     async def check(issue_id: int) -> _Checked:
-        return await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True)
+        earlier = set(issue_ids[: issue_ids.index(issue_id)])
+        return await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True, earlier=earlier)
 
     async def write(issue_id: int) -> UpdatedIssue:
         async with redmine.lock("description", issue_id):
-            checked = await check(issue_id)
+            checked = await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True)
             if earlier := await _equal_note(redmine, checked):
                 return replace(await _save(update, replace(checked, note=None)), earlier_journal_id=earlier)
             return await _save(update, checked)
@@ -121,7 +124,12 @@ async def _equal_note(redmine: Redmine, checked: _Checked) -> int | None:
 
 
 async def _check(
-    ref: IssueRef, update: IssueUpdate, *, has_files: bool = False, is_repeatable: bool = False
+    ref: IssueRef,
+    update: IssueUpdate,
+    *,
+    has_files: bool = False,
+    is_repeatable: bool = False,
+    earlier: Collection[int] = (),
 ) -> _Checked:
     redmine, fields, note = ref.redmine, update.fields, update.note
     before = await ref.read("allowed_statuses", "journals", "relations", "children")
@@ -143,18 +151,21 @@ async def _check(
     }
     if project.id != home.id:
         standard["project"] = Named(project.id, project.name)
-    change = Change(before, home, project, standard)
+    change = Change(before, home, project, standard, earlier)
     await check_rights(change, has_custom=bool(fields.custom_fields), note=note)
     wanted = Wanted(standard, await custom_values(change, fields.custom_fields))
     affected = await AffectedIssues.trace(redmine, await spreading(change), before)
     if change.new.keys() & {"project", "tracker", "parentId"}:
         below = await subtree(redmine, before)
-        losses = await losses_of(project, before, below, change.tracker_id, wanted.asked())
+        named = wanted.asked()
+        if earlier and "project" in change.new and await sequence.moves_with_parent(redmine, before, earlier):
+            named.setdefault("parentId", before["parent"]["id"])
+        losses = await losses_of(project, before, below, change.tracker_id, named)
         refuse_unless_accepted(redmine, losses, accepted=update.accept_loss)
         affected.before.update((raw["id"], raw) for raw in moved_along(before, below) if "project" in change.new)
     if is_repeatable and "description" in change.new and not update.edits:
         redmine.seen.require_unchanged(description_of(ref.id), old, "getIssue")
-    return _Checked(change, wanted, affected, note)
+    return _Checked(change, wanted, affected, note, in_bulk=is_repeatable)
 
 
 async def _save(
@@ -166,7 +177,7 @@ async def _save(
     is_guarded = "description" in change.new and (
         bool(update.edits) or redmine.seen.was_shown(description_of(issue_id))
     )
-    guard = Guard(updated_on, is_guarded, digest(old) if update.edits else None)
+    guard = Guard(updated_on, is_guarded, digest(old) if update.edits else None, follows_other_writes=checked.in_bulk)
     wanted = replace(wanted, lists={"uploads": [file.entry for file in sent]} if sent else {})
 
     is_private = standard.get("private", before.get("is_private"))
