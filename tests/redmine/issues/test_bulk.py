@@ -49,7 +49,7 @@ async def test_a_subtask_that_moves_after_its_parent_loses_nothing(manager, redm
 async def test_a_subtasks_update_is_no_conflict_for_its_parents(manager, board):
     parent = board.add(description="Old")
     child = board.add(description="Old", parent_issue_id=parent)
-    change = {"edits": [{"old": "Old", "new": "New"}], "customFields": {"Issue int": 1}, "estimatedHours": 2}
+    change = {"edits": [{"old": "Old", "new": "New"}], "customFields": {"Issue int": 1}, "priority": "High"}
     await manager.json("updateIssues", issueIds=[child, parent], **change)
     assert [board.read(number)["description"] for number in (child, parent)] == ["New", "New"]
 
