@@ -131,6 +131,7 @@ def seeded_forge(gitea):
         "tag": ["v1"],
         "rule": ["release/*"],
         "page_title": ["Home", "Guide"],
+        "revision": [repo.api("GET", "/wiki/revisions/Home")["commits"][-1]["sha"]],
         "comment_id": [comment["id"] for comment in comments],
         "attachment_id": [attachment["id"]],
         "review_id": [review["id"]],

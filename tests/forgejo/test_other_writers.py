@@ -73,7 +73,8 @@ async def test_a_text_that_changed_since_it_was_read_is_not_replaced(agent, conn
     assert repo.api("GET", "/issues/1")["body"] == "One"
 
 
-async def test_a_wiki_edit_that_comes_between_is_reported(agent, front, repo):
+async def test_without_git_a_wiki_edit_that_comes_between_is_reported(connect, front, developer, repo):
+    agent = await connect(forge=(front.url, developer.token), git="none")
     repo.api("POST", "/wiki/new", {"title": "Home", "content_base64": encoded("a\nb\n")})
     page, theirs = {**repo.address, "page_title": "Home"}, []
 

@@ -4,11 +4,14 @@ import base64
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from forgehand.core.config.network import DIRECT
 from forgehand.core.errors import Failure, Forbidden, Interrupted, OutcomeUnknown, Unavailable, Unsupported
 from forgehand.core.http.connection import Connection
-from forgehand.gitstore.program import Config, Git, Result
+from forgehand.core.operations import Call
+from forgehand.gitstore.program import Config, Git, Result, find_git
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _REFUSED = re.compile(
@@ -28,6 +31,12 @@ def basic_authorization(token: str) -> str:
 
 
 @dataclass(frozen=True)
+class Branches:
+    default: str | None
+    tips: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Remote:
     connection: Connection
     path: str
@@ -44,6 +53,18 @@ class Remote:
             raise Interrupted(cause, "If it was pushed a moment ago, try again")
         if result.status:
             raise self._failure("fetch", result)
+
+    async def branches(self, call: Call) -> Branches:
+        program, _ = await find_git(call)
+        with TemporaryDirectory() as folder:  # this needs no repository
+            git = Git(program, Path(folder), call.settings.max_response_mb)
+            result = await self._run(git, "ls-remote", "--symref", "--", self._url, "HEAD", "refs/heads/*")
+        if result.status:
+            raise self._failure("read", result)
+        listing = result.output.decode(errors="replace")
+        default = re.search(r"(?m)^ref: refs/heads/(.+)\tHEAD$", listing)
+        tips = {name: sha for sha, name in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", listing)}
+        return Branches(default[1] if default else None, tips)
 
     async def push(self, git: Git, commit: str, branch: str, expected: str | None) -> None:
         """Moves the branch only if it is at `expected` or, with None, does not exist. `commit` descends from it."""

@@ -1,11 +1,10 @@
 import asyncio
-import base64
-import subprocess
 from urllib.parse import quote
 
 import pytest
 from mcp import MCPError
 
+from tests.forgejo.wiki.wikis import clone_wiki, held, seed, wiki_files
 from tests.support.agent import next_call
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
@@ -27,15 +26,6 @@ def handbook(developer):
     for title in [*AWKWARD_TITLES, "set-up", "Set up"]:
         seed(repo, title, f"About {title}\n".encode())
     return repo
-
-
-def seed(repo, title, data):
-    return repo.api("POST", "/wiki/new", {"title": title, "content_base64": base64.b64encode(data).decode()})
-
-
-def held(repo):
-    pages = [repo.api("GET", f"/wiki/page/{page['sub_url']}") for page in repo.api("GET", "/wiki/pages")]
-    return {page["title"]: base64.b64decode(page["content_base64"]) for page in pages}
 
 
 async def test_the_same_bytes_read_alike_in_a_page_a_file_and_a_diff(agent, repo):
@@ -76,7 +66,13 @@ async def test_a_page_is_a_resource(agent, handbook):
         await agent.resource(f"{handbook.uri}/wiki/missing")
 
 
-async def test_a_page_is_created_edited_renamed_and_deleted(agent, wiki):
+@pytest.mark.parametrize("route", ["push", "no git program", "no git over HTTP", "no pushes"])
+async def test_a_page_is_created_edited_renamed_and_deleted(connect, proxy, gitea, developer, wiki, route):
+    front = proxy(gitea.url)
+    closed = {"no git over HTTP": r"\.git/", "no pushes": "git-receive-pack"}
+    if route in closed:
+        front.on("*", closed[route], Answer(403))
+    agent = await connect(forge=(front.url, developer.token), git="none" if route == "no git program" else "git")
     at = wiki.address
     assert "(none)" in await agent.text("list_wiki_pages", **at)
     created = await agent.json("create_wiki_page", **at, title="how-to/ship", content="één\r\ntwo\r\n")
@@ -97,6 +93,8 @@ async def test_a_page_is_created_edited_renamed_and_deleted(agent, wiki):
     assert held(wiki) == {"How-to/Ship": b"New"}
     await agent.json("delete_wiki_page", **at, page_title="how-to/ship", sha=replaced["sha"][:8])
     assert held(wiki) == {}
+    by_api = [request.method for request in front.requests if request.method in ("PATCH", "DELETE")]
+    assert by_api == ([] if route == "push" else ["PATCH", "PATCH", "PATCH", "DELETE"])
 
 
 async def test_nothing_is_renamed_emptied_or_overwritten_by_accident(agent, handbook, sent):
@@ -127,16 +125,22 @@ async def test_parallel_edits_all_land(agent, wiki):
     assert held(wiki) == {"List": b"A B C"}
 
 
-async def test_pages_pushed_with_git_are_read_and_never_damaged(agent, wiki, gitea, tmp_path):
+async def test_pages_pushed_with_git_are_read_and_never_damaged(agent, connect, wiki, gitea, tmp_path):
     seed(wiki, "Home", b"Hello")
     long = "".join(f"line {number}\n" for number in range(8_000))
     files = {"0.png": b"x", "Old (v1).md": b"caf\xe9 old", "Huge.md": b"x" * 11_000_000, "Long.md": long.encode()}
-    push_to_wiki(wiki, gitea, tmp_path / "clone", files)
+    clone = clone_wiki(wiki, tmp_path / "clone")
+    clone.commit(files)
+    clone.git("push")
     at = wiki.address
     assert (await agent.json("list_wiki_pages", **at))["total"] == 4
 
-    assert "larger than" in (await agent.json("get_wiki_page", **at, page_title="Huge"))["note"]
-    assert "cannot be carried over" in await agent.error("update_wiki_page", **at, page_title="Huge", new_title="Big")
+    without_git, rename = await connect(forge=(gitea.url, wiki.account.token), git="none"), {"new_title": "Big"}
+    assert "larger than" in (await without_git.json("get_wiki_page", **at, page_title="Huge"))["note"]
+    assert "cannot be carried over" in await without_git.error("update_wiki_page", **at, page_title="Huge", **rename)
+    assert (await agent.json("get_wiki_page", **at, page_title="Huge"))["content"].startswith("xxx")
+    assert (await agent.json("update_wiki_page", **at, page_title="Huge", **rename))["size"] == 11_000_000
+    assert wiki_files(wiki, tmp_path / "after")["Big.md"] == files["Huge.md"]
 
     assert "not UTF-8" in (await agent.json("get_wiki_page", **at, page_title="old (v1)"))["note"]
     await agent.json("update_wiki_page", **at, page_title="Old (v1)", edits=[{"old": "old", "new": "new"}])
@@ -150,26 +154,11 @@ async def test_pages_pushed_with_git_are_read_and_never_damaged(agent, wiki, git
     assert rest and long[arguments["offset"] :].startswith(rest)
 
 
-def push_to_wiki(repo, gitea, folder, files):
-    def git(*arguments):
-        settings = [f"http.extraHeader=Authorization: token {repo.account.token}", "user.name=s", "user.email=s@e.org"]
-        options = [word for setting in settings for word in ("-c", setting)]
-        subprocess.run(["git", *options, *arguments], cwd=folder, check=True, capture_output=True)
-
-    folder.mkdir()
-    git("clone", f"{gitea.url}/{repo.owner}/{repo.name}.wiki.git", ".")
-    for name, data in files.items():
-        (folder / name).write_bytes(data)
-    git("add", ".")
-    git("commit", "--message", "Push")
-    git("push")
-
-
 async def test_a_lost_reply_is_looked_up_and_never_resent(connect, proxy, gitea, developer, wiki):
     front = proxy(gitea.url)
     for method in ("POST", "PATCH", "DELETE"):
         front.on(method, "/wiki/", lambda request: request.forward() and None)
-    agent = await connect(forge=(front.url, developer.token))
+    agent = await connect(forge=(front.url, developer.token), git="none")
     await agent.json("create_wiki_page", **wiki.address, title="a-b", content="one")
     await agent.json("update_wiki_page", **wiki.address, page_title="a-b", content="two")
     assert held(wiki) == {"a-b": b"two"}

@@ -1,7 +1,6 @@
 """Lands one commit on a branch through the forge's API, and again after a lost race."""
 
 import asyncio
-import random
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -20,7 +19,15 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.changes import Change, Step, check_changes, plan, with_copies
 from forgehand.forgejo.files.conversion import as_git_stores, attribute_files
 from forgehand.forgejo.files.trees import Tree
-from forgehand.forgejo.git.destinations import MOST_ATTEMPTS, USE_NEW_BRANCH, CommitLink, Destination, Target, turn_at
+from forgehand.forgejo.git.destinations import (
+    MOST_ATTEMPTS,
+    USE_NEW_BRANCH,
+    CommitLink,
+    Destination,
+    Target,
+    back_off,
+    turn_at,
+)
 from forgehand.forgejo.git.refs import BARE_COMMIT
 from forgehand.gitstore.attributes import is_attributes_file
 
@@ -76,7 +83,7 @@ class _Writer(Target):
                 next_step = f"{seen}. Read the file in a moment; send it again only if unchanged"
                 raise OutcomeUnknown(lost.cause, next_step) from None
             if response.status == 500:
-                await asyncio.sleep(random.uniform(0, min(0.2 * attempt, 2)))
+                await back_off(attempt)
             try:
                 # Each product has its own status for a race, so judge by whether the branch has moved.
                 has_moved = await self.tip() != (None if self.is_new else head)

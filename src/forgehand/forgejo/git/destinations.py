@@ -1,16 +1,20 @@
 """The branch that a commit goes to. This process's writes to one branch take turns."""
 
 import asyncio
+import random
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from forgehand.core.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable
 from forgehand.core.operations import Group
 from forgehand.core.parallel import both
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.refs import branch_name, check_new_ref
+from forgehand.forgejo.git.store import holding, remote_of
+from forgehand.gitstore.remote import Remote
+from forgehand.gitstore.store import Store
 
 MOST_ATTEMPTS = 25
 USE_NEW_BRANCH = "Pass new_branch with a name that is not protected, and open a pull request"
@@ -36,6 +40,8 @@ class Target:
     base: str  # the branch to build on
     branch: str  # the one to write to
 
+    check_with: ClassVar[str] = "list_commits"
+
     @property
     def is_new(self) -> bool:
         return self.base != self.branch
@@ -43,6 +49,12 @@ class Target:
     async def tip(self) -> str | None:
         found = await self.repo.find("branches", self.branch)
         return str(found["commit"]["id"]) if found else None
+
+    async def remote(self) -> Remote:
+        return await remote_of(self.repo)
+
+    def holding(self, commit: str) -> AbstractAsyncContextManager[Store]:
+        return holding(self.repo, commit)
 
     async def parent(self) -> str | None:
         """The commit to build on; None in an empty repository."""
@@ -70,6 +82,11 @@ class Target:
 
     def kept_moving(self) -> Unavailable:
         return Unavailable(f"{self.branch} kept moving, so nothing was stored", "Try again when it is quieter")
+
+
+async def back_off(attempt: int) -> None:
+    """After a lost race, so that the losers do not meet again."""
+    await asyncio.sleep(random.uniform(0, min(0.2 * attempt, 2)))
 
 
 @dataclass

@@ -1,7 +1,5 @@
 """Lands a commit that git made. The push is conditional, adds to the branch's history, and is then verified."""
 
-import asyncio
-import random
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -9,8 +7,16 @@ from dataclasses import dataclass
 from forgehand.core.errors import Failure, Forbidden, NotFound, OutcomeUnknown, Unavailable
 from forgehand.forgejo.client import MissingScope, Repo
 from forgehand.forgejo.git import lfs
-from forgehand.forgejo.git.destinations import MOST_ATTEMPTS, USE_NEW_BRANCH, CommitLink, Destination, Target, turn_at
-from forgehand.forgejo.git.store import committer, holding, remote_of
+from forgehand.forgejo.git.destinations import (
+    MOST_ATTEMPTS,
+    USE_NEW_BRANCH,
+    CommitLink,
+    Destination,
+    Target,
+    back_off,
+    turn_at,
+)
+from forgehand.forgejo.git.store import committer, holding
 from forgehand.gitstore.history import merge_base
 from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.objects import Person, pointers_between
@@ -37,7 +43,7 @@ async def land(
                 commit = await build(store, parent, me)
                 if await push(target, store, commit, parent):
                     return Pushed(target.branch, target.link(commit))
-            await asyncio.sleep(random.uniform(0, min(0.2 * attempt, 2)))
+            await back_off(attempt)
         raise target.kept_moving()
 
 
@@ -48,7 +54,7 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
     """
     expected, lost = None if target.is_new else parent, None
     store.place.grew, store.place.stage.doing = True, f"Pushing to {target.branch}"
-    remote = await remote_of(target.repo)
+    remote = await target.remote()
     await require_write_scope(target.repo)
     for pointer in await lfs.lacking(target.repo, store.lfs_data):
         await lfs.upload(target.repo, pointer, store.lfs_data[pointer])
@@ -77,7 +83,7 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
     except Failure as failure:
         finding = f"could not be looked for ({failure.cause})"
     cause = lost.cause if lost else "The forge accepted the push"
-    next_step = f"Look for it with list_commits, and send it again only if it is not on {target.branch}"
+    next_step = f"Look for it with {target.check_with}, and send it again only if it is not on {target.branch}"
     raise OutcomeUnknown(f"{cause}, but commit {commit} {finding}", next_step)
 
 
@@ -113,7 +119,7 @@ async def _copy_lfs_objects(source: Repo, target: Repo, pointers: list[Pointer])
 async def _is_on_branch(target: Target, commit: str) -> bool:
     if (tip := await target.tip()) is None or tip == commit:
         return tip == commit
-    async with holding(target.repo, tip) as own:  # a fork's store is not the one that the commit was made in
+    async with target.holding(tip) as own:  # a fork's store is not the one that the commit was made in
         if (await own.git.run("cat-file", "-e", commit)).status:
             return False
         return await merge_base(own.git, commit, tip) == commit

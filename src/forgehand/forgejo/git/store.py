@@ -11,24 +11,28 @@ from forgehand.gitstore.remote import Remote
 from forgehand.gitstore.store import Store, opened
 
 
-async def remote_of(repo: Repo) -> Remote:
+async def remote_of(repo: Repo, *, wiki: bool = False) -> Remote:
     """A `Repo` cannot be made outside --allow, so neither can this."""
     about = await repo.about()
     identity = f"{about['id']} {about.get('created_at')}"  # a database restored from a backup hands ids out again
+    if wiki:
+        path = build_path(repo.owner, f"{repo.name}.wiki.git")
+        return Remote(repo.http, path, f"{repo.full_name}.wiki", f"{identity} wiki")
     return Remote(repo.http, build_path(repo.owner, f"{repo.name}.git"), repo.full_name, identity)
 
 
 @asynccontextmanager
-async def store_of(repo: Repo, like: str, *, with_history: bool = True) -> AsyncIterator[Store]:
-    expected_bytes = int((await repo.about()).get("size") or 0) * 1024
-    async with opened(repo.call, await remote_of(repo), like, expected_bytes, with_history=with_history) as store:
+async def store_of(repo: Repo, like: str, *, with_history: bool = True, wiki: bool = False) -> AsyncIterator[Store]:
+    expected_bytes = 0 if wiki else int((await repo.about()).get("size") or 0) * 1024
+    remote = await remote_of(repo, wiki=wiki)
+    async with opened(repo.call, remote, like, expected_bytes, with_history=with_history) as store:
         yield store
 
 
 @asynccontextmanager
-async def holding(repo: Repo, *commits: str) -> AsyncIterator[Store]:
+async def holding(repo: Repo, *commits: str, wiki: bool = False) -> AsyncIterator[Store]:
     """The store, with those commits and their history. Resolve a ref first: that confirms the caller's access."""
-    async with store_of(repo, commits[0]) as store:
+    async with store_of(repo, commits[0], wiki=wiki) as store:
         await store.fetch(*commits)
         yield store
 

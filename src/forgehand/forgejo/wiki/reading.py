@@ -1,21 +1,19 @@
 """Reads wiki pages, and finds them by title."""
 
 import base64
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
-from typing import Self
-from urllib.parse import unquote_plus
+from typing import Annotated, Self
 
 from forgehand.core.encoding import decode, is_utf8
-from forgehand.core.errors import InvalidInput, NotFound, Unsupported
-from forgehand.core.names import suggestion
+from forgehand.core.errors import NotFound, Unsupported
 from forgehand.core.operations import Effect, Offset, Page, Paging, Resource, Text, json_only, operation
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.records import moment
+from forgehand.forgejo.wiki.names import address_of, entry_meant, listed_address
+from forgehand.forgejo.wiki.repository import version_at
 
 WIKI_PAGE = Resource(uris.REPO.template + "/wiki/{page_title}", body="content")
 
@@ -34,7 +32,7 @@ class StoredPage:
     @classmethod
     def of(cls, page: Json, address: str | None = None) -> Self:
         data = base64.b64decode(page.get("content_base64") or "")
-        return cls(page["title"], address or _address(page), data, page["last_commit"], page.get("html_url"))
+        return cls(page["title"], address or listed_address(page), data, page["last_commit"], page.get("html_url"))
 
     @property
     def sha(self) -> str:
@@ -75,11 +73,6 @@ class WikiPage(PageRow):
     uri: str = json_only()
 
 
-def folded(title: str) -> str:
-    """The form in which `Getting-started`, `getting_started.md` and `Getting Started` are equal."""
-    return re.sub(r"[\s_-]+", " ", title.casefold().strip().removesuffix(".md")).strip()
-
-
 async def all_pages(repo: Repo) -> list[Json]:
     try:
         return await repo.get_all("wiki", "pages")
@@ -92,42 +85,29 @@ async def all_pages(repo: Repo) -> list[Json]:
 
 async def page_titled(repo: Repo, title: str) -> StoredPage | None:
     """The page with exactly that title. This spares the list, for which the forge walks each page's history."""
-    # Without the marker ".-" the forge reads a hyphen as a space, and ".md" as the end of a file's name.
-    address = f"{title}.-" if "-" in title or title.endswith(".md") else title
-    page = await repo.find("wiki", "page", address)
+    page = await repo.find("wiki", "page", address_of(title))
     return StoredPage.of(page) if page and page["title"] == title else None
 
 
 async def fetch_page(repo: Repo, page_title: str) -> StoredPage:
     if page := await page_titled(repo, page_title.strip() or page_title):
         return page
-    entry = _entry_meant(repo, page_title.strip(), await all_pages(repo))
+    entry = entry_meant(page_title.strip(), await all_pages(repo), repo.full_name)
     # A page that was pushed with git may answer only to its file's name.
-    for address in (_address(entry), f"{entry['title']}.md"):
+    for address in (listed_address(entry), f"{entry['title']}.md"):
         if found := await repo.find("wiki", "page", address):
             return StoredPage.of(found | {"title": entry["title"]}, address)
     raise Unsupported(f"The API cannot open the file of the page {entry['title']!r}", "Clone the wiki with git")
 
 
-def _address(page: Json) -> str:
-    return unquote_plus(page["sub_url"])
-
-
-def _entry_meant(repo: Repo, wanted: str, pages: list[Json]) -> Json:
-    tests: tuple[Callable[[Json], bool], ...] = (
-        lambda page: page["title"] == wanted,
-        lambda page: page["title"].casefold() == wanted.casefold(),
-        lambda page: wanted in (page["sub_url"], _address(page)),
-        lambda page: folded(page["title"]) == folded(wanted),
-    )
-    matches = next(filter(None, (list(filter(test, pages)) for test in tests)), [])
-    if len(matches) > 1:
-        titles = ", ".join(repr(page["title"]) for page in matches)
-        raise InvalidInput(f"More than one wiki page matches {wanted!r}", f"Pass one exactly: {titles}")
-    if not matches:
-        next_step = suggestion(wanted, (page["title"] for page in pages)) + "list_wiki_pages shows the titles"
-        raise NotFound(f"{repo.full_name} has no wiki page {wanted!r}", next_step, status=404)
-    return matches[0]
+async def with_text(repo: Repo, page: StoredPage) -> StoredPage | None:
+    """Where the API sent no content, git is asked for it. None if git cannot be used."""
+    if page.data:
+        return page
+    try:
+        return replace(page, data=(await version_at(repo, page.title, page.sha)).data)
+    except Unsupported:
+        return None
 
 
 @operation(Effect.READ)
@@ -140,21 +120,52 @@ async def list_wiki_pages(repo: Repo, paging: Paging) -> Page[PageRow]:
 
 
 @operation(Effect.READ, resource=WIKI_PAGE)
-async def get_wiki_page(repo: Repo, page_title: str, offset: Offset = 0) -> WikiPage:
+async def get_wiki_page(
+    repo: Repo,
+    page_title: str,
+    revision: Annotated[str | None, "A sha from list_wiki_revisions, for an earlier text"] = None,
+    offset: Offset = 0,
+) -> WikiPage:
     """Read a wiki page as Markdown, with the sha that guards a write. offset continues a cut page."""
+    if revision:
+        return await _earlier_page(repo, page_title.strip(), revision.strip().lower(), offset)
     page = await fetch_page(repo, page_title)
-    text = page.data.decode() if is_utf8(page.data) else decode(page.data)[0]
+    whole = await with_text(repo, page)
+    text, note = _decoded(whole.data) if whole else ("", EMPTY_OR_HUGE)
     if not offset:
         repo.seen.note(f"The wiki page {page.title!r}", page.sha)
-    note = None if text.encode() == page.data else "The page is not UTF-8: change it with edits, never as a whole"
     return WikiPage(
         **vars(PageRow.of(page.title, page.commit)),
         sha=page.sha,
-        note=note if text else EMPTY_OR_HUGE,
+        note=note,
         content=Text.window(text, repo.continuation("get_wiki_page", page_title=page.title), offset),
         url=page.url,
         uri=repo.uri(WIKI_PAGE, page_title=page.title),
     )
+
+
+async def _earlier_page(repo: Repo, page_title: str, revision: str, offset: int) -> WikiPage:
+    """This is no read of the page as it is now, so the guard against replacing a changed page is not told of it."""
+    version = await version_at(repo, page_title, revision)
+    text, note = _decoded(version.data)
+    again = repo.continuation("get_wiki_page", page_title=version.title, revision=version.commit.sha)
+    return WikiPage(
+        title=version.title,
+        author=version.commit.author,
+        updated=version.commit.date,
+        sha=version.commit.sha,
+        note=note,
+        content=Text.window(text, again, offset),
+        url=None,
+        uri=repo.uri(WIKI_PAGE, page_title=version.title),
+    )
+
+
+def _decoded(data: bytes) -> tuple[str, str | None]:
+    """The text, and what a reader should know about it."""
+    if not is_utf8(data):
+        return decode(data)[0], "The page is not UTF-8: change it with edits, never as a whole"
+    return data.decode(), None if data else "The page is empty"
 
 
 @operation(Effect.READ)
