@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forgehand.gitstore.mailmap import Mailmap
+from forgehand.gitstore.history.mailmap import Mailmap
 
 NAMES = st.sampled_from(["", "Ann", "ANN", "Bo B", "Éva", "éva"])
 ADDRESSES = st.sampled_from(["a@x", "A@X", "b@x"])

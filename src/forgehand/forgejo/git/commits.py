@@ -13,8 +13,8 @@ from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import Counts, decode_diff, diff_text, parse_diff, whole_diff
 from forgehand.forgejo.git.refs import commit_at, resolve_ref
 from forgehand.forgejo.records import login, moment
-from forgehand.gitstore import mailmap
-from forgehand.gitstore.mailmap import Mailmap
+from forgehand.gitstore.history import mailmap
+from forgehand.gitstore.history.mailmap import Mailmap
 
 IMMUTABLE_SECONDS = 24 * 3600
 

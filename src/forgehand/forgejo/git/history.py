@@ -19,8 +19,8 @@ from forgehand.forgejo.git.commits import Signature, mailmap_of
 from forgehand.forgejo.git.refs import BARE_COMMIT, resolve_ref
 from forgehand.forgejo.git.store import holding
 from forgehand.forgejo.people.logins import find_account, typed_login
-from forgehand.gitstore.log import Filters, Log
-from forgehand.gitstore.mailmap import Mailmap
+from forgehand.gitstore.history.log import Filters, Log
+from forgehand.gitstore.history.mailmap import Mailmap
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from forgehand.forgejo.git.destinations import Target
 from forgehand.forgejo.git.store import holding, remote_of
 from forgehand.forgejo.wiki.names import entry_meant, pages_among
 from forgehand.gitstore.history import Logged, merge_base
-from forgehand.gitstore.log import Log
+from forgehand.gitstore.history.log import Log
 from forgehand.gitstore.objects import files_of, read_blobs
 from forgehand.gitstore.remote import Branches, Remote
 from forgehand.gitstore.store import Store

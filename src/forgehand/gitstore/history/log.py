@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from forgehand.gitstore.history import Logged, moment, with_mailmap
-from forgehand.gitstore.merge_changes import changing_text, files_written
+from forgehand.gitstore.history.merge_changes import changing_text, files_written
 from forgehand.gitstore.objects import read_commit
 from forgehand.gitstore.program import Git
 from forgehand.gitstore.quoting import as_path

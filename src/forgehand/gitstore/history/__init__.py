@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from forgehand.core.errors import InvalidInput
-from forgehand.gitstore import mailmap
+from forgehand.gitstore.history import mailmap
 from forgehand.gitstore.program import Config, Git, GitFailed
 from forgehand.gitstore.quoting import as_path
 
