@@ -25,12 +25,14 @@ class Entry:
     type: str  # file, dir, symlink or submodule
     size: int | None
     sha: str = json_only()
+    executable: bool | None = json_only()
 
     @classmethod
     def of(cls, entry: Json, folder: str) -> Self:
         kind = _TYPES.get(entry["mode"].zfill(6), "file")
         path = f"{folder}/{entry['path']}" if folder else entry["path"]
-        return cls(path, kind, entry.get("size", 0) if kind == "file" else None, sha=entry["sha"])
+        size = entry.get("size", 0) if kind == "file" else None
+        return cls(path, kind, size, sha=entry["sha"], executable=entry["mode"] == "100755" or None)
 
 
 @dataclass(frozen=True)

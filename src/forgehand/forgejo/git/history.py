@@ -14,7 +14,7 @@ from forgehand.core.parallel import both
 from forgehand.core.times import End, Moment
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.files.paths import FolderPath
-from forgehand.forgejo.files.trees import Tree
+from forgehand.forgejo.files.trees import Entry, Tree
 from forgehand.forgejo.git.commits import Signature, mailmap_of
 from forgehand.forgejo.git.refs import BARE_COMMIT, resolve_ref
 from forgehand.forgejo.git.store import holding
@@ -119,7 +119,7 @@ async def compare_refs(
     only: Annotated[Literal["commits", "files"] | None, "show just that list"] = None,
 ) -> Comparison:
     """Compare two branches, tags or commits: the commits that head has and base lacks, how far it is ahead and
-    behind, and the files whose content it changed since they parted. Shows what is new since a release."""
+    behind, and the files that it changed since they diverged. Shows what is new since a release."""
     # The compare endpoint has no net list of files, and finds no commits between unrelated histories.
     base_sha, head_sha = await asyncio.gather(resolve_ref(repo, base), resolve_ref(repo, head))
     ahead = repo.get_all("commits", key=None, **_between(base_sha, head_sha))
@@ -209,9 +209,9 @@ async def _merge_base(repo: Repo, commits: list[Json]) -> str | None:
 
 
 async def _differences_between(repo: Repo, earlier: str, later: str) -> list[Difference]:
-    async def files(commit: str) -> dict[str, tuple[str, str]]:
+    async def files(commit: str) -> dict[str, Entry]:
         entries = await Tree(repo, commit).listing("", recursive=True)
-        return {entry.path: (entry.type, entry.sha) for entry in entries if entry.type != "dir"}
+        return {entry.path: entry for entry in entries if entry.type != "dir"}
 
     if earlier == later:
         return []
