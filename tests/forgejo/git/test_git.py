@@ -149,6 +149,13 @@ async def test_a_commits_diff(agent, history):
     assert "".join(window["diff"] for window in windows) == history.api("GET", f"/git/commits/{sha}.diff").decode()
 
 
+async def test_compare_lists_a_change_of_mode(agent, repo):
+    change = {"operation": "update", "path": "README.md", "executable": True}
+    await agent.json("modify_files", **repo.address, files=[change], new_branch="mode")
+    found = await agent.json("compare_refs", **repo.address, base="main", head="mode")
+    assert found["files"] == [{"path": "README.md", "status": "modified"}]
+
+
 async def test_compare_gives_the_net_change_since_the_merge_base(agent, history):
     found = await agent.json("compare_refs", **history.address, base="main", head="topic/x")
     assert (found["ahead"], found["behind"], found["merge_base"]) == (3, 2, history.head("merged"))

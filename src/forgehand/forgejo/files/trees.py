@@ -25,7 +25,7 @@ class Entry:
     type: str  # file, dir, symlink or submodule
     size: int | None
     sha: str = json_only()
-    executable: bool | None = json_only()
+    executable: bool | None = json_only(None)
 
     @classmethod
     def of(cls, entry: Json, folder: str) -> Self:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import Side, last_line_of
-from forgehand.forgejo.git.file_versions import FileVersions
+from forgehand.forgejo.pulls.reviews.file_versions import FileVersions
 from forgehand.forgejo.records import RawPull
 
 
