@@ -108,7 +108,7 @@ async def agent(connect, gitea, developer, clone):
             for text in ("shared", "limit", "kept", "armed", "moved along", "a line 3", "-theirs")
         ),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 async def test_a_merge_is_listed_only_for_what_it_wrote(agent, clone, filters, merges):
     options = [f"-S{filters['touching']}"] if "touching" in filters else []
