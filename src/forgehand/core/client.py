@@ -18,10 +18,9 @@ from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import SeenTexts
 from forgehand.core.operations import Call, Resource
 from forgehand.core.replies import Continuation, Delegation
-from forgehand.core.writes import Deleted, Write
+from forgehand.core.writes import Deleted, Fields, Write
+from forgehand.core.writes.gate import Target, request_through_gate
 
-Json = dict[str, Any]
-Raw = Mapping[str, Any]  # any record from a server; `records.py` of each back end types the main ones
 Value = TypeVar("Value")
 
 CACHED_SECONDS = 60
@@ -47,16 +46,38 @@ class Client(ABC):
         """The error for an answer that is not a success."""
 
     @abstractmethod
-    async def get(self, *path: Segment, **query: Any) -> Any:
-        """The decoded answer, without what --allow excludes."""
+    def place_of(self, path: Sequence[Segment]) -> str | None:
+        """The repository or project that a path names."""
 
-    async def send(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
-        """The answer, whatever its status."""
-        await self.authorise(method, path)
-        return await self.http.send(method, self.path(*path), query, **body)
+    @abstractmethod
+    async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
+        """The answer as a `Record` or a list of them, without what --allow excludes. `key` wraps it, if anything."""
 
-    async def request(self, method: str, *path: Segment, query: Json | None = None, **body: Any) -> Response:
-        response = await self.send(method, *path, query=query, **body)
+    async def find(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value | None:
+        """Like `get`, but None for what does not exist."""
+        return await _unless((404,), self.get(kind, *path, key=key, **query))
+
+    async def find_visible(
+        self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any
+    ) -> Value | None:
+        """Like `find`, but also None for what this user may not see."""
+        return await _unless((403, 404), self.get(kind, *path, key=key, **query))
+
+    async def exists(self, *path: Segment) -> bool:
+        """By the status alone, so also for a route that answers 204."""
+        response = await self.response(*path)
+        if not response.ok and response.status != 404:
+            raise await self.failure(response, *path)
+        return response.ok
+
+    async def response(self, *path: Segment, **query: Any) -> Response:
+        """The answer to a GET, whatever its status."""
+        await self.authorise("GET", path)
+        return await self.http.get(self.path(*path), query)
+
+    async def success(self, *path: Segment, **query: Any) -> Response:
+        """Like `response`, but a refusal raises."""
+        response = await self.response(*path, **query)
         if not response.ok:
             raise await self.failure(response, *path)
         return response
@@ -70,16 +91,23 @@ class Client(ABC):
                 raise await self.failure(await self.http.read(answer), *path)
             yield answer
 
-    async def find(self, *path: Segment, **query: Any) -> Any:
-        """Like `get`, but None for what does not exist."""
-        return await _unless((404,), self.get(*path, **query))
+    def write_request(
+        self, method: str, *path: Segment, query: Fields | None = None, key: str | None = None, **body: Any
+    ) -> Write:
+        """Any write. `body` is httpx's: `json`, `content`, `files`, `headers`. `key` wraps the answer, if anything."""
 
-    async def find_visible(self, *path: Segment, **query: Any) -> Any:
-        """Like `find`, but also None for what this user may not see."""
-        return await _unless((403, 404), self.get(*path, **query))
+        def naming(name: str) -> str:
+            return name if "." in name else self.call.operation.naming(name)
 
-    def write_by(self, send: Callable[[], Awaitable[Any]]) -> Write:
-        return Write(send, lambda name: name if "." in name else self.call.operation.naming(name))
+        def refusal(response: Response) -> Awaitable[Failure]:
+            return self.failure(response, *path)
+
+        return Write(lambda: self._change(method, path, query, body), refusal, naming, key)
+
+    async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
+        await self.authorise(method, path)
+        target = Target(self.http.instance, self.place_of(path), method, self.path(*path))
+        return await request_through_gate(self.call, self.http, target, query, **body)
 
     async def delete(
         self,
@@ -92,9 +120,9 @@ class Client(ABC):
         """Deletes what is known to be there. `find` gives it while it is, where a GET of `path` cannot tell."""
 
         async def is_gone() -> bool:
-            return not await (find() if find else self.find(*path))
+            return not await (find() if find else self.exists(*path))
 
-        write = Write(lambda: self.request("DELETE", *path, query=query))
+        write = self.write_request("DELETE", *path, query=query)
         await write.ensure(is_gone, check_with, otherwise=f"{what} is still there")
         return Deleted(what)
 
@@ -126,7 +154,7 @@ class Client(ABC):
         return hashlib.sha256((token or "").encode()).hexdigest()
 
     @property
-    def address(self) -> Json:
+    def address(self) -> dict[str, Any]:
         """The arguments that lead a tool here. The instance is named only if it is not the default."""
         instance = self.http.instance
         is_implied = instance.name == DEFAULT or len(self.call.settings.instances_of(instance.backend)) == 1
@@ -142,12 +170,12 @@ class Client(ABC):
     def uri(self, resource: Resource, **variables: object) -> str:
         return resource.uri(**self._with_address(variables))
 
-    def _with_address(self, arguments: Json) -> Json:
+    def _with_address(self, arguments: dict[str, Any]) -> dict[str, Any]:
         given = self.address | arguments
         return given | {"instance": given.pop("instance")}  # last, as in a schema
 
 
-async def _unless(statuses: tuple[int, ...], reading: Awaitable[Any]) -> Any:
+async def _unless(statuses: tuple[int, ...], reading: Awaitable[Value]) -> Value | None:
     try:
         return await reading
     except Failure as failure:

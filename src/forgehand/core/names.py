@@ -2,12 +2,32 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from forgehand.core.errors import InvalidInput, NotFound
 
-Entry = TypeVar("Entry", bound=Mapping[str, Any])
+
+class Named(Protocol):
+    """A record whose name is in another field, such as `title`, gives it as a property."""
+
+    @property
+    def id(self) -> int | str: ...
+
+    @property
+    def name(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A `Named` that is no server's record."""
+
+    id: int | str
+    name: str
+
+
+Entry = TypeVar("Entry", bound=Named)
 
 MOST_TERMS = 30
 MOST_CANDIDATES = 40
@@ -40,41 +60,51 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {by_spelling[nearest[0]]}? " if nearest else ""
 
 
-def resolve(noun: str, wanted: str, entries: Sequence[Entry], key: str = "name") -> Entry:
+def resolve(noun: str, wanted: str, entries: Sequence[Entry]) -> Entry:
     """The one entry with that name, in any letter case, or failing that with that id."""
     text = wanted.strip()
     tests: tuple[Callable[[Entry], bool], ...] = (
-        lambda entry: entry[key] == text,
-        lambda entry: _folded(entry[key]) == _folded(text),
-        lambda entry: "id" in entry and str(entry["id"]) == text.removeprefix("#"),
+        lambda entry: entry.name == text,
+        lambda entry: _folded(entry.name) == _folded(text),
+        lambda entry: str(entry.id) == text.removeprefix("#"),
     )
     for test in tests:
         matches = [entry for entry in entries if test(entry)]
         if len(matches) == 1:
             return matches[0]
         if matches:
-            ids = ", ".join(f"{entry[key]} (id {entry.get('id')})" for entry in matches)
+            ids = ", ".join(f"{entry.name} (id {entry.id})" for entry in matches)
             raise InvalidInput(f"More than one {noun} is named {text!r}", f"Pass the id of one: {ids}")
-    names = [entry[key] for entry in entries]
-    raise InvalidInput(f"There is no {noun} {text!r}", _candidates(text, names))
+    raise InvalidInput(f"There is no {noun} {text!r}", _candidates(text, [entry.name for entry in entries]))
 
 
-def resolve_to_delete(noun: str, wanted: str, entries: Sequence[Entry], key: str = "name") -> Entry:
+def resolve_name(noun: str, wanted: str, known: Iterable[str]) -> str:
+    """`resolve` for things that have no id, such as branches."""
+    return resolve(noun, wanted, [Choice(name, name) for name in known]).name
+
+
+def resolve_to_delete(noun: str, wanted: str, entries: Sequence[Entry]) -> Entry:
     """A bare number may be a mistaken name, so here an id is written `#7`."""
-    text, found = wanted.strip(), resolve(noun, wanted, entries, key)
-    numbered = next((entry for entry in entries if str(entry["id"]) == text), None)
-    if numbered is None or (numbered is found and found[key] == text):
+    text = wanted.strip()
+    found = resolve(noun, wanted, entries)
+    numbered = next((entry for entry in entries if str(entry.id) == text), None)
+    if numbered is None or (numbered is found and found.name == text):
         return found
-    meanings = " or ".join(dict.fromkeys(f"#{entry['id']} for {entry[key]}" for entry in (found, numbered)))
+    meanings = " or ".join(dict.fromkeys(f"#{entry.id} for {entry.name}" for entry in (found, numbered)))
     raise InvalidInput(f"{text!r} could be the name or the id of a {noun}. Nothing was deleted", f"Pass {meanings}")
 
 
-def resolve_each(noun: str, wanted: Iterable[str], entries: Sequence[Entry], key: str = "name") -> list[Entry]:
+def resolve_each(noun: str, wanted: Iterable[str], entries: Sequence[Entry]) -> list[Entry]:
     """Resolves several names. `bug, ui` is two names, unless an entry is called just that."""
-    known = {_folded(entry[key]) for entry in entries}
-    names = [part for name in wanted for part in ([name] if _folded(name) in known else name.split(","))]
-    found = [resolve(noun, name, entries, key) for name in names if name.strip()]
-    return [entry for position, entry in enumerate(found) if entry not in found[:position]]
+    known = {_folded(entry.name) for entry in entries}
+    found: list[Entry] = []
+    for typed in wanted:
+        names = [typed] if _folded(typed) in known else typed.split(",")
+        for name in filter(str.strip, names):
+            entry = resolve(noun, name, entries)
+            if entry not in found:
+                found.append(entry)
+    return found
 
 
 def _folded(name: str) -> str:
@@ -90,12 +120,12 @@ def _candidates(wanted: str, names: list[str]) -> str:
     return f"The nearest {len(nearest)} of {len(names)}: {', '.join(nearest)}"
 
 
-def attachment_among(attachments: Sequence[Entry], wanted: int, parent: str, name_key: str) -> Entry:
+def attachment_among(attachments: Sequence[Entry], wanted: int, parent: str) -> Entry:
     """Finds it among those of its parent. Either back end would serve one by its id alone."""
     for attachment in attachments:
-        if attachment["id"] == wanted:
+        if attachment.id == wanted:
             return attachment
-    newest = sorted(attachments, key=lambda attachment: attachment["id"])[-MOST_CANDIDATES:]
-    listed = ", ".join(f"{attachment['id']} ({attachment[name_key]})" for attachment in newest)
+    newest = sorted(attachments, key=lambda attachment: int(attachment.id))[-MOST_CANDIDATES:]
+    listed = ", ".join(f"{attachment.id} ({attachment.name})" for attachment in newest)
     lead = "It has" if len(newest) == len(attachments) else f"The newest of its {len(attachments)} are"
     raise NotFound(f"{parent} has no attachment {wanted}", f"{lead} {listed or 'none'}")

@@ -43,7 +43,6 @@ class Connection:
     token: str | None
     settings: Settings
     shared: SharedState
-    stored: list[str]  # the writes that the instance has acknowledged during this call
 
     @property
     def title(self) -> str:
@@ -53,12 +52,22 @@ class Connection:
     def pool(self) -> httpx2.AsyncClient:
         return self.shared.pool(self.instance, self.settings)
 
-    async def send(self, method: str, path: str, query: Mapping[str, Any] | None = None, **body: Any) -> Response:
-        """Sends a request and reads the whole answer. `body` is httpx's: `json`, `content`, `files`, `headers`."""
+    async def get(
+        self, path: str, query: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None
+    ) -> Response:
+        """The whole answer, whatever its status."""
+        return await self._exchange("GET", path, query, {"headers": headers or {}}, lambda: None)
+
+    async def _exchange(
+        self, method: str, path: str, query: Mapping[str, Any] | None, body: Mapping[str, Any], accepted: Callable[[], None]
+    ) -> Response:
+        """`body` is httpx's: `json`, `content`, `files`, `headers`."""
         request = self._request(method, path, query, body)
 
         async def attempt() -> Response:
             async with self._answer(request, path, retries) as answer:
+                if answer.is_success:
+                    accepted()
                 return await self.read(answer)
 
         # The timeout starts once a connection is free: a queue says nothing about the server's health.
@@ -135,8 +144,6 @@ class Connection:
                 async with aclosing(await self.pool.send(request, stream=True)) as answer:
                     logged(answer.status_code)
                     if answer.status_code not in PASSING_STATUSES or (pause := retries.pause(answer.headers)) is None:
-                        if request.method != "GET" and answer.is_success:
-                            self.stored.append(f"{request.method} {path}")
                         yield answer
                         return
                 await asyncio.sleep(pause)

@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 from forgehand.core import errors
 from forgehand.core.errors import Failure, OutcomeUnknown, Unauthenticated, Unavailable
 from forgehand.core.http.retries import asked_pause
+from forgehand.core.records import UnexpectedForm, converted, without_nulls
+
+Value = TypeVar("Value")
 
 CHECK_BEFORE_RESENDING = "Read it back to see whether it was stored, and send it again only if it was not"
 
@@ -41,15 +44,29 @@ class Response:
         """Where it redirects to, without the query, which may hold a secret."""
         return self.headers.get("location", "").partition("?")[0][:200]
 
-    def json(self) -> Any:
-        """The decoded body, or None for a 204."""
+    def decode(self, kind: type[Value], key: str | None = None) -> Value:
+        """The body as a `Record`, or a list of them. `key` names the field that wraps it, if one does."""
+        return self.convert(kind, self.json(), key)
+
+    def convert(self, kind: type[Value], decoded: object, key: str | None = None) -> Value:
+        """Like `decode`, for what `json` gave."""
+        try:
+            return converted(kind, decoded, key)
+        except UnexpectedForm as error:
+            cause = f"{self.source}'s answer has an unexpected form: {error}"
+            if self.method != "GET":
+                raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING) from None
+            raise Unavailable(cause, "Check the instance's URL. If it is right, report this with its version") from None
+
+    def json(self) -> object:
+        """The body without its nulls, or None for a 204."""
         if not self.body.strip() and self.status != 204:
             cause = f"{self.source}'s answer arrived with no body"
             if self.method != "GET":
                 raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)
             raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
         try:
-            return json.loads(self.body) if self.body.strip() else None
+            return json.loads(self.body, object_hook=without_nulls) if self.body.strip() else None
         except ValueError:
             cause = f"{self.source} answered with something other than JSON, such as a login page"
             if self.method != "GET":

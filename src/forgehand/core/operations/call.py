@@ -12,7 +12,7 @@ from forgehand.core.errors import Failure, Forbidden, Unauthenticated
 from forgehand.core.http.connection import Connection
 from forgehand.core.http.retries import Retries
 from forgehand.core.http.state import SharedState
-from forgehand.core.operations.declaration import Effect, Group, Operation
+from forgehand.core.operations.declaration import Effect, Group, Operation, Risk
 from forgehand.core.replies import Continuation, compact_json
 from forgehand.core.replies.fitting import size_against
 from forgehand.core.replies.json_form import to_json
@@ -43,7 +43,7 @@ class Call(Group):
     caller: Caller
     settings: Settings
     shared: SharedState
-    stored: list[str] = field(default_factory=list)
+    stored: list[str] = field(default_factory=list)  # the writes that an instance has accepted
     steps_report: list[str] = field(default_factory=list)  # how far it got, from a call that is being cut off
     withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat
     checked: set[Backend] = field(default_factory=set)  # on which a record was found to be inside --allow
@@ -78,7 +78,7 @@ class Call(Group):
             token = sent if self.settings.auth == "oauth" else clean_token(sent, instance.caller_header)
             if token is None:
                 raise Unauthenticated("This server uses each caller's own token", self.how_to_give_token(instance))
-        return Connection(instance, token, self.settings, self.shared, self.stored)
+        return Connection(instance, token, self.settings, self.shared)
 
     def how_to_give_token(self, instance: Instance) -> str:
         if self.settings.auth == "oauth":
@@ -112,16 +112,23 @@ class Call(Group):
         """After a write that may have outdated what `cached` gave."""
         self._looked_up.clear()
 
-    def require_full_access(self, what: str) -> None:
-        """For a write that, with these arguments, erases what no history keeps or changes who has access."""
+    def require_full_access(self, risk: Risk, what: str) -> None:
+        """Says that a risk which the operation declares in `full_access_if` applies to this call."""
+        self._require_declared(risk)
         if self.settings.access != Effect.DESTRUCTIVE.access:
             cause = f"{what} needs --access {Effect.DESTRUCTIVE.access}. Nothing was changed"
             raise Forbidden(cause, "Ask this server's operator, or use the web page")
 
     def require_text_kept(self, what: str, old: str | None, new: str | None) -> None:
         """For a text that has no history. Adding to it is an ordinary write."""
+        self._require_declared(Risk.ERASES)
         if new is not None and " ".join((old or "").split()) not in " ".join(new.split()):
-            self.require_full_access(f"No history keeps {what}, so replacing it, other than by adding to it,")
+            cause = f"No history keeps {what}, so replacing it, other than by adding to it,"
+            self.require_full_access(Risk.ERASES, cause)
+
+    def _require_declared(self, risk: Risk) -> None:
+        if self.operation.effect is not Effect.DESTRUCTIVE and risk not in self.operation.full_access_if:
+            raise TypeError(f"{self.operation.name} must declare {risk} in full_access_if")
 
     @property
     def answers_in_json(self) -> bool:

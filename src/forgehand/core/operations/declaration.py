@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, TypeGuard, TypeVar, get_type_hints
 
@@ -35,6 +35,14 @@ class Effect(IntEnum):
         return ("read", "write", "full")[self]
 
 
+class Risk(Enum):
+    """What makes an ordinary write need `--access full` in some calls. A value ends the sentence "… if it"."""
+
+    ERASES = "erases what no history keeps"
+    CHANGES_ACCESS = "changes who has access"
+    SPEAKS_FOR_OTHERS = "changes words that stand in another person's name"
+
+
 class Group:
     """A parameter type that stands for several arguments, as `Repo` does for `owner`, `repo` and `instance`.
 
@@ -52,6 +60,7 @@ class Declaration:
     effect: Effect
     listed: bool = False  # in the default tool list
     overwrites: bool = False  # replaces or removes something, even if history keeps it
+    full_access_if: tuple[Risk, ...] = ()  # which `Call.require_full_access` may then name
     structured: bool = False  # declares an output schema, and sends its JSON beside the text
     resource: Resource | None = None
     completes: str | None = None  # no tool: suggests values for this template variable

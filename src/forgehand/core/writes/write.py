@@ -1,0 +1,238 @@
+"""A request that changes something. Each way to send it checks what the server then holds, and sends it only once."""
+
+from collections.abc import AsyncIterable, Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NoReturn, Protocol, Self, TypeVar
+
+from forgehand.core.errors import Conflict, Failure, NotFound, OutcomeUnknown
+from forgehand.core.http.responses import Response
+from forgehand.core.writes.comparing import Fields, confirm, differences
+from forgehand.core.writes.lost_answers import found_after_loss, possible_duplicate
+
+
+class ListEntry(Protocol):
+    @property
+    def id(self) -> int: ...
+
+    @property
+    def origin(self) -> str:
+        """Who made it and when, as in "by dev, made at 2030-01-01T10:00:00Z"."""
+
+
+Stored = TypeVar("Stored")
+Entry = TypeVar("Entry", bound=ListEntry)
+Read = Callable[[], Awaitable[Stored | None]]
+
+
+@dataclass(frozen=True)
+class Deleted:
+    deleted: str  # such as "branch fix-login"
+
+
+@dataclass(frozen=True)
+class Write:
+    """Not yet sent. In each method, `check_with` names the tool with which a caller can look at an unknown outcome."""
+
+    _send: Callable[[], Awaitable[Response]]
+    _refusal: Callable[[Response], Awaitable[Failure]]
+    _naming: Callable[[str], str]  # of fields, in an error
+    _key: str | None = None  # the field that wraps the answer
+
+    __await__ = None  # so that mypy reports a write that is awaited, or made and then dropped
+
+    def explaining(self, explain: Callable[[Response], Awaitable[Failure | None]]) -> Self:
+        """The same write, with better words for some refusals. `explain` gives None for the others."""
+
+        async def refusal(response: Response) -> Failure:
+            return await explain(response) or await self._refusal(response)
+
+        return replace(self, _refusal=refusal)
+
+    async def save(
+        self,
+        asked: Fields,
+        read: Read[Stored],
+        what: str | Callable[[Stored], str],
+        check_with: str,
+        *,
+        answer: type[Stored] | None = None,
+        fields: Callable[[Stored], Fields] | None = None,
+    ) -> Stored:
+        """Changes a record, or creates one under a name that was free. Returns it if it holds what was `asked`.
+
+        `read` gives the record. With `answer`, the type that the server answers with, it is needed only after a loss.
+        `what` is true regardless, as in "Label 7 was updated". `fields` gives what is no attribute of the record.
+        """
+
+        async def stored(response: Response) -> Stored | None:
+            return self._answer(response, answer) or await read()
+
+        async def if_lost(lost: Failure) -> Stored:
+            return await found_after_loss(lost, lambda: _if_as_asked(read, asked, fields), check_with)
+
+        record = await self.checked_by(stored, if_lost)
+        return _confirmed(record, asked, what, check_with, fields, self._naming)
+
+    async def add(
+        self,
+        asked: Fields,
+        entries: Callable[[], Awaitable[Sequence[Entry]]],
+        name: Callable[[Entry], str],
+        check_with: str,
+        *,
+        answer: type[Entry] | None = None,
+        fields: Callable[[Entry], Fields] | None = None,
+        before: Sequence[Entry] | None = None,
+        match_by: Collection[str] | None = None,
+    ) -> Entry:
+        """Adds to a list that allows duplicates, such as comments. `name` describes an entry, as in "comment 7".
+
+        Without an answer, the new entry is the one that is equal in the fields `match_by`. If the answer was lost,
+        that may be another caller's, so it is shown but the outcome stays unknown.
+        """
+        earlier = await entries() if before is None else before
+        last_id = max((entry.id for entry in earlier), default=0)
+        sought = {key: value for key, value in asked.items() if match_by is None or key in match_by}
+
+        async def matches() -> list[Entry]:
+            new = [entry for entry in await entries() if entry.id > last_id]
+            return [entry for entry in new if not differences(sought, _held(entry, sought, fields))]
+
+        async def stored(response: Response) -> Entry:
+            found = self._answer(response, answer) if answer else next(iter(await matches()), None)
+            if found is None:
+                await if_lost(OutcomeUnknown("The server's answer arrived without what it made"))
+            return found
+
+        async def described() -> str | None:
+            return ", ".join(f"{name(entry)} {entry.origin}".rstrip() for entry in await matches()) or None
+
+        async def if_lost(lost: Failure) -> NoReturn:
+            raise await possible_duplicate(lost, described, check_with)
+
+        entry = await self.checked_by(stored, if_lost)
+        title = name(entry)
+        what = f"{title[:1].upper()}{title[1:]} was created"
+        return _confirmed(entry, asked, what, check_with, fields, self._naming)
+
+    async def ensure(self, find: Read[Stored], check_with: str, otherwise: str) -> Stored:
+        """Brings about a state that has no fields, such as a membership. `find` gives None or False until it holds.
+
+        `otherwise` ends the sentence "The server accepted the request, but …".
+        """
+
+        async def found() -> Stored | None:
+            return await find() or None
+
+        async def stored(response: Response) -> Stored | None:
+            return await found()
+
+        result = await self.checked_by(stored, lambda lost: found_after_loss(lost, found, check_with))
+        if result is None:
+            raise Conflict(f"The server accepted the request, but {otherwise}", f"Look with {check_with}")
+        return result
+
+    async def checked_by(
+        self, check: Callable[[Response], Awaitable[Stored]], if_lost: Callable[[Failure], Awaitable[Stored]]
+    ) -> Stored:
+        """For a write that the other ways do not fit, such as a merge. `check` gets the answer to a success.
+
+        `if_lost` gets the error if the outcome is unknown. So it does after a 404, since some servers answer that
+        after storing: look up beforehand what the write names.
+        """
+        try:
+            response = await self._send()
+            if not response.ok:
+                raise await self._refusal(response)
+            if response.is_page:  # no API answers so
+                raise OutcomeUnknown(f"{response.source} answered with something other than JSON, such as a login page")
+        except NotFound as failure:
+            if failure.status != 404:
+                raise
+            return await if_lost(failure)
+        except OutcomeUnknown as lost:
+            return await if_lost(lost)
+        return await check(response)
+
+    async def unverifiable(self, why: str, if_lost: str) -> Response:
+        """For a write whose result no read can show. `why` is for the code's reader, and `if_lost` is the next step."""
+
+        async def accepted(response: Response) -> Response:
+            return response
+
+        async def unknown(lost: Failure) -> NoReturn:
+            if isinstance(lost, NotFound):
+                raise lost
+            raise OutcomeUnknown(lost.cause, if_lost, status=lost.status)
+
+        return await self.checked_by(accepted, unknown)
+
+    def _answer(self, response: Response, kind: type[Stored] | None) -> Stored | None:
+        """None for an answer that is empty or cannot be read, which leaves it to a read to tell."""
+        if kind is None or not response.body.strip():
+            return None
+        try:
+            return response.decode(kind, self._key)
+        except OutcomeUnknown:
+            return None
+
+
+@dataclass(frozen=True)
+class Step:
+    write: Write
+    asked: Fields  # the part that this request stores, by which it is recognised if its answer is lost
+
+
+async def save_in_steps(
+    steps: AsyncIterable[Step],
+    asked: Fields,
+    read: Read[Stored],
+    what: str,
+    check_with: str,
+    *,
+    fields: Callable[[Stored], Fields] | None = None,
+) -> Stored:
+    """`save` for a change that takes several requests. Each is sent as it is yielded, and one read checks them all."""
+
+    async def left_to_the_end(response: Response) -> object:
+        return None
+
+    def look(step: Step, lost: Failure) -> Awaitable[object]:
+        return found_after_loss(lost, lambda: _if_as_asked(read, step.asked, fields), check_with)
+
+    async for step in steps:
+        await step.write.checked_by(left_to_the_end, partial(look, step))
+    return _confirmed(await read(), asked, what, check_with, fields, str)
+
+
+async def _if_as_asked(read: Read[Stored], asked: Fields, fields: Callable[[Stored], Fields] | None) -> Stored | None:
+    record = await read()
+    if record is None or differences(asked, _held(record, asked, fields)):
+        return None
+    return record
+
+
+def _held(record: Stored, asked: Fields, fields: Callable[[Stored], Fields] | None) -> Fields:
+    """What the record holds for each field that was asked: from `fields`, or else its attribute of that name."""
+    given = fields(record) if fields else {}
+    wanted = [name for name, value in asked.items() if value is not None]
+    return {name: given[name] if name in given else getattr(record, name) for name in wanted}
+
+
+def _confirmed(
+    record: Stored | None,
+    asked: Fields,
+    what: str | Callable[[Stored], str],
+    check_with: str,
+    fields: Callable[[Stored], Fields] | None,
+    naming: Callable[[str], str],
+) -> Stored:
+    if record is None:
+        done = what if isinstance(what, str) else "It was stored"
+        raise OutcomeUnknown(f"{done}, the server says, but it cannot be read back", f"Look with {check_with}")
+    held = _held(record, asked, fields)
+    shown_asked = {naming(name): asked[name] for name in held}
+    shown_held = {naming(name): value for name, value in held.items()}
+    confirm(what if isinstance(what, str) else what(record), shown_asked, shown_held)
+    return record
