@@ -1,8 +1,12 @@
 """Typed records of what a server answers, so that mypy checks every field that is read."""
 
-from typing import TypeVar, get_origin
+from datetime import datetime
+from types import GenericAlias
+from typing import TypeVar, cast, get_origin
 
 import msgspec
+
+from forgehand.core.errors import Unavailable
 
 Value = TypeVar("Value")
 
@@ -13,10 +17,6 @@ class Record(msgspec.Struct, frozen=True):
 
 class Empty(Record, frozen=True):
     """For an answer of which only its existence matters."""
-
-
-class UnexpectedForm(Exception):
-    """The message names the field, and what it should have been."""
 
 
 def without_nulls(fields: dict[str, object]) -> dict[str, object]:
@@ -33,4 +33,20 @@ def converted(kind: type[Value], decoded: object, key: str | None = None) -> Val
     try:
         return msgspec.convert(decoded, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise UnexpectedForm(str(error)) from None
+        cause = f"The server's answer has an unexpected form: {error}"
+        raise Unavailable(cause, "Check the instance's URL. If it is right, report this with its version") from None
+
+
+def list_of(kind: type[Value]) -> type[list[Value]]:
+    """`list[kind]`, which mypy does not take with a variable in it."""
+    return cast(type[list[Value]], GenericAlias(list, kind))
+
+
+def origin(author: str | None, created: datetime | None) -> str:
+    """Tells one of two equal entries from the other, after a write whose answer was lost."""
+    parts = []
+    if author:
+        parts.append(f"by {author}")
+    if created:
+        parts.append(f"made at {created.isoformat().replace('+00:00', 'Z')}")
+    return ", ".join(parts)

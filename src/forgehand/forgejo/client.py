@@ -9,22 +9,23 @@ from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 from forgehand.core.client import Client
-from forgehand.core.client import Json as Json
-from forgehand.core.client import Raw as Raw
+from forgehand.core.records import Record, converted, list_of
 from forgehand.core.config.instances import FORGEJO
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
 from forgehand.core.operations import Call, Group, Page, Paging
 from forgehand.core.parallel import gather_limited
-from forgehand.core.writes import Deleted, Write
+from forgehand.core.writes import Fields, Write
 from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product
-from forgehand.forgejo.records import RawUser, login
+from forgehand.forgejo.records import RawIssue, RawRepository, RawUser, login
 
+Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 MOST_LISTED = 50_000
+_USUAL_PAGE_CAP = 50
 _COUNTED_IN_BODY = ("workflow_runs", "jobs", "artifacts")  # other lists that have a `total_count` count only their page
 
 
@@ -34,6 +35,14 @@ def is_over_quota(response: Response) -> bool:
 
 class MissingScope(Forbidden):
     """The user may well have the right, but the token does not."""
+
+
+class _ApiSettings(Record, frozen=True):
+    max_response_items: int = 0
+
+
+class _Counted(Record, frozen=True):
+    total_count: int | None = None
 
 
 class _SmallerPages(Exception):
@@ -52,14 +61,22 @@ class Api(Client):
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         self.policy.check_request(method, (*self.prefix, *path))
 
-    async def get(self, *path: Segment, **query: Any) -> Any:
-        return self.policy.filtered((*self.prefix, *path), (await self.request("GET", *path, query=query)).json())
+    def place_of(self, path: Sequence[Segment]) -> str | None:
+        match (*self.prefix, *path):
+            case ("repos", owner, name, *_) | ("teams", _, "repos", owner, name):
+                return f"{owner}/{name}"
+        return None
 
-    async def find(self, *path: Segment, **query: Any) -> Any:
-        response = await self.send("GET", *path, query=query)  # wording a 404 would cost another request
-        if not response.ok and response.status != 404:
+    async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
+        return self._screened(kind, path, (await self.success(*path, **query)).json(), key)
+
+    async def find(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value | None:
+        response = await self.response(*path, **query)  # wording a 404 would cost another request
+        if response.status in (204, 404):
+            return None
+        if not response.ok:
             raise await self.failure(response, *path)
-        return self.policy.filtered((*self.prefix, *path), response.json()) if response.ok else None
+        return self._screened(kind, path, response.json(), key)
 
     async def download(self, *path: Segment, **query: Any) -> bytes:
         """A file's bytes, which the forge may have its storage serve."""
@@ -73,91 +90,84 @@ class Api(Client):
     def write(self, method: str, *path: Segment, **fields: Any) -> Write:
         """With the fields that are not None as its JSON body."""
         body = {name: value for name, value in fields.items() if value is not None}
-
-        async def send() -> Any:
-            return (await self.request(method, *path, json=body if fields else None)).json()
-
-        return Write(send)
-
-    async def grant(self, *path: Segment, check_with: str) -> None:
-        """Gives the access that the path stands for."""
-        await self.write("PUT", *path).ensure(partial(self.has_access, *path), check_with, otherwise="nothing changed")
-
-    async def revoke(self, *path: Segment, what: str, check_with: str) -> Deleted:
-        return await self.delete(*path, what=what, check_with=check_with, find=partial(self.has_access, *path))
+        return self.write_request(method, *path, json=body if fields else None)
 
     async def has_access(self, *path: Segment) -> bool:
-        """The status alone tells. Whoever has given up their own access is redirected or refused."""
-        response = await self.send("GET", *path)
+        """`exists` for a membership. Whoever has given up their own is redirected or refused."""
+        response = await self.response(*path)
         if not response.ok and response.status not in (303, 403, 404):
             raise await self.failure(response, *path)
         return response.ok
 
     async def page(
         self,
+        kind: type[Item],
         *path: Segment,
         paging: Paging,
-        view: Callable[[Any], Value],
+        view: Callable[[Item], Value],
         key: str | None = None,
         **query: Any,
     ) -> Page[Value]:
-        """One page of a paged list, of any size. `key` names the field that holds it, if it is wrapped."""
+        """One page, of any size, of a paged list of `kind`. `key` names the field that holds it, if it is wrapped."""
         if self.policy.spans_repositories((*self.prefix, *path)):
-            return paging.slice([view(item) for item in await self.get_all(*path, key=key, **query)])
+            return paging.slice([view(item) for item in await self.get_all(kind, *path, key=key, **query)])
         items, total, more = await self._span(path, range(paging.offset, paging.offset + paging.limit), key, query)
-        return paging.wrap([view(item) for item in items], total, more=more)
+        return paging.wrap([view(item) for item in self._screened_list(kind, path, items)], total, more=more)
 
     async def page_where(
         self,
+        kind: type[Item],
         *path: Segment,
         paging: Paging,
-        view: Callable[[Any], Value],
-        keep: Callable[[Any], bool],
+        view: Callable[[Item], Value],
+        keep: Callable[[Item], bool],
         key: str | None = None,
         **query: Any,
     ) -> Page[Value]:
         """A page of the items that `keep` passes, for a filter that the forge lacks. Reads no further than needed."""
-        kept: list[Json] = []
+        kept: list[Item] = []
         read, batch = 0, await self.page_cap()
         while len(kept) <= paging.offset + paging.limit:
             if read >= MOST_LISTED:
                 raise _too_long()
             items, total, more = await self._span(path, range(read, read + batch), key, query)
-            kept += filter(keep, self.policy.filtered((*self.prefix, *path), items))
+            kept += filter(keep, self._screened_list(kind, path, items))
             read += batch
-            if not (more if total is None else read < total):
+            if total is not None:
+                more = read < total
+            if not more:
                 return paging.slice([view(item) for item in kept])
             batch = min(read, 10 * await self.page_cap())  # a long search reads several pages at once
         return paging.wrap([view(item) for item in kept[paging.offset :][: paging.limit]], None, more=True)
 
-    async def get_all(self, *path: Segment, key: str | None = None, **query: Any) -> list[Any]:
+    async def get_all(self, kind: type[Item], *path: Segment, key: str | None = None, **query: Any) -> list[Item]:
         """A whole paged list."""
         items, _, more = await self._span(path, range(MOST_LISTED), key, query)
         if more:
             raise _too_long()
-        return list(self.policy.filtered((*self.prefix, *path), items))
+        return self._screened_list(kind, path, items)
 
-    async def get_first(self, *path: Segment, count: int, **query: Any) -> tuple[list[Any], int]:
+    async def get_first(self, kind: type[Item], *path: Segment, count: int, **query: Any) -> tuple[list[Item], int]:
         """The start of a paged list, and how many items are left. That is 1 if more may follow with no total."""
         items, total, more = await self._span(path, range(count), None, query)
         left = int(more) if total is None else max(total - count, 0)
-        return list(self.policy.filtered((*self.prefix, *path), items)), left
+        return self._screened_list(kind, path, items), left
 
     async def page_cap(self) -> int:
         # The forge lowers a larger limit in silence, which would shift every later page.
         async def load() -> int:
-            limits = await self.forge.find("settings", "api") or {}
-            return int(limits.get("max_response_items") or 50)
+            limits = await self.forge.find(_ApiSettings, "settings", "api") or _ApiSettings()
+            return limits.max_response_items or _USUAL_PAGE_CAP
 
         return await self.call.shared.cached((self.http.instance, "page cap"), 3600, load)
 
     async def product(self) -> Product:
         async def load() -> Product:
-            version, _, suffix = str((await self.forge.get("version"))["version"]).partition("+")
+            version, _, suffix = (await self.forge.get(str, "version", key="version")).partition("+")
             # Forgejo's suffix names the Gitea that it came from. A build may lack it, but not Forgejo's own API.
-            own_api = build_path("api", "forgejo", "v1", "version")
-            is_forgejo = "gitea" in suffix or (await self.http.send("GET", own_api)).ok
-            return Product("Forgejo" if is_forgejo else "Gitea", version)
+            if "gitea" in suffix or (await self.http.get(build_path("api", "forgejo", "v1", "version"))).ok:
+                return Product("Forgejo", version)
+            return Product("Gitea", version)
 
         return await self.forge.cached("product", load)
 
@@ -199,9 +209,17 @@ class Api(Client):
             return NotFound(cause, "Check the names and numbers", status=status)
         return response.failure(reason)
 
+    def _screened(self, kind: type[Value], path: Sequence[Segment], answer: object, key: str | None) -> Value:
+        if key and isinstance(answer, dict):
+            answer = answer.get(key)
+        return converted(kind, self.policy.filtered((*self.prefix, *path), answer))
+
+    def _screened_list(self, kind: type[Item], path: Sequence[Segment], items: list[object]) -> list[Item]:
+        return self._screened(list_of(kind), path, items, None)
+
     async def _span(
-        self, path: tuple[Segment, ...], span: range, key: str | None, query: Json
-    ) -> tuple[list[Json], int | None, bool]:
+        self, path: tuple[Segment, ...], span: range, key: str | None, query: Fields
+    ) -> tuple[list[object], int | None, bool]:
         """The items at those positions, the list's total if it is told, and otherwise whether more may follow."""
         size = min(len(span), await self.page_cap())
         while True:
@@ -216,15 +234,18 @@ class Api(Client):
             return items[skipped : skipped + len(span)], total, more
 
     async def _pages(
-        self, path: tuple[Segment, ...], pages: range, size: int, key: str | None, query: Json
-    ) -> tuple[list[Json], int | None]:
-        async def fetch(page: int) -> tuple[list[Json], int | None]:
-            response = await self.request("GET", *path, query={**query, "page": page + 1, "limit": size})
+        self, path: tuple[Segment, ...], pages: range, size: int, key: str | None, query: Fields
+    ) -> tuple[list[object], int | None]:
+        async def fetch(page: int) -> tuple[list[object], int | None]:
+            response = await self.success(*path, **{**query, "page": page + 1, "limit": size})
             if 0 < (served := int(response.headers.get("x-perpage", size))) < size:
                 raise _SmallerPages(served)
             body = response.json()
-            total = body.get("total_count") if key in _COUNTED_IN_BODY else response.headers.get("x-total-count")
-            return (body[key] if key else body) or [], None if total is None else int(total)
+            items = converted(list[object], body, key)
+            if key in _COUNTED_IN_BODY:
+                return items, converted(_Counted, body).total_count
+            total = response.headers.get("x-total-count")
+            return items, None if total is None else int(total)
 
         batch, total = await fetch(pages[0])
         if len(batch) > size and total in (None, len(batch)):  # this endpoint ignores paging, and sent everything
@@ -270,11 +291,11 @@ class Forge(Api, Group):
 
         async def load() -> str | None:
             with suppress(MissingScope):
-                return login(await self.get("user"))
+                return (await self.get(RawUser, "user")).login
             with suppress(MissingScope):
                 query = {"created": True, "state": "all", "page": 1, "limit": 1}
-                opened = (await self.request("GET", "repos", "issues", "search", query=query)).json()
-                return login(opened[0].get("user")) if opened else None
+                opened = (await self.success("repos", "issues", "search", **query)).decode(list[RawIssue])
+                return login(opened[0].user) if opened else None
             return None
 
         return await self.cached("me", load)
@@ -310,19 +331,18 @@ class Repo(Api, Group):
     def full_name(self) -> str:
         return f"{self.owner}/{self.name}"
 
-    async def about(self) -> Json:
+    async def about(self) -> RawRepository:
         """The repository's own record, asked for once in a call."""
-        record: Json = await self.cached_in_call(("about", self.full_name), self.get)
-        return record
+        return await self.cached_in_call(("about", self.full_name), lambda: self.get(RawRepository))
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
-        if response.status == 404 and (not path or (await self.send("GET")).status == 404):
+        if response.status == 404 and (not path or (await self.response()).status == 404):
             cause = f"There is no repository {self.full_name}, or it is hidden from this token"
             return NotFound(cause, "Check the owner and name", status=404)
         return await super().failure(response, *path)
 
     @property
-    def address(self) -> Json:
+    def address(self) -> dict[str, Any]:
         return {"owner": self.owner, "repo": self.name, **super().address}
 
 

@@ -9,19 +9,36 @@ from forgehand.core.config.allowlist import Allowlist
 from forgehand.core.config.instances import FORGEJO
 from forgehand.core.errors import Forbidden
 from forgehand.core.http.connection import Segment
+from forgehand.core.records import Record, converted
 
 
-def home_of(entity: Mapping[str, Any]) -> str:
-    """The full name of the repository that an issue or a notification is in."""
-    return str((entity.get("repository") or {}).get("full_name", ""))
+class _Named(Record, frozen=True):
+    full_name: str = ""
+
+
+class _InRepository(Record, frozen=True):
+    repository: _Named = _Named()
+
+
+class _OnIssue(Record, frozen=True):
+    issue: _InRepository = _InRepository()
+
+
+class _Stopwatch(Record, frozen=True):
+    repo_owner_name: str = ""
+    repo_name: str = ""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.repo_owner_name}/{self.repo_name}"
 
 
 # The reads that span repositories, and which repository an entry of each belongs to.
-_HOMES: dict[str, Callable[[Any], str]] = {
-    r"repos/search|(user|(users|orgs)/[^/]+)/repos": lambda repository: repository["full_name"],
-    r"repos/issues/search|notifications(/threads/\d+)?": home_of,
-    r"user/times": lambda entry: home_of(entry.get("issue") or {}),
-    r"user/stopwatches": lambda watch: f"{watch['repo_owner_name']}/{watch['repo_name']}",
+_HOMES: dict[str, Callable[[object], str]] = {
+    r"repos/search|(user|(users|orgs)/[^/]+)/repos": lambda entry: converted(_Named, entry).full_name,
+    r"repos/issues/search|notifications(/threads/\d+)?": lambda entry: converted(_InRepository, entry).repository.full_name,
+    r"user/times": lambda entry: converted(_OnIssue, entry).issue.repository.full_name,
+    r"user/stopwatches": lambda entry: converted(_Stopwatch, entry).full_name,
 }
 _OF_NO_REPOSITORY = r"version|settings/\w+|user(/settings)?|(users|orgs)/[^/]+|orgs/[^/]+/(labels(/\d+)?|teams)"
 # Their operations look the repository up first: one that is to be made, and a notification's.
@@ -69,18 +86,18 @@ class Policy:
         """Whether what is read there must be filtered, which the forge cannot do."""
         return self._home_in(path) is not None
 
-    def filtered(self, path: Sequence[Segment], answer: Any) -> Any:
+    def filtered(self, path: Sequence[Segment], answer: object) -> object:
         """A list without its entries from outside. A single one from outside is refused."""
-        if not (home := self._home_in(path)) or not answer:
+        home = self._home_in(path)
+        if not home or not answer:
             return answer
         if isinstance(answer, list):
             return [entry for entry in answer if self.allows(home(entry))]
-        if "data" in answer:
-            return answer | {"data": self.filtered(path, answer["data"])}
-        self.require(home(answer), f"Notification {answer['id']}")
+        self.require(home(answer), f"Notification {path[-1]}")
         return answer
 
-    def _home_in(self, path: Sequence[Segment]) -> Callable[[Any], str] | None:
+    def _home_in(self, path: Sequence[Segment]) -> Callable[[object], str] | None:
+        if not self.is_confined:
+            return None
         route = "/".join(map(str, path))
-        homes = (home for pattern, home in _HOMES.items() if re.fullmatch(pattern, route))
-        return next(homes, None) if self.is_confined else None
+        return next((home for pattern, home in _HOMES.items() if re.fullmatch(pattern, route)), None)

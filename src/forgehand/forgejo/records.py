@@ -1,97 +1,207 @@
-"""The forge's main records as it sends them, so that mypy checks each field that is read. Any field may be absent."""
+"""The forge's records that several areas read. One that only a single area reads is declared there."""
 
 from datetime import UTC, date, datetime
-from typing import Any, TypedDict
+
+from forgehand.core.records import Record, origin
 
 
-class RawUser(TypedDict, total=False):
-    id: int
-    login: str
-    full_name: str
+class RawUser(Record, frozen=True):
+    id: int = 0
+    login: str = ""
+    full_name: str = ""
+    email: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.login
 
 
-class RawLabel(TypedDict, total=False):
-    id: int
-    name: str
-    color: str
-    description: str
-    exclusive: bool
-    is_archived: bool
+class RawLabel(Record, frozen=True):
+    id: int = 0
+    name: str = ""
+    color: str = ""
+    description: str = ""
+    exclusive: bool = False
+    is_archived: bool = False
 
 
-class RawRepository(TypedDict, total=False):
-    name: str
-    full_name: str
-    owner: Any  # a user, or only the login where an issue names its repository
-    permissions: dict[str, bool]
+class RawMilestone(Record, frozen=True):
+    id: int = 0
+    title: str = ""
+    description: str = ""
+    state: str = ""
+    due_on: datetime | None = None
+    open_issues: int = 0
+    closed_issues: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.title
 
 
-class RawPost(TypedDict, total=False):
+class RawAsset(Record, frozen=True):
+    """An attachment of an issue, a comment or a release."""
+
+    id: int = 0
+    uuid: str = ""
+    name: str = ""
+    size: int = 0
+    type: str = ""
+    browser_download_url: str = ""
+    created_at: datetime | None = None
+
+
+class RawPermissions(Record, frozen=True):
+    admin: bool = False
+    push: bool = False
+    pull: bool = False
+
+
+class RawRepository(Record, frozen=True):
+    id: int = 0
+    name: str = ""
+    full_name: str = ""
+    owner: RawUser = RawUser()
+    description: str = ""
+    html_url: str = ""
+    default_branch: str = ""
+    size: int = 0  # in KiB
+    empty: bool = False
+    private: bool = False
+    archived: bool = False
+    mirror: bool = False
+    fork: bool = False
+    parent: "RawRepository | None" = None
+    permissions: RawPermissions = RawPermissions()
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+
+
+class RawHome(Record, frozen=True):
+    """How an issue names its repository."""
+
+    id: int = 0
+    owner: str = ""
+    name: str = ""
+    full_name: str = ""
+
+
+class RawPost(Record, frozen=True):
     """What issues, pull requests and comments share."""
 
-    id: int
-    user: RawUser | None
-    original_author: str
-    body: str
-    html_url: str
-    assets: list[dict[str, Any]] | None
-    created_at: str
-    updated_at: str
+    id: int = 0
+    user: RawUser | None = None
+    original_author: str = ""
+    body: str = ""
+    html_url: str = ""
+    assets: list[RawAsset] = []
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+
+    @property
+    def origin(self) -> str:
+        return origin(login(self.user), self.created_at)
 
 
-class RawComment(RawPost, total=False):
-    issue_url: str
-    pull_request_url: str
+class RawComment(RawPost, frozen=True):
+    issue_url: str = ""
+    pull_request_url: str = ""
 
 
-class RawIssue(RawPost, total=False):
-    number: int
-    title: str
-    state: str
-    labels: list[RawLabel] | None
-    assignees: list[RawUser] | None
-    milestone: dict[str, Any] | None
-    comments: int
-    due_date: str | None
-    closed_at: str | None
-    is_locked: bool
-    pin_order: int
-    pull_request: dict[str, Any] | None
-    repository: RawRepository
+class RawPullMark(Record, frozen=True):
+    """What an issue has if it is a pull request."""
+
+    merged: bool = False
+    merged_at: datetime | None = None
+    draft: bool = False
 
 
-class RawBranchTip(TypedDict, total=False):
-    label: str
-    ref: str
-    sha: str
-    repo: RawRepository | None
+class RawIssue(RawPost, frozen=True):
+    number: int = 0
+    title: str = ""
+    state: str = ""
+    labels: list[RawLabel] = []
+    assignees: list[RawUser] = []
+    milestone: RawMilestone | None = None
+    comments: int = 0
+    due_date: datetime | None = None
+    closed_at: datetime | None = None
+    is_locked: bool = False
+    pin_order: int = 0
+    pull_request: RawPullMark | None = None
+    repository: RawHome = RawHome()
 
 
-class RawPull(RawIssue, total=False):
-    head: RawBranchTip
-    base: RawBranchTip
-    merge_base: str
-    draft: bool
-    mergeable: bool
-    merged: bool
-    merged_at: str | None
-    merged_by: RawUser | None
-    merge_commit_sha: str | None
-    additions: int
-    deletions: int
-    changed_files: int
+class RawBranchTip(Record, frozen=True):
+    label: str = ""
+    ref: str = ""
+    sha: str = ""
+    repo: RawRepository | None = None
 
 
-def moment(text: str | None) -> datetime | None:
+class RawPull(RawIssue, frozen=True):
+    head: RawBranchTip = RawBranchTip()
+    base: RawBranchTip = RawBranchTip()
+    merge_base: str = ""
+    draft: bool = False
+    mergeable: bool = False
+    merged: bool = False
+    merged_at: datetime | None = None
+    merged_by: RawUser | None = None
+    merge_commit_sha: str | None = None
+    additions: int | None = None  # a list leaves these three out
+    deletions: int | None = None
+    changed_files: int | None = None
+
+
+class RawSignature(Record, frozen=True):
+    name: str = ""
+    email: str = ""
+    date: str = ""  # as text, since a commit may claim any year
+
+
+class RawCommitDetails(Record, frozen=True):
+    message: str = ""
+    author: RawSignature = RawSignature()
+    committer: RawSignature = RawSignature()
+
+
+class RawSha(Record, frozen=True):
+    sha: str = ""
+
+
+class RawCommit(Record, frozen=True):
+    sha: str = ""
+    html_url: str = ""
+    commit: RawCommitDetails = RawCommitDetails()
+    author: RawUser | None = None
+    committer: RawUser | None = None
+    parents: list[RawSha] = []
+
+
+class RawBranchCommit(Record, frozen=True):
+    id: str = ""
+    message: str = ""
+    timestamp: str = ""
+
+
+class RawBranch(Record, frozen=True):
+    name: str = ""
+    commit: RawBranchCommit = RawBranchCommit()
+    protected: bool = False
+
+
+def moment(time: datetime | str | None) -> datetime | None:
     """A time from the forge, which writes "never" as year 1 or as the epoch."""
-    parsed = datetime.fromisoformat(text) if text else None
-    return parsed if parsed and parsed.year > 1970 else None
+    if isinstance(time, str):
+        time = datetime.fromisoformat(time) if time else None
+    return time if time and time.year > 1970 else None
 
 
-def day(text: str | None) -> date | None:
-    time = moment(text)
-    return time.astimezone(UTC).date() if time else None
+def day(time: datetime | None) -> date | None:
+    real = moment(time)
+    return real.astimezone(UTC).date() if real else None
 
 
 def login(user: RawUser | None) -> str | None:
-    return user.get("login") if user else None
+    return user.login if user else None

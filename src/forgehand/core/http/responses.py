@@ -9,7 +9,7 @@ from typing import TypeVar
 from forgehand.core import errors
 from forgehand.core.errors import Failure, OutcomeUnknown, Unauthenticated, Unavailable
 from forgehand.core.http.retries import asked_pause
-from forgehand.core.records import UnexpectedForm, converted, without_nulls
+from forgehand.core.records import converted, without_nulls
 
 Value = TypeVar("Value")
 
@@ -46,17 +46,12 @@ class Response:
 
     def decode(self, kind: type[Value], key: str | None = None) -> Value:
         """The body as a `Record`, or a list of them. `key` names the field that wraps it, if one does."""
-        return self.convert(kind, self.json(), key)
-
-    def convert(self, kind: type[Value], decoded: object, key: str | None = None) -> Value:
-        """Like `decode`, for what `json` gave."""
         try:
-            return converted(kind, decoded, key)
-        except UnexpectedForm as error:
-            cause = f"{self.source}'s answer has an unexpected form: {error}"
-            if self.method != "GET":
-                raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING) from None
-            raise Unavailable(cause, "Check the instance's URL. If it is right, report this with its version") from None
+            return converted(kind, self.json(), key)
+        except Unavailable as failure:
+            if self.method == "GET":
+                raise
+            raise OutcomeUnknown(failure.cause, CHECK_BEFORE_RESENDING) from None
 
     def json(self) -> object:
         """The body without its nulls, or None for a 204."""
