@@ -135,7 +135,7 @@ registry = Registry(load_settings({"access": "full"}, {"FORGEJO_URL": "a.invalid
 listed = [tool["name"] for tool in tool_list(registry, structured=True)]
 assert not sys.modules.keys() & {"forgehand.redmine", "forgehand.forgejo"}
 assert listed == [tool.name for tool in registry.tools.values() if tool.listed]
-assert "forgehand.forgejo.webhooks.hooks" in sys.modules
+assert "forgehand.forgejo.tools.webhooks.hooks" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -13,7 +13,7 @@ from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reply import compose, fair_shares
-from forgehand.redmine.attachments.reading import get_attachment
+from forgehand.redmine.tools.attachments.reading import get_attachment
 from tests.support.agent import next_call
 
 CALL = Call(get_attachment.operation, {}, Caller(), Settings(), SharedState())

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgehand.forgejo.prose import prose_of_markdown, prose_of_message
-from forgehand.forgejo.tickets import TicketReader
+from forgehand.forgejo.domain.prose import prose_of_markdown, prose_of_message
+from forgehand.forgejo.domain.tickets import TicketReader
 
 FORGE = "https://git.example/forge"
 REDMINE = "https://r.example/issues"

@@ -7,11 +7,11 @@ import re
 import pytest
 
 from forgehand.core.errors import Conflict, InvalidInput, Unsupported
-from forgehand.forgejo.pulls.resolutions import HunkChoice, Resolution, resolved_tree
-from forgehand.gitstore.hunks import with_usual_markers
-from forgehand.gitstore.merges import merge
+from forgehand.forgejo.tools.pulls.resolutions import HunkChoice, Resolution, resolved_tree
+from forgehand.gitstore.merging.hunks import with_usual_markers
+from forgehand.gitstore.merging.merges import merge
+from forgehand.gitstore.merging.versions import versions_of
 from forgehand.gitstore.objects import FILE
-from forgehand.gitstore.versions import versions_of
 from tests.gitstore.scenes import KINDS, LFS, SIDES, TYPED, Scenes, changed_at_random, pointer, random_tree
 from tests.support.benches import Bench, unlabelled
 

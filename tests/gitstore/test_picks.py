@@ -7,8 +7,8 @@ import re
 import pytest
 
 from forgehand.core.errors import Unsupported
+from forgehand.gitstore.merging.picks import originals, replay_each
 from forgehand.gitstore.objects import FILE, Person
-from forgehand.gitstore.picks import originals, replay_each
 from tests.gitstore.scenes import changed_at_random, random_tree
 from tests.support.benches import Bench, unlabelled
 

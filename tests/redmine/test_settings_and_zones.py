@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from forgehand.redmine.zones import zone_named
+from forgehand.redmine.domain.zones import zone_named
 from tests.support.proxy import Answer
 from tests.support.redmine import Board
 

@@ -33,7 +33,7 @@ async def _examine_all(dispatcher: Dispatcher) -> bool:
 async def _examine(dispatcher: Dispatcher, instance: Instance) -> bool:
     """Stops at the first failure, which the later checks would only repeat."""
     show(f"{instance.backend.name}.{instance.name} at {instance.url}")
-    for function in importlib.import_module(f"forgehand.{instance.backend.name}.diagnosis").CHECKS:
+    for function in importlib.import_module(f"forgehand.{instance.backend.name}.domain.diagnosis").CHECKS:
         check = Operation(Effect.READ, function=function)
         try:
             show(f"  ok    {check.name:9} {await dispatcher.run(check, {'instance': instance.name}, Caller())}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from forgehand.core.names import resolve
+from forgehand.core.names import resolve_name
 from forgehand.documents.manifest import Record
 
 
@@ -31,7 +31,7 @@ class Extraction:
         if len(matching) == 1 or (matching and matching[0].name == matching[-1].name):
             return matching[-1]  # an entry may be named like its archive
         by_name = {record.name: record for record in matching or self.records}
-        return by_name[resolve("part", wanted, [{"name": known} for known in by_name])["name"]]
+        return by_name[resolve_name("part", wanted, by_name)]
 
     def within(self, top: Record) -> list[Record]:
         """`top` and all that it holds. An archive is shown as its entries."""

@@ -4,18 +4,17 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 from forgehand.core.client import Client
-from forgehand.core.records import Record, converted, list_of
 from forgehand.core.config.instances import FORGEJO
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
 from forgehand.core.operations import Call, Group, Page, Paging
 from forgehand.core.parallel import gather_limited
+from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields, Write
 from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product

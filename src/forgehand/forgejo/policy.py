@@ -1,9 +1,8 @@
 """--allow on a forge. The client asks here before each request and after each read, so no operation can forget it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from forgehand.core.config.allowlist import Allowlist
 from forgehand.core.config.instances import FORGEJO
@@ -36,7 +35,9 @@ class _Stopwatch(Record, frozen=True):
 # The reads that span repositories, and which repository an entry of each belongs to.
 _HOMES: dict[str, Callable[[object], str]] = {
     r"repos/search|(user|(users|orgs)/[^/]+)/repos": lambda entry: converted(_Named, entry).full_name,
-    r"repos/issues/search|notifications(/threads/\d+)?": lambda entry: converted(_InRepository, entry).repository.full_name,
+    r"repos/issues/search|notifications(/threads/\d+)?": lambda entry: (
+        converted(_InRepository, entry).repository.full_name
+    ),
     r"user/times": lambda entry: converted(_OnIssue, entry).issue.repository.full_name,
     r"user/stopwatches": lambda entry: converted(_Stopwatch, entry).full_name,
 }

@@ -11,6 +11,7 @@ from forgehand.core.config.network import DIRECT
 from forgehand.core.errors import Failure, Forbidden, Interrupted, OutcomeUnknown, Unavailable, Unsupported
 from forgehand.core.http.connection import Connection
 from forgehand.core.operations import Call
+from forgehand.core.writes.gate import Accepted, Target, through_gate
 from forgehand.gitstore.program import Config, Git, Result, find_git
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
@@ -66,8 +67,16 @@ class Remote:
         tips = {name: sha for sha, name in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", listing)}
         return Branches(default[1] if default else None, tips)
 
-    async def push(self, git: Git, commit: str, branch: str, expected: str | None) -> None:
+    async def push(self, call: Call, git: Git, commit: str, branch: str, expected: str | None) -> None:
         """Moves the branch only if it is at `expected` or, with None, does not exist. `commit` descends from it."""
+
+        async def send(accepted: Accepted) -> None:
+            await self._push(git, commit, branch, expected)
+            accepted()
+
+        await through_gate(call, Target(self.connection.instance, self.name, "push to", branch), send)
+
+    async def _push(self, git: Git, commit: str, branch: str, expected: str | None) -> None:
         ref = f"refs/heads/{branch}"
         options = ["--porcelain", "--no-verify", f"--force-with-lease={ref}:{expected or ''}"]
         result = await self._run(git, "push", *options, "--", self._url, f"{commit}:{ref}")

@@ -10,12 +10,12 @@ from forgehand.core.operations import Call, Effect, operation
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.uploads import require_within_limit
 from forgehand.core.replies import Delegation
-from forgehand.forgejo import attachments
 from forgehand.forgejo.client import Forge, Repo
-from forgehand.forgejo.files.reading import whole_file
+from forgehand.forgejo.tools import attachments
+from forgehand.forgejo.tools.files.reading import whole_file
 from forgehand.links.opening import open_link
-from forgehand.redmine.attachments.reading import Holder, remote_of
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.tools.attachments.reading import Holder, remote_of
 from forgehand.signin.users import user_of
 from forgehand.snapshot.downloads import RemoteFile, stored
 from forgehand.snapshot.inbox import SCHEME, Inbox

@@ -7,8 +7,8 @@ from forgehand.core.errors import Unsupported
 from forgehand.core.operations import Call
 from forgehand.core.replies import Delegation
 from forgehand.forgejo.client import Forge, Repo
-from forgehand.forgejo.files.trees import Tree
-from forgehand.forgejo.issues.numbering import fetch_issue, kind_of
+from forgehand.forgejo.domain.files.trees import Tree
+from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of
 from forgehand.links import forge_lookups as lookups
 from forgehand.links.addresses import Address, is_number
 

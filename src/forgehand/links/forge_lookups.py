@@ -4,14 +4,14 @@ import hashlib
 import math
 from collections.abc import Iterable
 
-from forgehand.core.client import Json
 from forgehand.core.errors import NotFound, Unsupported
 from forgehand.core.replies import Delegation
-from forgehand.forgejo.ci.actions import actions_of
+from forgehand.core.untyped import Json
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.git.refs import commit_at, resolve_ref
+from forgehand.forgejo.domain.git.refs import commit_at, resolve_ref
 from forgehand.forgejo.products import JOB_LOGS, RUNS
-from forgehand.forgejo.pulls.reviews.reading import Review, stored_comments
+from forgehand.forgejo.tools.ci.actions import actions_of
+from forgehand.forgejo.tools.pulls.reviews.reading import Review, stored_comments
 
 _NAMESPACES = {"branch": ["heads"], "tag": ["tags"], "commit": []}
 

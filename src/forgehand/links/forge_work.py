@@ -9,17 +9,17 @@ from typing import Self
 
 from forgehand.core.errors import Failure, Forbidden, NotFound, Unauthenticated
 from forgehand.core.parallel import gather_limited
-from forgehand.forgejo.ci.statuses import overall_state
-from forgehand.forgejo.client import Forge, Raw, Repo
-from forgehand.forgejo.deadlines import due_day
-from forgehand.forgejo.issues.numbering import fetch_pull, kind_of
-from forgehand.forgejo.policy import home_of
-from forgehand.forgejo.prose import prose_of_markdown
-from forgehand.forgejo.pulls.conflicts import conflicting_files
-from forgehand.forgejo.pulls.listing import checks_of
-from forgehand.forgejo.pulls.reviews.reading import all_reviews, review_entries, stored_comments, verdicts
+from forgehand.core.untyped import Raw, home_of
+from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.domain.archived import archived_among
+from forgehand.forgejo.domain.checks import overall_state
+from forgehand.forgejo.domain.deadlines import due_day
+from forgehand.forgejo.domain.issues.numbering import fetch_pull, kind_of
+from forgehand.forgejo.domain.prose import prose_of_markdown
 from forgehand.forgejo.records import RawIssue, login
-from forgehand.forgejo.repos.archived import archived_among
+from forgehand.forgejo.tools.pulls.conflicts import conflicting_files
+from forgehand.forgejo.tools.pulls.listing import checks_of
+from forgehand.forgejo.tools.pulls.reviews.reading import all_reviews, review_entries, stored_comments, verdicts
 from forgehand.links.work_items import UNCHECKED, WorkItem, assignment, is_unanswered
 
 

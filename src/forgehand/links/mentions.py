@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from forgehand.forgejo.prose import prose_of_markdown, prose_of_message
-from forgehand.forgejo.tickets import ADDRESS, END_OF_NUMBER, bare_references, keyword_references
+from forgehand.forgejo.domain.prose import prose_of_markdown, prose_of_message
+from forgehand.forgejo.domain.tickets import ADDRESS, END_OF_NUMBER, bare_references, keyword_references
 
 _BRANCH_WORD = r"issue|ticket|task|bug|bugfix|hotfix|fix|feature|feat|redmine|rm|refs"
 

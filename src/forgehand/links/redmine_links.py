@@ -7,8 +7,8 @@ from forgehand.core.operations import Call
 from forgehand.core.replies import Delegation
 from forgehand.links.addresses import Address, is_number
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.projects.argument import Project
-from forgehand.redmine.web_pages import page_text
+from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.web.pages import page_text
 
 _OPENS = "It opens issues, notes, projects, wiki pages, attachments and users. find_tools may have a tool for the rest"
 _FORMAT = r"\.(json|xml|html|pdf|txt|atom)$"

@@ -6,9 +6,9 @@ from datetime import date
 from forgehand.core.errors import Unauthenticated
 from forgehand.core.parallel import gather_limited
 from forgehand.links.work_items import WorkItem, assignment, is_unanswered
-from forgehand.redmine import lookups
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.days import today
+from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.days import today
 from forgehand.redmine.records import RawIssue
 
 _IN_ACTIVE_PROJECTS = {"project.status": "1"}  # a closed project is read-only

@@ -14,8 +14,8 @@ from forgehand.redmine.client import Redmine
 from forgehand.redmine.records import name_of
 
 if TYPE_CHECKING:
-    from forgehand.forgejo.pulls.references import TracedBranch, TracedComment, TracedCommit, TracedPull
-    from forgehand.redmine.issues.history.changesets import Changeset
+    from forgehand.forgejo.tools.pulls.references import TracedBranch, TracedComment, TracedCommit, TracedPull
+    from forgehand.redmine.tools.issues.history.changesets import Changeset
 
 
 Item = TypeVar("Item")
@@ -60,9 +60,9 @@ async def trace_issue(
     """Find the Forgejo commits, branches, pull requests and comments that mention or fixed a Redmine issue (ticket),
     with each pull's reviews, CI and merge state."""
     # Imported on use: this module is loaded even where one back end is not configured.
-    from forgehand.forgejo.git.lookback import Lookback
-    from forgehand.forgejo.pulls.references import TracedPull, Trail
-    from forgehand.redmine.issues.history.changesets import changesets_of
+    from forgehand.forgejo.domain.git.lookback import Lookback
+    from forgehand.forgejo.tools.pulls.references import TracedPull, Trail
+    from forgehand.redmine.tools.issues.history.changesets import changesets_of
 
     redmine = Redmine.provide(repo.call, redmine_instance)
     issue = await redmine.issue(issue_id, "changesets")

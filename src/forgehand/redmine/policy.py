@@ -7,17 +7,15 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from forgehand.core.client import Json
 from forgehand.core.config.instances import REDMINE
 from forgehand.core.errors import Forbidden
 from forgehand.core.http.connection import Segment
 from forgehand.core.parallel import gather_limited
+from forgehand.core.untyped import Json
+from forgehand.redmine.api import Api
 from forgehand.redmine.records import RELATION_KINDS, RawIssue, RawVersion, count_children, related_ids
-
-if TYPE_CHECKING:
-    from forgehand.redmine.client import Redmine
 
 Entry = TypeVar("Entry")
 
@@ -39,7 +37,7 @@ _SHORT_FORM = re.compile(r"(\*o|!\*|\*|o|c|~|>=|<=|=!p|t[+-])?(.*)")
 
 @dataclass(frozen=True)
 class Policy:
-    redmine: "Redmine"
+    redmine: Api
 
     @property
     def is_confined(self) -> bool:

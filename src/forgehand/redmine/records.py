@@ -1,113 +1,178 @@
-"""Redmine's main records as it sends them, so that mypy checks each field that is read. Any field may be absent."""
+"""Redmine's records that several areas read. One that only a single area reads is declared there."""
 
 from collections.abc import Collection
-from typing import Any, TypedDict
+from datetime import UTC, datetime
+
+from forgehand.core.records import Record
 
 # Redmine stores a relation in one direction only.
 _FROM_OTHER_END = {"blocks": "blocked", "duplicates": "duplicated", "precedes": "follows", "copied_to": "copied_from"}
 RELATION_KINDS = ("relates", *_FROM_OTHER_END, *_FROM_OTHER_END.values())
 
-
-class RawNamed(TypedDict, total=False):
-    id: int
-    name: str
+NEVER = datetime.fromtimestamp(0, UTC)  # the default of a time that Redmine always sends
 
 
-class RawStatus(RawNamed, total=False):
-    is_closed: bool
+class RawNamed(Record, frozen=True):
+    id: int = 0
+    name: str = ""
 
 
-class RawCustomValue(RawNamed, total=False):
-    value: Any  # a text, a list of texts, or None
-    label: Any  # not Redmine's: `add_labels` sets it
+class RawStatus(RawNamed, frozen=True):
+    is_closed: bool | None = None  # before Redmine 5, an issue does not tell
 
 
-class RawAttachment(TypedDict, total=False):
-    id: int
-    filename: str
-    filesize: int
-    content_type: str | None
-    description: str | None
-    author: RawNamed
-    version: RawNamed
-    created_on: str
+class RawCustomValue(RawNamed, frozen=True):
+    value: str | list[str | None] | None = None
+    multiple: bool = False
 
 
-class RawRelation(TypedDict, total=False):
-    id: int
-    issue_id: int
-    issue_to_id: int
-    relation_type: str
-    delay: int | None
+class RawRole(RawNamed, frozen=True):
+    inherited: bool = False
 
 
-class RawJournal(TypedDict, total=False):
-    id: int
-    user: RawNamed
-    updated_by: RawNamed
-    notes: str | None
-    private_notes: bool
-    created_on: str
-    details: list[dict[str, Any]]
+class RawMembership(Record, frozen=True):
+    id: int = 0
+    project: RawNamed = RawNamed()
+    user: RawNamed | None = None
+    group: RawNamed | None = None
+    roles: list[RawRole] = []
 
 
-class RawIssue(TypedDict, total=False):
-    id: int
-    subject: str
-    description: str | None
-    project: RawNamed
-    tracker: RawNamed
-    status: RawStatus
-    priority: RawNamed
-    author: RawNamed
-    assigned_to: RawNamed
-    category: RawNamed
-    fixed_version: RawNamed
-    parent: RawNamed
-    is_private: bool
-    start_date: str | None
-    due_date: str | None
-    done_ratio: int
-    estimated_hours: float | None
-    spent_hours: float
-    total_spent_hours: float
-    created_on: str
-    updated_on: str
-    custom_fields: list[RawCustomValue]
-    allowed_statuses: list[RawStatus]
-    attachments: list[RawAttachment]
-    changesets: list[dict[str, Any]]
-    children: list["RawIssue"]
-    journals: list[RawJournal]
-    relations: list[RawRelation]
-    watchers: list[RawNamed]
+class RawUser(Record, frozen=True):
+    id: int = 0
+    login: str = ""
+    firstname: str = ""
+    lastname: str = ""
+    mail: str | None = None
+    admin: bool = False
+    memberships: list[RawMembership] = []
+
+    @property
+    def name(self) -> str:
+        return f"{self.firstname} {self.lastname}"
 
 
-class RawVersion(RawNamed, total=False):
-    project: RawNamed
-    status: str
-    sharing: str
-    due_date: str | None
-    description: str | None
-    wiki_page_title: str | None
+class RawProject(RawNamed, frozen=True):
+    identifier: str = ""
+    description: str = ""
+    status: int = 0
+    is_public: bool = False
+    parent: RawNamed | None = None
+    custom_fields: list[RawCustomValue] = []
+    trackers: list[RawNamed] = []
+    issue_categories: list[RawNamed] = []
+    issue_custom_fields: list[RawNamed] = []
+    enabled_modules: list[RawNamed] = []
+    time_entry_activities: list[RawNamed] = []
+
+
+class RawAttachment(Record, frozen=True):
+    id: int = 0
+    filename: str = ""
+    filesize: int = 0
+    content_type: str | None = None
+    description: str | None = None
+    author: RawNamed | None = None
+    version: RawNamed | None = None
+    created_on: datetime = NEVER
+
+    @property
+    def name(self) -> str:
+        return self.filename
+
+
+class RawRelation(Record, frozen=True):
+    id: int = 0
+    issue_id: int = 0
+    issue_to_id: int = 0
+    relation_type: str = ""
+    delay: int | None = None
+
+
+class RawDetail(Record, frozen=True):
+    """One change that a journal records."""
+
+    property: str = ""
+    name: str = ""
+    old_value: str | None = None
+    new_value: str | None = None
+
+
+class RawJournal(Record, frozen=True):
+    id: int = 0
+    user: RawNamed | None = None
+    updated_by: RawNamed | None = None
+    notes: str = ""
+    private_notes: bool = False
+    created_on: datetime = NEVER
+    details: list[RawDetail] = []
+
+
+class RawChangeset(Record, frozen=True):
+    revision: str = ""
+    user: RawNamed | None = None
+    comments: str = ""
+    committed_on: datetime | None = None
+
+
+class RawIssue(Record, frozen=True):
+    id: int = 0
+    subject: str = ""
+    description: str = ""
+    project: RawNamed = RawNamed()
+    tracker: RawNamed = RawNamed()
+    status: RawStatus = RawStatus()
+    priority: RawNamed = RawNamed()
+    author: RawNamed | None = None
+    assigned_to: RawNamed | None = None
+    category: RawNamed | None = None
+    fixed_version: RawNamed | None = None
+    parent: RawNamed | None = None
+    is_private: bool = False
+    start_date: str | None = None
+    due_date: str | None = None
+    done_ratio: int = 0
+    estimated_hours: float | None = None
+    spent_hours: float | None = None
+    total_spent_hours: float | None = None
+    created_on: datetime = NEVER
+    updated_on: datetime = NEVER
+    custom_fields: list[RawCustomValue] = []
+    allowed_statuses: list[RawStatus] | None = None  # None where Redmine does not tell
+    attachments: list[RawAttachment] = []
+    changesets: list[RawChangeset] = []
+    children: list["RawIssue"] = []
+    journals: list[RawJournal] = []
+    relations: list[RawRelation] = []
+    watchers: list[RawNamed] | None = None  # None for a user who may not see them
+
+
+class RawVersion(RawNamed, frozen=True):
+    project: RawNamed = RawNamed()
+    status: str = ""
+    sharing: str = ""
+    due_date: str | None = None
+    description: str = ""
+    wiki_page_title: str | None = None
+    custom_fields: list[RawCustomValue] = []
 
 
 def name_of(reference: RawNamed | None) -> str | None:
-    return reference.get("name") if reference else None
+    return reference.name if reference else None
 
 
 def relation_from(issue_id: int, relation: RawRelation) -> tuple[str, int]:
     """Its kind and its other end, as that issue sees them."""
-    if relation["issue_id"] == issue_id:
-        return relation["relation_type"], relation["issue_to_id"]
-    return _FROM_OTHER_END.get(relation["relation_type"], relation["relation_type"]), relation["issue_id"]
+    if relation.issue_id == issue_id:
+        return relation.relation_type, relation.issue_to_id
+    return _FROM_OTHER_END.get(relation.relation_type, relation.relation_type), relation.issue_id
 
 
 def related_ids(issue: RawIssue, kinds: Collection[str] = RELATION_KINDS) -> set[int]:
-    ends = (relation_from(issue["id"], relation) for relation in issue.get("relations", []))
+    ends = (relation_from(issue.id, relation) for relation in issue.relations)
     return {other for kind, other in ends if kind in kinds}
 
 
 def count_children(issue: RawIssue) -> int:
     """At every depth, hidden ones too."""
-    return sum(1 + count_children(child) for child in issue.get("children", []))
+    return sum(1 + count_children(child) for child in issue.children)

@@ -31,10 +31,9 @@ def token_page(instance: Instance) -> str:
 async def user_of(instance: Instance, token: str, settings: Settings) -> User:
     """Raises unless the instance accepts the token."""
     async with _connected(instance, token, settings) as http:
-        response = await http.send("GET", _OWN_USER[instance.backend])
+        response = await http.get(_OWN_USER[instance.backend])
     if response.ok:
-        user = response.json().get("user") or response.json()
-        return User(user["id"], user["login"])
+        return response.decode(User, key="user" if instance.backend is REDMINE else None)
     if response.status == 403 and instance.backend is FORGEJO and "scope" in response.reason("message"):
         return User(None, "the owner of the token")
     if response.status == 403 and instance.backend is REDMINE:
@@ -48,7 +47,7 @@ async def backend_at(url: str, settings: Settings) -> Backend:
     """Each product has a route that the other lacks. It may ask for a token there, but it does not answer 404."""
     for backend, path in ((FORGEJO, "/api/v1/version"), (REDMINE, _OWN_USER[REDMINE])):
         async with _connected(Instance(backend, "new", url), None, settings) as http:
-            response = await http.send("GET", path)
+            response = await http.get(path)
         if response.status in (200, 401, 403) and not response.is_page:
             return backend
         if response.status != 404 and not response.ok:
@@ -59,4 +58,4 @@ async def backend_at(url: str, settings: Settings) -> Backend:
 @asynccontextmanager
 async def _connected(instance: Instance, token: str | None, settings: Settings) -> AsyncIterator[Connection]:
     async with aclosing(SharedState()) as shared:
-        yield Connection(instance, token, settings, shared, [])
+        yield Connection(instance, token, settings, shared)

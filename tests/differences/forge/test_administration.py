@@ -1,6 +1,6 @@
 import pytest
 
-from forgehand.forgejo.webhooks.events import stored_events
+from forgehand.forgejo.tools.webhooks.events import stored_events
 
 pytestmark = pytest.mark.anyio
 

@@ -4,7 +4,7 @@ import pytest
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.replies import Continuation
-from forgehand.forgejo.git.diffs import diff_text, parse_diff
+from forgehand.forgejo.domain.git.diffs import diff_text, parse_diff
 
 AGAIN = Continuation("get_pull_request_diff", {})
 ODD_NAMES = ["a b/c b/d.txt", 'quo"te\t.txt', "größe.txt", "b/plain.txt"]

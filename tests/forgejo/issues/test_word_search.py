@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from forgehand.forgejo.issues import recent_texts, word_search
+from forgehand.forgejo.tools.issues import recent_texts, word_search
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 from tests.support.runner import eventually

@@ -4,7 +4,7 @@ import itertools
 import pytest
 
 from forgehand.forgejo.products import RUNS
-from forgehand.forgejo.pulls import merge_requests
+from forgehand.forgejo.tools.pulls import merge_requests
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 from tests.support.runner import eventually

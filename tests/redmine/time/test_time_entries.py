@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from forgehand.redmine.time.reading import hours_of
+from forgehand.redmine.tools.time.reading import hours_of
 
 
 @pytest.fixture

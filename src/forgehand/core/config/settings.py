@@ -16,7 +16,7 @@ from forgehand.core.config.allowlist import Allowlist
 from forgehand.core.config.instances import BACKENDS, DEFAULT, Backend, Instance, clean_token, load_instances
 from forgehand.core.config.local_paths import expanded
 from forgehand.core.errors import InvalidInput, Unsupported
-from forgehand.core.names import resolve
+from forgehand.core.names import resolve_name
 from forgehand.core.replies.fitting import DEFAULT_BYTES
 
 CONFIG_VARIABLE = "FORGEHAND_CONFIG"
@@ -85,7 +85,7 @@ class Settings:
         if not instances:
             raise not_configured(backend)
         if name is not None:
-            return instances[resolve("instance", name, [{"name": known} for known in instances])["name"]]
+            return instances[resolve_name("instance", name, instances)]
         if len(instances) == 1:
             return next(iter(instances.values()))
         if DEFAULT not in instances:

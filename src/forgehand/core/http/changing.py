@@ -9,7 +9,12 @@ from forgehand.core.http.responses import Response
 
 class Changer(Connection):
     async def send(
-        self, method: str, path: str, query: Mapping[str, Any] | None, body: Mapping[str, Any], accepted: Callable[[], None]
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None,
+        body: Mapping[str, Any],
+        accepted: Callable[[], None],
     ) -> Response:
         """`accepted` is called on a 2xx status, since the answer's body may yet be lost."""
         return await self._exchange(method, path, query, body, accepted)

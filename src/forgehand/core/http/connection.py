@@ -59,7 +59,12 @@ class Connection:
         return await self._exchange("GET", path, query, {"headers": headers or {}}, lambda: None)
 
     async def _exchange(
-        self, method: str, path: str, query: Mapping[str, Any] | None, body: Mapping[str, Any], accepted: Callable[[], None]
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None,
+        body: Mapping[str, Any],
+        accepted: Callable[[], None],
     ) -> Response:
         """`body` is httpx's: `json`, `content`, `files`, `headers`."""
         request = self._request(method, path, query, body)

@@ -98,10 +98,10 @@ class SeenTexts:
     """One user's texts in one place. Each goes by its name in a message, such as "The body of #7"."""
 
     _reader: _Reader
-    _place: str
+    place: str
 
     def note(self, name: str, text: str | None) -> None:
-        self._reader.note((self._place, name), digest(text))
+        self._reader.note((self.place, name), digest(text))
 
     def advance(self, name: str, old: str | None, new: str) -> None:
         """Notes a change of the caller's own, unless they knew an earlier version than `old`."""
@@ -114,7 +114,7 @@ class SeenTexts:
 
     def was_shown(self, name: str) -> bool:
         """Whether it may have been noted, even if its digest is forgotten."""
-        return self.has(name) or self._reader.was_dropped or (self._place, name) in self._reader.forgotten
+        return self.has(name) or self._reader.was_dropped or (self.place, name) in self._reader.forgotten
 
     def require_unchanged(self, name: str, text: str | None, read_with: str, given: str | None = None) -> None:
         expected = (given or "").strip().lower() or self._digest(name)
@@ -127,11 +127,11 @@ class SeenTexts:
     def carry_to(self, renamed: "SeenTexts") -> None:
         """Keeps the texts guarded under their place's new name."""
         for (place, name), (text_digest, _) in list(self._reader.digests.items()):
-            if place == self._place and not renamed.has(name):
-                self._reader.note((renamed._place, name), text_digest)
+            if place == self.place and not renamed.has(name):
+                self._reader.note((renamed.place, name), text_digest)
 
     def _digest(self, name: str) -> str | None:
-        noted = self._reader.digests.get((self._place, name))
+        noted = self._reader.digests.get((self.place, name))
         return noted[0] if noted else None
 
 

@@ -59,6 +59,7 @@ class Declaration:
 
     effect: Effect
     listed: bool = False  # in the default tool list
+    words: str = ""  # for find_tools: a few that people would search for and the docstring lacks
     overwrites: bool = False  # replaces or removes something, even if history keeps it
     full_access_if: tuple[Risk, ...] = ()  # which `Call.require_full_access` may then name
     structured: bool = False  # declares an output schema, and sends its JSON beside the text
@@ -90,8 +91,8 @@ class Operation(Declaration):
 
     @cached_property
     def area(self) -> str:
-        """Its toolset: the folder or module that it is in, just below its back end's package."""
-        return self.function.__module__.split(".")[2 if self.backend else 1]
+        """Its toolset: the folder or module that it is in, just below its back end's `tools`."""
+        return self.function.__module__.split(".")[3 if self.backend else 1]
 
     @cached_property
     def name(self) -> str:

@@ -1,0 +1,1 @@
+"""What several of the forge's areas need. It declares no tool."""

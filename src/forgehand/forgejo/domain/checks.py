@@ -1,0 +1,55 @@
+"""A commit's checks, and the state over all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from forgehand.core.operations import json_only
+from forgehand.core.untyped import Json
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.records import moment
+
+_WORST_FIRST = ("failure", "pending", "warning", "success")
+# The forge stores any word as a state. One that is not known here counts as pending.
+_OUTCOMES = {"error": "failure", "failure": "failure", "warning": "warning", "success": "success", "skipped": "success"}
+
+
+@dataclass(frozen=True)
+class Check:
+    context: str
+    state: str
+    description: str | None
+    target_url: str | None
+    updated: datetime | None = json_only()
+
+    @classmethod
+    def of(cls, repo: Repo, status: Json) -> Self:
+        target = status.get("target_url") or ""
+        if target.startswith("/"):  # Actions gives a path from the host's root
+            target = "/".join(repo.http.instance.url.split("/")[:3]) + target
+        return cls(
+            context=status.get("context") or "",
+            state=status.get("status") or "pending",
+            description=status.get("description"),
+            target_url=target,
+            updated=moment(status.get("updated_at")),
+        )
+
+    @property
+    def outcome(self) -> str:
+        return _OUTCOMES.get(self.state, "pending")
+
+
+async def checks_on(repo: Repo, sha: str) -> list[Check]:
+    """The latest word of every check, failures first."""
+    statuses = await repo.get_all("commits", sha, "status", key="statuses")
+    # A check that reports during the walk can appear on two pages.
+    latest = {status.get("context"): status for status in sorted(statuses, key=lambda status: status.get("id", 0))}
+    checks = (Check.of(repo, status) for status in latest.values())
+    return sorted(checks, key=lambda check: (_WORST_FIRST.index(check.outcome), check.context))
+
+
+def overall_state(checks: Sequence[Check]) -> str:
+    """The worst outcome. The forge's own combined state covers one page of checks only."""
+    return min((check.outcome for check in checks), key=_WORST_FIRST.index, default="unknown")

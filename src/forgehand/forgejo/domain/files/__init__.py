@@ -1,0 +1,1 @@
+"""A commit's files, and the commits that change them."""

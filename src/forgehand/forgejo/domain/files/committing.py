@@ -1,0 +1,182 @@
+"""Lands one commit on a branch through the forge's API, and again after a lost race."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from forgehand.core.errors import (
+    Conflict,
+    Failure,
+    Forbidden,
+    NotFound,
+    OutcomeUnknown,
+    Unavailable,
+    Unsupported,
+)
+from forgehand.core.http.responses import Response
+from forgehand.core.parallel import both
+from forgehand.core.untyped import Json
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.files.changes import Change, Step, check_changes, plan, with_copies
+from forgehand.forgejo.domain.files.conversion import as_git_stores, attribute_files
+from forgehand.forgejo.domain.files.trees import Tree
+from forgehand.forgejo.domain.git.destinations import (
+    MOST_ATTEMPTS,
+    USE_NEW_BRANCH,
+    CommitLink,
+    Destination,
+    Target,
+    back_off,
+    turn_at,
+)
+from forgehand.forgejo.domain.git.refs import BARE_COMMIT
+from forgehand.gitstore.attributes import is_attributes_file
+
+_UNCHANGED = "The content was already the same, so no commit was made."
+
+
+@dataclass(frozen=True)
+class Landed:
+    steps: list[Step]
+    shas: list[str | None]  # each step's blob
+    branch: str
+    commit: CommitLink
+    note: str | None = None
+
+
+async def commit_changes(repo: Repo, changes: list[Change], destination: Destination) -> Landed:
+    check_changes(changes := await with_copies(repo.call, changes))
+    async with turn_at(repo, destination) as target:
+        landed = await _Writer(**vars(target)).land(changes, destination.message or _message(changes))
+    if converted := [step.path for step in landed.steps if step.is_converted]:
+        others = f" and {len(converted) - 1:,} more" if converted[1:] else ""
+        note = f"As .gitattributes asks, {converted[0]}{others} got git's own line ends or encoding."
+        return replace(landed, note=f"{note} {landed.note or ''}".strip())
+    return landed
+
+
+class _Writer(Target):
+    async def land(self, changes: list[Change], message: str) -> Landed:
+        head = await self.parent()
+        for attempt in range(1, MOST_ATTEMPTS + 1):
+            tree = Tree(self.repo, head)
+            steps, rules = await both(plan(tree, changes), attribute_files(tree, (one.path for one in changes)))
+            steps = await as_git_stores(tree, steps, rules)
+            if head and not self.is_new and all(step.changes_nothing for step in steps):
+                return await self._held(steps, head, _UNCHANGED)
+            if any(step.needs_git for step in steps):
+                if landed := await self._pushed(steps, message, head):
+                    return landed
+                head = await self.parent()
+                continue
+            try:
+                response = await self._send(steps, message, head)
+                if response.ok:
+                    return await self._confirmed(steps, response.json())
+                if response.status > 500:  # a gateway gave up on the forge, which may have gone on
+                    raise response.failure()
+            except OutcomeUnknown as lost:
+                seen = f"Whether it is on {self.branch} could not be checked"
+                with suppress(Failure):
+                    if landed := await self._look_up(steps, head, message):
+                        return landed
+                    seen = f"It is not on {self.branch} yet"
+                next_step = f"{seen}. Read the file in a moment; send it again only if unchanged"
+                raise OutcomeUnknown(lost.cause, next_step) from None
+            if response.status == 500:
+                await back_off(attempt)
+            try:
+                # Each product has its own status for a race, so judge by whether the branch has moved.
+                has_moved = await self.tip() != (None if self.is_new else head)
+                if has_moved and response.status == 500 and (landed := await self._look_up(steps, head, message)):
+                    return landed
+            except Failure:
+                if response.status != 500:
+                    raise
+                cause = f"Forgejo answered 500, and whether the commit is on {self.branch} could not be checked"
+                raise OutcomeUnknown(cause, "Read the file; send it again only if unchanged") from None
+            if not has_moved:
+                raise await self._refusal(response)
+            head = await self.parent()
+        raise self.kept_moving()
+
+    async def _pushed(self, steps: list[Step], message: str, head: str | None) -> Landed | None:
+        from forgehand.forgejo.domain.files.through_git import push_steps  # spared a start
+
+        if head is None:
+            raise Unsupported(
+                "A repository's first commit cannot hold an executable, or an empty file in LFS",
+                "Add that in a second commit",
+            )
+        commit = await push_steps(self, steps, message, head)
+        return await self._held(steps, commit, _UNCHANGED if commit == head else None) if commit else None
+
+    async def _send(self, steps: list[Step], message: str, head: str | None) -> Response:
+        # The forge decides on LFS file by file, by the attributes that it has stored so far.
+        ordered = sorted(steps, key=lambda step: not is_attributes_file(step.path))
+        body = {"files": [step.request() for step in ordered], "message": message, "branch": self.branch}
+        if head and self.is_new:
+            body |= {"branch": self.base, "new_branch": self.branch}
+        return await self.repo.send("POST", "contents", json=body)
+
+    async def _confirmed(self, steps: list[Step], answer: Json | None) -> Landed:
+        commit = ((answer or {}).get("commit") or {}).get("sha")
+        if not answer or not commit:
+            raise OutcomeUnknown("Forgejo accepted the commit but did not name it")
+        told = {file["path"]: file["sha"] for file in answer.get("files") or [] if file}
+        shas = [told.get(step.path) for step in steps]
+        if all(map(Step.is_stored_as, steps, shas)):
+            return Landed(steps, shas, self.branch, self.link(commit))
+        return await self._held(steps, commit)
+
+    async def _held(self, steps: list[Step], commit: str, note: str | None = None) -> Landed:
+        """The result, as read from the commit itself."""
+        tree = Tree(self.repo, commit)
+        entries = await asyncio.gather(*(tree.entry(step.path) for step in steps))
+        shas = [entry.sha if entry else None for entry in entries]
+        if wrong := [step.path for step, sha in zip(steps, shas, strict=True) if not step.is_stored_as(sha)]:
+            cause = f"Commit {commit} is on {self.branch}, but does not hold what was sent for {', '.join(wrong)}"
+            raise Conflict(cause, "Read those files, and correct them")
+        return Landed(steps, shas, self.branch, self.link(commit), note)
+
+    async def _look_up(self, steps: list[Step], head: str | None, message: str) -> Landed | None:
+        """The commit of a write whose answer was lost or was an error, if the forge made it all the same."""
+        with suppress(NotFound):  # the branch was not made
+            for commit in await self.repo.get("commits", sha=self.branch, page=1, limit=50, **BARE_COMMIT):
+                if commit["sha"] == head:
+                    break
+                if commit["commit"]["message"].split() == message.split():
+                    with suppress(Conflict):
+                        return await self._held(steps, commit["sha"], "The answer was lost; this commit was found.")
+        return None
+
+    async def _refusal(self, response: Response) -> Failure:
+        """Why the forge stored nothing, though nobody else had written."""
+        reason = response.reason("message")
+        if response.status == 403 and "scope" not in reason:
+            if not self.about.get("permissions", {}).get("push"):
+                return Forbidden(f"The user may only read {self.repo.full_name}", "Ask for write access, or fork it")
+            if "path is protected" in reason:
+                return Forbidden(f"A protection rule of {self.branch} covers one of these files", USE_NEW_BRANCH)
+            return Forbidden(f"The branch {self.branch} is protected against this write", USE_NEW_BRANCH)
+        if response.status in (400, 409, 422) and "sha" in reason.lower():
+            cause = "A file has changed since its sha, so nothing was stored"
+            return Conflict(cause, "Read it again and redo the change")
+        if response.status != 500:
+            return await self.repo.failure(response, "contents")
+        if self.is_new:
+            await self.require_free_name()
+            cause = f"The forge refused to create {self.branch}: a protection rule may cover it"
+            return Forbidden(cause, USE_NEW_BRANCH)
+        cause = f"Forgejo failed and stored nothing ({reason or 'it gave no reason'})"
+        next_step = "A protected file or a git hook can cause this: try new_branch, or ask an administrator"
+        return Unavailable(cause, next_step)
+
+
+def _message(changes: list[Change]) -> str:
+    first = changes[0]
+    if len(changes) > 1:
+        return f"Change {len(changes)} files"
+    if first.moves:
+        return f"Move {first.source} to {first.path}"
+    return f"{first.operation.title()} {first.path}"

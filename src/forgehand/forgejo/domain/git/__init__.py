@@ -1,0 +1,1 @@
+"""Refs, commits, the git store and pushes."""

@@ -1,0 +1,66 @@
+"""How commits and their authors are shown."""
+
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+from forgehand.core.operations import Page
+from forgehand.core.parallel import both
+from forgehand.core.untyped import Json
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.records import login, moment
+from forgehand.gitstore.history import mailmap
+from forgehand.gitstore.history.mailmap import Mailmap
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str | None
+    email: str | None
+    login: str | None
+    date: datetime | None
+
+    @classmethod
+    def of(cls, commit: Json, role: str) -> Self:
+        in_git = commit["commit"].get(role) or {}
+        return cls(in_git.get("name"), in_git.get("email"), login(commit.get(role)), moment(in_git.get("date")))
+
+    def mapped(self, names: Mailmap) -> Self:
+        name, email = names.proper(self.name or "", self.email or "")
+        return replace(self, name=name, email=email)
+
+
+async def mailmap_of(repo: Repo, commit: str | None = None) -> Mailmap:
+    """That commit's, or else the default branch's. The forge does not apply it."""
+    response = await repo.send("GET", "raw", mailmap.FILE_NAME, query={"ref": commit})
+    if response.status in (403, 404):  # a user may see pull requests and no code
+        return Mailmap()
+    if not response.ok:
+        raise await repo.failure(response, "raw", mailmap.FILE_NAME)
+    return Mailmap.parse(response.body)
+
+
+@dataclass(frozen=True)
+class CommitRow:
+    sha: str
+    date: datetime | None
+    author: str | None  # the name in git, never a login
+    subject: str
+
+    @classmethod
+    def of(cls, commit: Json, names: Mailmap) -> Self:
+        author = Signature.of(commit, "author").mapped(names)
+        return cls(commit["sha"], author.date, author.name, subject_of(commit))
+
+
+def subject_of(commit: Json) -> str:
+    message: str = commit["commit"].get("message") or ""
+    return message.strip().partition("\n")[0].strip()
+
+
+async def commit_rows(repo: Repo, commits: Awaitable[Page[Json]], tip: str | None = None) -> Page[CommitRow]:
+    """With the names in the .mailmap of `tip`, or else of the default branch."""
+    page, names = await both(commits, mailmap_of(repo, tip))
+    rows = [CommitRow.of(commit, names) for commit in page.items]
+    return Page(rows, page.total, page.rest, page.offset, page.more, snap=page.snap, note=page.note)

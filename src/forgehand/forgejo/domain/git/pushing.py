@@ -1,0 +1,131 @@
+"""Lands a commit that git made. The push is conditional, adds to the branch's history, and is then verified."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from forgehand.core.errors import Failure, Forbidden, NotFound, OutcomeUnknown, Unavailable
+from forgehand.forgejo.client import MissingScope, Repo
+from forgehand.forgejo.domain.git import lfs
+from forgehand.forgejo.domain.git.destinations import (
+    MOST_ATTEMPTS,
+    USE_NEW_BRANCH,
+    CommitLink,
+    Destination,
+    Target,
+    back_off,
+    turn_at,
+)
+from forgehand.forgejo.domain.git.store import committer, holding
+from forgehand.gitstore.history import merge_base
+from forgehand.gitstore.lfs import Pointer
+from forgehand.gitstore.objects import Person, pointers_between
+from forgehand.gitstore.remote import Refused
+from forgehand.gitstore.store import Store
+
+
+@dataclass(frozen=True)
+class Pushed:
+    branch: str
+    commit: CommitLink
+
+
+async def land(
+    repo: Repo, destination: Destination, build: Callable[[Store, str, Person], Awaitable[str]], *needed: str
+) -> Pushed:
+    """`build` makes a commit on the parent that it is given, and again after a lost race. It may use `needed`."""
+    async with turn_at(repo, destination) as target:
+        me = await committer(repo, target.about)
+        for attempt in range(1, MOST_ATTEMPTS + 1):
+            if not (parent := await target.parent()):
+                raise NotFound(f"{repo.full_name} is empty: it has no commits yet", "create_file makes the first")
+            async with holding(repo, parent, *needed) as store:
+                commit = await build(store, parent, me)
+                if await push(target, store, commit, parent):
+                    return Pushed(target.branch, target.link(commit))
+            await back_off(attempt)
+        raise target.kept_moving()
+
+
+async def push(target: Target, store: Store, commit: str, parent: str, source: Repo | None = None) -> bool:
+    """False if someone else has moved the branch from `parent` meanwhile, in which case nothing was stored.
+
+    `source` is the repository of `store`, where that may be another than the target's, as for a fork.
+    """
+    expected, lost = None if target.is_new else parent, None
+    store.place.grew, store.place.stage.doing = True, f"Pushing to {target.branch}"
+    remote = await target.remote()
+    await require_write_scope(target.repo)
+    for pointer in await lfs.lacking(target.repo, store.lfs_data):
+        await lfs.upload(target.repo, pointer, store.lfs_data[pointer])
+    if source and remote.identity != store.remote.identity:
+        await _copy_lfs_objects(source, target.repo, await pointers_between(store.git, parent, commit))
+    try:
+        await remote.push(store.call, store.git, commit, target.branch, expected)
+    except Refused as refusal:
+        # Each product has its own words for a race, so judge by whether the branch has moved. It may have moved to
+        # this very commit: curl repeats a request whose connection closes in silence.
+        if await target.tip() == expected:
+            raise await _explained(target, refusal) from None
+        return await _is_on_branch(target, commit)
+    except OutcomeUnknown as error:
+        lost = error
+    except Forbidden:
+        await _ask_for_write_scope(target.repo)  # git does not pass on the forge's reason
+        raise
+    finding = "has not shown up so far"
+    try:
+        if await _is_on_branch(target, commit):
+            await store.keep(commit)
+            return True
+    except Failure as failure:
+        finding = f"could not be looked for ({failure.cause})"
+    cause = lost.cause if lost else "The forge accepted the push"
+    next_step = f"Look for it with {target.check_with}, and send it again only if it is not on {target.branch}"
+    raise OutcomeUnknown(f"{cause}, but commit {commit} {finding}", next_step)
+
+
+async def require_write_scope(repo: Repo) -> None:
+    """Over git, Gitea holds an access token to its scopes, but not an OAuth token, which is a JWT."""
+    if "." in (repo.http.token or ""):
+        await repo.cached_in_call("write scope", lambda: _ask_for_write_scope(repo))
+
+
+async def _ask_for_write_scope(repo: Repo) -> None:
+    """The API checks the scope before anything else, and no branch can have an empty name."""
+    try:
+        response = await repo.send("POST", "branches", json={"new_branch_name": ""})
+    except OutcomeUnknown as lost:
+        raise Unavailable(f"Nothing was pushed: {lost.cause}", "Try again") from None
+    if response.status in (403, 404, 422):  # also of a user who may push to just one pull request's branch
+        failure = await repo.forge.failure(response)
+        if isinstance(failure, MissingScope):
+            raise failure
+    else:
+        cause = f"The forge answered {response.status} when asked for the token's scope, so nothing was pushed"
+        raise Unavailable(cause, "Try again")
+
+
+async def _copy_lfs_objects(source: Repo, target: Repo, pointers: list[Pointer]) -> None:
+    needed = await lfs.lacking(target, pointers)
+    lost_already = set(await lfs.lacking(source, needed))
+    for pointer in needed:
+        if pointer not in lost_already:
+            await lfs.upload(target, pointer, await lfs.download(source, pointer))
+
+
+async def _is_on_branch(target: Target, commit: str) -> bool:
+    if (tip := await target.tip()) is None or tip == commit:
+        return tip == commit
+    async with target.holding(tip) as own:  # a fork's store is not the one that the commit was made in
+        if (await own.git.run("cat-file", "-e", commit)).status:
+            return False
+        return await merge_base(own.git, commit, tip) == commit
+
+
+async def _explained(target: Target, refusal: Refused) -> Failure:
+    if target.is_new:
+        await target.require_free_name()
+    if re.search("protected|unverified", refusal.cause):
+        return Forbidden(f"The branch {target.branch} is protected against this write: {refusal.cause}", USE_NEW_BRANCH)
+    return Forbidden(f"The forge refused the push, and stored nothing: {refusal.cause}", "Ask the repository's owner")

@@ -1,0 +1,53 @@
+"""The way from a repository on the forge to its git store."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+from forgehand.core.http.connection import build_path
+from forgehand.core.untyped import Json
+from forgehand.forgejo.client import MissingScope, Repo
+from forgehand.gitstore.objects import Person
+from forgehand.gitstore.remote import Remote
+from forgehand.gitstore.store import Store, opened
+
+
+async def remote_of(repo: Repo, *, wiki: bool = False) -> Remote:
+    """A `Repo` cannot be made outside --allow, so neither can this."""
+    about = await repo.about()
+    identity = f"{about['id']} {about.get('created_at')}"  # a database restored from a backup hands ids out again
+    if wiki:
+        path = build_path(repo.owner, f"{repo.name}.wiki.git")
+        return Remote(repo.http, path, f"{repo.full_name}.wiki", f"{identity} wiki")
+    return Remote(repo.http, build_path(repo.owner, f"{repo.name}.git"), repo.full_name, identity)
+
+
+@asynccontextmanager
+async def store_of(repo: Repo, like: str, *, with_history: bool = True, wiki: bool = False) -> AsyncIterator[Store]:
+    expected_bytes = 0 if wiki else int((await repo.about()).get("size") or 0) * 1024
+    remote = await remote_of(repo, wiki=wiki)
+    async with opened(repo.call, remote, like, expected_bytes, with_history=with_history) as store:
+        yield store
+
+
+@asynccontextmanager
+async def holding(repo: Repo, *commits: str, wiki: bool = False) -> AsyncIterator[Store]:
+    """The store, with those commits and their history. Resolve a ref first: that confirms the caller's access."""
+    async with store_of(repo, commits[0], wiki=wiki) as store:
+        await store.fetch(*commits)
+        yield store
+
+
+async def committer(repo: Repo, about: Json) -> Person:
+    """The token's user, with a stand-in for an address that they keep private, as in the forge's own commits."""
+
+    async def load() -> Person:
+        login = await repo.forge.me()
+        try:
+            user, choices = await repo.forge.get("user"), await repo.forge.get("user", "settings")
+        except MissingScope:
+            user, choices = {}, {"hide_email": True}
+        stand_in = f"{login.lower()}@noreply.{urlsplit(about['html_url']).hostname}"
+        return Person(user.get("full_name") or login, stand_in if choices["hide_email"] else user["email"])
+
+    return await repo.cached_in_call("committer", load)

@@ -1,0 +1,1 @@
+"""What issues and pull requests share."""

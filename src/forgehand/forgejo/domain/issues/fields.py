@@ -1,0 +1,83 @@
+"""The fields that issues and pull requests share, by name. The forge drops those it cannot or may not set."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from forgehand.core.errors import Forbidden, looking_up
+from forgehand.core.operations import Group
+from forgehand.core.times import Day
+from forgehand.core.untyped import Json
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.deadlines import deadline, due_day
+from forgehand.forgejo.domain.issues.labels import UsableLabels, label_names
+from forgehand.forgejo.domain.issues.milestones import every_milestone, milestone_title, resolve_milestone
+from forgehand.forgejo.domain.logins import assignable, logins, resolve_assignees
+from forgehand.forgejo.records import RawIssue
+
+
+@dataclass(frozen=True)
+class ResolvedFields:
+    request: Json  # for the body of a request: label ids, logins, a milestone's id, an instant
+    asked: Json  # the same, as `stored_fields` will show it
+
+
+@dataclass(frozen=True)
+class IssueFields(Group):
+    labels: list[str] | None = None
+    assignees: list[str] | None = None
+    milestone: str | None = None
+    due_date: Day | None = None
+
+    async def resolve(self, repo: Repo) -> ResolvedFields:
+        """Refuses whatever the forge would drop. A field that was not given is in neither part of the result."""
+        if given := [name for name, value in vars(self).items() if value]:
+            await require_triage(repo, given)
+        resolved = ResolvedFields({}, {})
+
+        async def add(name: str) -> None:
+            with looking_up(name):
+                resolved.request[name], resolved.asked[name] = await self._resolved(repo, name)
+
+        await asyncio.gather(*(add(name) for name, value in vars(self).items() if value is not None))
+        return resolved
+
+    async def _resolved(self, repo: Repo, name: str) -> tuple[Any, Any]:
+        if name == "labels" and self.labels:
+            labels = (await UsableLabels.load(repo, self.labels)).resolve_together(self.labels)
+            return [label["id"] for label in labels], [label["name"] for label in labels]
+        if name == "assignees" and self.assignees:
+            people = await resolve_assignees(repo, self.assignees)
+            return people, people
+        if name == "milestone" and self.milestone:
+            milestone = resolve_milestone(self.milestone, await every_milestone(repo))
+            return milestone["id"], milestone["title"]
+        if name == "due_date" and self.due_date:
+            return await deadline(repo, self.due_date), self.due_date
+        return [], []
+
+
+def stored_fields(issue: RawIssue) -> Json:
+    return {
+        "labels": label_names(issue),
+        "assignees": logins(issue.get("assignees")),
+        "milestone": milestone_title(issue),
+        "due_date": due_day(issue.get("due_date")),
+    }
+
+
+async def may_triage(repo: Repo) -> bool:
+    """False for a caller who plainly may only read. A token that may not ask is judged by what gets stored."""
+    try:
+        if ((await repo.get()).get("permissions") or {}).get("push"):
+            return True
+        # A team may write issues without writing code. Its members can be assigned.
+        return await repo.forge.me_if_known() in (None, *logins(await assignable(repo)))
+    except Forbidden:
+        return True
+
+
+async def require_triage(repo: Repo, fields: list[str]) -> None:
+    if not await may_triage(repo):
+        cause = f"Setting {', '.join(fields)} needs write access to {repo.full_name}. Nothing was stored"
+        raise Forbidden(cause, "Leave that out, or ask for the right")

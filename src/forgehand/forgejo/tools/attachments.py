@@ -1,0 +1,214 @@
+"""Files attached to issues, pull requests, comments and releases."""
+
+import hashlib
+import re
+from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from functools import partial
+from typing import Any, Self
+
+from forgehand.core.errors import Failure, InvalidInput, NotFound, Unauthenticated, Unsupported
+from forgehand.core.http.connection import Segment, build_path
+from forgehand.core.http.responses import Response
+from forgehand.core.names import attachment_among
+from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
+from forgehand.core.operations.uploads import FileName, Upload
+from forgehand.core.untyped import Json
+from forgehand.core.writes import Deleted, Write
+from forgehand.documents.options import ReadOptions
+from forgehand.documents.reader import read_document
+from forgehand.documents.reply import AttachmentFacts, Document
+from forgehand.forgejo.client import Api, Repo, WholeForge, is_over_quota
+from forgehand.forgejo.domain.attachments import Attachment
+from forgehand.forgejo.records import moment
+from forgehand.snapshot.downloads import RemoteFile
+
+
+@dataclass(frozen=True)
+class LinkedAttachment(Attachment):
+    created: datetime | None
+    url: str | None  # for people, and for a link in a body: never fetched
+    external: bool | None
+    sha256: str | None = None  # of what was uploaded
+
+    @classmethod
+    def of(cls, asset: Json) -> Self:
+        external = asset.get("type") == "external"
+        size, created = None if external else asset["size"], moment(asset.get("created_at"))
+        return cls(asset["id"], asset["name"], size, created, asset.get("browser_download_url"), external or None)
+
+
+@dataclass(frozen=True)
+class Parent(Group):
+    """The issue, pull request, comment or release that files are attached to."""
+
+    repo: Repo
+    noun: str
+    number: int
+    path: tuple[Segment, ...]  # of its attachments
+
+    @classmethod
+    def provide(
+        cls, repo: Repo, index: Id | None = None, comment_id: Id | None = None, release_id: Id | None = None
+    ) -> Self:
+        choices = [
+            ("issue or pull request", index, ("issues",)),
+            ("comment", comment_id, ("issues", "comments")),
+            ("release", release_id, ("releases",)),
+        ]
+        given = [cls(repo, noun, number, (*route, number, "assets")) for noun, number, route in choices if number]
+        if len(given) != 1:
+            cause = "An attachment's place is exactly one of index, comment_id and release_id"
+            raise InvalidInput(cause, "Pass one: for a file on a comment, comment_id alone")
+        return given[0]
+
+    async def assets(self) -> list[Json]:
+        """Never remembered, since this is what shows that the caller may see the files. The forge never pages it."""
+        response = await self.repo.send("GET", *self.path)
+        if response.status == 404:
+            if (await self.repo.send("GET")).status == 404:  # a token for issues alone gets 403 here
+                raise await self.repo.failure(response)
+            cause = f"{self.repo.full_name} has no {self.noun} {self.number}, or hides it from this token"
+            raise NotFound(cause, "Check the number", status=404)
+        if not response.ok:
+            raise await self.repo.failure(response, *self.path)
+        return response.json() or []
+
+    async def asset(self, attachment_id: int) -> Json:
+        return attachment_among(await self.assets(), attachment_id, f"{self.noun.capitalize()} {self.number}", "name")
+
+
+@operation(Effect.READ, listed=True)
+async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
+    """Read a file on an issue or pull (index), comment or release, as text or image.
+
+    The id comes from reading that parent. A binary gives only a note; cut text gives the call for the rest.
+    """
+    asset = await parent.asset(attachment_id)
+    remote = remote_of(parent.repo, asset)
+    facts = AttachmentFacts(asset["id"], asset["name"], asset["size"], created_on=moment(asset.get("created_at")))
+    return await read_document(parent.repo.call, remote, options, facts)
+
+
+@operation(Effect.READ)
+async def read_attachment_by_uuid(forge: WholeForge, uuid: str, options: ReadOptions) -> Document:
+    """Read the file behind an /attachments/UUID link, whatever it is attached to, as read_attachment does."""
+    return await read_document(forge.call, await remote_by_uuid(forge, uuid), options)
+
+
+def remote_of(repo: Repo, asset: Json) -> RemoteFile:
+    found = LinkedAttachment.of(asset)
+    if found.external:
+        cause = f"{found.filename} is only a link to another site, which is never fetched"
+        raise Unsupported(cause, f"It is {found.url}")
+    stream = partial(_download, repo, asset["uuid"], found.filename)
+    return RemoteFile(repo.http.instance.url, f"attachment {asset['uuid']}", found.filename, found.filesize, stream)
+
+
+async def remote_by_uuid(forge: Api, uuid: str) -> RemoteFile:
+    # The API cannot look a uuid up. The download's headers give the name, and show that the caller may see it.
+    async with forge.http.download(build_path("attachments", uuid), follow=partial(_is_stored, uuid)) as answer:
+        if answer.is_redirect:
+            cause = f"{uuid} is only a link to another site, which is never fetched"
+            raise Unsupported(cause, f"It is {(await forge.http.read(answer)).target}")
+        if not answer.is_success:
+            raise await forge.failure(await forge.http.read(answer), "attachments", uuid)
+        headers = Message()
+        headers["content-disposition"] = answer.headers.get("content-disposition", "")
+    names = [value for key, value in headers.get_params([], "content-disposition") if key == "filename"]
+    if not names:
+        cause = "The forge answered with a page, such as a login page, and not with the file"
+        raise Unauthenticated(cause, "Check that any proxy lets the token through to /attachments")
+    name = collapse_rfc2231_value(names[-1])  # the last is the one in UTF-8, if there are two
+    stream = partial(_download, forge, uuid, name, partial(_is_stored, uuid))
+    return RemoteFile(forge.http.instance.url, f"attachment {uuid}", name, None, stream)
+
+
+@operation(Effect.READ)
+async def list_attachments(parent: Parent, paging: Paging) -> Page[LinkedAttachment]:
+    """List the files attached to an issue or pull request (index) or a comment, or a release's assets."""
+    return paging.slice_whole([LinkedAttachment.of(asset) for asset in await parent.assets()])
+
+
+@operation(Effect.WRITE)
+async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
+    """Attach a file to an issue or pull request (index) or a comment, or upload a release asset.
+    Give one of content (plain text), content_base64, copy_from and local_path."""
+    name = upload.filename
+    # The name goes in the query, because a form's file name comes out with its quotes escaped.
+    write = _storing(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
+    asked = {"name": name, "size": len(upload.data)}
+    stored = await write.add(asked, parent.assets, lambda new: f"attachment {new['id']}", "list_attachments")
+    return replace(LinkedAttachment.of(stored), sha256=hashlib.sha256(upload.data).hexdigest())
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def rename_attachment(parent: Parent, attachment_id: Id, filename: FileName) -> LinkedAttachment:
+    """Rename a file attached to an issue or pull request (index) or a comment, or a release asset."""
+    await parent.asset(attachment_id)
+
+    write = _storing(parent, filename, "PATCH", attachment_id, json={"name": filename})
+    read, what = partial(parent.asset, attachment_id), f"Attachment {attachment_id} was renamed"
+    return LinkedAttachment.of(await write.save({"name": filename}, read, what, "list_attachments"))
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_attachment(parent: Parent, attachment_id: Id) -> Deleted:
+    """Delete a file attached to an issue or pull request (index) or a comment, or a release asset, for good."""
+    asset = await parent.asset(attachment_id)
+
+    async def is_listed() -> bool:
+        return any(other["id"] == attachment_id for other in await parent.assets())
+
+    what = f"attachment {attachment_id} ({asset['name']})"
+    return await parent.repo.delete(
+        *parent.path, attachment_id, what=what, check_with="list_attachments", find=is_listed
+    )
+
+
+def _storing(parent: Parent, name: str, method: str, *path: Segment, **request: Json) -> Write:
+    async def send() -> Any:
+        response = await parent.repo.send(method, *parent.path, *path, **request)
+        if not response.ok:
+            raise await _refusal(parent, name, response) or await parent.repo.failure(response, *parent.path, *path)
+        return response.json()
+
+    return Write(send)
+
+
+async def _refusal(parent: Parent, name: str, response: Response) -> Failure | None:
+    """The error for a file whose size or type the forge does not take."""
+    reason, status = response.reason("message"), response.status
+    if status == 413 and not is_over_quota(response):
+        cause = f"{name} is larger than the forge or a proxy allows" + (f": {reason}" if reason else "")
+        return InvalidInput(cause, "Compress or split it", status=status)
+    if status not in (400, 422) or not re.search(r"extension|file type", reason):
+        return None
+    next_step = "Pack it in an archive, or ask an administrator to allow it"
+    if parent.noun != "release":  # releases have a list of their own, which the forge does not tell
+        with suppress(Failure):
+            next_step += f". Allowed: {(await parent.repo.forge.get('settings', 'attachment'))['allowed_types']}"
+    return InvalidInput(f"The forge does not allow the file type of {name}", next_step, status=status)
+
+
+async def _download(
+    api: Api, uuid: str, name: str, follow: Callable[[str], bool] = bool
+) -> AsyncGenerator[bytes, None]:
+    async with api.http.download(build_path("attachments", uuid), follow=follow) as answer:
+        if answer.status_code == 404:
+            cause = f"The forge lists {name}, but has lost its file or keeps it from this token"
+            raise NotFound(cause, "Check that any proxy lets the token through to /attachments", status=404)
+        if not answer.is_success:
+            raise await api.failure(await api.http.read(answer))
+        async for chunk in answer.aiter_bytes():
+            yield chunk
+
+
+def _is_stored(uuid: str, location: str) -> bool:
+    """Tells the forge's own storage from a link that a user typed: it files an attachment under its uuid."""
+    path, _, permit = location.partition("?")
+    return bool(permit) and path.endswith(f"/{uuid[:1]}/{uuid[1:2]}/{uuid}")

@@ -1,0 +1,82 @@
+"""Values for the variables of the `forgejo://` templates, and the entries of `resources/list`."""
+
+from typing import get_args
+
+from forgehand.core.errors import Forbidden
+from forgehand.core.operations import Effect, Id, operation
+from forgehand.core.operations.resources import RESOURCE_LIST, Offer
+from forgehand.core.untyped import Json
+from forgehand.forgejo import uris
+from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.domain.git.refs import BARE_COMMIT
+from forgehand.forgejo.domain.issues.comments import all_comments
+from forgehand.forgejo.domain.logins import find_account, logins
+from forgehand.forgejo.domain.repositories import Repository, is_owner, owned_by
+
+# One request's worth: a client asks again at every keystroke.
+FIRST_PAGE = {"page": 1, "limit": 50}
+MOST_OFFERED = 30
+
+
+@operation(Effect.READ, completes=RESOURCE_LIST)
+async def offer_repos(forge: Forge) -> list[Offer]:
+    recent = (Repository.of(forge, found) for found in (await _callers_repos(forge))[:MOST_OFFERED])
+    return [Offer(repo.uri, repo.full_name, repo.description or None) for repo in recent]
+
+
+@operation(Effect.READ, completes="owner")
+async def complete_owner(forge: Forge, typed: str = "") -> list[str]:
+    """The owners of the caller's repositories; failing those, any user."""
+    owners = logins([found["owner"] for found in await _callers_repos(forge)])
+    if (
+        typed
+        and not forge.policy.is_confined
+        and not any(owner.casefold().startswith(typed.casefold()) for owner in owners)
+    ):
+        owners = logins((await forge.get("users", "search", q=typed, **FIRST_PAGE))["data"])
+    return list(dict.fromkeys(owners))
+
+
+@operation(Effect.READ, completes="repo")
+async def complete_repo(forge: Forge, owner: str, typed: str = "") -> list[str]:
+    account = await find_account(forge, owner)
+    recent = await _recent_repos(forge, q=typed or None, **owned_by(account)) if account else []
+    return [found["name"] for found in recent if is_owner(account, found)]
+
+
+@operation(Effect.READ, completes="sha")
+async def complete_sha(repo: Repo) -> list[str]:
+    return [commit["sha"] for commit in await repo.get("commits", **BARE_COMMIT, **FIRST_PAGE)]
+
+
+@operation(Effect.READ, completes="kind")
+async def complete_kind() -> list[str]:
+    return list(get_args(uris.Kind))
+
+
+@operation(Effect.READ, completes="index")
+async def complete_index(repo: Repo, template: str, kind: uris.Kind | None = None) -> list[str]:
+    kind = next((its_kind for its_kind, its in uris.BY_KIND.items() if its.template == template), kind)
+    wanted = {"issue": "issues", "pr": "pulls", None: None}[kind]
+    return [str(issue["number"]) for issue in await repo.get("issues", state="all", type=wanted, **FIRST_PAGE)]
+
+
+@operation(Effect.READ, completes="id")
+async def complete_comment_id(repo: Repo, index: Id) -> list[str]:
+    return [str(comment.id) for comment in reversed(await all_comments(repo, index))]
+
+
+async def _callers_repos(forge: Forge) -> list[Json]:
+    """Those that the caller owns or works on. A token that may not ask who it is gets all that it sees."""
+    if not forge.http.token:
+        return []
+    try:
+        caller = await forge.cached("account", lambda: forge.get("user"))
+    except Forbidden:
+        return await _recent_repos(forge)
+    return await _recent_repos(forge, uid=caller["id"])
+
+
+async def _recent_repos(forge: Forge, **query: object) -> list[Json]:
+    found = await forge.get("repos", "search", sort="updated", order="desc", **FIRST_PAGE, **query)
+    return found["data"] or []

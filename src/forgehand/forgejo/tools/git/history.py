@@ -1,0 +1,195 @@
+"""Lists of commits, and what lies between two."""
+
+import asyncio
+import re
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from forgehand.core.errors import NotFound, Unsupported
+from forgehand.core.names import search_terms
+from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.core.times import End, Moment
+from forgehand.core.untyped import Json
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.files.paths import FolderPath
+from forgehand.forgejo.domain.files.trees import Entry, Tree
+from forgehand.forgejo.domain.git.commits import CommitRow, commit_rows, mailmap_of
+from forgehand.forgejo.domain.git.refs import BARE_COMMIT, resolve_ref
+from forgehand.forgejo.domain.git.store import holding
+from forgehand.forgejo.domain.logins import find_account, typed_login
+from forgehand.gitstore.history.log import Filters, Log
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: str
+    status: Literal["added", "modified", "removed"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    base_sha: str
+    head_sha: str
+    merge_base: str | None
+    ahead: int
+    behind: int
+    note: str | None
+    commits: Page[CommitRow] | None
+    files: Page[Difference] | None
+
+
+@operation(Effect.READ, listed=True)
+async def list_commits(
+    repo: Repo,
+    paging: Paging,
+    ref: str | None = None,
+    path: FolderPath = "",
+    author: Annotated[str | None, "A login, or part of a name or address"] = None,
+    since: Moment | None = None,
+    until: End | None = None,
+    query: Annotated[str | None, "Words in the message"] = None,
+    touching: Annotated[str | None, "A text that the commit adds or removes"] = None,
+    oldest_first: bool = False,
+) -> Page[CommitRow]:
+    """List or search commits. path follows renames.
+
+    Newest first: the log of a ref, or the history of a path.
+    """
+    sha = await resolve_ref(repo, ref)
+    authors = await _names_in_git(repo, author, sha)
+    # The marker names the commit, so that a push between two pages repeats none.
+    paging = paging.with_arguments(ref=sha)
+    filters = Filters(authors, search_terms(query), since, until)
+    needs_git = filters.options or touching or oldest_first
+    if not needs_git and not path:
+        return await commit_rows(
+            repo, repo.page("commits", paging=paging, view=dict, key=None, sha=sha, **BARE_COMMIT), sha
+        )
+    most = None if oldest_first or (path and not touching) else paging.offset + paging.limit + 1
+    try:
+        async with holding(repo, sha) as store:
+            log = Log(store.git, sha)
+            found = await log.find(filters, path=path, touching=touching, most=most)
+            if path and not found and (not needs_git or not await log.find(Filters(), path=path, most=1)):
+                raise _untouched(sha, path)
+            page = paging.slice(found[::-1] if oldest_first else found)
+            rows = [CommitRow(one.sha, one.date, one.author, one.subject) for one in await log.describe(page.items)]
+    except Unsupported as lack:
+        if needs_git:
+            raise
+        unfollowed = await commit_rows(repo, _commits_touching(repo, sha, path, paging), sha)
+        return replace(unfollowed, note=f"Renames are not followed. {lack.cause}")
+    return paging.wrap(rows, None if len(found) == most else len(found), more=page.more)
+
+
+@operation(Effect.READ)
+async def compare_refs(
+    repo: Repo,
+    base: str,
+    head: str,
+    paging: Paging,
+    only: Annotated[Literal["commits", "files"] | None, "show just that list"] = None,
+) -> Comparison:
+    """Compare two branches, tags or commits: the commits that head has and base lacks, how far it is ahead and
+    behind, and the files that it changed since they diverged. Shows what is new since a release."""
+    # The compare endpoint has no net list of files, and finds no commits between unrelated histories.
+    base_sha, head_sha = await asyncio.gather(resolve_ref(repo, base), resolve_ref(repo, head))
+    ahead = repo.get_all("commits", key=None, **_between(base_sha, head_sha))
+    commits, behind, names = await asyncio.gather(
+        ahead, _count_between(repo, head_sha, base_sha), mailmap_of(repo, head_sha)
+    )
+    merge_base = await _merge_base(repo, commits) if commits else head_sha
+
+    def list_of(part: str) -> Paging:
+        return paging.with_arguments(base=base_sha, head=head_sha, only=part)
+
+    files = None if only == "commits" else await _differences_between(repo, merge_base or base_sha, head_sha)
+    return Comparison(
+        base_sha=base_sha,
+        head_sha=head_sha,
+        merge_base=merge_base,
+        ahead=len(commits),
+        behind=behind,
+        note=None if merge_base else "They share no history, so the files are compared with base itself.",
+        commits=None
+        if only == "files"
+        else list_of("commits").with_default_limit(100).slice([CommitRow.of(c, names) for c in commits]),
+        files=None if files is None else list_of("files").with_default_limit(100).slice(files),
+    )
+
+
+async def _names_in_git(repo: Repo, author: str | None, tip: str) -> list[str]:
+    """git knows no logins, so a user's name and address stand in for theirs."""
+    if not author:
+        return []
+    typed = await typed_login(repo.forge, author)
+    account = await find_account(repo.forge, typed) if re.fullmatch(r"\w[\w.-]*", typed) else None
+    if not account:
+        return [typed]
+    full_name, email = account.get("full_name") or "", account.get("email") or ""
+    # git matches what the .mailmap makes of them.
+    proper = (await mailmap_of(repo, tip)).proper(full_name or typed, email)
+    patterns = [typed]
+    patterns += [f"<{address}>" for address in (email, proper[1]) if address]
+    patterns += [f"{name} <" for name in (full_name, proper[0]) if name]
+    return patterns
+
+
+def _untouched(sha: str, path: str) -> NotFound:
+    return NotFound(f"No commit up to {sha} touches {path}", "Check the path with get_repo_tree")
+
+
+async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> Page[Json]:
+    """With a path, Gitea ignores `limit` for a page size of its own, which only the first page reveals."""
+
+    def query(page: int) -> Json:
+        return {"sha": sha, "path": path, "page": page + 1, "limit": 50, **BARE_COMMIT}
+
+    async def fetch(page: int) -> list[Json]:
+        return list(await repo.get("commits", **query(page))) if page else first
+
+    response = await repo.send("GET", "commits", query=query(0))
+    if not response.ok and response.status != 404:
+        raise await repo.failure(response, "commits")
+    first: list[Json] = response.json() if response.ok else []
+    if not first:
+        raise _untouched(sha, path)
+    total, size = int(response.headers["x-total-count"]), len(first)
+    starts = range(paging.offset - paging.offset % size, min(paging.offset + paging.limit, total), size)
+    commits = [commit for page in await asyncio.gather(*(fetch(start // size) for start in starts)) for commit in page]
+    return paging.wrap(commits[paging.offset % size :][: paging.limit], total)
+
+
+def _between(base: str, head: str) -> Json:
+    return {"sha": head, "not": base, **BARE_COMMIT}
+
+
+async def _count_between(repo: Repo, base: str, head: str) -> int:
+    response = await repo.request("GET", "commits", query={**_between(base, head), "page": 1, "limit": 1})
+    return int(response.headers["x-total-count"])
+
+
+async def _merge_base(repo: Repo, commits: list[Json]) -> str | None:
+    """The newest commit that both sides have: of the parents outside `commits`, one from which no other descends."""
+    own = {commit["sha"] for commit in commits}
+    parents = (parent["sha"] for commit in commits for parent in commit.get("parents") or [])
+    newest = None
+    for shared in dict.fromkeys(sha for sha in parents if sha not in own):
+        if newest is None or await _count_between(repo, shared, newest) == 0:
+            newest = shared
+    return newest
+
+
+async def _differences_between(repo: Repo, earlier: str, later: str) -> list[Difference]:
+    async def files(commit: str) -> dict[str, Entry]:
+        entries = await Tree(repo, commit).listing("", recursive=True)
+        return {entry.path: entry for entry in entries if entry.type != "dir"}
+
+    if earlier == later:
+        return []
+    old, new = await asyncio.gather(files(earlier), files(later))
+    return [
+        Difference(path, "added" if path not in old else "modified" if path in new else "removed")
+        for path in sorted(old.keys() | new.keys())
+        if old.get(path) != new.get(path)
+    ]

@@ -1,0 +1,74 @@
+"""What a sha stands for. A pull that was rebased or fast-forwarded has its last commit as its merge commit."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from forgehand.core.parallel import gather_limited
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.git.store import holding
+from forgehand.forgejo.records import RawPull
+from forgehand.gitstore.merging.picks import Original, originals
+
+
+@dataclass(frozen=True)
+class Change:
+    commits: list[Original]  # oldest first
+    pull: int | None = None  # if that makes it more than the one commit
+    is_combined: bool = False  # the one commit stands for all of the pull
+
+
+async def change_at(repo: Repo, sha: str, *, alone: bool) -> Change:
+    """The commit, and unless it is wanted alone, the others of a pull request that it is the merge commit of."""
+    pull = None if alone else await _merged_as(repo, sha)
+    listed = []
+    if pull:
+        listed = await repo.get_all("pulls", pull["number"], "commits", files=False, verification=False)
+    own = {commit["sha"] for commit in listed}
+    async with holding(repo, sha) as store:
+        line = await originals(store.git, "--first-parent", f"--max-count={max(len(own), 1)}", sha)
+        tip = line[0]
+        is_true_merge = len(tip.parents) > 1 and sha not in own
+        if not pull or len(own) < 2 or is_true_merge:
+            return Change([tip])
+        parents = {parent["sha"] for commit in listed for parent in commit.get("parents") or []}
+        heads = sorted(own - parents)
+        await store.fetch(*heads)
+        proposed = await originals(store.git, *heads, "--not", *(parents - own))
+
+    if sha in own and any(len(commit.parents) > 1 for commit in proposed):
+        # Its commits alone would lack whatever those merges settled.
+        title = f"{pull['title']} (#{pull['number']})\n"
+        whole = replace(tip, parents=[pull["merge_base"]], message=title.encode(errors="replace"))
+        return Change([whole], pull["number"], is_combined=True)
+
+    commits = _copies(line, proposed)
+    # A pull that was built on another lists that one's commits too, though the other brought them in.
+    others = await gather_limited(lambda commit: _merged_as(repo, commit.sha), commits[1:])
+    for position, other in enumerate(others, 1):
+        if other:
+            commits = commits[:position]
+            break
+    return Change(commits[::-1], pull["number"] if len(commits) > 1 else None)
+
+
+async def _merged_as(repo: Repo, sha: str) -> RawPull | None:
+    pull: RawPull | None = await repo.find_visible("commits", sha, "pull")
+    return pull if pull and pull.get("merge_commit_sha") == sha else None
+
+
+def _copies(line: list[Original], proposed: list[Original]) -> list[Original]:
+    """The newest commits of the line that a rebase made of those proposed. It keeps authors and times, and a squash
+    does not. The forge may reword the last commit."""
+    tip = line[0]
+    if all(commit.author != tip.author for commit in proposed):
+        return [tip]
+    unmatched = Counter((commit.author, commit.subject.strip()) for commit in proposed)
+    unmatched[tip.author, tip.subject.strip()] -= 1
+    copies = [tip]
+    for commit in line[1:]:
+        mark = (commit.author, commit.subject.strip())
+        if unmatched[mark] <= 0 or len(commit.parents) > 1:
+            break
+        unmatched[mark] -= 1
+        copies.append(commit)
+    return copies

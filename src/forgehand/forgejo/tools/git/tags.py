@@ -1,0 +1,74 @@
+"""Tags."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Self
+
+from forgehand.core.errors import InvalidInput
+from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.core.untyped import Json
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.git.refs import check_ref_is_free, existing_ref, remove_ref, resolve_ref, tag_name
+from forgehand.forgejo.domain.git.tags import check_unreleased
+from forgehand.forgejo.records import moment
+from forgehand.forgejo.tools.git.branches import DeletedRef
+
+
+@dataclass(frozen=True)
+class Tag:
+    name: str
+    sha: str  # the commit's
+    created: datetime | None
+    message: str | None
+
+    @classmethod
+    def of(cls, tag: Json) -> Self:
+        commit = tag["commit"]
+        # A lightweight tag has no message, and the forge fills in its commit's.
+        message = None if tag.get("id") == commit["sha"] else (tag.get("message") or "").strip()
+        return cls(tag["name"], commit["sha"], moment(commit.get("created")), message)
+
+
+@dataclass(frozen=True)
+class DeletedTag(DeletedRef):
+    message: str | None
+
+
+@operation(Effect.READ)
+async def list_tags(repo: Repo, paging: Paging) -> Page[Tag]:
+    """List a repository's git tags, newest first, each with its commit."""
+    return await repo.page("tags", paging=paging, view=Tag.of)
+
+
+@operation(Effect.WRITE)
+async def create_tag(
+    repo: Repo, new_tag: str, ref: str | None = None, message: Annotated[str | None, "makes it annotated"] = None
+) -> Tag:
+    """Create a git tag at ref: a branch, tag or commit sha, or else the default branch."""
+    name, message = tag_name(new_tag), _as_git_keeps(message or "") or None
+    await check_ref_is_free(repo, "tag", name)
+    await check_unreleased(repo, name, "Choose another name, or publish the draft with update_release")
+    sha = await resolve_ref(repo, ref)
+    write = repo.write("POST", "tags", tag_name=name, target=sha, message=message)
+    read = partial(repo.find, "tags", name)
+    asked, what = {"name": name, "sha": sha, "message": message}, f"The tag {name} was created"
+    return Tag.of(await write.save(asked, read, what, "list_tags", lambda new: vars(Tag.of(new))))
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_tag(repo: Repo, tag: str) -> DeletedTag:
+    """Delete a git tag that has no release. create_tag makes it again from the sha."""
+    found = Tag.of(await existing_ref(repo, "tag", tag_name(tag)))
+    await check_unreleased(repo, found.name, "First remove that with delete_release")
+    await remove_ref(repo, "tag", found.name)
+    return DeletedTag(f"tag {found.name}", found.sha, found.message)
+
+
+def _as_git_keeps(message: str) -> str:
+    """Git tidies a tag message's white space, and drops what it takes for comments."""
+    tidied = re.sub(r"\n{3,}", "\n\n", re.sub(r"[ \t\r]+\n", "\n", message)).strip()
+    if re.search("^#", tidied, re.MULTILINE):
+        raise InvalidInput("Git drops the lines of a tag's message that start with #", "Start them another way")
+    return tidied

@@ -1,0 +1,157 @@
+"""Which issues and pull requests block which."""
+
+import asyncio
+import re
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
+from forgehand.core.operations import Effect, Group, Id, Page, Paging, ParsedBy, operation
+from forgehand.core.writes import Deleted
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.issues.blockers import linked_issues, open_blockers, reference_to
+from forgehand.forgejo.domain.issues.fields import require_triage
+from forgehand.forgejo.domain.issues.numbering import below, fetch_issue, state_of
+from forgehand.forgejo.records import RawIssue
+
+
+def _parse_reference(typed: str) -> tuple[str | None, str | None, int]:
+    found = re.fullmatch(r"(?:(?:([\w.-]+)/)?([\w.-]+) ?[#!]|[#!])?([1-9][0-9]{0,17})", typed.strip())
+    if not found:
+        raise ValueError("must be a number, or owner/repo#number")
+    return found[1], found[2], int(found[3])
+
+
+Reference = Annotated[tuple[str | None, str | None, int], ParsedBy(_parse_reference), "7 or owner/repo#7"]
+
+
+@dataclass(frozen=True)
+class _End:
+    """One end of a dependency, with its repository as the forge spells it."""
+
+    repo: Repo
+    index: int
+
+    @classmethod
+    def of(cls, near: Repo, issue: RawIssue) -> Self:
+        home = issue["repository"]
+        return cls(near.forge.repo(home["owner"], home["name"]), issue["number"])
+
+    @property
+    def reference_to(self) -> str:
+        return f"{self.repo.full_name}#{self.index}"
+
+    async def blockers(self) -> list[Self]:
+        linked = await linked_issues(self.repo, self.index, "dependencies")
+        return [self.of(self.repo, issue) for issue in linked if issue.get("repository")]
+
+
+@dataclass(frozen=True)
+class _Link(Group):
+    blocked: _End
+    blocker: _End
+
+    @classmethod
+    async def provide(
+        cls, repo: Repo, index: Id, blocked_by: Reference | None = None, blocks: Reference | None = None
+    ) -> Self:
+        if (reference := blocked_by or blocks) is None or (blocked_by and blocks):
+            raise InvalidInput("The other issue is unclear", "Pass one of blocked_by and blocks")
+        owner, name, number = reference
+        there = repo.forge.repo(owner or repo.owner, name or repo.name)
+        issues = await asyncio.gather(fetch_issue(repo, index), fetch_issue(there, number))
+        this, other = (_End.of(repo, issue) for issue in issues)
+        return cls(this, other) if blocked_by else cls(other, this)
+
+    async def exists(self) -> bool:
+        return self.blocker.name in [end.name for end in await self.blocked.blockers()]
+
+    async def write(self, method: Literal["POST", "DELETE"]) -> None:
+        blocked, blocker = self.blocked, self.blocker
+        await require_triage(blocked.repo, ["dependencies"])  # the forge would answer 404
+
+        async def took() -> bool:
+            return await self.exists() == (method == "POST")
+
+        other = {"owner": blocker.repo.owner, "repo": blocker.repo.name, "index": blocker.index}
+        write = blocked.repo.write(method, "issues", blocked.index, "dependencies", **other)
+        await write.ensure(took, "list_issue_dependencies", otherwise="nothing changed")
+
+
+@dataclass(frozen=True)
+class Dependency:
+    relation: Literal["blocked_by", "blocks"]
+    issue: str
+    state: str
+    title: str
+
+
+@dataclass(frozen=True)
+class StoredDependency:
+    issue: str
+    blocked_by: str
+
+
+@operation(Effect.READ)
+async def list_issue_dependencies(repo: Repo, index: Id, paging: Paging) -> Page[Dependency]:
+    """List what an issue or pull request depends on (is blocked by), and what it blocks."""
+
+    async def rows(relation: Literal["blocked_by", "blocks"], path: str) -> list[Dependency]:
+        linked = await linked_issues(repo, index, path)
+        return [Dependency(relation, reference_to(issue), state_of(issue), issue["title"]) for issue in linked]
+
+    both = asyncio.gather(rows("blocked_by", "dependencies"), rows("blocks", "blocks"))
+    blockers, blocked = await below(repo, "issue", index, both)
+    return paging.slice_whole(blockers + blocked)
+
+
+@operation(Effect.WRITE)
+async def add_issue_dependency(link: _Link) -> StoredDependency:
+    """Make an issue or pull request depend on another (blocked_by), or block another, also across repositories."""
+    if await link.exists():
+        raise Conflict(f"{link.blocked.name} is already blocked by {link.blocker.name}", "Nothing needs doing")
+    if cycle := await _cycle(link):
+        cause = f"That would make a cycle, in which none could be closed: {' is blocked by '.join(cycle)}"
+        raise Conflict(cause, "Remove one of those dependencies first")
+    await link.write("POST")
+    return StoredDependency(link.blocked.name, link.blocker.name)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def remove_issue_dependency(link: _Link) -> Deleted:
+    """Remove a dependency between two issues or pull requests, to unblock one."""
+    if not await link.exists():
+        cause = f"{link.blocked.name} is not blocked by {link.blocker.name}"
+        raise NotFound(cause, "list_issue_dependencies shows both directions")
+    await link.write("DELETE")
+    return Deleted(f"dependency of {link.blocked.name} on {link.blocker.name}")
+
+
+async def naming_blockers(repo: Repo, index: int, closing: Awaitable[object]) -> object:
+    """Awaits the closing of an issue. If open issues block it, the refusal names them."""
+    try:
+        return await closing
+    except Conflict as refusal:
+        if refusal.status != 412:
+            raise
+        if not (blockers := await open_blockers(repo, index)):
+            raise
+    named = (f"{name} {title!r}" if title else name for name, title in blockers)
+    cause = f"#{index} is blocked by {', '.join(named)}. Nothing was changed"
+    raise Conflict(cause, "Close those first, or use remove_issue_dependency")
+
+
+async def _cycle(link: _Link) -> list[str] | None:
+    """The chain that the link would close. The forge notices only a chain of two, and answers a blank 500."""
+    chains = {link.blocker.name: [link.blocked.name, link.blocker.name]}
+    waiting = [link.blocker]
+    while waiting and link.blocked.name not in chains:
+        end = waiting.pop(0)
+        with suppress(NotFound, Unsupported):  # a repository that is hidden, or has no dependencies
+            for blocker in await end.blockers():
+                if blocker.name not in chains:
+                    chains[blocker.name] = [*chains[end.name], blocker.name]
+                    waiting.append(blocker)
+    return chains.get(link.blocked.name)

@@ -1,0 +1,93 @@
+"""Issues."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Annotated, Literal, Self
+
+from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Range, Resource, json_only, operation
+from forgehand.core.replies import start_of
+from forgehand.forgejo import uris
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.deadlines import due_day
+from forgehand.forgejo.domain.issues.comments import all_comments
+from forgehand.forgejo.domain.issues.labels import label_names
+from forgehand.forgejo.domain.issues.milestones import milestone_title
+from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of, state_of
+from forgehand.forgejo.domain.issues.views import Issue
+from forgehand.forgejo.domain.logins import author_of, logins
+from forgehand.forgejo.records import RawIssue, day
+from forgehand.forgejo.tools.issues.filters import IssueFilter
+
+State = Literal["open", "closed", "all"]
+
+ISSUES = Resource(uris.REPO.template + "/issues{?state,labels,page,limit}")
+
+
+@dataclass(frozen=True)
+class IssueRow:
+    index: int
+    title: str
+    labels: list[str]
+    assignees: list[str]
+    author: str | None
+    comment_count: int
+    updated: date | None
+    milestone: str | None
+    closed: date | None  # tells a model the state, at no cost in a list of open issues
+    created: date | None = None  # these three only where they were asked about
+    due_date: date | None = None
+    body_start: str | None = None
+    state: str = json_only()
+    uri: str = json_only()
+
+    @classmethod
+    def of(cls, repo: Repo, issue: RawIssue) -> Self:
+        return cls(
+            index=issue["number"],
+            title=issue["title"],
+            labels=label_names(issue),
+            assignees=logins(issue.get("assignees")),
+            author=author_of(issue),
+            comment_count=issue.get("comments", 0),
+            updated=day(issue.get("updated_at")),
+            milestone=milestone_title(issue),
+            closed=day(issue.get("closed_at") or issue.get("updated_at")) if issue["state"] == "closed" else None,
+            state=state_of(issue),
+            uri=repo.uri(uris.BY_KIND[kind_of(issue)], index=issue["number"]),
+        )
+
+
+@operation(Effect.READ, listed=True, resource=ISSUES)
+async def list_repo_issues(
+    repo: Repo,
+    filters: IssueFilter,
+    paging: Paging,
+    state: State | None = None,
+    query: str | None = None,
+    body_chars: Annotated[int, Range(0, 2_000), "Show the start of each body, at most 2000"] = 0,
+) -> Page[IssueRow]:
+    """List issues, open ones by default. query searches bodies too.
+
+    Newest first.
+    """
+
+    def view(issue: RawIssue) -> IssueRow:
+        row = IssueRow.of(repo, issue)
+        return replace(
+            row,
+            created=day(issue["created_at"]) if filters.created or filters.sort == "oldest" else None,
+            due_date=due_day(issue.get("due_date")) if filters.due or filters.sort == "due" else None,
+            body_start=start_of(issue.get("body"), body_chars) if body_chars else None,
+        )
+
+    state = state or ("closed" if filters.closed and not filters.closed.is_none else "open")
+    return await filters.page(repo, paging, view, query, type="issues", state=state)
+
+
+@operation(Effect.READ, listed=True, resource=uris.ISSUE)
+async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "Continues a cut body"] = 0) -> Issue:
+    """Get an issue with its attachments and comments."""
+    if offset:  # the thread came with the start of the body
+        return await Issue.of(repo, await fetch_issue(repo, index), [], offset)
+    return await Issue.of(repo, *await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index)))

@@ -1,0 +1,69 @@
+"""Tag protection rules."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Self
+
+from forgehand.core.errors import InvalidInput
+from forgehand.core.names import resolve_to_delete
+from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.core.untyped import Json
+from forgehand.core.writes import Deleted
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.tools.protection.names import teams_with_access, users_with_access
+
+RULES = "tag_protections"
+
+
+@dataclass(frozen=True)
+class TagRule:
+    id: int
+    pattern: str
+    users: list[str]
+    teams: list[str]
+
+    @classmethod
+    def of(cls, raw: Json) -> Self:
+        users, teams = raw.get("whitelist_usernames") or [], raw.get("whitelist_teams") or []
+        return cls(raw["id"], raw["name_pattern"], users, teams)
+
+
+@operation(Effect.READ)
+async def list_tag_protections(repo: Repo, paging: Paging) -> Page[TagRule]:
+    """List a repository's tag protection rules: which tags are protected, and who may make or delete them."""
+    return paging.slice([TagRule.of(raw) for raw in await repo.get(RULES) or []])
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def set_tag_protection(
+    repo: Repo,
+    pattern: Annotated[str, "A tag, a glob such as v*, or a /regular expression/"],
+    users: list[str] | None = None,
+    teams: list[str] | None = None,
+) -> TagRule:
+    """Protect tags, so that only those users and teams may make or delete them, or change such a rule's lists."""
+    pattern = pattern.strip()
+    old = await _find(repo, pattern)
+    asked = {
+        "users": await users_with_access(repo, users, must_write=True) if users else users,
+        "teams": await teams_with_access(repo, teams) if teams else teams,
+    }
+    lists = {name: getattr(old, name, []) if given is None else given for name, given in asked.items()}
+    if not any(lists.values()):
+        raise InvalidInput("A rule needs someone who may", "Pass users or teams")
+    fields = {"name_pattern": pattern, "whitelist_usernames": lists["users"], "whitelist_teams": lists["teams"]}
+    write = repo.write("PATCH", RULES, old.id, **fields) if old else repo.write("POST", RULES, **fields)
+    read = partial(_find, repo, pattern)
+    return await write.unanswered().save(lists, read, f"The rule {pattern} was saved", "list_tag_protections")
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_tag_protection(repo: Repo, pattern: str) -> Deleted:
+    """Unprotect tags: delete a tag protection rule."""
+    rule = resolve_to_delete("tag protection rule", pattern, await repo.get(RULES) or [], key="name_pattern")
+    what = f"tag protection rule {rule['name_pattern']}"
+    return await repo.delete(RULES, rule["id"], what=what, check_with="list_tag_protections")
+
+
+async def _find(repo: Repo, pattern: str) -> TagRule | None:
+    return next((TagRule.of(raw) for raw in await repo.get(RULES) or [] if raw["name_pattern"] == pattern), None)

@@ -1,0 +1,69 @@
+"""The two ends of a pull request, and the guards that every write on one shares."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from forgehand.core.errors import Conflict, Unsupported
+from forgehand.core.operations import ParsedBy
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.issues.numbering import state_of
+from forgehand.forgejo.records import RawBranchTip, RawPull
+
+
+def _sha_start(typed: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{7,64}", sha := typed.strip().lower()):
+        raise ValueError("must be a commit's sha, or at least its first 7 digits")
+    return sha
+
+
+Sha = Annotated[str, ParsedBy(_sha_start)]
+HeadSha = Annotated[Sha, "Refuse if head has moved"]
+
+
+@dataclass(frozen=True)
+class BranchTip:
+    ref: str | None
+    sha: str | None
+    repository: str | None  # only where it is a fork
+    deleted: bool | None = None  # the branch, or the fork that held it
+
+    @classmethod
+    def of(cls, repo: Repo, tip: RawBranchTip) -> Self:
+        home = (tip.get("repo") or {}).get("full_name") or repo.full_name
+        fork = None if home.casefold() == repo.full_name.casefold() else home
+        # Once a branch is gone, its name is only in the label. One pushed for review without a branch has none.
+        if (tip.get("ref") or "").startswith("refs/pull/") and tip.get("label"):
+            return cls(tip["label"], tip.get("sha"), fork, deleted=True)
+        return cls(tip.get("ref"), tip.get("sha"), fork)
+
+    @property
+    def label(self) -> str | None:
+        """As `create_pull_request` takes it: `branch`, or `owner:branch` in a fork."""
+        return f"{self.repository.partition('/')[0]}:{self.ref}" if self.repository else self.ref
+
+
+def require_open(pull: RawPull, wanted: str) -> None:
+    if pull["state"] != "open":
+        next_step = "Nothing was changed" if pull.get("merged") else "update_pull_request can reopen it"
+        raise Conflict(f"Cannot {wanted}: pull request #{pull['number']} is already {state_of(pull)}", next_step)
+
+
+def require_head(pull: RawPull, head_sha: str | None) -> None:
+    if head_sha and not pull["head"]["sha"].startswith(head_sha):
+        cause = f"The head of pull request #{pull['number']} is {pull['head']['sha']}, not {head_sha}"
+        raise Conflict(cause, "Nothing was changed. Read what was pushed, then pass the new sha")
+
+
+def require_head_allowed(repo: Repo, pull: RawPull) -> None:
+    """Before a write to the pull's branch, which may be in a fork that --allow excludes."""
+    if fork := BranchTip.of(repo, pull["head"]).repository:
+        repo.policy.require(fork)
+
+
+def head_repo(repo: Repo, pull: RawPull) -> Repo:
+    """The repository of the pull's branch, for a write to that."""
+    if pull["head"]["ref"].startswith("refs/pull/"):
+        raise Unsupported(f"Pull request #{pull['number']} has no branch to write to", "Open one from a branch")
+    fork = BranchTip.of(repo, pull["head"]).repository
+    return repo.forge.repo(*fork.split("/")) if fork else repo

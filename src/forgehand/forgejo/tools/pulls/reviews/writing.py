@@ -1,0 +1,191 @@
+"""Giving, publishing, dismissing and deleting reviews."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal, Self
+
+from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown
+from forgehand.core.operations import Effect, Id, operation
+from forgehand.core.untyped import Json
+from forgehand.core.writes import Deleted, Write, confirm
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.issues.numbering import fetch_pull
+from forgehand.forgejo.records import RawPull, login
+from forgehand.forgejo.tools.pulls.branches import HeadSha, require_head, require_open
+from forgehand.forgejo.tools.pulls.reviews.comments import reply, settled_comments
+from forgehand.forgejo.tools.pulls.reviews.positions import NewComment, Placed, place
+from forgehand.forgejo.tools.pulls.reviews.reading import Review, all_reviews, fetch_review, stored_comments
+
+Event = Literal["APPROVE", "APPROVED", "REQUEST_CHANGES", "COMMENT"]
+
+
+@dataclass(frozen=True)
+class StoredReview:
+    id: int  # with nothing but replies, of the review that the first went into
+    state: str
+    comment_count: int | None
+    flags: list[str]
+    reply_ids: list[int] = field(default_factory=list)  # of replies, which go into the reviews that they answer
+
+    @classmethod
+    def of(cls, review: Review) -> Self:
+        return cls(review.id, review.state, review.comment_count or None, review.flags)
+
+
+@operation(Effect.WRITE, listed=True)
+async def create_pull_review(
+    repo: Repo,
+    index: Id,
+    event: Event,
+    body: str | None = None,
+    comments: list[NewComment] | None = None,
+    head_sha: HeadSha | None = None,
+) -> StoredReview:
+    """Review a pull request.
+
+    Inline comments go on lines of its diff.
+    """
+    pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me_if_known())
+    require_head(pull, head_sha)
+    state = _checked_state(pull, me, event, body, has_comments=bool(comments))
+    # The forge gathers a user's comments in one pending review, so two calls at once would mix theirs.
+    async with repo.lock("review", index, me):
+        earlier = await all_reviews(repo, index)
+        if pending := _pending(earlier, me):
+            cause = f"{pending.author} has the pending review {pending.id}, whose comments a new review would publish"
+            next_step = "Read it with get_pull_review, then use submit_pull_review or delete_pull_review"
+            raise Conflict(cause, next_step)
+        placed = await place(repo, pull, comments or [], earlier)
+        own, threads = [one for one in placed if not one.thread], {review.id: review for review in earlier}
+        is_needed = own or state != "COMMENT" or (body or "").strip()
+        review = await _give(repo, pull, me, earlier, state, body, own) if is_needed else None
+        reply_ids: list[int] = []
+        try:
+            for one in placed:
+                if one.thread:
+                    reply_ids.append(await reply(repo, pull, threads[one.thread], one))
+        except Failure as failure:
+            done = [f"review {review.id}"] if review else []
+            if done := done + [f"reply {reply_id}" for reply_id in reply_ids]:
+                failure.cause += f". Do not repeat what was stored before that: {', '.join(done)}"
+            raise
+    if review:
+        return replace(StoredReview.of(review), reply_ids=reply_ids)
+    return StoredReview(placed[0].thread or 0, state, len(reply_ids), [], reply_ids)
+
+
+async def _give(
+    repo: Repo, pull: RawPull, me: str | None, earlier: list[Review], state: str, body: str | None, placed: list[Placed]
+) -> Review:
+    index = pull["number"]
+
+    fields = {"event": state, "body": body, "comments": [comment.request for comment in placed]}
+    write = repo.write("POST", "pulls", index, "reviews", commit_id=pull["head"]["sha"], **fields)
+
+    async def match() -> str | None:
+        seen = {review.id for review in earlier}
+        new = (review for review in await all_reviews(repo, index) if review.id not in seen)
+        alike = (review for review in new if review.state == state and me in (None, review.author))
+        return next((f"review {one.id} by {one.author}, with {one.comment_count} comments" for one in alike), None)
+
+    try:
+        review = Review.of(repo, index, await write.unprovable("list_pull_reviews", match))
+    except Failure as failure:
+        await _clear_leftover(repo, index, me, placed, failure)
+        raise
+    found = await settled_comments(repo, pull, review, placed)
+    asked = {"state": state, "body": body, "comments": list(map(str, placed))}
+    stored = {"state": review.state, "body": review.body.content, "comments": found}
+    confirm(f"Review {review.id} was stored", asked, stored)
+    return review
+
+
+@operation(Effect.WRITE)
+async def submit_pull_review(
+    repo: Repo, index: Id, review_id: Id, event: Event, body: str | None = None
+) -> StoredReview:
+    """Submit your pending review of a pull request, which publishes its inline comments."""
+    pull, me = await asyncio.gather(fetch_pull(repo, index), repo.forge.me_if_known())
+    pending = await fetch_review(repo, index, review_id)
+    if not _pending([pending], me):
+        cause = f"Review {review_id} is not a pending review of {me or 'yours'}"
+        raise Conflict(cause, "create_pull_review gives a new one")
+    body = body or pending.body.content  # the forge would replace it with nothing
+    if event == "COMMENT" and not body.strip():
+        raise InvalidInput("The forge submits a pending review as COMMENT only with a body", "Pass body")
+    state = _checked_state(pull, me, event, body, has_comments=bool(pending.comment_count))
+
+    write = repo.write("POST", "pulls", index, "reviews", review_id, event=state, body=body)
+    return await _changed(repo, index, review_id, write, "submitted", state=state, body=body)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def dismiss_pull_review(
+    repo: Repo, index: Id, review_id: Id, message: str | None = None, undo: bool = False
+) -> StoredReview:
+    """Dismiss an approval or a request for changes, so that it no longer counts. undo makes it count again."""
+    require_open(await fetch_pull(repo, index), "dismiss or restore a review")
+    review = await fetch_review(repo, index, review_id)
+    if review.state not in ("APPROVED", "REQUEST_CHANGES"):
+        raise InvalidInput(f"Review {review_id} is {review.state}", "Only a verdict can be dismissed")
+
+    if ("dismissed" in review.flags) != undo:
+        return StoredReview.of(review)
+    path = ("pulls", index, "reviews", review_id, "undismissals" if undo else "dismissals")
+    write = repo.write("POST", *path, **({} if undo else {"message": message}))
+    return await _changed(repo, index, review_id, write, "changed", dismissed=not undo)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_pull_review(repo: Repo, index: Id, review_id: Id) -> Deleted:
+    """Delete a review of a pull request with its inline comments, or discard a pending one."""
+    await fetch_review(repo, index, review_id)
+    what = f"review {review_id} of pull request #{index}"
+    return await repo.delete("pulls", index, "reviews", review_id, what=what, check_with="list_pull_reviews")
+
+
+async def _changed(repo: Repo, index: int, review_id: int, write: Write, verb: str, **asked: object) -> StoredReview:
+    def fields(review: Review) -> Json:
+        return {"state": review.state, "body": review.body.content, "dismissed": "dismissed" in review.flags}
+
+    write, read = write.viewed(partial(Review.of, repo, index)), partial(fetch_review, repo, index, review_id)
+    return StoredReview.of(await write.save(asked, read, f"Review {review_id} was {verb}", "get_pull_review", fields))
+
+
+def _checked_state(pull: RawPull, me: str | None, event: Event, body: str | None, *, has_comments: bool) -> str:
+    """The forge's word for `event`. It leaves the comments pending on any other word, and on most refusals."""
+    state = "APPROVED" if event == "APPROVE" else event
+    if state != "COMMENT":
+        require_open(pull, "approve or request changes")
+        if me and login(pull.get("user")) == me:
+            raise InvalidInput("An author cannot approve their own pull request or request changes", "Use COMMENT")
+    if not (body or "").strip():
+        if state == "REQUEST_CHANGES":
+            raise InvalidInput("REQUEST_CHANGES needs a body", "Say in body what must change")
+        if state == "COMMENT" and not has_comments:
+            raise InvalidInput("COMMENT needs a body or comments", "Pass one of them")
+    return state
+
+
+def _pending(reviews: Sequence[Review], me: str | None) -> Review | None:
+    """Only a site administrator sees other people's."""
+    return next((review for review in reviews if review.state == "PENDING" and me in (None, review.author)), None)
+
+
+async def _clear_leftover(repo: Repo, index: int, me: str | None, placed: list[Placed], failure: Failure) -> None:
+    """A review that fails midway stays pending. Deletes it if it holds only this call's words, or else says so."""
+    try:
+        if not (left := _pending(await all_reviews(repo, index), me)):
+            return
+        still_running = isinstance(failure, OutcomeUnknown) and failure.status != 500
+        held = Counter((one["path"], one["body"]) for _, one in await stored_comments(repo, index, [left]))
+        if still_running or held - Counter((one.path, one.body) for one in placed):
+            failure.cause += f". Review {left.id} is pending: submit_pull_review or delete_pull_review settles it"
+        else:
+            await repo.write("DELETE", "pulls", index, "reviews", left.id).send()
+            failure.cause += ". The pending review that this left was deleted"
+    except Failure:
+        failure.cause += ". A pending review may be left, which list_pull_reviews would show"

@@ -1,0 +1,94 @@
+"""The caller's stopwatch, which turns into tracked time when it is stopped."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from forgehand.core.errors import Conflict, NotFound
+from forgehand.core.operations import Effect, Id, Page, operation
+from forgehand.core.untyped import Json
+from forgehand.core.writes import Deleted
+from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.records import moment
+from forgehand.forgejo.tools.time.entries import TrackedTime, spelled, times_of
+
+
+@dataclass(frozen=True)
+class Stopwatch:
+    repository: str
+    index: int
+    title: str | None
+    started: datetime | None
+    elapsed: str
+
+    @classmethod
+    def of(cls, watch: Json) -> Self:
+        return cls(
+            repository=f"{watch['repo_owner_name']}/{watch['repo_name']}",
+            index=watch["issue_index"],
+            title=watch.get("issue_title"),
+            started=moment(watch.get("created")),
+            elapsed=spelled(max(watch.get("seconds", 0), 0)),
+        )
+
+
+@operation(Effect.READ)
+async def list_stopwatches(forge: Forge) -> Page[Stopwatch]:
+    """Show my running stopwatch (timer), and the issue that it is on."""
+    watches = await _running(forge)
+    return Page(watches, len(watches), lambda _: forge.call.again())  # a user has one at most
+
+
+@operation(Effect.WRITE)
+async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
+    """Start my stopwatch (timer) on an issue or pull request."""
+    await times_of(repo, index)  # explains a missing issue, or time tracking that is off
+    # The forge would stop a running one and book its time, without a word. That holds outside --allow too.
+    unfiltered = await repo.forge.request("GET", "user", "stopwatches", query={"page": 1, "limit": 1})
+    if running := [Stopwatch.of(raw) for raw in unfiltered.json() or []]:
+        repo.policy.require(running[0].repository, "Your stopwatch is already running on an issue that")
+        cause = f"Your stopwatch is already running on {running[0].repository}#{running[0].index}"
+        raise Conflict(cause, "Use stop_stopwatch or cancel_stopwatch there first")
+    write = repo.write("POST", "issues", index, "stopwatch", "start")
+    return await write.ensure(lambda: _watch_on(repo, index), "list_stopwatches", otherwise="no stopwatch runs")
+
+
+@operation(Effect.WRITE)
+async def stop_stopwatch(repo: Repo, index: Id) -> TrackedTime:
+    """Stop my stopwatch (timer) on an issue or pull request, and log its time."""
+    me = await repo.forge.me()
+    before = {entry["id"] for entry in await times_of(repo, index, user=me)}
+    await _end(repo, index, "POST", "stop")
+    if entry := next((new for new in await times_of(repo, index, user=me) if new["id"] not in before), None):
+        return TrackedTime.of(entry)
+    raise Conflict("The stopwatch was stopped, but no time was logged", "Log it with add_tracked_time")
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def cancel_stopwatch(repo: Repo, index: Id) -> Deleted:
+    """Cancel my stopwatch (timer) on an issue or pull request, and discard its time."""
+    watch = await _end(repo, index, "DELETE", "delete")
+    return Deleted(f"stopwatch on #{index}, at {watch.elapsed}")
+
+
+async def _running(forge: Forge) -> list[Stopwatch]:
+    return [Stopwatch.of(watch) for watch in await forge.get_all("user", "stopwatches")]
+
+
+async def _watch_on(repo: Repo, index: int) -> Stopwatch | None:
+    place = (repo.full_name.casefold(), index)
+    running = await _running(repo.forge)
+    return next((watch for watch in running if (watch.repository.casefold(), watch.index) == place), None)
+
+
+async def _end(repo: Repo, index: int, method: str, action: str) -> Stopwatch:
+    watch = await _watch_on(repo, index)
+    if watch is None:
+        raise NotFound(f"You have no stopwatch on {repo.full_name}#{index}", "list_stopwatches shows where one runs")
+
+    async def has_ended() -> bool:
+        return await _watch_on(repo, index) is None
+
+    write = repo.write(method, "issues", index, "stopwatch", action)
+    await write.ensure(has_ended, "list_stopwatches", otherwise="the stopwatch still runs")
+    return watch

@@ -1,0 +1,158 @@
+"""Stores a change to a wiki page: by a push, which cannot erase another's change, or else through the API."""
+
+import base64
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import dropwhile, takewhile
+from urllib.parse import quote_plus, unquote_plus
+
+from forgehand.core.errors import Conflict, Failure, Forbidden, Unsupported
+from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.git.destinations import MOST_ATTEMPTS, back_off
+from forgehand.forgejo.domain.git.pushing import push
+from forgehand.forgejo.domain.git.store import committer
+from forgehand.forgejo.tools.wiki.names import address_of, file_at
+from forgehand.forgejo.tools.wiki.reading import Revision, StoredPage, page_titled
+from forgehand.forgejo.tools.wiki.repository import Wiki
+from forgehand.gitstore.objects import FILE, Entry, files_of, index_of, make_commit
+from forgehand.gitstore.store import Store
+
+
+@dataclass(frozen=True)
+class Change:
+    old: StoredPage | None  # None for a new page
+    title: str
+    data: bytes | None  # None deletes the page
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.old is not None and (self.old.title, self.old.data) == (self.title, self.data)
+
+    @property
+    def summary(self) -> str:
+        if self.data is None:
+            return f'Delete page "{self.title}"'
+        return f'Update "{self.title}"' if self.old else f'Add "{self.title}"'
+
+
+@dataclass(frozen=True)
+class Stored:
+    change: Change
+    sha: str = ""  # which the API does not tell of a deletion
+    url: str | None = None
+
+
+Plan = Callable[[], Awaitable[Change]]
+
+
+async def store_change(repo: Repo, plan: Plan, message: str | None) -> Stored:
+    """`plan` reads the wiki and works out the change. It is called again after a lost race."""
+    async with repo.lock("wiki"):
+        # Either error means that nothing was stored. Where git is not the reason, the API gives its own.
+        with suppress(Unsupported, Forbidden):
+            return await _by_push(repo, plan, message)
+        return await _by_api(repo, await plan(), message)
+
+
+async def _by_push(repo: Repo, plan: Plan, message: str | None) -> Stored:
+    for attempt in range(1, MOST_ATTEMPTS + 1):
+        # The tip is read first. So if the push finds the wiki still there, the plan has seen just that.
+        wiki, tip = await Wiki.find(repo)
+        change = await plan()
+        if change.old and change.changes_nothing:
+            return Stored(change, change.old.sha, change.old.url)
+        await repo.cached_in_call("may write wiki", wiki.require_write_access)
+        me = await committer(repo, wiki.about)
+        async with wiki.holding(tip) as store:
+            tree = await _changed_tree(store, tip, change)
+            if tree:
+                commit = await make_commit(store.git, tree, [tip], (message or "").strip() or change.summary, me)
+                if await push(wiki, store, commit, tip):
+                    await _require_served(wiki, change, commit)
+                    return Stored(
+                        change, commit, f"{wiki.about['html_url']}/wiki/{quote_plus(address_of(change.title))}"
+                    )
+            elif await wiki.tip() == tip:
+                cause = f"The wiki's files in git do not fit what the forge tells of the page {change.title!r}"
+                raise Conflict(f"{cause}, so nothing was stored", "Look at them in a clone of the wiki")
+        await back_off(attempt)
+    raise wiki.kept_moving()
+
+
+async def _changed_tree(store: Store, tip: str, change: Change) -> str | None:
+    """None if that commit lacks the old page, or has something else under the new name."""
+    files = await files_of(store.git, tip)
+    entries: dict[str, Entry | None] = {}
+    if change.old:
+        old_file = _file_among(files, change.old)
+        if not old_file:
+            return None
+        entries[old_file] = None
+    async with index_of(store, tip) as index:
+        if change.data is not None:
+            new_file = file_at(address_of(change.title))
+            if new_file not in entries and any(path.partition("/")[0] == new_file for path in files):
+                return None
+            (blob,) = await index.add_blobs([change.data])  # as in the forge, no attribute applies
+            entries[new_file] = Entry(FILE, blob)
+        await index.put(entries, tip)
+        return await index.tree()
+
+
+def _file_among(files: Mapping[str, Entry], page: StoredPage) -> str | None:
+    """The forge also opens a file whose name is not escaped."""
+    name = file_at(page.address)
+    return next((one for one in (name, unquote_plus(name)) if one in files), None)
+
+
+async def _require_served(wiki: Wiki, change: Change, commit: str) -> None:
+    """Gitea does not tell which branch it serves, so see that it was this one."""
+    try:
+        page = await page_titled(wiki.repo, change.title)
+        is_served = page is None if change.data is None else page is not None and page.sha == commit
+        if is_served or await wiki.tip() != commit:
+            return
+    except Failure:  # the push itself has been verified
+        return
+    cause = f"Commit {commit} is on the wiki's branch {wiki.branch}, but the forge does not show the change"
+    raise Conflict(cause, "Check the wiki's branch in the repository's settings")
+
+
+async def _by_api(repo: Repo, change: Change, message: str | None) -> Stored:
+    old, title = change.old, change.title
+    if old and change.changes_nothing:
+        return Stored(change, old.sha, old.url)
+    if old and change.data is None:
+        await repo.delete("wiki", "page", old.address, what=f"wiki page {title}", check_with="list_wiki_pages")
+        return Stored(change)
+    if old and old.title != title:  # looking for the title took time, and a renamed page shows no history afterwards
+        now = await repo.find("wiki", "page", old.address)
+        if not now or now["last_commit"]["sha"] != old.sha:
+            raise changed_meanwhile(old)
+    method, *path = ("PATCH", "wiki", "page", old.address) if old else ("POST", "wiki", "new")
+    content = base64.b64encode(change.data or b"").decode()
+    write = repo.write(method, *path, title=title, content_base64=content, message=message)
+    asked, read = {"title": title, "content": change.data}, partial(page_titled, repo, title)
+    page = await write.viewed(StoredPage.of).save(
+        asked, read, "The page was saved", "get_wiki_page", lambda now: {"content": now.data}
+    )
+    if old and old.title == title:
+        await _require_nothing_between(repo, old, page)
+    return Stored(change, page.sha, page.url)
+
+
+def changed_meanwhile(page: StoredPage) -> Conflict:
+    cause = f"The wiki page {page.title!r} was changed at the same moment, so nothing was stored"
+    return Conflict(cause, "Read it again with get_wiki_page, and keep what was changed")
+
+
+async def _require_nothing_between(repo: Repo, old: StoredPage, new: StoredPage) -> None:
+    """The API cannot write on condition, and has no earlier version's text with which to put one back."""
+    history = (await repo.get("wiki", "revisions", new.address, page=1))["commits"] or []
+    since = list(takewhile(lambda commit: commit["sha"] != old.sha, history))
+    if between := list(dropwhile(lambda commit: commit["sha"] != new.sha, since))[1:]:
+        lost = ", ".join(f"{one.sha} by {one.author}" for one in map(Revision.of, between))
+        cause = f"The page was saved as {new.sha}, but over a change that was made at the same moment: {lost}"
+        raise Conflict(cause, "That change is now only in the wiki's history, on its web page or in git. Put it back")

@@ -1,0 +1,1 @@
+"""Merges, conflicts, cherry-picks and reverts."""

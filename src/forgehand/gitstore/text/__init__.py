@@ -1,0 +1,1 @@
+"""Searches and replaces in a commit's files."""

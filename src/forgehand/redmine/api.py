@@ -1,0 +1,190 @@
+"""Reading Redmine's API. Each path gets `.json`. `client.py` adds the policy, which itself reads through this."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from forgehand.core.client import Client
+from forgehand.core.config.credentials import Bearer
+from forgehand.core.config.instances import REDMINE
+from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, Unauthenticated, Unavailable, Unsupported
+from forgehand.core.http.connection import Segment, build_path
+from forgehand.core.http.responses import Response
+from forgehand.core.operations import Effect, OffsetPaging, Page
+from forgehand.core.parallel import gather_limited
+from forgehand.core.records import Record, converted, list_of
+from forgehand.core.writes import Fields
+from forgehand.redmine.records import RawIssue, RawProject, RawUser
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+PAGE_CAP = 100
+MOST_LISTED = 50_000
+ACTIVE_OR_CLOSED = "1|5"
+_READINGS = 3
+
+
+class _Counted(Record, frozen=True):
+    total_count: int = 0
+
+
+class _Hit(Record, frozen=True):
+    id: int = 0
+    type: str = ""
+
+
+@dataclass(frozen=True)
+class Api(Client):
+    async def me(self) -> RawUser:
+        """The key's user, with their memberships."""
+        return await self.cached_in_call("me", partial(self._user_at, "users", "current", include="memberships"))
+
+    async def response(self, *path: Segment, **query: Any) -> Response:
+        # Redmine serves a wrong key as anonymous, so a list would come back short with no error.
+        return (await asyncio.gather(super().response(*path, **query), self._confirm_key()))[0]
+
+    async def cached(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+        return (await asyncio.gather(super().cached(key, load), self._confirm_key()))[0]
+
+    async def issue(self, issue_id: int, *include: str) -> RawIssue:
+        """One issue, with the lists that `include` names."""
+        return await self.get(RawIssue, "issues", issue_id, key="issue", include=",".join(include) or None)
+
+    async def issues_by_id(self, ids: Iterable[int], **filters: Any) -> list[RawIssue]:
+        """Those that the caller may see, that --allow admits and that match."""
+        wanted = sorted(set(ids))
+        query = {"status_id": "*", "limit": PAGE_CAP, **filters}
+
+        async def batch(start: int) -> list[RawIssue]:
+            listed = ",".join(map(str, wanted[start : start + PAGE_CAP]))
+            return await self.get(list[RawIssue], "issues", key="issues", issue_id=listed, **query)
+
+        batches = await gather_limited(batch, range(0, len(wanted), PAGE_CAP))
+        return [issue for found in batches for issue in found]
+
+    async def count_issues(self, **filters: Any) -> int:
+        """In any status, unless the filters say otherwise."""
+        return (await self.get(_Counted, "issues", limit=1, **{"status_id": "*", **filters})).total_count
+
+    async def projects(self) -> list[RawProject]:
+        """The active and closed projects that the user sees and --allow admits."""
+        allowlist = self.call.settings.allowlist
+        return [project for project in await self.all_projects() if allowlist.admits(REDMINE, project.identifier)]
+
+    async def all_projects(self) -> list[RawProject]:
+        """Whether --allow admits them or not."""
+        return await self.cached_in_call(
+            "projects", lambda: self.get_all(RawProject, "projects", key="projects", status=ACTIVE_OR_CLOSED)
+        )
+
+    async def subprojects(self, project_id: int) -> list[RawProject]:
+        """At every depth, whether --allow admits them or not."""
+        projects = await self.all_projects()
+        below = _with_descendants({project_id}, projects)
+        if self.call.settings.allowlist.confines(REDMINE):  # otherwise Redmine itself picks the subprojects of a list
+            orphans = await self.cached_in_call(("orphans", project_id), partial(self._orphans, project_id, projects))
+            below = _with_descendants(below | orphans, projects)
+        return [project for project in projects if project.id in below and project.id != project_id]
+
+    async def page(
+        self,
+        kind: type[Item],
+        *path: Segment,
+        key: str,
+        paging: OffsetPaging,
+        view: Callable[[Item], Value],
+        **query: Any,
+    ) -> Page[Value]:
+        """One page, of any size, of the list of `kind` in the field `key`."""
+        items, total = await self.window(kind, path, key, paging.offset, paging.limit, query)
+        return paging.wrap([view(item) for item in items], total)
+
+    async def get_all(self, kind: type[Item], *path: Segment, key: str, **query: Any) -> list[Item]:
+        """The whole of a paged list."""
+        items, _ = await self.window(kind, path, key, 0, None, query)
+        return items
+
+    async def window(
+        self, kind: type[Item], path: Sequence[Segment], key: str, offset: int, limit: int | None, query: Fields
+    ) -> tuple[list[Item], int]:
+        """Some entries, and the list's total. Offsets shift when an entry comes or goes, so then it is read again."""
+
+        async def page(start: int, count: int) -> tuple[list[Item], int]:
+            body = await self.get(object, *path, offset=start, limit=min(count, PAGE_CAP), **query)
+            return converted(list_of(kind), body, key), converted(_Counted, body).total_count
+
+        for _ in range(_READINGS):
+            first, total = await page(offset, limit or PAGE_CAP)
+            if limit is None and total > MOST_LISTED:
+                raise Unsupported(f"{total:,} entries match, over the limit of {MOST_LISTED:,}", "Narrow the filters")
+            end = total if limit is None else min(total, offset + limit)
+            spans = [(start, end - start) for start in range(offset + PAGE_CAP, end, PAGE_CAP)]
+            later = await gather_limited(lambda span: page(*span), spans)
+            if all(count == total for _, count in later):
+                return first + [item for items, _ in later for item in items], total
+        raise Conflict("The list kept changing while its pages were read", "Try again, or narrow the filters")
+
+    def path(self, *path: Segment) -> str:
+        return build_path(*path) + ".json"
+
+    def place_of(self, path: Sequence[Segment]) -> str | None:
+        return str(path[1]) if len(path) > 1 and path[0] == "projects" else None
+
+    async def failure(self, response: Response, *path: Segment) -> Failure:
+        wanted, status = "/".join(map(str, path)), response.status
+        if status == 401:
+            cause = "Redmine does not accept the API key" if self.http.token else "This needs an API key"
+            next_step = f"{self.call.how_to_give_token(self.http.instance)}. The key is on the user's My account page"
+            return Unauthenticated(cause, next_step, status=status)
+        if status == 403:
+            cause = f"Redmine refuses {wanted}: the user lacks the right, or the project or module is closed"
+            return Forbidden(cause, "Ask a manager of the project", status=status)
+        if status == 404:
+            return NotFound(f"Redmine has no {wanted}", "Check the names and ids", status=status)
+        return response.failure(response.reason("errors"))
+
+    async def _confirm_key(self) -> None:
+        if not self.http.token:
+            return
+        if self.call.operation.effect is Effect.READ and not isinstance(self.http.token, Bearer):
+            # `me` makes Redmine count the user's issues. The account does not, but Redmine 7 closes that to OAuth.
+            await self.cached_in_call("account", partial(self._user_at, "my", "account"))
+        else:
+            await self.me()  # which a write nearly always needs
+
+    async def _user_at(self, *path: Segment, **query: Any) -> RawUser:
+        response = await self.http.get(self.path(*path), query)
+        if response.status == 403:
+            next_step = "An administrator can enable it under Administration, Settings, API"
+            raise Forbidden("Redmine's REST API is switched off", next_step)
+        if response.status == 404:
+            raise Unavailable(f"No Redmine answers at {self.http.instance.url}", "Check the URL")
+        if not response.ok:
+            raise await self.failure(response, *path)
+        return response.decode(RawUser, key="user")
+
+    async def _orphans(self, project_id: int, projects: list[RawProject]) -> set[int]:
+        """Its subprojects whose parent the user cannot see. They are listed with none, as top projects are."""
+        ids = [project.id for project in projects]
+        later = projects[ids.index(project_id) + 1 :] if project_id in ids else []
+        orphans: set[int] = set()
+        for project in later:
+            if project.parent:
+                continue
+            query: Fields = {"q": project.identifier, "projects": 1, "scope": "subprojects"}
+            found = await self.get_all(_Hit, "projects", project_id, "search", key="results", **query)
+            if _Hit(project.id, "project") not in found:
+                break  # the list is in the tree's order, so no later one is below it either
+            orphans.add(project.id)
+        return orphans
+
+
+def _with_descendants(ids: set[int], projects: list[RawProject]) -> set[int]:
+    while True:
+        children = {project.id for project in projects if project.parent and project.parent.id in ids}
+        if children <= ids:
+            return ids
+        ids = ids | children

@@ -1,0 +1,1 @@
+"""What several of Redmine's areas need. It declares no tool."""

@@ -1,0 +1,1 @@
+"""Issues, their fields, and what a change does to others."""

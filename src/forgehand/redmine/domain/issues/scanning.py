@@ -1,0 +1,74 @@
+"""Issues in bulk: counted, read by id, or read for as long as they match. Each comes with its status's `is_closed`."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from forgehand.core.errors import Unsupported
+from forgehand.core.operations.progress import reporting
+from forgehand.core.parallel import gather_limited
+from forgehand.redmine.api import PAGE_CAP
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain import lookups
+from forgehand.redmine.records import RawIssue
+
+Value = TypeVar("Value")
+
+MOST_SCANNED = 20_000
+_STRIDE = PAGE_CAP - 1
+
+
+def whole(issue: RawIssue) -> RawIssue:
+    """The view that keeps everything."""
+    return issue
+
+
+def pages_for(total: int) -> int:
+    return total // _STRIDE + 1
+
+
+def require_scannable(total: int) -> None:
+    if total > MOST_SCANNED:
+        cause = f"This needs {total:,} issues to be read, over the limit of {MOST_SCANNED:,}"
+        raise Unsupported(cause, "Ask about fewer, or filter them with listIssues")
+
+
+async def by_id(
+    redmine: Redmine, view: Callable[[RawIssue], Value], ids: Iterable[int], **filters: Any
+) -> dict[int, Value]:
+    """The `view` of those that the caller may see, that --allow admits and that match."""
+    issues = await redmine.issues_by_id(ids, **filters)
+    await lookups.fill_in_closed(redmine, issues)
+    return {raw["id"]: view(raw) for raw in issues}
+
+
+async def scan(redmine: Redmine, view: Callable[[RawIssue], Value], **filters: Any) -> list[Value]:
+    """The `view` of each matching issue, once, in the order of ids. Nothing else of a page is kept.
+
+    Offsets shift when an issue starts or stops matching meanwhile, even if `total_count` stays the same. So pages
+    overlap by one issue, and where two do not meet, the gap is read by id.
+    """
+    found: dict[int, Value] = {}
+    total = 0
+
+    async def read(**position: Any) -> tuple[float, float]:
+        """The first and last id that this page accounts for. A short page accounts for all that follow."""
+        nonlocal total
+        answer = await redmine.get("issues", sort="id", limit=PAGE_CAP, **filters, **position)
+        issues, total = answer["issues"], answer["total_count"]
+        require_scannable(max(total, len(found)))
+        await lookups.fill_in_closed(redmine, issues)
+        found.update((raw["id"], view(raw)) for raw in issues)
+        return issues[0]["id"] if issues else math.inf, issues[-1]["id"] if len(issues) == PAGE_CAP else math.inf
+
+    async with reporting(redmine.call, "Reading issues"):
+        _, reached = await read()
+        spans = await gather_limited(lambda page: read(offset=page * _STRIDE), range(1, pages_for(total)))
+        for first, last in [*sorted(spans), (math.inf, math.inf)]:
+            while reached < first:
+                _, further = await read(issue_id=f">={reached}")
+                if further <= reached:
+                    raise Unsupported("This Redmine does not filter issues by id", "Use Redmine 5.0 or later")
+                reached = further
+            reached = max(reached, last)
+    return [found[issue_id] for issue_id in sorted(found)]

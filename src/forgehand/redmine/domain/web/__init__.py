@@ -1,0 +1,1 @@
+"""What Redmine tells only on its web pages."""

@@ -1,0 +1,102 @@
+"""The time zone in which the caller's days begin and end. The API shows none."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from forgehand.core.operations import Call
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain.web.pages import page_text, web_page
+
+FIRST_DAY, LAST_DAY = date(1970, 1, 3), date(2999, 1, 1)  # beyond these, some systems cannot convert a time
+
+# Redmine names most zones after the city in their standard name. These are the others that have summer time.
+_STANDARD_NAMES = {
+    "Pacific Time (US & Canada)": "America/Los_Angeles",
+    "Mountain Time (US & Canada)": "America/Denver",
+    "Central Time (US & Canada)": "America/Chicago",
+    "Eastern Time (US & Canada)": "America/New_York",
+    "Indiana (East)": "America/Indiana/Indianapolis",
+    "Atlantic Time (Canada)": "America/Halifax",
+    "Alaska": "America/Juneau",
+    "Newfoundland": "America/St_Johns",
+    "Greenland": "America/Nuuk",
+    "Edinburgh": "Europe/London",
+    "Bern": "Europe/Zurich",
+    "Canberra": "Australia/Sydney",
+    "Wellington": "Pacific/Auckland",
+    "Chatham Is.": "Pacific/Chatham",
+    "Samoa": "Pacific/Apia",  # the standard name Samoa is another island's
+}
+
+
+@dataclass(frozen=True)
+class Zone:
+    rules: tzinfo | None  # None is this machine's
+
+    def start_of(self, day: date) -> datetime:
+        return self._moment(day, time())
+
+    def end_of(self, day: date) -> datetime:
+        return self._moment(day, time(23, 59, 59, fold=1))
+
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.rules).date()
+
+    def _moment(self, day: date, clock: time) -> datetime:
+        day = min(max(day, FIRST_DAY), LAST_DAY)
+        return datetime.combine(day, clock, self.rules).astimezone(UTC)
+
+
+MACHINE = Zone(None)
+
+
+def machine_has_zone(call: Call) -> bool:
+    """Not where this machine says nothing of the caller: it is a shared server, or it is left at UTC."""
+    return call.caller.local and bool(datetime.now().astimezone().utcoffset())
+
+
+async def zone_of(redmine: Redmine) -> Zone | None:
+    """The account's; if it has none, the caller's machine's; or else Redmine's server's. None if pages are closed."""
+    return await redmine.cached("zone", lambda: _read_zone(redmine))
+
+
+async def _read_zone(redmine: Redmine) -> Zone | None:
+    if redmine.http.token:
+        page = await web_page(redmine, "my", "account")
+        form = page.form("pref") if page else None
+        if form is None:
+            return None
+        if name := form.selected("time_zone"):
+            return await asyncio.to_thread(zone_named, name, form.choices("time_zone")[name])
+    if machine_has_zone(redmine.call):
+        return MACHINE
+    # A feed with no entries is dated now, by the server's clock.
+    feed = await page_text(redmine, "issues", format="atom", set_filter=1, issue_id=0)
+    updated = re.search(r"<updated>[-\dT:]+(Z|[+-]\d\d:\d\d)</updated>", feed or "")
+    return _fixed(updated[1]) if updated else None
+
+
+def zone_named(name: str, label: str) -> Zone:
+    """`label` is like "(GMT+09:00) Osaka", with the offset of winter time."""
+    city = name.replace(" ", "_")
+    standard = _STANDARD_NAMES.get(name) or _by_city().get(city)
+    if standard in _by_city().values():
+        return Zone(ZoneInfo(str(standard)))
+    return _fixed(label)
+
+
+def _fixed(text: str) -> Zone:
+    found = re.search(r"([+-])(\d\d):(\d\d)", text)
+    if not found:
+        return Zone(UTC)
+    offset = timedelta(hours=int(found[2]), minutes=int(found[3]))
+    return Zone(timezone(-offset if found[1] == "-" else offset))
+
+
+@cache
+def _by_city() -> dict[str, str]:
+    return {name.rpartition("/")[2]: name for name in sorted(available_timezones(), reverse=True)}

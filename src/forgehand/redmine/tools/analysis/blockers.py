@@ -1,0 +1,139 @@
+"""The chain of issues that hold an issue up, or that it holds up."""
+
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Literal
+
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.issues import scanning
+from forgehand.redmine.domain.issues.argument import IssueRef
+from forgehand.redmine.records import RawIssue, name_of, relation_from
+
+SHALLOW = 3
+LONGEST_CYCLE_SHOWN = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: int
+    subject: str
+    status: str
+    closed: bool
+    assignee: str | None
+    onward: list[int]
+
+
+@dataclass(frozen=True)
+class Link:
+    """One step of the chain, from the issue `via`."""
+
+    depth: int
+    via: int
+    id: int | None = None
+    status: str | None = None
+    closed: bool | None = None
+    assignee: str | None = None
+    subject: str | None = None
+    hidden: bool | None = None
+
+
+@dataclass(frozen=True)
+class BlockerChain:
+    id: int
+    subject: str
+    status: str
+    scope: str
+    open_in_chain: int
+    hidden_links: int
+    cycle: str | None
+    links: Page[Link]
+
+
+@dataclass(frozen=True)
+class _Graph:
+    redmine: Redmine
+    upstream: bool
+
+    def node(self, raw: RawIssue) -> Node:
+        ends = (relation_from(raw["id"], relation) for relation in raw.get("relations", []))
+        onward = sorted(other for kind, other in ends if kind == ("blocked" if self.upstream else "blocks"))
+        status, closed = raw["status"]["name"], raw["status"]["is_closed"]
+        return Node(raw["id"], raw["subject"], status, closed, name_of(raw.get("assigned_to")), onward)
+
+    async def levels(self, root: Node) -> list[list[Node]]:
+        """The issues by their distance from `root`. A closed one holds nothing up, so the chain ends there.
+
+        Each level costs a request, until reading every issue that has such a relation would have cost no more.
+        """
+        related = {"status_id": "*", "blocks" if self.upstream else "blocked": "*"}
+        levels, seen = [[root]], {root.id}
+        known: dict[int, Node] = {}
+        read_all_at = None
+        while ids := {i for node in levels[-1] if node is root or not node.closed for i in node.onward} - seen:
+            seen |= ids
+            scanning.require_scannable(len(seen))
+            if len(levels) == SHALLOW:
+                total = await self.redmine.count_issues(**related)
+                read_all_at = max(SHALLOW, scanning.pages_for(total)) if total <= scanning.MOST_SCANNED else None
+            if len(levels) == read_all_at:
+                known = {n.id: n for n in await scanning.scan(self.redmine, self.node, include="relations", **related)}
+            known |= await scanning.by_id(self.redmine, self.node, ids - known.keys(), include="relations")
+            levels.append([known[i] for i in sorted(ids) if i in known])
+        return levels
+
+
+@operation(Effect.READ)
+async def get_blocker_chain(
+    ref: IssueRef,
+    paging: OffsetPaging,
+    direction: Annotated[Literal["blocked_by", "blocks"], "Default: blocked_by"] = "blocked_by",
+) -> BlockerChain:
+    """Trace the blockers of an issue, or what it blocks, through every dependency. Up to 20,000 issues."""
+    raw = await ref.read("relations")
+    await lookups.fill_in_closed(ref.redmine, [raw])
+    graph = _Graph(ref.redmine, upstream=direction == "blocked_by")
+    root = graph.node(raw)
+    levels = await graph.levels(root)
+    nodes = {node.id: node for level in levels for node in level}
+    followed = {node.id: node.onward for node in nodes.values() if node is root or not node.closed}
+    open_ids = {node.id for node in nodes.values() if not node.closed}
+    # Relations leave hidden issues out, but the filter for "related to an open issue" does not.
+    # It tells of one only where no other can have matched, not even one outside --allow.
+    ends = (via for via, onward in followed.items() if all(i in nodes and i not in open_ids for i in onward))
+    has_more = {"blocked" if graph.upstream else "blocks": "*o"}
+    before_hidden = await scanning.by_id(ref.redmine, graph.node, ends, **has_more)
+    links: list[Link] = []
+    for depth, level in enumerate(levels, 1):
+        for via in (node.id for node in level if node.id in followed):
+            links += (_link(depth, via, onward, nodes.get(onward)) for onward in followed[via])
+            links += [Link(depth, via, hidden=True)] if via in before_hidden else []
+    return BlockerChain(
+        id=root.id,
+        subject=root.subject,
+        status=root.status,
+        scope=f"Each id {'blocks' if graph.upstream else 'is blocked by'} its via. Issues visible to you, in any "
+        "project. An open hidden one shows only where its via has no open visible one",
+        open_in_chain=len(open_ids - {root.id}),
+        hidden_links=sum(bool(link.hidden) for link in links),
+        cycle=_cycle(followed, upstream=graph.upstream),
+        links=paging.slice_whole(links),
+    )
+
+
+def _link(depth: int, via: int, issue_id: int, node: Node | None) -> Link:
+    if node is None:
+        return Link(depth, via, issue_id, hidden=True)
+    return Link(depth, via, node.id, node.status, node.closed or None, node.assignee, node.subject)
+
+
+def _cycle(onward: dict[int, list[int]], *, upstream: bool) -> str | None:
+    """The first cycle found. Redmine refuses to make one, but imports and plugins do not."""
+    try:
+        TopologicalSorter(onward).prepare()
+    except CycleError as error:
+        ids = error.args[1] if upstream else error.args[1][::-1]
+        rest = f" and so on, {len(ids) - 1} issues in all" if len(ids) > LONGEST_CYCLE_SHOWN else ""
+        return " blocks ".join(f"#{issue_id}" for issue_id in ids[:LONGEST_CYCLE_SHOWN]) + rest
+    return None

@@ -1,0 +1,173 @@
+"""How a version stands: what it brought, what endangers it, and how it compares with another."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Annotated, Self
+
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
+from forgehand.core.parallel import gather_limited
+from forgehand.core.untyped import Json
+from forgehand.redmine.domain import lookups
+from forgehand.redmine.tools.analysis.survey import Facts, Survey, due_date_of, hours, tally
+
+STALE_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Change:
+    id: int
+    tracker: str
+    status: str  # a rejected issue is closed too
+    subject: str
+
+
+@dataclass(frozen=True)
+class Changelog:
+    version: str
+    scope: str
+    closed: int
+    open: int
+    closed_by_tracker: dict[str, int]
+    changes: Page[Change]
+
+
+@dataclass(frozen=True)
+class Risk:
+    id: int
+    reasons: list[str]
+    status: str
+    priority: str
+    assignee: str | None
+    due_date: date | None
+    subject: str
+
+
+@dataclass(frozen=True)
+class ReleaseRisks:
+    version: str
+    scope: str
+    due_date: date | None
+    days_left: int | None
+    open: int
+    remaining_hours: float
+    unestimated: int
+    at_risk: int
+    by_reason: dict[str, int]
+    risks: Page[Risk]
+
+
+@dataclass(frozen=True)
+class VersionFigures:
+    name: str
+    status: str
+    due_date: date | None
+    total: int
+    open: int
+    closed: int
+    overdue: int
+    estimated_hours: float
+    remaining_hours: float
+    by_tracker: dict[str, int]
+    by_status: dict[str, int]
+
+    @classmethod
+    def of(cls, version: Json, issues: list[Facts]) -> Self:
+        closed = sum(issue.closed for issue in issues)
+        return cls(
+            name=version["name"],
+            status=version["status"],
+            due_date=due_date_of(version),
+            total=len(issues),
+            open=len(issues) - closed,
+            closed=closed,
+            overdue=sum(issue.overdue for issue in issues),
+            estimated_hours=hours(issue.estimated_hours for issue in issues),
+            remaining_hours=hours(issue.remaining_hours for issue in issues),
+            by_tracker=tally(issue.tracker for issue in issues),
+            by_status=tally(issue.status for issue in issues),
+        )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    scope: str
+    versions: list[VersionFigures]
+
+
+@operation(Effect.READ)
+async def get_version_changelog(survey: Survey, version: str, paging: OffsetPaging) -> Changelog:
+    """Get a version's changelog for release notes: its closed issues by tracker. Up to 20,000 issues."""
+    found = await survey.version(version)
+    closed = await survey.scan(status_id="closed", fixed_version_id=found["id"])
+    closed.sort(key=lambda issue: issue.tracker)
+    return Changelog(
+        version=found["name"],
+        scope=survey.scope(found),
+        closed=len(closed),
+        open=await survey.count(status_id="open", fixed_version_id=found["id"]),
+        closed_by_tracker=tally(issue.tracker for issue in closed),
+        changes=paging.slice_whole([Change(i.id, i.tracker, i.status, i.subject) for i in closed]),
+    )
+
+
+@operation(Effect.READ)
+async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) -> ReleaseRisks:
+    """Find the risks to a release: a version's open issues that are blocked, overdue, due after it, above the
+    default priority, unassigned or idle for 30 days, gravest first. Up to 20,000 issues.
+    """
+    found = await survey.version(version)
+    release = due_date_of(found)
+    issues = await survey.scan(status_id="open", fixed_version_id=found["id"])
+    # Unlike an issue's relations, this filter knows of blockers that the caller may not see.
+    blocked = {issue.id for issue in await survey.scan(status_id="open", fixed_version_id=found["id"], blocked="*o")}
+    high = _above_default(await lookups.priorities(survey.project.redmine))
+
+    now = datetime.now(UTC)
+
+    def signs(issue: Facts) -> dict[str, bool]:
+        """The gravest first."""
+        return {
+            "blocked": issue.id in blocked,
+            "overdue": issue.overdue,
+            "due after release": bool(release and issue.due_date and issue.due_date > release),
+            "high priority": issue.priority in high,
+            "unassigned": issue.assignee_id is None,
+            "stale": (now - issue.updated_on).days >= STALE_DAYS,
+        }
+
+    risks = [
+        Risk(issue.id, reasons, issue.status, issue.priority, issue.assignee, issue.due_date, issue.subject)
+        for issue in sorted(issues, key=lambda issue: tuple(signs(issue).values()), reverse=True)
+        if (reasons := [reason for reason, holds in signs(issue).items() if holds])
+    ]
+    return ReleaseRisks(
+        version=found["name"],
+        scope=survey.scope(found),
+        due_date=release,
+        days_left=(release - survey.today).days if release else None,
+        open=len(issues),
+        remaining_hours=hours(issue.remaining_hours for issue in issues),
+        unestimated=sum(issue.estimated_hours is None for issue in issues),
+        at_risk=len(risks),
+        by_reason=tally(reason for risk in risks for reason in risk.reasons),
+        risks=paging.with_default_limit(50).slice(risks),
+    )
+
+
+@operation(Effect.READ)
+async def compare_versions(
+    survey: Survey, version: str, other_version: Annotated[str, "The version to compare it with"]
+) -> Comparison:
+    """Compare two versions side by side: issues, progress and hours. Up to 20,000 issues in each."""
+
+    async def figures(found: Json) -> VersionFigures:
+        return VersionFigures.of(found, await survey.scan(status_id="*", fixed_version_id=found["id"]))
+
+    both = [await survey.version(version), await survey.version(other_version)]
+    return Comparison(survey.scope(*both), await gather_limited(figures, both))
+
+
+def _above_default(priorities: list[Json]) -> set[str]:
+    """Redmine lists priorities lowest first. With no default, it takes the middle one."""
+    defaults = (position for position, priority in enumerate(priorities) if priority.get("is_default"))
+    return {priority["name"] for priority in priorities[next(defaults, (len(priorities) - 1) // 2) + 1 :]}

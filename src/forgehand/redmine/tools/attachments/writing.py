@@ -1,0 +1,109 @@
+"""Adds files to issues, wiki pages and the Files tab, and removes them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from forgehand.core import writes
+from forgehand.core.errors import InvalidInput
+from forgehand.core.names import resolve
+from forgehand.core.operations import Effect, Id, operation
+from forgehand.core.operations.uploads import Upload
+from forgehand.core.untyped import Json
+from forgehand.core.writes import Write
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.issues.argument import IssueRef
+from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.uploads import Description, send_file
+from forgehand.redmine.domain.wiki import PageTitle, fetch_page, page_write
+from forgehand.redmine.tools.attachments.reading import Holder
+
+
+@dataclass(frozen=True)
+class Attached:
+    id: int
+    filename: str
+    filesize: int
+    sha256: str
+    note: str | None
+
+
+@operation(Effect.WRITE, listed=True)
+async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Description | None = None) -> Attached:
+    """Attach (upload) a file to an issue. Pass one of content, contentBase64, localPath and copyFrom."""
+    await ref.read()
+
+    def link(entry: Json) -> Write:
+        return ref.redmine.write("PUT", "issues", ref.id, key="issue", uploads=[entry])
+
+    return await _attach(ref.redmine, Holder.issue(ref.redmine, ref.id), upload, description, link)
+
+
+@operation(Effect.WRITE)
+async def attach_file_to_wiki_page(
+    project: Project, page_title: PageTitle, upload: Upload, description: Description | None = None
+) -> Attached:
+    """Attach (upload) a file to a wiki page. Its text and version stay."""
+    async with project.redmine.lock("wiki", project.id):
+        page = await fetch_page(project, page_title)
+
+        def link(entry: Json) -> Write:
+            return page_write(project, page, text=page["text"], uploads=[entry])
+
+        return await _attach(project.redmine, Holder.wiki_page(project, page["title"]), upload, description, link)
+
+
+@operation(Effect.WRITE)
+async def upload_project_file(
+    project: Project, upload: Upload, version: str | None = None, description: Description | None = None
+) -> Attached:
+    """Upload (add) a download to a project's Files tab, under one of its versions if you name it."""
+    redmine, version_id = project.redmine, None
+    if version:
+        # A version that is shared from another project takes no files here.
+        own = [v for v in await lookups.versions(redmine, project.id) if v["project"]["id"] == project.id]
+        version_id = resolve("version of this project", version, own)["id"]
+
+    def link(entry: Json) -> Write:
+        return redmine.write("POST", *project.path, "files", key="file", version_id=version_id, **entry)
+
+    return await _attach(redmine, Holder.files_tab(project), upload, description, link)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_attachment(
+    redmine: Redmine,
+    attachment_id: Id,
+    issue_id: Id | None = None,
+    project_id: str | None = None,
+    page_title: PageTitle | None = None,
+) -> writes.Deleted:
+    """Delete (remove) an attached file. Say where it is: issueId, projectId with pageTitle for a wiki page, or
+    projectId alone for the Files tab."""
+    if issue_id and not (project_id or page_title):
+        holder = Holder.issue(redmine, issue_id)
+    elif project_id and not issue_id:
+        project = await Project.provide(redmine, project_id)
+        holder = Holder.wiki_page(project, page_title) if page_title else Holder.files_tab(project)
+    else:
+        next_step = "Pass issueId alone, projectId with pageTitle, or projectId alone for the Files tab"
+        raise InvalidInput("An attachment is deleted through the one place that holds it", next_step)
+    file = await holder.attachment(attachment_id)
+    # By its own id, a file that is lost on the server also looks gone.
+    listed, what = partial(holder.find, attachment_id), f"attachment {attachment_id} ({file['filename']})"
+    return await redmine.delete("attachments", attachment_id, what=what, check_with=holder.listed_by, find=listed)
+
+
+async def _attach(
+    redmine: Redmine, holder: Holder, upload: Upload, description: str | None, link: Callable[[Json], Write]
+) -> Attached:
+    """Sends the bytes, has `link` tie them to `holder`, and looks that it lists them."""
+    sent = await send_file(redmine, upload, description)
+    dropped = (
+        f"{holder.name} does not list {upload.filename}: it dropped the file. The user may lack the right to add one"
+    )
+    file = await link(sent.entry).ensure(partial(holder.find, sent.id), holder.listed_by, otherwise=dropped)
+    writes.confirm(f"Attachment {sent.id} was added", {"filesize": len(upload.data), "description": description}, file)
+    note = None if file["filename"] == upload.filename else "Redmine replaced characters in the name"
+    return Attached(file["id"], file["filename"], file["filesize"], sent.sha256, note)

@@ -1,0 +1,129 @@
+"""An issue's history: notes, and changes to its fields."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from forgehand.core import writes
+from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Text, operation
+from forgehand.core.replies import Continuation
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain.issues.argument import IssueRef
+from forgehand.redmine.domain.issues.changes import Wording
+from forgehand.redmine.domain.issues.checks import check_private_note
+from forgehand.redmine.records import RawIssue, RawJournal, name_of
+
+LONGEST_LISTED_DIFF = 600
+
+
+@dataclass(frozen=True)
+class Journal:
+    id: int
+    author: str | None
+    created_on: datetime
+    changes: list[str]
+    private_notes: bool | None
+    edited_by: str | None  # Redmine 5.0 does not record it
+    notes: Text
+    diff: Text
+
+    @classmethod
+    def of(cls, raw: RawJournal, wording: Wording, rest: Continuation) -> Self:
+        details = raw.get("details", [])
+        return cls(
+            id=raw["id"],
+            author=name_of(raw.get("user")),
+            created_on=datetime.fromisoformat(raw["created_on"]),
+            changes=[wording.change(detail) for detail in details],
+            private_notes=raw.get("private_notes") or None,
+            edited_by=name_of(raw.get("updated_by")),
+            notes=Text.window(raw.get("notes"), rest.with_arguments(part="notes")),
+            diff=Text.window(wording.diff(details), rest.with_arguments(part="diff")),
+        )
+
+    def with_short_diff(self) -> Self:
+        return dataclasses.replace(self, diff=self.diff.cut_to(LONGEST_LISTED_DIFF))
+
+
+@dataclass(frozen=True)
+class EditedNote:
+    issue_id: int
+    journal_id: int
+    private_notes: bool
+
+
+def in_order(issue: RawIssue) -> list[RawJournal]:
+    # Redmine's own order follows the user's display preference.
+    return sorted(issue.get("journals", []), key=lambda journal: journal["id"])
+
+
+async def journals_of(redmine: Redmine, issue: RawIssue, chosen: Sequence[RawJournal]) -> list[Journal]:
+    wording = await Wording.load(redmine, issue, chosen)
+    rest = redmine.continuation("getIssueJournal", issueId=issue["id"])
+    for raw in (raw for raw in chosen if raw.get("notes")):
+        redmine.seen.note(f"Note {raw['id']}", raw["notes"])
+    return [Journal.of(raw, wording, rest.with_arguments(journalId=raw["id"])) for raw in chosen]
+
+
+@operation(Effect.READ)
+async def list_issue_journals(ref: IssueRef, paging: OffsetPaging) -> Page[Journal]:
+    """List an issue's notes and changes, oldest first."""
+    issue = await ref.read("journals")
+    page = paging.slice_whole(in_order(issue))
+    journals = await journals_of(ref.redmine, issue, page.items)
+    return paging.wrap([journal.with_short_diff() for journal in journals], page.total)
+
+
+@operation(Effect.READ)
+async def get_issue_journal(
+    ref: IssueRef,
+    journal_id: Id,
+    part: Literal["notes", "diff"] | None = None,
+    offset: Annotated[Offset, "The character of `part` to start from."] = 0,
+) -> Journal:
+    """Read one entry of an issue's history, with its whole note and diff."""
+    if offset and not part:
+        raise InvalidInput("offset needs part", "Pass part: notes or diff")
+    issue = await ref.read("journals")
+    (journal,) = await journals_of(ref.redmine, issue, [_journal_in(issue, journal_id)])
+    if part is None:
+        return journal
+    rest = ref.redmine.call.again()
+    notes = Text.window(journal.notes.content if part == "notes" else None, rest, offset)
+    diff = Text.window(journal.diff.content if part == "diff" else None, rest, offset)
+    return dataclasses.replace(journal, notes=notes, diff=diff)
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def update_issue_note(
+    ref: IssueRef, journal_id: Id, notes: str | None = None, private_notes: bool | None = None
+) -> EditedNote:
+    """Edit a note (comment) on an issue: replace its text, or make it private or public. The old text is not kept."""
+    asked = writes.changes({"notes": notes, "privateNotes": private_notes})
+    if notes is not None and not notes.strip():
+        raise InvalidInput("notes is blank, which would delete the note", "Pass the new text")
+
+    async def read() -> RawJournal:
+        return _journal_in(await ref.read("journals"), journal_id)
+
+    issue = await ref.read("journals")
+    if private_notes not in (None, _journal_in(issue, journal_id)["private_notes"]):
+        await check_private_note(ref.redmine, issue["project"]["id"])
+    if notes is not None:
+        old = _journal_in(issue, journal_id).get("notes")
+        ref.redmine.seen.require_unchanged(f"Note {journal_id}", old, "getIssueJournal")
+    write = ref.redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
+    now = await write.save(asked, read, f"Note {journal_id} was saved", "getIssueJournal")
+    if notes is not None:
+        ref.redmine.seen.note(f"Note {journal_id}", now["notes"])
+    return EditedNote(ref.id, journal_id, now["private_notes"])
+
+
+def _journal_in(issue: RawIssue, journal_id: int) -> RawJournal:
+    for journal in in_order(issue):
+        if journal["id"] == journal_id:
+            return journal
+    raise NotFound(f"Issue {issue['id']} shows no journal {journal_id}", "Take the id from getIssue")

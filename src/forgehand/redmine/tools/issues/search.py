@@ -1,0 +1,170 @@
+"""Redmine's full-text search, with a snippet in place of each whole text."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Annotated, Literal
+from urllib.parse import unquote, urlsplit
+
+from forgehand.core.errors import Forbidden, InvalidInput, NotFound
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
+from forgehand.core.parallel import gather_limited
+from forgehand.core.untyped import Json
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain.custom_fields.labels import filled_fields
+from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.tools.issues.history.journals import in_order
+
+MOST_TERMS = 5  # Redmine drops the rest
+MOST_OPENED = 25
+SNIPPET_LENGTH = 160
+
+Kind = Literal["issues", "wiki", "news", "documents", "changesets", "messages", "projects"]
+
+# How the `type` of a result starts, for each kind.
+_TYPES = {
+    "issues": ("issue",),
+    "wiki_pages": ("wiki",),
+    "news": ("news",),
+    "documents": ("document",),
+    "changesets": ("changeset",),
+    "messages": ("message", "reply"),
+    "projects": ("project",),
+}
+_HAN = re.compile("[\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]")
+
+
+@dataclass(frozen=True)
+class Hit:
+    kind: str
+    title: str | None
+    issue_id: int | None = None
+    closed: bool | None = None
+    journal_id: int | None = None
+    project_id: str | None = None
+    page_title: str | None = None
+    url: str | None = None  # of what no tool reads
+    snippet: str | None = None
+
+
+@operation(Effect.READ, listed=True)
+async def search_all(
+    redmine: Redmine,
+    search_query: Annotated[str, 'Up to 5 words or "phrases"; all must match'],
+    paging: OffsetPaging,
+    project_id: str | None = None,
+    kinds: list[Kind] | None = None,
+    attachments: Annotated[bool, "Also files' names and descriptions"] = True,
+) -> Page[Hit]:
+    """Search the text of issues, notes, wikis and more.
+
+    Gives snippets of pages, newest first.
+    """
+    terms, left_out = terms_of(search_query)
+    if not terms:
+        raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")
+    project = await Project.provide(redmine, project_id) if project_id else None
+    paging = paging.with_default_limit(10)
+    query: Json = {"q": as_question(terms), "attachments": 1 if attachments else None}
+    query |= {"wiki_pages" if kind == "wiki" else kind: 1 for kind in kinds or ()}
+    if redmine.policy.is_confined:
+        page = await _project_by_project(redmine, project, paging, query)
+    else:
+        # Within a single project, Redmine would search every kind in place of one that is switched off.
+        path = (*(project.path if project else ()), "search")
+        page = await redmine.page(*path, key="results", paging=paging, scope="subprojects", **query)
+    parts = ("journals", "attachments") if attachments else ("journals",)
+    reads = (_hit(redmine, raw, terms, parts, may_open=at < MOST_OPENED) for at, raw in enumerate(page.items))
+    hits = await asyncio.gather(*reads)
+    notes = [left_out] if left_out else []
+    if not paging.offset:
+        notes.append("Files' contents were not searched." if attachments else "Files were not searched.")
+    if number := re.fullmatch(r"#?([0-9]{1,9})", search_query.strip()):
+        notes.append(f"Only text is searched. By number: {redmine.continuation('getIssue', issueId=int(number[1]))}")
+    return replace(paging.wrap(hits, page.total), note=" ".join(notes) or None)
+
+
+async def _project_by_project(redmine: Redmine, root: Project | None, paging: OffsetPaging, query: Json) -> Page[Json]:
+    """A result does not tell its project, so under --allow each admitted project is searched alone."""
+    projects = [root.raw, *await redmine.subprojects(root.id)] if root else await redmine.projects()
+    kinds = tuple(start for kind in query for start in _TYPES.get(kind, ()))
+    leading = replace(paging, position=0, asked_limit=paging.offset + paging.limit)
+
+    async def search(project: Json) -> tuple[Sequence[Json], int]:
+        found = await redmine.page("projects", project["id"], "search", key="results", paging=leading, **query)
+        # Redmine searches every kind in place of one that the project has switched off.
+        is_off = kinds and any(not raw["type"].startswith(kinds) for raw in found.items)
+        return ([], 0) if is_off else (found.items, found.total or 0)
+
+    answers = await gather_limited(search, [raw for raw in projects if redmine.policy.allows(raw["identifier"])])
+    results = sorted((raw for found, _ in answers for raw in found), key=itemgetter("datetime"), reverse=True)
+    return paging.wrap(results[paging.offset :][: paging.limit], sum(total for _, total in answers))
+
+
+def snippet(text: str | None, terms: Sequence[str]) -> str | None:
+    """The stretch of `text` that shows the most terms, on one line. None if it holds none."""
+    line = " ".join((text or "").split())
+    matches = (re.search(re.escape(term), line, re.IGNORECASE) for term in terms)
+    starts = sorted(max(match.start() - SNIPPET_LENGTH // 4, 0) for match in matches if match)
+    if not starts:
+        return None
+    return _excerpt(line, max(starts, key=lambda start: _count(terms, line[start : start + SNIPPET_LENGTH])))
+
+
+def _excerpt(line: str, start: int) -> str:
+    end = start + SNIPPET_LENGTH
+    return ("…" if start else "") + line[start:end].strip() + ("…" if end < len(line) else "")
+
+
+def _count(terms: Sequence[str], text: str) -> int:
+    folded = text.casefold()
+    return sum(term.casefold() in folded for term in terms)
+
+
+def terms_of(typed: str) -> tuple[list[str], str | None]:
+    """The words and phrases that Redmine will look for, and a note on any that it drops."""
+    text = " ".join(re.sub("[“”„]", '"', typed).split())
+    pieces = ((phrase or word).strip('" ') for phrase, word in re.findall(r'"([^"]+)"|(\S+)', text))
+    every = list(dict.fromkeys(filter(None, pieces)))
+    terms = [term for term in every if len(term) > 1 or _HAN.match(term)][:MOST_TERMS]
+    dropped = " ".join(term for term in every if term not in terms)
+    note = f"Not searched for: {dropped}. Redmine takes {MOST_TERMS} words of 2 letters or more."
+    return terms, note if terms and dropped else None
+
+
+def as_question(terms: Sequence[str]) -> str:
+    """With a single space between two phrases, Redmine 5 would take the second for loose words."""
+    return "  ".join(f'"{term}"' if " " in term else term for term in terms)
+
+
+async def _hit(redmine: Redmine, raw: Json, terms: Sequence[str], parts: Sequence[str], *, may_open: bool) -> Hit:
+    kind, text = str(raw["type"]), raw.get("description") or ""
+    hit = Hit(kind, raw["title"], snippet=snippet(text, terms))
+    if kind.startswith("issue"):
+        hit = replace(hit, kind="issue", issue_id=raw["id"], closed=kind == "issue-closed" or None)
+        if _count(terms, f"{hit.title} {text}") == len(terms):
+            return hit
+        elsewhere = replace(hit, snippet=f"(matches in a note{', file' * ('attachments' in parts)} or custom field)")
+        return await _in_notes_or_fields(redmine, raw["id"], elsewhere, terms, parts) if may_open else elsewhere
+    if kind == "wiki-page" and (page := re.search(r"/projects/([^/]+)/wiki/([^/]+)$", urlsplit(raw["url"]).path)):
+        return replace(hit, kind="wiki", title=None, project_id=page[1], page_title=unquote(page[2]))
+    return replace(hit, project_id=str(raw["id"])) if kind == "project" else replace(hit, url=raw["url"])
+
+
+async def _in_notes_or_fields(
+    redmine: Redmine, issue_id: int, hit: Hit, terms: Sequence[str], parts: Sequence[str]
+) -> Hit:
+    """A result carries the description even when the match is somewhere else."""
+    try:
+        issue = await redmine.issue(issue_id, *parts)
+    except (NotFound, Forbidden):
+        return hit
+    texts: list[tuple[int | None, str]] = [(journal["id"], journal.get("notes") or "") for journal in in_order(issue)]
+    texts += [(None, f"{name}: {value}") for name, value in filled_fields(issue).items()]
+    for file in issue.get("attachments", []):
+        texts.append((None, f"attachment {file['id']}: {file['filename']} {file.get('description') or ''}"))
+    journal_id, text = max(texts, key=lambda entry: _count(terms, entry[1]), default=(None, ""))
+    found = snippet(text, terms)
+    return replace(hit, journal_id=journal_id, snippet=found) if found else hit

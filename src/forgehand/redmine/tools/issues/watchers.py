@@ -1,0 +1,71 @@
+"""Who is told of an issue's changes. Redmine answers 204 whether or not it added someone."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.names import resolve
+from forgehand.core.operations import Effect, operation
+from forgehand.core.untyped import Json
+from forgehand.core.writes import Write
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain.issues.argument import IssueRef
+from forgehand.redmine.domain.lookups.people import resolve_person
+from forgehand.redmine.records import RawIssue
+
+
+@dataclass(frozen=True)
+class Watching:
+    issue_id: int
+    user: str
+    watching: bool | None = None
+    unconfirmed: str | None = None
+
+
+@operation(Effect.WRITE)
+async def add_issue_watcher(ref: IssueRef, user: str) -> Watching:
+    """Make a person or group watch an issue, so that they are notified of changes. `user` may be me."""
+    issue = await ref.read()
+    person = await resolve_person(ref.redmine, issue["project"]["id"], user)
+    write = Write(lambda: ref.redmine.request("POST", "issues", ref.id, "watchers", json={"user_id": person["id"]}))
+    return await _confirmed(ref.redmine, write, ref.id, person, watching=True)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def remove_issue_watcher(ref: IssueRef, user: str) -> Watching:
+    """Stop a person or group watching an issue (unwatch). `user` may be me."""
+    issue = await ref.read("watchers")
+    person = await _watcher(ref.redmine, issue, user)
+    if _watches(issue, person) is False:
+        raise NotFound(f"{person['name']} does not watch issue {ref.id}", "getIssue lists its watchers")
+    write = Write(lambda: ref.redmine.request("DELETE", "issues", ref.id, "watchers", person["id"]))
+    return await _confirmed(ref.redmine, write, ref.id, person, watching=False)
+
+
+async def _watcher(redmine: Redmine, issue: RawIssue, typed: str) -> Json:
+    with suppress(InvalidInput):  # a watcher need not be a member
+        return dict(resolve("watcher", typed, issue.get("watchers", [])))
+    return await resolve_person(redmine, issue["project"]["id"], typed)
+
+
+def _watches(issue: RawIssue, person: Json) -> bool | None:
+    """None for a user who may not see the watchers."""
+    return any(watcher["id"] == person["id"] for watcher in issue["watchers"]) if "watchers" in issue else None
+
+
+async def _confirmed(redmine: Redmine, write: Write, issue_id: int, person: Json, *, watching: bool) -> Watching:
+    async def stored() -> bool | None:
+        return _watches(await redmine.issue(issue_id, "watchers"), person)
+
+    async def is_as_asked() -> bool:
+        return await stored() is watching
+
+    await write.step("getIssue", is_as_asked)
+    now = await stored()
+    if now is None:
+        why = "Redmine accepted the request, but this user may not see watchers, so it could not be checked"
+        return Watching(issue_id, person["name"], unconfirmed=why)
+    if now is not watching:
+        cause = f"Redmine accepted the request, but {person['name']} {'still watches' if now else 'does not watch'} it"
+        raise Conflict(cause, "" if now else "A watcher must be an active account that may see the issue")
+    return Watching(issue_id, person["name"], now)

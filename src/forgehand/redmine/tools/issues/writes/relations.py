@@ -1,0 +1,67 @@
+"""Adds and removes relations between issues."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from forgehand.core import writes
+from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.operations import Effect, Id, operation
+from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.issues.argument import IssueRef
+from forgehand.redmine.domain.issues.side_effects import RESCHEDULED, AffectedIssues
+from forgehand.redmine.tools.issues.relations import Relation, parent_and_relations
+
+RelationType = Literal[
+    "relates", "blocks", "blocked_by", "precedes", "follows", "duplicates", "duplicated_by", "copied_to", "copied_from"
+]
+
+
+@dataclass(frozen=True)
+class AddedRelation(Relation):
+    also_changed: list[str]
+
+
+@operation(Effect.WRITE)
+async def add_issue_relation(
+    ref: IssueRef,
+    related_issue_id: Id,
+    relation_type: Annotated[RelationType, "Reads as: issueId blocks relatedIssueId"] = "relates",
+    delay: Annotated[int | None, "Days between the two, for precedes and follows"] = None,
+) -> AddedRelation:
+    """Link two issues: related, blocking, duplicate or in sequence. A sequence moves the later issue's dates."""
+    redmine = ref.redmine
+    if delay and relation_type not in ("precedes", "follows"):
+        raise InvalidInput(f"Redmine drops the delay of a {relation_type} relation", "Leave delay out")
+
+    async def read() -> Relation | None:
+        _, relations = await parent_and_relations(redmine, await ref.read("relations"))
+        wanted = (relation_type, related_issue_id)
+        return next((r for r in relations if (r.relation_type, r.related_issue_id) == wanted), None)
+
+    if existing := await read():
+        cause = f"Issue {ref.id} has that relation already, as relationId {existing.relation_id}"
+        raise Conflict(cause, "To change it, remove it first with removeIssueRelation")
+    other = await redmine.issue(related_issue_id)
+    await lookups.fill_in_closed(redmine, [other])
+    later = {"precedes": related_issue_id, "follows": ref.id}.get(relation_type)
+    affected = await AffectedIssues.trace(redmine, [(later, RESCHEDULED, f"Issue {later}")] if later else [])
+
+    fields = {"issue_to_id": related_issue_id, "relation_type": relation_type.removesuffix("_by"), "delay": delay}
+    write = redmine.write("POST", "issues", ref.id, "relations", key="relation", **fields)
+    write = write.viewed(lambda raw: raw and Relation.of(raw, ref.id, {related_issue_id: other}))
+    asked = {"relation_type": relation_type, "delay": delay or None}
+    added = await write.save(asked, read, "The relation was added", "listIssueRelations")
+    return AddedRelation(**vars(added), also_changed=(await affected.side_effects()).also_changed)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def remove_issue_relation(ref: IssueRef, relation_id: Id) -> writes.Deleted:
+    """Unlink two issues: delete a relation, by the relationId that getIssue shows."""
+    relations = (await ref.read("relations")).get("relations", [])
+    raw = next((raw for raw in relations if raw["id"] == relation_id), None)
+    if raw is None:
+        raise NotFound(f"Issue {ref.id} shows no relation {relation_id}", "Take the relationId from getIssue")
+    relation = Relation.of(raw, ref.id, {})
+    await ref.redmine.policy.require_record("issues", relation.related_issue_id)  # it changes too
+    what = f"relation #{ref.id} {relation.relation_type} #{relation.related_issue_id}"
+    return await ref.redmine.delete("relations", relation_id, what=what, check_with="listIssueRelations")

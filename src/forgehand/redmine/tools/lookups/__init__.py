@@ -1,0 +1,1 @@
+"""The tools that list statuses, trackers, users and fields."""

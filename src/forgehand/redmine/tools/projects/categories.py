@@ -1,0 +1,99 @@
+"""A project's issue categories."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Literal, Self
+
+from forgehand.core import names, writes
+from forgehand.core.errors import Conflict, Forbidden, InvalidInput
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
+from forgehand.core.untyped import Json
+from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.records import name_of
+from forgehand.redmine.tools.projects.members import member_named
+
+Assignee = Annotated[str | None, "The member who gets its new issues"]
+
+
+@dataclass(frozen=True)
+class Category:
+    id: int
+    name: str
+    assignee: str | None
+
+    @classmethod
+    def of(cls, raw: Json) -> Self:
+        return cls(raw["id"], raw["name"], name_of(raw.get("assigned_to")))
+
+
+@operation(Effect.READ)
+async def list_categories(project: Project, paging: OffsetPaging) -> Page[Category]:
+    """List a project's issue categories, with their default assignees."""
+    try:
+        categories, note = await _categories(project), None
+    except Forbidden:
+        categories = (await lookups.project_now(project.redmine, project.id)).get("issue_categories", [])
+        note = "Redmine does not show you their default assignees"
+    return replace(paging.slice_whole([Category.of(raw) for raw in categories]), note=note)
+
+
+@operation(Effect.WRITE)
+async def create_category(project: Project, name: str, assignee: Assignee = None) -> Category:
+    """Create an issue category in a project."""
+    name = name.strip()
+    if await _find(project, "name", name):
+        raise Conflict(f"{project.name} has a category {name} already", "Change it with updateCategory")
+    return await _save(project, None, name, assignee)
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def update_category(
+    project: Project,
+    category: str,
+    name: str | None = None,
+    assignee: Assignee = None,
+    clear: list[Literal["assignee"]] | None = None,
+) -> Category:
+    """Rename an issue category, or change its default assignee."""
+    asked = writes.changes({"name": name, "assignee": assignee}, clear)
+    found = names.resolve("category", category, await _categories(project))
+    return await _save(project, found["id"], (name or found["name"]).strip(), asked.get("assignee"))
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def delete_category(project: Project, category: str, reassign_to: str | None = None) -> writes.Deleted:
+    """Delete an issue category. Its issues move to the category reassignTo, or else are left with none."""
+    categories = await _categories(project)
+    found = names.resolve_to_delete("category", category, categories)
+    heir = names.resolve("category", reassign_to, categories) if reassign_to else {}
+    if heir == found:
+        raise InvalidInput("reassignTo is the category to delete", "Name another, or leave it out")
+    what = f"category {found['name']}"
+    path = ("issue_categories", found["id"])
+    return await project.redmine.delete(*path, what=what, check_with="listCategories", reassign_to_id=heir.get("id"))
+
+
+async def _categories(project: Project) -> list[Json]:
+    return list((await project.redmine.get(*project.path, "issue_categories"))["issue_categories"])
+
+
+async def _find(project: Project, key: str, value: object) -> Category | None:
+    return next((Category.of(raw) for raw in await _categories(project) if raw[key] == value), None)
+
+
+async def _save(project: Project, category_id: int | None, name: str, assignee: str | None) -> Category:
+    # Redmine would take anyone, and then assign no issue to them.
+    member = await member_named(project, assignee) if assignee else None
+    write = project.redmine.write(
+        "PUT" if category_id else "POST",
+        *(("issue_categories", category_id) if category_id else (*project.path, "issue_categories")),
+        key="issue_category",
+        name=name,
+        assigned_to_id=member.id if member else assignee,
+    )
+    asked = {"name": name, "assignee": member.name if member else assignee}
+    what = f"The category {name} was {'updated' if category_id else 'created'}"
+    # By id where there is one: a new name may be another category's.
+    read = partial(_find, project, *(("id", category_id) if category_id else ("name", name)))
+    return await write.unanswered().save(asked, read, what, "listCategories")

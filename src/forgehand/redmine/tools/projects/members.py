@@ -1,0 +1,97 @@
+"""Who is in a project, and in which roles."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Annotated
+
+from forgehand.core import names, writes
+from forgehand.core.errors import Conflict, Forbidden, InvalidInput
+from forgehand.core.operations import Effect, OffsetPaging, Page, operation
+from forgehand.core.untyped import Json
+from forgehand.redmine.api import PAGE_CAP
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.lookups.people import resolve_person
+from forgehand.redmine.domain.members import Member, members_of
+from forgehand.redmine.domain.projects import Project
+
+
+async def member_named(project: Project, typed: str) -> Member:
+    person = await resolve_person(project.redmine, project.id, typed)
+    if member := await _member(project, person["id"]):
+        return member
+    raise InvalidInput(f"{person['name']} is not a member of {project.name}", "listMembers shows who is")
+
+
+@operation(Effect.READ)
+async def list_members(project: Project, paging: OffsetPaging) -> Page[Member]:
+    """List a project's members (its team), users and groups, with their roles."""
+    paging = paging.with_default_limit(PAGE_CAP)
+    return await project.redmine.page(*project.path, "memberships", key="memberships", paging=paging, view=Member.of)
+
+
+@operation(Effect.DESTRUCTIVE)
+async def add_member(
+    project: Project,
+    user: Annotated[str, "A user or group. By id, if they share no project with you and you are no administrator."],
+    roles: list[str],
+) -> Member:
+    """Give a user or group access to a project, as a member with roles."""
+    redmine = project.redmine
+    person, chosen = await _user_or_group(redmine, user), await _roles(redmine, roles)
+    if await _member(project, person["id"]):
+        raise Conflict(f"{person['name']} is a member already", "Change their roles with updateMember")
+    membership = {"user_id": person["id"], "role_ids": list(chosen)}
+    write = redmine.write("POST", *project.path, "memberships", key="membership", **membership)
+    asked, what = {"roles": list(chosen.values())}, f"{person['name']} was added"
+    return await write.unanswered().save(asked, lambda: _member(project, person["id"]), what, "listMembers")
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def update_member(project: Project, user: str, roles: list[str]) -> Member:
+    """Replace the roles of a project's member. Inherited roles stay."""
+    member, chosen = await member_named(project, user), await _roles(project.redmine, roles)
+    write = project.redmine.write("PUT", "memberships", member.membership_id, key="membership", role_ids=list(chosen))
+    asked, what = {"roles": [*chosen.values(), *member.inherited_roles]}, f"The membership of {member.name} was updated"
+    read = partial(_member, project, member.id)
+    return await write.save(asked, read, what, "listMembers", lambda now: {"roles": now.roles + now.inherited_roles})
+
+
+@operation(Effect.DESTRUCTIVE, overwrites=True)
+async def remove_member(project: Project, user: str) -> writes.Deleted:
+    """Remove a member, a user or a group, from a project."""
+    member = await member_named(project, user)
+    if member.inherited_roles:
+        cause = f"{member.name} inherits {', '.join(member.inherited_roles)} from a group or the parent project"
+        raise Conflict(cause, "Remove them there, or remove the group")
+    try:
+        what = f"membership of {member.name} in {project.identifier}"
+        return await project.redmine.delete("memberships", member.membership_id, what=what, check_with="listMembers")
+    except InvalidInput:  # a 422 that gives no reason
+        raise Forbidden(f"{member.name} has a role that you may not manage", "Ask an administrator") from None
+
+
+async def _member(project: Project, person_id: int) -> Member | None:
+    return next((member for member in await members_of(project.redmine, project.id) if member.id == person_id), None)
+
+
+async def _roles(redmine: Redmine, typed: list[str]) -> dict[int, str]:
+    known = await lookups.roles(redmine)
+    if chosen := names.resolve_each("role", typed, known):
+        return {role["id"]: role["name"] for role in chosen}
+    raise InvalidInput("A member needs a role", f"Choose from: {', '.join(role['name'] for role in known)}")
+
+
+async def _user_or_group(redmine: Redmine, typed: str) -> Json:
+    try:
+        return await resolve_person(redmine, None, typed)
+    except InvalidInput as unknown:
+        if typed.strip().isdecimal():  # a role may add people whose pages it may not see
+            answer = await redmine.find_visible("groups", typed.strip())
+            return dict(answer["group"]) if answer else {"id": int(typed), "name": f"User {int(typed)}"}
+        if listed := await redmine.find_visible("groups"):
+            with suppress(InvalidInput):
+                return dict(names.resolve("group", typed, listed["groups"]))
+            raise
+        next_step = f"{unknown.next_step}. Anyone outside your projects goes by id, as in the URL of their page"
+        raise InvalidInput(unknown.cause, next_step) from None

@@ -1,0 +1,65 @@
+"""Closing and archiving projects. Redmine does either to all the subprojects too."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from forgehand.core.errors import Forbidden, InvalidInput
+from forgehand.core.operations import Effect, operation
+from forgehand.core.untyped import Json
+from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.tools.projects.reading import ProjectRow
+
+Status = Literal["active", "closed", "archived"]
+
+
+@dataclass(frozen=True)
+class ChangedProject:
+    identifier: str
+    status: str
+    also_changed: list[str]
+
+
+@operation(Effect.WRITE, overwrites=True)
+async def set_project_status(redmine: Redmine, project_id: str, status: Status) -> ChangedProject:
+    """Close a project (read-only), archive it (hidden from all), or reopen or unarchive it with active. Subprojects
+    follow, but not out of the archive. An archived project goes by its identifier."""
+    before = await redmine.all_projects()
+    try:
+        project = await Project.provide(redmine, project_id)
+    except Forbidden as hidden:
+        # Nothing shows an archived project, not even to an administrator.
+        if status == "archived" or hidden.status != 403 or not (await redmine.me()).get("admin"):
+            raise
+        await _send(redmine, project_id.strip().lower(), "unarchive")
+        project = await Project.provide(redmine, project_id)
+    for raw in await redmine.subprojects(project.id):
+        await redmine.policy.require_project(raw["id"], "One of its subprojects")
+    if _status_of(project.raw) != status:
+        await _send(redmine, project.identifier, {"active": "reopen", "closed": "close", "archived": "archive"}[status])
+    old, new = (
+        {raw["identifier"]: _status_of(raw) for raw in found} for found in (before, await redmine.all_projects())
+    )
+    changed = [name for name in {**old, **new} if old.get(name) != new.get(name) and name != project.identifier]
+    also = [f"{name} {new.get(name, 'archived')}" for name in changed if redmine.policy.allows(name)]
+    return ChangedProject(project.identifier, status, also)
+
+
+async def _send(redmine: Redmine, identifier: str, action: str) -> None:
+    if action.endswith("archive"):
+        redmine.call.require_full_access("Archiving or unarchiving a project, which changes who has access,")
+    expected = {"reopen": ["active"], "close": ["closed"], "archive": ["archived"], "unarchive": ["active", "closed"]}
+
+    async def is_done() -> bool:
+        found = await redmine.find_visible("projects", identifier)
+        return (_status_of(found["project"]) if found else "archived") in expected[action]
+
+    write = redmine.write_by(lambda: redmine.request("PUT", "projects", identifier, action))
+    try:
+        await write.ensure(is_done, "listProjects", otherwise="its status is as before")
+    except InvalidInput as refusal:
+        raise InvalidInput(refusal.cause, "Issues of other projects use its versions: move them first") from None
+
+
+def _status_of(raw: Json) -> str:
+    return ProjectRow.of(raw).status or "active"
