@@ -73,6 +73,12 @@ class RawRepository(Record, frozen=True):
     fork: bool = False
     parent: "RawRepository | None" = None
     permissions: RawPermissions = RawPermissions()
+    allow_merge_commits: bool = True
+    allow_squash_merge: bool = True
+    allow_rebase: bool = True
+    allow_rebase_explicit: bool = True
+    allow_fast_forward_only_merge: bool = True
+    default_merge_style: str = ""
     created_at: datetime | None = None
     updated_at: datetime | None = None
 

@@ -6,13 +6,22 @@ from datetime import datetime
 from typing import Self
 
 from forgehand.core.operations import json_only
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.records import moment
 
 _WORST_FIRST = ("failure", "pending", "warning", "success")
 # The forge stores any word as a state. One that is not known here counts as pending.
 _OUTCOMES = {"error": "failure", "failure": "failure", "warning": "warning", "success": "success", "skipped": "success"}
+
+
+class RawStatus(Record, frozen=True):
+    id: int = 0
+    context: str = ""
+    status: str = ""
+    description: str | None = None
+    target_url: str = ""
+    updated_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -24,16 +33,16 @@ class Check:
     updated: datetime | None = json_only()
 
     @classmethod
-    def of(cls, repo: Repo, status: Json) -> Self:
-        target = status.get("target_url") or ""
-        if target.startswith("/"):  # Actions gives a path from the host's root
+    def of(cls, repo: Repo, status: RawStatus) -> Self:
+        target = status.target_url
+        if target.startswith("/"):  # Actions reports a path from the host's root
             target = "/".join(repo.http.instance.url.split("/")[:3]) + target
         return cls(
-            context=status.get("context") or "",
-            state=status.get("status") or "pending",
-            description=status.get("description"),
+            context=status.context,
+            state=status.status or "pending",
+            description=status.description,
             target_url=target,
-            updated=moment(status.get("updated_at")),
+            updated=moment(status.updated_at),
         )
 
     @property
@@ -42,10 +51,11 @@ class Check:
 
 
 async def checks_on(repo: Repo, sha: str) -> list[Check]:
-    """The latest word of every check, failures first."""
-    statuses = await repo.get_all("commits", sha, "status", key="statuses")
+    """The latest status of every check, failures first."""
+    statuses = await repo.get_all(RawStatus, "commits", sha, "status", key="statuses")
     # A check that reports during the walk can appear on two pages.
-    latest = {status.get("context"): status for status in sorted(statuses, key=lambda status: status.get("id", 0))}
+    oldest_first = sorted(statuses, key=lambda status: status.id)
+    latest = {status.context: status for status in oldest_first}
     checks = (Check.of(repo, status) for status in latest.values())
     return sorted(checks, key=lambda check: (_WORST_FIRST.index(check.outcome), check.context))
 

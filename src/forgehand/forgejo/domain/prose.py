@@ -47,7 +47,8 @@ def _is_closed(fence: "Token") -> bool:
 def _without_comments(text: str) -> str:
     """A squash may copy a pull request's template into its message."""
     *closed, rest = text.split("-->")
-    return "\n".join([*(part.partition("<!--")[0] for part in closed), rest])
+    before_comments = [part.partition("<!--")[0] for part in closed]
+    return "\n".join([*before_comments, rest])
 
 
 class _ProseReader(HTMLParser):
@@ -63,7 +64,8 @@ class _ProseReader(HTMLParser):
         reader = cls()
         # Browsers read these as comments, and HTMLParser raises an error on some of them.
         reader.feed(html.replace("<![", "<!-["))
-        reader.feed("-->" if html.rfind("<!--") > html.rfind("-->") else "")
+        if html.rfind("<!--") > html.rfind("-->"):  # a comment is left open
+            reader.feed("-->")
         reader.close()
         return "".join(reader.parts).strip()
 

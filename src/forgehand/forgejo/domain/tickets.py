@@ -60,18 +60,21 @@ class TicketReader:
         with_keywords: list[tuple[str, str]] = []
         for prose in proses:
             shortened = ADDRESS.sub(self._shortened, prose)
-            addresses += filter(None, map(_ISSUE_ADDRESS.match, ADDRESS.findall(shortened)))
+            addresses += _issue_addresses(shortened)
             words = ADDRESS.sub("\n", shortened)  # in an address, `#123` is a place on a page
             for ticket in map(self._local, bare_references(words, long_numbers=False)):
                 found.setdefault(ticket.casefold(), ticket)
             with_keywords += keyword_references(words)
 
-        numbers = {*found, *(self._local(ticket) for _, ticket in with_keywords)}
+        numbers = set(found) | {self._local(ticket) for _, ticket in with_keywords}
         for address in addresses:
             site = address[1].partition("://")[2].casefold()
             is_redmine = site.count("/") < 2  # another forge has an owner and a repository in the path
             number = f"#{address[2]}"
-            found[number if is_redmine and number in numbers else site + number] = address[0]
+            if is_redmine and number in numbers:
+                found[number] = address[0]
+            else:
+                found[site + number] = address[0]
 
         for keyword, written in sorted(with_keywords, key=lambda pair: _closes(pair[0])):
             ticket = self._local(written)
@@ -88,6 +91,12 @@ class TicketReader:
     def _local(self, ticket: str) -> str:
         home, _, number = ticket.partition("#")
         return f"#{number}" if home.casefold() == self.full_name.casefold() else ticket
+
+
+def _issue_addresses(prose: str) -> Iterator[re.Match[str]]:
+    for address in ADDRESS.findall(prose):
+        if found := _ISSUE_ADDRESS.match(address):
+            yield found
 
 
 def _closes(keyword: str) -> bool:
