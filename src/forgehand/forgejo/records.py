@@ -10,6 +10,8 @@ class RawUser(Record, frozen=True):
     login: str = ""
     full_name: str = ""
     email: str = ""
+    visibility: str = ""
+    is_admin: bool = False
 
     @property
     def name(self) -> str:
@@ -63,6 +65,19 @@ class RawRepository(Record, frozen=True):
     full_name: str = ""
     owner: RawUser = RawUser()
     description: str = ""
+    website: str = ""
+    language: str = ""
+    topics: list[str] = []
+    open_issues_count: int = 0
+    open_pr_counter: int = 0
+    release_counter: int = 0
+    stars_count: int = 0
+    forks_count: int = 0
+    watchers_count: int = 0
+    internal: bool = False
+    template: bool = False
+    has_pull_requests: bool = False
+    default_delete_branch_after_merge: bool = False
     html_url: str = ""
     default_branch: str = ""
     size: int = 0  # in KiB

@@ -1,10 +1,12 @@
-"""What `forgehand doctor` asks a forge. Each check says what it found, or raises."""
+"""What `forgehand doctor` asks a forge. Each check returns what it found, or raises."""
 
 import asyncio
 
 from forgehand.core.errors import Forbidden, NotFound, Unavailable, Unsupported
 from forgehand.core.http.connection import Segment
+from forgehand.core.writes.gate import probe
 from forgehand.forgejo.client import Forge
+from forgehand.forgejo.records import RawUser
 from forgehand.gitstore.program import find_git
 
 # No API tells a token its scopes, but the forge checks them before it looks for what a path names.
@@ -34,8 +36,8 @@ async def identity(forge: Forge) -> str:
         return f"anonymous, so only public reads work. {forge.call.how_to_give_token(forge.http.instance)} for more"
     if not await _has_scope(forge, "GET", "user"):
         return await forge.me_if_known() or "the token is valid, but needs the scope read:user to tell whose it is"
-    user = await forge.get("user")
-    return f"{user['login']}{', an administrator' if user.get('is_admin') else ''}"
+    user = await forge.get(RawUser, "user")
+    return f"{user.login}, an administrator" if user.is_admin else user.login
 
 
 async def scopes(forge: Forge) -> str:
@@ -45,9 +47,12 @@ async def scopes(forge: Forge) -> str:
     levels = await asyncio.gather(*(_level(forge, area, wanted) for area in _PROBES))
     held = dict(zip(_PROBES, levels, strict=True))
     found = ", ".join(f"{level}:{area}" for area, level in held.items() if level) or "none"
-    if lacking := [f"{wanted}:{area}" for area in _EVERYDAY if held[area] != wanted]:
-        instead = ", or run with --access read" if all(held[area] for area in _EVERYDAY) else ""
-        raise Forbidden(f"The token lacks {', '.join(lacking)}; it has {found}", f"{_NEW_TOKEN}{instead}")
+    lacking = [f"{wanted}:{area}" for area in _EVERYDAY if held[area] != wanted]
+    if lacking:
+        next_step = _NEW_TOKEN
+        if all(held[area] for area in _EVERYDAY):
+            next_step += ", or run with --access read"
+        raise Forbidden(f"The token lacks {', '.join(lacking)}; it has {found}", next_step)
     absent = ", ".join(f"read:{area}" for area, level in held.items() if not level)
     return f"{found}. Some tools also need {absent}" if absent else found
 
@@ -56,11 +61,16 @@ async def _level(forge: Forge, area: str, highest: str) -> str | None:
     path, write = _PROBES[area]
     if highest == "write" and await _has_scope(forge, write, *path):
         return "write"
-    return "read" if await _has_scope(forge, "GET", *path) else None
+    if await _has_scope(forge, "GET", *path):
+        return "read"
+    return None
 
 
 async def _has_scope(forge: Forge, method: str, *path: Segment) -> bool:
-    response = await forge.http.send(method, forge.path(*path))
+    if method == "GET":
+        response = await forge.http.get(forge.path(*path))
+    else:
+        response = await probe(forge.http, method, forge.path(*path))
     if response.status == 403 and "scope" in response.reason("message"):
         return False
     if not response.ok and response.status not in (403, 404, 422):

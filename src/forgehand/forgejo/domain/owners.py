@@ -1,26 +1,41 @@
 """Users and organizations as the owners of repositories."""
 
 import asyncio
-import dataclasses
 from dataclasses import dataclass
 from typing import Self
 
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import Group
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.forgejo.client import Forge
 from forgehand.forgejo.domain.logins import find_account, typed_login
+from forgehand.forgejo.records import RawUser
 
 
-async def owners_to_search(forge: Forge, typed: str | None) -> list[Json | None]:
+class RawOwner(Record, frozen=True):
+    """The profile of a user or an organization."""
+
+    login: str = ""  # only a user has this
+    name: str = ""  # only an organization has this
+    username: str = ""
+    visibility: str | None = None
+    full_name: str | None = None
+    description: str | None = None
+    website: str | None = None
+    location: str | None = None
+
+
+async def owners_to_search(forge: Forge, typed: str | None) -> list[RawUser | None]:
     """The account that was named, or else those that --allow names. None stands for the whole instance."""
     if typed:
         name = await typed_login(forge, typed)
-        if not (account := await find_account(forge, name)):
+        account = await find_account(forge, name)
+        if account is None:
             raise no_owner(name)
         return [account]
     if names := forge.policy.owners():
-        return list(filter(None, await asyncio.gather(*(find_account(forge, name) for name in names))))
+        accounts = await asyncio.gather(*(find_account(forge, name) for name in names))
+        return [account for account in accounts if account]
     return [None]
 
 
@@ -47,14 +62,13 @@ class Organization:
     location: str | None
 
     @classmethod
-    def of(cls, org: Json) -> Self:
-        profile = {field.name: org.get(field.name) for field in dataclasses.fields(Profile)}
-        return cls(org.get("name") or org["username"], org.get("visibility"), **profile)
+    def of(cls, org: RawOwner) -> Self:
+        return cls(org.name or org.username, org.visibility, org.full_name, org.description, org.website, org.location)
 
 
 async def fetch_org(forge: Forge, typed: str) -> Organization:
     name = typed.strip().removeprefix("@")
-    if found := await forge.find("orgs", name):
+    if found := await forge.find(RawOwner, "orgs", name):
         return Organization.of(found)
     cause = f"There is no organization {name[:100]!r}, or it is hidden from this token"
     raise NotFound(cause, "list_orgs shows yours", status=404)

@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Self
 
 from forgehand.core.operations import json_only
-from forgehand.core.untyped import Json
+from forgehand.core.writes import Fields
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge
 from forgehand.forgejo.domain.merge_settings import allowed_styles
-from forgehand.forgejo.records import moment
+from forgehand.forgejo.records import RawPermissions, RawRepository, RawUser, moment
 
 
 @dataclass(frozen=True)
@@ -39,53 +39,75 @@ class Repository:
     owner_uri: str = json_only()
 
     @classmethod
-    def of(cls, forge: Forge, repository: Json) -> Self:
-        rights = repository.get("permissions") or {}
-        permissions = {"admin": "admin", "push": "write", "pull": "read"}
-        owner, _, name = repository["full_name"].partition("/")
+    def of(cls, forge: Forge, repository: RawRepository) -> Self:
+        owner, _, name = repository.full_name.partition("/")
+        merge_styles: list[str] = []
+        default_merge_style = None
+        if repository.has_pull_requests:
+            merge_styles = allowed_styles(repository)
+            default_merge_style = repository.default_merge_style
         return cls(
-            full_name=repository["full_name"],
-            description=repository.get("description"),
-            default_branch=repository.get("default_branch"),
+            full_name=repository.full_name,
+            description=repository.description,
+            default_branch=repository.default_branch,
             visibility=visibility(repository),
-            permission=next((word for right, word in permissions.items() if rights.get(right)), None),
+            permission=_highest_permission(repository.permissions),
             flags=flags(repository),
-            fork_of=(repository.get("parent") or {}).get("full_name"),
-            language=repository.get("language"),
-            topics=repository.get("topics") or [],
-            website=repository.get("website"),
-            merge_styles=allowed_styles(repository) if repository.get("has_pull_requests") else [],
-            default_merge_style=repository.get("default_merge_style") if repository.get("has_pull_requests") else None,
-            delete_merged_branches=repository.get("default_delete_branch_after_merge") or None,
-            open_issues_count=repository.get("open_issues_count", 0),
-            open_pulls_count=repository.get("open_pr_counter", 0),
-            releases_count=repository.get("release_counter", 0),
-            stars_count=repository.get("stars_count", 0),
-            forks_count=repository.get("forks_count", 0),
-            watchers_count=repository.get("watchers_count", 0),
-            updated=moment(repository.get("updated_at")),
-            url=repository.get("html_url"),
+            fork_of=repository.parent.full_name if repository.parent else None,
+            language=repository.language,
+            topics=repository.topics,
+            website=repository.website,
+            merge_styles=merge_styles,
+            default_merge_style=default_merge_style,
+            delete_merged_branches=repository.default_delete_branch_after_merge or None,
+            open_issues_count=repository.open_issues_count,
+            open_pulls_count=repository.open_pr_counter,
+            releases_count=repository.release_counter,
+            stars_count=repository.stars_count,
+            forks_count=repository.forks_count,
+            watchers_count=repository.watchers_count,
+            updated=moment(repository.updated_at),
+            url=repository.html_url,
             uri=forge.uri(uris.REPO, owner=owner, repo=name),
             owner_uri=forge.uri(uris.OWNER, owner=owner),
         )
 
 
-def owned_by(account: Json | None) -> Json:
-    """The search's filter for an owner, which takes only an id. Without one, `is_owner` must sift what is found."""
-    return {"uid": account["id"], "exclusive": True} if account and "id" in account else {}
+def owned_by(account: RawUser | None) -> Fields:
+    """The search's filter for an owner, which takes only an id. Without one, filter the results with `is_owner`."""
+    if account and account.id:
+        return {"uid": account.id, "exclusive": True}
+    return {}
 
 
-def is_owner(account: Json | None, repository: Json) -> bool:
-    return account is None or repository["owner"]["login"].casefold() == account["login"].casefold()
+def is_owner(account: RawUser | None, repository: RawRepository) -> bool:
+    return account is None or repository.owner.login.casefold() == account.login.casefold()
 
 
-def flags(repository: Json) -> list[str]:
-    return [flag for flag in ("archived", "empty", "mirror", "template") if repository.get(flag)]
+def flags(repository: RawRepository) -> list[str]:
+    states = {
+        "archived": repository.archived,
+        "empty": repository.empty,
+        "mirror": repository.mirror,
+        "template": repository.template,
+    }
+    return [flag for flag, is_set in states.items() if is_set]
 
 
-def visibility(repository: Json) -> str:
-    if repository.get("private"):
+def visibility(repository: RawRepository) -> str:
+    if repository.private:
         return "private"
     # A repository is no more visible than its owner.
-    hidden_owner = (repository.get("owner") or {}).get("visibility") in ("limited", "private")
-    return "internal" if hidden_owner or repository.get("internal") else "public"
+    if repository.internal or repository.owner.visibility in ("limited", "private"):
+        return "internal"
+    return "public"
+
+
+def _highest_permission(permissions: RawPermissions) -> str | None:
+    if permissions.admin:
+        return "admin"
+    if permissions.push:
+        return "write"
+    if permissions.pull:
+        return "read"
+    return None
