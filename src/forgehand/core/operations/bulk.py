@@ -23,9 +23,9 @@ class Updated(Generic[Stored]):
     updated: list[Stored]
 
 
-def is_recent(created: str) -> bool:
+def is_recent(created: datetime | None) -> bool:
     """Whether an equal comment of that time is taken to come from an earlier try of this call."""
-    return datetime.now(UTC) - datetime.fromisoformat(created) < REPEAT_WINDOW
+    return created is not None and datetime.now(UTC) - created < REPEAT_WINDOW
 
 
 async def update_each(
@@ -52,39 +52,48 @@ async def update_each(
     async with reporting(call, "Checking the issues") as stage:
         await gather_limited(checked, numbers)
         if failures:
-            raise type(failures[min(failures)])(f"No issue was changed. {_worded(failures)}")
+            first = failures[min(failures)]
+            raise type(first)(f"No issue was changed. {_described(failures)}")
         for count, number in enumerate(numbers, 1):
             stage.doing = f"Updating issue {count} of {len(numbers)}"
             try:
                 stored[number] = await write(number)
             except Failure as failure:
                 failures[number] = failure
-                failure.cause += f". Already accepted: {', '.join(call.stored)}" if call.stored else ""
+                if call.stored:
+                    failure.cause += f". Already accepted: {', '.join(call.stored)}"
                 if isinstance(failure, Unavailable | RateLimited):
                     call.stored.clear()
                     break
-            except BaseException:  # the deadline, a stop or a fault, which the dispatcher words
+            except BaseException:  # the deadline, a stop or a fault, which the dispatcher reports
                 call.steps_report.append(f"Updated: {_listed(list(stored)) or 'none'}")
                 if failures:
-                    call.steps_report.append(_worded(failures))
+                    call.steps_report.append(_described(failures))
                 if numbers[count:]:
                     call.steps_report.append(f"Not tried: {_listed(numbers[count:])}")
                 call.steps_report.append(f"Cut off: #{number}")
                 raise
             call.stored.clear()
     if failures:
-        untried = [number for number in numbers if number not in stored and number not in failures]
-        cause = f"Updated: {_listed(list(stored)) or 'none'}. {_worded(failures)}"
-        kind = OutcomeUnknown if any(isinstance(one, OutcomeUnknown) for one in failures.values()) else Conflict
-        raise kind(cause + (f" Not tried: {_listed(untried)}" if untried else ""), _REPEATABLE)
+        raise _partial_failure(numbers, list(stored), failures)
     return Updated(list(stored.values()))
 
 
-def _worded(failures: Mapping[int, Failure]) -> str:
+def _partial_failure(numbers: list[int], updated: list[int], failures: Mapping[int, Failure]) -> Failure:
+    cause = f"Updated: {_listed(updated) or 'none'}. {_described(failures)}"
+    untried = [number for number in numbers if number not in updated and number not in failures]
+    if untried:
+        cause += f" Not tried: {_listed(untried)}"
+    if any(isinstance(failure, OutcomeUnknown) for failure in failures.values()):
+        return OutcomeUnknown(cause, _REPEATABLE)
+    return Conflict(cause, _REPEATABLE)
+
+
+def _described(failures: Mapping[int, Failure]) -> str:
     alike = defaultdict(list)
     for number, failure in sorted(failures.items()):
         alike[str(failure)].append(number)
-    return " ".join(f"{_listed(numbers)}: {words}" for words, numbers in alike.items())
+    return " ".join(f"{_listed(numbers)}: {message}" for message, numbers in alike.items())
 
 
 def _listed(numbers: Sequence[int]) -> str:

@@ -1,9 +1,14 @@
 """How an issue, a comment or a release shows its attachments."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
-from forgehand.core.untyped import Raw
+from forgehand.forgejo.records import RawAsset
+
+
+class HasAssets(Protocol):
+    @property
+    def assets(self) -> list[RawAsset]: ...
 
 
 @dataclass(frozen=True)
@@ -15,5 +20,5 @@ class Attachment:
     filesize: int | None
 
     @classmethod
-    def all_of(cls, holder: Raw) -> list[Self]:
-        return [cls(asset["id"], asset["name"], asset.get("size")) for asset in holder.get("assets") or []]
+    def all_of(cls, holder: HasAssets) -> list[Self]:
+        return [cls(asset.id, asset.name, asset.size) for asset in holder.assets]

@@ -4,22 +4,32 @@ from datetime import date, datetime, time, timedelta, timezone
 
 from forgehand.core.errors import Forbidden, InvalidInput
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.records import moment
+from forgehand.forgejo.records import RawRepository, moment
 
 
-def due_day(text: str | None) -> date | None:
-    due = moment(text)
-    return due.date() if due and due.year < 9999 else None  # year 9999 is a milestone's "never"
+def due_day(stored: datetime | None) -> date | None:
+    due = moment(stored)
+    if due is None or due.year == 9999:  # a milestone's "never"
+        return None
+    return due.date()
 
 
 async def deadline(repo: Repo, day: date) -> str:
     """The instant to send for that day."""
     if not 1970 < day.year < 9999:
         raise InvalidInput(f"The forge would take the due date {day} for none", "Pass a year from 1971 to 9998")
-    try:
-        sample = moment((await repo.get()).get("updated_at"))
-    except Forbidden:  # a token for issues alone
-        sample = None
-    offset = (sample.utcoffset() if sample else None) or timedelta()
+    offset = await _utc_offset(repo)
     # An edit moves any time to 23:59:59 of the zone sent. One zone east, summer time cannot push that past midnight.
     return datetime.combine(day, time(23, 59, 59), timezone(offset + timedelta(hours=1))).isoformat()
+
+
+async def _utc_offset(repo: Repo) -> timedelta:
+    """The forge's time zone, as one of its timestamps shows it."""
+    try:
+        about = await repo.get(RawRepository)
+    except Forbidden:  # a token for issues alone
+        return timedelta()
+    sample = moment(about.updated_at)
+    if sample is None:
+        return timedelta()
+    return sample.utcoffset() or timedelta()

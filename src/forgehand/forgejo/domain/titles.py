@@ -3,26 +3,29 @@
 from collections.abc import Sequence
 
 from forgehand.core.errors import Conflict, InvalidInput
-from forgehand.core.untyped import Raw
+from forgehand.core.names import Named
 from forgehand.forgejo.client import Api
 
 LONGEST_NAME = 255
 
 
 async def fitting_title(api: Api, typed: str, what: str = "title") -> str:
-    """The title of an issue or a pull request. The forge cuts a longer one without a word."""
+    """The title of an issue or a pull request. The forge cuts a longer one silently."""
     title = typed.strip()
     # Neither product counts a character for more than its bytes, so a short title needs no look at which this is.
-    is_short = len(title.encode(errors="replace")) <= LONGEST_NAME
-    return _within_limit(what, title, *((0, "") if is_short else (await api.product()).title_size(title)))
+    size = len(title.encode(errors="replace"))
+    unit = "bytes"
+    if size > LONGEST_NAME:
+        size, unit = (await api.product()).title_size(title)
+    return _within_limit(what, title, size, unit)
 
 
-def free_name(noun: str, typed: str, others: Sequence[Raw], key: str = "name") -> str:
-    """The forge allows twins, which no name could then tell apart."""
+def free_name(noun: str, typed: str, others: Sequence[Named], key: str = "name") -> str:
+    """The forge allows duplicates, which no name could then tell apart. `key` is what messages call the name."""
     name = _within_limit(key, typed.strip(), len(typed.strip()), "characters")
     for other in others:
-        if other[key].casefold().split() == name.casefold().split():
-            raise Conflict(f"There is a {noun} {other[key]!r} already (id {other['id']})", f"Use it, or another {key}")
+        if other.name.casefold().split() == name.casefold().split():
+            raise Conflict(f"There is a {noun} {other.name!r} already (id {other.id})", f"Use it, or another {key}")
     return name
 
 

@@ -28,31 +28,39 @@ class Comment:
     @classmethod
     def of(cls, repo: Repo, comment: RawComment, offset: int = 0) -> Self:
         kind, index = parent_of(comment)
-        created, updated = moment(comment.get("created_at")), moment(comment.get("updated_at"))
+        created = moment(comment.created_at)
+        updated = moment(comment.updated_at)
+        rest = repo.continuation("get_issue_comment", comment_id=comment.id)
         return cls(
-            id=comment["id"],
+            id=comment.id,
             author=author_of(comment),
             created=created,
             edited=updated if updated != created else None,
-            body=Text.window(
-                comment.get("body"), repo.continuation("get_issue_comment", comment_id=comment["id"]), offset
-            ),
+            body=Text.window(comment.body, rest, offset),
             attachments=Attachment.all_of(comment),
-            uri=repo.uri(uris.COMMENT, kind=kind, index=index, id=comment["id"]),
+            uri=repo.uri(uris.COMMENT, kind=kind, index=index, id=comment.id),
         )
 
 
 def parent_of(comment: RawComment) -> tuple[uris.Kind, int]:
-    """The forge tells a comment's parent only as the end of one of two URLs."""
-    pull_url = comment.get("pull_request_url")
-    return "pr" if pull_url else "issue", int((pull_url or comment["issue_url"]).rpartition("/")[2])
+    """The forge names a comment's parent only at the end of one of two URLs."""
+    url = comment.pull_request_url or comment.issue_url
+    index = int(url.rpartition("/")[2])
+    if comment.pull_request_url:
+        return "pr", index
+    return "issue", index
+
+
+async def fetch_comments(repo: Repo, index: int) -> list[RawComment]:
+    """The forge never pages this list."""
+    return await below(repo, "issue", index, repo.get(list[RawComment], "issues", index, "comments"))
 
 
 async def all_comments(repo: Repo, index: int) -> list[Comment]:
-    """The forge never pages this list."""
-    comments = await below(repo, "issue", index, repo.get("issues", index, "comments")) or []
+    """The whole thread, which then counts as read by the caller."""
+    comments = await fetch_comments(repo, index)
     for comment in comments:
-        repo.seen.note(f"Comment {comment['id']}", comment.get("body"))
+        repo.seen.note(f"Comment {comment.id}", comment.body)
     return [Comment.of(repo, comment) for comment in comments]
 
 

@@ -7,19 +7,18 @@ from typing import Any
 from forgehand.core.errors import Forbidden, looking_up
 from forgehand.core.operations import Group
 from forgehand.core.times import Day
-from forgehand.core.untyped import Json
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.deadlines import deadline, due_day
 from forgehand.forgejo.domain.issues.labels import UsableLabels, label_names
 from forgehand.forgejo.domain.issues.milestones import every_milestone, milestone_title, resolve_milestone
 from forgehand.forgejo.domain.logins import assignable, logins, resolve_assignees
-from forgehand.forgejo.records import RawIssue
+from forgehand.forgejo.records import RawIssue, RawRepository
 
 
 @dataclass(frozen=True)
 class ResolvedFields:
-    request: Json  # for the body of a request: label ids, logins, a milestone's id, an instant
-    asked: Json  # the same, as `stored_fields` will show it
+    request: dict[str, Any]  # for the body of a request: label ids, logins, a milestone's id, an instant
+    asked: dict[str, Any]  # the same, as `stored_fields` will show it
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,19 @@ class IssueFields(Group):
     milestone: str | None = None
     due_date: Day | None = None
 
+    @property
+    def by_name(self) -> dict[str, object]:
+        return {
+            "labels": self.labels,
+            "assignees": self.assignees,
+            "milestone": self.milestone,
+            "due_date": self.due_date,
+        }
+
     async def resolve(self, repo: Repo) -> ResolvedFields:
         """Refuses whatever the forge would drop. A field that was not given is in neither part of the result."""
-        if given := [name for name, value in vars(self).items() if value]:
+        given = [name for name, value in self.by_name.items() if value]
+        if given:
             await require_triage(repo, given)
         resolved = ResolvedFields({}, {})
 
@@ -39,40 +48,45 @@ class IssueFields(Group):
             with looking_up(name):
                 resolved.request[name], resolved.asked[name] = await self._resolved(repo, name)
 
-        await asyncio.gather(*(add(name) for name, value in vars(self).items() if value is not None))
+        await asyncio.gather(*(add(name) for name, value in self.by_name.items() if value is not None))
         return resolved
 
-    async def _resolved(self, repo: Repo, name: str) -> tuple[Any, Any]:
+    async def _resolved(self, repo: Repo, name: str) -> tuple[object, object]:
+        """The field's value for the request, and the value that should then be stored."""
         if name == "labels" and self.labels:
-            labels = (await UsableLabels.load(repo, self.labels)).resolve_together(self.labels)
-            return [label["id"] for label in labels], [label["name"] for label in labels]
+            usable = await UsableLabels.load(repo, self.labels)
+            labels = usable.resolve_together(self.labels)
+            return [label.id for label in labels], [label.name for label in labels]
         if name == "assignees" and self.assignees:
             people = await resolve_assignees(repo, self.assignees)
             return people, people
         if name == "milestone" and self.milestone:
             milestone = resolve_milestone(self.milestone, await every_milestone(repo))
-            return milestone["id"], milestone["title"]
+            return milestone.id, milestone.title
         if name == "due_date" and self.due_date:
             return await deadline(repo, self.due_date), self.due_date
         return [], []
 
 
-def stored_fields(issue: RawIssue) -> Json:
+def stored_fields(issue: RawIssue) -> dict[str, Any]:
     return {
         "labels": label_names(issue),
-        "assignees": logins(issue.get("assignees")),
+        "assignees": logins(issue.assignees),
         "milestone": milestone_title(issue),
-        "due_date": due_day(issue.get("due_date")),
+        "due_date": due_day(issue.due_date),
     }
 
 
 async def may_triage(repo: Repo) -> bool:
     """False for a caller who plainly may only read. A token that may not ask is judged by what gets stored."""
     try:
-        if ((await repo.get()).get("permissions") or {}).get("push"):
+        about = await repo.get(RawRepository)
+        if about.permissions.push:
             return True
         # A team may write issues without writing code. Its members can be assigned.
-        return await repo.forge.me_if_known() in (None, *logins(await assignable(repo)))
+        me = await repo.forge.me_if_known()
+        people = logins(await assignable(repo))
+        return me is None or me in people
     except Forbidden:
         return True
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
@@ -12,13 +13,13 @@ from forgehand.forgejo.records import RawIssue, RawLabel
 
 
 def label_names(issue: RawIssue) -> list[str]:
-    return [label["name"] for label in issue.get("labels") or []]
+    return [label.name for label in issue.labels]
 
 
 def exclusive_scope(label: RawLabel) -> str | None:
     """Of the exclusive labels `scope/…`, an issue holds one at most."""
-    scope, _, rest = label["name"].rpartition("/")
-    return scope if label.get("exclusive") and scope and rest else None
+    scope, _, rest = label.name.rpartition("/")
+    return scope if label.exclusive and scope and rest else None
 
 
 @dataclass(frozen=True)
@@ -29,22 +30,19 @@ class UsableLabels:
 
     @classmethod
     async def load(cls, repo: Repo, wanted: Sequence[str] = ()) -> Self:
-        """A token that may not read the organisation's labels still finds the `wanted` on issues that bear them."""
+        """A token that may not read the organisation's labels still finds the `wanted` on issues that have them."""
 
         async def of_organisation() -> tuple[list[RawLabel], str | None]:
             try:
-                return await repo.forge.get_all("orgs", repo.owner, "labels"), None
+                return await repo.forge.get_all(RawLabel, "orgs", repo.owner, "labels"), None
             except NotFound:  # the owner is a user
                 return [], None
             except (Forbidden, Unauthenticated) as failure:
                 return [], failure.cause
 
-        own, (inherited, refusal) = await asyncio.gather(repo.get_all("labels"), of_organisation())
+        own, (inherited, refusal) = await asyncio.gather(repo.get_all(RawLabel, "labels"), of_organisation())
         if refusal:
-            known = {label["name"].casefold() for label in own}
-            missing = {part.strip() for name in wanted for part in name.split(",")}
-            seen = await asyncio.gather(*(_borne(repo, name) for name in missing if name.casefold() not in known))
-            inherited = [label for labels in seen for label in labels]
+            inherited = await _inherited_on_issues(repo, wanted, own)
         return cls(own, inherited, refusal)
 
     @property
@@ -62,21 +60,39 @@ class UsableLabels:
     def resolve_together(self, names: Sequence[str]) -> list[RawLabel]:
         """Labels for one issue."""
         labels = self.resolve(names)
-        for scope in filter(None, map(exclusive_scope, labels)):
-            if len(rivals := [label["name"] for label in labels if exclusive_scope(label) == scope]) > 1:
+        for label in labels:
+            scope = exclusive_scope(label)
+            rivals = [other.name for other in labels if exclusive_scope(other) == scope]
+            if scope and len(rivals) > 1:
                 raise InvalidInput(f"The labels {' and '.join(rivals)} exclude each other", "Pass one of them")
         return labels
 
     def path_segment(self, label: RawLabel) -> str:
         """Forgejo takes a label's name there before an id. With a zero in front, the id is no label's name."""
-        names, segment = {known["name"] for known in self.all}, f"0{label['id']}"
+        names = {known.name for known in self.all}
+        segment = f"0{label.id}"
         while segment in names:
             segment = f"0{segment}"
         return segment
 
 
-async def _borne(repo: Repo, name: str) -> list[RawLabel]:
+async def _inherited_on_issues(repo: Repo, wanted: Sequence[str], own: list[RawLabel]) -> list[RawLabel]:
+    """The wanted labels that are not the repository's own, as far as its issues have them."""
+    known = {label.name.casefold() for label in own}
+    names: set[str] = set()
+    for typed in wanted:
+        names.update(name.strip() for name in typed.split(","))
+    missing = [name for name in names if name.casefold() not in known]
+    found = await asyncio.gather(*(_on_issues(repo, name) for name in missing))
+    return list(chain.from_iterable(found))
+
+
+async def _on_issues(repo: Repo, name: str) -> list[RawLabel]:
     """Gitea drops a filter for an organisation's label, so there it must be on a recent issue."""
-    issues = await repo.find("issues", labels=name, state="all", page=1, limit=await repo.page_cap()) or []
-    labels = (label for issue in issues for label in issue["labels"] or [])
-    return list({label["id"]: label for label in labels if label["name"].casefold() == name.casefold()}.values())
+    issues = await repo.find(list[RawIssue], "issues", labels=name, state="all", page=1, limit=await repo.page_cap())
+    by_id = {}
+    for issue in issues or []:
+        for label in issue.labels:
+            if label.name.casefold() == name.casefold():
+                by_id[label.id] = label
+    return list(by_id.values())

@@ -44,30 +44,31 @@ class Issue:
 
     @staticmethod
     async def of(repo: Repo, issue: RawIssue, comments: list[Comment], offset: int = 0) -> "Issue":
-        index, kind = issue["number"], kind_of(issue)
+        index = issue.number
+        kind = kind_of(issue)
         if not offset:
-            repo.seen.note(body_of(index), issue.get("body"))
+            repo.seen.note(body_of(index), issue.body)
         return Issue(
             index=index,
             kind=kind,
-            title=issue["title"],
+            title=issue.title,
             state=state_of(issue),
             author=author_of(issue),
             labels=label_names(issue),
-            assignees=logins(issue.get("assignees")),
+            assignees=logins(issue.assignees),
             milestone=milestone_title(issue),
-            due_date=due_day(issue.get("due_date")),
-            locked=issue.get("is_locked") or None,
-            pinned=bool(issue.get("pin_order")) or None,
-            created=moment(issue.get("created_at")),
-            updated=moment(issue.get("updated_at")),
-            closed=moment(issue.get("closed_at")) if issue["state"] == "closed" else None,
-            comment_count=len(comments) or issue.get("comments", 0),
-            body=Text.window(issue.get("body"), repo.continuation("get_issue_by_index", index=index), offset),
+            due_date=due_day(issue.due_date),
+            locked=issue.is_locked or None,
+            pinned=True if issue.pin_order else None,
+            created=moment(issue.created_at),
+            updated=moment(issue.updated_at),
+            closed=moment(issue.closed_at) if issue.state == "closed" else None,
+            comment_count=len(comments) or issue.comments,
+            body=Text.window(issue.body, repo.continuation("get_issue_by_index", index=index), offset),
             attachments=Attachment.all_of(issue),
             recent_comments=thread(repo, index, comments),
-            body_sha=digest(issue.get("body")),
-            url=issue.get("html_url"),
+            body_sha=digest(issue.body),
+            url=issue.html_url,
             uri=repo.uri(uris.BY_KIND[kind], index=index),
             repo_uri=repo.uri(uris.REPO),
         )
