@@ -27,7 +27,7 @@ ACTIVE_OR_CLOSED = "1|5"
 _READINGS = 3
 
 
-class _Counted(Record, frozen=True):
+class RawCounted(Record, frozen=True):
     total_count: int = 0
 
 
@@ -67,7 +67,7 @@ class Api(Client):
 
     async def count_issues(self, **filters: Any) -> int:
         """In any status, unless the filters say otherwise."""
-        return (await self.get(_Counted, "issues", limit=1, **{"status_id": "*", **filters})).total_count
+        return (await self.get(RawCounted, "issues", limit=1, **{"status_id": "*", **filters})).total_count
 
     async def projects(self) -> list[RawProject]:
         """The active and closed projects that the user sees and --allow admits."""
@@ -114,7 +114,7 @@ class Api(Client):
 
         async def page(start: int, count: int) -> tuple[list[Item], int]:
             body = await self.get(object, *path, offset=start, limit=min(count, PAGE_CAP), **query)
-            return converted(list_of(kind), body, key), converted(_Counted, body).total_count
+            return converted(list_of(kind), body, key), converted(RawCounted, body).total_count
 
         for _ in range(_READINGS):
             first, total = await page(offset, limit or PAGE_CAP)

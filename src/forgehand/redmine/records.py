@@ -1,6 +1,6 @@
 """Redmine's records that several areas read. One that only a single area reads is declared there."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 from forgehand.core.records import Record
@@ -21,6 +21,24 @@ class RawStatus(RawNamed, frozen=True):
     is_closed: bool | None = None  # before Redmine 5, an issue does not tell
 
 
+class RawTracker(RawNamed, frozen=True):
+    default_status: RawNamed | None = None
+    description: str | None = None
+    enabled_standard_fields: list[str] | None = None  # None where Redmine does not tell
+
+
+class RawEnumeration(RawNamed, frozen=True):
+    """A priority, or an activity of spent time."""
+
+    is_default: bool = False
+    active: bool = True
+
+
+class RawQuery(RawNamed, frozen=True):
+    is_public: bool = False
+    project_id: int | None = None
+
+
 class RawCustomValue(RawNamed, frozen=True):
     value: str | list[str | None] | None = None
     multiple: bool = False
@@ -30,12 +48,24 @@ class RawRole(RawNamed, frozen=True):
     inherited: bool = False
 
 
+class RawRoleDefinition(RawNamed, frozen=True):
+    """The list of roles has only their ids and names."""
+
+    assignable: bool | None = None
+    issues_visibility: str | None = None
+    permissions: list[str] = []
+
+
 class RawMembership(Record, frozen=True):
     id: int = 0
     project: RawNamed = RawNamed()
     user: RawNamed | None = None
     group: RawNamed | None = None
     roles: list[RawRole] = []
+
+    @property
+    def member(self) -> RawNamed:
+        return self.user or self.group or RawNamed()
 
 
 class RawUser(Record, frozen=True):
@@ -45,6 +75,9 @@ class RawUser(Record, frozen=True):
     lastname: str = ""
     mail: str | None = None
     admin: bool = False
+    status: int | None = None
+    groups: list[RawNamed] = []
+    custom_fields: list[RawCustomValue] = []
     memberships: list[RawMembership] = []
 
     @property
@@ -55,8 +88,12 @@ class RawUser(Record, frozen=True):
 class RawProject(RawNamed, frozen=True):
     identifier: str = ""
     description: str = ""
+    homepage: str | None = None
     status: int = 0
     is_public: bool = False
+    inherit_members: bool = False
+    default_version: RawNamed | None = None
+    default_assignee: RawNamed | None = None
     parent: RawNamed | None = None
     custom_fields: list[RawCustomValue] = []
     trackers: list[RawNamed] = []
@@ -159,6 +196,14 @@ class RawVersion(RawNamed, frozen=True):
 
 def name_of(reference: RawNamed | None) -> str | None:
     return reference.name if reference else None
+
+
+def id_of(reference: RawNamed | None) -> int | None:
+    return reference.id if reference else None
+
+
+def names_of(references: Iterable[RawNamed]) -> list[str]:
+    return [reference.name for reference in references]
 
 
 def relation_from(issue_id: int, relation: RawRelation) -> tuple[str, int]:

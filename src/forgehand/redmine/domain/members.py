@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from forgehand.core.operations import json_only
-from forgehand.core.untyped import Json
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.records import RawMembership
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,18 @@ class Member:
     membership_id: int = json_only()
 
     @classmethod
-    def of(cls, raw: Json) -> Self:
-        who = raw.get("user") or raw["group"]
-        own = [role["name"] for role in raw["roles"] if not role.get("inherited")]
-        inherited = list(dict.fromkeys(role["name"] for role in raw["roles"] if role.get("inherited")))
-        return cls(who["id"], who["name"], "group" in raw or None, own, inherited, membership_id=raw["id"])
+    def of(cls, raw: RawMembership) -> Self:
+        inherited = [role.name for role in raw.roles if role.inherited]
+        return cls(
+            id=raw.member.id,
+            name=raw.member.name,
+            group=True if raw.group else None,
+            roles=[role.name for role in raw.roles if not role.inherited],
+            inherited_roles=list(dict.fromkeys(inherited)),
+            membership_id=raw.id,
+        )
 
 
 async def members_of(redmine: Redmine, project_id: int) -> list[Member]:
-    return [Member.of(raw) for raw in await redmine.get_all("projects", project_id, "memberships", key="memberships")]
+    memberships = await redmine.get_all(RawMembership, "projects", project_id, "memberships", key="memberships")
+    return [Member.of(membership) for membership in memberships]

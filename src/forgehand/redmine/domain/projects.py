@@ -3,14 +3,19 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Group
-from forgehand.core.untyped import Json, Raw
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
+from forgehand.redmine.records import RawNamed, RawProject
+
+
+class InProject(Protocol):
+    @property
+    def project(self) -> RawNamed: ...
 
 
 @dataclass(frozen=True)
@@ -19,34 +24,35 @@ class Project(Group):
     id: int
     identifier: str
     name: str
-    raw: Json  # with its trackers, categories, custom fields, modules and activities
+    raw: RawProject  # with its trackers, categories, custom fields, modules and activities
 
     @classmethod
     async def provide(cls, redmine: Redmine, project_id: str) -> Self:
         """By number, identifier or name, in any letter case."""
         typed = project_id.strip()
-        raw, hidden = None, None
+        raw: RawProject | None = None
+        hidden: Forbidden | None = None
         if may_be_identifier(typed.lower()):
             try:
                 with suppress(NotFound):
                     raw = await lookups.project(redmine, typed.lower())
             except Forbidden as refusal:  # it may still be the name of another
                 hidden = refusal
-        if raw and raw["identifier"] != typed and redmine.call.operation.effect is Effect.DESTRUCTIVE:
+        if raw and raw.identifier != typed and redmine.call.operation.effect is Effect.DESTRUCTIVE:
             await _refuse_namesake(redmine, typed, raw)
         if raw is None:
             raw = await lookups.project(redmine, await _id_of(redmine, typed, hidden))
-        return cls(redmine, raw["id"], raw["identifier"], raw["name"], raw)
+        return cls(redmine, raw.id, raw.identifier, raw.name, raw)
 
     @property
     def path(self) -> tuple[str, int]:
         return ("projects", self.id)
 
     @classmethod
-    async def of(cls, redmine: Redmine, entity: Raw) -> Self:
+    async def of(cls, redmine: Redmine, entity: InProject) -> Self:
         """The project of an issue, a version or a time entry."""
-        raw = await lookups.project(redmine, str(entity["project"]["id"]))
-        return cls(redmine, raw["id"], raw["identifier"], raw["name"], raw)
+        raw = await lookups.project(redmine, str(entity.project.id))
+        return cls(redmine, raw.id, raw.identifier, raw.name, raw)
 
 
 def may_be_identifier(typed: str) -> bool:
@@ -54,16 +60,16 @@ def may_be_identifier(typed: str) -> bool:
     return bool(re.fullmatch(r"[a-z0-9_-]{1,100}", typed)) and typed != "new"
 
 
-async def _refuse_namesake(redmine: Redmine, typed: str, meant: Json) -> None:
+async def _refuse_namesake(redmine: Redmine, typed: str, meant: RawProject) -> None:
     for other in await redmine.projects():
-        if other["id"] != meant["id"] and other["name"].casefold() == typed.casefold():
-            cause = f"{typed!r} could be the project {meant['identifier']} or the project {other['identifier']}"
+        if other.id != meant.id and other.name.casefold() == typed.casefold():
+            cause = f"{typed!r} could be the project {meant.identifier} or the project {other.identifier}"
             raise InvalidInput(cause, "Pass the exact identifier")
 
 
 async def _id_of(redmine: Redmine, name: str, hidden: Forbidden | None) -> int:
     projects = await redmine.projects()
     try:
-        return int(resolve("project", name, projects)["id"])
+        return resolve("project", name, projects).id
     except InvalidInput as unknown:
         raise hidden or unknown from None

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 from forgehand.core import writes
-from forgehand.core.errors import InvalidInput, OutcomeUnknown, Unavailable
+from forgehand.core.errors import Failure, InvalidInput, NotFound, OutcomeUnknown, Unavailable
+from forgehand.core.http.responses import Response
 from forgehand.core.operations import Content, ParsedBy
 from forgehand.core.operations.uploads import FileName, Sha256, Upload
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.records import RawIssue
 
@@ -51,38 +52,49 @@ class Sent:
 
     id: int
     sha256: str
-    entry: Json  # for a write's `uploads`
+    entry: writes.Fields  # for a write's `uploads`
+
+
+class RawUpload(Record, frozen=True):
+    token: str = ""  # the attachment's id, a dot, and the SHA-256 of what arrived
 
 
 async def send_file(redmine: Redmine, upload: Upload, description: str | None) -> Sent:
-    query, headers = {"filename": upload.filename}, {"Content-Type": "application/octet-stream"}
-    try:
-        answer = await redmine.request("POST", "uploads", query=query, headers=headers, content=upload.data)
-        if (uploaded := answer.json()) is None:
-            raise OutcomeUnknown("Redmine's answer arrived with no body")
-    except OutcomeUnknown as lost:
+    async def intact(response: Response) -> Sent:
+        try:
+            token = response.decode(RawUpload, "upload").token
+        except OutcomeUnknown as lost:
+            await not_attached(lost)
+        number, _, digest = token.partition(".")
+        if digest != hashlib.sha256(upload.data).hexdigest():
+            cause = f"{upload.filename} arrived damaged: its SHA-256 differs. Nothing was attached"
+            raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
+        return Sent(int(number), digest, {"token": token, "description": description})
+
+    async def not_attached(lost: Failure) -> NoReturn:
+        if isinstance(lost, NotFound):
+            raise lost
         raise Unavailable(f"{lost.cause}. Nothing was attached", "Try again") from None
-    token = str(uploaded["upload"]["token"])
-    number, _, digest = token.partition(".")
-    if digest != hashlib.sha256(upload.data).hexdigest():
-        cause = f"{upload.filename} arrived damaged: its SHA-256 differs. Nothing was attached"
-        raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
-    return Sent(int(number), digest, {"token": token, "description": description})
+
+    headers = {"Content-Type": "application/octet-stream"}
+    write = redmine.write_request(
+        "POST", "uploads", query={"filename": upload.filename}, headers=headers, content=upload.data
+    )
+    return await write.checked_by(intact, not_attached)
 
 
 async def send_files(redmine: Redmine, files: Sequence[NewFile]) -> list[Sent]:
     if len(files) > MOST_FILES:
         raise InvalidInput(f"files has over {MOST_FILES} entries", "Attach the others afterwards")
-    sources = (
-        (file.filename, file.content, file.content_base64, file.local_path, file.copy_from, file.sha256)
-        for file in files
-    )
-    uploads = [await Upload.provide(redmine.call, *source) for source in sources]
+    uploads = []
+    for file in files:
+        source = (file.content, file.content_base64, file.local_path, file.copy_from)
+        uploads.append(await Upload.provide(redmine.call, file.filename, *source, file.sha256))
     return [await send_file(redmine, upload, file.description) for upload, file in zip(uploads, files, strict=True)]
 
 
 def attached(what: str, sent: Sequence[Sent], issue: RawIssue) -> list[AttachedFile]:
     """Raises unless the issue has them all. `what` is true regardless."""
-    held = {raw["id"]: raw for raw in issue.get("attachments", [])}
+    held = {raw.id: raw for raw in issue.attachments}
     writes.confirm(what, {"files": len(sent)}, {"files": sum(file.id in held for file in sent)})
-    return [AttachedFile(file.id, held[file.id]["filename"], held[file.id]["filesize"], file.sha256) for file in sent]
+    return [AttachedFile(file.id, held[file.id].filename, held[file.id].filesize, file.sha256) for file in sent]

@@ -1,17 +1,18 @@
 """Finds a wiki page, and writes to it."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import unquote
 
-from forgehand.core.errors import Conflict, NotFound
+from forgehand.core.errors import Conflict, Failure, NotFound
+from forgehand.core.http.responses import Response
 from forgehand.core.names import suggestion
-from forgehand.core.operations import (
-    ParsedBy,
-)
-from forgehand.core.untyped import Json
+from forgehand.core.operations import ParsedBy
+from forgehand.core.records import Record
 from forgehand.core.writes import Write
 from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.records import NEVER, RawAttachment, RawNamed
 
 LONGEST_TITLE = 255
 
@@ -30,46 +31,64 @@ def _page_title(typed: str) -> str:
 PageTitle = Annotated[str, ParsedBy(_page_title)]
 
 
+class RawParentPage(Record, frozen=True):
+    title: str = ""
+
+
+class RawWikiPage(Record, frozen=True):
+    title: str = ""
+    version: int = 0
+    parent: RawParentPage | None = None
+    text: str = ""
+    author: RawNamed | None = None
+    comments: str | None = None
+    updated_on: datetime = NEVER
+    attachments: list[RawAttachment] = []
+
+    @property
+    def parent_title(self) -> str | None:
+        return self.parent.title if self.parent else None
+
+
 class Renamed(NotFound):
     """The title leads to another page, which is the one that a write to it would change."""
 
 
-async def all_pages(project: Project) -> list[Json]:
-    return list((await project.redmine.get(*project.path, "wiki", "index"))["wiki_pages"])
+async def all_pages(project: Project) -> list[RawWikiPage]:
+    return await project.redmine.get(list[RawWikiPage], *project.path, "wiki", "index", key="wiki_pages")
 
 
-async def find_page(project: Project, title: str) -> Json | None:
+async def find_page(project: Project, title: str) -> RawWikiPage | None:
     """The page with its attachments, or None if the title is free."""
-    redmine, path = project.redmine, (*project.path, "wiki", title)
-    response = await redmine.send("GET", *path, query={"include": "attachments"})
+    path = (*project.path, "wiki", title)
+    response = await project.redmine.response(*path, include="attachments")
     if moved := re.search(r"/projects/([^/]+)/wiki/([^/?.]+)", response.headers.get("location", "")):
         cause = f"Wiki page {title} is now {unquote(moved[2])}, in project {moved[1]}"
         raise Renamed(cause, "Call again with that title")
     if response.status == 404:
         return None
     if not response.ok:
-        raise await redmine.failure(response, *path)
-    return dict(response.json()["wiki_page"])
+        raise await project.redmine.failure(response, *path)
+    return response.decode(RawWikiPage, "wiki_page")
 
 
-async def fetch_page(project: Project, title: str) -> Json:
+async def fetch_page(project: Project, title: str) -> RawWikiPage:
     if page := await find_page(project, title):
         return page
-    titles = [page["title"] for page in await all_pages(project)]
+    titles = [page.title for page in await all_pages(project)]
     next_step = suggestion(title, titles) + "listWikiPages shows the titles"
     raise NotFound(f"Project {project.identifier} has no wiki page {title}", next_step, status=404)
 
 
-def page_write(project: Project, page: Json, /, **fields: Any) -> Write:
+def page_write(project: Project, page: RawWikiPage, /, **fields: Any) -> Write:
     """Writes over `page`, unless it has changed since it was read. Redmine answers only with a page that is new."""
-    path = (*project.path, "wiki", page["title"])
-    write = project.redmine.write("PUT", *path, key="wiki_page", version=page["version"], **fields)
+    path = (*project.path, "wiki", page.title)
 
-    async def send() -> Any:
-        try:
-            return await write.send()
-        except Conflict:
-            cause = f"Someone has just changed the wiki page {page['title']}, so it was left as it is"
-            raise Conflict(cause, "Read it again with getWikiPage", status=409) from None
+    async def changed_meanwhile(response: Response) -> Failure | None:
+        if response.status not in (409, 412):
+            return None
+        cause = f"Someone has just changed the wiki page {page.title}, so it was left as it is"
+        return Conflict(cause, "Read it again with getWikiPage", status=409)
 
-    return Write(send)
+    write = project.redmine.write("PUT", *path, key="wiki_page", version=page.version, **fields)
+    return write.explaining(changed_meanwhile)

@@ -10,7 +10,7 @@ from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.core.untyped import Json, names_in
 from forgehand.redmine.client import Redmine, WholeRedmine
-from forgehand.redmine.domain.lookups.people import memberships_of, resolve_person
+from forgehand.redmine.domain.lookups.people import allowed_memberships, resolve_person
 from forgehand.redmine.domain.members import members_of
 
 
@@ -46,7 +46,7 @@ async def list_groups(redmine: Redmine, paging: OffsetPaging) -> Page[GroupRow]:
 async def get_group(redmine: Redmine, group: str, paging: OffsetPaging) -> UserGroup:
     """Read a group: the users who are its members, and its projects."""
     raw = await _fetch(redmine, names.resolve("group", group, await _groups(redmine))["id"])
-    projects = [held["project"]["name"] for held in await memberships_of(redmine, raw)]
+    projects = [held["project"]["name"] for held in await allowed_memberships(redmine, raw)]
     users = [GroupRow(user["id"], user["name"]) for user in raw.get("users", [])]
     return UserGroup(raw["id"], raw["name"], projects, paging.slice_whole(users))
 
@@ -118,7 +118,7 @@ async def _require_admin(redmine: Redmine) -> None:
 async def _groups(redmine: Redmine) -> list[Json]:
     if (me := await redmine.me()).get("admin"):
         return list((await redmine.get("groups"))["groups"])
-    project_ids = [held["project"]["id"] for held in await memberships_of(redmine, me)]
+    project_ids = [held["project"]["id"] for held in await allowed_memberships(redmine, me)]
     lists = await gather_limited(partial(members_of, redmine), project_ids)
     found = {(member.name, member.id) for members in lists for member in members if member.group}
     return [{"id": group_id, "name": name} for name, group_id in sorted(found)]

@@ -5,90 +5,115 @@ A project's are read anew in each call, which confirms that the caller may still
 """
 
 from collections.abc import Iterable
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from forgehand.core.http.connection import Segment
-from forgehand.core.untyped import Json, full_name
+from forgehand.core.records import list_of
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.records import RawIssue
+from forgehand.redmine.records import (
+    RawEnumeration,
+    RawIssue,
+    RawMembership,
+    RawNamed,
+    RawProject,
+    RawQuery,
+    RawRoleDefinition,
+    RawStatus,
+    RawTracker,
+    RawUser,
+    RawVersion,
+)
+
+Entry = TypeVar("Entry")
 
 _OF_A_PROJECT = "trackers,issue_categories,issue_custom_fields,enabled_modules,time_entry_activities"
 
 
-async def statuses(redmine: Redmine) -> list[Json]:
-    return await _whole_list(redmine, "issue_statuses")
+class Person(RawNamed, frozen=True):
+    """A user or group, named as in a reference to one."""
+
+    login: str = ""
+
+    @classmethod
+    def of(cls, user: RawUser) -> "Person":
+        return cls(user.id, user.name, user.login)
+
+
+async def statuses(redmine: Redmine) -> list[RawStatus]:
+    return await _site_list(redmine, RawStatus, "issue_statuses")
 
 
 async def closed_statuses(redmine: Redmine) -> set[int]:
-    return {status["id"] for status in await statuses(redmine) if status.get("is_closed")}
+    return {status.id for status in await statuses(redmine) if status.is_closed}
 
 
-async def fill_in_closed(redmine: Redmine, issues: Iterable[RawIssue]) -> None:
-    """Gives each issue's status its `is_closed`, which some servers send only in the list of statuses."""
-    if silent := [issue["status"] for issue in issues if "is_closed" not in issue["status"]]:
-        closed = await closed_statuses(redmine)
-        for status in silent:
-            status["is_closed"] = status["id"] in closed
+async def with_is_closed(redmine: Redmine, issues: Iterable[RawIssue]) -> list[RawIssue]:
+    """The issues with each status's `is_closed`, which some servers send only in the list of statuses."""
+    issues = list(issues)
+    if all(issue.status.is_closed is not None for issue in issues):
+        return issues
+    closed = await closed_statuses(redmine)
+    return [replace(issue, status=replace(issue.status, is_closed=issue.status.id in closed)) for issue in issues]
 
 
-async def trackers(redmine: Redmine) -> list[Json]:
-    return await _whole_list(redmine, "trackers")
+async def trackers(redmine: Redmine) -> list[RawTracker]:
+    return await _site_list(redmine, RawTracker, "trackers")
 
 
-async def priorities(redmine: Redmine) -> list[Json]:
-    return await _whole_list(redmine, "enumerations", "issue_priorities")
+async def priorities(redmine: Redmine) -> list[RawEnumeration]:
+    return await _site_list(redmine, RawEnumeration, "enumerations", "issue_priorities")
 
 
-async def roles(redmine: Redmine) -> list[Json]:
-    return await _whole_list(redmine, "roles")
+async def roles(redmine: Redmine) -> list[RawRoleDefinition]:
+    return await redmine.cached_in_call(("roles",), lambda: redmine.get(list[RawRoleDefinition], "roles", key="roles"))
 
 
-async def activities(redmine: Redmine) -> list[Json]:
-    return await _whole_list(redmine, "enumerations", "time_entry_activities")
+async def activities(redmine: Redmine) -> list[RawEnumeration]:
+    return await _site_list(redmine, RawEnumeration, "enumerations", "time_entry_activities")
 
 
-async def versions(redmine: Redmine, project_id: Segment) -> list[Json]:
+async def versions(redmine: Redmine, project_id: Segment) -> list[RawVersion]:
     """Closed versions, and those shared from other projects, included."""
-    return await _whole_list(redmine, "projects", project_id, "versions")
+    path = ("projects", project_id, "versions")
+    return await redmine.cached_in_call(path, lambda: redmine.get(list[RawVersion], *path, key="versions"))
 
 
-async def queries(redmine: Redmine) -> list[Json]:
-    found = await redmine.get_all("queries", key="queries")
-    return await redmine.policy.filtered(found, lambda raw: raw.get("project_id"))
+async def queries(redmine: Redmine) -> list[RawQuery]:
+    found = await redmine.get_all(RawQuery, "queries", key="queries")
+    return await redmine.policy.filtered(found, lambda query: query.project_id)
 
 
-async def project(redmine: Redmine, project_id: Segment) -> Json:
+async def project(redmine: Redmine, project_id: Segment) -> RawProject:
     """The project, with the trackers, categories and custom fields that its issues may have."""
     return await redmine.cached_in_call(("project", project_id), lambda: project_now(redmine, project_id))
 
 
-async def project_now(redmine: Redmine, project_id: Segment) -> Json:
-    return dict((await redmine.get("projects", project_id, include=_OF_A_PROJECT))["project"])
+async def project_now(redmine: Redmine, project_id: Segment) -> RawProject:
+    return await redmine.get(RawProject, "projects", project_id, key="project", include=_OF_A_PROJECT)
 
 
-async def categories(redmine: Redmine, project_id: Segment) -> list[Json]:
+async def categories(redmine: Redmine, project_id: Segment) -> list[RawNamed]:
     # The list's own route is refused to a Reporter.
-    return list((await project(redmine, project_id)).get("issue_categories", []))
+    return list((await project(redmine, project_id)).issue_categories)
 
 
-async def members(redmine: Redmine, project_id: Segment) -> list[Json]:
+async def members(redmine: Redmine, project_id: Segment) -> list[RawNamed]:
     """Users, locked ones included, and groups. The two share one range of ids."""
     path = ("projects", project_id, "memberships")
-    memberships = await redmine.cached_in_call(path, lambda: redmine.get_all(*path, key="memberships"))
-    return [membership.get("user") or membership["group"] for membership in memberships]
+    memberships = await redmine.cached_in_call(path, lambda: redmine.get_all(RawMembership, *path, key="memberships"))
+    return [membership.member for membership in memberships]
 
 
-async def user(redmine: Redmine, user_id: int) -> Json:
-    """Someone who need not be a member. Only the id and names are kept: an administrator is also sent their key."""
+async def user(redmine: Redmine, user_id: int) -> Person:
+    """Someone who need not be a member."""
 
-    async def load() -> Json:
-        found = (await redmine.get("users", user_id))["user"]
-        return {"id": found["id"], "name": full_name(found), "login": found.get("login")}
+    async def load() -> Person:
+        return Person.of(await redmine.get(RawUser, "users", user_id, key="user"))
 
     return await redmine.cached_in_call(("user", user_id), load)
 
 
-async def _whole_list(redmine: Redmine, *path: Segment) -> list[Json]:
-    async def load() -> list[Json]:
-        return list((await redmine.get(*path))[path[-1]])
-
-    return await (redmine.cached_in_call if path[0] in ("projects", "roles") else redmine.cached)(path, load)
+async def _site_list(redmine: Redmine, kind: type[Entry], *path: str) -> list[Entry]:
+    return await redmine.cached(path, lambda: redmine.get(list_of(kind), *path, key=path[-1]))

@@ -4,28 +4,35 @@ import asyncio
 
 from forgehand.core.config.credentials import Bearer
 from forgehand.core.errors import Forbidden
-from forgehand.core.untyped import Json
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.records import RawRoleDefinition
 
 
 async def may(redmine: Redmine, project_id: int, *permissions: str) -> bool | None:
     """Whether they have any of those permissions. None for a non-member, whose role the API does not show."""
-    if isinstance(token := redmine.http.token, Bearer) and not (await redmine.me()).get("admin"):
-        permissions = tuple(token.scopes.intersection(permissions))
-        if not permissions:
-            return False
-    if (await redmine.me()).get("admin"):
+    if (await redmine.me()).admin:
         return True
-    if not (roles := await roles_in(redmine, project_id)):
+    sufficient = set(permissions)
+    token = redmine.http.token
+    if isinstance(token, Bearer):
+        sufficient &= token.scopes
+        if not sufficient:
+            return False
+    roles = await roles_in(redmine, project_id)
+    if not roles:
         return None
-    return any(permission in role.get("permissions", []) for role in roles for permission in permissions)
+    return any(sufficient.intersection(role.permissions) for role in roles)
 
 
-async def roles_in(redmine: Redmine, project_id: int) -> list[Json]:
+async def roles_in(redmine: Redmine, project_id: int) -> list[RawRoleDefinition]:
     """The roles that limit the user there: none for an administrator."""
     me = await redmine.me()
-    memberships = [] if me.get("admin") else me.get("memberships", [])
-    role_ids = {role["id"] for held in memberships if held["project"]["id"] == project_id for role in held["roles"]}
+    if me.admin:
+        return []
+    role_ids: set[int] = set()
+    for membership in me.memberships:
+        if membership.project.id == project_id:
+            role_ids.update(role.id for role in membership.roles)
     return await asyncio.gather(*(role_of(redmine, role_id) for role_id in role_ids))
 
 
@@ -36,6 +43,7 @@ async def require(redmine: Redmine, project_id: int, what: str, *permissions: st
         raise Forbidden(cause, "Ask a manager of the project")
 
 
-async def role_of(redmine: Redmine, role_id: int) -> Json:
-    answer = await redmine.cached_in_call(("role", role_id), lambda: redmine.get("roles", role_id))
-    return dict(answer["role"])
+async def role_of(redmine: Redmine, role_id: int) -> RawRoleDefinition:
+    return await redmine.cached_in_call(
+        ("role", role_id), lambda: redmine.get(RawRoleDefinition, "roles", role_id, key="role")
+    )

@@ -11,7 +11,7 @@ from forgehand.core.untyped import Json, full_name, names_in
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.custom_fields.labels import add_labels, filled_fields
-from forgehand.redmine.domain.lookups.people import memberships_of, resolve_person, users_matching
+from forgehand.redmine.domain.lookups.people import allowed_memberships, resolve_person, users_matching
 from forgehand.redmine.domain.members import members_of
 from forgehand.redmine.domain.projects import Project
 
@@ -81,7 +81,7 @@ async def list_users(
             page = await redmine.page("users", key="users", paging=paging, view=UserRow.of, name=query)
         return replace(page, note="Locked users are left out")
     else:
-        project_ids = [membership["project"]["id"] for membership in await memberships_of(redmine, me)]
+        project_ids = [membership["project"]["id"] for membership in await allowed_memberships(redmine, me)]
         note = "Only the members of your projects, locked ones too: listing all users takes an administrator"
     lists = await gather_limited(partial(members_of, redmine), project_ids)
     users = {UserRow(member.id, member.name) for members in lists for member in members if not member.group}
@@ -95,7 +95,7 @@ async def _user(redmine: Redmine, answer: Json, paging: OffsetPaging) -> User:
     await add_labels(redmine, "user", [raw])
     memberships = [
         Membership(held["project"]["name"], held["project"]["id"], list(dict.fromkeys(names_in(held, "roles"))))
-        for held in await memberships_of(redmine, raw)
+        for held in await allowed_memberships(redmine, raw)
     ]
     return User(
         **vars(UserRow.of(raw)),
