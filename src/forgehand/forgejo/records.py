@@ -191,6 +191,17 @@ class RawSha(Record, frozen=True):
     sha: str = ""
 
 
+class RawCommitFile(Record, frozen=True):
+    filename: str = ""
+    status: str | None = None
+
+
+class RawCommitStats(Record, frozen=True):
+    total: int = 0
+    additions: int | None = None
+    deletions: int | None = None
+
+
 class RawCommit(Record, frozen=True):
     sha: str = ""
     html_url: str = ""
@@ -198,6 +209,8 @@ class RawCommit(Record, frozen=True):
     author: RawUser | None = None
     committer: RawUser | None = None
     parents: list[RawSha] = []
+    files: list[RawCommitFile] = []
+    stats: RawCommitStats = RawCommitStats()
 
 
 class RawBranchCommit(Record, frozen=True):
@@ -210,6 +223,23 @@ class RawBranch(Record, frozen=True):
     name: str = ""
     commit: RawBranchCommit = RawBranchCommit()
     protected: bool = False
+
+
+class RawTagCommit(Record, frozen=True):
+    sha: str = ""
+    created: str = ""
+
+
+class RawTag(Record, frozen=True):
+    name: str = ""
+    id: str = ""  # the sha of the tag's own object, or of the commit if it has none
+    message: str = ""
+    commit: RawTagCommit = RawTagCommit()
+
+
+class RawGitRef(Record, frozen=True):
+    ref: str = ""
+    object: RawSha = RawSha()
 
 
 def moment(time: datetime | str | None) -> datetime | None:

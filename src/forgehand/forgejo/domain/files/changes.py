@@ -12,7 +12,6 @@ from forgehand.core.errors import Conflict, InvalidInput, Unsupported
 from forgehand.core.operations import Call, Content
 from forgehand.core.operations.uploads import Sha256, copied, from_base64, require_digest
 from forgehand.core.parallel import both
-from forgehand.core.untyped import Json
 from forgehand.forgejo.domain.files.blobs import checked, file_bytes, is_blob_of, is_lfs_pointer, unchecked_bytes
 from forgehand.forgejo.domain.files.paths import FilePath, check_new_path
 from forgehand.forgejo.domain.files.trees import Entry, Tree
@@ -83,16 +82,21 @@ class Step:
     def is_stored_as(self, sha: str | None) -> bool:
         if self.before and self.moves_folder:
             return sha == self.before.sha
-        return sha is None if self.data is None else sha is not None and is_blob_of(sha, self.data)
+        if self.data is None:
+            return sha is None
+        return sha is not None and is_blob_of(sha, self.data)
 
-    def request(self) -> Json:
+    def request(self) -> dict[str, str]:
         """Uses only the three operations that both products have, and always the sha and the content."""
-        fields: Json = {"path": self.path, "operation": "create"}
+        fields = {"path": self.path, "operation": "create"}
         if self.before:
-            fields |= {"operation": "delete" if self.data is None else "update", "sha": self.before.sha}
-        if self.before and self.before.path != self.path:
-            fields["from_path"] = self.before.path
-        return fields if self.data is None else fields | {"content": base64.b64encode(self.data).decode()}
+            fields["operation"] = "delete" if self.data is None else "update"
+            fields["sha"] = self.before.sha
+            if self.before.path != self.path:
+                fields["from_path"] = self.before.path
+        if self.data is not None:
+            fields["content"] = base64.b64encode(self.data).decode()
+        return fields
 
 
 async def with_copies(call: Call, changes: list[Change]) -> list[Change]:
@@ -128,29 +132,12 @@ async def plan(tree: Tree, changes: list[Change]) -> list[Step]:
 
 
 def _check_form(change: Change) -> None:
-    data, kind = change.given_bytes(), change.operation
-    misfits = {
-        "content": kind in ("delete", "edit") and data,
-        "from_path": kind in ("create", "delete") and change.moves,
-        "edits": kind not in ("edit", "move") and change.edits,
-        "both content and edits": data and change.edits,
-        "executable": kind == "delete" and change.executable,
-        "sha256": data is None and change.sha256,
-    }
-    for argument in (name for name, misfit in misfits.items() if misfit):
+    data = change.given_bytes()
+    kind = change.operation
+    if argument := _unwanted_argument(change, data):
         raise InvalidInput(f"The {kind} of {change.path} cannot take {argument}", "Leave it out")
     require_digest(change.path, data or b"", change.sha256)
-    only_sets_mode = kind == "update" and data is None and not change.moves and change.executable is not None
-    needs = {
-        "content or content_base64": kind in ("create", "update")
-        and data is None
-        and not (change.moves or only_sets_mode),
-        "sha, from get_file_contents or the last write": not (change.sha or only_sets_mode)
-        and (kind in ("update", "delete") or (kind == "move" and data)),
-        "a from_path other than its path": kind == "move" and not change.moves,
-        "edits": kind == "edit" and not change.edits,
-    }
-    for argument in (name for name, needed in needs.items() if needed):
+    if argument := _missing_argument(change, data):
         raise InvalidInput(f"The {kind} of {change.path} needs {argument}", "Pass it")
     if change.moves and data == b"" and not change.edits:
         raise InvalidInput(f"Empty content would empty {change.source} as it moves", "Leave content out to keep it")
@@ -160,15 +147,50 @@ def _check_form(change: Change) -> None:
         check_new_path(change.path)
 
 
+def _unwanted_argument(change: Change, data: bytes | None) -> str | None:
+    kind = change.operation
+    if kind in ("delete", "edit") and data:
+        return "content"
+    if kind in ("create", "delete") and change.moves:
+        return "from_path"
+    if kind not in ("edit", "move") and change.edits:
+        return "edits"
+    if data and change.edits:
+        return "both content and edits"
+    if kind == "delete" and change.executable:
+        return "executable"
+    if data is None and change.sha256:
+        return "sha256"
+    return None
+
+
+def _missing_argument(change: Change, data: bytes | None) -> str | None:
+    kind = change.operation
+    if kind == "update" and data is None and not change.moves and change.executable is not None:
+        return None  # it only sets the mode
+    if kind in ("create", "update") and data is None and not change.moves:
+        return "content or content_base64"
+    overwrites = kind in ("update", "delete") or (kind == "move" and data)
+    if overwrites and not change.sha:
+        return "sha, from get_file_contents or the last write"
+    if kind == "move" and not change.moves:
+        return "a from_path other than its path"
+    if kind == "edit" and not change.edits:
+        return "edits"
+    return None
+
+
 async def _step(tree: Tree, change: Change) -> Step:
     if change.operation == "create" or change.moves:
         await _check_vacant(tree, change.path)
-    before: Entry | None
+    before: Entry | None = None
     if change.edits and tree.commit:
         before, arrived = await both(_existing(tree, change), unchecked_bytes(tree.repo, tree.commit, change.source))
         data: bytes | None = await checked(tree.repo, tree.commit, before.path, before.sha, arrived)
     else:
-        before, data = None if change.operation == "create" else await _existing(tree, change), change.given_bytes()
+        if change.operation != "create":
+            before = await _existing(tree, change)
+        data = change.given_bytes()
     if change.operation == "delete" or (before and before.type == "dir"):
         return Step(change.path, None, before)
     if data is None:
@@ -179,11 +201,16 @@ async def _step(tree: Tree, change: Change) -> Step:
             f"The content for {change.path} is an LFS pointer, which the forge would store in place of the data",
             "Send the file's real content, or use git",
         )
-    counts: list[int] = []
-    data = edit_bytes(data, change.edits, change.source, counts) if change.edits else data
-    # Models fill in false, which on a new file asks for nothing.
-    executable = change.executable if before else change.executable or None
-    return Step(change.path, data, before, executable, counts if any(e.replace_all for e in change.edits or ()) else [])
+    replacements: list[int] = []
+    if change.edits:
+        counts: list[int] = []
+        data = edit_bytes(data, change.edits, change.source, counts)
+        if any(edit.replace_all for edit in change.edits):
+            replacements = counts
+    executable = change.executable
+    if not before and not executable:
+        executable = None  # models fill in false, which on a new file asks for nothing
+    return Step(change.path, data, before, executable, replacements)
 
 
 async def _check_vacant(tree: Tree, path: str) -> None:
@@ -191,7 +218,8 @@ async def _check_vacant(tree: Tree, path: str) -> None:
         next_step = "Change it with edit_file or update_file" if entry.type == "file" else "Choose another path"
         raise Conflict(f"{path} already exists, as a {entry.type}", next_step)
     for folder in folders_above(path)[1:]:
-        if (entry := await tree.entry(folder)) and entry.type != "dir":
+        entry = await tree.entry(folder)
+        if entry and entry.type != "dir":
             raise Conflict(f"{folder} is a {entry.type}, so nothing can lie below it", "Choose another path")
 
 
@@ -199,9 +227,8 @@ async def _existing(tree: Tree, change: Change) -> Entry:
     entry = await tree.entry(change.source)
     if entry is None:
         raise await tree.missing(change.source)
-    if entry.type == "dir" and (
-        change.operation != "move" or change.given_bytes() or change.edits or change.executable
-    ):
+    only_moves = change.operation == "move" and not (change.given_bytes() or change.edits or change.executable)
+    if entry.type == "dir" and not only_moves:
         raise InvalidInput(f"{entry.path} is a directory", "Name each of its files in modify_files, or only move it")
     if entry.type == "submodule" or (entry.type == "symlink" and change.operation != "delete"):
         raise Unsupported(f"{entry.path} is a {entry.type}, which the forge's API would destroy", "Change it with git")

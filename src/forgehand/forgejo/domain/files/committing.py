@@ -15,7 +15,7 @@ from forgehand.core.errors import (
 )
 from forgehand.core.http.responses import Response
 from forgehand.core.parallel import both
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.changes import Change, Step, check_changes, plan, with_copies
 from forgehand.forgejo.domain.files.conversion import as_git_stores, attribute_files
@@ -30,9 +30,27 @@ from forgehand.forgejo.domain.git.destinations import (
     turn_at,
 )
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT
+from forgehand.forgejo.records import RawCommit, RawSha
 from forgehand.gitstore.attributes import is_attributes_file
 
 _UNCHANGED = "The content was already the same, so no commit was made."
+
+
+class _RawFile(Record, frozen=True):
+    path: str = ""
+    sha: str | None = None
+
+
+class _RawCommitted(Record, frozen=True):
+    commit: RawSha = RawSha()
+    files: list[_RawFile | None] = []  # null for a file that was deleted
+
+
+class _Refused(Exception):
+    """The forge did not accept the commit. The reason depends on whether the branch has moved."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
 
 
 @dataclass(frozen=True)
@@ -45,14 +63,19 @@ class Landed:
 
 
 async def commit_changes(repo: Repo, changes: list[Change], destination: Destination) -> Landed:
-    check_changes(changes := await with_copies(repo.call, changes))
+    changes = await with_copies(repo.call, changes)
+    check_changes(changes)
     async with turn_at(repo, destination) as target:
-        landed = await _Writer(**vars(target)).land(changes, destination.message or _message(changes))
-    if converted := [step.path for step in landed.steps if step.is_converted]:
-        others = f" and {len(converted) - 1:,} more" if converted[1:] else ""
-        note = f"As .gitattributes asks, {converted[0]}{others} got git's own line ends or encoding."
-        return replace(landed, note=f"{note} {landed.note or ''}".strip())
-    return landed
+        writer = _Writer(target.repo, target.about, target.base, target.branch)
+        landed = await writer.land(changes, destination.message or _message(changes))
+    converted = [step.path for step in landed.steps if step.is_converted]
+    if not converted:
+        return landed
+    named = converted[0]
+    if len(converted) > 1:
+        named += f" and {len(converted) - 1:,} more"
+    note = f"As .gitattributes asks, {named} got git's own line ends or encoding."
+    return replace(landed, note=f"{note} {landed.note or ''}".strip())
 
 
 class _Writer(Target):
@@ -65,43 +88,17 @@ class _Writer(Target):
             if head and not self.is_new and all(step.changes_nothing for step in steps):
                 return await self._held(steps, head, _UNCHANGED)
             if any(step.needs_git for step in steps):
-                if landed := await self._pushed(steps, message, head):
-                    return landed
-                head = await self.parent()
-                continue
-            try:
-                response = await self._send(steps, message, head)
-                if response.ok:
-                    return await self._confirmed(steps, response.json())
-                if response.status > 500:  # a gateway gave up on the forge, which may have gone on
-                    raise response.failure()
-            except OutcomeUnknown as lost:
-                seen = f"Whether it is on {self.branch} could not be checked"
-                with suppress(Failure):
-                    if landed := await self._look_up(steps, head, message):
-                        return landed
-                    seen = f"It is not on {self.branch} yet"
-                next_step = f"{seen}. Read the file in a moment; send it again only if unchanged"
-                raise OutcomeUnknown(lost.cause, next_step) from None
-            if response.status == 500:
-                await back_off(attempt)
-            try:
-                # Each product has its own status for a race, so judge by whether the branch has moved.
-                has_moved = await self.tip() != (None if self.is_new else head)
-                if has_moved and response.status == 500 and (landed := await self._look_up(steps, head, message)):
-                    return landed
-            except Failure:
-                if response.status != 500:
-                    raise
-                cause = f"Forgejo answered 500, and whether the commit is on {self.branch} could not be checked"
-                raise OutcomeUnknown(cause, "Read the file; send it again only if unchanged") from None
-            if not has_moved:
-                raise await self._refusal(response)
+                landed = await self._pushed(steps, message, head)
+            else:
+                landed = await self._posted(steps, message, head, attempt)
+            if landed:
+                return landed
             head = await self.parent()
         raise self.kept_moving()
 
     async def _pushed(self, steps: list[Step], message: str, head: str | None) -> Landed | None:
-        from forgehand.forgejo.domain.files.through_git import push_steps  # spared a start
+        """Commits with git. None after a lost race."""
+        from forgehand.forgejo.domain.files.through_git import push_steps  # imported late, for a quicker start
 
         if head is None:
             raise Unsupported(
@@ -109,21 +106,67 @@ class _Writer(Target):
                 "Add that in a second commit",
             )
         commit = await push_steps(self, steps, message, head)
-        return await self._held(steps, commit, _UNCHANGED if commit == head else None) if commit else None
+        if commit is None:
+            return None
+        if commit == head:
+            return await self._held(steps, commit, _UNCHANGED)
+        return await self._held(steps, commit)
 
-    async def _send(self, steps: list[Step], message: str, head: str | None) -> Response:
+    async def _posted(self, steps: list[Step], message: str, head: str | None, attempt: int) -> Landed | None:
+        """Commits through the API. None after a lost race."""
+        try:
+            return await self._send(steps, message, head)
+        except _Refused as refused:
+            response = refused.response
+        has_failed = response.status == 500
+        if has_failed:
+            await back_off(attempt)
+        expected_tip = None if self.is_new else head
+        try:
+            # Each product has its own status for a race, so judge by whether the branch has moved.
+            if await self.tip() != expected_tip:
+                return await self._look_up(steps, head, message) if has_failed else None
+        except Failure:
+            if not has_failed:
+                raise
+            cause = f"Forgejo answered 500, and whether the commit is on {self.branch} could not be checked"
+            raise OutcomeUnknown(cause, "Read the file; send it again only if unchanged") from None
+        raise await self._refusal(response)
+
+    async def _send(self, steps: list[Step], message: str, head: str | None) -> Landed:
         # The forge decides on LFS file by file, by the attributes that it has stored so far.
         ordered = sorted(steps, key=lambda step: not is_attributes_file(step.path))
         body = {"files": [step.request() for step in ordered], "message": message, "branch": self.branch}
         if head and self.is_new:
             body |= {"branch": self.base, "new_branch": self.branch}
-        return await self.repo.send("POST", "contents", json=body)
 
-    async def _confirmed(self, steps: list[Step], answer: Json | None) -> Landed:
-        commit = ((answer or {}).get("commit") or {}).get("sha")
-        if not answer or not commit:
+        async def explain(response: Response) -> Failure:
+            if response.status > 500:  # a gateway gave up on the forge, which may have gone on
+                return response.failure()
+            raise _Refused(response)
+
+        async def check(response: Response) -> Landed:
+            try:
+                return await self._confirmed(steps, response.decode(_RawCommitted))
+            except OutcomeUnknown as lost:
+                return await if_lost(lost)
+
+        async def if_lost(lost: Failure) -> Landed:
+            seen = f"Whether it is on {self.branch} could not be checked"
+            with suppress(Failure):
+                if landed := await self._look_up(steps, head, message):
+                    return landed
+                seen = f"It is not on {self.branch} yet"
+            next_step = f"{seen}. Read the file in a moment; send it again only if unchanged"
+            raise OutcomeUnknown(lost.cause, next_step) from None
+
+        return await self.repo.write("POST", "contents", **body).explaining(explain).checked_by(check, if_lost)
+
+    async def _confirmed(self, steps: list[Step], answer: _RawCommitted) -> Landed:
+        commit = answer.commit.sha
+        if not commit:
             raise OutcomeUnknown("Forgejo accepted the commit but did not name it")
-        told = {file["path"]: file["sha"] for file in answer.get("files") or [] if file}
+        told = {file.path: file.sha for file in answer.files if file}
         shas = [told.get(step.path) for step in steps]
         if all(map(Step.is_stored_as, steps, shas)):
             return Landed(steps, shas, self.branch, self.link(commit))
@@ -134,7 +177,8 @@ class _Writer(Target):
         tree = Tree(self.repo, commit)
         entries = await asyncio.gather(*(tree.entry(step.path) for step in steps))
         shas = [entry.sha if entry else None for entry in entries]
-        if wrong := [step.path for step, sha in zip(steps, shas, strict=True) if not step.is_stored_as(sha)]:
+        wrong = [step.path for step, sha in zip(steps, shas, strict=True) if not step.is_stored_as(sha)]
+        if wrong:
             cause = f"Commit {commit} is on {self.branch}, but does not hold what was sent for {', '.join(wrong)}"
             raise Conflict(cause, "Read those files, and correct them")
         return Landed(steps, shas, self.branch, self.link(commit), note)
@@ -142,19 +186,20 @@ class _Writer(Target):
     async def _look_up(self, steps: list[Step], head: str | None, message: str) -> Landed | None:
         """The commit of a write whose answer was lost or was an error, if the forge made it all the same."""
         with suppress(NotFound):  # the branch was not made
-            for commit in await self.repo.get("commits", sha=self.branch, page=1, limit=50, **BARE_COMMIT):
-                if commit["sha"] == head:
+            newest = await self.repo.get(list[RawCommit], "commits", sha=self.branch, page=1, limit=50, **BARE_COMMIT)
+            for commit in newest:
+                if commit.sha == head:
                     break
-                if commit["commit"]["message"].split() == message.split():
+                if commit.commit.message.split() == message.split():
                     with suppress(Conflict):
-                        return await self._held(steps, commit["sha"], "The answer was lost; this commit was found.")
+                        return await self._held(steps, commit.sha, "The answer was lost; this commit was found.")
         return None
 
     async def _refusal(self, response: Response) -> Failure:
         """Why the forge stored nothing, though nobody else had written."""
         reason = response.reason("message")
         if response.status == 403 and "scope" not in reason:
-            if not self.about.get("permissions", {}).get("push"):
+            if not self.about.permissions.push:
                 return Forbidden(f"The user may only read {self.repo.full_name}", "Ask for write access, or fork it")
             if "path is protected" in reason:
                 return Forbidden(f"A protection rule of {self.branch} covers one of these files", USE_NEW_BRANCH)

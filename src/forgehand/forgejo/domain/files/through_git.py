@@ -30,7 +30,8 @@ async def push_steps(target: Target, steps: list[Step], message: str, parent: st
         if not target.is_new and tree == await tree_of(store.git, parent):
             return parent
         commit = await make_commit(store.git, tree, [parent], message, me)
-        return commit if await push(target, store, commit, parent) else None
+        is_pushed = await push(target, store, commit, parent)
+        return commit if is_pushed else None
 
 
 async def _stage(index: Index, steps: list[Step], parent: str) -> None:
@@ -48,14 +49,17 @@ async def _stage(index: Index, steps: list[Step], parent: str) -> None:
         if source:
             entries[source] = None
         if step.data is not None:
-            entries[step.path] = Entry(_mode(step, old[source].mode if source else FILE), shas[step.path])
+            old_mode = old[source].mode if source else FILE
+            entries[step.path] = Entry(_mode(step, old_mode), shas[step.path])
     for moved, path in carried.items():
         if old[path].mode == SUBMODULE:
             raise Unsupported(f"{path} is a submodule, whose move must be recorded too", "Move it in a clone")
-        entries[path], entries[moved] = None, old[path]
+        entries[path] = None
+        entries[moved] = old[path]
     await index.put(entries, parent)
     if carried:
-        earlier, later = await attributes_among(index.git, old), await attributes_of(index.git, await index.tree())
+        earlier = await attributes_among(index.git, old)
+        later = await attributes_of(index.git, await index.tree())
         for moved, path in carried.items():
             if old[path].is_file and later.of(moved).get("filter") != earlier.of(path).get("filter"):
                 cause = f"{moved} would have to go into LFS or another filter, or out of it, as its folder moves"

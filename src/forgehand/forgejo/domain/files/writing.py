@@ -1,4 +1,4 @@
-"""One file written as one commit, and the reply that tells of it."""
+"""One file written as one commit, and the reply that describes it."""
 
 import hashlib
 from dataclasses import dataclass
@@ -24,11 +24,18 @@ class FileWritten:
 
 async def write_file(repo: Repo, change: Change, destination: Destination) -> FileWritten:
     landed = await commit_changes(repo, [change], destination)
-    (step,), (sha,) = landed.steps, landed.shas
-    size, deleted = (None, True) if step.data is None else (len(step.data), None)
-    where = landed.branch, landed.commit, landed.note
+    (step,) = landed.steps
+    (sha,) = landed.shas
     return FileWritten(
-        change.path, sha, size, deleted, *where, step.replacements, digest(step, sent_as_bytes([change]))
+        path=change.path,
+        sha=sha,
+        size=None if step.data is None else len(step.data),
+        deleted=step.data is None or None,
+        branch=landed.branch,
+        commit=landed.commit,
+        note=landed.note,
+        replacements=step.replacements,
+        sha256=digest(step, sent_as_bytes([change])),
     )
 
 
@@ -37,4 +44,6 @@ def sent_as_bytes(changes: list[Change]) -> set[str]:
 
 
 def digest(step: Step, wanted: set[str]) -> str | None:
-    return hashlib.sha256(step.data or b"").hexdigest() if step.path in wanted else None
+    if step.path not in wanted:
+        return None
+    return hashlib.sha256(step.data or b"").hexdigest()

@@ -3,13 +3,12 @@
 from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from forgehand.core.operations import Page
 from forgehand.core.parallel import both
-from forgehand.core.untyped import Json
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.records import login, moment
+from forgehand.forgejo.records import RawCommit, login, moment
 from forgehand.gitstore.history import mailmap
 from forgehand.gitstore.history.mailmap import Mailmap
 
@@ -22,9 +21,12 @@ class Signature:
     date: datetime | None
 
     @classmethod
-    def of(cls, commit: Json, role: str) -> Self:
-        in_git = commit["commit"].get(role) or {}
-        return cls(in_git.get("name"), in_git.get("email"), login(commit.get(role)), moment(in_git.get("date")))
+    def of(cls, commit: RawCommit, role: Literal["author", "committer"]) -> Self:
+        if role == "author":
+            in_git, account = commit.commit.author, commit.author
+        else:
+            in_git, account = commit.commit.committer, commit.committer
+        return cls(in_git.name, in_git.email, login(account), moment(in_git.date))
 
     def mapped(self, names: Mailmap) -> Self:
         name, email = names.proper(self.name or "", self.email or "")
@@ -33,7 +35,7 @@ class Signature:
 
 async def mailmap_of(repo: Repo, commit: str | None = None) -> Mailmap:
     """That commit's, or else the default branch's. The forge does not apply it."""
-    response = await repo.send("GET", "raw", mailmap.FILE_NAME, query={"ref": commit})
+    response = await repo.response("raw", mailmap.FILE_NAME, ref=commit)
     if response.status in (403, 404):  # a user may see pull requests and no code
         return Mailmap()
     if not response.ok:
@@ -49,17 +51,16 @@ class CommitRow:
     subject: str
 
     @classmethod
-    def of(cls, commit: Json, names: Mailmap) -> Self:
+    def of(cls, commit: RawCommit, names: Mailmap) -> Self:
         author = Signature.of(commit, "author").mapped(names)
-        return cls(commit["sha"], author.date, author.name, subject_of(commit))
+        return cls(commit.sha, author.date, author.name, subject_of(commit))
 
 
-def subject_of(commit: Json) -> str:
-    message: str = commit["commit"].get("message") or ""
-    return message.strip().partition("\n")[0].strip()
+def subject_of(commit: RawCommit) -> str:
+    return commit.commit.message.strip().partition("\n")[0].strip()
 
 
-async def commit_rows(repo: Repo, commits: Awaitable[Page[Json]], tip: str | None = None) -> Page[CommitRow]:
+async def commit_rows(repo: Repo, commits: Awaitable[Page[RawCommit]], tip: str | None = None) -> Page[CommitRow]:
     """With the names in the .mailmap of `tip`, or else of the default branch."""
     page, names = await both(commits, mailmap_of(repo, tip))
     rows = [CommitRow.of(commit, names) for commit in page.items]

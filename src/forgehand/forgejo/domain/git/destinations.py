@@ -10,10 +10,10 @@ from typing import Annotated, ClassVar
 from forgehand.core.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable
 from forgehand.core.operations import Group
 from forgehand.core.parallel import both
-from forgehand.core.untyped import Json
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import branch_name, check_new_ref
 from forgehand.forgejo.domain.git.store import holding, remote_of
+from forgehand.forgejo.records import RawBranch, RawRepository
 from forgehand.gitstore.remote import Remote
 from forgehand.gitstore.store import Store
 
@@ -37,7 +37,7 @@ class CommitLink:
 @dataclass(frozen=True)
 class Target:
     repo: Repo
-    about: Json
+    about: RawRepository
     base: str  # the branch to build on
     branch: str  # the one to write to
 
@@ -48,8 +48,8 @@ class Target:
         return self.base != self.branch
 
     async def tip(self) -> str | None:
-        found = await self.repo.find("branches", self.branch)
-        return str(found["commit"]["id"]) if found else None
+        found = await self.repo.find(RawBranch, "branches", self.branch)
+        return found.commit.id if found else None
 
     async def remote(self) -> Remote:
         return await remote_of(self.repo)
@@ -59,13 +59,13 @@ class Target:
 
     async def parent(self) -> str | None:
         """The commit to build on; None in an empty repository."""
-        _, base = await both(self._require_absent(), self.repo.find("branches", self.base))
-        if base is None and self.about["empty"]:
+        _, base = await both(self._require_absent(), self.repo.find(RawBranch, "branches", self.base))
+        if base is None and self.about.empty:
             check_new_ref(self.branch)
             return None
         if base is None:
             raise NotFound(f"{self.repo.full_name} has no branch {self.base}", "To create it, pass it as new_branch")
-        return str(base["commit"]["id"])
+        return base.commit.id
 
     async def _require_absent(self) -> None:
         if self.is_new:
@@ -74,12 +74,13 @@ class Target:
                 raise Conflict(f"The branch {self.branch} already exists", "To add to it, pass it as branch")
 
     async def require_free_name(self) -> None:
-        for name in (branch["name"] for branch in await self.repo.get_all("branches")):
+        for other in await self.repo.get_all(RawBranch, "branches"):
+            name = other.name
             if name.startswith(f"{self.branch}/") or self.branch.startswith(f"{name}/"):
                 raise Conflict(f"Git cannot have {self.branch} beside the branch {name}", "Choose another name")
 
     def link(self, commit: str) -> CommitLink:
-        return CommitLink(commit, f"{self.about['html_url']}/commit/{commit}")
+        return CommitLink(commit, f"{self.about.html_url}/commit/{commit}")
 
     def kept_moving(self) -> Unavailable:
         return Unavailable(f"{self.branch} kept moving, so nothing was stored", "Try again when it is quieter")
@@ -103,13 +104,16 @@ async def turn_at(repo: Repo, destination: Destination) -> AsyncIterator[Target]
     about = await repo.about()
     if not repo.http.token:
         raise Unauthenticated("Writing needs a token", repo.call.how_to_give_token(repo.http.instance))
-    if about.get("archived"):
+    if about.archived:
         raise Forbidden(f"{repo.full_name} is archived", "Its owner must unarchive it first")
-    if about.get("mirror"):
+    if about.mirror:
         raise Forbidden(f"{repo.full_name} is a mirror", "Write to the repository that it copies")
-    base = branch_name(destination.branch or about["default_branch"])
+    base = branch_name(destination.branch or about.default_branch)
     branch = branch_name(destination.new_branch or base)
-    queue = repo.call.shared.get_or_create((repo.http.instance, about["id"], branch), _Queue)
+    queue = repo.call.shared.get_or_create((repo.http.instance, about.id, branch), _Queue)
     async with queue.turn:
-        yield Target(repo, about, branch if queue.made_branch else base, branch)
-        queue.made_branch |= base != branch
+        if queue.made_branch:
+            base = branch
+        yield Target(repo, about, base, branch)
+        if base != branch:
+            queue.made_branch = True

@@ -55,12 +55,16 @@ class FileDiff:
         return [Hunk(_span(*found[:2]), _span(*found[2:])) for found in _HUNK_HEADER.findall(self.text)]
 
     def spans(self, side: Side) -> list[range]:
-        return [span for hunk in self.hunks if (span := hunk.new if side == "new" else hunk.old)]
+        spans = [hunk.new if side == "new" else hunk.old for hunk in self.hunks]
+        return [span for span in spans if span]
 
     @property
     def status(self) -> str:
         header = self.text.partition("\n@@ ")[0]
-        return next((status for words, status in _STATUSES.items() if f"\n{words} " in header), "modified")
+        for words, status in _STATUSES.items():
+            if f"\n{words} " in header:
+                return status
+        return "modified"
 
     def count(self, sign: Literal["+", "-"]) -> int:
         return self.text.partition("\n@@ ")[2].count(f"\n{sign}")
@@ -74,31 +78,47 @@ class FileDiff:
             elif old and line.startswith((" ", "+", "-")):
                 if old == old_line and line[0] == " ":
                     return new
-                old, new = old + (line[0] != "+"), new + (line[0] != "-")
+                if line[0] != "+":
+                    old += 1
+                if line[0] != "-":
+                    new += 1
         return None
 
 
 def last_line_of(excerpt: str, side: Side) -> tuple[int | None, str | None]:
     """The number and the text of the line at which one hunk's excerpt ends."""
-    if not (header := _HUNK_HEADER.match(excerpt)):
+    header = _HUNK_HEADER.match(excerpt)
+    if not header:
         return None, None
-    declared = _span(*header.groups("")[2:]) if side == "new" else _span(*header.groups("")[:2])
-    lines = [line for line in excerpt.split("\n")[1:] if not line.startswith("-" if side == "new" else "+")]
+    numbers = header.groups("")
+    if side == "new":
+        declared = _span(*numbers[2:])
+        other_sign = "-"
+    else:
+        declared = _span(*numbers[:2])
+        other_sign = "+"
+    lines = [line for line in excerpt.split("\n")[1:] if not line.startswith(other_sign)]
     code = [line for line in lines if not line.startswith("\\")]
+    if not code:
+        return None, None
     # Where the forge has shortened the hunk, it counts a remark on a missing line end as a line.
     count = len(lines) if len(lines) == len(declared) else len(code)
-    return (declared.start + count - 1, code[-1][1:]) if code else (None, None)
+    return declared.start + count - 1, code[-1][1:]
 
 
 def decode_diff(data: bytes) -> tuple[str, str | None]:
     """The diff's text, and what a reader should know about it."""
+    if not data:
+        return "", "It changes no file"
     if is_utf8(data):
-        return data.decode(), None if data else "It changes no file"
+        return data.decode(), None
     lines: list[str] = []
     for section in re.split(b"^(?=diff --git )", data, flags=re.MULTILINE):  # each file has its own encoding
         legacy = dict.fromkeys(line for line in section.splitlines(keepends=True) if not is_utf8(line))
         encoding = decode(b"".join(legacy))[1]
-        lines += (line.decode(encoding if line in legacy else "utf-8", "replace") for line in section.splitlines(True))
+        for line in section.splitlines(keepends=True):
+            line_encoding = encoding if line in legacy else "utf-8"
+            lines.append(line.decode(line_encoding, "replace"))
     return "".join(lines), "Lines that are not UTF-8 are shown decoded"
 
 
@@ -111,11 +131,16 @@ def sections_of(files: list[FileDiff], filepath: str) -> list[FileDiff]:
     """What the diff says of one path, old or new. A file that becomes a link has two sections."""
     tidied = filepath.strip().replace("\\", "/").removeprefix("./").lstrip("/")
     for wanted in (filepath, tidied, re.sub("^[ab]/", "", tidied)):
-        if found := [f for f in files if f.path == wanted] or [f for f in files if f.old_path == wanted]:
+        found = [file for file in files if file.path == wanted]
+        if not found:
+            found = [file for file in files if file.old_path == wanted]
+        if found:
             return found
     paths = list(dict.fromkeys(file.path for file in files))
-    if len(paths) <= MOST_CANDIDATES:
-        next_step = f"Choose from: {', '.join(paths)}" if paths else "It changes no file"
+    if not paths:
+        next_step = "It changes no file"
+    elif len(paths) <= MOST_CANDIDATES:
+        next_step = f"Choose from: {', '.join(paths)}"
     else:
         nearest = difflib.get_close_matches(tidied, paths, n=MOST_CANDIDATES, cutoff=0)
         next_step = f"The nearest {len(nearest)} of {len(paths)}: {', '.join(nearest)}"
@@ -162,5 +187,6 @@ async def whole_diff(response: Response, *countings: Callable[[], Awaitable[Coun
 
 def _is_complete(file: FileDiff) -> bool:
     unchanged = file.text.partition("\n@@ ")[2].count("\n ")
-    declared = sum(len(hunk.old) for hunk in file.hunks), sum(len(hunk.new) for hunk in file.hunks)
-    return declared == (unchanged + file.count("-"), unchanged + file.count("+"))
+    old_lines = sum(len(hunk.old) for hunk in file.hunks)
+    new_lines = sum(len(hunk.new) for hunk in file.hunks)
+    return old_lines == unchanged + file.count("-") and new_lines == unchanged + file.count("+")

@@ -5,17 +5,28 @@ The addresses in the forge's answers are not followed: both products serve an ob
 
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 
 from forgehand.core.errors import Failure, Forbidden, NotFound, OutcomeUnknown, Unavailable, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
+from forgehand.core.records import Empty, Record
+from forgehand.core.writes.gate import Target, probe, request_through_gate
 from forgehand.forgejo.client import Repo
 from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.remote import basic_authorization
 
 _MEDIA_TYPE = "application/vnd.git-lfs+json"
+_BYTES = "application/octet-stream"
 _BATCH = 100
+
+
+class _RawObject(Record, frozen=True):
+    oid: str = ""
+    error: Empty | None = None
+
+
+class _RawBatch(Record, frozen=True):
+    objects: list[_RawObject] = []
 
 
 def switched_off(what: str) -> Unsupported:
@@ -25,21 +36,22 @@ def switched_off(what: str) -> Unsupported:
 async def lacking(repo: Repo, pointers: Iterable[Pointer]) -> list[Pointer]:
     """Those whose data this repository does not hold."""
     wanted = list(dict.fromkeys(pointers))
+    headers = _headers(repo, _MEDIA_TYPE)
     held = set()
     for start in range(0, len(wanted), _BATCH):
         objects = [{"oid": pointer.oid, "size": pointer.size} for pointer in wanted[start : start + _BATCH]]
         body = json.dumps({"operation": "download", "transfers": ["basic"], "objects": objects})
-        response = await _send(repo, "POST", "batch", content=body.encode())
+        response = await probe(repo.http, "POST", _path(repo, "batch"), headers=headers, content=body.encode())
         if response.status == 404:  # LFS is switched off
             break
         if not response.ok:
             raise _failure(repo, response)
-        held |= {entry["oid"] for entry in response.json().get("objects") or [] if not entry.get("error")}
+        held |= {entry.oid for entry in response.decode(_RawBatch).objects if entry.error is None}
     return [pointer for pointer in wanted if pointer.oid not in held]
 
 
 async def download(repo: Repo, pointer: Pointer) -> bytes:
-    response = await _send(repo, "GET", pointer.oid)
+    response = await repo.http.get(_path(repo, pointer.oid), headers=_headers(repo, _BYTES))
     if response.status == 404:
         raise NotFound(f"{repo.full_name} lacks the data of the LFS object {pointer.oid}", "Push it from a clone")
     if not response.ok:
@@ -51,8 +63,11 @@ async def download(repo: Repo, pointer: Pointer) -> bytes:
 
 async def upload(repo: Repo, pointer: Pointer, data: bytes) -> None:
     """The forge checks the digest. An object that no commit points to does no harm, so a failure is a plain one."""
+    target = Target(repo.http.instance, repo.full_name, "PUT", _path(repo, pointer.oid, pointer.size), is_visible=False)
     try:
-        response = await _send(repo, "PUT", pointer.oid, pointer.size, content=data)
+        response = await request_through_gate(
+            repo.call, repo.http, target, headers=_headers(repo, _BYTES), content=data
+        )
     except OutcomeUnknown as lost:
         raise Unavailable(f"An upload to LFS broke off, so no commit was made: {lost.cause}", "Try again") from None
     if response.status == 404:
@@ -61,13 +76,15 @@ async def upload(repo: Repo, pointer: Pointer, data: bytes) -> None:
         raise _failure(repo, response)
 
 
-async def _send(repo: Repo, method: str, *path: Segment, content: bytes | None = None) -> Response:
-    headers = {"Accept": _MEDIA_TYPE, "Content-Type": _MEDIA_TYPE if method == "POST" else "application/octet-stream"}
+def _path(repo: Repo, *path: Segment) -> str:
+    return build_path(repo.owner, f"{repo.name}.git", "info", "lfs", "objects", *path)
+
+
+def _headers(repo: Repo, content_type: str) -> dict[str, str]:
+    headers = {"Accept": _MEDIA_TYPE, "Content-Type": content_type}
     if repo.http.token:
         headers["Authorization"] = basic_authorization(repo.http.token)
-    connection = replace(repo.http, stored=[])  # none of these requests changes what people see
-    target = build_path(repo.owner, f"{repo.name}.git", "info", "lfs", "objects", *path)
-    return await connection.send(method, target, headers=headers, content=content)
+    return headers
 
 
 def _failure(repo: Repo, response: Response) -> Failure:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from forgehand.core.errors import Failure, Forbidden, NotFound, OutcomeUnknown, Unavailable
+from forgehand.core.writes.gate import probe
 from forgehand.forgejo.client import MissingScope, Repo
 from forgehand.forgejo.domain.git import lfs
 from forgehand.forgejo.domain.git.destinations import (
@@ -37,7 +38,8 @@ async def land(
     async with turn_at(repo, destination) as target:
         me = await committer(repo, target.about)
         for attempt in range(1, MOST_ATTEMPTS + 1):
-            if not (parent := await target.parent()):
+            parent = await target.parent()
+            if not parent:
                 raise NotFound(f"{repo.full_name} is empty: it has no commits yet", "create_file makes the first")
             async with holding(repo, parent, *needed) as store:
                 commit = await build(store, parent, me)
@@ -52,14 +54,16 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
 
     `source` is the repository of `store`, where that may be another than the target's, as for a fork.
     """
-    expected, lost = None if target.is_new else parent, None
-    store.place.grew, store.place.stage.doing = True, f"Pushing to {target.branch}"
+    expected = None if target.is_new else parent
+    store.place.grew = True
+    store.place.stage.doing = f"Pushing to {target.branch}"
     remote = await target.remote()
     await require_write_scope(target.repo)
     for pointer in await lfs.lacking(target.repo, store.lfs_data):
         await lfs.upload(target.repo, pointer, store.lfs_data[pointer])
     if source and remote.identity != store.remote.identity:
         await _copy_lfs_objects(source, target.repo, await pointers_between(store.git, parent, commit))
+    cause = "The forge accepted the push"
     try:
         await remote.push(store.call, store.git, commit, target.branch, expected)
     except Refused as refusal:
@@ -68,8 +72,8 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
         if await target.tip() == expected:
             raise await _explained(target, refusal) from None
         return await _is_on_branch(target, commit)
-    except OutcomeUnknown as error:
-        lost = error
+    except OutcomeUnknown as lost:
+        cause = lost.cause
     except Forbidden:
         await _ask_for_write_scope(target.repo)  # git does not pass on the forge's reason
         raise
@@ -80,7 +84,6 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
             return True
     except Failure as failure:
         finding = f"could not be looked for ({failure.cause})"
-    cause = lost.cause if lost else "The forge accepted the push"
     next_step = f"Look for it with {target.check_with}, and send it again only if it is not on {target.branch}"
     raise OutcomeUnknown(f"{cause}, but commit {commit} {finding}", next_step)
 
@@ -94,7 +97,7 @@ async def require_write_scope(repo: Repo) -> None:
 async def _ask_for_write_scope(repo: Repo) -> None:
     """The API checks the scope before anything else, and no branch can have an empty name."""
     try:
-        response = await repo.send("POST", "branches", json={"new_branch_name": ""})
+        response = await probe(repo.http, "POST", repo.path("branches"), json={"new_branch_name": ""})
     except OutcomeUnknown as lost:
         raise Unavailable(f"Nothing was pushed: {lost.cause}", "Try again") from None
     if response.status in (403, 404, 422):  # also of a user who may push to just one pull request's branch
@@ -115,7 +118,8 @@ async def _copy_lfs_objects(source: Repo, target: Repo, pointers: list[Pointer])
 
 
 async def _is_on_branch(target: Target, commit: str) -> bool:
-    if (tip := await target.tip()) is None or tip == commit:
+    tip = await target.tip()
+    if tip is None or tip == commit:
         return tip == commit
     async with target.holding(tip) as own:  # a fork's store is not the one that the commit was made in
         if (await own.git.run("cat-file", "-e", commit)).status:

@@ -1,20 +1,22 @@
 """Pins a ref to a commit. Several endpoints serve the default branch for a ref that they do not know."""
 
 import re
-from typing import Literal
+from typing import Literal, overload
 
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
-from forgehand.core.names import resolve
-from forgehand.core.untyped import Json
+from forgehand.core.names import resolve_name
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.records import RawBranch, RawCommit, RawGitRef, RawRepository, RawTag
 
 RefKind = Literal["branch", "tag"]
 
 # The forge skips most of its work on a commit with these off.
-BARE_COMMIT = {"stat": False, "files": False, "verification": False}
+BARE_COMMIT: Fields = {"stat": False, "files": False, "verification": False}
 
 _IN_GIT = {"branch": "heads", "tag": "tags"}
 _IN_API = {"branch": "branches", "tag": "tags"}
+_RECORDS: dict[RefKind, type[RawBranch | RawTag]] = {"branch": RawBranch, "tag": RawTag}
 
 SHORT_SHA = 10  # digits
 LONGEST_REF = 100
@@ -45,7 +47,7 @@ def is_relative(ref: str) -> bool:
     return bool(_RELATIVE.fullmatch(ref))
 
 
-async def commit_at(repo: Repo, ref: str | None, **options: bool) -> Json:
+async def commit_at(repo: Repo, ref: str | None, **options: bool) -> RawCommit:
     """The commit that a branch, tag or sha names, or one like `main~2`. Without a ref, the default branch's newest."""
     wanted = (ref or "").strip()
     if wanted in ("", "@"):
@@ -54,40 +56,44 @@ async def commit_at(repo: Repo, ref: str | None, **options: bool) -> Json:
         ancestor = await _ancestor(repo, *relative.groups())
         if not options:
             return ancestor
-        wanted = ancestor["sha"]
-    response = await repo.send("GET", "git", "commits", wanted, query=BARE_COMMIT | options)
+        wanted = ancestor.sha
+    response = await repo.response("git", "commits", wanted, **{**BARE_COMMIT, **options})
     if response.ok:
-        commit: Json = response.json()
-        return commit
+        return response.decode(RawCommit)
     if response.status not in (404, 409, 422, 500):
         raise await repo.failure(response, "git", "commits", wanted)
-    if (await repo.get())["empty"]:
+    if (await repo.get(RawRepository)).empty:
         raise NotFound(f"{repo.full_name} is empty: it has no commits yet", "create_file makes the first")
     if response.status == 500:
         raise await repo.failure(response)
     raise NotFound(f"{repo.full_name} has no branch, tag or commit {wanted!r}", "Check the ref")
 
 
-async def _ancestor(repo: Repo, start: str, steps: str) -> Json:
+async def _ancestor(repo: Repo, start: str, steps: str) -> RawCommit:
     """The endpoint for one commit refuses such steps, but the list of commits hands them to git."""
     sha = await resolve_ref(repo, start)
-    found = await repo.find("commits", sha=sha + steps, page=1, limit=1, **BARE_COMMIT)
+    found = await repo.find(list[RawCommit], "commits", sha=sha + steps, page=1, limit=1, **BARE_COMMIT)
     if not found:
         cause = f"{repo.full_name} has no commit {start + steps!r}: {start} has no such ancestor"
         raise NotFound(cause, "get_commit shows a commit's parents")
-    return dict(found[0])
+    return found[0]
 
 
 async def resolve_ref(repo: Repo, ref: str | None) -> str:
-    return str((await commit_at(repo, ref))["sha"])
+    return (await commit_at(repo, ref)).sha
 
 
-async def existing_ref(repo: Repo, kind: RefKind, name: str) -> Json:
+@overload
+async def existing_ref(repo: Repo, kind: Literal["branch"], name: str) -> RawBranch: ...
+@overload
+async def existing_ref(repo: Repo, kind: Literal["tag"], name: str) -> RawTag: ...
+async def existing_ref(repo: Repo, kind: RefKind, name: str) -> RawBranch | RawTag:
     """The branch or tag of that name, in any letter case. A miss lists the candidates."""
-    if name and (found := await repo.find(_IN_API[kind], name)):
-        return dict(found)
-    meant = resolve(kind, name, [{"name": known, "id": known} for known in await _names(repo, kind)])
-    return dict(await repo.get(_IN_API[kind], meant["name"]))
+    record = _RECORDS[kind]
+    if name and (found := await repo.find(record, _IN_API[kind], name)):
+        return found
+    meant = resolve_name(kind, name, await _names(repo, kind))
+    return await repo.get(record, _IN_API[kind], meant)
 
 
 async def check_ref_is_free(repo: Repo, kind: RefKind, name: str) -> None:
@@ -110,7 +116,8 @@ async def remove_ref(repo: Repo, kind: RefKind, name: str) -> None:
 
 async def _names(repo: Repo, kind: RefKind) -> list[str]:
     """All in one request, where the lists of branches and tags load a commit for each."""
-    refs = await repo.find("git", "refs", _IN_GIT[kind])
+    refs = await repo.find(list[RawGitRef], "git", "refs", _IN_GIT[kind])
     if refs is None:
-        await repo.get()  # tells a missing repository from one that has none
-    return [ref["ref"].split("/", 2)[2] for ref in refs or []]
+        await repo.get(RawRepository)  # tells a missing repository from one that has none
+        return []
+    return [ref.ref.split("/", 2)[2] for ref in refs]

@@ -5,17 +5,23 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from forgehand.core.http.connection import build_path
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.forgejo.client import MissingScope, Repo
+from forgehand.forgejo.records import RawRepository, RawUser
 from forgehand.gitstore.objects import Person
 from forgehand.gitstore.remote import Remote
 from forgehand.gitstore.store import Store, opened
 
 
+class _RawUserSettings(Record, frozen=True):
+    hide_email: bool = False
+
+
 async def remote_of(repo: Repo, *, wiki: bool = False) -> Remote:
     """A `Repo` cannot be made outside --allow, so neither can this."""
     about = await repo.about()
-    identity = f"{about['id']} {about.get('created_at')}"  # a database restored from a backup hands ids out again
+    created = about.created_at.isoformat().replace("+00:00", "Z") if about.created_at else None
+    identity = f"{about.id} {created}"  # a database restored from a backup hands ids out again
     if wiki:
         path = build_path(repo.owner, f"{repo.name}.wiki.git")
         return Remote(repo.http, path, f"{repo.full_name}.wiki", f"{identity} wiki")
@@ -24,7 +30,7 @@ async def remote_of(repo: Repo, *, wiki: bool = False) -> Remote:
 
 @asynccontextmanager
 async def store_of(repo: Repo, like: str, *, with_history: bool = True, wiki: bool = False) -> AsyncIterator[Store]:
-    expected_bytes = 0 if wiki else int((await repo.about()).get("size") or 0) * 1024
+    expected_bytes = 0 if wiki else (await repo.about()).size * 1024
     remote = await remote_of(repo, wiki=wiki)
     async with opened(repo.call, remote, like, expected_bytes, with_history=with_history) as store:
         yield store
@@ -38,16 +44,18 @@ async def holding(repo: Repo, *commits: str, wiki: bool = False) -> AsyncIterato
         yield store
 
 
-async def committer(repo: Repo, about: Json) -> Person:
+async def committer(repo: Repo, about: RawRepository) -> Person:
     """The token's user, with a stand-in for an address that they keep private, as in the forge's own commits."""
 
     async def load() -> Person:
         login = await repo.forge.me()
+        stand_in = f"{login.lower()}@noreply.{urlsplit(about.html_url).hostname}"
         try:
-            user, choices = await repo.forge.get("user"), await repo.forge.get("user", "settings")
+            user = await repo.forge.get(RawUser, "user")
+            settings = await repo.forge.get(_RawUserSettings, "user", "settings")
         except MissingScope:
-            user, choices = {}, {"hide_email": True}
-        stand_in = f"{login.lower()}@noreply.{urlsplit(about['html_url']).hostname}"
-        return Person(user.get("full_name") or login, stand_in if choices["hide_email"] else user["email"])
+            return Person(login, stand_in)
+        email = stand_in if settings.hide_email else user.email
+        return Person(user.full_name or login, email)
 
     return await repo.cached_in_call("committer", load)

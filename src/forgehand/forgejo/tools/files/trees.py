@@ -1,4 +1,4 @@
-"""What a commit holds, folder by folder. The contents endpoint can take a minute over a large folder."""
+"""Lists the files of a commit."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -7,7 +7,7 @@ from forgehand.core.globs import glob_matcher
 from forgehand.core.operations import Effect, Page, Paging, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.paths import FolderPath
-from forgehand.forgejo.domain.files.trees import Entry, Tree, files
+from forgehand.forgejo.domain.files.trees import Entry, Tree, without_folders
 from forgehand.forgejo.domain.git.refs import resolve_ref
 
 
@@ -29,9 +29,13 @@ async def get_repo_tree(
     """List all files below a path, recursively."""
     matches = glob_matcher(glob)
     tree = await _tree_at(repo, ref)
-    enough = None if glob else paging.whole_by_default().offset + paging.whole_by_default().limit
+    enough = None
+    if not glob:
+        wanted = paging.whole_by_default()
+        enough = wanted.offset + wanted.limit
     entries, total = await tree.leading(path, recursive=True, files=enough)
-    found = [f for f in files(entries) if matches(f.path) or matches(f.path.removeprefix(f"{path}/"))]
+    files = without_folders(entries)
+    found = [file for file in files if matches(file.path) or matches(file.path.removeprefix(f"{path}/"))]
     page = _page(found, paging, tree)
     if len(entries) == total:
         return page
