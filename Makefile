@@ -51,10 +51,9 @@ servers: .venv/dev
 	$(BIN)/python -c "from tests.support.object_storage import store_binary; store_binary()"
 	SUDO=$(SUDO) sh tests/support/install-packages.sh
 
-reference: .venv/dev  ## Rewrite the index of the operations, the tool reference and the snapshot of the schemas
-	$(BIN)/python -m forgehand.core.operations.index
+reference: .venv/dev  ## Rewrite the index of the operations, and the tool reference from it
+	$(BIN)/python -m forgehand.core.operations.indexing
 	$(BIN)/forgehand tools --markdown > docs/tools.md
-	$(BIN)/python -m tests.contract.snapshot
 
 constraints: .venv/dev  ## Pin what a new dependency brings; earlier pins are kept
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

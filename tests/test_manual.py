@@ -69,7 +69,7 @@ def test_the_sample_read_and_write_work_from_one_new_file(gitea, developer, repo
     page = (ROOT / "docs/contributing.md").read_text()
     package = shutil.copytree(ROOT / "src/forgehand", tmp_path / "forgehand")
     (package / "forgejo/repos/topics.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    script = f"""python -m forgehand.core.operations.index
+    script = f"""python -m forgehand.core.operations.indexing
 call() {{ python -m forgehand call "$@" owner={repo.owner} repo={repo.name}; }}
 call update_topics topics=shipping; call list_topics; call update_topics topics=Shipping"""
     result = shell(script, tmp_path, FORGEJO_URL=gitea.url, FORGEJO_ACCESS_TOKEN=developer.token)

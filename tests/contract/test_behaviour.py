@@ -8,11 +8,11 @@ from urllib.parse import unquote
 import pytest
 
 from forgehand.core.operations.declaration import Effect
-from tests.contract.snapshot import TOOLS
+from forgehand.core.operations.index import all_tools
 from tests.contract.world import is_write
 from tests.support.proxy import Answer
 
-OF_A_BACKEND = [tool for tool in TOOLS if tool.backend]
+OF_A_BACKEND = [tool for tool in all_tools() if tool.backend]
 READS = [tool for tool in OF_A_BACKEND if tool.effect is Effect.READ]
 PATH_ARGUMENTS = ("filepath", "filepaths", "path", "from_path")  # whose slashes do part segments
 # In their worlds, these replies hold neither a list of several entries nor a long text.

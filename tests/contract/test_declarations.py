@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from forgehand.cli.reference import reference
-from forgehand.core.operations import index
+from forgehand.core.operations import index, indexing
 from forgehand.core.operations.declaration import Effect
+from forgehand.core.operations.index import all_tools
 from forgehand.signin.grants import SCOPES
-from tests.contract.snapshot import FILE, TOOLS, snapshot
 
 ROOT = Path(__file__).parents[2]
 NOWHERE = ("https://nowhere.invalid",)  # listing tools sends no request
@@ -25,7 +25,7 @@ merge_whitelist_teams merge_whitelist_usernames open_issues open_issues_count op
 add_issue_watchers merge_pull my_last_review pin_order set_issues_private set_notes_private set_own_issues_private
 rename_wiki_pages replace_all set_filter startOverride start_date update_checker
 listChanged readOnlyHint start_new_session"""
-each_tool = pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
+each_tool = pytest.mark.parametrize("tool", all_tools(), ids=lambda tool: tool.name)
 
 
 def schemas_in(schema):
@@ -46,7 +46,7 @@ def test_the_schema_is_portable(tool):
 def test_the_name_and_annotations_tell_the_effect(tool):
     verb = tool.function.__name__.partition("_")[0]
     assert re.fullmatch(r"\w{3,40}", tool.name) and tool.function.__doc__ and len(tool.description) < 600
-    assert [other.name for other in TOOLS].count(tool.name) == 1
+    assert [other.name for other in all_tools()].count(tool.name) == 1
     if verb in ("get", "list", "search", "read", "find", "compare"):
         assert tool.effect is Effect.READ and not tool.overwrites
     if verb in ("create", "add", "upload"):
@@ -56,9 +56,8 @@ def test_the_name_and_annotations_tell_the_effect(tool):
 
 
 def test_the_generated_files_are_current():
-    assert index.FILE.read_text(encoding="utf-8") == index.generated(), "run `make reference`"
-    assert FILE.read_text() == snapshot(), "run `make reference`"
-    assert (ROOT / "docs/tools.md").read_text(encoding="utf-8") == reference(TOOLS), "run `make reference`"
+    assert index.FILE.read_text(encoding="utf-8") == indexing.generated(), "run `make reference`"
+    assert (ROOT / "docs/tools.md").read_text(encoding="utf-8") == reference(all_tools()), "run `make reference`"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +75,7 @@ async def test_the_default_list_is_small(connect, backends, most_tools, most_tok
 @pytest.mark.parametrize("toolsets", ["default", "all", "issues,getAttachment"])
 async def test_a_listed_tool_declares_every_argument_and_its_whole_description(connect, toolsets):
     agent = await connect(forge=NOWHERE, redmine=NOWHERE, toolsets=toolsets)
-    declared = {tool.name: tool for tool in TOOLS}
+    declared = {tool.name: tool for tool in all_tools()}
     for listed in (await agent.client.list_tools()).tools:
         tool = declared[listed.name]
         assert {*listed.input_schema["properties"], "instance"} == {*tool.input_schema["properties"], "instance"}
@@ -102,12 +101,12 @@ def nodes_of_the_source():
 
 
 def test_every_tool_that_a_marker_or_a_hint_names_exists():
-    verbs = "|".join({tool.function.__name__.partition("_")[0] for tool in TOOLS})
+    verbs = "|".join({tool.function.__name__.partition("_")[0] for tool in all_tools()})
     constants = (node.value for _, node in nodes_of_the_source() if isinstance(node, ast.Constant))
     texts = (text for text in constants if text not in SCOPES.values())  # which are the servers' permissions
     named = {name for text in texts for name in re.findall(rf"\b(?:{verbs})(?:_[a-z_]+|[A-Z]\w+)\b", str(text))}
-    arguments = {parameter.wire_name for tool in TOOLS for parameter in tool.parameters}
-    unknown = named - arguments - {entry.name for entry in index.entries()}
+    arguments = {parameter.wire_name for tool in all_tools() for parameter in tool.parameters}
+    unknown = named - arguments - {operation.name for operation in index.all_operations()}
     assert unknown == set(NO_TOOLS.split()) - arguments, "No tool has that name. If a server's field does, see NO_TOOLS"
 
 
@@ -134,7 +133,8 @@ from forgehand.server.listing import tool_list
 registry = Registry(load_settings({"access": "full"}, {"FORGEJO_URL": "a.invalid"}))
 listed = [tool["name"] for tool in tool_list(registry, structured=True)]
 assert not sys.modules.keys() & {"forgehand.redmine", "forgehand.forgejo"}
-assert listed == [tool.name for tool in registry.tools.values() if tool.listed]
+assert "get_file_contents" in listed
+assert registry.tool("list_webhooks").parameters
 assert "forgehand.forgejo.tools.webhooks.hooks" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -3,12 +3,12 @@
 import pytest
 
 from forgehand.core.operations.declaration import Effect
-from tests.contract.snapshot import TOOLS
+from forgehand.core.operations.index import all_tools
 
 # The forge shows a running stopwatch, notifications and an organisation's teams only outside a repository.
 BEYOND = {"start_stopwatch", "stop_stopwatch", "cancel_stopwatch", "list_notifications", "mark_all_notifications_read"}
 BEYOND |= {"create_repo", "add_team_repo", "remove_team_repo"}
-ON_A_REPOSITORY = [tool for tool in TOOLS if "repo" in tool.input_schema["properties"] and tool.backend]
+ON_A_REPOSITORY = [tool for tool in all_tools() if "repo" in tool.input_schema["properties"] and tool.backend]
 
 
 @pytest.mark.parametrize("tool", [t for t in ON_A_REPOSITORY if t.name not in BEYOND], ids=lambda tool: tool.name)

@@ -7,12 +7,12 @@ import pytest
 
 from forgehand.catalog.tools import executor_of
 from forgehand.core.operations.declaration import Effect
+from forgehand.core.operations.index import all_tools
 from tests.contract.planting import planting
-from tests.contract.snapshot import TOOLS
 from tests.contract.world import is_write
 
 pytestmark = [
-    pytest.mark.parametrize("tool", [tool for tool in TOOLS if tool.backend], ids=lambda tool: tool.name),
+    pytest.mark.parametrize("tool", [tool for tool in all_tools() if tool.backend], ids=lambda tool: tool.name),
 ]
 
 # What may be asked when nothing of the world is allowed: who the caller is, what the site offers,

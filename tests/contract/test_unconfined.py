@@ -3,10 +3,10 @@
 import pytest
 
 from forgehand.core.operations.call import Caller
+from forgehand.core.operations.index import all_tools
 from forgehand.forgejo.client import Forge
 from forgehand.redmine.client import Redmine
 from tests.contract.planting import planting
-from tests.contract.snapshot import TOOLS
 from tests.support.samples import dispatcher_of, serve_one_issue
 
 
@@ -48,7 +48,11 @@ async def test_a_request_that_nothing_confined_is_never_sent(proxy, function, me
 
 @pytest.mark.parametrize(
     "tool",
-    [tool for tool in TOOLS if tool.name in ("list_notifications", "search_repos", "listProjects", "listTimeEntries")],
+    [
+        tool
+        for tool in all_tools()
+        if tool.name in ("list_notifications", "search_repos", "listProjects", "listTimeEntries")
+    ],
     ids=lambda tool: tool.name,
 )
 async def test_a_planted_secret_shows_where_nothing_is_confined(connect, front, world, tool):

@@ -5,8 +5,7 @@ from collections import Counter
 import pytest
 
 from forgehand.core.operations import Effect
-from forgehand.core.operations.declaration import Operation
-from forgehand.core.operations.index import CATALOG, all_tools
+from forgehand.core.operations.index import CATALOG, Operation, all_tools
 
 _calls = Counter()
 

@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgehand.core.arguments import Content, Id, parse_arguments
+from forgehand.core.config.settings import load_settings
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve, resolve_each
 from forgehand.core.operations.call import Caller
-from forgehand.core.operations.declaration import Effect, Operation
-from tests.support.samples import dispatcher_of
+from forgehand.core.operations.declaration import Effect
+from forgehand.core.operations.registry import Registry
+from tests.support.samples import dispatcher_of, operation_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ async def sample(
     return {"id": issue_id}
 
 
-SAMPLE = Operation(Effect.READ, function=sample)
+SAMPLE = operation_of(sample)
 
 
 def parsed(**arguments):
@@ -113,7 +115,7 @@ async def test_an_effect_above_the_access_is_unlisted_and_refused():
     dispatcher = dispatcher_of(sample, effect=Effect.DESTRUCTIVE)
     reply = await dispatcher.call("sample", {"issue_id": 1}, Caller())
     assert reply.is_error and "--access full" in reply.text
-    real = dispatcher_of(environment={"FORGEJO_URL": "a.invalid"}).registry.listed()
+    real = Registry(load_settings({"toolsets": "all"}, {"FORGEJO_URL": "a.invalid"})).listed()
     assert {entry.effect for entry in real} == {Effect.READ, Effect.WRITE}
 
 

@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from forgehand.core.config.settings import Settings
 from forgehand.core.http.state import SharedState
 from forgehand.core.operations.call import Call, Caller
+from forgehand.core.operations.index import all_tools
 from forgehand.documents import search, windows
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reply import compose, fair_shares
-from forgehand.redmine.tools.attachments.reading import get_attachment
 from tests.support.agent import next_call
 
-CALL = Call(get_attachment.operation, {}, Caller(), Settings(), SharedState())
+CALL = Call(next(tool for tool in all_tools() if tool.name == "getAttachment"), {}, Caller(), Settings(), SharedState())
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import re
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from tests.contract.snapshot import TOOLS
+from forgehand.core.operations.index import all_tools
 
 NOWHERE = ("https://nowhere.invalid",)  # a prompt sends no request
 
@@ -12,7 +12,7 @@ async def test_each_prompt_names_its_subject_and_only_real_tools(connect):
     client = (await connect(forge=NOWHERE, redmine=NOWHERE)).client
     prompts = (await client.list_prompts()).prompts
     assert {"incidentBrief", "implementationContext", "issueTimeline"} <= {prompt.name for prompt in prompts}
-    known = {tool.name for tool in TOOLS} | {p.wire_name for tool in TOOLS for p in tool.parameters}
+    known = {tool.name for tool in all_tools()} | {p.wire_name for tool in all_tools() for p in tool.parameters}
     for prompt in prompts:
         arguments = {argument.name: "77" for argument in prompt.arguments if argument.required}
         text = (await client.get_prompt(prompt.name, arguments)).messages[0].content.text

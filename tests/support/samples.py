@@ -1,17 +1,23 @@
 """For tests of the frame: operations that exist only in a test, and a stub with one Redmine issue."""
 
 from forgehand.core.config.settings import load_settings
-from forgehand.core.operations.declaration import Effect, Operation
+from forgehand.core.operations.declaration import Declaration, Effect
 from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.core.operations.indexing import describe
 from tests.support.proxy import Answer
 
 KEY = "0123456789abcdef"
 
 
+def operation_of(function, effect=Effect.READ):
+    operation = describe(function, Declaration(effect, listed=True))
+    vars(operation)["function"] = function  # a local function cannot be imported
+    return operation
+
+
 def dispatcher_of(*functions, effect=Effect.READ, environment=None, **flags):
     dispatcher = Dispatcher(load_settings({"toolsets": "all", **flags}, environment or {}))
-    dispatcher.registry.tools = {f.__name__: Operation(effect, listed=True, function=f) for f in functions}
-    dispatcher.registry.find = dispatcher.registry.tools.get
+    dispatcher.registry.tools = {function.__name__: operation_of(function, effect) for function in functions}
     return dispatcher
 
 

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.operations.declaration import Effect, Operation
+from forgehand.core.operations.declaration import Effect
+from forgehand.core.operations.index import Operation
 
 _COURTESY = "please redmine forgejo gitea i want need to can you temporarily permanently also"
 _ASKING = """

@@ -12,8 +12,7 @@ from functools import cache
 
 from forgehand.catalog.intent import Intent
 from forgehand.catalog.words import lines_of, meanings
-from forgehand.core.operations.declaration import Operation
-from forgehand.core.operations.index import all_tools
+from forgehand.core.operations.index import Operation, all_tools
 
 NOTHING = "none"  # the line of phrases.txt for what no tool does
 LEAST_SCORE = 0.28

@@ -8,8 +8,7 @@ from typing import Any
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.names import spelling
 from forgehand.core.operations import Effect, Page, Paging, operation
-from forgehand.core.operations.declaration import Operation
-from forgehand.core.operations.index import CATALOG
+from forgehand.core.operations.index import CATALOG, Operation
 from forgehand.core.operations.registry import Registry
 from forgehand.core.replies import Delegation, RawJson
 

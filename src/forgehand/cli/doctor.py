@@ -1,7 +1,6 @@
 """`forgehand doctor`."""
 
 import asyncio
-import importlib
 import sys
 from contextlib import aclosing
 from typing import Any
@@ -10,12 +9,13 @@ import click
 
 from forgehand.cli.options import configured_settings, with_settings
 from forgehand.cli.printing import show
-from forgehand.core.config.instances import Instance
+from forgehand.core.config.instances import FORGEJO, Backend, Instance
 from forgehand.core.errors import Failure
 from forgehand.core.operations import Effect
 from forgehand.core.operations.call import Caller
-from forgehand.core.operations.declaration import Operation
+from forgehand.core.operations.declaration import Declaration
 from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.core.operations.index import Operation
 
 
 @click.command()
@@ -33,11 +33,20 @@ async def _examine_all(dispatcher: Dispatcher) -> bool:
 async def _examine(dispatcher: Dispatcher, instance: Instance) -> bool:
     """Stops at the first failure, which the later checks would only repeat."""
     show(f"{instance.backend.name}.{instance.name} at {instance.url}")
-    for function in importlib.import_module(f"forgehand.{instance.backend.name}.domain.diagnosis").CHECKS:
-        check = Operation(Effect.READ, function=function)
+    for check in _checks(instance.backend):
         try:
             show(f"  ok    {check.name:9} {await dispatcher.run(check, {'instance': instance.name}, Caller())}")
         except Failure as failure:
             show(f"  FAIL  {check.name:9} {failure}")
             return False
     return True
+
+
+def _checks(backend: Backend) -> list[Operation]:
+    # Imported on use, so that the other commands start without the back ends.
+    from forgehand.core.operations.indexing import describe
+    from forgehand.forgejo.domain import diagnosis as of_forge
+    from forgehand.redmine.domain import diagnosis as of_redmine
+
+    functions = of_forge.CHECKS if backend is FORGEJO else of_redmine.CHECKS
+    return [describe(function, Declaration(Effect.READ)) for function in functions]

@@ -1,10 +1,10 @@
-"""The tool reference, as Markdown made from the operations themselves."""
+"""The tool reference, as Markdown rendered from the index."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from forgehand.core.arguments import Schema
-from forgehand.core.operations.declaration import Operation
+from forgehand.core.operations.index import Operation
 
 _INTRODUCTION = """\
 # Tools
@@ -16,37 +16,62 @@ tool of a back end also takes `instance`.
 
 
 def reference(tools: Sequence[Operation]) -> str:
-    ordered = sorted(tools, key=lambda tool: (tool.backend is None, _heading(tool)))
-    sections = (_section(heading, list(members)) for heading, members in groupby(ordered, _heading))
-    return "\n".join([_INTRODUCTION, *sections])
+    """`tools` are in the index's order, which keeps each area together."""
+    lines = [_INTRODUCTION]
+    for heading, members in groupby(tools, _heading):
+        lines += [f"## {heading}", "", "| Tool | Effect | Does | Arguments |", "|---|---|---|---|"]
+        lines += [_row(tool) for tool in members]
+        lines.append("")
+    return "\n".join(lines)
 
 
 def _heading(tool: Operation) -> str:
     return f"{tool.backend.title}: {tool.area}" if tool.backend else tool.area.title()
 
 
-def _section(heading: str, tools: list[Operation]) -> str:
-    rows = ("| " + " | ".join(cell.replace("|", "\\|") for cell in _cells(tool)) + " |\n" for tool in tools)
-    return f"## {heading}\n\n| Tool | Effect | Does | Arguments |\n|---|---|---|---|\n{''.join(rows)}"
+def _row(tool: Operation) -> str:
+    name = f"**`{tool.name}`**" if tool.listed else f"`{tool.name}`"
+    cells = [name, tool.effect.name.lower(), _does(tool), _arguments(tool.input_schema)]
+    escaped = [cell.replace("|", "\\|") for cell in cells]
+    return f"| {' | '.join(escaped)} |"
 
 
-def _cells(tool: Operation) -> Iterator[str]:
-    yield f"**`{tool.name}`**" if tool.listed else f"`{tool.name}`"
-    yield tool.effect.name.lower()
-    does = tool.description.removeprefix(f"{tool.backend.title}: " if tool.backend else "").replace(": {areas}", "")
-    yield does.replace("<", "&lt;") + (f" Resource: `{tool.resource.template}`" if tool.resource else "")
-    yield _arguments(tool.input_schema)
+def _does(tool: Operation) -> str:
+    text = tool.description.replace(": {areas}", "").replace("<", "&lt;")
+    if tool.backend:
+        text = text.removeprefix(f"{tool.backend.title}: ")
+    if tool.full_access_if:
+        risks = ", or ".join(risk.value for risk in tool.full_access_if)
+        text += f" A call needs `--access full` if it {risks}."
+    if tool.uri_template:
+        text += f" Resource: `{tool.uri_template}`"
+    return text
 
 
 def _arguments(schema: Schema) -> str:
     required = schema.get("required", [])
-    members = ((name, member) for name, member in schema["properties"].items() if name != "instance")
-    return ", ".join(f"`{name}{'' if name in required else '?'}`{_remarks(member)}" for name, member in members)
+    shown = []
+    for name, member in schema["properties"].items():
+        if name != "instance":
+            mark = "" if name in required else "?"
+            shown.append(f"`{name}{mark}`{_remarks(member)}")
+    return ", ".join(shown)
 
 
 def _remarks(schema: Schema) -> str:
-    inner = schema.get("items", schema)
-    kind = " / ".join(inner.get("enum", [])) or (f"{{{_arguments(inner)}}}" if "properties" in inner else inner["type"])
-    kind = f"list of {kind}" if "items" in schema else "" if kind == "string" else kind
-    remarks = "; ".join(filter(None, [kind, schema.get("description")]))
-    return f" ({remarks})" if remarks else ""
+    remarks = []
+    if (kind := _kind(schema)) != "string":
+        remarks.append(kind)
+    if schema.get("description"):
+        remarks.append(schema["description"])
+    return f" ({'; '.join(remarks)})" if remarks else ""
+
+
+def _kind(schema: Schema) -> str:
+    if "items" in schema:
+        return f"list of {_kind(schema['items'])}"
+    if "enum" in schema:
+        return " / ".join(schema["enum"])
+    if "properties" in schema:
+        return f"{{{_arguments(schema)}}}"
+    return str(schema["type"])

@@ -52,6 +52,7 @@ async def create_upload_address(call: Call) -> UploadAddress:
     return UploadAddress(f"curl -T FILE {url}", url, handle)
 
 
+@operation(Effect.READ, internal=True)
 async def bytes_of(call: Call, link: str) -> bytes:
     """The caller's rights and --allow hold as for a read of it."""
     if link.strip().startswith(SCHEME):

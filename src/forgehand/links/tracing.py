@@ -4,19 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from forgehand.core.config.instances import FORGEJO, REDMINE
 from forgehand.core.operations import Call, Effect, Id, Page, Paging, Range, operation
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.tools.pulls.references import TracedBranch, TracedComment, TracedCommit, TracedPull
 from forgehand.links.mentions import Mentions
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.records import name_of
-
-if TYPE_CHECKING:
-    from forgehand.forgejo.tools.pulls.references import TracedBranch, TracedComment, TracedCommit, TracedPull
-    from forgehand.redmine.tools.issues.history.changesets import Changeset
-
+from forgehand.redmine.tools.issues.history.changesets import Changeset
 
 Item = TypeVar("Item")
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from forgehand.core.operations import Effect
-from forgehand.core.operations.index import Entry
+from forgehand.core.operations.index import Operation
 from forgehand.core.operations.registry import Registry
 
 
-def tool_of(registry: Registry, entry: Entry, *, structured: bool) -> dict[str, Any]:
+def tool_of(registry: Registry, entry: Operation, *, structured: bool) -> dict[str, Any]:
     reads = entry.effect == Effect.READ
     description = entry.description.replace("{areas}", registry.areas)
     hints = {

@@ -11,7 +11,7 @@ from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPC
 
 from forgehand.core.operations import Effect
 from forgehand.core.operations.dispatch import Dispatcher
-from forgehand.core.operations.index import entries
+from forgehand.core.operations.index import all_tools
 from forgehand.server.greeting import EarlyInput
 from forgehand.server.protocol import build_server
 
@@ -31,7 +31,7 @@ class _OpenWrites:
     """The calls of write tools that the client still awaits an answer to."""
 
     def __init__(self) -> None:
-        self._tools = {entry.name for entry in entries() if entry.effect != Effect.READ}
+        self._tools = {tool.name for tool in all_tools() if tool.effect is not Effect.READ}
         self._ids: set[str] = set()
         self._one_closed = asyncio.Event()
 

@@ -12,7 +12,8 @@ from forgehand.core.errors import Failure, Forbidden, Unauthenticated
 from forgehand.core.http.connection import Connection
 from forgehand.core.http.retries import Retries
 from forgehand.core.http.state import SharedState
-from forgehand.core.operations.declaration import Effect, Group, Operation, Risk
+from forgehand.core.operations.declaration import Effect, Group, Risk
+from forgehand.core.operations.index import Operation
 from forgehand.core.replies import Continuation, compact_json
 from forgehand.core.replies.fitting import size_against
 from forgehand.core.replies.json_form import to_json

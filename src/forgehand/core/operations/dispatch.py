@@ -15,7 +15,8 @@ from forgehand.core.logs import Entry, log_fault, logged
 from forgehand.core.names import spelling
 from forgehand.core.operations.call import Call, Caller
 from forgehand.core.operations.deadlines import Deadlines
-from forgehand.core.operations.declaration import Effect, Operation
+from forgehand.core.operations.declaration import Effect
+from forgehand.core.operations.index import Operation
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.resources import RESOURCE_LIST, Block, Contents, Offer
 from forgehand.core.replies import Delegation, Image, Reply, SelfSized, Text, compact_json, leaves
@@ -83,7 +84,7 @@ class Dispatcher:
 
     async def run(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
         """The data itself, of an operation that is no tool."""
-        with logged("prompts/get" if operation.prompt else "completion") as entry:
+        with logged("prompts/get" if operation.kind == "prompt" else "completion") as entry:
             entry.operation = operation.name
             call = self._begin(operation, arguments, caller)
             with self._worded_failures(call):
@@ -100,7 +101,7 @@ class Dispatcher:
                 data = await self._perform(call)
                 if not isinstance(data, Delegation):
                     reply = self._reply(call, data)
-                    return reply if tool.structured else replace(reply, structured=None)
+                    return reply if tool.output_schema else replace(reply, structured=None)
             call = self._pass_on(data, caller)
             entry.operation = call.operation.name
 
@@ -172,7 +173,7 @@ class Dispatcher:
                 text, contents = call.render(data), _contents_of(data)
             text = cut_to_bound(bound, text, as_json=call.answers_in_json)
         images = [leaf for leaf in contents if isinstance(leaf, Image)]
-        return Reply(text, images, to_json(data, call.operation.naming) if call.operation.structured else None)
+        return Reply(text, images, to_json(data, call.operation.naming) if call.operation.output_schema else None)
 
     @contextmanager
     def _worded_failures(self, call: Call) -> Iterator[None]:

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import hashlib
 import os
-import pkgutil
 import re
 import stat
 import sys
@@ -18,6 +17,7 @@ from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.operations.call import Call
 from forgehand.core.operations.declaration import Group
+from forgehand.core.operations.index import internal_operation
 
 LONGEST_NAME = 255
 
@@ -51,8 +51,8 @@ def from_base64(text: str, label: str) -> bytes:
 
 
 async def copied(call: Call, link: str) -> bytes:
-    # Found by name, as operations are: it needs both back ends, which stand above this module.
-    data: bytes = await pkgutil.resolve_name("forgehand.links.copying:bytes_of")(call, link)
+    # Through the index, because it needs both back ends, which are in a higher layer.
+    data: bytes = await internal_operation("bytes_of").function(call, link)
     return data
 
 

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from types import NoneType
-from typing import Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.escapes import for_json
 
 Item = TypeVar("Item")
+
+STRUCTURED = "structured"
+# As a return type, it gives the tool an output schema, and the reply's JSON is sent beside its text.
+Structured = Annotated[Item, STRUCTURED]
 
 
 def compact_json(value: Any) -> str:

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from datetime import UTC, date, datetime
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any
 
-from forgehand.core.arguments import Schema, shape_of
-from forgehand.core.replies import Image, Page, Text, field_names, fields_of, is_record
+from forgehand.core.replies import Image, Page, Text, fields_of, is_record
 
 Naming = Callable[[str], str]
 
@@ -41,23 +39,3 @@ def _record(record: Any, naming: Naming, keep_empty: bool) -> dict[str, Any]:
         if isinstance(value, Text | Page) and value.truncated:
             fields[naming(f"{name}_truncated")] = value.truncated
     return fields
-
-
-def output_schema(hint: Any, naming: Naming) -> Schema:
-    """The schema of what `to_json` makes of that type. Only numbers and booleans are never left out."""
-    if get_origin(hint) is list:
-        return {"type": "array", "items": output_schema(get_args(hint)[0], naming)}
-    if is_record(hint) and hint is not Text:
-        declared = get_type_hints(hint)
-        hints = {name: declared[name] for name in field_names(hint, in_text=False)}
-        present = {name: _without_none(member) for name, member in hints.items()}
-        properties = {naming(n): output_schema(h, naming) for n, h in present.items() if h is not Image}
-        required = [naming(name) for name, member in hints.items() if member in (int, float, bool)]
-        return {"type": "object", "properties": properties} | ({"required": required} if required else {})
-    return {"type": "string"} if hint in (date, datetime, Text) else shape_of(hint).schema
-
-
-def _without_none(hint: Any) -> Any:
-    if get_origin(hint) in (Union, UnionType):
-        return next(member for member in get_args(hint) if member is not NoneType)
-    return hint

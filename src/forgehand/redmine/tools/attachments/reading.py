@@ -8,7 +8,7 @@ from typing import Self
 
 from forgehand.core.errors import NotFound
 from forgehand.core.names import attachment_among
-from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Resource, Text, operation
+from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Resource, Structured, Text, operation
 from forgehand.core.untyped import Raw
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document, read_whole
@@ -94,8 +94,8 @@ class ProjectFile:
         )
 
 
-@operation(Effect.READ, listed=True, structured=True)
-async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Document:
+@operation(Effect.READ, listed=True)
+async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Structured[Document]:
     """Read an issue's attachment as text, with one part per document or archive entry.
 
     Ids come from getIssue. An image comes as an image; a binary gives no text, only a note and its localPath. Cut
