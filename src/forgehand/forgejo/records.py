@@ -52,6 +52,10 @@ class RawAsset(Record, frozen=True):
     browser_download_url: str = ""
     created_at: datetime | None = None
 
+    @property
+    def origin(self) -> str:
+        return origin(None, self.created_at)
+
 
 class RawPermissions(Record, frozen=True):
     admin: bool = False

@@ -9,7 +9,7 @@ from datetime import datetime
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from forgehand.core.errors import Failure, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http.connection import Segment, build_path
@@ -17,15 +17,19 @@ from forgehand.core.http.responses import Response
 from forgehand.core.names import attachment_among
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
 from forgehand.core.operations.uploads import FileName, Upload
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Deleted, Write
+from forgehand.core.records import Record
+from forgehand.core.writes import Deleted
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document
 from forgehand.documents.reply import AttachmentFacts, Document
 from forgehand.forgejo.client import Api, Repo, WholeForge, is_over_quota
 from forgehand.forgejo.domain.attachments import Attachment
-from forgehand.forgejo.records import moment
+from forgehand.forgejo.records import RawAsset, moment
 from forgehand.snapshot.downloads import RemoteFile
+
+
+class RawAttachmentSettings(Record, frozen=True):
+    allowed_types: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,16 @@ class LinkedAttachment(Attachment):
     sha256: str | None = None  # of what was uploaded
 
     @classmethod
-    def of(cls, asset: Json) -> Self:
-        external = asset.get("type") == "external"
-        size, created = None if external else asset["size"], moment(asset.get("created_at"))
-        return cls(asset["id"], asset["name"], size, created, asset.get("browser_download_url"), external or None)
+    def of(cls, asset: RawAsset) -> Self:
+        is_external = asset.type == "external"
+        return cls(
+            id=asset.id,
+            filename=asset.name,
+            filesize=None if is_external else asset.size,
+            created=moment(asset.created_at),
+            url=asset.browser_download_url,
+            external=is_external or None,
+        )
 
 
 @dataclass(frozen=True)
@@ -66,20 +76,20 @@ class Parent(Group):
             raise InvalidInput(cause, "Pass one: for a file on a comment, comment_id alone")
         return given[0]
 
-    async def assets(self) -> list[Json]:
+    async def assets(self) -> list[RawAsset]:
         """Never remembered, since this is what shows that the caller may see the files. The forge never pages it."""
-        response = await self.repo.send("GET", *self.path)
+        response = await self.repo.response(*self.path)
         if response.status == 404:
-            if (await self.repo.send("GET")).status == 404:  # a token for issues alone gets 403 here
+            if (await self.repo.response()).status == 404:  # a token for issues alone gets 403 here
                 raise await self.repo.failure(response)
             cause = f"{self.repo.full_name} has no {self.noun} {self.number}, or hides it from this token"
             raise NotFound(cause, "Check the number", status=404)
         if not response.ok:
             raise await self.repo.failure(response, *self.path)
-        return response.json() or []
+        return response.decode(list[RawAsset])
 
-    async def asset(self, attachment_id: int) -> Json:
-        return attachment_among(await self.assets(), attachment_id, f"{self.noun.capitalize()} {self.number}", "name")
+    async def asset(self, attachment_id: int) -> RawAsset:
+        return attachment_among(await self.assets(), attachment_id, f"{self.noun.capitalize()} {self.number}")
 
 
 @operation(Effect.READ, listed=True)
@@ -90,7 +100,7 @@ async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOption
     """
     asset = await parent.asset(attachment_id)
     remote = remote_of(parent.repo, asset)
-    facts = AttachmentFacts(asset["id"], asset["name"], asset["size"], created_on=moment(asset.get("created_at")))
+    facts = AttachmentFacts(asset.id, asset.name, asset.size, created_on=moment(asset.created_at))
     return await read_document(parent.repo.call, remote, options, facts)
 
 
@@ -100,13 +110,13 @@ async def read_attachment_by_uuid(forge: WholeForge, uuid: str, options: ReadOpt
     return await read_document(forge.call, await remote_by_uuid(forge, uuid), options)
 
 
-def remote_of(repo: Repo, asset: Json) -> RemoteFile:
+def remote_of(repo: Repo, asset: RawAsset) -> RemoteFile:
     found = LinkedAttachment.of(asset)
     if found.external:
         cause = f"{found.filename} is only a link to another site, which is never fetched"
         raise Unsupported(cause, f"It is {found.url}")
-    stream = partial(_download, repo, asset["uuid"], found.filename)
-    return RemoteFile(repo.http.instance.url, f"attachment {asset['uuid']}", found.filename, found.filesize, stream)
+    stream = partial(_download, repo, asset.uuid, found.filename)
+    return RemoteFile(repo.http.instance.url, f"attachment {asset.uuid}", found.filename, found.filesize, stream)
 
 
 async def remote_by_uuid(forge: Api, uuid: str) -> RemoteFile:
@@ -140,9 +150,13 @@ async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     Give one of content (plain text), content_base64, copy_from and local_path."""
     name = upload.filename
     # The name goes in the query, because a form's file name comes out with its quotes escaped.
-    write = _storing(parent, name, "POST", query={"name": name}, files={"attachment": (name, upload.data)})
+    files = {"attachment": (name, upload.data)}
+    write = parent.repo.write_request("POST", *parent.path, query={"name": name}, files=files)
+    write = write.explaining(partial(_refusal, parent, name))
     asked = {"name": name, "size": len(upload.data)}
-    stored = await write.add(asked, parent.assets, lambda new: f"attachment {new['id']}", "list_attachments")
+    stored = await write.add(
+        asked, parent.assets, lambda new: f"attachment {new.id}", "list_attachments", answer=RawAsset
+    )
     return replace(LinkedAttachment.of(stored), sha256=hashlib.sha256(upload.data).hexdigest())
 
 
@@ -151,9 +165,11 @@ async def rename_attachment(parent: Parent, attachment_id: Id, filename: FileNam
     """Rename a file attached to an issue or pull request (index) or a comment, or a release asset."""
     await parent.asset(attachment_id)
 
-    write = _storing(parent, filename, "PATCH", attachment_id, json={"name": filename})
-    read, what = partial(parent.asset, attachment_id), f"Attachment {attachment_id} was renamed"
-    return LinkedAttachment.of(await write.save({"name": filename}, read, what, "list_attachments"))
+    write = parent.repo.write("PATCH", *parent.path, attachment_id, name=filename)
+    write = write.explaining(partial(_refusal, parent, filename))
+    read = partial(parent.asset, attachment_id)
+    what = f"Attachment {attachment_id} was renamed"
+    return LinkedAttachment.of(await write.save({"name": filename}, read, what, "list_attachments", answer=RawAsset))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -162,36 +178,30 @@ async def delete_attachment(parent: Parent, attachment_id: Id) -> Deleted:
     asset = await parent.asset(attachment_id)
 
     async def is_listed() -> bool:
-        return any(other["id"] == attachment_id for other in await parent.assets())
+        return any(other.id == attachment_id for other in await parent.assets())
 
-    what = f"attachment {attachment_id} ({asset['name']})"
+    what = f"attachment {attachment_id} ({asset.name})"
     return await parent.repo.delete(
         *parent.path, attachment_id, what=what, check_with="list_attachments", find=is_listed
     )
 
 
-def _storing(parent: Parent, name: str, method: str, *path: Segment, **request: Json) -> Write:
-    async def send() -> Any:
-        response = await parent.repo.send(method, *parent.path, *path, **request)
-        if not response.ok:
-            raise await _refusal(parent, name, response) or await parent.repo.failure(response, *parent.path, *path)
-        return response.json()
-
-    return Write(send)
-
-
 async def _refusal(parent: Parent, name: str, response: Response) -> Failure | None:
     """The error for a file whose size or type the forge does not take."""
-    reason, status = response.reason("message"), response.status
+    reason = response.reason("message")
+    status = response.status
     if status == 413 and not is_over_quota(response):
-        cause = f"{name} is larger than the forge or a proxy allows" + (f": {reason}" if reason else "")
+        cause = f"{name} is larger than the forge or a proxy allows"
+        if reason:
+            cause += f": {reason}"
         return InvalidInput(cause, "Compress or split it", status=status)
     if status not in (400, 422) or not re.search(r"extension|file type", reason):
         return None
     next_step = "Pack it in an archive, or ask an administrator to allow it"
     if parent.noun != "release":  # releases have a list of their own, which the forge does not tell
         with suppress(Failure):
-            next_step += f". Allowed: {(await parent.repo.forge.get('settings', 'attachment'))['allowed_types']}"
+            settings = await parent.repo.forge.get(RawAttachmentSettings, "settings", "attachment")
+            next_step += f". Allowed: {settings.allowed_types}"
     return InvalidInput(f"The forge does not allow the file type of {name}", next_step, status=status)
 
 

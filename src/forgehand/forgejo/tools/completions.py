@@ -1,52 +1,54 @@
 """Values for the variables of the `forgejo://` templates, and the entries of `resources/list`."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from forgehand.core.errors import Forbidden
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.resources import RESOURCE_LIST, Offer
-from forgehand.core.untyped import Json
+from forgehand.core.writes import Fields
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT
 from forgehand.forgejo.domain.issues.comments import all_comments
+from forgehand.forgejo.domain.issues.numbering import list_type
 from forgehand.forgejo.domain.logins import find_account, logins
 from forgehand.forgejo.domain.repositories import Repository, is_owner, owned_by
+from forgehand.forgejo.records import RawIssue, RawRepository, RawSha, RawUser
 
 # One request's worth: a client asks again at every keystroke.
-FIRST_PAGE = {"page": 1, "limit": 50}
+FIRST_PAGE: Fields = {"page": 1, "limit": 50}
 MOST_OFFERED = 30
 
 
 @operation(Effect.READ, completes=RESOURCE_LIST)
 async def offer_repos(forge: Forge) -> list[Offer]:
-    recent = (Repository.of(forge, found) for found in (await _callers_repos(forge))[:MOST_OFFERED])
+    found = await _callers_repos(forge)
+    recent = [Repository.of(forge, raw) for raw in found[:MOST_OFFERED]]
     return [Offer(repo.uri, repo.full_name, repo.description or None) for repo in recent]
 
 
 @operation(Effect.READ, completes="owner")
 async def complete_owner(forge: Forge, typed: str = "") -> list[str]:
     """The owners of the caller's repositories; failing those, any user."""
-    owners = logins([found["owner"] for found in await _callers_repos(forge)])
-    if (
-        typed
-        and not forge.policy.is_confined
-        and not any(owner.casefold().startswith(typed.casefold()) for owner in owners)
-    ):
-        owners = logins((await forge.get("users", "search", q=typed, **FIRST_PAGE))["data"])
+    owners = logins([found.owner for found in await _callers_repos(forge)])
+    has_match = any(owner.casefold().startswith(typed.casefold()) for owner in owners)
+    if typed and not has_match and not forge.policy.is_confined:
+        owners = logins(await forge.get(list[RawUser], "users", "search", key="data", q=typed, **FIRST_PAGE))
     return list(dict.fromkeys(owners))
 
 
 @operation(Effect.READ, completes="repo")
 async def complete_repo(forge: Forge, owner: str, typed: str = "") -> list[str]:
     account = await find_account(forge, owner)
-    recent = await _recent_repos(forge, q=typed or None, **owned_by(account)) if account else []
-    return [found["name"] for found in recent if is_owner(account, found)]
+    if account is None:
+        return []
+    recent = await _recent_repos(forge, q=typed or None, **owned_by(account))
+    return [found.name for found in recent if is_owner(account, found)]
 
 
 @operation(Effect.READ, completes="sha")
 async def complete_sha(repo: Repo) -> list[str]:
-    return [commit["sha"] for commit in await repo.get("commits", **BARE_COMMIT, **FIRST_PAGE)]
+    return [commit.sha for commit in await repo.get(list[RawSha], "commits", **BARE_COMMIT, **FIRST_PAGE)]
 
 
 @operation(Effect.READ, completes="kind")
@@ -56,9 +58,11 @@ async def complete_kind() -> list[str]:
 
 @operation(Effect.READ, completes="index")
 async def complete_index(repo: Repo, template: str, kind: uris.Kind | None = None) -> list[str]:
-    kind = next((its_kind for its_kind, its in uris.BY_KIND.items() if its.template == template), kind)
-    wanted = {"issue": "issues", "pr": "pulls", None: None}[kind]
-    return [str(issue["number"]) for issue in await repo.get("issues", state="all", type=wanted, **FIRST_PAGE)]
+    for template_kind, resource in uris.BY_KIND.items():
+        if resource.template == template:
+            kind = template_kind
+    issues = await repo.get(list[RawIssue], "issues", state="all", type=list_type(kind), **FIRST_PAGE)
+    return [str(issue.number) for issue in issues]
 
 
 @operation(Effect.READ, completes="id")
@@ -66,17 +70,18 @@ async def complete_comment_id(repo: Repo, index: Id) -> list[str]:
     return [str(comment.id) for comment in reversed(await all_comments(repo, index))]
 
 
-async def _callers_repos(forge: Forge) -> list[Json]:
+async def _callers_repos(forge: Forge) -> list[RawRepository]:
     """Those that the caller owns or works on. A token that may not ask who it is gets all that it sees."""
     if not forge.http.token:
         return []
     try:
-        caller = await forge.cached("account", lambda: forge.get("user"))
+        caller = await forge.cached("account", lambda: forge.get(RawUser, "user"))
     except Forbidden:
         return await _recent_repos(forge)
-    return await _recent_repos(forge, uid=caller["id"])
+    return await _recent_repos(forge, uid=caller.id)
 
 
-async def _recent_repos(forge: Forge, **query: object) -> list[Json]:
-    found = await forge.get("repos", "search", sort="updated", order="desc", **FIRST_PAGE, **query)
-    return found["data"] or []
+async def _recent_repos(forge: Forge, **query: Any) -> list[RawRepository]:
+    return await forge.get(
+        list[RawRepository], "repos", "search", key="data", sort="updated", order="desc", **FIRST_PAGE, **query
+    )

@@ -1,17 +1,45 @@
 """The caller's notifications."""
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, json_only, operation
+from forgehand.core.records import Record
 from forgehand.core.times import Moment
-from forgehand.core.untyped import Json, home_of
-from forgehand.core.writes import Write
+from forgehand.core.writes import Fields, Step, save_in_steps
 from forgehand.forgejo.client import Api, Forge
 from forgehand.forgejo.records import moment
+
+
+class RawRepositoryName(Record, frozen=True):
+    full_name: str = ""
+
+
+class RawSubject(Record, frozen=True):
+    type: str = ""
+    url: str = ""
+    title: str | None = None
+    state: str | None = None
+    html_url: str | None = None
+
+
+class RawThread(Record, frozen=True):
+    id: int = 0
+    pinned: bool = False
+    unread: bool = False
+    repository: RawRepositoryName = RawRepositoryName()
+    subject: RawSubject = RawSubject()
+    updated_at: datetime | None = None
+
+    @property
+    def state(self) -> str:
+        if self.pinned:
+            return "pinned"
+        return "unread" if self.unread else "read"
 
 
 @dataclass(frozen=True)
@@ -24,7 +52,9 @@ class Inbox(Group):
     def provide(cls, forge: Forge, owner: str | None = None, repo: str | None = None) -> Self:
         if bool(owner) != bool(repo):
             raise InvalidInput("owner and repo go together", "Pass both, or neither for all repositories")
-        return cls(forge.repo(owner, repo) if owner and repo else forge)
+        if owner and repo:
+            return cls(forge.repo(owner, repo))
+        return cls(forge)
 
 
 @dataclass(frozen=True)
@@ -40,19 +70,23 @@ class Notification:
     url: str | None = json_only()
 
     @classmethod
-    def of(cls, thread: Json) -> Self:
-        subject = thread.get("subject") or {}
-        kind, number = (subject.get("type") or "").lower(), (subject.get("url") or "").rpartition("/")[2]
+    def of(cls, thread: RawThread) -> Self:
+        subject = thread.subject
+        kind = subject.type.lower()
+        if kind == "pull":
+            kind = "pr"
+        number = subject.url.rpartition("/")[2]
+        has_index = kind in ("issue", "pr") and number.isdecimal()
         return cls(
-            id=thread["id"],
-            state="pinned" if thread.get("pinned") else "unread" if thread.get("unread") else "read",
-            repository=home_of(thread) or None,
-            kind="pr" if kind == "pull" else kind,
-            index=int(number) if kind in ("issue", "pull") and number.isdecimal() else None,
-            title=subject.get("title"),
-            subject_state=subject.get("state"),
-            updated=moment(thread.get("updated_at")),
-            url=subject.get("html_url"),
+            id=thread.id,
+            state=thread.state,
+            repository=thread.repository.full_name or None,
+            kind=kind,
+            index=int(number) if has_index else None,
+            title=subject.title,
+            subject_state=subject.state,
+            updated=moment(thread.updated_at),
+            url=subject.html_url,
         )
 
 
@@ -71,23 +105,26 @@ async def list_notifications(
     before: Moment | None = None,
 ) -> Page[Notification]:
     """List my notifications (inbox), unread by default, from all repositories or from one."""
-    query: Json = {"all": True} if state == "all" else {"status-types": state}
+    query: dict[str, Any] = {"all": True} if state == "all" else {"status-types": state}
     query["subject-type"] = "pull" if kind == "pr" else kind
-    query |= {"since": since and since.isoformat(), "before": before and before.isoformat()}
+    if since:
+        query["since"] = since.isoformat()
+    if before:
+        query["before"] = before.isoformat()
     api = inbox.api
     if kind != "commit":
-        return await api.page("notifications", paging=paging, view=Notification.of, **query)
+        return await api.page(RawThread, "notifications", paging=paging, view=Notification.of, **query)
 
-    def keep(thread: Json) -> bool:  # a forge that no longer has this kind drops the filter
+    def keep(thread: RawThread) -> bool:  # a forge that no longer has this kind drops the filter
         return Notification.of(thread).kind == kind
 
-    return await api.page_where("notifications", paging=paging, view=Notification.of, keep=keep, **query)
+    return await api.page_where(RawThread, "notifications", paging=paging, view=Notification.of, keep=keep, **query)
 
 
 @operation(Effect.READ)
 async def get_notification(forge: Forge, notification_id: Id) -> Notification:
     """Get one notification, without marking it as read."""
-    if thread := await forge.find("notifications", "threads", notification_id):
+    if thread := await forge.find(RawThread, "notifications", "threads", notification_id):
         return Notification.of(thread)
     raise NotFound(f"There is no notification {notification_id}", "list_notifications shows the ids", status=404)
 
@@ -99,31 +136,42 @@ async def mark_notification_read(forge: Forge, notification_id: Id) -> Notificat
     if before.state != "unread":
         return before
 
-    path, read = ("notifications", "threads", notification_id), partial(get_notification, forge, notification_id)
-    write = Write(lambda: forge.request("PATCH", *path, query={"to-status": "read"})).unanswered()
+    write = forge.write_request("PATCH", "notifications", "threads", notification_id, query={"to-status": "read"})
+    read = partial(get_notification, forge, notification_id)
     return await write.save({"state": "read"}, read, f"Notification {notification_id} was changed", "get_notification")
 
 
 @operation(Effect.WRITE)
 async def mark_all_notifications_read(inbox: Inbox) -> Marked:
     """Mark all my unread notifications as read, in all repositories or in one."""
-    only_unread: Json = {"status-types": "unread"}
-
     api = inbox.api
+    only_unread: Fields = {"status-types": "unread"}
+    waiting = await api.get_all(RawThread, "notifications", **only_unread)
+    if not waiting:
+        return Marked(0)
+    ids = {thread.id for thread in waiting}
+    none_left = _count_unread(set())
 
-    async def unread() -> dict[int, str]:
-        threads = await api.get_all("notifications", **only_unread)
-        return {thread["id"]: home_of(thread) for thread in threads}
+    async def still_unread() -> set[int]:
+        return ids & {thread.id for thread in await api.get_all(RawThread, "notifications", **only_unread)}
 
-    async def write() -> None:
-        names = set(waiting.values())
-        homes = [api.forge.repo(*name.split("/")) for name in names] if api.policy.is_confined else [api]
-        for home in homes:
-            await home.request("PUT", "notifications", query={**only_unread, "to-status": "read"})
+    async def steps() -> AsyncIterator[Step]:
+        for scope in _allowed_scopes(api, waiting):
+            write = scope.write_request("PUT", "notifications", query={**only_unread, "to-status": "read"})
+            yield Step(write, none_left)
 
-    async def are_read() -> bool:
-        return waiting.keys().isdisjoint(await unread())
+    what = "Notifications were marked as read"
+    await save_in_steps(steps(), none_left, still_unread, what, "list_notifications", fields=_count_unread)
+    return Marked(len(ids))
 
-    if waiting := await unread():
-        await Write(write).ensure(are_read, "list_notifications", otherwise="some are still unread")
-    return Marked(len(waiting))
+
+def _allowed_scopes(api: Api, threads: list[RawThread]) -> list[Api]:
+    """Under --allow each repository is marked on its own, since one request for all would reach beyond it."""
+    if not api.policy.is_confined:
+        return [api]
+    names = sorted({thread.repository.full_name for thread in threads})
+    return [api.forge.repo(*name.split("/")) for name in names]
+
+
+def _count_unread(ids: set[int]) -> Fields:
+    return {"the number still unread": len(ids)}

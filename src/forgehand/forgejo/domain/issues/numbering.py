@@ -39,6 +39,11 @@ def kind_of(issue: RawIssue) -> Kind:
     return "pr" if issue.pull_request else "issue"
 
 
+def list_type(kind: Kind | None) -> str | None:
+    """The `type` that keeps a list of issues to one kind."""
+    return {"issue": "issues", "pr": "pulls", None: None}[kind]
+
+
 def state_of(issue: RawIssue) -> str:
     """`open`, `closed` or `merged`, of an issue or of a pull request in either of its shapes."""
     if issue.pull_request and issue.pull_request.merged:

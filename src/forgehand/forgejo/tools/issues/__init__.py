@@ -1,1 +1,1 @@
-"""Issues, and what pull requests share with them: numbers, fields and comments."""
+"""Issues, and the comments, reactions and dependencies that pull requests have too."""

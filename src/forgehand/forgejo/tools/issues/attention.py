@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.http.connection import Segment
-from forgehand.core.names import resolve
+from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of
-from forgehand.forgejo.records import login
+from forgehand.forgejo.records import RawIssue, RawUser, login
 from forgehand.forgejo.tools.issues.comments import fetch_comment
 
 _SPELLINGS = {
@@ -26,6 +25,26 @@ _SPELLINGS = {
     "🚀": "rocket",
     "👀": "eyes",
 }
+
+
+class RawReaction(Record, frozen=True):
+    content: str = ""
+    user: RawUser | None = None
+
+
+class RawUiSettings(Record, frozen=True):
+    allowed_reactions: list[str] = []
+
+
+class RawPinRoom(Record, frozen=True):
+    """Whether one more of each kind can be pinned."""
+
+    issues: bool = False
+    pull_requests: bool = False
+
+
+class RawSubscription(Record, frozen=True):
+    subscribed: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,10 +64,10 @@ class Post(Group):
         await fetch_issue(repo, index)
         return cls(repo, ("issues", index, "reactions"))
 
-    async def reactions(self) -> list[Json]:
+    async def reactions(self) -> list[RawReaction]:
         if "comments" in self.path:  # a comment's reactions have no pages
-            return list(await self.repo.get(*self.path) or [])
-        return await self.repo.get_all(*self.path)
+            return await self.repo.get(list[RawReaction], *self.path)
+        return await self.repo.get_all(RawReaction, *self.path)
 
 
 @dataclass(frozen=True)
@@ -81,7 +100,7 @@ async def list_reactions(post: Post, paging: Paging) -> Page[Reaction]:
     """List the emoji reactions (thumbs up, votes) on an issue or pull request (index) or a comment."""
     people = defaultdict(list)
     for raw in await post.reactions():
-        people[raw["content"]].append(login(raw.get("user")) or "someone")
+        people[raw.content].append(login(raw.user) or "someone")
     return paging.slice_whole([Reaction(name, len(by), by) for name, by in people.items()])
 
 
@@ -90,16 +109,19 @@ async def set_reaction(
     post: Post, reaction: Annotated[str, "Such as +1, heart or eyes"], remove: bool = False
 ) -> Reacted:
     """React with an emoji to an issue or pull request (index) or a comment, or remove my reaction."""
-    repo, typed = post.repo, reaction.strip().strip(":\ufe0f").lower()
-    allowed = [{"name": name} for name in (await repo.forge.get("settings", "ui"))["allowed_reactions"]]
-    name = resolve("reaction", _SPELLINGS.get(typed, typed), allowed)["name"]
+    repo = post.repo
+    typed = reaction.strip().strip(":\ufe0f").lower()
+    settings = await repo.forge.get(RawUiSettings, "settings", "ui")
+    name = resolve_name("reaction", _SPELLINGS.get(typed, typed), settings.allowed_reactions)
     me = await repo.forge.me()
 
     async def is_as_asked() -> bool:
-        return any((raw["content"], login(raw.get("user"))) == (name, me) for raw in await post.reactions()) != remove
+        is_present = any(raw.content == name and login(raw.user) == me for raw in await post.reactions())
+        return is_present != remove
 
     if not await is_as_asked():
-        write = repo.write("DELETE" if remove else "POST", *post.path, content=name)
+        method = "DELETE" if remove else "POST"
+        write = repo.write(method, *post.path, content=name)
         await write.ensure(is_as_asked, "list_reactions", otherwise="the reactions are as before")
     return Reacted(name, not remove)
 
@@ -109,14 +131,14 @@ async def pin_issue(repo: Repo, index: Id, pinned: Annotated[bool, "false unpins
     """Pin an issue or pull request to the top of its list, or unpin it."""
 
     async def is_as_asked() -> bool:
-        return bool((await fetch_issue(repo, index)).get("pin_order")) == pinned
+        return _is_pinned(await fetch_issue(repo, index)) == pinned
 
     issue = await fetch_issue(repo, index)
-    if bool(issue.get("pin_order")) != pinned:
-        # The forge answers a blank 500 when there is no room.
-        if pinned and not (await repo.get("new_pin_allowed"))["pull_requests" if kind_of(issue) == "pr" else "issues"]:
-            raise Conflict(f"{repo.full_name} has as many pins as the forge allows", "Unpin another first")
-        write = repo.write("POST" if pinned else "DELETE", "issues", index, "pin")
+    if _is_pinned(issue) != pinned:
+        if pinned:
+            await _require_room_for_pin(repo, issue)
+        method = "POST" if pinned else "DELETE"
+        write = repo.write(method, "issues", index, "pin")
         await write.ensure(is_as_asked, "get_issue_by_index", otherwise="the pin is as before")
     return Pinned(index, pinned)
 
@@ -128,11 +150,24 @@ async def subscribe_to_issue(
     """Subscribe to (watch, follow) an issue or pull request, or unsubscribe and mute its notifications."""
     await fetch_issue(repo, index)
     path = ("issues", index, "subscriptions")
-    check = partial(repo.get, *path, "check")
 
     async def is_as_asked() -> bool:
-        return bool((await check())["subscribed"]) == subscribed
+        subscription = await repo.get(RawSubscription, *path, "check")
+        return subscription.subscribed == subscribed
 
-    write = repo.write("PUT" if subscribed else "DELETE", *path, await repo.forge.me())
+    method = "PUT" if subscribed else "DELETE"
+    write = repo.write(method, *path, await repo.forge.me())
     await write.ensure(is_as_asked, "subscribe_to_issue", otherwise="the subscription is as before")
     return Subscribed(index, subscribed)
+
+
+def _is_pinned(issue: RawIssue) -> bool:
+    return issue.pin_order != 0
+
+
+async def _require_room_for_pin(repo: Repo, issue: RawIssue) -> None:
+    """The forge answers a blank 500 when there is no room."""
+    room = await repo.get(RawPinRoom, "new_pin_allowed")
+    has_room = room.pull_requests if kind_of(issue) == "pr" else room.issues
+    if not has_room:
+        raise Conflict(f"{repo.full_name} has as many pins as the forge allows", "Unpin another first")

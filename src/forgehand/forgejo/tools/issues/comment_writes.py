@@ -6,11 +6,10 @@ from typing import Self
 
 from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import InvalidInput
-from forgehand.core.operations import Effect, Id, operation
+from forgehand.core.operations import Effect, Id, Risk, operation
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.domain.issues.comments import parent_of
-from forgehand.forgejo.domain.issues.numbering import below
+from forgehand.forgejo.domain.issues.comments import fetch_comments, parent_of
 from forgehand.forgejo.domain.logins import author_of
 from forgehand.forgejo.records import RawComment
 from forgehand.forgejo.tools.issues.comments import fetch_comment
@@ -24,37 +23,35 @@ class StoredComment:
 
     @classmethod
     def of(cls, comment: RawComment) -> Self:
-        return cls(comment["id"], parent_of(comment)[1], comment.get("html_url"))
+        _, index = parent_of(comment)
+        return cls(comment.id, index, comment.html_url)
 
 
 @operation(Effect.WRITE, listed=True)
 async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredComment:
     """Comment on an issue or pull request."""
     _require_text(body)
-    return await add_comment(repo, index, body, await comments_before(repo, index))
-
-
-async def comments_before(repo: Repo, index: int) -> list[RawComment]:
-    """The thread as it is before a write, by which a new comment is told if the answer gets lost."""
-    return await below(repo, "issue", index, repo.get("issues", index, "comments")) or []
+    return await add_comment(repo, index, body, await fetch_comments(repo, index))
 
 
 async def add_comment(repo: Repo, index: int, body: str, before: list[RawComment]) -> StoredComment:
+    """`before` is the thread as it was, by which the new comment is recognised if the answer is lost."""
     path = ("issues", index, "comments")
 
     async def own() -> list[RawComment]:
-        return [post for post in await repo.get(*path) or [] if await repo.forge.may_be_me(post["user"])]
+        comments = await repo.get(list[RawComment], *path)
+        return [comment for comment in comments if await repo.forge.may_be_me(comment.user)]
 
     write = repo.write("POST", *path, body=body)
     stored = await write.add(
-        {"body": body}, own, lambda new: f"comment {new['id']}", "list_issue_comments", before=before
+        {"body": body}, own, lambda new: f"comment {new.id}", "list_issue_comments", answer=RawComment, before=before
     )
-    repo.seen.note(f"Own comment {stored['id']}", None)  # for a token that may not ask whose it is
-    repo.seen.note(f"Comment {stored['id']}", stored["body"])
+    repo.seen.note(f"Own comment {stored.id}", None)  # for a token that may not ask whose it is
+    repo.seen.note(f"Comment {stored.id}", stored.body)
     return StoredComment.of(stored)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.SPEAKS_FOR_OTHERS,))
 async def update_issue_comment(
     repo: Repo, comment_id: Id, body: str | None = None, edits: list[Edit] | None = None, index: Id | None = None
 ) -> StoredComment:
@@ -65,18 +62,21 @@ async def update_issue_comment(
 
 
 async def _update(repo: Repo, old: RawComment, body: str | None, edits: list[Edit] | None) -> StoredComment:
-    comment_id, name = old["id"], f"Comment {old['id']}"
-    body = given_or_edited(body, edits, old.get("body"), "body") or ""
+    comment_id = old.id
+    name = f"Comment {comment_id}"
+    body = given_or_edited(body, edits, old.body, "body") or ""
     _require_text(body)
     if not repo.seen.has(f"Own comment {comment_id}") and author_of(old) != await repo.forge.me_if_known():
-        repo.call.require_full_access(f"Changing a comment that stands in the name of {author_of(old)}")
+        what = f"Changing a comment that stands in the name of {author_of(old)}"
+        repo.call.require_full_access(Risk.SPEAKS_FOR_OTHERS, what)
     if not edits:
-        repo.seen.require_unchanged(name, old.get("body"), "get_issue_comment")
+        repo.seen.require_unchanged(name, old.body, "get_issue_comment")
 
     write = repo.write("PATCH", "issues", "comments", comment_id, body=body)
     read = partial(fetch_comment, repo, comment_id)
-    stored = await write.save({"body": body}, read, f"{name} was updated", "get_issue_comment")
-    repo.seen.advance(name, old.get("body") if edits else None, stored["body"])
+    stored = await write.save({"body": body}, read, f"{name} was updated", "get_issue_comment", answer=RawComment)
+    edited_from = old.body if edits else None
+    repo.seen.advance(name, edited_from, stored.body)
     return StoredComment.of(stored)
 
 

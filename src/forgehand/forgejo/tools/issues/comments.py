@@ -5,6 +5,7 @@ from datetime import datetime
 
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Resource, json_only, operation
+from forgehand.core.records import Empty
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.comments import Comment, all_comments, parent_of
@@ -28,9 +29,9 @@ async def fetch_comment(
     repo: Repo, comment_id: int, index: int | None = None, kind: uris.Kind | None = None
 ) -> RawComment:
     """The comment, if it is below that parent. The forge itself looks at the id alone."""
-    comment: RawComment | None = await repo.find("issues", "comments", comment_id)
+    comment = await repo.find(RawComment, "issues", "comments", comment_id)
     if comment is None:  # also an inline comment, for which the forge answers 204
-        await repo.get()
+        await repo.get(Empty)  # raises if it is the repository that is missing
         next_step = "list_issue_comments shows a thread's ids, and list_pull_reviews has the inline comments"
         raise NotFound(f"{repo.full_name} has no comment {comment_id} in any thread", next_step, status=404)
     its_kind, its_index = parent_of(comment)
@@ -54,13 +55,13 @@ async def get_issue_comment(
 ) -> PlacedComment:
     """Get one comment of an issue or pull request. offset continues a cut body."""
     comment = await fetch_comment(repo, comment_id, index, kind)
-    repo.seen.note(f"Comment {comment_id}", comment.get("body"))
+    repo.seen.note(f"Comment {comment_id}", comment.body)
     kind, index = parent_of(comment)
     return PlacedComment(
         **vars(Comment.of(repo, comment, offset)),
         kind=kind,
         parent_index=index,
-        updated=moment(comment.get("updated_at")),
-        url=comment.get("html_url"),
+        updated=moment(comment.updated_at),
+        url=comment.html_url,
         parent_uri=repo.uri(uris.BY_KIND[kind], index=index),
     )

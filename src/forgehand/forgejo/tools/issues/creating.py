@@ -6,6 +6,7 @@ from datetime import date
 from typing import Self
 
 from forgehand.core.operations import Effect, operation
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.fields import IssueFields, stored_fields
 from forgehand.forgejo.domain.issues.numbering import of_tracker, state_of
@@ -26,7 +27,7 @@ class StoredIssue:
 
     @classmethod
     def of(cls, issue: RawIssue) -> Self:
-        return cls(issue["number"], issue["title"], state_of(issue), **stored_fields(issue), url=issue.get("html_url"))
+        return cls(issue.number, issue.title, state_of(issue), **stored_fields(issue), url=issue.html_url)
 
 
 @operation(Effect.WRITE, listed=True)
@@ -34,15 +35,22 @@ async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | 
     """Create an issue. Its labels, assignees and milestone take names."""
     text = {"title": await fitting_title(repo, title), "body": body}
 
-    async def newest(limit: int = 50) -> list[RawIssue]:
-        author = await repo.forge.me_if_known() if limit > 1 else None
-        return await repo.get("issues", state="all", type="issues", page=1, limit=limit, created_by=author) or []
+    async def newest(limit: int, author: str | None = None) -> list[RawIssue]:
+        query: Fields = {"state": "all", "type": "issues", "page": 1, "limit": limit, "created_by": author}
+        return await repo.get(list[RawIssue], "issues", **query)
+
+    async def own() -> list[RawIssue]:
+        return await newest(50, await repo.forge.me_if_known())
 
     resolved, before = await asyncio.gather(fields.resolve(repo), of_tracker(repo, None, "issues", newest(1)))
-    write, asked = repo.write("POST", "issues", **text, **resolved.request), text | resolved.asked
-    stored = await write.add(asked, newest, _named, "list_repo_issues", stored_fields, before=before, match_by=text)
+    stored = await repo.write("POST", "issues", **text, **resolved.request).add(
+        text | resolved.asked,
+        own,
+        lambda issue: f"issue #{issue.number}",
+        "list_repo_issues",
+        answer=RawIssue,
+        fields=stored_fields,
+        before=before,
+        match_by=text,
+    )
     return StoredIssue.of(stored)
-
-
-def _named(issue: RawIssue) -> str:
-    return f"issue #{issue['number']}"

@@ -2,12 +2,12 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
+from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, Unsupported
+from forgehand.core.http.responses import Response
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, ParsedBy, operation
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Repo
@@ -36,16 +36,16 @@ class _End:
 
     @classmethod
     def of(cls, near: Repo, issue: RawIssue) -> Self:
-        home = issue["repository"]
-        return cls(near.forge.repo(home["owner"], home["name"]), issue["number"])
+        home = issue.repository
+        return cls(near.forge.repo(home.owner, home.name), issue.number)
 
     @property
-    def reference_to(self) -> str:
+    def name(self) -> str:
         return f"{self.repo.full_name}#{self.index}"
 
     async def blockers(self) -> list[Self]:
         linked = await linked_issues(self.repo, self.index, "dependencies")
-        return [self.of(self.repo, issue) for issue in linked if issue.get("repository")]
+        return [self.of(self.repo, issue) for issue in linked if issue.repository.full_name]
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,17 @@ class _Link(Group):
     async def provide(
         cls, repo: Repo, index: Id, blocked_by: Reference | None = None, blocks: Reference | None = None
     ) -> Self:
-        if (reference := blocked_by or blocks) is None or (blocked_by and blocks):
+        reference = blocked_by or blocks
+        if reference is None or (blocked_by and blocks):
             raise InvalidInput("The other issue is unclear", "Pass one of blocked_by and blocks")
         owner, name, number = reference
         there = repo.forge.repo(owner or repo.owner, name or repo.name)
-        issues = await asyncio.gather(fetch_issue(repo, index), fetch_issue(there, number))
-        this, other = (_End.of(repo, issue) for issue in issues)
-        return cls(this, other) if blocked_by else cls(other, this)
+        issue, other_issue = await asyncio.gather(fetch_issue(repo, index), fetch_issue(there, number))
+        this = _End.of(repo, issue)
+        other = _End.of(repo, other_issue)
+        if blocked_by:
+            return cls(blocked=this, blocker=other)
+        return cls(blocked=other, blocker=this)
 
     async def exists(self) -> bool:
         return self.blocker.name in [end.name for end in await self.blocked.blockers()]
@@ -72,12 +76,13 @@ class _Link(Group):
         blocked, blocker = self.blocked, self.blocker
         await require_triage(blocked.repo, ["dependencies"])  # the forge would answer 404
 
-        async def took() -> bool:
-            return await self.exists() == (method == "POST")
+        async def is_as_asked() -> bool:
+            should_exist = method == "POST"
+            return await self.exists() == should_exist
 
         other = {"owner": blocker.repo.owner, "repo": blocker.repo.name, "index": blocker.index}
         write = blocked.repo.write(method, "issues", blocked.index, "dependencies", **other)
-        await write.ensure(took, "list_issue_dependencies", otherwise="nothing changed")
+        await write.ensure(is_as_asked, "list_issue_dependencies", otherwise="nothing changed")
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ async def list_issue_dependencies(repo: Repo, index: Id, paging: Paging) -> Page
 
     async def rows(relation: Literal["blocked_by", "blocks"], path: str) -> list[Dependency]:
         linked = await linked_issues(repo, index, path)
-        return [Dependency(relation, reference_to(issue), state_of(issue), issue["title"]) for issue in linked]
+        return [Dependency(relation, reference_to(issue), state_of(issue), issue.title) for issue in linked]
 
     both = asyncio.gather(rows("blocked_by", "dependencies"), rows("blocks", "blocks"))
     blockers, blocked = await below(repo, "issue", index, both)
@@ -129,18 +134,16 @@ async def remove_issue_dependency(link: _Link) -> Deleted:
     return Deleted(f"dependency of {link.blocked.name} on {link.blocker.name}")
 
 
-async def naming_blockers(repo: Repo, index: int, closing: Awaitable[object]) -> object:
-    """Awaits the closing of an issue. If open issues block it, the refusal names them."""
-    try:
-        return await closing
-    except Conflict as refusal:
-        if refusal.status != 412:
-            raise
-        if not (blockers := await open_blockers(repo, index)):
-            raise
-    named = (f"{name} {title!r}" if title else name for name, title in blockers)
+async def blocked_from_closing(repo: Repo, index: int, refusal: Response) -> Failure | None:
+    """The error that names the open issues that block this one, if that is why the forge did not close it."""
+    if refusal.status != 412:
+        return None
+    blockers = await open_blockers(repo, index)
+    if not blockers:
+        return None
+    named = [f"{name} {title!r}" if title else name for name, title in blockers]
     cause = f"#{index} is blocked by {', '.join(named)}. Nothing was changed"
-    raise Conflict(cause, "Close those first, or use remove_issue_dependency")
+    return Conflict(cause, "Close those first, or use remove_issue_dependency")
 
 
 async def _cycle(link: _Link) -> list[str] | None:

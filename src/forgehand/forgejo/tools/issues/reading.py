@@ -1,4 +1,4 @@
-"""Issues."""
+"""Listing a repository's issues, and reading one."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -43,18 +43,21 @@ class IssueRow:
 
     @classmethod
     def of(cls, repo: Repo, issue: RawIssue) -> Self:
+        closed = None
+        if issue.state == "closed":
+            closed = day(issue.closed_at or issue.updated_at)
         return cls(
-            index=issue["number"],
-            title=issue["title"],
+            index=issue.number,
+            title=issue.title,
             labels=label_names(issue),
-            assignees=logins(issue.get("assignees")),
+            assignees=logins(issue.assignees),
             author=author_of(issue),
-            comment_count=issue.get("comments", 0),
-            updated=day(issue.get("updated_at")),
+            comment_count=issue.comments,
+            updated=day(issue.updated_at),
             milestone=milestone_title(issue),
-            closed=day(issue.get("closed_at") or issue.get("updated_at")) if issue["state"] == "closed" else None,
+            closed=closed,
             state=state_of(issue),
-            uri=repo.uri(uris.BY_KIND[kind_of(issue)], index=issue["number"]),
+            uri=repo.uri(uris.BY_KIND[kind_of(issue)], index=issue.number),
         )
 
 
@@ -74,14 +77,17 @@ async def list_repo_issues(
 
     def view(issue: RawIssue) -> IssueRow:
         row = IssueRow.of(repo, issue)
-        return replace(
-            row,
-            created=day(issue["created_at"]) if filters.created or filters.sort == "oldest" else None,
-            due_date=due_day(issue.get("due_date")) if filters.due or filters.sort == "due" else None,
-            body_start=start_of(issue.get("body"), body_chars) if body_chars else None,
-        )
+        if filters.created or filters.sort == "oldest":
+            row = replace(row, created=day(issue.created_at))
+        if filters.due or filters.sort == "due":
+            row = replace(row, due_date=due_day(issue.due_date))
+        if body_chars:
+            row = replace(row, body_start=start_of(issue.body, body_chars))
+        return row
 
-    state = state or ("closed" if filters.closed and not filters.closed.is_none else "open")
+    if state is None:
+        asks_for_closed = filters.closed and not filters.closed.is_none
+        state = "closed" if asks_for_closed else "open"
     return await filters.page(repo, paging, view, query, type="issues", state=state)
 
 
@@ -90,4 +96,5 @@ async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "C
     """Get an issue with its attachments and comments."""
     if offset:  # the thread came with the start of the body
         return await Issue.of(repo, await fetch_issue(repo, index), [], offset)
-    return await Issue.of(repo, *await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index)))
+    issue, comments = await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index))
+    return await Issue.of(repo, issue, comments)

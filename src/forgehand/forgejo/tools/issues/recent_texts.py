@@ -4,15 +4,15 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Self, cast
+from typing import Any, Self
 
 from forgehand.core.http.connection import Segment
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Json, home_of
 from forgehand.forgejo.client import Api, Repo
 from forgehand.forgejo.domain.git.lookback import COMMENTS_PER_PULL, Lookback
 from forgehand.forgejo.domain.issues.comments import parent_of
 from forgehand.forgejo.records import RawComment, RawIssue
+from forgehand.forgejo.tools.issues.orders import by_update
 
 PAGES_READ = 6  # of issues, and as many of a repository's comments
 THREADS_READ = 10
@@ -28,30 +28,30 @@ class RecentTexts:
     partly_read: list[RawIssue]  # those with comments that were not read
 
     @classmethod
-    async def load(cls, api: Api, path: tuple[Segment, ...], filters: Json, terms: list[str]) -> Self:
+    async def load(cls, api: Api, path: tuple[Segment, ...], filters: dict[str, Any], terms: list[str]) -> Self:
         size = await api.page_cap()
-        issues, left = await api.get_first(*path, count=PAGES_READ * size, **filters)
+        issues, left = await api.get_first(RawIssue, *path, count=PAGES_READ * size, **filters)
         if left:  # the list goes by creation, and an old issue may have just been edited
             since = datetime.now(UTC).replace(microsecond=0) - LATELY
             if filters.get("since"):
                 since = max(since, datetime.fromisoformat(filters["since"]))
-            edited, _ = await api.get_first(*path, count=size, **filters | {"since": since.isoformat()})
-            issues = list({issue["id"]: issue for issue in issues + edited}.values())
+            edited, _ = await api.get_first(RawIssue, *path, count=size, **filters | {"since": since.isoformat()})
+            issues = list({issue.id: issue for issue in issues + edited}.values())
 
         undecided = []
         for issue in issues:
-            if issue.get("comments") and not all(holds(_own_text(issue), term) for term in terms):
+            if issue.comments and not all(holds(_own_text(issue), term) for term in terms):
                 undecided.append(issue)
         if isinstance(api, Repo) and len(undecided) > THREADS_READ:
             comments = await _newest_comments(api, undecided, PAGES_READ * size)
         else:
             comments = await _latest_threads(api, undecided)
-        partly_read = [issue for issue in undecided if len(comments.get(issue["id"], [])) < issue["comments"]]
+        partly_read = [issue for issue in undecided if len(comments.get(issue.id, [])) < issue.comments]
         return cls(issues, comments, bool(left), partly_read)
 
     def shows(self, issue: RawIssue, term: str) -> bool:
         """Whether the term is in what was read of an issue."""
-        return any(holds(text, term) for text in (_own_text(issue), *self.comments.get(issue["id"], [])))
+        return any(holds(text, term) for text in (_own_text(issue), *self.comments.get(issue.id, [])))
 
     @property
     def note(self) -> str | None:
@@ -77,25 +77,25 @@ def holds(text: str, term: str) -> bool:
 
 
 def _own_text(issue: RawIssue) -> str:
-    return f"{issue['title']}\0{issue.get('body') or ''}"  # a phrase cannot span the two
+    return f"{issue.title}\0{issue.body}"  # a phrase cannot span the two
 
 
 async def _newest_comments(repo: Repo, issues: list[RawIssue], count: int) -> dict[int, list[str]]:
-    ids = {issue["number"]: issue["id"] for issue in issues}
+    ids = {issue.number: issue.id for issue in issues}
     newest = await Lookback(repo, count // COMMENTS_PER_PULL, None).comments()
     found = defaultdict(list)
-    for comment in cast(list[RawComment], newest.entries):
+    for comment in newest.entries:
         _, index = parent_of(comment)
         if index in ids:
-            found[ids[index]].append(comment.get("body") or "")
+            found[ids[index]].append(comment.body)
     return found
 
 
 async def _latest_threads(api: Api, issues: list[RawIssue]) -> dict[int, list[str]]:
     async def thread(issue: RawIssue) -> tuple[int, list[str]]:
-        repo = api.forge.repo(*home_of(issue).split("/"))
-        comments = await repo.find_visible("issues", issue["number"], "comments") or []
-        return issue["id"], [comment.get("body") or "" for comment in comments]
+        repo = api.forge.repo(*issue.repository.full_name.split("/"))
+        comments = await repo.find_visible(list[RawComment], "issues", issue.number, "comments") or []
+        return issue.id, [comment.body for comment in comments]
 
-    latest = sorted(issues, key=lambda issue: datetime.fromisoformat(issue["updated_at"]), reverse=True)
+    latest = sorted(issues, key=by_update, reverse=True)
     return dict(await gather_limited(thread, latest[:THREADS_READ]))

@@ -3,22 +3,22 @@
 import asyncio
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Annotated, Literal
+from itertools import chain
+from typing import Annotated, Any, Literal, Self
 
 from forgehand.core.errors import InvalidInput, Unauthenticated
-from forgehand.core.names import resolve_each
+from forgehand.core.names import Choice, resolve_each
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.core.times import Moment
-from forgehand.core.untyped import Json, home_of
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge
 from forgehand.forgejo.domain.archived import archived_among
 from forgehand.forgejo.domain.issues.labels import label_names
-from forgehand.forgejo.domain.issues.numbering import kind_of
+from forgehand.forgejo.domain.issues.numbering import kind_of, list_type
 from forgehand.forgejo.domain.owners import owners_to_search
-from forgehand.forgejo.records import RawIssue
+from forgehand.forgejo.records import RawIssue, login
 from forgehand.forgejo.tools.issues.reading import IssueRow, State
-from forgehand.forgejo.tools.issues.word_search import WordSearch
+from forgehand.forgejo.tools.issues.word_search import Found, WordSearch
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,24 @@ class FoundIssue:
     updated: date | None
     archived: bool | None  # its repository, so nothing can be done about it; only looked up for `mine`
     uri: str = json_only()
+
+    @classmethod
+    def of(cls, forge: Forge, issue: RawIssue, archived: set[str]) -> Self:
+        home = forge.repo(issue.repository.owner, issue.repository.name)
+        row = IssueRow.of(home, issue)
+        return cls(
+            repository=home.full_name,
+            index=row.index,
+            kind=kind_of(issue),
+            state=row.state,
+            title=row.title,
+            labels=row.labels,
+            assignees=row.assignees,
+            author=row.author,
+            updated=row.updated,
+            archived=True if issue.repository.full_name in archived else None,
+            uri=row.uri,
+        )
 
 
 @operation(Effect.READ)
@@ -55,40 +73,44 @@ async def search_issues(
         raise Unauthenticated("mine needs a token", forge.call.how_to_give_token(forge.http.instance))
     if labels and not (owner or mine or query):
         raise InvalidInput("labels alone would read every issue of the instance", "Add owner, mine or query")
-    filters: Json = {
-        "type": {"issue": "issues", "pr": "pulls", None: None}[kind],
-        "state": state,
-        "since": since and since.isoformat(),
-        "before": before and before.isoformat(),
-        **({mine: True} if mine else {}),
-    }
+    filters: dict[str, Any] = {"type": list_type(kind), "state": state}
+    if since:
+        filters["since"] = since.isoformat()
+    if before:
+        filters["before"] = before.isoformat()
+    if mine:
+        filters[mine] = True
 
-    owners = [account and account["login"] for account in await owners_to_search(forge, owner)]
+    owners = [login(account) for account in await owners_to_search(forge, owner)]
     search = WordSearch.of(forge, ("repos", "issues", "search"), query)
     if not labels and not forge.policy.is_confined:
         page = await search.page(paging, filters | {"owner": owners[0]})
     else:
         lists = await asyncio.gather(*(search.get_all(filters | {"owner": name}) for name in owners))
-        page = _labelled_page([issue for found in lists for issue in found.issues], labels or [], paging)
-        notes = dict.fromkeys(filter(None, [page.note, *(found.note for found in lists)]))
-        page = replace(page, note=". ".join(notes) or None)
-    archived = await archived_among(forge, set(map(home_of, page.items))) if mine else set()
+        page = _merged_page(lists, labels or [], paging)
+    archived: set[str] = set()
+    if mine:
+        archived = await archived_among(forge, {issue.repository.full_name for issue in page.items})
 
-    def view(issue: RawIssue) -> FoundIssue:
-        home = forge.repo(issue["repository"]["owner"], issue["repository"]["name"])
-        row = IssueRow.of(home, issue)
-        about = (row.state, row.title, row.labels, row.assignees, row.author, row.updated)
-        is_archived = home_of(issue) in archived
-        return FoundIssue(home.full_name, row.index, kind_of(issue), *about, is_archived or None, uri=row.uri)
+    rows = [FoundIssue.of(forge, issue, archived) for issue in page.items]
+    return replace(paging.wrap(rows, page.total, more=page.more), note=page.note)
 
-    return replace(paging.wrap([view(issue) for issue in page.items], page.total, more=page.more), note=page.note)
+
+def _merged_page(lists: list[Found], labels: list[str], paging: Paging) -> Page[RawIssue]:
+    """One page of several owners' results, with each distinct note."""
+    issues = list(chain.from_iterable(found.issues for found in lists))
+    page = _labelled_page(issues, labels, paging)
+    notes = [page.note] + [found.note for found in lists]
+    distinct = dict.fromkeys(note for note in notes if note)
+    return replace(page, note=". ".join(distinct) or None)
 
 
 def _labelled_page(issues: list[RawIssue], labels: list[str], paging: Paging) -> Page[RawIssue]:
-    """The forge's own filter is content with any one label, minds letter case, and drops names it does not know."""
-    seen = [{"name": name} for name in sorted({name for issue in issues for name in _folded_labels(issue)})]
+    """The forge's own filter matches any one label, is case-sensitive, and drops names that it does not know."""
+    names = set(chain.from_iterable(_folded_labels(issue) for issue in issues))
+    choices = [Choice(name, name) for name in sorted(names)]
     try:
-        wanted = {label["name"] for label in resolve_each("label", labels, seen)}
+        wanted = {label.name for label in resolve_each("label", labels, choices)}
     except InvalidInput as miss:
         return replace(paging.slice([]), note=f"{miss.cause} on what the other filters find. {miss.next_step}")
     return paging.slice([issue for issue in issues if wanted <= _folded_labels(issue)])

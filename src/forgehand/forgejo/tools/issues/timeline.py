@@ -9,12 +9,13 @@ from html import unescape
 
 from forgehand.core.errors import Forbidden, Unsupported
 from forgehand.core.operations import Effect, Id, Page, Paging, operation
+from forgehand.core.records import Record, converted, without_nulls
 from forgehand.core.replies import start_of
-from forgehand.core.untyped import Json, home_of
 from forgehand.forgejo.client import MOST_LISTED, Repo
 from forgehand.forgejo.domain.git.refs import SHORT_SHA
 from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of
-from forgehand.forgejo.records import login, moment
+from forgehand.forgejo.domain.logins import RawTeamName
+from forgehand.forgejo.records import RawIssue, RawLabel, RawMilestone, RawUser, login, moment
 
 COMMENT_START = 80
 # Allows for a run of entries that this user cannot count: pending review comments, and references from hidden places.
@@ -30,6 +31,41 @@ _WORDS = {
     "pull_push": "pushed",
     **dict.fromkeys(("issue_ref", "comment_ref", "pull_ref", "commit_ref"), "referenced"),
 }
+_REFERENCE_EFFECTS = {"closes": " (closes it)", "reopens": " (reopens it)"}
+
+
+class RawEvent(Record, frozen=True):
+    id: int = 0
+    type: str = ""
+    created_at: datetime | None = None
+    user: RawUser | None = None
+    body: str = ""
+    label: RawLabel = RawLabel()
+    assignee: RawUser | None = None
+    assignee_team: RawTeamName = RawTeamName()
+    removed_assignee: bool = False
+    old_milestone: RawMilestone = RawMilestone()
+    milestone: RawMilestone = RawMilestone()
+    old_title: str = ""
+    new_title: str = ""
+    old_ref: str = ""
+    new_ref: str = ""
+    review_id: int = 0
+    ref_commit_sha: str = ""
+    ref_action: str = ""
+    ref_issue: RawIssue | None = None
+    dependent_issue: RawIssue | None = None
+
+
+class RawPush(Record, frozen=True):
+    """The JSON in the body of a `pull_push` event."""
+
+    is_force_push: bool = False
+    commit_ids: list[str] = []
+
+
+class RawReviewSize(Record, frozen=True):
+    comments_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,12 +80,13 @@ class Event:
 async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Event]:
     """Get the history of events of an issue or pull request, oldest first: who closed, labelled, assigned, renamed or
     referenced it, and when."""
-    entries = await _entries(repo, index)
-    events = [Event(moment(raw["created_at"]), login(raw.get("user")), *_worded(repo, raw)) for raw in entries]
+    events = []
+    for raw in await _entries(repo, index):
+        events.append(Event(moment(raw.created_at), login(raw.user), _name(raw), _detail(repo, raw)))
     return paging.slice_whole(events)
 
 
-async def _entries(repo: Repo, index: int) -> list[Json]:
+async def _entries(repo: Repo, index: int) -> list[RawEvent]:
     """The forge removes inline comments and hidden references after paging, and its total counts only the page.
 
     So a short or empty page is not the end. Only a gap that is longer than all that may have been removed is.
@@ -57,14 +94,14 @@ async def _entries(repo: Repo, index: int) -> list[Json]:
     longest_gap = MOST_HIDDEN_IN_A_ROW
     if kind_of(await fetch_issue(repo, index)) == "pr":
         with suppress(Forbidden):  # a token for issues alone
-            reviews = await repo.get_all("pulls", index, "reviews")
-            longest_gap += sum(review.get("comments_count", 0) for review in reviews)
+            reviews = await repo.get_all(RawReviewSize, "pulls", index, "reviews")
+            longest_gap += sum(review.comments_count for review in reviews)
     size = await repo.page_cap()
-    entries: dict[int, Json] = {}
+    entries: dict[int, RawEvent] = {}
     gap = 0
     for page in range(1, MOST_LISTED // size + 1):
-        batch = await repo.get("issues", index, "timeline", page=page, limit=size) or []
-        new = {raw["id"]: raw for raw in batch if raw and raw["id"] not in entries}
+        batch = await repo.get(list[RawEvent | None], "issues", index, "timeline", page=page, limit=size)
+        new = {raw.id: raw for raw in batch if raw and raw.id not in entries}
         entries |= new
         gap = 0 if new else gap + size
         if gap >= longest_gap:
@@ -72,46 +109,68 @@ async def _entries(repo: Repo, index: int) -> list[Json]:
     raise Unsupported(f"The timeline has over {MOST_LISTED:,} entries", "list_issue_comments has its comments")
 
 
-def _worded(repo: Repo, raw: Json) -> tuple[str, str | None]:
-    kind, body = raw["type"], raw.get("body") or ""
-    event = _WORDS.get(kind) or kind.replace("_", " ")
-    person = login(raw.get("assignee")) or (raw.get("assignee_team") or {}).get("name")
-    match kind:
+def _name(raw: RawEvent) -> str:
+    match raw.type:
         case "label":
-            return "labelled" if body else "unlabelled", (raw.get("label") or {}).get("name") or "a deleted label"
+            return "labelled" if raw.body else "unlabelled"
         case "assignees":
-            return "unassigned" if raw.get("removed_assignee") else "assigned", person
+            return "unassigned" if raw.removed_assignee else "assigned"
         case "review_request":
-            return "withdrew review request" if raw.get("removed_assignee") else "requested review", person
+            return "withdrew review request" if raw.removed_assignee else "requested review"
+        case "pull_push" if _push(raw).is_force_push:
+            return "force-pushed"
+    return _WORDS.get(raw.type) or raw.type.replace("_", " ")
+
+
+def _detail(repo: Repo, raw: RawEvent) -> str | None:
+    match raw.type:
+        case "label":
+            return raw.label.name or "a deleted label"
+        case "assignees" | "review_request":
+            return login(raw.assignee) or raw.assignee_team.name or None
         case "milestone":
-            return event, _change(*((raw.get(key) or {}).get("title") for key in ("old_milestone", "milestone")))
+            return _change(raw.old_milestone.title, raw.milestone.title)
         case "change_title":
-            return event, _change(raw.get("old_title"), raw.get("new_title"))
+            return _change(raw.old_title, raw.new_title)
         case "modified_deadline":
-            return event, _change(*body.partition("|")[::-2])
+            new, _, old = raw.body.partition("|")
+            return _change(old, new)
         case "comment" | "review":
-            return event, f"{raw.get('review_id') or raw['id']}: {start_of(body, COMMENT_START) or ''}".rstrip(": ")
-        case "commit_ref":  # its body is a link in HTML, and the commit may be in any repository
-            subject = "" if repo.policy.is_confined else unescape(re.sub("<[^>]*>", "", body))
-            return event, f"commit {raw['ref_commit_sha'][:SHORT_SHA]} {subject}".strip()
+            start = start_of(raw.body, COMMENT_START) or ""
+            return f"{raw.review_id or raw.id}: {start}".rstrip(": ")
+        case "commit_ref":
+            return _referring_commit(repo, raw)
         case "pull_push":
-            push = json.loads(body or "{}")
-            shas = [sha[:SHORT_SHA] for sha in push.get("commit_ids") or []]
-            return ("force-pushed", " → ".join(shas)) if push.get("is_force_push") else (event, ", ".join(shas))
-    if other := raw.get("ref_issue") or raw.get("dependent_issue"):
-        action = {"closes": " (closes it)", "reopens": " (reopens it)"}.get(raw.get("ref_action") or "", "")
-        return event, _named(repo, other) + action
-    if raw.get("old_ref") or raw.get("new_ref"):
-        return event, _change(raw.get("old_ref"), raw.get("new_ref"))
-    return event, start_of(body, COMMENT_START)
+            push = _push(raw)
+            separator = " → " if push.is_force_push else ", "
+            return separator.join(sha[:SHORT_SHA] for sha in push.commit_ids)
+    if other := raw.ref_issue or raw.dependent_issue:
+        return _other_issue(repo, other) + _REFERENCE_EFFECTS.get(raw.ref_action, "")
+    if raw.old_ref or raw.new_ref:
+        return _change(raw.old_ref, raw.new_ref)
+    return start_of(raw.body, COMMENT_START)
 
 
-def _change(old: str | None, new: str | None) -> str:
+def _push(raw: RawEvent) -> RawPush:
+    return converted(RawPush, json.loads(raw.body or "{}", object_hook=without_nulls))
+
+
+def _change(old: str, new: str) -> str:
     return f"{old or 'none'} → {new or 'none'}"
 
 
-def _named(repo: Repo, issue: Json) -> str:
-    home = home_of(issue)
+def _referring_commit(repo: Repo, raw: RawEvent) -> str:
+    commit = f"commit {raw.ref_commit_sha[:SHORT_SHA]}"
+    if repo.policy.is_confined:  # the commit may be in any repository
+        return commit
+    subject = unescape(re.sub("<[^>]*>", "", raw.body))  # the body is a link in HTML
+    return f"{commit} {subject}".strip()
+
+
+def _other_issue(repo: Repo, issue: RawIssue) -> str:
+    home = issue.repository.full_name
     if not repo.policy.allows(home):
         return "one in a repository that is not allowed"
-    return f"{'' if home.casefold() == repo.full_name.casefold() else home}#{issue['number']} {issue['title']}"
+    if home.casefold() == repo.full_name.casefold():
+        return f"#{issue.number} {issue.title}"
+    return f"{home}#{issue.number} {issue.title}"

@@ -1,31 +1,37 @@
 """Changing one issue, or many alike."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from forgehand.core.edits import Edit, are_made, given_or_edited
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, Unsupported
 from forgehand.core.http.seen_texts import body_of, digest
 from forgehand.core.operations import Effect, Group, Id, operation
 from forgehand.core.operations.bulk import Updated, is_recent, update_each
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Write, changes, differences
+from forgehand.core.writes import Fields, Step, changes, differences, save_in_steps
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.blockers import open_blockers
+from forgehand.forgejo.domain.issues.comments import fetch_comments
 from forgehand.forgejo.domain.issues.fields import IssueFields, may_triage, require_triage, stored_fields
 from forgehand.forgejo.domain.issues.labels import UsableLabels
-from forgehand.forgejo.domain.issues.numbering import fetch_issue
+from forgehand.forgejo.domain.issues.numbering import fetch_issue, state_of
 from forgehand.forgejo.domain.titles import fitting_title
 from forgehand.forgejo.records import RawComment, RawIssue, RawLabel
-from forgehand.forgejo.tools.issues.comment_writes import add_comment, comments_before
+from forgehand.forgejo.tools.issues.comment_writes import add_comment
 from forgehand.forgejo.tools.issues.creating import StoredIssue
-from forgehand.forgejo.tools.issues.dependencies import naming_blockers
+from forgehand.forgejo.tools.issues.dependencies import blocked_from_closing
 
-_CLEARING: dict[str, Json] = {"body": {"body": ""}, "milestone": {"milestone": 0}, "due_date": {"unset_due_date": True}}
+_CLEARING: dict[str, Fields] = {
+    "body": {"body": ""},
+    "milestone": {"milestone": 0},
+    "due_date": {"unset_due_date": True},
+}
+_LABEL_FIELDS = ("labels", "add_labels", "remove_labels")
+_AUTHORS_FIELDS = ("title", "state", "body")  # an issue's author may change these without write access
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,8 @@ class _Plan:
 
     update: IssueUpdate
     given: list[str]  # the fields that it changes
-    request: Json
-    asked: Json
+    request: dict[str, Any]
+    asked: dict[str, Any]
     adding: list[RawLabel]
     removing: list[RawLabel]
     usable: UsableLabels
@@ -74,77 +80,104 @@ async def update_issue(
     plan = await _planned(repo, update)
     async with repo.lock("issue", index):
         stored = await _apply(repo, plan, index, body_sha)
-    return UpdatedIssue(**vars(StoredIssue.of(stored)) | await _comment(repo, plan, index))
+    comment = await _comment(repo, plan, index)
+    return replace(UpdatedIssue.of(stored), comment_id=comment.get("comment_id"))
 
 
 @operation(Effect.WRITE, overwrites=True)
-async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> Updated[Json]:
+async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> Updated[dict[str, Any]]:
     """Bulk update_issue for up to 200 issues.
 
     A repeat within a day doubles no comment.
     """
     plan = await _planned(repo, update)
-    shown = {"labels" if name.endswith("labels") else name for name in plan.given} - {"body"}
+    shown = set(plan.given) - {"body"}
+    if not shown.isdisjoint(_LABEL_FIELDS):
+        shown.add("labels")
     may_edit_all = await may_triage(repo)
 
     async def check(index: int) -> None:
         issue = await fetch_issue(repo, index)
         _new_body(repo, plan, issue, None, is_repeatable=True)
         _check_state(plan, issue)
-        if not may_edit_all and plan.given and not await repo.forge.may_be_me(issue.get("user")):
+        if not may_edit_all and plan.given and not await repo.forge.may_be_me(issue.user):
             raise Forbidden(f"Changing another person's issue needs write access to {repo.full_name}")
-        if not may_edit_all and plan.comment and issue.get("is_locked"):
+        if not may_edit_all and plan.comment and issue.is_locked:
             raise Forbidden("It is locked, so only writers may comment")
-        if update.state == "closed" != issue["state"]:
+        if update.state == "closed" and issue.state != "closed":
             await _require_unblocked(repo, index, indexes[: indexes.index(index)])
 
-    async def write(index: int) -> Json:
+    async def write(index: int) -> dict[str, Any]:
         async with repo.lock("issue", index):
-            stored = vars(StoredIssue.of(await _apply(repo, plan, index, None, is_repeatable=True)))
+            stored = StoredIssue.of(await _apply(repo, plan, index, None, is_repeatable=True))
             comment = await _comment(repo, plan, index, is_repeatable=True)
-        return {"index": index} | {name: value for name, value in stored.items() if name in shown} | comment
+        changed = {name: value for name, value in vars(stored).items() if name in shown}
+        return {"index": index} | changed | comment
 
     return await update_each(repo.call, indexes, check, write)
 
 
 async def _planned(repo: Repo, update: IssueUpdate) -> _Plan:
-    fields, clear = update.fields, update.clear or []
-    comment = update.comment if update.comment and update.comment.strip() else None
-    text = {"title": update.title and await fitting_title(repo, update.title), "state": update.state}
-    steps = {"add_labels": update.add_labels or None, "remove_labels": update.remove_labels or None}
-    others = {"body": update.body or update.edits or None, "comment": comment}
-    given = [name for name in changes(text | vars(fields) | steps | others, clear) if name != "comment"]
-    if fields.labels is not None and any(steps.values()):
+    comment = update.comment
+    if comment and not comment.strip():
+        comment = None
+    title = update.title
+    if title:
+        title = await fitting_title(repo, title)
+    given = _given_fields(update, title, comment)
+    if update.fields.labels is not None and (update.add_labels or update.remove_labels):
         raise InvalidInput("labels replaces them all", "Pass either labels, or add_labels and remove_labels")
-    if guarded := [name for name in given if name not in (*text, "body") and not getattr(fields, name, None)]:
-        await require_triage(repo, guarded)  # `resolve` asks for the others
-    label_steps = _label_steps(repo, update.add_labels or [], update.remove_labels or [])
-    resolved, (adding, removing, usable) = await asyncio.gather(fields.resolve(repo), label_steps)
-    request = text | resolved.request | {key: value for name in clear for key, value in _CLEARING[name].items()}
-    asked = text | resolved.asked | dict.fromkeys(clear, "")
+    # `resolve` checks the right to set each field that has a value.
+    unchecked = [name for name in given if name not in _AUTHORS_FIELDS and not update.fields.by_name.get(name)]
+    if unchecked:
+        await require_triage(repo, unchecked)
+    label_changes = _label_changes(repo, update.add_labels or [], update.remove_labels or [])
+    resolved, (adding, removing, usable) = await asyncio.gather(update.fields.resolve(repo), label_changes)
+
+    request: dict[str, Any] = {"title": title, "state": update.state, **resolved.request}
+    asked: dict[str, Any] = {"title": title, "state": update.state, **resolved.asked}
+    for name in update.clear or []:
+        request.update(_CLEARING[name])
+        asked[name] = ""
     asked |= {"add_labels": _names(adding), "remove_labels": _names(removing)}
     return _Plan(update, given, request, asked, adding, removing, usable, comment)
 
 
+def _given_fields(update: IssueUpdate, title: str | None, comment: str | None) -> list[str]:
+    """The names of the fields to change. Refuses an update that has neither any of those nor a comment."""
+    fields = {
+        "title": title,
+        "state": update.state,
+        **update.fields.by_name,
+        "add_labels": update.add_labels or None,
+        "remove_labels": update.remove_labels or None,
+        "body": update.body or update.edits or None,
+        "comment": comment,
+    }
+    return [name for name in changes(fields, update.clear) if name != "comment"]
+
+
 def _new_body(repo: Repo, plan: _Plan, old: RawIssue, body_sha: str | None, *, is_repeatable: bool) -> str | None:
     """Edits are made to the text as it is now, so they lose nothing that was added since it was read."""
-    update, body = plan.update, old.get("body") or ""
+    update = plan.update
+    body = old.body
     if "body" in plan.given and (body_sha or not update.edits):
-        repo.seen.require_unchanged(body_of(old["number"]), body, "get_issue_by_index", body_sha)
+        repo.seen.require_unchanged(body_of(old.number), body, "get_issue_by_index", body_sha)
     if is_repeatable and are_made(update.edits, body):
         return body
     return given_or_edited(update.body or plan.asked.get("body"), update.edits, body, "body")
 
 
 def _check_state(plan: _Plan, issue: RawIssue) -> None:
-    if plan.update.state == "open" and (issue.get("pull_request") or {}).get("merged"):
-        raise Conflict(f"Pull request #{issue['number']} is merged, and cannot be reopened", "Create a new one")
+    if plan.update.state == "open" and state_of(issue) == "merged":
+        raise Conflict(f"Pull request #{issue.number} is merged, and cannot be reopened", "Create a new one")
 
 
 async def _require_unblocked(repo: Repo, index: int, closed_first: list[int]) -> None:
-    going = {f"{repo.full_name}#{number}".casefold() for number in closed_first}
+    closing = {f"{repo.full_name}#{number}".casefold() for number in closed_first}
     with suppress(NotFound, Unsupported):  # dependencies are switched off
-        if blockers := [name for name, _ in await open_blockers(repo, index) if name.casefold() not in going]:
+        blockers = [name for name, _ in await open_blockers(repo, index) if name.casefold() not in closing]
+        if blockers:
             raise Conflict(f"It cannot be closed before {', '.join(blockers)}", "Close that first, or name it earlier")
 
 
@@ -155,51 +188,68 @@ async def _apply(repo: Repo, plan: _Plan, index: int, body_sha: str | None, *, i
         return old
     _check_state(plan, old)
     body = _new_body(repo, plan, old, body_sha, is_repeatable=is_repeatable)
-    edit, asked = plan.request | {"body": body}, plan.asked | {"body": body}
-    label_ids = edit.pop("labels", None)  # an edit ignores them
-    adding, removing = plan.adding, plan.removing
-
-    def held(issue: RawIssue) -> Json:
-        ids = {label["id"] for label in issue.get("labels") or []}
-        present, absent = [one for one in adding if one["id"] in ids], [one for one in removing if one["id"] not in ids]
-        return stored_fields(issue) | {"add_labels": _names(present), "remove_labels": _names(absent)}
-
-    def step(write: Write, *names: str, **part: object) -> Awaitable[object]:
-        return write.step("get_issue_by_index", read, part | {name: asked[name] for name in names}, held)
-
-    async def send() -> None:
-        labels = ("issues", index, "labels")
-        # The state goes first and alone: in one request, the forge would store the rest and then refuse it.
-        if (state := edit.pop("state")) not in (None, old["state"]):
-            await naming_blockers(repo, index, step(repo.write("PATCH", "issues", index, state=state), "state"))
-        if edited := [name for name in plan.given if name != "state" and not name.endswith("labels")]:
-            if body is not None and state:  # which took a request of its own
-                now = (await read()).get("body")
-                repo.seen.require_unchanged(body_of(index), now, "get_issue_by_index", digest(old.get("body")))
-            await step(repo.write("PATCH", "issues", index, **edit), *edited)
-        if label_ids is not None:
-            await step(repo.write("PUT", *labels, labels=label_ids), "labels")
-        if adding:
-            await step(repo.write("POST", *labels, labels=[label["id"] for label in adding]), "add_labels")
-        for count, label in enumerate(removing, 1):
-            removal = repo.write("DELETE", *labels, plan.usable.path_segment(label))
-            await step(removal, remove_labels=_names(removing[:count]))
-
-    stored = await Write(send).save(asked, read, f"#{index} was updated", "get_issue_by_index", held)
+    steps = _steps(repo, plan, old, body)
+    asked = plan.asked | {"body": body}
+    held = partial(_held_fields, plan)
+    stored: RawIssue = await save_in_steps(
+        steps, asked, read, f"#{index} was updated", "get_issue_by_index", fields=held
+    )
     if body is not None:
-        repo.seen.advance(body_of(index), old.get("body") or "" if plan.update.edits else None, stored["body"])
+        edited_from = old.body if plan.update.edits else None
+        repo.seen.advance(body_of(index), edited_from, stored.body)
     return stored
 
 
-async def _comment(repo: Repo, plan: _Plan, index: int, *, is_repeatable: bool = False) -> Json:
-    """Gives the reply's field that names it."""
+async def _steps(repo: Repo, plan: _Plan, old: RawIssue, body: str | None) -> AsyncIterator[Step]:
+    index = old.number
+    edit = plan.request | {"body": body}
+    asked = plan.asked | {"body": body}
+    state = edit.pop("state")
+    label_ids = edit.pop("labels", None)  # an edit ignores them
+
+    # The state goes first and alone: in one request, the forge would store the rest and then refuse it.
+    if state not in (None, old.state):
+        write = repo.write("PATCH", "issues", index, state=state)
+        yield Step(write.explaining(partial(blocked_from_closing, repo, index)), {"state": state})
+
+    edited = [name for name in plan.given if name != "state" and name not in _LABEL_FIELDS]
+    if edited:
+        if body is not None and state:  # the body may have changed while the state was being set
+            now = await fetch_issue(repo, index)
+            repo.seen.require_unchanged(body_of(index), now.body, "get_issue_by_index", digest(old.body))
+        yield Step(repo.write("PATCH", "issues", index, **edit), {name: asked[name] for name in edited})
+
+    labels = ("issues", index, "labels")
+    if label_ids is not None:
+        yield Step(repo.write("PUT", *labels, labels=label_ids), {"labels": asked["labels"]})
+    if plan.adding:
+        write = repo.write("POST", *labels, labels=[label.id for label in plan.adding])
+        yield Step(write, {"add_labels": asked["add_labels"]})
+    for count, label in enumerate(plan.removing, 1):
+        write = repo.write("DELETE", *labels, plan.usable.path_segment(label))
+        yield Step(write, {"remove_labels": _names(plan.removing[:count])})
+
+
+def _held_fields(plan: _Plan, issue: RawIssue) -> Fields:
+    """What the issue holds, under the names in `plan.asked`."""
+    ids = {label.id for label in issue.labels}
+    added = [label for label in plan.adding if label.id in ids]
+    removed = [label for label in plan.removing if label.id not in ids]
+    return stored_fields(issue) | {"add_labels": _names(added), "remove_labels": _names(removed)}
+
+
+async def _comment(repo: Repo, plan: _Plan, index: int, *, is_repeatable: bool = False) -> dict[str, int]:
+    """Adds the plan's comment, if it has one. Returns the reply's field for its id."""
     if not plan.comment:
         return {}
     try:
-        before = await comments_before(repo, index)
-        if is_repeatable and (earlier := await _equal_comment(repo, before, plan.comment)):
-            return {"earlier_comment_id": earlier}
-        return {"comment_id": (await add_comment(repo, index, plan.comment, before)).id}
+        before = await fetch_comments(repo, index)
+        if is_repeatable:
+            earlier = await _equal_comment(repo, before, plan.comment)
+            if earlier:
+                return {"earlier_comment_id": earlier}
+        added = await add_comment(repo, index, plan.comment, before)
+        return {"comment_id": added.id}
     except Failure as failure:
         if plan.given:
             failure.cause = f"#{index} was updated, but as for the comment: {failure.cause}"
@@ -208,21 +258,26 @@ async def _comment(repo: Repo, plan: _Plan, index: int, *, is_repeatable: bool =
 
 async def _equal_comment(repo: Repo, thread: list[RawComment], body: str) -> int | None:
     for comment in reversed(thread):
-        is_equal = is_recent(comment["created_at"]) and not differences({"body": body}, comment)
-        if is_equal and await repo.forge.may_be_me(comment["user"]):
-            return int(comment["id"])
+        is_equal = is_recent(comment.created_at) and not differences({"body": body}, {"body": comment.body})
+        if is_equal and await repo.forge.may_be_me(comment.user):
+            return comment.id
     return None
 
 
-async def _label_steps(
+async def _label_changes(
     repo: Repo, add: list[str], remove: list[str]
 ) -> tuple[list[RawLabel], list[RawLabel], UsableLabels]:
-    usable = await UsableLabels.load(repo, add + remove) if add or remove else UsableLabels([], [])
-    adding, removing = usable.resolve_together(add), usable.resolve(remove)
-    if both := [label["name"] for label in adding if label in removing]:
+    """The labels to add, those to remove, and all that they were chosen from."""
+    if not add and not remove:
+        return [], [], UsableLabels([], [])
+    usable = await UsableLabels.load(repo, add + remove)
+    adding = usable.resolve_together(add)
+    removing = usable.resolve(remove)
+    both = [label.name for label in adding if label in removing]
+    if both:
         raise InvalidInput(f"{', '.join(both)} is in both add_labels and remove_labels", "Do one or the other")
     return adding, removing, usable
 
 
 def _names(labels: list[RawLabel]) -> list[str] | None:
-    return [label["name"] for label in labels] or None
+    return [label.name for label in labels] or None

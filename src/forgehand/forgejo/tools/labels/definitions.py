@@ -7,9 +7,8 @@ from typing import Annotated, Literal, Self
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve, resolve_to_delete
-from forgehand.core.operations import Effect, Group, Page, Paging, ParsedBy, Resource, operation
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Deleted, changes
+from forgehand.core.operations import Effect, Group, Page, Paging, ParsedBy, Resource, Risk, operation
+from forgehand.core.writes import Deleted, Fields, changes
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Api, Forge, Repo
 from forgehand.forgejo.domain.issues.labels import UsableLabels
@@ -23,7 +22,9 @@ def _parse_color(typed: str) -> str:
     digits = typed.strip().removeprefix("#").lower()
     if not re.fullmatch("([0-9a-f]{3}){1,2}", digits):
         raise ValueError("must be hexadecimal, such as #d73a4a")
-    return "#" + (digits if len(digits) == 6 else "".join(digit * 2 for digit in digits))
+    if len(digits) == 3:
+        digits = "".join(digit * 2 for digit in digits)
+    return f"#{digits}"
 
 
 Color = Annotated[str, ParsedBy(_parse_color), "Such as #d73a4a"]
@@ -43,12 +44,12 @@ class Label:
     @classmethod
     def of(cls, label: RawLabel, org: str | None = None) -> Self:
         return cls(
-            id=label["id"],
-            name=label["name"],
-            color="#" + label["color"].removeprefix("#"),
-            description=label.get("description"),
-            exclusive=label.get("exclusive") or None,
-            archived=label.get("is_archived") or None,
+            id=label.id,
+            name=label.name,
+            color="#" + label.color.removeprefix("#"),
+            description=label.description,
+            exclusive=label.exclusive or None,
+            archived=label.is_archived or None,
             org=org,
         )
 
@@ -74,11 +75,13 @@ class LabelSet(Group):
         raise InvalidInput("It is unclear whose labels are meant", "Pass owner and repo, or else org")
 
     async def get_all(self) -> list[RawLabel]:
-        return await self.api.get_all("labels")
+        return await self.api.get_all(RawLabel, "labels")
 
     def pick(self, label: str, labels: list[RawLabel], *, to_delete: bool = False) -> RawLabel:
         try:
-            return (resolve_to_delete if to_delete else resolve)("label", label, labels)
+            if to_delete:
+                return resolve_to_delete("label", label, labels)
+            return resolve("label", label, labels)
         except InvalidInput as miss:
             if isinstance(self.api, Repo):
                 miss.next_step += ". For an organization's label, pass org in place of owner and repo"
@@ -91,9 +94,12 @@ async def list_labels(labels: LabelSet, paging: Paging) -> Page[Label]:
     if not isinstance(labels.api, Repo):
         return paging.slice_whole([Label.of(label) for label in await labels.get_all()])
     usable = await UsableLabels.load(labels.api)
-    rows = [*map(Label.of, usable.own), *(Label.of(label, labels.api.owner) for label in usable.inherited)]
-    note = usable.refusal and f"An organization's labels could not be looked at: {usable.refusal}"
-    return replace(paging.slice_whole(rows), note=note)
+    own = [Label.of(label) for label in usable.own]
+    inherited = [Label.of(label, labels.api.owner) for label in usable.inherited]
+    page = paging.slice_whole(own + inherited)
+    if usable.refusal:
+        return replace(page, note=f"An organization's labels could not be looked at: {usable.refusal}")
+    return page
 
 
 @operation(Effect.WRITE)
@@ -105,14 +111,16 @@ async def create_label(
     asked = {"name": name, "color": color, "description": description, "exclusive": exclusive}
 
     async def read() -> RawLabel | None:
-        return next((label for label in await labels.get_all() if label["name"] == name), None)
+        return next((label for label in await labels.get_all() if label.name == name), None)
 
     write = labels.api.write("POST", "labels", **asked)
-    stored = await write.save(asked, read, lambda new: f"Label {new['id']} was created", "list_labels", _comparable)
+    stored = await write.save(
+        asked, read, lambda new: f"Label {new.id} was created", "list_labels", answer=RawLabel, fields=_comparable
+    )
     return Label.of(stored)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
 async def update_label(
     labels: LabelSet,
     label: str,
@@ -128,23 +136,24 @@ async def update_label(
     asked = changes(fields, clear)
     before = await labels.get_all()
     old = labels.pick(label, before)
-    labels.api.call.require_text_kept("a label's description", old.get("description"), asked.get("description"))
+    labels.api.call.require_text_kept("a label's description", old.description, asked.get("description"))
     if name:
         asked["name"] = free_name("label", name, [other for other in before if other != old])
     # An edit that leaves this out takes the label out of the archive.
-    body = asked | {"archived": None, "is_archived": asked.get("archived", old.get("is_archived"))}
+    body = asked | {"archived": None, "is_archived": asked.get("archived", old.is_archived)}
 
-    write, read = labels.api.write("PATCH", "labels", old["id"], **body), partial(labels.api.get, "labels", old["id"])
-    return Label.of(await write.save(asked, read, f"Label {old['id']} was updated", "list_labels", _comparable))
+    write = labels.api.write("PATCH", "labels", old.id, **body)
+    read = partial(labels.api.get, RawLabel, "labels", old.id)
+    what = f"Label {old.id} was updated"
+    return Label.of(await write.save(asked, read, what, "list_labels", answer=RawLabel, fields=_comparable))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_label(labels: LabelSet, label: str) -> Deleted:
     """Delete a label of a repository or an organization, which takes it off every issue."""
     old = labels.pick(label, await labels.get_all(), to_delete=True)
-    return await labels.api.delete("labels", old["id"], what=f"label {old['name']}", check_with="list_labels")
+    return await labels.api.delete("labels", old.id, what=f"label {old.name}", check_with="list_labels")
 
 
-def _comparable(stored: RawLabel) -> Json:
-    label = Label.of(stored)
-    return vars(label) | {"exclusive": bool(label.exclusive), "archived": bool(label.archived)}
+def _comparable(stored: RawLabel) -> Fields:
+    return {"color": Label.of(stored).color, "archived": stored.is_archived}

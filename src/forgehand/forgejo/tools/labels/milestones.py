@@ -6,14 +6,14 @@ from functools import partial
 from typing import Literal, Self
 
 from forgehand.core.names import resolve_to_delete
-from forgehand.core.operations import Effect, Page, Paging, operation
+from forgehand.core.operations import Effect, Page, Paging, Risk, operation
 from forgehand.core.times import Day
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Deleted, changes
+from forgehand.core.writes import Deleted, Fields, changes
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.deadlines import deadline, due_day
 from forgehand.forgejo.domain.issues.milestones import every_milestone, resolve_milestone
 from forgehand.forgejo.domain.titles import free_name
+from forgehand.forgejo.records import RawMilestone
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,15 @@ class Milestone:
     description: str | None
 
     @classmethod
-    def of(cls, milestone: Json) -> Self:
+    def of(cls, milestone: RawMilestone) -> Self:
         return cls(
-            id=milestone["id"],
-            title=milestone["title"],
-            state=milestone["state"],
-            due_date=due_day(milestone.get("due_on")),
-            open_issues_count=milestone.get("open_issues", 0),
-            closed_issues_count=milestone.get("closed_issues", 0),
-            description=milestone.get("description"),
+            id=milestone.id,
+            title=milestone.title,
+            state=milestone.state,
+            due_date=due_day(milestone.due_on),
+            open_issues_count=milestone.open_issues,
+            closed_issues_count=milestone.closed_issues,
+            description=milestone.description,
         )
 
 
@@ -44,7 +44,7 @@ async def list_milestones(
     repo: Repo, paging: Paging, state: Literal["open", "closed", "all"] = "open"
 ) -> Page[Milestone]:
     """List a repository's milestones with their due dates and progress."""
-    return await repo.page("milestones", paging=paging, view=Milestone.of, state=state)
+    return await repo.page(RawMilestone, "milestones", paging=paging, view=Milestone.of, state=state)
 
 
 @operation(Effect.WRITE)
@@ -53,17 +53,18 @@ async def create_milestone(
 ) -> Milestone:
     """Create a milestone."""
     title = free_name("milestone", title, await every_milestone(repo), key="title")
-    asked = {"title": title, "description": description}
-    write = repo.write("POST", "milestones", **asked, due_on=due_date and await deadline(repo, due_date))
+    due_on = await deadline(repo, due_date) if due_date else None
 
-    async def read() -> Milestone | None:
-        return next((Milestone.of(raw) for raw in await every_milestone(repo) if raw["title"] == asked["title"]), None)
+    async def read() -> RawMilestone | None:
+        return next((raw for raw in await every_milestone(repo) if raw.title == title), None)
 
-    what = f"Milestone {asked['title']} was created"
-    return await write.viewed(Milestone.of).save(asked | {"due_date": due_date}, read, what, "list_milestones")
+    write = repo.write("POST", "milestones", title=title, description=description, due_on=due_on)
+    asked = {"title": title, "description": description, "due_date": due_date}
+    what = f"Milestone {title} was created"
+    return Milestone.of(await write.save(asked, read, what, "list_milestones", answer=RawMilestone, fields=_comparable))
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
 async def update_milestone(
     repo: Repo,
     milestone: str,
@@ -77,20 +78,31 @@ async def update_milestone(
     asked = changes({"title": title, "description": description, "due_date": due_date, "state": state}, clear)
     milestones = await every_milestone(repo)
     old = resolve_milestone(milestone, milestones)
-    repo.call.require_text_kept("a milestone's description", old.get("description"), asked.get("description"))
+    repo.call.require_text_kept("a milestone's description", old.description, asked.get("description"))
     if title:
         asked["title"] = free_name("milestone", title, [other for other in milestones if other != old], key="title")
     if asked.get("due_date") == "":
         due_on = (await repo.product()).no_due_date
+    elif due_date:
+        due_on = await deadline(repo, due_date)
+    elif old.due_on:  # Gitea erases a date that an edit leaves out
+        due_on = old.due_on.isoformat().replace("+00:00", "Z")
     else:
-        due_on = await deadline(repo, due_date) if due_date else old.get("due_on")
-    write = repo.write("PATCH", "milestones", old["id"], **asked | {"due_date": None, "due_on": due_on})
-    read, what = partial(repo.get, "milestones", old["id"]), f"Milestone {old['id']} was updated"
-    return Milestone.of(await write.save(asked, read, what, "list_milestones", lambda now: vars(Milestone.of(now))))
+        due_on = None
+
+    body = asked | {"due_date": None, "due_on": due_on}
+    write = repo.write("PATCH", "milestones", old.id, **body)
+    read = partial(repo.get, RawMilestone, "milestones", old.id)
+    what = f"Milestone {old.id} was updated"
+    return Milestone.of(await write.save(asked, read, what, "list_milestones", answer=RawMilestone, fields=_comparable))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_milestone(repo: Repo, milestone: str) -> Deleted:
     """Delete a milestone. Its issues stay, without one."""
-    old = resolve_to_delete("milestone", milestone, await every_milestone(repo), key="title")
-    return await repo.delete("milestones", old["id"], what=f"milestone {old['title']}", check_with="list_milestones")
+    old = resolve_to_delete("milestone", milestone, await every_milestone(repo))
+    return await repo.delete("milestones", old.id, what=f"milestone {old.title}", check_with="list_milestones")
+
+
+def _comparable(stored: RawMilestone) -> Fields:
+    return {"due_date": due_day(stored.due_on)}

@@ -6,20 +6,39 @@ from functools import partial
 from typing import Annotated, Self
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
+from forgehand.core.http.connection import Segment
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, json_only, operation
+from forgehand.core.records import Record, origin
 from forgehand.core.times import Moment, Span
-from forgehand.core.untyped import Json
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.issues.fields import may_triage
 from forgehand.forgejo.domain.issues.numbering import below, of_tracker
 from forgehand.forgejo.domain.logins import resolve_person
-from forgehand.forgejo.records import moment
+from forgehand.forgejo.records import RawHome, RawRepository, moment
+
+
+class RawTimedIssue(Record, frozen=True):
+    number: int | None = None
+    title: str | None = None
+    repository: RawHome = RawHome()
+
+
+class RawTrackedTime(Record, frozen=True):
+    id: int = 0
+    time: int = 0  # in seconds
+    user_name: str | None = None
+    created: datetime | None = None
+    issue: RawTimedIssue = RawTimedIssue()
+
+    @property
+    def origin(self) -> str:
+        return origin(self.user_name, self.created)
 
 
 def spelled(seconds: int) -> str:
-    parts = zip((seconds // 3600, seconds // 60 % 60, seconds % 60), "hms", strict=True)
-    return "".join(f"{amount}{unit}" for amount, unit in parts if amount) or "0s"
+    amounts = {"h": seconds // 3600, "m": seconds // 60 % 60, "s": seconds % 60}
+    return "".join(f"{amount}{unit}" for unit, amount in amounts.items() if amount) or "0s"
 
 
 @dataclass(frozen=True)
@@ -34,17 +53,17 @@ class TrackedTime:
     seconds: int = json_only()
 
     @classmethod
-    def of(cls, entry: Json, *, placed: bool = False) -> Self:
-        issue = entry.get("issue") or {}
+    def of(cls, entry: RawTrackedTime, *, with_repository: bool = False) -> Self:
+        issue = entry.issue
         return cls(
-            id=entry["id"],
-            repository=(issue.get("repository") or {}).get("full_name") if placed else None,
-            index=issue.get("number"),
-            title=issue.get("title"),
-            user=entry.get("user_name"),
-            duration=spelled(entry["time"]),
-            created=moment(entry.get("created")),
-            seconds=entry["time"],
+            id=entry.id,
+            repository=issue.repository.full_name if with_repository else None,
+            index=issue.number,
+            title=issue.title,
+            user=entry.user_name,
+            duration=spelled(entry.time),
+            created=moment(entry.created),
+            seconds=entry.time,
         )
 
 
@@ -54,14 +73,19 @@ class Period(Group):
     before: Moment | None = None
 
     @property
-    def query(self) -> Json:
-        return {name: time.isoformat() for name, time in vars(self).items() if time}
+    def query(self) -> dict[str, str]:
+        bounds = {"since": self.since, "before": self.before}
+        return {name: time.isoformat() for name, time in bounds.items() if time}
 
 
-async def times_of(repo: Repo, index: int | None, **query: str | None) -> list[Json]:
-    path = ("issues", index, "times") if index else ("times",)
-    entries = of_tracker(repo, "enable_time_tracker", "time tracking", repo.get_all(*path, **query))
-    return await (below(repo, "issue", index, entries) if index else entries)
+async def times_of(repo: Repo, index: int | None, **query: str | None) -> list[RawTrackedTime]:
+    async def read(*path: Segment) -> list[RawTrackedTime]:
+        reading = repo.get_all(RawTrackedTime, *path, **query)
+        return await of_tracker(repo, "enable_time_tracker", "time tracking", reading)
+
+    if index:
+        return await below(repo, "issue", index, read("issues", index, "times"))
+    return await read("times")
 
 
 @operation(Effect.READ)
@@ -69,16 +93,21 @@ async def list_tracked_times(
     repo: Repo, period: Period, paging: Paging, index: Id | None = None, user: str | None = None
 ) -> Page[TrackedTime]:
     """List the time spent in a repository, or on one issue or pull request, with the total hours."""
-    entries = await times_of(repo, index, user=user and await resolve_person(repo, user), **period.query)
-    caveat = "" if user or await may_triage(repo) else ". Without write access, only your own entries are shown"
-    return replace(paging.slice([TrackedTime.of(entry) for entry in entries]), note=_total(entries) + caveat)
+    if user:
+        user = await resolve_person(repo, user)
+    entries = await times_of(repo, index, user=user, **period.query)
+    note = _total(entries)
+    if not user and not await may_triage(repo):
+        note += ". Without write access, only your own entries are shown"
+    return replace(paging.slice([TrackedTime.of(entry) for entry in entries]), note=note)
 
 
 @operation(Effect.READ)
 async def list_my_tracked_times(forge: Forge, period: Period, paging: Paging) -> Page[TrackedTime]:
     """List the time that I logged in all repositories, with the total hours: my timesheet."""
-    entries = await forge.get_all("user", "times", **period.query)
-    return replace(paging.slice([TrackedTime.of(entry, placed=True) for entry in entries]), note=_total(entries))
+    entries = await forge.get_all(RawTrackedTime, "user", "times", **period.query)
+    rows = [TrackedTime.of(entry, with_repository=True) for entry in entries]
+    return replace(paging.slice(rows), note=_total(entries))
 
 
 @operation(Effect.WRITE)
@@ -89,21 +118,24 @@ async def add_tracked_time(
     seconds = int(duration.total_seconds())
     if seconds < 1:
         raise InvalidInput("The duration is zero", "Pass one such as 1h30")
-    user = user and await resolve_person(repo, user)
+    if user:
+        user = await resolve_person(repo, user)
     if user and user != await repo.forge.me_if_known() and not await _is_admin(repo):
         cause = f"Only an administrator of {repo.full_name} can log time for {user}: the forge would book it to you"
         raise Forbidden(cause, "Leave user out, or ask them to log it")
     asked = {"time": seconds, "user_name": user or await repo.forge.me_if_known()}
     write = repo.write("POST", "issues", index, "times", time=seconds, user_name=user)
     entries = partial(times_of, repo, index)
-    stored = await write.add(asked, entries, lambda new: f"tracked time {new['id']}", "list_tracked_times")
+    stored = await write.add(
+        asked, entries, lambda new: f"tracked time {new.id}", "list_tracked_times", answer=RawTrackedTime
+    )
     return TrackedTime.of(stored)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_tracked_time(repo: Repo, index: Id, time_id: Id) -> Deleted:
     """Delete one entry of time logged on an issue or pull request."""
-    entries = [entry for entry in await times_of(repo, index) if entry["id"] == time_id]
+    entries = [entry for entry in await times_of(repo, index) if entry.id == time_id]
     if not entries:  # the forge would look at the id alone
         raise NotFound(f"#{index} has no tracked time {time_id}", "list_tracked_times shows the ids")
     return await _delete(repo, index, entries, time_id)
@@ -118,21 +150,22 @@ async def reset_tracked_time(repo: Repo, index: Id) -> Deleted:
     return await _delete(repo, index, entries)
 
 
-async def _delete(repo: Repo, index: int, entries: list[Json], *time_id: int) -> Deleted:
+async def _delete(repo: Repo, index: int, entries: list[RawTrackedTime], *time_id: int) -> Deleted:
     async def left() -> set[int]:
-        return {entry["id"] for entry in await times_of(repo, index)} & {entry["id"] for entry in entries}
+        stored = {entry.id for entry in await times_of(repo, index)}
+        return {entry.id for entry in entries if entry.id in stored}
 
-    what = f"{_sum(entries)} of {entries[0].get('user_name')} on #{index}"
+    what = f"{_sum(entries)} of {entries[0].user_name} on #{index}"
     return await repo.delete("issues", index, "times", *time_id, what=what, check_with="list_tracked_times", find=left)
 
 
 async def _is_admin(repo: Repo) -> bool:
-    return bool(((await repo.get()).get("permissions") or {}).get("admin"))
+    return (await repo.get(RawRepository)).permissions.admin
 
 
-def _sum(entries: list[Json]) -> str:
-    return spelled(sum(entry["time"] for entry in entries))
+def _sum(entries: list[RawTrackedTime]) -> str:
+    return spelled(sum(entry.time for entry in entries))
 
 
-def _total(entries: list[Json]) -> str:
+def _total(entries: list[RawTrackedTime]) -> str:
     return f"Total: {_sum(entries)}"

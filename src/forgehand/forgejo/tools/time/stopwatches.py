@@ -6,11 +6,20 @@ from typing import Self
 
 from forgehand.core.errors import Conflict, NotFound
 from forgehand.core.operations import Effect, Id, Page, operation
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.records import moment
 from forgehand.forgejo.tools.time.entries import TrackedTime, spelled, times_of
+
+
+class RawStopwatch(Record, frozen=True):
+    repo_owner_name: str = ""
+    repo_name: str = ""
+    issue_index: int = 0
+    issue_title: str | None = None
+    created: datetime | None = None
+    seconds: int = 0
 
 
 @dataclass(frozen=True)
@@ -22,13 +31,13 @@ class Stopwatch:
     elapsed: str
 
     @classmethod
-    def of(cls, watch: Json) -> Self:
+    def of(cls, watch: RawStopwatch) -> Self:
         return cls(
-            repository=f"{watch['repo_owner_name']}/{watch['repo_name']}",
-            index=watch["issue_index"],
-            title=watch.get("issue_title"),
-            started=moment(watch.get("created")),
-            elapsed=spelled(max(watch.get("seconds", 0), 0)),
+            repository=f"{watch.repo_owner_name}/{watch.repo_name}",
+            index=watch.issue_index,
+            title=watch.issue_title,
+            started=moment(watch.created),
+            elapsed=spelled(max(watch.seconds, 0)),
         )
 
 
@@ -43,11 +52,13 @@ async def list_stopwatches(forge: Forge) -> Page[Stopwatch]:
 async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
     """Start my stopwatch (timer) on an issue or pull request."""
     await times_of(repo, index)  # explains a missing issue, or time tracking that is off
-    # The forge would stop a running one and book its time, without a word. That holds outside --allow too.
-    unfiltered = await repo.forge.request("GET", "user", "stopwatches", query={"page": 1, "limit": 1})
-    if running := [Stopwatch.of(raw) for raw in unfiltered.json() or []]:
-        repo.policy.require(running[0].repository, "Your stopwatch is already running on an issue that")
-        cause = f"Your stopwatch is already running on {running[0].repository}#{running[0].index}"
+    # The forge would stop a running one and book its time, silently. That holds outside --allow too.
+    response = await repo.forge.success("user", "stopwatches", page=1, limit=1)
+    unfiltered = response.decode(list[RawStopwatch])
+    if unfiltered:
+        running = Stopwatch.of(unfiltered[0])
+        repo.policy.require(running.repository, "Your stopwatch is already running on an issue that")
+        cause = f"Your stopwatch is already running on {running.repository}#{running.index}"
         raise Conflict(cause, "Use stop_stopwatch or cancel_stopwatch there first")
     write = repo.write("POST", "issues", index, "stopwatch", "start")
     return await write.ensure(lambda: _watch_on(repo, index), "list_stopwatches", otherwise="no stopwatch runs")
@@ -57,10 +68,11 @@ async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
 async def stop_stopwatch(repo: Repo, index: Id) -> TrackedTime:
     """Stop my stopwatch (timer) on an issue or pull request, and log its time."""
     me = await repo.forge.me()
-    before = {entry["id"] for entry in await times_of(repo, index, user=me)}
+    before = {entry.id for entry in await times_of(repo, index, user=me)}
     await _end(repo, index, "POST", "stop")
-    if entry := next((new for new in await times_of(repo, index, user=me) if new["id"] not in before), None):
-        return TrackedTime.of(entry)
+    for entry in await times_of(repo, index, user=me):
+        if entry.id not in before:
+            return TrackedTime.of(entry)
     raise Conflict("The stopwatch was stopped, but no time was logged", "Log it with add_tracked_time")
 
 
@@ -72,13 +84,14 @@ async def cancel_stopwatch(repo: Repo, index: Id) -> Deleted:
 
 
 async def _running(forge: Forge) -> list[Stopwatch]:
-    return [Stopwatch.of(watch) for watch in await forge.get_all("user", "stopwatches")]
+    return [Stopwatch.of(watch) for watch in await forge.get_all(RawStopwatch, "user", "stopwatches")]
 
 
 async def _watch_on(repo: Repo, index: int) -> Stopwatch | None:
-    place = (repo.full_name.casefold(), index)
-    running = await _running(repo.forge)
-    return next((watch for watch in running if (watch.repository.casefold(), watch.index) == place), None)
+    for watch in await _running(repo.forge):
+        if watch.repository.casefold() == repo.full_name.casefold() and watch.index == index:
+            return watch
+    return None
 
 
 async def _end(repo: Repo, index: int, method: str, action: str) -> Stopwatch:
