@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime
 
-from forgehand.core.records import Record, origin
+from forgehand.core.records import Empty, Record, origin
 
 
 class RawUser(Record, frozen=True):
@@ -84,6 +84,9 @@ class RawRepository(Record, frozen=True):
     default_delete_branch_after_merge: bool = False
     html_url: str = ""
     default_branch: str = ""
+    external_wiki: Empty | None = None
+    wiki_branch: str = ""
+    has_wiki: bool = False
     size: int = 0  # in KiB
     empty: bool = False
     private: bool = False

@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from forgehand.forgejo.tools.files import trees
+from forgehand.forgejo.domain.files import trees
 from tests.support.agent import next_call
 from tests.support.documents import docx_of, pdf_of, zip_of
 from tests.support.forge import SeededRepo

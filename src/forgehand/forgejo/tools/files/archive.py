@@ -10,7 +10,7 @@ from forgehand.documents.runner import limits_of
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.trees import Tree
 from forgehand.forgejo.domain.git.store import store_of
-from forgehand.gitstore.objects import files_of
+from forgehand.gitstore.objects import SYMLINK, files_of
 from forgehand.gitstore.quoting import as_bytes
 from forgehand.gitstore.store import Store
 from forgehand.gitstore.text.pack import Pack, make_pack
@@ -58,21 +58,30 @@ async def _from_git(repo: Repo, commit: str, store: Store, draft: Path) -> None:
     _check_size(repo, (entry.size for entry in files.values()))
     archive = draft.with_name("files.tar")
     await store.git.output("archive", "--format=tar", f"--output={archive}", commit)
-    kept = {path: entry for path, entry in files.items() if entry.mode != "120000"}
-    tree = {as_bytes(path).decode(errors="replace"): e.sha if e.is_file else None for path, e in kept.items()}
+    tree: dict[str, str | None] = {}
+    for path, entry in files.items():
+        if entry.mode != SYMLINK:
+            name = as_bytes(path).decode(errors="replace")
+            tree[name] = entry.sha if entry.is_file else None
     await make_pack(archive, tree, draft, limits_of(repo.call.settings))
 
 
 async def _from_archive(repo: Repo, commit: str, place: Stored, folder: Path) -> None:
     entries = await Tree(repo, commit).listing("", recursive=True)
     _check_size(repo, (entry.size or 0 for entry in entries))  # before the forge builds its archive
-    tree = {e.path: e.sha if e.type == "file" else None for e in entries if e.type in ("file", "submodule")}
+    tree: dict[str, str | None] = {}
+    for entry in entries:
+        if entry.type == "file":
+            tree[entry.path] = entry.sha
+        elif entry.type == "submodule":
+            tree[entry.path] = None
     archive = await place.file()
     await place.make(folder, lambda draft: make_pack(archive, tree, draft, limits_of(repo.call.settings)))
 
 
 def _check_size(repo: Repo, sizes: Iterable[int]) -> None:
-    size, most = sum(sizes), repo.call.settings.extract_unpacked_mb
+    size = sum(sizes)
+    most = repo.call.settings.extract_unpacked_mb
     if size > most * MEGABYTE:
         cause = f"{repo.full_name} holds {size / MEGABYTE:,.1f} MB of files, over the limit of {most:,} MB"
         raise Unsupported(cause, "Search a clone, or raise --extract-unpacked-mb")

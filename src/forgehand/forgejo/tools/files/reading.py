@@ -10,8 +10,8 @@ from forgehand.core.encoding import decode, is_binary, is_utf8
 from forgehand.core.errors import InvalidInput, NotFound, Unsupported
 from forgehand.core.operations import Effect, Group, Id, Offset, Page, Resource, Text, operation
 from forgehand.core.parallel import gather_limited
+from forgehand.core.records import Record, converted
 from forgehand.core.replies import Continuation, Image, marker
-from forgehand.core.untyped import Json
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document, read_whole
 from forgehand.documents.reply import Document
@@ -25,6 +25,16 @@ from forgehand.snapshot.downloads import RemoteFile
 
 MOST_AT_ONCE = 50
 _STRIDE_CHARS = 1 << 16
+
+
+class RawContents(Record, frozen=True):
+    type: str = ""
+    sha: str = ""
+    size: int = 0
+    content: str = ""
+    target: str | None = None
+    submodule_git_url: str | None = None
+    last_commit_sha: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,8 +63,11 @@ class Lines(Group):
     def of(self, file: File, text: str, again: Continuation) -> File:
         """`file` with these lines of `text` as its content."""
         breaks = text.count("\n")
-        total = breaks + (text[-1:] not in ("", "\n"))
-        first, last = self.start_line, min(self.end_line or total, total)
+        total = breaks
+        if text and not text.endswith("\n"):
+            total += 1
+        first = self.start_line
+        last = min(self.end_line or total, total)
         if first > max(last, 1):
             raise InvalidInput(f"start_line {first} is past end_line or the file's {total} lines", "Lower it")
         start = _past_lines(text, first - 1)
@@ -62,10 +75,12 @@ class Lines(Group):
 
         def explain_cut(kept: int) -> str:
             end = shown_from + kept
-            line, column = first + text.count("\n", start, end), end - text.rfind("\n", 0, end) - 1
-            shown = f"lines {first}-{line if column else line - 1} of {total}" + (
-                ", the last in part" if column else ""
-            )
+            line = first + text.count("\n", start, end)
+            column = end - text.rfind("\n", 0, end) - 1
+            if column:
+                shown = f"lines {first}-{line} of {total}, the last in part"
+            else:
+                shown = f"lines {first}-{line - 1} of {total}"
             return marker(shown, again.with_arguments(start_line=line, offset=column or None))
 
         return dataclasses.replace(
@@ -80,7 +95,8 @@ def _past_lines(text: str, count: int) -> int:
     """Where the first `count` lines end. Only LF ends one, as in git. A list of all would take many times the text."""
     for start in range(0, len(text), _STRIDE_CHARS):
         stride = text[start : start + _STRIDE_CHARS]
-        if (breaks := stride.count("\n")) >= count:
+        breaks = stride.count("\n")
+        if breaks >= count:
             return start + len(stride) - len(stride.split("\n", count)[-1])
         count -= breaks
     return len(text)
@@ -114,13 +130,14 @@ async def _file(
     repo: Repo, filepath: str, lines: Lines, ref: str | None, origin: Continuation, *, as_base64: bool
 ) -> File:
     found = await _contents(repo, filepath, ref)
-    file = File(filepath, found["sha"])
-    if found["type"] != "file":
-        target = found.get("target") or found.get("submodule_git_url")
-        return dataclasses.replace(file, type=found["type"], target=target)
+    file = File(filepath, found.sha)
+    if found.type != "file":
+        target = found.target or found.submodule_git_url
+        return dataclasses.replace(file, type=found.type, target=target)
     commit, data = await _commit_and_bytes(repo, filepath, ref, found)
-    note = "This is an LFS pointer: the forge does not hold the file's data." if is_lfs_pointer(data) else None
-    file = dataclasses.replace(file, size=len(data), note=note)
+    file = dataclasses.replace(file, size=len(data))
+    if is_lfs_pointer(data):
+        file = dataclasses.replace(file, note="This is an LFS pointer: the forge does not hold the file's data.")
     # The marker names the commit, so that a push between two windows cannot splice two versions.
     again = origin.with_arguments(ref=commit)
     if as_base64:
@@ -162,39 +179,40 @@ async def get_files(repo: Repo, filepaths: list[FilePath], ref: str | None = Non
 async def read_repo_document(repo: Repo, filepath: FilePath, options: ReadOptions, ref: str | None = None) -> Document:
     """Search a PDF, Office file or archive in a repository, see one of its pages as an image, or read it by OCR."""
     found = await _contents(repo, filepath, ref)
-    if found["type"] != "file":
-        raise InvalidInput(f"{filepath} is a {found['type']}", "Read it with get_file_contents")
+    if found.type != "file":
+        raise InvalidInput(f"{filepath} is a {found.type}", "Read it with get_file_contents")
     _, data = await _commit_and_bytes(repo, filepath, ref, found)
-    return await read_document(repo.call, _as_remote(repo, filepath, found["sha"], data), options)
+    return await read_document(repo.call, _as_remote(repo, filepath, found.sha, data), options)
 
 
 async def whole_file(repo: Repo, filepath: str, ref: str | None) -> bytes:
     found = await _contents(repo, filepath, ref)
-    if found["type"] != "file":
-        raise InvalidInput(f"{filepath} is a {found['type']}", "Name a file")
-    if is_lfs_pointer(data := (await _commit_and_bytes(repo, filepath, ref, found))[1]):
+    if found.type != "file":
+        raise InvalidInput(f"{filepath} is a {found.type}", "Name a file")
+    _, data = await _commit_and_bytes(repo, filepath, ref, found)
+    if is_lfs_pointer(data):
         raise NotFound(f"The forge does not hold the data of {filepath}, only an LFS pointer", "Push it again")
     return data
 
 
-async def _contents(repo: Repo, path: str, ref: str | None) -> Json:
-    found = await repo.find("contents", *path.split("/"), ref=ref)
+async def _contents(repo: Repo, path: str, ref: str | None) -> RawContents:
+    found = await repo.find(object, "contents", *path.split("/"), ref=ref)
     if not found:  # Forgejo answers [] for every path of an empty repository
         commit = await resolve_ref(repo, ref)
         if ref and not is_full_sha(ref):  # Gitea takes no short sha and no refs/heads/ here
-            found = await repo.find("contents", *path.split("/"), ref=commit)
+            found = await repo.find(object, "contents", *path.split("/"), ref=commit)
         if not found:
             raise await Tree(repo, commit).missing(path)
-    if not isinstance(found, dict):
+    if isinstance(found, list):
         raise InvalidInput(f"{path} is a directory", "List it with list_directory")
-    return found
+    return converted(RawContents, found)
 
 
-async def _commit_and_bytes(repo: Repo, filepath: str, ref: str | None, found: Json) -> tuple[str, bytes]:
-    commit = found.get("last_commit_sha") or await resolve_ref(repo, ref)
-    data = base64.b64decode(found.get("content") or "")
-    if len(data) != found["size"] or is_lfs_pointer(data):
-        data = await file_bytes(repo, commit, filepath, found["sha"])
+async def _commit_and_bytes(repo: Repo, filepath: str, ref: str | None, found: RawContents) -> tuple[str, bytes]:
+    commit = found.last_commit_sha or await resolve_ref(repo, ref)
+    data = base64.b64decode(found.content)
+    if len(data) != found.size or is_lfs_pointer(data):
+        data = await file_bytes(repo, commit, filepath, found.sha)
     return commit, data
 
 
@@ -211,6 +229,8 @@ async def _extracted(repo: Repo, file: File, data: bytes, lines: Lines, again: C
         return dataclasses.replace(file, note="Binary. as_base64 gives its bytes.")
     if whole.kind == "image":
         return dataclasses.replace(file, image=whole.image, note=whole.note)
-    remarks = f" {whole.note} read_repo_document takes query, part, page and ocr." if whole.note else ""
-    file = dataclasses.replace(file, extracted_from=whole.kind, note=f"Extracted text: do not write it back.{remarks}")
+    note = "Extracted text: do not write it back."
+    if whole.note:
+        note += f" {whole.note} read_repo_document takes query, part, page and ocr."
+    file = dataclasses.replace(file, extracted_from=whole.kind, note=note)
     return dataclasses.replace(lines.of(file, whole.text, again), no_final_newline=None)

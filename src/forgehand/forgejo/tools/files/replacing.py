@@ -29,7 +29,9 @@ from forgehand.gitstore.text.pack import LARGEST_FILE_MB
 from forgehand.gitstore.text.replacing import Replacer
 from forgehand.snapshot.limits import MEGABYTE
 
-NAMED_WORDS, NAMED_FILES, NAMED_SKIPPED = 300, 100, 5
+NAMED_WORDS = 300
+NAMED_FILES = 100
+NAMED_SKIPPED = 5
 _BATCH_BYTES = 4 * MEGABYTE
 
 
@@ -69,16 +71,21 @@ async def replace_in_files(
             return await index.tree() if is_changed else None
 
     async def build(store: Store, parent: str, me: Person) -> str:
-        if not (tree := await changed_tree(store, parent)):
+        tree = await changed_tree(store, parent)
+        if not tree:
             found = "No match differs from its replacement" if outcomes[-1].replacements else "pattern matches nothing"
             raise Conflict(f"{found}, so no commit was made", outcomes[-1].note or "Check it with search_code")
         message = destination.message or " ".join(f"Replace {pattern} with {replacement or 'nothing'}".split())[:200]
         return await make_commit(store.git, tree, [parent], message, me)
 
     if dry_run:
-        async with holding(repo, head := await resolve_ref(repo, destination.branch)) as store:
+        head = await resolve_ref(repo, destination.branch)
+        async with holding(repo, head) as store:
             await changed_tree(store, head)
-        return replace(outcomes[-1], note="; ".join(filter(None, ["dry run, nothing stored", outcomes[-1].note])))
+        note = "dry run, nothing stored"
+        if outcomes[-1].note:
+            note += f"; {outcomes[-1].note}"
+        return replace(outcomes[-1], note=note)
     pushed = await land(repo, destination, build)
     return replace(outcomes[-1], branch=pushed.branch, commit=pushed.commit)
 
@@ -92,7 +99,8 @@ async def _replace(
     files = {path: entry for path, entry in everything.items() if entry.is_file and includes(path)}
     if not files:
         raise InvalidInput("glob matches no file", "Check it with get_repo_tree")
-    for path in [path for path, entry in files.items() if entry.size > LARGEST_FILE_MB * MEGABYTE]:
+    too_large = [path for path, entry in files.items() if entry.size > LARGEST_FILE_MB * MEGABYTE]
+    for path in too_large:
         replacer.skip(f"over {LARGEST_FILE_MB} MB", path)
         del files[path]
     counts: dict[str, int] = {}
@@ -124,20 +132,25 @@ def _batches(files: dict[str, Entry]) -> Iterator[list[str]]:
     size = 0
     for path, entry in files.items():
         batch.append(path)
-        if (size := size + entry.size) > _BATCH_BYTES:
+        size += entry.size
+        if size > _BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     yield batch
 
 
 def _outcome(replacer: Replacer, counts: dict[str, int]) -> Replaced:
     notes = []
     for reason, paths in replacer.skipped.items():
-        others = f" and {len(paths) - NAMED_SKIPPED:,} more" if paths[NAMED_SKIPPED:] else ""
-        notes.append(f"left alone ({reason}): {', '.join(paths[:NAMED_SKIPPED])}{others}")
+        named = ", ".join(paths[:NAMED_SKIPPED])
+        if len(paths) > NAMED_SKIPPED:
+            named += f" and {len(paths) - NAMED_SKIPPED:,} more"
+        notes.append(f"left alone ({reason}): {named}")
     if len(replacer.words) > NAMED_WORDS:
         notes.append(f"only the {NAMED_WORDS} most frequent of {len(replacer.words):,} words are listed")
     if len(counts) > NAMED_FILES:
         notes.append(f"only the first {NAMED_FILES} files are listed")
-    words, files = dict(replacer.words.most_common(NAMED_WORDS)), dict(list(counts.items())[:NAMED_FILES])
+    words = dict(replacer.words.most_common(NAMED_WORDS))
+    files = dict(list(counts.items())[:NAMED_FILES])
     return Replaced(None, None, sum(counts.values()), len(counts), "; ".join(notes) or None, words, files)

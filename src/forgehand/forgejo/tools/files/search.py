@@ -18,6 +18,7 @@ from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.git.refs import resolve_ref
 from forgehand.forgejo.domain.owners import owners_to_search
 from forgehand.forgejo.domain.repositories import is_owner, owned_by
+from forgehand.forgejo.records import RawRepository
 from forgehand.forgejo.tools.files.archive import packed
 from forgehand.gitstore.text.pack import BINARY, GUESSED, Pack
 from forgehand.gitstore.text.search import Hit, Scan, line_pattern
@@ -50,10 +51,11 @@ async def search_code(
     files_only: bool = False,
 ) -> CodeMatches:
     """Grep files."""
-    call, paging = forge.call, paging.with_default_limit(DEFAULT_LINES)
+    paging = paging.with_default_limit(DEFAULT_LINES)
     wanted = range(paging.offset, paging.offset + paging.limit + 1)  # one more tells whether a page follows
     compiled = line_pattern(pattern, literal=literal, ignore_case=ignore_case)
-    scan, commit = Scan(compiled, glob_matcher(glob), context, wanted, files_only), None
+    scan = Scan(compiled, glob_matcher(glob), context, wanted, files_only)
+    commit = None
     if repo:
         single = forge.repo(owner, repo)
         commit = await resolve_ref(single, ref)
@@ -66,8 +68,9 @@ async def search_code(
     if not scan.seen and not literal and re.search(r"\\[nr]", pattern):
         notes.append("each line is searched alone, without its line end")
     more = scan.seen == wanted.stop
-    found = CodeMatches(commit, None if more else scan.seen, "; ".join(notes) or None)
-    return _fitted(call, found, paging.wrap(scan.hits[: paging.limit], found.total, more=more))
+    total = None if more else scan.seen
+    found = CodeMatches(commit, total, "; ".join(notes) or None)
+    return _fitted(forge.call, found, paging.wrap(scan.hits[: paging.limit], total, more=more))
 
 
 async def _search(repo: Repo, commit: str, scan: Scan, pattern: str) -> list[str]:
@@ -84,11 +87,12 @@ async def _search(repo: Repo, commit: str, scan: Scan, pattern: str) -> list[str
 
 async def _search_all(forge: Forge, owner: str, ref: str | None, scan: Scan, pattern: str) -> list[str]:
     (account,) = await owners_to_search(forge, owner)
-    listed = await forge.get_all("repos", "search", key="data", **owned_by(account))
-    names = sorted((raw["name"] for raw in listed if is_owner(account, raw) and not raw.get("empty")), key=str.casefold)
+    listed = await forge.get_all(RawRepository, "repos", "search", key="data", **owned_by(account))
+    names = [found.name for found in listed if is_owner(account, found) and not found.empty]
+    names.sort(key=str.casefold)
     if not account or len(names) > MOST_REPOSITORIES:
         raise Unsupported(f"{owner} has over {MOST_REPOSITORIES} repositories", "Pass repo")
-    repos = [forge.repo(account["login"], name) for name in names]
+    repos = [forge.repo(account.login, name) for name in names]
     notes: list[str] = []
 
     async def head_of(repo: Repo) -> str | None:
@@ -116,8 +120,10 @@ def _remarks(pack: Pack, includes: Callable[[str], bool], pattern: str) -> Itera
     for remark, all_paths in pack.remarks.items():
         paths = list(filter(includes, all_paths))
         if paths and not (remark == GUESSED and pattern.isascii()):
-            others = f" and {len(paths) - NAMED_PATHS:,} more" if len(paths) > NAMED_PATHS else ""
-            yield f"{remark}: {', '.join(map(_shown, paths[:NAMED_PATHS]))}{others}"
+            named = ", ".join(map(_shown, paths[:NAMED_PATHS]))
+            if len(paths) > NAMED_PATHS:
+                named += f" and {len(paths) - NAMED_PATHS:,} more"
+            yield f"{remark}: {named}"
 
 
 def _fitted(call: Call, found: CodeMatches, page: Page[Hit]) -> CodeMatches:
@@ -134,23 +140,28 @@ def _fitted(call: Call, found: CodeMatches, page: Page[Hit]) -> CodeMatches:
         text = Text("\n".join(_grep_lines(part.items)), lambda _: alone, truncated=part.truncated)
         return dataclasses.replace(found, matches=text)
 
-    count, bound = len(page.items), call.settings.max_reply_bytes
-    if call.size_of(whole := showing(count)) <= bound:
+    bound = call.settings.max_reply_bytes
+    whole = showing(len(page.items))
+    if call.size_of(whole) <= bound:
         return whole
-    return showing(bisect_right(range(1, count), bound, key=lambda n: call.size_of(showing(n))) or 1)
+    fitting = bisect_right(range(1, len(page.items)), bound, key=lambda count: call.size_of(showing(count)))
+    return showing(max(fitting, 1))
 
 
 def _grep_lines(hits: Sequence[Hit]) -> Iterator[str]:
-    """Each file's path, then `12:` before a matching line and `13-` before context. An empty line parts files."""
+    """Each file's path, then `12:` before a matching line and `13-` before context. An empty line separates files."""
     path = None
     for hit in hits:
         if not hit.lines:
             yield _shown(hit.path)
         elif hit.path != path:
-            yield ("\n" if path else "") + _shown(hit.path)
+            if path:
+                yield ""
+            yield _shown(hit.path)
             path = hit.path
         for number, line in hit.lines.items():
-            yield f"{number}{':' if number == hit.number else '-'}{on_one_line(line)}"
+            separator = ":" if number == hit.number else "-"
+            yield f"{number}{separator}{on_one_line(line)}"
 
 
 def _shown(path: str) -> str:

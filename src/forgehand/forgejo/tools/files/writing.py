@@ -79,8 +79,9 @@ async def modify_files(repo: Repo, files: list[Change], destination: Destination
     update and delete need the sha from get_file_contents or the last write. move takes from_path, also a folder.
     """
     landed = await commit_changes(repo, files, destination)
-    pairs, binary = zip(landed.steps, landed.shas, strict=True), sent_as_bytes(files)
-    stored = [
-        StoredFile(step.path, sha, sha is None or None, step.replacements, digest(step, binary)) for step, sha in pairs
-    ]
+    binary = sent_as_bytes(files)
+    stored = []
+    for step, sha in zip(landed.steps, landed.shas, strict=True):
+        deleted = True if sha is None else None
+        stored.append(StoredFile(step.path, sha, deleted, step.replacements, digest(step, binary)))
     return FilesWritten(landed.branch, landed.commit, landed.note, stored)

@@ -120,7 +120,8 @@ async def _conflict(git: Git, change: Change, commit: Original, merged: Merged) 
         if len(shown) < SHOWN_CONFLICT_CHARS:
             versions = await versions_of(git, merged, file)
             shown += f"\n{versions.marked.excerpt()}".rstrip("\n")
-    if (left := len(shown) - SHOWN_CONFLICT_CHARS) > 0:
+    left = len(shown) - SHOWN_CONFLICT_CHARS
+    if left > 0:
         shown = f"{shown[:SHOWN_CONFLICT_CHARS]}\n… and at least {left:,} more characters"
     what = commit.sha[:SHORT_SHA]
     next_step = "Make the change with modify_files"
@@ -132,5 +133,7 @@ async def _conflict(git: Git, change: Change, commit: Original, merged: Merged) 
 
 
 def applied(branch: str, commit: CommitLink, changed: list[str]) -> Applied:
-    note = f"Only the first {NAMED_FILES} files are named. get_commit has all" if changed[NAMED_FILES:] else None
+    note = None
+    if len(changed) > NAMED_FILES:
+        note = f"Only the first {NAMED_FILES} files are named. get_commit has all"
     return Applied(branch, commit, len(changed), changed[:NAMED_FILES], note)

@@ -48,7 +48,8 @@ async def blame(
         ignored = await history.ignored_by_blame(store.git, commit)
         runs = await history.blame(store.git, commit, filepath, start_line, end_line, ignored)
     if runs is None:
-        if entry := await (tree := Tree(repo, commit)).entry(filepath):
+        tree = Tree(repo, commit)
+        if entry := await tree.entry(filepath):
             raise InvalidInput(f"{filepath} is a {entry.type}", "list_commits with path gives its history")
         raise await tree.missing(filepath)
     data = b"".join(line for run in runs for line in run.lines)
@@ -60,19 +61,30 @@ async def blame(
 
     def pieces_of(run: history.Run) -> Iterator[BlamedLines]:
         for at in range(0, len(run.lines), LONGEST_RUN):
-            lines, by = run.lines[at : at + LONGEST_RUN], run.commit
-            first, last = run.start + at, run.start + at + len(lines) - 1
+            lines = run.lines[at : at + LONGEST_RUN]
+            first = run.start + at
+            last = first + len(lines) - 1
             whole = repo.continuation(
                 "get_file_contents", filepath=filepath, ref=commit, start_line=first, end_line=last
             )
             code = Text(b"".join(lines).decode(encoding, "replace"), partial(_cut_marker, whole))
-            span = f"{first}-{last}" if last > first else str(first)
-            facts = (by.sha[:SHORT_SHA], by.author, by.date.date(), by.subject)
-            yield BlamedLines(span, *facts, code, sha=by.sha, start_line=first, end_line=last)
+            yield BlamedLines(
+                lines=f"{first}-{last}" if last > first else str(first),
+                commit=run.commit.sha[:SHORT_SHA],
+                author=run.commit.author,
+                date=run.commit.date.date(),
+                subject=run.commit.subject,
+                code=code,
+                sha=run.commit.sha,
+                start_line=first,
+                end_line=last,
+            )
 
     rows = [row for run in runs for row in pieces_of(run)]
     page = Page(rows, len(rows), lambda shown: repo.call.again(ref=commit, start_line=rows[shown].start_line))
-    return replace(page, note=f"Looks past the commits in {history.IGNORED_REVS}") if ignored else page
+    if ignored:
+        return replace(page, note=f"Looks past the commits in {history.IGNORED_REVS}")
+    return page
 
 
 def _cut_marker(whole: Continuation, kept: int) -> str:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from forgehand.core.errors import Unsupported
 from forgehand.core.operations import Effect, Offset, Page, Paging, Text, json_only, operation
 from forgehand.core.parallel import both
-from forgehand.core.untyped import Json
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.commits import Signature, mailmap_of
 from forgehand.forgejo.domain.git.diffs import Counts, decode_diff, diff_text, parse_diff, whole_diff
 from forgehand.forgejo.domain.git.refs import commit_at, resolve_ref
+from forgehand.forgejo.records import RawCommit, RawSha
 
 IMMUTABLE_SECONDS = 24 * 3600
 
@@ -55,11 +55,11 @@ def _lifetime(commit: Commit, variables: Mapping[str, str]) -> float:
 async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -> Commit:
     """Get a commit by sha, branch or tag: its message, parents and changed files. offset continues a cut message."""
     commit, names = await both(commit_at(repo, ref, stat=True, files=True), mailmap_of(repo))
-    sha = commit["sha"]
+    sha = commit.sha
     additions, deletions = await _lines_changed(repo, commit)
     tree_sha = await repo.cached(("tree", repo.full_name, sha), lambda: _tree_sha(repo, sha))
-    parents = [parent["sha"] for parent in commit.get("parents") or []]
-    files = [TouchedFile(file["filename"], file.get("status")) for file in commit.get("files") or []]
+    parents = [parent.sha for parent in commit.parents]
+    files = [TouchedFile(file.filename, file.status) for file in commit.files]
     files.sort(key=lambda file: file.path)  # the forge's order changes from one request to the next
     pinned = repo.continuation("get_commit", ref=sha)
     return Commit(
@@ -69,10 +69,10 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
         parents=parents,
         additions=additions,
         deletions=deletions,
-        message=Text.window(commit["commit"].get("message"), pinned, offset),
+        message=Text.window(commit.commit.message, pinned, offset),
         files=replace(paging, origin=pinned).slice_whole(files),
         tree_sha=tree_sha,
-        url=commit.get("html_url"),
+        url=commit.html_url or None,
         uri=repo.uri(uris.COMMIT, sha=sha),
         parent_uris=[repo.uri(uris.COMMIT, sha=parent) for parent in parents],
         status_uri=repo.uri(uris.STATUS, sha=sha),
@@ -87,13 +87,12 @@ async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, off
     return CommitDiff(sha, note, diff_text(diff, filepath, repo.call.again(ref=sha), offset))
 
 
-async def _lines_changed(repo: Repo, commit: Json) -> tuple[int | None, int | None]:
+async def _lines_changed(repo: Repo, commit: RawCommit) -> tuple[int | None, int | None]:
     """Added and removed, against the first parent. Forgejo tells 0 for every merge."""
-    stats = commit.get("stats") or {}
-    if len(commit.get("parents") or []) < 2 or stats.get("total"):
-        return stats.get("additions"), stats.get("deletions")
+    if len(commit.parents) < 2 or commit.stats.total:
+        return commit.stats.additions, commit.stats.deletions
     try:
-        diff, _ = await _diff_of(repo, commit["sha"])
+        diff, _ = await _diff_of(repo, commit.sha)
     except Unsupported:  # it is too large to read
         return None, None
     files = parse_diff(diff)
@@ -103,21 +102,22 @@ async def _lines_changed(repo: Repo, commit: Json) -> tuple[int | None, int | No
 async def _diff_of(repo: Repo, sha: str) -> tuple[str, str | None]:
     async def counted() -> Counts:
         commit = await commit_at(repo, sha, stat=True, files=True)
-        files, stats = [file.get("status") for file in commit.get("files") or []], commit.get("stats") or {}
+        statuses = [file.status for file in commit.files]
         # This list has a renamed file twice, as removed and as added.
-        fewest = len(files) - min(files.count("added"), files.count("removed"))
-        return fewest, stats.get("additions", 0), stats.get("deletions", 0)
+        fewest = len(statuses) - min(statuses.count("added"), statuses.count("removed"))
+        return fewest, commit.stats.additions or 0, commit.stats.deletions or 0
 
-    return decode_diff(await whole_diff(await repo.request("GET", "git", "commits", f"{sha}.diff"), counted))
+    response = await repo.success("git", "commits", f"{sha}.diff")
+    return decode_diff(await whole_diff(response, counted))
 
 
 async def _tree_sha(repo: Repo, sha: str) -> str | None:
     """The commit's own `tree.sha` only repeats the commit's sha. None if the forge will not tell the real one."""
     path = ("git", "trees", f"{sha}^{{tree}}")
-    response = await repo.send("GET", *path, query={"page": 1, "per_page": 1})
+    response = await repo.response(*path, page=1, per_page=1)
     if response.status in (400, 404):
         return None
     if not response.ok:
         raise await repo.failure(response, *path)
-    found: str = response.json()["sha"]
+    found = response.decode(RawSha).sha
     return None if found == sha else found

@@ -36,18 +36,24 @@ async def get_diff(
     its list of files, which page continues."""
     old, new = await asyncio.gather(resolve_ref(repo, base), resolve_ref(repo, head))
     async with holding(repo, old, new) as store:
-        if from_merge_base and not (old := await history.merge_base(store.git, old, new) or ""):
-            raise InvalidInput(f"{base} and {head} share no history", "Leave out from_merge_base")
+        if from_merge_base:
+            merge_base = await history.merge_base(store.git, old, new)
+            if not merge_base:
+                raise InvalidInput(f"{base} and {head} share no history", "Leave out from_merge_base")
+            old = merge_base
         diff, note = decode_diff(await history.diff(store.git, old, new))
     pinned = {"base": old, "head": new, "from_merge_base": None}
-    reply = Diff(
-        old, new, note, None, diff_text(diff, filepath, repo.call.again(**pinned, page=None, limit=None), offset)
-    )
-    bound = repo.call.settings.max_reply_bytes
-    if not (paging.position or paging.asked_limit) and (
-        filepath or offset or (len(diff) <= bound and repo.call.size_of(reply) <= bound)
-    ):
-        return reply
+    again = repo.call.again(**pinned, page=None, limit=None)
+    reply = Diff(old, new, note, None, diff_text(diff, filepath, again, offset))
+    asks_for_files = paging.position or paging.asked_limit
+    if not asks_for_files:
+        if filepath or offset:
+            return reply
+        bound = repo.call.settings.max_reply_bytes
+        if len(diff) <= bound and repo.call.size_of(reply) <= bound:
+            return reply
     paths = list(dict.fromkeys(file.path for file in parse_diff(diff)))
-    files = paging.with_arguments(**pinned).slice_whole(paths)
-    return replace(reply, files=files, diff=replace(reply.diff, content="") if paging.position else reply.diff)
+    reply = replace(reply, files=paging.with_arguments(**pinned).slice_whole(paths))
+    if paging.position:  # a later page of the files does not repeat the diff
+        return replace(reply, diff=replace(reply.diff, content=""))
+    return reply

@@ -9,14 +9,15 @@ from forgehand.core.errors import NotFound, Unsupported
 from forgehand.core.names import search_terms
 from forgehand.core.operations import Effect, Page, Paging, operation
 from forgehand.core.times import End, Moment
-from forgehand.core.untyped import Json
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.paths import FolderPath
-from forgehand.forgejo.domain.files.trees import Entry, Tree
+from forgehand.forgejo.domain.files.trees import Entry, Tree, without_folders
 from forgehand.forgejo.domain.git.commits import CommitRow, commit_rows, mailmap_of
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT, resolve_ref
 from forgehand.forgejo.domain.git.store import holding
 from forgehand.forgejo.domain.logins import find_account, typed_login
+from forgehand.forgejo.records import RawCommit
 from forgehand.gitstore.history.log import Filters, Log
 
 
@@ -62,24 +63,30 @@ async def list_commits(
     filters = Filters(authors, search_terms(query), since, until)
     needs_git = filters.options or touching or oldest_first
     if not needs_git and not path:
-        return await commit_rows(
-            repo, repo.page("commits", paging=paging, view=dict, key=None, sha=sha, **BARE_COMMIT), sha
-        )
-    most = None if oldest_first or (path and not touching) else paging.offset + paging.limit + 1
+        commits = repo.page(RawCommit, "commits", paging=paging, view=lambda commit: commit, sha=sha, **BARE_COMMIT)
+        return await commit_rows(repo, commits, sha)
+    most: int | None = paging.offset + paging.limit + 1
+    if oldest_first or (path and not touching):
+        most = None
     try:
         async with holding(repo, sha) as store:
             log = Log(store.git, sha)
             found = await log.find(filters, path=path, touching=touching, most=most)
-            if path and not found and (not needs_git or not await log.find(Filters(), path=path, most=1)):
-                raise _untouched(sha, path)
-            page = paging.slice(found[::-1] if oldest_first else found)
+            if path and not found:
+                is_only_filtered_out = needs_git and await log.find(Filters(), path=path, most=1)
+                if not is_only_filtered_out:
+                    raise _untouched(sha, path)
+            if oldest_first:
+                found = found[::-1]
+            page = paging.slice(found)
             rows = [CommitRow(one.sha, one.date, one.author, one.subject) for one in await log.describe(page.items)]
     except Unsupported as lack:
         if needs_git:
             raise
         unfollowed = await commit_rows(repo, _commits_touching(repo, sha, path, paging), sha)
         return replace(unfollowed, note=f"Renames are not followed. {lack.cause}")
-    return paging.wrap(rows, None if len(found) == most else len(found), more=page.more)
+    total = None if len(found) == most else len(found)
+    return paging.wrap(rows, total, more=page.more)
 
 
 @operation(Effect.READ)
@@ -94,16 +101,22 @@ async def compare_refs(
     behind, and the files that it changed since they diverged. Shows what is new since a release."""
     # The compare endpoint has no net list of files, and finds no commits between unrelated histories.
     base_sha, head_sha = await asyncio.gather(resolve_ref(repo, base), resolve_ref(repo, head))
-    ahead = repo.get_all("commits", key=None, **_between(base_sha, head_sha))
+    ahead = repo.get_all(RawCommit, "commits", **_between(base_sha, head_sha))
     commits, behind, names = await asyncio.gather(
         ahead, _count_between(repo, head_sha, base_sha), mailmap_of(repo, head_sha)
     )
     merge_base = await _merge_base(repo, commits) if commits else head_sha
 
-    def list_of(part: str) -> Paging:
-        return paging.with_arguments(base=base_sha, head=head_sha, only=part)
+    def paging_of(part: str) -> Paging:
+        return paging.with_arguments(base=base_sha, head=head_sha, only=part).with_default_limit(100)
 
-    files = None if only == "commits" else await _differences_between(repo, merge_base or base_sha, head_sha)
+    file_page = None
+    if only != "commits":
+        differences = await _differences_between(repo, merge_base or base_sha, head_sha)
+        file_page = paging_of("files").slice(differences)
+    commit_page = None
+    if only != "files":
+        commit_page = paging_of("commits").slice([CommitRow.of(commit, names) for commit in commits])
     return Comparison(
         base_sha=base_sha,
         head_sha=head_sha,
@@ -111,10 +124,8 @@ async def compare_refs(
         ahead=len(commits),
         behind=behind,
         note=None if merge_base else "They share no history, so the files are compared with base itself.",
-        commits=None
-        if only == "files"
-        else list_of("commits").with_default_limit(100).slice([CommitRow.of(c, names) for c in commits]),
-        files=None if files is None else list_of("files").with_default_limit(100).slice(files),
+        commits=commit_page,
+        files=file_page,
     )
 
 
@@ -123,15 +134,16 @@ async def _names_in_git(repo: Repo, author: str | None, tip: str) -> list[str]:
     if not author:
         return []
     typed = await typed_login(repo.forge, author)
-    account = await find_account(repo.forge, typed) if re.fullmatch(r"\w[\w.-]*", typed) else None
+    if not re.fullmatch(r"\w[\w.-]*", typed):
+        return [typed]
+    account = await find_account(repo.forge, typed)
     if not account:
         return [typed]
-    full_name, email = account.get("full_name") or "", account.get("email") or ""
     # git matches what the .mailmap makes of them.
-    proper = (await mailmap_of(repo, tip)).proper(full_name or typed, email)
+    proper_name, proper_email = (await mailmap_of(repo, tip)).proper(account.full_name or typed, account.email)
     patterns = [typed]
-    patterns += [f"<{address}>" for address in (email, proper[1]) if address]
-    patterns += [f"{name} <" for name in (full_name, proper[0]) if name]
+    patterns += [f"<{address}>" for address in (account.email, proper_email) if address]
+    patterns += [f"{name} <" for name in (account.full_name, proper_name) if name]
     return patterns
 
 
@@ -139,40 +151,47 @@ def _untouched(sha: str, path: str) -> NotFound:
     return NotFound(f"No commit up to {sha} touches {path}", "Check the path with get_repo_tree")
 
 
-async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> Page[Json]:
+async def _commits_touching(repo: Repo, sha: str, path: str, paging: Paging) -> Page[RawCommit]:
     """With a path, Gitea ignores `limit` for a page size of its own, which only the first page reveals."""
 
-    def query(page: int) -> Json:
+    def query(page: int) -> Fields:
         return {"sha": sha, "path": path, "page": page + 1, "limit": 50, **BARE_COMMIT}
 
-    async def fetch(page: int) -> list[Json]:
-        return list(await repo.get("commits", **query(page))) if page else first
+    async def fetch(page: int) -> list[RawCommit]:
+        if page == 0:
+            return first
+        return await repo.get(list[RawCommit], "commits", **query(page))
 
-    response = await repo.send("GET", "commits", query=query(0))
-    if not response.ok and response.status != 404:
+    response = await repo.response("commits", **query(0))
+    if response.status == 404:
+        raise _untouched(sha, path)
+    if not response.ok:
         raise await repo.failure(response, "commits")
-    first: list[Json] = response.json() if response.ok else []
+    first = response.decode(list[RawCommit])
     if not first:
         raise _untouched(sha, path)
-    total, size = int(response.headers["x-total-count"]), len(first)
-    starts = range(paging.offset - paging.offset % size, min(paging.offset + paging.limit, total), size)
-    commits = [commit for page in await asyncio.gather(*(fetch(start // size) for start in starts)) for commit in page]
-    return paging.wrap(commits[paging.offset % size :][: paging.limit], total)
+    total = int(response.headers["x-total-count"])
+    size = len(first)
+    skipped = paging.offset % size
+    starts = range(paging.offset - skipped, min(paging.offset + paging.limit, total), size)
+    pages = await asyncio.gather(*(fetch(start // size) for start in starts))
+    commits = [commit for page in pages for commit in page]
+    return paging.wrap(commits[skipped : skipped + paging.limit], total)
 
 
-def _between(base: str, head: str) -> Json:
+def _between(base: str, head: str) -> Fields:
     return {"sha": head, "not": base, **BARE_COMMIT}
 
 
 async def _count_between(repo: Repo, base: str, head: str) -> int:
-    response = await repo.request("GET", "commits", query={**_between(base, head), "page": 1, "limit": 1})
+    response = await repo.success("commits", **_between(base, head), page=1, limit=1)
     return int(response.headers["x-total-count"])
 
 
-async def _merge_base(repo: Repo, commits: list[Json]) -> str | None:
+async def _merge_base(repo: Repo, commits: list[RawCommit]) -> str | None:
     """The newest commit that both sides have: of the parents outside `commits`, one from which no other descends."""
-    own = {commit["sha"] for commit in commits}
-    parents = (parent["sha"] for commit in commits for parent in commit.get("parents") or [])
+    own = {commit.sha for commit in commits}
+    parents = [parent.sha for commit in commits for parent in commit.parents]
     newest = None
     for shared in dict.fromkeys(sha for sha in parents if sha not in own):
         if newest is None or await _count_between(repo, shared, newest) == 0:
@@ -183,13 +202,17 @@ async def _merge_base(repo: Repo, commits: list[Json]) -> str | None:
 async def _differences_between(repo: Repo, earlier: str, later: str) -> list[Difference]:
     async def files(commit: str) -> dict[str, Entry]:
         entries = await Tree(repo, commit).listing("", recursive=True)
-        return {entry.path: entry for entry in entries if entry.type != "dir"}
+        return {entry.path: entry for entry in without_folders(entries)}
 
     if earlier == later:
         return []
     old, new = await asyncio.gather(files(earlier), files(later))
-    return [
-        Difference(path, "added" if path not in old else "modified" if path in new else "removed")
-        for path in sorted(old.keys() | new.keys())
-        if old.get(path) != new.get(path)
-    ]
+    differences = []
+    for path in sorted(old.keys() | new.keys()):
+        if path not in old:
+            differences.append(Difference(path, "added"))
+        elif path not in new:
+            differences.append(Difference(path, "removed"))
+        elif old[path] != new[path]:
+            differences.append(Difference(path, "modified"))
+    return differences

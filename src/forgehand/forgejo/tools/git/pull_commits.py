@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from forgehand.core.parallel import gather_limited
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.store import holding
-from forgehand.forgejo.records import RawPull
+from forgehand.forgejo.records import RawCommit, RawPull
 from forgehand.gitstore.merging.picks import Original, originals
 
 
@@ -22,24 +22,24 @@ async def change_at(repo: Repo, sha: str, *, alone: bool) -> Change:
     pull = None if alone else await _merged_as(repo, sha)
     listed = []
     if pull:
-        listed = await repo.get_all("pulls", pull["number"], "commits", files=False, verification=False)
-    own = {commit["sha"] for commit in listed}
+        listed = await repo.get_all(RawCommit, "pulls", pull.number, "commits", files=False, verification=False)
+    own = {commit.sha for commit in listed}
     async with holding(repo, sha) as store:
         line = await originals(store.git, "--first-parent", f"--max-count={max(len(own), 1)}", sha)
         tip = line[0]
         is_true_merge = len(tip.parents) > 1 and sha not in own
         if not pull or len(own) < 2 or is_true_merge:
             return Change([tip])
-        parents = {parent["sha"] for commit in listed for parent in commit.get("parents") or []}
+        parents = {parent.sha for commit in listed for parent in commit.parents}
         heads = sorted(own - parents)
         await store.fetch(*heads)
         proposed = await originals(store.git, *heads, "--not", *(parents - own))
 
     if sha in own and any(len(commit.parents) > 1 for commit in proposed):
         # Its commits alone would lack whatever those merges settled.
-        title = f"{pull['title']} (#{pull['number']})\n"
-        whole = replace(tip, parents=[pull["merge_base"]], message=title.encode(errors="replace"))
-        return Change([whole], pull["number"], is_combined=True)
+        title = f"{pull.title} (#{pull.number})\n"
+        whole = replace(tip, parents=[pull.merge_base], message=title.encode(errors="replace"))
+        return Change([whole], pull.number, is_combined=True)
 
     commits = _copies(line, proposed)
     # A pull that was built on another lists that one's commits too, though the other brought them in.
@@ -48,12 +48,12 @@ async def change_at(repo: Repo, sha: str, *, alone: bool) -> Change:
         if other:
             commits = commits[:position]
             break
-    return Change(commits[::-1], pull["number"] if len(commits) > 1 else None)
+    return Change(commits[::-1], pull.number if len(commits) > 1 else None)
 
 
 async def _merged_as(repo: Repo, sha: str) -> RawPull | None:
-    pull: RawPull | None = await repo.find_visible("commits", sha, "pull")
-    return pull if pull and pull.get("merge_commit_sha") == sha else None
+    pull = await repo.find_visible(RawPull, "commits", sha, "pull")
+    return pull if pull and pull.merge_commit_sha == sha else None
 
 
 def _copies(line: list[Original], proposed: list[Original]) -> list[Original]:

@@ -24,11 +24,13 @@ class Synced:
 async def sync_fork(repo: Repo, branch: str | None = None) -> Synced:
     """Bring a fork's branch up to date with the same branch of its upstream repository, by fast-forward."""
     async with turn_at(repo, Destination(branch=branch)) as target:
-        if not (parent := target.about.get("parent")):
+        parent = target.about.parent
+        if not parent:
             raise InvalidInput(f"{repo.full_name} is not a fork, or its upstream is hidden", "Name the fork")
-        upstream, name = repo.forge.repo(*parent["full_name"].split("/")), target.branch
-        own = (await existing_ref(repo, "branch", name))["commit"]["id"]
-        theirs = (await existing_ref(upstream, "branch", name))["commit"]["id"]
+        upstream = repo.forge.repo(*parent.full_name.split("/"))
+        name = target.branch
+        own = (await existing_ref(repo, "branch", name)).commit.id
+        theirs = (await existing_ref(upstream, "branch", name)).commit.id
         up_to_date = Synced(name, own, note="It was already up to date")
         if own == theirs:
             return up_to_date

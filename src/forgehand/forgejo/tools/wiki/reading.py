@@ -1,6 +1,5 @@
 """Reads wiki pages, and finds them by title."""
 
-import base64
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
@@ -9,11 +8,11 @@ from typing import Annotated, Self
 from forgehand.core.encoding import decode, is_utf8
 from forgehand.core.errors import NotFound, Unsupported
 from forgehand.core.operations import Effect, Offset, Page, Paging, Resource, Text, json_only, operation
-from forgehand.core.untyped import Json
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.records import moment
+from forgehand.forgejo.records import RawRepository, moment
 from forgehand.forgejo.tools.wiki.names import address_of, entry_meant, listed_address
+from forgehand.forgejo.tools.wiki.records import RawRevisions, RawWikiCommit, RawWikiPage
 from forgehand.forgejo.tools.wiki.repository import version_at
 
 WIKI_PAGE = Resource(uris.REPO.template + "/wiki/{page_title}", body="content")
@@ -27,17 +26,16 @@ class StoredPage:
     title: str
     address: str  # its path segment in the API
     data: bytes
-    commit: Json  # the last that changed it
+    commit: RawWikiCommit  # the last that changed it
     url: str | None
 
     @classmethod
-    def of(cls, page: Json, address: str | None = None) -> Self:
-        data = base64.b64decode(page.get("content_base64") or "")
-        return cls(page["title"], address or listed_address(page), data, page["last_commit"], page.get("html_url"))
+    def of(cls, page: RawWikiPage, address: str | None = None) -> Self:
+        return cls(page.title, address or listed_address(page), page.content, page.last_commit, page.html_url)
 
     @property
     def sha(self) -> str:
-        return str(self.commit["sha"])
+        return self.commit.sha
 
 
 @dataclass(frozen=True)
@@ -48,9 +46,11 @@ class Revision:
     message: str
 
     @classmethod
-    def of(cls, commit: Json) -> Self:
-        author = commit.get("author") or {}
-        return cls(commit["sha"], author.get("name"), moment(author.get("date")), commit.get("message", "").strip())
+    def of(cls, commit: RawWikiCommit) -> Self:
+        message = commit.message.strip()
+        if commit.author is None:
+            return cls(commit.sha, None, None, message)
+        return cls(commit.sha, commit.author.name, moment(commit.author.date), message)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class PageRow:
     updated: datetime | None
 
     @classmethod
-    def of(cls, title: str, commit: Json) -> "PageRow":
+    def of(cls, title: str, commit: RawWikiCommit) -> "PageRow":
         last = Revision.of(commit)
         return PageRow(title, last.author, last.date)
 
@@ -74,31 +74,31 @@ class WikiPage(PageRow):
     uri: str = json_only()
 
 
-async def all_pages(repo: Repo) -> list[Json]:
+async def all_pages(repo: Repo) -> list[RawWikiPage]:
     try:
-        return await repo.get_all("wiki", "pages")
+        return await repo.get_all(RawWikiPage, "wiki", "pages")
     except NotFound:  # also the answer for a wiki that has no page yet
-        settings = await repo.get()
-        if settings.get("external_wiki") or not settings.get("has_wiki"):
+        settings = await repo.get(RawRepository)
+        if settings.external_wiki or not settings.has_wiki:
             raise Unsupported(f"{repo.full_name} has its wiki switched off", "Turn it on in its settings") from None
         return []
 
 
-async def page_titled(repo: Repo, title: str) -> StoredPage | None:
+async def page_titled(repo: Repo, title: str) -> RawWikiPage | None:
     """The page with exactly that title. This spares the list, for which the forge walks each page's history."""
-    page = await repo.find("wiki", "page", address_of(title))
-    return StoredPage.of(page) if page and page["title"] == title else None
+    page = await repo.find(RawWikiPage, "wiki", "page", address_of(title))
+    return page if page and page.title == title else None
 
 
 async def fetch_page(repo: Repo, page_title: str) -> StoredPage:
     if page := await page_titled(repo, page_title.strip() or page_title):
-        return page
+        return StoredPage.of(page)
     entry = entry_meant(page_title.strip(), await all_pages(repo), repo.full_name)
     # A page that was pushed with git may answer only to its file's name.
-    for address in (listed_address(entry), f"{entry['title']}.md"):
-        if found := await repo.find("wiki", "page", address):
-            return StoredPage.of(found | {"title": entry["title"]}, address)
-    raise Unsupported(f"The API cannot open the file of the page {entry['title']!r}", "Clone the wiki with git")
+    for address in (listed_address(entry), f"{entry.title}.md"):
+        if found := await repo.find(RawWikiPage, "wiki", "page", address):
+            return replace(StoredPage.of(found, address), title=entry.title)
+    raise Unsupported(f"The API cannot open the file of the page {entry.title!r}", "Clone the wiki with git")
 
 
 async def with_text(repo: Repo, page: StoredPage) -> StoredPage | None:
@@ -115,7 +115,7 @@ async def with_text(repo: Repo, page: StoredPage) -> StoredPage | None:
 async def list_wiki_pages(repo: Repo, paging: Paging) -> Page[PageRow]:
     """List the titles of a repository's wiki pages."""
     # The forge's own pages and total count images and folders too.
-    rows = [PageRow.of(page["title"], page["last_commit"]) for page in await all_pages(repo)]
+    rows = [PageRow.of(page.title, page.last_commit) for page in await all_pages(repo)]
     note = None if rows else "The wiki has no page, or is hidden from this user: the forge answers alike"
     return replace(paging.slice_whole(rows), note=note)
 
@@ -132,11 +132,17 @@ async def get_wiki_page(
         return await _earlier_page(repo, page_title.strip(), revision.strip().lower(), offset)
     page = await fetch_page(repo, page_title)
     whole = await with_text(repo, page)
-    text, note = _decoded(whole.data) if whole else ("", EMPTY_OR_HUGE)
+    if whole:
+        text, note = _decoded(whole.data)
+    else:
+        text, note = "", EMPTY_OR_HUGE
     if not offset:
         repo.seen.note(f"The wiki page {page.title!r}", page.sha)
+    last = Revision.of(page.commit)
     return WikiPage(
-        **vars(PageRow.of(page.title, page.commit)),
+        title=page.title,
+        author=last.author,
+        updated=last.date,
         sha=page.sha,
         note=note,
         content=Text.window(text, repo.continuation("get_wiki_page", page_title=page.title), offset),
@@ -166,17 +172,20 @@ def _decoded(data: bytes) -> tuple[str, str | None]:
     """The text, and what a reader should know about it."""
     if not is_utf8(data):
         return decode(data)[0], "The page is not UTF-8: change it with edits, never as a whole"
-    return data.decode(), None if data else "The page is empty"
+    if not data:
+        return "", "The page is empty"
+    return data.decode(), None
 
 
 @operation(Effect.READ)
 async def list_wiki_revisions(repo: Repo, page_title: str, paging: Paging) -> Page[Revision]:
     """List the history of a wiki page, newest first: who changed it, when and why."""
     page = await fetch_page(repo, page_title)
-    commits: list[Json] = []
+    commits: list[RawWikiCommit] = []
+    end = paging.offset + paging.limit
     for number in count(1):  # this list takes no page size
-        batch = await repo.get("wiki", "revisions", page.address, page=number)
-        commits += batch["commits"] or []
-        if not batch["commits"] or len(commits) >= min(batch["count"], paging.offset + paging.limit):
+        batch = await repo.get(RawRevisions, "wiki", "revisions", page.address, page=number)
+        commits += batch.commits
+        if not batch.commits or len(commits) >= min(batch.count, end):
             break
-    return paging.wrap([Revision.of(commit) for commit in commits[paging.offset :][: paging.limit]], batch["count"])
+    return paging.wrap([Revision.of(commit) for commit in commits[paging.offset : end]], batch.count)

@@ -14,6 +14,8 @@ from forgehand.core.errors import (
     Unavailable,
     Unsupported,
 )
+from forgehand.core.records import Empty
+from forgehand.core.writes.gate import probe
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.destinations import Target
 from forgehand.forgejo.domain.git.store import holding, remote_of
@@ -34,15 +36,16 @@ class Wiki(Target):
     @classmethod
     async def find(cls, repo: Repo) -> tuple[Self, str]:
         """With its newest commit. Raises Unsupported if git cannot reach the wiki, as before its first page."""
-        about, remote = await repo.about(), await remote_of(repo, wiki=True)
+        about = await repo.about()
+        remote = await remote_of(repo, wiki=True)
         try:
             refs = await remote.branches(repo.call)
         except Interrupted:
             # A wiki that has no repository yet gets an empty answer, which git takes for a broken one.
-            if await repo.find("wiki", "pages", page=1, limit=2) is not None:
+            if await repo.find(list[Empty], "wiki", "pages", page=1, limit=2) is not None:
                 raise
             refs = Branches(None, {})
-        branch = about.get("wiki_branch") or refs.default  # only Forgejo's API tells it
+        branch = about.wiki_branch or refs.default  # only Forgejo's API tells it
         if not branch or branch not in refs.tips:
             raise Unsupported(f"{remote.name} has no commit yet", "create_wiki_page makes the first")
         return cls(repo, about, branch, branch), refs.tips[branch]
@@ -50,8 +53,9 @@ class Wiki(Target):
     async def require_write_access(self) -> None:
         """Over git, both products take a wiki push from a user who may only read. The API checks the right, the
         token's scope and the quota first, and then refuses this page twice over: it has no title, and no base64."""
+        invalid_page = {"title": "", "content_base64": "!"}
         try:
-            response = await self.repo.send("POST", "wiki", "new", json={"title": "", "content_base64": "!"})
+            response = await probe(self.repo.http, "POST", self.repo.path("wiki", "new"), json=invalid_page)
         except OutcomeUnknown as lost:
             raise Unavailable(f"Nothing was pushed: {lost.cause}", "Try again") from None
         if response.status == 429 or response.status >= 500:
@@ -92,6 +96,6 @@ async def version_at(repo: Repo, page_title: str, revision: str) -> Version:
         files = await files_of(git, sha)
         pages = pages_among(name for name, entry in files.items() if entry.is_file)
         page = entry_meant(page_title, pages, f"At {revision}, {repo.full_name}")
-        (data,) = await read_blobs(git, [files[page["file"]].sha])
-        (commit,) = await Log(git, sha).describe([await git.line("rev-list", "-1", sha, "--", page["file"])])
-    return Version(page["title"], data, commit)
+        (data,) = await read_blobs(git, [files[page.file].sha])
+        (commit,) = await Log(git, sha).describe([await git.line("rev-list", "-1", sha, "--", page.file)])
+    return Version(page.title, data, commit)

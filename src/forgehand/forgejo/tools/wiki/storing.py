@@ -15,6 +15,7 @@ from forgehand.forgejo.domain.git.pushing import push
 from forgehand.forgejo.domain.git.store import committer
 from forgehand.forgejo.tools.wiki.names import address_of, file_at
 from forgehand.forgejo.tools.wiki.reading import Revision, StoredPage, page_titled
+from forgehand.forgejo.tools.wiki.records import RawRevisions, RawWikiPage
 from forgehand.forgejo.tools.wiki.repository import Wiki
 from forgehand.gitstore.objects import FILE, Entry, files_of, index_of, make_commit
 from forgehand.gitstore.store import Store
@@ -71,9 +72,8 @@ async def _by_push(repo: Repo, plan: Plan, message: str | None) -> Stored:
                 commit = await make_commit(store.git, tree, [tip], (message or "").strip() or change.summary, me)
                 if await push(wiki, store, commit, tip):
                     await _require_served(wiki, change, commit)
-                    return Stored(
-                        change, commit, f"{wiki.about['html_url']}/wiki/{quote_plus(address_of(change.title))}"
-                    )
+                    url = f"{wiki.about.html_url}/wiki/{quote_plus(address_of(change.title))}"
+                    return Stored(change, commit, url)
             elif await wiki.tip() == tip:
                 cause = f"The wiki's files in git do not fit what the forge tells of the page {change.title!r}"
                 raise Conflict(f"{cause}, so nothing was stored", "Look at them in a clone of the wiki")
@@ -104,15 +104,17 @@ async def _changed_tree(store: Store, tip: str, change: Change) -> str | None:
 def _file_among(files: Mapping[str, Entry], page: StoredPage) -> str | None:
     """The forge also opens a file whose name is not escaped."""
     name = file_at(page.address)
-    return next((one for one in (name, unquote_plus(name)) if one in files), None)
+    for candidate in (name, unquote_plus(name)):
+        if candidate in files:
+            return candidate
+    return None
 
 
 async def _require_served(wiki: Wiki, change: Change, commit: str) -> None:
     """Gitea does not tell which branch it serves, so see that it was this one."""
     try:
         page = await page_titled(wiki.repo, change.title)
-        is_served = page is None if change.data is None else page is not None and page.sha == commit
-        if is_served or await wiki.tip() != commit:
+        if _shows(page, change, commit) or await wiki.tip() != commit:
             return
     except Failure:  # the push itself has been verified
         return
@@ -120,24 +122,32 @@ async def _require_served(wiki: Wiki, change: Change, commit: str) -> None:
     raise Conflict(cause, "Check the wiki's branch in the repository's settings")
 
 
+def _shows(page: RawWikiPage | None, change: Change, commit: str) -> bool:
+    if change.data is None:
+        return page is None
+    return page is not None and page.last_commit.sha == commit
+
+
 async def _by_api(repo: Repo, change: Change, message: str | None) -> Stored:
-    old, title = change.old, change.title
+    old = change.old
+    title = change.title
     if old and change.changes_nothing:
         return Stored(change, old.sha, old.url)
     if old and change.data is None:
         await repo.delete("wiki", "page", old.address, what=f"wiki page {title}", check_with="list_wiki_pages")
         return Stored(change)
     if old and old.title != title:  # looking for the title took time, and a renamed page shows no history afterwards
-        now = await repo.find("wiki", "page", old.address)
-        if not now or now["last_commit"]["sha"] != old.sha:
+        now = await repo.find(RawWikiPage, "wiki", "page", old.address)
+        if not now or now.last_commit.sha != old.sha:
             raise changed_meanwhile(old)
-    method, *path = ("PATCH", "wiki", "page", old.address) if old else ("POST", "wiki", "new")
-    content = base64.b64encode(change.data or b"").decode()
-    write = repo.write(method, *path, title=title, content_base64=content, message=message)
-    asked, read = {"title": title, "content": change.data}, partial(page_titled, repo, title)
-    page = await write.viewed(StoredPage.of).save(
-        asked, read, "The page was saved", "get_wiki_page", lambda now: {"content": now.data}
-    )
+    body = {"title": title, "content_base64": base64.b64encode(change.data or b"").decode(), "message": message}
+    if old:
+        write = repo.write("PATCH", "wiki", "page", old.address, **body)
+    else:
+        write = repo.write("POST", "wiki", "new", **body)
+    asked = {"title": title, "content": change.data}
+    read = partial(page_titled, repo, title)
+    page = StoredPage.of(await write.save(asked, read, "The page was saved", "get_wiki_page", answer=RawWikiPage))
     if old and old.title == title:
         await _require_nothing_between(repo, old, page)
     return Stored(change, page.sha, page.url)
@@ -150,9 +160,10 @@ def changed_meanwhile(page: StoredPage) -> Conflict:
 
 async def _require_nothing_between(repo: Repo, old: StoredPage, new: StoredPage) -> None:
     """The API cannot write on condition, and has no earlier version's text with which to put one back."""
-    history = (await repo.get("wiki", "revisions", new.address, page=1))["commits"] or []
-    since = list(takewhile(lambda commit: commit["sha"] != old.sha, history))
-    if between := list(dropwhile(lambda commit: commit["sha"] != new.sha, since))[1:]:
+    history = await repo.get(RawRevisions, "wiki", "revisions", new.address, page=1)
+    since_old = takewhile(lambda commit: commit.sha != old.sha, history.commits)
+    up_to_new = list(dropwhile(lambda commit: commit.sha != new.sha, since_old))
+    if between := up_to_new[1:]:
         lost = ", ".join(f"{one.sha} by {one.author}" for one in map(Revision.of, between))
         cause = f"The page was saved as {new.sha}, but over a change that was made at the same moment: {lost}"
         raise Conflict(cause, "That change is now only in the wiki's history, on its web page or in git. Put it back")

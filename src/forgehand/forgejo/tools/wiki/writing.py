@@ -56,21 +56,27 @@ async def update_wiki_page(
 
     async def plan() -> Change:
         page = await guarded.read()
-        read, name = repo.seen, f"The wiki page {page.title!r}"
+        name = f"The wiki page {page.title!r}"
         if sha:
-            read.note(name, page.sha)
+            repo.seen.note(name, page.sha)
         elif content:
-            read.require_unchanged(name, page.sha, "get_wiki_page")
+            repo.seen.require_unchanged(name, page.sha, "get_wiki_page")
         if not content:
             whole = await with_text(repo, page)
             if whole is None:
                 cause = f"{reading.EMPTY_OR_HUGE}, so its text cannot be carried over"
                 raise Conflict(cause, "Pass content, or use git")
             page = whole
-        data = edit_bytes(page.data, edits, page.title) if edits else content.encode() if content else page.data
+        data = page.data
+        if edits:
+            data = edit_bytes(page.data, edits, page.title)
+        elif content:
+            data = content.encode()
         if page.data.strip() and not data.strip():
             raise InvalidInput("That would leave the page empty", "To remove it, use delete_wiki_page")
-        title = await _free_title(repo, new_title, page.title) if new_title else page.title
+        title = page.title
+        if new_title:
+            title = await _free_title(repo, new_title, page.title)
         return Change(page, title, data)
 
     return _written(repo, await store_change(repo, plan, message))
@@ -100,7 +106,8 @@ class _GuardedPage:
     first_sha: str | None = None
 
     async def read(self) -> StoredPage:
-        page, sha = await fetch_page(self.repo, self.title), self.sha
+        page = await fetch_page(self.repo, self.title)
+        sha = self.sha
         if sha and not (len(sha.strip()) >= 7 and page.sha.startswith(sha.strip().lower())):
             raise Conflict(f"The wiki page {page.title!r} is not at sha {sha[:64]}", "Read it again with get_wiki_page")
         self.first_sha = self.first_sha or page.sha
@@ -111,10 +118,13 @@ class _GuardedPage:
 
 def _written(repo: Repo, stored: Stored) -> WrittenPage:
     change = stored.change
-    note = "The page already was so: nothing was written" if change.changes_nothing else None
-    if not change.changes_nothing:
+    note = None
+    if change.changes_nothing:
+        note = "The page already was so: nothing was written"
+    else:
         # After edits to a version that the caller has not seen, their own copy is still out of date.
-        repo.seen.advance(f"The wiki page {change.title!r}", change.old.sha if change.old else None, stored.sha)
+        old_sha = change.old.sha if change.old else None
+        repo.seen.advance(f"The wiki page {change.title!r}", old_sha, stored.sha)
     return WrittenPage(change.title, stored.sha, len(change.data or b""), stored.url, note)
 
 
@@ -124,7 +134,9 @@ async def _free_title(repo: Repo, typed: str, own: str | None = None) -> str:
     build_path(title)  # the forge stores ".." as "unnamed"
     if title in _RESERVED_TITLES or any(character < " " for character in title):
         raise InvalidInput(f"{title[:200]!r} cannot be a page's title", "Use one line, and no name of the forge's own")
-    for page in await reading.all_pages(repo) if title != own else []:
-        if page["title"] != own and folded(page["title"]) == folded(title):
-            raise Conflict(f"The wiki already has a page {page['title']!r}", "Update that, or choose another title")
+    if title == own:
+        return title
+    for page in await reading.all_pages(repo):
+        if page.title != own and folded(page.title) == folded(title):
+            raise Conflict(f"The wiki already has a page {page.title!r}", "Update that, or choose another title")
     return title
