@@ -6,13 +6,17 @@ from typing import Annotated, Self
 
 from forgehand.core.errors import Conflict, Unsupported
 from forgehand.core.operations import ParsedBy
+from forgehand.core.records import Empty
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.git.refs import BARE_COMMIT
 from forgehand.forgejo.domain.issues.numbering import state_of
 from forgehand.forgejo.records import RawBranchTip, RawPull
 
 
 def _sha_start(typed: str) -> str:
-    if not re.fullmatch(r"[0-9a-f]{7,64}", sha := typed.strip().lower()):
+    sha = typed.strip().lower()
+    if not re.fullmatch(r"[0-9a-f]{7,64}", sha):
         raise ValueError("must be a commit's sha, or at least its first 7 digits")
     return sha
 
@@ -30,12 +34,13 @@ class BranchTip:
 
     @classmethod
     def of(cls, repo: Repo, tip: RawBranchTip) -> Self:
-        home = (tip.get("repo") or {}).get("full_name") or repo.full_name
-        fork = None if home.casefold() == repo.full_name.casefold() else home
+        fork = None
+        if tip.repo and tip.repo.full_name.casefold() not in ("", repo.full_name.casefold()):
+            fork = tip.repo.full_name
         # Once a branch is gone, its name is only in the label. One pushed for review without a branch has none.
-        if (tip.get("ref") or "").startswith("refs/pull/") and tip.get("label"):
-            return cls(tip["label"], tip.get("sha"), fork, deleted=True)
-        return cls(tip.get("ref"), tip.get("sha"), fork)
+        if tip.ref.startswith("refs/pull/") and tip.label:
+            return cls(tip.label, tip.sha, fork, deleted=True)
+        return cls(tip.ref or None, tip.sha, fork)
 
     @property
     def label(self) -> str | None:
@@ -44,26 +49,32 @@ class BranchTip:
 
 
 def require_open(pull: RawPull, wanted: str) -> None:
-    if pull["state"] != "open":
-        next_step = "Nothing was changed" if pull.get("merged") else "update_pull_request can reopen it"
-        raise Conflict(f"Cannot {wanted}: pull request #{pull['number']} is already {state_of(pull)}", next_step)
+    if pull.state != "open":
+        next_step = "Nothing was changed" if pull.merged else "update_pull_request can reopen it"
+        raise Conflict(f"Cannot {wanted}: pull request #{pull.number} is already {state_of(pull)}", next_step)
 
 
 def require_head(pull: RawPull, head_sha: str | None) -> None:
-    if head_sha and not pull["head"]["sha"].startswith(head_sha):
-        cause = f"The head of pull request #{pull['number']} is {pull['head']['sha']}, not {head_sha}"
+    if head_sha and not pull.head.sha.startswith(head_sha):
+        cause = f"The head of pull request #{pull.number} is {pull.head.sha}, not {head_sha}"
         raise Conflict(cause, "Nothing was changed. Read what was pushed, then pass the new sha")
 
 
 def require_head_allowed(repo: Repo, pull: RawPull) -> None:
     """Before a write to the pull's branch, which may be in a fork that --allow excludes."""
-    if fork := BranchTip.of(repo, pull["head"]).repository:
+    if fork := BranchTip.of(repo, pull.head).repository:
         repo.policy.require(fork)
 
 
 def head_repo(repo: Repo, pull: RawPull) -> Repo:
     """The repository of the pull's branch, for a write to that."""
-    if pull["head"]["ref"].startswith("refs/pull/"):
-        raise Unsupported(f"Pull request #{pull['number']} has no branch to write to", "Open one from a branch")
-    fork = BranchTip.of(repo, pull["head"]).repository
+    if pull.head.ref.startswith("refs/pull/"):
+        raise Unsupported(f"Pull request #{pull.number} has no branch to write to", "Open one from a branch")
+    fork = BranchTip.of(repo, pull.head).repository
     return repo.forge.repo(*fork.split("/")) if fork else repo
+
+
+async def is_behind(repo: Repo, head: str, base: str) -> bool:
+    """Whether the commit `base` has one in its history that `head` lacks."""
+    query: Fields = {"sha": base, "not": head, "page": 1, "limit": 1, **BARE_COMMIT}
+    return bool(await repo.get(list[Empty], "commits", **query))

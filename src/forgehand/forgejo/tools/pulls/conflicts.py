@@ -79,7 +79,7 @@ async def get_pull_request_conflicts(
 
         page = paging.slice([file for file in merged.conflicts.values() if filepath in (None, file.path)])
         files = paging.wrap([await shown(file) for file in page.items], page.total)
-    return Conflicts(pull["head"]["ref"], pull["base"]["ref"], pull["head"]["sha"], base, _note(merged), files)
+    return Conflicts(pull.head.ref, pull.base.ref, pull.head.sha, base, _note(merged), files)
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -96,16 +96,18 @@ async def resolve_pull_request_conflicts(
     pull = await fetch_pull(repo, index)
     require_open(pull, "resolve conflicts")
     require_head(pull, head_sha)
-    home, head, branch = head_repo(repo, pull), pull["head"]["sha"], pull["head"]["ref"]
+    home = head_repo(repo, pull)
+    head = pull.head.sha
+    branch = pull.head.ref
     async with turn_at(home, Destination(branch=branch)) as target, _merging(repo, pull) as (store, base, merged):
         if base_sha and not base.startswith(base_sha):
-            raise Conflict(f"{pull['base']['ref']} is at {base}, not {base_sha}", _READ_AGAIN)
+            raise Conflict(f"{pull.base.ref} is at {base}, not {base_sha}", _READ_AGAIN)
         if not merged.conflicts:
             cause = f"Pull request #{index} has no conflict"
             raise InvalidInput(cause, "Merge it, or bring it up to date with update_pull_request_branch")
         _require_as_read(repo, index, merged)
         tree = await resolved_tree(store, merged, files)
-        message = message or f"Merge branch '{pull['base']['ref']}' into {branch}"
+        message = message or f"Merge branch '{pull.base.ref}' into {branch}"
         commit = await make_commit(store.git, tree, [head, base], message, await committer(home, target.about))
         if not await push(target, store, commit, head, source=repo):
             raise Conflict(f"Someone has just pushed to {branch}", _READ_AGAIN)
@@ -114,26 +116,28 @@ async def resolve_pull_request_conflicts(
 
 async def conflicting_files(repo: Repo, pull: RawPull) -> list[str] | None:
     """Tells a conflict from a check that is still running: the forge says "not mergeable" of both."""
-    if pull.get("merge_base") in (pull["head"]["sha"], pull["base"]["sha"]):
+    if pull.merge_base in (pull.head.sha, pull.base.sha):
         return []
     try:
         async with _merging(repo, pull) as (_, _, merged):
             return list(merged.conflicts)
-    except Failure:  # as without git. This only explains the forge's own word
+    except Failure:  # as without git. This only explains the forge's own verdict
         return None
 
 
 def named_files(paths: list[str]) -> str:
-    others = f" and {len(paths) - MOST_NAMED} more" if len(paths) > MOST_NAMED else ""
-    return ", ".join(paths[:MOST_NAMED]) + others
+    names = ", ".join(paths[:MOST_NAMED])
+    if len(paths) > MOST_NAMED:
+        names += f" and {len(paths) - MOST_NAMED} more"
+    return names
 
 
 @asynccontextmanager
 async def _merging(repo: Repo, pull: RawPull) -> AsyncIterator[tuple[Store, str, Merged]]:
     # Reading a pull request takes no right to the code, which resolving its base does.
-    base = await resolve_ref(repo, f"refs/heads/{pull['base']['ref']}")
-    async with holding(repo, pull["head"]["sha"], base) as store:
-        yield store, base, await merge(store, pull["head"]["sha"], base)
+    base = await resolve_ref(repo, f"refs/heads/{pull.base.ref}")
+    async with holding(repo, pull.head.sha, base) as store:
+        yield store, base, await merge(store, pull.head.sha, base)
 
 
 def _note(merged: Merged) -> str | None:

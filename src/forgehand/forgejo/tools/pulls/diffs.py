@@ -9,6 +9,7 @@ from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, op
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.diffs import Counts, decode_diff, diff_text, parse_diff, whole_diff
 from forgehand.forgejo.domain.issues.numbering import below, fetch_pull
+from forgehand.forgejo.tools.pulls.records import RawChangedFile
 from forgehand.forgejo.tools.pulls.since import changes_since
 
 
@@ -22,13 +23,13 @@ class PullDiff:
 async def fetch_diff(repo: Repo, index: int) -> bytes:
     async def in_all() -> Counts:
         pull = await fetch_pull(repo, index)
-        return pull.get("changed_files") or 0, pull.get("additions") or 0, pull.get("deletions") or 0
+        return pull.changed_files or 0, pull.additions or 0, pull.deletions or 0
 
     async def by_file() -> Counts:
-        files = await repo.get_all("pulls", index, "files")
-        return len(files), sum(file["additions"] for file in files), sum(file["deletions"] for file in files)
+        files = await repo.get_all(RawChangedFile, "pulls", index, "files")
+        return len(files), sum(file.additions for file in files), sum(file.deletions for file in files)
 
-    answer = await below(repo, "pr", index, repo.request("GET", "pulls", f"{index}.diff"))
+    answer = await below(repo, "pr", index, repo.success("pulls", f"{index}.diff"))
     return await whole_diff(answer, in_all, by_file)
 
 
@@ -47,13 +48,20 @@ async def get_pull_request_diff(
     digest: Annotated[str | None, "From a marker, with offset"] = None,
 ) -> PullDiff:
     """Get a pull's diff, or with filepath one file's part of it."""
-    changes = await changes_since(repo, index, since) if since else None
-    raw = changes.diff if changes else await fetch_diff(repo, index)
+    notes = []
+    if since:
+        changes = await changes_since(repo, index, since)
+        raw = changes.diff
+        notes.append(changes.note)
+    else:
+        raw = await fetch_diff(repo, index)
     current = digest_of(raw)
     if digest not in (None, current):
         raise Conflict("The diff has changed since its start was read", "Read it again without offset and digest")
-    diff, note = decode_diff(raw)
-    note = ". ".join(filter(None, [changes.note if changes else None, note])) or None
+    diff, decoding_note = decode_diff(raw)
+    if decoding_note:
+        notes.append(decoding_note)
+    note = ". ".join(notes) or None
     reply = PullDiff(note, None, diff_text(diff, filepath, repo.call.again(digest=current), offset))
     if since or filepath or offset or repo.call.size_of(reply) <= repo.call.settings.max_reply_bytes:
         return reply

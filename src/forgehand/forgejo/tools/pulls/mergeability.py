@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from forgehand.core.errors import Forbidden, NotFound, Unauthenticated, Unsupported
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.checks import Check, overall_state
 from forgehand.forgejo.domain.issues.blockers import open_blockers
@@ -16,40 +16,65 @@ from forgehand.forgejo.tools.pulls.conflicts import conflicting_files, named_fil
 from forgehand.forgejo.tools.pulls.reviews.reading import Review, verdicts
 
 
+class RawBranchRules(Record, frozen=True):
+    """The part of a branch's protection that every reader sees."""
+
+    protected: bool = False
+    effective_branch_protection_name: str = ""
+    enable_status_check: bool = False
+    status_check_contexts: list[str] = []
+    required_approvals: int = 0
+    user_can_merge: bool = True
+
+
+class RawProtection(Record, frozen=True):
+    """The rules that only an administrator sees."""
+
+    enable_merge_whitelist: bool = False
+    block_on_rejected_reviews: bool = False
+    block_on_official_review_requests: bool = False
+    block_on_outdated_branch: bool = False
+    ignore_stale_approvals: bool = False
+    require_signed_commits: bool = False
+    protected_file_patterns: str = ""
+
+
 @dataclass(frozen=True)
 class MergeRules:
     """What stands between one pull request and its base branch."""
 
     pull: RawPull
-    branch: Json  # with the part of its protection that every reader sees
-    protection: Json | None  # all of it, which only an administrator sees
+    branch: RawBranchRules
+    protection: RawProtection | None  # None if there is none, or this user may not read it
     dependencies: list[str]  # the open ones, by name
     conflicts: list[str] | None  # the files that have one; None if git could not tell
 
     @classmethod
     async def load(cls, repo: Repo, pull: RawPull) -> Self:
-        if pull["state"] != "open":
-            return cls(pull, {}, None, [], [])
+        if pull.state != "open":
+            return cls(pull, RawBranchRules(), None, [], [])
         (branch, protection), dependencies = await asyncio.gather(
-            _protected_branch(repo, pull["base"]["ref"]), _dependencies(repo, pull["number"])
+            _protected_branch(repo, pull.base.ref), _dependencies(repo, pull.number)
         )
-        is_stuck = not pull.get("mergeable") and not pull.get("draft")
-        return cls(pull, branch, protection, dependencies, await conflicting_files(repo, pull) if is_stuck else [])
+        conflicts: list[str] | None = []
+        if not pull.mergeable and not pull.draft:
+            conflicts = await conflicting_files(repo, pull)
+        return cls(pull, branch, protection, dependencies, conflicts)
 
     @property
     def requires_checks(self) -> bool:
-        return bool(self.branch.get("enable_status_check"))
+        return self.branch.enable_status_check
 
     @property
     def lists_who_may_merge(self) -> bool:
-        return self._demands("enable_merge_whitelist")
+        return self._known_protection.enable_merge_whitelist
 
     @property
     def doubt(self) -> str | None:
         """Why the forge may say "not mergeable", where no reason for that is known."""
         pull = self.pull
-        is_explained = pull.get("draft") or self.conflicts or pull.get("merge_base") == pull["head"]["sha"]
-        if pull["state"] != "open" or pull.get("mergeable") or is_explained:
+        is_explained = pull.draft or self.conflicts or pull.merge_base == pull.head.sha
+        if pull.state != "open" or pull.mergeable or is_explained:
             return None
         if self.conflicts is None:
             return "it conflicts with the base branch, or the forge is still checking that"
@@ -65,78 +90,88 @@ class MergeRules:
         return any(_covers(pattern, check) for pattern in self._required_patterns)
 
     def waits_for_reviewer(self, review: Review) -> bool:
-        return review.official and self._demands("block_on_rejected_reviews")
+        return review.official and self._known_protection.block_on_rejected_reviews
 
     @property
     def _required_patterns(self) -> list[str]:
         if not self.requires_checks:
             return []
-        return self.branch.get("status_check_contexts") or ["*"]
+        return self.branch.status_check_contexts or ["*"]
 
     def caveat(self, *, more_files: bool) -> str | None:
         """What could block a merge and cannot be told from here."""
         doubts = []
         if self.doubt:
             doubts.append(f"Whether it merges cleanly is not known yet: {self.doubt}")
-        if self.branch.get("protected") and self.protection is None:
+        if self.branch.protected and self.protection is None:
             doubts.append("The base branch may have further rules, which only an administrator can read")
-        if self._demands("require_signed_commits"):
+        if self._known_protection.require_signed_commits:
             doubts.append("The base branch requires signed commits: the forge refuses unless it can sign the merge")
-        if more_files and self._demands("protected_file_patterns"):
+        if more_files and self._known_protection.protected_file_patterns:
             doubts.append("Only the files listed first were compared with the protected ones")
         return ". ".join(doubts) or None
 
     def blockers(self, entries: Sequence[Review], checks: Sequence[Check], paths: Sequence[str]) -> list[str]:
         """`entries` are the reviews and the requests for one; `paths` are the changed files."""
-        if self.pull["state"] != "open":
-            return ["already merged" if self.pull.get("merged") else "closed"]
+        if self.pull.state != "open":
+            return ["already merged" if self.pull.merged else "closed"]
         return [*self._by_state(), *self._by_reviews(entries), *self._by_checks(checks), *self._by_files(paths)]
 
     def _by_state(self) -> Iterator[str]:
-        pull, base = self.pull, self.pull["base"]
-        if (base.get("repo") or {}).get("archived"):
+        pull = self.pull
+        if pull.base.repo and pull.base.repo.archived:
             yield "the repository is archived"
-        if pull.get("draft"):
+        if pull.draft:
             yield "it is a draft"
         elif self.conflicts:
             yield f"it conflicts with the base branch in {named_files(self.conflicts)} (see get_pull_request_conflicts)"
-        if pull.get("merge_base") == pull["head"]["sha"]:
+        if pull.merge_base == pull.head.sha:
             yield "it has no commit that the base branch lacks"
-        if self.branch.get("user_can_merge") is False:
+        if not self.branch.user_can_merge:
             yield "this user may not merge into the base branch"
-        if self._demands("block_on_outdated_branch") and pull.get("merge_base") != base.get("sha"):
+        if self._known_protection.block_on_outdated_branch and pull.merge_base != pull.base.sha:
             yield "it is behind the base branch"
         yield from (f"it depends on {name}" for name in self.dependencies)
 
     def _by_reviews(self, reviews: Sequence[Review]) -> Iterator[str]:
+        protection = self._known_protection
         official = [review for review in verdicts(reviews) if review.official]
-        approvals = sum(
-            review.state == "APPROVED" and not ("stale" in review.flags and self._demands("ignore_stale_approvals"))
-            for review in official
-        )
-        if approvals < (required := self.branch.get("required_approvals") or 0):
-            yield f"it has {approvals} of {required} required approvals"
-        if self._demands("block_on_rejected_reviews"):
-            yield from (f"{r.author} requested changes" for r in official if r.state == "REQUEST_CHANGES")
-        if self._demands("block_on_official_review_requests"):
-            asked = {r.author: r for r in reviews if r.state == "REQUEST_REVIEW" and r.official}
-            yield from (f"it awaits the review of {name}" for name in asked)
+        approvals = [review for review in official if review.state == "APPROVED"]
+        if protection.ignore_stale_approvals:
+            approvals = [review for review in approvals if "stale" not in review.flags]
+        if len(approvals) < self.branch.required_approvals:
+            yield f"it has {len(approvals)} of {self.branch.required_approvals} required approvals"
+        if protection.block_on_rejected_reviews:
+            for review in official:
+                if review.state == "REQUEST_CHANGES":
+                    yield f"{review.author} requested changes"
+        if protection.block_on_official_review_requests:
+            asked = [review.author for review in reviews if review.state == "REQUEST_REVIEW" and review.official]
+            for name in dict.fromkeys(asked):
+                yield f"it awaits the review of {name}"
 
     def _by_checks(self, checks: Sequence[Check]) -> Iterator[str]:
         for pattern in self._required_patterns:
             state = overall_state([check for check in checks if _covers(pattern, check)])
-            if state != "success":
-                yield f"required check {pattern}: {'missing' if state == 'unknown' else state}"
+            if state == "unknown":
+                yield f"required check {pattern}: missing"
+            elif state != "success":
+                yield f"required check {pattern}: {state}"
 
     def _by_files(self, paths: Sequence[str]) -> Iterator[str]:
-        patterns = ((self.protection or {}).get("protected_file_patterns") or "").lower().split(";")
-        protected = [path for path in paths if any(_matches(p.strip(), path.lower(), "[^./]") for p in patterns)]
-        if protected:
-            others = f" and {len(protected) - 1} more" if protected[1:] else ""
-            yield f"it changes the protected file {protected[0]}{others}"
+        protected = [path for path in paths if self._is_protected(path)]
+        if len(protected) == 1:
+            yield f"it changes the protected file {protected[0]}"
+        elif protected:
+            yield f"it changes the protected file {protected[0]} and {len(protected) - 1} more"
 
-    def _demands(self, rule: str) -> bool:
-        return bool((self.protection or {}).get(rule))
+    def _is_protected(self, path: str) -> bool:
+        patterns = self._known_protection.protected_file_patterns.lower().split(";")
+        return any(_matches(pattern.strip(), path.lower(), "[^./]") for pattern in patterns)
+
+    @property
+    def _known_protection(self) -> RawProtection:
+        return self.protection or RawProtection()
 
 
 def _covers(pattern: str, check: Check) -> bool:
@@ -146,12 +181,16 @@ def _covers(pattern: str, check: Check) -> bool:
 def _matches(pattern: str, name: str, wild: str = ".") -> bool:
     """By the forge's globs, which are not git's: `wild` is what `*` and `?` may stand for, and `**` is anything."""
     meanings = {"**": ".*", "*": f"{wild}*", "?": wild, "{": "(?:", "}": ")"}
-    expression, depth = "", 0
+    expression = ""
+    depth = 0
     for token in re.findall(r"\*\*|\[[^\[\]]+\]|\\.|.", pattern):
-        depth += (token == "{") - (token == "}")
+        if token == "{":
+            depth += 1
+        elif token == "}":
+            depth -= 1
         if token == "," and depth:
             expression += "|"
-        elif token[0] == "[" and token[1:]:
+        elif token.startswith("[") and len(token) > 1:
             expression += re.sub(r"^\[!", "[^", token)
         else:
             expression += meanings.get(token) or re.escape(token[-1])
@@ -161,11 +200,13 @@ def _matches(pattern: str, name: str, wild: str = ".") -> bool:
         return False
 
 
-async def _protected_branch(repo: Repo, name: str) -> tuple[Json, Json | None]:
-    branch = await repo.find("branches", name) or {}
-    rule = branch.get("effective_branch_protection_name")
+async def _protected_branch(repo: Repo, name: str) -> tuple[RawBranchRules, RawProtection | None]:
+    branch = await repo.find(RawBranchRules, "branches", name) or RawBranchRules()
+    rule = branch.effective_branch_protection_name
+    if not rule:
+        return branch, None
     try:
-        return branch, await repo.find("branch_protections", rule) if rule else None
+        return branch, await repo.find(RawProtection, "branch_protections", rule)
     except (Forbidden, Unauthenticated):
         return branch, None
 

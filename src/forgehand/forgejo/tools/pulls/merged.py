@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Annotated, Literal, cast
+from itertools import chain
+from typing import Annotated, Literal, TypeVar
 
 from forgehand.core.errors import Unsupported
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Json
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import MOST_LISTED, Repo
 from forgehand.forgejo.domain.git.commits import CommitRow, Signature, mailmap_of, subject_of
 from forgehand.forgejo.domain.git.lookback import Lookback
@@ -19,7 +20,9 @@ from forgehand.forgejo.domain.issues.labels import label_names
 from forgehand.forgejo.domain.logins import author_of
 from forgehand.forgejo.domain.prose import prose_of_markdown, prose_of_message
 from forgehand.forgejo.domain.tickets import TicketReader
-from forgehand.forgejo.records import RawPull, day
+from forgehand.forgejo.records import RawCommit, RawPull, day
+
+Item = TypeVar("Item")
 
 MOST_COMMITS = 20_000
 CLOCK_SLACK = timedelta(days=1)  # a commit's time comes from its author's machine
@@ -47,19 +50,19 @@ class Changes:
     head_sha: str = json_only()
 
 
-async def commits_of(repo: Repo, index: int) -> list[Json]:
+async def commits_of(repo: Repo, index: int) -> list[RawCommit]:
     """Newest first."""
-    return await repo.get_all("pulls", index, "commits", files=False, verification=False)
+    return await repo.get_all(RawCommit, "pulls", index, "commits", files=False, verification=False)
 
 
 def ticket_reader(repo: Repo, pull: RawPull) -> TicketReader:
     """People paste the forge's public address, which may not be the configured one."""
-    public_url = (pull.get("html_url") or "").rsplit("/", 4)[0]
+    public_url = pull.html_url.rsplit("/", 4)[0]
     return TicketReader(public_url or repo.http.instance.url, repo.full_name)
 
 
-def prose_of_commit(commit: Json) -> str:
-    return prose_of_message(commit["commit"].get("message") or "")
+def prose_of_commit(commit: RawCommit) -> str:
+    return prose_of_message(commit.commit.message)
 
 
 @operation(Effect.READ)
@@ -73,91 +76,120 @@ async def list_merged_pulls(
     """For release notes or a changelog: the pull requests merged between two tags, branches or commits, oldest first,
     with author, labels and tickets, and the commits that came by none."""
     base, head = await asyncio.gather(resolve_ref(repo, base_ref), resolve_ref(repo, head_ref))
-    query: Json = {"sha": head, "not": base, **BARE_COMMIT}
-    counted = await repo.request("GET", "commits", query=query | {"page": 1, "limit": 1})
-    if (count := int(counted.headers["x-total-count"])) > MOST_COMMITS:
-        raise Unsupported(f"{count:,} commits lie between them, over the limit of {MOST_COMMITS:,}", "Pass nearer refs")
-    commits = {commit["sha"]: commit for commit in await repo.get_all("commits", **query)}
+    commits = await _commits_between(repo, base, head)
     pulls = await _merged_as(repo, commits)
-    owns = await gather_limited(lambda pull: commits_of(repo, pull["number"]), pulls)
-    tips = {pull["merge_commit_sha"] or "" for pull in pulls}
-    by_pull = tips | {commit["sha"] for own in owns for commit in own}
-    merges = tips - {commit["sha"] for own in owns for commit in own}  # not those that were only fast-forwarded
-    by_pull |= {*_brought_by(merges, head, commits)}
-    for pull, own in zip(pulls, owns, strict=True):
-        by_pull |= {*_rebased(pull["merge_commit_sha"] or "", own, commits, tips)}
-
-    def listed(part: str) -> Paging:
-        return paging.with_arguments(base_ref=base, head_ref=head, only=part)
-
+    owns = await gather_limited(lambda pull: commits_of(repo, pull.number), pulls)
+    by_pull = _shas_by_pull(pulls, owns, head, commits)
     rows = [_row(repo, pull, own, commits) for pull, own in zip(pulls, owns, strict=True)]
     names = await mailmap_of(repo, head)
     direct = [CommitRow.of(commit, names) for sha, commit in reversed(commits.items()) if sha not in by_pull]
+
+    def page_of(part: str, items: list[Item]) -> Page[Item] | None:
+        if only not in (None, part):
+            return None
+        return paging.with_arguments(base_ref=base, head_ref=head, only=part).slice_whole(items)
+
     return Changes(
         base_sha=base,
         head_sha=head,
         commit_count=len(commits),
         note=None if commits else f"{head_ref} has no commit that {base_ref} lacks",
-        pulls=None if only == "direct_commits" else listed("pulls").slice_whole(rows),
-        direct_commits=None if only == "pulls" else listed("direct_commits").slice_whole(direct),
+        pulls=page_of("pulls", rows),
+        direct_commits=page_of("direct_commits", direct),
     )
 
 
-async def _merged_as(repo: Repo, commits: Mapping[str, Json]) -> list[RawPull]:
+async def _commits_between(repo: Repo, base: str, head: str) -> dict[str, RawCommit]:
+    """By sha, newest first."""
+    query: Fields = {"sha": head, "not": base, **BARE_COMMIT}
+    counted = await repo.success("commits", **query, page=1, limit=1)
+    count = int(counted.headers["x-total-count"])
+    if count > MOST_COMMITS:
+        raise Unsupported(f"{count:,} commits lie between them, over the limit of {MOST_COMMITS:,}", "Pass nearer refs")
+    return {commit.sha: commit for commit in await repo.get_all(RawCommit, "commits", **query)}
+
+
+def _shas_by_pull(
+    pulls: Sequence[RawPull], owns: Sequence[Sequence[RawCommit]], head: str, commits: Mapping[str, RawCommit]
+) -> set[str]:
+    """The commits that came by any of the pull requests. `owns` holds each one's own commits."""
+    tips = {pull.merge_commit_sha or "" for pull in pulls}
+    own_shas = {commit.sha for commit in chain.from_iterable(owns)}
+    merges = tips - own_shas  # not those that were only fast-forwarded
+    shas = tips | own_shas
+    shas.update(_brought_by(merges, head, commits))
+    for pull, own in zip(pulls, owns, strict=True):
+        shas.update(_rebased(pull.merge_commit_sha or "", own, commits, tips))
+    return shas
+
+
+async def _merged_as(repo: Repo, commits: Mapping[str, RawCommit]) -> list[RawPull]:
     """A pull is last updated no earlier than its merge, so the list is read only as far back as the commits go."""
     if not commits:
         return []
     dates = [Signature.of(commit, "committer").date for commit in commits.values()]
-    since = min(filter(None, dates)) - CLOCK_SLACK if all(dates) else None
-    read = cast(list[RawPull], (await Lookback(repo, MOST_LISTED, since).pulls()).entries)
-    found = {pull["number"]: pull for pull in read if pull.get("merged") and pull.get("merge_commit_sha") in commits}
+    since = None
+    if all(dates):
+        since = min(filter(None, dates)) - CLOCK_SLACK
+    read = (await Lookback(repo, MOST_LISTED, since).pulls()).entries
+    found = {pull.number: pull for pull in read if pull.merged and pull.merge_commit_sha in commits}
     ages = {sha: age for age, sha in enumerate(commits)}
-    return sorted(found.values(), key=lambda pull: -ages[pull["merge_commit_sha"] or ""])
+    return sorted(found.values(), key=lambda pull: -ages[pull.merge_commit_sha or ""])
 
 
-def _row(repo: Repo, pull: RawPull, own: Sequence[Json], commits: Mapping[str, Json]) -> MergedPull:
-    sha = pull["merge_commit_sha"] or ""
-    proses = [prose_of_message(pull["title"]), prose_of_markdown(pull.get("body") or "")]
+def _row(repo: Repo, pull: RawPull, own: Sequence[RawCommit], commits: Mapping[str, RawCommit]) -> MergedPull:
+    sha = pull.merge_commit_sha or ""
+    proses = [prose_of_message(pull.title), prose_of_markdown(pull.body)]
     proses += map(prose_of_commit, (*reversed(own), commits[sha]))
     tickets = ticket_reader(repo, pull).references_in(proses)
     return MergedPull(
-        index=pull["number"],
-        title=pull["title"],
+        index=pull.number,
+        title=pull.title,
         author=author_of(pull),
         labels=label_names(pull),
-        tickets=[words for ticket, words in tickets.items() if ticket != f"#{pull['number']}"],
-        merged=day(pull.get("merged_at")),
+        tickets=[words for ticket, words in tickets.items() if ticket != f"#{pull.number}"],
+        merged=day(pull.merged_at),
         merge_commit_sha=sha,
-        url=pull.get("html_url"),
+        url=pull.html_url or None,
     )
 
 
-def _parents(commit: Json) -> list[str]:
-    return [parent["sha"] for parent in commit.get("parents") or []]
+def _parents(commit: RawCommit) -> list[str]:
+    return [parent.sha for parent in commit.parents]
 
 
-def _brought_by(merges: Collection[str], head: str, commits: Mapping[str, Json]) -> Iterator[str]:
+def _brought_by(merges: Collection[str], head: str, commits: Mapping[str, RawCommit]) -> Iterator[str]:
     """The commits that those merge commits added. First parents are walked first, which leaves just these."""
-    waiting, seen = [(head, False)], set()
+    waiting = [(head, False)]
+    seen = set()
     while waiting:
         sha, is_brought = waiting.pop()
         if sha in commits and sha not in seen:
             seen.add(sha)
-            yield from [sha] * is_brought
+            if is_brought:
+                yield sha
             parents = _parents(commits[sha])
             waiting += [(side, is_brought or sha in merges) for side in parents[1:]]
             waiting += [(first, is_brought) for first in parents[:1]]
 
 
-def _rebased(tip: str, own: Sequence[Json], commits: Mapping[str, Json], tips: Collection[str]) -> Iterator[str]:
+def _rebased(
+    tip: str, own: Sequence[RawCommit], commits: Mapping[str, RawCommit], tips: Collection[str]
+) -> Iterator[str]:
     """The copies that a rebase made of a pull's commits, up to `tip`. Each keeps its author, date and subject."""
 
-    def mark(commit: Json) -> tuple[object, ...]:
-        author = commit["commit"].get("author") or {}
-        return author.get("email"), Signature.of(commit, "author").date, subject_of(commit)
+    def mark(commit: RawCommit) -> tuple[object, ...]:
+        return commit.commit.author.email, Signature.of(commit, "author").date, subject_of(commit)
 
-    unmatched, sha = Counter(map(mark, own)), tip
-    while sha in commits and unmatched[mark(commits[sha])] and (sha == tip or sha not in tips):
-        unmatched[mark(commits[sha])] -= 1
+    unmatched = Counter(map(mark, own))
+    sha = tip
+    while sha in commits:
+        commit = commits[sha]
+        is_of_another_pull = sha != tip and sha in tips
+        if is_of_another_pull or not unmatched[mark(commit)]:
+            return
+        unmatched[mark(commit)] -= 1
         yield sha
-        sha = next(iter(_parents(commits[sha])), "")
+        if not commit.parents:
+            return
+        sha = commit.parents[0].sha

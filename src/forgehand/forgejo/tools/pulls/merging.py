@@ -8,15 +8,29 @@ from typing import Annotated, Literal
 
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, OutcomeUnknown, Unsupported
 from forgehand.core.operations import Effect, Id, operation
-from forgehand.core.untyped import Raw
+from forgehand.core.records import Empty
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.checks import checks_on
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
 from forgehand.forgejo.domain.merge_settings import Style, allowed_styles
-from forgehand.forgejo.records import RawPull
-from forgehand.forgejo.tools.pulls.branches import BranchTip, HeadSha, require_head, require_head_allowed, require_open
-from forgehand.forgejo.tools.pulls.merge_requests import LATER, let_the_forge_notice_the_base, send_merge
+from forgehand.forgejo.records import RawCommit, RawPull, RawRepository
+from forgehand.forgejo.tools.pulls.branches import (
+    BranchTip,
+    HeadSha,
+    head_repo,
+    is_behind,
+    require_head,
+    require_head_allowed,
+    require_open,
+)
+from forgehand.forgejo.tools.pulls.merge_requests import (
+    LATER,
+    let_the_forge_notice_the_base,
+    read_back,
+    says_try_later,
+    send_merge,
+)
 from forgehand.forgejo.tools.pulls.mergeability import MergeRules
 from forgehand.forgejo.tools.pulls.merged import commits_of, prose_of_commit, ticket_reader
 from forgehand.forgejo.tools.pulls.objections import require_consent
@@ -52,14 +66,16 @@ async def merge_pull_request(
     require_head(pull, head_sha)
     if delete_branch:
         require_head_allowed(repo, pull)
-    chosen = _allowed_style(pull["base"].get("repo") or {}, style)
+    chosen = _allowed_style(pull.base.repo or RawRepository(), style)
     if (title or body) and chosen in ("rebase", "fast-forward-only"):
         raise InvalidInput(f"The style {chosen} makes no commit that could have a message", "Leave out title and body")
+    if chosen == "squash" and not body:
+        body = await _references(repo, pull)
     request = {
         "Do": chosen,
         "MergeTitleField": title or "",
-        "MergeMessageField": body or (await _references(repo, pull) if chosen == "squash" else ""),
-        "head_commit_id": pull["head"]["sha"],  # in full, and so that no push during the wait slips in
+        "MergeMessageField": body or "",
+        "head_commit_id": pull.head.sha,  # in full, and so that no push during the wait slips in
         "delete_branch_after_merge": delete_branch,
     }
     rules = await MergeRules.load(repo, pull) if when_checks_pass else None
@@ -67,29 +83,29 @@ async def merge_pull_request(
     await let_the_forge_notice_the_base(repo, pull, chosen)
     await consent()
     # Forgejo looks at a schedule only when something happens, so what can be merged now is never scheduled.
-    failure, scheduled = await send_merge(repo, pull, request, consent), False
-    if rules and failure and failure.status == 405 and LATER not in failure.cause.lower():
+    attempt = await send_merge(repo, pull, request, consent)
+    failure = attempt.failure
+    scheduled = False
+    if rules and failure and failure.status == 405 and not says_try_later(failure):
         _check_schedule(repo, rules, head_sha)
-        failure = await send_merge(repo, pull, request | {"merge_when_checks_succeed": True}, consent)
+        attempt = await send_merge(repo, pull, request | {"merge_when_checks_succeed": True}, consent)
+        failure = attempt.failure
         scheduled = failure is None
         if scheduled:  # the last check may have passed between the two requests
-            await send_merge(repo, pull, request)
+            attempt = await send_merge(repo, pull, request)
     # The status alone does not tell: the forge also fails after a merge, when it cannot delete the branch.
-    try:
-        now = await fetch_pull(repo, index)
-    except Failure as unread:
-        if failure and failure.status in (405, 409):
-            raise Conflict(f"The merge was refused: {failure.cause}", "get_pull_request_by_index says why") from None
-        cause = f"The merge was sent, but its result could not be read: {unread.cause}"
-        raise OutcomeUnknown(cause, "Look with get_pull_request_by_index") from None
-    if now.get("merged"):
+    now = attempt.pull or await read_back(repo, index, failure)
+    if now.merged:
         if failure and failure.status in (405, 409):
             require_open(now, "merge")  # someone else was quicker
-        deleted = await _deleted_branch(repo, pull, now, failure) if delete_branch else None
-        note = await _skipped_rebase(repo, pull, now) if chosen == "rebase-merge" else None
-        return Merge(index, "merged", now.get("merge_commit_sha"), deleted, note)
+        deleted = note = None
+        if delete_branch:
+            deleted = await _deleted_branch(repo, pull, now, failure)
+        if chosen == "rebase-merge":
+            note = await _skipped_rebase(repo, pull, now)
+        return Merge(index, "merged", now.merge_commit_sha, deleted, note)
     if failure:
-        require_head(now, pull["head"]["sha"])
+        require_head(now, pull.head.sha)
         raise await _explained(repo, now, failure)
     if not scheduled:
         cause = f"The forge accepted the merge, but #{index} is not merged"
@@ -101,27 +117,26 @@ async def merge_pull_request(
 async def cancel_scheduled_merge(repo: Repo, index: Id) -> Merge:
     """Cancel the auto-merge of a pull request that is scheduled to merge when its checks pass."""
     require_open(await fetch_pull(repo, index), "cancel its merge")
+    write = repo.write("DELETE", "pulls", index, "merge")
     try:
-        await repo.request("DELETE", "pulls", index, "merge")
+        await write.unverifiable("No endpoint shows a schedule", if_lost="Cancel it again, which does no harm")
     except NotFound:
         raise NotFound(f"Pull request #{index} has no scheduled merge", "There is nothing to cancel") from None
-    except OutcomeUnknown as lost:  # no endpoint shows a schedule
-        raise OutcomeUnknown(lost.cause, "Cancel it again, which does no harm") from None
     require_open(await fetch_pull(repo, index), "cancel its merge")
     return Merge(index, "unscheduled")
 
 
 async def _references(repo: Repo, pull: RawPull) -> str:
     """A squash keeps no commit's message, so the tickets would lose their link to the change."""
-    proses = map(prose_of_commit, reversed(await commits_of(repo, pull["number"])))
+    proses = map(prose_of_commit, reversed(await commits_of(repo, pull.number)))
     return "\n".join(ticket_reader(repo, pull).references_in(proses).values())
 
 
-def _allowed_style(settings: Raw, style: str | None) -> str:
+def _allowed_style(settings: RawRepository, style: str | None) -> str:
     allowed = allowed_styles(settings)
     if style is None and allowed:
-        default = settings.get("default_merge_style")
-        return str(default) if default in allowed else allowed[0]
+        default = settings.default_merge_style
+        return default if default in allowed else allowed[0]
     if style is None or style not in allowed:
         cause = f"This repository does not allow the style {style or 'merge'}"
         raise InvalidInput(cause, f"Allowed: {', '.join(allowed) or 'none'}")
@@ -130,34 +145,34 @@ def _allowed_style(settings: Raw, style: str | None) -> str:
 
 def _check_schedule(repo: Repo, rules: MergeRules, head_sha: str | None) -> None:
     pull = rules.pull
-    waits = f"Pull request #{pull['number']} cannot be merged yet"
+    waits = f"Pull request #{pull.number} cannot be merged yet"
     if head_sha:
         cause = f"{waits}, and a scheduled merge takes later pushes too, so head_sha cannot guard it"
         raise Conflict(cause, "Nothing was changed. Call again once its checks pass, or leave out head_sha")
     # When the time comes, the forge asks for the right to write to the fork, and tells only its log of a refusal.
-    may_push = ((pull["head"].get("repo") or {}).get("permissions") or {}).get("push")
-    if (fork := BranchTip.of(repo, pull["head"]).repository) and not may_push and not rules.lists_who_may_merge:
+    fork = BranchTip.of(repo, pull.head).repository
+    may_push = pull.head.repo and pull.head.repo.permissions.push
+    if fork and not may_push and not rules.lists_who_may_merge:
         cause = f"{waits}, and the forge would never carry out the schedule of someone who may not write to {fork}"
         raise Unsupported(cause, "Nothing was changed. Call again once its checks pass")
 
 
 async def _skipped_rebase(repo: Repo, pull: RawPull, merged: RawPull) -> str | None:
     """A note, if the forge had still not noticed that the base moved."""
-    if pull.get("merge_base") == pull["base"]["sha"] or not (await repo.product()).may_skip_rebase:
+    if pull.merge_base == pull.base.sha or not (await repo.product()).may_skip_rebase:
         return None
     with suppress(Failure):  # the merge stands, whether or not it can be read
-        commit = await repo.get("git", "commits", merged["merge_commit_sha"] or "", **BARE_COMMIT)
-        base, *others = (parent["sha"] for parent in commit["parents"])
-        head = pull["head"]["sha"]
-        lacking = {"sha": base, "not": head, "page": 1, "limit": 1}
-        if others == [head] and await repo.get("commits", **lacking, **BARE_COMMIT):
+        commit = await repo.get(RawCommit, "git", "commits", merged.merge_commit_sha or "", **BARE_COMMIT)
+        base, *others = (parent.sha for parent in commit.parents)
+        head = pull.head.sha
+        if others == [head] and await is_behind(repo, head, base):
             return "The forge had not noticed that the base had moved, so it merged without rebasing"
     return None
 
 
 async def _explained(repo: Repo, pull: RawPull, failure: Failure) -> Failure:
     """The error for a pull request that is still not merged."""
-    index = pull["number"]
+    index = pull.number
     if failure.status not in (404, 405, 409, 500):
         if isinstance(failure, OutcomeUnknown):
             failure.next_step = "It is not merged so far. Look with get_pull_request_by_index before trying again"
@@ -167,31 +182,34 @@ async def _explained(repo: Repo, pull: RawPull, failure: Failure) -> Failure:
         return Conflict(f"{refused}: its merge is already scheduled", "Wait, or use cancel_scheduled_merge")
     try:
         rules, entries, checks = await asyncio.gather(
-            MergeRules.load(repo, pull), review_entries(repo, index), checks_on(repo, pull["head"]["sha"])
+            MergeRules.load(repo, pull), review_entries(repo, index), checks_on(repo, pull.head.sha)
         )
-        blockers, dependencies = rules.blockers(entries, checks, []), rules.dependencies
+        blockers = rules.blockers(entries, checks, [])
+        dependencies = rules.dependencies
         if rules.doubt and not blockers:
             blockers = [rules.doubt]
     except Failure:  # the forge's own reason still stands
-        blockers, dependencies = [], []
+        blockers = []
+        dependencies = []
     if failure.status == 500 and not dependencies:  # it answers so for an open dependency
         return failure
     kind = Forbidden if "user not allowed" in failure.cause.lower() else Conflict
-    cause = f"{refused}: {'; '.join(blockers)}" if blockers else refused
-    if not (blockers and LATER in failure.cause.lower()):  # waiting mends no conflict
+    cause = refused
+    if blockers:
+        cause += f": {'; '.join(blockers)}"
+    if not (blockers and LATER in failure.cause.lower()):  # waiting fixes no conflict
         cause += f". {failure.cause}"
     return kind(cause, "Settle that, then merge again", status=failure.status)
 
 
 async def _deleted_branch(repo: Repo, pull: RawPull, merged: RawPull, failure: Failure | None) -> str | None:
     """The forge may keep a branch in silence, such as a protected one or the head of another pull request."""
-    head = BranchTip.of(repo, pull["head"])
-    if pull["head"]["ref"].startswith("refs/pull/"):  # it has no branch, or no longer
+    head = BranchTip.of(repo, pull.head)
+    if pull.head.ref.startswith("refs/pull/"):  # it has no branch, or no longer
         return None
-    done = f"Pull request #{pull['number']} was merged as {merged.get('merge_commit_sha')}"
+    done = f"Pull request #{pull.number} was merged as {merged.merge_commit_sha}"
     try:
-        home = repo.forge.repo(*head.repository.split("/")) if head.repository else repo
-        kept = await home.find("branches", pull["head"]["ref"])
+        kept = await head_repo(repo, pull).find(Empty, "branches", pull.head.ref)
     except Failure as unread:
         cause = f"{done}, but whether its branch was deleted could not be read: {unread.cause}"
         raise OutcomeUnknown(cause, "Do not merge again. Look with list_branches") from None

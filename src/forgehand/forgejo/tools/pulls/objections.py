@@ -33,18 +33,18 @@ async def require_consent(repo: Repo, pull: RawPull, waiting: MergeRules | None,
     """`waiting` is given for a merge that may be scheduled. What those rules wait for is left to the forge."""
     if ignore_checks and (not waiting or waiting.requires_checks):
         return
-    entries, checks = await both(review_entries(repo, pull["number"]), checks_on(repo, pull["head"]["sha"]))
+    entries, checks = await both(review_entries(repo, pull.number), checks_on(repo, pull.head.sha))
     if waiting:
         entries = [review for review in verdicts(entries) if not waiting.waits_for_reviewer(review)]
         checks = [check for check in checks if not waiting.waits_for_check(check)]
     found = objections(entries, checks)
     if found and not ignore_checks:
-        cause = f"Pull request #{pull['number']} was not merged: {'; '.join(found)}"
+        cause = f"Pull request #{pull.number} was not merged: {'; '.join(found)}"
         raise Conflict(cause, "Settle that, or pass ignore_checks to merge anyway. The branch's rules still apply")
 
     pending = [check for check in checks if check.outcome == "pending"]
     if waiting and pending:
-        base = pull["base"]["ref"]
+        base = pull.base.ref
         if waiting.requires_checks:
             cause = f"{base} does not require {_named(pending)}, so the forge would not wait for that"
             raise Conflict(cause, "Nothing was changed. Call again later, or pass ignore_checks")

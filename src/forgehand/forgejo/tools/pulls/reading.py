@@ -1,4 +1,4 @@
-"""Pull requests."""
+"""Reading a pull request, its files and its commits."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -9,7 +9,6 @@ from forgehand.core.errors import Failure
 from forgehand.core.operations import Effect, Id, Page, Paging, Text, json_only, operation
 from forgehand.core.operations.resources import MOST_EMBEDDED, with_short_lists
 from forgehand.core.parallel import both
-from forgehand.core.untyped import Json
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.checks import Check, checks_on, overall_state
@@ -18,11 +17,12 @@ from forgehand.forgejo.domain.git.diffs import FileDiff, decode_diff, diff_text,
 from forgehand.forgejo.domain.issues.comments import all_comments
 from forgehand.forgejo.domain.issues.numbering import below, fetch_issue, fetch_pull
 from forgehand.forgejo.domain.issues.views import Issue
-from forgehand.forgejo.records import login
+from forgehand.forgejo.records import RawCommit, login
 from forgehand.forgejo.tools.pulls.branches import BranchTip
 from forgehand.forgejo.tools.pulls.diffs import digest_of, fetch_diff
 from forgehand.forgejo.tools.pulls.mergeability import MergeRules
 from forgehand.forgejo.tools.pulls.objections import objections_note
+from forgehand.forgejo.tools.pulls.records import RawChangedFile
 from forgehand.forgejo.tools.pulls.reviews.reading import (
     InlineComment,
     Review,
@@ -47,13 +47,13 @@ class ChangedFile:
     from_path: str | None
 
     @classmethod
-    def of(cls, file: Json) -> Self:
+    def of(cls, file: RawChangedFile) -> Self:
         return cls(
-            path=file["filename"],
-            status=_AS_IN_COMMITS.get(file.get("status", ""), file.get("status")),
-            additions=file.get("additions", 0),
-            deletions=file.get("deletions", 0),
-            from_path=file.get("previous_filename"),
+            path=file.filename,
+            status=_AS_IN_COMMITS.get(file.status or "", file.status),
+            additions=file.additions,
+            deletions=file.deletions,
+            from_path=file.previous_filename,
         )
 
     @classmethod
@@ -79,7 +79,7 @@ class PullRequest(Issue):
     recent_reviews: Page[Review]
     inline_comments: Page[InlineComment]
     diff: Text | None = None
-    mergeable: bool = json_only()  # the forge's word: no conflict, and no draft
+    mergeable: bool = json_only()  # the forge's own: no conflict, and no draft
     merged: bool = json_only()
     draft: bool = json_only()
     head_commit_uri: str = json_only()
@@ -113,12 +113,14 @@ async def get_pull_request_by_index(repo: Repo, index: Id, diff: bool = False) -
     overview, raw = await both(_overview(repo, index, files()), fetching)
     text, note = decode_diff(raw)
     rest = repo.continuation("get_pull_request_diff", index=index, digest=digest_of(raw))
-    notes = ". ".join(part.rstrip(".") for part in (overview.note, note) if part) or None
-    whole = replace(overview, diff=diff_text(text, None, rest, 0), note=notes)
+    notes = [part.rstrip(".") for part in (overview.note, note) if part]
+    whole = replace(overview, diff=diff_text(text, None, rest, 0), note=". ".join(notes) or None)
     if repo.call.answers_in_json or len(text) > repo.call.settings.max_reply_bytes:
         return whole
     shorter = replace(whole, files=None)  # a diff that is not cut names them all
-    return shorter if repo.call.size_of(shorter) <= repo.call.settings.max_reply_bytes else whole
+    if repo.call.size_of(shorter) <= repo.call.settings.max_reply_bytes:
+        return shorter
+    return whole
 
 
 async def _overview(repo: Repo, index: int, listing: Awaitable[Page[ChangedFile]]) -> PullRequest:
@@ -130,19 +132,21 @@ async def _overview(repo: Repo, index: int, listing: Awaitable[Page[ChangedFile]
 
     async def judged() -> tuple[list[Check], MergeRules]:
         pull = await fetching
-        return await both(checks_on(repo, pull["head"]["sha"]), MergeRules.load(repo, pull))
+        return await both(checks_on(repo, pull.head.sha), MergeRules.load(repo, pull))
 
     # Only the issue's form has the attachments.
     parts = asyncio.gather(fetch_issue(repo, index), all_comments(repo, index), listing, reviewed(), judged())
-    pull, (issue, comments, files, (entries, inline), (checks, rules)) = await both(fetching, parts)
-    sha = pull["head"]["sha"]
+    pull, (issue, comments, files, reviews, judgement) = await both(fetching, parts)
+    entries, inline = reviews
+    checks, rules = judgement
+    sha = pull.head.sha
     blockers = rules.blockers(entries, checks, [file.path for file in files.items])
     return PullRequest(
         **vars(await Issue.of(repo, issue, comments)),
-        head=BranchTip.of(repo, pull["head"]),
-        base=BranchTip.of(repo, pull["base"]),
-        merged_by=login(pull.get("merged_by")),
-        merge_commit_sha=pull.get("merge_commit_sha") if pull.get("merged") else None,
+        head=BranchTip.of(repo, pull.head),
+        base=BranchTip.of(repo, pull.base),
+        merged_by=login(pull.merged_by),
+        merge_commit_sha=pull.merge_commit_sha if pull.merged else None,
         requested_reviewers=awaited(entries),
         ci=overall_state(checks),
         can_merge=rules.can_merge(blockers),
@@ -153,9 +157,9 @@ async def _overview(repo: Repo, index: int, listing: Awaitable[Page[ChangedFile]
         checks=Paging(repo.continuation("get_commit_statuses", ref=sha)).slice_whole(checks),
         recent_reviews=Page.newest(given(entries), repo.continuation("list_pull_reviews", index=index)),
         inline_comments=Paging(repo.continuation("list_pull_review_comments", index=index)).slice_whole(inline),
-        mergeable=bool(pull.get("mergeable")),
-        merged=bool(pull.get("merged")),
-        draft=bool(pull.get("draft")),
+        mergeable=pull.mergeable,
+        merged=pull.merged,
+        draft=pull.draft,
         head_commit_uri=repo.uri(uris.COMMIT, sha=sha),
         status_uri=repo.uri(uris.STATUS, sha=sha),
     )
@@ -165,7 +169,9 @@ async def _overview(repo: Repo, index: int, listing: Awaitable[Page[ChangedFile]
 async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page[ChangedFile]:
     """List a pull's changed files."""
     try:
-        files = repo.page("pulls", index, "files", paging=paging.whole_by_default(), view=ChangedFile.of)
+        files = repo.page(
+            RawChangedFile, "pulls", index, "files", paging=paging.whole_by_default(), view=ChangedFile.of
+        )
         return await below(repo, "pr", index, files)
     except Failure as failure:
         if failure.status != 500:
@@ -175,11 +181,14 @@ async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page
 
 
 def _files_in(diff: bytes, paging: Paging) -> Page[ChangedFile]:
-    return paging.slice_whole([ChangedFile.in_diff(file) for file in parse_diff(decode_diff(diff)[0])])
+    text, _ = decode_diff(diff)
+    return paging.slice_whole([ChangedFile.in_diff(file) for file in parse_diff(text)])
 
 
 @operation(Effect.READ)
 async def list_pull_request_commits(repo: Repo, index: Id, paging: Paging) -> Page[CommitRow]:
     """List the commits of a pull request, newest first. get_commit has the whole message of each."""
-    commits = repo.page("pulls", index, "commits", paging=paging, view=dict, files=False, verification=False)
+    commits = repo.page(
+        RawCommit, "pulls", index, "commits", paging=paging, view=lambda commit: commit, files=False, verification=False
+    )
     return await commit_rows(repo, below(repo, "pr", index, commits))

@@ -51,7 +51,8 @@ async def resolved_tree(store: Store, merged: Merged, files: list[Resolution]) -
             file = merged.conflicts[chosen.path]
             if entry := await _settled(index, merged, chosen):
                 is_typed = bool(chosen.content) or any(not hunk.take for hunk in chosen.hunks or [])
-                kept[file.path] = _Kept(file, chosen.new_path or file.displaced_from or file.path, entry, is_typed)
+                path = chosen.new_path or file.displaced_from or file.path
+                kept[file.path] = _Kept(file, path, entry, is_typed)
         _require_no_file_lost(merged, files, kept)
 
         everything = await files_of(store.git, merged.tree)
@@ -67,14 +68,16 @@ async def resolved_tree(store: Store, merged: Merged, files: list[Resolution]) -
 
 def _require_each_once(merged: Merged, files: list[Resolution]) -> None:
     given = Counter(file.path for file in files)
+    name_each = f"Name each of these once: {', '.join(merged.conflicts)}"
     for path, count in given.items():
-        if path not in merged.conflicts or count > 1:
-            cause = f"{path} does not conflict" if path not in merged.conflicts else f"{path} is named more than once"
-            raise InvalidInput(cause, f"Name each of these once: {', '.join(merged.conflicts)}")
-    if left := [path for path in merged.conflicts if path not in given]:
-        raise Conflict(
-            f"A conflict is left in {', '.join(left)}, so nothing was stored", "Settle each file in one call"
-        )
+        if path not in merged.conflicts:
+            raise InvalidInput(f"{path} does not conflict", name_each)
+        if count > 1:
+            raise InvalidInput(f"{path} is named more than once", name_each)
+    left = [path for path in merged.conflicts if path not in given]
+    if left:
+        cause = f"A conflict is left in {', '.join(left)}, so nothing was stored"
+        raise Conflict(cause, "Settle each file in one call")
 
 
 def _require_no_file_lost(merged: Merged, files: list[Resolution], kept: dict[str, _Kept]) -> None:
@@ -98,7 +101,9 @@ def _require_no_file_lost(merged: Merged, files: list[Resolution], kept: dict[st
 
 def _require_room(clean: list[str], kept: list[_Kept]) -> None:
     names = Counter([*clean, *(one.path for one in kept)])
-    folders = {folder for path in names for folder in folders_above(path)}
+    folders: set[str] = set()
+    for path in names:
+        folders.update(folders_above(path))
     for one in kept:
         if one.path == one.file.path:
             continue
@@ -113,7 +118,8 @@ def _require_room(clean: list[str], kept: list[_Kept]) -> None:
 
 
 async def _settled(index: Index, merged: Merged, chosen: Resolution) -> Entry | None:
-    if sum(map(bool, (chosen.take, chosen.hunks, chosen.content))) != 1:
+    given = [way for way in (chosen.take, chosen.hunks, chosen.content) if way]
+    if len(given) != 1:
         raise InvalidInput(f"{chosen.path} needs exactly one of take, hunks and content", "Correct it")
     if chosen.take == "delete":
         return None
@@ -127,15 +133,19 @@ async def _settled(index: Index, merged: Merged, chosen: Resolution) -> Entry | 
         _require_ordinary_file(file)
         data = _typed(chosen.content, versions)
     elif versions.hunks:
-        data = versions.joined(_choices(chosen.hunks or [HunkChoice(chosen.take)] * len(versions.hunks), versions))
+        hunks = chosen.hunks or [HunkChoice(chosen.take) for _ in versions.hunks]
+        data = versions.joined(_choices(hunks, versions))
     elif chosen.take != side:
         raise InvalidInput(f"{file.path} conflicts as a whole, not in hunks", "Take ours or theirs, or give content")
     elif (whole := versions.whole(side)) is not None:
         data = whole
     else:
         staged = file.stages[side]
-        return Entry(versions.mode(side), staged.sha) if staged.is_file else staged
-    return Entry(versions.mode(side), (await index.add_blobs([data]))[0])
+        if not staged.is_file:
+            return staged
+        return Entry(versions.mode(side), staged.sha)
+    (sha,) = await index.add_blobs([data])
+    return Entry(versions.mode(side), sha)
 
 
 def _require_ordinary_file(file: Conflicted) -> None:
@@ -163,14 +173,20 @@ def _choices(hunks: list[HunkChoice], versions: Versions) -> list[Take | bytes]:
 
 def _typed(text: str, versions: Versions) -> bytes:
     """With the line ends that both sides have."""
-    path, sides = versions.file.path, list(versions.own.values())
+    path = versions.file.path
+    sides = list(versions.own.values())
     if not text.isascii() and sides and not any(map(is_utf8, sides)):
         raise InvalidInput(f"{path} is not UTF-8, so the bytes of non-ASCII text in it are unknown", "Take a side")
     data = text.encode()
     if found := leftover_marker(data, sides):
         raise Conflict(f"{path} still has the marker {found!r}, so nothing was stored", "Remove it")
-    is_crlf = bool(sides) and all(0 < side.count(b"\n") == side.count(b"\r\n") for side in sides)
-    return re.sub(rb"\r?\n", b"\r\n", data) if is_crlf else data
+    if sides and all(map(_has_only_crlf, sides)):
+        return re.sub(rb"\r?\n", b"\r\n", data)
+    return data
+
+
+def _has_only_crlf(data: bytes) -> bool:
+    return b"\n" in data and data.count(b"\n") == data.count(b"\r\n")
 
 
 async def _checked_in(index: Index, attributes: Attributes, kept: _Kept) -> Entry:
@@ -184,7 +200,8 @@ async def _checked_in(index: Index, attributes: Attributes, kept: _Kept) -> Entr
             cause = f"{kept.file.path} is in LFS, but .gitattributes does not send {kept.path} there"
             raise InvalidInput(cause, "Choose another new_path")
         return kept.entry
-    ours, before = kept.file.stages.get("ours"), None
+    ours = kept.file.stages.get("ours")
+    before = None
     if ours and ours.is_file and not is_moved:
         before = next(await read_blobs(index.git, [ours.sha]))
     return Entry(kept.entry.mode, await index.check_in(attributes, kept.path, data, before))

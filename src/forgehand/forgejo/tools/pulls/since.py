@@ -23,23 +23,25 @@ class Changes:
 
 async def changes_since(repo: Repo, index: int, since: str) -> Changes:
     pull, earlier = await asyncio.gather(fetch_pull(repo, index), _earlier_head(repo, index, since))
-    head = pull["head"]["sha"]
-    # Once it is merged, the base branch holds the head too.
-    base = pull["base"]["sha"] if pull["state"] == "open" else pull.get("merge_base") or pull["base"]["sha"]
-    notes = [f"From {earlier[:SHORT_SHA]} to {head[:SHORT_SHA]}"]
+    head = pull.head.sha
+    base = pull.base.sha
+    if pull.state != "open" and pull.merge_base:  # once it is merged, the base branch holds the head too
+        base = pull.merge_base
+    note = f"From {earlier[:SHORT_SHA]} to {head[:SHORT_SHA]}"
     async with holding(repo, head, earlier, base) as store:
-        git, start = store.git, earlier
+        git = store.git
+        start = earlier
         then, now = await asyncio.gather(history.merge_base(git, earlier, base), history.merge_base(git, head, base))
         if not then or not now:
             raise InvalidInput(f"{since} shares no history with the base branch", "Pass an earlier head of this pull")
         if then != now:
             merged = await replay(store, earlier, then, now)
             start = merged.tree
-            notes.append("without what came from the base branch")
+            note += ", without what came from the base branch"
             if merged.conflicts:
-                notes.append(f"The removed markers show how conflicts were settled in {', '.join(merged.conflicts)}")
+                note += f". The removed markers show how conflicts were settled in {', '.join(merged.conflicts)}"
         diff = with_usual_markers(await history.diff(git, start, head))
-    return Changes(diff, ". ".join([", ".join(notes[:2]), *notes[2:]]))
+    return Changes(diff, note)
 
 
 async def _earlier_head(repo: Repo, index: int, since: str) -> str:

@@ -45,11 +45,16 @@ class FileVersions:
 
     async def _compare(self, path: str, earlier: str, later: str) -> list[Change] | None:
         old, new = await asyncio.gather(self.lines(path, earlier), self.lines(path, later))
-        return None if old is None or new is None else await asyncio.to_thread(_changes, old, new)
+        if old is None or new is None:
+            return None
+        return await asyncio.to_thread(_changes, old, new)
 
 
 def _same_start(old: Lines, new: Lines) -> int:
-    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    for at, (old_line, new_line) in enumerate(zip(old, new, strict=False)):
+        if old_line != new_line:
+            return at
+    return min(len(old), len(new))
 
 
 def _changes(old: Lines, new: Lines) -> list[Change]:

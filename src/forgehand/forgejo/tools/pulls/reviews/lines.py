@@ -6,10 +6,10 @@ The forge keeps the number that the line had when the comment was written or, on
 import re
 from dataclasses import dataclass
 
-from forgehand.core.untyped import Json
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.diffs import Side, last_line_of
 from forgehand.forgejo.records import RawPull
+from forgehand.forgejo.tools.pulls.records import RawReviewComment
 from forgehand.forgejo.tools.pulls.reviews.file_versions import FileVersions
 
 
@@ -20,43 +20,53 @@ class Place:
     outdated: bool = False  # the line has been changed since, and `line` is its number of that time
 
 
-def stored_place(comment: Json) -> Place:
-    new_line, old_line = comment.get("position"), comment.get("original_position")
-    return Place(new_line or old_line or None, "old" if old_line and not new_line else "new")
+def stored_place(comment: RawReviewComment) -> Place:
+    if comment.position:
+        return Place(comment.position, "new")
+    if comment.original_position:
+        return Place(comment.original_position, "old")
+    return Place(None, "new")
 
 
 class CommentLines:
     """New lines are those of the pull request's head, and old ones those of its merge base."""
 
     def __init__(self, repo: Repo, pull: RawPull) -> None:
-        self._repo, self._versions = repo, FileVersions(repo)
-        self._head = pull["head"]["sha"]
-        self._ends = {"new": self._head, "old": pull.get("merge_base") or pull["base"]["sha"]}
+        self._repo = repo
+        self._versions = FileVersions(repo)
+        self._head = pull.head.sha
+        self._ends = {"new": self._head, "old": pull.merge_base or pull.base.sha}
 
-    async def place_of(self, comment: Json, reviewed: str | None) -> Place:
+    async def place_of(self, comment: RawReviewComment, reviewed: str | None) -> Place:
         """`reviewed` is the head at the time of the comment's review."""
         stored = stored_place(comment)
-        if stored.line is None or not comment.get("path"):
+        if stored.line is None or not comment.path:
             return stored
-        side, end = stored.side, self._ends[stored.side]
+        side = stored.side
+        end = self._ends[side]
         # The excerpt of the diff ends at the line, under its number of that time.
-        written, text = last_line_of(comment.get("diff_hunk") or "", side)
+        written, text = last_line_of(comment.diff_hunk, side)
         if written == stored.line and reviewed == self._head:
             return stored
-        as_blamed = (comment.get("commit_id"), stored.line)
         if written != stored.line and not (await self._repo.product()).stores_blame_lines:
-            written, text = stored.line, None
-        as_written = (reviewed if side == "new" else end, written)
-        for commit, line in [as_written, as_blamed] if text is not None or not written else [as_written]:
-            if commit and line and await self._holds(comment["path"], commit, line, text):
-                now = await self._follow(comment["path"], commit, line, end)
+            written = stored.line
+            text = None
+        written_at = reviewed if side == "new" else end
+        candidates = [(written_at, written)]
+        if text is not None or not written:
+            candidates.append((comment.commit_id, stored.line))  # as blamed
+        for commit, line in candidates:
+            if commit and line and await self._holds(comment.path, commit, line, text):
+                now = await self._follow(comment.path, commit, line, end)
                 return Place(now or written or line, side, outdated=now is None)
         # Under a renamed file's new name, the merge base has no lines to compare.
         return Place(written or stored.line, side, outdated=reviewed != self._head)
 
     async def _holds(self, path: str, commit: str, line: int, text: str | None) -> bool:
         lines = await self._versions.lines(path, commit) or []
-        return line <= len(lines) and (text is None or _gist(lines[line - 1]) == _gist(text.encode(errors="replace")))
+        if line > len(lines):
+            return False
+        return text is None or _gist(lines[line - 1]) == _gist(text.encode(errors="replace"))
 
     async def _follow(self, path: str, commit: str, line: int, end: str) -> int | None:
         changes = await self._versions.changes(path, commit, end)

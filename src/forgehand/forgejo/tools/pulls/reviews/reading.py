@@ -9,12 +9,12 @@ from typing import Self
 
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, json_only, operation
-from forgehand.core.untyped import Json
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.diffs import last_line_of
 from forgehand.forgejo.domain.git.refs import SHORT_SHA
 from forgehand.forgejo.domain.issues.numbering import below, fetch_pull
 from forgehand.forgejo.records import RawPull, login, moment
+from forgehand.forgejo.tools.pulls.records import RawReview, RawReviewComment
 from forgehand.forgejo.tools.pulls.reviews.lines import CommentLines, Place
 
 LONGEST_CODE = 200
@@ -38,25 +38,26 @@ class InlineComment:
     commit_sha: str | None = json_only()
 
     @classmethod
-    def of(cls, repo: Repo, index: int, review_id: int, comment: Json, place: Place, offset: int) -> Self:
-        rest = repo.continuation("get_pull_review_comment", index=index, review_id=review_id, comment_id=comment["id"])
-        code = (last_line_of(comment.get("diff_hunk") or "", place.side)[1] or "").strip()
+    def of(cls, repo: Repo, index: int, review_id: int, comment: RawReviewComment, place: Place, offset: int) -> Self:
+        rest = repo.continuation("get_pull_review_comment", index=index, review_id=review_id, comment_id=comment.id)
+        _, code = last_line_of(comment.diff_hunk, place.side)
+        end_line = None
+        if place.line and comment.extra_lines_count:
+            end_line = place.line + comment.extra_lines_count
         return cls(
-            id=comment["id"],
-            path=comment.get("path") or "",
+            id=comment.id,
+            path=comment.path,
             line=place.line,
-            end_line=place.line + extra if place.line and (extra := comment.get("extra_lines_count")) else None,
+            end_line=end_line,
             side="old" if place.side == "old" else None,
             outdated=place.outdated or None,
-            author=login(comment.get("user")),
-            resolved_by=login(comment.get("resolver")),
-            code=code
-            if len(code) <= LONGEST_CODE
-            else f"{code[:LONGEST_CODE]}[… {len(code) - LONGEST_CODE} characters]",
-            body=Text.window(comment.get("body"), rest, offset),
+            author=login(comment.user),
+            resolved_by=login(comment.resolver),
+            code=_shortened(code or ""),
+            body=Text.window(comment.body, rest, offset),
             review_id=review_id,
-            created=moment(comment.get("created_at")),
-            commit_sha=comment.get("commit_id"),
+            created=moment(comment.created_at),
+            commit_sha=comment.commit_id,
         )
 
 
@@ -75,25 +76,36 @@ class Review:
     commit_sha: str | None = json_only(None)
 
     @classmethod
-    def of(cls, repo: Repo, index: int, review: Json, offset: int = 0) -> Self:
-        rest = repo.continuation("get_pull_review", index=index, review_id=review["id"])
+    def of(cls, repo: Repo, index: int, review: RawReview, offset: int = 0) -> Self:
+        rest = repo.continuation("get_pull_review", index=index, review_id=review.id)
+        author = login(review.user)
+        if review.team:
+            author = TEAM + review.team.name
+        flags = []
+        if review.stale:
+            flags.append("stale")
+        if review.dismissed:
+            flags.append("dismissed")
         return cls(
-            id=review["id"],
-            author=TEAM + team["name"] if (team := review.get("team")) else login(review.get("user")),
-            state=review.get("state") or "COMMENT",
-            submitted=moment(review.get("submitted_at")),
-            commit=(review.get("commit_id") or "")[:SHORT_SHA],
-            flags=[flag for flag in ("stale", "dismissed") if review.get(flag)],
-            body=Text.window(review.get("body"), rest, offset),
-            official=bool(review.get("official")),
-            comment_count=review.get("comments_count", 0),
-            commit_sha=review.get("commit_id"),
+            id=review.id,
+            author=author,
+            state=review.state or "COMMENT",
+            submitted=moment(review.submitted_at),
+            commit=(review.commit_id or "")[:SHORT_SHA],
+            flags=flags,
+            body=Text.window(review.body, rest, offset),
+            official=review.official,
+            comment_count=review.comments_count,
+            commit_sha=review.commit_id,
         )
+
+
+StoredComment = tuple[Review, RawReviewComment]
 
 
 async def review_entries(repo: Repo, index: int) -> list[Review]:
     """The reviews and, since the forge lists each as one, the requests for a review. Oldest first."""
-    found = await below(repo, "pr", index, repo.get_all("pulls", index, "reviews"))
+    found = await below(repo, "pr", index, repo.get_all(RawReview, "pulls", index, "reviews"))
     return [Review.of(repo, index, entry) for entry in found]
 
 
@@ -113,7 +125,7 @@ def verdicts(reviews: Sequence[Review]) -> list[Review]:
 
 
 def standing(entries: Sequence[Review]) -> list[str]:
-    """Each reviewer's last word, where a comment does not undo a verdict."""
+    """Each reviewer's latest review, where a comment does not undo a verdict."""
     counted = [review for review in given(entries) if review.state != "PENDING" and "dismissed" not in review.flags]
     latest = {review.author: review for review in sorted(counted, key=lambda review: review.state != "COMMENT")}
     said = [" ".join([review.author or "someone", review.state, *review.flags]) for review in latest.values()]
@@ -124,28 +136,42 @@ async def all_reviews(repo: Repo, index: int) -> list[Review]:
     return given(await review_entries(repo, index))
 
 
-async def stored_comments(repo: Repo, index: int, reviews: list[Review]) -> list[tuple[Review, Json]]:
+async def stored_comments(repo: Repo, index: int, reviews: list[Review]) -> list[StoredComment]:
     commented = [review for review in reviews if review.comment_count]
-    lists = await asyncio.gather(*(repo.get("pulls", index, "reviews", review.id, "comments") for review in commented))
-    return [(review, comment) for review, found in zip(commented, lists, strict=True) for comment in found or []]
+    lists = await asyncio.gather(*(fetch_comments(repo, index, review.id) for review in commented))
+    stored = []
+    for review, comments in zip(commented, lists, strict=True):
+        stored += [(review, comment) for comment in comments]
+    return stored
 
 
-async def located(repo: Repo, pull: RawPull, stored: list[tuple[Review, Json]], offset: int = 0) -> list[InlineComment]:
+def comment_among(stored: Sequence[StoredComment], comment_id: int | None) -> StoredComment | None:
+    for review, comment in stored:
+        if comment.id == comment_id:
+            return review, comment
+    return None
+
+
+async def located(repo: Repo, pull: RawPull, stored: list[StoredComment], offset: int = 0) -> list[InlineComment]:
     """Those comments, each on the line that it is on today."""
     lines = CommentLines(repo, pull)
     places = await asyncio.gather(*(lines.place_of(comment, review.commit_sha) for review, comment in stored))
     return [
-        InlineComment.of(repo, pull["number"], review.id, comment, place, offset)
+        InlineComment.of(repo, pull.number, review.id, comment, place, offset)
         for (review, comment), place in zip(stored, places, strict=True)
     ]
 
 
 async def inline_comments(repo: Repo, pull: RawPull, reviews: list[Review]) -> list[InlineComment]:
     """The comments of those reviews as threads: by file and line, and in each place oldest first."""
-    comments = await located(repo, pull, await stored_comments(repo, pull["number"], reviews))
+    comments = await located(repo, pull, await stored_comments(repo, pull.number, reviews))
     comments.sort(key=lambda one: (one.path, one.line or 0, one.side or "", not one.outdated, one.id))
-    threads = (list(thread) for _, thread in groupby(comments, lambda one: (one.path, one.line, one.side, one.code)))
-    return [one for first, *replies in threads for one in (first, *(replace(reply, code=None) for reply in replies))]
+    threaded = []
+    for _, thread in groupby(comments, lambda one: (one.path, one.line, one.side, one.code)):
+        first, *replies = thread
+        threaded.append(first)
+        threaded += [replace(reply, code=None) for reply in replies]
+    return threaded
 
 
 @operation(Effect.READ, listed=True)
@@ -174,7 +200,10 @@ async def list_pull_review_comments(
 ) -> Page[InlineComment]:
     """List the inline comments of a pull request, or of one review, by file and line."""
     pull = await fetch_pull(repo, index)
-    reviews = [await fetch_review(repo, index, review_id)] if review_id else await all_reviews(repo, index)
+    if review_id:
+        reviews = [await fetch_review(repo, index, review_id)]
+    else:
+        reviews = await all_reviews(repo, index)
     return paging.slice_whole(await inline_comments(repo, pull, reviews))
 
 
@@ -184,21 +213,37 @@ async def get_pull_review_comment(
 ) -> InlineComment:
     """Get one inline comment of a review. offset continues a cut body."""
     pull, review = await asyncio.gather(fetch_pull(repo, index), fetch_review(repo, index, review_id))
-    if found := [one for one in await stored_comments(repo, index, [review]) if one[1]["id"] == comment_id]:
-        return (await located(repo, pull, found, offset))[0]
+    stored = await stored_comments(repo, index, [review])
+    if found := comment_among(stored, comment_id):
+        (comment,) = await located(repo, pull, [found], offset)
+        return comment
     raise NotFound(f"Review {review_id} has no comment {comment_id}", "list_pull_reviews shows the ids")
 
 
 async def fetch_review(repo: Repo, index: int, review_id: int, offset: int = 0) -> Review:
-    found = await below(repo, "pr", index, repo.get("pulls", index, "reviews", review_id))
-    return Review.of(repo, index, found, offset)
+    return Review.of(repo, index, await fetch_raw_review(repo, index, review_id), offset)
+
+
+async def fetch_raw_review(repo: Repo, index: int, review_id: int) -> RawReview:
+    return await below(repo, "pr", index, repo.get(RawReview, "pulls", index, "reviews", review_id))
+
+
+async def fetch_comments(repo: Repo, index: int, review_id: int) -> list[RawReviewComment]:
+    return await repo.get(list[RawReviewComment], "pulls", index, "reviews", review_id, "comments")
+
+
+def _shortened(code: str) -> str:
+    code = code.strip()
+    if len(code) <= LONGEST_CODE:
+        return code
+    return f"{code[:LONGEST_CODE]}[… {len(code) - LONGEST_CODE} characters]"
 
 
 async def _with_comments(repo: Repo, pull: RawPull, reviews: list[Review]) -> list[Review]:
     comments = await inline_comments(repo, pull, reviews)
 
     def page_of(review: Review) -> Page[InlineComment]:
-        paging = Paging(repo.continuation("list_pull_review_comments", index=pull["number"], review_id=review.id))
+        paging = Paging(repo.continuation("list_pull_review_comments", index=pull.number, review_id=review.id))
         return paging.slice_whole([comment for comment in comments if comment.review_id == review.id])
 
     return [replace(review, comments=page_of(review)) for review in reviews]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forgehand.core.errors import InvalidInput
-from forgehand.core.names import resolve_each
+from forgehand.core.names import Choice, resolve_each
 from forgehand.core.operations import Effect, Id, operation
-from forgehand.core.untyped import Json
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
 from forgehand.forgejo.domain.logins import logins, teams_of, typed_login
-from forgehand.forgejo.records import login
+from forgehand.forgejo.records import RawUser, login
 from forgehand.forgejo.tools.pulls.branches import require_open
 from forgehand.forgejo.tools.pulls.reviews.reading import TEAM, awaited, review_entries
 
@@ -26,29 +26,28 @@ async def resolve_reviewers(repo: Repo, typed: Sequence[str], author: str | None
     wanted = await _typed_names(repo, typed)
     if author and author.casefold() in map(str.casefold, wanted):
         raise InvalidInput(f"{author} is the pull request's author, and cannot be its reviewer", "Ask someone else")
-    known = [name for name in logins(await repo.get("reviewers")) if name != author]
+    people = await repo.get(list[RawUser], "reviewers")
+    known = [name for name in logins(people) if name != author]
     if any(name.casefold().startswith(TEAM) for name in wanted):
-        known += [TEAM + team["name"] for team in await teams_of(repo) or []]
+        known += [TEAM + team.name for team in await teams_of(repo) or []]
     return _among("possible reviewer", wanted, known)
 
 
 async def set_requested(repo: Repo, index: int, names: list[str], *, requested: bool) -> list[str]:
     """Makes or withdraws those requests, and returns all that then stand."""
 
-    async def read() -> Json:
-        return {"standing": awaited(await review_entries(repo, index))}
+    async def read() -> list[str]:
+        return awaited(await review_entries(repo, index))
 
-    def each_name(now: Json) -> Json:
-        return {f"the request to {name}": name in now["standing"] for name in names}
+    def each_name(standing: list[str]) -> Fields:
+        return {f"the request to {name}": name in standing for name in names}
 
-    write = repo.write(
-        "POST" if requested else "DELETE",
-        *("pulls", index, "requested_reviewers"),
-        reviewers=[name for name in names if not name.startswith(TEAM)],
-        team_reviewers=[name.removeprefix(TEAM) for name in names if name.startswith(TEAM)],
-    ).unanswered()
-    asked, what = each_name({"standing": names if requested else []}), "The reviewers were changed"
-    return list((await write.save(asked, read, what, "get_pull_request_by_index", each_name))["standing"])
+    method = "POST" if requested else "DELETE"
+    people = [name for name in names if not name.startswith(TEAM)]
+    teams = [name.removeprefix(TEAM) for name in names if name.startswith(TEAM)]
+    write = repo.write(method, "pulls", index, "requested_reviewers", reviewers=people, team_reviewers=teams)
+    asked = {f"the request to {name}": requested for name in names}
+    return await write.save(asked, read, "The reviewers were changed", "get_pull_request_by_index", fields=each_name)
 
 
 @operation(Effect.WRITE)
@@ -56,7 +55,7 @@ async def add_pull_reviewers(repo: Repo, index: Id, reviewers: list[str]) -> Awa
     """Request a review of a pull request: ask people by login, or a team as "team NAME"."""
     pull = await fetch_pull(repo, index)
     require_open(pull, "request a review")
-    names = await resolve_reviewers(repo, reviewers, login(pull.get("user")))
+    names = await resolve_reviewers(repo, reviewers, login(pull.user))
     return Awaited(index, await set_requested(repo, index, names, requested=True))
 
 
@@ -69,12 +68,20 @@ async def remove_pull_reviewers(repo: Repo, index: Id, reviewers: list[str]) -> 
 
 
 async def _typed_names(repo: Repo, typed: Sequence[str]) -> list[str]:
-    names = [await typed_login(repo.forge, part) for text in typed for part in text.split(",") if part.strip()]
+    mention = f"{repo.owner}/".casefold()  # a team as one mentions it
+    names = []
+    for part in ",".join(typed).split(","):
+        if not part.strip():
+            continue
+        name = await typed_login(repo.forge, part)
+        if name.casefold().startswith(mention):
+            name = TEAM + name[len(mention) :]
+        names.append(name)
     if not names:
         raise InvalidInput("reviewers names nobody", "Pass at least one login")
-    mention = f"{repo.owner}/".casefold()  # a team as one mentions it
-    return [TEAM + name[len(mention) :] if name.casefold().startswith(mention) else name for name in names]
+    return names
 
 
 def _among(noun: str, wanted: list[str], known: list[str]) -> list[str]:
-    return [entry["name"] for entry in resolve_each(noun, wanted, [{"name": name} for name in known])]
+    choices = [Choice(name, name) for name in known]
+    return [choice.name for choice in resolve_each(noun, wanted, choices)]

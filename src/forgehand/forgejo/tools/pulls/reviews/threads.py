@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from forgehand.core.encoding import is_utf8
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.operations import Effect, Id, operation
-from forgehand.core.untyped import Json
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.blobs import file_bytes
 from forgehand.forgejo.domain.files.changes import Change
@@ -17,7 +16,13 @@ from forgehand.forgejo.domain.git.destinations import Destination
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
 from forgehand.forgejo.products import RESOLVING
 from forgehand.forgejo.tools.pulls.branches import head_repo, require_open
-from forgehand.forgejo.tools.pulls.reviews.reading import Review, all_reviews, located, stored_comments
+from forgehand.forgejo.tools.pulls.reviews.reading import (
+    StoredComment,
+    all_reviews,
+    comment_among,
+    located,
+    stored_comments,
+)
 
 _SUGGESTION = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,}) *suggestion(\S*) *\n(.*?)^ {0,3}\1[`~]* *$")
 
@@ -33,7 +38,8 @@ async def apply_suggestion(repo: Repo, index: Id, comment_id: Id, message: str |
     """Apply (accept) the suggestion block of a reviewer's inline comment, as a commit on the pull request's branch."""
     pull, found = await asyncio.gather(fetch_pull(repo, index), _inline_comment(repo, index, comment_id))
     require_open(pull, "apply a suggestion")
-    home, head = head_repo(repo, pull), pull["head"]["sha"]
+    home = head_repo(repo, pull)
+    head = pull.head.sha
     (comment,) = await located(repo, pull, [found])
     blocks = _SUGGESTION.findall(comment.body.content.replace("\r\n", "\n"))
     if len(blocks) != 1 or blocks[0][1]:
@@ -45,13 +51,11 @@ async def apply_suggestion(repo: Repo, index: Id, comment_id: Id, message: str |
     data = await file_bytes(home, head, comment.path, entry.sha)
     if not is_utf8(data):
         raise InvalidInput(f"{comment.path} is not UTF-8", "Make the change with edit_file")
-    lines = re.findall(r"[^\n]*\n|[^\n]+", data.decode())
-    old = "".join(lines[(span := slice(comment.line - 1, comment.end_line or comment.line))])
-    new = blocks[0][2].replace("\n", "\r\n" if "\r\n" in old else "\n")
-    lines[span] = ["\ufeff" * old.startswith("\ufeff") + (new if old.endswith("\n") else re.sub(r"\r?\n\Z", "", new))]
+    _, _, suggested = blocks[0]
+    content = _with_lines_replaced(data.decode(), comment.line, comment.end_line or comment.line, suggested)
     message = message or f"Apply the suggestion of {comment.author} to {comment.path}"
-    change = Change("update", comment.path, "".join(lines), sha=entry.sha)
-    return await write_file(home, change, Destination(message, pull["head"]["ref"]))
+    change = Change("update", comment.path, content, sha=entry.sha)
+    return await write_file(home, change, Destination(message, pull.head.ref))
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -60,15 +64,31 @@ async def resolve_review_thread(repo: Repo, index: Id, comment_id: Id, undo: boo
     (await repo.product()).require(RESOLVING)
 
     async def read() -> Thread:
-        return Thread(comment_id, bool((await _inline_comment(repo, index, comment_id))[1].get("resolver")))
+        _, comment = await _inline_comment(repo, index, comment_id)
+        return Thread(comment_id, resolved=comment.resolver is not None)
 
     await read()
-    write = repo.write("POST", "pulls", "comments", comment_id, "unresolve" if undo else "resolve").unanswered()
+    action = "unresolve" if undo else "resolve"
+    write = repo.write("POST", "pulls", "comments", comment_id, action)
     return await write.save({"resolved": not undo}, read, "The thread was saved", "list_pull_review_comments")
 
 
-async def _inline_comment(repo: Repo, index: int, comment_id: int) -> tuple[Review, Json]:
-    for review, comment in await stored_comments(repo, index, await all_reviews(repo, index)):
-        if comment["id"] == comment_id:
-            return review, comment
+async def _inline_comment(repo: Repo, index: int, comment_id: int) -> StoredComment:
+    stored = await stored_comments(repo, index, await all_reviews(repo, index))
+    if found := comment_among(stored, comment_id):
+        return found
     raise NotFound(f"Pull request #{index} has no inline comment {comment_id}", "list_pull_reviews shows the ids")
+
+
+def _with_lines_replaced(text: str, first: int, last: int, new: str) -> str:
+    """Keeps the line ends, a byte order mark, and the lack of a final line end."""
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    old = "".join(lines[first - 1 : last])
+    if "\r\n" in old:
+        new = new.replace("\n", "\r\n")
+    if not old.endswith("\n"):
+        new = re.sub(r"\r?\n\Z", "", new)
+    if old.startswith("\ufeff"):
+        new = "\ufeff" + new
+    lines[first - 1 : last] = [new]
+    return "".join(lines)

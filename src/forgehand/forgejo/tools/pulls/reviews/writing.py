@@ -5,19 +5,26 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, Self
+from typing import Literal, NoReturn, Self
 
 from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown
+from forgehand.core.http.responses import Response
 from forgehand.core.operations import Effect, Id, operation
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Deleted, Write, confirm
+from forgehand.core.writes import Deleted, Fields, Write, confirm, possible_duplicate
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
 from forgehand.forgejo.records import RawPull, login
 from forgehand.forgejo.tools.pulls.branches import HeadSha, require_head, require_open
+from forgehand.forgejo.tools.pulls.records import RawReview
 from forgehand.forgejo.tools.pulls.reviews.comments import reply, settled_comments
 from forgehand.forgejo.tools.pulls.reviews.positions import NewComment, Placed, place
-from forgehand.forgejo.tools.pulls.reviews.reading import Review, all_reviews, fetch_review, stored_comments
+from forgehand.forgejo.tools.pulls.reviews.reading import (
+    Review,
+    all_reviews,
+    fetch_raw_review,
+    fetch_review,
+    stored_comments,
+)
 
 Event = Literal["APPROVE", "APPROVED", "REQUEST_CHANGES", "COMMENT"]
 
@@ -59,17 +66,21 @@ async def create_pull_review(
             next_step = "Read it with get_pull_review, then use submit_pull_review or delete_pull_review"
             raise Conflict(cause, next_step)
         placed = await place(repo, pull, comments or [], earlier)
-        own, threads = [one for one in placed if not one.thread], {review.id: review for review in earlier}
-        is_needed = own or state != "COMMENT" or (body or "").strip()
-        review = await _give(repo, pull, me, earlier, state, body, own) if is_needed else None
+        own = [one for one in placed if not one.thread]
+        threads = {review.id: review for review in earlier}
+        review = None
+        if own or state != "COMMENT" or (body or "").strip():
+            review = await _give(repo, pull, me, earlier, state, body, own)
         reply_ids: list[int] = []
         try:
             for one in placed:
                 if one.thread:
                     reply_ids.append(await reply(repo, pull, threads[one.thread], one))
         except Failure as failure:
-            done = [f"review {review.id}"] if review else []
-            if done := done + [f"reply {reply_id}" for reply_id in reply_ids]:
+            done = [f"reply {reply_id}" for reply_id in reply_ids]
+            if review:
+                done.insert(0, f"review {review.id}")
+            if done:
                 failure.cause += f". Do not repeat what was stored before that: {', '.join(done)}"
             raise
     if review:
@@ -80,19 +91,29 @@ async def create_pull_review(
 async def _give(
     repo: Repo, pull: RawPull, me: str | None, earlier: list[Review], state: str, body: str | None, placed: list[Placed]
 ) -> Review:
-    index = pull["number"]
+    index = pull.number
+    comments = [comment.request for comment in placed]
+    path = ("pulls", index, "reviews")
+    write = repo.write("POST", *path, commit_id=pull.head.sha, event=state, body=body, comments=comments)
 
-    fields = {"event": state, "body": body, "comments": [comment.request for comment in placed]}
-    write = repo.write("POST", "pulls", index, "reviews", commit_id=pull["head"]["sha"], **fields)
-
-    async def match() -> str | None:
+    async def describe_match() -> str | None:
         seen = {review.id for review in earlier}
-        new = (review for review in await all_reviews(repo, index) if review.id not in seen)
-        alike = (review for review in new if review.state == state and me in (None, review.author))
-        return next((f"review {one.id} by {one.author}, with {one.comment_count} comments" for one in alike), None)
+        for review in await all_reviews(repo, index):
+            if review.id not in seen and review.state == state and me in (None, review.author):
+                return f"review {review.id} by {review.author}, with {review.comment_count} comments"
+        return None
+
+    async def if_lost(lost: Failure) -> NoReturn:
+        raise await possible_duplicate(lost, describe_match, "list_pull_reviews")
+
+    async def created(response: Response) -> RawReview:
+        try:
+            return response.decode(RawReview)
+        except OutcomeUnknown as unreadable:
+            await if_lost(unreadable)
 
     try:
-        review = Review.of(repo, index, await write.unprovable("list_pull_reviews", match))
+        review = Review.of(repo, index, await write.checked_by(created, if_lost))
     except Failure as failure:
         await _clear_leftover(repo, index, me, placed, failure)
         raise
@@ -132,11 +153,16 @@ async def dismiss_pull_review(
     if review.state not in ("APPROVED", "REQUEST_CHANGES"):
         raise InvalidInput(f"Review {review_id} is {review.state}", "Only a verdict can be dismissed")
 
-    if ("dismissed" in review.flags) != undo:
+    is_dismissed = "dismissed" in review.flags
+    should_be_dismissed = not undo
+    if is_dismissed == should_be_dismissed:
         return StoredReview.of(review)
-    path = ("pulls", index, "reviews", review_id, "undismissals" if undo else "dismissals")
-    write = repo.write("POST", *path, **({} if undo else {"message": message}))
-    return await _changed(repo, index, review_id, write, "changed", dismissed=not undo)
+    path = ("pulls", index, "reviews", review_id)
+    if undo:
+        write = repo.write("POST", *path, "undismissals")
+    else:
+        write = repo.write("POST", *path, "dismissals", message=message)
+    return await _changed(repo, index, review_id, write, "changed", dismissed=should_be_dismissed)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -148,11 +174,14 @@ async def delete_pull_review(repo: Repo, index: Id, review_id: Id) -> Deleted:
 
 
 async def _changed(repo: Repo, index: int, review_id: int, write: Write, verb: str, **asked: object) -> StoredReview:
-    def fields(review: Review) -> Json:
-        return {"state": review.state, "body": review.body.content, "dismissed": "dismissed" in review.flags}
+    def fields(raw: RawReview) -> Fields:
+        review = Review.of(repo, index, raw)
+        return {"state": review.state, "body": review.body.content, "dismissed": raw.dismissed}
 
-    write, read = write.viewed(partial(Review.of, repo, index)), partial(fetch_review, repo, index, review_id)
-    return StoredReview.of(await write.save(asked, read, f"Review {review_id} was {verb}", "get_pull_review", fields))
+    read = partial(fetch_raw_review, repo, index, review_id)
+    what = f"Review {review_id} was {verb}"
+    stored = await write.save(asked, read, what, "get_pull_review", answer=RawReview, fields=fields)
+    return StoredReview.of(Review.of(repo, index, stored))
 
 
 def _checked_state(pull: RawPull, me: str | None, event: Event, body: str | None, *, has_comments: bool) -> str:
@@ -160,7 +189,7 @@ def _checked_state(pull: RawPull, me: str | None, event: Event, body: str | None
     state = "APPROVED" if event == "APPROVE" else event
     if state != "COMMENT":
         require_open(pull, "approve or request changes")
-        if me and login(pull.get("user")) == me:
+        if me and login(pull.user) == me:
             raise InvalidInput("An author cannot approve their own pull request or request changes", "Use COMMENT")
     if not (body or "").strip():
         if state == "REQUEST_CHANGES":
@@ -172,20 +201,26 @@ def _checked_state(pull: RawPull, me: str | None, event: Event, body: str | None
 
 def _pending(reviews: Sequence[Review], me: str | None) -> Review | None:
     """Only a site administrator sees other people's."""
-    return next((review for review in reviews if review.state == "PENDING" and me in (None, review.author)), None)
+    for review in reviews:
+        if review.state == "PENDING" and me in (None, review.author):
+            return review
+    return None
 
 
 async def _clear_leftover(repo: Repo, index: int, me: str | None, placed: list[Placed], failure: Failure) -> None:
-    """A review that fails midway stays pending. Deletes it if it holds only this call's words, or else says so."""
+    """A review that fails midway stays pending. Deletes it if it holds only this call's comments, or else says so."""
     try:
-        if not (left := _pending(await all_reviews(repo, index), me)):
+        left = _pending(await all_reviews(repo, index), me)
+        if not left:
             return
         still_running = isinstance(failure, OutcomeUnknown) and failure.status != 500
-        held = Counter((one["path"], one["body"]) for _, one in await stored_comments(repo, index, [left]))
-        if still_running or held - Counter((one.path, one.body) for one in placed):
+        held = Counter((one.path, one.body) for _, one in await stored_comments(repo, index, [left]))
+        sent = Counter((one.path, one.body) for one in placed)
+        if still_running or held - sent:
             failure.cause += f". Review {left.id} is pending: submit_pull_review or delete_pull_review settles it"
         else:
-            await repo.write("DELETE", "pulls", index, "reviews", left.id).send()
+            what = f"review {left.id}"
+            await repo.delete("pulls", index, "reviews", left.id, what=what, check_with="list_pull_reviews")
             failure.cause += ". The pending review that this left was deleted"
     except Failure:
         failure.cause += ". A pending review may be left, which list_pull_reviews would show"
