@@ -181,3 +181,9 @@ async def test_a_fetch_that_fills_the_disk_leaves_no_pack(connect, gitea, develo
     agent = await connect(forge=(gitea.url, developer.token), git=str(wrapper), deadline=3)
     assert "could not fetch" in await agent.error("blame", **blame_of(repo))
     assert [path for path in (store_in(tmp_path) / "objects").rglob("*") if path.is_file()] == []
+
+
+async def test_a_token_that_cannot_tell_its_user_is_told_which_scope_to_add(connect, gitea, developer, repo):
+    agent = await connect(forge=(gitea.url, gitea.limited(developer, ["write:repository"]).token))
+    error = await agent.error("replace_in_files", **repo.address, pattern="Sample", replacement="Real")
+    assert "committer's name" in error and "read:user" in error

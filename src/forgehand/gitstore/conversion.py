@@ -2,7 +2,7 @@
 
 import re
 
-from forgehand.core.encoding import is_utf8
+from forgehand.core.encoding import is_binary, is_utf8
 from forgehand.core.errors import InvalidInput, Unsupported
 from forgehand.gitstore.attributes import Values
 
@@ -11,9 +11,9 @@ _ENCRYPTING_FILTERS = re.compile("crypt|sops|secret|age(nix|box)?$", re.IGNORECA
 
 
 def converted(path: str, data: bytes, attributes: Values, before: bytes | None) -> bytes:
-    """`before` is what git holds at that path so far."""
+    """`before` is what git holds of that file so far."""
     program = attributes.get("filter")
-    if isinstance(program, str) and _ENCRYPTING_FILTERS.search(program) and data != before:
+    if isinstance(program, str) and _ENCRYPTING_FILTERS.search(program) and not (data == before and is_binary(data)):
         cause = f"{path} is meant to be encrypted by the filter {program}, which only a clone can run"
         raise Unsupported(cause, "Nothing was stored. Change it in a clone")
     encoding = attributes.get("working-tree-encoding")

@@ -17,6 +17,8 @@ class Original:
     parents: list[str]
     author: bytes  # with the address and the time
     message: bytes
+    committer: bytes  # the address
+    committed_at: int
 
     @property
     def subject(self) -> bytes:
@@ -33,13 +35,13 @@ class Replayed:
 
 async def originals(git: Git, *revisions: str) -> list[Original]:
     """The commits that `git log` lists for those arguments, in UTF-8."""
-    fields = "--format=%H%x00%P%x00%an <%ae> %ad%x00%B"
+    fields = "--format=%H%x00%P%x00%an <%ae> %ad%x00%ce%x00%ct%x00%B"
     values = (await git.output("log", "-z", "--date=raw", fields, *revisions, "--")).split(b"\0")
     commits = []
-    for at in range(0, len(values) - 1, 4):
-        sha, parents, author, message = values[at : at + 4]
+    for at in range(0, len(values) - 1, 6):
+        sha, parents, author, committer, time, message = values[at : at + 6]
         message = re.sub(rb"\A(?:[ \t\r]*\n)+", b"", message)
-        commits.append(Original(sha.decode(), parents.decode().split(), author, message))
+        commits.append(Original(sha.decode(), parents.decode().split(), author, message, committer, int(time or 0)))
     return commits
 
 

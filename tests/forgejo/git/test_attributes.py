@@ -10,7 +10,7 @@ from tests.support.clones import Clone
 from tests.support.forge import SeededRepo
 
 RULES = "*.bat text eol=crlf\n*.md text=auto\n*.dat filter=lfs diff=lfs merge=lfs -text\n*.key filter=git-crypt\n"
-RULES += "*.rc text working-tree-encoding=UTF-16LE-BOM eol=crlf\n"
+RULES += "out/* text\n*.rc text working-tree-encoding=UTF-16LE-BOM eol=crlf\n"
 
 
 def new_file(path, *lines):
@@ -35,12 +35,13 @@ def checked_out(repo, folder):
 
 
 async def test_each_write_stores_what_git_would(agent, developer, tmp_path):
-    repo = SeededRepo.create(developer, {"old.md": "a\r\n"}, private=False)
+    repo = SeededRepo.create(developer, {"old.md": "a\r\n", "x.raw": "x\r\n", "in/y": "y\r\n"}, private=False)
     first = [create("api.bat", "a\r\nb\r\n"), create("api.dat", "1\n2\n"), create(".gitattributes", RULES)]
     first.append(create("api.rc", None, content_base64=b64encode("\ufeffé\r\n".encode("utf-16-le")).decode()))
     first.append({"operation": "edit", "path": "old.md", "edits": [{"old": "a", "new": "a\nb"}]})
     assert "api.bat and 1 more" in (await agent.json("modify_files", **repo.address, files=first))["note"]
     pushed = [create("mode.bat", "m\r\n", executable=True), create("mode.dat", "m\n"), create("empty.dat", "")]
+    pushed += [{"operation": "move", "from_path": old, "path": new} for old, new in [("x.raw", "x.bat"), ("in", "out")]]
     await agent.json("modify_files", **repo.address, files=pushed)
     patch = new_file("patch.bat", "p\r\n") + new_file("patch.dat", "p\n") + new_file("new.md", "n\r\n")
     patch += "--- a/api.dat\n+++ b/api.dat\n@@ -1,2 +1,2 @@\n 1\n-2\n+two\n"
@@ -57,6 +58,8 @@ async def test_each_write_stores_what_git_would(agent, developer, tmp_path):
         "patch.dat": b"p\n",
         "empty.dat": b"",
         "old.md": b"a\r\nb\r\n",
+        "x.bat": b"x\r\n",
+        "out/y": b"y\n",
         "new.md": b"n\n",
         "api.rc": "\ufeffé\r\n".encode("utf-16-le"),
     }

@@ -46,6 +46,12 @@ async def test_a_hunk_without_numbers_goes_to_the_only_place_that_fits(agent, cl
     assert clone.git("show", f"{commit}:five.txt") == "one\n2\n3\n4\nfive"
 
 
+@pytest.mark.parametrize("numbers", ["-2 +2,2 @@", "@@"])
+async def test_a_heading_says_which_of_two_places_is_meant(agent, clone, numbers):
+    commit = await applied(agent, clone, diff("code.c", f"@@ {numbers} g() {{\n }}\n+// g\n"))
+    assert clone.git("show", f"{commit}:code.c") == f"{CODE}// g"
+
+
 async def test_a_mail_keeps_its_whole_message_and_all_its_lines(agent, clone):
     body = f"As in\n\n{diff('five.txt', '@@ -1 +1 @@')}\n-1\n+one\n\n---\nThat is all.\n"
     commit = await applied(agent, clone, MAIL.format("[PATCH] [PROJ-12] Fix", body).replace("+1,2 @@", "+1 @@"))
@@ -67,6 +73,9 @@ async def test_a_mail_keeps_its_whole_message_and_all_its_lines(agent, clone):
         (MAIL.format("Fix", "").replace("+1,2 @@", "+1,3 @@"), "some may be lost"),
         (MAIL.format("Fix", "").replace("1 file changed", "2 files changed"), "announces 2 files"),
         (NEW.replace("run.sh", "five.txt"), "already exists"),
+        (NEW.replace("+true", "\n+true"), "empty ones too"),
+        (NEW.replace("\n", "    \n"), "padded"),
+        ("diff --git a/five.txt b/five.txt\ndeleted file mode 100644\n", "without showing its lines"),
         (NEW.replace("run.sh", "dir"), "both a file and a folder"),
         (NEW.replace("run.sh", "five.txt/x"), "both a file and a folder"),
         (NEW.replace("run.sh", ".GIT/config"), "invalid path"),

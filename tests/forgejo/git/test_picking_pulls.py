@@ -69,6 +69,15 @@ async def test_a_pull_without_a_merge_commit_is_taken_commit_by_commit(agent, cl
     assert clone.git("rev-parse", f"{clone.held('main')}^{{tree}}") == clone.git("rev-parse", f"{tip}~2^{{tree}}")
 
 
+async def test_a_commit_that_the_base_had_picked_before_is_not_the_pulls(agent, clone):
+    move_main(clone)
+    clone.git("checkout", "main")
+    clone.git("cherry-pick", "work^")
+    publish(clone)
+    reverted = await agent.json("revert_commit", **await merged(agent, clone, opened(clone), "rebase"))
+    assert subjects(reverted) == ["Two"] and clone.git("diff", "main", clone.held("main")) == ""
+
+
 @pytest.mark.parametrize("style", ["merge", "squash"])
 async def test_a_merge_or_squash_commit_is_taken_alone(agent, clone, style):
     publish(clone)

@@ -81,8 +81,8 @@ class Step:
         return self.before is not None and self.before.path == self.path and self.keeps_bytes and not self.needs_git
 
     def is_stored_as(self, sha: str | None) -> bool:
-        if self.before and self.moves_folder:
-            return sha == self.before.sha
+        if self.before and self.moves_folder:  # its files are converted if they come under other attributes
+            return sha is not None
         return sha is None if self.data is None else sha is not None and is_blob_of(sha, self.data)
 
     def request(self) -> Json:

@@ -49,7 +49,7 @@ async def _converted(tree: Tree, step: Step, attributes: Attributes) -> Step:
         if (await forge.cached("repository settings", lambda: forge.get("settings", "repository")))["lfs_disabled"]:
             raise switched_off(step.path)
         return replace(step, in_lfs=True)
-    if step.keeps_bytes:
+    if step.keeps_bytes and step.before and step.before.path == step.path:
         return step
     values, before = attributes.of(step.path), None
     if step.before and tree.commit and depends_on_before(step.data, values):

@@ -16,6 +16,7 @@ from forgehand.gitstore.objects import (
     files_of,
     index_of,
     make_commit,
+    read_blobs,
     tree_of,
 )
 
@@ -55,11 +56,21 @@ async def _stage(index: Index, steps: list[Step], parent: str) -> None:
         entries[path], entries[moved] = None, old[path]
     await index.put(entries, parent)
     if carried:
-        earlier, later = await attributes_among(index.git, old), await attributes_of(index.git, await index.tree())
-        for moved, path in carried.items():
-            if old[path].is_file and later.of(moved).get("filter") != earlier.of(path).get("filter"):
-                cause = f"{moved} would have to go into LFS or another filter, or out of it, as its folder moves"
-                raise Unsupported(cause, "Move that file on its own, or change .gitattributes in the same commit")
+        await _convert_carried(index, old, carried, parent)
+
+
+async def _convert_carried(index: Index, old: dict[str, Entry], carried: dict[str, str], parent: str) -> None:
+    """The files of a moved folder may come under other attributes."""
+    earlier, later = await attributes_among(index.git, old), await attributes_of(index.git, await index.tree())
+    affected = {new: path for new, path in carried.items() if old[path].is_file and later.of(new) != earlier.of(path)}
+    for new, path in affected.items():
+        if later.of(new).get("filter") != earlier.of(path).get("filter"):
+            cause = f"{new} would have to go into LFS or another filter, or out of it, as its folder moves"
+            raise Unsupported(cause, "Move that file on its own, or change .gitattributes in the same commit")
+    contents = await read_blobs(index.git, (old[path].sha for path in affected.values()))
+    blobs = [index.checked_in(later, new, data, data) for new, data in zip(affected, contents, strict=True)]
+    shas = await index.add_blobs(blobs)
+    await index.put({new: Entry(old[affected[new]].mode, sha) for new, sha in zip(affected, shas, strict=True)}, parent)
 
 
 def _blob(index: Index, step: Step) -> bytes:

@@ -63,7 +63,10 @@ class Target:
             check_new_ref(self.branch)
             return None
         if base is None:
-            raise NotFound(f"{self.repo.full_name} has no branch {self.base}", "To create it, pass it as new_branch")
+            next_step = (
+                "To start from another ref, use create_branch" if self.is_new else "To create it, pass it as new_branch"
+            )
+            raise NotFound(f"{self.repo.full_name} has no branch {self.base}", next_step)
         return str(base["commit"]["id"])
 
     async def _require_absent(self) -> None:

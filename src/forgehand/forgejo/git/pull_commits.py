@@ -9,6 +9,9 @@ from forgehand.forgejo.git.store import holding
 from forgehand.forgejo.records import RawPull
 from forgehand.gitstore.picks import Original, originals
 
+_LONGEST_PICK_SECONDS = 10
+_LONGEST_REBASE_SECONDS = 120
+
 
 @dataclass(frozen=True)
 class Change:
@@ -64,11 +67,25 @@ def _copies(line: list[Original], proposed: list[Original]) -> list[Original]:
         return [tip]
     unmatched = Counter((commit.author, commit.subject.strip()) for commit in proposed)
     unmatched[tip.author, tip.subject.strip()] -= 1
+    own = {commit.sha for commit in proposed}
+    is_reworded = all(commit.message.strip() != tip.message.strip() for commit in proposed)
     copies = [tip]
     for commit in line[1:]:
         mark = (commit.author, commit.subject.strip())
         if unmatched[mark] <= 0 or len(commit.parents) > 1:
             break
+        if commit.sha not in own and not _made_together(
+            commit, copies[-1], may_be_amended=is_reworded and not copies[1:]
+        ):
+            break  # the base had picked it before, so the rebase dropped the pull's own
         unmatched[mark] -= 1
         copies.append(commit)
     return copies
+
+
+def _made_together(earlier: Original, later: Original, *, may_be_amended: bool) -> bool:
+    """Whether one rebase wrote both. The forge rewords the last commit afterwards, and may do so under its own name."""
+    seconds = abs(later.committed_at - earlier.committed_at)
+    if may_be_amended:
+        return seconds <= _LONGEST_REBASE_SECONDS
+    return earlier.committer == later.committer and seconds <= _LONGEST_PICK_SECONDS

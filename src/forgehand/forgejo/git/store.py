@@ -41,7 +41,10 @@ async def committer(repo: Repo, about: Json) -> Person:
     """The token's user, with a stand-in for an address that they keep private, as in the forge's own commits."""
 
     async def load() -> Person:
-        login = await repo.forge.me()
+        login = await repo.forge.me_if_known()
+        if not login:
+            cause = "A commit that is pushed needs its committer's name, but the token lacks the scope read:user"
+            raise MissingScope(cause, "Nothing was stored. Make a token that has both that and write:repository")
         try:
             user, choices = await repo.forge.get("user"), await repo.forge.get("user", "settings")
         except MissingScope:

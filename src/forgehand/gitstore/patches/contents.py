@@ -34,7 +34,7 @@ def new_content(path: str, old: bytes, diff: FileDiff, *, hashes_are_real: bool,
         for line_end in (None, CRLF, LF):
             if has_hash(other := patched.with_line_end(line_end), diff.new_hash):
                 return other
-    if patched.doubt:
+    if patched.doubt and (result or not diff.is_deleted):  # a deletion that leaves nothing has lost no line
         raise patched.doubt
     if diff.new_hash and is_as_expected and hashes_are_real and not diff.is_deleted:
         cause = f"The diff of {path} does not give the file that its index line names, so it may be damaged"
@@ -47,6 +47,8 @@ def new_content(path: str, old: bytes, diff: FileDiff, *, hashes_are_real: bool,
 
 def _without_hunks(path: str, old: bytes, diff: FileDiff, is_as_expected: bool) -> bytes:
     if diff.binary or (diff.is_deleted and old):
+        if not diff.old_hash and not diff.binary:
+            raise InvalidInput(f"patch deletes {path} without showing its lines", "Add them, or use delete_file")
         if not is_as_expected:
             raise Conflict(f"{path} is not the version that the patch was made for", "Make the patch anew")
         result = diff.binary.applied(old) if diff.binary else b""

@@ -22,7 +22,7 @@ _NOT_CARRIED = re.compile(
 )
 _OTHER_FORMAT = re.compile(rb"diff --(?:cc|combined) |@@@|\*{15}\r?$|\d+(?:,\d+)?[acd]\d+(?:,\d+)?\r?$|\x1b\[")
 _BETWEEN_FILES = (b"diff ", b"Index: ", b"Common subdirectories: ", b"base-commit: ")
-_AS_GIT_PRINTS = "Give it as git diff prints it, with no colours"
+_AS_GIT_PRINTS = "Give it as git diff prints it, with no colours, indentation or quotation marks"
 
 
 @dataclass

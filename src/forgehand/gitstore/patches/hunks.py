@@ -26,6 +26,7 @@ class Span:
 @dataclass(frozen=True)
 class Hunk:
     header: str
+    heading: bytes  # the start of an earlier line, such as its function's
     old: Span | None  # as declared. A model may write no numbers
     new: Span | None
     lines: list[Line]
@@ -84,7 +85,8 @@ def read_hunk(lines: list[bytes], at: int) -> tuple[Hunk, int]:
             body.append(Line(line[:1], line[1:] + b"\n"))
     if all(line.kind == CONTEXT for line in body):
         raise InvalidInput(f"The hunk {header!r} changes nothing", "Start each changed line with + or -")
-    return Hunk(header, old, new, body, _past_empty(lines, end) == len(lines)), end
+    heading = lines[at].split(b"@@", 2)[-1].strip()
+    return Hunk(header, heading, old, new, body, _past_empty(lines, end) == len(lines)), end
 
 
 def starts_file(lines: list[bytes], at: int) -> bool:

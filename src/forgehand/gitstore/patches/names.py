@@ -24,6 +24,8 @@ def name_and_absence(written: bytes) -> tuple[str, bool]:
     name, _, date = _checked(written).rstrip(b"\r").partition(b"\t")
     if not date and (spaced := _TIMESTAMP.search(name)):  # the tab was turned into spaces
         name, date = name[: spaced.start()], spaced[1]
+    if not date and name.endswith(b"  "):
+        raise InvalidInput("The lines of patch are padded with spaces, as by a terminal", "Give it as it was written")
     return as_path(unquoted(name)), bool(_EPOCH.match(date) or date == b"(nonexistent)")
 
 

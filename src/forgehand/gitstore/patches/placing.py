@@ -32,6 +32,7 @@ class Patched:
         self._mark = _BYTE_ORDER_MARK if data.startswith(_BYTE_ORDER_MARK) and not is_mark_shown else b""
         self._lines = re.findall(rb"[^\n]*\n|[^\n]+", data[len(self._mark) :])
         self._keys = _keys(self._lines)
+        self._headings: dict[bytes, int] = {}
         self._offset = 0  # of the last hunk, from where its header said
         self._growth = 0  # of the file, by the hunks so far
         self._edits = sorted((edit for hunk in hunks for edit in self._placed(hunk)), key=lambda e: (e.start, e.end))
@@ -90,7 +91,9 @@ class Patched:
         places = []
         if hunk.old and self._trusts_numbers:
             places = [at for at in {declared, declared + self._offset} if self._stands_at(wanted, at)]
-        places = places or self._search(wanted)
+        first = max(self._heading_line(hunk.heading) - len(wanted), 0)  # a model may show it in the hunk too
+        below_heading = [at for at in places if at >= first] or self._search(wanted, first)
+        places = below_heading or places or self._search(wanted)
         if not places:
             sought = b"".join(hunk.old_lines)[:_SHOWN_BYTES].decode(errors="replace")
             cause = f"{self._name(hunk)} does not fit, so nothing was stored. It failed while searching for:\n{sought}"
@@ -157,12 +160,21 @@ class Patched:
     def _stands_at(self, wanted: list[bytes], at: int) -> bool:
         return at >= 0 and self._keys[at : at + len(wanted)] == wanted
 
-    def _search(self, wanted: list[bytes]) -> list[int]:
-        """The first two places."""
+    def _heading_line(self, heading: bytes) -> int:
+        """The number of the first line that starts with it, or 0."""
+        if heading not in self._headings:
+            found = re.search(rb"\n[ \t]*" + re.escape(heading), self._text) if heading else None
+            self._headings[heading] = self._text.count(LF, 0, found.end()) if found else 0
+        return self._headings[heading]
+
+    def _search(self, wanted: list[bytes], first_line: int = 0) -> list[int]:
+        """The first two places from that line on."""
         sought = LF + b"".join(wanted)
         if not sought.endswith(LF):
             return [len(self._keys) - len(wanted)] if self._text.endswith(sought) else []
-        first = self._text.find(sought)
+        first = self._text.find(sought, sum(map(len, self._keys[:first_line])))
+        if first < 0:
+            return []
         found = [first, self._text.find(sought, first + 1)]
         return [self._text.count(LF, 0, at) for at in found if at >= 0]
 
@@ -171,7 +183,9 @@ class Patched:
         return LF + b"".join(self._keys)
 
     def _hint(self, wanted: list[bytes]) -> str:
-        if (self._text + LF).endswith(LF + b"".join(wanted)):
+        if not self._lines:
+            return "\nThe file is new or empty: start each line with +, empty ones too"
+        if not self._text.endswith(LF) and (self._text + LF).endswith(LF + b"".join(wanted)):
             return "\nThe file has no final line end: add the line '\\ No newline at end of file'"
         return ""
 
