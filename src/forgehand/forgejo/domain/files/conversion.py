@@ -56,7 +56,7 @@ async def _converted(tree: Tree, step: Step, attributes: Attributes) -> Step:
         if await _is_lfs_off(tree.repo.forge):
             raise switched_off(step.path)
         return replace(step, in_lfs=True)
-    if step.keeps_bytes:
+    if step.keeps_bytes and step.before and step.before.path == step.path:
         return step
     values = attributes.of(step.path)
     before = None

@@ -64,7 +64,10 @@ class Target:
             check_new_ref(self.branch)
             return None
         if base is None:
-            raise NotFound(f"{self.repo.full_name} has no branch {self.base}", "To create it, pass it as new_branch")
+            cause = f"{self.repo.full_name} has no branch {self.base}"
+            if self.is_new:
+                raise NotFound(cause, "To start from another ref, use create_branch")
+            raise NotFound(cause, "To create it, pass it as new_branch")
         return base.commit.id
 
     async def _require_absent(self) -> None:
