@@ -60,13 +60,13 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {by_spelling[nearest[0]]}? " if nearest else ""
 
 
-def resolve(noun: str, wanted: str, entries: Sequence[Entry]) -> Entry:
+def resolve(noun: str, wanted: str, entries: Sequence[Entry], *, by_id: bool = True) -> Entry:
     """The one entry with that name, in any letter case, or failing that with that id."""
     text = wanted.strip()
     tests: tuple[Callable[[Entry], bool], ...] = (
         lambda entry: entry.name == text,
         lambda entry: _folded(entry.name) == _folded(text),
-        lambda entry: str(entry.id) == text.removeprefix("#"),
+        lambda entry: by_id and str(entry.id) == text.removeprefix("#"),
     )
     for test in tests:
         matches = [entry for entry in entries if test(entry)]
@@ -80,7 +80,7 @@ def resolve(noun: str, wanted: str, entries: Sequence[Entry]) -> Entry:
 
 def resolve_name(noun: str, wanted: str, known: Iterable[str]) -> str:
     """`resolve` for things that have no id, such as branches."""
-    return resolve(noun, wanted, [Choice(name, name) for name in known]).name
+    return resolve(noun, wanted, [Choice(name, name) for name in known], by_id=False).name
 
 
 def resolve_to_delete(noun: str, wanted: str, entries: Sequence[Entry]) -> Entry:

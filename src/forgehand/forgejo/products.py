@@ -31,9 +31,6 @@ REPLIES = Feature("replies to inline comments", forgejo="7", gitea=None)
 RANGES = Feature("comments on a range of lines", forgejo="16", gitea=None)
 RESOLVING = Feature("resolving a thread", forgejo=None, gitea="1.26")
 
-# The field of a branch protection that holds administrators to it.
-ADMINS_FIELDS: dict[Name, str] = {"Forgejo": "apply_to_admins", "Gitea": "block_admin_merge_override"}
-
 _ACTION_EVENTS = ("action_run_failure", "action_run_recover", "action_run_success")
 
 
@@ -50,11 +47,12 @@ class Product:
         return first is not None and self._is_at_least(first)
 
     def require(self, feature: Feature, instead: str = "use the web page") -> None:
-        if not self.has(feature):
-            firsts = {"Forgejo": feature.forgejo, "Gitea": feature.gitea}
-            have = " and ".join(f"{name} {first.removesuffix('.0.0-dev')}" for name, first in firsts.items() if first)
-            cause = f"{self} has no API for {feature.what}"
-            raise Unsupported(cause, f"It is there from {have} on. Until then, {instead}")
+        if self.has(feature):
+            return
+        firsts = {"Forgejo": feature.forgejo, "Gitea": feature.gitea}
+        have = " and ".join(f"{name} {first.removesuffix('.0.0-dev')}" for name, first in firsts.items() if first)
+        cause = f"{self} has no API for {feature.what}"
+        raise Unsupported(cause, f"It is there from {have} on. Until then, {instead}")
 
     @property
     def is_forgejo(self) -> bool:
@@ -70,7 +68,10 @@ class Product:
 
     def search_term(self, phrase: str) -> str:
         """The `q` that finds just these words. Bare, Forgejo takes similar words too, and reads `-a` or `is:b`."""
-        return '"' + re.sub(r'(["\\])', r"\\\1", phrase) + '"' if self.is_forgejo else phrase
+        if not self.is_forgejo:
+            return phrase
+        escaped = re.sub(r'(["\\])', r"\\\1", phrase)
+        return f'"{escaped}"'
 
     @property
     def may_search_for_quotes(self) -> bool:
@@ -96,12 +97,26 @@ class Product:
         """An inline comment holds the line's number in the commit that wrote the line, not in the head."""
         return self.is_forgejo and self._is_at_least("15.0.2")
 
+    # Branch protection
+
+    @property
+    def admins_field(self) -> str:
+        """The field of a rule that makes it apply to administrators."""
+        return "apply_to_admins" if self.is_forgejo else "block_admin_merge_override"
+
     # Actions
+
+    @property
+    def has_github_actions_api(self) -> bool:
+        """Gitea copies GitHub's fields and filters for runs and jobs. Forgejo has its own."""
+        return not self.is_forgejo
 
     @property
     def workflow_folders(self) -> tuple[str, ...]:
         """Only the first that exists is read."""
-        return (".forgejo", ".gitea", ".github") if self.is_forgejo else (".gitea", ".github")
+        if self.is_forgejo:
+            return (".forgejo", ".gitea", ".github")
+        return (".gitea", ".github")
 
     @property
     def artifacts_key(self) -> str | None:
@@ -111,16 +126,24 @@ class Product:
     @property
     def true_input(self) -> str:
         """Older versions of Forgejo read a boolean input as a form's checkbox, and all other words as false."""
-        return "on" if self.is_forgejo and not self._is_at_least("14") else "true"
+        if self.is_forgejo and not self._is_at_least("14"):
+            return "on"
+        return "true"
 
     # Webhooks
+
+    @property
+    def has_forgejo_hook_type(self) -> bool:
+        return self.is_forgejo
 
     @property
     def own_hook_events(self) -> tuple[str, ...]:
         """The events that not every product offers."""
         if not self.is_forgejo:
             return ("package", "status", "workflow_run", "workflow_job")
-        return ("package", *_ACTION_EVENTS) if self._is_at_least("12") else ("package",)
+        if self._is_at_least("12"):
+            return ("package", *_ACTION_EVENTS)
+        return ("package",)
 
     @property
     def hook_events_fixed_at_creation(self) -> tuple[str, ...]:
@@ -130,7 +153,9 @@ class Product:
     @property
     def hook_events_for_the_web_only(self) -> tuple[str, ...]:
         """Not even a new webhook can be given these through the API."""
-        return ("package",) if self.is_forgejo and not self._is_at_least("12") else ()
+        if self.is_forgejo and not self._is_at_least("12"):
+            return ("package",)
+        return ()
 
     @property
     def may_hide_hook_header(self) -> bool:
@@ -139,17 +164,25 @@ class Product:
 
     def _is_at_least(self, version: str) -> bool:
         """A build that has no number is taken to be new."""
-        own, other = _rank(self.version), _rank(version)
+        own = _rank(self.version)
+        other = _rank(version)
         return own is None or other is None or own >= other
 
 
 def _rank(version: str) -> tuple[int, ...] | None:
     """A development build comes before its release."""
     numbers = re.match(r"v?(\d+)(?:\.(\d+)(?:\.(\d+))?|$)", version)
-    return (*map(int, numbers.groups("0")), "dev" not in version) if numbers else None
+    if not numbers:
+        return None
+    is_release = "dev" not in version
+    return (*map(int, numbers.groups("0")), is_release)
 
 
 def _gitea_width(character: str) -> int:
+    if character <= "\xff":
+        return 1
     category = unicodedata.category(character)
     is_narrow = category[0] in "MZ" or category in ("Cf", "Cs")
-    return 1 if character <= "\xff" or (is_narrow and character != "\u3000") else 2
+    if is_narrow and character != "\u3000":
+        return 1
+    return 2

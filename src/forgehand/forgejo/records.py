@@ -57,6 +57,20 @@ class RawAsset(Record, frozen=True):
         return origin(None, self.created_at)
 
 
+class RawRelease(Record, frozen=True):
+    id: int = 0
+    tag_name: str = ""
+    target_commitish: str = ""
+    name: str = ""
+    body: str = ""
+    draft: bool = False
+    prerelease: bool = False
+    author: RawUser | None = None
+    html_url: str = ""
+    assets: list[RawAsset] = []
+    published_at: datetime | None = None
+
+
 class RawPermissions(Record, frozen=True):
     admin: bool = False
     push: bool = False

@@ -50,12 +50,17 @@ class Check:
         return _OUTCOMES.get(self.state, "pending")
 
 
-async def checks_on(repo: Repo, sha: str) -> list[Check]:
-    """The latest status of every check, failures first."""
+async def latest_statuses(repo: Repo, sha: str) -> dict[str, RawStatus]:
+    """By context."""
     statuses = await repo.get_all(RawStatus, "commits", sha, "status", key="statuses")
     # A check that reports during the walk can appear on two pages.
     oldest_first = sorted(statuses, key=lambda status: status.id)
-    latest = {status.context: status for status in oldest_first}
+    return {status.context: status for status in oldest_first}
+
+
+async def checks_on(repo: Repo, sha: str) -> list[Check]:
+    """The latest status of every check, failures first."""
+    latest = await latest_statuses(repo, sha)
     checks = (Check.of(repo, status) for status in latest.values())
     return sorted(checks, key=lambda check: (_WORST_FIRST.index(check.outcome), check.context))
 

@@ -5,17 +5,18 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from forgehand.core import writes
 from forgehand.core.edits import Edit, given_or_edited
-from forgehand.core.errors import InvalidInput, NotFound
-from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, Group, Id, Offset, Page, Paging, Text, operation
-from forgehand.core.untyped import Json
+from forgehand.core.errors import Failure, InvalidInput, NotFound
+from forgehand.core.http.responses import Response
+from forgehand.core.names import resolve_name
+from forgehand.core.operations import Effect, Group, Id, Offset, Page, Paging, Risk, Text, operation
+from forgehand.core.records import Empty
+from forgehand.core.writes import Deleted, Fields, changes, confirm
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.attachments import Attachment
 from forgehand.forgejo.domain.git.refs import check_ref_is_free, existing_ref, resolve_ref, tag_name
 from forgehand.forgejo.domain.git.tags import check_unreleased
-from forgehand.forgejo.records import login, moment
+from forgehand.forgejo.records import RawRelease, RawTag, login, moment
 
 MOST_TITLE_BYTES = 255
 
@@ -30,10 +31,15 @@ class ReleaseRow:
     published: datetime | None
 
     @classmethod
-    def of(cls, release: Json) -> Self:
-        draft, prerelease = release.get("draft") or None, release.get("prerelease") or None
-        published = None if draft else moment(release.get("published_at"))
-        return cls(release["id"], release["tag_name"], release.get("name"), draft, prerelease, published)
+    def of(cls, release: RawRelease) -> Self:
+        return cls(
+            id=release.id,
+            tag=release.tag_name,
+            title=release.name,
+            draft=release.draft or None,
+            prerelease=release.prerelease or None,
+            published=None if release.draft else moment(release.published_at),
+        )
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Release(StoredRelease):
 
 
 @dataclass(frozen=True)
-class DeletedRelease(writes.Deleted):
+class DeletedRelease(Deleted):
     tag: str
     tag_kept: bool  # false for a draft whose tag was never made
 
@@ -62,42 +68,43 @@ class Which(Group):
     release_id: Id | None = None
     tag: str | None = None
 
-    async def release(self) -> Json:
+    async def release(self) -> RawRelease:
         repo = self.repo
         if (self.release_id is None) == (self.tag is None):
             raise InvalidInput("A release is named by exactly one of release_id and tag", "Pass one")
         if self.release_id:
-            return dict(await repo.get("releases", self.release_id))
+            return await repo.get(RawRelease, "releases", self.release_id)
         name = tag_name(self.tag or "")
-        if found := await repo.find("releases", "tags", name):
-            return dict(found)
-        # Without their ids, since the tag 2 must not come to mean release 2.
-        known = [{"name": each["tag_name"], "release": each} for each in await repo.get_all("releases")]
-        return dict(resolve("release with the tag", name, known)["release"])
+        if found := await repo.find(RawRelease, "releases", "tags", name):
+            return found
+        # By name alone, since the tag 2 must not come to mean release 2.
+        by_tag = {release.tag_name: release for release in await repo.get_all(RawRelease, "releases")}
+        return by_tag[resolve_name("release with the tag", name, by_tag)]
 
 
 @operation(Effect.READ)
 async def list_releases(repo: Repo, paging: Paging) -> Page[ReleaseRow]:
     """List a repository's releases, newest first, with drafts and prereleases."""
-    return await repo.page("releases", paging=paging, view=ReleaseRow.of)
+    return await repo.page(RawRelease, "releases", paging=paging, view=ReleaseRow.of)
 
 
 @operation(Effect.READ)
 async def get_release(repo: Repo, which: Which, offset: Offset = 0) -> Release:
     """Get a release's notes and assets by release_id or tag; with neither, the latest stable version's.
     offset continues cut notes."""
-    found = await (which.release() if which.release_id or which.tag else _latest(repo))
-    assets, listing = Attachment.all_of(found), repo.continuation("list_attachments", release_id=found["id"])
-    notes = found.get("body") or ""
+    if which.release_id or which.tag:
+        found = await which.release()
+    else:
+        found = await _latest(repo)
     if not offset:
-        repo.seen.note(f"The text of release {found['id']}", notes)
+        repo.seen.note(f"The text of release {found.id}", found.body)
+    notes = found.body if found.body.strip() else ""
+    listing = repo.continuation("list_attachments", release_id=found.id)
     return Release(
         **vars(await _stored(repo, found)),
-        author=login(found.get("author")),
-        body=Text.window(
-            notes if notes.strip() else "", repo.continuation("get_release", release_id=found["id"]), offset
-        ),
-        attachments=Paging(listing).slice_whole(assets),
+        author=login(found.author),
+        body=Text.window(notes, repo.continuation("get_release", release_id=found.id), offset),
+        attachments=Paging(listing).slice_whole(Attachment.all_of(found)),
     )
 
 
@@ -118,16 +125,17 @@ async def create_release(
     await check_unreleased(repo, name, "Change that with update_release")
     asked = {"title": title or name, "body": body, "draft": draft, "prerelease": prerelease}
     write = repo.write("POST", "releases", tag_name=name, target_commitish=sha, **_on_the_wire(asked))
-    read = partial(repo.find, "releases", "tags", name)
-    stored = await _stored(
-        repo,
-        await write.save(asked | {"tag_name": name}, read, f"The release {name} was created", "list_releases", _fields),
+    read = partial(repo.find, RawRelease, "releases", "tags", name)
+    what = f"The release {name} was created"
+    created = await write.save(
+        asked | {"tag_name": name}, read, what, "list_releases", answer=RawRelease, fields=_title_field
     )
-    writes.confirm(f"Release {stored.id} was created", {"sha": sha}, {"sha": stored.sha or stored.will_tag})
+    stored = await _stored(repo, created)
+    confirm(f"Release {stored.id} was created", {"sha": sha}, {"sha": stored.sha or stored.will_tag})
     return stored
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
 async def update_release(
     repo: Repo,
     which: Which,
@@ -140,22 +148,26 @@ async def update_release(
 ) -> StoredRelease:
     """Edit a release's title or notes, by release_id or tag. draft=false publishes a draft."""
     _check_title(title)
-    given = {"title": title, "body": body or edits or None, "draft": draft, "prerelease": prerelease}
-    asked = writes.changes(given, clear)
+    given: dict[str, object] = {"title": title, "body": None, "draft": draft, "prerelease": prerelease}
+    if body or edits:
+        given["body"] = body or edits
+    asked = changes(given, clear)
     async with repo.lock("releases"):
         old = await which.release()
-        release_id, notes, name = old["id"], old.get("body") or "", f"The text of release {old['id']}"
+        text_name = f"The text of release {old.id}"
         if edits:
-            asked["body"] = given_or_edited(body, edits, notes, "body")
+            asked["body"] = given_or_edited(body, edits, old.body, "body")
         elif "body" in asked:
-            repo.seen.require_unchanged(name, notes, "get_release")
-        repo.call.require_text_kept("a release's notes", notes, asked.get("body"))
+            repo.seen.require_unchanged(text_name, old.body, "get_release")
+        repo.call.require_text_kept("a release's notes", old.body, asked.get("body"))
 
-        write = repo.write("PATCH", "releases", release_id, **_on_the_wire(asked))
-        what = f"Release {release_id} was updated"
-        found = await write.save(asked, partial(repo.get, "releases", release_id), what, "get_release", _fields)
+        write = repo.write("PATCH", "releases", old.id, **_on_the_wire(asked))
+        read = partial(repo.get, RawRelease, "releases", old.id)
+        what = f"Release {old.id} was updated"
+        found = await write.save(asked, read, what, "get_release", answer=RawRelease, fields=_title_field)
     if "body" in asked:
-        repo.seen.advance(name, notes if edits else None, found.get("body") or "")
+        edited_from = old.body if edits else None
+        repo.seen.advance(text_name, edited_from, found.body)
     return await _stored(repo, found)
 
 
@@ -164,17 +176,30 @@ async def delete_release(repo: Repo, which: Which) -> DeletedRelease:
     """Delete a release with its notes and assets for good, by release_id or tag. Its git tag stays: see delete_tag."""
     found = ReleaseRow.of(await which.release())
     removed = await repo.delete("releases", found.id, what=f"release {found.id}", check_with="list_releases")
-    tag_kept = await repo.find("tags", found.tag) is not None
+    tag_kept = await repo.find(Empty, "tags", found.tag) is not None
     if found.draft and not tag_kept:
-        # Gitea keeps a record of the tag that was never made, and would refuse that name from now on.
-        await repo.send("DELETE", "tags", found.tag)
+        await _free_tag_name(repo, found.tag)
     return DeletedRelease(removed.deleted, found.tag, tag_kept)
 
 
-async def _latest(repo: Repo) -> Json:
-    if found := await repo.find("releases", "latest"):
-        return dict(found)
-    await repo.get()  # tells a missing repository from one that has none
+async def _free_tag_name(repo: Repo, tag: str) -> None:
+    """Gitea keeps a record of a draft's tag that was never made, and would refuse that name from now on."""
+
+    async def by_status_alone(response: Response) -> Failure:
+        return response.failure()  # the usual error for a 404 costs another request
+
+    write = repo.write("DELETE", "tags", tag).explaining(by_status_alone)
+    try:
+        await write.unverifiable("no read shows that record", "The release itself is deleted")
+    except Failure as failure:
+        if failure.status is None:  # a refusal is expected wherever there is no such record
+            raise
+
+
+async def _latest(repo: Repo) -> RawRelease:
+    if found := await repo.find(RawRelease, "releases", "latest"):
+        return found
+    await repo.get(Empty)  # tells a missing repository from one that has none
     raise NotFound(f"{repo.full_name} has no published stable release", "list_releases shows drafts and prereleases")
 
 
@@ -188,21 +213,24 @@ async def _tag_and_commit(repo: Repo, tag: str | None, new_tag: str | None, ref:
         found = await existing_ref(repo, "tag", tag_name(tag))
     except InvalidInput as missing:
         raise InvalidInput(missing.cause, f"To create it, pass it as new_tag. {missing.next_step}") from None
-    name, sha = found["name"], found["commit"]["sha"]
+    sha = found.commit.sha
     if ref and await resolve_ref(repo, ref) != sha:  # the forge would ignore it
-        raise InvalidInput(f"The tag {name} is at {sha}, which is not {ref}", "Leave out ref, or pass a new_tag")
-    return name, sha
+        raise InvalidInput(f"The tag {found.name} is at {sha}, which is not {ref}", "Leave out ref, or pass a new_tag")
+    return found.name, sha
 
 
-async def _stored(repo: Repo, release: Json) -> StoredRelease:
-    row = ReleaseRow.of(release)
+async def _stored(repo: Repo, release: RawRelease) -> StoredRelease:
     # The release's own target is only what was asked for, and may be a branch that has moved on.
-    response = await repo.send("GET", "tags", row.tag)
-    sha = response.json()["commit"]["sha"] if response.ok else None
+    response = await repo.response("tags", release.tag_name)
     if response.status not in (200, 403, 404):  # the right to see releases does not include the code
-        raise await repo.failure(response, "tags", row.tag)
-    will_tag = release.get("target_commitish") if row.draft and response.status == 404 else None
-    return StoredRelease(**vars(row), sha=sha, will_tag=will_tag, url=release.get("html_url"))
+        raise await repo.failure(response, "tags", release.tag_name)
+    sha = None
+    will_tag = None
+    if response.ok:
+        sha = response.decode(RawTag).commit.sha
+    elif release.draft and response.status == 404:
+        will_tag = release.target_commitish
+    return StoredRelease(**vars(ReleaseRow.of(release)), sha=sha, will_tag=will_tag, url=release.html_url)
 
 
 def _check_title(title: str | None) -> None:
@@ -210,11 +238,13 @@ def _check_title(title: str | None) -> None:
         raise InvalidInput(f"The forge may cut a title of over {MOST_TITLE_BYTES} bytes", "Move the rest to body")
 
 
-def _fields(release: Json) -> Json:
-    flags = {flag: bool(release.get(flag)) for flag in ("draft", "prerelease")}
-    return {"title": release.get("name"), "body": release.get("body"), **flags}
+def _title_field(release: RawRelease) -> Fields:
+    return {"title": release.name}
 
 
-def _on_the_wire(asked: Json) -> Json:
-    # The forge takes "" as no change, so one space stands for empty notes.
-    return {"name" if field == "title" else field: " " if value == "" else value for field, value in asked.items()}
+def _on_the_wire(asked: Fields) -> Fields:
+    fields = {}
+    for field, value in asked.items():
+        name = "name" if field == "title" else field
+        fields[name] = " " if value == "" else value  # the forge takes "" as no change
+    return fields

@@ -12,8 +12,9 @@ from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.checks import Check, checks_on, overall_state
 from forgehand.forgejo.domain.git.refs import resolve_ref
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
-from forgehand.forgejo.tools.ci.actions import UNFINISHED, Actions, Job, Run, actions_of
+from forgehand.forgejo.tools.ci.actions import Actions, actions_of
 from forgehand.forgejo.tools.ci.job_logs import useful_end
+from forgehand.forgejo.tools.ci.run_records import UNFINISHED, Job, Run
 
 JOBS_PER_PAGE = 5
 
@@ -47,7 +48,10 @@ async def get_ci_failures(
     """Why did CI fail? The failed jobs of a commit or pull request with the end of each log, and other red checks."""
     if ref and index:
         raise InvalidInput("Both ref and index were given", "Pass one of them")
-    sha = (await fetch_pull(repo, index))["head"]["sha"] if index else await resolve_ref(repo, ref)
+    if index:
+        sha = (await fetch_pull(repo, index)).head.sha
+    else:
+        sha = await resolve_ref(repo, ref)
     checks, actions = await asyncio.gather(checks_on(repo, sha), actions_of(repo))
     runs: list[Run] = []
     failed: list[FailedJob] = []
@@ -60,11 +64,17 @@ async def get_ci_failures(
         note = f"Actions jobs could not be read. {failure}"
     explained = {job.run_id for job in failed}
     red = _unexplained(repo, checks, runs, explained)
+    if red and not note:
+        note = "The forge has no log for these checks; a target_url may lead to one"
+    if failed or red:
+        state = "failure"
+    else:
+        state = overall_state([*checks, *map(_as_check, runs)])
     page = paging.with_arguments(ref=sha, index=None).with_default_limit(JOBS_PER_PAGE).slice(failed)
     return CiFailures(
         sha=sha,
-        state="failure" if failed or red else overall_state([*checks, *map(_as_check, runs)]),
-        note=note or ("The forge has no log for these checks; a target_url may lead to one" if red else None),
+        state=state,
+        note=note,
         checks=Page(red, len(red), lambda _: repo.continuation("get_commit_statuses", ref=sha)),
         jobs=replace(page, items=await asyncio.gather(*(_with_log(actions, job) for job in page.items))),
     )
@@ -74,17 +84,16 @@ async def _failed_jobs(actions: Actions, runs: list[Run]) -> list[FailedJob]:
     """Failures before cancellations. A run that is still going may already hold some."""
     suspects = [run for run in runs if run.state in (*_BAD, *UNFINISHED)]
     jobs_by_run = await asyncio.gather(*(actions.jobs(run.run_id) for run in suspects))
-    failed = [
-        FailedJob(**vars(job), workflow=run.workflow, run_id=run.run_id)
-        for run, jobs in zip(suspects, jobs_by_run, strict=True)
-        for job in jobs
-        if job.state in _BAD
-    ]
+    failed: list[FailedJob] = []
+    for run, jobs in zip(suspects, jobs_by_run, strict=True):
+        for job in jobs:
+            if job.state in _BAD:
+                failed.append(FailedJob(**vars(job), workflow=run.workflow, run_id=run.run_id))
     return sorted(failed, key=lambda job: (_BAD.index(job.state), job.job_id))
 
 
 def _unexplained(repo: Repo, checks: list[Check], runs: list[Run], explained: set[int]) -> list[Check]:
-    """Failed checks, and failed runs that posted none, but for those of the `explained` runs."""
+    """Failed checks, and failed runs that posted none, except those of the `explained` runs."""
 
     def is_of(run: Run, check: Check) -> bool:
         page = re.escape(f"/{repo.full_name}/actions/runs/{run.number}")
@@ -93,10 +102,9 @@ def _unexplained(repo: Repo, checks: list[Check], runs: list[Run], explained: se
     red = [check for check in checks if check.outcome == "failure"]
     silent = [run for run in runs if run.state in _BAD and not any(is_of(run, check) for check in red)]
     shown = [run for run in runs if run.run_id in explained]
-    return [
-        *(check for check in red if not any(is_of(run, check) for run in shown)),
-        *(_as_check(run) for run in silent if run not in shown),
-    ]
+    other_checks = [check for check in red if not any(is_of(run, check) for run in shown)]
+    other_runs = [_as_check(run) for run in silent if run not in shown]
+    return other_checks + other_runs
 
 
 def _as_check(run: Run) -> Check:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from forgehand.core.errors import Failure, InvalidInput, NotFound, Unavailable
 from forgehand.core.operations import Effect, Id, Offset, Page, Text, operation
+from forgehand.core.records import Empty
 from forgehand.core.replies import Continuation, marker
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.products import JOB_LOGS
@@ -50,19 +51,30 @@ async def get_job_log(
     actions = await actions_of(repo)
     if query:
         matches = await repo.call.downloading(lambda: _search(actions, job_id, query, offset))
-        return JobLog(matches=matches, note=None if matches.items else "No line holds that text")
-    log = await repo.call.downloading(lambda: useful_end(actions, job_id) if tail else _window(actions, job_id, offset))
-    return JobLog(log=log, note=None if log.content else "The log has nothing from that offset on")
+        if not matches.items:
+            return JobLog(matches=matches, note="No line holds that text")
+        return JobLog(matches=matches)
+    if tail:
+        log = await repo.call.downloading(lambda: useful_end(actions, job_id))
+    else:
+        log = await repo.call.downloading(lambda: _window(actions, job_id, offset))
+    if not log.content:
+        return JobLog(log=log, note="The log has nothing from that offset on")
+    return JobLog(log=log)
 
 
 async def useful_end(actions: Actions, job_id: int) -> Text:
     """The lines that lead up to the last failed step or, with none in sight, to the log's end."""
-    recent, total = "", 0
+    recent = ""
+    total = 0
     failure: tuple[str, int] | None = None
     async for start, block in _blocks(actions, job_id):
-        if stop := max((found.end() for found in _STEP_FAILED.finditer(block)), default=0):
-            failure = (recent + block[:stop])[-END_CHARACTERS:], start + stop
-        recent, total = (recent + block)[-END_CHARACTERS:], start + len(block)
+        stop = max((found.end() for found in _STEP_FAILED.finditer(block)), default=0)
+        if stop:
+            lead_up = (recent + block[:stop])[-END_CHARACTERS:]
+            failure = (lead_up, start + stop)
+        recent = (recent + block)[-END_CHARACTERS:]
+        total = start + len(block)
     text, end = failure or (recent, total)
     if end > len(text):
         text = text[text.find("\n", 0, END_CHARACTERS // 2) + 1 :]
@@ -75,7 +87,8 @@ async def useful_end(actions: Actions, job_id: int) -> Text:
 
 async def _window(actions: Actions, job_id: int, offset: int) -> Text:
     room = actions.repo.call.settings.max_reply_bytes + 1  # more than fits, so the reply's bound makes the cut
-    text, total = "", 0
+    text = ""
+    total = 0
     async for start, block in _blocks(actions, job_id):
         text += block[max(offset - start, 0) :][: room - len(text)]
         total = start + len(block)
@@ -108,7 +121,12 @@ def _excerpt(block: str, found: re.Match[str], block_start: int) -> Match:
     line_start = block.rfind("\n", 0, found.start()) + 1
     start = max(line_start, found.start() - MATCH_CHARACTERS // 2)
     end = min(found.end(), start + MATCH_CHARACTERS)
-    return Match(block_start + start, "…" * (start > line_start) + block[start:end] + "…" * (end < found.end()))
+    line = block[start:end]
+    if start > line_start:
+        line = "…" + line
+    if end < found.end():
+        line += "…"
+    return Match(block_start + start, line)
 
 
 async def _blocks(actions: Actions, job_id: int) -> AsyncIterator[tuple[int, str]]:
@@ -118,17 +136,21 @@ async def _blocks(actions: Actions, job_id: int) -> AsyncIterator[tuple[int, str
         async with actions.repo.stream("actions", "jobs", job_id, "logs") as answer:
             if "html" in answer.headers.get("content-type", ""):
                 raise Unavailable("A web page came in place of the log", "Check any proxy in front of the instance")
-            offset, pending = 0, ""
+            offset = 0
+            pending = ""
             async for chunk in answer.aiter_text():
                 pending += chunk
-                cut = pending.rfind("\n") + 1 or (len(pending) if len(pending) > LONGEST_LINE else 0)
-                block, pending = _cleaned(pending[:cut]), pending[cut:]
+                cut = pending.rfind("\n") + 1
+                if not cut and len(pending) > LONGEST_LINE:
+                    cut = len(pending)
+                block = _cleaned(pending[:cut])
+                pending = pending[cut:]
                 yield offset, block
                 offset += len(block)
             yield offset, _cleaned(pending)
     except Failure as refusal:
         if refusal.status in (404, 500):
-            await actions.repo.get()
+            await actions.repo.get(Empty)
             if why := await actions.why_no_log(job_id, refusal.status):
                 next_step = "get_workflow_run shows a run's jobs"
                 raise NotFound(f"Job {job_id} has no log: {why}", next_step, status=404) from None

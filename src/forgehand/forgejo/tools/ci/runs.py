@@ -1,23 +1,33 @@
 """Workflow runs: list, read, start and cancel them."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
-from forgehand.core.errors import Conflict, InvalidInput, NotFound, Unsupported
-from forgehand.core.names import resolve
+from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown, Unsupported
+from forgehand.core.http.responses import Response
+from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Id, Page, Paging, operation
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Write
+from forgehand.core.records import Record
+from forgehand.core.writes import found_after_loss, possible_duplicate
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import branch_name, is_relative, resolve_ref
 from forgehand.forgejo.products import CANCELLING, DISPATCH, RERUNNING
-from forgehand.forgejo.tools.ci.actions import UNFINISHED, Job, Run, RunFilter, State, actions_of
+from forgehand.forgejo.records import RawRepository
+from forgehand.forgejo.tools.ci.actions import Actions, RunFilter, actions_of
+from forgehand.forgejo.tools.ci.run_records import UNFINISHED, Job, Run, State
 from forgehand.forgejo.tools.ci.workflow_inputs import dispatch_inputs
 
 Workflow = Annotated[str, "Its file's name, such as ci.yml"]
+
+
+class RawWorkflowFile(Record, frozen=True):
+    name: str = ""
+    path: str = ""
+
+
+class RawDispatch(Record, frozen=True):
+    id: int | None = None  # of the new run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +61,8 @@ async def list_workflow_runs(
         branch=branch and branch_name(branch),
         workflow=workflow and _file_name(workflow),
     )
-    return await (await actions_of(repo)).runs(wanted, paging.with_default_limit(20))
+    actions = await actions_of(repo)
+    return await actions.runs(wanted, paging.with_default_limit(20))
 
 
 @operation(Effect.READ)
@@ -75,28 +86,38 @@ async def dispatch_workflow(
     """Start (trigger, run) a CI workflow by hand. The forge may cancel its unfinished earlier run on that ref."""
     actions = await actions_of(repo)
     actions.product.require(DISPATCH)
-    ref = (ref or "").strip() or str((await repo.get())["default_branch"])
+    ref = (ref or "").strip()
+    if not ref:
+        ref = (await repo.get(RawRepository)).default_branch
     sha = await resolve_ref(repo, ref)
     if is_relative(ref) or (re.fullmatch("[0-9a-f]{7,}", ref) and sha.startswith(ref)):
         raise InvalidInput("A workflow cannot be started on a sha", "Pass a branch or a tag")
     file = await _workflow_file(repo, actions.product.workflow_folders, _file_name(workflow), sha)
-    source = await repo.download("raw", *file["path"].split("/"), ref=sha)
-    values = dispatch_inputs(actions.product, file["name"], source, inputs or {})
+    source = await repo.download("raw", *file.path.split("/"), ref=sha)
+    values = dispatch_inputs(actions.product, file.name, source, inputs or {})
+    earlier = await _dispatched_runs(actions, file.name, sha)
 
-    async def started() -> set[int]:
-        with suppress(Unsupported):  # some versions start runs that they cannot list
-            runs = await actions.runs_on(sha)
-            return {run.run_id for run in runs if (run.workflow, run.event) == (file["name"], "workflow_dispatch")}
-        return set()
+    async def new_runs() -> list[int]:
+        return sorted(await _dispatched_runs(actions, file.name, sha) - earlier)
 
-    async def match() -> str | None:
-        return " and ".join(f"run {run_id}" for run_id in sorted(await started() - earlier)) or None
+    async def described() -> str | None:
+        return " and ".join(f"run {run_id}" for run_id in await new_runs()) or None
 
-    earlier = await started()
-    run_id = await Write(partial(actions.dispatch, file["name"], ref, values)).unprovable("list_workflow_runs", match)
-    if run_id is None and len(new := await started() - earlier) == 1:  # it was accepted, so a lone one is this
-        run_id = new.pop()
-    return Dispatched(file["name"], ref, run_id)
+    async def if_lost(lost: Failure) -> NoReturn:
+        raise await possible_duplicate(lost, described, "list_workflow_runs")
+
+    async def started_run(response: Response) -> int | None:
+        if response.status != 204:
+            try:
+                if run_id := response.decode(RawDispatch).id:
+                    return run_id
+            except OutcomeUnknown as unreadable:
+                await if_lost(unreadable)
+        new = await new_runs()
+        return new[0] if len(new) == 1 else None  # it was accepted, so a lone new run is this one
+
+    run_id = await actions.dispatch(file.name, ref, values).checked_by(started_run, if_lost)
+    return Dispatched(file.name, ref, run_id)
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -104,17 +125,25 @@ async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
     """Cancel (stop) a CI workflow run that is waiting or running. Not on Gitea."""
     actions = await actions_of(repo)
     actions.product.require(CANCELLING)
-    if (state := (await actions.run(run_id)).state) not in UNFINISHED:
-        raise Conflict(f"Run {run_id} has already ended: {state}", "There is nothing to cancel")
+    before = await actions.run(run_id)
+    if before.state not in UNFINISHED:
+        raise Conflict(f"Run {run_id} has already ended: {before.state}", "There is nothing to cancel")
 
-    async def read() -> Run | None:
+    async def check(response: Response) -> Run:
+        run = await actions.run(run_id)
+        if run.state != "cancelled":
+            cause = f"Run {run_id} was told to stop, but its state is {run.state}"
+            raise Conflict(cause, "get_workflow_run has its jobs")
+        return run
+
+    async def if_cancelled() -> Run | None:
         run = await actions.run(run_id)
         return run if run.state == "cancelled" else None
 
-    await repo.write("POST", "actions", "runs", run_id, "cancel").step("get_workflow_run", read)
-    if (run := await actions.run(run_id)).state != "cancelled":
-        raise Conflict(f"Run {run_id} was told to stop, but its state is {run.state}", "get_workflow_run has its jobs")
-    return run
+    async def if_lost(lost: Failure) -> Run:
+        return await found_after_loss(lost, if_cancelled, "get_workflow_run")
+
+    return await repo.write("POST", "actions", "runs", run_id, "cancel").checked_by(check, if_lost)
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -130,7 +159,10 @@ async def rerun_workflow_run(repo: Repo, run_id: Id, job_id: Annotated[Id | None
         run = await actions.run(run_id)
         return run if run != before else None
 
-    write = repo.write("POST", "actions", "runs", run_id, *(("jobs", job_id) if job_id else ()), "rerun")
+    if job_id:
+        write = repo.write("POST", "actions", "runs", run_id, "jobs", job_id, "rerun")
+    else:
+        write = repo.write("POST", "actions", "runs", run_id, "rerun")
     return await write.ensure(restarted, "get_workflow_run", otherwise="the run is as it was")
 
 
@@ -138,10 +170,23 @@ def _file_name(workflow: str) -> str:
     return workflow.strip().rpartition("/")[2] or workflow
 
 
-async def _workflow_file(repo: Repo, folders: tuple[str, ...], name: str, sha: str) -> Json:
+async def _dispatched_runs(actions: Actions, workflow: str, sha: str) -> set[int]:
+    """The ids of the workflow's runs on that commit that were started by hand."""
+    try:
+        runs = await actions.runs_on(sha)
+    except Unsupported:  # some versions start runs that they cannot list
+        return set()
+    return {run.run_id for run in runs if run.workflow == workflow and run.event == "workflow_dispatch"}
+
+
+async def _workflow_file(repo: Repo, folders: tuple[str, ...], name: str, sha: str) -> RawWorkflowFile:
     for folder in folders:
-        if entries := await repo.find("contents", folder, "workflows", ref=sha):
-            files: list[Json] = [entry for entry in entries if entry["name"].endswith((".yml", ".yaml"))]
-            by_stem = [file for file in files if file["name"].rpartition(".")[0].casefold() == name.casefold()]
-            return by_stem[0] if len(by_stem) == 1 else resolve("workflow", name, files)
+        entries = await repo.find(list[RawWorkflowFile], "contents", folder, "workflows", ref=sha)
+        if not entries:
+            continue
+        files = {entry.name: entry for entry in entries if entry.name.endswith((".yml", ".yaml"))}
+        same_stem = [file for file in files.values() if file.name.rpartition(".")[0].casefold() == name.casefold()]
+        if len(same_stem) == 1:
+            return same_stem[0]
+        return files[resolve_name("workflow", name, files)]
     raise NotFound(f"{repo.full_name} has no workflows at that ref", f"They belong in {folders[0]}/workflows")

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Literal
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
+from forgehand.core.writes import Fields
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.domain.checks import Check, checks_on, overall_state
+from forgehand.forgejo.domain.checks import Check, RawStatus, checks_on, latest_statuses, overall_state
 from forgehand.forgejo.domain.git.refs import resolve_ref
 from forgehand.forgejo.products import SKIPPED_STATUS
 
@@ -35,7 +35,8 @@ class PostedCheck(Check):
 
 
 def _lifetime(status: CommitStatus, _: Mapping[str, str]) -> float:
-    return SETTLED_SECONDS if status.total_count and "pending" not in status.counts else 0
+    is_settled = status.total_count and "pending" not in status.counts
+    return SETTLED_SECONDS if is_settled else 0
 
 
 @operation(Effect.READ, listed=True, resource=replace(uris.STATUS, lifetime=_lifetime))
@@ -79,9 +80,15 @@ async def create_commit_status(
     sha = await resolve_ref(repo, ref)
     asked = {"state": state, "context": context, "description": description, "target_url": target_url}
 
-    async def read() -> Check | None:
-        return next((check for check in await checks_on(repo, sha) if check.context == context.strip()), None)
+    async def read() -> RawStatus | None:
+        return (await latest_statuses(repo, sha)).get(context.strip())
 
-    write = repo.write("POST", "statuses", sha, **asked).viewed(partial(Check.of, repo))
-    stored = await write.save(asked, read, "The status was posted", "get_commit_statuses")
-    return PostedCheck(**vars(stored), sha=sha)
+    def held(status: RawStatus) -> Fields:
+        check = Check.of(repo, status)
+        return {"state": check.state, "target_url": check.target_url}
+
+    write = repo.write("POST", "statuses", sha, **asked)
+    stored = await write.save(
+        asked, read, "The status was posted", "get_commit_statuses", answer=RawStatus, fields=held
+    )
+    return PostedCheck(**vars(Check.of(repo, stored)), sha=sha)

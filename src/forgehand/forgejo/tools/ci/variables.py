@@ -4,13 +4,14 @@ import asyncio
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NoReturn
 
-from forgehand.core.errors import OutcomeUnknown
-from forgehand.core.names import resolve
-from forgehand.core.operations import Effect, Page, Paging, ParsedBy, operation
+from forgehand.core.errors import Failure, NotFound, OutcomeUnknown
+from forgehand.core.http.responses import Response
+from forgehand.core.names import resolve_name
+from forgehand.core.operations import Effect, Page, Paging, ParsedBy, Risk, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Repo
 
@@ -23,6 +24,14 @@ def _name(typed: str) -> str:
 
 
 Name = Annotated[str, ParsedBy(_name)]
+
+
+class RawVariable(Record, frozen=True):
+    """A variable or a secret."""
+
+    name: str = ""
+    data: str = ""  # a variable's value
+    description: str = ""  # only on Gitea
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,9 @@ class StoredVariable:
 async def list_ci_variables(repo: Repo, paging: Paging) -> Page[Variable]:
     """List a repository's CI (Actions) variables with their values, and the names of its secrets."""
     variables, secrets = await asyncio.gather(_all(repo, "variables"), _all(repo, "secrets"))
-    rows = [Variable(raw["name"], None, raw["data"]) for raw in variables]
-    return paging.slice_whole(rows + [Variable(raw["name"], True, None) for raw in secrets])
+    rows = [Variable(variable.name, None, variable.data) for variable in variables]
+    rows += [Variable(secret.name, True, None) for secret in secrets]
+    return paging.slice_whole(rows)
 
 
 @operation(Effect.WRITE, overwrites=True)
@@ -52,48 +62,65 @@ async def set_ci_variable(repo: Repo, name: Name, value: str) -> StoredVariable:
     """Create or change a CI (Actions) variable of a repository. For a password or token, use set_ci_secret."""
     path = ("actions", "variables", name)
     old = await _find(repo, "variables", name)
-    kept = {"description": old.get("description") or None, "name": name} if old else {}
-    write = repo.write("PUT" if old else "POST", *path, value=value, **kept).unanswered()
+    if old:
+        write = repo.write("PUT", *path, value=value, description=old.description or None, name=name)
+    else:
+        write = repo.write("POST", *path, value=value)
     await write.save({"data": value}, partial(_find, repo, "variables", name), f"{name} was set", "list_ci_variables")
-    return StoredVariable(name, bool(old), old["data"] if old else None)
+    if old:
+        return StoredVariable(name, replaced=True, previous_value=old.data)
+    return StoredVariable(name, replaced=False)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
 async def set_ci_secret(repo: Repo, name: Name, secret: Annotated[str, "Its value"]) -> StoredVariable:
     """Create a CI (Actions) secret of a repository, such as a token, or replace (rotate) it with --access full."""
-    if old := await _find(repo, "secrets", name):
-        repo.call.require_full_access("Replacing a secret, whose old value nobody can read,")
+    old = await _find(repo, "secrets", name)
+    if old:
+        repo.call.require_full_access(Risk.ERASES, "Replacing a secret, whose old value nobody can read,")
     repo.call.withheld.append(secret)
-    kept = {"description": old["description"]} if old and old.get("description") else {}
-    try:
-        await repo.request("PUT", "actions", "secrets", name, json={"data": secret, **kept})
-    except OutcomeUnknown as lost:  # no read shows the value
-        raise OutcomeUnknown(lost.cause, "Set it again, which does no harm") from None
-    if not await _find(repo, "secrets", name):
-        raise OutcomeUnknown(f"The forge accepted {name}, but does not list it", "Look with list_ci_variables")
-    return StoredVariable(name, bool(old))
+    description = None
+    if old and old.description:
+        description = old.description
+
+    async def is_listed(response: Response) -> StoredVariable:
+        if not await _find(repo, "secrets", name):
+            raise OutcomeUnknown(f"The forge accepted {name}, but does not list it", "Look with list_ci_variables")
+        return StoredVariable(name, replaced=old is not None)
+
+    async def if_lost(lost: Failure) -> NoReturn:
+        if isinstance(lost, NotFound):
+            raise lost
+        raise OutcomeUnknown(lost.cause, "Set it again, which does no harm")  # no read shows the value
+
+    write = repo.write("PUT", "actions", "secrets", name, data=secret, description=description)
+    return await write.checked_by(is_listed, if_lost)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_ci_variable(repo: Repo, name: str, secret: Annotated[bool, "It is a secret"] = False) -> Deleted:
     """Delete a CI (Actions) variable or secret of a repository."""
     noun = "secret" if secret else "variable"
-    found = resolve(noun, name, await _all(repo, f"{noun}s"))["name"]
-    find = partial(_find, repo, f"{noun}s", found)
-    return await repo.delete(
-        "actions", f"{noun}s", found, what=f"{noun} {found}", check_with="list_ci_variables", find=find
-    )
+    kind = f"{noun}s"
+    found = resolve_name(noun, name, [raw.name for raw in await _all(repo, kind)])
+    find = partial(_find, repo, kind, found)
+    return await repo.delete("actions", kind, found, what=f"{noun} {found}", check_with="list_ci_variables", find=find)
 
 
-async def _all(repo: Repo, kind: str) -> list[Json]:
-    found = await repo.get_all("actions", kind)
-    # Older versions leave the values out of the list.
-    return await gather_limited(partial(_with_value, repo), found) if kind == "variables" else found
+async def _all(repo: Repo, kind: str) -> list[RawVariable]:
+    found = await repo.get_all(RawVariable, "actions", kind)
+    if kind == "secrets":
+        return found
+    return await gather_limited(partial(_with_value, repo), found)
 
 
-async def _with_value(repo: Repo, variable: Json) -> Json:
-    return variable if variable.get("data") else dict(await repo.get("actions", "variables", variable["name"]))
+async def _with_value(repo: Repo, variable: RawVariable) -> RawVariable:
+    """Older versions leave the values out of the list."""
+    if variable.data:
+        return variable
+    return await repo.get(RawVariable, "actions", "variables", variable.name)
 
 
-async def _find(repo: Repo, kind: str, name: str) -> Json | None:
-    return next((raw for raw in await _all(repo, kind) if raw["name"] == name), None)
+async def _find(repo: Repo, kind: str, name: str) -> RawVariable | None:
+    found = await _all(repo, kind)
+    return next((raw for raw in found if raw.name == name), None)

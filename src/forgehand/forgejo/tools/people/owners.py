@@ -6,11 +6,11 @@ from typing import Literal, Self
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import holds_all, search_terms
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
-from forgehand.core.untyped import Json
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Forge, MissingScope
 from forgehand.forgejo.domain.logins import typed_login
-from forgehand.forgejo.domain.owners import no_owner
+from forgehand.forgejo.domain.owners import RawOwner, no_owner
+from forgehand.forgejo.records import RawUser
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class User:
     full_name: str | None
 
     @classmethod
-    def of(cls, user: Json) -> Self:
-        return cls(user["login"], user.get("full_name"))
+    def of(cls, user: RawUser) -> Self:
+        return cls(user.login, user.full_name)
 
 
 @dataclass(frozen=True)
@@ -55,19 +55,23 @@ async def existing_login(forge: Forge, typed: str) -> str:
 @operation(Effect.READ)
 async def get_current_user(forge: Forge) -> CurrentUser:
     """Who am I: get my own account, the user whose token this is."""
-    user = await forge.get("user")
-    return CurrentUser(user["login"], user.get("full_name"), user.get("email"), bool(user.get("is_admin")))
+    user = await forge.get(RawUser, "user")
+    return CurrentUser(user.login, user.full_name, user.email, user.is_admin)
 
 
 @operation(Effect.READ)
 async def search_users(forge: Forge, paging: Paging, query: str = "") -> Page[User]:
     """Find users (people) by part of their login or full name."""
     terms = search_terms(query.strip().removeprefix("@"))  # the forge would take them all for one phrase
-    search: Json = {"paging": paging, "view": User.of, "key": "data", "q": max(terms, key=len, default="")}
+    longest = max(terms, key=len, default="")
     if len(terms) < 2:
-        return await forge.page("users", "search", **search)
+        return await forge.page(RawUser, "users", "search", paging=paging, view=User.of, key="data", q=longest)
+
+    def has_all_terms(user: RawUser) -> bool:
+        return holds_all(terms, user.login, user.full_name)
+
     return await forge.page_where(
-        "users", "search", keep=lambda user: holds_all(terms, user["login"], user.get("full_name")), **search
+        RawUser, "users", "search", paging=paging, view=User.of, keep=has_all_terms, key="data", q=longest
     )
 
 
@@ -76,18 +80,18 @@ async def get_owner(forge: Forge, owner: str) -> Owner:
     """Get a user or an organization."""
     name = await typed_login(forge, owner)
     # The endpoint for users answers for organisations too, and does not say which it found.
-    organisation = await forge.find("orgs", name)
-    found = organisation or await forge.find("users", name)
+    organisation = await forge.find(RawOwner, "orgs", name)
+    found = organisation or await forge.find(RawOwner, "users", name)
     if not found:
         raise no_owner(name)
-    login = found.get("login") or found.get("name") or found["username"]
+    login = found.login or found.name or found.username
     return Owner(
         login=login,
         kind="organization" if organisation else "user",
-        full_name=found.get("full_name"),
-        description=found.get("description"),
-        website=found.get("website"),
-        location=found.get("location"),
-        visibility=found.get("visibility"),
+        full_name=found.full_name,
+        description=found.description,
+        website=found.website,
+        location=found.location,
+        visibility=found.visibility,
         uri=forge.uri(uris.OWNER, owner=login),
     )

@@ -6,13 +6,15 @@ from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
-from forgehand.core.names import resolve, resolve_to_delete
+from forgehand.core.http.connection import Segment
+from forgehand.core.names import resolve, resolve_name, resolve_to_delete
 from forgehand.core.operations import Effect, Group, Page, Paging, operation
-from forgehand.core.untyped import Json
+from forgehand.core.records import Empty
 from forgehand.core.writes import Deleted, changes
 from forgehand.forgejo.client import Forge, Repo, WholeForge
 from forgehand.forgejo.domain.owners import fetch_org
-from forgehand.forgejo.tools.people.orgs import keep_an_owner, member_among
+from forgehand.forgejo.records import RawRepository, RawUser
+from forgehand.forgejo.tools.people.members import RawTeam, keep_an_owner, member_among
 from forgehand.forgejo.tools.people.owners import existing_login
 
 UNITS = ("code", "issues", "pulls", "releases", "wiki", "projects", "packages", "actions")
@@ -41,17 +43,17 @@ class Team:
     can_create_repos: bool
 
     @classmethod
-    def of(cls, team: Json) -> Self:
+    def of(cls, team: RawTeam) -> Self:
         # Short of admin, the forge's own `permission` says nothing: Gitea calls a team of writers "none".
-        levels = _levels(team)
-        uniform = len(set(levels.values())) == 1
+        levels = _levels_of(team)
+        is_uniform = len(set(levels.values())) == 1
         return cls(
-            name=team["name"],
-            description=team.get("description"),
-            permission=levels["code"] if uniform else "mixed",
-            units=None if uniform else levels,
-            all_repos=bool(team.get("includes_all_repositories")),
-            can_create_repos=bool(team.get("can_create_org_repo")),
+            name=team.name,
+            description=team.description,
+            permission=levels["code"] if is_uniform else "mixed",
+            units=None if is_uniform else levels,
+            all_repos=team.includes_all_repositories,
+            can_create_repos=team.can_create_org_repo,
         )
 
 
@@ -67,23 +69,32 @@ class Added:
     added: str
 
 
+@dataclass(frozen=True)
+class _Rights:
+    """As they are sent to the forge."""
+
+    permission: str
+    units_map: dict[str, str]
+
+    def levels(self) -> dict[str, str]:
+        return _levels(self.permission, self.units_map)
+
+
 @operation(Effect.READ)
 async def list_teams(forge: WholeForge, org: str, paging: Paging) -> Page[Team]:
     """List an organization's teams with their permissions."""
-    return await forge.page("orgs", (await fetch_org(forge, org)).name, "teams", paging=paging, view=Team.of)
+    name = (await fetch_org(forge, org)).name
+    return await forge.page(RawTeam, "orgs", name, "teams", paging=paging, view=Team.of)
 
 
 @operation(Effect.READ)
 async def get_team(forge: WholeForge, org: str, team: str, paging: Paging) -> WholeTeam:
     """Get a team with its members and repositories. page and limit apply to both lists."""
     found = await _fetch(forge, org, team)
+    paging = paging.with_default_limit(100)
     members, repos = await asyncio.gather(
-        forge.page(
-            "teams", found["id"], "members", paging=paging.with_default_limit(100), view=lambda user: str(user["login"])
-        ),
-        forge.page(
-            "teams", found["id"], "repos", paging=paging.with_default_limit(100), view=lambda repo: str(repo["name"])
-        ),
+        forge.page(RawUser, "teams", found.id, "members", paging=paging, view=lambda user: user.login),
+        forge.page(RawRepository, "teams", found.id, "repos", paging=paging, view=lambda repo: repo.name),
     )
     return WholeTeam(**vars(Team.of(found)), members=members, repos=repos)
 
@@ -91,17 +102,21 @@ async def get_team(forge: WholeForge, org: str, team: str, paging: Paging) -> Wh
 @operation(Effect.DESTRUCTIVE)
 async def create_team(forge: WholeForge, org: str, name: str, settings: Settings) -> Team:
     """Create a team in an organization. It may only read unless permission says otherwise."""
-    org, name = (await fetch_org(forge, org)).name, name.strip()
-    fields = {"name": name, **_fields(settings), **_rights(settings, None)}
+    org = (await fetch_org(forge, org)).name
+    name = name.strip()
+    fields = {"name": name, **_fields(settings)}
+    rights = _rights(settings, None)
 
-    async def read() -> Json | None:
-        teams = await forge.get_all("orgs", org, "teams")
-        return next((team for team in teams if team["name"].casefold() == name.casefold()), None)
+    async def read() -> RawTeam | None:
+        teams = await forge.get_all(RawTeam, "orgs", org, "teams")
+        return next((team for team in teams if team.name.casefold() == name.casefold()), None)
 
     if await read():
         raise Conflict(f"{org} already has a team named {name}", "Change it with update_team")
-    write = forge.write("POST", "orgs", org, "teams", **fields)
-    return Team.of(await write.save(_comparable(fields), read, f"Team {name} was created", "list_teams", _comparable))
+    write = forge.write("POST", "orgs", org, "teams", **fields, **vars(rights))
+    asked = fields | rights.levels()
+    stored = await write.save(asked, read, f"Team {name} was created", "list_teams", answer=RawTeam, fields=_levels_of)
+    return Team.of(stored)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -114,84 +129,104 @@ async def update_team(
     clear: list[Literal["description"]] | None = None,
 ) -> Team:
     """Rename a team, or change its description or permissions."""
-    asked = changes({"name": name, **vars(settings)}, clear)
+    given = changes({"name": name, **vars(settings)}, clear)
     before = await _fetch(forge, org, team)
-    fields = _fields(settings) | {"name": (name or before["name"]).strip(), "description": asked.get("description")}
-    if before["permission"] != "owner":
-        fields |= _rights(settings, before)  # Gitea ignores a permission that comes without its units
-    elif asked.keys() - {"description"}:
-        raise InvalidInput(f"{before['name']} is the team of the owners", "Only its description can be changed")
+    fields = _fields(settings) | {"name": (name or before.name).strip(), "description": given.get("description")}
+    asked = dict(fields)
+    if before.permission != "owner":
+        rights = _rights(settings, before)
+        fields |= vars(rights)  # Gitea ignores a permission that comes without its units
+        asked |= rights.levels()
+    elif given.keys() - {"description"}:
+        raise InvalidInput(f"{before.name} is the team of the owners", "Only its description can be changed")
 
-    write, read = forge.write("PATCH", "teams", before["id"], **fields), partial(forge.get, "teams", before["id"])
-    what = f"Team {before['name']} was updated"
-    return Team.of(await write.save(_comparable(fields), read, what, "get_team", _comparable))
+    write = forge.write("PATCH", "teams", before.id, **fields)
+    read = partial(forge.get, RawTeam, "teams", before.id)
+    what = f"Team {before.name} was updated"
+    return Team.of(await write.save(asked, read, what, "get_team", answer=RawTeam, fields=_levels_of))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_team(forge: WholeForge, org: str, team: str) -> Deleted:
     """Delete a team. Its members lose the access that it gave."""
     found = resolve_to_delete("team", team, await _teams(forge, org))
-    if found["permission"] == "owner":
-        raise InvalidInput(f"{found['name']} is the team of the owners", "An organization cannot do without it")
-    return await forge.delete("teams", found["id"], what=f"team {found['name']}", check_with="list_teams")
+    if found.permission == "owner":
+        raise InvalidInput(f"{found.name} is the team of the owners", "An organization cannot do without it")
+    return await forge.delete("teams", found.id, what=f"team {found.name}", check_with="list_teams")
 
 
 @operation(Effect.DESTRUCTIVE)
 async def add_team_member(forge: WholeForge, org: str, team: str, user: str) -> Added:
     """Add a user to a team, and so to its organization."""
-    found, member = await _fetch(forge, org, team), await existing_login(forge, user)
-    await forge.grant("teams", found["id"], "members", member, check_with="get_team")
-    return Added(found["name"], member)
+    found = await _fetch(forge, org, team)
+    member = await existing_login(forge, user)
+    await _add(forge, "teams", found.id, "members", member)
+    return Added(found.name, member)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def remove_team_member(forge: WholeForge, org: str, team: str, user: str) -> Deleted:
     """Remove a user from a team. Whoever leaves their last team leaves the organization."""
     found = await _fetch(forge, org, team)
-    member = await member_among(forge, user, await forge.get_all("teams", found["id"], "members"))
+    member = await member_among(forge, user, await forge.get_all(RawUser, "teams", found.id, "members"))
     await keep_an_owner(forge, [found], member)
-    what = f"membership of {member} in team {found['name']}"
-    return await forge.revoke("teams", found["id"], "members", member, what=what, check_with="get_team")
+    what = f"membership of {member} in team {found.name}"
+    return await _remove(forge, "teams", found.id, "members", member, what=what)
 
 
 @operation(Effect.DESTRUCTIVE)
 async def add_team_repo(repo: Repo, team: str) -> Added:
     """Give a team access to a repository of its organization."""
-    await repo.get()
+    await repo.get(Empty)
     found = await _fetch(repo.forge, repo.owner, team)
-    await repo.forge.grant("teams", found["id"], "repos", repo.owner, repo.name, check_with="get_team")
-    return Added(found["name"], repo.full_name)
+    await _add(repo.forge, "teams", found.id, "repos", repo.owner, repo.name)
+    return Added(found.name, repo.full_name)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def remove_team_repo(repo: Repo, team: str) -> Deleted:
     """Take a repository away from a team. The repository stays."""
-    await repo.get()
+    await repo.get(Empty)
     found = await _fetch(repo.forge, repo.owner, team)
-    if found.get("includes_all_repositories"):
-        raise Conflict(f"{found['name']} covers all repositories", "Set all_repos to false with update_team first")
-    path = ("teams", found["id"], "repos", repo.owner, repo.name)
-    if not await repo.forge.find(*path):
-        raise InvalidInput(f"{repo.full_name} is no repository of {found['name']}", "get_team lists those")
-    what = f"access of team {found['name']} to {repo.full_name}"
-    return await repo.forge.revoke(*path, what=what, check_with="get_team")
+    if found.includes_all_repositories:
+        raise Conflict(f"{found.name} covers all repositories", "Set all_repos to false with update_team first")
+    path = ("teams", found.id, "repos", repo.owner, repo.name)
+    if not await repo.forge.find(Empty, *path):
+        raise InvalidInput(f"{repo.full_name} is no repository of {found.name}", "get_team lists those")
+    what = f"access of team {found.name} to {repo.full_name}"
+    return await _remove(repo.forge, *path, what=what)
 
 
-async def _fetch(forge: Forge, org: str, team: str) -> Json:
+async def _fetch(forge: Forge, org: str, team: str) -> RawTeam:
     return resolve("team", team, await _teams(forge, org))
 
 
-async def _teams(forge: Forge, org: str) -> list[Json]:
-    return await forge.get_all("orgs", (await fetch_org(forge, org)).name, "teams")
+async def _teams(forge: Forge, org: str) -> list[RawTeam]:
+    name = (await fetch_org(forge, org)).name
+    return await forge.get_all(RawTeam, "orgs", name, "teams")
 
 
-def _levels(team: Json) -> dict[str, str]:
-    if team["permission"] in ("admin", "owner"):
-        return dict.fromkeys(UNITS, str(team["permission"]))
-    return {unit: (team.get("units_map") or {}).get(f"repo.{unit}", "none") for unit in UNITS}
+async def _add(forge: Forge, *path: Segment) -> None:
+    """Adds the member or the repository that the path names."""
+    await forge.write("PUT", *path).ensure(partial(forge.has_access, *path), "get_team", otherwise="nothing changed")
 
 
-def _fields(settings: Settings) -> Json:
+async def _remove(forge: Forge, *path: Segment, what: str) -> Deleted:
+    return await forge.delete(*path, what=what, check_with="get_team", find=partial(forge.has_access, *path))
+
+
+def _levels_of(team: RawTeam) -> dict[str, str]:
+    return _levels(team.permission, team.units_map)
+
+
+def _levels(permission: str, units_map: dict[str, str]) -> dict[str, str]:
+    """The level of access to each unit."""
+    if permission in ("admin", "owner"):
+        return dict.fromkeys(UNITS, permission)
+    return {unit: units_map.get(f"repo.{unit}", "none") for unit in UNITS}
+
+
+def _fields(settings: Settings) -> dict[str, Any]:
     return {
         "description": settings.description,
         "includes_all_repositories": settings.all_repos,
@@ -199,27 +234,20 @@ def _fields(settings: Settings) -> Json:
     }
 
 
-def _rights(settings: Settings, before: Json | None) -> Json:
+def _rights(settings: Settings, before: RawTeam | None) -> _Rights:
     """The team's whole rights, since the forge takes away each unit that is left out."""
     if before and not settings.permission:
-        levels = _levels(before)
-        links = {link: level for link, level in (before.get("units_map") or {}).items() if link in LINKS}
+        levels = _levels_of(before)
+        links = {link: level for link, level in before.units_map.items() if link in LINKS}
     else:
-        levels, links = dict.fromkeys(UNITS, settings.permission or "read"), LINKS
+        levels = dict.fromkeys(UNITS, settings.permission or "read")
+        links = LINKS
     is_admin = levels["code"] == "admin"
     if is_admin and settings.units:
         raise InvalidInput("A team of admins has every unit", "Pass permission read or write along with units")
-    for unit, level in (settings.units or {}).items():
-        wanted = _among("level", str(level), ("none", "read", "write"))
-        levels[_among("unit", unit.removeprefix("repo."), UNITS)] = wanted
+    for typed_unit, typed_level in (settings.units or {}).items():
+        level = resolve_name("level", str(typed_level), ("none", "read", "write"))
+        unit = resolve_name("unit", typed_unit.removeprefix("repo."), UNITS)
+        levels[unit] = level
     units_map = {f"repo.{unit}": level for unit, level in levels.items()} | links
-    return {"permission": "admin" if is_admin else "read", "units_map": units_map}
-
-
-def _among(noun: str, typed: str, names: tuple[str, ...]) -> str:
-    return resolve(noun, typed, [{"name": name} for name in names])["name"]
-
-
-def _comparable(team: Json) -> Json:
-    plain = {name: team.get(name) for name in ("name", *_fields(Settings()))}
-    return plain | (_levels(team) if "permission" in team else {})
+    return _Rights("admin" if is_admin else "read", units_map)

@@ -8,16 +8,15 @@ import dataclasses
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
-from forgehand.core.names import resolve
+from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Group, Page, Paging, Range, operation
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Deleted, changes
+from forgehand.core.records import Empty, Record
+from forgehand.core.writes import Deleted, Fields, changes
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import branch_name
-from forgehand.forgejo.products import ADMINS_FIELDS
 from forgehand.forgejo.tools.protection.names import teams_with_access, users_with_access
 
 RULES = "branch_protections"
@@ -45,6 +44,35 @@ _FORGE_NAMES = {
     "status_checks": "status_check_contexts",
 }
 _FILE_PATTERNS = ("protected_file_patterns", "unprotected_file_patterns")
+
+
+class RawRule(Record, frozen=True):
+    rule_name: str = ""
+    enable_push: bool = False
+    enable_force_push: bool = False
+    enable_push_whitelist: bool = False
+    push_whitelist_usernames: list[str] = []
+    push_whitelist_teams: list[str] = []
+    push_whitelist_deploy_keys: bool = False
+    enable_merge_whitelist: bool = False
+    merge_whitelist_usernames: list[str] = []
+    merge_whitelist_teams: list[str] = []
+    required_approvals: int = 0
+    enable_approvals_whitelist: bool = False
+    approvals_whitelist_username: list[str] = []
+    approvals_whitelist_teams: list[str] = []
+    enable_status_check: bool | None = None  # so that a new rule is sent without it
+    status_check_contexts: list[str] = []
+    block_on_rejected_reviews: bool = False
+    block_on_official_review_requests: bool = False
+    block_on_outdated_branch: bool = False
+    dismiss_stale_approvals: bool = False
+    ignore_stale_approvals: bool = False
+    require_signed_commits: bool = False
+    protected_file_patterns: str = ""
+    unprotected_file_patterns: str = ""
+    apply_to_admins: bool = False
+    block_admin_merge_override: bool = False  # Gitea's name for it
 
 
 @dataclass(frozen=True)
@@ -76,19 +104,19 @@ class Terms(Group):
 @dataclass(frozen=True)
 class Rule:
     rule: str
-    terms: Json  # those that are in force, under the names of the arguments
+    terms: dict[str, Any]  # those that are in force, under the names of the arguments
     note: str | None = None
 
     @classmethod
-    def of(cls, rule: Json) -> Self:
-        terms = _terms_of(rule) | {"force_push": rule.get("enable_force_push")}
-        return cls(rule["rule_name"], {name: value for name, value in terms.items() if value})
+    def of(cls, rule: RawRule) -> Self:
+        terms = _terms_of(rule) | {"force_push": rule.enable_force_push}
+        return cls(rule.rule_name, {name: value for name, value in terms.items() if value})
 
 
 @operation(Effect.READ)
 async def list_branch_protections(repo: Repo, paging: Paging) -> Page[Rule]:
     """List a repository's branch protection rules: which branches are protected, and how."""
-    return paging.slice([Rule.of(rule) for rule in await repo.get(RULES) or []])
+    return paging.slice([Rule.of(rule) for rule in await repo.get(list[RawRule], RULES)])
 
 
 @operation(Effect.READ)
@@ -109,16 +137,21 @@ async def create_branch_protection(
     if not _PATTERN.fullmatch(name):
         raise InvalidInput(f"{name[:200]!r} is no branch name or pattern", "Close each bracket, and use no space")
 
-    async def read() -> Json | None:
-        return next((rule for rule in await repo.get(RULES) or [] if rule["rule_name"] == name), None)
+    async def read() -> RawRule | None:
+        return (await _rules_by_name(repo)).get(name)
 
     if await read():
         raise Conflict(f"There is a rule for {name} already", "Change it with update_branch_protection")
-    asked = await _checked(repo, {key: value for key, value in vars(terms).items() if value is not None}, {})
-    unmatched = not re.search(r"[*?\[{\\]", name) and not await repo.find("branches", name)
+    given = {key: value for key, value in vars(terms).items() if value is not None}
+    asked = await _checked(repo, given, RawRule())
+    is_pattern = re.search(r"[*?\[{\\]", name)
+    note = None
+    if not is_pattern and not await repo.find(Empty, "branches", name):
+        note = "No branch has this name yet"
     write = repo.write("POST", RULES, rule_name=name, **await _fields(repo, asked))
-    stored = await write.save(asked, read, f"Rule {name} was created", "list_branch_protections", _terms_of)
-    return dataclasses.replace(Rule.of(stored), note="No branch has this name yet" if unmatched else None)
+    what = f"Rule {name} was created"
+    stored = await write.save(asked, read, what, "list_branch_protections", answer=RawRule, fields=_terms_of)
+    return dataclasses.replace(Rule.of(stored), note=note)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -126,40 +159,71 @@ async def update_branch_protection(repo: Repo, rule: str, terms: Terms) -> Rule:
     """Change a branch protection rule. A list replaces the old one, and turns its restriction on."""
     given = changes(vars(terms))
     before = await _fetch(repo, rule)
-    name, asked = before["rule_name"], await _checked(repo, given, before)
+    name = before.rule_name
+    asked = await _checked(repo, given, before)
 
-    write, read = repo.write("PATCH", RULES, name, **await _fields(repo, asked)), partial(_fetch, repo, name)
-    return Rule.of(await write.save(asked, read, f"Rule {name} was updated", "get_branch_protection", _terms_of))
+    write = repo.write("PATCH", RULES, name, **await _fields(repo, asked))
+    read = partial(_fetch, repo, name)
+    what = f"Rule {name} was updated"
+    return Rule.of(await write.save(asked, read, what, "get_branch_protection", answer=RawRule, fields=_terms_of))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_branch_protection(repo: Repo, rule: str) -> Deleted:
     """Unprotect a branch: delete its protection rule."""
-    name = (await _fetch(repo, rule))["rule_name"]
+    name = (await _fetch(repo, rule)).rule_name
     return await repo.delete(RULES, name, what=f"protection rule {name}", check_with="list_branch_protections")
 
 
-async def _fetch(repo: Repo, rule: str) -> Json:
-    rules: list[Json] = await repo.get(RULES) or []
-    return resolve("protection rule", branch_name(rule), rules, key="rule_name")
+async def _rules_by_name(repo: Repo) -> dict[str, RawRule]:
+    return {rule.rule_name: rule for rule in await repo.get(list[RawRule], RULES)}
 
 
-def _terms_of(rule: Json) -> Json:
-    terms: Json = {name: rule.get(_FORGE_NAMES.get(name, name)) for name in vars(Terms())}
-    pushers = "listed" if rule.get("enable_push_whitelist") else "writers"
-    terms["push"] = pushers if rule.get("enable_push") else "nobody"
-    terms |= {name: "listed" if terms[name] else "writers" for name in ("merge", "approve")}
-    terms |= {name: _patterns([terms[name] or ""]) for name in _FILE_PATTERNS}
-    terms["apply_to_admins"] = next((rule[field] for field in ADMINS_FIELDS.values() if field in rule), None)
+async def _fetch(repo: Repo, rule: str) -> RawRule:
+    rules = await _rules_by_name(repo)
+    return rules[resolve_name("protection rule", branch_name(rule), rules)]
+
+
+def _terms_of(rule: RawRule) -> dict[str, Any]:
+    """The terms under the names of the arguments. Those whose switch is off are empty."""
+    stored = Terms(
+        push=_writers_or_listed(rule.enable_push_whitelist) if rule.enable_push else "nobody",
+        push_users=rule.push_whitelist_usernames,
+        push_teams=rule.push_whitelist_teams,
+        push_deploy_keys=rule.push_whitelist_deploy_keys,
+        merge=_writers_or_listed(rule.enable_merge_whitelist),
+        merge_users=rule.merge_whitelist_usernames,
+        merge_teams=rule.merge_whitelist_teams,
+        required_approvals=rule.required_approvals,
+        approve=_writers_or_listed(rule.enable_approvals_whitelist),
+        approve_users=rule.approvals_whitelist_username,
+        approve_teams=rule.approvals_whitelist_teams,
+        require_status_checks=rule.enable_status_check,
+        status_checks=rule.status_check_contexts,
+        block_on_rejected_reviews=rule.block_on_rejected_reviews,
+        block_on_official_review_requests=rule.block_on_official_review_requests,
+        block_on_outdated_branch=rule.block_on_outdated_branch,
+        dismiss_stale_approvals=rule.dismiss_stale_approvals,
+        ignore_stale_approvals=rule.ignore_stale_approvals,
+        require_signed_commits=rule.require_signed_commits,
+        protected_file_patterns=_patterns([rule.protected_file_patterns]),
+        unprotected_file_patterns=_patterns([rule.unprotected_file_patterns]),
+        apply_to_admins=rule.apply_to_admins or rule.block_admin_merge_override,
+    )
+    terms = dict(vars(stored))
     for switch, (on, dependants) in _SWITCHES.items():
         if terms[switch] != on:
             terms |= {name: _nothing(name) for name in dependants}
     return terms
 
 
-async def _checked(repo: Repo, given: Json, before: Json) -> Json:
+def _writers_or_listed(has_list: bool) -> Literal["writers", "listed"]:
+    return "listed" if has_list else "writers"
+
+
+async def _checked(repo: Repo, given: Fields, before: RawRule) -> Fields:
     """The terms to store: names resolved, and each switch together with all that depends on it."""
-    asked, held = dict(given), _terms_of(before)
+    asked = dict(given)
     for name, value in given.items():
         if name in _FILE_PATTERNS:
             asked[name] = _patterns(value)
@@ -167,33 +231,50 @@ async def _checked(repo: Repo, given: Json, before: Json) -> Json:
             asked[name] = await users_with_access(repo, value, must_write=name != "approve_users")
         elif value and name.endswith("_teams"):
             asked[name] = await teams_with_access(repo, value)
-    for switch, (on, dependants) in _SWITCHES.items():
-        filled = [name for name in dependants if asked.get(name)]
-        if filled and asked.setdefault(switch, on) != on:
-            cause = f"{filled[0]} would have no effect while {switch} is {str(asked[switch]).lower()}"
-            raise InvalidInput(cause, f"Leave out {switch} or {filled[0]}")
-        if asked.keys() & {switch, *dependants} and asked.setdefault(switch, held[switch]) == on:
-            # A list left over from an earlier time must not come back to life with its switch.
-            asked |= {name: _nothing(name) for name in dependants if name not in asked and not held[name]}
+    held = _terms_of(before)
+    for switch in _SWITCHES:
+        _complete_switch(switch, asked, held)
     return asked
 
 
-async def _fields(repo: Repo, asked: Json) -> Json:
-    fields: Json = {}
+def _complete_switch(switch: str, asked: dict[str, Any], held: Fields) -> None:
+    """If any of a switch and its dependants is asked for, adds to `asked` what must be sent with it."""
+    on, dependants = _SWITCHES[switch]
+    if not asked.keys() & {switch, *dependants}:
+        return
+    filled = [name for name in dependants if asked.get(name)]
+    if switch not in asked:
+        asked[switch] = on if filled else held[switch]
+    if asked[switch] == on:
+        # A list left over from an earlier time must not come back to life with its switch.
+        for name in dependants:
+            if name not in asked and not held[name]:
+                asked[name] = _nothing(name)
+    elif filled:
+        cause = f"{filled[0]} would have no effect while {switch} is {str(asked[switch]).lower()}"
+        raise InvalidInput(cause, f"Leave out {switch} or {filled[0]}")
+
+
+async def _fields(repo: Repo, asked: Fields) -> Fields:
+    fields: dict[str, Any] = {}
     for name, value in asked.items():
         if name == "push":
             fields |= {"enable_push": value != "nobody", "enable_push_whitelist": value == "listed"}
+        elif name in ("merge", "approve"):
+            fields[_FORGE_NAMES[name]] = value == "listed"
         elif name in _FILE_PATTERNS:
             fields[name] = ";".join(value)
         elif name == "apply_to_admins":
-            fields[ADMINS_FIELDS[(await repo.product()).name]] = value
+            product = await repo.product()
+            fields[product.admins_field] = value
         else:
-            fields[_FORGE_NAMES.get(name, name)] = value == "listed" if name in ("merge", "approve") else value
+            fields[_FORGE_NAMES.get(name, name)] = value
     return fields
 
 
 def _patterns(texts: list[str]) -> list[str]:
-    return [part.strip() for text in texts for part in text.split(";") if part.strip()]
+    parts = ";".join(texts).split(";")
+    return [part.strip() for part in parts if part.strip()]
 
 
 def _nothing(name: str) -> object:

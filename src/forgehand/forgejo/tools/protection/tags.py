@@ -7,12 +7,23 @@ from typing import Annotated, Self
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve_to_delete
 from forgehand.core.operations import Effect, Page, Paging, operation
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.tools.protection.names import teams_with_access, users_with_access
 
 RULES = "tag_protections"
+
+
+class RawTagRule(Record, frozen=True):
+    id: int = 0
+    name_pattern: str = ""
+    whitelist_usernames: list[str] = []
+    whitelist_teams: list[str] = []
+
+    @property
+    def name(self) -> str:
+        return self.name_pattern
 
 
 @dataclass(frozen=True)
@@ -23,15 +34,14 @@ class TagRule:
     teams: list[str]
 
     @classmethod
-    def of(cls, raw: Json) -> Self:
-        users, teams = raw.get("whitelist_usernames") or [], raw.get("whitelist_teams") or []
-        return cls(raw["id"], raw["name_pattern"], users, teams)
+    def of(cls, raw: RawTagRule) -> Self:
+        return cls(raw.id, raw.name_pattern, raw.whitelist_usernames, raw.whitelist_teams)
 
 
 @operation(Effect.READ)
 async def list_tag_protections(repo: Repo, paging: Paging) -> Page[TagRule]:
     """List a repository's tag protection rules: which tags are protected, and who may make or delete them."""
-    return paging.slice([TagRule.of(raw) for raw in await repo.get(RULES) or []])
+    return paging.slice([TagRule.of(raw) for raw in await repo.get(list[RawTagRule], RULES)])
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -44,26 +54,36 @@ async def set_tag_protection(
     """Protect tags, so that only those users and teams may make or delete them, or change such a rule's lists."""
     pattern = pattern.strip()
     old = await _find(repo, pattern)
-    asked = {
-        "users": await users_with_access(repo, users, must_write=True) if users else users,
-        "teams": await teams_with_access(repo, teams) if teams else teams,
-    }
-    lists = {name: getattr(old, name, []) if given is None else given for name, given in asked.items()}
-    if not any(lists.values()):
+    if users:
+        users = await users_with_access(repo, users, must_write=True)
+    if teams:
+        teams = await teams_with_access(repo, teams)
+    if users is None:
+        users = old.users if old else []
+    if teams is None:
+        teams = old.teams if old else []
+    if not users and not teams:
         raise InvalidInput("A rule needs someone who may", "Pass users or teams")
-    fields = {"name_pattern": pattern, "whitelist_usernames": lists["users"], "whitelist_teams": lists["teams"]}
-    write = repo.write("PATCH", RULES, old.id, **fields) if old else repo.write("POST", RULES, **fields)
+    fields = {"name_pattern": pattern, "whitelist_usernames": users, "whitelist_teams": teams}
+    if old:
+        write = repo.write("PATCH", RULES, old.id, **fields)
+    else:
+        write = repo.write("POST", RULES, **fields)
+    asked = {"users": users, "teams": teams}
     read = partial(_find, repo, pattern)
-    return await write.unanswered().save(lists, read, f"The rule {pattern} was saved", "list_tag_protections")
+    return await write.save(asked, read, f"The rule {pattern} was saved", "list_tag_protections")
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_tag_protection(repo: Repo, pattern: str) -> Deleted:
     """Unprotect tags: delete a tag protection rule."""
-    rule = resolve_to_delete("tag protection rule", pattern, await repo.get(RULES) or [], key="name_pattern")
-    what = f"tag protection rule {rule['name_pattern']}"
-    return await repo.delete(RULES, rule["id"], what=what, check_with="list_tag_protections")
+    rule = resolve_to_delete("tag protection rule", pattern, await repo.get(list[RawTagRule], RULES))
+    what = f"tag protection rule {rule.name_pattern}"
+    return await repo.delete(RULES, rule.id, what=what, check_with="list_tag_protections")
 
 
 async def _find(repo: Repo, pattern: str) -> TagRule | None:
-    return next((TagRule.of(raw) for raw in await repo.get(RULES) or [] if raw["name_pattern"] == pattern), None)
+    for raw in await repo.get(list[RawTagRule], RULES):
+        if raw.name_pattern == pattern:
+            return TagRule.of(raw)
+    return None

@@ -2,14 +2,23 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 from forgehand.core.names import holds_all, search_terms
 from forgehand.core.operations import Effect, Page, Paging, operation
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
 from forgehand.forgejo.client import WholeForge
 from forgehand.forgejo.domain.logins import typed_login
-from forgehand.forgejo.records import login, moment
+from forgehand.forgejo.records import RawRepository, RawUser, login, moment
+
+
+class RawPackage(Record, frozen=True):
+    type: str = ""
+    name: str = ""
+    version: str = ""
+    repository: RawRepository = RawRepository()
+    creator: RawUser | None = None
+    created_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -22,9 +31,10 @@ class Package:
     created: datetime | None
 
     @classmethod
-    def of(cls, raw: Json) -> "Package":
-        home = (raw.get("repository") or {}).get("full_name")
-        return cls(raw["type"], raw["name"], raw["version"], home, login(raw.get("creator")), moment(raw["created_at"]))
+    def of(cls, raw: RawPackage) -> Self:
+        return cls(
+            raw.type, raw.name, raw.version, raw.repository.full_name, login(raw.creator), moment(raw.created_at)
+        )
 
 
 @operation(Effect.READ)
@@ -36,9 +46,15 @@ async def list_packages(
     query: Annotated[str | None, "Words in the name"] = None,
 ) -> Page[Package]:
     """List the versions of the packages and container (Docker) images in a user's or organization's registry."""
-    terms, kind = search_terms(query), type_ and type_.strip().lower().replace("docker", "container")
+    terms = search_terms(query)
+    if type_:
+        type_ = type_.strip().lower().replace("docker", "container")
     path = ("packages", await typed_login(forge, owner))
-    search: Json = {"paging": paging, "view": Package.of, "type": kind, "q": max(terms, key=len, default=None)}
+    search: dict[str, Any] = {"type": type_, "q": max(terms, key=len, default=None)}
     if len(terms) < 2:
-        return await forge.page(*path, **search)
-    return await forge.page_where(*path, keep=lambda raw: holds_all(terms, raw["name"]), **search)
+        return await forge.page(RawPackage, *path, paging=paging, view=Package.of, **search)
+
+    def has_all_terms(package: RawPackage) -> bool:
+        return holds_all(terms, package.name)
+
+    return await forge.page_where(RawPackage, *path, paging=paging, view=Package.of, keep=has_all_terms, **search)

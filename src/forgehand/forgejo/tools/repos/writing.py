@@ -1,20 +1,20 @@
 """Creating, forking and describing repositories."""
 
 import re
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from forgehand.core import writes
 from forgehand.core.errors import Conflict, InvalidInput
-from forgehand.core.operations import Effect, operation
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Write
+from forgehand.core.operations import Effect, Risk, operation
+from forgehand.core.writes import Fields, Step, changes, save_in_steps
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.git.refs import branch_name, check_new_ref, existing_ref
 from forgehand.forgejo.domain.merge_settings import SWITCHES, Style, allowed_styles
 from forgehand.forgejo.domain.owners import fetch_org
 from forgehand.forgejo.domain.repositories import Repository
+from forgehand.forgejo.records import RawRepository
 
 MOST_TOPICS = 25
 _TOPIC = re.compile(r"[a-z0-9][a-z0-9.-]{0,34}")
@@ -33,9 +33,10 @@ class StoredRepository:
     url: str | None
 
     @classmethod
-    def of(cls, forge: Forge, repository: Json) -> Self:
-        whole = Repository.of(forge, repository)
-        return cls(**{name: getattr(whole, name) for name in cls.__dataclass_fields__})
+    def of(cls, forge: Forge, repository: RawRepository) -> Self:
+        """The fields of `Repository` that this class has too."""
+        whole = vars(Repository.of(forge, repository))
+        return cls(**{name: whole[name] for name in cls.__dataclass_fields__})
 
 
 @dataclass(frozen=True)
@@ -57,27 +58,36 @@ async def create_repo(
 ) -> StoredRepository:
     """Create a new repository for me or in an organization. It is private unless private is false."""
     if default_branch:
-        check_new_ref(default_branch := branch_name(default_branch))
+        default_branch = branch_name(default_branch)
+        check_new_ref(default_branch)
     target = await _vacancy(forge, org, name)
     asked = {"name": target.name, "description": description, "private": private, "default_branch": default_branch}
     path = ("orgs", target.owner, "repos") if org else ("user", "repos")
-    write = forge.write("POST", *path, **asked, auto_init=auto_init, readme="Default" if auto_init else None)
-    stored = await write.save(asked, target.find, f"{target.full_name} was created", "get_repo")
+    readme = "Default" if auto_init else None
+    write = forge.write("POST", *path, **asked, auto_init=auto_init, readme=readme)
+    read = partial(target.find, RawRepository)
+    stored = await write.save(asked, read, f"{target.full_name} was created", "get_repo", answer=RawRepository)
     return StoredRepository.of(forge, stored)
 
 
 @operation(Effect.WRITE)
 async def fork_repo(repo: Repo, org: str | None = None, name: str | None = None) -> StoredRepository:
     """Fork a repository to my account or to an organization, under its own name or a new one."""
-    source = await repo.get()
-    target = await _vacancy(repo.forge, org, name or source["name"])
-    write = repo.write("POST", "forks", name=target.name, organization=target.owner if org else None)
-    asked = {"full_name": target.full_name, "fork_of": source["full_name"]}
-    view = partial(StoredRepository.of, repo.forge)
-    return view(await write.save(asked, target.find, "The fork was created", "get_repo", lambda new: vars(view(new))))
+    source = await repo.get(RawRepository)
+    target = await _vacancy(repo.forge, org, name or source.name)
+    organization = target.owner if org else None
+    write = repo.write("POST", "forks", name=target.name, organization=organization)
+
+    def held(fork: RawRepository) -> Fields:
+        return {"fork_of": fork.parent and fork.parent.full_name}
+
+    asked = {"full_name": target.full_name, "fork_of": source.full_name}
+    read = partial(target.find, RawRepository)
+    stored = await write.save(asked, read, "The fork was created", "get_repo", answer=RawRepository, fields=held)
+    return StoredRepository.of(repo.forge, stored)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
 async def update_repo(
     repo: Repo,
     description: str | None = None,
@@ -98,67 +108,75 @@ async def update_repo(
         "default_merge_style": default_merge_style,
         "delete_merged_branches": delete_merged_branches,
     }
-    others = {"topics": None if topics is None else _topics(topics), "archived": archived}
-    asked = writes.changes(fields | merging | others, clear)
-    old = await repo.get()
-    repo.call.require_text_kept("a repository's description", old.get("description"), asked.get("description"))
+    if topics is not None:
+        topics = _topics(topics)
+    others = {"topics": topics, "archived": archived}
+    asked = changes(fields | merging | others, clear)
+    old = await repo.get(RawRepository)
+    repo.call.require_text_kept("a repository's description", old.description, asked.get("description"))
     if default_branch:  # the forge ignores one that does not exist
-        asked["default_branch"] = (await existing_ref(repo, "branch", branch_name(default_branch)))["name"]
-    settings = {name: asked[name] for name in fields if name in asked}
-    request = settings | (_merge_request(old, asked) if asked.keys() & merging.keys() else {})
+        branch = await existing_ref(repo, "branch", branch_name(default_branch))
+        asked["default_branch"] = branch.name
+    request = {name: asked[name] for name in fields if name in asked}
+    if asked.keys() & merging.keys():
+        request |= _merge_request(old, asked)
 
     async def read() -> UpdatedRepository:
-        return UpdatedRepository.of(repo.forge, await repo.get())
+        return UpdatedRepository.of(repo.forge, await repo.get(RawRepository))
 
-    def held(now: UpdatedRepository) -> Json:
+    def held(now: UpdatedRepository) -> Fields:
         return {"archived": "archived" in now.flags, "delete_merged_branches": bool(now.delete_merged_branches)}
 
-    async def send() -> None:
-        archiving = repo.write("PATCH", archived=archived)
+    async def steps() -> AsyncIterator[Step]:
         if archived is False:  # an archived repository takes no other change
-            await archiving.step("get_repo", read, {"archived": False}, held)
+            yield Step(repo.write("PATCH", archived=False), {"archived": False})
         if request:
             expected = {name: value for name, value in asked.items() if name not in others}
-            await repo.write("PATCH", **request).step("get_repo", read, expected, held)
-        if "topics" in asked:
-            await repo.write("PUT", "topics", topics=asked["topics"]).step(
-                "get_repo", read, {"topics": asked["topics"]}
-            )
+            yield Step(repo.write("PATCH", **request), expected)
+        if topics is not None:
+            yield Step(repo.write("PUT", "topics", topics=topics), {"topics": topics})
         if archived:
-            await archiving.send()
+            yield Step(repo.write("PATCH", archived=True), asked)
 
-    return await Write(send).save(asked, read, f"{repo.full_name} was updated", "get_repo", held)
+    return await save_in_steps(steps(), asked, read, f"{repo.full_name} was updated", "get_repo", fields=held)
 
 
-def _merge_request(old: Json, asked: Json) -> Json:
-    if not old.get("has_pull_requests"):
+def _merge_request(old: RawRepository, asked: Fields) -> Fields:
+    if not old.has_pull_requests:
         raise Conflict("Pull requests are switched off in this repository", "Switch them on in its settings first")
     styles = asked.get("merge_styles", allowed_styles(old))
-    default = asked.get("default_merge_style") or old["default_merge_style"]
+    default = asked.get("default_merge_style") or old.default_merge_style
     if not styles or (default not in styles and "default_merge_style" in asked):
         raise InvalidInput(f"The default style {default} would not be allowed", "Name it in merge_styles")
+    if default not in styles:
+        default = styles[0]
     return {
         "has_pull_requests": True,  # without which the forge ignores the others
         **{switch: style in styles for style, switch in SWITCHES.items()},
-        "default_merge_style": default if default in styles else styles[0],
+        "default_merge_style": default,
         "default_delete_branch_after_merge": asked.get("delete_merged_branches"),
     }
 
 
 async def _vacancy(forge: Forge, org: str | None, name: str) -> Repo:
     """Where a new repository will be. Nothing is there yet, so whatever shows up is the write's doing."""
-    owner = (await fetch_org(forge, org)).name if org else await forge.me()
+    if org:
+        owner = (await fetch_org(forge, org)).name
+    else:
+        owner = await forge.me()
     target = forge.repo(owner, name)
-    if (await target.send("GET")).ok:
+    if (await target.response()).ok:
         raise Conflict(f"{target.full_name} already exists", "Use it, or pass another name")
     return target
 
 
 def _topics(typed: list[str]) -> list[str]:
-    topics = sorted({topic.strip().lower() for entry in typed for topic in entry.split(",")} - {""})
-    if wrong := [topic for topic in topics if not _TOPIC.fullmatch(topic)]:
-        next_step = "Use at most 35 of a-z, 0-9, - and . and start with a letter or digit"
-        raise InvalidInput(f"{wrong[0][:100]!r} is not a valid topic", next_step)
+    words = ",".join(typed).lower().split(",")
+    topics = sorted({word.strip() for word in words} - {""})
+    for topic in topics:
+        if not _TOPIC.fullmatch(topic):
+            next_step = "Use at most 35 of a-z, 0-9, - and . and start with a letter or digit"
+            raise InvalidInput(f"{topic[:100]!r} is not a valid topic", next_step)
     if len(topics) > MOST_TOPICS:
         raise InvalidInput(f"A repository may have {MOST_TOPICS} topics, not {len(topics)}", "Pass fewer")
     return topics

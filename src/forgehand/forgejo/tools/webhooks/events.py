@@ -1,21 +1,30 @@
 """The events of a webhook. The forge drops a name that it does not know, and reads some names unlike it writes them."""
 
 from forgehand.core.errors import InvalidInput, Unsupported
-from forgehand.core.names import resolve_each
+from forgehand.core.names import Choice, resolve_each
 from forgehand.forgejo.products import Product
 
 _USE_THE_WEB = "Nothing was changed. Use the repository's settings page for webhooks"
 
 # Sent to the forge, a group's name means all its members. Coming from the forge, it means the first alone.
 _GROUPS = {
-    "issues": ["issues_only", *(f"issue_{part}" for part in ("assign", "label", "milestone", "comment"))],
+    "issues": ["issues_only", "issue_assign", "issue_label", "issue_milestone", "issue_comment"],
     "pull_request": [
-        f"pull_request_{part}"
-        for part in ("only", "assign", "label", "milestone", "comment", "review", "review_request", "sync")
+        "pull_request_only",
+        "pull_request_assign",
+        "pull_request_label",
+        "pull_request_milestone",
+        "pull_request_comment",
+        "pull_request_review",
+        "pull_request_review_request",
+        "pull_request_sync",
     ],
 }
-_AS_SENT = {group: members[0] for group, members in _GROUPS.items()} | {
-    f"pull_request_review_{verdict}": "pull_request_review" for verdict in ("approved", "rejected")
+_AS_SENT = {
+    "issues": "issues_only",
+    "pull_request": "pull_request_only",
+    "pull_request_review_approved": "pull_request_review",
+    "pull_request_review_rejected": "pull_request_review",
 }
 _ECHO = "pull_request_review_comment"  # reported with reviews by Gitea, and with plain comments by Forgejo
 _COMMON = ["push", "create", "delete", "fork", "wiki", "repository", "release"]
@@ -27,14 +36,21 @@ def stored_events(reported: list[str] | None) -> list[str]:
 
 
 def resolve_events(product: Product, typed: tuple[str, ...]) -> list[str]:
-    grouped = [name for group, members in _GROUPS.items() for name in (group, *members)]
-    known = [{"name": name} for name in (*_COMMON, *grouped, *product.own_hook_events)]
-    names = [entry["name"] for entry in resolve_each("event", [name.replace("-", "_") for name in typed], known)]
-    return _grouped({member for name in names for member in _GROUPS.get(name, [name])})
+    known = list(_COMMON)
+    for group, members in _GROUPS.items():
+        known += [group, *members]
+    known += product.own_hook_events
+    choices = [Choice(name, name) for name in known]
+    wanted = [name.replace("-", "_") for name in typed]
+    events: set[str] = set()
+    for choice in resolve_each("event", wanted, choices):
+        events.update(_GROUPS.get(choice.name, [choice.name]))
+    return _grouped(events)
 
 
 def check_new_events(product: Product, events: list[str]) -> None:
-    if beyond := [event for event in events if event in product.hook_events_for_the_web_only]:
+    beyond = [event for event in events if event in product.hook_events_for_the_web_only]
+    if beyond:
         raise Unsupported(f"The API of {product} cannot turn on {', '.join(beyond)}", _USE_THE_WEB)
 
 
@@ -47,8 +63,12 @@ def check_updated_events(product: Product, held: list[str], given: list[str] | N
     if has_all and not given:
         cause = "This webhook may be set to all events, which any update through the API would turn off"
         raise Unsupported(cause, "Nothing was changed. Use its settings page, or pass the events that it should keep")
-    fixed, kept = product.hook_events_fixed_at_creation, [] if has_all else held
-    if given and (stuck := [event for event in fixed if (event in given) != (event in kept)]):
+    if not given:
+        return
+    kept = [] if has_all else held
+    changed = set(given) ^ set(kept)
+    stuck = [event for event in product.hook_events_fixed_at_creation if event in changed]
+    if stuck:
         cause = f"An update through the API of {product} cannot set or unset {', '.join(stuck)}"
         raise Unsupported(cause, _USE_THE_WEB)
 

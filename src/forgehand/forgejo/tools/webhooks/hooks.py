@@ -4,17 +4,20 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
-from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound
+from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
+from forgehand.core.http.responses import Response
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Deleted, Write, changes, differences
+from forgehand.core.records import Empty, Record, origin
+from forgehand.core.writes import Deleted, Fields, changes, confirm, differences, found_after_loss
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import branch_name, commit_at, is_relative
 from forgehand.forgejo.products import Product
+from forgehand.forgejo.records import RawRepository
 from forgehand.forgejo.tools.webhooks.events import (
     check_new_events,
     check_updated_events,
@@ -27,6 +30,40 @@ _URL = re.compile(r"(https?://)(?:([^/?#\s]*)@)?([\w.-]+|\[[0-9a-f:.]+\])(:[0-9]
 _SECRET_FIELDS = ("url", "authorization_header")
 
 Kind = Literal["gitea", "forgejo", "gogs", "slack", "discord", "msteams", "dingtalk", "feishu", "wechatwork"]
+
+
+class RawHookConfig(Record, frozen=True):
+    url: str = ""
+    content_type: str = ""
+
+
+class RawHook(Record, frozen=True):
+    id: int = 0
+    type: str = ""
+    url: str = ""
+    content_type: str | None = None
+    config: RawHookConfig = RawHookConfig()  # Gitea has the two fields above only in here
+    events: list[str] = []
+    branch_filter: str | None = None
+    authorization_header: str = ""
+    active: bool = False
+    created_at: datetime | None = None
+
+    @property
+    def target_url(self) -> str:
+        return self.config.url or self.url
+
+    @property
+    def payload_type(self) -> str | None:
+        return self.config.content_type or self.content_type
+
+    @property
+    def has_header(self) -> bool:
+        return bool(self.authorization_header.strip())
+
+    @property
+    def origin(self) -> str:
+        return origin(None, self.created_at)
 
 
 @dataclass(frozen=True)
@@ -54,18 +91,19 @@ class Webhook:
     has_authorization_header: bool | None  # None where the forge does not tell
 
     @classmethod
-    def of(cls, product: Product, hook: Json) -> Self:
-        held = _settings_of(hook)
-        without_header = None if product.may_hide_hook_header else False
+    def of(cls, product: Product, hook: RawHook) -> Self:
+        has_header: bool | None = hook.has_header
+        if not has_header and product.may_hide_hook_header:
+            has_header = None
         return cls(
-            id=hook["id"],
-            type=hook["type"],
-            url=_masked(held["url"]),
-            active=held["active"],
-            events=held["events"],
-            branch_filter=held["branch_filter"],
-            content_type=held["content_type"],
-            has_authorization_header=bool(held["authorization_header"]) or without_header,
+            id=hook.id,
+            type=hook.type,
+            url=_masked(hook.target_url),
+            active=hook.active,
+            events=stored_events(hook.events),
+            branch_filter=hook.branch_filter,
+            content_type=hook.payload_type,
+            has_authorization_header=has_header,
         )
 
 
@@ -78,7 +116,7 @@ class Queued:
 @operation(Effect.READ)
 async def list_webhooks(repo: Repo, paging: Paging) -> Page[Webhook]:
     """List a repository's webhooks. Of each URL only the host is shown."""
-    return await repo.page("hooks", paging=paging, view=partial(Webhook.of, await repo.product()))
+    return await repo.page(RawHook, "hooks", paging=paging, view=partial(Webhook.of, await repo.product()))
 
 
 @operation(Effect.READ)
@@ -97,20 +135,25 @@ async def create_webhook(
     channel: Annotated[str | None, "For slack"] = None,
 ) -> Webhook:
     """Add a webhook that posts a repository's events to a URL. By default it is active and sends pushes as JSON."""
-    if type_ == "forgejo" and not (await repo.product()).is_forgejo:
+    if type_ == "forgejo" and not (await repo.product()).has_forgejo_hook_type:
         raise InvalidInput("Gitea has no webhooks of the type forgejo", "Pass gitea, whose payload is the same")
     if (type_ == "slack") != bool(channel):
         raise InvalidInput("channel goes with the type slack", "Pass both or neither")
     given = {name: value for name, value in vars(delivery).items() if value is not None}
-    defaults: Json = {"events": ["push"], "content_type": "json", "active": True}
+    defaults: dict[str, Any] = {"events": ["push"], "content_type": "json", "active": True}
     asked = defaults | await _checked(repo, given | {"url": url})
     product = await repo.product()
     check_new_events(product, asked["events"])
     write = repo.write("POST", "hooks", type=type_, **_fields(asked, secret=secret, channel=channel))
-    hooks, held = partial(repo.get_all, "hooks"), partial(_held, product, asked)
     with _unquoted(asked, secret):
         hook = await write.add(
-            _disguised(asked), hooks, lambda new: f"webhook {new['id']}", "list_webhooks", held, match_by=["url"]
+            _disguised(asked),
+            partial(repo.get_all, RawHook, "hooks"),
+            lambda new: f"webhook {new.id}",
+            "list_webhooks",
+            answer=RawHook,
+            fields=partial(_held, product, asked),
+            match_by=["url"],
         )
     return _as_sent(product, asked, hook)
 
@@ -126,23 +169,16 @@ async def update_webhook(
     """Change, enable or disable a webhook. The forge cannot change a secret: create a new webhook for that."""
     given = await _checked(repo, changes({"url": url, **vars(delivery)}, clear))
     # The forge resets the events, the filter and the header when they are left out.
-    before = _settings_of(await _fetch(repo, hook_id))
-    asked, product = before | given, await repo.product()
-    check_updated_events(product, before["events"], given.get("events"))
-    if product.may_hide_hook_header and not before["authorization_header"] and "authorization_header" not in given:
+    old = await _fetch(repo, hook_id)
+    before = _settings_of(old)
+    asked = before | given
+    product = await repo.product()
+    check_updated_events(product, stored_events(old.events), given.get("events"))
+    if product.may_hide_hook_header and not old.has_header and "authorization_header" not in given:
         cause = f"{product} may not show a webhook's authorization header, and an update would erase it"
         raise InvalidInput(cause, "Nothing was changed. Pass authorization_header again, or name it in clear")
-
-    async def send() -> Any:
-        stored = await repo.write("PATCH", "hooks", hook_id, **_fields(asked)).send()
-        if asked["authorization_header"] or not _settings_of(stored)["authorization_header"]:
-            return stored
-        # Newer Forgejo does not store an empty header, but a blank one does away with the secret.
-        return await repo.write("PATCH", "hooks", hook_id, **_fields(asked | {"authorization_header": " "})).send()
-
-    read, held = partial(_fetch, repo, hook_id), partial(_held, product, asked)
     with _unquoted(before), _unquoted(asked):
-        hook = await Write(send).save(_disguised(asked), read, f"Webhook {hook_id} was updated", "get_webhook", held)
+        hook = await _update(repo, product, hook_id, asked)
     return _as_sent(product, asked, hook)
 
 
@@ -162,38 +198,72 @@ async def test_webhook(repo: Repo, hook_id: Id, branch: str | None = None) -> Qu
         raise Conflict(f"Webhook {hook_id} is not active", "Turn it on with update_webhook")
     if "push" not in hook.events:
         raise Conflict(f"A test is a push event, which webhook {hook_id} does not take", "Add it with update_webhook")
-    name = branch_name(branch) if branch else (await repo.get())["default_branch"]
+    if branch:
+        name = branch_name(branch)
+    else:
+        name = (await repo.get(RawRepository)).default_branch
     if is_relative(name):
         raise InvalidInput(f"{name!r} is no branch", "Pass a branch's name alone")
     await commit_at(repo, f"refs/heads/{name}")
-    await repo.request("POST", "hooks", hook_id, "tests", query={"ref": f"refs/heads/{name}"})
+    write = repo.write_request("POST", "hooks", hook_id, "tests", query={"ref": f"refs/heads/{name}"})
+    if_lost = "Look at the deliveries on the webhook's settings page, and send it again only if it is not there"
+    await write.unverifiable("no API lists a webhook's deliveries", if_lost)
     note = "Only the webhook's settings page shows whether it arrived"
     if hook.branch_filter not in (None, "", "*", name):
         note = f"It is sent only if {name} matches the filter {hook.branch_filter}. {note}"
     return Queued(f"a push of {name} to {hook.url}", note)
 
 
-async def _fetch(repo: Repo, hook_id: int) -> Json:
-    hook: Json | None = await repo.find("hooks", hook_id)
+async def _fetch(repo: Repo, hook_id: int) -> RawHook:
+    hook = await repo.find(RawHook, "hooks", hook_id)
     if hook is None:
-        await repo.get()
+        await repo.get(Empty)
         raise NotFound(f"{repo.full_name} has no webhook {hook_id}", "list_webhooks shows the ids", status=404)
     return hook
 
 
-def _settings_of(hook: Json) -> Json:
-    config = hook.get("config") or {}
+async def _update(repo: Repo, product: Product, hook_id: int, asked: Fields) -> RawHook:
+    """Like `Write.save`, but with a second request if the first left a header that was to be removed."""
+    what = f"Webhook {hook_id} was updated"
+    expected = _disguised(asked)
+    read = partial(_fetch, repo, hook_id)
+    held = partial(_held, product, asked)
+
+    async def if_as_asked() -> RawHook | None:
+        hook = await read()
+        return None if differences(expected, held(hook)) else hook
+
+    async def if_lost(lost: Failure) -> RawHook:
+        return await found_after_loss(lost, if_as_asked, "get_webhook")
+
+    async def check(response: Response) -> RawHook:
+        try:
+            hook = response.decode(RawHook)
+        except OutcomeUnknown as unreadable:
+            return await if_lost(unreadable)
+        if hook.has_header and not asked["authorization_header"]:
+            # Newer Forgejo does not store an empty header, but a blank one does away with the secret.
+            blanking = repo.write("PATCH", "hooks", hook_id, **_fields({**asked, "authorization_header": " "}))
+            return await blanking.save(expected, read, what, "get_webhook", answer=RawHook, fields=held)
+        confirm(what, expected, held(hook))
+        return hook
+
+    return await repo.write("PATCH", "hooks", hook_id, **_fields(asked)).checked_by(check, if_lost)
+
+
+def _settings_of(hook: RawHook) -> dict[str, Any]:
+    """In the form in which they are asked for."""
     return {
-        "url": config.get("url") or hook.get("url") or "",
-        "content_type": config.get("content_type") or hook.get("content_type"),
-        "events": stored_events(hook.get("events")),
-        "branch_filter": hook.get("branch_filter"),
-        "authorization_header": (hook.get("authorization_header") or "").strip(),
-        "active": bool(hook.get("active")),
+        "url": hook.target_url,
+        "content_type": hook.payload_type,
+        "events": stored_events(hook.events),
+        "branch_filter": hook.branch_filter,
+        "authorization_header": hook.authorization_header.strip(),
+        "active": hook.active,
     }
 
 
-async def _checked(repo: Repo, given: Json) -> Json:
+async def _checked(repo: Repo, given: Fields) -> dict[str, Any]:
     asked = dict(given)
     if "url" in given:
         asked["url"] = given["url"].strip()
@@ -204,26 +274,35 @@ async def _checked(repo: Repo, given: Json) -> Json:
     return asked
 
 
-def _fields(asked: Json, **config: str | None) -> Json:
+def _fields(asked: Fields, **config: str | None) -> Fields:
     fields = dict(asked)
-    config |= {name: fields.pop(name) for name in ("url", "content_type")}
-    return fields | {"config": {name: value for name, value in config.items() if value}}
+    config["url"] = fields.pop("url")
+    config["content_type"] = fields.pop("content_type")
+    fields["config"] = {name: value for name, value in config.items() if value}
+    return fields
 
 
-def _disguised(asked: Json) -> Json:
+def _disguised(asked: Fields) -> Fields:
     """For a comparison, whose error quotes both sides."""
-    return asked | {name: "the value meant" for name in _SECRET_FIELDS if asked.get(name) is not None}
+    disguised = dict(asked)
+    for name in _SECRET_FIELDS:
+        if asked.get(name) is not None:
+            disguised[name] = "the value meant"
+    return disguised
 
 
-def _held(product: Product, asked: Json, hook: Json) -> Json:
+def _held(product: Product, asked: Fields, hook: RawHook) -> Fields:
+    """The other side of that comparison."""
     stored = _settings_of(hook)
-    if product.may_hide_hook_header and not hook.get("authorization_header"):
+    if product.may_hide_hook_header and not hook.authorization_header:
         stored["authorization_header"] = asked.get("authorization_header")
     missed = differences(asked, stored)
-    return stored | {name: "something else" if name in missed else "the value meant" for name in _SECRET_FIELDS}
+    for name in _SECRET_FIELDS:
+        stored[name] = "something else" if name in missed else "the value meant"
+    return stored
 
 
-def _as_sent(product: Product, asked: Json, hook: Json) -> Webhook:
+def _as_sent(product: Product, asked: Fields, hook: RawHook) -> Webhook:
     return replace(Webhook.of(product, hook), has_authorization_header=bool(asked.get("authorization_header")))
 
 
@@ -232,19 +311,28 @@ def _masked(url: str) -> str:
     if not parts or "@" in (parts[5] or ""):  # what looks like the host may be the start of a password
         return HIDDEN
     scheme, credentials, host, port, rest = parts.groups("")
-    return f"{scheme}{credentials and f'{HIDDEN}@'}{host}{port}{rest.strip('/') and f'/{HIDDEN}'}"
+    if credentials:
+        host = f"{HIDDEN}@{host}"
+    path = f"/{HIDDEN}" if rest.strip("/") else ""
+    return f"{scheme}{host}{port}{path}"
 
 
 @contextmanager
-def _unquoted(settings: Json, secret: str | None = None) -> Iterator[None]:
+def _unquoted(settings: Fields, secret: str | None = None) -> Iterator[None]:
     """Takes the secrets out of a refusal that quotes them, whole or in part."""
     try:
         yield
     except Failure as failure:
-        wholes = [text for text in (secret, *map(settings.get, _SECRET_FIELDS)) if text]
-        forms = {form for whole in wholes for form in (whole, unquote(whole))}
-        # Short parts, such as the "hook" of a path, would blot out the message's own words.
-        parts = {part for form in forms for part in re.split(r"[\s/?#&=:@]", form) if len(part) > 5}
-        for text in sorted(forms | parts, key=len, reverse=True):
+        quotable: set[str] = set()
+        for whole in (secret, *map(settings.get, _SECRET_FIELDS)):
+            if whole:
+                quotable |= _whole_and_parts(whole) | _whole_and_parts(unquote(whole))
+        for text in sorted(quotable, key=len, reverse=True):
             failure.cause = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", "[secret]", failure.cause)
         raise
+
+
+def _whole_and_parts(secret: str) -> set[str]:
+    # Short parts, such as the "hook" of a path, would blot out the message's own words.
+    parts = [part for part in re.split(r"[\s/?#&=:@]", secret) if len(part) > 5]
+    return {secret, *parts}
