@@ -99,7 +99,7 @@ class Server:
     client: Client
     pid: int
     tools: list
-    start_seconds: float  # from spawn to the answer to tools/list
+    listing_seconds: float  # from spawn to the answer to tools/list
     transcript: Transcript = field(default_factory=Transcript)
 
     async def __call__(self, tool: str, /, **arguments: object) -> str:

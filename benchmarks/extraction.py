@@ -19,7 +19,7 @@ from benchmarks.environments import installed
 from benchmarks.pdf_tables import TABLES, documents_in
 from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
-from forgehand.documents.runner import WORKER, limits_of, run_worker
+from forgehand.documents.runner import FORK_SERVER, limits_of, run_worker
 from forgehand.snapshot.limits import MEGABYTE
 from forgehand.snapshot.processes import stop_parent
 
@@ -92,7 +92,7 @@ def _extract(files: list[Path]) -> tuple[Cost, int]:
                 folder = Path(scratch) / "parts"
                 asyncio.run(run_worker(file, file.name, folder, limits_of(Settings())))
                 chars.append(sum(record.chars for record in read_records(folder)))
-        stop_parent(WORKER)  # only then does its time count as a child's
+        stop_parent(FORK_SERVER)  # only then does its time count as a child's
         return _children_seconds() - before, chars[1:]
 
     os.environ["PATH"] = ""  # markitdown does no OCR

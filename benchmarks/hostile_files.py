@@ -17,7 +17,7 @@ from pathlib import Path
 
 from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
-from forgehand.documents.runner import WORKER, limits_of, run_worker
+from forgehand.documents.runner import FORK_SERVER, limits_of, run_worker
 from forgehand.snapshot.limits import MEGABYTE
 from forgehand.snapshot.processes import stop_parent
 
@@ -89,7 +89,7 @@ def measure(file: Path, folder: Path) -> tuple[float, float]:
     began = time.perf_counter()
     asyncio.run(run_worker(file, file.name, folder, limits_of(Settings())))
     seconds = time.perf_counter() - began
-    stop_parent(WORKER)
+    stop_parent(FORK_SERVER)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / MEGABYTE
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from benchmarks.contenders import OURS, PEERS, PYTHON_PEERS, REST, Access, Transcript, command_of, present, started
 from benchmarks.data import BIG_FILE, PULL, ForgeData, RedmineData, seeded_forge, seeded_redmine
+from benchmarks.jobs import list_issues, list_tickets
 from benchmarks.servers import megabytes, real_servers
 from tests.support.proxy import Request, running_proxy
 
@@ -20,31 +21,35 @@ def row(measure: str, figure: str, target: str, is_met: bool) -> None:
     print(f"| {measure} | {figure} | {target} | {'yes' if is_met else '**no**'} |", flush=True)
 
 
-async def starts(access: Access, team: ForgeData, names: list[str]) -> None:
-    seconds, ready, memory, shell = {name: [] for name in names}, {name: [] for name in names}, {}, []
+async def starts(access: Access, team: ForgeData, tickets: RedmineData, names: list[str]) -> None:
+    """From spawn to the first real answer: the handshake, the tool list, and then a list of issues."""
+    jobs = {"forge": list_issues(team), "Redmine": list_tickets(tickets)}
+    seconds = {(backend, name): [] for backend, job in jobs.items() for name in names if name in job.ways}
+    memory = {}
+    shell = []
     command = [command_of(OURS)[0], "call", "get_repo", f"owner={team.repo.owner}", f"repo={team.repo.name}"]
     for _ in range(STARTS):
-        for name in names:
+        for backend, name in seconds:
             async with started(name, access) as server:
-                began = time.perf_counter()
-                await server.client.send_ping()  # ours is answered only once all is loaded
-                seconds[name].append(server.start_seconds)
-                ready[name].append(server.start_seconds + time.perf_counter() - began)
                 memory[name] = megabytes(server.pid)
+                await jobs[backend].ways[name](server)
+                seconds[backend, name].append(server.listing_seconds + server.transcript.seconds)
         began = time.perf_counter()
         subprocess.run(command, env=access.environment, check=True, capture_output=True)
         shell.append(time.perf_counter() - began)
-    best = {name: min(runs) for name, runs in seconds.items()}  # a start is the same work each time; the rest is noise
-    peer = min(PYTHON_PEERS, key=best.get)
-    start, loaded, size = best[OURS] / best[peer], min(ready[OURS]) / min(ready[peer]), memory[OURS] / memory[peer]
-    row(f"Start ÷ the fastest Python peer's ({peer})", f"{start:.2f}", "≤ 0.35", start <= 0.35)
-    row("Until it takes calls ÷ that peer's", f"{loaded:.2f}", "≤ 1", loaded <= 1)
-    row("Memory at rest ÷ that peer's", f"{size:.2f}", "≤ 0.7", size <= 0.7)
-    share = min(shell) / min(ready[OURS])
-    row("`forgehand call get_repo` ÷ the time until the server takes calls", f"{share:.2f}", "< 0.5", share < 0.5)
-    print("\n| Server | Start, s | Takes calls, s | Memory at rest, MB |\n|---|--:|--:|--:|")
-    for name in names:
-        print(f"| {name} | {best[name]:.2f} | {min(ready[name]):.2f} | {memory[name]:.0f} |")
+    best = {key: min(runs) for key, runs in seconds.items()}  # a start is the same work each time; the rest is noise
+    for backend in jobs:
+        peers = {name: best[backend, name] for name in PYTHON_PEERS if (backend, name) in best}
+        peer = min(peers, key=peers.get)
+        ratio = best[backend, OURS] / peers[peer]
+        row(f"First {backend} answer ÷ the fastest Python peer's ({peer})", f"{ratio:.2f}", "≤ 1", ratio <= 1)
+    size = memory[OURS] / min(memory[name] for name in PYTHON_PEERS)
+    row("Memory at rest ÷ the smallest Python peer's", f"{size:.2f}", "≤ 0.7", size <= 0.7)
+    share = min(shell) / best["forge", OURS]
+    row("`forgehand call get_repo` ÷ the server's first answer", f"{share:.2f}", "< 0.5", share < 0.5)
+    print("\n| Server | Instance | First answer, s | Memory at rest, MB |\n|---|---|--:|--:|")
+    for backend, name in best:
+        print(f"| {name} | {backend} | {best[backend, name]:.2f} | {memory[name]:.0f} |")
 
 
 async def one_request(access: Access, team: ForgeData, tickets: RedmineData) -> None:
@@ -117,7 +122,7 @@ def main() -> None:
         print("| Measure | Result | Target | Met |\n|---|---|---|---|")
         for measure in (round_trips, one_request):
             asyncio.run(measure(access, team, tickets))
-        asyncio.run(starts(access, team, names))
+        asyncio.run(starts(access, team, tickets, names))
 
 
 if __name__ == "__main__":

@@ -178,7 +178,6 @@ async def measure(access: Access, me: Account, other: Account, redmine: RedmineS
     print("| Job | Through | Calls | Tokens returned | Time ÷ ours | Target | Met |\n|---|---|--:|--:|--:|---|---|")
     async with AsyncExitStack() as stack:
         servers = {name: await stack.enter_async_context(started(name, access)) for name in names}
-        await servers[OURS].client.send_ping()  # so that no job pays for the start
         for title, job, peers, most_calls, most_tokens in jobs:
             for server in (servers[name] for name in (OURS, *peers) if name in servers):
                 server.transcript = Transcript()

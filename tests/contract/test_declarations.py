@@ -123,15 +123,21 @@ def test_only_known_modules_go_round_the_clients_policy():
     assert senders == clients | others
 
 
+def test_nothing_calls_the_import_builtin():
+    """Ruff bans the other ways to load a module by name, but its rule cannot see a builtin."""
+    names = ((path, node.id) for path, node in nodes_of_the_source() if isinstance(node, ast.Name))
+    assert [path for path, name in names if name == "__import__"] == []
+
+
 def test_a_start_imports_no_operation():
     script = """
 import sys
 from forgehand.core.config.settings import load_settings
 from forgehand.core.operations.registry import Registry
-from forgehand.server.listing import tool_list
+from forgehand.server import stdio
 
 registry = Registry(load_settings({"access": "full"}, {"FORGEJO_URL": "a.invalid"}))
-listed = [tool["name"] for tool in tool_list(registry, structured=True)]
+listed = [tool.name for tool in registry.listed()]
 assert not sys.modules.keys() & {"forgehand.redmine", "forgehand.forgejo"}
 assert "get_file_contents" in listed
 assert registry.tool("list_webhooks").parameters

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import pkgutil
 import random
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 from forgehand.core.config.settings import Settings
+from forgehand.documents import formats
 from forgehand.documents.formats.interface import BLOCK_BYTES
 from forgehand.documents.manifest import MANIFEST, Record, append_record, read_records
 from forgehand.documents.runner import _close_open_parts, limits_of, run_worker
@@ -143,3 +145,10 @@ async def test_a_worker_that_is_given_up_ends_at_once(tmp_path):
     assert "--extract-seconds" in read_records(tmp_path / "parts")[0].notes[0]
     with pytest.raises(OSError, match="No such device"):  # which says that nothing reads it
         os.open(stuck, os.O_WRONLY | os.O_NONBLOCK)
+
+
+def test_the_fork_server_preloads_every_format():
+    code = "import sys, forgehand.documents.preloaded; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    modules = pkgutil.walk_packages(formats.__path__, f"{formats.__name__}.")
+    assert {module.name for module in modules} - loaded == set()

@@ -56,7 +56,9 @@ def bulk(proxy, gitea, developer, backlog):
 def stdio(bulk):
     """A server that has got as far as the second issue."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*FORGEHAND, "serve"], env=bulk.environment, **pipes) as process:
+    # It must end because it has answered, and not because its time to do so ran out.
+    patient = "from forgehand.cli import main, stopping; stopping.REPORT_SECONDS = 600; main.main()"
+    with subprocess.Popen([sys.executable, "-c", patient, "serve"], env=bulk.environment, **pipes) as process:
         session = Session(process, "2025-11-25")
         session.open()
         session.send(id=9, method="tools/call", params={"name": "update_issues", "arguments": bulk.arguments})

@@ -1,7 +1,6 @@
 """`forgehand serve`."""
 
 import asyncio
-import sys
 from typing import Any
 
 import click
@@ -13,7 +12,6 @@ from forgehand.core.config.settings import Settings
 from forgehand.core.errors import InvalidInput
 from forgehand.core.logs import log_to_stderr
 from forgehand.core.operations.dispatch import Dispatcher
-from forgehand.server.greeting import EarlyInput, Greeter
 from forgehand.snapshot.processes import kill_workers
 
 
@@ -32,13 +30,12 @@ def serve(**flags: Any) -> None:
 def _on_stdio(settings: Settings) -> None:
     if settings.auth != "server":
         raise InvalidInput(f"--auth {settings.auth} takes tokens from HTTP headers", "Add --transport http")
-    with importing():  # the SDK, which the other commands are spared
-        dispatcher = Dispatcher(settings)
-        # On Windows, a thread that waits for a pipe can block the loading of libraries.
-        early = None if sys.platform == "win32" else EarlyInput(Greeter(dispatcher.registry))
+    with importing():  # the SDK, which the other commands do not need
         from forgehand.server.stdio import serve_stdio
-    with stopping_on_signals(dispatcher.deadlines, early.end if early else None):
-        asyncio.run(serve_stdio(dispatcher, early))
+
+        dispatcher = Dispatcher(settings)
+    with stopping_on_signals(dispatcher.deadlines):
+        asyncio.run(serve_stdio(dispatcher))
 
 
 def _over_http(settings: Settings) -> None:

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from forgehand.core.operations.deadlines import Deadlines
@@ -14,7 +14,7 @@ REPORT_SECONDS = 5
 
 
 @contextmanager
-def stopping_on_signals(deadlines: Deadlines, end_input: Callable[[], None] | None = None) -> Iterator[None]:
+def stopping_on_signals(deadlines: Deadlines) -> Iterator[None]:
     """A write that is cut off first gets a moment to report what it had stored. A second signal does not wait."""
     received: list[int] = []
 
@@ -23,8 +23,6 @@ def stopping_on_signals(deadlines: Deadlines, end_input: Callable[[], None] | No
             _exit(number)
         received.append(number)
         deadlines.stop()
-        if end_input:
-            end_input()
         threading.Timer(REPORT_SECONDS, _exit, [number]).start()
 
     numbers = [signal.SIGINT, signal.SIGTERM]

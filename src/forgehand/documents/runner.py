@@ -14,6 +14,7 @@ from forgehand.snapshot.naming import PASSING
 from forgehand.snapshot.processes import run_module
 
 WORKER = "forgehand.documents.worker"
+FORK_SERVER = "forgehand.documents.fork_server"
 _UNCAUGHT_EXCEPTION = 1
 
 
@@ -27,7 +28,7 @@ async def run_worker(
     """Makes `folder` and fills it with the parts of `file`. If the worker is stopped, what it had read is left."""
     folder.mkdir(mode=0o700)
     job = {"file": file, "name": name, "folder": folder, "limits": asdict(limits), "ocr": ocr}
-    status = await run_module(WORKER, job | {"ocr_languages": languages}, limits.seconds, warm=True)
+    status = await run_module(WORKER, job | {"ocr_languages": languages}, limits.seconds, fork_server=FORK_SERVER)
     if status == 0:
         return
     if status == _UNCAUGHT_EXCEPTION or not (folder / MANIFEST).exists():

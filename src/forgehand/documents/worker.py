@@ -1,16 +1,13 @@
 """The process that reads one file. To stay small it imports nothing of the server's."""
 
 import json
-import pkgutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import IO
 
-from forgehand.core.encoding import decode
 from forgehand.documents import formats
 from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Source, damaged
 from forgehand.documents.manifest import Record, open_manifest, write_record
@@ -18,10 +15,6 @@ from forgehand.snapshot.limits import MEGABYTE, Limits, confine, is_not_about_th
 from forgehand.snapshot.naming import PASSING, safe_suffix
 
 MOST_NAME_CHARS = 500
-_LIBRARIES = """
-anydoc bs4 chardet compressed_rtf email.policy email.parser
-filetype liteparse mimetypes office_oxide olefile oxmsg.properties oxmsg.storage pypdfium2 shutil tablers tarfile
-"""
 
 
 @dataclass
@@ -170,15 +163,6 @@ class PartWriter:
     def _append(self, name: str, text: str) -> None:
         with (self.job.folder / name).open("ab") as file:
             file.write(text.encode(errors="replace"))
-
-
-def preload() -> None:
-    """For the process that forks the workers, so that none of them pays for an import."""
-    for name in _LIBRARIES.split():
-        import_module(name)
-    for module in pkgutil.walk_packages(formats.__path__, f"{formats.__name__}."):
-        import_module(module.name)
-    decode("Größe der Äpfel".encode("cp1252"))  # which loads every codec and the detector's models
 
 
 def main(arguments: str) -> None:

@@ -14,6 +14,7 @@ from forgehand.gitstore.program import Git, GitFailed, find_git
 from forgehand.gitstore.remote import Remote
 from forgehand.snapshot.downloads import Place, occupied
 from forgehand.snapshot.limits import MEGABYTE
+from forgehand.snapshot.locks import locked_async
 from forgehand.snapshot.store import size_of
 
 MARKER_SIZE = 701  # of conflict markers: longer than any rule or underline that a file draws itself
@@ -47,11 +48,9 @@ class Store:
         """Takes full shas that the forge has named to this caller in this call: the store serves whoever asks."""
         if not self._lacking(commits):
             return
-        from filelock import AsyncFileLock
-
         self.place.stage.doing = f"Waiting for another fetch of {self.remote.name}"
         turn = self.call.shared.get_or_create(self.git.folder, asyncio.Lock)
-        async with turn, AsyncFileLock(self.place.slot.folder / "fetching", run_in_executor=False):
+        async with turn, locked_async(self.place.slot.folder / "fetching"):
             if not self.exists:
                 await self._create(commits[0])
             if lacking := self._lacking(commits):

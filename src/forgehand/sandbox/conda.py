@@ -8,15 +8,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock
 
 from forgehand.core.errors import Unavailable
+from forgehand.snapshot.locks import locked
 
 
 def programs(name: str, *packages: str) -> Path:
     """The `bin` folder of the environment `name`. Installing it needs the `demo` extra."""
     prefix = platformdirs.user_cache_path("forgehand-sandbox") / name
-    with FileLock(prefix.with_name(f"{name}.lock")):
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with locked(prefix.with_name(f"{name}.lock")):
         if not (prefix / "installed").exists():
             if not find_spec("rattler"):
                 raise ModuleNotFoundError("rattler")

@@ -14,12 +14,13 @@ from mcp_types.version import is_version_at_least
 from forgehand import __version__
 from forgehand.core.arguments import REQUIRED
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
+from forgehand.core.operations import Effect
 from forgehand.core.operations.call import Caller
 from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.core.operations.index import Operation
 from forgehand.server.applications import OWN_ARGUMENTS, Application
 from forgehand.server.callers import caller_of
 from forgehand.server.instructions import instructions
-from forgehand.server.listing import tool_list
 
 Context = ServerRequestContext[Any]
 
@@ -59,7 +60,7 @@ def build_server(dispatcher: Dispatcher) -> Server[Any]:
         on_get_prompt=handlers.get_prompt,
         on_completion=handlers.complete,
     )
-    server.middleware.append(handlers.greet)
+    server.middleware.append(handlers.adapt_instructions)
     return server
 
 
@@ -67,12 +68,8 @@ class _Handlers:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
         self.registry = dispatcher.registry
-        self.tools = {
-            structured: [types.Tool.model_validate(tool) for tool in tool_list(self.registry, structured=structured)]
-            for structured in (True, False)
-        }
 
-    async def greet(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+    async def adapt_instructions(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         result = await call_next(ctx)
         if isinstance(result, dict) and "instructions" in result:
             brief = Application.of(ctx.params).repeats_instructions
@@ -83,11 +80,12 @@ class _Handlers:
         return caller_of(context, self.dispatcher.settings)
 
     def input_schema(self, name: str) -> dict[str, Any] | None:
-        tool = self.registry.find(name)
+        tool = self.registry.tools.get(name)
         return tool.input_schema if tool else None
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=self.tools[_application(context).takes_structure])
+        application = _application(context)
+        return types.ListToolsResult(tools=[self._listing(tool, application) for tool in self.registry.listed()])
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         arguments = {name: value for name, value in (params.arguments or {}).items() if name not in OWN_ARGUMENTS}
@@ -168,6 +166,17 @@ class _Handlers:
             values = await self.dispatcher.complete(params.ref.uri, argument.name, argument.value, known, caller)
         completion = types.Completion(values=values[:MOST_COMPLETIONS], has_more=len(values) > MOST_COMPLETIONS)
         return types.CompleteResult(completion=completion)
+
+    def _listing(self, tool: Operation, application: Application) -> types.Tool:
+        reads = tool.effect is Effect.READ
+        destroys = tool.overwrites or tool.effect is Effect.DESTRUCTIVE
+        return types.Tool(
+            name=tool.name,
+            description=tool.description.replace("{areas}", self.registry.areas),
+            input_schema=self.registry.schema(tool),
+            output_schema=tool.output_schema if application.takes_structure else None,
+            annotations=types.ToolAnnotations(read_only_hint=reads, destructive_hint=destroys, idempotent_hint=reads),
+        )
 
 
 def _application(context: Context) -> Application:

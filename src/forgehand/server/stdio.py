@@ -1,8 +1,10 @@
 """Serves one client on standard input and output."""
 
 import asyncio
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Any, Self, cast
+from typing import Any, Self
 
 import anyio
 from mcp.server.stdio import stdio_server
@@ -10,21 +12,36 @@ from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
 from forgehand.core.operations import Effect
+from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.core.operations.index import all_tools
-from forgehand.server.greeting import EarlyInput
 from forgehand.server.protocol import build_server
 
 
-async def serve_stdio(dispatcher: Dispatcher, early: EarlyInput | None) -> None:
+async def serve_stdio(dispatcher: Dispatcher) -> None:
     server = build_server(dispatcher)
-    answered = early.hand_over() if early else None
     connecting = asyncio.create_task(dispatcher.shared.connect_early(dispatcher.settings))
     writes = _OpenWrites()
-    async with stdio_server(anyio.wrap_file(cast(IO[str], early)) if early else None) as (incoming, outgoing):
+    # On Windows only the SDK can read safely: a thread that waits on descriptor 0 blocks the loading of libraries.
+    stdin = None if sys.platform == "win32" else _StoppableInput(dispatcher.deadlines)
+    async with stdio_server(stdin) as (incoming, outgoing):
         options = server.create_initialization_options()
-        await server.run(_Incoming(incoming, writes), _Outgoing(outgoing, writes, answered), options)
+        await server.run(_Incoming(incoming, writes), _Outgoing(outgoing, writes), options)
     connecting.cancel()
+
+
+class _StoppableInput(anyio.AsyncFile[str]):
+    """Standard input that ends when the process is told to stop. The SDK's own reader cannot be interrupted."""
+
+    def __init__(self, deadlines: Deadlines) -> None:
+        super().__init__(open(sys.stdin.fileno(), encoding="utf-8", errors="replace", closefd=False))  # noqa: SIM115
+        self._deadlines = deadlines
+
+    async def readline(self) -> str:
+        with suppress(TimeoutError):
+            async with self._deadlines.until_stopped():
+                return await anyio.to_thread.run_sync(self.wrapped.readline, abandon_on_cancel=True)
+        return ""
 
 
 class _OpenWrites:
@@ -94,15 +111,9 @@ class _Incoming(_Stream):
             raise StopAsyncIteration from None
 
 
-@dataclass
 class _Outgoing(_Stream):
-    """The stream to the client, less the SDK's answer to a request that was answered before it had loaded."""
-
-    answered: int | str | None
+    """The stream to the client."""
 
     async def send(self, item: SessionMessage, /) -> None:
-        if self.answered is not None and getattr(item.message, "id", None) == self.answered:
-            self.answered = None
-        else:
-            await self.stream.send(item)
-            self.writes.sent(item.message)
+        await self.stream.send(item)
+        self.writes.sent(item.message)

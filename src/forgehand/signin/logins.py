@@ -18,6 +18,7 @@ from forgehand.core.config.private_files import require_private, settings_folder
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import InvalidInput, Unauthenticated, Unavailable
 from forgehand.signin.grants import Grant, OAuth
+from forgehand.snapshot.locks import locked
 
 VERSION = 1
 _SERVICE = "forgehand"
@@ -71,11 +72,9 @@ def with_logins(settings: Settings) -> Settings:
 @contextmanager
 def changing() -> Iterator[None]:
     """Hold this to call `keep` or `forget`. All of this user's processes take turns."""
-    from filelock import FileLock
-
     try:
         settings_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(logins_file().with_suffix(".lock"), mode=0o600):
+        with locked(logins_file().with_suffix(".lock")):
             yield
     except OSError as error:
         raise Unavailable(f"Cannot write to {settings_folder()}: {error.strerror}", "Check its rights") from None

@@ -11,20 +11,22 @@ import selectors
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 assert sys.platform == "linux"
 
 
-def serve(worker: Any) -> None:
-    control, (wakeup, alarm) = socket.socket(fileno=os.dup(0)), socket.socketpair()
+def serve(work: Callable[[str], None], preload: Callable[[], None]) -> None:
+    control = socket.socket(fileno=os.dup(0))
+    wakeup, alarm = socket.socketpair()
     alarm.setblocking(False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(alarm.fileno())
     jobs: dict[int, socket.socket] = {}
-    selector, is_loaded = selectors.PollSelector(), False
+    is_loaded = False
+    selector = selectors.PollSelector()
     for each in (control, wakeup):
         selector.register(each, selectors.EVENT_READ)
     while True:
@@ -39,13 +41,14 @@ def serve(worker: Any) -> None:
             line = socket.socket(fileno=descriptors[0])
             with line.makefile("rb") as asked:
                 job = asked.readline()
-            if not (pid := os.fork()):
-                _work(worker, job, [control, wakeup, alarm, line, *jobs.values()])
+            pid = os.fork()
+            if pid == 0:
+                _work(work, job, [control, wakeup, alarm, line, *jobs.values()])
             jobs[pid] = line
             selector.register(line, selectors.EVENT_READ, pid)
             if not is_loaded:  # after the first fork, so that the first file waits only for what it needs
                 with suppress(ImportError):  # the worker that needs it will say so
-                    worker.preload()
+                    preload()
                 gc.freeze()
                 is_loaded = True
         else:
@@ -54,7 +57,7 @@ def serve(worker: Any) -> None:
             return
 
 
-def _work(worker: Any, job: bytes, inherited: list[socket.socket]) -> NoReturn:
+def _work(work: Callable[[str], None], job: bytes, inherited: list[socket.socket]) -> NoReturn:
     status = 1
     try:
         os.setsid()
@@ -68,25 +71,24 @@ def _work(worker: Any, job: bytes, inherited: list[socket.socket]) -> NoReturn:
         if environment != os.environ:
             os.environ.clear()
             os.environ.update(environment)
-        worker.main(arguments)
+        work(arguments)
         status = 0
     finally:
         os._exit(status)
 
 
 def _report_ended(jobs: dict[int, socket.socket], selector: selectors.BaseSelector) -> None:
-    while jobs and (ended := os.waitpid(-1, os.WNOHANG))[0]:
-        with jobs.pop(ended[0]) as line, suppress(OSError):
+    while jobs:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == 0:
+            return
+        with jobs.pop(pid) as line, suppress(OSError):
             with suppress(KeyError):
                 selector.unregister(line)
-            line.sendall(b"%d" % os.waitstatus_to_exitcode(ended[1]))
+            line.sendall(b"%d" % os.waitstatus_to_exitcode(status))
 
 
 def _kill(pid: int) -> None:
     for kill in (os.kill, os.killpg):  # the second reaches any program that it started
         with suppress(OSError):
             kill(pid, signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    serve(import_module(sys.argv[1]))

@@ -44,15 +44,21 @@ async def started(
             await process.communicate()
 
 
-async def run_module(module: str, job: Mapping[str, object], seconds: float, *, warm: bool = False) -> int | None:
+async def run_module(
+    module: str, job: Mapping[str, object], seconds: float, *, fork_server: str | None = None
+) -> int | None:
     """The exit status of `python -m module JOB`, or None if it was killed for taking too long.
 
-    With `warm` it is forked from a process that has called the module's `preload`. Only Linux can do that safely.
+    `fork_server` is a module that runs `forking.serve` for the same work, which starts it faster. Only Linux can
+    fork safely.
     """
-    run = _forked if warm and sys.platform == "linux" else _spawned
+    arguments = json.dumps(job, default=str)
     try:
         async with asyncio.timeout(seconds):
-            status = await run(module, json.dumps(job, default=str))
+            if fork_server and sys.platform == "linux":
+                status = await _forked(fork_server, arguments)
+            else:
+                status = await _spawned(module, arguments)
     except TimeoutError:
         return None
     if status in _FROM_OUTSIDE:
@@ -69,7 +75,8 @@ async def _spawned(module: str, arguments: str) -> int:
 async def _forked(module: str, arguments: str) -> int:
     if sys.platform != "linux":  # for the type checks of other platforms
         raise AssertionError("run_module forks only on Linux")
-    loop, (own, other) = asyncio.get_running_loop(), socket.socketpair()
+    loop = asyncio.get_running_loop()
+    own, other = socket.socketpair()
     with own:
         with other:
             socket.send_fds(_parent_of(module), [b"."], [other.fileno()])
@@ -93,9 +100,10 @@ def _parent_of(module: str) -> socket.socket:
         stop_parent(module)
         own, other = socket.socketpair()
         with other:
-            command = (sys.executable, "-P", "-m", "forgehand.snapshot.forking", module)
+            command = (sys.executable, "-P", "-m", module)
             quiet: dict[str, Any] = {"stdout": DEVNULL, "stderr": DEVNULL, "start_new_session": True}
-            _parents[module] = Popen(command, stdin=other.fileno(), env=inherited(_INHERITED), **quiet), own
+            process = Popen(command, stdin=other.fileno(), env=inherited(_INHERITED), **quiet)
+        _parents[module] = (process, own)
     return _parents[module][1]
 
 

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 
 
 class Deadlines:
@@ -19,12 +19,16 @@ class Deadlines:
     def has_stopped(self) -> bool:
         return self._stop_at <= time.monotonic()
 
-    @asynccontextmanager
-    async def limit(self, *, is_write: bool) -> AsyncIterator[None]:
+    def limit(self, *, is_write: bool) -> AbstractAsyncContextManager[None]:
         """Raises `TimeoutError` at the call's deadline, or when the process stops."""
-        self._loop = asyncio.get_running_loop()
         self.has_admitted_write |= is_write
-        async with asyncio.timeout(self._seconds) as timeout:
+        return self.until_stopped(self._seconds)
+
+    @asynccontextmanager
+    async def until_stopped(self, seconds: float | None = None) -> AsyncIterator[None]:
+        """Raises `TimeoutError` when the process stops, or after that many seconds."""
+        self._loop = asyncio.get_running_loop()
+        async with asyncio.timeout(seconds) as timeout:
             self._running.add(timeout)
             try:
                 self._bring_forward(timeout)

@@ -47,7 +47,7 @@ def _paths(hint: Any, naming: Naming, parents: tuple[type, ...]) -> list[str]:
     arguments = get_args(hint)
     if kind is Page:
         return ["note", "total", "truncated", *_field("items", arguments[0], naming, parents)]
-    if kind in (dict, Mapping):
+    if kind in (dict, Mapping) and arguments:
         return _field("*", arguments[1], naming, parents)
     if kind in (Text, Delegation) or kind in parents:  # a delegation's reply is the other tool's
         return []

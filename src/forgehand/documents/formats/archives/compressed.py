@@ -3,14 +3,12 @@
 import io
 import re
 from functools import partial
-from importlib import import_module
 from pathlib import PurePosixPath
 
 from forgehand.documents.formats.archives.entries import stream_of
 from forgehand.documents.formats.interface import BLOCK_BYTES, Sink, Source
 
 _SIGNATURES = re.compile(rb"(?P<gz>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\x00)")
-_MODULES = {"gz": "gzip", "bz2": "bz2", "xz": "lzma"}
 
 
 def kind_of(source: Source) -> str | None:
@@ -19,8 +17,18 @@ def kind_of(source: Source) -> str | None:
 
 
 def unpacking(source: Source, kind: str) -> io.BufferedIOBase:
-    stream: io.BufferedIOBase = import_module(_MODULES[kind]).open(source.path)
-    return stream
+    # Imported on use, because a Python may be built without one of them.
+    if kind == "gz":
+        import gzip
+
+        return gzip.open(source.path)
+    if kind == "bz2":
+        import bz2
+
+        return bz2.open(source.path)
+    import lzma
+
+    return lzma.open(source.path)
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:

@@ -1,0 +1,24 @@
+"""What the formats import on use. The process that forks the workers loads this, so that they need not."""
+
+import email.parser
+import email.policy
+import mimetypes
+import shutil
+import tarfile
+
+import anydoc
+import bs4
+import chardet
+import compressed_rtf
+import filetype
+import liteparse
+import office_oxide
+import olefile
+import oxmsg.properties
+import oxmsg.storage
+import pypdfium2
+import tablers
+
+from forgehand.documents.formats import html_text
+from forgehand.documents.formats.office.opendocument import rendering
+from forgehand.documents.formats.pdf import annotations, layout, tables, words
