@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
-from forgehand.core.records import Record
+from forgehand.core.records import Record, origin
 
 # Redmine stores a relation in one direction only.
 _FROM_OTHER_END = {"blocks": "blocked", "duplicates": "duplicated", "precedes": "follows", "copied_to": "copied_from"}
@@ -174,6 +174,7 @@ class RawIssue(Record, frozen=True):
     total_spent_hours: float | None = None
     created_on: datetime = NEVER
     updated_on: datetime = NEVER
+    closed_on: datetime | None = None
     custom_fields: list[RawCustomValue] = []
     allowed_statuses: list[RawStatus] | None = None  # None where Redmine does not tell
     attachments: list[RawAttachment] = []
@@ -182,6 +183,10 @@ class RawIssue(Record, frozen=True):
     journals: list[RawJournal] = []
     relations: list[RawRelation] = []
     watchers: list[RawNamed] | None = None  # None for a user who may not see them
+
+    @property
+    def origin(self) -> str:
+        return origin(name_of(self.author), self.created_on)
 
 
 class RawVersion(RawNamed, frozen=True):
@@ -192,6 +197,42 @@ class RawVersion(RawNamed, frozen=True):
     description: str = ""
     wiki_page_title: str | None = None
     custom_fields: list[RawCustomValue] = []
+
+
+class RawTimeEntry(Record, frozen=True):
+    id: int = 0
+    project: RawNamed = RawNamed()
+    issue: RawNamed | None = None
+    user: RawNamed = RawNamed()
+    activity: RawNamed | None = None
+    hours: float = 0
+    comments: str | None = None
+    spent_on: str = ""
+    created_on: datetime = NEVER
+    custom_fields: list[RawCustomValue] = []
+
+    @property
+    def origin(self) -> str:
+        return origin(self.user.name, self.created_on)
+
+
+class RawChoice(Record, frozen=True):
+    value: str = ""
+    label: str | None = None
+
+
+class RawFieldDefinition(RawNamed, frozen=True):
+    """A custom field, as only an administrator is shown it."""
+
+    customized_type: str | None = None
+    field_format: str | None = None
+    multiple: bool | None = None
+    is_required: bool | None = None
+    is_filter: bool | None = None
+    default_value: str | None = None
+    regexp: str | None = None
+    possible_values: list[RawChoice] = []
+    trackers: list[RawNamed] = []
 
 
 def name_of(reference: RawNamed | None) -> str | None:

@@ -1,11 +1,22 @@
 """Days: which one it is for the caller, and how a filter names one."""
 
+from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, timezone
+from typing import Any
 
 from forgehand.core.operations import Call
-from forgehand.core.untyped import Json
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.zones import FIRST_DAY, LAST_DAY, MACHINE, Zone, machine_has_zone, zone_of
+from forgehand.redmine.records import RawIssue
+
+_MOMENTS: dict[str, Callable[[RawIssue], datetime]] = {
+    "created_on": lambda issue: issue.created_on,
+    "updated_on": lambda issue: issue.updated_on,
+}
+_DAYS: dict[str, Callable[[RawIssue], str | None]] = {
+    "start_date": lambda issue: issue.start_date,
+    "due_date": lambda issue: issue.due_date,
+}
 
 
 def start_of(day: date) -> str:
@@ -31,7 +42,7 @@ async def today(redmine: Redmine) -> date:
 
 
 def instant(moment: datetime) -> str:
-    """A filter's bound for a field that holds a time."""
+    """A time as Redmine writes it, and as a filter takes it."""
     return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
@@ -39,9 +50,9 @@ async def earliest_start(redmine: Redmine, day: date) -> datetime:
     """Where the zone is unknown: just after the last moment that Redmine's filters put on an earlier day."""
     day = max(day, FIRST_DAY)
     moments = [Zone(timezone(timedelta(hours=14))).start_of(day)]
-    for field in ("created_on", "updated_on"):
-        for issue in await _issues(redmine, {field: f"<={day - timedelta(1)}", "sort": f"{field}:desc"}):
-            moments.append(datetime.fromisoformat(issue[field]) + timedelta(seconds=1))
+    for field, moment_of in _MOMENTS.items():
+        if issue := await _first_issue(redmine, {field: f"<={day - timedelta(1)}", "sort": f"{field}:desc"}):
+            moments.append(moment_of(issue) + timedelta(seconds=1))
     return max(moments)
 
 
@@ -49,28 +60,43 @@ async def latest_end(redmine: Redmine, day: date) -> datetime:
     """Likewise, just before the first moment that they put on a later day."""
     day = min(day, LAST_DAY)
     moments = [Zone(timezone(timedelta(hours=-12))).end_of(day)]
-    for field in ("created_on", "updated_on"):
-        for issue in await _issues(redmine, {field: f">={day + timedelta(1)}", "sort": field}):
-            moments.append(datetime.fromisoformat(issue[field]) - timedelta(seconds=1))
+    for field, moment_of in _MOMENTS.items():
+        if issue := await _first_issue(redmine, {field: f">={day + timedelta(1)}", "sort": field}):
+            moments.append(moment_of(issue) - timedelta(seconds=1))
     return min(moments)
 
 
 async def _day_of_account(redmine: Redmine) -> date:
     """A filter for "so many days ago" counts from the account's day. It needs no page, but an issue with a date."""
     now = datetime.now(UTC)
-    for field in ("start_date", "due_date"):
-        for issue in await _issues(redmine, {field: "*"}):
-            # See `start_of`: west of the server, the day before is the one that finds this issue.
-            is_moved = not await _issues(redmine, {"issue_id": issue["id"], field: issue[field]})
-            finding = date.fromisoformat(issue[field]) - timedelta(is_moved)
-            for day in sorted({(now + timedelta(hours=hours)).date() for hours in (-12, 14)} - {now.date()}):
-                ago = (day - finding).days
-                if await _issues(redmine, {"issue_id": issue["id"], field: f"t-{ago}" if ago > 0 else f"t+{-ago}"}):
-                    return day
-            return now.date()
+    for field, day_of in _DAYS.items():
+        issue = await _first_issue(redmine, {field: "*"})
+        if issue and (held := day_of(issue)):
+            return await _day_by_filters(redmine, issue.id, field, date.fromisoformat(held), now)
     zone = await zone_of(redmine)
     return zone.day_of(now) if zone else now.date()
 
 
-async def _issues(redmine: Redmine, filters: Json) -> list[Json]:
-    return list((await redmine.get("issues", status_id="*", limit=1, **filters))["issues"])
+async def _day_by_filters(redmine: Redmine, issue_id: int, field: str, held: date, now: datetime) -> date:
+    """Tries each day that it can be now somewhere on earth. `held` is the day in that field of the issue."""
+
+    async def finds(expression: str) -> bool:
+        return await _first_issue(redmine, {"issue_id": issue_id, field: expression}) is not None
+
+    # See `start_of`: west of the server, the day before is the one that finds this issue.
+    if not await finds(held.isoformat()):
+        held -= timedelta(1)
+    for offset in (-12, 14):
+        day = (now + timedelta(hours=offset)).date()
+        if day == now.date():
+            continue
+        days_ago = (day - held).days
+        expression = f"t-{days_ago}" if days_ago > 0 else f"t+{-days_ago}"
+        if await finds(expression):
+            return day
+    return now.date()
+
+
+async def _first_issue(redmine: Redmine, filters: dict[str, Any]) -> RawIssue | None:
+    issues = await redmine.get(list[RawIssue], "issues", key="issues", status_id="*", limit=1, **filters)
+    return issues[0] if issues else None

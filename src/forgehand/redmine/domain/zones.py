@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from forgehand.core.operations import Call
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.domain.web.pages import page_text, web_page
+from forgehand.redmine.domain import web
 
 FIRST_DAY, LAST_DAY = date(1970, 1, 3), date(2999, 1, 1)  # beyond these, some systems cannot convert a time
 
@@ -59,25 +59,23 @@ def machine_has_zone(call: Call) -> bool:
     return call.caller.local and bool(datetime.now().astimezone().utcoffset())
 
 
-async def zone_of(redmine: Redmine) -> Zone | None:
-    """The account's; if it has none, the caller's machine's; or else Redmine's server's. None if pages are closed."""
+async def zone_of(redmine: Redmine) -> Zone | web.Unknown:
+    """The account's; if it has none, the caller's machine's; or else Redmine's server's."""
     return await redmine.cached("zone", lambda: _read_zone(redmine))
 
 
-async def _read_zone(redmine: Redmine) -> Zone | None:
-    if redmine.http.token:
-        page = await web_page(redmine, "my", "account")
-        form = page.form("pref") if page else None
-        if form is None:
-            return None
-        if name := form.selected("time_zone"):
-            return await asyncio.to_thread(zone_named, name, form.choices("time_zone")[name])
+async def _read_zone(redmine: Redmine) -> Zone | web.Unknown:
+    chosen = await web.account_zone(redmine)
+    if chosen is web.UNKNOWN:
+        return web.UNKNOWN
+    if chosen:
+        return await asyncio.to_thread(zone_named, chosen.name, chosen.label)
     if machine_has_zone(redmine.call):
         return MACHINE
-    # A feed with no entries is dated now, by the server's clock.
-    feed = await page_text(redmine, "issues", format="atom", set_filter=1, issue_id=0)
-    updated = re.search(r"<updated>[-\dT:]+(Z|[+-]\d\d:\d\d)</updated>", feed or "")
-    return _fixed(updated[1]) if updated else None
+    offset = await web.server_offset(redmine)
+    if offset is web.UNKNOWN:
+        return web.UNKNOWN
+    return _fixed(offset)
 
 
 def zone_named(name: str, label: str) -> Zone:
@@ -94,7 +92,9 @@ def _fixed(text: str) -> Zone:
     if not found:
         return Zone(UTC)
     offset = timedelta(hours=int(found[2]), minutes=int(found[3]))
-    return Zone(timezone(-offset if found[1] == "-" else offset))
+    if found[1] == "-":
+        offset = -offset
+    return Zone(timezone(offset))
 
 
 @cache

@@ -3,19 +3,28 @@
 import asyncio
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve
-from forgehand.core.untyped import Json
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.records import RawCustomValue, RawIssue
+from forgehand.redmine.records import RawIssue, RawNamed, RawProject
 
 
-def resolve_field(typed: str, known: Sequence[Any], gap: str | None) -> Any:
+@dataclass(frozen=True)
+class KnownField:
+    id: int
+    name: str
+    multiple: bool = False
+    is_on_an_issue: bool = False  # otherwise only a project names it
+    trackers: Sequence[RawNamed] = ()  # set by `fields_by_tracker` only
+
+
+def resolve_field(typed: str, known: Sequence[KnownField], gap: str | None) -> KnownField:
     """The field of that name or id. `gap` says why `known` may lack some, and then any id is taken on trust."""
     try:
         return resolve("custom field", typed, known)
@@ -23,11 +32,11 @@ def resolve_field(typed: str, known: Sequence[Any], gap: str | None) -> Any:
         if gap is None:
             raise
         if by_id := re.fullmatch(r"(?:cf_)?([0-9]{1,9})", typed.strip()):
-            return {"id": int(by_id[1]), "name": typed}
+            return KnownField(int(by_id[1]), typed)
         raise InvalidInput(unknown.cause, f"{unknown.next_step}. {gap}, so a field may go by its id alone") from None
 
 
-async def fields_of_tracker(project: Project, tracker_id: int) -> tuple[list[Json], str | None]:
+async def fields_of_tracker(project: Project, tracker_id: int) -> tuple[list[KnownField], str | None]:
     """The fields that such an issue has, and the gap if there is none to show them."""
     if alike := await _sample(project, tracker_id):
         return _merged(alike), None
@@ -37,39 +46,55 @@ async def fields_of_tracker(project: Project, tracker_id: int) -> tuple[list[Jso
     if elsewhere:
         other = await Project.of(project.redmine, elsewhere[0])
         foreign = only_in(other, project)
-        fields = [field for field in fields if field["id"] not in foreign]
+        fields = [field for field in fields if field.id not in foreign]
     return fields, "The project has no such issue yet"
 
 
 def only_in(project: Project, other: Project) -> set[int]:
     """The ids of the fields that the one has and the other lacks."""
-    here, there = ({raw["id"] for raw in one.raw.get("issue_custom_fields", [])} for one in (project, other))
+    here = {field.id for field in project.raw.issue_custom_fields}
+    there = {field.id for field in other.raw.issue_custom_fields}
     return here - there
 
 
-async def fields_lately_seen(redmine: Redmine, project: Project | None) -> tuple[list[Json], str]:
+async def fields_lately_seen(redmine: Redmine, project: Project | None) -> tuple[list[KnownField], str]:
     """The fields of any tracker, in subprojects too, and the gap."""
     project_id = project.id if project else None
+    raw_project = project.raw if project else None
 
-    async def load() -> list[Json]:
-        return _merged(await _newest(redmine, PAGE_CAP, project_id=project_id), project.raw if project else None)
+    async def load() -> list[KnownField]:
+        return _merged(await _newest(redmine, PAGE_CAP, project_id=project_id), raw_project)
 
-    return await redmine.cached_in_call(
-        ("custom fields", project_id), load
-    ), f"Only the newest {PAGE_CAP} issues were read"
+    fields = await redmine.cached_in_call(("custom fields", project_id), load)
+    return fields, f"Only the newest {PAGE_CAP} issues were read"
 
 
-async def fields_by_tracker(project: Project) -> tuple[list[Json], list[RawIssue], list[str]]:
+async def fields_by_tracker(project: Project) -> tuple[list[KnownField], list[RawIssue], list[str]]:
     """The fields, each with the `trackers` seen to have it; an issue of each tracker; and the trackers with none."""
     raw = await lookups.project_now(project.redmine, project.id)
-    trackers = raw.get("trackers", [])
-    samples = await asyncio.gather(*(_sample(project, tracker["id"]) for tracker in trackers))
-    issues = [issue for sample in samples for issue in sample]
-    fields = [
-        field | {"trackers": [issue["tracker"] for issue in issues if field["id"] in _by_id(issue)]}
-        for field in _merged(issues, raw)
-    ]
-    return fields, issues, [tracker["name"] for tracker, sample in zip(trackers, samples, strict=True) if not sample]
+    samples = await asyncio.gather(*(_sample(project, tracker.id) for tracker in raw.trackers))
+    issues: list[RawIssue] = []
+    unseen = []
+    for tracker, sample in zip(raw.trackers, samples, strict=True):
+        issues += sample
+        if not sample:
+            unseen.append(tracker.name)
+    fields = []
+    for field in _merged(issues, raw):
+        trackers = [issue.tracker for issue in issues if has_field(issue, field.id)]
+        fields.append(replace(field, trackers=trackers))
+    return fields, issues, unseen
+
+
+def has_field(issue: RawIssue, field_id: int) -> bool:
+    return any(field.id == field_id for field in issue.custom_fields)
+
+
+async def newest_in_state(project: Project, tracker_id: int, status_id: int, **filters: Any) -> RawIssue | None:
+    """A workflow's rules go by role, tracker and status, so any issue in that state shows what may be set."""
+    filters |= {"tracker_id": tracker_id, "status_id": status_id, "subproject_id": "!*", "limit": 1}
+    issues = await project.redmine.get(list[RawIssue], *project.path, "issues", key="issues", **filters)
+    return issues[0] if issues else None
 
 
 async def _sample(project: Project, tracker_id: int) -> list[RawIssue]:
@@ -78,16 +103,15 @@ async def _sample(project: Project, tracker_id: int) -> list[RawIssue]:
 
 
 async def _newest(redmine: Redmine, limit: int, **filters: Any) -> list[RawIssue]:
-    return list((await redmine.get("issues", status_id="*", limit=limit, **filters))["issues"])
+    return await redmine.get(list[RawIssue], "issues", key="issues", status_id="*", limit=limit, **filters)
 
 
-def _by_id(issue: RawIssue) -> dict[int, RawCustomValue]:
-    return {field["id"]: field for field in issue.get("custom_fields", [])}
-
-
-def _merged(issues: Iterable[RawIssue], project: Json | None = None) -> list[Json]:
-    """Each field once, in the order of ids. One with no `value` is on none of the issues."""
-    fields = {field["id"]: field for field in (project or {}).get("issue_custom_fields", [])}
+def _merged(issues: Iterable[RawIssue], project: RawProject | None = None) -> list[KnownField]:
+    """Each field once, in the order of ids."""
+    fields = {}
+    if project:
+        fields = {field.id: KnownField(field.id, field.name) for field in project.issue_custom_fields}
     for issue in issues:
-        fields |= _by_id(issue)
+        for field in issue.custom_fields:
+            fields[field.id] = KnownField(field.id, field.name, field.multiple, is_on_an_issue=True)
     return [fields[field_id] for field_id in sorted(fields)]

@@ -1,138 +1,158 @@
-"""Custom values as people see them. The API gives a bare id for a key/value, user, version or file field."""
+"""Custom values as people see them. The API returns a bare id for a key/value, user, version or file field."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Self
+from typing import Literal, Protocol, TypeVar
 
-from forgehand.core.client import CACHED_SECONDS
 from forgehand.core.errors import Failure
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Raw
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain import web
 from forgehand.redmine.domain.days import end_of, start_of
-from forgehand.redmine.domain.web.pages import CustomField, Record, WebPage, web_page
-from forgehand.redmine.records import RawAttachment, RawCustomValue, RawIssue
+from forgehand.redmine.records import RawAttachment, RawCustomValue, RawIssue, RawTimeEntry
 
-HELD_BY_ID = ("enumeration", "user", "version", "attachment")
-FORMATS_KEPT_SECONDS = 3600  # a field's format never changes
+Label = str | list[str]
+Value = Label | list[str | None] | None
+_Key = tuple[int | str, ...]  # a field's id and its values
+
+
+class HasCustomFields(Protocol):
+    @property
+    def id(self) -> int: ...
+
+    @property
+    def custom_fields(self) -> Sequence[RawCustomValue]: ...
+
+
+Holder = TypeVar("Holder", bound=HasCustomFields)
 
 
 def values_of(field: RawCustomValue) -> list[str]:
-    value = field.get("value")
-    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]
-
-
-def filled_fields(raw: Raw) -> dict[str, Any]:
-    """With the labels that `add_labels` has found."""
-    return {
-        field["name"]: field.get("label", field["value"]) for field in raw.get("custom_fields", []) if values_of(field)
-    }
+    items = field.value if isinstance(field.value, list) else [field.value]
+    return [item for item in items if item]
 
 
 @dataclass(frozen=True)
 class Labels:
-    """What this user's pages have told so far, by the field's id."""
+    """The labels of those custom values of some records that are ids."""
 
-    formats: dict[int, str]
-    choices: dict[int, dict[str, str]]
+    _by_value: Mapping[_Key, Label]
 
-    @classmethod
-    def known(cls, redmine: Redmine) -> Self:
-        http = redmine.http
-        formats: dict[int, str] = http.shared.kept((http.instance, "formats"), FORMATS_KEPT_SECONDS, dict)
-        return cls(formats, http.shared.kept((http.instance, http.token, "choices"), CACHED_SECONDS, dict))
+    def of(self, field: RawCustomValue) -> Label | None:
+        return self._by_value.get(_key(field))
 
-    def learn(self, fields: Iterable[CustomField]) -> None:
-        for field in fields:
-            if field.format:
-                self.formats[field.id] = field.format
-                self.choices.setdefault(field.id, {}).update(field.choices or {})
+    def shown(self, field: RawCustomValue) -> Value:
+        """Its label, or else its value."""
+        return self._by_value.get(_key(field), field.value)
 
-    def may_be_ids(self, field_id: int, values: Sequence[str]) -> bool:
-        return bool(values) and all(map(str.isdecimal, values)) and self.formats.get(field_id, "user") in HELD_BY_ID
-
-    def lacks(self, field_id: int, values: Sequence[str]) -> bool:
-        return self.may_be_ids(field_id, values) and not self.choices.get(field_id, {}).keys() >= set(values)
+    def filled(self, fields: Sequence[RawCustomValue]) -> dict[str, Value]:
+        """What is shown for each field that is not empty, by name."""
+        return {field.name: self.shown(field) for field in fields if values_of(field)}
 
 
-async def add_labels(redmine: Redmine, kind: Record | str, records: Sequence[Raw]) -> Labels:
-    """Gives each custom value that is an id its `label`. `kind` is that of a form's record, or `user`."""
-    labels = Labels.known(redmine)
-    shown: dict[tuple[object, ...], str] = {}
+NO_LABELS = Labels({})
 
-    def wanting(record: Raw) -> set[tuple[object, ...]]:
-        fields = record.get("custom_fields", [])
-        return {_key(field) for field in fields if labels.lacks(field["id"], values_of(field))} - shown.keys()
 
-    async def read(record: Raw) -> None:
-        with suppress(Failure):  # the values then stay ids
-            page = await _PAGES[kind](redmine, record)
-            form = page and page.form("issue")
-            labels.learn(form.custom_fields if form and kind == "issue" else [])
-            row = f"#time-entry-{record['id']}" if kind == "time_entry" else ""
-            for field in record.get("custom_fields", []):
-                if page and (seen := page.shown(field, row)):
-                    labels.learn([CustomField(field["id"], field["name"], seen.format)])
-                    shown[_key(field)] = seen.text
+async def find_labels(
+    redmine: Redmine, kind: Literal["issue", "project", "version", "user"], records: Sequence[HasCustomFields]
+) -> Labels:
+    """For an issue, the choices that its journals name are learnt too."""
+    return await _find(redmine, records, lambda raw: web.shown_values(redmine, kind, raw.id, raw.custom_fields))
 
-    # The first page mostly tells that the others are not needed.
-    unlabelled = [record for record in records if wanting(record) or _has_ids_in_history(labels, record)]
-    await gather_limited(read, unlabelled[:1])
-    await gather_limited(read, {key: record for record in records for key in wanting(record)}.values())
-    for field in (field for record in records for field in record.get("custom_fields", [])):
-        if labels.may_be_ids(field["id"], values_of(field)):
-            field["label"] = _label(labels, field, shown.get(_key(field)))
-    return labels
+
+async def find_time_labels(redmine: Redmine, entries: Sequence[RawTimeEntry]) -> Labels:
+    def shown_in(entry: RawTimeEntry) -> Awaitable[dict[int, str]]:
+        day = date.fromisoformat(entry.spent_on)
+        return web.shown_in_time_entry(redmine, entry, start_of(day), end_of(day))
+
+    return await _find(redmine, entries, shown_in)
 
 
 async def files_in_fields(redmine: Redmine, issue: RawIssue) -> list[RawAttachment]:
-    """The attachments that an issue's file fields hold, which Redmine leaves out of its `attachments`."""
-    labels = await add_labels(redmine, "issue", [issue])
-    fields = (field for field in issue.get("custom_fields", []) if labels.formats.get(field["id"]) == "attachment")
-    ids = (file_id for field in fields for file_id in values_of(field))
-    found = await gather_limited(lambda file_id: redmine.find_visible("attachments", file_id), ids)
-    return [answer["attachment"] for answer in found if answer]
+    """The attachments in an issue's file fields, which Redmine leaves out of its `attachments`. After `find_labels`."""
+    formats = web.Learnt.by(redmine).formats
+    file_ids = []
+    for field in issue.custom_fields:
+        if formats.get(field.id) == "attachment":
+            file_ids += values_of(field)
+
+    def read(file_id: str) -> Awaitable[RawAttachment | None]:
+        return redmine.find_visible(RawAttachment, "attachments", file_id, key="attachment")
+
+    return [file for file in await gather_limited(read, file_ids) if file]
 
 
-def _label(labels: Labels, field: RawCustomValue, shown: str | None) -> str | list[str]:
-    values, kind = values_of(field), labels.formats.get(field["id"])
-    if kind == "attachment":
+async def _find(
+    redmine: Redmine, records: Sequence[Holder], shown_in: Callable[[Holder], Awaitable[dict[int, str]]]
+) -> Labels:
+    learnt = web.Learnt.by(redmine)
+    shown: dict[_Key, str] = {}
+
+    def missing(record: Holder) -> list[_Key]:
+        keys = [_key(field) for field in record.custom_fields if learnt.lacks_labels(field.id, values_of(field))]
+        return [key for key in keys if key not in shown]
+
+    async def read(record: Holder) -> None:
+        with suppress(Failure):  # the values then stay ids
+            texts = await shown_in(record)
+            shown.update({_key(field): texts[field.id] for field in record.custom_fields if field.id in texts})
+
+    # What is learnt from the first record mostly makes it needless to ask about the others.
+    unlabelled = [record for record in records if missing(record) or _has_ids_in_history(learnt, record)]
+    await gather_limited(read, unlabelled[:1])
+    holders: dict[_Key, Holder] = {}
+    for record in records:
+        holders |= dict.fromkeys(missing(record), record)
+    await gather_limited(read, holders.values())
+
+    labels = {}
+    for record in records:
+        for field in record.custom_fields:
+            if learnt.may_be_ids(field.id, values_of(field)):
+                labels[_key(field)] = _label(learnt, field, shown.get(_key(field)))
+    return Labels(labels)
+
+
+def _label(learnt: web.Learnt, field: RawCustomValue, shown: str | None) -> Label:
+    values = values_of(field)
+    field_format = learnt.formats.get(field.id)
+    if field_format == "attachment":
         return f"{shown or 'a file'} (attachment {values[0]})"
-    if shown and labels.lacks(field["id"], values):
-        is_number = shown.replace(",", "") == values[0] and kind is None
-        texts = values if is_number else parts if len(parts := shown.split(", ")) == len(values) else [shown]
+    if shown and learnt.lacks_labels(field.id, values):
+        texts = _split(shown, values, field_format)
     else:
-        texts = [labels.choices.get(field["id"], {}).get(value, f"id {value}" if kind else value) for value in values]
-    return texts if isinstance(field["value"], list) else texts[0]
+        choices = learnt.choices.get(field.id, {})
+        prefix = "id " if field_format else ""
+        texts = [choices.get(value, prefix + value) for value in values]
+    return texts if isinstance(field.value, list) else texts[0]
 
 
-def _key(field: RawCustomValue) -> tuple[object, ...]:
-    return field["id"], *values_of(field)
+def _split(shown: str, values: list[str], field_format: str | None) -> list[str]:
+    """A label for each value, where the one text that is shown for them all allows it."""
+    is_number = field_format is None and shown.replace(",", "") == values[0]
+    if is_number:
+        return values
+    parts = shown.split(", ")
+    return parts if len(parts) == len(values) else [shown]
 
 
-def _has_ids_in_history(labels: Labels, issue: Raw) -> bool:
-    details = (detail for journal in issue.get("journals", []) for detail in journal.get("details", []))
-    return any(
-        labels.lacks(int(detail["name"]), [value])
-        for detail in details
-        for value in (detail.get("old_value"), detail.get("new_value"))
-        if detail["property"] == "cf" and value
-    )
+def _key(field: RawCustomValue) -> _Key:
+    return field.id, *values_of(field)
 
 
-def _list_with(redmine: Redmine, entry: Raw) -> Awaitable[WebPage | None]:
-    """A time entry has no page of its own."""
-    columns = {"c[]": [f"cf_{field['id']}" for field in entry["custom_fields"]]}
-    day = date.fromisoformat(entry["spent_on"])
-    near = {"from": start_of(day), "to": end_of(day)}
-    near |= {"user_id": entry["user"]["id"], "issue_id": entry.get("issue", {}).get("id")}
-    return web_page(redmine, "projects", entry["project"]["id"], "time_entries", set_filter=1, **columns, **near)
+def _has_ids_in_history(learnt: web.Learnt, record: HasCustomFields) -> bool:
+    if not isinstance(record, RawIssue):
+        return False
+    for journal in record.journals:
+        for detail in journal.details:
+            if detail.property != "cf":
+                continue
+            values = [value for value in (detail.old_value, detail.new_value) if value]
+            if any(learnt.lacks_labels(int(detail.name), [value]) for value in values):
+                return True
+    return False
 
 
-def _own_page(route: str) -> Callable[[Redmine, Raw], Awaitable[WebPage | None]]:
-    return lambda redmine, record: web_page(redmine, route, record["id"])
-
-
-_PAGES = {kind: _own_page(f"{kind}s") for kind in ("issue", "project", "version", "user")} | {"time_entry": _list_with}
+add_labels = filled_fields = None  # TEMPORARY, for importers that are not converted yet: see `find_labels`

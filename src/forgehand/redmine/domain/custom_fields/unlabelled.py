@@ -1,11 +1,12 @@
 """Filters on a custom field whose format and labels could not be read."""
 
 from forgehand.core.errors import InvalidInput, Unsupported
-from forgehand.core.untyped import Json
+from forgehand.core.writes import Fields
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.custom_fields.labels import values_of
-from forgehand.redmine.domain.web.pages import CustomField
+from forgehand.redmine.domain.web import CustomField
+from forgehand.redmine.records import RawIssue
 
 
 async def matched_to_stored(
@@ -13,18 +14,19 @@ async def matched_to_stored(
 ) -> tuple[list[str], str | None]:
     """The values to ask for, and a note on them. A label finds nothing where ids are stored, so it is refused."""
 
-    async def issues_with(expression: str, limit: int = 1) -> list[Json]:
-        query = {"project_id": project_id, "status_id": "*", "limit": limit, f"cf_{field.id}": expression}
-        return list((await redmine.get("issues", **query))["issues"])
+    async def issues_with(expression: str, limit: int = 1) -> list[RawIssue]:
+        query: Fields = {"project_id": project_id, "status_id": "*", "limit": limit, f"cf_{field.id}": expression}
+        return await redmine.get(list[RawIssue], "issues", key="issues", **query)
 
     held: set[str] = set()
     for issue in await issues_with("*", PAGE_CAP):
-        for raw in issue.get("custom_fields", []):
-            if raw["id"] == field.id:
+        for raw in issue.custom_fields:
+            if raw.id == field.id:
                 held.update(values_of(raw))
     if not held or not all(value.isdecimal() for value in held):
         folded = {value.casefold() for value in values}  # a list's labels go in any letter case
-        return sorted({*values, *(value for value in held if value.casefold() in folded)}), None
+        spellings = {value for value in held if value.casefold() in folded}
+        return sorted(spellings.union(values)), None
     try:
         await issues_with("word")
     except InvalidInput:  # only a field for numbers objects to that

@@ -4,20 +4,21 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Any
 
 from forgehand.core.errors import Forbidden, InvalidInput, looking_up
-from forgehand.core.names import resolve, resolve_each
+from forgehand.core.http.connection import Segment
+from forgehand.core.names import Choice, resolve, resolve_each
+from forgehand.core.operations import Risk
+from forgehand.core.records import Empty, Record
 from forgehand.core.times import parse_day
-from forgehand.core.untyped import Json, Raw
+from forgehand.core.writes import Fields
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain.custom_fields import formats
-from forgehand.redmine.domain.custom_fields.known import resolve_field
-from forgehand.redmine.domain.custom_fields.labels import HELD_BY_ID, Labels, values_of
+from forgehand.redmine.domain import lookups, web
+from forgehand.redmine.domain.custom_fields.known import KnownField, resolve_field
+from forgehand.redmine.domain.custom_fields.labels import HasCustomFields, values_of
 from forgehand.redmine.domain.lookups.people import resolve_person
-from forgehand.redmine.domain.web.pages import CustomField, Form, Record
+from forgehand.redmine.domain.web import CustomField
 from forgehand.redmine.records import RawCustomValue
 
 CustomFields = Annotated[dict[str, Any] | None, "Name: text, list, boolean or null"]
@@ -28,32 +29,40 @@ PLACEHOLDER = "(to follow)"
 ANSWERS = dict.fromkeys(("true", "yes", "on", "1"), "1") | dict.fromkeys(("false", "no", "off", "0"), "0")
 
 
+class _RawHolder(Record, frozen=True):
+    """A time entry, a version or a project."""
+
+    custom_fields: list[RawCustomValue] = []
+
+
 @dataclass(frozen=True)
 class CustomValues:
     """What one write asks of custom fields, as Redmine stores it."""
 
     values: Sequence[tuple[CustomField, list[str]]] = ()
 
-    def body(self) -> list[Json] | None:
-        return [{"id": field.id, "value": held if held[1:] else "".join(held)} for field, held in self.values] or None
+    def body(self) -> list[Fields] | None:
+        if not self.values:
+            return None
+        return [{"id": field.id, "value": _text_or_list(held)} for field, held in self.values]
 
     def without_text(self) -> "CustomValues":
         """For a record that may turn out public. A text that may be required is replaced, and others are left out."""
         kept = []
         for field, held in self.values:
-            is_text = field.format in FREE_TEXT or (field.format is None and re.search(r"[^\d.+-]", "".join(held)))
-            if not is_text:
+            may_be_required = field.required or (field.required is None and field.format)
+            if not _is_text(field, held):
                 kept.append((field, held))
-            elif field.required or (field.required is None and field.format):
+            elif may_be_required:
                 kept.append((field, [PLACEHOLDER]))
         return CustomValues(kept)
 
     def asked(self) -> dict[str, Any]:
         return {key_of(field.name): _comparable(field, held) for field, held in self.values}
 
-    def stored(self, record: Raw) -> dict[str, Any]:
+    def stored(self, record: HasCustomFields) -> dict[str, Any]:
         """What the record holds, under every name in `asked`."""
-        held = {raw["id"]: values_of(raw) for raw in record.get("custom_fields", [])}
+        held = {raw.id: values_of(raw) for raw in record.custom_fields}
         return {key_of(field.name): _comparable(field, held.get(field.id, [])) for field, _ in self.values}
 
 
@@ -66,116 +75,135 @@ def typed_fields(typed: Mapping[str, Any]) -> str:
 
 
 async def values_for_record(
-    redmine: Redmine, typed: Mapping[str, Any] | None, record: Record, project_id: int | None, old: Raw | None = None
+    redmine: Redmine,
+    typed: Mapping[str, Any] | None,
+    kind: web.RecordKind,
+    project_id: int | None,
+    old: HasCustomFields | None = None,
 ) -> CustomValues:
     """For a time entry, a version or a project. `old` is the one to be changed."""
     if not typed:
         return CustomValues()
-    sources: list[formats.Source] = []
-    if record == "time_entry":
-        sources.append(partial(formats.on_issue_form, redmine, record, project_id))
-    sources.append(partial(formats.in_definitions, redmine, record))
-    sources.append(partial(formats.in_filters, redmine, record, project_id))
-    if record == "time_entry":
-        sources.append(partial(formats.on_issue_form, redmine, record, None))
     with looking_up(typed_fields(typed)):
-        described = await formats.describe(typed, sources)
-        held = old.get("custom_fields", []) if old else await _fields_of_another(redmine, record, project_id)
-    gap = None if old else "Redmine shows this user no whole list of them"
-    return await resolve_values(redmine, project_id, typed, None, held, gap, described)
+        described = await web.describe_for_record(redmine, typed, kind, project_id)
+        if old:
+            held = old.custom_fields
+            gap = None
+        else:
+            held = await _fields_of_another(redmine, kind, project_id)
+            gap = "Redmine shows this user no whole list of them"
+    return await resolve_values(redmine, project_id, typed, web.UNKNOWN, held, gap, described)
 
 
-async def _fields_of_another(redmine: Redmine, record: Record, project_id: int | None) -> list[RawCustomValue]:
+async def _fields_of_another(redmine: Redmine, kind: web.RecordKind, project_id: int | None) -> list[RawCustomValue]:
     """Without their values."""
-    if record == "time_entry":
-        key, answer = "time_entries", await redmine.find_visible("time_entries", limit=1)
-    elif record == "version" and project_id:
-        key, answer = "versions", await redmine.find_visible("projects", project_id, "versions")
+
+    async def listed(*path: Segment, **query: Any) -> list[_RawHolder] | None:
+        return await redmine.find_visible(list[_RawHolder], *path, key=str(path[-1]), **query)
+
+    if kind == "time_entry":
+        others = await listed("time_entries", limit=1)
+    elif kind == "version" and project_id:
+        others = await listed("projects", project_id, "versions")
     else:
-        key, answer = "projects", await redmine.find_visible("projects", limit=1)
-    if not answer or not answer[key]:
+        others = await listed("projects", limit=1)
+    if not others:
         return []
-    return [RawCustomValue(id=raw["id"], name=raw["name"]) for raw in answer[key][0].get("custom_fields", [])]
+    return [RawCustomValue(raw.id, raw.name) for raw in others[0].custom_fields]
 
 
 async def resolve_values(
     redmine: Redmine,
     project_id: int | None,
     typed: Mapping[str, Any],
-    form: Form | None,
+    settable: Sequence[CustomField] | web.Unknown,
     held: Sequence[RawCustomValue],
     gap: str | None = None,
     described: Mapping[int, CustomField] | None = None,
 ) -> CustomValues:
-    """`form` has just the fields that may be set, and `held` are the fields as the API shows them.
+    """`settable` are the only fields that may be set, and `held` are the fields as the API shows them.
 
     `gap` says why those two may lack some. `described` has formats and choices from elsewhere.
     """
-    labels = Labels.known(redmine)
-    offered = {field.id: field for field in form.custom_fields} if form else {}
-    labels.learn(offered.values())
+    offered = {field.id: field for field in settable or ()}
+    learnt = web.Learnt.by(redmine)
+    learnt.add(offered.values())
     fields = {**offered, **(described or {})}
-    known: dict[int, Any] = {}
-    for field in fields.values() if gap else offered.values():
-        known[field.id] = {"id": field.id, "name": field.name}
-    known |= {raw["id"]: raw for raw in held}
+    nameable = fields if gap else offered
+    known = {field.id: KnownField(field.id, field.name) for field in nameable.values()}
+    known |= {raw.id: KnownField(raw.id, raw.name) for raw in held}
+    old_values = {raw.id: values_of(raw) for raw in held}
+
     resolved: dict[int, tuple[CustomField, list[str]]] = {}
     for name, value in typed.items():
-        raw = resolve_field(name, list(known.values()), gap)
-        if raw["id"] in resolved:
-            raise InvalidInput(f"The custom field {raw['name']} was given twice", "Pass it once")
-        if form and raw["id"] not in offered:
-            cause = f"The custom field {raw['name']} is read-only for this user here. Nothing was stored"
+        meant = resolve_field(name, list(known.values()), gap)
+        if meant.id in resolved:
+            raise InvalidInput(f"The custom field {meant.name} was given twice", "Pass it once")
+        if settable is not web.UNKNOWN and meant.id not in offered:
+            cause = f"The custom field {meant.name} is read-only for this user here. Nothing was stored"
             raise Forbidden(cause, "Leave it out, or ask a manager of the project")
-        field = fields.get(raw["id"]) or CustomField(raw["id"], raw["name"], labels.formats.get(raw["id"]))
-        field = replace(field, name=raw["name"])
+        if meant.id in fields:
+            field = replace(fields[meant.id], name=meant.name)
+        else:
+            field = CustomField(meant.id, meant.name, learnt.formats.get(meant.id))
         values = await stored_as(redmine, project_id, field, value)
-        if values[1:] and field.multiple is False:
+        if len(values) > 1 and field.multiple is False:
             raise InvalidInput(f"The custom field {field.name} takes one value", "Pass one")
-        await _check_file(redmine, field, values_of(raw), values)
+        await _check_file(redmine, field, old_values.get(field.id, []), values)
         resolved[field.id] = (field, values)
     return CustomValues(list(resolved.values()))
 
 
 async def stored_as(redmine: Redmine, project_id: int | None, field: CustomField, value: Any) -> list[str]:
     """What Redmine holds for a value, or for a list of them."""
+    items = value if isinstance(value, list) else [value]
     values: list[str] = []
-    for item in value if isinstance(value, list) else [value]:
-        if isinstance(item, dict | list):
-            raise InvalidInput(f"{field.name} takes a text, a number, true, false or a list of texts", "Correct it")
-        if isinstance(item, bool):
-            text = str(int(item)) if field.format is None else str(item).lower()
-        else:
-            text = "" if item is None else str(int(item) if isinstance(item, float) and item.is_integer() else item)
-        if text.strip() and field.format in WITH_CHOICES:
+    for item in items:
+        text = _as_text(field, item)
+        if not text.strip():
+            continue
+        if field.format in WITH_CHOICES:
             values += await _chosen(redmine, project_id, field, text)
-        elif text.strip():
+        else:
             values.append(_plain(field, text))
     return list(dict.fromkeys(values))
+
+
+def _as_text(field: CustomField, item: object) -> str:
+    if isinstance(item, dict | list):
+        raise InvalidInput(f"{field.name} takes a text, a number, true, false or a list of texts", "Correct it")
+    if item is None:
+        return ""
+    if isinstance(item, bool):
+        return str(int(item)) if field.format is None else str(item).lower()
+    if isinstance(item, float) and item.is_integer():
+        return str(int(item))
+    return str(item)
 
 
 async def _chosen(redmine: Redmine, project_id: int | None, field: CustomField, text: str) -> list[str]:
     if field.choices is None:
         return [await _without_choices(redmine, project_id, field, text.strip())]
-    noun, choices = f"choice of {field.name}", field.choices
-    entries = [{"id": value, "name": label} for value, label in choices.items()]
+    noun = f"choice of {field.name}"
+    choices = [Choice(value, label) for value, label in field.choices.items()]
     try:
-        found = resolve_each(noun, [text], entries) if field.multiple else [resolve(noun, text, entries)]
+        found = resolve_each(noun, [text], choices) if field.multiple else [resolve(noun, text, choices)]
     except InvalidInput:
         if field.format == "user":
             with suppress(InvalidInput):  # a login, a first name or `me`
-                if (person := str((await resolve_person(redmine, project_id, text))["id"])) in choices:
-                    return [person]
+                person = await resolve_person(redmine, project_id, text)
+                if str(person.id) in field.choices:
+                    return [str(person.id)]
         raise
-    return [entry["id"] for entry in found]
+    return [str(choice.id) for choice in found]
 
 
 async def _without_choices(redmine: Redmine, project_id: int | None, field: CustomField, text: str) -> str:
     """Redmine itself refuses a value that is no choice."""
     if field.format == "user":
-        return str((await resolve_person(redmine, project_id, text))["id"])
+        return str((await resolve_person(redmine, project_id, text)).id)
     if field.format == "version" and project_id:
-        return str(resolve("version", text, await lookups.versions(redmine, project_id))["id"])
+        return str(resolve("version", text, await lookups.versions(redmine, project_id)).id)
     if field.format == "list":
         return text
     if by_id := re.fullmatch("id ([0-9]+)", text):
@@ -199,7 +227,7 @@ def _plain(field: CustomField, text: str) -> str:
     if field.format in ("int", "float"):
         return re.sub(r"^([+-]?\d+),(\d{1,2})$", r"\1.\2", word)
     if field.format is None and word in ANSWERS and not word.isdecimal():
-        cause = f"Redmine's form could not be read, so it is not known whether {field.name} is a yes/no field"
+        cause = f"The format of {field.name} could not be read, so it is not known whether it is a yes/no field"
         raise InvalidInput(cause, "If it is, pass true or false without quotes")
     return text
 
@@ -207,7 +235,9 @@ def _plain(field: CustomField, text: str) -> str:
 async def may_hold_file(redmine: Redmine, field_format: str | None, held: list[str]) -> bool:
     if field_format is not None:
         return field_format == "attachment"
-    return len(held) == 1 and held[0].isdecimal() and bool(await redmine.find_visible("attachments", held[0]))
+    if len(held) != 1 or not held[0].isdecimal():
+        return False
+    return await redmine.find_visible(Empty, "attachments", held[0]) is not None
 
 
 async def _check_file(redmine: Redmine, field: CustomField, old: list[str], new: list[str]) -> None:
@@ -215,12 +245,24 @@ async def _check_file(redmine: Redmine, field: CustomField, old: list[str], new:
     if new == old or not await may_hold_file(redmine, field.format, old):
         return
     if new:
-        cause = f"{field.name} {'is' if field.format else 'may be'} a file field, and takes no text. Nothing was stored"
+        verb = "is" if field.format else "may be"
+        cause = f"{field.name} {verb} a file field, and takes no text. Nothing was stored"
         raise InvalidInput(cause, "Attach the file to the issue instead, or use the web page")
-    redmine.call.require_full_access(f"Emptying {field.name} deletes its file, and so")
+    redmine.call.require_full_access(Risk.ERASES, f"Emptying {field.name} deletes its file, and so")
+
+
+def _is_text(field: CustomField, values: list[str]) -> bool:
+    if field.format is None:
+        return bool(re.search(r"[^\d.+-]", "".join(values)))
+    return field.format in FREE_TEXT
 
 
 def _comparable(field: CustomField, values: list[str]) -> str | list[str]:
-    if field.format in HELD_BY_ID:
-        values = [f"{(field.choices or {}).get(value, '')} (id {value})".lstrip() for value in values]
-    return values if values[1:] else "".join(values)
+    if field.format in web.HELD_BY_ID:
+        choices = field.choices or {}
+        values = [f"{choices.get(value, '')} (id {value})".lstrip() for value in values]
+    return _text_or_list(values)
+
+
+def _text_or_list(values: list[str]) -> str | list[str]:
+    return values if len(values) > 1 else "".join(values)

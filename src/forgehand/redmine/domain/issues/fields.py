@@ -1,6 +1,6 @@
 """An issue's fields: as a caller names them, as Redmine takes them, and as it then holds them."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
@@ -9,18 +9,17 @@ from forgehand.core.errors import InvalidInput, looking_up
 from forgehand.core.names import resolve
 from forgehand.core.operations import Group, Id, Range
 from forgehand.core.times import Day, Span
-from forgehand.core.untyped import Json, Raw
 from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain.custom_fields.labels import filled_fields
+from forgehand.redmine.domain.custom_fields.labels import NO_LABELS, Labels, Value
 from forgehand.redmine.domain.custom_fields.values import CustomFields, CustomValues, key_of
 from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.records import RawIssue
+from forgehand.redmine.records import RawIssue, RawNamed, id_of
 
 LONGEST_ECHO = 80
 
-# Our name for a field, and Redmine's. An issue shows a reference without the `_id`.
-_REFERENCES = {
+# Our name for a field, and Redmine's in a write.
+KEYS = {
     "project": "project_id",
     "tracker": "tracker_id",
     "status": "status_id",
@@ -28,8 +27,6 @@ _REFERENCES = {
     "assignee": "assigned_to_id",
     "version": "fixed_version_id",
     "category": "category_id",
-}
-_VALUES = {
     "subject": "subject",
     "description": "description",
     "startDate": "start_date",
@@ -37,8 +34,8 @@ _VALUES = {
     "estimatedHours": "estimated_hours",
     "doneRatio": "done_ratio",
     "private": "is_private",
+    "parentId": "parent_issue_id",
 }
-KEYS = _REFERENCES | _VALUES | {"parentId": "parent_issue_id"}
 
 
 @dataclass(frozen=True)
@@ -49,8 +46,8 @@ class Named:
     name: str = field(compare=False)
 
     @classmethod
-    def of(cls, raw: Raw) -> Self:
-        return cls(raw["id"], raw["name"])
+    def of(cls, raw: RawNamed) -> Self:
+        return cls(raw.id, raw.name)
 
     def __str__(self) -> str:
         return self.name
@@ -76,29 +73,32 @@ class IssueFields(Group):
     async def resolved(self, project: Project) -> dict[str, Any]:
         """The standard fields, with what each name means in that project. None where nothing was given."""
         redmine = project.redmine
-        choices: dict[str, Callable[[], Awaitable[list[Json]]]] = {
-            "status": lambda: lookups.statuses(redmine),
-            "priority": lambda: lookups.priorities(redmine),
-            "version": lambda: lookups.versions(redmine, project.id),
-            "category": lambda: lookups.categories(redmine, project.id),
-        }
-        named: dict[str, Named | None] = dict.fromkeys([*choices, "tracker", "assignee"])
-        for noun, load in choices.items():
-            with looking_up(noun):
-                named[noun] = Named.of(resolve(noun, typed, await load())) if (typed := getattr(self, noun)) else None
+        status = await _named("status", self.status, lambda: lookups.statuses(redmine))
+        priority = await _named("priority", self.priority, lambda: lookups.priorities(redmine))
+        version = await _named("version", self.version, lambda: lookups.versions(redmine, project.id))
+        category = await _named("category", self.category, lambda: lookups.categories(redmine, project.id))
+        tracker = None
         if self.tracker:
-            named["tracker"] = Named.of(resolve("tracker", self.tracker, project.raw["trackers"]))
+            tracker = Named.of(resolve("tracker", self.tracker, project.raw.trackers))
+        assignee = None
         if self.assignee:
             with looking_up("assignee"):
-                named["assignee"] = Named.of(await resolve_person(redmine, project.id, self.assignee))
-        estimate = self.estimated_hours
+                assignee = Named.of(await resolve_person(redmine, project.id, self.assignee))
+        hours = None
+        if self.estimated_hours is not None:
+            hours = round(self.estimated_hours.total_seconds() / 3600, 2)
         return {
-            **named,
+            "status": status,
+            "priority": priority,
+            "version": version,
+            "category": category,
+            "tracker": tracker,
+            "assignee": assignee,
             "description": self.description,
             "parentId": self.parent_id,
             "startDate": self.start_date and self.start_date.isoformat(),
             "dueDate": self.due_date and self.due_date.isoformat(),
-            "estimatedHours": None if estimate is None else round(estimate.total_seconds() / 3600, 2),
+            "estimatedHours": hours,
             "doneRatio": self.done_ratio,
             "private": self.private,
         }
@@ -110,11 +110,16 @@ class Wanted:
 
     standard: Mapping[str, Any]
     custom: CustomValues = field(default_factory=CustomValues)
-    lists: Json = field(default_factory=dict)  # uploads and watchers, which the caller checks
+    lists: Mapping[str, Sequence[object]] = field(default_factory=dict)  # uploads and watchers, which the caller checks
 
-    def body(self) -> Json:
-        body = {KEYS[name]: v.id if isinstance(v, Named) else v for name, v in self.standard.items()}
-        return body | self.lists | ({"custom_fields": values} if (values := self.custom.body()) else {})
+    def body(self) -> dict[str, Any]:
+        body = {}
+        for name, value in self.standard.items():
+            body[KEYS[name]] = value.id if isinstance(value, Named) else value
+        body.update(self.lists)
+        if custom := self.custom.body():
+            body["custom_fields"] = custom
+        return body
 
     def asked(self) -> dict[str, Any]:
         return {**self.standard, **self.custom.asked()}
@@ -124,34 +129,67 @@ class Wanted:
         return state_of(issue) | self.custom.stored(issue)
 
 
-def state_of(issue: Raw) -> dict[str, Any]:
-    references = {name: issue.get(key.removesuffix("_id")) for name, key in _REFERENCES.items()}
-    values = {name: issue.get(key) for name, key in _VALUES.items()}
-    return {
-        **{name: raw and Named.of(raw) for name, raw in references.items()},
-        **{name: round(value, 2) if isinstance(value, float) else value for name, value in values.items()},
-        "parentId": issue.get("parent", {}).get("id"),
-        **{key_of(custom["name"]): _value(custom) for custom in issue.get("custom_fields", [])},
+def state_of(issue: RawIssue, labels: Labels = NO_LABELS) -> dict[str, Any]:
+    """Every field, under our name for it."""
+    hours = issue.estimated_hours
+    state = {
+        "project": Named.of(issue.project),
+        "tracker": Named.of(issue.tracker),
+        "status": Named.of(issue.status),
+        "priority": Named.of(issue.priority),
+        "assignee": _reference(issue.assigned_to),
+        "version": _reference(issue.fixed_version),
+        "category": _reference(issue.category),
+        "subject": issue.subject,
+        "description": issue.description,
+        "startDate": issue.start_date,
+        "dueDate": issue.due_date,
+        "estimatedHours": hours and round(hours, 2),
+        "doneRatio": issue.done_ratio,
+        "private": issue.is_private,
+        "parentId": id_of(issue.parent),
     }
+    return state | {key_of(custom.name): _unwrapped(labels.shown(custom)) for custom in issue.custom_fields}
 
 
-def worded_state(issue: RawIssue) -> dict[str, str]:
+def state_as_text(issue: RawIssue, labels: Labels = NO_LABELS) -> dict[str, str]:
     """Each field as a short text, which is empty if the field is."""
-    texts = {name: "" if value is None else _echo(value) for name, value in _labelled_state(issue).items()}
-    return {name: ", ".join(text) if isinstance(text, list) else str(text) for name, text in texts.items()}
+    texts = {}
+    for name, value in state_of(issue, labels).items():
+        if value is None:
+            texts[name] = ""
+        elif isinstance(value, list):
+            texts[name] = ", ".join(value)
+        else:
+            texts[name] = str(_echo(value))
+    return texts
 
 
-def difference(before: Mapping[str, Any], issue: RawIssue) -> tuple[dict[str, Any], list[str]]:
+def difference(
+    before: Mapping[str, Any], issue: RawIssue, labels: Labels = NO_LABELS
+) -> tuple[dict[str, Any], list[str]]:
     """The fields that have a new value since the state `before`, and the names of those that lost theirs."""
-    after, shown = state_of(issue), _labelled_state(issue)
-    now = {name: "" if after.get(name) is None else after[name] for name in {**after, **before}}
-    names = writes.differences(now, {name: before.get(name) for name in now})
-    return {name: _echo(shown[name]) for name in names if now[name] != ""}, [name for name in names if now[name] == ""]
+    after = state_of(issue)
+    shown = state_of(issue, labels)
+    changed = {}
+    cleared = []
+    for name in {**after, **before}:
+        value = after.get(name)
+        if value is None:
+            value = ""
+        if not writes.differences({name: value}, {name: before.get(name)}):
+            continue
+        if value == "":
+            cleared.append(name)
+        else:
+            changed[name] = _echo(shown[name])
+    return changed, cleared
 
 
-def transitions(before: RawIssue, after: RawIssue) -> dict[str, str]:
+def transitions(before: RawIssue, after: RawIssue, old_labels: Labels) -> dict[str, str]:
     changed, cleared = difference(state_of(before), after)
-    old, new = worded_state(before), worded_state(after)
+    old = state_as_text(before, old_labels)
+    new = state_as_text(after)
     return {name: f"{old.get(name) or 'none'} → {new.get(name) or 'none'}" for name in (*changed, *cleared)}
 
 
@@ -161,17 +199,25 @@ def explained(refusal: InvalidInput) -> InvalidInput:
     return InvalidInput(refusal.cause, next_step, status=refusal.status)
 
 
-def _labelled_state(issue: RawIssue) -> dict[str, Any]:
-    return state_of(issue) | {key_of(name): _value({"value": shown}) for name, shown in filled_fields(issue).items()}
+async def _named(noun: str, typed: str | None, load: Callable[[], Awaitable[Sequence[RawNamed]]]) -> Named | None:
+    if not typed:
+        return None
+    with looking_up(noun):
+        return Named.of(resolve(noun, typed, await load()))
 
 
-def _value(custom: Raw) -> Any:
+def _reference(raw: RawNamed | None) -> Named | None:
+    return Named.of(raw) if raw else None
+
+
+def _unwrapped(value: Value) -> str | list[str] | None:
     """A list of one is its item, so that it compares with a value that was given alone."""
-    value = custom.get("value")
-    if isinstance(value, list):
-        value = [item for item in value if item]
-        return value if value[1:] else next(iter(value), None)
-    return value
+    if not isinstance(value, list):
+        return value
+    items = [item for item in value if item]
+    if len(items) > 1:
+        return items
+    return items[0] if items else None
 
 
 def _echo(value: Any) -> Any:

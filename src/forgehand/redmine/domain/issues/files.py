@@ -1,12 +1,14 @@
 """The files of an issue, those in custom fields included."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from forgehand.core.untyped import Raw
+from msgspec.structs import replace
+
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.domain.custom_fields.labels import files_in_fields
-from forgehand.redmine.records import RawIssue
+from forgehand.redmine.domain.custom_fields.labels import files_in_fields, find_labels
+from forgehand.redmine.records import RawAttachment, RawIssue
 
 
 @dataclass(frozen=True)
@@ -17,11 +19,12 @@ class AttachedFile:
     description: str | None
 
     @classmethod
-    def all_of(cls, issue: Raw) -> list[Self]:
-        files = sorted(issue.get("attachments", []), key=lambda raw: raw["id"])
-        return [cls(raw["id"], raw["filename"], raw.get("filesize"), raw.get("description")) for raw in files]
+    def all_of(cls, attachments: Iterable[RawAttachment]) -> list[Self]:
+        oldest_first = sorted(attachments, key=lambda raw: raw.id)
+        return [cls(raw.id, raw.filename, raw.filesize, raw.description) for raw in oldest_first]
 
 
 async def with_all_files(redmine: Redmine, issue_id: int) -> RawIssue:
     issue = await redmine.issue(issue_id, "attachments")
-    return issue | {"attachments": [*issue.get("attachments", []), *await files_in_fields(redmine, issue)]}
+    await find_labels(redmine, "issue", [issue])  # which learns the file fields
+    return replace(issue, attachments=issue.attachments + await files_in_fields(redmine, issue))

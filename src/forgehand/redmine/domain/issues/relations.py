@@ -2,4 +2,6 @@
 
 
 def relation_name(relation_type: str) -> str:
-    return f"{relation_type}_by" if relation_type in ("blocked", "duplicated") else relation_type
+    if relation_type in ("blocked", "duplicated"):
+        return f"{relation_type}_by"
+    return relation_type

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from forgehand.core.errors import Unsupported
 from forgehand.core.operations.progress import reporting
 from forgehand.core.parallel import gather_limited
+from forgehand.core.records import Record
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
@@ -16,6 +17,11 @@ Value = TypeVar("Value")
 
 MOST_SCANNED = 20_000
 _STRIDE = PAGE_CAP - 1
+
+
+class _RawPage(Record, frozen=True):
+    issues: list[RawIssue] = []
+    total_count: int = 0
 
 
 def whole(issue: RawIssue) -> RawIssue:
@@ -38,8 +44,7 @@ async def by_id(
 ) -> dict[int, Value]:
     """The `view` of those that the caller may see, that --allow admits and that match."""
     issues = await redmine.issues_by_id(ids, **filters)
-    await lookups.fill_in_closed(redmine, issues)
-    return {raw["id"]: view(raw) for raw in issues}
+    return {raw.id: view(raw) for raw in await lookups.with_is_closed(redmine, issues)}
 
 
 async def scan(redmine: Redmine, view: Callable[[RawIssue], Value], **filters: Any) -> list[Value]:
@@ -54,12 +59,14 @@ async def scan(redmine: Redmine, view: Callable[[RawIssue], Value], **filters: A
     async def read(**position: Any) -> tuple[float, float]:
         """The first and last id that this page accounts for. A short page accounts for all that follow."""
         nonlocal total
-        answer = await redmine.get("issues", sort="id", limit=PAGE_CAP, **filters, **position)
-        issues, total = answer["issues"], answer["total_count"]
+        page = await redmine.get(_RawPage, "issues", sort="id", limit=PAGE_CAP, **filters, **position)
+        total = page.total_count
         require_scannable(max(total, len(found)))
-        await lookups.fill_in_closed(redmine, issues)
-        found.update((raw["id"], view(raw)) for raw in issues)
-        return issues[0]["id"] if issues else math.inf, issues[-1]["id"] if len(issues) == PAGE_CAP else math.inf
+        issues = await lookups.with_is_closed(redmine, page.issues)
+        found.update((raw.id, view(raw)) for raw in issues)
+        first = issues[0].id if issues else math.inf
+        last = issues[-1].id if len(issues) == PAGE_CAP else math.inf
+        return first, last
 
     async with reporting(redmine.call, "Reading issues"):
         _, reached = await read()

@@ -1,7 +1,7 @@
-"""What Redmine tells only on its web pages: the formats and choices of custom fields, and what a form lets a user set.
+"""Fetches and parses web pages.
 
 A page takes the API key wherever its JSON twin does. Only GET is ever sent, so nothing here can store anything. Each
-function gives None where the page is not to be had, as when it fails or a proxy lets only the API through.
+function returns None if the page cannot be read.
 """
 
 import asyncio
@@ -13,28 +13,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from forgehand.core.errors import Failure
 from forgehand.core.http.connection import Segment, build_path
-from forgehand.core.untyped import Json, Raw
+from forgehand.core.records import without_nulls
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.records import RawCustomValue
+from forgehand.redmine.domain.web.answers import CustomField, RecordKind
+from forgehand.redmine.records import RawCustomValue, RawIssue
 
 if TYPE_CHECKING:
     from bs4 import Tag
 
-Record = Literal["issue", "project", "version", "time_entry"]
-
 _ACCOUNT = ("my", "account")
-
-
-@dataclass(frozen=True)
-class CustomField:
-    """What is not known is None."""
-
-    id: int
-    name: str
-    format: str | None = None
-    multiple: bool | None = None
-    required: bool | None = None
-    choices: Mapping[str, str] | None = None  # the label of each value
+_CUSTOM = "custom_field_values"
 
 
 @dataclass(frozen=True)
@@ -55,78 +43,97 @@ class Form:
         return any(not control.has_attr("disabled") for control in self._controls.get(key, []))
 
     def value(self, key: str) -> str | None:
-        return str(self._controls[key][0].get("value")) if self.offers(key) else None
+        if not self.offers(key):
+            return None
+        return str(self._controls[key][0].get("value"))
 
     def selected(self, key: str) -> str | None:
-        options = [option for control in self._controls.get(key, []) for option in control.select("option[selected]")]
-        return str(options[0].get("value", "")) if options else None
+        for control in self._controls.get(key, []):
+            if option := control.select_one("option[selected]"):
+                return str(option.get("value", ""))
+        return None
 
     def choices(self, key: str) -> dict[str, str]:
         return _choices(self._controls.get(key, []))
 
     @property
     def custom_fields(self) -> list[CustomField]:
-        keys = ((key.removeprefix("custom_field_values."), controls) for key, controls in self._controls.items())
-        return [_custom_field(int(key), controls) for key, controls in keys if key.isdecimal()]
+        fields = []
+        for key, controls in self._controls.items():
+            field_id = key.removeprefix(f"{_CUSTOM}.")
+            if field_id.isdecimal():
+                fields.append(_custom_field(int(field_id), controls))
+        return fields
 
 
 @dataclass(frozen=True)
 class WebPage:
     _root: "Tag"
 
-    def form(self, record: Record | Literal["pref"]) -> Form | None:
+    def form(self, kind: RecordKind | Literal["pref"]) -> Form | None:
         controls: dict[str, list[Tag]] = {}
-        for control in self._root.select(f'form [name^="{record}["]'):
-            first, *others = re.findall(r"\[(\w+)\]", str(control["name"])) or [""]
-            key = ".".join([first, *others[:1]]) if first == "custom_field_values" else first
-            controls.setdefault(key, []).append(control)
+        for control in self._root.select(f'form [name^="{kind}["]'):
+            controls.setdefault(_key_of(control), []).append(control)
         return Form(controls) if controls else None
 
     def shown(self, field: RawCustomValue, row: str = "") -> Shown | None:
         """`row` selects one record of a list."""
-        marked = f"{row} td.cf_{field['id']}" if row else f"div.attribute.cf_{field['id']}, li.cf_{field['id']}"
-        # A version's page does not mark its fields.
-        labelled = (label.parent for label in self._root.select(".version-overview li > .label"))
-        place = self._root.select_one(marked) or next(
-            (item for item in labelled if item and _text(item.span) == " ".join(f"{field['name']}:".split())), None
-        )
+        place = self._place_of(field, row)
         if place is None:
             return None
-        is_file = place.select_one(f'a[href$="/attachments/{field.get("value")}"]')
-        text = _text(is_file or place).removeprefix("" if is_file else _text(place.select_one(".label"))).strip()
-        return Shown("attachment" if is_file else _format(place), text)
+        if file_link := place.select_one(f'a[href$="/attachments/{field.value}"]'):
+            return Shown("attachment", _text(file_link))
+        label = _text(place.select_one(".label"))
+        return Shown(_format(place), _text(place).removeprefix(label).strip())
 
-    def filters(self) -> Json:
-        """The `type` of each filter on a list, and the `values` of those that are in use."""
+    def filters(self) -> dict[str, object]:
+        """A list's filters by key, still to be decoded."""
         scripts = "\n".join(script.get_text() for script in self._root.select("script"))
         found = re.search(r"^\s*var availableFilters = (\{.*\});", scripts, re.MULTILINE)
-        return dict(json.loads(found[1])) if found else {}
+        if not found:
+            return {}
+        return dict(json.loads(found[1], object_hook=without_nulls))
+
+    def _place_of(self, field: RawCustomValue, row: str) -> "Tag | None":
+        selector = f"{row} td.cf_{field.id}" if row else f"div.attribute.cf_{field.id}, li.cf_{field.id}"
+        if marked := self._root.select_one(selector):
+            return marked
+        # A version's page does not mark its fields.
+        wanted = " ".join(f"{field.name}:".split())
+        for label in self._root.select(".version-overview li > .label"):
+            if label.parent and _text(label.parent.span) == wanted:
+                return label.parent
+        return None
 
 
 async def web_page(redmine: Redmine, *path: Segment, **query: Any) -> WebPage | None:
     return await redmine.cached_in_call(("page", path, repr(query)), lambda: _load(redmine, *path, **query))
 
 
-async def issue_form(redmine: Redmine, issue: Raw, *, fresh: bool = False) -> Form | None:
+async def issue_form(redmine: Redmine, issue: RawIssue, *, fresh: bool = False) -> Form | None:
     """Read once in a call for each state of the issue, on which its fields depend."""
 
     async def load() -> Form | None:
-        page = await _load(redmine, "issues", issue["id"])
+        page = await _load(redmine, "issues", issue.id)
         return page.form("issue") if page else None
 
-    state = tuple(issue[name]["id"] for name in ("project", "tracker", "status"))
-    return await (load() if fresh else redmine.cached_in_call(("form", issue["id"], state), load))
+    if fresh:
+        return await load()
+    state = (issue.project.id, issue.tracker.id, issue.status.id)
+    return await redmine.cached_in_call(("form", issue.id, state), load)
 
 
 async def page_text(redmine: Redmine, *path: Segment, **query: Any) -> str | None:
     if path != _ACCOUNT:
         await redmine.policy.check_request("GET", path)
     try:
-        response = await redmine.http.send("GET", build_path(*path), query)
+        response = await redmine.http.get(build_path(*path), query)
     except Failure:
         return None
     is_markup = response.is_page or response.body.startswith(b"<?xml")
-    return response.body.decode(errors="replace") if response.ok and is_markup else None
+    if not response.ok or not is_markup:
+        return None
+    return response.body.decode(errors="replace")
 
 
 async def _load(redmine: Redmine, *path: Segment, **query: Any) -> WebPage | None:
@@ -138,14 +145,25 @@ async def _load(redmine: Redmine, *path: Segment, **query: Any) -> WebPage | Non
     return WebPage(await asyncio.to_thread(BeautifulSoup, text, "html.parser"))
 
 
+def _key_of(control: "Tag") -> str:
+    """`subject` for `issue[subject]`, and `custom_field_values.7` for `issue[custom_field_values][7][]`."""
+    parts: list[str] = re.findall(r"\[(\w+)\]", str(control["name"]))
+    if not parts:
+        return ""
+    if parts[0] == _CUSTOM:
+        return ".".join(parts[:2])
+    return parts[0]
+
+
 def _custom_field(field_id: int, controls: list["Tag"]) -> CustomField:
     first = controls[0]
     row = first.find_parent("p") or first
     is_file = str(first["name"]).endswith("[blank]")
+    field_format = "attachment" if is_file else _format(row.select_one(f".cf_{field_id}"))
     return CustomField(
         id=field_id,
         name=_text(row.select_one("label > span")),
-        format="attachment" if is_file else _format(row.select_one(f".cf_{field_id}")),
+        format=field_format,
         multiple=str(first["name"]).endswith("[]"),
         required=row.select_one("label > .required") is not None,
         choices=_choices(controls),
@@ -153,14 +171,20 @@ def _custom_field(field_id: int, controls: list["Tag"]) -> CustomField:
 
 
 def _choices(controls: list["Tag"]) -> dict[str, str]:
-    options = {option.get("value"): _text(option) for control in controls for option in control.select("option")}
-    boxes = {box.get("value"): _text(box.parent) for box in controls if box.get("type") in ("radio", "checkbox")}
-    return {str(value): label for value, label in (options | boxes).items() if value}
+    labels = {}
+    for control in controls:
+        for option in control.select("option"):
+            labels[option.get("value")] = _text(option)
+        if control.get("type") in ("radio", "checkbox"):
+            labels[control.get("value")] = _text(control.parent)
+    return {str(value): label for value, label in labels.items() if value}
 
 
 def _format(tag: "Tag | None") -> str | None:
-    classes = tag.get_attribute_list("class") if tag else []
-    if tag and tag.name == "td":
+    if tag is None:
+        return None
+    classes = tag.get_attribute_list("class")
+    if tag.name == "td":
         return next((name for name in classes if not name.startswith("cf_")), None)
     return next((name.removesuffix("_cf") for name in classes if name.endswith("_cf")), None)
 

@@ -1,0 +1,32 @@
+"""The types in which this package answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Final, Literal
+
+RecordKind = Literal["issue", "project", "version", "time_entry"]
+
+
+class Unknown(Enum):
+    """Redmine did not tell. It is falsy, so `if await may_set(…)` means "certainly may"."""
+
+    UNKNOWN = "unknown"
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+
+UNKNOWN: Final = Unknown.UNKNOWN
+
+
+@dataclass(frozen=True)
+class CustomField:
+    """A property that Redmine did not tell is None."""
+
+    id: int
+    name: str
+    format: str | None = None
+    multiple: bool | None = None
+    required: bool | None = None
+    choices: Mapping[str, str] | None = None  # the label of each value
