@@ -1,5 +1,6 @@
 """Groups of users. Only an administrator may list them all, or change one."""
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -8,10 +9,20 @@ from forgehand.core import names, writes
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Json, names_in
+from forgehand.core.writes import Fields, Step
 from forgehand.redmine.client import Redmine, WholeRedmine
-from forgehand.redmine.domain.lookups.people import allowed_memberships, resolve_person
+from forgehand.redmine.domain.lookups.people import allowed_memberships, own_project_ids, resolve_person
 from forgehand.redmine.domain.members import members_of
+from forgehand.redmine.records import RawMembership, RawNamed, names_of
+
+
+class RawGroup(RawNamed, frozen=True):
+    users: list[RawNamed] = []
+    memberships: list[RawMembership] = []
+
+    @property
+    def user_ids(self) -> list[int]:
+        return [user.id for user in self.users]
 
 
 @dataclass(frozen=True)
@@ -25,8 +36,8 @@ class StoredGroup(GroupRow):
     users: list[str]
 
     @classmethod
-    def of(cls, raw: Json) -> Self:
-        return cls(raw["id"], raw["name"], names_in(raw, "users"))
+    def of(cls, raw: RawGroup) -> Self:
+        return cls(raw.id, raw.name, names_of(raw.users))
 
 
 @dataclass(frozen=True)
@@ -38,34 +49,37 @@ class UserGroup(GroupRow):
 @operation(Effect.READ)
 async def list_groups(redmine: Redmine, paging: OffsetPaging) -> Page[GroupRow]:
     """List the groups of users: all for an administrator, and otherwise those in your projects."""
-    page = paging.slice_whole([GroupRow(raw["id"], raw["name"]) for raw in await _groups(redmine)])
-    return page if (await redmine.me()).get("admin") else replace(page, note="Only those in your projects")
+    page = paging.slice_whole([GroupRow(raw.id, raw.name) for raw in await _groups(redmine)])
+    if (await redmine.me()).admin:
+        return page
+    return replace(page, note="Only those in your projects")
 
 
 @operation(Effect.READ)
 async def get_group(redmine: Redmine, group: str, paging: OffsetPaging) -> UserGroup:
     """Read a group: the users who are its members, and its projects."""
-    raw = await _fetch(redmine, names.resolve("group", group, await _groups(redmine))["id"])
-    projects = [held["project"]["name"] for held in await allowed_memberships(redmine, raw)]
-    users = [GroupRow(user["id"], user["name"]) for user in raw.get("users", [])]
-    return UserGroup(raw["id"], raw["name"], projects, paging.slice_whole(users))
+    raw = await _fetch(redmine, names.resolve("group", group, await _groups(redmine)).id)
+    projects = [held.project.name for held in await allowed_memberships(redmine, raw.memberships)]
+    users = [GroupRow(user.id, user.name) for user in raw.users]
+    return UserGroup(raw.id, raw.name, projects, paging.slice_whole(users))
 
 
 @operation(Effect.WRITE)
 async def create_group(redmine: WholeRedmine, name: str, users: list[str] | None = None) -> StoredGroup:
     """Create a group of users. addMember gives it access to a project."""
     await _require_admin(redmine)
-    name, ids = name.strip(), await _user_ids(redmine, users)
+    name = name.strip()
+    ids = await _user_ids(redmine, users)
 
-    async def read() -> Json | None:
-        found = [raw for raw in await _groups(redmine) if raw["name"].casefold() == name.casefold()]
-        return await _fetch(redmine, found[0]["id"]) if found else None
+    async def read() -> RawGroup | None:
+        found = [raw for raw in await _groups(redmine) if raw.name.casefold() == name.casefold()]
+        return await _fetch(redmine, found[0].id) if found else None
 
     if await read():
         raise Conflict(f"There is a group {name} already", "Change it with updateGroup")
-    write = redmine.write("POST", "groups", key="group", name=name, user_ids=ids).unanswered()
-    asked = {"name": name, "userIds": ids}
-    return StoredGroup.of(await write.save(asked, read, f"The group {name} was created", "listGroups", _held))
+    write = redmine.write("POST", "groups", key="group", name=name, user_ids=ids)
+    asked = {"name": name, "user_ids": ids}
+    return StoredGroup.of(await write.save(asked, read, f"The group {name} was created", "listGroups"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -79,27 +93,34 @@ async def update_group(
     """Add users to a group or remove them from it, which changes their access, or rename it."""
     writes.changes({"name": name, "addUsers": add_users or None, "removeUsers": remove_users or None})
     await _require_admin(redmine)
-    group_id = names.resolve("group", group, await _groups(redmine))["id"]
+    group_id = names.resolve("group", group, await _groups(redmine)).id
     read = partial(_fetch, redmine, group_id)
-    members = set(_held(await read())["userIds"])
-    adding, removing = set(await _user_ids(redmine, add_users)), set(await _user_ids(redmine, remove_users))
+    members = set((await read()).user_ids)
+    adding = set(await _user_ids(redmine, add_users))
+    removing = set(await _user_ids(redmine, remove_users))
     if adding & removing:
         raise InvalidInput("A user is in both addUsers and removeUsers", "Do one or the other")
 
-    async def send() -> None:  # one by one, since a whole list would undo another administrator's change
+    async def steps() -> AsyncIterator[
+        Step
+    ]:  # one by one, since a whole list would undo another administrator's change
         if name:
-            await redmine.write("PUT", "groups", group_id, key="group", name=name).send()
+            yield Step(redmine.write("PUT", "groups", group_id, key="group", name=name), {"name": name})
         if adding - members:
-            await redmine.request("POST", "groups", group_id, "users", json={"user_ids": sorted(adding - members)})
+            body = {"user_ids": sorted(adding - members)}
+            yield Step(redmine.write_request("POST", "groups", group_id, "users", json=body), {"addUsers": adding})
+        removed = removing - members
         for user_id in removing & members:
-            await redmine.request("DELETE", "groups", group_id, "users", user_id)
+            removed = removed | {user_id}
+            yield Step(redmine.write_request("DELETE", "groups", group_id, "users", user_id), {"removeUsers": removed})
 
-    def held(raw: Json) -> Json:
-        now = set(_held(raw)["userIds"])
+    def held(raw: RawGroup) -> Fields:
+        now = set(raw.user_ids)
         return {"addUsers": adding & now, "removeUsers": removing - now}
 
     asked = {"name": name, "addUsers": adding, "removeUsers": removing}
-    return StoredGroup.of(await redmine.write_by(send).save(asked, read, "The group was updated", "getGroup", held))
+    stored = await writes.save_in_steps(steps(), asked, read, "The group was updated", "getGroup", fields=held)
+    return StoredGroup.of(stored)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -107,30 +128,26 @@ async def delete_group(redmine: WholeRedmine, group: str) -> writes.Deleted:
     """Delete a group. Its users lose the access that it gave them, and its issues their assignee."""
     await _require_admin(redmine)
     found = names.resolve_to_delete("group", group, await _groups(redmine))
-    return await redmine.delete("groups", found["id"], what=f"group {found['name']}", check_with="listGroups")
+    return await redmine.delete("groups", found.id, what=f"group {found.name}", check_with="listGroups")
 
 
 async def _require_admin(redmine: Redmine) -> None:
-    if not (await redmine.me()).get("admin"):
+    if not (await redmine.me()).admin:
         raise Forbidden("Only an administrator may change groups", "Ask one")
 
 
-async def _groups(redmine: Redmine) -> list[Json]:
-    if (me := await redmine.me()).get("admin"):
-        return list((await redmine.get("groups"))["groups"])
-    project_ids = [held["project"]["id"] for held in await allowed_memberships(redmine, me)]
-    lists = await gather_limited(partial(members_of, redmine), project_ids)
-    found = {(member.name, member.id) for members in lists for member in members if member.group}
-    return [{"id": group_id, "name": name} for name, group_id in sorted(found)]
+async def _groups(redmine: Redmine) -> list[RawNamed]:
+    if (await redmine.me()).admin:
+        return await redmine.get(list[RawNamed], "groups", key="groups")
+    groups: set[RawNamed] = set()
+    for members in await gather_limited(partial(members_of, redmine), await own_project_ids(redmine)):
+        groups.update(RawNamed(member.id, member.name) for member in members if member.group)
+    return sorted(groups, key=lambda group: (group.name, group.id))
 
 
-async def _fetch(redmine: Redmine, group_id: int) -> Json:
-    return dict((await redmine.get("groups", group_id, include="users,memberships"))["group"])
+async def _fetch(redmine: Redmine, group_id: int) -> RawGroup:
+    return await redmine.get(RawGroup, "groups", group_id, key="group", include="users,memberships")
 
 
 async def _user_ids(redmine: Redmine, typed: list[str] | None) -> list[int]:
-    return [(await resolve_person(redmine, None, name))["id"] for name in typed or []]
-
-
-def _held(raw: Json) -> Json:
-    return {"userIds": [user["id"] for user in raw.get("users", [])]}
+    return [(await resolve_person(redmine, None, name)).id for name in typed or []]

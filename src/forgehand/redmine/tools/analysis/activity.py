@@ -1,6 +1,7 @@
 """What moved in a project. Redmine has no API for its activity, so this is read from the issues' histories."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Annotated
@@ -18,7 +19,7 @@ from forgehand.redmine.domain.issues import scanning
 from forgehand.redmine.domain.issues.changes import Wording
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.zones import zone_of
-from forgehand.redmine.records import RawJournal, name_of
+from forgehand.redmine.records import RawDetail, RawJournal, name_of
 
 MOST_ISSUES = 2_000
 NOTE_START = 120
@@ -57,24 +58,37 @@ async def get_activity(
     if end and start > end:
         raise InvalidInput("since is after until", "Swap them")
     filters = {"project_id": project.id, "status_id": "*", "updated_on": f">={instant(start)}"}
-    filters |= {"created_on": f"<={instant(end)}"} if end else {}
+    if end:
+        filters["created_on"] = f"<={instant(end)}"
     if (count := await redmine.count_issues(**filters)) > MOST_ISSUES:
         cause = f"{count:,} issues were updated since then, over the limit of {MOST_ISSUES:,}"
         raise Unsupported(cause, "Pass a later since, or a subproject")
     async with reporting(redmine.call, "Reading the issues' histories"):
-        ids = await scanning.scan(redmine, lambda raw: raw["id"], **filters)
+        ids = await scanning.scan(redmine, lambda raw: raw.id, **filters)
         histories = await gather_limited(lambda number: _events(redmine, number, start, end), ids)
     events = sorted((event for history in histories for event in history), key=lambda event: event.time)
-    counts = Counter(kind for kind, _ in {(kind, event.issue_id): 0 for event in events for kind in event.kinds})
-    page, named = paging.slice_whole(events), set()
+    page = paging.slice_whole(events)
+    if not redmine.call.answers_in_json:
+        page = replace(page, items=_with_each_subject_once(page.items))
+    issues_with_events = sum(1 for history in histories if history)
+    return Activity(issues_with_events, _issues_by_kind(events), replace(page, note=caveat))
 
-    def shown(event: Event) -> Event:
-        is_repeated = event.issue_id in named and not redmine.call.answers_in_json
+
+def _issues_by_kind(events: Iterable[Event]) -> dict[str, int]:
+    issue_ids = defaultdict(set)
+    for event in events:
+        for kind in event.kinds:
+            issue_ids[kind].add(event.issue_id)
+    return {kind: len(ids) for kind, ids in issue_ids.items()}
+
+
+def _with_each_subject_once(events: Iterable[Event]) -> list[Event]:
+    rows = []
+    named = set()
+    for event in events:
+        rows.append(replace(event, subject=None) if event.issue_id in named else event)
         named.add(event.issue_id)
-        return replace(event, subject=None) if is_repeated else event
-
-    rows = replace(page, items=list(map(shown, page.items)), note=caveat)
-    return Activity(sum(map(bool, histories)), dict(counts), rows)
+    return rows
 
 
 async def _period(redmine: Redmine, since: date, until: date | None) -> tuple[datetime, datetime | None, str | None]:
@@ -83,12 +97,16 @@ async def _period(redmine: Redmine, since: date, until: date | None) -> tuple[da
     zone = await zone_of(redmine) if has_day else None
     if isinstance(since, datetime):
         start = since
+    elif zone:
+        start = zone.start_of(since)
     else:
-        start = zone.start_of(since) if zone else await earliest_start(redmine, since)
+        start = await earliest_start(redmine, since)
     if until is None or isinstance(until, datetime):
         end = until
+    elif zone:
+        end = zone.end_of(until)
     else:
-        end = zone.end_of(until) if zone else await latest_end(redmine, until)
+        end = await latest_end(redmine, until)
     if zone or not has_day:
         return start, end, None
     period = f"{instant(start)} to {instant(end) if end else 'now'}"
@@ -96,35 +114,50 @@ async def _period(redmine: Redmine, since: date, until: date | None) -> tuple[da
 
 
 async def _events(redmine: Redmine, issue_id: int, since: datetime, until: datetime | None) -> list[Event]:
-    def is_within(created_on: str) -> bool:
-        time = datetime.fromisoformat(created_on)
-        return since <= time <= (until or time)
+    def is_within(time: datetime) -> bool:
+        return since <= time and (until is None or time <= until)
 
     try:
         issue = await redmine.issue(issue_id, "journals")
     except (NotFound, Forbidden):  # deleted or hidden since it was listed
         return []
-    journals = sorted((raw for raw in issue["journals"] if is_within(raw["created_on"])), key=lambda raw: raw["id"])
-    wording, closed = await Wording.load(redmine, issue, journals), await lookups.closed_statuses(redmine)
+    journals = sorted((raw for raw in issue.journals if is_within(raw.created_on)), key=lambda raw: raw.id)
+    wording = await Wording.load(redmine, issue, journals)
+    closed = await lookups.closed_statuses(redmine)
     events = []
-    if is_within(issue["created_on"]):
-        time, author = datetime.fromisoformat(issue["created_on"]), name_of(issue["author"])
-        events.append(Event(time, issue_id, author, ["created"], issue["subject"], None, None, kinds=["created"]))
-    for raw in journals:
-        kinds, note = _kinds(raw, closed), start_of(raw.get("notes"), NOTE_START)
-        what = [kind for kind in kinds if kind in ("closed", "reopened")]
-        what += [*map(wording.change, raw.get("details", [])), *["private note"] * bool(raw.get("private_notes"))]
-        time, author = datetime.fromisoformat(raw["created_on"]), name_of(raw.get("user"))
+    if is_within(issue.created_on):
+        author = name_of(issue.author)
         events.append(
-            Event(time, issue_id, author, what, issue["subject"], note, raw["id"] if note else None, kinds=kinds)
+            Event(issue.created_on, issue_id, author, ["created"], issue.subject, None, None, kinds=["created"])
         )
+    for journal in journals:
+        kinds = _kinds(journal, closed)
+        what = [kind for kind in kinds if kind in ("closed", "reopened")]
+        what += map(wording.change, journal.details)
+        if journal.private_notes:
+            what.append("private note")
+        note = start_of(journal.notes, NOTE_START)
+        journal_id = journal.id if note else None
+        author = name_of(journal.user)
+        events.append(Event(journal.created_on, issue_id, author, what, issue.subject, note, journal_id, kinds=kinds))
     return events
 
 
 def _kinds(journal: RawJournal, closed: set[int]) -> list[str]:
-    changed = {detail["name"]: detail for detail in journal.get("details", []) if detail["property"] == "attr"}
-    kinds = ["reassigned"] * ("assigned_to_id" in changed) + ["noted"] * bool(journal.get("notes"))
-    if status := changed.get("status_id"):
-        was_closed, is_closed = (int(status.get(side) or 0) in closed for side in ("old_value", "new_value"))
-        kinds.insert(0, "status changed" if was_closed == is_closed else "closed" if is_closed else "reopened")
+    changed = {detail.name: detail for detail in journal.details if detail.property == "attr"}
+    kinds = []
+    if "status_id" in changed:
+        kinds.append(_kind_of_status_change(changed["status_id"], closed))
+    if "assigned_to_id" in changed:
+        kinds.append("reassigned")
+    if journal.notes:
+        kinds.append("noted")
     return kinds
+
+
+def _kind_of_status_change(change: RawDetail, closed: set[int]) -> str:
+    was_closed = int(change.old_value or 0) in closed
+    is_closed = int(change.new_value or 0) in closed
+    if was_closed == is_closed:
+        return "status changed"
+    return "closed" if is_closed else "reopened"

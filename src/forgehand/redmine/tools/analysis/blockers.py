@@ -9,7 +9,7 @@ from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.issues import scanning
 from forgehand.redmine.domain.issues.argument import IssueRef
-from forgehand.redmine.records import RawIssue, name_of, relation_from
+from forgehand.redmine.records import RawIssue, name_of, related_ids
 
 SHALLOW = 3
 LONGEST_CYCLE_SHOWN = 50
@@ -56,32 +56,49 @@ class _Graph:
     redmine: Redmine
     upstream: bool
 
+    @property
+    def relation(self) -> str:
+        """The kind of relation that leads onward."""
+        return "blocked" if self.upstream else "blocks"
+
     def node(self, raw: RawIssue) -> Node:
-        ends = (relation_from(raw["id"], relation) for relation in raw.get("relations", []))
-        onward = sorted(other for kind, other in ends if kind == ("blocked" if self.upstream else "blocks"))
-        status, closed = raw["status"]["name"], raw["status"]["is_closed"]
-        return Node(raw["id"], raw["subject"], status, closed, name_of(raw.get("assigned_to")), onward)
+        onward = sorted(related_ids(raw, [self.relation]))
+        return Node(raw.id, raw.subject, raw.status.name, bool(raw.status.is_closed), name_of(raw.assigned_to), onward)
 
     async def levels(self, root: Node) -> list[list[Node]]:
         """The issues by their distance from `root`. A closed one holds nothing up, so the chain ends there.
 
         Each level costs a request, until reading every issue that has such a relation would have cost no more.
         """
-        related = {"status_id": "*", "blocks" if self.upstream else "blocked": "*"}
-        levels, seen = [[root]], {root.id}
+        reverse = "blocks" if self.upstream else "blocked"
+        related = {"status_id": "*", reverse: "*"}
+        levels = [[root]]
+        seen = {root.id}
         known: dict[int, Node] = {}
         read_all_at = None
-        while ids := {i for node in levels[-1] if node is root or not node.closed for i in node.onward} - seen:
+        ids = set(root.onward) - seen
+        while ids:
             seen |= ids
             scanning.require_scannable(len(seen))
             if len(levels) == SHALLOW:
                 total = await self.redmine.count_issues(**related)
-                read_all_at = max(SHALLOW, scanning.pages_for(total)) if total <= scanning.MOST_SCANNED else None
+                if total <= scanning.MOST_SCANNED:
+                    read_all_at = max(SHALLOW, scanning.pages_for(total))
             if len(levels) == read_all_at:
-                known = {n.id: n for n in await scanning.scan(self.redmine, self.node, include="relations", **related)}
+                scanned = await scanning.scan(self.redmine, self.node, include="relations", **related)
+                known = {node.id: node for node in scanned}
             known |= await scanning.by_id(self.redmine, self.node, ids - known.keys(), include="relations")
             levels.append([known[i] for i in sorted(ids) if i in known])
+            ids = _onward_from_open(levels[-1]) - seen
         return levels
+
+
+def _onward_from_open(nodes: list[Node]) -> set[int]:
+    ids: set[int] = set()
+    for node in nodes:
+        if not node.closed:
+            ids.update(node.onward)
+    return ids
 
 
 @operation(Effect.READ)
@@ -91,8 +108,7 @@ async def get_blocker_chain(
     direction: Annotated[Literal["blocked_by", "blocks"], "Default: blocked_by"] = "blocked_by",
 ) -> BlockerChain:
     """Trace the blockers of an issue, or what it blocks, through every dependency. Up to 20,000 issues."""
-    raw = await ref.read("relations")
-    await lookups.fill_in_closed(ref.redmine, [raw])
+    [raw] = await lookups.with_is_closed(ref.redmine, [await ref.read("relations")])
     graph = _Graph(ref.redmine, upstream=direction == "blocked_by")
     root = graph.node(raw)
     levels = await graph.levels(root)
@@ -101,19 +117,22 @@ async def get_blocker_chain(
     open_ids = {node.id for node in nodes.values() if not node.closed}
     # Relations leave hidden issues out, but the filter for "related to an open issue" does not.
     # It tells of one only where no other can have matched, not even one outside --allow.
-    ends = (via for via, onward in followed.items() if all(i in nodes and i not in open_ids for i in onward))
-    has_more = {"blocked" if graph.upstream else "blocks": "*o"}
-    before_hidden = await scanning.by_id(ref.redmine, graph.node, ends, **has_more)
+    closed_ids = nodes.keys() - open_ids
+    ends = [via for via, onward in followed.items() if closed_ids.issuperset(onward)]
+    before_hidden = await scanning.by_id(ref.redmine, graph.node, ends, **{graph.relation: "*o"})
     links: list[Link] = []
     for depth, level in enumerate(levels, 1):
-        for via in (node.id for node in level if node.id in followed):
-            links += (_link(depth, via, onward, nodes.get(onward)) for onward in followed[via])
-            links += [Link(depth, via, hidden=True)] if via in before_hidden else []
+        for via in level:
+            for onward_id in followed.get(via.id, []):
+                links.append(_link(depth, via.id, onward_id, nodes.get(onward_id)))
+            if via.id in before_hidden:
+                links.append(Link(depth, via.id, hidden=True))
+    verb = "blocks" if graph.upstream else "is blocked by"
     return BlockerChain(
         id=root.id,
         subject=root.subject,
         status=root.status,
-        scope=f"Each id {'blocks' if graph.upstream else 'is blocked by'} its via. Issues visible to you, in any "
+        scope=f"Each id {verb} its via. Issues visible to you, in any "
         "project. An open hidden one shows only where its via has no open visible one",
         open_in_chain=len(open_ids - {root.id}),
         hidden_links=sum(bool(link.hidden) for link in links),
@@ -134,6 +153,8 @@ def _cycle(onward: dict[int, list[int]], *, upstream: bool) -> str | None:
         TopologicalSorter(onward).prepare()
     except CycleError as error:
         ids = error.args[1] if upstream else error.args[1][::-1]
-        rest = f" and so on, {len(ids) - 1} issues in all" if len(ids) > LONGEST_CYCLE_SHOWN else ""
-        return " blocks ".join(f"#{issue_id}" for issue_id in ids[:LONGEST_CYCLE_SHOWN]) + rest
+        cycle = " blocks ".join(f"#{issue_id}" for issue_id in ids[:LONGEST_CYCLE_SHOWN])
+        if len(ids) > LONGEST_CYCLE_SHOWN:
+            cycle += f" and so on, {len(ids) - 1} issues in all"
+        return cycle
     return None

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Json
 from forgehand.redmine.domain import lookups
+from forgehand.redmine.records import RawEnumeration, RawVersion
 from forgehand.redmine.tools.analysis.survey import Facts, Survey, due_date_of, hours, tally
 
 STALE_DAYS = 30
@@ -71,11 +71,11 @@ class VersionFigures:
     by_status: dict[str, int]
 
     @classmethod
-    def of(cls, version: Json, issues: list[Facts]) -> Self:
+    def of(cls, version: RawVersion, issues: list[Facts]) -> Self:
         closed = sum(issue.closed for issue in issues)
         return cls(
-            name=version["name"],
-            status=version["status"],
+            name=version.name,
+            status=version.status,
             due_date=due_date_of(version),
             total=len(issues),
             open=len(issues) - closed,
@@ -98,13 +98,13 @@ class Comparison:
 async def get_version_changelog(survey: Survey, version: str, paging: OffsetPaging) -> Changelog:
     """Get a version's changelog for release notes: its closed issues by tracker. Up to 20,000 issues."""
     found = await survey.version(version)
-    closed = await survey.scan(status_id="closed", fixed_version_id=found["id"])
+    closed = await survey.scan(status_id="closed", fixed_version_id=found.id)
     closed.sort(key=lambda issue: issue.tracker)
     return Changelog(
-        version=found["name"],
+        version=found.name,
         scope=survey.scope(found),
         closed=len(closed),
-        open=await survey.count(status_id="open", fixed_version_id=found["id"]),
+        open=await survey.count(status_id="open", fixed_version_id=found.id),
         closed_by_tracker=tally(issue.tracker for issue in closed),
         changes=paging.slice_whole([Change(i.id, i.tracker, i.status, i.subject) for i in closed]),
     )
@@ -117,9 +117,9 @@ async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) 
     """
     found = await survey.version(version)
     release = due_date_of(found)
-    issues = await survey.scan(status_id="open", fixed_version_id=found["id"])
+    issues = await survey.scan(status_id="open", fixed_version_id=found.id)
     # Unlike an issue's relations, this filter knows of blockers that the caller may not see.
-    blocked = {issue.id for issue in await survey.scan(status_id="open", fixed_version_id=found["id"], blocked="*o")}
+    blocked = {issue.id for issue in await survey.scan(status_id="open", fixed_version_id=found.id, blocked="*o")}
     high = _above_default(await lookups.priorities(survey.project.redmine))
 
     now = datetime.now(UTC)
@@ -135,13 +135,15 @@ async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) 
             "stale": (now - issue.updated_on).days >= STALE_DAYS,
         }
 
-    risks = [
-        Risk(issue.id, reasons, issue.status, issue.priority, issue.assignee, issue.due_date, issue.subject)
-        for issue in sorted(issues, key=lambda issue: tuple(signs(issue).values()), reverse=True)
-        if (reasons := [reason for reason, holds in signs(issue).items() if holds])
-    ]
+    risks = []
+    for issue in sorted(issues, key=lambda issue: tuple(signs(issue).values()), reverse=True):
+        reasons = [reason for reason, holds in signs(issue).items() if holds]
+        if reasons:
+            risks.append(
+                Risk(issue.id, reasons, issue.status, issue.priority, issue.assignee, issue.due_date, issue.subject)
+            )
     return ReleaseRisks(
-        version=found["name"],
+        version=found.name,
         scope=survey.scope(found),
         due_date=release,
         days_left=(release - survey.today).days if release else None,
@@ -160,14 +162,15 @@ async def compare_versions(
 ) -> Comparison:
     """Compare two versions side by side: issues, progress and hours. Up to 20,000 issues in each."""
 
-    async def figures(found: Json) -> VersionFigures:
-        return VersionFigures.of(found, await survey.scan(status_id="*", fixed_version_id=found["id"]))
+    async def figures(found: RawVersion) -> VersionFigures:
+        return VersionFigures.of(found, await survey.scan(status_id="*", fixed_version_id=found.id))
 
     both = [await survey.version(version), await survey.version(other_version)]
     return Comparison(survey.scope(*both), await gather_limited(figures, both))
 
 
-def _above_default(priorities: list[Json]) -> set[str]:
+def _above_default(priorities: list[RawEnumeration]) -> set[str]:
     """Redmine lists priorities lowest first. With no default, it takes the middle one."""
-    defaults = (position for position, priority in enumerate(priorities) if priority.get("is_default"))
-    return {priority["name"] for priority in priorities[next(defaults, (len(priorities) - 1) // 2) + 1 :]}
+    defaults = (position for position, priority in enumerate(priorities) if priority.is_default)
+    default = next(defaults, (len(priorities) - 1) // 2)
+    return {priority.name for priority in priorities[default + 1 :]}

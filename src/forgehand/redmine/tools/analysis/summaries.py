@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Self
@@ -9,12 +10,11 @@ from typing import Annotated, Self
 from forgehand.core.errors import Conflict
 from forgehand.core.operations import Effect, OffsetPaging, Page, Range, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Json
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import end_of
 from forgehand.redmine.domain.issues.scanning import MOST_SCANNED, pages_for
-from forgehand.redmine.records import RawIssue, name_of
+from forgehand.redmine.records import RawIssue, RawNamed, RawStatus, name_of
 from forgehand.redmine.tools.analysis.survey import Facts, Survey, hours, tally
 
 
@@ -107,8 +107,9 @@ async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None
     Up to 20,000 open issues.
     """
     versions = [await survey.version(version)] if version else []
+    version_id = versions[0].id if versions else None
     by_assignee = defaultdict(list)
-    for issue in await survey.scan(status_id="open", fixed_version_id=versions[0]["id"] if versions else None):
+    for issue in await survey.scan(status_id="open", fixed_version_id=version_id):
         by_assignee[issue.assignee_id].append(issue)
     loads = sorted(map(Load.of, by_assignee.values()), key=lambda load: (-load.open, load.assignee_id or 0))
     return replace(paging.slice_whole(loads), note=survey.scope(*versions))
@@ -122,11 +123,11 @@ async def list_stale_issues(
     now = datetime.now(UTC)
 
     def row(raw: RawIssue) -> StaleIssue:
-        idle = now - datetime.fromisoformat(raw["updated_on"])
-        status, priority, assignee = raw["status"]["name"], raw["priority"]["name"], name_of(raw.get("assigned_to"))
-        return StaleIssue(raw["id"], idle.days, status, priority, assignee, raw["subject"])
+        idle = now - raw.updated_on
+        return StaleIssue(raw.id, idle.days, raw.status.name, raw.priority.name, name_of(raw.assigned_to), raw.subject)
 
     page = await survey.project.redmine.page(
+        RawIssue,
         "issues",
         key="issues",
         # One request, because between two an update would shift the order.
@@ -141,15 +142,15 @@ async def list_stale_issues(
 
 
 async def _counted(
-    survey: Survey, total: int, statuses: list[Json], trackers: list[Json], priorities: list[Json]
+    survey: Survey, total: int, statuses: list[RawStatus], trackers: Sequence[RawNamed], priorities: Sequence[RawNamed]
 ) -> Summary:
-    async def by(field: str, entries: list[Json], **filters: str) -> dict[str, int]:
-        counts = await gather_limited(lambda entry: survey.count(**filters, **{field: entry["id"]}), entries)
+    async def by(field: str, entries: Sequence[RawNamed], **filters: str) -> dict[str, int]:
+        counts = await gather_limited(lambda entry: survey.count(**filters, **{field: entry.id}), entries)
         ranked = sorted(zip(entries, counts, strict=True), key=lambda pair: -pair[1])
-        return {entry["name"]: count for entry, count in ranked if count}
+        return {entry.name: count for entry, count in ranked if count}
 
     by_status = await by("status_id", statuses)
-    closed = sum(by_status.get(status["name"], 0) for status in statuses if status.get("is_closed"))
+    closed = sum(by_status.get(status.name, 0) for status in statuses if status.is_closed)
     return Summary(
         scope=survey.scope(),
         total=total,

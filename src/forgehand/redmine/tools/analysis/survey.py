@@ -8,12 +8,12 @@ from typing import Annotated, Any, Self
 
 from forgehand.core.names import resolve
 from forgehand.core.operations import Group
-from forgehand.core.untyped import Json, Raw
+from forgehand.core.writes import Fields
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import today
 from forgehand.redmine.domain.issues import scanning
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.records import RawIssue, name_of
+from forgehand.redmine.records import RawIssue, RawVersion, id_of, name_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,17 +44,18 @@ class Survey(Group):
         return cls(project, subprojects, await today(project.redmine))
 
     @property
-    def filters(self) -> Json:
+    def filters(self) -> Fields:
         return {"project_id": self.project.id, "subproject_id": "*" if self.subprojects else "!*"}
 
-    def scope(self, *versions: Json) -> str:
+    def scope(self, *versions: RawVersion) -> str:
         """What was counted, for the reply."""
         extent = "and its subprojects" if self.subprojects else "without subprojects"
-        shared = any(version.get("sharing", "none") != "none" for version in versions)
-        caveat = "; other projects that share the version are not counted" if shared else ""
-        return f"Issues visible to you in {self.project.name} {extent}, on {self.today}{caveat}"
+        scope = f"Issues visible to you in {self.project.name} {extent}, on {self.today}"
+        if any(version.sharing not in ("", "none") for version in versions):
+            scope += "; other projects that share the version are not counted"
+        return scope
 
-    async def version(self, typed: str) -> Json:
+    async def version(self, typed: str) -> RawVersion:
         return resolve("version", typed, await lookups.versions(self.project.redmine, self.project.id))
 
     async def count(self, **filters: Any) -> int:
@@ -64,34 +65,35 @@ class Survey(Group):
         return await scanning.scan(self.project.redmine, self.facts, **self.filters, **filters)
 
     def facts(self, raw: RawIssue) -> Facts:
-        closed, estimate = raw["status"]["is_closed"], raw.get("estimated_hours")
+        closed = bool(raw.status.is_closed)
         due_date = due_date_of(raw)
         return Facts(
-            id=raw["id"],
-            subject=raw["subject"],
-            tracker=raw["tracker"]["name"],
-            status=raw["status"]["name"],
+            id=raw.id,
+            subject=raw.subject,
+            tracker=raw.tracker.name,
+            status=raw.status.name,
             closed=closed,
-            priority=raw["priority"]["name"],
-            assignee_id=raw.get("assigned_to", {}).get("id"),
-            assignee=name_of(raw.get("assigned_to")),
+            priority=raw.priority.name,
+            assignee_id=id_of(raw.assigned_to),
+            assignee=name_of(raw.assigned_to),
             due_date=due_date,
             overdue=not closed and due_date is not None and due_date < self.today,
-            updated_on=datetime.fromisoformat(raw["updated_on"]),
-            estimated_hours=estimate,
+            updated_on=raw.updated_on,
+            estimated_hours=raw.estimated_hours,
             remaining_hours=0 if closed else _remaining_hours(raw),
         )
 
 
 def _remaining_hours(raw: RawIssue) -> float:
     """Few teams keep up both an issue's progress and its logged time, so whichever leaves less counts."""
-    estimate: float = raw.get("estimated_hours") or 0
-    by_progress: float = estimate * (100 - (raw.get("done_ratio") or 0)) / 100
-    return max(min(by_progress, estimate - float(raw.get("spent_hours") or 0)), 0)
+    estimate = raw.estimated_hours or 0
+    by_progress = estimate * (100 - raw.done_ratio) / 100
+    by_spent_time = estimate - (raw.spent_hours or 0.0)
+    return max(min(by_progress, by_spent_time), 0)
 
 
-def due_date_of(raw: Raw) -> date | None:
-    return date.fromisoformat(raw["due_date"]) if raw.get("due_date") else None
+def due_date_of(raw: RawIssue | RawVersion) -> date | None:
+    return date.fromisoformat(raw.due_date) if raw.due_date else None
 
 
 def tally(names: Iterable[str]) -> dict[str, int]:

@@ -9,7 +9,6 @@ from typing import Self
 from forgehand.core.errors import NotFound
 from forgehand.core.names import attachment_among
 from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Resource, Structured, Text, operation
-from forgehand.core.untyped import Raw
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document, read_whole
 from forgehand.documents.reply import AttachmentFacts, Document
@@ -18,7 +17,7 @@ from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.issues.files import with_all_files
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.wiki import PageTitle, fetch_page
-from forgehand.redmine.records import RawAttachment, name_of
+from forgehand.redmine.records import NEVER, RawAttachment, name_of
 from forgehand.snapshot.downloads import RemoteFile
 
 ATTACHMENT_TEXT = Resource(
@@ -35,30 +34,34 @@ class Holder:
 
     name: str
     listed_by: str  # the tool
-    load: Callable[[], Awaitable[Raw]]
-    key: str = "attachments"
+    files: Callable[[], Awaitable[list[RawAttachment]]]
 
     @classmethod
     def issue(cls, redmine: Redmine, issue_id: int) -> Self:
-        return cls(f"Issue {issue_id}", "listIssueAttachments", partial(with_all_files, redmine, issue_id))
+        async def files() -> list[RawAttachment]:
+            return (await with_all_files(redmine, issue_id)).attachments
+
+        return cls(f"Issue {issue_id}", "listIssueAttachments", files)
 
     @classmethod
     def wiki_page(cls, project: Project, title: str) -> Self:
-        return cls(f"Wiki page {title}", "listWikiAttachments", partial(fetch_page, project, title))
+        async def files() -> list[RawAttachment]:
+            return (await fetch_page(project, title)).attachments
+
+        return cls(f"Wiki page {title}", "listWikiAttachments", files)
 
     @classmethod
     def files_tab(cls, project: Project) -> Self:
-        load = partial(project.redmine.get, *project.path, "files")
-        return cls(f"The Files tab of {project.identifier}", "listProjectFiles", load, "files")
+        async def files() -> list[RawAttachment]:
+            return await project.redmine.get(list[RawAttachment], *project.path, "files", key="files")
 
-    async def files(self) -> list[RawAttachment]:
-        return (await self.load()).get(self.key) or []
+        return cls(f"The Files tab of {project.identifier}", "listProjectFiles", files)
 
     async def find(self, attachment_id: int) -> RawAttachment | None:
-        return next((file for file in await self.files() if file["id"] == attachment_id), None)
+        return next((file for file in await self.files() if file.id == attachment_id), None)
 
     async def attachment(self, attachment_id: int) -> RawAttachment:
-        return attachment_among(await self.files(), attachment_id, self.name, "filename")
+        return attachment_among(await self.files(), attachment_id, self.name)
 
 
 @dataclass(frozen=True)
@@ -84,13 +87,13 @@ class ProjectFile:
     @classmethod
     def of(cls, file: RawAttachment) -> Self:
         return cls(
-            id=file["id"],
-            filename=file["filename"],
-            filesize=file["filesize"],
-            version=name_of(file.get("version")),
-            author=name_of(file.get("author")),
-            created_on=datetime.fromisoformat(file["created_on"]),
-            description=file.get("description"),
+            id=file.id,
+            filename=file.filename,
+            filesize=file.filesize,
+            version=name_of(file.version),
+            author=name_of(file.author),
+            created_on=file.created_on,
+            description=file.description,
         )
 
 
@@ -112,7 +115,7 @@ async def get_attachment_text(ref: IssueRef, attachment_id: Id, offset: Offset =
     whole = await read_whole(redmine.call, remote_of(redmine, file))
     note = "It is an image: getAttachment shows it" if whole.image else whole.note
     text = Text.window(whole.text, redmine.call.again(), offset)
-    return AttachmentText(file["id"], file["filename"], file["filesize"], whole.kind, note, text)
+    return AttachmentText(file.id, file.filename, file.filesize, whole.kind, note, text)
 
 
 @operation(Effect.READ)
@@ -139,29 +142,32 @@ async def get_project_file(project: Project, attachment_id: Id, options: ReadOpt
 @operation(Effect.READ)
 async def get_attachment_by_id(redmine: WholeRedmine, attachment_id: Id, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/ID link, whatever it is attached to, as getAttachment does."""
-    return await read_attached(redmine, (await redmine.get("attachments", attachment_id))["attachment"], options)
+    return await read_attached(redmine, await attachment_by_id(redmine, attachment_id), options)
+
+
+async def attachment_by_id(redmine: Redmine, attachment_id: int) -> RawAttachment:
+    return await redmine.get(RawAttachment, "attachments", attachment_id, key="attachment")
 
 
 async def read_attached(redmine: Redmine, attachment: RawAttachment, options: ReadOptions) -> Document:
     """Reads an attachment that Redmine has just shown to this caller, which is what shows that they may."""
-    created_on = attachment.get("created_on")
     facts = AttachmentFacts(
-        id=attachment["id"],
-        filename=attachment["filename"],
-        filesize=attachment["filesize"],
-        content_type=attachment.get("content_type"),
-        description=attachment.get("description"),
-        author=name_of(attachment.get("author")),
-        created_on=datetime.fromisoformat(created_on) if created_on else None,
+        id=attachment.id,
+        filename=attachment.filename,
+        filesize=attachment.filesize,
+        content_type=attachment.content_type,
+        description=attachment.description,
+        author=name_of(attachment.author),
+        created_on=None if attachment.created_on == NEVER else attachment.created_on,
     )
     return await read_document(redmine.call, remote_of(redmine, attachment), options, facts)
 
 
 def remote_of(redmine: Redmine, file: RawAttachment) -> RemoteFile:
     # Bytes never change under an id, but a database restored from a backup hands ids out again.
-    key = f"attachment {file['id']} {file.get('created_on')} {file['filesize']}"
-    stream = partial(_download, redmine, file["id"])
-    return RemoteFile(redmine.http.instance.url, key, file["filename"], file["filesize"], stream)
+    key = f"attachment {file.id} {file.created_on:%Y-%m-%dT%H:%M:%SZ} {file.filesize}"
+    stream = partial(_download, redmine, file.id)
+    return RemoteFile(redmine.http.instance.url, key, file.filename, file.filesize, stream)
 
 
 async def _download(redmine: Redmine, attachment_id: int) -> AsyncGenerator[bytes, None]:

@@ -9,8 +9,7 @@ from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.uploads import Upload
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Write
+from forgehand.core.writes import Fields, Write
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.issues.argument import IssueRef
@@ -34,7 +33,7 @@ async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Descr
     """Attach (upload) a file to an issue. Pass one of content, contentBase64, localPath and copyFrom."""
     await ref.read()
 
-    def link(entry: Json) -> Write:
+    def link(entry: Fields) -> Write:
         return ref.redmine.write("PUT", "issues", ref.id, key="issue", uploads=[entry])
 
     return await _attach(ref.redmine, Holder.issue(ref.redmine, ref.id), upload, description, link)
@@ -48,10 +47,10 @@ async def attach_file_to_wiki_page(
     async with project.redmine.lock("wiki", project.id):
         page = await fetch_page(project, page_title)
 
-        def link(entry: Json) -> Write:
-            return page_write(project, page, text=page["text"], uploads=[entry])
+        def link(entry: Fields) -> Write:
+            return page_write(project, page, text=page.text, uploads=[entry])
 
-        return await _attach(project.redmine, Holder.wiki_page(project, page["title"]), upload, description, link)
+        return await _attach(project.redmine, Holder.wiki_page(project, page.title), upload, description, link)
 
 
 @operation(Effect.WRITE)
@@ -59,13 +58,14 @@ async def upload_project_file(
     project: Project, upload: Upload, version: str | None = None, description: Description | None = None
 ) -> Attached:
     """Upload (add) a download to a project's Files tab, under one of its versions if you name it."""
-    redmine, version_id = project.redmine, None
+    redmine = project.redmine
+    version_id = None
     if version:
         # A version that is shared from another project takes no files here.
-        own = [v for v in await lookups.versions(redmine, project.id) if v["project"]["id"] == project.id]
-        version_id = resolve("version of this project", version, own)["id"]
+        own = [raw for raw in await lookups.versions(redmine, project.id) if raw.project.id == project.id]
+        version_id = resolve("version of this project", version, own).id
 
-    def link(entry: Json) -> Write:
+    def link(entry: Fields) -> Write:
         return redmine.write("POST", *project.path, "files", key="file", version_id=version_id, **entry)
 
     return await _attach(redmine, Holder.files_tab(project), upload, description, link)
@@ -91,19 +91,22 @@ async def delete_attachment(
         raise InvalidInput("An attachment is deleted through the one place that holds it", next_step)
     file = await holder.attachment(attachment_id)
     # By its own id, a file that is lost on the server also looks gone.
-    listed, what = partial(holder.find, attachment_id), f"attachment {attachment_id} ({file['filename']})"
+    listed = partial(holder.find, attachment_id)
+    what = f"attachment {attachment_id} ({file.filename})"
     return await redmine.delete("attachments", attachment_id, what=what, check_with=holder.listed_by, find=listed)
 
 
 async def _attach(
-    redmine: Redmine, holder: Holder, upload: Upload, description: str | None, link: Callable[[Json], Write]
+    redmine: Redmine, holder: Holder, upload: Upload, description: str | None, link: Callable[[Fields], Write]
 ) -> Attached:
-    """Sends the bytes, has `link` tie them to `holder`, and looks that it lists them."""
+    """Sends the bytes, has `link` tie them to `holder`, and checks that it lists them."""
     sent = await send_file(redmine, upload, description)
     dropped = (
         f"{holder.name} does not list {upload.filename}: it dropped the file. The user may lack the right to add one"
     )
     file = await link(sent.entry).ensure(partial(holder.find, sent.id), holder.listed_by, otherwise=dropped)
-    writes.confirm(f"Attachment {sent.id} was added", {"filesize": len(upload.data), "description": description}, file)
-    note = None if file["filename"] == upload.filename else "Redmine replaced characters in the name"
-    return Attached(file["id"], file["filename"], file["filesize"], sent.sha256, note)
+    asked = {"filesize": len(upload.data), "description": description}
+    stored = {"filesize": file.filesize, "description": file.description}
+    writes.confirm(f"Attachment {sent.id} was added", asked, stored)
+    note = None if file.filename == upload.filename else "Redmine replaced characters in the name"
+    return Attached(file.id, file.filename, file.filesize, sent.sha256, note)

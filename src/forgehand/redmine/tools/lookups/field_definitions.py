@@ -7,12 +7,13 @@ from typing import Self
 from forgehand.core.errors import Forbidden
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Json, names_in
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.domain.custom_fields.known import fields_by_tracker
+from forgehand.redmine.domain import web
+from forgehand.redmine.domain.custom_fields.known import KnownField, fields_by_tracker
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.domain.web.pages import issue_form
-from forgehand.redmine.records import RawIssue
+from forgehand.redmine.records import RawChoice, RawFieldDefinition, RawIssue, names_of
+
+_REQUIRED = {True: "yes", False: "only if a workflow says so", None: "unknown"}
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,19 @@ class FieldDefinition:
     filterable: bool | None
 
     @classmethod
-    def of(cls, raw: Json) -> Self:
-        required = {True: "yes", False: "only if a workflow says so", None: "unknown"}[raw.get("is_required")]
+    def of(cls, raw: RawFieldDefinition) -> Self:
         return cls(
-            id=raw["id"],
-            name=raw["name"],
-            used_on=None if raw.get("customized_type") == "issue" else raw.get("customized_type"),
-            required=required,
-            format=raw.get("field_format"),
-            multiple=raw.get("multiple") or None,
-            trackers=names_in(raw, "trackers"),
-            choices=[choice.get("label") or choice["value"] for choice in raw.get("possible_values", [])],
-            default=raw.get("default_value"),
-            pattern=raw.get("regexp"),
-            filterable=raw.get("is_filter"),
+            id=raw.id,
+            name=raw.name,
+            used_on=None if raw.customized_type == "issue" else raw.customized_type,
+            required=_REQUIRED[raw.is_required],
+            format=raw.field_format,
+            multiple=raw.multiple or None,
+            trackers=names_of(raw.trackers),
+            choices=[choice.label or choice.value for choice in raw.possible_values],
+            default=raw.default_value,
+            pattern=raw.regexp,
+            filterable=raw.is_filter,
         )
 
 
@@ -52,33 +52,46 @@ async def list_custom_fields(
     redmine: Redmine, paging: OffsetPaging, project_id: str | None = None
 ) -> Page[FieldDefinition]:
     """List the custom fields of a project's issues. With formats and choices. An administrator may list all."""
-    answer = await redmine.find_visible("custom_fields") if redmine.http.token else None
-    definitions = (answer or {}).get("custom_fields")
+    definitions = None
+    if redmine.http.token:
+        definitions = await redmine.find_visible(list[RawFieldDefinition], "custom_fields", key="custom_fields")
     if project_id is None:
         if definitions is None:
             raise Forbidden("Only an administrator may list all custom fields", "Pass projectId")
         return paging.slice_whole([FieldDefinition.of(raw) for raw in definitions])
     fields, samples, unseen = await fields_by_tracker(await Project.provide(redmine, project_id))
-    defined = {raw["id"]: raw for raw in definitions or await _on_forms(redmine, samples, fields)}
-    is_whole = defined.keys() >= {raw["id"] for raw in fields}
-    notes = [] if is_whole else ["Formats show only for fields that you may edit"]
+    defined = {raw.id: raw for raw in definitions or await _settable(redmine, samples, fields)}
+    notes = []
+    if any(field.id not in defined for field in fields):
+        notes.append("Formats show only for fields that you may edit")
     if unseen:
         notes.append(
             f"No issue shows the fields of {', '.join(unseen)}, so trackers may be incomplete and, "
             "before Redmine 5.1, fields that are enabled for all projects may be missing"
         )
-    page = paging.slice_whole([FieldDefinition.of(defined.get(raw["id"], raw)) for raw in fields])
-    return replace(page, note=". ".join(notes) or None)
+    rows = [FieldDefinition.of(defined.get(field.id) or _definition(field)) for field in fields]
+    return replace(paging.slice_whole(rows), note=". ".join(notes) or None)
 
 
-async def _on_forms(redmine: Redmine, issues: list[RawIssue], fields: list[Json]) -> list[Json]:
-    """The `fields` that those issues' forms have, in the shape of an administrator's list."""
-    forms = await gather_limited(partial(issue_form, redmine), issues)
-    offered = {field.id: field for form in forms if form for field in form.custom_fields}
-    return [
-        raw
-        | {"field_format": field.format, "is_required": field.required}
-        | {"possible_values": [{"value": value, "label": label} for value, label in (field.choices or {}).items()]}
-        for raw in fields
-        if (field := offered.get(raw["id"]))
-    ]
+async def _settable(redmine: Redmine, issues: list[RawIssue], fields: list[KnownField]) -> list[RawFieldDefinition]:
+    """Those `fields` that the user may set on one of the issues."""
+    offered: dict[int, web.CustomField] = {}
+    for settable in await gather_limited(partial(web.settable_fields, redmine), issues):
+        if settable is not web.UNKNOWN:
+            offered |= {field.id: field for field in settable}
+    return [_definition(field, offered[field.id]) for field in fields if field.id in offered]
+
+
+def _definition(field: KnownField, offered: web.CustomField | None = None) -> RawFieldDefinition:
+    """What is known of the field, in the form of an administrator's list."""
+    offered = offered or web.CustomField(field.id, field.name)
+    choices = offered.choices or {}
+    return RawFieldDefinition(
+        id=field.id,
+        name=field.name,
+        multiple=field.multiple,
+        trackers=list(field.trackers),
+        field_format=offered.format,
+        is_required=offered.required,
+        possible_values=[RawChoice(value, label) for value, label in choices.items()],
+    )

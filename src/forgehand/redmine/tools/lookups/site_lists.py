@@ -55,14 +55,14 @@ class SavedQuery:
 async def list_statuses(redmine: Redmine, paging: OffsetPaging) -> Page[Status]:
     """List the issue statuses, and which count as closed. getIssue tells which an issue may move to."""
     statuses = await lookups.statuses(redmine)
-    return paging.slice_whole([Status(raw["id"], raw["name"], bool(raw.get("is_closed"))) for raw in statuses])
+    return paging.slice_whole([Status(raw.id, raw.name, bool(raw.is_closed)) for raw in statuses])
 
 
 @operation(Effect.READ)
 async def list_trackers(redmine: Redmine, paging: OffsetPaging) -> Page[Tracker]:
     """List the trackers (issue types). getProject tells which a project uses."""
     trackers = [
-        Tracker(raw["id"], raw["name"], name_of(raw.get("default_status")), raw.get("description"))
+        Tracker(raw.id, raw.name, name_of(raw.default_status), raw.description)
         for raw in await lookups.trackers(redmine)
     ]
     return paging.slice_whole(trackers)
@@ -72,7 +72,7 @@ async def list_trackers(redmine: Redmine, paging: OffsetPaging) -> Page[Tracker]
 async def list_priorities(redmine: Redmine, paging: OffsetPaging) -> Page[Priority]:
     """List the issue priorities, lowest first."""
     priorities = [
-        Priority(raw["id"], raw["name"], raw.get("is_default") or None, raw.get("active") is False or None)
+        Priority(raw.id, raw.name, default=raw.is_default or None, inactive=None if raw.active else True)
         for raw in await lookups.priorities(redmine)
     ]
     return paging.slice_whole(priorities)
@@ -83,11 +83,8 @@ async def list_roles(redmine: Redmine, paging: OffsetPaging, role: str | None = 
     """List the roles that members can have or, given a role, its permissions (rights)."""
     found = await lookups.roles(redmine)
     if role:
-        found = [await rights.role_of(redmine, names.resolve("role", role, found)["id"])]
-    roles = [
-        Role(raw["id"], raw["name"], raw.get("assignable"), raw.get("issues_visibility"), raw.get("permissions"))
-        for raw in found
-    ]
+        found = [await rights.role_of(redmine, names.resolve("role", role, found).id)]
+    roles = [Role(raw.id, raw.name, raw.assignable, raw.issues_visibility, raw.permissions or None) for raw in found]
     return paging.slice_whole(roles)
 
 
@@ -95,5 +92,5 @@ async def list_roles(redmine: Redmine, paging: OffsetPaging, role: str | None = 
 async def list_queries(redmine: Redmine, paging: OffsetPaging) -> Page[SavedQuery]:
     """List the saved issue queries (custom filters). listIssues runs one, given its queryId and any projectId."""
     queries = await lookups.queries(redmine)
-    rows = [SavedQuery(raw["id"], raw["name"], raw["is_public"], raw.get("project_id")) for raw in queries]
+    rows = [SavedQuery(raw.id, raw.name, raw.is_public, raw.project_id) for raw in queries]
     return paging.with_default_limit(PAGE_CAP).slice(rows)

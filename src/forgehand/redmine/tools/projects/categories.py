@@ -7,13 +7,16 @@ from typing import Annotated, Literal, Self
 from forgehand.core import names, writes
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
-from forgehand.core.untyped import Json
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.records import name_of
+from forgehand.redmine.records import RawNamed, id_of, name_of
 from forgehand.redmine.tools.projects.members import member_named
 
 Assignee = Annotated[str | None, "The member who gets its new issues"]
+
+
+class RawCategory(RawNamed, frozen=True):
+    assigned_to: RawNamed | None = None
 
 
 @dataclass(frozen=True)
@@ -23,26 +26,27 @@ class Category:
     assignee: str | None
 
     @classmethod
-    def of(cls, raw: Json) -> Self:
-        return cls(raw["id"], raw["name"], name_of(raw.get("assigned_to")))
+    def of(cls, raw: RawCategory) -> Self:
+        return cls(raw.id, raw.name, name_of(raw.assigned_to))
 
 
 @operation(Effect.READ)
 async def list_categories(project: Project, paging: OffsetPaging) -> Page[Category]:
     """List a project's issue categories, with their default assignees."""
     try:
-        categories, note = await _categories(project), None
+        categories = await _categories(project)
     except Forbidden:
-        categories = (await lookups.project_now(project.redmine, project.id)).get("issue_categories", [])
-        note = "Redmine does not show you their default assignees"
-    return replace(paging.slice_whole([Category.of(raw) for raw in categories]), note=note)
+        named = (await lookups.project_now(project.redmine, project.id)).issue_categories
+        page = paging.slice_whole([Category(raw.id, raw.name, assignee=None) for raw in named])
+        return replace(page, note="Redmine does not show you their default assignees")
+    return paging.slice_whole([Category.of(raw) for raw in categories])
 
 
 @operation(Effect.WRITE)
 async def create_category(project: Project, name: str, assignee: Assignee = None) -> Category:
     """Create an issue category in a project."""
     name = name.strip()
-    if await _find(project, "name", name):
+    if await _find(project, None, name):
         raise Conflict(f"{project.name} has a category {name} already", "Change it with updateCategory")
     return await _save(project, None, name, assignee)
 
@@ -58,7 +62,7 @@ async def update_category(
     """Rename an issue category, or change its default assignee."""
     asked = writes.changes({"name": name, "assignee": assignee}, clear)
     found = names.resolve("category", category, await _categories(project))
-    return await _save(project, found["id"], (name or found["name"]).strip(), asked.get("assignee"))
+    return await _save(project, found.id, (name or found.name).strip(), asked.get("assignee"))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -66,34 +70,39 @@ async def delete_category(project: Project, category: str, reassign_to: str | No
     """Delete an issue category. Its issues move to the category reassignTo, or else are left with none."""
     categories = await _categories(project)
     found = names.resolve_to_delete("category", category, categories)
-    heir = names.resolve("category", reassign_to, categories) if reassign_to else {}
+    heir = names.resolve("category", reassign_to, categories) if reassign_to else None
     if heir == found:
         raise InvalidInput("reassignTo is the category to delete", "Name another, or leave it out")
-    what = f"category {found['name']}"
-    path = ("issue_categories", found["id"])
-    return await project.redmine.delete(*path, what=what, check_with="listCategories", reassign_to_id=heir.get("id"))
+    what = f"category {found.name}"
+    path = ("issue_categories", found.id)
+    return await project.redmine.delete(*path, what=what, check_with="listCategories", reassign_to_id=id_of(heir))
 
 
-async def _categories(project: Project) -> list[Json]:
-    return list((await project.redmine.get(*project.path, "issue_categories"))["issue_categories"])
+async def _categories(project: Project) -> list[RawCategory]:
+    return await project.redmine.get(list[RawCategory], *project.path, "issue_categories", key="issue_categories")
 
 
-async def _find(project: Project, key: str, value: object) -> Category | None:
-    return next((Category.of(raw) for raw in await _categories(project) if raw[key] == value), None)
+async def _find(project: Project, category_id: int | None, name: str) -> Category | None:
+    """By id where there is one: a new name may be another category's."""
+    for raw in await _categories(project):
+        if raw.id == category_id or (category_id is None and raw.name == name):
+            return Category.of(raw)
+    return None
 
 
 async def _save(project: Project, category_id: int | None, name: str, assignee: str | None) -> Category:
-    # Redmine would take anyone, and then assign no issue to them.
-    member = await member_named(project, assignee) if assignee else None
-    write = project.redmine.write(
-        "PUT" if category_id else "POST",
-        *(("issue_categories", category_id) if category_id else (*project.path, "issue_categories")),
-        key="issue_category",
-        name=name,
-        assigned_to_id=member.id if member else assignee,
-    )
-    asked = {"name": name, "assignee": member.name if member else assignee}
-    what = f"The category {name} was {'updated' if category_id else 'created'}"
-    # By id where there is one: a new name may be another category's.
-    read = partial(_find, project, *(("id", category_id) if category_id else ("name", name)))
-    return await write.unanswered().save(asked, read, what, "listCategories")
+    """An `assignee` of "" clears it."""
+    fields: dict[str, int | str | None] = {"name": name, "assigned_to_id": assignee}
+    asked = {"name": name, "assignee": assignee}
+    if assignee:
+        # Redmine would take anyone, and then assign no issue to them.
+        member = await member_named(project, assignee)
+        fields["assigned_to_id"] = member.id
+        asked["assignee"] = member.name
+    if category_id:
+        write = project.redmine.write("PUT", "issue_categories", category_id, key="issue_category", **fields)
+        what = f"The category {name} was updated"
+    else:
+        write = project.redmine.write("POST", *project.path, "issue_categories", key="issue_category", **fields)
+        what = f"The category {name} was created"
+    return await write.save(asked, partial(_find, project, category_id, name), what, "listCategories")

@@ -7,27 +7,29 @@ from typing import Annotated
 from forgehand.core import names, writes
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
-from forgehand.core.untyped import Json
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.members import Member, members_of
 from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.records import RawMembership, RawNamed, names_of
 
 
 async def member_named(project: Project, typed: str) -> Member:
     person = await resolve_person(project.redmine, project.id, typed)
-    if member := await _member(project, person["id"]):
+    if member := await _member(project, person.id):
         return member
-    raise InvalidInput(f"{person['name']} is not a member of {project.name}", "listMembers shows who is")
+    raise InvalidInput(f"{person.name} is not a member of {project.name}", "listMembers shows who is")
 
 
 @operation(Effect.READ)
 async def list_members(project: Project, paging: OffsetPaging) -> Page[Member]:
     """List a project's members (its team), users and groups, with their roles."""
     paging = paging.with_default_limit(PAGE_CAP)
-    return await project.redmine.page(*project.path, "memberships", key="memberships", paging=paging, view=Member.of)
+    return await project.redmine.page(
+        RawMembership, *project.path, "memberships", key="memberships", paging=paging, view=Member.of
+    )
 
 
 @operation(Effect.DESTRUCTIVE)
@@ -38,23 +40,29 @@ async def add_member(
 ) -> Member:
     """Give a user or group access to a project, as a member with roles."""
     redmine = project.redmine
-    person, chosen = await _user_or_group(redmine, user), await _roles(redmine, roles)
-    if await _member(project, person["id"]):
-        raise Conflict(f"{person['name']} is a member already", "Change their roles with updateMember")
-    membership = {"user_id": person["id"], "role_ids": list(chosen)}
+    person = await _user_or_group(redmine, user)
+    chosen = await _roles(redmine, roles)
+    if await _member(project, person.id):
+        raise Conflict(f"{person.name} is a member already", "Change their roles with updateMember")
+    membership = {"user_id": person.id, "role_ids": list(chosen)}
     write = redmine.write("POST", *project.path, "memberships", key="membership", **membership)
-    asked, what = {"roles": list(chosen.values())}, f"{person['name']} was added"
-    return await write.unanswered().save(asked, lambda: _member(project, person["id"]), what, "listMembers")
+    asked = {"roles": list(chosen.values())}
+    return await write.save(asked, partial(_member, project, person.id), f"{person.name} was added", "listMembers")
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def update_member(project: Project, user: str, roles: list[str]) -> Member:
     """Replace the roles of a project's member. Inherited roles stay."""
-    member, chosen = await member_named(project, user), await _roles(project.redmine, roles)
+    member = await member_named(project, user)
+    chosen = await _roles(project.redmine, roles)
     write = project.redmine.write("PUT", "memberships", member.membership_id, key="membership", role_ids=list(chosen))
-    asked, what = {"roles": [*chosen.values(), *member.inherited_roles]}, f"The membership of {member.name} was updated"
-    read = partial(_member, project, member.id)
-    return await write.save(asked, read, what, "listMembers", lambda now: {"roles": now.roles + now.inherited_roles})
+    return await write.save(
+        {"roles": [*chosen.values(), *member.inherited_roles]},
+        partial(_member, project, member.id),
+        f"The membership of {member.name} was updated",
+        "listMembers",
+        fields=lambda now: {"roles": now.roles + now.inherited_roles},
+    )
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -78,20 +86,21 @@ async def _member(project: Project, person_id: int) -> Member | None:
 async def _roles(redmine: Redmine, typed: list[str]) -> dict[int, str]:
     known = await lookups.roles(redmine)
     if chosen := names.resolve_each("role", typed, known):
-        return {role["id"]: role["name"] for role in chosen}
-    raise InvalidInput("A member needs a role", f"Choose from: {', '.join(role['name'] for role in known)}")
+        return {role.id: role.name for role in chosen}
+    raise InvalidInput("A member needs a role", f"Choose from: {', '.join(names_of(known))}")
 
 
-async def _user_or_group(redmine: Redmine, typed: str) -> Json:
+async def _user_or_group(redmine: Redmine, typed: str) -> RawNamed:
     try:
         return await resolve_person(redmine, None, typed)
     except InvalidInput as unknown:
         if typed.strip().isdecimal():  # a role may add people whose pages it may not see
-            answer = await redmine.find_visible("groups", typed.strip())
-            return dict(answer["group"]) if answer else {"id": int(typed), "name": f"User {int(typed)}"}
-        if listed := await redmine.find_visible("groups"):
+            group = await redmine.find_visible(RawNamed, "groups", typed.strip(), key="group")
+            return group or RawNamed(int(typed), f"User {int(typed)}")
+        groups = await redmine.find_visible(list[RawNamed], "groups", key="groups")
+        if groups is not None:
             with suppress(InvalidInput):
-                return dict(names.resolve("group", typed, listed["groups"]))
+                return names.resolve("group", typed, groups)
             raise
         next_step = f"{unknown.next_step}. Anyone outside your projects goes by id, as in the URL of their page"
         raise InvalidInput(unknown.cause, next_step) from None

@@ -2,6 +2,8 @@
 
 from forgehand.core.errors import Forbidden, InvalidInput
 from forgehand.core.parallel import gather_limited
+from forgehand.core.records import Empty
+from forgehand.core.writes import Fields
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.lookups import rights
@@ -19,8 +21,8 @@ async def is_surely_private(redmine: Redmine) -> bool:
     """For a new project. The API does not show which role its creator gets. Refuses if no role would do."""
     if await _is_unrestricted(redmine):
         return True
-    roles = await gather_limited(lambda role: rights.role_of(redmine, role["id"]), await lookups.roles(redmine))
-    permitted = [_PERMISSION in role["permissions"] for role in roles]
+    roles = await gather_limited(lambda role: rights.role_of(redmine, role.id), await lookups.roles(redmine))
+    permitted = [_PERMISSION in role.permissions for role in roles]
     if not any(permitted):
         cause = f"A private project needs the permission {_PERMISSION}, which no role has. Nothing was stored"
         raise Forbidden(cause, "Ask an administrator")
@@ -29,10 +31,11 @@ async def is_surely_private(redmine: Redmine) -> bool:
 
 async def _is_unrestricted(redmine: Redmine) -> bool:
     """The API shows no version. But the filter `any_searchable` came with that permission, and objects to no value."""
-    if (await redmine.me()).get("admin"):
+    if (await redmine.me()).admin:
         return True
+    empty_search: Fields = {"f[]": ["any_searchable"], "op[any_searchable]": "~"}
     try:
-        await redmine.get("issues", limit=1, **{"f[]": ["any_searchable"], "op[any_searchable]": "~"})
+        await redmine.get(Empty, "issues", limit=1, **empty_search)
     except (InvalidInput, Forbidden):
         return False
     return True

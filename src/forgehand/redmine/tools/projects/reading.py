@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from forgehand.core.operations import Effect, Offset, OffsetPaging, Page, Resource, Text, json_only, operation
-from forgehand.core.untyped import Json, names_in
 from forgehand.redmine.api import ACTIVE_OR_CLOSED, PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain.custom_fields.labels import add_labels, filled_fields
+from forgehand.redmine.domain.custom_fields.labels import find_labels
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.records import name_of
+from forgehand.redmine.records import RawProject, name_of, names_of
 
 PROJECT = Resource("redmine://project/{project_id}", body="description", body_type="text/plain")
 BEING_DELETED = 10
@@ -27,9 +26,8 @@ class ProjectRow:
     status: str | None  # None while it is active
 
     @classmethod
-    def of(cls, raw: Json) -> Self:
-        parent, status = name_of(raw.get("parent")), _NOT_ACTIVE.get(raw["status"])
-        return cls(raw["id"], raw["identifier"], raw["name"], parent, raw["is_public"], status)
+    def of(cls, raw: RawProject) -> Self:
+        return cls(raw.id, raw.identifier, raw.name, name_of(raw.parent), raw.is_public, _NOT_ACTIVE.get(raw.status))
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,9 @@ async def list_projects(redmine: Redmine, paging: OffsetPaging) -> Page[ProjectR
     paging = paging.with_default_limit(PAGE_CAP)
     if redmine.policy.is_confined:
         return paging.slice([ProjectRow.of(raw) for raw in await redmine.projects()])
-    return await redmine.page("projects", key="projects", paging=paging, view=ProjectRow.of, status=ACTIVE_OR_CLOSED)
+    return await redmine.page(
+        RawProject, "projects", key="projects", paging=paging, view=ProjectRow.of, status=ACTIVE_OR_CLOSED
+    )
 
 
 @operation(Effect.READ, resource=PROJECT)
@@ -60,18 +60,18 @@ async def get_project(project: Project, offset: Offset = 0) -> ProjectDetail:
     """Read a project: its trackers, issue categories, modules and description, the last from offset on."""
     redmine = project.redmine
     raw = await lookups.project_now(redmine, project.id)
-    await add_labels(redmine, "project", [raw])
+    labels = await find_labels(redmine, "project", [raw])
     categories = OffsetPaging(redmine.continuation("listCategories", projectId=project.identifier)).whole_by_default()
     return ProjectDetail(
         **vars(ProjectRow.of(raw)),
-        homepage=raw.get("homepage"),
-        inherit_members=raw.get("inherit_members") or None,
-        default_version=name_of(raw.get("default_version")),
-        default_assignee=name_of(raw.get("default_assignee")),
-        trackers=names_in(raw, "trackers"),
-        modules=names_in(raw, "enabled_modules"),
-        custom_fields=filled_fields(raw),
-        categories=categories.slice(names_in(raw, "issue_categories")),
-        description=Text.window(raw.get("description"), redmine.call.again(), offset),
+        homepage=raw.homepage,
+        inherit_members=raw.inherit_members or None,
+        default_version=name_of(raw.default_version),
+        default_assignee=name_of(raw.default_assignee),
+        trackers=names_of(raw.trackers),
+        modules=names_of(raw.enabled_modules),
+        custom_fields=labels.filled(raw.custom_fields),
+        categories=categories.slice(names_of(raw.issue_categories)),
+        description=Text.window(raw.description, redmine.call.again(), offset),
         url=f"{redmine.http.instance.url}/projects/{project.identifier}",
     )

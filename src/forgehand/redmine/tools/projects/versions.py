@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from forgehand.core import names, writes
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
-from forgehand.core.operations import Effect, Group, OffsetPaging, Page, operation
+from forgehand.core.operations import Effect, Group, OffsetPaging, Page, Risk, operation
 from forgehand.core.times import Day
-from forgehand.core.untyped import Json
-from forgehand.redmine.domain.custom_fields.labels import add_labels, filled_fields
+from forgehand.core.writes import Fields
+from forgehand.redmine.domain.custom_fields.labels import Labels, find_labels
 from forgehand.redmine.domain.custom_fields.values import CustomFields, values_for_record
 from forgehand.redmine.domain.issues.losses import AcceptLoss, refuse_unless_accepted
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.records import RawVersion
+from forgehand.redmine.records import RawVersion, id_of
 from forgehand.redmine.tools.projects.sharing import lost_by_narrowing
 
 Status = Literal["open", "locked", "closed"]
@@ -33,17 +33,17 @@ class Version:
     custom_fields: dict[str, Any]
 
     @classmethod
-    def of(cls, raw: RawVersion, project: Project) -> Self:
+    def of(cls, raw: RawVersion, project: Project, labels: Labels) -> Self:
         return cls(
-            id=raw["id"],
-            name=raw["name"],
-            status=raw["status"],
-            due_date=raw.get("due_date"),
-            description=raw.get("description"),
-            sharing=None if raw["sharing"] == "none" else raw["sharing"],
-            shared_from=None if raw["project"]["id"] == project.id else raw["project"]["name"],
-            wiki_page_title=raw.get("wiki_page_title"),
-            custom_fields=filled_fields(raw),
+            id=raw.id,
+            name=raw.name,
+            status=raw.status,
+            due_date=raw.due_date,
+            description=raw.description,
+            sharing=None if raw.sharing == "none" else raw.sharing,
+            shared_from=None if raw.project.id == project.id else raw.project.name,
+            wiki_page_title=raw.wiki_page_title,
+            custom_fields=labels.filled(raw.custom_fields),
         )
 
 
@@ -59,7 +59,7 @@ class VersionFields(Group):
     wiki_page_title: str | None = None
     custom_fields: CustomFields = None
 
-    def on_the_wire(self) -> Json:
+    def on_the_wire(self) -> Fields:
         return {
             "description": self.description,
             "status": self.status,
@@ -72,21 +72,21 @@ class VersionFields(Group):
 @operation(Effect.READ)
 async def list_versions(project: Project, paging: OffsetPaging, status: Status | None = None) -> Page[Version]:
     """List a project's versions (milestones, releases, roadmap) with due dates, and those shared with it."""
-    page = paging.slice_whole([raw for raw in await _versions(project) if status in (None, raw["status"])])
-    await add_labels(project.redmine, "version", page.items)
-    return paging.wrap([Version.of(raw, project) for raw in page.items], page.total)
+    page = paging.slice_whole([raw for raw in await _versions(project) if status in (None, raw.status)])
+    labels = await find_labels(project.redmine, "version", page.items)
+    return paging.wrap([Version.of(raw, project, labels) for raw in page.items], page.total)
 
 
 @operation(Effect.WRITE)
 async def create_version(project: Project, name: str, fields: VersionFields) -> Version:
     """Create a version (milestone, release) in a project."""
     name = name.strip()
-    if await _own(project, "name", name):
+    if await _find_own(project, None, name):
         raise Conflict(f"{project.name} has a version {name} already", "Change it with updateVersion")
     return await _save(project, None, {"name": name, **fields.on_the_wire()}, fields.custom_fields)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
 async def update_version(
     project: Project,
     version: str,
@@ -97,11 +97,14 @@ async def update_version(
 ) -> Version:
     """Change a version (milestone): rename, close, lock, reopen or share it, or move its due date."""
     given = {"name": name and name.strip(), **fields.on_the_wire(), "customFields": fields.custom_fields or None}
-    asked, old, redmine = writes.changes(given, clear), await _existing(project, version), project.redmine
-    redmine.call.require_text_kept("a version's description", old.get("description"), asked.get("description"))
-    losses = await lost_by_narrowing(redmine, old, fields.sharing or old["sharing"])
+    asked = writes.changes(given, clear)
+    old = await _existing(project, version)
+    redmine = project.redmine
+    redmine.call.require_text_kept("a version's description", old.description, asked.get("description"))
+    losses = await lost_by_narrowing(redmine, old, fields.sharing or old.sharing)
     refuse_unless_accepted(redmine, losses, accepted=accept_loss)
-    return await _save(project, old, asked, asked.pop("customFields", None))
+    custom_fields = asked.pop("customFields", None)
+    return await _save(project, old, asked, custom_fields)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -110,51 +113,65 @@ async def delete_version(project: Project, version: str) -> writes.Deleted:
     await _existing(project, version)
     found = names.resolve_to_delete("version", version, await _own_versions(project))
     try:
-        what = f"version {found['name']}"
-        return await project.redmine.delete("versions", found["id"], what=what, check_with="listVersions")
+        what = f"version {found.name}"
+        return await project.redmine.delete("versions", found.id, what=what, check_with="listVersions")
     except InvalidInput:  # a 422 that gives no reason
-        cause = f"The version {found['name']} is in use by issues, files or a custom field"
+        cause = f"The version {found.name} is in use by issues, files or a custom field"
         raise Conflict(cause, "Move those first, or close it with updateVersion") from None
 
 
 async def _versions(project: Project) -> list[RawVersion]:
-    return list((await project.redmine.get(*project.path, "versions"))["versions"])
+    return await project.redmine.get(list[RawVersion], *project.path, "versions", key="versions")
 
 
 async def _own_versions(project: Project) -> list[RawVersion]:
-    return [raw for raw in await _versions(project) if raw["project"]["id"] == project.id]
+    return [raw for raw in await _versions(project) if raw.project.id == project.id]
 
 
-async def _own(project: Project, key: str, value: object) -> RawVersion | None:
-    return next((raw for raw in await _own_versions(project) if raw.get(key) == value), None)
+async def _find_own(project: Project, version_id: int | None, name: str) -> RawVersion | None:
+    """By id where there is one: a new name may be another version's."""
+    for raw in await _own_versions(project):
+        if raw.id == version_id or (version_id is None and raw.name == name):
+            return raw
+    return None
 
 
 async def _existing(project: Project, typed: str) -> RawVersion:
     versions = await _versions(project)
     with suppress(InvalidInput):
-        return names.resolve("version", typed, [raw for raw in versions if raw["project"]["id"] == project.id])
+        return names.resolve("version", typed, [raw for raw in versions if raw.project.id == project.id])
     shared = names.resolve("version", typed, versions)
-    cause = f"The version {shared['name']} belongs to {shared['project']['name']}, which shares it"
-    raise InvalidInput(cause, f"Pass projectId {shared['project']['id']} to change it there")
+    cause = f"The version {shared.name} belongs to {shared.project.name}, which shares it"
+    raise InvalidInput(cause, f"Pass projectId {shared.project.id} to change it there")
 
 
-async def _save(project: Project, old: RawVersion | None, asked: Json, typed: Json | None) -> Version:
-    redmine, name = project.redmine, asked.get("name") or (old or {}).get("name", "")
-    if asked.get("sharing") == "system" != (old or {}).get("sharing") and not (await redmine.me()).get("admin"):
+async def _save(project: Project, old: RawVersion | None, asked: Fields, custom_fields: Fields | None) -> Version:
+    redmine = project.redmine
+    before = old or RawVersion()
+    name = asked.get("name") or before.name
+    if asked.get("sharing") == "system" and before.sharing != "system" and not (await redmine.me()).admin:
         raise Forbidden("Only an administrator may share a version with all projects", "Choose another sharing")
-    custom = await values_for_record(redmine, typed, "version", project.id, old)
-    write = redmine.write(
-        "PUT" if old else "POST",
-        *(("versions", old["id"]) if old else (*project.path, "versions")),
-        key="version",
-        **{field: asked.get(field) for field in ("name", "description", "status", "sharing")},
-        due_date=asked.get("dueDate"),
-        wiki_page_title=asked.get("wikiPageTitle"),
-        custom_fields=custom.body(),
-    )
-    what = f"The version {name} was {'updated' if old else 'created'}"
-    # By id where there is one: a new name may be another version's.
-    read = partial(_own, project, *(("id", old["id"]) if old else ("name", name)))
-    raw = await write.unanswered().save(asked | custom.asked(), read, what, "listVersions", custom.stored)
-    await add_labels(redmine, "version", [raw])
-    return Version.of(raw, project)
+    custom = await values_for_record(redmine, custom_fields, "version", project.id, old)
+    fields = {
+        "name": asked.get("name"),
+        "description": asked.get("description"),
+        "status": asked.get("status"),
+        "sharing": asked.get("sharing"),
+        "due_date": asked.get("dueDate"),
+        "wiki_page_title": asked.get("wikiPageTitle"),
+        "custom_fields": custom.body(),
+    }
+    if old:
+        write = redmine.write("PUT", "versions", old.id, key="version", **fields)
+        what = f"The version {name} was updated"
+    else:
+        write = redmine.write("POST", *project.path, "versions", key="version", **fields)
+        what = f"The version {name} was created"
+
+    def held(raw: RawVersion) -> Fields:
+        return {"dueDate": raw.due_date, "wikiPageTitle": raw.wiki_page_title, **custom.stored(raw)}
+
+    read = partial(_find_own, project, id_of(old), name)
+    raw = await write.save({**asked, **custom.asked()}, read, what, "listVersions", fields=held)
+    labels = await find_labels(redmine, "version", [raw])
+    return Version.of(raw, project, labels)

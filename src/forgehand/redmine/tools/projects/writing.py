@@ -5,12 +5,13 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from forgehand.core import names, writes
 from forgehand.core.errors import Conflict, Failure, InvalidInput
 from forgehand.core.operations import Effect, Group, operation
-from forgehand.core.untyped import Json, names_in
+from forgehand.core.records import Empty
+from forgehand.core.writes import Fields
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
@@ -20,6 +21,7 @@ from forgehand.redmine.domain.issues.losses import AcceptLoss, refuse_unless_acc
 from forgehand.redmine.domain.issues.side_effects import AffectedIssues, parent_step
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.records import RawProject, RawTracker, id_of, names_of
 from forgehand.redmine.tools.projects import privacy
 from forgehand.redmine.tools.projects.reading import BEING_DELETED, ProjectRow
 from forgehand.redmine.tools.projects.sharing import lost_by_moving
@@ -39,22 +41,35 @@ class ProjectFields(Group):
     modules: Annotated[list[str] | None, "All that it is to have, such as issue_tracking and wiki"] = None
     custom_fields: CustomFields = None
 
-    async def resolved(self, redmine: Redmine, enabled: list[str] | None = None) -> Json:
-        """Under their wire names, and as `_held` gives them. `enabled` are the modules that it has now."""
-        known = [{"name": name} for name in dict.fromkeys([*_MODULES.split(), *(enabled or [])])]
-        typed = [re.sub(r"(?<=\w)[ -](?=\w)", "_", name) for name in self.modules or []]
-        modules = [module["name"] for module in names.resolve_each("module", typed, known)]
-        trackers = await _trackers(redmine, self.trackers)
-        if trackers and "issue_tracking" not in ((enabled or ["issue_tracking"]) if self.modules is None else modules):
+    async def resolved(self, redmine: Redmine, enabled: list[str]) -> dict[str, Any]:
+        """Under their wire names, and as `_held` returns them. `enabled` are the modules that it has now."""
+        modules = self._modules(enabled)
+        trackers = None
+        if self.trackers is not None:
+            trackers = names_of(await _trackers(redmine, self.trackers))
+        future_modules = modules
+        if future_modules is None:
+            future_modules = enabled or ["issue_tracking"]
+        if trackers and "issue_tracking" not in future_modules:
             raise InvalidInput("Trackers need the module issue_tracking", "Name it in modules")
+        parent_id = None
+        if self.parent:
+            parent_id = (await Project.provide(redmine, self.parent)).id
         return {
             "description": self.description,
             "homepage": self.homepage,
-            "parent": (await Project.provide(redmine, self.parent)).id if self.parent else None,
+            "parent": parent_id,
             "inheritMembers": self.inherit_members,
-            "trackers": None if self.trackers is None else [tracker["name"] for tracker in trackers],
-            "modules": None if self.modules is None else modules,
+            "trackers": trackers,
+            "modules": modules,
         }
+
+    def _modules(self, enabled: list[str]) -> list[str] | None:
+        if self.modules is None:
+            return None
+        known = [names.Choice(name, name) for name in dict.fromkeys([*_MODULES.split(), *enabled])]
+        typed = [re.sub(r"(?<=\w)[ -](?=\w)", "_", name) for name in self.modules]
+        return [module.name for module in names.resolve_each("module", typed, known)]
 
 
 @operation(Effect.WRITE)
@@ -72,9 +87,9 @@ async def create_project(
         raise InvalidInput(f"{identifier!r} cannot identify a project", next_step)
     if not redmine.policy.allows(identifier):
         raise redmine.policy.refusal(identifier)
-    if await redmine.find_visible("projects", identifier):
+    if await redmine.find_visible(Empty, "projects", identifier):
         raise Conflict(f"A project has the identifier {identifier} already", "Use it, or pass another identifier")
-    asked = {"name": name.strip(), "identifier": identifier, "public": public, **await fields.resolved(redmine)}
+    asked = {"name": name.strip(), "identifier": identifier, "public": public, **await fields.resolved(redmine, [])}
     is_certain = public or await privacy.is_surely_private(redmine)
     custom = await values_for_record(redmine, fields.custom_fields, "project", None)
     if is_certain:
@@ -93,10 +108,10 @@ async def update_project(
 ) -> ProjectRow:
     """Change a project's settings: rename it, move it, make it public or private, or set its trackers or modules."""
     redmine = project.redmine
-    given = await fields.resolved(redmine, names_in(project.raw, "enabled_modules"))
+    given = await fields.resolved(redmine, names_of(project.raw.enabled_modules))
     given |= {"name": name and name.strip(), "public": public, "customFields": fields.custom_fields or None}
     asked = writes.changes(given, clear)
-    if public is False and project.raw["is_public"]:
+    if public is False and project.raw.is_public:
         await privacy.check_may_hide(project)
     if "parent" in asked:
         refuse_unless_accepted(redmine, await lost_by_moving(project, asked["parent"] or None), accepted=accept_loss)
@@ -116,16 +131,21 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
     redmine = project.redmine
     below = await redmine.subprojects(project.id)
     for raw in below:
-        await redmine.policy.require_project(raw["id"], "One of its subprojects")
-    children = ", ".join(raw["identifier"] for raw in below if raw["parent"]["id"] == project.id)
+        await redmine.policy.require_project(raw.id, "One of its subprojects")
+    # One whose parent is hidden from the user is listed with none.
+    children = ", ".join(raw.identifier for raw in below if id_of(raw.parent) in (project.id, None))
     if children and not with_subprojects:
         raise Conflict(f"Its subprojects would be deleted too: {children}", "Move them, or pass withSubprojects")
-    await _check_ties(project, {project.id, *(raw["id"] for raw in below)})
-    what = f"project {project.identifier}" + (f", with {children} and all below" if children else "")
+    await _check_ties(project, {project.id, *(raw.id for raw in below)})
+    what = f"project {project.identifier}"
+    if children:
+        what += f", with {children} and all below"
     return await _delete(redmine, project.id, what)
 
 
-async def _create_before_text(redmine: Redmine, identifier: str, asked: Json, custom: CustomValues) -> ProjectRow:
+async def _create_before_text(
+    redmine: Redmine, identifier: str, asked: dict[str, Any], custom: CustomValues
+) -> ProjectRow:
     """For a project that may come out public: its text follows once it is seen to be private."""
     bare = asked | {"description": None, "homepage": None}
     if _identifier_from(asked["name"]) != identifier:
@@ -146,12 +166,12 @@ async def _create_before_text(redmine: Redmine, identifier: str, asked: Json, cu
 
 
 async def _withdraw_if_public(redmine: Redmine, identifier: str) -> None:
-    found = await redmine.find_visible("projects", identifier)
-    if not found or not found["project"]["is_public"]:
+    found = await redmine.find_visible(RawProject, "projects", identifier, key="project")
+    if not found or not found.is_public:
         return
     outcome = f"The project {identifier} was created without the text given, and is public"
     with suppress(Failure):
-        await _delete(redmine, found["project"]["id"], f"project {identifier}")
+        await _delete(redmine, found.id, f"project {identifier}")
         outcome = f"The project {identifier} was created without the text given, and deleted again"
     cause = f"A private project needs the permission select_project_publicity. {outcome}"
     raise Conflict(cause, "Ask an administrator")
@@ -160,28 +180,29 @@ async def _withdraw_if_public(redmine: Redmine, identifier: str) -> None:
 async def _delete(redmine: Redmine, project_id: int, what: str) -> writes.Deleted:
     async def remains() -> bool:
         # From 5.1 on, Redmine only marks the project, and deletes it in the background.
-        found = await redmine.find_visible("projects", project_id)
-        return found is not None and found["project"]["status"] != BEING_DELETED
+        found = await redmine.find_visible(RawProject, "projects", project_id, key="project")
+        return found is not None and found.status != BEING_DELETED
 
     return await redmine.delete("projects", project_id, what=what, check_with="listProjects", find=remains)
 
 
 async def _check_ties(project: Project, going: set[int]) -> None:
     """A project's issues take their subtasks and relations with them, wherever those are."""
-    redmine, scope = project.redmine, {"project_id": project.id, "status_id": "*"}
-    if "issue_tracking" not in names_in(project.raw, "enabled_modules"):
+    redmine = project.redmine
+    scope = {"project_id": project.id, "status_id": "*"}
+    if "issue_tracking" not in names_of(project.raw.enabled_modules):
         return
-    parents = await scanning.scan(redmine, lambda raw: raw["id"], child_id="*", **scope)
+    parents = await scanning.scan(redmine, lambda raw: raw.id, child_id="*", **scope)
     for start in range(0, len(parents), PAGE_CAP):
         listed = ",".join(map(str, parents[start : start + PAGE_CAP]))
         subtasks = await scanning.scan(redmine, scanning.whole, parent_id=listed, status_id="*")
-        if elsewhere := [f"#{raw['id']}" for raw in subtasks if raw["project"]["id"] not in going]:
+        if elsewhere := [f"#{raw.id}" for raw in subtasks if raw.project.id not in going]:
             cause = f"Subtasks in other projects would be deleted too: {', '.join(elsewhere)}"
             raise Conflict(cause, "Give them another parent, or none, first")
     if redmine.policy.is_confined:
         issues = await scanning.scan(redmine, scanning.whole, include="relations", **scope)
         await redmine.policy.require_related(issues)
-        inside = {raw["id"] for raw in issues}
+        inside = {raw.id for raw in issues}
         outside = [step for raw in issues for step in parent_step(raw) if step[0] not in inside]
         await AffectedIssues.trace(redmine, outside)
         for number in parents:
@@ -189,37 +210,54 @@ async def _check_ties(project: Project, going: set[int]) -> None:
 
 
 async def _save(
-    redmine: Redmine, method: Literal["POST", "PUT"], identifier: str, asked: Json, custom: CustomValues
+    redmine: Redmine, method: Literal["POST", "PUT"], identifier: str, asked: dict[str, Any], custom: CustomValues
 ) -> ProjectRow:
-    trackers = asked.get("trackers")
+    tracker_ids = None
+    if asked.get("trackers") is not None:
+        tracker_ids = [tracker.id for tracker in await _trackers(redmine, asked["trackers"])]
+    path: tuple[str, ...]
+    if method == "POST":
+        path = ("projects",)
+        what = f"The project {identifier} was created"
+    else:
+        path = ("projects", identifier)
+        what = f"The project {identifier} was updated"
     write = redmine.write(
         method,
-        *(("projects",) if method == "POST" else ("projects", identifier)),
+        *path,
         key="project",
-        **{name: asked.get(name) for name in ("name", "identifier", "description", "homepage")},
+        name=asked.get("name"),
+        identifier=asked.get("identifier"),
+        description=asked.get("description"),
+        homepage=asked.get("homepage"),
         is_public=asked.get("public"),
         parent_id=asked.get("parent"),
         inherit_members=asked.get("inheritMembers"),
-        tracker_ids=trackers and [tracker["id"] for tracker in await _trackers(redmine, trackers)],
+        tracker_ids=tracker_ids,
         enabled_module_names=asked.get("modules"),
         custom_fields=custom.body(),
     )
-    what = f"The project {identifier} was {'created' if method == 'POST' else 'updated'}"
-    read, asked = partial(lookups.project_now, redmine, identifier), asked | custom.asked()
-    raw = await write.unanswered().save(asked, read, what, "getProject", lambda now: _held(now) | custom.stored(now))
-    return ProjectRow.of(raw)
+
+    def held(raw: RawProject) -> Fields:
+        return {**_held(raw), **custom.stored(raw)}
+
+    read = partial(lookups.project_now, redmine, identifier)
+    return ProjectRow.of(await write.save(asked | custom.asked(), read, what, "getProject", fields=held))
 
 
-async def _trackers(redmine: Redmine, typed: list[str] | None) -> list[Json]:
-    return names.resolve_each("tracker", typed, await lookups.trackers(redmine)) if typed else []
+async def _trackers(redmine: Redmine, typed: list[str]) -> list[RawTracker]:
+    if not typed:
+        return []
+    return names.resolve_each("tracker", typed, await lookups.trackers(redmine))
 
 
-def _held(raw: Json) -> Json:
+def _held(raw: RawProject) -> Fields:
     return {
-        "public": raw["is_public"],
-        "parent": raw.get("parent", {}).get("id"),
-        "trackers": names_in(raw, "trackers"),
-        "modules": names_in(raw, "enabled_modules"),
+        "public": raw.is_public,
+        "parent": id_of(raw.parent),
+        "inheritMembers": raw.inherit_members,
+        "trackers": names_of(raw.trackers),
+        "modules": names_of(raw.enabled_modules),
     }
 
 

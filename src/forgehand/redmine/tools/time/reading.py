@@ -9,17 +9,18 @@ from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from forgehand.core.errors import InvalidInput, looking_up
+from forgehand.core.http.connection import Segment
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Id, OffsetPaging, Page, json_only, operation
 from forgehand.core.times import Day
-from forgehand.core.untyped import Json
+from forgehand.core.writes import Fields
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain.custom_fields.labels import add_labels, filled_fields
+from forgehand.redmine.domain.custom_fields.labels import Labels, find_time_labels
 from forgehand.redmine.domain.days import end_of, start_of
 from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.records import name_of
+from forgehand.redmine.records import RawNamed, RawTimeEntry, id_of, name_of
 
 MOST_SUMMED = 20_000
 
@@ -39,17 +40,17 @@ class TimeEntry:
     custom_fields: dict[str, Any]
 
     @classmethod
-    def of(cls, entry: Json) -> Self:
+    def of(cls, entry: RawTimeEntry, labels: Labels) -> Self:
         return cls(
-            id=entry["id"],
-            spent_on=entry["spent_on"],
+            id=entry.id,
+            spent_on=entry.spent_on,
             hours=round(float(hours_of(entry)), 2),
-            user=name_of(entry.get("user")),
-            activity=name_of(entry.get("activity")),
-            project=name_of(entry.get("project")),
-            issue_id=entry.get("issue", {}).get("id"),
-            comments=entry.get("comments"),
-            custom_fields=filled_fields(entry),
+            user=name_of(entry.user),
+            activity=name_of(entry.activity),
+            project=name_of(entry.project),
+            issue_id=id_of(entry.issue),
+            comments=entry.comments,
+            custom_fields=labels.filled(entry.custom_fields),
         )
 
 
@@ -68,15 +69,15 @@ class Activity:
     default: bool | None
 
 
-def hours_of(entry: Json) -> Fraction:
+def hours_of(entry: RawTimeEntry) -> Fraction:
     """Redmine rounds to two decimals, so three times 20 minutes would add up to 0.99. This undoes that."""
-    sent = Fraction(str(entry["hours"]))  # 6.0.0 and 6.0.1 write "3/2"
+    sent = Fraction(str(entry.hours))
     in_minutes = Fraction(round(sent * 60), 60)
     return in_minutes if round(in_minutes, 2) == sent else sent
 
 
-def activities_of(project: Project) -> list[Json]:
-    return list(project.raw.get("time_entry_activities", []))
+def activities_of(project: Project) -> list[RawNamed]:
+    return project.raw.time_entry_activities
 
 
 async def project_meant(redmine: Redmine, project_id: str | None, issue_id: int | None) -> Project | None:
@@ -108,69 +109,93 @@ async def list_time_entries(
     if since and until and since > until:
         raise InvalidInput(f"since ({since}) is after until ({until})", "Swap them")
     project = await project_meant(redmine, project_id, issue_id)
-    path = (*(project.path if project else ()), "time_entries")
-    query: Json = {"issue_id": issue_id, "from": since and start_of(since), "to": until and end_of(until)}
+    path = (*project.path, "time_entries") if project else ("time_entries",)
+    query: dict[str, Any] = {"issue_id": issue_id}
+    if since:
+        query["from"] = start_of(since)
+    if until:
+        query["to"] = end_of(until)
     if user:
         with looking_up("user"):
-            query["user_id"] = (await resolve_person(redmine, project.id if project else None, user))["id"]
+            person = await resolve_person(redmine, project.id if project else None, user)
+        query["user_id"] = person.id
     if activity:
         # The site's activity also matches each project's own copy of it.
         with looking_up("activity"):
-            query["activity_id"] = resolve("activity", activity, await lookups.activities(redmine))["id"]
+            query["activity_id"] = resolve("activity", activity, await lookups.activities(redmine)).id
     if group_by:
-        summed = await redmine.get_all(*path, key="time_entries", **query)
+        summed = await redmine.get_all(RawTimeEntry, *path, key="time_entries", **query)
         totals = paging.slice_whole(await _totals(redmine, summed, group_by))
         return dataclasses.replace(totals, note=f"Total hours: {_sum(summed)}")
-    page = await redmine.page(*path, key="time_entries", paging=paging, **query)
-    if paging.offset:
-        note = None
-    elif (page.total or 0) > MOST_SUMMED:
-        note = f"Hours are added up for at most {MOST_SUMMED:,} entries: narrow the filters"
-    else:
-        entries = await redmine.get_all(*path, key="time_entries", **query) if page.more else page.items
-        note = f"Total hours: {_sum(entries)}"
-    await add_labels(redmine, "time_entry", page.items)
-    return dataclasses.replace(paging.wrap([TimeEntry.of(entry) for entry in page.items], page.total), note=note)
+    return await _entries(redmine, path, query, paging)
 
 
 @operation(Effect.READ)
 async def list_activities(redmine: Redmine, paging: OffsetPaging, project_id: str | None = None) -> Page[Activity]:
     """List the activities that time can be logged under, on the site or in one project."""
     known = await lookups.activities(redmine)
-    offered = activities_of(await Project.provide(redmine, project_id)) if project_id else known
-    defaults = {activity["name"] for activity in known if activity.get("is_default")}
-    rows = [Activity(a["id"], a["name"], a["name"] in defaults or None) for a in offered if a.get("active", True)]
+    offered: Sequence[RawNamed] = [activity for activity in known if activity.active]
+    if project_id:
+        offered = activities_of(await Project.provide(redmine, project_id))
+    defaults = {activity.name for activity in known if activity.is_default}
+    rows = [Activity(activity.id, activity.name, default=activity.name in defaults or None) for activity in offered]
     return paging.slice_whole(rows)
 
 
-def _sum(entries: Sequence[Json]) -> float:
+async def _entries(redmine: Redmine, path: Sequence[Segment], query: Fields, paging: OffsetPaging) -> Page[TimeEntry]:
+    """The first page has a note with the hours of all pages."""
+    entries, total = await redmine.window(RawTimeEntry, path, "time_entries", paging.offset, paging.limit, query)
+    if paging.offset:
+        note = None
+    elif total > MOST_SUMMED:
+        note = f"Hours are added up for at most {MOST_SUMMED:,} entries: narrow the filters"
+    elif paging.wrap(entries, total).more:
+        note = f"Total hours: {_sum(await redmine.get_all(RawTimeEntry, *path, key='time_entries', **query))}"
+    else:
+        note = f"Total hours: {_sum(entries)}"
+    labels = await find_time_labels(redmine, entries)
+    return dataclasses.replace(paging.wrap([TimeEntry.of(entry, labels) for entry in entries], total), note=note)
+
+
+def _sum(entries: Sequence[RawTimeEntry]) -> float:
     return round(float(sum(map(hours_of, entries))), 2)
 
 
-async def _totals(redmine: Redmine, entries: list[Json], by: Grouping) -> list[Total]:
+async def _totals(redmine: Redmine, entries: list[RawTimeEntry], by: Grouping) -> list[Total]:
     """Periods in their order, and other groups with the most hours first."""
     groups = defaultdict(list)
     for entry in entries:
         groups[_group_of(entry, by)].append(entry)
-    issues = await redmine.issues_by_id(number for _, number in groups if number) if by == "issue" else []
-    subjects = {f"#{issue['id']}": f"#{issue['id']} {issue['subject']}" for issue in issues}
-    totals = [
-        Total(subjects.get(name, name), _sum(own), len(own), id=key) for (name, key), own in sorted(groups.items())
-    ]
-    return totals if by in ("day", "week", "month") else sorted(totals, key=lambda total: -total.hours)
+    subjects = {}
+    if by == "issue":
+        issues = await redmine.issues_by_id(number for _, number in groups if number)
+        subjects = {f"#{issue.id}": f"#{issue.id} {issue.subject}" for issue in issues}
+    totals = []
+    for name, group_id in sorted(groups):
+        members = groups[name, group_id]
+        totals.append(Total(subjects.get(name, name), _sum(members), len(members), id=group_id))
+    if by not in ("day", "week", "month"):
+        totals.sort(key=lambda total: -total.hours)
+    return totals
 
 
-def _group_of(entry: Json, by: Grouping) -> tuple[str, int | None]:
+def _group_of(entry: RawTimeEntry, by: Grouping) -> tuple[str, int | None]:
     """With its id where two may share a name. An activity has another id in each project that overrides it."""
-    day = date.fromisoformat(entry["spent_on"])
+    day = date.fromisoformat(entry.spent_on)
     match by:
-        case "day" | "month":
-            return day.isoformat()[: 10 if by == "day" else 7], None
+        case "day":
+            return day.isoformat(), None
+        case "month":
+            return day.isoformat()[:7], None
         case "week":
             return f"{day:%G-W%V} from {day - timedelta(day.weekday())}", None
         case "issue":
-            return (f"#{entry['issue']['id']}", entry["issue"]["id"]) if "issue" in entry else ("no issue", None)
+            if entry.issue is None:
+                return "no issue", None
+            return f"#{entry.issue.id}", entry.issue.id
         case "activity":
-            return name_of(entry.get("activity")) or "none", None
-    owner = entry["user" if by == "person" else "project"]
-    return owner["name"], owner["id"]
+            return name_of(entry.activity) or "none", None
+        case "person":
+            return entry.user.name, entry.user.id
+        case "project":
+            return entry.project.name, entry.project.id

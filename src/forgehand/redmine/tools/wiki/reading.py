@@ -17,10 +17,9 @@ from forgehand.core.operations import (
     json_only,
     operation,
 )
-from forgehand.core.untyped import Json
 from forgehand.redmine.domain.issues.files import AttachedFile
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.domain.wiki import PageTitle, all_pages, fetch_page
+from forgehand.redmine.domain.wiki import PageTitle, RawWikiPage, all_pages, fetch_page
 from forgehand.redmine.records import name_of
 
 # The markup is a setting that the API does not show, so the text claims none.
@@ -38,8 +37,8 @@ class PageRow:
     updated_on: datetime
 
     @classmethod
-    def of(cls, page: Json) -> Self:
-        return cls(page["title"], parent_of(page), page["version"], datetime.fromisoformat(page["updated_on"]))
+    def of(cls, page: RawWikiPage) -> Self:
+        return cls(page.title, page.parent_title, page.version, page.updated_on)
 
 
 @dataclass(frozen=True)
@@ -53,16 +52,12 @@ class WikiPage(PageRow):
     uri: str = json_only()
 
 
-def parent_of(page: Json) -> str | None:
-    return str(page["parent"]["title"]) if page.get("parent") else None
+def text_of(project: Project, page: RawWikiPage) -> str:
+    return f"The wiki page {page.title} of {project.identifier}"
 
 
-def text_of(project: Project, page: Json) -> str:
-    return f"The wiki page {page['title']} of {project.identifier}"
-
-
-def url_of(project: Project, page: Json) -> str:
-    return project.redmine.http.instance.url + build_path("projects", project.identifier, "wiki", page["title"])
+def url_of(project: Project, page: RawWikiPage) -> str:
+    return project.redmine.http.instance.url + build_path("projects", project.identifier, "wiki", page.title)
 
 
 @operation(Effect.READ, listed=True, resource=WIKI_PAGE)
@@ -72,24 +67,23 @@ async def get_wiki_page(
     """Read a wiki page, or an older version, with its attachment ids."""
     redmine = project.redmine
     page = latest = await fetch_page(project, page_title)
-    if wiki_version is not None and wiki_version != latest["version"]:
+    if wiki_version is not None and wiki_version != latest.version:
         page = await _older(project, latest, wiki_version)
     if page is latest and not offset:
-        redmine.seen.note(text_of(project, page), page["text"])
-    named = {"projectId": project.identifier, "pageTitle": page["title"]}
+        redmine.seen.note(text_of(project, page), page.text)
+    named = {"projectId": project.identifier, "pageTitle": page.title}
     files = OffsetPaging(redmine.continuation("listWikiAttachments", **named)).whole_by_default()
+    # The rest is of the same version, even if the page is edited in between.
+    rest = redmine.continuation("getWikiPage", **named, wikiVersion=page.version)
     return WikiPage(
         **vars(PageRow.of(page)),
-        author=name_of(page.get("author")),
-        comments=page.get("comments"),
-        note=None if page is latest else f"An older text: the page is at version {latest['version']}",
-        attachments=files.slice(AttachedFile.all_of(latest)),
-        # The rest is of the same version, even if the page is edited in between.
-        text=Text.window(
-            page["text"], redmine.continuation("getWikiPage", **named, wikiVersion=page["version"]), offset
-        ),
+        author=name_of(page.author),
+        comments=page.comments,
+        note=None if page is latest else f"An older text: the page is at version {latest.version}",
+        attachments=files.slice(AttachedFile.all_of(latest.attachments)),
+        text=Text.window(page.text, rest, offset),
         url=url_of(project, page),
-        uri=redmine.uri(WIKI_PAGE, project_id=project.identifier, page_title=page["title"]),
+        uri=redmine.uri(WIKI_PAGE, project_id=project.identifier, page_title=page.title),
     )
 
 
@@ -102,12 +96,13 @@ async def list_wiki_pages(project: Project, paging: OffsetPaging) -> Page[PageRo
 @operation(Effect.READ)
 async def list_wiki_attachments(project: Project, page_title: PageTitle, paging: OffsetPaging) -> Page[AttachedFile]:
     """List the files attached to a wiki page, oldest first."""
-    return paging.slice_whole(AttachedFile.all_of(await fetch_page(project, page_title)))
+    page = await fetch_page(project, page_title)
+    return paging.slice_whole(AttachedFile.all_of(page.attachments))
 
 
-async def _older(project: Project, latest: Json, version: int) -> Json:
+async def _older(project: Project, latest: RawWikiPage, version: int) -> RawWikiPage:
     try:
-        return dict((await project.redmine.get(*project.path, "wiki", latest["title"], version))["wiki_page"])
+        return await project.redmine.get(RawWikiPage, *project.path, "wiki", latest.title, version, key="wiki_page")
     except NotFound:
-        cause = f"Wiki page {latest['title']} has no version {version}"
-        raise NotFound(cause, f"Its latest is {latest['version']}", status=404) from None
+        cause = f"Wiki page {latest.title} has no version {version}"
+        raise NotFound(cause, f"Its latest is {latest.version}", status=404) from None

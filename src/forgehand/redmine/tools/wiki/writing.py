@@ -1,19 +1,18 @@
 """Writes wiki pages. One request creates, replaces and renames, so each operation first looks at what is there."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from forgehand.core import writes
 from forgehand.core.edits import Edit, edit_text
-from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown
+from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import digest
 from forgehand.core.operations import Effect, operation
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Write
+from forgehand.core.writes import Fields
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.domain.wiki import PageTitle, Renamed, fetch_page, find_page, page_write
+from forgehand.redmine.domain.wiki import PageTitle, RawWikiPage, Renamed, all_pages, fetch_page, find_page, page_write
 from forgehand.redmine.tools.wiki import reading
 from forgehand.redmine.tools.wiki.reading import WikiVersion
 
@@ -30,8 +29,8 @@ class WrittenPage:
     note: str | None
 
     @classmethod
-    def of(cls, project: Project, page: Json, note: str | None = None) -> Self:
-        return cls(page["title"], reading.parent_of(page), page["version"], reading.url_of(project, page), note)
+    def of(cls, project: Project, page: RawWikiPage, note: str | None = None) -> Self:
+        return cls(page.title, page.parent_title, page.version, reading.url_of(project, page), note)
 
 
 @operation(Effect.WRITE)
@@ -46,27 +45,9 @@ async def create_wiki_page(
                 raise _taken(taken)
         except Renamed as renamed:
             raise Conflict(f"{renamed.cause}, and its old title leads there", "Choose another title") from None
-        parent = (await fetch_page(project, parent_title))["title"] if parent_title else None
-
-        async def send() -> Any:
-            # A write to the title itself would replace a page made meanwhile. One to a free address, which names the
-            # title inside, is refused then. Redmine protects the sidebar by its address, though.
-            is_sidebar = page_title.lower() == "sidebar"
-            unborn = {"title": page_title if is_sidebar else f"{page_title[:200]}_{digest(text)}", "version": 1}
-            fields = {"title": page_title, "text": text, "parent_title": parent, "comments": comments}
-            try:
-                created = await page_write(project, unborn, **fields).send()
-            except InvalidInput:
-                if taken := await find_page(project, page_title):
-                    raise _taken(taken) from None
-                raise
-            if created is None:
-                cause = f"Someone made the page {page_title} at the same moment, and it now holds your text"
-                raise Conflict(cause, "Read theirs with getWikiPage and wikiVersion 1, and merge the two")
-            return created
-
-        asked, read = {"text": text, "parentTitle": parent}, partial(find_page, project, page_title)
-        page = await Write(send).save(asked, read, f"Wiki page {page_title} was created", "getWikiPage", _held)
+        if parent_title:
+            parent_title = (await fetch_page(project, parent_title)).title
+        page = await _create(project, page_title, text, parent_title, comments)
     return WrittenPage.of(project, page)
 
 
@@ -86,13 +67,14 @@ async def update_wiki_page(
     async with project.redmine.lock("wiki", project.id):
         page = await _unchanged_page(project, page_title, wiki_version)
         if text and wiki_version is None:
-            project.redmine.seen.require_unchanged(reading.text_of(project, page), page["text"], "getWikiPage")
-        new_text = text or edit_text(page["text"], edits or [], page["title"])
+            project.redmine.seen.require_unchanged(reading.text_of(project, page), page.text, "getWikiPage")
+        new_text = text or edit_text(page.text, edits or [], page.title)
         _refuse_blank(new_text)
-        if new_text == page["text"]:
+        if new_text == page.text:
             return WrittenPage.of(project, page, "The page already was so: nothing was written")
         written = await _change(project, page, {"text": new_text}, text=new_text, comments=comments)
-        project.redmine.seen.advance(reading.text_of(project, page), None if text else page["text"], new_text)
+        edited_from = None if text else page.text
+        project.redmine.seen.advance(reading.text_of(project, page), edited_from, new_text)
         return written
 
 
@@ -110,55 +92,95 @@ async def rename_wiki_page(
         page = await fetch_page(project, page_title)
         await rights.require(project.redmine, project.id, "Renaming or moving a wiki page", "rename_wiki_pages")
         # Redmine refuses a taken title and a circle of parents without giving a reason.
-        others = {
-            other["title"]: other for other in await reading.all_pages(project) if other["title"] != page["title"]
-        }
+        others = {other.title: other for other in await all_pages(project) if other.title != page.title}
         for title, other in others.items():
             if new_title and title.lower() == new_title.lower():
                 raise _taken(other)
         if parent_title:
-            asked["parentTitle"] = above = (await fetch_page(project, parent_title))["title"]
-            while above in others:
-                above = reading.parent_of(others.pop(above))
-            if above == page["title"]:
-                raise InvalidInput(f"{asked['parentTitle']} is {above} or a page below it", "Choose another parent")
+            asked["parentTitle"] = (await fetch_page(project, parent_title)).title
+            _refuse_circle(page, asked["parentTitle"], others)
         parent = asked.get("parentTitle")
-        return await _change(project, page, asked, text=page["text"], title=new_title, parent_title=parent)
+        return await _change(project, page, asked, text=page.text, title=new_title, parent_title=parent)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
 async def delete_wiki_page(project: Project, page_title: PageTitle, wiki_version: Guard = None) -> writes.Deleted:
     """Delete (remove) a wiki page with its history and attachments. Its child pages stay, without a parent."""
     async with project.redmine.lock("wiki", project.id):
-        title = (await _unchanged_page(project, page_title, wiki_version))["title"]
+        title = (await _unchanged_page(project, page_title, wiki_version)).title
         what = f"wiki page {title}"
         return await project.redmine.delete(*project.path, "wiki", title, what=what, check_with="listWikiPages")
 
 
-async def _change(project: Project, page: Json, asked: Json, /, **fields: Any) -> WrittenPage:
-    title = asked.get("newTitle") or page["title"]
+async def _create(project: Project, title: str, text: str, parent: str | None, comments: str | None) -> RawWikiPage:
+    asked = {"text": text, "parentTitle": parent}
 
-    async def read() -> Json:
-        return await find_page(project, title) or await fetch_page(project, page["title"])
+    async def taken_meanwhile(response: Response) -> Failure | None:
+        if not isinstance(response.failure(), InvalidInput):
+            return None
+        taken = await find_page(project, title)
+        return _taken(taken) if taken else None
 
-    write, what = page_write(project, page, **fields).unanswered(), f"Wiki page {page['title']} was saved"
-    return WrittenPage.of(project, await write.save(asked, read, what, "getWikiPage", _held))
+    async def as_asked() -> RawWikiPage | None:
+        page = await find_page(project, title)
+        return page if page and not writes.differences(asked, _held(page)) else None
+
+    async def if_lost(lost: Failure) -> RawWikiPage:
+        return await writes.found_after_loss(lost, as_asked, "getWikiPage")
+
+    async def created(response: Response) -> RawWikiPage:
+        if response.status == 204:  # the answer to an update
+            cause = f"Someone made the page {title} at the same moment, and it now holds your text"
+            raise Conflict(cause, "Read theirs with getWikiPage and wikiVersion 1, and merge the two")
+        try:
+            page = response.decode(RawWikiPage, "wiki_page")
+        except OutcomeUnknown as lost:
+            return await if_lost(lost)
+        writes.confirm(f"Wiki page {title} was created", asked, _held(page))
+        return page
+
+    # A write to the title itself would replace a page made meanwhile. One to a free address, which names the
+    # title inside, is refused then. Redmine protects the sidebar by its address, though.
+    address = title if title.lower() == "sidebar" else f"{title[:200]}_{digest(text)}"
+    unused = RawWikiPage(title=address, version=1)
+    write = page_write(project, unused, title=title, text=text, parent_title=parent, comments=comments)
+    return await write.explaining(taken_meanwhile).checked_by(created, if_lost)
 
 
-async def _unchanged_page(project: Project, title: str, version: int | None) -> Json:
+async def _change(project: Project, page: RawWikiPage, asked: Fields, /, **fields: Any) -> WrittenPage:
+    title = asked.get("newTitle") or page.title
+
+    async def read() -> RawWikiPage:
+        return await find_page(project, title) or await fetch_page(project, page.title)
+
+    write = page_write(project, page, **fields)
+    stored = await write.save(asked, read, f"Wiki page {page.title} was saved", "getWikiPage", fields=_held)
+    return WrittenPage.of(project, stored)
+
+
+async def _unchanged_page(project: Project, title: str, version: int | None) -> RawWikiPage:
     page = await fetch_page(project, title)
-    if version not in (None, page["version"]):
-        cause = f"Wiki page {page['title']} is at version {page['version']}, not {version}"
+    if version not in (None, page.version):
+        cause = f"Wiki page {page.title} is at version {page.version}, not {version}"
         raise Conflict(cause, "Read it again with getWikiPage")
     return page
 
 
-def _held(page: Json) -> Json:
-    return {"newTitle": page["title"], "parentTitle": reading.parent_of(page)}
+def _refuse_circle(page: RawWikiPage, new_parent: str, others: dict[str, RawWikiPage]) -> None:
+    unvisited = dict(others)
+    above: str | None = new_parent
+    while above is not None and above in unvisited:
+        above = unvisited.pop(above).parent_title
+    if above == page.title:
+        raise InvalidInput(f"{new_parent} is {above} or a page below it", "Choose another parent")
 
 
-def _taken(page: Json) -> Conflict:
-    return Conflict(f"The wiki already has a page {page['title']}", "Update that, or choose another title")
+def _held(page: RawWikiPage) -> Fields:
+    return {"text": page.text, "newTitle": page.title, "parentTitle": page.parent_title}
+
+
+def _taken(page: RawWikiPage) -> Conflict:
+    return Conflict(f"The wiki already has a page {page.title}", "Update that, or choose another title")
 
 
 def _refuse_blank(text: str) -> None:
