@@ -9,7 +9,7 @@ import pytest
 
 from forgehand.core.operations.declaration import Effect
 from forgehand.core.operations.index import all_tools
-from tests.contract.world import is_write
+from tests.contract.world import is_write, skip_if_unsupported
 from tests.support.proxy import Answer
 
 OF_A_BACKEND = [tool for tool in all_tools() if tool.backend]
@@ -48,10 +48,11 @@ async def test_only_a_write_writes_and_each_argument_counts(agent, observe, worl
     await observe(agent, tool, call)  # what is remembered is not asked for again
     writes, reads, result = await observe(agent, tool, call)
     text = result.content[0].text
+    skip_if_unsupported(result)
     if tool.effect is Effect.READ:
         assert not writes and not result.is_error, text
     else:
-        assert result.is_error and (writes or "unsupported" in text), text
+        assert result.is_error and writes, text
     for parameter in tool.parameters:
         usual, context = (writes, reads, text), world.contexts.get((tool.name, parameter.wire_name), {})
         if context:
@@ -65,7 +66,7 @@ async def test_only_a_write_writes_and_each_argument_counts(agent, observe, worl
             if (other_writes, other_reads, other.content[0].text) != usual:
                 break
         else:
-            assert "unsupported" in text, f"{parameter.wire_name} changes neither a request nor the reply"
+            pytest.fail(f"{parameter.wire_name} changes neither a request nor the reply")
 
 
 @each(OF_A_BACKEND)

@@ -1,7 +1,10 @@
 """A server that holds one of everything and never changes, and a valid call of any operation on it."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import product
+
+import pytest
 
 from forgehand.core.arguments import REQUIRED, parse_arguments
 from forgehand.core.errors import InvalidInput
@@ -61,6 +64,12 @@ class World:
                 except InvalidInput:
                     continue
                 yield call | {name: value}
+
+
+def skip_if_unsupported(result):
+    """Only for an API that this server's version lacks, so that no other refusal passes for one."""
+    if result.is_error and (lack := re.search(r"\w+ [\w.-]+ has no API for [^.]+", result.content[0].text)):
+        pytest.skip(lack[0])
 
 
 def is_write(request):

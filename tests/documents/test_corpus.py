@@ -10,9 +10,10 @@ import pytest
 
 from tests.support.formats import parts_of
 
-LEAST_FOUND = 115
+KNOWN_MISSES = [("korean-text-with-tables.pdf", "주유는 LPG충전소 포함")]
 CAUSES = {"encrypted": "password", "no-text": "ocr"}
 
+NEEDS_TESSERACT = pytest.mark.skipif(not shutil.which("tesseract"), reason="tesseract is not installed")
 pytestmark = pytest.mark.skipif(not os.environ.get("FORGEHAND_TEST_DATA"), reason="FORGEHAND_TEST_DATA is not set")
 
 
@@ -28,6 +29,7 @@ async def read(file, tmp_path, **options):
     return " ".join(" ".join(f"{name} {part.text}" for name, part in parts.items()).split()), parts["file"]
 
 
+@NEEDS_TESSERACT
 async def test_the_strings_are_found(corpus, tmp_path):
     workers = asyncio.Semaphore(2)
 
@@ -42,10 +44,10 @@ async def test_the_strings_are_found(corpus, tmp_path):
     missed = [miss for found in await asyncio.gather(*map(misses, corpus, corpus.values())) for miss in found]
     total = sum(len(entry["must"]) for entry in corpus.values())
     print(f"Found {total - len(missed)} of {total}; missed {missed}")  # noqa: T201
-    assert total - len(missed) >= LEAST_FOUND
+    assert missed == KNOWN_MISSES
 
 
-@pytest.mark.skipif(not shutil.which("tesseract"), reason="tesseract is not installed")
+@NEEDS_TESSERACT
 async def test_ocr_reads_the_scans(corpus, tmp_path):
     scans = {file: entry["must_ocr"] for file, entry in corpus.items() if "must_ocr" in entry}
     assert scans

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from forgehand.forgejo.products import JOB_LOGS, RUNS
-from tests.support.forge import SeededRepo, product_of
+from tests.support.forge import SeededRepo, product_of, skip_without
 from tests.support.proxy import running_proxy
 from tests.support.runner import Runner, jobs_of
 
@@ -202,7 +202,7 @@ async def test_runs_and_jobs(agent, site, opens):
     product = product_of(site.repo.account)
     if not product.has(RUNS):
         assert "no API for workflow runs" in await agent.error("open_link", link=f"{site.home}/actions/runs/1")
-        return
+    skip_without(product, RUNS)
     runner = Runner.register(site.repo, "played")
     for task in (runner.fetch(), runner.fetch()):
         runner.finish(task["id"], "success", f"Log of {task['context']['job']}\n")

@@ -38,7 +38,7 @@ async def test_a_workflow_runs_with_the_inputs_given(agent, site, repo):
         assert "from Forgejo 14" in await agent.error("get_workflow_run", **run)
         assert "from Forgejo 14" in await agent.error("list_workflow_runs", **repo.address)
         assert "could not be read" in (await agent.json("get_ci_failures", **repo.address))["note"]
-        return
+    skip_without(product, RUNS)
     found = await agent.json("get_workflow_run", **run)
     assert (found["state"], found["event"], found["ref"]) == ("failure", "workflow_dispatch", "main")
     if product.has(JOBS):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from forgehand.forgejo.products import ARTIFACTS, RERUNNING
-from tests.support.forge import SeededRepo
+from tests.support.forge import SeededRepo, skip_without
 from tests.support.proxy import Answer
 from tests.support.runner import Runner
 
@@ -15,7 +15,7 @@ async def test_an_artifact_is_listed_and_read(agent, developer, product):
     repo = SeededRepo.create(developer, WORKFLOW)
     if not product.has(ARTIFACTS):
         assert (await agent.error("list_artifacts", **repo.address)).startswith("unsupported")
-        return
+    skip_without(product, ARTIFACTS)
     runner = Runner.register(repo, "any")
     task = runner.fetch()
     runner.upload(task, "coverage", {"total.txt": "Covered: 87 %", "lines.csv": "a.py,12"})

@@ -2,9 +2,9 @@
 
 import dataclasses
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 from types import NoneType
 from typing import Annotated, Any, Generic, Self, TypeVar
@@ -13,6 +13,9 @@ from forgehand.core.errors import InvalidInput
 from forgehand.core.escapes import for_json
 
 Item = TypeVar("Item")
+
+# Most values are of exactly these types, so one look-up spares them a chain of `isinstance` checks.
+PLAIN_TYPES = frozenset({str, int, float, bool, date, datetime, NoneType})
 
 STRUCTURED = "structured"
 # As a return type, it gives the tool an output schema, and the reply's JSON is sent beside its text.
@@ -58,7 +61,9 @@ class Delegation(ToolCall):
 def start_of(text: str | None, characters: int) -> str | None:
     """For a row: a text on one line, which ends in … where it goes on."""
     line = " ".join((text or "").split())
-    return f"{line[:characters]}…" if len(line) > characters else line or None
+    if len(line) > characters:
+        return f"{line[:characters]}…"
+    return line or None
 
 
 class Marker(str):
@@ -171,17 +176,24 @@ def field_names(kind: type, in_text: bool) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.metadata.get("in_text", in_text) == in_text]
 
 
-def leaves(data: Any) -> Iterator[Any]:
+def leaves(data: Any) -> list[Any]:
     """Every `Text`, `Image` and plain value inside `data`."""
-    if isinstance(data, Page):
-        data = data.items
-    elif is_record(data):
-        data = fields_of(data)
-    if isinstance(data, (dict, list, tuple)):
-        for member in data.values() if isinstance(data, dict) else data:
-            if isinstance(member, (str, int, date, NoneType)):  # most are, and a generator for each is slow
-                yield member
-            else:
-                yield from leaves(member)
-    else:
-        yield data
+    found: list[Any] = []
+    _collect_leaves([data], found)
+    return found
+
+
+def _collect_leaves(values: Iterable[Any], found: list[Any]) -> None:
+    for value in values:
+        if type(value) in PLAIN_TYPES:
+            found.append(value)
+        elif isinstance(value, (list, tuple)):
+            _collect_leaves(value, found)
+        elif isinstance(value, dict):
+            _collect_leaves(value.values(), found)
+        elif isinstance(value, Page):
+            _collect_leaves(value.items, found)
+        elif is_record(value):
+            _collect_leaves(fields_of(value).values(), found)
+        else:
+            found.append(value)

@@ -11,6 +11,8 @@ Naming = Callable[[str], str]
 
 def to_json(data: Any, naming: Naming, *, keep_empty: bool = False) -> Any:
     """Plain JSON values. A cut field `x` gains a sibling `x_truncated` that holds the marker."""
+    if data is None or isinstance(data, (str, int, float)):
+        return data
     if isinstance(data, Page):
         about = {"total": data.total, "note": data.note, "truncated": data.truncated}
         return {"items": to_json(data.items, naming)} | {k: v for k, v in about.items() if v is not None}
@@ -30,7 +32,11 @@ def _record(record: Any, naming: Naming, keep_empty: bool) -> dict[str, Any]:
     for name, value in fields_of(record).items():
         if isinstance(value, Image):
             continue
-        inner = value.content if isinstance(value, Text) else value.items if isinstance(value, Page) else value
+        inner = value
+        if isinstance(value, Text):
+            inner = value.content
+        elif isinstance(value, Page):
+            inner = value.items
         plain = to_json(inner, naming)
         if keep_empty or plain not in (None, "", [], {}):
             fields[naming(name)] = plain

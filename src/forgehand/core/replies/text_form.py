@@ -13,17 +13,34 @@ from itertools import count
 from typing import Any
 
 from forgehand.core.escapes import on_one_line
-from forgehand.core.replies import Image, Marker, Page, RawJson, Text, compact_json, fields_of, is_record, leaves
+from forgehand.core.replies import (
+    PLAIN_TYPES,
+    Image,
+    Marker,
+    Page,
+    RawJson,
+    Text,
+    compact_json,
+    field_names,
+    fields_of,
+    is_record,
+    leaves,
+)
 from forgehand.core.replies.json_form import Naming
 
-_YEAR, _DAY = len("2000-"), len("2000-01-01 ")
-_TABLE_HEADER = r"^(\w+ )?\((\d+( of \d+)?|none)\)( \w+)?$"
-_NEEDS_QUOTES = re.compile(rf'[\x00-\x1f\x7f-\x9f\u2028\u2029]|^["\s]|\s$|\[truncated|^note:|{_TABLE_HEADER}')
+_YEAR = len("2000-")
+_DAY = len("2000-01-01 ")
+_MINUTE = len("2000-01-01 00:00")
+# Each is searched on its own, which is several times faster than as alternatives of one pattern.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_MISLEADING_START = re.compile(r'["\s]|note:|(\w+ )?\((\d+( of \d+)?|none)\)( \w+)?$')  # the last is a table's header
 
 
 def to_text(data: Any, naming: Naming) -> str:
     writer = _Writer(naming, data)
-    return "\n".join(writer.table("", data) if _is_table(data) else writer.record(data))
+    if isinstance(data, Page | list):
+        return "\n".join(writer.table("", data))
+    return "\n".join(writer.record(data))
 
 
 def delimiter_for(texts: Iterable[str]) -> str:
@@ -53,7 +70,7 @@ class _Writer:
         return delimiter_for(text for text in texts if isinstance(text, str))
 
     def record(self, record: Any) -> Iterator[str]:
-        cells, blocks = _parted(record)
+        cells, blocks = _cells_and_blocks(record)
         for name, value in cells.items():
             yield f"{self.naming(name)}: {self.cell(value)}"
         for name, value in blocks.items():
@@ -68,32 +85,43 @@ class _Writer:
         yield f"{self.delimiter} {self.naming(name)}"
         yield from self.verbatim(text)
         yield f"{self.delimiter} end"
-        yield from filter(None, [text.truncated])
+        if text.truncated:
+            yield text.truncated
 
     def table(self, title: str, data: Page[Any] | Sequence[Any], lead: str = "") -> Iterator[str]:
         """`lead` starts each line of a table that stands inside another table's row."""
-        page = data if isinstance(data, Page) else None
         items = data.items if isinstance(data, Page) else data
-        rows = [_parted(item) for item in items]
-        order = fields_of(items[0], in_text=True) if _has_records(items) else ["value"]
-        columns = [name for name in order if any(name in cells for cells, _ in rows)]
+        rows = [_cells_and_blocks(item) for item in items]
+        names = fields_of(items[0], in_text=True) if _has_records(items) else ["value"]
+        columns = [name for name in names if any(name in cells for cells, _ in rows)]
         has_blocks = any(blocks for _, blocks in rows)
-        row_lead = lead or (f"{self.delimiter} " if has_blocks else "")
-        total = page.total if page and page.total is not None else len(rows)
-        counted = f"{len(rows)} of {total}" if total != len(rows) else total or "none"
-        yield f"{lead}{title}({counted}) " + "\t".join(map(self.naming, columns))
-        above: dict[str, Any] = {}
-        for item, (cells, blocks) in zip(items, rows, strict=True):
-            yield row_lead + "\t".join(self.below(above.get(name), cells.get(name)) for name in columns).rstrip("\t")
+        row_lead = lead
+        if has_blocks and not lead:
+            row_lead = f"{self.delimiter} "
+        yield f"{lead}{title}({_count(data, len(rows))}) " + "\t".join(map(self.naming, columns))
+        written = [self.column([cells.get(name) for cells, _ in rows]) for name in columns]
+        for number, (item, (_, blocks)) in enumerate(zip(items, rows, strict=True)):
+            yield row_lead + "\t".join([column[number] for column in written]).rstrip("\t")
             if blocks:
                 yield from self.blocks_of(blocks, row_lead, _body_name(item))
-            above = cells
         if has_blocks and not lead:
             yield f"{self.delimiter} end"
-        if page and page.note:
-            yield f"{lead}note: {on_one_line(page.note)}"
-        if page and page.truncated:
-            yield lead + page.truncated
+        if isinstance(data, Page) and data.note:
+            yield f"{lead}note: {on_one_line(data.note)}"
+        if isinstance(data, Page) and data.truncated:
+            yield lead + data.truncated
+
+    def column(self, values: list[Any]) -> list[str]:
+        """A table's cells. To save tokens, a time leaves out the day or the year of the one above it."""
+        whole = [self.cell(value) for value in values]
+        shown = list(whole)
+        for row in range(1, len(values)):
+            kind = type(values[row])
+            if kind is datetime and type(values[row - 1]) is datetime:
+                shown[row] = _without_repeated_start(whole[row], whole[row - 1])
+            elif kind is date and whole[row] == whole[row - 1]:
+                shown[row] = "as above"
+        return shown
 
     def blocks_of(self, blocks: dict[str, Any], lead: str, body_name: str | None) -> Iterator[str]:
         for position, (name, value) in enumerate(blocks.items()):
@@ -111,57 +139,79 @@ class _Writer:
     def verbatim(self, text: Text) -> Iterator[str]:
         yield text.content.removesuffix("\n")
 
-    def below(self, above: Any, value: Any) -> str:
-        """A table's cell. To save tokens, a time leaves out the day or the year of the one above it."""
-        text = self.cell(value)
-        if not isinstance(value, date) or type(above) is not type(value):
-            return text
-        earlier = self.cell(above)
-        if not isinstance(value, datetime):
-            return "as above" if earlier == text else text
-        return next((text[length:] for length in (_DAY, _YEAR) if earlier[:length] == text[:length]), text)
-
     def cell(self, value: Any, separators: str = "") -> str:
+        if value is None:
+            return ""
+        if isinstance(value, Marker):
+            return value
         if isinstance(value, str):
-            return value if isinstance(value, Marker) else _unmistakable(value, separators)
+            return _unmistakable(value, separators)
+        if isinstance(value, int):
+            return str(value).lower()  # a bool is one too
+        if isinstance(value, datetime):
+            return value.astimezone(UTC).isoformat(" ")[:_MINUTE]
         if isinstance(value, (list, tuple)):
-            return ", ".join(self.cell(item, f"{separators},") for item in value)
+            return ", ".join([self.cell(item, f"{separators},") for item in value])
         if isinstance(value, RawJson):
             return compact_json(value)
         if is_record(value):
-            value = {self.naming(name): member for name, member in _shown_fields(value).items()}
+            cells, blocks = _cells_and_blocks(value)
+            value = {self.naming(name): member for name, member in (cells | blocks).items()}
         if isinstance(value, dict):
-            return "; ".join(f"{self.cell(k, ';=')}={self.cell(v, ';')}" for k, v in value.items())
-        if isinstance(value, datetime):
-            return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M")
-        if isinstance(value, bool):
-            return "true" if value else "false"
-        return "" if value is None else _unmistakable(str(value), separators)
+            return "; ".join(f"{self.cell(key, ';=')}={self.cell(member, ';')}" for key, member in value.items())
+        return _unmistakable(str(value), separators)
+
+
+def _count(data: Page[Any] | Sequence[Any], shown: int) -> str:
+    if isinstance(data, Page) and data.total not in (None, shown):
+        return f"{shown} of {data.total}"
+    return str(shown or "none")
+
+
+def _without_repeated_start(time: str, above: str) -> str:
+    for length in (_DAY, _YEAR):
+        if time[:length] == above[:length]:
+            return time[length:]
+    return time
 
 
 def _unmistakable(text: str, separators: str) -> str:
-    if _NEEDS_QUOTES.search(text) or (separators and any(separator in text for separator in separators)):
+    is_misleading = _MISLEADING_START.match(text) or text[-1:].isspace() or "[truncated" in text
+    if is_misleading or _CONTROL.search(text) or any(separator in text for separator in separators):
         return compact_json(text)
     return text
 
 
-def _parted(item: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields that fit on a line, and those that take lines of their own."""
+def _cells_and_blocks(item: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields that fit on a line, and those that take lines of their own. Empty ones are left out."""
+    if not is_record(item):
+        if _is_block(item):
+            return {}, {"value": item}
+        return {"value": item}, {}
     cells: dict[str, Any] = {}
     blocks: dict[str, Any] = {}
-    for name, value in (_shown_fields(item) if is_record(item) else {"value": item}).items():
-        (blocks if _is_block(value) else cells)[name] = value
+    for name in field_names(type(item), True):
+        value = getattr(item, name)
+        if type(value) in PLAIN_TYPES:
+            if value is not None and value != "":
+                cells[name] = value
+        elif _is_empty(value):
+            continue
+        elif _is_block(value):
+            blocks[name] = value
+        else:
+            cells[name] = value
     return cells, blocks
-
-
-def _shown_fields(record: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields_of(record, in_text=True).items() if not _is_empty(value)}
 
 
 def _body_name(item: Any) -> str | None:
     """The text that follows a row unlabelled. It is always the same field, even where that is empty."""
-    fields = fields_of(item) if is_record(item) else {"value": item}
-    return next((name for name, value in fields.items() if isinstance(value, Text)), None)
+    if not is_record(item):
+        return "value"
+    for name in field_names(type(item), False):
+        if isinstance(getattr(item, name), Text):
+            return name
+    return None
 
 
 def _is_empty(value: Any) -> bool:
@@ -174,10 +224,6 @@ def _is_empty(value: Any) -> bool:
 
 def _has_records(items: Sequence[Any]) -> bool:
     return bool(items) and is_record(items[0])
-
-
-def _is_table(value: Any) -> bool:
-    return isinstance(value, Page | list)
 
 
 def _is_block(value: Any) -> bool:

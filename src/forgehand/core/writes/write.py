@@ -173,7 +173,7 @@ class Write:
         if kind is None or not response.body.strip():
             return None
         try:
-            return response.decode(kind, self._key)
+            return response.decode(kind, self._key) if response.json() else None
         except OutcomeUnknown:
             return None
 

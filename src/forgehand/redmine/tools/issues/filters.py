@@ -16,7 +16,6 @@ from forgehand.core.times import DayOrMoment, DayRange, Days
 from forgehand.core.untyped import Json, Raw
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain import web
 from forgehand.redmine.domain.custom_fields.known import fields_lately_seen, resolve_field
 from forgehand.redmine.domain.custom_fields.labels import values_of
 from forgehand.redmine.domain.custom_fields.unlabelled import matched_to_stored

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from forgehand.core.errors import InvalidInput
 from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain import web
 from forgehand.redmine.domain.custom_fields.labels import values_of
 from forgehand.redmine.domain.custom_fields.values import WITH_CHOICES, CustomValues
 from forgehand.redmine.domain.issues.fields import Wanted

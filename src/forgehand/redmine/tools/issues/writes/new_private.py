@@ -6,7 +6,6 @@ from typing import NoReturn
 
 from forgehand.core.errors import Conflict, Failure, Forbidden
 from forgehand.redmine.domain.custom_fields.values import PLACEHOLDER
-from forgehand.redmine.domain.issues.checks import private_is_settable
 from forgehand.redmine.domain.issues.fields import Wanted
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
