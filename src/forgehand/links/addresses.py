@@ -61,14 +61,17 @@ def locate(link: str, instances: Sequence[Instance]) -> Address | None:
     instances = sorted(instances, key=lambda instance: instance.name != DEFAULT)  # among those of one root
     if ssh := re.match(_SSH, link, re.IGNORECASE):
         return _of_clone(ssh["host"] or ssh["short"], link[ssh.end() :], instances)
+    if not re.match(r"([a-zA-Z+]+:)?//", link):
+        link = f"//{link}"
     try:
-        parts = urlsplit(link if re.match(r"([a-zA-Z+]+:)?//", link) else f"//{link}")
+        parts = urlsplit(link)
         server = _server(parts.geturl())
     except ValueError:
         return None
     if parts.scheme not in ("", "http", "https"):
         return None
-    path, found = _segments(parts.path), []
+    path = _segments(parts.path)
+    found = []
     for instance in instances:
         root = [unquote(segment) for segment in _segments(urlsplit(instance.url).path)]
         if _server(instance.url) == server and [unquote(segment) for segment in path[: len(root)]] == root:
@@ -86,7 +89,9 @@ def _balanced(link: str, punctuation: str) -> str:
 def _server(url: str) -> tuple[str, int | None]:
     """Host and port. The scheme does not count, since requests go to the configured URL in any case."""
     parts = urlsplit(url)
-    return (parts.hostname or "").rstrip("."), None if parts.port in (80, 443) else parts.port
+    host = (parts.hostname or "").rstrip(".")
+    port = None if parts.port in (80, 443) else parts.port
+    return host, port
 
 
 def _segments(path: str) -> list[str]:

@@ -15,7 +15,7 @@ from forgehand.forgejo.tools import attachments
 from forgehand.forgejo.tools.files.reading import whole_file
 from forgehand.links.opening import open_link
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.tools.attachments.reading import Holder, remote_of
+from forgehand.redmine.tools.attachments.reading import Holder, attachment_by_id, remote_of
 from forgehand.signin.users import user_of
 from forgehand.snapshot.downloads import RemoteFile, stored
 from forgehand.snapshot.inbox import SCHEME, Inbox
@@ -57,7 +57,8 @@ async def bytes_of(call: Call, link: str) -> bytes:
     """The caller's rights and --allow hold as for a read of it."""
     if link.strip().startswith(SCHEME):
         return await asyncio.to_thread(Inbox(call.settings).read, link.strip())
-    call, registry = replace(call, checked=set()), Registry(call.settings)
+    call = replace(call, checked=set())
+    registry = Registry(call.settings)
     await call.sign_in(*BACKENDS.values())
     wanted = _attached(link.strip()) or await open_link(call, registry, link)
     registry.authorise(registry.tool(wanted.tool))
@@ -65,7 +66,8 @@ async def bytes_of(call: Call, link: str) -> bytes:
     if wanted.tool == "get_file_contents":
         data = await whole_file(_repo(call, wanted), given["filepath"], given.get("ref"))
     else:
-        async with stored(call, remote := await _remote(call, wanted)) as place:
+        remote = await _remote(call, wanted)
+        async with stored(call, remote) as place:
             require_within_limit(remote.size or 0, call.settings)
             data = await asyncio.to_thread((await place.file()).read_bytes)
     require_within_limit(len(data), call.settings)
@@ -73,7 +75,8 @@ async def bytes_of(call: Call, link: str) -> bytes:
 
 
 def _attached(link: str) -> Delegation | None:
-    if not (found := _ATTACHED.fullmatch(link)):
+    found = _ATTACHED.fullmatch(link)
+    if not found:
         return None
     place = {"owner": found[1], "repo": found[2], _PLACES[found[3]]: int(found[4]), "instance": found[6]}
     return Delegation("read_attachment", place | {"attachment_id": int(found[5])})
@@ -94,8 +97,9 @@ async def _remote(call: Call, wanted: Delegation) -> RemoteFile:
         case "read_attachment_by_uuid":
             return await attachments.remote_by_uuid(Forge.provide(call, given.get("instance")), given["uuid"])
         case "getAttachmentText" | "getAttachmentById":
-            redmine, number = Redmine.provide(call, given.get("instance")), int(given["attachmentid"])
+            redmine = Redmine.provide(call, given.get("instance"))
+            number = int(given["attachmentid"])
             if "issueid" in given:
                 return remote_of(redmine, await Holder.issue(redmine, int(given["issueid"])).attachment(number))
-            return remote_of(redmine, (await redmine.get("attachments", number))["attachment"])
+            return remote_of(redmine, await attachment_by_id(redmine, number))
     raise InvalidInput("That link names no file", _FORMS)

@@ -9,6 +9,7 @@ from forgehand.core.replies import Delegation
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.files.trees import Tree
 from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of
+from forgehand.forgejo.records import RawRepository
 from forgehand.links import forge_lookups as lookups
 from forgehand.links.addresses import Address, is_number
 
@@ -39,7 +40,8 @@ _FILTERS = (
 
 
 async def forge_call(call: Call, address: Address) -> Delegation:
-    forge, wanted = Forge.provide(call, address.instance.name), None
+    forge = Forge.provide(call, address.instance.name)
+    wanted = None
     match address.path:
         case ["attachments", uuid] | [_, _, "attachments", uuid]:
             wanted = forge.delegation("read_attachment_by_uuid", uuid=uuid)
@@ -60,10 +62,10 @@ async def _in_repo(repo: Repo, path: list[str], address: Address) -> Delegation 
             return repo.delegation("get_repo")
         case [name] if name in _LISTS:
             return _list(repo, name, address)
-        case ["src" | "blob" | "tree" | "raw" | "media" | "blame" as view, *place] if place:
-            return await _file_or_folder(
-                repo, place, address.fragment, "blame" if view == "blame" else "get_file_contents"
-            )
+        case ["src" | "blob" | "tree" | "raw" | "media", *place] if place:
+            return await _file_or_folder(repo, place, address.fragment, "get_file_contents")
+        case ["blame", *place] if place:
+            return await _file_or_folder(repo, place, address.fragment, "blame")
         case ["commits", *place]:
             commit, below = await lookups.commit_and_path(repo, place)
             return address.unfiltered(repo.delegation("list_commits", ref=commit, path=below or None), _FILTERS)
@@ -79,8 +81,10 @@ async def _in_repo(repo: Repo, path: list[str], address: Address) -> Delegation 
             return repo.delegation("get_release", tag="/".join(tag))
         case ["releases", "download", *tag, filename] if tag:
             return await lookups.release_asset(repo, "/".join(tag), filename)
-        case ["wiki"] | ["wiki", _]:
-            return _wiki(repo, address.encoded[-1] if path[1:] else "Home", address)
+        case ["wiki"]:
+            return _wiki(repo, "Home", address)
+        case ["wiki", _]:
+            return _wiki(repo, address.encoded[-1], address)
         case ["actions", "runs", number, *job] if is_number(number):
             return await _run(repo, int(number), "/".join(job))
     return None
@@ -99,11 +103,15 @@ def _list(repo: Repo, name: str, address: Address) -> Delegation:
 async def _file_or_folder(repo: Repo, place: list[str], fragment: str, tool: str) -> Delegation:
     commit, path = await lookups.commit_and_path(repo, place)
     file = repo.delegation(tool, filepath=path, ref=commit)
-    if path and (lines := re.fullmatch(r"L([0-9]+)(?:C[0-9]+)?(?:-L?([0-9]+)(?:C[0-9]+)?)?", fragment, re.IGNORECASE)):
+    if not path:
+        return repo.delegation("list_directory", path=None, ref=commit)
+    lines = re.fullmatch(r"L([0-9]+)(?:C[0-9]+)?(?:-L?([0-9]+)(?:C[0-9]+)?)?", fragment, re.IGNORECASE)
+    if lines:
         first, last = sorted((int(lines[1]), int(lines[2] or lines[1])))
         return file.with_arguments(start_line=first, end_line=last)
-    if not path or ((entry := await Tree(repo, commit).entry(path)) and entry.type == "dir"):
-        return repo.delegation("list_directory", path=path or None, ref=commit)
+    entry = await Tree(repo, commit).entry(path)
+    if entry and entry.type == "dir":
+        return repo.delegation("list_directory", path=path, ref=commit)
     return file
 
 
@@ -111,16 +119,21 @@ async def _commit(repo: Repo, name: str, fragment: str) -> Delegation:
     sha = _without_diff_suffix(name)
     if digest := _file_digest(fragment):
         return repo.delegation("get_commit_diff", ref=sha, filepath=await lookups.file_of_commit(repo, sha, digest))
-    return repo.delegation("get_commit" if sha == name else "get_commit_diff", ref=sha)
+    if sha != name:
+        return repo.delegation("get_commit_diff", ref=sha)
+    return repo.delegation("get_commit", ref=sha)
 
 
 async def _comparison(repo: Repo, refs: str) -> Delegation:
-    base, dots, head = refs.rpartition("..." if "..." in refs else "..")
+    separator = "..." if "..." in refs else ".."
+    base, dots, head = refs.rpartition(separator)
     head = re.sub(f"^{re.escape(repo.owner)}(/{re.escape(repo.name)})?:", "", head, flags=re.IGNORECASE)
     if ":" in head:
         raise Unsupported("A comparison with a fork cannot be opened", "Open its pull request, or compare in the fork")
     tool = "get_diff" if dots == ".." else "compare_refs"
-    return repo.delegation(tool, base=base or (await repo.get())["default_branch"], head=head)
+    if not base:
+        base = (await repo.get(RawRepository)).default_branch
+    return repo.delegation(tool, base=base, head=head)
 
 
 async def _issue_or_pull(repo: Repo, kind: str, name: str, tab: list[str], fragment: str) -> Delegation | None:
@@ -134,15 +147,21 @@ async def _issue_or_pull(repo: Repo, kind: str, name: str, tab: list[str], fragm
         digest = _file_digest(fragment)
         filepath = await lookups.file_of_pull(repo, index, digest) if digest else None
         return repo.delegation("get_pull_request_diff", index=index, filepath=filepath)
+    if tab == ["commits"]:
+        return repo.delegation("list_pull_request_commits", index=index)
     if tab:
-        return repo.delegation("list_pull_request_commits", index=index) if tab == ["commits"] else None
-    is_pull = kind == "pulls" or kind_of(await fetch_issue(repo, index)) == "pr"
-    return repo.delegation("get_pull_request_by_index" if is_pull else "get_issue_by_index", index=index)
+        return None
+    if kind == "pulls" or kind_of(await fetch_issue(repo, index)) == "pr":
+        return repo.delegation("get_pull_request_by_index", index=index)
+    return repo.delegation("get_issue_by_index", index=index)
 
 
 def _wiki(repo: Repo, encoded: str, address: Address) -> Delegation | None:
     # A hyphen stands for a space, unless the name ends in the marker ".-".
-    title = unquote_plus(encoded.removesuffix(".-") if encoded.endswith(".-") else encoded.replace("-", " "))
+    if encoded.endswith(".-"):
+        title = unquote_plus(encoded.removesuffix(".-"))
+    else:
+        title = unquote_plus(encoded.replace("-", " "))
     match address.query.get("action"):
         case "_pages":
             return repo.delegation("list_wiki_pages")

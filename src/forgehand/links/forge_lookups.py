@@ -1,70 +1,113 @@
-"""The forge's web pages name some things otherwise than its API does. These find the API's names."""
+"""The forge's web pages and its API name some things differently. These find the API's names."""
 
 import hashlib
 import math
 from collections.abc import Iterable
 
 from forgehand.core.errors import NotFound, Unsupported
+from forgehand.core.records import Empty, Record, converted
 from forgehand.core.replies import Delegation
-from forgehand.core.untyped import Json
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import commit_at, resolve_ref
 from forgehand.forgejo.products import JOB_LOGS, RUNS
+from forgehand.forgejo.records import RawCommitFile, RawRelease, RawSha
 from forgehand.forgejo.tools.ci.actions import actions_of
+from forgehand.forgejo.tools.pulls.records import RawReview
 from forgehand.forgejo.tools.pulls.reviews.reading import Review, stored_comments
 
 _NAMESPACES = {"branch": ["heads"], "tag": ["tags"], "commit": []}
 
 
+class RawRefTarget(RawSha, frozen=True):
+    type: str = ""
+
+
+class RawRef(Record, frozen=True):
+    ref: str = ""
+    object: RawRefTarget = RawRefTarget()
+
+
+class RawRunOrJob(Record, frozen=True):
+    id: int = 0
+    html_url: str = ""
+    attempt: int = 0
+
+    @property
+    def number_in_url(self) -> int:
+        return int(self.html_url.rpartition("/")[2])
+
+
+class RawRuns(Record, frozen=True):
+    workflow_runs: list[RawRunOrJob] = []
+    total_count: int = 0
+
+
 async def commit_and_path(repo: Repo, place: list[str]) -> tuple[str, str]:
     """Splits `branch/fix/login/src/a.py`, where only the repository's refs tell where the name ends."""
-    kind = place[0] if place[0] in _NAMESPACES and place[1:] else None
-    rest = "/".join(place[1:] if kind else place)
+    kind = None
+    namespaces = ["heads", "tags"]
+    if place[0] in _NAMESPACES and len(place) > 1:
+        kind, *place = place
+        namespaces = _NAMESPACES[kind]
+    rest = "/".join(place)
     first, _, path = rest.partition("/")
-    for namespace in _NAMESPACES[kind] if kind else ["heads", "tags"]:
-        # Every ref that starts so. Git cannot hold both `a` and `a/b`, so at most one fits.
-        found = await repo.find("git", "refs", f"{namespace}/{first}") or []
-        for ref in found if isinstance(found, list) else [found]:
-            name, target = ref["ref"].split("/", 2)[2], ref["object"]
+    for namespace in namespaces:
+        # Git cannot hold both `a` and `a/b`, so at most one fits.
+        for ref in await _refs_starting_with(repo, f"{namespace}/{first}"):
+            name = ref.ref.split("/", 2)[2]
             if f"{rest}/".startswith(f"{name}/"):
-                commit = target["sha"] if target["type"] == "commit" else await resolve_ref(repo, ref["ref"])
-                return commit, rest[len(name) + 1 :]
+                return await _commit_of(repo, ref), rest[len(name) + 1 :]
     if kind in ("branch", "tag"):
-        await repo.get()
+        await repo.get(Empty)
         raise NotFound(f"{repo.full_name} has no {kind} that {rest!r} starts with", "It may have been deleted")
     return await resolve_ref(repo, first), path
 
 
+async def _refs_starting_with(repo: Repo, prefix: str) -> list[RawRef]:
+    answer = await repo.find(object, "git", "refs", prefix)
+    if isinstance(answer, dict):  # a single exact match may come bare
+        return [converted(RawRef, answer)]
+    return converted(list[RawRef], answer)
+
+
+async def _commit_of(repo: Repo, ref: RawRef) -> str:
+    if ref.object.type == "commit":
+        return ref.object.sha
+    return await resolve_ref(repo, ref.ref)
+
+
 async def comment(repo: Repo, index: int, comment_id: int) -> Delegation:
     """One anchor serves for a comment in the thread, a review, and a review's inline comment."""
-    if not await repo.find("issues", "comments", comment_id) and await repo.find("pulls", index):
-        reviews = await repo.get_all("pulls", index, "reviews")
-        for review in reviews:
-            if (review.get("html_url") or "").endswith(f"#issuecomment-{comment_id}"):
-                return repo.delegation("get_pull_review", index=index, review_id=review["id"])
-        for holder, inline in await stored_comments(repo, index, [Review.of(repo, index, one) for one in reviews]):
-            if inline["id"] == comment_id:
-                return repo.delegation(
-                    "get_pull_review_comment", index=index, review_id=holder.id, comment_id=comment_id
-                )
-    return repo.delegation("get_issue_comment", comment_id=comment_id, index=index)
+    in_thread = repo.delegation("get_issue_comment", comment_id=comment_id, index=index)
+    if await repo.find(Empty, "issues", "comments", comment_id) or not await repo.find(Empty, "pulls", index):
+        return in_thread
+    reviews = await repo.get_all(RawReview, "pulls", index, "reviews")
+    for review in reviews:
+        if review.html_url.endswith(f"#issuecomment-{comment_id}"):
+            return repo.delegation("get_pull_review", index=index, review_id=review.id)
+    for holder, inline in await stored_comments(repo, index, [Review.of(repo, index, one) for one in reviews]):
+        if inline.id == comment_id:
+            return repo.delegation("get_pull_review_comment", index=index, review_id=holder.id, comment_id=comment_id)
+    return in_thread
 
 
 async def file_of_commit(repo: Repo, sha: str, digest: str) -> str:
-    return _file_with(digest, (await commit_at(repo, sha, files=True)).get("files") or [])
+    return _file_with(digest, (await commit_at(repo, sha, files=True)).files)
 
 
 async def file_of_pull(repo: Repo, index: int, digest: str) -> str:
-    return _file_with(digest, await repo.get_all("pulls", index, "files"))
+    return _file_with(digest, await repo.get_all(RawCommitFile, "pulls", index, "files"))
 
 
 async def release_asset(repo: Repo, tag: str, filename: str) -> Delegation:
-    release = await repo.find("releases", "tags", tag)
-    if release is None:
-        release = await (repo.get("releases", "latest") if tag == "latest" else repo.get("releases", "tags", tag))
-    for asset in release.get("assets") or []:
-        if asset["name"] == filename:
-            return repo.delegation("read_attachment", release_id=release["id"], attachment_id=asset["id"])
+    release = await repo.find(RawRelease, "releases", "tags", tag)
+    if release is None and tag == "latest":
+        release = await repo.get(RawRelease, "releases", "latest")
+    elif release is None:
+        release = await repo.get(RawRelease, "releases", "tags", tag)  # which explains what is missing
+    for asset in release.assets:
+        if asset.name == filename:
+            return repo.delegation("read_attachment", release_id=release.id, attachment_id=asset.id)
     raise NotFound(f"The release {tag} has no asset {filename!r}", "get_release lists its assets")
 
 
@@ -72,19 +115,22 @@ async def run_id(repo: Repo, number: int) -> int:
     """Forgejo filters runs by number. Gitea has no such filter, so its pages, newest first, are bisected."""
     product = await repo.product()
     product.require(RUNS)
-    page, low, high, pages = 1, 1, 1, None
+    run_number = None if product.has_github_actions_api else number
+    page = low = high = 1
+    pages = None
     while low <= high:
-        answer = await repo.get(
-            "actions", "runs", run_number=number if product.is_forgejo else None, page=page, limit=50
-        )
-        runs = {_number_in_url(run): int(run["id"]) for run in answer.get("workflow_runs") or []}
+        answer = await repo.get(RawRuns, "actions", "runs", run_number=run_number, page=page, limit=50)
+        runs = {run.number_in_url: run.id for run in answer.workflow_runs}
         if number in runs:
             return runs[number]
         if not runs:
             break
         if pages is None:
-            high = pages = math.ceil(answer["total_count"] / len(runs))
-        low, high = (page + 1, high) if number < min(runs) else (low, page - 1)
+            high = pages = math.ceil(answer.total_count / len(runs))
+        if number < min(runs):
+            low = page + 1
+        else:
+            high = page - 1
         page = (low + high) // 2
     raise NotFound(f"{repo.full_name} has no run numbered {number}", "list_workflow_runs shows those it has")
 
@@ -94,25 +140,22 @@ async def job_id(repo: Repo, run: int, number: int, attempt: int | None) -> int:
     actions = await actions_of(repo)
     actions.product.require(JOB_LOGS)
     path = ("actions", "runs", run, "jobs")
-    if actions.product.is_forgejo:
-        jobs = dict(enumerate(sorted(await repo.get(*path) or [], key=lambda job: job["id"])))
+    if actions.product.has_github_actions_api:
+        jobs = {job.number_in_url: job for job in await repo.get_all(RawRunOrJob, *path, key="jobs")}
     else:
-        jobs = {_number_in_url(job): job for job in await repo.get_all(*path, key="jobs")}
+        in_order = sorted(await repo.get(list[RawRunOrJob], *path), key=lambda job: job.id)
+        jobs = dict(enumerate(in_order))
     if number not in jobs:
         raise NotFound("The run has no such job", f"{repo.delegation('get_workflow_run', run_id=run)} lists its jobs")
     job = jobs[number]
-    if attempt and job.get("attempt") and attempt != job["attempt"]:
-        cause = f"The link is to attempt {attempt}, and only the latest, {job['attempt']}, can be opened"
-        raise Unsupported(cause, f"Read that with {repo.delegation('get_job_log', job_id=job['id'])}")
-    return int(job["id"])
+    if attempt and job.attempt and attempt != job.attempt:
+        cause = f"The link is to attempt {attempt}, and only the latest, {job.attempt}, can be opened"
+        raise Unsupported(cause, f"Read that with {repo.delegation('get_job_log', job_id=job.id)}")
+    return job.id
 
 
-def _number_in_url(item: Json) -> int:
-    return int(item["html_url"].rpartition("/")[2])
-
-
-def _file_with(digest: str, files: Iterable[Json]) -> str:
+def _file_with(digest: str, files: Iterable[RawCommitFile]) -> str:
     for file in files:
-        if hashlib.sha1(file["filename"].encode(), usedforsecurity=False).hexdigest() == digest:
-            return str(file["filename"])
+        if hashlib.sha1(file.filename.encode(), usedforsecurity=False).hexdigest() == digest:
+            return file.filename
     raise NotFound("The file that the link points at is not in that diff", "Open it without the part from # on")

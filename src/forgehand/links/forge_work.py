@@ -9,14 +9,14 @@ from typing import Self
 
 from forgehand.core.errors import Failure, Forbidden, NotFound, Unauthenticated
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Raw, home_of
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.archived import archived_among
 from forgehand.forgejo.domain.checks import overall_state
 from forgehand.forgejo.domain.deadlines import due_day
 from forgehand.forgejo.domain.issues.numbering import fetch_pull, kind_of
 from forgehand.forgejo.domain.prose import prose_of_markdown
-from forgehand.forgejo.records import RawIssue, login
+from forgehand.forgejo.records import RawComment, RawIssue, RawPost, login
 from forgehand.forgejo.tools.pulls.conflicts import conflicting_files
 from forgehand.forgejo.tools.pulls.listing import checks_of
 from forgehand.forgejo.tools.pulls.reviews.reading import all_reviews, review_entries, stored_comments, verdicts
@@ -30,8 +30,8 @@ class _Post:
     body: str
 
     @classmethod
-    def of(cls, raw: Raw) -> Self:
-        return cls(datetime.fromisoformat(raw["created_at"]), login(raw.get("user")), raw.get("body") or "")
+    def of(cls, raw: RawPost) -> Self:
+        return cls(raw.created_at or datetime.fromtimestamp(0, UTC), login(raw.user), raw.body)
 
 
 async def work_on(forge: Forge) -> list[WorkItem]:
@@ -39,52 +39,54 @@ async def work_on(forge: Forge) -> list[WorkItem]:
         raise Unauthenticated("It needs a token", forge.call.how_to_give_token(forge.http.instance))
 
     async def search(relation: str, kind: str | None = None) -> list[RawIssue]:
-        return await forge.get_all("repos", "issues", "search", key=None, state="open", type=kind, **{relation: True})
+        query: Fields = {"state": "open", "type": kind, relation: True}
+        return await forge.get_all(RawIssue, "repos", "issues", "search", **query)
 
     lists = await asyncio.gather(
         search("created", "pulls"), search("review_requested", "pulls"), search("mentioned"), search("assigned")
     )
     # Nothing can be done in an archived repository.
-    archived = await archived_among(forge, {home_of(issue) for issues in lists for issue in issues})
+    archived = await archived_among(forge, {issue.repository.full_name for issues in lists for issue in issues})
 
     def active(issues: list[RawIssue]) -> list[RawIssue]:
-        return [issue for issue in issues if home_of(issue) not in archived]
+        return [issue for issue in issues if issue.repository.full_name not in archived]
 
     own, asked, mentioning, assigned = map(active, lists)
     troubles, waits = await asyncio.gather(
-        gather_limited(lambda pull: _troubles(_home(forge, pull), pull["number"]), own),
+        gather_limited(lambda pull: _troubles(_home(forge, pull), pull.number), own),
         gather_limited(lambda issue: _awaits_answer(_home(forge, issue), issue), mentioning),
     )
     today = datetime.now(UTC).date()
     why: dict[int, list[str]] = defaultdict(list)
     for pull, reasons in zip(own, troubles, strict=True):
-        why[pull["id"]] += reasons
+        why[pull.id] += reasons
     for pull in asked:
-        why[pull["id"]].append("review requested")
+        why[pull.id].append("review requested")
     for issue, is_waiting in zip(mentioning, waits, strict=True):
-        why[issue["id"]] += ["mentioned"] * is_waiting
+        if is_waiting:
+            why[issue.id].append("mentioned")
     for issue in assigned:
-        why[issue["id"]].append(assignment(due_day(issue.get("due_date")), today))
-    found = {issue["id"]: issue for issue in (*own, *asked, *mentioning, *assigned)}
+        why[issue.id].append(assignment(due_day(issue.due_date), today))
+    found = {issue.id: issue for issue in (*own, *asked, *mentioning, *assigned)}
     return [_item(_home(forge, found[key]), found[key], reasons) for key, reasons in why.items() if reasons]
 
 
 def _home(forge: Forge, issue: RawIssue) -> Repo:
-    return forge.repo(issue["repository"]["owner"], issue["repository"]["name"])
+    return forge.repo(issue.repository.owner, issue.repository.name)
 
 
 def _item(repo: Repo, issue: RawIssue, why: list[str]) -> WorkItem:
     return WorkItem(
-        item=f"{repo.full_name}#{issue['number']}",
+        item=f"{repo.full_name}#{issue.number}",
         why=why,
-        title=issue["title"],
-        due=due_day(issue.get("due_date")),
+        title=issue.title,
+        due=due_day(issue.due_date),
         instance=repo.address["instance"],
         backend="forgejo",
         place=repo.full_name,
-        number=issue["number"],
+        number=issue.number,
         kind=kind_of(issue),
-        url=issue.get("html_url"),
+        url=issue.html_url,
     )
 
 
@@ -95,7 +97,9 @@ async def _troubles(repo: Repo, index: int) -> list[str]:
     except Failure as failure:
         return [f"{UNCHECKED}: {failure.cause}"]
     # The forge calls a draft, and a pull that it is still checking, not mergeable too.
-    conflicts = [] if pull.get("mergeable") or pull.get("draft") else await conflicting_files(repo, pull)
+    conflicts: list[str] | None = []
+    if not pull.mergeable and not pull.draft:
+        conflicts = await conflicting_files(repo, pull)
     found = {
         "checks failed": overall_state(checks) == "failure",
         "conflict": bool(conflicts),
@@ -108,15 +112,19 @@ async def _troubles(repo: Repo, index: int) -> list[str]:
 async def _awaits_answer(repo: Repo, issue: RawIssue) -> bool:
     """A mention that is in no post, such as one of a team, counts as unanswered."""
     is_pull = kind_of(issue) == "pr"
-    if not (issue.get("comments") or is_pull) or not (me := await repo.forge.me_if_known()):
+    if not issue.comments and not is_pull:
         return True
-    comments = await repo.find_visible("issues", issue["number"], "comments") or []
+    me = await repo.forge.me_if_known()
+    if not me:
+        return True
+    comments = await repo.find_visible(list[RawComment], "issues", issue.number, "comments") or []
     posts = [_Post.of(raw) for raw in (issue, *comments)]
     if is_pull:
         with suppress(Forbidden, NotFound):  # a token for issues alone
-            posts += await _posts_in_reviews(repo, issue["number"])
+            posts += await _posts_in_reviews(repo, issue.number)
     posts.sort(key=lambda post: post.time)
-    return is_unanswered(me, ((post.author == me, prose_of_markdown(post.body)) for post in posts)) is not False
+    thread = [(post.author == me, prose_of_markdown(post.body)) for post in posts]
+    return is_unanswered(me, thread) is not False
 
 
 async def _posts_in_reviews(repo: Repo, index: int) -> list[_Post]:

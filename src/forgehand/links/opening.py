@@ -40,7 +40,10 @@ async def open_link(call: Call, registry: Registry, link: str) -> Delegation:
         raise InvalidInput(cause, f"Pass a URL below {roots}, or owner/repo#12 for an issue on a forge")
     if {".", ".."} & set(address.path):
         raise InvalidInput("The link's path has a . or .. in it", "Pass it as a browser shows it")
-    wanted = await (forge_call if address.instance.backend is FORGEJO else redmine_call)(call, address)
+    if address.instance.backend is FORGEJO:
+        wanted = await forge_call(call, address)
+    else:
+        wanted = await redmine_call(call, address)
     return Delegation(wanted.tool, {name: value for name, value in wanted.arguments.items() if value is not None})
 
 

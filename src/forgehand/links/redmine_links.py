@@ -9,6 +9,7 @@ from forgehand.links.addresses import Address, is_number
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.web.pages import page_text
+from forgehand.redmine.domain.wiki import RawWikiPage
 
 _OPENS = "It opens issues, notes, projects, wiki pages, attachments and users. find_tools may have a tool for the rest"
 _FORMAT = r"\.(json|xml|html|pdf|txt|atom)$"
@@ -23,7 +24,9 @@ async def redmine_call(call: Call, address: Address) -> Delegation:
 
 
 async def _call_for(call: Call, address: Address) -> Delegation | None:
-    path = [*address.path[:-1], *(re.sub(_FORMAT, "", last) for last in address.path[-1:])]
+    path = address.path
+    if path:
+        path[-1] = re.sub(_FORMAT, "", path[-1])
     match path:
         case ["issues", number] if is_number(number):
             return await _issue(call, address, int(number))
@@ -79,8 +82,8 @@ async def _wiki(call: Call, address: Address, project_id: str, page: list[str]) 
     match page:
         case []:  # each wiki chooses its start page
             project = await Project.provide(_client(call, address), project_id)
-            start_page = (await project.redmine.get(*project.path, "wiki"))["wiki_page"]
-            return named.with_arguments(pageTitle=start_page["title"])
+            start_page = await project.redmine.get(RawWikiPage, *project.path, "wiki", key="wiki_page")
+            return named.with_arguments(pageTitle=start_page.title)
         case ["index" | "date_index"]:
             return Delegation("listWikiPages", {"projectId": project_id})
         case [title] | [title, "edit"] if title not in ("new", "export"):

@@ -9,7 +9,7 @@ from forgehand.links.work_items import WorkItem, assignment, is_unanswered
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import today
-from forgehand.redmine.records import RawIssue
+from forgehand.redmine.records import RawIssue, id_of
 
 _IN_ACTIVE_PROJECTS = {"project.status": "1"}  # a closed project is read-only
 
@@ -20,16 +20,18 @@ async def work_on(redmine: Redmine) -> list[WorkItem]:
     me = await redmine.me()
 
     async def search(**filters: str) -> list[RawIssue]:
-        return await redmine.get_all("issues", key="issues", status_id="o", **_IN_ACTIVE_PROJECTS, **filters)
+        return await redmine.get_all(RawIssue, "issues", key="issues", status_id="o", **_IN_ACTIVE_PROJECTS, **filters)
 
     async def awaits_answer(issue_id: int) -> bool:
         """Redmine lists no mentions, and its filters find longer logins too."""
         issue = await redmine.issue(issue_id, "journals")
-        notes = (journal for journal in sorted(issue["journals"], key=lambda one: one["id"]) if journal.get("notes"))
-        posts = [(issue["author"], issue.get("description")), *((one.get("user", {}), one["notes"]) for one in notes)]
-        return bool(is_unanswered(me["login"], ((user.get("id") == me["id"], text) for user, text in posts)))
+        posts = [(id_of(issue.author) == me.id, issue.description)]
+        for journal in sorted(issue.journals, key=lambda journal: journal.id):
+            if journal.notes:
+                posts.append((id_of(journal.user) == me.id, journal.notes))
+        return bool(is_unanswered(me.login, posts))
 
-    handle = f"~@{me['login']}"
+    handle = f"~@{me.login}"
     assigned, in_notes, in_descriptions, priorities, day = await asyncio.gather(
         search(assigned_to_id="me"),
         search(notes=handle),
@@ -37,28 +39,35 @@ async def work_on(redmine: Redmine) -> list[WorkItem]:
         lookups.priorities(redmine),
         today(redmine),
     )
-    naming = {issue["id"]: issue for issue in (*in_notes, *in_descriptions)}
-    waits = dict(zip(naming, await gather_limited(awaits_answer, naming), strict=True))
-    mine = {issue["id"]: issue for issue in assigned}
-    ranks = {priority["id"]: rank for rank, priority in enumerate(priorities)}
-    usual = next((ranks[priority["id"]] for priority in priorities if priority.get("is_default")), 0)
+    mentioning = {issue.id: issue for issue in (*in_notes, *in_descriptions)}
+    waits = dict(zip(mentioning, await gather_limited(awaits_answer, mentioning), strict=True))
+    mine = {issue.id: issue for issue in assigned}
+    ranks = {priority.id: rank for rank, priority in enumerate(priorities)}
+    usual = next((ranks[priority.id] for priority in priorities if priority.is_default), 0)
 
     def item(issue: RawIssue) -> WorkItem:
-        number, due = issue["id"], date.fromisoformat(typed) if (typed := issue.get("due_date")) else None
-        priority = ranks.get(issue["priority"]["id"], usual) - usual
-        why = ["mentioned"] * waits.get(number, False) + [assignment(due, day)] * (number in mine)
+        number = issue.id
+        due = date.fromisoformat(issue.due_date) if issue.due_date else None
+        priority = ranks.get(issue.priority.id, usual) - usual
+        why = []
+        if waits.get(number):
+            why.append("mentioned")
+        if number in mine:
+            why.append(assignment(due, day))
+        if priority > 0:
+            why.append(issue.priority.name)
         return WorkItem(
             item=f"Redmine #{number}",
-            why=why + [issue["priority"]["name"]] * (priority > 0),
-            title=issue["subject"],
+            why=why,
+            title=issue.subject,
             due=due,
             instance=redmine.address["instance"],
             backend="redmine",
-            place=issue["project"]["name"],
+            place=issue.project.name,
             number=number,
             kind="issue",
             url=f"{redmine.http.instance.url}/issues/{number}",
             priority=priority,
         )
 
-    return [item(issue) for number, issue in (naming | mine).items() if number in mine or waits[number]]
+    return [item(issue) for number, issue in (mentioning | mine).items() if number in mine or waits[number]]

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal, TypeVar
 from forgehand.core.config.instances import FORGEJO, REDMINE
 from forgehand.core.operations import Call, Effect, Id, Page, Paging, Range, operation
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.tools.pulls.references import TracedBranch, TracedComment, TracedCommit, TracedPull
+from forgehand.forgejo.domain.git.lookback import Lookback
+from forgehand.forgejo.tools.pulls.references import TracedBranch, TracedComment, TracedCommit, TracedPull, Trail
 from forgehand.links.mentions import Mentions
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.records import name_of
-from forgehand.redmine.tools.issues.history.changesets import Changeset
+from forgehand.redmine.tools.issues.history.changesets import Changeset, changesets_of
 
 Item = TypeVar("Item")
 
@@ -38,11 +39,11 @@ class Trace:
     searched: dict[str, str]
     note: str | None
     further: str | None  # the call that searches further back
-    pulls: "Page[TracedPull] | None"
-    commits: "Page[TracedCommit] | None"
-    branches: "Page[TracedBranch] | None"
-    comments: "Page[TracedComment] | None"
-    other_changesets: "Page[Changeset] | None"  # in another repository, or beyond the search
+    pulls: Page[TracedPull] | None
+    commits: Page[TracedCommit] | None
+    branches: Page[TracedBranch] | None
+    comments: Page[TracedComment] | None
+    other_changesets: Page[Changeset] | None  # in another repository, or beyond the search
 
 
 @operation(Effect.READ, needs=(FORGEJO, REDMINE))
@@ -56,31 +57,30 @@ async def trace_issue(
 ) -> Trace:
     """Find the Forgejo commits, branches, pull requests and comments that mention or fixed a Redmine issue (ticket),
     with each pull's reviews, CI and merge state."""
-    # Imported on use: this module is loaded even where one back end is not configured.
-    from forgehand.forgejo.domain.git.lookback import Lookback
-    from forgehand.forgejo.tools.pulls.references import TracedPull, Trail
-    from forgehand.redmine.tools.issues.history.changesets import changesets_of
-
     redmine = Redmine.provide(repo.call, redmine_instance)
     issue = await redmine.issue(issue_id, "changesets")
-    created, changesets = datetime.fromisoformat(issue["created_on"]), changesets_of(redmine, issue)
-    back = Lookback(repo, depth or USUAL_DEPTH, None if depth else created - CLOCK_SLACK)
+    changesets = changesets_of(redmine, issue)
+    since = None if depth else issue.created_on - CLOCK_SLACK
+    back = Lookback(repo, depth or USUAL_DEPTH, since)
     mentions = Mentions(issue_id, redmine.http.instance.url)
     trail = await Trail.follow(back, mentions.match, issue_id, {changeset.revision for changeset in changesets})
     is_mentioned = trail.commits or trail.branches or trail.pulls or trail.comments
     shas = {commit.sha for commit in trail.commits}
 
     def listed(part: Part, items: Sequence[Item]) -> Page[Item] | None:
-        return paging.with_arguments(only=part).slice(items) if only in (None, part) else None
+        if only not in (None, part):
+            return None
+        return paging.with_arguments(only=part).slice(items)
 
     pulls: Page[Any] | None = listed("pulls", trail.pulls)
-    if pulls:
-        pulls = replace(pulls, items=await asyncio.gather(*(TracedPull.load(repo, *found) for found in pulls.items)))
+    if pulls:  # only those on this page are loaded
+        loaded = await asyncio.gather(*(TracedPull.load(repo, pull, match) for pull, match in pulls.items))
+        pulls = replace(pulls, items=loaded)
     return Trace(
         issue_id=issue_id,
-        subject=issue["subject"],
-        status=name_of(issue["status"]),
-        created=created,
+        subject=issue.subject,
+        status=name_of(issue.status),
+        created=issue.created_on,
         searched=trail.searched,
         note=None if is_mentioned else "Nothing that was searched mentions it.",
         further=None if trail.whole else _further(repo.call, back.most),

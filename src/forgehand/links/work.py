@@ -12,7 +12,8 @@ from forgehand.links.work_items import WorkItem
 @operation(Effect.READ, listed=True)
 async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
     """What needs my attention everywhere: my stuck pulls, reviews asked of me, mentions, issues."""
-    instances, failures = call.settings.instances, {}
+    instances = call.settings.instances
+    failures: dict[str, Failure] = {}
 
     async def of(instance: Instance) -> list[WorkItem]:
         try:
@@ -23,9 +24,11 @@ async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
 
     found = [item for items in await asyncio.gather(*map(of, instances)) for item in items]
     missing = " ".join(f"{name} is left out: {failure}" for name, failure in sorted(failures.items()))
+    if not instances:
+        raise Unsupported("No instance is configured")
     if len(failures) == len(instances):
-        kind = type(next(iter(failures.values()))) if failures else Unsupported
-        raise kind(missing or "No instance is configured")
+        first = next(iter(failures.values()))
+        raise type(first)(missing)
     page = paging.with_default_limit(50).slice(sorted(found, key=lambda item: item.urgency))
     return replace(page, note=missing or None)
 

@@ -32,6 +32,7 @@ class RawReview(Record, frozen=True):
     dismissed: bool = False
     official: bool = False
     comments_count: int = 0
+    html_url: str = ""
 
 
 class RawReviewComment(RawPost, frozen=True):
