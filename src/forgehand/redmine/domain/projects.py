@@ -1,16 +1,20 @@
 """The project that an operation works in, however it was named."""
 
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
-from forgehand.core.errors import Forbidden, InvalidInput, NotFound
+from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
+from forgehand.core.http.connection import Segment
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Group
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.records import RawNamed, RawProject
+
+Value = TypeVar("Value")
 
 
 class InProject(Protocol):
@@ -32,7 +36,7 @@ class Project(Group):
         typed = project_id.strip()
         raw: RawProject | None = None
         hidden: Forbidden | None = None
-        if may_be_identifier(typed.lower()):
+        if _may_be_identifier(typed.lower()):
             try:
                 with suppress(NotFound):
                     raw = await lookups.project(redmine, typed.lower())
@@ -55,7 +59,24 @@ class Project(Group):
         return cls(redmine, raw.id, raw.identifier, raw.name, raw)
 
 
-def may_be_identifier(typed: str) -> bool:
+@dataclass(frozen=True)
+class ProjectRef(Group):
+    """The same argument as `Project`, for a list that needs only the project's place in a URL."""
+
+    redmine: Redmine
+    project_id: str
+
+    async def read(self, load: Callable[[Segment], Awaitable[Value]]) -> Value:
+        """Calls `load` with the project's identifier or id. Trying what was typed first saves a round trip."""
+        if _may_be_identifier(self.project_id) and not self.redmine.policy.is_confined:
+            # After a refusal, the look-up below tries it as a name, and explains the error.
+            with suppress(NotFound, Forbidden, Unauthenticated):
+                return await load(self.project_id)
+        project = await Project.provide(self.redmine, self.project_id)
+        return await load(project.id)
+
+
+def _may_be_identifier(typed: str) -> bool:
     """Or a number, which Redmine takes in the same places."""
     return bool(re.fullmatch(r"[a-z0-9_-]{1,100}", typed)) and typed != "new"
 

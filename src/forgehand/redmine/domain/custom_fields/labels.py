@@ -153,6 +153,3 @@ def _has_ids_in_history(learnt: web.Learnt, record: HasCustomFields) -> bool:
             if any(learnt.lacks_labels(int(detail.name), [value]) for value in values):
                 return True
     return False
-
-
-add_labels = filled_fields = None  # TEMPORARY, for importers that are not converted yet: see `find_labels`

@@ -4,7 +4,6 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import partial
 from typing import Annotated, Any, Self
 
 from forgehand.core.arguments import camel_case
@@ -12,11 +11,10 @@ from forgehand.core.errors import Forbidden, InvalidInput, Unsupported, looking_
 from forgehand.core.http.connection import Segment
 from forgehand.core.names import resolve_each
 from forgehand.core.operations import Group
+from forgehand.core.records import Empty
 from forgehand.core.times import DayOrMoment, DayRange, Days
-from forgehand.core.untyped import Json, Raw
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain import web
+from forgehand.redmine.domain import lookups, web
 from forgehand.redmine.domain.custom_fields.known import fields_lately_seen, resolve_field
 from forgehand.redmine.domain.custom_fields.labels import values_of
 from forgehand.redmine.domain.custom_fields.unlabelled import matched_to_stored
@@ -25,15 +23,22 @@ from forgehand.redmine.domain.days import end_of, instant, start_of
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.domain.web.pages import CustomField
+from forgehand.redmine.domain.web import CustomField
 from forgehand.redmine.domain.zones import MACHINE, machine_has_zone, zone_of
-from forgehand.redmine.records import RawIssue
+from forgehand.redmine.records import RawIssue, RawNamed, id_of
 from forgehand.redmine.tools.issues.search import as_question, terms_of
 
 _STATUS_OPERATORS = {"open": "o", "!closed": "o", "closed": "c", "!open": "c", "all": "*", "any": "*", "*": "*"}
 _UNSET = "!*"
 _PRESENCE = {"none": _UNSET, "!any": _UNSET, "any": "*", "!none": "*"}
-_OPTIONAL_FIELDS = ("assigned_to_id", "fixed_version_id", "priority_id", "category_id", "due_date", "parent_id")
+_OPTIONAL_FIELDS: dict[str, Callable[[RawIssue], int | str | None]] = {
+    "assigned_to_id": lambda issue: id_of(issue.assigned_to),
+    "fixed_version_id": lambda issue: id_of(issue.fixed_version),
+    "priority_id": lambda issue: issue.priority.id,
+    "category_id": lambda issue: id_of(issue.category),
+    "due_date": lambda issue: issue.due_date,
+    "parent_id": lambda issue: id_of(issue.parent),
+}
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
 
 
@@ -47,12 +52,16 @@ class Filter:
     note: str | None = None
 
     @classmethod
-    def named(cls, label: str, field: str, typed: str, entries: Sequence[Json]) -> Self:
+    def named(cls, label: str, field: str, typed: str, entries: Sequence[RawNamed]) -> Self:
         """`!` before the names negates them, unless it is part of the first."""
         names = typed.strip()
-        is_negated = names.startswith("!") and not any(names.casefold().startswith(name) for name in _odd(entries))
-        chosen = resolve_each(label, [names[is_negated:]], entries)
-        return cls(label, field, "!" if is_negated else "=", [str(entry["id"]) for entry in chosen])
+        starts_with_name = any(names.casefold().startswith(name) for name in _names_like_negations(entries))
+        operator = "="
+        if names.startswith("!") and not starts_with_name:
+            operator = "!"
+            names = names.removeprefix("!")
+        chosen = resolve_each(label, [names], entries)
+        return cls(label, field, operator, [str(entry.id) for entry in chosen])
 
     @property
     def is_custom(self) -> bool:
@@ -71,15 +80,19 @@ class Filter:
 
     def admits(self, issue: RawIssue) -> bool:
         """Of an issue that Redmine has found with this filter."""
-        return not self.only or not {*map(_ordered, self._held(issue))}.isdisjoint(map(_ordered, self.only))
+        if not self.only:
+            return True
+        wanted = {_ordered(value) for value in self.only}
+        return any(_ordered(value) in wanted for value in self._held(issue))
 
-    def _held(self, issue: Raw) -> set[str]:
+    def _held(self, issue: RawIssue) -> set[str]:
         if self.is_custom:
-            return {
-                v for raw in issue.get("custom_fields", []) if f"cf_{raw['id']}" == self.field for v in values_of(raw)
-            }
-        held = issue.get(self.field.removesuffix("_id")) or {}
-        return set(values_of({"value": held if isinstance(held, str) else held.get("id")}))
+            for field in issue.custom_fields:
+                if f"cf_{field.id}" == self.field:
+                    return set(values_of(field))
+            return set()
+        held = _OPTIONAL_FIELDS[self.field](issue)
+        return {str(held)} if held else set()
 
 
 @dataclass(frozen=True)
@@ -102,7 +115,8 @@ class IssueFilters(Group):
 
     @property
     def dates(self) -> dict[str, DayRange]:
-        return {name: days for name in ("created_on", "closed_on", "due_date") if (days := getattr(self, name))}
+        given = {"created_on": self.created_on, "closed_on": self.closed_on, "due_date": self.due_date}
+        return {name: days for name, days in given.items() if days}
 
     @property
     def need_project(self) -> bool:
@@ -117,33 +131,30 @@ class IssueFilters(Group):
 
     async def resolved(self, redmine: Redmine, project: Project | None) -> list[Filter]:
         found = [await _by_status(redmine, self.status or self.implied_status)]
-        for label, typed, lookup in (
-            ("tracker", self.tracker, lookups.trackers),
-            ("priority", self.priority, lookups.priorities),
-        ):
-            if typed:
-                with looking_up(label):
-                    found.append(Filter.named(label, f"{label}_id", typed, await lookup(redmine)))
-        for label, field in (("assignee", "assigned_to_id"), ("author", "author_id"), ("watcher", "watcher_id")):
-            if typed := getattr(self, label):
-                found.append(await _by_person(redmine, project, label, field, typed))
-        for label, field, of_project in (
-            ("version", "fixed_version_id", lookups.versions),
-            ("category", "category_id", lookups.categories),
-        ):
-            if typed := getattr(self, label):
-                found.append(await _of_project(project, label, field, typed, of_project))
-        found += [_by_parent(self.parent_id)] if self.parent_id else []
-        found += [await _by_days(redmine, field, days) for field, days in self.dates.items()]
+        if self.tracker:
+            found.append(await _by_name("tracker", "tracker_id", self.tracker, lookups.trackers(redmine)))
+        if self.priority:
+            found.append(await _by_name("priority", "priority_id", self.priority, lookups.priorities(redmine)))
+        if self.assignee:
+            found.append(await _by_person(redmine, project, "assignee", "assigned_to_id", self.assignee))
+        if self.author:
+            found.append(await _by_person(redmine, project, "author", "author_id", self.author))
+        if self.watcher:
+            found.append(await _by_person(redmine, project, "watcher", "watcher_id", self.watcher))
+        if self.version:
+            found.append(await _by_version(project, self.version))
+        if self.category:
+            found.append(await _by_category(project, self.category))
+        if self.parent_id:
+            found.append(_by_parent(self.parent_id))
+        for field, days in self.dates.items():
+            found.append(await _by_days(redmine, field, days))
         if self.subject:
-            question = as_question(terms_of(self.subject)[0]) or self.subject.strip()
-            found.append(Filter("subject", "subject", "~", [question]))
+            terms, _ = terms_of(self.subject)
+            found.append(Filter("subject", "subject", "~", [as_question(terms) or self.subject.strip()]))
         if self.updated_since:
-            found.append(
-                Filter(
-                    "updatedSince", "updated_on", ">=", [await _bound(redmine, self.updated_since, MACHINE.start_of)]
-                )
-            )
+            since = await _bound(redmine, self.updated_since, MACHINE.start_of)
+            found.append(Filter("updatedSince", "updated_on", ">=", [since]))
         if self.custom_fields:
             with looking_up(typed_fields(self.custom_fields)):
                 found += await _by_custom_fields(redmine, project, self.custom_fields)
@@ -152,13 +163,13 @@ class IssueFilters(Group):
         return found
 
 
-def _odd(entries: Sequence[Json]) -> list[str]:
-    return [entry["name"].casefold() for entry in entries if entry["name"].startswith("!")]
+def _names_like_negations(entries: Sequence[RawNamed]) -> list[str]:
+    return [entry.name.casefold() for entry in entries if entry.name.startswith("!")]
 
 
-def as_query(filters: Sequence[Filter]) -> Json:
+def as_query(filters: Sequence[Filter]) -> dict[str, Any]:
     """Redmine's long form, in which no value can be taken for an operator or a separator."""
-    query: Json = {"f[]": [one.field for one in filters]}
+    query: dict[str, Any] = {"f[]": [one.field for one in filters]}
     for one in filters:
         query |= {f"op[{one.field}]": one.operator, f"v[{one.field}][]": list(one.values) or None}
     return query
@@ -168,18 +179,24 @@ async def refuse_ignored(
     redmine: Redmine, project_id: Segment | None, filters: Sequence[Filter], rows: Sequence[RawIssue], *, whole: bool
 ) -> None:
     """Raises unless each filter was applied. Matching rows prove that of a custom field only if they are `whole`."""
-    for one in (one for one in filters if one.may_be_ignored):
-        proven = (whole or not one.is_custom) and all(map(one.plainly_holds_for, rows))
-        if not proven and not await _is_offered(redmine, project_id, one.field):
+    for one in filters:
+        if not one.may_be_ignored:
+            continue
+        rows_can_prove = whole or not one.is_custom
+        if rows_can_prove and all(one.plainly_holds_for(row) for row in rows):
+            continue
+        if await _is_offered(redmine, project_id, one.field):
+            continue
+        next_step = "The trackers have that field switched off"
+        if one.is_custom:
             next_step = 'It must be enabled and "Used as a filter", and needs projectId unless it is for all projects'
-            cause = f"Redmine ignores the filter on {one.label} here"
-            raise Unsupported(cause, next_step if one.is_custom else "The trackers have that field switched off")
+        raise Unsupported(f"Redmine ignores the filter on {one.label} here", next_step)
 
 
 async def _is_offered(redmine: Redmine, project_id: Segment | None, field: str) -> bool:
     """Redmine objects to a filter without a value only if it would apply that filter."""
     try:
-        await redmine.get("issues", project_id=project_id, limit=1, **as_query([Filter(field, field, "=")]))
+        await redmine.get(Empty, "issues", project_id=project_id, limit=1, **as_query([Filter(field, field, "=")]))
     except InvalidInput:
         return True
     return False
@@ -188,41 +205,52 @@ async def _is_offered(redmine: Redmine, project_id: Segment | None, field: str) 
 async def _by_status(redmine: Redmine, typed: str) -> Filter:
     if operator := _STATUS_OPERATORS.get(typed.strip().lower()):
         return Filter("status", "status_id", operator)
-    with looking_up("status"):
-        return Filter.named("status", "status_id", typed, await lookups.statuses(redmine))
+    return await _by_name("status", "status_id", typed, lookups.statuses(redmine))
+
+
+async def _by_name(label: str, field: str, typed: str, entries: Awaitable[Sequence[RawNamed]]) -> Filter:
+    with looking_up(label):
+        return Filter.named(label, field, typed, await entries)
 
 
 async def _by_person(redmine: Redmine, project: Project | None, label: str, field: str, typed: str) -> Filter:
     word = re.sub("nobody|unassigned", "none", typed.strip().lower())
     if word in _PRESENCE and label != "watcher":
         return Filter(label, field, _PRESENCE[word])
+    project_id = project.id if project else None
     with looking_up(label):
-        person = await resolve_person(redmine, project.id if project else None, typed.strip().removeprefix("!"))
-    if label == "watcher" and person["id"] != (await redmine.me())["id"]:
+        person = await resolve_person(redmine, project_id, typed.strip().removeprefix("!"))
+    if label == "watcher" and person.id != (await redmine.me()).id:
         await _check_sees_watchers(redmine, project)
-    # Redmine's own `me` takes in the user's groups.
-    values = [str(person["id"]), *(["me"] if word.removeprefix("!") == "me" else [])]
-    return Filter(label, field, "!" if word.startswith("!") else "=", values)
+    values = [str(person.id)]
+    if word.removeprefix("!") == "me":
+        values.append("me")  # which to Redmine includes the user's groups
+    operator = "!" if word.startswith("!") else "="
+    return Filter(label, field, operator, values)
 
 
 async def _check_sees_watchers(redmine: Redmine, project: Project | None) -> None:
     """Where the user may not, Redmine finds nothing."""
     if project:
         await rights.require(redmine, project.id, "Filtering by another watcher", "view_issue_watchers")
-    elif not (await redmine.me()).get("admin"):
+    elif not (await redmine.me()).admin:
         raise Forbidden("Each project decides who may see its watchers", "Pass projectId too")
 
 
-async def _of_project(
-    project: Project | None, label: str, field: str, typed: str, load: Callable[[Redmine, int], Awaitable[list[Json]]]
-) -> Filter:
-    presence = _PRESENCE.get(typed.strip().lower())
-    if project is None and (label == "category" or not presence):
-        raise InvalidInput(f"A {label} belongs to a project", "Pass projectId too")
-    if project is None or presence:
-        return Filter(label, field, presence or "")
-    with looking_up(label):
-        return Filter.named(label, field, typed, await load(project.redmine, project.id))
+async def _by_version(project: Project | None, typed: str) -> Filter:
+    if presence := _PRESENCE.get(typed.strip().lower()):
+        return Filter("version", "fixed_version_id", presence)
+    if project is None:
+        raise InvalidInput("A version belongs to a project", "Pass projectId too")
+    return await _by_name("version", "fixed_version_id", typed, lookups.versions(project.redmine, project.id))
+
+
+async def _by_category(project: Project | None, typed: str) -> Filter:
+    if project is None:
+        raise InvalidInput("A category belongs to a project", "Pass projectId too")
+    if presence := _PRESENCE.get(typed.strip().lower()):
+        return Filter("category", "category_id", presence)
+    return await _by_name("category", "category_id", typed, lookups.categories(project.redmine, project.id))
 
 
 def _by_parent(typed: str) -> Filter:
@@ -234,15 +262,20 @@ def _by_parent(typed: str) -> Filter:
 
 
 async def _by_days(redmine: Redmine, field: str, days: DayRange) -> Filter:
-    ends = []
-    if days.first:
-        ends.append(
-            start_of(days.first) if field == "due_date" else await _bound(redmine, days.first, MACHINE.start_of)
-        )
-    if days.last:
-        ends.append(end_of(days.last) if field == "due_date" else await _bound(redmine, days.last, MACHINE.end_of))
-    operator = "><" if ends[1:] else ">=" if days.first else "<=" if days.last else _UNSET if days.is_none else "*"
-    return Filter(camel_case(field), field, operator, ends)
+    if field == "due_date":  # which holds a day and no time
+        first = days.first and start_of(days.first)
+        last = days.last and end_of(days.last)
+    else:
+        first = days.first and await _bound(redmine, days.first, MACHINE.start_of)
+        last = days.last and await _bound(redmine, days.last, MACHINE.end_of)
+    label = camel_case(field)
+    if first and last:
+        return Filter(label, field, "><", [first, last])
+    if first:
+        return Filter(label, field, ">=", [first])
+    if last:
+        return Filter(label, field, "<=", [last])
+    return Filter(label, field, _UNSET if days.is_none else "*")
 
 
 async def _bound(redmine: Redmine, when: date, on_machine: Callable[[date], datetime]) -> str:
@@ -254,18 +287,14 @@ async def _bound(redmine: Redmine, when: date, on_machine: Callable[[date], date
     return when.isoformat()
 
 
-async def _by_custom_fields(redmine: Redmine, project: Project | None, typed: Json) -> list[Filter]:
-    known = await fields_lately_seen(redmine, project)
-    fields = [(resolve_field(name, *known), wanted) for name, wanted in typed.items()]
-    project_id, ids = project.id if project else None, [raw["id"] for raw, _ in fields]
-    sources: list[formats.Source] = [
-        partial(formats.in_filters, redmine, "issue", project_id, ids),
-        partial(formats.in_definitions, redmine, "issue"),
-    ]
-    described = await formats.describe(map(str, ids), sources)
+async def _by_custom_fields(redmine: Redmine, project: Project | None, typed: dict[str, Any]) -> list[Filter]:
+    known, gap = await fields_lately_seen(redmine, project)
+    named = [resolve_field(name, known, gap) for name in typed]
+    project_id = project.id if project else None
+    described = await web.describe_for_filter(redmine, [meant.id for meant in named], project_id)
     found = []
-    for raw, wanted in fields:
-        field = described.get(raw["id"]) or CustomField(raw["id"], raw["name"])
+    for meant, wanted in zip(named, typed.values(), strict=True):
+        field = described.get(meant.id) or CustomField(meant.id, meant.name)
         values = [value.strip() for value in await stored_as(redmine, project_id, field, wanted)]
         note = None
         if field.format is None and values and not isinstance(wanted, bool):
@@ -277,8 +306,10 @@ async def _by_custom_fields(redmine: Redmine, project: Project | None, typed: Js
 def _by_values(field: CustomField, values: list[str]) -> Filter:
     """Of several numbers or dates, Redmine would use only the first."""
     name = f"cf_{field.id}"
-    if not values[1:]:
-        return Filter(field.name, name, "=" if values else _UNSET, values)
+    if not values:
+        return Filter(field.name, name, _UNSET)
+    if len(values) == 1:
+        return Filter(field.name, name, "=", values)
     if field.format == "int":
         return Filter(field.name, name, "=", [",".join(values)])
     if field.format in ("float", "date"):

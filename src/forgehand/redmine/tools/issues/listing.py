@@ -1,23 +1,26 @@
 """Issues by filter or by saved query, one short row each."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, Self
 
 from forgehand.core.arguments import camel_case
-from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
+from forgehand.core.errors import InvalidInput
+from forgehand.core.http.connection import Segment
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, OffsetPaging, Page, ParsedBy, operation
 from forgehand.core.replies import compact_json, fields_of
-from forgehand.core.untyped import Json
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain.projects import Project, may_be_identifier
+from forgehand.redmine.domain.days import instant
+from forgehand.redmine.domain.issues.scanning import whole
+from forgehand.redmine.domain.projects import Project, ProjectRef
+from forgehand.redmine.domain.web import UNKNOWN, Unknown
 from forgehand.redmine.domain.zones import Zone, zone_of
-from forgehand.redmine.records import RawIssue, name_of
-from forgehand.redmine.tools.issues.filters import IssueFilters, as_query, refuse_ignored
+from forgehand.redmine.records import RawIssue, RawQuery, name_of
+from forgehand.redmine.tools.issues.filters import Filter, IssueFilters, as_query, refuse_ignored
 from forgehand.redmine.tools.issues.search import terms_of
 from forgehand.redmine.tools.issues.sorting import parse_sort
 
@@ -43,31 +46,30 @@ class IssueRow:
     closed: bool | None
 
     @classmethod
-    def of(cls, raw: RawIssue, asked_about: str, zone: Zone | None) -> Self:
+    def of(cls, raw: RawIssue, asked_about: str, zone: Zone | Unknown) -> Self:
         """A date costs as much as half a subject, so a row has only those named in `asked_about`."""
 
-        def day(field: str) -> str | None:
-            if field not in asked_about or not raw.get(field):
+        def day(field: str, moment: datetime | None) -> str | None:
+            if field not in asked_about or moment is None:
                 return None
-            stored = str(raw.get(field))
-            if field in _MOMENTS and zone:
-                return zone.day_of(datetime.fromisoformat(stored)).isoformat()
-            return stored
+            if zone is UNKNOWN:
+                return instant(moment)
+            return zone.day_of(moment).isoformat()
 
         return cls(
-            id=raw["id"],
-            subject=raw["subject"],
-            project=name_of(raw["project"]),
-            tracker=name_of(raw.get("tracker")),
-            status=name_of(raw["status"]),
-            priority=name_of(raw.get("priority")),
-            assignee=name_of(raw.get("assigned_to")),
-            version=name_of(raw.get("fixed_version")),
-            created_on=day("created_on"),
-            updated_on=day("updated_on"),
-            closed_on=day("closed_on"),
-            due_date=day("due_date"),
-            closed=raw["status"]["is_closed"] or None,
+            id=raw.id,
+            subject=raw.subject,
+            project=name_of(raw.project),
+            tracker=name_of(raw.tracker),
+            status=name_of(raw.status),
+            priority=name_of(raw.priority),
+            assignee=name_of(raw.assigned_to),
+            version=name_of(raw.fixed_version),
+            created_on=day("created_on", raw.created_on),
+            updated_on=day("updated_on", raw.updated_on),
+            closed_on=day("closed_on", raw.closed_on),
+            due_date=raw.due_date if "due_date" in asked_about else None,
+            closed=raw.status.is_closed or None,
         )
 
 
@@ -84,16 +86,15 @@ async def list_issues(
 
     Newest first, subprojects included.
     """
-    needs_project = query_id or filters.need_project or redmine.policy.is_confined
-    if project_id and may_be_identifier(project_id) and not needs_project:
-        # This spares a round trip. If it fails, the look-up below tries it as a name, and words the error.
-        with suppress(NotFound, Forbidden, Unauthenticated):
-            return await _listed(redmine, filters, paging, sort, project_id)
+    listed = partial(_listed, redmine, filters, paging, sort)
+    if project_id and not query_id and not filters.need_project:
+        return await ProjectRef(redmine, project_id).read(listed)
     project = await Project.provide(redmine, project_id) if project_id else None
+    saved = None
     if query_id:
         _refuse_beside_query(filters)
         saved, project = await _saved_query(redmine, project, query_id)
-    return await _listed(redmine, filters, paging, sort, project, saved["id"] if query_id else None)
+    return await listed(project.id if project else None, project, saved)
 
 
 async def _listed(
@@ -101,37 +102,63 @@ async def _listed(
     filters: IssueFilters,
     paging: OffsetPaging,
     sort: str | None,
-    project: Project | str | None,
-    query_id: int | None = None,
+    scope: Segment | None,
+    project: Project | None = None,
+    saved: RawQuery | None = None,
 ) -> Page[IssueRow]:
-    known, scope = (project, project.id) if isinstance(project, Project) else (None, project)
-    applied = [] if query_id else await filters.resolved(redmine, known)
-    query = {"query_id": query_id} if query_id else as_query(applied)
-    query |= {"key": "issues", "project_id": scope, "sort": sort}
-    # Redmine takes no filter beside a saved query, and no list of dates or decimals.
-    if (query_id and redmine.policy.is_confined) or any(one.only for one in applied):
-        found = await redmine.get_all("issues", **query)
-        found = await redmine.policy.filtered(found, lambda raw: raw["project"]["id"])
-        page = paging.slice([raw for raw in found if all(one.admits(raw) for one in applied)])
+    """`scope` is the project's id or identifier. The `project` itself is only for the names in `filters`."""
+    applied: list[Filter] = []
+    if saved:
+        query: dict[str, Any] = {"query_id": saved.id}
     else:
-        page = await redmine.page("issues", paging=paging, **query)
+        applied = await filters.resolved(redmine, project)
+        query = as_query(applied)
+    page = await _matching(redmine, query | {"project_id": scope, "sort": sort}, applied, paging)
     await refuse_ignored(redmine, scope, applied, page.items, whole=len(page.items) == page.total)
-    await lookups.fill_in_closed(redmine, page.items)
-    asked_about = " ".join([sort or "", *filters.dates, "updated_on" if filters.updated_since else ""])
-    shows_moments = page.items and any(field in asked_about for field in _MOMENTS)
-    zone = await zone_of(redmine) if shows_moments else None
-    rows = [IssueRow.of(raw, asked_about, zone) for raw in page.items]
+    rows = await _rows(redmine, page.items, filters, sort)
     shared = {} if redmine.call.answers_in_json else _shared_by(rows)
-    notes = (
-        None if query_id or filters.status else f"{filters.implied_status.title()} issues only.",
-        terms_of(filters.subject or "")[1],
-        *(one.note for one in applied),
-        f"Rows shown share {compact_json(shared)}" if shared else None,
-        _HOW_VALUES_MATCH if filters.custom_fields and not page.total else None,
-    )
-    blanks: dict[str, Any] = dict.fromkeys(shared)
-    listed = paging.wrap([replace(row, **blanks) for row in rows], page.total)
-    return replace(listed, note=" ".join(filter(None, notes)) or None)
+
+    notes = []
+    if not saved and not filters.status:
+        notes.append(f"{filters.implied_status.title()} issues only.")
+    _, dropped_words = terms_of(filters.subject or "")
+    if dropped_words:
+        notes.append(dropped_words)
+    notes += [one.note for one in applied if one.note]
+    if shared:
+        notes.append(f"Rows shown share {compact_json(shared)}")
+        blanks: dict[str, Any] = dict.fromkeys(shared)
+        rows = [replace(row, **blanks) for row in rows]
+    if filters.custom_fields and not page.total:
+        notes.append(_HOW_VALUES_MATCH)
+    return replace(paging.wrap(rows, page.total), note=" ".join(notes) or None)
+
+
+async def _matching(
+    redmine: Redmine, query: dict[str, Any], applied: Sequence[Filter], paging: OffsetPaging
+) -> Page[RawIssue]:
+    # Redmine takes no filter beside a saved query, and no list of dates or decimals.
+    must_filter_here = ("query_id" in query and redmine.policy.is_confined) or any(one.only for one in applied)
+    if not must_filter_here:
+        return await redmine.page(RawIssue, "issues", key="issues", paging=paging, view=whole, **query)
+    found = await redmine.get_all(RawIssue, "issues", key="issues", **query)
+    found = await redmine.policy.filtered(found, lambda raw: raw.project.id)
+    for one in applied:
+        found = [raw for raw in found if one.admits(raw)]
+    return paging.slice(found)
+
+
+async def _rows(
+    redmine: Redmine, issues: Sequence[RawIssue], filters: IssueFilters, sort: str | None
+) -> list[IssueRow]:
+    issues = await lookups.with_is_closed(redmine, issues)
+    asked_about = " ".join([sort or "", *filters.dates])
+    if filters.updated_since:
+        asked_about += " updated_on"
+    zone: Zone | Unknown = UNKNOWN
+    if issues and any(field in asked_about for field in _MOMENTS):
+        zone = await zone_of(redmine)
+    return [IssueRow.of(raw, asked_about, zone) for raw in issues]
 
 
 def _refuse_beside_query(filters: IssueFilters) -> None:
@@ -139,18 +166,22 @@ def _refuse_beside_query(filters: IssueFilters) -> None:
         raise InvalidInput(f"Redmine ignores {', '.join(given)} beside queryId", "Pass the query or the filters")
 
 
-async def _saved_query(redmine: Redmine, project: Project | None, typed: str) -> tuple[Json, Project | None]:
+async def _saved_query(redmine: Redmine, project: Project | None, typed: str) -> tuple[RawQuery, Project | None]:
     """The query, and the project to run it in: Redmine finds a project's query only there."""
     queries = await lookups.queries(redmine)
-    usable = [query for query in queries if project is None or query.get("project_id") in (None, project.id)]
+    usable = [query for query in queries if project is None or query.project_id in (None, project.id)]
     saved = resolve("saved query", typed, usable)
-    if project is None and saved.get("project_id"):
-        project = await Project.provide(redmine, str(saved["project_id"]))
+    if project is None and saved.project_id:
+        project = await Project.provide(redmine, str(saved.project_id))
     return saved, project
 
 
-def _shared_by(rows: Sequence[IssueRow]) -> Json:
+def _shared_by(rows: Sequence[IssueRow]) -> dict[str, object]:
     if len(rows) < 2:
         return {}
-    first = {name: value for name in _SHAREABLE if (value := getattr(rows[0], name))}
-    return {name: value for name, value in first.items() if all(getattr(row, name) == value for row in rows)}
+    shared = {}
+    for name in _SHAREABLE:
+        values = {getattr(row, name) for row in rows}
+        if len(values) == 1 and all(values):
+            shared[name] = values.pop()
+    return shared

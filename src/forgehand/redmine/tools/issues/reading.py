@@ -1,4 +1,4 @@
-"""One issue, told as a whole."""
+"""One issue, with everything that belongs to it."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,10 +12,11 @@ from forgehand.core.operations.paging import MOST_ITEMS
 from forgehand.core.replies import Continuation
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain.custom_fields.labels import add_labels, files_in_fields, filled_fields
+from forgehand.redmine.domain.custom_fields.labels import Labels, files_in_fields, find_labels
+from forgehand.redmine.domain.days import instant
 from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.issues.files import AttachedFile, with_all_files
-from forgehand.redmine.records import RawCustomValue, name_of
+from forgehand.redmine.records import RawCustomValue, name_of, names_of
 from forgehand.redmine.tools.issues.history.changesets import Changeset, changesets_of
 from forgehand.redmine.tools.issues.history.journals import Journal, in_order, journals_of
 from forgehand.redmine.tools.issues.relations import LinkedIssue, Relation, parent_and_relations, subtasks_of
@@ -35,10 +36,11 @@ class LongField:
     value: Text
 
     @classmethod
-    def of(cls, field: RawCustomValue, rest: Continuation, offset: int = 0) -> Self:
-        value = field.get("label", field.get("value"))
-        text = "\n".join(value) if isinstance(value, list) else value
-        return cls(field["name"], Text.window(text, rest.with_arguments(field=field["name"]), offset))
+    def of(cls, field: RawCustomValue, labels: Labels, rest: Continuation, offset: int = 0) -> Self:
+        text = labels.shown(field)
+        if isinstance(text, list):
+            text = "\n".join(item or "" for item in text)
+        return cls(field.name, Text.window(text, rest.with_arguments(field=field.name), offset))
 
 
 @dataclass(frozen=True)
@@ -81,10 +83,10 @@ class Issue:
 async def get_issue(ref: IssueRef) -> Issue:
     """Read a whole issue: fields, history, relations, subtasks, commits, attachment ids and allowed statuses."""
     redmine = ref.redmine
-    raw = await ref.read(*_EVERYTHING)
-    await lookups.fill_in_closed(redmine, [raw])
-    raw["attachments"] = [*raw.get("attachments", []), *await files_in_fields(redmine, raw)]
-    redmine.seen.note(description_of(ref.id), raw.get("description"))
+    (raw,) = await lookups.with_is_closed(redmine, [await ref.read(*_EVERYTHING)])
+    labels = await find_labels(redmine, "issue", [raw])
+    attachments = raw.attachments + await files_in_fields(redmine, raw)
+    redmine.seen.note(description_of(ref.id), raw.description)
 
     def rest(tool: str) -> Continuation:
         return redmine.continuation(tool, issueId=ref.id)
@@ -94,36 +96,36 @@ async def get_issue(ref: IssueRef) -> Issue:
         parent_and_relations(redmine, raw),
         subtasks_of(redmine, raw, OffsetPaging(rest("listSubtasks"), default_limit=PAGE_CAP)),
     )
-    filled = [field for field in raw.get("custom_fields", []) if field.get("value")]
-    long_fields = [field for field in filled if len(str(field["value"])) > LONGEST_PLAIN_FIELD]
+    long_fields = [field for field in raw.custom_fields if len(str(field.value)) > LONGEST_PLAIN_FIELD]
+    short_fields = [field for field in raw.custom_fields if field not in long_fields]
     return Issue(
-        id=raw["id"],
-        subject=raw["subject"],
-        project=name_of(raw["project"]),
-        project_id=raw["project"]["id"],
-        tracker=name_of(raw.get("tracker")),
-        status=name_of(raw["status"]),
-        closed=raw["status"].get("is_closed") or None,
-        allowed_statuses=[s["name"] for s in raw.get("allowed_statuses", []) if s["id"] != raw["status"]["id"]],
-        priority=name_of(raw.get("priority")),
-        author=name_of(raw.get("author")),
-        assignee=name_of(raw.get("assigned_to")),
-        category=name_of(raw.get("category")),
-        version=name_of(raw.get("fixed_version")),
+        id=raw.id,
+        subject=raw.subject,
+        project=name_of(raw.project),
+        project_id=raw.project.id,
+        tracker=name_of(raw.tracker),
+        status=name_of(raw.status),
+        closed=raw.status.is_closed or None,
+        allowed_statuses=[status.name for status in raw.allowed_statuses or [] if status.id != raw.status.id],
+        priority=name_of(raw.priority),
+        author=name_of(raw.author),
+        assignee=name_of(raw.assigned_to),
+        category=name_of(raw.category),
+        version=name_of(raw.fixed_version),
         parent=parent,
-        private=raw.get("is_private") or None,
-        start_date=raw.get("start_date"),
-        due_date=raw.get("due_date"),
-        done_ratio=raw.get("done_ratio") or None,
-        estimated_hours=raw.get("estimated_hours"),
-        spent_hours=raw.get("spent_hours") or None,
-        watchers=[watcher["name"] for watcher in raw.get("watchers", [])],
-        created_on=datetime.fromisoformat(raw["created_on"]),
-        updated_on=raw["updated_on"],
-        custom_fields=filled_fields({"custom_fields": [field for field in filled if field not in long_fields]}),
-        description=Text.window(raw.get("description"), rest("getIssueField")),
-        long_fields=[LongField.of(field, rest("getIssueField")) for field in long_fields],
-        attachments=_newest(AttachedFile.all_of(raw), rest("listIssueAttachments")),
+        private=raw.is_private or None,
+        start_date=raw.start_date,
+        due_date=raw.due_date,
+        done_ratio=raw.done_ratio or None,
+        estimated_hours=raw.estimated_hours,
+        spent_hours=raw.spent_hours or None,
+        watchers=names_of(raw.watchers or []),
+        created_on=raw.created_on,
+        updated_on=instant(raw.updated_on),
+        custom_fields=labels.filled(short_fields),
+        description=Text.window(raw.description, rest("getIssueField")),
+        long_fields=[LongField.of(field, labels, rest("getIssueField")) for field in long_fields],
+        attachments=_newest(AttachedFile.all_of(attachments), rest("listIssueAttachments")),
         subtasks=subtasks,
         relations=_newest(relations, rest("listIssueRelations")),
         changesets=_newest(changesets_of(redmine, raw), rest("listIssueChangesets")),
@@ -139,24 +141,28 @@ async def get_issue_field(
     offset: Offset = 0,
 ) -> LongField:
     """Read an issue's description or a long custom field, from a character on."""
-    raw, rest = await ref.read(), ref.redmine.call.again()
+    raw = await ref.read()
+    rest = ref.redmine.call.again()
     if field is None:
         if not offset:
-            ref.redmine.seen.note(description_of(ref.id), raw.get("description"))
-        return LongField("description", Text.window(raw.get("description"), rest, offset))
-    await add_labels(ref.redmine, "issue", [raw])
-    return LongField.of(names.resolve("custom field", field, raw.get("custom_fields", [])), rest, offset)
+            ref.redmine.seen.note(description_of(ref.id), raw.description)
+        return LongField("description", Text.window(raw.description, rest, offset))
+    labels = await find_labels(ref.redmine, "issue", [raw])
+    return LongField.of(names.resolve("custom field", field, raw.custom_fields), labels, rest, offset)
 
 
 @operation(Effect.READ)
 async def list_issue_attachments(ref: IssueRef, paging: OffsetPaging) -> Page[AttachedFile]:
     """List an issue's attachments, oldest first."""
-    return paging.slice_whole(AttachedFile.all_of(await with_all_files(ref.redmine, ref.id)))
+    issue = await with_all_files(ref.redmine, ref.id)
+    return paging.slice_whole(AttachedFile.all_of(issue.attachments))
 
 
 def _newest(items: Sequence[Item], listing: Continuation) -> Page[Item]:
     """A list that gives up its start when it must shrink, and then asks `listing` for just that part."""
     total = len(items)
-    return Page(
-        items, total, lambda shown: listing.with_arguments(limit=min(total - shown, MOST_ITEMS)), keeps_newest=True
-    )
+
+    def older(shown: int) -> Continuation:
+        return listing.with_arguments(limit=min(total - shown, MOST_ITEMS))
+
+    return Page(items, total, older, keeps_newest=True)

@@ -10,7 +10,7 @@ from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.issues import scanning
 from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.issues.relations import relation_name
-from forgehand.redmine.records import RawIssue, RawRelation, name_of, related_ids, relation_from
+from forgehand.redmine.records import RawIssue, RawRelation, id_of, name_of, related_ids, relation_from
 
 
 @dataclass(frozen=True)
@@ -18,24 +18,30 @@ class LinkedIssue:
     """Of an issue that the caller may not see, only the id."""
 
     id: int
-    subject: str | None
-    status: str | None
-    closed: bool | None
-    assignee: str | None
-    parent_id: int | None
+    subject: str | None = None
+    status: str | None = None
+    closed: bool | None = None
+    assignee: str | None = None
+    parent_id: int | None = None
 
     @classmethod
     def of(cls, raw: RawIssue, below: int | None = None) -> Self:
         """In the tree `below` an issue, only the deeper levels name their parent."""
-        status, parent_id = raw.get("status", {}), raw.get("parent", {}).get("id")
+        parent_id = id_of(raw.parent)
+        if below is None or below == parent_id:
+            parent_id = None
         return cls(
-            id=raw["id"],
-            subject=raw.get("subject"),
-            status=name_of(status),
-            closed=status.get("is_closed") or None,
-            assignee=name_of(raw.get("assigned_to")),
-            parent_id=parent_id if below not in (None, parent_id) else None,
+            id=raw.id,
+            subject=raw.subject,
+            status=raw.status.name,
+            closed=raw.status.is_closed or None,
+            assignee=name_of(raw.assigned_to),
+            parent_id=parent_id,
         )
+
+    @classmethod
+    def among(cls, visible: Mapping[int, RawIssue], issue_id: int) -> Self:
+        return cls.of(visible[issue_id]) if issue_id in visible else cls(issue_id)
 
 
 @dataclass(frozen=True)
@@ -53,35 +59,36 @@ class Relation:
     @classmethod
     def of(cls, raw: RawRelation, issue_id: int, visible: Mapping[int, RawIssue]) -> Self:
         kind, other_id = relation_from(issue_id, raw)
-        other = LinkedIssue.of(visible.get(other_id, {"id": other_id}))
+        other = LinkedIssue.among(visible, other_id)
         return cls(
             relation_name(kind),
             other.id,
             other.subject,
             other.status,
             other.closed,
-            raw["id"],
-            raw.get("delay") or None,
+            raw.id,
+            raw.delay or None,
         )
 
 
 async def parent_and_relations(redmine: Redmine, issue: RawIssue) -> tuple[LinkedIssue | None, list[Relation]]:
-    parent, relations = issue.get("parent"), sorted(issue.get("relations", []), key=lambda raw: raw["id"])
-    visible = await scanning.by_id(redmine, scanning.whole, [*related_ids(issue), *([parent["id"]] if parent else [])])
-    return (
-        LinkedIssue.of(visible.get(parent["id"]) or {"id": parent["id"]}) if parent else None,
-        [Relation.of(raw, issue["id"], visible) for raw in relations],
-    )
+    linked_ids = related_ids(issue)
+    if issue.parent:
+        linked_ids.add(issue.parent.id)
+    visible = await scanning.by_id(redmine, scanning.whole, linked_ids)
+    parent = LinkedIssue.among(visible, issue.parent.id) if issue.parent else None
+    oldest_first = sorted(issue.relations, key=lambda raw: raw.id)
+    return parent, [Relation.of(raw, issue.id, visible) for raw in oldest_first]
 
 
 async def subtasks_of(redmine: Redmine, issue: RawIssue, paging: OffsetPaging) -> Page[LinkedIssue]:
     # `children` says only whether to ask: it has no statuses, and gives away the subjects of hidden issues.
-    if not issue.get("children"):
+    if not issue.children:
         return paging.wrap([], 0)
-    below = f"~{issue['id']}"
-    page = await redmine.page("issues", key="issues", paging=paging, parent_id=below, status_id="*", sort="id")
-    await lookups.fill_in_closed(redmine, page.items)
-    return paging.wrap([LinkedIssue.of(raw, below=issue["id"]) for raw in page.items], page.total)
+    query = {"parent_id": f"~{issue.id}", "status_id": "*", "sort": "id"}
+    found, total = await redmine.window(RawIssue, ["issues"], "issues", paging.offset, paging.limit, query)
+    subtasks = await lookups.with_is_closed(redmine, found)
+    return paging.wrap([LinkedIssue.of(raw, below=issue.id) for raw in subtasks], total)
 
 
 async def count_subtasks(redmine: Redmine, issue_id: int) -> int:

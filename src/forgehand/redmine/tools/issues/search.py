@@ -4,17 +4,18 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
 from typing import Annotated, Literal
 from urllib.parse import unquote, urlsplit
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
-from forgehand.core.untyped import Json
+from forgehand.core.records import Record
+from forgehand.core.writes import Fields
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.domain.custom_fields.labels import filled_fields
+from forgehand.redmine.domain.custom_fields.labels import NO_LABELS
 from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.records import RawProject
 from forgehand.redmine.tools.issues.history.journals import in_order
 
 MOST_TERMS = 5  # Redmine drops the rest
@@ -34,6 +35,15 @@ _TYPES = {
     "projects": ("project",),
 }
 _HAN = re.compile("[\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]")
+
+
+class RawResult(Record, frozen=True):
+    id: int = 0
+    type: str = ""
+    title: str = ""
+    url: str = ""
+    description: str = ""
+    datetime: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,40 +77,55 @@ async def search_all(
         raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")
     project = await Project.provide(redmine, project_id) if project_id else None
     paging = paging.with_default_limit(10)
-    query: Json = {"q": as_question(terms), "attachments": 1 if attachments else None}
-    query |= {"wiki_pages" if kind == "wiki" else kind: 1 for kind in kinds or ()}
+    query: dict[str, int | str] = {"q": as_question(terms)}
+    parts = ["journals"]
+    if attachments:
+        query["attachments"] = 1
+        parts.append("attachments")
+    for kind in kinds or ():
+        query["wiki_pages" if kind == "wiki" else kind] = 1
     if redmine.policy.is_confined:
-        page = await _project_by_project(redmine, project, paging, query)
+        results, total = await _project_by_project(redmine, project, paging, query)
     else:
         # Within a single project, Redmine would search every kind in place of one that is switched off.
-        path = (*(project.path if project else ()), "search")
-        page = await redmine.page(*path, key="results", paging=paging, scope="subprojects", **query)
-    parts = ("journals", "attachments") if attachments else ("journals",)
-    reads = (_hit(redmine, raw, terms, parts, may_open=at < MOST_OPENED) for at, raw in enumerate(page.items))
+        scoped = {"scope": "subprojects", **query}
+        path = (*project.path, "search") if project else ("search",)
+        results, total = await redmine.window(RawResult, path, "results", paging.offset, paging.limit, scoped)
+    reads = (_hit(redmine, raw, terms, parts, may_open=at < MOST_OPENED) for at, raw in enumerate(results))
     hits = await asyncio.gather(*reads)
     notes = [left_out] if left_out else []
     if not paging.offset:
         notes.append("Files' contents were not searched." if attachments else "Files were not searched.")
     if number := re.fullmatch(r"#?([0-9]{1,9})", search_query.strip()):
         notes.append(f"Only text is searched. By number: {redmine.continuation('getIssue', issueId=int(number[1]))}")
-    return replace(paging.wrap(hits, page.total), note=" ".join(notes) or None)
+    return replace(paging.wrap(hits, total), note=" ".join(notes) or None)
 
 
-async def _project_by_project(redmine: Redmine, root: Project | None, paging: OffsetPaging, query: Json) -> Page[Json]:
+async def _project_by_project(
+    redmine: Redmine, root: Project | None, paging: OffsetPaging, query: Fields
+) -> tuple[list[RawResult], int]:
     """A result does not tell its project, so under --allow each admitted project is searched alone."""
-    projects = [root.raw, *await redmine.subprojects(root.id)] if root else await redmine.projects()
-    kinds = tuple(start for kind in query for start in _TYPES.get(kind, ()))
+    if root:
+        projects = [root.raw, *await redmine.subprojects(root.id)]
+    else:
+        projects = await redmine.projects()
+    types: tuple[str, ...] = ()
+    for name in query:
+        types += _TYPES.get(name, ())
     leading = replace(paging, position=0, asked_limit=paging.offset + paging.limit)
 
-    async def search(project: Json) -> tuple[Sequence[Json], int]:
-        found = await redmine.page("projects", project["id"], "search", key="results", paging=leading, **query)
+    async def search(project: RawProject) -> tuple[list[RawResult], int]:
+        path = ("projects", project.id, "search")
+        found, total = await redmine.window(RawResult, path, "results", leading.offset, leading.limit, query)
         # Redmine searches every kind in place of one that the project has switched off.
-        is_off = kinds and any(not raw["type"].startswith(kinds) for raw in found.items)
-        return ([], 0) if is_off else (found.items, found.total or 0)
+        if types and any(not raw.type.startswith(types) for raw in found):
+            return [], 0
+        return found, total
 
-    answers = await gather_limited(search, [raw for raw in projects if redmine.policy.allows(raw["identifier"])])
-    results = sorted((raw for found, _ in answers for raw in found), key=itemgetter("datetime"), reverse=True)
-    return paging.wrap(results[paging.offset :][: paging.limit], sum(total for _, total in answers))
+    answers = await gather_limited(search, [raw for raw in projects if redmine.policy.allows(raw.identifier)])
+    results = [raw for found, _ in answers for raw in found]
+    results.sort(key=lambda raw: raw.datetime, reverse=True)
+    return results[paging.offset :][: paging.limit], sum(total for _, total in answers)
 
 
 def snippet(text: str | None, terms: Sequence[str]) -> str | None:
@@ -115,7 +140,9 @@ def snippet(text: str | None, terms: Sequence[str]) -> str | None:
 
 def _excerpt(line: str, start: int) -> str:
     end = start + SNIPPET_LENGTH
-    return ("…" if start else "") + line[start:end].strip() + ("…" if end < len(line) else "")
+    opening = "…" if start else ""
+    closing = "…" if end < len(line) else ""
+    return opening + line[start:end].strip() + closing
 
 
 def _count(terms: Sequence[str], text: str) -> int:
@@ -127,11 +154,12 @@ def terms_of(typed: str) -> tuple[list[str], str | None]:
     """The words and phrases that Redmine will look for, and a note on any that it drops."""
     text = " ".join(re.sub("[“”„]", '"', typed).split())
     pieces = ((phrase or word).strip('" ') for phrase, word in re.findall(r'"([^"]+)"|(\S+)', text))
-    every = list(dict.fromkeys(filter(None, pieces)))
+    every = [piece for piece in dict.fromkeys(pieces) if piece]
     terms = [term for term in every if len(term) > 1 or _HAN.match(term)][:MOST_TERMS]
     dropped = " ".join(term for term in every if term not in terms)
-    note = f"Not searched for: {dropped}. Redmine takes {MOST_TERMS} words of 2 letters or more."
-    return terms, note if terms and dropped else None
+    if not terms or not dropped:
+        return terms, None
+    return terms, f"Not searched for: {dropped}. Redmine takes {MOST_TERMS} words of 2 letters or more."
 
 
 def as_question(terms: Sequence[str]) -> str:
@@ -139,18 +167,24 @@ def as_question(terms: Sequence[str]) -> str:
     return "  ".join(f'"{term}"' if " " in term else term for term in terms)
 
 
-async def _hit(redmine: Redmine, raw: Json, terms: Sequence[str], parts: Sequence[str], *, may_open: bool) -> Hit:
-    kind, text = str(raw["type"]), raw.get("description") or ""
-    hit = Hit(kind, raw["title"], snippet=snippet(text, terms))
-    if kind.startswith("issue"):
-        hit = replace(hit, kind="issue", issue_id=raw["id"], closed=kind == "issue-closed" or None)
-        if _count(terms, f"{hit.title} {text}") == len(terms):
+async def _hit(redmine: Redmine, raw: RawResult, terms: Sequence[str], parts: Sequence[str], *, may_open: bool) -> Hit:
+    hit = Hit(raw.type, raw.title, snippet=snippet(raw.description, terms))
+    if raw.type.startswith("issue"):
+        is_closed = raw.type == "issue-closed"
+        hit = replace(hit, kind="issue", issue_id=raw.id, closed=is_closed or None)
+        if _count(terms, f"{raw.title} {raw.description}") == len(terms):
             return hit
-        elsewhere = replace(hit, snippet=f"(matches in a note{', file' * ('attachments' in parts)} or custom field)")
-        return await _in_notes_or_fields(redmine, raw["id"], elsewhere, terms, parts) if may_open else elsewhere
-    if kind == "wiki-page" and (page := re.search(r"/projects/([^/]+)/wiki/([^/]+)$", urlsplit(raw["url"]).path)):
+        places = "a note, file" if "attachments" in parts else "a note"
+        hit = replace(hit, snippet=f"(matches in {places} or custom field)")
+        if not may_open:
+            return hit
+        return await _in_notes_or_fields(redmine, raw.id, hit, terms, parts)
+    if raw.type == "project":
+        return replace(hit, project_id=str(raw.id))
+    page = re.search(r"/projects/([^/]+)/wiki/([^/]+)$", urlsplit(raw.url).path)
+    if raw.type == "wiki-page" and page:
         return replace(hit, kind="wiki", title=None, project_id=page[1], page_title=unquote(page[2]))
-    return replace(hit, project_id=str(raw["id"])) if kind == "project" else replace(hit, url=raw["url"])
+    return replace(hit, url=raw.url)
 
 
 async def _in_notes_or_fields(
@@ -161,10 +195,10 @@ async def _in_notes_or_fields(
         issue = await redmine.issue(issue_id, *parts)
     except (NotFound, Forbidden):
         return hit
-    texts: list[tuple[int | None, str]] = [(journal["id"], journal.get("notes") or "") for journal in in_order(issue)]
-    texts += [(None, f"{name}: {value}") for name, value in filled_fields(issue).items()]
-    for file in issue.get("attachments", []):
-        texts.append((None, f"attachment {file['id']}: {file['filename']} {file.get('description') or ''}"))
+    texts: list[tuple[int | None, str]] = [(journal.id, journal.notes) for journal in in_order(issue)]
+    texts += [(None, f"{name}: {value}") for name, value in NO_LABELS.filled(issue.custom_fields).items()]
+    for file in issue.attachments:
+        texts.append((None, f"attachment {file.id}: {file.filename} {file.description or ''}"))
     journal_id, text = max(texts, key=lambda entry: _count(terms, entry[1]), default=(None, ""))
     found = snippet(text, terms)
     return replace(hit, journal_id=journal_id, snippet=found) if found else hit

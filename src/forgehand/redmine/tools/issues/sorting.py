@@ -7,8 +7,23 @@ from forgehand.core.names import spelling
 MOST_SORT_KEYS = 3  # Redmine drops the rest
 
 _SORT_KEYS = (
-    *("id", "project", "tracker", "parent", "status", "priority", "subject", "author", "assigned_to", "category"),
-    *("fixed_version", "created_on", "updated_on", "closed_on", "start_date", "due_date", "done_ratio"),
+    "id",
+    "project",
+    "tracker",
+    "parent",
+    "status",
+    "priority",
+    "subject",
+    "author",
+    "assigned_to",
+    "category",
+    "fixed_version",
+    "created_on",
+    "updated_on",
+    "closed_on",
+    "start_date",
+    "due_date",
+    "done_ratio",
     "estimated_hours",
 )
 _SORT_SPELLINGS = {spelling(key): key for key in _SORT_KEYS} | {

@@ -4,14 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
+from forgehand.core.http.responses import Response
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, operation
-from forgehand.core.untyped import Json
-from forgehand.core.writes import Write
+from forgehand.core.writes import Write, found_after_loss
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.lookups.people import resolve_person
-from forgehand.redmine.records import RawIssue
+from forgehand.redmine.records import RawIssue, RawNamed
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Watching:
 async def add_issue_watcher(ref: IssueRef, user: str) -> Watching:
     """Make a person or group watch an issue, so that they are notified of changes. `user` may be me."""
     issue = await ref.read()
-    person = await resolve_person(ref.redmine, issue["project"]["id"], user)
-    write = Write(lambda: ref.redmine.request("POST", "issues", ref.id, "watchers", json={"user_id": person["id"]}))
+    person = await resolve_person(ref.redmine, issue.project.id, user)
+    write = ref.redmine.write_request("POST", "issues", ref.id, "watchers", json={"user_id": person.id})
     return await _confirmed(ref.redmine, write, ref.id, person, watching=True)
 
 
@@ -37,35 +37,43 @@ async def remove_issue_watcher(ref: IssueRef, user: str) -> Watching:
     issue = await ref.read("watchers")
     person = await _watcher(ref.redmine, issue, user)
     if _watches(issue, person) is False:
-        raise NotFound(f"{person['name']} does not watch issue {ref.id}", "getIssue lists its watchers")
-    write = Write(lambda: ref.redmine.request("DELETE", "issues", ref.id, "watchers", person["id"]))
+        raise NotFound(f"{person.name} does not watch issue {ref.id}", "getIssue lists its watchers")
+    write = ref.redmine.write_request("DELETE", "issues", ref.id, "watchers", person.id)
     return await _confirmed(ref.redmine, write, ref.id, person, watching=False)
 
 
-async def _watcher(redmine: Redmine, issue: RawIssue, typed: str) -> Json:
+async def _watcher(redmine: Redmine, issue: RawIssue, typed: str) -> RawNamed:
     with suppress(InvalidInput):  # a watcher need not be a member
-        return dict(resolve("watcher", typed, issue.get("watchers", [])))
-    return await resolve_person(redmine, issue["project"]["id"], typed)
+        return resolve("watcher", typed, issue.watchers or [])
+    return await resolve_person(redmine, issue.project.id, typed)
 
 
-def _watches(issue: RawIssue, person: Json) -> bool | None:
+def _watches(issue: RawIssue, person: RawNamed) -> bool | None:
     """None for a user who may not see the watchers."""
-    return any(watcher["id"] == person["id"] for watcher in issue["watchers"]) if "watchers" in issue else None
+    if issue.watchers is None:
+        return None
+    return any(watcher.id == person.id for watcher in issue.watchers)
 
 
-async def _confirmed(redmine: Redmine, write: Write, issue_id: int, person: Json, *, watching: bool) -> Watching:
+async def _confirmed(redmine: Redmine, write: Write, issue_id: int, person: RawNamed, *, watching: bool) -> Watching:
+    as_asked = Watching(issue_id, person.name, watching)
+
     async def stored() -> bool | None:
         return _watches(await redmine.issue(issue_id, "watchers"), person)
 
-    async def is_as_asked() -> bool:
-        return await stored() is watching
+    async def check(response: Response) -> Watching:
+        now = await stored()
+        if now is None:
+            why = "Redmine accepted the request, but this user may not see watchers, so it could not be checked"
+            return Watching(issue_id, person.name, unconfirmed=why)
+        if now is watching:
+            return as_asked
+        if now:
+            raise Conflict(f"Redmine accepted the request, but {person.name} still watches it", "")
+        cause = f"Redmine accepted the request, but {person.name} does not watch it"
+        raise Conflict(cause, "A watcher must be an active account that may see the issue")
 
-    await write.step("getIssue", is_as_asked)
-    now = await stored()
-    if now is None:
-        why = "Redmine accepted the request, but this user may not see watchers, so it could not be checked"
-        return Watching(issue_id, person["name"], unconfirmed=why)
-    if now is not watching:
-        cause = f"Redmine accepted the request, but {person['name']} {'still watches' if now else 'does not watch'} it"
-        raise Conflict(cause, "" if now else "A watcher must be an active account that may see the issue")
-    return Watching(issue_id, person["name"], now)
+    async def if_as_asked() -> Watching | None:
+        return as_asked if await stored() is watching else None
+
+    return await write.checked_by(check, lambda lost: found_after_loss(lost, if_as_asked, "getIssue"))

@@ -7,10 +7,9 @@ from typing import Self
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import Effect, Offset, OffsetPaging, Page, Text, operation
 from forgehand.core.replies import Continuation
-from forgehand.core.untyped import Json
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.issues.argument import IssueRef
-from forgehand.redmine.records import RawIssue, name_of
+from forgehand.redmine.records import NEVER, RawChangeset, RawIssue, name_of
 
 
 @dataclass(frozen=True)
@@ -21,15 +20,14 @@ class Changeset:
     message: Text
 
     @classmethod
-    def of(cls, raw: Json, rest: Continuation, offset: int = 0) -> Self:
-        revision = str(raw["revision"])
-        message = Text.window(raw.get("comments"), rest.with_arguments(revision=revision), offset)
-        return cls(revision, name_of(raw.get("user")), datetime.fromisoformat(raw["committed_on"]), message)
+    def of(cls, raw: RawChangeset, rest: Continuation, offset: int = 0) -> Self:
+        message = Text.window(raw.comments, rest.with_arguments(revision=raw.revision), offset)
+        return cls(raw.revision, name_of(raw.user), raw.committed_on or NEVER, message)
 
 
 def changesets_of(redmine: Redmine, issue: RawIssue) -> list[Changeset]:
-    rest = redmine.continuation("getIssueChangeset", issueId=issue["id"])
-    changesets = (Changeset.of(raw, rest) for raw in issue.get("changesets", []))
+    rest = redmine.continuation("getIssueChangeset", issueId=issue.id)
+    changesets = (Changeset.of(raw, rest) for raw in issue.changesets)
     return sorted(changesets, key=lambda changeset: changeset.committed_on)
 
 
@@ -42,7 +40,7 @@ async def list_issue_changesets(ref: IssueRef, paging: OffsetPaging) -> Page[Cha
 @operation(Effect.READ)
 async def get_issue_changeset(ref: IssueRef, revision: str, offset: Offset = 0) -> Changeset:
     """Read the whole message of a commit tied to an issue."""
-    for raw in (await ref.read("changesets")).get("changesets", []):
-        if str(raw["revision"]) == revision.strip():
+    for raw in (await ref.read("changesets")).changesets:
+        if raw.revision == revision.strip():
             return Changeset.of(raw, ref.redmine.call.again(), offset)
     raise NotFound(f"Issue {ref.id} shows no revision {revision!r}", "Take it from getIssue")

@@ -32,16 +32,15 @@ class Journal:
 
     @classmethod
     def of(cls, raw: RawJournal, wording: Wording, rest: Continuation) -> Self:
-        details = raw.get("details", [])
         return cls(
-            id=raw["id"],
-            author=name_of(raw.get("user")),
-            created_on=datetime.fromisoformat(raw["created_on"]),
-            changes=[wording.change(detail) for detail in details],
-            private_notes=raw.get("private_notes") or None,
-            edited_by=name_of(raw.get("updated_by")),
-            notes=Text.window(raw.get("notes"), rest.with_arguments(part="notes")),
-            diff=Text.window(wording.diff(details), rest.with_arguments(part="diff")),
+            id=raw.id,
+            author=name_of(raw.user),
+            created_on=raw.created_on,
+            changes=[wording.change(detail) for detail in raw.details],
+            private_notes=raw.private_notes or None,
+            edited_by=name_of(raw.updated_by),
+            notes=Text.window(raw.notes, rest.with_arguments(part="notes")),
+            diff=Text.window(wording.diff(raw.details), rest.with_arguments(part="diff")),
         )
 
     def with_short_diff(self) -> Self:
@@ -57,15 +56,16 @@ class EditedNote:
 
 def in_order(issue: RawIssue) -> list[RawJournal]:
     # Redmine's own order follows the user's display preference.
-    return sorted(issue.get("journals", []), key=lambda journal: journal["id"])
+    return sorted(issue.journals, key=lambda journal: journal.id)
 
 
 async def journals_of(redmine: Redmine, issue: RawIssue, chosen: Sequence[RawJournal]) -> list[Journal]:
     wording = await Wording.load(redmine, issue, chosen)
-    rest = redmine.continuation("getIssueJournal", issueId=issue["id"])
-    for raw in (raw for raw in chosen if raw.get("notes")):
-        redmine.seen.note(f"Note {raw['id']}", raw["notes"])
-    return [Journal.of(raw, wording, rest.with_arguments(journalId=raw["id"])) for raw in chosen]
+    rest = redmine.continuation("getIssueJournal", issueId=issue.id)
+    for raw in chosen:
+        if raw.notes:
+            redmine.seen.note(f"Note {raw.id}", raw.notes)
+    return [Journal.of(raw, wording, rest.with_arguments(journalId=raw.id)) for raw in chosen]
 
 
 @operation(Effect.READ)
@@ -92,9 +92,10 @@ async def get_issue_journal(
     if part is None:
         return journal
     rest = ref.redmine.call.again()
-    notes = Text.window(journal.notes.content if part == "notes" else None, rest, offset)
-    diff = Text.window(journal.diff.content if part == "diff" else None, rest, offset)
-    return dataclasses.replace(journal, notes=notes, diff=diff)
+    nothing = Text.window(None, rest, offset)
+    if part == "notes":
+        return dataclasses.replace(journal, notes=Text.window(journal.notes.content, rest, offset), diff=nothing)
+    return dataclasses.replace(journal, notes=nothing, diff=Text.window(journal.diff.content, rest, offset))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True)
@@ -110,20 +111,21 @@ async def update_issue_note(
         return _journal_in(await ref.read("journals"), journal_id)
 
     issue = await ref.read("journals")
-    if private_notes not in (None, _journal_in(issue, journal_id)["private_notes"]):
-        await check_private_note(ref.redmine, issue["project"]["id"])
+    old = _journal_in(issue, journal_id)
+    if private_notes not in (None, old.private_notes):
+        await check_private_note(ref.redmine, issue.project.id)
     if notes is not None:
-        old = _journal_in(issue, journal_id).get("notes")
-        ref.redmine.seen.require_unchanged(f"Note {journal_id}", old, "getIssueJournal")
+        ref.redmine.seen.require_unchanged(f"Note {journal_id}", old.notes, "getIssueJournal")
     write = ref.redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
-    now = await write.save(asked, read, f"Note {journal_id} was saved", "getIssueJournal")
+    what = f"Note {journal_id} was saved"
+    now = await write.save(asked, read, what, "getIssueJournal", fields=lambda raw: {"privateNotes": raw.private_notes})
     if notes is not None:
-        ref.redmine.seen.note(f"Note {journal_id}", now["notes"])
-    return EditedNote(ref.id, journal_id, now["private_notes"])
+        ref.redmine.seen.note(f"Note {journal_id}", now.notes)
+    return EditedNote(ref.id, journal_id, now.private_notes)
 
 
 def _journal_in(issue: RawIssue, journal_id: int) -> RawJournal:
     for journal in in_order(issue):
-        if journal["id"] == journal_id:
+        if journal.id == journal_id:
             return journal
-    raise NotFound(f"Issue {issue['id']} shows no journal {journal_id}", "Take the id from getIssue")
+    raise NotFound(f"Issue {issue.id} shows no journal {journal_id}", "Take the id from getIssue")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.issues.argument import IssueRef
-from forgehand.redmine.records import RawIssue, name_of
+from forgehand.redmine.records import RawIssue, RawStatus, name_of
 from forgehand.redmine.tools.issues.history.journals import in_order
 
 
@@ -37,7 +37,7 @@ class StatusHistory:
 async def get_issue_status_history(ref: IssueRef, paging: OffsetPaging) -> StatusHistory:
     """Show how long an issue spent in each status, in calendar hours up to now, and who moved it when."""
     issue = await ref.read("journals")
-    known = {status["id"]: status for status in (issue["status"], *await lookups.statuses(ref.redmine))}
+    known = {status.id: status for status in (issue.status, *await lookups.statuses(ref.redmine))}
     entries = _entries(issue)
     ends = [since for _, since, _ in entries[1:]] + [datetime.now(UTC)]
     history: list[Stay] = []
@@ -45,10 +45,10 @@ async def get_issue_status_history(ref: IssueRef, paging: OffsetPaging) -> Statu
     for (status_id, since, person), end in zip(entries, ends, strict=True):
         length = max(end - since, timedelta())
         lengths.setdefault(status_id, []).append(length)
-        status = known.setdefault(status_id, {"name": f"id {status_id}"})
-        history.append(Stay(status["name"], since, person, _hours([length])))
+        status = known.setdefault(status_id, RawStatus(status_id, f"id {status_id}"))
+        history.append(Stay(status.name, since, person, _hours([length])))
     totals = [
-        StatusTotal(known[status_id]["name"], known[status_id].get("is_closed") or None, _hours(spent), len(spent))
+        StatusTotal(known[status_id].name, known[status_id].is_closed or None, _hours(spent), len(spent))
         for status_id, spent in lengths.items()
     ]
     return StatusHistory(totals, paging.slice_whole(history))
@@ -56,15 +56,15 @@ async def get_issue_status_history(ref: IssueRef, paging: OffsetPaging) -> Statu
 
 def _entries(issue: RawIssue) -> list[tuple[int, datetime, str | None]]:
     """Each status that the issue entered, with when and by whom, oldest first."""
-    moves = [
-        (detail, datetime.fromisoformat(journal["created_on"]), name_of(journal.get("user")))
-        for journal in in_order(issue)
-        for detail in journal.get("details", [])
-        if (detail["property"], detail["name"]) == ("attr", "status_id")
-    ]
-    first = int(moves[0][0]["old_value"]) if moves else issue["status"]["id"]
-    created = (first, datetime.fromisoformat(issue["created_on"]), name_of(issue.get("author")))
-    return [created, *((int(detail["new_value"]), when, person) for detail, when, person in moves)]
+    first_status = None
+    moves = []
+    for journal in in_order(issue):
+        for detail in journal.details:
+            if detail.property == "attr" and detail.name == "status_id":
+                first_status = first_status or detail.old_value
+                moves.append((int(detail.new_value or 0), journal.created_on, name_of(journal.user)))
+    created = (int(first_status or issue.status.id), issue.created_on, name_of(issue.author))
+    return [created, *moves]
 
 
 def _hours(lengths: Iterable[timedelta]) -> float:

@@ -6,15 +6,15 @@ from typing import Any
 
 from forgehand.core import writes
 from forgehand.core.errors import Forbidden, InvalidInput
-from forgehand.redmine.domain import lookups
-from forgehand.redmine.domain.custom_fields.of_issues import values_for_state
-from forgehand.redmine.domain.custom_fields.values import CustomValues, resolve_values
+from forgehand.core.operations import Risk
+from forgehand.redmine.domain import lookups, web
+from forgehand.redmine.domain.custom_fields.of_issues import values_for_issue, values_for_state
+from forgehand.redmine.domain.custom_fields.values import CustomValues
 from forgehand.redmine.domain.issues import checks
 from forgehand.redmine.domain.issues.fields import state_of
 from forgehand.redmine.domain.issues.side_effects import NEW_SUBTASK, Spread, Step, parent_step
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.domain.web.pages import issue_form
-from forgehand.redmine.records import RawIssue
+from forgehand.redmine.records import RawIssue, id_of
 from forgehand.redmine.tools.issues.writes import sequence
 from forgehand.redmine.tools.issues.writes.saving import Note
 
@@ -38,8 +38,11 @@ class Change:
     def tracker_id(self) -> int:
         if "tracker" in self.standard:
             return int(self.standard["tracker"].id)
-        offered, own = [raw["id"] for raw in self.project.raw["trackers"]], self.issue["tracker"]["id"]
-        return int(offered[0] if offered and own not in offered and self.project.id != self.home.id else own)
+        offered = [tracker.id for tracker in self.project.raw.trackers]
+        is_moving = self.project.id != self.home.id
+        if is_moving and offered and self.issue.tracker.id not in offered:
+            return offered[0]
+        return self.issue.tracker.id
 
     @property
     def keeps_workflow(self) -> bool:
@@ -52,18 +55,22 @@ class Change:
 
 
 async def check_rights(change: Change, *, has_custom: bool, note: Note | None) -> None:
-    issue, home, project, new = change.issue, change.home, change.project, change.new
+    home = change.home
+    project = change.project
+    new = change.new
     redmine = project.redmine
-    own = issue["author"]["id"] == (await redmine.me())["id"]
+    own = id_of(change.issue.author) == (await redmine.me()).id
     if new.keys() - {"private"} or has_custom:
         editing = ("edit_issues", "edit_own_issues") if own else ("edit_issues",)
         await checks.check_right(redmine, home.id, "Changing an issue's fields", *editing)
     if "project" in new:
         await checks.check_right(redmine, project.id, f"Moving an issue to {project.name}", "add_issues")
-        if project.raw["is_public"] and not home.raw["is_public"]:
-            redmine.call.require_full_access("Moving an issue from a private project to a public one")
+        if project.raw.is_public and not home.raw.is_public:
+            redmine.call.require_full_access(
+                Risk.CHANGES_ACCESS, "Moving an issue from a private project to a public one"
+            )
     if new.get("private") is False:
-        redmine.call.require_full_access("Making a private issue visible")
+        redmine.call.require_full_access(Risk.CHANGES_ACCESS, "Making a private issue visible")
     if note:
         await checks.check_right(redmine, project.id, "Adding a note", "add_issue_notes")
     if "status" in new and change.keeps_workflow:
@@ -81,7 +88,8 @@ async def check_rights(change: Change, *, has_custom: bool, note: Note | None) -
 
 
 async def _check_status(change: Change) -> None:
-    redmine, status = change.project.redmine, change.new["status"]
+    redmine = change.project.redmine
+    status = change.new["status"]
     try:
         checks.check_status(change.issue, status)
     except Forbidden:
@@ -90,44 +98,45 @@ async def _check_status(change: Change) -> None:
 
 
 async def surely_may_hide(change: Change) -> bool:
-    form = await issue_form(change.project.redmine, change.issue) if change.keeps_rules else None
-    if form:
-        checks.check_private_on(form)
-    return form is not None
+    return change.keeps_rules and await checks.private_is_settable(change.project.redmine, change.issue)
 
 
 async def custom_values(change: Change, typed: Mapping[str, Any] | None) -> CustomValues:
     if not typed:
         return CustomValues()
-    issue, project, redmine = change.issue, change.project, change.project.redmine
-    if change.keeps_rules and (form := await issue_form(redmine, issue)):
-        return await resolve_values(redmine, project.id, typed, form, issue.get("custom_fields", []))
-    status_id = change.standard["status"].id if "status" in change.standard else issue["status"]["id"]
-    return await values_for_state(
-        project, typed, change.tracker_id, status_id if change.keeps_workflow else None, issue
-    )
+    if change.keeps_rules:
+        return await values_for_issue(change.project, typed, change.issue)
+    status_id = change.new["status"].id if change.keeps_workflow else None
+    return await values_for_state(change.project, typed, change.tracker_id, status_id, change.issue)
 
 
 async def spreading(change: Change) -> list[Step]:
-    issue, new, redmine = change.issue, change.new, change.project.redmine
+    issue = change.issue
+    new = change.new
     spread = Spread.NONE
     if new.keys() & {"startDate", "dueDate", "tracker"}:
         spread |= Spread.DATES
     if new.keys() & {"priority", "doneRatio", "estimatedHours"}:
         spread |= Spread.PROGRESS
     if "status" in new:
-        closed = await lookups.closed_statuses(redmine)
-        closes, was_closed = new["status"].id in closed, issue["status"]["id"] in closed
+        closed = await lookups.closed_statuses(change.project.redmine)
+        closes = new["status"].id in closed
+        was_closed = issue.status.id in closed
         if closes and not was_closed:
             spread |= Spread.CLOSING
-        elif issue.get("parent") and (closes != was_closed or await _may_set_progress(change)):
+        elif issue.parent and (closes != was_closed or await _status_may_set_progress(change)):
             spread |= Spread.PROGRESS
-    steps = [(issue["id"], spread, "It"), *(parent_step(issue) if new.keys() & {"project", "parentId"} else [])]
-    return steps + ([(new["parentId"], NEW_SUBTASK, f"Issue {new['parentId']}")] if new.get("parentId") else [])
+    steps = [Step(issue.id, spread, "It")]
+    if new.keys() & {"project", "parentId"}:
+        steps += parent_step(issue)
+    if parent_id := new.get("parentId"):
+        steps.append(Step(parent_id, NEW_SUBTASK, f"Issue {parent_id}"))
+    return steps
 
 
-async def _may_set_progress(change: Change) -> bool:
-    """A site can have the status set an issue's progress. The form then has no such field."""
+async def _status_may_set_progress(change: Change) -> bool:
+    """A site can have the status set an issue's progress, which nobody may then set. Only --allow needs to be sure."""
     redmine = change.project.redmine
-    form = await issue_form(redmine, change.issue) if redmine.policy.is_confined else None
-    return not (form and form.offers("done_ratio"))
+    if not redmine.policy.is_confined:
+        return True
+    return not await web.may_set(redmine, change.issue, "done_ratio")

@@ -33,10 +33,17 @@ async def delete_issue(
     if move_time_to:
         _check_heir(issue, await redmine.issue(move_time_to))
     affected = await AffectedIssues.trace(redmine, parent_step(issue))
-    subtasks, hours = count_children(issue), issue.get("total_spent_hours")
-    todo = "reassign" if move_time_to else "nullify" if keep_time else None
-    logged = f" and {hours:g} h of logged time" if hours and not todo else ""
-    deleted = f"issue #{ref.id} with {subtasks} subtask{'' if subtasks == 1 else 's'}{logged}"
+    todo = None
+    if move_time_to:
+        todo = "reassign"
+    elif keep_time:
+        todo = "nullify"
+    subtasks = count_children(issue)
+    hours = issue.total_spent_hours
+    noun = "subtask" if subtasks == 1 else "subtasks"
+    deleted = f"issue #{ref.id} with {subtasks} {noun}"
+    if hours and not todo:
+        deleted += f" and {hours:g} h of logged time"
     try:
         await redmine.delete(
             "issues", ref.id, what=deleted, check_with="getIssue", todo=todo, reassign_to_id=move_time_to
@@ -45,16 +52,18 @@ async def delete_issue(
         if todo == "nullify":
             refusal.next_step = "This site may require an issue on all logged time: pass moveTimeTo"
         raise
-    place = f"#{move_time_to}" if move_time_to else "the project"
-    kept = f"{hours:g} h, now on {place}" if hours and todo else None
+    kept = None
+    if hours and todo:
+        place = f"#{move_time_to}" if move_time_to else "the project"
+        kept = f"{hours:g} h, now on {place}"
     return DeletedIssue(deleted, (await affected.side_effects()).also_changed, kept)
 
 
 def _check_heir(issue: RawIssue, heir: RawIssue) -> None:
-    if heir["project"]["id"] != issue["project"]["id"] or _is_within(issue, heir["id"]):
-        cause = f"Issue {heir['id']} is in another project, or would be deleted too. Nothing was deleted"
-        raise InvalidInput(cause, f"Move the time to another issue of {issue['project']['name']}")
+    if heir.project.id != issue.project.id or _is_within(issue, heir.id):
+        cause = f"Issue {heir.id} is in another project, or would be deleted too. Nothing was deleted"
+        raise InvalidInput(cause, f"Move the time to another issue of {issue.project.name}")
 
 
 def _is_within(issue: RawIssue, issue_id: int) -> bool:
-    return issue["id"] == issue_id or any(_is_within(child, issue_id) for child in issue.get("children", []))
+    return issue.id == issue_id or any(_is_within(child, issue_id) for child in issue.children)

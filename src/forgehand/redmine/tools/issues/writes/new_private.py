@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import NoReturn
 
 from forgehand.core.errors import Conflict, Failure, Forbidden
+from forgehand.redmine.domain import web
+from forgehand.redmine.domain.custom_fields.known import newest_in_state
 from forgehand.redmine.domain.custom_fields.values import PLACEHOLDER
 from forgehand.redmine.domain.issues.checks import private_is_settable
 from forgehand.redmine.domain.issues.fields import Wanted
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.domain.web.pages import issue_form
 from forgehand.redmine.records import RawIssue
 
 _SUBJECT = "New private issue"
@@ -20,28 +21,28 @@ _DECIDING = ("project_id", "tracker_id", "status_id")
 async def is_surely_private(project: Project, tracker_id: int, status_id: int) -> bool:
     """Whether an issue that this user once created in that state offers Private. Refuses if it is known not to."""
     redmine = project.redmine
-    query = {"tracker_id": tracker_id, "status_id": status_id, "subproject_id": "!*", "limit": 1}
-    own = (await redmine.get(*project.path, "issues", author_id="me", **query))["issues"]
-    issues = own
-    if not own and await rights.may(redmine, project.id, "set_issues_private"):
-        issues = (await redmine.get(*project.path, "issues", **query))["issues"]
-    form = await issue_form(redmine, issues[0]) if issues else None
-    if form is None or not form.offers("subject"):
+    own = await newest_in_state(project, tracker_id, status_id, author_id="me")
+    sample = own
+    if own is None and await rights.may(redmine, project.id, "set_issues_private"):
+        sample = await newest_in_state(project, tracker_id, status_id)
+    # An issue that this user may not edit at all says nothing about single fields.
+    if sample is None or not await web.may_set(redmine, sample, "subject"):
         return False
-    check_private_on(form)
-    if not own:
+    if not await private_is_settable(redmine, sample) or own is None:
         return False
     # Otherwise Redmine might give the new issue another tracker or status, with other rules.
-    journals = (await redmine.issue(own[0]["id"], "journals"))["journals"]
-    changed = {detail["name"] for journal in journals for detail in journal.get("details", [])}
+    journals = (await redmine.issue(own.id, "journals")).journals
+    changed = {detail.name for journal in journals for detail in journal.details}
     return changed.isdisjoint(_DECIDING)
 
 
 async def check_may_add_text_later(project: Project, original: RawIssue | None) -> None:
-    if original and original["project"]["id"] != project.id:
-        reason, next_step = "a copy has its text from the start", "Copy it within its project, then move the copy"
+    if original and original.project.id != project.id:
+        reason = "a copy has its text from the start"
+        next_step = "Copy it within its project, then move the copy"
     elif not await rights.may(project.redmine, project.id, "edit_issues", "edit_own_issues"):
-        reason, next_step = "this user may not add the text afterwards", "Use the web page"
+        reason = "this user may not add the text afterwards"
+        next_step = "Use the web page"
     else:
         return
     cause = f"It is not known whether the workflow lets the issue be private, and {reason}. Nothing was stored"

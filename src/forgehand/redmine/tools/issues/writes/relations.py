@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 from forgehand.core import writes
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.operations import Effect, Id, operation
+from forgehand.core.replies import fields_of
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.issues.argument import IssueRef
-from forgehand.redmine.domain.issues.side_effects import RESCHEDULED, AffectedIssues
+from forgehand.redmine.domain.issues.side_effects import RESCHEDULED, AffectedIssues, Step
+from forgehand.redmine.records import RawRelation
 from forgehand.redmine.tools.issues.relations import Relation, parent_and_relations
 
 RelationType = Literal[
@@ -33,32 +35,44 @@ async def add_issue_relation(
     if delay and relation_type not in ("precedes", "follows"):
         raise InvalidInput(f"Redmine drops the delay of a {relation_type} relation", "Leave delay out")
 
-    async def read() -> Relation | None:
-        _, relations = await parent_and_relations(redmine, await ref.read("relations"))
-        wanted = (relation_type, related_issue_id)
-        return next((r for r in relations if (r.relation_type, r.related_issue_id) == wanted), None)
+    def is_wanted(relation: Relation) -> bool:
+        return relation.relation_type == relation_type and relation.related_issue_id == related_issue_id
 
-    if existing := await read():
-        cause = f"Issue {ref.id} has that relation already, as relationId {existing.relation_id}"
-        raise Conflict(cause, "To change it, remove it first with removeIssueRelation")
-    other = await redmine.issue(related_issue_id)
-    await lookups.fill_in_closed(redmine, [other])
-    later = {"precedes": related_issue_id, "follows": ref.id}.get(relation_type)
-    affected = await AffectedIssues.trace(redmine, [(later, RESCHEDULED, f"Issue {later}")] if later else [])
+    _, relations = await parent_and_relations(redmine, await ref.read("relations"))
+    for existing in relations:
+        if is_wanted(existing):
+            cause = f"Issue {ref.id} has that relation already, as relationId {existing.relation_id}"
+            raise Conflict(cause, "To change it, remove it first with removeIssueRelation")
+    (other,) = await lookups.with_is_closed(redmine, [await redmine.issue(related_issue_id)])
+    steps = []
+    if later := {"precedes": related_issue_id, "follows": ref.id}.get(relation_type):
+        steps.append(Step(later, RESCHEDULED, f"Issue {later}"))
+    affected = await AffectedIssues.trace(redmine, steps)
 
-    fields = {"issue_to_id": related_issue_id, "relation_type": relation_type.removesuffix("_by"), "delay": delay}
-    write = redmine.write("POST", "issues", ref.id, "relations", key="relation", **fields)
-    write = write.viewed(lambda raw: raw and Relation.of(raw, ref.id, {related_issue_id: other}))
+    def view(raw: RawRelation) -> Relation:
+        return Relation.of(raw, ref.id, {related_issue_id: other})
+
+    async def read() -> RawRelation | None:
+        issue = await ref.read("relations")
+        return next((raw for raw in issue.relations if is_wanted(view(raw))), None)
+
+    def held(raw: RawRelation) -> writes.Fields:
+        return {"relation_type": view(raw).relation_type}
+
+    body = {"issue_to_id": related_issue_id, "relation_type": relation_type.removesuffix("_by"), "delay": delay}
+    write = redmine.write("POST", "issues", ref.id, "relations", key="relation", **body)
     asked = {"relation_type": relation_type, "delay": delay or None}
-    added = await write.save(asked, read, "The relation was added", "listIssueRelations")
-    return AddedRelation(**vars(added), also_changed=(await affected.side_effects()).also_changed)
+    what = "The relation was added"
+    added = await write.save(asked, read, what, "listIssueRelations", answer=RawRelation, fields=held)
+    effects = await affected.side_effects()
+    return AddedRelation(**fields_of(view(added)), also_changed=effects.also_changed)
 
 
 @operation(Effect.WRITE, overwrites=True)
 async def remove_issue_relation(ref: IssueRef, relation_id: Id) -> writes.Deleted:
     """Unlink two issues: delete a relation, by the relationId that getIssue shows."""
-    relations = (await ref.read("relations")).get("relations", [])
-    raw = next((raw for raw in relations if raw["id"] == relation_id), None)
+    relations = (await ref.read("relations")).relations
+    raw = next((raw for raw in relations if raw.id == relation_id), None)
     if raw is None:
         raise NotFound(f"Issue {ref.id} shows no relation {relation_id}", "Take the relationId from getIssue")
     relation = Relation.of(raw, ref.id, {})
