@@ -187,7 +187,7 @@ async def test_a_refused_file_type_names_the_allowed_ones(connect, start_forge):
         for place in (Place.create(repo), Place.create(repo, "comment")):
             file = place.attach("a.txt", b"a")
             errors = [await agent.error("upload_attachment", **place.address, filename="a.py", content="a")]
-            if not product_of(strict.admin).is_forgejo:  # which takes any new name
+            if product_of(strict.admin).name == "Gitea":  # which takes any new name
                 errors.append(await agent.error("rename_attachment", **file, filename="a.py"))
             for error in errors:
                 assert "does not allow the file type of a.py" in error and "Allowed: .txt,.zip" in error

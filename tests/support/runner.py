@@ -33,7 +33,7 @@ class Runner:
 
     @classmethod
     def register(cls, repo, label):
-        method = "GET" if product_of(repo.account).is_forgejo else "POST"
+        method = "GET" if product_of(repo.account).name == "Forgejo" else "POST"
         token = repo.api(method, "/actions/runners/registration-token")["token"]
         runner = cls(repo, {})._call("Register", name="test", token=token, labels=[label])["runner"]
         return cls(repo, {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]})

@@ -43,10 +43,10 @@ def list_of(kind: type[Value]) -> type[list[Value]]:
 
 
 def origin(author: str | None, created: datetime | None) -> str:
-    """Tells one of two equal entries from the other, after a write whose answer was lost."""
-    parts = []
+    """Follows an entry's name, to tell it from a duplicate after a write whose answer was lost."""
+    suffix = ""
     if author:
-        parts.append(f"by {author}")
+        suffix += f" by {author}"
     if created:
-        parts.append(f"made at {created.isoformat().replace('+00:00', 'Z')}")
-    return ", ".join(parts)
+        suffix += f", made at {created.isoformat().replace('+00:00', 'Z')}"
+    return suffix

@@ -43,7 +43,7 @@ class Product:
         return f"{self.name} {self.version}"
 
     def has(self, feature: Feature) -> bool:
-        first = feature.forgejo if self.is_forgejo else feature.gitea
+        first = feature.forgejo if self._is_forgejo else feature.gitea
         return first is not None and self._is_at_least(first)
 
     def require(self, feature: Feature, instead: str = "use the web page") -> None:
@@ -55,20 +55,20 @@ class Product:
         raise Unsupported(cause, f"It is there from {have} on. Until then, {instead}")
 
     @property
-    def is_forgejo(self) -> bool:
+    def _is_forgejo(self) -> bool:
         return self.name == "Forgejo"
 
     # Issues and pull requests
 
     def title_size(self, title: str) -> tuple[int, str]:
         """What a title counts for against the limit of 255, and in what."""
-        if self.is_forgejo:
+        if self._is_forgejo:
             return len(title.encode(errors="replace")), "bytes of UTF-8"
         return sum(map(_gitea_width, title)), "characters, most of those beyond Latin-1 counting twice"
 
     def search_term(self, phrase: str) -> str:
         """The `q` that finds just these words. Bare, Forgejo takes similar words too, and reads `-a` or `is:b`."""
-        if not self.is_forgejo:
+        if not self._is_forgejo:
             return phrase
         escaped = re.sub(r'(["\\])', r"\\\1", phrase)
         return f'"{escaped}"'
@@ -76,57 +76,57 @@ class Product:
     @property
     def may_search_for_quotes(self) -> bool:
         """Where it is set to search its database, Forgejo 11 looks for the quotation marks too."""
-        return self.is_forgejo and not self._is_at_least("14")
+        return self._is_forgejo and not self._is_at_least("14")
 
     @property
     def sorts_issues(self) -> bool:
-        return self.is_forgejo and self._is_at_least("11")
+        return self._is_forgejo and self._is_at_least("11")
 
     @property
     def no_due_date(self) -> str | None:
         """What clears a milestone's date. Gitea erases one that an edit leaves out."""
-        return "9999-12-31T00:00:00Z" if self.is_forgejo else None
+        return "9999-12-31T00:00:00Z" if self._is_forgejo else None
 
     @property
     def may_skip_rebase(self) -> bool:
         """A merge is not rebased if the pull's stored count of commits behind is 0, and that lags behind a push."""
-        return self.is_forgejo and self._is_at_least("12")
+        return self._is_forgejo and self._is_at_least("12")
 
     @property
     def stores_blame_lines(self) -> bool:
         """An inline comment holds the line's number in the commit that wrote the line, not in the head."""
-        return self.is_forgejo and self._is_at_least("15.0.2")
+        return self._is_forgejo and self._is_at_least("15.0.2")
 
     # Branch protection
 
     @property
     def admins_field(self) -> str:
         """The field of a rule that makes it apply to administrators."""
-        return "apply_to_admins" if self.is_forgejo else "block_admin_merge_override"
+        return "apply_to_admins" if self._is_forgejo else "block_admin_merge_override"
 
     # Actions
 
     @property
     def has_github_actions_api(self) -> bool:
         """Gitea copies GitHub's fields and filters for runs and jobs. Forgejo has its own."""
-        return not self.is_forgejo
+        return not self._is_forgejo
 
     @property
     def workflow_folders(self) -> tuple[str, ...]:
         """Only the first that exists is read."""
-        if self.is_forgejo:
+        if self._is_forgejo:
             return (".forgejo", ".gitea", ".github")
         return (".gitea", ".github")
 
     @property
     def artifacts_key(self) -> str | None:
         """The field that holds a list of artifacts. Forgejo sends it bare."""
-        return None if self.is_forgejo else "artifacts"
+        return None if self._is_forgejo else "artifacts"
 
     @property
     def true_input(self) -> str:
         """Older versions of Forgejo read a boolean input as a form's checkbox, and all other words as false."""
-        if self.is_forgejo and not self._is_at_least("14"):
+        if self._is_forgejo and not self._is_at_least("14"):
             return "on"
         return "true"
 
@@ -134,12 +134,12 @@ class Product:
 
     @property
     def has_forgejo_hook_type(self) -> bool:
-        return self.is_forgejo
+        return self._is_forgejo
 
     @property
     def own_hook_events(self) -> tuple[str, ...]:
         """The events that not every product offers."""
-        if not self.is_forgejo:
+        if not self._is_forgejo:
             return ("package", "status", "workflow_run", "workflow_job")
         if self._is_at_least("12"):
             return ("package", *_ACTION_EVENTS)
@@ -148,19 +148,19 @@ class Product:
     @property
     def hook_events_fixed_at_creation(self) -> tuple[str, ...]:
         """An update can turn these neither on nor off."""
-        return self.own_hook_events if self.is_forgejo else ()
+        return self.own_hook_events if self._is_forgejo else ()
 
     @property
     def hook_events_for_the_web_only(self) -> tuple[str, ...]:
         """Not even a new webhook can be given these through the API."""
-        if self.is_forgejo and not self._is_at_least("12"):
+        if self._is_forgejo and not self._is_at_least("12"):
             return ("package",)
         return ()
 
     @property
     def may_hide_hook_header(self) -> bool:
         """Later versions of Gitea report every authorization header as empty. 1.25.5 is the last seen not to."""
-        return not self.is_forgejo and self._is_at_least("1.25.6")
+        return not self._is_forgejo and self._is_at_least("1.25.6")
 
     def _is_at_least(self, version: str) -> bool:
         """A build that has no number is taken to be new."""

@@ -16,7 +16,7 @@ async def test_a_webhook_keeps_just_its_events(agent, site, repo):
     assert (await agent.json("update_webhook", **hook, active=False))["events"] == ["pull_request_comment"]
     assert sorted(repo.api("GET", path)["events"]) == sorted(before)
 
-    if site.product.is_forgejo:
+    if site.product.name == "Forgejo":
         assert "cannot set or unset package" in await agent.error("update_webhook", **hook, events=["package"])
         assert sorted(repo.api("GET", path)["events"]) == sorted(before)
     if site.product.hook_events_for_the_web_only:
@@ -44,18 +44,18 @@ async def test_an_organization_is_made_public_or_left_alone(agent, site, develop
     org = f"org-{site.suffix}"
     developer.api("POST", "/orgs", {"username": org, "visibility": "private", "description": "Old"})
     change = {"org": org, "visibility": "public", "description": "New"}
-    if site.product.is_forgejo:
+    if site.product.name == "Forgejo":
         assert "cannot make an organization public" in await agent.error("update_org", **change)
     else:
         await agent.json("update_org", **change)
     stored = developer.api("GET", f"/orgs/{org}")
-    expected = ("private", "Old") if site.product.is_forgejo else ("public", "New")
+    expected = ("private", "Old") if site.product.name == "Forgejo" else ("public", "New")
     assert (stored["visibility"], stored["description"]) == expected
 
 
 @pytest.mark.forge_settings({"quota": {"ENABLED": "true"}})
 async def test_a_used_up_quota_is_named(agent, site, repo):
-    if not site.product.is_forgejo:
+    if site.product.name == "Gitea":
         pytest.skip("Gitea has no quotas")
     repo.api("POST", "/issues", {"title": "Bug"})
     rule = {"name": "nothing", "limit": 0, "subjects": ["size:all"]}
@@ -70,5 +70,5 @@ async def test_a_used_up_quota_is_named(agent, site, repo):
 
 async def test_administrators_are_held_to_a_protection(agent, site, repo):
     await agent.json("create_branch_protection", **repo.address, name="main", apply_to_admins=True)
-    field = "apply_to_admins" if site.product.is_forgejo else "block_admin_merge_override"
+    field = "apply_to_admins" if site.product.name == "Forgejo" else "block_admin_merge_override"
     assert repo.api("GET", "/branch_protections/main")[field] is True

@@ -39,7 +39,7 @@ async def test_a_label_is_removed_though_another_is_named_as_its_id(agent, repo)
 
 async def test_a_title_is_stored_whole_or_refused_first(agent, site, repo):
     repo.commit({"a.txt": "a"}, new_branch="work")
-    longest = ["a" * 255, "ж" * 127 + "a", "字" * 85 if site.product.is_forgejo else "字" * 127 + "é"]
+    longest = ["a" * 255, "ж" * 127 + "a", "字" * 85 if site.product.name == "Forgejo" else "字" * 127 + "é"]
     for index, title in enumerate(longest, 1):
         await agent.json("create_issue", **repo.address, title=title)
         for tool, more in [

@@ -87,5 +87,5 @@ async def test_a_reply_joins_its_thread(agent, site, developer, reviewer):
     for question, answer in [("why", "because"), ("gone", "yes"), ("why", "later")]:
         assert stored[answer][1] == stored[question][1]
         assert found[answer] == found[question]
-        assert (stored[answer][0] == stored[question][0]) == site.product.is_forgejo
+        assert (stored[answer][0] == stored[question][0]) == (site.product.name == "Forgejo")
     assert "Done" in [review["body"] for review in repo.api("GET", "/pulls/1/reviews")]

@@ -17,7 +17,7 @@ class ListEntry(Protocol):
 
     @property
     def origin(self) -> str:
-        """Who made it and when, as in "by dev, made at 2030-01-01T10:00:00Z"."""
+        """Who made it and when, to follow its name, as in " by dev, made at 2030-01-01T10:00:00Z"."""
 
 
 Stored = TypeVar("Stored")
@@ -106,7 +106,7 @@ class Write:
             return found
 
         async def described() -> str | None:
-            return ", ".join(f"{name(entry)} {entry.origin}".rstrip() for entry in await matches()) or None
+            return ", ".join(name(entry) + entry.origin for entry in await matches()) or None
 
         async def if_lost(lost: Failure) -> NoReturn:
             raise await possible_duplicate(lost, described, check_with)
