@@ -24,7 +24,7 @@ edit_issues edit_own_issues fork_of log_time_for_other_users merge_base merge_co
 merge_whitelist_teams merge_whitelist_usernames open_issues open_issues_count open_pr_counter read_document
 add_issue_watchers merge_pull my_last_review pin_order set_issues_private set_notes_private set_own_issues_private
 rename_wiki_pages replace_all set_filter startOverride start_date update_checker
-listChanged readOnlyHint start_new_session"""
+fork_server start_new_session"""
 each_tool = pytest.mark.parametrize("tool", all_tools(), ids=lambda tool: tool.name)
 
 

@@ -28,19 +28,28 @@ _FOR_LOGINS = ("XDG_CONFIG_HOME", "DBUS_SESSION_BUS_ADDRESS", "PYTHON_KEYRING_BA
 @with_settings
 def config(client: tuple[str, ...], url: str | None, write: bool, **flags: Any) -> None:
     """Print the entry that connects a client, with the instances and flags that are set now."""
-    chosen, settings = client_named(" ".join(client)), settings_from(flags)
+    chosen = client_named(" ".join(client))
+    settings = settings_from(flags)
     entry = _remote(chosen.name, url, settings) if url else _local(given_flags(flags), settings)
-    document, secrets = chosen.document(entry), secrets_of(entry)
-    has_key = bool(entry.get("headers")) and not secrets
-    advice = " It holds your key to the server on this machine: let nobody else read that file." * has_key
+    document = chosen.document(entry)
+    secrets = secrets_of(entry)
     if write:
         stored, backup = merge(chosen, document)
-        advice += f" The file as it was is now {backup}, which may hold a token." * bool(backup)
+        advice = [f"Wrote the entry to {chosen.file}."]
     else:
-        show(as_text(chosen, stored := document))
-    if to_replace := ", ".join(f"<{secret}>" for secret in secrets if f"<{secret}>" in str(stored)):
-        advice += f" Replace {to_replace}, and keep that file out of version control."
-    show(f"{'Wrote the entry to' if write else 'Add this to'} {chosen.file}.{advice}", err=True)
+        show(as_text(chosen, document))
+        stored = document
+        backup = None
+        advice = [f"Add this to {chosen.file}."]
+    if entry.get("headers") and not secrets:
+        advice.append("It holds your key to the server on this machine: let nobody else read that file.")
+    if backup:
+        advice.append(f"The file as it was is now {backup}, which may hold a token.")
+    placeholders = [f"<{secret}>" for secret in secrets]
+    unfilled = [placeholder for placeholder in placeholders if placeholder in str(stored)]
+    if unfilled:
+        advice.append(f"Replace {', '.join(unfilled)}, and keep that file out of version control.")
+    show(" ".join(advice), err=True)
 
 
 def _local(flags: dict[str, Any], settings: Settings) -> Entry:
@@ -52,18 +61,30 @@ def _local(flags: dict[str, Any], settings: Settings) -> Entry:
         if flags.get(option.name) or os.environ.get(variable_of(option)):
             value = getattr(settings, option.name)
             arguments += [flag_of(option), ",".join(value) if isinstance(value, tuple) else str(value)]
-    environment = {variable: f"<{variable}>" for instance in settings.instances for variable in instance.variables}
+    environment = _environment(settings, has_file=bool(path))
+    return {"type": "stdio", "command": sys.executable, "args": arguments, "env": environment}
+
+
+def _environment(settings: Settings, *, has_file: bool) -> dict[str, str]:
+    environment = {}
+    for instance in settings.instances:
+        environment |= {variable: f"<{variable}>" for variable in instance.variables}
     for backend in BACKENDS.values():
         is_named = bool(os.environ.get(backend.url_variable, "").strip())
-        instance = settings.instance(backend, DEFAULT) if is_named else None
-        if instance or not settings.instances:
-            environment[backend.url_variable] = instance.url if instance else f"<{backend.url_variable}>"
-        needs_token = backend.url_variable in environment and not path and not (instance and instance.login)
-        if needs_token or (os.environ.get(backend.token_variable) and (path or is_named)):
+        is_signed_in = False
+        if is_named:
+            instance = settings.instance(backend, DEFAULT)
+            environment[backend.url_variable] = instance.url
+            is_signed_in = bool(instance.login)
+        elif not settings.instances:
+            environment[backend.url_variable] = f"<{backend.url_variable}>"
+        needs_token = backend.url_variable in environment and not has_file and not is_signed_in
+        uses_token = os.environ.get(backend.token_variable) and (has_file or is_named)
+        if needs_token or uses_token:
             environment[backend.token_variable] = f"<{backend.token_variable}>"
     if any(instance.login for instance in settings.instances):
         environment |= {name: os.environ[name] for name in _FOR_LOGINS if os.environ.get(name)}
-    return {"type": "stdio", "command": sys.executable, "args": arguments, "env": environment}
+    return environment
 
 
 def _remote(client: str, url: str, settings: Settings) -> Entry:
@@ -74,15 +95,20 @@ def _remote(client: str, url: str, settings: Settings) -> Entry:
         is_here = is_loopback(urlsplit(address if "://" in address else f"//{address}").hostname or "")
     except ValueError:
         raise InvalidInput(f"{url!r} is no URL", "Write it like https://mcp.example.org") from None
-    # The key that was made for this machine goes to no other.
-    key = own_key() if is_here and settings.auth == "server" and not settings.http_key else f"<{KEY_VARIABLE}>"
-    headers = (
-        {"Authorization": f"Bearer {key}"}
-        if settings.auth == "server" or (settings.http_key and settings.auth != "oauth")
-        else {}
-    )
+    if "://" not in address:
+        address = f"http://{address}" if is_here else f"https://{address}"
+    return {"type": "http", "url": f"{address}/mcp", "headers": _headers(settings, is_here=is_here)}
+
+
+def _headers(settings: Settings, *, is_here: bool) -> dict[str, str]:
+    headers = {}
+    if settings.auth == "server" and is_here and not settings.http_key:
+        headers["Authorization"] = f"Bearer {own_key()}"  # this machine's key is sent to no other
+    elif settings.auth == "server" or (settings.http_key and settings.auth != "oauth"):
+        headers["Authorization"] = f"Bearer <{KEY_VARIABLE}>"
     if settings.auth == "per-user":
         names = [instance.caller_header for instance in settings.instances]
-        headers |= {name: f"<{name}>" for name in names or (backend.caller_header for backend in BACKENDS.values())}
-    scheme = "" if "://" in address else "http://" if is_here else "https://"
-    return {"type": "http", "url": f"{scheme}{address}/mcp", "headers": headers}
+        if not names:
+            names = [backend.caller_header for backend in BACKENDS.values()]
+        headers |= {name: f"<{name}>" for name in names}
+    return headers

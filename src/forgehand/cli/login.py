@@ -1,5 +1,6 @@
 """`forgehand login` and `logout`."""
 
+import asyncio
 import os
 import sys
 import threading
@@ -27,25 +28,31 @@ from forgehand.signin.logins import Login, changing, forget, keep, logins, login
 @with_settings
 def login(url: str, name: str | None, client_id: str | None, paste: bool, **flags: Any) -> None:
     """Sign in to the Forgejo, Gitea or Redmine at URL, and keep the token for every client."""
-    import asyncio
-
     from forgehand.signin import browser, users
 
-    url, settings = base_url(url, "The URL"), load_settings(given_flags(flags), os.environ)
+    url = base_url(url, "The URL")
+    settings = load_settings(given_flags(flags), os.environ)
     configured = next((instance for instance in settings.instances if instance.url == url), None)
     earlier = next((one for one in logins() if one.url == url), None)
     instance = configured or Instance(asyncio.run(users.backend_at(url, settings)), DEFAULT, url)
-    if client_id := client_id or (earlier.client_id if earlier and not instance.application else None):
+    if not client_id and earlier and not instance.application:
+        client_id = earlier.client_id
+    if client_id:
         instance = replace(instance, application=Application(client_id.strip()))
-    chosen = _name_for(instance, name or (earlier.name if earlier else None))
-    if application := None if paste else instance.application:
+    if not name and earlier:
+        name = earlier.name
+    chosen = _name_for(instance, name)
+    if instance.application and not paste:
+        client_id = instance.application.client_id
         grant = asyncio.run(browser.sign_in(instance, _open))
     else:
+        client_id = None
         grant = _pasted(users.token_page(instance), users.TOKEN_ADVICE[instance.backend])
     user = asyncio.run(users.user_of(instance, grant.token, settings))
     with changing():
-        kept = keep(Login(instance.backend.name, chosen, url, application.client_id if application else None), grant)
-    show(f"Signed in to {url} as {user.login}. The token is in {logins_file() if kept.grant else 'the keyring'}.")
+        kept = keep(Login(instance.backend.name, chosen, url, client_id), grant)
+    place = logins_file() if kept.grant else "the keyring"
+    show(f"Signed in to {url} as {user.login}. The token is in {place}.")
     show(_what_next(settings, configured))
 
 
@@ -56,13 +63,11 @@ def logout(url: str | None) -> None:
     with changing():
         known = logins()
         chosen = [one for one in known if url is None or one.url == base_url(url, "The URL")]
-        if len(chosen) != 1:
-            others = f"Name one of: {', '.join(one.url for one in known)}" if known else ""
-            raise (
-                InvalidInput("There are several logins", others)
-                if chosen
-                else NotFound("There is no such login", others)
-            )
+        others = f"Name one of: {', '.join(one.url for one in known)}" if known else ""
+        if not chosen:
+            raise NotFound("There is no such login", others)
+        if len(chosen) > 1:
+            raise InvalidInput("There are several logins", others)
         forget(chosen[0])
     show(f"Signed out of {chosen[0].url}. To end the token itself, revoke it in your account there.")
 
@@ -70,7 +75,10 @@ def logout(url: str | None) -> None:
 def _name_for(instance: Instance, wanted: str | None) -> str:
     others = (one for one in logins() if one.backend == instance.backend.name and one.url != instance.url)
     taken = {one.name.casefold() for one in others}
-    name = wanted or (urlsplit(instance.url).netloc + urlsplit(instance.url).path if taken else DEFAULT)
+    name = wanted or DEFAULT
+    if taken and not wanted:
+        parts = urlsplit(instance.url)
+        name = parts.netloc + parts.path
     if name.casefold() in taken:
         raise InvalidInput(f"Another {instance.backend.title} is called {name}", "Pass another --name")
     return name

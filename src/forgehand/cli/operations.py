@@ -21,6 +21,7 @@ from forgehand.core.names import suggestion
 from forgehand.core.operations.call import Caller
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.core.operations.index import all_tools
+from forgehand.core.operations.registry import Registry
 
 Result = TypeVar("Result")
 
@@ -32,7 +33,9 @@ Result = TypeVar("Result")
 @with_settings
 def call(tool: str, pairs: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Run one operation. KEY=@FILE reads the value from a file; KEY=@@TEXT is the text @TEXT."""
-    dispatcher = Dispatcher(configured_settings({**flags, "format": "json"} if as_json else flags))
+    if as_json:
+        flags["format"] = "json"
+    dispatcher = Dispatcher(configured_settings(flags))
     arguments = _arguments(pairs)
     with stopping_on_signals(dispatcher.deadlines):
         reply = _run(dispatcher, dispatcher.call(tool, arguments, Caller()))
@@ -63,7 +66,8 @@ def tools(name: str | None, markdown: bool, **flags: Any) -> None:
     if markdown:
         show(reference(list(everything.values())).rstrip())
     elif name is None:
-        for tool in (Dispatcher(settings).registry.tools if settings.instances else everything).values():
+        existing = Registry(settings).tools if settings.instances else everything
+        for tool in existing.values():
             summary = tool.description.replace(": {areas}", "").split(". ")[0]
             show(f"{tool.name:32} {tool.effect.name.lower():12} {summary}")
     elif name in everything:

@@ -25,28 +25,31 @@ def with_settings(command: Command) -> Command:
     for option in reversed(options()):
         schema = option.shape.schema
         is_list = schema["type"] == "array"
-        default = ",".join(option.default) if is_list else option.default
-        command = click.option(
-            flag_of(option),
-            multiple=is_list,
-            metavar="LIST" if is_list else "|".join(schema.get("enum", [])) or schema["type"].upper(),
-            help=f"{schema['description']}{f' Default: {default}.' if default else ''} [{variable_of(option)}]",
-        )(command)
+        metavar = "|".join(schema.get("enum", [])) or schema["type"].upper()
+        default = option.default
+        if is_list:
+            metavar = "LIST"
+            default = ",".join(default)
+        text = schema["description"]
+        if default:
+            text += f" Default: {default}."
+        add = click.option(flag_of(option), multiple=is_list, metavar=metavar, help=f"{text} [{variable_of(option)}]")
+        command = add(command)
     return click.option("--config", metavar="FILE", help=f"A TOML settings file. [{CONFIG_VARIABLE}]")(command)
 
 
 def given_flags(flags: dict[str, Any]) -> dict[str, Any]:
-    """Flags may stand before the command's name or after it."""
+    """Flags may come before the command's name or after it."""
     earlier = click.get_current_context().find_root().params
     given = {name: value for name, value in flags.items() if value}
-    # A repeated flag adds to its list, wherever it stands.
+    # A repeated flag adds to its list, wherever it is.
     joined = {name: earlier[name] + value for name, value in given.items() if isinstance(value, tuple)}
     return earlier | given | joined
 
 
 def settings_from(flags: dict[str, Any]) -> Settings:
     settings = load_settings(given_flags(flags), os.environ)
-    return settings if settings.transport == "http" else with_logins(settings)  # one's own logins serve no team
+    return settings if settings.transport == "http" else with_logins(settings)  # a shared server never uses them
 
 
 def configured_settings(flags: dict[str, Any]) -> Settings:

@@ -1,4 +1,4 @@
-"""The way to the screen for anything that an instance or its people wrote."""
+"""Prints anything that an instance or its people wrote."""
 
 import click
 

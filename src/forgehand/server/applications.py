@@ -1,4 +1,4 @@
-"""What client applications need of their own accord. `make clients` checks each against the real one."""
+"""The quirks of client applications. `make clients` checks each against the real one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,8 +17,11 @@ class Application:
     @classmethod
     def of(cls, params: Mapping[str, Any] | None) -> Self:
         """The one that a request names: a handshake, or any request from 2026 on."""
-        meta = (params or {}).get("_meta")
-        info = (isinstance(meta, dict) and meta.get(CLIENT_INFO)) or (params or {}).get("clientInfo")
+        params = params or {}
+        meta = params.get("_meta")
+        info = params.get("clientInfo")
+        if isinstance(meta, dict) and meta.get(CLIENT_INFO):
+            info = meta[CLIENT_INFO]
         return cls(str(info.get("name"))) if isinstance(info, dict) else cls()
 
     @property

@@ -10,28 +10,31 @@ from forgehand.core.config.settings import Settings
 from forgehand.core.operations.call import Caller
 from forgehand.server.keys import is_loopback
 
-TOKENS = "forgehand.tokens"  # where a request has those of its sign-in
+TOKENS = "forgehand.tokens"  # the key in a request's scope for the instances' tokens, with OAuth
 
 
 def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
     if context.request is None:
         return Caller(context.session.report_progress)
     request = context.request
-    tokens = _tokens(request.headers, settings) if settings.auth == "per-user" else None
-    tokens = request.scope[TOKENS] if settings.auth == "oauth" else tokens
+    tokens = None
+    if settings.auth == "per-user":
+        tokens = _tokens(request.headers, settings)
+    elif settings.auth == "oauth":
+        tokens = request.scope[TOKENS]
     return Caller(context.session.report_progress, local=False, tokens=tokens, server_url=_own_url(request, settings))
 
 
 def _own_url(request: Any, settings: Settings) -> str:
     if settings.public_url:
         return base_url(settings.public_url, "--public-url").removesuffix("/mcp")
-    # The server speaks no TLS, so on any other name than its own a proxy stands before it.
+    # The server speaks no TLS, so any name other than its own means that a proxy is in front of it.
     is_direct = request.url.port == settings.port or is_loopback(request.url.hostname or "")
     return f"{'http' if is_direct else 'https'}://{request.url.netloc}"
 
 
 def why_token_is_unused(headers: Mapping[str, str], settings: Settings) -> str | None:
-    """A caller whose token was passed over would believe that they act as themselves."""
+    """A caller whose token was ignored would believe that they act as themselves."""
     used = _tokens(headers, settings)
     for backend in BACKENDS.values():
         instances = settings.instances_of(backend)
@@ -42,7 +45,7 @@ def why_token_is_unused(headers: Mapping[str, str], settings: Settings) -> str |
                 whose = "its own tokens" if settings.auth == "server" else "the tokens of your sign-in"
                 cause = f"This server acts with {whose}, and would ignore {backend.caller_header}"
                 return f"{cause}. Leave that header out, or run the server with --auth per-user"
-            meant = [i for i in instances if header.lower() in map(str.lower, _headers_of(i, settings))]
+            meant = [instance for instance in instances if _takes_header(instance, header, settings)]
             if instances and not any(used.get(instance) == token for instance in meant):
                 names = ", ".join(instance.caller_header for instance in instances)
                 return f"A {backend.title} token would be ignored. Send one for each instance, in: {names}"
@@ -50,8 +53,17 @@ def why_token_is_unused(headers: Mapping[str, str], settings: Settings) -> str |
 
 
 def _tokens(headers: Mapping[str, str], settings: Settings) -> dict[Instance, str]:
-    sent = {one: filter(None, map(headers.get, _headers_of(one, settings))) for one in settings.instances}
-    return {instance: token for instance, tokens in sent.items() if (token := next(tokens, None))}
+    tokens = {}
+    for instance in settings.instances:
+        for header in _headers_of(instance, settings):
+            if headers.get(header):
+                tokens[instance] = headers[header]
+                break
+    return tokens
+
+
+def _takes_header(instance: Instance, header: str, settings: Settings) -> bool:
+    return header.lower() in [name.lower() for name in _headers_of(instance, settings)]
 
 
 def _headers_of(instance: Instance, settings: Settings) -> list[str]:

@@ -1,4 +1,4 @@
-"""Turns away what may not reach the protocol, before any body is read, and answers what is not MCP."""
+"""Rejects unauthorised requests before any body is read, and answers those that are not MCP."""
 
 import hmac
 from typing import TYPE_CHECKING
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 class Gate:
     def __init__(self, app: ASGIApp, settings: Settings, security: TransportSecuritySettings) -> None:
-        self._app, self._settings, self._security = app, settings, TransportSecurityMiddleware(security)
+        self._app = app
+        self._settings = settings
+        self._security = TransportSecurityMiddleware(security)
         self._provider: Provider | None = None
         self._sign_in: ASGIApp | None = None
         if settings.auth == "oauth":
@@ -36,10 +38,12 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            await (await self._route(Request(scope)) if scope["type"] == "http" else self._app)(scope, receive, send)
+            app = self._app
+            if scope["type"] == "http":
+                app = await self._route(Request(scope))
+            await app(scope, receive, send)
         except Failure as failure:
-            status = 404 if isinstance(failure, NotFound) else 413 if isinstance(failure, InvalidInput) else 503
-            await _refused(status, str(failure))(scope, receive, send)
+            await _refused(_status_of(failure), str(failure))(scope, receive, send)
 
     async def _route(self, request: Request) -> ASGIApp:
         path = request.scope["path"]
@@ -56,7 +60,9 @@ class Gate:
         return self._for_pages
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (await self._own_answer(Request(scope, receive)) or self._app)(scope, receive, send)
+        answer = await self._own_answer(Request(scope, receive))
+        app = answer or self._app
+        await app(scope, receive, send)
 
     async def _own_answer(self, request: Request) -> Response | None:
         path = request.scope["path"]
@@ -75,12 +81,13 @@ class Gate:
 
     async def _authenticate(self, request: Request) -> Response | None:
         scheme, _, sent = request.headers.get("authorization", "").partition(" ")
-        sent, key = sent.strip() if scheme.lower() == "bearer" else "", self._settings.http_key
+        sent = sent.strip() if scheme.lower() == "bearer" else ""
+        key = self._settings.http_key
         if self._provider:
             request.scope[TOKENS] = sent and await self._provider.tokens_for(sent)
             if not request.scope[TOKENS]:
                 metadata = f'resource_metadata="{self._provider.url}/.well-known/oauth-protected-resource/mcp"'
-                error = 'error="invalid_token", ' * bool(sent)
+                error = 'error="invalid_token", ' if sent else ""
                 return _refused(401, "Sign in from your client", {"WWW-Authenticate": f"Bearer {error}{metadata}"})
         elif key and not hmac.compare_digest(sent.encode(), key.encode()):
             return _refused(401, "Send the server's key as Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"})
@@ -92,6 +99,14 @@ class Gate:
         except ClientDisconnect:
             return _refused(400, "The upload broke off")
         return JSONResponse({"size": size, "sha256": digest}, 201)
+
+
+def _status_of(failure: Failure) -> int:
+    if isinstance(failure, NotFound):
+        return 404
+    if isinstance(failure, InvalidInput):
+        return 413
+    return 503
 
 
 def _refused(status: int, reason: str, headers: dict[str, str] | None = None) -> Response:

@@ -4,7 +4,7 @@ import signal
 import socket
 import sys
 from collections import Counter
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from dataclasses import replace
 
 import uvicorn
@@ -22,7 +22,7 @@ from forgehand.server.keys import is_loopback, key_file, own_key
 from forgehand.server.protocol import build_server
 
 DRAIN_SECONDS = 25  # within the 30 s that orchestrators commonly allow
-_REPORT_SECONDS = 3  # more, in which the calls that were then cut off say what they had stored
+_REPORT_SECONDS = 3  # extra time for the calls that were cut off to report what they had stored
 IDLE_SECONDS = 75  # longer than a load balancer keeps a connection, so that it never writes to a closing one
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
@@ -71,7 +71,7 @@ class _Server(uvicorn.Server):
 
 
 async def _serve(app: ASGIApp, deadlines: Deadlines, listener: socket.socket, settings: Settings) -> None:
-    # Or a signal would cut off the replies that are under way.
+    # Otherwise a signal would cut off the replies that are under way.
     AppStatus.enable_automatic_graceful_drain = False
     config = uvicorn.Config(
         app,
@@ -94,17 +94,21 @@ async def _serve(app: ASGIApp, deadlines: Deadlines, listener: socket.socket, se
 
 
 def _security(settings: Settings) -> TransportSecuritySettings:
-    own = (
-        *_LOOPBACK_NAMES,
-        _in_url(settings.host),
-        *map(_authority, filter(None, (*settings.allowed_hosts, settings.public_url))),
-    )
-    local_pages = [f"http://{name}{port}" for name in _LOOPBACK_NAMES for port in ("", ":*")]
+    names = [*_LOOPBACK_NAMES, _in_url(settings.host)]
+    for address in (*settings.allowed_hosts, settings.public_url):
+        if address:
+            names.append(_authority(address))
     origins = [f"{_scheme(origin)}://{_authority(origin)}" for origin in settings.allowed_origins]
-    return TransportSecuritySettings(
-        allowed_hosts=[f"{name}{port}" for name in own for port in ("", ":*")],
-        allowed_origins=origins + (local_pages if is_loopback(settings.host) else []),
-    )
+    if is_loopback(settings.host):
+        origins += [f"http://{host}" for host in _on_any_port(_LOOPBACK_NAMES)]
+    return TransportSecuritySettings(allowed_hosts=_on_any_port(names), allowed_origins=origins)
+
+
+def _on_any_port(names: Iterable[str]) -> list[str]:
+    hosts = []
+    for name in names:
+        hosts += [name, f"{name}:*"]
+    return hosts
 
 
 def _authority(typed: str) -> str:
@@ -134,6 +138,6 @@ def _listening(host: str, port: int) -> socket.socket:
         raise Unavailable(
             f"Cannot listen on {host}, port {port}: {error.strerror}", "Change --host or --port"
         ) from None
-    # Connections inherit it. Without it, a reply's second packet waits some 40 ms for the first one's receipt.
+    # Connections inherit it. Without it, a reply's second packet waits some 40 ms for the first one's ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -23,11 +23,16 @@ _MARKUP = {
 
 def instructions(settings: Settings, *, brief: bool = False) -> str:
     """`brief` is for a client that repeats them after each tool: only what the tools' own descriptions do not say."""
-    names = {backend: [one.name for one in settings.instances_of(backend)] for backend in BACKENDS.values()}
-    used = [backend for backend in names if names[backend]]
-    sentences = [f"Tools for {' and '.join(_SUBJECTS[backend] for backend in used)}.", _FIRST]
-    sentences += [] if brief else [*(_OF_BACKEND[backend] for backend in used), _COMMON]
+    used = [backend for backend in BACKENDS.values() if settings.instances_of(backend)]
+    subjects = " and ".join(_SUBJECTS[backend] for backend in used)
+    sentences = [f"Tools for {subjects}.", _FIRST]
+    if not brief:
+        sentences += [_OF_BACKEND[backend] for backend in used]
+        sentences.append(_COMMON)
     if REDMINE in used and (settings.redmine_markup or not brief):
         sentences.append(_MARKUP[settings.redmine_markup])
-    sentences += [f"{one.title} `instance` names: {', '.join(names[one])}." for one in used if names[one][1:]]
+    for backend in used:
+        names = [instance.name for instance in settings.instances_of(backend)]
+        if len(names) > 1:
+            sentences.append(f"{backend.title} `instance` names: {', '.join(names)}.")
     return " ".join(sentences)

@@ -24,14 +24,15 @@ def key_file(variable: str = KEY_VARIABLE) -> Path:
 
 def own_key(variable: str = KEY_VARIABLE) -> str:
     """This OS user's key, which is made when it is first needed."""
-    path, anew = key_file(variable), f"Delete it to have a new key made, or set {variable}"
+    path = key_file(variable)
+    next_step = f"Delete it to have a new key made, or set {variable}"
     try:
         if not path.exists():
             write_whole(path, f"{secrets.token_urlsafe(32)}\n".encode(), keep_first=True)
-        require_private(path, anew)
+        require_private(path, next_step)
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise Unavailable(f"Cannot keep a key in {path}: {error.strerror}", f"Set {variable}") from None
     if key := clean_token(text, str(path)):
         return key
-    raise InvalidInput(f"{path} is empty", anew)
+    raise InvalidInput(f"{path} is empty", next_step)

@@ -14,15 +14,20 @@ _ANSWER = b"HTTP/1.1 %b\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n
 
 
 async def sign_in(instance: Instance, open_page: Callable[[str], None]) -> Grant:
-    state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
+    state = secrets.token_urlsafe(32)
+    verifier = secrets.token_urlsafe(48)
     returned: asyncio.Future[dict[str, str]] = asyncio.Future()
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        target = (await reader.read(65536)).decode(errors="replace").partition(" ")[2].partition(" ")[0]
+        request = (await reader.read(65536)).decode(errors="replace")
+        target = request.partition(" ")[2].partition(" ")[0]
         query = dict(parse_qsl(urlsplit(target).query))
-        if is_ours := secrets.compare_digest(query.get("state", "").encode(), state.encode()) and not returned.done():
+        is_ours = secrets.compare_digest(query.get("state", "").encode(), state.encode())
+        if is_ours and not returned.done():
             returned.set_result(query)
-        writer.write(_ANSWER % ((b"200 OK", b"Go back to the terminal.") if is_ours else (b"404 Not Found", b"")))
+            writer.write(_ANSWER % (b"200 OK", b"Go back to the terminal."))
+        else:
+            writer.write(_ANSWER % (b"404 Not Found", b""))
         writer.close()
 
     listener = await asyncio.start_server(answer, "127.0.0.1", 0)

@@ -41,8 +41,9 @@ class Grant:
 
     @classmethod
     def of(cls, answer: dict[str, Any], scopes: str) -> Self:
-        seconds = answer.get("expires_in")
-        renew_at = seconds and time.time() + seconds - min(seconds / 2, _MOST_SECONDS_EARLY)
+        renew_at = None
+        if seconds := answer.get("expires_in"):
+            renew_at = time.time() + seconds - min(seconds / 2, _MOST_SECONDS_EARLY)
         return cls(answer["access_token"], answer.get("refresh_token"), renew_at, answer.get("scope") or scopes)
 
     @property
@@ -97,7 +98,8 @@ class OAuth:
         from forgehand.core.http.network_errors import explained
         from forgehand.core.http.pools import way_to
 
-        instance, application = self.instance, self.instance.application
+        instance = self.instance
+        application = self.instance.application
         if application is None:
             raise Unauthenticated(f"{instance.table} no longer has a client_id", "Sign in again")
         options |= {"token_endpoint_auth_method": "client_secret_post" if application.client_secret else "none"}

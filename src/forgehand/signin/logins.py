@@ -4,6 +4,7 @@
 the system's keyring, under the service `forgehand` and its URL.
 """
 
+import asyncio
 import json
 import time
 from collections.abc import Iterator
@@ -60,7 +61,8 @@ def with_logins(settings: Settings) -> Settings:
     instances = settings.instances or [Instance(BACKENDS[one.backend], one.name, one.url) for one in known.values()]
 
     def signed_in(instance: Instance) -> Instance:
-        if instance.token or not (login := known.get(instance.url)):
+        login = known.get(instance.url)
+        if instance.token or not login:
             return instance
         if login.client_id and not instance.application:
             instance = replace(instance, application=Application(login.client_id))
@@ -137,24 +139,23 @@ class _Token:
     until: float = 0
 
     async def current(self) -> str:
-        import asyncio
-
         if not self.grant or self.grant.is_due or self.until < time.monotonic():
             # A thread runs on when its call is cancelled, so a renewed token is always stored.
-            self.grant, self.until = await asyncio.to_thread(self._load), time.monotonic() + _REMEMBERED_SECONDS
+            self.grant = await asyncio.to_thread(self._load)
+            self.until = time.monotonic() + _REMEMBERED_SECONDS
         return self.grant.token
 
     def _load(self) -> Grant:
-        import asyncio
-
         url = self.instance.url
-        if not (grant := _stored(url)[1]).is_due:
+        _, grant = _stored(url)
+        if not grant.is_due:
             return grant
         with changing():
             login, grant = _stored(url)  # another process may have renewed it meanwhile
             if grant.is_due:
                 try:
-                    keep(login, grant := asyncio.run(OAuth(self.instance).renewed(grant)))
+                    grant = asyncio.run(OAuth(self.instance).renewed(grant))
+                    keep(login, grant)
                 except Unauthenticated as failure:
                     raise Unauthenticated(failure.cause, f"Run `forgehand login {url}`") from None
         return grant

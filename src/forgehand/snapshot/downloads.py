@@ -19,7 +19,7 @@ _TIDY_SECONDS = 5  # after which it goes on in the background
 @dataclass(frozen=True)
 class RemoteFile:
     instance: str  # its URL
-    key: str  # on that instance, always stands for the same bytes
+    key: str  # on that instance, always identifies the same bytes
     name: str
     size: int | None  # None where the instance does not say
     stream: Callable[[], AsyncGenerator[bytes, None]]
@@ -85,12 +85,14 @@ class Stored:
 
     async def make(self, folder: Path, work: Callable[[Path], Awaitable[None]]) -> Path:
         """Has `work` make `folder`, unless it is there, and says where it is. Only so many workers run at one time."""
-        shared, most = self.call.shared, self.call.settings.extract_workers
+        shared = self.call.shared
+        most = self.call.settings.extract_workers
         async with shared.get_or_create(folder, asyncio.Lock):
             if not folder.is_dir():
                 self.place.stage.doing = "Waiting for other files to be read"
                 async with shared.get_or_create("workers", lambda: asyncio.Semaphore(most)):
-                    self.place.stage.doing, self.place.grew = f"Reading {self.remote.name}", True
+                    self.place.stage.doing = f"Reading {self.remote.name}"
+                    self.place.grew = True
                     with self.slot.drafting() as draft:
                         await work(draft)
                         return await asyncio.to_thread(self.slot.keep, draft, folder)
@@ -103,7 +105,8 @@ class Stored:
             raise Unsupported(cause, "Download it yourself, or raise --max-download-mb")
 
     async def _download(self) -> Path:
-        remote, received = self.remote, 0
+        remote = self.remote
+        received = 0
         self.check_size(remote.size or 0)
         self.place.grew = True
         with self.slot.drafting() as draft:

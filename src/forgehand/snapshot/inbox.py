@@ -34,21 +34,22 @@ class Inbox:
 
     async def receive(self, ticket: str, chunks: AsyncIterator[bytes]) -> tuple[int, str]:
         """The size and the SHA-256. Whatever happens, the address is used up."""
-        place, most = (
-            self._folder() / "".join(re.findall("[0-9a-f]{32}", ticket)[:1] or "-"),
-            self.settings.max_upload_mb,
-        )
+        found = re.search("[0-9a-f]{32}", ticket)
+        place = self._folder() / (found[0] if found else "-")
+        most = self.settings.max_upload_mb
         try:
             draft = place.with_suffix(".open").rename(place.with_suffix(".draft"))
         except OSError:
             raise NotFound("This upload address is unknown, used or expired", _ELSEWHERE) from None
-        digest, size = hashlib.sha256(), 0
+        digest = hashlib.sha256()
+        size = 0
         try:
             if size_of(place.parent) > self.settings.cache_mb * MEGABYTE:
                 raise Unavailable("Too many uploads are waiting", "Try again in an hour, or raise --cache-mb")
             with draft.open("wb") as file:
                 async for chunk in chunks:
-                    if (size := size + len(chunk)) > most * MEGABYTE:
+                    size += len(chunk)
+                    if size > most * MEGABYTE:
                         raise InvalidInput(f"The file is over the limit of {most} MB", "Raise --max-upload-mb")
                     digest.update(chunk)
                     file.write(chunk)
@@ -64,7 +65,7 @@ class Inbox:
             raise NotFound("No whole file has arrived at that upload address, or it has expired", _ELSEWHERE) from None
 
     def _folder(self) -> Path:
-        """Without what has expired."""
+        """Removes expired files from it first."""
         folder = Snapshot(self.settings.cache_dir).root.with_name("uploads")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)  # fails on a folder that is another user's

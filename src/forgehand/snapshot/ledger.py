@@ -38,7 +38,7 @@ class Ledger:
         self._note_of(folder).unlink(missing_ok=True)
 
     def notes(self) -> dict[Path, int]:
-        """Each noted folder, and the size with which it stands in the total."""
+        """Each noted folder, and the size that the total counts for it."""
         sizes = {}
         for note in self._notes_folder.iterdir():
             instance, _, name = note.name.partition("-")

@@ -33,7 +33,8 @@ class Limits:
 
     def reached(self, limit: str) -> str:
         """The note for a part that was stopped by the field named `limit`."""
-        amount, flag = f"{getattr(self, limit):,.10g} {_UNITS[limit]}", f"--extract-{limit.replace('_', '-')}"
+        amount = f"{getattr(self, limit):,.10g} {_UNITS[limit]}"
+        flag = f"--extract-{limit.replace('_', '-')}"
         return f"Reading stopped at the limit of {amount}. {flag} raises it."
 
 
@@ -46,7 +47,10 @@ def is_not_about_the_file(error: BaseException) -> bool:
 
 def _held() -> int:
     """The bytes of data that this process has before it reads anything, such as its libraries'."""
-    return int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE if sys.platform == "linux" else 0
+    pages = 0
+    if sys.platform == "linux":
+        pages = int(Path("/proc/self/statm").read_text().split()[5])
+    return pages * mmap.PAGESIZE
 
 
 def confine(limits: Limits) -> None:
@@ -57,7 +61,11 @@ def confine(limits: Limits) -> None:
 
         # The runner keeps the time. The cap on CPU ends a worker whose server has died.
         cpu_seconds = math.ceil(limits.seconds) * (os.cpu_count() or 1) + 1
-        caps = {resource.RLIMIT_DATA: limits.memory_mb * MEGABYTE + _held(), resource.RLIMIT_CPU: cpu_seconds}
-        for kind, most in (caps | {resource.RLIMIT_CORE: 0}).items():
+        caps = {
+            resource.RLIMIT_DATA: limits.memory_mb * MEGABYTE + _held(),
+            resource.RLIMIT_CPU: cpu_seconds,
+            resource.RLIMIT_CORE: 0,
+        }
+        for kind, most in caps.items():
             with suppress(ValueError):  # the system's own cap is lower
                 resource.setrlimit(kind, (most, most))

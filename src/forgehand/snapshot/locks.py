@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.05  # Windows has no lock that waits without a limit
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    with _lock_file(path) as file:
+    with open_lock_file(path) as file:
         while not _try_lock(file):
             time.sleep(_POLL_SECONDS)
         yield
@@ -22,13 +22,13 @@ def locked(path: Path) -> Iterator[None]:
 
 @asynccontextmanager
 async def locked_async(path: Path) -> AsyncIterator[None]:
-    with _lock_file(path) as file:
+    with open_lock_file(path) as file:
         while not _try_lock(file):
             await asyncio.sleep(_POLL_SECONDS)
         yield
 
 
-def _lock_file(path: Path) -> IO[bytes]:
+def open_lock_file(path: Path) -> IO[bytes]:
     """Closing it releases the lock."""
     return os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb")
 

@@ -21,6 +21,7 @@ from pathlib import Path
 
 from forgehand import __version__
 from forgehand.snapshot.ledger import Ledger
+from forgehand.snapshot.locks import open_lock_file
 from forgehand.snapshot.naming import PASSING, safe_suffix
 
 LAYOUT = "snapshot-v2"
@@ -81,7 +82,7 @@ class Snapshot:
 
     @property
     def root(self) -> Path:
-        from platformdirs import user_cache_path  # spared a start that reads no file
+        from platformdirs import user_cache_path  # on use, since most starts read no file
 
         return (self.cache_dir or user_cache_path("forgehand", appauthor=False)) / LAYOUT
 
@@ -107,7 +108,8 @@ class Snapshot:
         measured = []
         for folder in (*others, *self._folders()):
             with suppress(FileNotFoundError):  # another process removed it
-                used = 0 if folder in others or folder.name.startswith(_REMOVED) else folder.stat().st_mtime_ns
+                is_leftover = folder in others or folder.name.startswith(_REMOVED)
+                used = 0 if is_leftover else folder.stat().st_mtime_ns
                 measured.append((used, folder, size_of(folder)))
         return {folder: size for _, folder, size in sorted(measured)}
 
@@ -138,7 +140,7 @@ class Snapshot:
                     ledger.note(folder, kept.get(folder, 0))
 
     def _trim(self, most_bytes: int, down_to: int) -> dict[Path, int]:
-        """Gives the sizes of what is left."""
+        """Returns the sizes of what is left."""
         for folder in self._folders():
             _remove_drafts(folder)
         usage = self.usage()
@@ -197,7 +199,8 @@ def _is_whole(folder: Path) -> bool:
 
 def _remove(path: Path, *, unless_used: Path) -> bool:
     # Renaming is all that happens under the lock, since a reader may be waiting for it.
-    removed = path.with_name(f"{_DRAFT if path != unless_used else _REMOVED}{secrets.token_hex(8)}")
+    prefix = _REMOVED if path == unless_used else _DRAFT
+    removed = path.with_name(f"{prefix}{secrets.token_hex(8)}")
     with _locked(unless_used, exclusive=True) as held:
         if not held:
             return False
@@ -214,13 +217,16 @@ def _locked(folder: Path, *, exclusive: bool) -> Iterator[bool]:
     """Whether the lock is held on what is still at that path. An exclusive one is not waited for."""
     import portalocker
 
-    # On a file apart from the folder, since Windows locks no folder, and renames none with an open file in it.
-    path = next((above for above in folder.parents if above.name == LAYOUT), folder.parent) / f"{folder.name}.lock"
-    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb") as file:
+    # The lock file is outside the folder: Windows cannot lock a folder, or rename one that has an open file.
+    top = next((above for above in folder.parents if above.name == LAYOUT), folder.parent)
+    path = top / f"{folder.name}.lock"
+    flags = portalocker.LockFlags.SHARED
+    if exclusive:
+        flags = portalocker.LockFlags.EXCLUSIVE | portalocker.LockFlags.NON_BLOCKING
+    with open_lock_file(path) as file:
         held = False
         with suppress(FileNotFoundError, portalocker.AlreadyLocked):
-            flags = portalocker.LockFlags
-            portalocker.lock(file, flags.EXCLUSIVE | flags.NON_BLOCKING if exclusive else flags.SHARED)
+            portalocker.lock(file, flags)
             held = os.path.samestat(os.fstat(file.fileno()), path.stat()) and folder.is_dir()
         yield held
         if held and not folder.exists():

@@ -16,7 +16,7 @@ _STRING = r'("(?:[^"\\]|\\.)*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 _BETWEEN = re.compile(r"[\s,:]*")
-_OF_THE_WAY = {"type", "command", "args", "env", "environment", "url", "httpUrl", "headers", "http_headers"}
+_CONNECTION_KEYS = {"type", "command", "args", "env", "environment", "url", "httpUrl", "headers", "http_headers"}
 _URLS = [backend.url_variable for backend in BACKENDS.values()]
 
 
@@ -27,17 +27,21 @@ def as_text(client: Client, document: Entry) -> str:
 
 
 def merge(client: Client, document: Entry) -> tuple[Entry, Path | None]:
-    """The entry as it now stands in the file, and where the file as it was is kept, if its entry had to change."""
+    """Returns the entry that is now in the file, and the path of a backup if the old entry lost anything."""
     path = client.file
     try:
         old = path.read_bytes() if path.exists() else b""
         text = old.decode("utf-8-sig")
-        new, before, entry = (_in_toml if path.suffix == ".toml" else _in_json)(text, client.key, document)
-        backup = path.with_name(f"{path.name}.before-forgehand") if before and _loses(before, entry) else None
-        if backup:
+        edit = _in_toml if path.suffix == ".toml" else _in_json
+        new, before, entry = edit(text, client.key, document)
+        backup = None
+        if before and _loses(before, entry):
+            backup = path.with_name(f"{path.name}.before-forgehand")
             write_whole(backup, old)
-        new = re.sub(r"\r?\n", "\r\n", new) if "\r\n" in text else new
-        write_whole(path, codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + new.encode())
+        if "\r\n" in text:
+            new = re.sub(r"\r?\n", "\r\n", new)
+        bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
+        write_whole(path, bom + new.encode())
     except OSError as error:
         raise Unavailable(f"Cannot write {path}: {error.strerror}", "Leave out --write, and paste the entry") from None
     except (ValueError, AttributeError, TypeError) as error:
@@ -54,15 +58,17 @@ def _loses(old: Any, new: Any) -> bool:
 
 def _joined(old: Entry, new: Entry) -> Entry:
     """The user's own keys stay, and so does a secret that they filled in, if it still goes to the same address."""
-    entry = {key: value for key, value in old.items() if key not in _OF_THE_WAY} | new
-    for key in (key for key, value in new.items() if isinstance(value, dict) and key in old):
+    entry = {key: value for key, value in old.items() if key not in _CONNECTION_KEYS} | new
+    for key, members in new.items():
+        if not isinstance(members, dict) or key not in old:
+            continue
         addresses = [(old.get(name), new.get(name)) for name in ("url", "httpUrl")]
-        addresses += [(old[key].get(name), new[key].get(name)) for name in _URLS]
+        addresses += [(old[key].get(name), members.get(name)) for name in _URLS]
         if all(before == now for before, now in addresses):
-            given = {
-                name: value for name, value in new[key].items() if name not in old[key] or not PLACEHOLDER.search(value)
-            }
-            entry[key] = old[key] | given
+            entry[key] = dict(old[key])
+            for name, value in members.items():
+                if name not in old[key] or not PLACEHOLDER.search(value):
+                    entry[key][name] = value
     return entry
 
 
@@ -86,8 +92,13 @@ def _in_json(text: str, key: str, document: Entry) -> tuple[str, Entry, Entry]:
     text = text if text.strip() else "{\n}\n"
     whole = json.loads(_plain(text))
     old = whole.get(key, {}).get(NAME, {})
-    entry, inputs = _joined(old, document[key][NAME]), whole.get("inputs", [])
-    if missing := [one for one in document.get("inputs", []) if all(one["id"] != known.get("id") for known in inputs)]:
+    entry = _joined(old, document[key][NAME])
+    inputs = whole.get("inputs", [])
+    missing = []
+    for wanted in document.get("inputs", []):
+        if all(wanted["id"] != known.get("id") for known in inputs):
+            missing.append(wanted)
+    if missing:
         text = _with_member(text, ["inputs"], inputs + missing)
     return _with_member(text, [key, NAME], entry), old, entry
 
@@ -108,20 +119,25 @@ def _members(plain: str, start: int) -> Iterator[tuple[str, int, int]]:
     at = skip(start + 1)
     while plain[at] != "}":
         key, at = json.JSONDecoder().raw_decode(plain, at)
-        _, end = json.JSONDecoder().raw_decode(plain, at := skip(at))
+        at = skip(at)
+        _, end = json.JSONDecoder().raw_decode(plain, at)
         yield key, at, end
         at = skip(end)
 
 
 def _with_member(text: str, keys: list[str], value: Any) -> str:
     plain = _plain(text)
-    start, end = plain.index("{"), 0
+    start = plain.index("{")
+    end = 0
     for depth, key in enumerate(keys, 1):
-        spans, line = {name: span for name, *span in _members(plain, start)}, "\n" + "  " * depth
+        spans = {name: span for name, *span in _members(plain, start)}
+        line = "\n" + "  " * depth
         if key not in spans:
             for inner in reversed(keys[depth:]):
                 value = {inner: value}
             member = f"\n{json.dumps(key)}: {json.dumps(value, indent=2)}".replace("\n", line)
-            return f"{text[: start + 1]}{member}{',' * bool(spans)}{text[start + 1 :]}"
+            if spans:
+                member += ","
+            return text[: start + 1] + member + text[start + 1 :]
         start, end = spans[key]
     return text[:start] + json.dumps(value, indent=2).replace("\n", line) + text[end:]

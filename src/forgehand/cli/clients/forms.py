@@ -28,7 +28,10 @@ class Client:
 
             return user_config_path("Claude", appauthor=False, roaming=True) / self.place
         moved = self.home and os.environ.get(self.home)
-        path = Path(moved, *Path(self.place).parts[2:]) if moved else Path(self.place).expanduser().absolute()
+        if moved:
+            path = Path(moved, *Path(self.place).parts[2:])  # in place of ~ and the first folder below it
+        else:
+            path = Path(self.place).expanduser().absolute()
         with_comments = path.with_suffix(".jsonc")
         return with_comments if self.name == "opencode" and with_comments.exists() else path
 
@@ -59,8 +62,11 @@ def client_named(typed: str) -> Client:
 
 
 def secrets_of(entry: Entry) -> list[str]:
-    values = (entry.get("env") or entry.get("headers") or {}).values()
-    return list(dict.fromkeys(name for value in values for name in PLACEHOLDER.findall(value)))
+    members = entry.get("env") or entry.get("headers") or {}
+    names = []
+    for value in members.values():
+        names += PLACEHOLDER.findall(value)
+    return list(dict.fromkeys(names))
 
 
 def _asking_for_secrets(entry: Entry) -> Entry:

@@ -88,29 +88,34 @@ class Call(Group):
             return f"Run `forgehand login {instance.url}`"
         if self.caller.tokens is not None:
             return f"Send the header {instance.caller_header}"
-        table = f"token or token_env in {instance.table}"
-        return f"Set {instance.backend.token_variable if instance.name == DEFAULT else table}"
+        if instance.name == DEFAULT:
+            return f"Set {instance.backend.token_variable}"
+        return f"Set token or token_env in {instance.table}"
 
     @property
     def secrets(self) -> list[str]:
-        instances = self.settings.instances
-        tokens = [secret for instance in instances for secret in (instance.token, *instance.network.secrets)]
-        tokens += [token for token in self._logins.values() if isinstance(token, str)]
-        return [token for token in (*tokens, *self.withheld, *(self.caller.tokens or {}).values()) if token]
+        secrets: list[str | None] = []
+        for instance in self.settings.instances:
+            secrets += [instance.token, *instance.network.secrets]
+        secrets += [token for token in self._logins.values() if isinstance(token, str)]
+        secrets += self.withheld
+        if self.caller.tokens:
+            secrets += self.caller.tokens.values()
+        return [secret for secret in secrets if secret]
 
     async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
         """Runs what consumes a connection's `download`, again from the start if that breaks."""
         return await Retries("GET", self.settings.deadline).past_interruptions(download)
 
     async def cached(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
-        """What `load` gives, asked for only once in this call."""
+        """What `load` returns, loaded only once in this call."""
         if key not in self._looked_up:
             self._looked_up[key] = asyncio.ensure_future(load())
         value: Value = await self._looked_up[key]
         return value
 
     def forget(self) -> None:
-        """After a write that may have outdated what `cached` gave."""
+        """After a write that may have outdated what `cached` returned."""
         self._looked_up.clear()
 
     def require_full_access(self, risk: Risk, what: str) -> None:

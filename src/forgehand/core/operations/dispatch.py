@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
 from forgehand.core.arguments import given_arguments, parse_arguments
@@ -39,7 +38,9 @@ class Dispatcher:
                 return await self._call(self.registry.tool(name), arguments, caller, entry)
         except Failure as failure:
             as_json = self.settings.format == "json"
-            text = compact_json({"error": failure.kind, "message": str(failure)}) if as_json else str(failure)
+            text = str(failure)
+            if as_json:
+                text = compact_json({"error": failure.kind, "message": text})
             return Reply(cut_to_bound(self.settings.max_reply_bytes, text, as_json=as_json), is_error=True)
 
     async def read(self, uri: str, caller: Caller) -> Contents:
@@ -87,7 +88,7 @@ class Dispatcher:
         with logged("prompts/get" if operation.kind == "prompt" else "completion") as entry:
             entry.operation = operation.name
             call = self._begin(operation, arguments, caller)
-            with self._worded_failures(call):
+            with self._reporting_failures(call):
                 return await self._perform(call)
 
     async def aclose(self) -> None:
@@ -97,16 +98,16 @@ class Dispatcher:
         entry.operation = tool.name
         call = self._begin(tool, arguments, caller)
         while True:
-            with self._worded_failures(call):
+            with self._reporting_failures(call):
                 data = await self._perform(call)
                 if not isinstance(data, Delegation):
-                    reply = self._reply(call, data)
-                    return reply if tool.output_schema else replace(reply, structured=None)
+                    return self._reply(call, data, with_json=tool.output_schema is not None)
             call = self._pass_on(data, caller)
             entry.operation = call.operation.name
 
     async def _read(self, operation: Operation, variables: Mapping[str, str], caller: Caller) -> Contents:
-        resource, bound = operation.resource, self.settings.max_reply_bytes
+        resource = operation.resource
+        bound = self.settings.max_reply_bytes
         assert resource is not None
 
         def blocks(data: Any) -> list[Block]:
@@ -120,10 +121,12 @@ class Dispatcher:
             return size_against(bound, "\n".join(block.text for block in blocks(data)))
 
         call = self._begin(operation, resource.arguments_from(variables), caller)
-        with self._worded_failures(call):
+        with self._reporting_failures(call):
             data = await self._perform(call)
             fitted = fit(resource.view(data), size_of, bound)
-            fitting = blocks(fitted)[: None if size_of(fitted) <= bound else 1]
+            fitting = blocks(fitted)
+            if size_of(fitted) > bound:
+                fitting = fitting[:1]  # the JSON alone, without the body's own block
             sent = [Block(block.mime_type, cut_to_bound(bound, block.text, as_json=True)) for block in fitting]
             return Contents(sent, resource.lifetime(data, variables))
 
@@ -137,7 +140,7 @@ class Dispatcher:
         return Call(operation, given, caller, self.settings, self.shared)
 
     def _pass_on(self, wanted: Delegation, caller: Caller) -> Call:
-        """The call that another one stands for. Its caller may never have seen its schema."""
+        """The call that another one delegates to. Its caller may never have seen its schema."""
         operation = self.registry.tool(wanted.tool)
         try:
             parse_arguments(operation.parameters, wanted.arguments)
@@ -150,9 +153,10 @@ class Dispatcher:
         values = parse_arguments(call.operation.parameters, call.arguments)
         if self.deadlines.has_stopped:
             raise Unavailable("The server is stopping, so the call was not begun", "Try again")
+        backends = [call.operation.backend] if call.operation.backend else list(BACKENDS.values())
         try:
             async with self.deadlines.limit(is_write=call.operation.effect is not Effect.READ):
-                await call.sign_in(*[call.operation.backend] if call.operation.backend else BACKENDS.values())
+                await call.sign_in(*backends)
                 return await call.operation.run(values, {Call: call, Registry: self.registry})
         except TimeoutError:
             if self.deadlines.has_stopped:
@@ -160,7 +164,7 @@ class Dispatcher:
             cause = f"The call did not finish within {self.settings.deadline:g} s"
             raise _unfinished(call.operation, cause, "Ask for less, or raise --deadline") from None
 
-    def _reply(self, call: Call, data: Any) -> Reply:
+    def _reply(self, call: Call, data: Any, *, with_json: bool) -> Reply:
         bound = self.settings.max_reply_bytes
         contents = _contents_of(data)
         if isinstance(data, SelfSized):
@@ -168,16 +172,20 @@ class Dispatcher:
         else:
             # A text far past the bound is never rendered whole: that would copy it several times.
             is_long = any(isinstance(leaf, Text) and len(leaf.content) > bound for leaf in contents)
-            if is_long or size_against(bound, text := call.render(data)) > bound:
+            text = "" if is_long else call.render(data)
+            if is_long or size_against(bound, text) > bound:
                 data = fit(data, call.size_of, bound)
-                text, contents = call.render(data), _contents_of(data)
+                text = call.render(data)
+                contents = _contents_of(data)
             text = cut_to_bound(bound, text, as_json=call.answers_in_json)
         images = [leaf for leaf in contents if isinstance(leaf, Image)]
-        return Reply(text, images, to_json(data, call.operation.naming) if call.operation.output_schema else None)
+        if with_json:
+            return Reply(text, images, to_json(data, call.operation.naming))
+        return Reply(text, images)
 
     @contextmanager
-    def _worded_failures(self, call: Call) -> Iterator[None]:
-        """Lets out only a `Failure` that holds no secret and owns up to what the call had stored."""
+    def _reporting_failures(self, call: Call) -> Iterator[None]:
+        """Turns any error into a `Failure` that contains no secret and says what the call had stored."""
         try:
             yield
         except Exception as error:

@@ -42,7 +42,9 @@ class Resource:
     @cached_property
     def _path(self) -> re.Pattern[str]:
         def group(variable: re.Match[str]) -> str:
-            return f"(?P<{variable[2]}>{self.patterns.get(variable[2], '.+' if variable[1] else '[^/]+')})"
+            plus, name = variable.groups()
+            pattern = self.patterns.get(name, ".+" if plus else "[^/]+")
+            return f"(?P<{name}>{pattern})"
 
         return re.compile(_VARIABLE.sub(group, _QUERY.sub("", self.template)) + "/?")
 
@@ -53,7 +55,8 @@ class Resource:
         if found is None or "#" in uri:
             return None
         listed = _QUERY.search(self.template)
-        allowed = [*(listed[1].split(",") if listed else []), "instance"]
+        allowed = listed[1].split(",") if listed else []
+        allowed.append("instance")
         variables = {name: unquote(value) for name, value in found.groupdict().items()}
         for name, value in parse_qsl(query, keep_blank_values=True):
             if name not in allowed or name in variables:
@@ -66,7 +69,8 @@ class Resource:
 
     def uri(self, instance: str | None = None, **variables: object) -> str:
         def value(variable: re.Match[str]) -> str:
-            return quote(str(variables[variable[2]]), safe="/" if variable[1] else "")
+            plus, name = variable.groups()
+            return quote(str(variables[name]), safe="/" if plus else "")
 
         query = f"?{urlencode({'instance': instance})}" if instance else ""
         return _VARIABLE.sub(value, _QUERY.sub("", self.template)) + query

@@ -92,8 +92,10 @@ class Upload(Group):
             data = await asyncio.to_thread(_read_local, call.settings, local_path)
         elif copy_from:
             data = await copied(call, copy_from)
+        elif content_base64:
+            data = from_base64(content_base64, encoded)
         else:
-            data = from_base64(content_base64, encoded) if content_base64 else (content or "").encode()
+            data = (content or "").encode()
         require_digest(filename, data, sha256)
         return cls(filename, data)
 
@@ -102,7 +104,8 @@ def _read_local(settings: Settings, typed: str) -> bytes:
     if settings.upload_root is None:
         next_step = "Send the file's content, or start the server with --upload-root DIR"
         raise Forbidden("This server uploads no local files", next_step)
-    root, most = Path(os.path.realpath(settings.upload_root)), settings.max_upload_mb * 1_000_000
+    root = Path(os.path.realpath(settings.upload_root))
+    most = settings.max_upload_mb * 1_000_000
     try:
         descriptor = _open_below(root, Path(os.path.realpath(root / expanded(typed))).relative_to(root))
     except PermissionError:
@@ -116,9 +119,10 @@ def _read_local(settings: Settings, typed: str) -> bytes:
         if not stat.S_ISREG(facts.st_mode):
             raise InvalidInput(f"{typed!r} is not a regular file", "Name one file; pack a folder first")
         with open(descriptor, "rb", closefd=False) as file:
-            # A log may have grown since it was measured.
-            if facts.st_size <= most and len(data := file.read(most + 1)) <= most:
-                return data
+            if facts.st_size <= most:
+                data = file.read(most + 1)
+                if len(data) <= most:  # a log may have grown since it was measured
+                    return data
     finally:
         os.close(descriptor)
     cause = f"{typed!r} is over the limit of {settings.max_upload_mb} MB"

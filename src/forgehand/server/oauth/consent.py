@@ -39,12 +39,15 @@ class Attempt:
 
 class Steps:
     def __init__(self, provider: Provider, settings: Settings) -> None:
-        self._provider, self._store, self._settings = provider, provider.store, settings
+        self._provider = provider
+        self._store = provider.store
+        self._settings = settings
         self._is_secure = provider.url.startswith("https:")
         self._cookie = "__Host-forgehand" if self._is_secure else "forgehand"
 
     async def show(self, request: Request) -> Response:
-        attempt_id, browser = request.query_params.get("attempt", ""), self._browser(request) or secrets.token_hex(32)
+        attempt_id = request.query_params.get("attempt", "")
+        browser = self._browser(request) or secrets.token_hex(32)
         if await self._store.get(f"attempt {attempt_id}"):
             await self._store.put(f"browser {attempt_id}", {"cookie": browser}, ATTEMPT_SECONDS, if_absent=True)
         if not (attempt := await self._attempt(attempt_id, browser)):
@@ -73,21 +76,23 @@ class Steps:
     async def returned(self, request: Request) -> Response:
         """The browser is back from an instance."""
         query = request.query_params
-        sent = await self._store.get(name := f"state {query.get('state')}")
-        attempt = sent and await self._attempt(sent["attempt"], self._browser(request))
+        name = f"state {query.get('state')}"
+        sent = await self._store.get(name)
+        if not sent:
+            return pages.ended()
+        attempt = await self._attempt(sent["attempt"], self._browser(request))
         # Each instance has its own address here, so that one cannot have another's code sent to it.
         here = f"{self._provider.url}/callback/{request.path_params['instance']}"
         instance = next((one for one in self._settings.instances if self._callback(one) == here), None)
-        if not (
-            sent and attempt and instance and sent["place"] == place_of(instance) and await self._store.delete(name)
-        ):
+        if not attempt or not instance or sent["place"] != place_of(instance):
+            return pages.ended()
+        if not await self._store.delete(name):  # another request has used it
             return pages.ended()
         try:
             if "code" not in query:
                 raise InvalidInput(f"{instance.backend.title} did not agree ({query.get('error', '')[:50]})")
-            return await self._connect(
-                attempt, instance, await OAuth(instance).exchange(here, query["code"], sent["verifier"])
-            )
+            grant = await OAuth(instance).exchange(here, query["code"], sent["verifier"])
+            return await self._connect(attempt, instance, grant)
         except Failure as failure:
             return await self._page(attempt, failure)
 
@@ -98,21 +103,30 @@ class Steps:
         return f"{self._provider.url}/callback/{instance.backend.name}.{instance.name}"
 
     async def _attempt(self, attempt_id: str, browser: str) -> Attempt | None:
-        asked, owner = await self._store.get(f"attempt {attempt_id}"), await self._store.get(f"browser {attempt_id}")
+        asked = await self._store.get(f"attempt {attempt_id}")
+        owner = await self._store.get(f"browser {attempt_id}")
         is_own = owner and secrets.compare_digest(owner["cookie"].encode(), browser.encode())
         return Attempt(attempt_id, browser, asked) if asked and is_own else None
 
-    async def _connections(self, attempt: Attempt) -> dict[Instance, Record | None]:
-        return {one: await self._store.get(attempt.connection(one)) for one in self._settings.instances}
+    async def _connections(self, attempt: Attempt) -> dict[Instance, Record]:
+        connections = {}
+        for instance in self._settings.instances:
+            if connection := await self._store.get(attempt.connection(instance)):
+                connections[instance] = connection
+        return connections
 
     async def _page(self, attempt: Attempt, failure: Failure | None = None) -> Response:
-        hidden, asked = {"attempt": attempt.id, "proof": attempt.proof}, attempt.asked
+        hidden = {"attempt": attempt.id, "proof": attempt.proof}
+        asked = attempt.asked
         consent = pages.Consent(asked["name"], asked["params"]["redirect_uri"], self._settings.access, hidden)
-        logins = [(one, found["login"] if found else None) for one, found in (await self._connections(attempt)).items()]
-        return consent.page(logins, str(failure).partition(": ")[2] if failure else "")
+        connections = await self._connections(attempt)
+        logins = [(instance, connections.get(instance, {}).get("login")) for instance in self._settings.instances]
+        problem = str(failure).partition(": ")[2] if failure else ""
+        return consent.page(logins, problem)
 
     async def _to_instance(self, attempt: Attempt, instance: Instance) -> Response:
-        state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
+        state = secrets.token_urlsafe(32)
+        verifier = secrets.token_urlsafe(48)
         sent = {"attempt": attempt.id, "place": place_of(instance), "verifier": verifier}
         await self._store.put(f"state {state}", sent, ATTEMPT_SECONDS)
         return RedirectResponse(await OAuth(instance).address(self._callback(instance), state, verifier), 303)
@@ -124,7 +138,8 @@ class Steps:
         return RedirectResponse(f"/signin?attempt={attempt.id}", 303)
 
     async def _finish(self, attempt: Attempt, *, is_allowed: bool) -> Response:
-        grants = {place_of(one): found["grant"] for one, found in (await self._connections(attempt)).items() if found}
+        connections = await self._connections(attempt)
+        grants = {place_of(instance): connection["grant"] for instance, connection in connections.items()}
         if is_allowed and not grants:
             raise InvalidInput("No site is connected", "Connect one first")
         if not await self._store.delete(f"attempt {attempt.id}"):

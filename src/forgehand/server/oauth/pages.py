@@ -46,18 +46,22 @@ class Consent:
     def page(self, instances: Sequence[tuple[Instance, str | None]], problem: str = "") -> HTMLResponse:
         """Each instance comes with the user's login there, once it is connected."""
         name = f"<bdi>{escape((self.client_name or 'A client with no name')[:MOST_NAME_CHARS])}</bdi>"
-        is_ready = any(login for _, login in instances)
-        allow = '<button name="step" value="allow">Allow</button>' * is_ready
         body = [
             f"<h1>Let “{name}” work as you?</h1>",
             f"<p>It will be able to {_MAY[self.access]} what you can, on the sites that you connect here. It chose "
             f"that name itself. Access goes to <strong>{escape(self._destination)}</strong>. "
             "Go on only if you have just asked it to connect.</p>",
-            f'<p role="alert">{escape(problem)}</p>' * bool(problem),
-            *(self._section(number, *entry) for number, entry in enumerate(instances)),
-            "<p>Connect at least one site to go on.</p>" * (not is_ready),
-            self._form(f'{allow}<button name="step" value="deny">Cancel</button>'),
         ]
+        if problem:
+            body.append(f'<p role="alert">{escape(problem)}</p>')
+        for number, (instance, login) in enumerate(instances):
+            body.append(self._section(number, instance, login))
+        buttons = '<button name="step" value="deny">Cancel</button>'
+        if any(login for _, login in instances):
+            buttons = f'<button name="step" value="allow">Allow</button>{buttons}'
+        else:
+            body.append("<p>Connect at least one site to go on.</p>")
+        body.append(self._form(buttons))
         return _page("Sign in", "".join(body), 400 if problem else 200)
 
     @property

@@ -79,7 +79,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
 
     async def code_for(self, asked: Record, grants: dict[str, str]) -> str:
         """Once the user has agreed to what `authorize` noted."""
-        code, sign_in = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
+        code = secrets.token_urlsafe(32)
+        sign_in = secrets.token_urlsafe(32)
         record = {"client": asked["client"], "resource": self.resource, "grants": grants}
         await self.store.put(f"sign-in {sign_in}", record | {"scopes": asked["params"]["scopes"] or []}, CODE_SECONDS)
         await self.store.put(f"code {code}", {"sign_in": sign_in, "params": asked["params"]}, CODE_SECONDS)
@@ -125,15 +126,21 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         """A second use means that someone else has it too, so it ends the sign-in."""
         sign_in = await self.store.get(f"sign-in {name}")
         is_first = await self.store.put(f"used {used}", {}, IDLE_SECONDS, if_absent=True)
-        lasting = [f"sign-in {name}", *(sign_in["grants"].values() if sign_in else ())]
-        if not (sign_in and is_first and all([await self.store.extend(one, IDLE_SECONDS) for one in lasting])):
+        if not (sign_in and is_first and await self._extend(name, sign_in)):
             await self._end(name)
             raise TokenError("invalid_grant", "It was used before, or its sign-in has ended. Sign in again")
         await self.store.extend(f"client {sign_in['client']}", CLIENT_SECONDS)
-        access, refresh = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
+        access = secrets.token_urlsafe(32)
+        refresh = secrets.token_urlsafe(32)
         await self.store.put(f"access {access}", {"sign_in": name}, ACCESS_SECONDS)
         await self.store.put(f"refresh {refresh}", {"sign_in": name}, IDLE_SECONDS)
         return OAuthToken(access_token=access, refresh_token=refresh, expires_in=ACCESS_SECONDS)
+
+    async def _extend(self, name: str, sign_in: Record) -> bool:
+        """Whether the sign-in and all its grants still exist."""
+        records = [f"sign-in {name}", *sign_in["grants"].values()]
+        extended = [await self.store.extend(record, IDLE_SECONDS) for record in records]
+        return all(extended)
 
     async def _end(self, name: str) -> None:
         if sign_in := await self.store.get(f"sign-in {name}"):

@@ -35,7 +35,9 @@ def provider_for(settings: Settings) -> Provider:
         raise InvalidInput("--auth oauth must know the server's address", "Set --public-url https://mcp.example.org")
     host = f"[{settings.host.strip('[]')}]" if ":" in settings.host else settings.host
     url = base_url(settings.public_url or f"http://{host}:{settings.port}", "--public-url").removesuffix("/mcp")
-    parts = urlsplit(url := url.removesuffix(":443") if url.startswith("https:") else url)
+    if url.startswith("https:"):
+        url = url.removesuffix(":443")
+    parts = urlsplit(url)
     if parts.path or not (parts.scheme == "https" or is_loopback(parts.hostname or "")):
         raise InvalidInput("--public-url must be https, with no path", "Write it like https://mcp.example.org")
     store = Store(settings)
@@ -43,7 +45,8 @@ def provider_for(settings: Settings) -> Provider:
 
 
 def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
-    steps, clients = Steps(provider, settings), ClientAuthenticator(provider)
+    steps = Steps(provider, settings)
+    clients = ClientAuthenticator(provider)
     registration = ClientRegistrationOptions(enabled=True)
     described = build_metadata(AnyHttpUrl(provider.url), None, registration, RevocationOptions(enabled=True))
     own = {"issuer": provider.url, "authorization_response_iss_parameter_supported": True}
@@ -75,8 +78,10 @@ def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
         ("POST", "/token", token),
         ("POST", "/revoke", RevocationHandler(provider, clients).handle),
     ]
-    routes = [
-        *(Route(path, cors_middleware(end, [verb]), methods=[verb, "OPTIONS"]) for verb, path, end in for_any_page),
+    routes = []
+    for method, path, endpoint in for_any_page:
+        routes.append(Route(path, cors_middleware(endpoint, [method]), methods=[method, "OPTIONS"]))
+    routes += [
         Route("/authorize", authorize, methods=["GET", "POST"]),
         Route("/signin", steps.show, methods=["GET"]),
         Route("/signin", steps.submit, methods=["POST"]),

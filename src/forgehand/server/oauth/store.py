@@ -60,7 +60,7 @@ class Store:
         try:
             self._engine = _postgres(database) if is_shared else _sqlite(database)
             self._prepare()
-        except (sql.exc.SQLAlchemyError, OSError, ValueError) as error:  # whose words may quote the password
+        except (sql.exc.SQLAlchemyError, OSError, ValueError) as error:  # whose message may quote the password
             cause = f"The database for sign-ins cannot be opened ({type(error).__name__})"
             raise Unavailable(cause, f"Check {DATABASE_VARIABLE}") from None
 

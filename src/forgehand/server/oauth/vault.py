@@ -28,7 +28,7 @@ class Vault:
     settings: Settings
 
     async def add(self, instance: Instance, user: User, grant: Grant) -> str:
-        """Gives its name. A forge has one grant for each user, so their clients share it. A pasted token is apart."""
+        """Returns its name. A forge has one grant per user, which their clients share. A pasted token is not shared."""
         is_shared = grant.refresh and user.id is not None
         name = f"grant {place_of(instance)} {user.id}" if is_shared else f"pasted {secrets.token_urlsafe()}"
         async with self.store.locked(name, _LOCK_SECONDS):
@@ -52,8 +52,10 @@ class Vault:
 
     async def _current(self, instance: Instance, name: str) -> Grant | None:
         grant = await self._stored(name)
-        # Even if its caller hangs up, a renewed grant must be stored, for the old one has ended.
-        return await asyncio.shield(self._renew(instance, name)) if grant and grant.is_due else grant
+        if grant and grant.is_due:
+            # A renewed grant must be stored even if the caller disconnects, because the old one is now invalid.
+            return await asyncio.shield(self._renew(instance, name))
+        return grant
 
     async def _renew(self, instance: Instance, name: str) -> Grant | None:
         async with self.store.locked(name, _LOCK_SECONDS):
