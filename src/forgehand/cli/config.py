@@ -66,7 +66,7 @@ def _local(flags: dict[str, Any], settings: Settings) -> Entry:
 
 
 def _environment(settings: Settings, *, has_file: bool) -> dict[str, str]:
-    environment = {}
+    environment: dict[str, str] = {}
     for instance in settings.instances:
         environment |= {variable: f"<{variable}>" for variable in instance.variables}
     for backend in BACKENDS.values():

@@ -1,7 +1,7 @@
 """A process that has a worker's libraries loaded, and forks a worker for each job. It never opens a job's file.
 
 Its standard input is a socket, over which it is sent one further socket for each job. There it reads a line with the
-job, and writes the worker's exit status. If either socket is closed from the other end, it kills what that stood for.
+job, and writes the worker's exit status. If either socket is closed from the other end, it kills that socket's workers.
 """
 
 import gc

@@ -27,7 +27,7 @@ def _schema(hint: Any, naming: Naming) -> Schema:
         return {"type": "array", "items": _schema(get_args(hint)[0], naming)}
     if hint in (date, datetime, Text):
         return {"type": "string"}
-    if not is_record(hint):
+    if not is_record(get_origin(hint) or hint):
         return shape_of(hint).schema
     properties = {}
     required = []
