@@ -1,50 +1,59 @@
-"""How well find_tools answers requests that were written without sight of the tools."""
+"""How well find_tools answers short queries, and what its replies cost."""
 
 import asyncio
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.tokens import tokens
 from tests.support.agent import connected
 
-FOLDER = Path(__file__).parent / "requests"
+QUERIES = Path(__file__).parent / "requests" / "held_out.tsv"
 NOWHERE = {"FORGEJO_URL": "https://forge.invalid", "REDMINE_URL": "https://redmine.invalid"}  # nothing is sent
 
 
 @dataclass(frozen=True)
-class Score:
-    answerable: int
-    first: float
-    shown: float
-    unanswerable: int
-    declined: float
+class Outcome:
+    right: list[str]  # the tools that answer the query
+    shown: list[str]
+    warned: bool
+    text: str
 
 
-def requests(name: str) -> list[tuple[str, list[str]]]:
-    """Each with the tools that answer it."""
-    lines = (line.partition("\t") for line in (FOLDER / f"{name}.tsv").read_text("utf-8").splitlines())
-    return [(request, tools.split()) for request, _, tools in lines]
-
-
-async def score(name: str) -> Score:
-    answerable, others = [], []
+async def outcomes(queries: Path) -> list[Outcome]:
+    """Each line of the file is a query, a tab, and the space-separated tools that answer it."""
+    found = []
     async with connected(NOWHERE, access="full") as agent:
-        for request, right in requests(name):
-            result = await agent.json_client.call_tool("find_tools", {"query": request})
-            shown = [] if result.is_error else [tool["name"] for tool in json.loads(result.content[0].text)["items"]]
-            (answerable if right else others).append([tool in right for tool in shown])
-    first, among = sum(any(hits[:1]) for hits in answerable), sum(map(any, answerable))
-    count = len(answerable)
-    return Score(count, first / count, among / count, len(others), others.count([]) / len(others))
+        for line in queries.read_text("utf-8").splitlines():
+            query, _, right = line.partition("\t")
+            result = await agent.json_client.call_tool("find_tools", {"query": query})
+            reply = json.loads(result.content[0].text)
+            shown = [tool["name"] for tool in reply.get("items", [])]
+            warned = result.is_error or "No close match" in reply.get("note", "")
+            text = (await agent.client.call_tool("find_tools", {"query": query})).content[0].text
+            found.append(Outcome(right.split(), shown, warned, text))
+    return found
 
 
-def main() -> None:
-    print("| Requests | With an answer | Right tool first | Among those shown | With none | Told that nothing fits |")
+def row(title: str, group: list[Outcome]) -> str:
+    def share(count: int) -> str:
+        return f"{count / len(group):.1%}"
+
+    first = shown = ""
+    if group[0].right:
+        first = share(sum(not set(one.right).isdisjoint(one.shown[:1]) for one in group))
+        shown = share(sum(not set(one.right).isdisjoint(one.shown) for one in group))
+    warned = share(sum(one.warned for one in group))
+    cost = tokens(one.text for one in group) // len(group)
+    return f"| {title} | {len(group)} | {first} | {shown} | {warned} | {cost:,} |"
+
+
+def main(queries: Path = QUERIES) -> None:
+    found = asyncio.run(outcomes(queries))
+    print("| Queries | Number | Right tool first | Among those shown | Warned of a weak match | Tokens a reply |")
     print("|---|--:|--:|--:|--:|--:|")
-    for title, name in (("Held out (target: 85% and 97%)", "held_out"), ("Used for tuning", "tuning")):
-        got = asyncio.run(score(name))
-        found = f"{got.answerable} | {got.first:.1%} | {got.shown:.1%}"
-        print(f"| {title} | {found} | {got.unanswerable} | {got.declined:.1%} |")
+    print(row("For a tool that exists", [one for one in found if one.right]))
+    print(row("For something that no tool does", [one for one in found if not one.right]))
 
 
 if __name__ == "__main__":

@@ -85,6 +85,7 @@ async def test_a_shell_sends_a_file_to_an_address_that_works_once(gitea, develop
             async def call(tool, **arguments):
                 return (await client.call_tool(tool, arguments)).content[0].text
 
+            assert "create_upload_address" in await call("find_tools", query="single-use address")
             address, other = [json.loads(await call("create_upload_address")) for _ in "ab"]
             assert httpx2.put(address["url"], content=DATA).json() == {"size": len(DATA), "sha256": DIGEST}
             assert httpx2.put(address["url"], content=b"Other").status_code == 404

@@ -1,46 +1,137 @@
 import json
+import re
+import subprocess
+import sys
 
 import pytest
 
-from benchmarks import finding
-from forgehand.catalog.words import lines_of
 from forgehand.core.errors import InvalidInput
-from forgehand.core.operations.index import all_tools
+from forgehand.core.operations import Effect, index, operation
+from forgehand.core.operations.index import CATALOG, all_tools
+from forgehand.core.operations.indexing import describe
 
 NOWHERE = ("https://nowhere.invalid",)  # nothing here sends a request
-QUESTIONS = {
-    "why did CI fail": "get_ci_failures",
-    "protect a branch": "create_branch_protection",
-    "show the log of a job": "get_job_log",
-    "publish a new release": "create_release",
-    "who am I": "get_current_user",
-    "which branches are there": "list_branches",
-    "remove a tag": "delete_tag",
-    "edit a wiki page": "update_wiki_page",
-    "add a webhook": "create_webhook",
-    "fork a repository": "fork_repo",
-    "commit history of a file": "list_commits",
-    "unread notifications": "list_notifications",
-}
+WEAK = "No close match"
 
 
 async def listed(connect, **flags):
     return {tool.name: tool for tool in (await (await connect(forge=NOWHERE, **flags)).client.list_tools()).tools}
 
 
-@pytest.mark.parametrize(("query", "meant"), QUESTIONS.items())
-async def test_plain_words_find_the_operation(connect, query, meant):
-    found = await (await connect(forge=NOWHERE)).json("find_tools", query=query)
-    assert meant in [tool["name"] for tool in found["items"][:3]]
+def names(page):
+    return [tool["name"] for tool in page["items"]]
 
 
-async def test_a_name_or_an_area_gives_schemas_and_what_is_switched_off_says_why(connect):
-    agent = await connect(forge=NOWHERE, access="write")
-    (tool,) = (await agent.json("find_tools", query="Delete Release"))["items"]
-    assert tool["call_with"] == "call_destructive_tool" and "--access full" in tool["unavailable"]
-    assert json.dumps(tool["input_schema"], separators=(",", ":")) in await agent.text("find_tools", query=tool["name"])
-    assert "get_wiki_page" in [tool["name"] for tool in await agent.walk("find_tools", query="wiki")]
-    assert "webhooks" in await agent.error("find_tools", query="zzzz")
+def findable_tools():
+    return [tool for tool in all_tools() if tool.area != CATALOG and not tool.http_only]
+
+
+async def test_each_tool_is_found_by_its_own_summary(connect):
+    agent = await connect(forge=NOWHERE, redmine=NOWHERE)
+    for tool in findable_tools():
+        summary = re.split(r"[.?] ", tool.description)[0]
+        found = await agent.json("find_tools", query=re.sub("[,;]", "", summary))  # as one need
+        assert tool.name in names(found) and WEAK not in found.get("note", ""), summary
+
+
+async def test_an_exact_name_comes_first_with_its_schema(connect):
+    agent = await connect(forge=NOWHERE, redmine=NOWHERE)
+    for tool in findable_tools():
+        first = (await agent.json("find_tools", query=tool.name))["items"][0]
+        assert first["name"] == tool.name and "input_schema" in first
+    assert names(await agent.json("find_tools", query="list_tags, logTime")) == ["list_tags", "logTime"]
+    assert names(await agent.json("find_tools", query="sync_fork for a stale branch"))[0] == "sync_fork"
+    spelled_out = names(await agent.json("find_tools", query="log time"))
+    assert spelled_out[0] == "logTime" and "add_tracked_time" in spelled_out
+
+
+async def test_a_new_tool_is_found_by_its_declaration_alone(connect, monkeypatch):
+    async def polish_repo(wax: bool = False) -> None:
+        """Make a repository shine."""
+
+    polish_repo.__module__ = "forgehand.forgejo.tools.repos.polishing"
+    declared = describe(polish_repo, operation(Effect.WRITE, words="buff"))
+    lines = f"{index.FILE.read_text('utf-8')}{declared.to_line()}\n"
+    assert WEAK in await (await connect(forge=NOWHERE)).text("find_tools", query="polish a repository")
+
+    operations = [index.Operation.from_line(line) for line in lines.splitlines()]
+    monkeypatch.setattr("forgehand.core.operations.registry.all_operations", lambda: operations)
+    agent = await connect(forge=NOWHERE)
+    for query in ("polish a repository", "shining repositories", "buff repo"):
+        found = await agent.json("find_tools", query=query)
+        assert names(found)[0] == "polish_repo" and WEAK not in found.get("note", "")
+    assert names(await agent.json("find_tools", query="wax")) == ["polish_repo"]
+
+
+async def test_an_area_gives_all_its_tools(connect):
+    found = await (await connect(forge=NOWHERE)).json("find_tools", query="Wiki")
+    assert set(names(found)) == {tool.name for tool in all_tools() if "forgejo.wiki" in tool.toolsets}
+
+
+@pytest.mark.parametrize(
+    ("flags", "query", "off", "setting"),
+    [
+        ({"access": "write"}, "delete an old release", "delete_release", "--access full"),
+        ({"access": "read"}, "releases", "create_release", "--access write"),
+        ({"allow": ("acme/*",)}, "teams of an organization", "list_teams", "--allow"),
+    ],
+)
+async def test_what_is_switched_off_is_named_with_its_setting_and_not_offered(connect, flags, query, off, setting):
+    agent = await connect(forge=NOWHERE, **flags)
+    found = await agent.json("find_tools", query=query)
+    assert off not in names(found) and not any("unavailable" in tool for tool in found["items"])
+    assert re.search(rf"Switched off: [\w ]*{off}[\w ]*\([^)]*{setting}", found["note"])
+    assert off not in await agent.error("find_tools", query="zzzz")
+
+    (tool,) = (await agent.json("find_tools", query=off))["items"]
+    assert setting in tool["unavailable"]
+    assert json.dumps(tool["input_schema"], separators=(",", ":")) in await agent.text("find_tools", query=off)
+
+
+async def test_what_cannot_run_here_is_never_named(connect):
+    agent = await connect(forge=NOWHERE)
+    for tool in ("create_upload_address", "listTimeEntries", "trace_issue"):
+        found = await agent.json("find_tools", query=tool)
+        assert tool not in names(found) and tool not in found["note"].split()
+
+
+async def test_a_weak_match_says_so_and_names_every_tool(connect):
+    agent = await connect(forge=NOWHERE, redmine=NOWHERE)
+    found = await agent.json("find_tools", query="git tags, order pizza for the team")
+    assert f"{WEAK} for 'order pizza for the team', so" in found["note"]
+    for overview in (found["note"], await agent.error("find_tools", query="zzzz")):
+        assert {tool.name for tool in findable_tools()} <= set(re.findall(r"\w+", overview))
+        assert re.search(r"webhooks: [\w ]*test_webhook", overview)
+
+
+async def test_a_small_reply_gets_the_areas_in_place_of_the_names(connect):
+    agent = await connect(forge=NOWHERE, redmine=NOWHERE, max_reply_bytes=2_000)
+    found = await agent.json("find_tools", query="order pizza for the team")
+    assert found["items"] and WEAK in found["note"] and "webhooks" in found["note"]
+
+
+@pytest.mark.parametrize("form", ['"{}', "{}*)", "NOT {}", "{} AND", "nosuch:{}", "NEAR({}", "^-{}\0", "{} ² 标签 👍"])
+async def test_a_query_is_never_read_as_search_syntax(connect, form):
+    found = await (await connect(forge=NOWHERE)).json("find_tools", query=form.format("git tags"))
+    assert "list_tags" in names(found)
+
+
+@pytest.mark.parametrize("query", [",", "the", "42", '"*'])
+async def test_a_query_without_words_fits_nothing(connect, query):
+    assert "No tool fits" in await (await connect(forge=NOWHERE)).error("find_tools", query=query)
+
+
+def test_a_search_imports_no_other_tool():
+    program = """
+import asyncio, sys
+from forgehand.core.config.settings import load_settings
+from forgehand.core.operations.call import Caller
+from forgehand.core.operations.dispatch import Dispatcher
+dispatcher = Dispatcher(load_settings({}, {"FORGEJO_URL": "https://nowhere.invalid"}))
+assert "list_tags" in asyncio.run(dispatcher.call("find_tools", {"query": "git tags"}, Caller())).text
+print(*sys.modules)
+"""
+    assert "forgehand.forgejo" not in subprocess.check_output([sys.executable, "-c", program], text=True)
 
 
 async def test_toolsets_choose_the_list(connect):
@@ -77,41 +168,19 @@ async def test_a_wrong_call_through_an_executor_returns_the_schema(connect):
 
 async def test_each_of_several_needs_gets_its_best_match_and_no_schema_is_sent_in_vain(connect):
     agent = await connect(forge=NOWHERE, access="write")
-    found = await agent.json("find_tools", query="create release, compare commits, delete a tag; edit a file")
-    tools = {tool["name"]: "input_schema" in tool for tool in found["items"][:4]}
-    assert tools == {"create_release": True, "compare_refs": True, "delete_tag": False, "edit_file": False}
+    found = await agent.json("find_tools", query="create release, compare commits; edit a file")
+    tools = {tool["name"]: "input_schema" in tool for tool in found["items"][:3]}
+    assert tools == {"create_release": True, "compare_refs": True, "edit_file": False}
     assert "in your list" in found["note"]
 
 
-async def test_requests_that_it_was_not_tuned_on_find_their_tool():
-    got = await finding.score("held_out")
-    assert got.first >= 0.85 and got.shown >= 0.97, "A new tool may need a line in catalog/phrases.txt"
-
-
-def test_phrases_and_labels_name_only_tools_that_exist():
-    labelled = {tool for name in ("tuning", "held_out") for _, tools in finding.requests(name) for tool in tools}
-    phrased = [line.partition(":")[0] for line in lines_of("phrases.txt")]
-    assert {*labelled, *phrased} - {tool.name for tool in all_tools()} == {"none"} and len({*phrased}) == len(phrased)
-
-
-@pytest.mark.parametrize(
-    ("query", "meant"),
-    [
-        ("hours by person", "listTimeEntries"),
-        ("bulk label issues", "update_issues"),
-        ("what needs my attention", "my_work"),
-    ],
-)
-async def test_nothing_that_deletes_is_offered_unasked(connect, query, meant):
-    found = await (await connect(forge=NOWHERE, redmine=NOWHERE)).walk("find_tools", query=query)
-    assert found[0]["name"] == meant
-    assert not [tool for tool in found if tool["name"].startswith(("delete", "reset"))]
-
-
-async def test_a_need_that_no_tool_meets_is_named(connect):
-    agent = await connect(forge=NOWHERE)
-    assert "No tool fits" in await agent.error("find_tools", query="order a pizza for the team lunch")
-    assert "No tool fits 'add an ssh key'" in await agent.text("find_tools", query="list tags, add an ssh key")
+async def test_nothing_that_deletes_for_good_is_offered_unasked(connect):
+    agent = await connect(forge=NOWHERE, redmine=NOWHERE)
+    destructive = [tool.name for tool in all_tools() if tool.effect is Effect.DESTRUCTIVE]
+    deleting = {name for name in destructive if name.startswith(("delete", "reset"))}
+    for subject in ("a release", "a project", "my logged time", "an issue comment"):
+        assert deleting.isdisjoint(tool["name"] for tool in await agent.walk("find_tools", query=subject, limit=300))
+        assert deleting.intersection(names(await agent.json("find_tools", query=f"delete {subject}")))
 
 
 async def test_the_default_list_has_the_words_that_a_first_use_needs(connect):

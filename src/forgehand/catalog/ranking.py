@@ -1,83 +1,88 @@
-"""Ranks tools by how near a request is to their names, their descriptions and the phrases that people use for them.
+"""Full-text search over the tools' declarations, by SQLite's FTS5: Porter stemming and BM25."""
 
-The numbers here and in intent.py were chosen on the tuning requests of the benchmark `finding`.
-"""
-
-import math
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
 
-from forgehand.catalog.intent import Intent
-from forgehand.catalog.words import lines_of, meanings
-from forgehand.core.operations.index import Operation, all_tools
+from forgehand.core.operations import Effect
+from forgehand.core.operations.index import Operation
 
-NOTHING = "none"  # the line of phrases.txt for what no tool does
-LEAST_SCORE = 0.28
-LEAST_SHARE_OF_BEST = 0.45
-DESCRIPTION_WEIGHT = 0.6
-UNKNOWN_WEIGHT = 2.5  # mostly a name, but many such words mean that the request is about something else
-DECAY = 0.9  # the subject comes first, and the details after it
-
-
-@dataclass(frozen=True)
-class _Entry:
-    phrases: list[frozenset[str]]  # its name first
-    words: dict[str, float]  # all that it has, and how much each counts
-
-    @classmethod
-    def of(cls, phrases: Sequence[str], description: str = "") -> "_Entry":
-        sets = [frozenset(meanings(phrase)) for phrase in phrases]
-        words = dict.fromkeys(meanings(description), DESCRIPTION_WEIGHT) | {word: 1.0 for one in sets for word in one}
-        return cls(list(filter(None, sets)), words)
+_STOP_WORDS = """
+a about all an and any are as at be by can do does for from has have how i in into is it its me my of on or our
+s some that the their these this those to was were what when where which who why with
+"""
+# Each field is a row of its own, or BM25 would hold a long list of arguments against a tool's name.
+_CREATE = "CREATE VIRTUAL TABLE fields USING fts5(tool UNINDEXED, field UNINDEXED, text, tokenize = porter)"
+_INSERT = "INSERT INTO fields VALUES (?, ?, ?)"
+_SEARCH = "SELECT tool, min(rank), max(field != 'arguments') FROM fields WHERE text MATCH ? GROUP BY tool"
 
 
 @dataclass(frozen=True)
-class _Index:
-    entries: dict[str, _Entry]
-    lacking: list[_Entry]
-    rarity: dict[str, float]
-
-    def nearness(self, entry: _Entry, asked: Mapping[str, float]) -> float:
-        """From how much of the request the tool covers, and how well its nearest phrase and the request overlap."""
-
-        def overlap(phrase: frozenset[str]) -> float:
-            shared = phrase & asked.keys()
-            of_phrase = sum(self.rarity[word] for word in shared) / sum(self.rarity[word] for word in phrase)
-            return math.sqrt(of_phrase * sum(asked[word] for word in shared))
-
-        covered = sum(asked[word] * entry.words[word] for word in asked.keys() & entry.words.keys())
-        is_named = entry.phrases[0] <= asked.keys()
-        return covered and 0.55 * covered + 0.45 * max(map(overlap, entry.phrases)) + 0.1 * is_named
+class Ranking:
+    tools: list[Operation]  # best first
+    close: list[Operation]  # the first of them, which have every word of the query
 
 
-def ranked(query: str, tools: Sequence[Operation]) -> list[Operation]:
-    """Those that fit, best first."""
-    index, intent = _index(), Intent.of(query)
-    words = [word for word in meanings(query) if word not in meanings("Redmine Forgejo")]
-    weights = {word: index.rarity.get(word, UNKNOWN_WEIGHT) * DECAY**at for at, word in enumerate(words)}
-    asked = {word: weight / sum(weights.values()) for word, weight in weights.items()}
-    scores = {tool.name: intent.fit(tool) * index.nearness(index.entries[tool.name], asked) for tool in tools}
-    lacking = [index.nearness(one, asked) for one in index.lacking if one.phrases[0] <= asked.keys()]
-    best = max(scores.values(), default=0)
-    if best < max([LEAST_SCORE, *([] if intent.searches else lacking)]):
-        return []
-    fitting = (tool for tool in tools if scores[tool.name] > best * LEAST_SHARE_OF_BEST)
-    typed = set(re.findall(r"\w+", query.lower()))  # of two synonyms, the name with the very words comes first
-    return sorted(fitting, key=lambda tool: -scores[tool.name] - 0.1 * (set(tool.name.split("_")) <= typed))
+def rank(queries: Sequence[str], tools: Sequence[Operation]) -> list[Ranking]:
+    """One ranking for each query. The table takes milliseconds to build, so it is not kept."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(_CREATE)
+        for tool in tools:
+            fields = {
+                "name": tool.name,
+                "words": tool.words,
+                "description": tool.description,
+                "arguments": _arguments(tool),
+            }
+            database.executemany(_INSERT, [(tool.name, field, _spaced(text)) for field, text in fields.items()])
+        return [_ranking(database, query, tools) for query in queries]
 
 
-@cache
-def _index() -> _Index:
-    book = {name: phrases.split("|") for name, _, phrases in (line.partition(":") for line in lines_of("phrases.txt"))}
-    entries = {}
-    for tool in all_tools():
-        phrases = [tool.name, *book.get(tool.name, [])]
-        if tool.backend and tool.backend.name == "redmine":  # whose issues people also call tickets
-            phrases += [re.sub("[Ii]ssue", " ticket ", tool.name), *(one.replace("ticket", "issue") for one in phrases)]
-        entries[tool.name] = _Entry.of(phrases, tool.function.__doc__ or "")
-    spread = Counter(word for entry in (*entries.values(), _Entry.of(book[NOTHING])) for word in entry.words)
-    rarity = {word: math.sqrt(math.log(1 + len(entries) / count)) for word, count in spread.items()}
-    return _Index(entries, [_Entry.of([phrase]) for phrase in book[NOTHING]], rarity)
+def _ranking(database: sqlite3.Connection, query: str, tools: Sequence[Operation]) -> Ranking:
+    """Each term scores in a tool's best field. The tools that have every term come first."""
+    terms = [word for word in _words(query) if word not in _STOP_WORDS.split()]
+    scores: defaultdict[str, float] = defaultdict(float)  # FTS5's are negative: the lowest is the best
+    complete = {tool.name for tool in tools}
+    for term in terms:
+        described = set()
+        # A term has only letters and is quoted, so FTS5 never reads it as syntax.
+        for name, score, is_described in database.execute(_SEARCH, (f'"{term}"',)):
+            scores[name] += score
+            if is_described:  # an argument alone proves little: createIssue takes a tracker, but creates none
+                described.add(name)
+        complete &= described
+
+    found = [tool for tool in tools if tool.name in scores and not _deletes_unasked(tool, terms)]
+    found.sort(key=lambda tool: (tool.name not in complete, scores[tool.name]))
+    return Ranking(found, [tool for tool in found if tool.name in complete])
+
+
+def _deletes_unasked(tool: Operation, terms: list[str]) -> bool:
+    """What deletes for good is offered only if the query says delete, remove, or the tool's own verb."""
+    if tool.effect is not Effect.DESTRUCTIVE:
+        return False
+    summary = tool.description.removeprefix(f"{tool.backend.title}: ") if tool.backend else tool.description
+    verbs = {*_words(tool.name)[:1], *_words(summary)[:1]}
+    return "delete" in verbs and {"remove", *verbs}.isdisjoint(terms)
+
+
+def _arguments(tool: Operation) -> str:
+    """Their names, and the values of those that are a choice."""
+    found = []
+    for name, schema in tool.input_schema["properties"].items():
+        choices = schema.get("items", schema).get("enum", [])
+        found += [name, *map(str, choices)]
+    return " ".join(found)
+
+
+def _words(text: str) -> list[str]:
+    """Each once, in lower case. Numbers are left out: they are a request's values, and say nothing of the tool."""
+    return list(dict.fromkeys(re.findall(r"[^\W\d_]+", _spaced(text).lower())))
+
+
+def _spaced(text: str) -> str:
+    """Splits camelCase. FTS5 splits snake_case by itself."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)

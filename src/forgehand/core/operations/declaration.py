@@ -53,6 +53,7 @@ class Declaration:
     completes: str | None = None  # no tool: suggests values for this template variable
     prompt: bool = False  # no tool: returns a prompt's text
     internal: bool = False  # no tool: lower layers reach it through the index
+    http_only: bool = False  # so find_tools does not offer it on stdio or in a shell
     needs: tuple[Backend, ...] = ()  # outside a back end's package: those that must all be configured
 
     def __call__(self, function: Function) -> Function:

@@ -39,6 +39,7 @@ class Operation:
     overwrites: bool = False
     full_access_if: Sequence[Risk] = ()
     needs_whole_instance: bool = False
+    http_only: bool = False
     listed: bool = False
     words: str = ""
     completes: str | None = None

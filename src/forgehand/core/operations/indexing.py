@@ -36,6 +36,7 @@ def describe(function: Callable[..., Awaitable[Any]], declared: Declaration) -> 
         overwrites=declared.overwrites,
         full_access_if=declared.full_access_if,
         needs_whole_instance=any(group.needs_whole_instance for group in groups_of(function)),
+        http_only=declared.http_only,
         listed=declared.listed,
         words=declared.words,
         completes=declared.completes,
