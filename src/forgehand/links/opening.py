@@ -24,7 +24,7 @@ _SHORT_FORMS = {
 }
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="resolve fetch")
 async def open_link(call: Call, registry: Registry, link: str) -> Delegation:
     """Read a Forgejo or Redmine link: a web URL, a forgejo:// or redmine:// URI, owner/repo#12 or owner/repo@sha."""
     link = unwrapped(link)

@@ -46,7 +46,7 @@ class Trace:
     other_changesets: Page[Changeset] | None  # in another repository, or beyond the search
 
 
-@operation(Effect.READ, needs=(FORGEJO, REDMINE))
+@operation(Effect.READ, needs=(FORGEJO, REDMINE), words="linked related prs")
 async def trace_issue(
     repo: Repo,
     issue_id: Id,

@@ -9,7 +9,7 @@ from forgehand.core.operations import Call, Effect, Page, Paging, operation
 from forgehand.links.work_items import WorkItem
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="todo dashboard assigned tasks")
 async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
     """What needs my attention everywhere: my stuck pulls, reviews asked of me, mentions, issues."""
     instances = call.settings.instances

@@ -92,7 +92,7 @@ class Parent(Group):
         return attachment_among(await self.assets(), attachment_id, f"{self.noun.capitalize()} {self.number}")
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="download screenshot asset get")
 async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
     """Read a file on an issue or pull (index), comment or release, as text or image.
 
@@ -104,7 +104,7 @@ async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOption
     return await read_document(parent.repo.call, remote, options, facts)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="download url")
 async def read_attachment_by_uuid(forge: WholeForge, uuid: str, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/UUID link, whatever it is attached to, as read_attachment does."""
     return await read_document(forge.call, await remote_by_uuid(forge, uuid), options)
@@ -138,13 +138,13 @@ async def remote_by_uuid(forge: Api, uuid: str) -> RemoteFile:
     return RemoteFile(forge.http.instance.url, f"attachment {uuid}", name, None, stream)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="screenshots downloads")
 async def list_attachments(parent: Parent, paging: Paging) -> Page[LinkedAttachment]:
     """List the files attached to an issue or pull request (index) or a comment, or a release's assets."""
     return paging.slice_whole([LinkedAttachment.of(asset) for asset in await parent.assets()])
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="add screenshot image binary")
 async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     """Attach a file to an issue or pull request (index) or a comment, or upload a release asset.
     Give one of content (plain text), content_base64, copy_from and local_path."""
@@ -172,7 +172,7 @@ async def rename_attachment(parent: Parent, attachment_id: Id, filename: FileNam
     return LinkedAttachment.of(await write.save({"name": filename}, read, what, "list_attachments", answer=RawAsset))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_attachment(parent: Parent, attachment_id: Id) -> Deleted:
     """Delete a file attached to an issue or pull request (index) or a comment, or a release asset, for good."""
     asset = await parent.asset(attachment_id)

@@ -121,7 +121,7 @@ async def list_notifications(
     return await api.page_where(RawThread, "notifications", paging=paging, view=Notification.of, keep=keep, **query)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="thread")
 async def get_notification(forge: Forge, notification_id: Id) -> Notification:
     """Get one notification, without marking it as read."""
     if thread := await forge.find(RawThread, "notifications", "threads", notification_id):
@@ -129,7 +129,7 @@ async def get_notification(forge: Forge, notification_id: Id) -> Notification:
     raise NotFound(f"There is no notification {notification_id}", "list_notifications shows the ids", status=404)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="dismiss")
 async def mark_notification_read(forge: Forge, notification_id: Id) -> Notification:
     """Mark one notification as read. A pinned one stays pinned."""
     before = await get_notification(forge, notification_id)
@@ -141,7 +141,7 @@ async def mark_notification_read(forge: Forge, notification_id: Id) -> Notificat
     return await write.save({"state": "read"}, read, f"Notification {notification_id} was changed", "get_notification")
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="clear inbox")
 async def mark_all_notifications_read(inbox: Inbox) -> Marked:
     """Mark all my unread notifications as read, in all repositories or in one."""
     api = inbox.api

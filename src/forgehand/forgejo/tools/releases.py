@@ -82,13 +82,13 @@ class Which(Group):
         return by_tag[resolve_name("release with the tag", name, by_tag)]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="versions")
 async def list_releases(repo: Repo, paging: Paging) -> Page[ReleaseRow]:
     """List a repository's releases, newest first, with drafts and prereleases."""
     return await repo.page(RawRelease, "releases", paging=paging, view=ReleaseRow.of)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="details")
 async def get_release(repo: Repo, which: Which, offset: Offset = 0) -> Release:
     """Get a release's notes and assets by release_id or tag; with neither, the latest stable version's.
     offset continues cut notes."""
@@ -108,7 +108,7 @@ async def get_release(repo: Repo, which: Which, offset: Offset = 0) -> Release:
     )
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="version")
 async def create_release(
     repo: Repo,
     tag: Annotated[str | None, "one that exists"] = None,
@@ -135,7 +135,7 @@ async def create_release(
     return stored
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,), words="change")
 async def update_release(
     repo: Repo,
     which: Which,
@@ -171,7 +171,7 @@ async def update_release(
     return await _stored(repo, found)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_release(repo: Repo, which: Which) -> DeletedRelease:
     """Delete a release with its notes and assets for good, by release_id or tag. Its git tag stays: see delete_tag."""
     found = ReleaseRow.of(await which.release())

@@ -64,7 +64,7 @@ async def get_group(redmine: Redmine, group: str, paging: OffsetPaging) -> UserG
     return UserGroup(raw.id, raw.name, projects, paging.slice_whole(users))
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="new")
 async def create_group(redmine: WholeRedmine, name: str, users: list[str] | None = None) -> StoredGroup:
     """Create a group of users. addMember gives it access to a project."""
     await _require_admin(redmine)
@@ -82,7 +82,7 @@ async def create_group(redmine: WholeRedmine, name: str, users: list[str] | None
     return StoredGroup.of(await write.save(asked, read, f"The group {name} was created", "listGroups"))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="member")
 async def update_group(
     redmine: WholeRedmine,
     group: str,
@@ -123,7 +123,7 @@ async def update_group(
     return StoredGroup.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_group(redmine: WholeRedmine, group: str) -> writes.Deleted:
     """Delete a group. Its users lose the access that it gave them, and its issues their assignee."""
     await _require_admin(redmine)

@@ -106,7 +106,7 @@ async def get_news(redmine: Redmine, news_id: Id, comment_id: Id | None = None, 
     )
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="add publish")
 async def create_news(project: Project, title: str, description: str, summary: str | None = None) -> NewsRow:
     """Post a news item (announcement) in a project. Redmine may mail it to the members."""
     redmine = project.redmine
@@ -148,7 +148,7 @@ async def update_news(
     return NewsRow.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_news(redmine: Redmine, news_id: Id) -> writes.Deleted:
     """Delete a news item (announcement) with its comments and files."""
     title = (await _fetch(redmine, news_id)).title

@@ -55,7 +55,7 @@ class Artifact:
         )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="workflow actions")
 async def list_artifacts(repo: Repo, paging: Paging, run_id: Id | None = None) -> Page[Artifact]:
     """List the artifacts (build outputs, reports) of a CI run, or of all runs."""
     actions = await actions_of(repo)
@@ -67,7 +67,7 @@ async def list_artifacts(repo: Repo, paging: Paging, run_id: Id | None = None) -
     return await repo.page(RawArtifact, *path, paging=paging, view=Artifact.of, key=actions.product.artifacts_key)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="get workflow build actions coverage")
 async def read_artifact(repo: Repo, artifact_id: Id, options: ReadOptions) -> Document:
     """Download a CI artifact and read the files in it as text, as read_attachment does with an archive."""
     (await repo.product()).require(ARTIFACTS)

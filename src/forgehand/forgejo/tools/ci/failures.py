@@ -38,7 +38,7 @@ class CiFailures:
     jobs: Page[FailedJob]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="build pipeline workflow tests errors broken pr")
 async def get_ci_failures(
     repo: Repo,
     paging: Paging,

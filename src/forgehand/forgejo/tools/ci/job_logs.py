@@ -37,7 +37,7 @@ class JobLog:
     note: str | None = None
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="build actions step")
 async def get_job_log(
     repo: Repo,
     job_id: Id,

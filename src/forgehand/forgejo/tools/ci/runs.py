@@ -43,7 +43,7 @@ class Dispatched:
     run_id: int | None  # None where it cannot be told from other runs
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="recent latest history status")
 async def list_workflow_runs(
     repo: Repo,
     paging: Paging,
@@ -65,7 +65,7 @@ async def list_workflow_runs(
     return await actions.runs(wanted, paging.with_default_limit(20))
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="actions build pipeline status details steps")
 async def get_workflow_run(repo: Repo, run_id: Id, paging: Paging) -> RunWithJobs:
     """Get a CI workflow run, with the list of its jobs and their states."""
     actions = await actions_of(repo)
@@ -76,7 +76,7 @@ async def get_workflow_run(repo: Repo, run_id: Id, paging: Paging) -> RunWithJob
         return RunWithJobs(**vars(run), jobs=None, note=str(lacking))
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="manually actions pipeline build deploy")
 async def dispatch_workflow(
     repo: Repo,
     workflow: Workflow,
@@ -120,7 +120,7 @@ async def dispatch_workflow(
     return Dispatched(file.name, ref, run_id)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="abort actions build pipeline job")
 async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
     """Cancel (stop) a CI workflow run that is waiting or running. Not on Gitea."""
     actions = await actions_of(repo)
@@ -146,7 +146,7 @@ async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
     return await repo.write("POST", "actions", "runs", run_id, "cancel").checked_by(check, if_lost)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="re-run actions build pipeline")
 async def rerun_workflow_run(repo: Repo, run_id: Id, job_id: Annotated[Id | None, "Only this job"] = None) -> Run:
     """Run a finished CI workflow run again (retry, restart), or one of its jobs. From Gitea 1.26 on."""
     actions = await actions_of(repo)

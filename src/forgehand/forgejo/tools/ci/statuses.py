@@ -39,7 +39,9 @@ def _lifetime(status: CommitStatus, _: Mapping[str, str]) -> float:
     return SETTLED_SECONDS if is_settled else 0
 
 
-@operation(Effect.READ, listed=True, resource=replace(uris.STATUS, lifetime=_lifetime))
+@operation(
+    Effect.READ, listed=True, resource=replace(uris.STATUS, lifetime=_lifetime), words="list build green passing pr"
+)
 async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitStatus:
     """Get the CI checks of a sha, branch or tag.
 
@@ -61,7 +63,7 @@ async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitSta
     )
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="set report")
 async def create_commit_status(
     repo: Repo,
     ref: str,

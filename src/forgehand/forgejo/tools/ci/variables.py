@@ -48,7 +48,7 @@ class StoredVariable:
     previous_value: str | None = None
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="environment")
 async def list_ci_variables(repo: Repo, paging: Paging) -> Page[Variable]:
     """List a repository's CI (Actions) variables with their values, and the names of its secrets."""
     variables, secrets = await asyncio.gather(_all(repo, "variables"), _all(repo, "secrets"))
@@ -57,7 +57,7 @@ async def list_ci_variables(repo: Repo, paging: Paging) -> Page[Variable]:
     return paging.slice_whole(rows)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="add update environment")
 async def set_ci_variable(repo: Repo, name: Name, value: str) -> StoredVariable:
     """Create or change a CI (Actions) variable of a repository. For a password or token, use set_ci_secret."""
     path = ("actions", "variables", name)
@@ -72,7 +72,7 @@ async def set_ci_variable(repo: Repo, name: Name, value: str) -> StoredVariable:
     return StoredVariable(name, replaced=False)
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,), words="add update credential")
 async def set_ci_secret(repo: Repo, name: Name, secret: Annotated[str, "Its value"]) -> StoredVariable:
     """Create a CI (Actions) secret of a repository, such as a token, or replace (rotate) it with --access full."""
     old = await _find(repo, "secrets", name)
@@ -97,7 +97,7 @@ async def set_ci_secret(repo: Repo, name: Name, secret: Annotated[str, "Its valu
     return await write.checked_by(is_listed, if_lost)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_ci_variable(repo: Repo, name: str, secret: Annotated[bool, "It is a secret"] = False) -> Deleted:
     """Delete a CI (Actions) variable or secret of a repository."""
     noun = "secret" if secret else "variable"

@@ -46,7 +46,7 @@ class Replaced:
     files: dict[str, int]
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="find refactor regex")
 async def replace_in_files(
     repo: Repo,
     pattern: Annotated[str, "RE2 regex, unless literal. Matches within a line"],

@@ -36,7 +36,7 @@ class CodeMatches:
     matches: Text | None = None
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="find text symbol usages repository definition")
 async def search_code(
     forge: Forge,
     paging: Paging,

@@ -40,13 +40,13 @@ class Body(Group):
     sha256: Sha256 | None = None
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, words="add write")
 async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: Destination) -> FileWritten:
     """Commit a new file of plain text, on the default branch unless one is given. Fails if it exists."""
     return await write_file(repo, Change("create", filepath, **vars(body)), destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True, words="overwrite rename change")
 async def update_file(
     repo: Repo, filepath: FilePath, sha: str, body: Body, destination: Destination, from_path: FilePath | None = None
 ) -> FileWritten:
@@ -58,13 +58,13 @@ async def update_file(
     return await write_file(repo, change, destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True, words="remove repository repo")
 async def delete_file(repo: Repo, filepath: FilePath, sha: str, destination: Destination) -> FileWritten:
     """Delete a file. sha comes from get_file_contents or the last write."""
     return await write_file(repo, Change("delete", filepath, sha=sha), destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True, words="change modify patch")
 async def edit_file(
     repo: Repo, filepath: FilePath, edits: list[Edit], destination: Destination, sha: str | None = None
 ) -> FileWritten:
@@ -72,7 +72,7 @@ async def edit_file(
     return await write_file(repo, Change("edit", filepath, sha=sha, edits=edits), destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True, words="multiple batch push rename")
 async def modify_files(repo: Repo, files: list[Change], destination: Destination) -> FilesWritten:
     """Change several files in one atomic commit.
 

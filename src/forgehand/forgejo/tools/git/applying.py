@@ -49,7 +49,7 @@ async def cherry_pick(
     return await _replayed(repo, sha, destination, only_this_commit, backwards=False)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="rollback pr")
 async def revert_commit(
     repo: Repo, sha: str, destination: Destination, only_this_commit: OnlyThisCommit = False
 ) -> Picked:

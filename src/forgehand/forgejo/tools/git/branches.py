@@ -36,7 +36,7 @@ async def list_branches(repo: Repo, paging: Paging) -> Page[Branch]:
     return await repo.page(RawBranch, "branches", paging=paging, view=Branch.of)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="new")
 async def create_branch(repo: Repo, new_branch: str, ref: str | None = None) -> Branch:
     """Create a branch from ref: a branch, tag or commit sha, or else the default branch. Restores a deleted one too."""
     name = branch_name(new_branch)
@@ -73,7 +73,7 @@ async def rename_branch(repo: Repo, branch: str, new_name: str) -> Branch:
     return Branch.of(await write.ensure(renamed, "list_branches", otherwise=f"{old.name} is still there"))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_branch(repo: Repo, branch: str) -> DeletedRef:
     """Delete a branch, merged or not. Its open pull requests may close. create_branch restores it from the sha."""
     found = Branch.of(await existing_ref(repo, "branch", branch_name(branch)))

@@ -51,7 +51,7 @@ def _lifetime(commit: Commit, variables: Mapping[str, str]) -> float:
     return IMMUTABLE_SECONDS if variables["sha"].lower() == commit.sha else 0
 
 
-@operation(Effect.READ, resource=replace(uris.COMMIT, lifetime=_lifetime))
+@operation(Effect.READ, resource=replace(uris.COMMIT, lifetime=_lifetime), words="show details")
 async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -> Commit:
     """Get a commit by sha, branch or tag: its message, parents and changed files. offset continues a cut message."""
     commit, names = await both(commit_at(repo, ref, stat=True, files=True), mailmap_of(repo))
@@ -79,7 +79,7 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
     )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="show changes")
 async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, offset: Offset = 0) -> CommitDiff:
     """Get the diff (patch) of one commit against its first parent, whole or for one file."""
     sha = await resolve_ref(repo, ref)

@@ -22,7 +22,7 @@ class Diff:
     diff: Text
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="compare changes")
 async def get_diff(
     repo: Repo,
     base: str,

@@ -39,7 +39,7 @@ class Comparison:
     files: Page[Difference] | None
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="git recent")
 async def list_commits(
     repo: Repo,
     paging: Paging,
@@ -89,7 +89,7 @@ async def list_commits(
     return paging.wrap(rows, total, more=page.more)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="difference between")
 async def compare_refs(
     repo: Repo,
     base: str,

@@ -42,7 +42,7 @@ async def list_tags(repo: Repo, paging: Paging) -> Page[Tag]:
     return await repo.page(RawTag, "tags", paging=paging, view=Tag.of)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="new add annotated")
 async def create_tag(
     repo: Repo, new_tag: str, ref: str | None = None, message: Annotated[str | None, "makes it annotated"] = None
 ) -> Tag:
@@ -59,7 +59,7 @@ async def create_tag(
     return Tag.of(await write.save(asked, read, what, "list_tags", answer=RawTag, fields=_fields))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_tag(repo: Repo, tag: str) -> DeletedTag:
     """Delete a git tag that has no release. create_tag makes it again from the sha."""
     found = Tag.of(await existing_ref(repo, "tag", tag_name(tag)))

@@ -104,7 +104,7 @@ async def list_reactions(post: Post, paging: Paging) -> Page[Reaction]:
     return paging.slice_whole([Reaction(name, len(by), by) for name, by in people.items()])
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="add thumbs upvote")
 async def set_reaction(
     post: Post, reaction: Annotated[str, "Such as +1, heart or eyes"], remove: bool = False
 ) -> Reacted:
@@ -143,7 +143,7 @@ async def pin_issue(repo: Repo, index: Id, pinned: Annotated[bool, "false unpins
     return Pinned(index, pinned)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="unwatch")
 async def subscribe_to_issue(
     repo: Repo, index: Id, subscribed: Annotated[bool, "false unsubscribes"] = True
 ) -> Subscribed:

@@ -27,7 +27,7 @@ class StoredComment:
         return cls(comment.id, index, comment.html_url)
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, words="add post reply pr")
 async def create_issue_comment(repo: Repo, index: Id, body: str) -> StoredComment:
     """Comment on an issue or pull request."""
     _require_text(body)
@@ -51,7 +51,7 @@ async def add_comment(repo: Repo, index: int, body: str, before: list[RawComment
     return StoredComment.of(stored)
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.SPEAKS_FOR_OTHERS,))
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.SPEAKS_FOR_OTHERS,), words="pr")
 async def update_issue_comment(
     repo: Repo, comment_id: Id, body: str | None = None, edits: list[Edit] | None = None, index: Id | None = None
 ) -> StoredComment:
@@ -80,7 +80,7 @@ async def _update(repo: Repo, old: RawComment, body: str | None, edits: list[Edi
     return StoredComment.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove pr")
 async def delete_issue_comment(repo: Repo, comment_id: Id, index: Id | None = None) -> Deleted:
     """Delete a comment of an issue or pull request, with its attachments."""
     _, parent = parent_of(await fetch_comment(repo, comment_id, index))

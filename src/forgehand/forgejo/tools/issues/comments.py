@@ -40,7 +40,7 @@ async def fetch_comment(
     return comment
 
 
-@operation(Effect.READ, listed=True, resource=COMMENTS)
+@operation(Effect.READ, listed=True, resource=COMMENTS, words="read discussion thread pr")
 async def list_issue_comments(repo: Repo, index: Id, paging: Paging) -> Page[Comment]:
     """List the comments of an issue or pull.
 

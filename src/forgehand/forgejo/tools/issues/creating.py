@@ -30,7 +30,7 @@ class StoredIssue:
         return cls(issue.number, issue.title, state_of(issue), **stored_fields(issue), url=issue.html_url)
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, words="new open file report bug")
 async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | None = None) -> StoredIssue:
     """Create an issue. Its labels, assignees and milestone take names."""
     text = {"title": await fitting_title(repo, title), "body": body}

@@ -99,7 +99,7 @@ class StoredDependency:
     blocked_by: str
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="blockers")
 async def list_issue_dependencies(repo: Repo, index: Id, paging: Paging) -> Page[Dependency]:
     """List what an issue or pull request depends on (is blocked by), and what it blocks."""
 
@@ -112,7 +112,7 @@ async def list_issue_dependencies(repo: Repo, index: Id, paging: Paging) -> Page
     return paging.slice_whole(blockers + blocked)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="blocker")
 async def add_issue_dependency(link: _Link) -> StoredDependency:
     """Make an issue or pull request depend on another (blocked_by), or block another, also across repositories."""
     if await link.exists():
@@ -124,7 +124,7 @@ async def add_issue_dependency(link: _Link) -> StoredDependency:
     return StoredDependency(link.blocked.name, link.blocker.name)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="blocker")
 async def remove_issue_dependency(link: _Link) -> Deleted:
     """Remove a dependency between two issues or pull requests, to unblock one."""
     if not await link.exists():

@@ -61,7 +61,7 @@ class IssueRow:
         )
 
 
-@operation(Effect.READ, listed=True, resource=ISSUES)
+@operation(Effect.READ, listed=True, resource=ISSUES, words="bugs filter repository")
 async def list_repo_issues(
     repo: Repo,
     filters: IssueFilter,
@@ -91,7 +91,7 @@ async def list_repo_issues(
     return await filters.page(repo, paging, view, query, type="issues", state=state)
 
 
-@operation(Effect.READ, listed=True, resource=uris.ISSUE)
+@operation(Effect.READ, listed=True, resource=uris.ISSUE, words="read details number show")
 async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "Continues a cut body"] = 0) -> Issue:
     """Get an issue with its attachments and comments."""
     if offset:  # the thread came with the start of the body

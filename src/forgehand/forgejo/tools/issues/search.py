@@ -54,7 +54,7 @@ class FoundIssue:
         )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="prs")
 async def search_issues(
     forge: Forge,
     paging: Paging,

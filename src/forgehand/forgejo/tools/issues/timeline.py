@@ -76,7 +76,7 @@ class Event:
     detail: str | None
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="activity pr")
 async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Event]:
     """Get the history of events of an issue or pull request, oldest first: who closed, labelled, assigned, renamed or
     referenced it, and when."""

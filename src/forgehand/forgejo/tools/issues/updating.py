@@ -66,7 +66,7 @@ class _Plan:
     comment: str | None
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True, words="add remove set change unassign pr title milestone")
 async def update_issue(
     repo: Repo,
     index: Id,
@@ -84,7 +84,7 @@ async def update_issue(
     return replace(UpdatedIssue.of(stored), comment_id=comment.get("comment_id"))
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="batch multiple close label assign triage")
 async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> Updated[dict[str, Any]]:
     """Bulk update_issue for up to 200 issues.
 

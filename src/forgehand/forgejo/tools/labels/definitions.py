@@ -102,7 +102,7 @@ async def list_labels(labels: LabelSet, paging: Paging) -> Page[Label]:
     return page
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="add new")
 async def create_label(
     labels: LabelSet, name: str, color: Color = "#cccccc", description: str | None = None, exclusive: Exclusive = None
 ) -> Label:
@@ -120,7 +120,7 @@ async def create_label(
     return Label.of(stored)
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,), words="edit change color")
 async def update_label(
     labels: LabelSet,
     label: str,
@@ -148,7 +148,7 @@ async def update_label(
     return Label.of(await write.save(asked, read, what, "list_labels", answer=RawLabel, fields=_comparable))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_label(labels: LabelSet, label: str) -> Deleted:
     """Delete a label of a repository or an organization, which takes it off every issue."""
     old = labels.pick(label, await labels.get_all(), to_delete=True)

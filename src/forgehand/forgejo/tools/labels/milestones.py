@@ -39,7 +39,7 @@ class Milestone:
         )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="sprints roadmap")
 async def list_milestones(
     repo: Repo, paging: Paging, state: Literal["open", "closed", "all"] = "open"
 ) -> Page[Milestone]:
@@ -47,7 +47,7 @@ async def list_milestones(
     return await repo.page(RawMilestone, "milestones", paging=paging, view=Milestone.of, state=state)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="add new sprint")
 async def create_milestone(
     repo: Repo, title: str, description: str | None = None, due_date: Day | None = None
 ) -> Milestone:
@@ -64,7 +64,7 @@ async def create_milestone(
     return Milestone.of(await write.save(asked, read, what, "list_milestones", answer=RawMilestone, fields=_comparable))
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,), words="edit deadline")
 async def update_milestone(
     repo: Repo,
     milestone: str,
@@ -97,7 +97,7 @@ async def update_milestone(
     return Milestone.of(await write.save(asked, read, what, "list_milestones", answer=RawMilestone, fields=_comparable))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_milestone(repo: Repo, milestone: str) -> Deleted:
     """Delete a milestone. Its issues stay, without one."""
     old = resolve_to_delete("milestone", milestone, await every_milestone(repo))

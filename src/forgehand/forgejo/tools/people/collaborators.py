@@ -36,7 +36,7 @@ class ListedCollaborator(User):
     permission: str | None
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="permissions users")
 async def list_collaborators(repo: Repo, paging: Paging) -> Page[ListedCollaborator]:
     """List a repository's collaborators: who has access to it, apart from its owner and teams."""
     listing = repo.page(RawUser, "collaborators", paging=paging, view=User.of)
@@ -56,7 +56,7 @@ async def list_collaborators(repo: Repo, paging: Paging) -> Page[ListedCollabora
     return dataclasses.replace(paging.wrap(rows, page.total, more=page.more), note=note)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="invite grant")
 async def add_collaborator(repo: Repo, user: str, permission: Literal["read", "write", "admin"]) -> Collaborator:
     """Give a user access to a repository, or change a collaborator's permission."""
     await repo.get(Empty)
@@ -89,7 +89,7 @@ async def add_collaborator(repo: Repo, user: str, permission: Literal["read", "w
     return Collaborator(name, level, f"Not {permission}: a team or a role may give more. list_teams shows those")
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="revoke user")
 async def remove_collaborator(repo: Repo, user: str) -> Deleted:
     """Remove a collaborator from a repository. Access through a team stays."""
     wanted = await typed_login(repo.forge, user)

@@ -17,7 +17,7 @@ from forgehand.forgejo.tools.people.owners import User
 Visibility = Annotated[Literal["public", "limited", "private"], "limited: signed-in users; private: members"]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="organisation")
 async def list_orgs(forge: WholeForge, paging: Paging, user: str | None = None) -> Page[Organization]:
     """List my organizations, or those of another user that I may see."""
     path: tuple[str, ...] = ("user", "orgs")
@@ -26,7 +26,7 @@ async def list_orgs(forge: WholeForge, paging: Paging, user: str | None = None) 
     return await forge.page(RawOwner, *path, paging=paging, view=Organization.of)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="new organisation")
 async def create_org(
     forge: WholeForge, name: str, profile: Profile, visibility: Visibility = "private"
 ) -> Organization:
@@ -41,7 +41,7 @@ async def create_org(
     return Organization.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="change settings organisation")
 async def update_org(
     forge: WholeForge,
     org: str,
@@ -63,7 +63,7 @@ async def update_org(
     return Organization.of(await write.save(kept | asked, read, what, "get_owner", answer=RawOwner))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove organisation")
 async def delete_org(forge: WholeForge, org: str) -> Deleted:
     """Delete an organization that has no repositories, with its teams."""
     name = (await fetch_org(forge, org)).name
@@ -72,14 +72,14 @@ async def delete_org(forge: WholeForge, org: str) -> Deleted:
     return await forge.delete("orgs", name, what=f"organization {name}", check_with="list_orgs")
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="users people organisation")
 async def list_org_members(forge: WholeForge, org: str, paging: Paging) -> Page[User]:
     """List an organization's members. Outsiders see only the public ones."""
     name = (await fetch_org(forge, org)).name
     return await forge.page(RawUser, "orgs", name, "members", paging=paging, view=User.of)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="user")
 async def remove_org_member(forge: WholeForge, org: str, user: str) -> Deleted:
     """Remove a member from an organization and all its teams. People join through add_team_member."""
     name = (await fetch_org(forge, org)).name

@@ -52,14 +52,14 @@ async def existing_login(forge: Forge, typed: str) -> str:
     return found.login
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="whoami authenticated profile")
 async def get_current_user(forge: Forge) -> CurrentUser:
     """Who am I: get my own account, the user whose token this is."""
     user = await forge.get(RawUser, "user")
     return CurrentUser(user.login, user.full_name, user.email, user.is_admin)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="list lookup username")
 async def search_users(forge: Forge, paging: Paging, query: str = "") -> Page[User]:
     """Find users (people) by part of their login or full name."""
     terms = search_terms(query.strip().removeprefix("@"))  # the forge would take them all for one phrase
@@ -75,7 +75,7 @@ async def search_users(forge: Forge, paging: Paging, query: str = "") -> Page[Us
     )
 
 
-@operation(Effect.READ, resource=uris.OWNER)
+@operation(Effect.READ, resource=uris.OWNER, words="profile details org")
 async def get_owner(forge: Forge, owner: str) -> Owner:
     """Get a user or an organization."""
     name = await typed_login(forge, owner)

@@ -87,7 +87,7 @@ async def list_teams(forge: WholeForge, org: str, paging: Paging) -> Page[Team]:
     return await forge.page(RawTeam, "orgs", name, "teams", paging=paging, view=Team.of)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="details repos")
 async def get_team(forge: WholeForge, org: str, team: str, paging: Paging) -> WholeTeam:
     """Get a team with its members and repositories. page and limit apply to both lists."""
     found = await _fetch(forge, org, team)
@@ -99,7 +99,7 @@ async def get_team(forge: WholeForge, org: str, team: str, paging: Paging) -> Wh
     return WholeTeam(**vars(Team.of(found)), members=members, repos=repos)
 
 
-@operation(Effect.DESTRUCTIVE)
+@operation(Effect.DESTRUCTIVE, words="new add")
 async def create_team(forge: WholeForge, org: str, name: str, settings: Settings) -> Team:
     """Create a team in an organization. It may only read unless permission says otherwise."""
     org = (await fetch_org(forge, org)).name
@@ -119,7 +119,7 @@ async def create_team(forge: WholeForge, org: str, name: str, settings: Settings
     return Team.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="edit")
 async def update_team(
     forge: WholeForge,
     org: str,
@@ -146,7 +146,7 @@ async def update_team(
     return Team.of(await write.save(asked, read, what, "get_team", answer=RawTeam, fields=_levels_of))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_team(forge: WholeForge, org: str, team: str) -> Deleted:
     """Delete a team. Its members lose the access that it gave."""
     found = resolve_to_delete("team", team, await _teams(forge, org))
@@ -155,7 +155,7 @@ async def delete_team(forge: WholeForge, org: str, team: str) -> Deleted:
     return await forge.delete("teams", found.id, what=f"team {found.name}", check_with="list_teams")
 
 
-@operation(Effect.DESTRUCTIVE)
+@operation(Effect.DESTRUCTIVE, words="invite")
 async def add_team_member(forge: WholeForge, org: str, team: str, user: str) -> Added:
     """Add a user to a team, and so to its organization."""
     found = await _fetch(forge, org, team)
@@ -174,7 +174,7 @@ async def remove_team_member(forge: WholeForge, org: str, team: str, user: str) 
     return await _remove(forge, "teams", found.id, "members", member, what=what)
 
 
-@operation(Effect.DESTRUCTIVE)
+@operation(Effect.DESTRUCTIVE, words="grant")
 async def add_team_repo(repo: Repo, team: str) -> Added:
     """Give a team access to a repository of its organization."""
     await repo.get(Empty)
@@ -183,7 +183,7 @@ async def add_team_repo(repo: Repo, team: str) -> Added:
     return Added(found.name, repo.full_name)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="revoke access")
 async def remove_team_repo(repo: Repo, team: str) -> Deleted:
     """Take a repository away from a team. The repository stays."""
     await repo.get(Empty)

@@ -119,13 +119,13 @@ async def list_branch_protections(repo: Repo, paging: Paging) -> Page[Rule]:
     return paging.slice([Rule.of(rule) for rule in await repo.get(list[RawRule], RULES)])
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="settings")
 async def get_branch_protection(repo: Repo, rule: str) -> Rule:
     """Get one branch protection rule by its branch name or pattern. Terms that are off are left out."""
     return Rule.of(await _fetch(repo, rule))
 
 
-@operation(Effect.DESTRUCTIVE)
+@operation(Effect.DESTRUCTIVE, words="add rule force")
 async def create_branch_protection(
     repo: Repo, name: Annotated[str, "A branch, or a pattern such as release/*"], terms: Terms
 ) -> Rule:
@@ -154,7 +154,7 @@ async def create_branch_protection(
     return dataclasses.replace(Rule.of(stored), note=note)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="edit required")
 async def update_branch_protection(repo: Repo, rule: str, terms: Terms) -> Rule:
     """Change a branch protection rule. A list replaces the old one, and turns its restriction on."""
     given = changes(vars(terms))
@@ -168,7 +168,7 @@ async def update_branch_protection(repo: Repo, rule: str, terms: Terms) -> Rule:
     return Rule.of(await write.save(asked, read, what, "get_branch_protection", answer=RawRule, fields=_terms_of))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_branch_protection(repo: Repo, rule: str) -> Deleted:
     """Unprotect a branch: delete its protection rule."""
     name = (await _fetch(repo, rule)).rule_name

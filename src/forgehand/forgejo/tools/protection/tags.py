@@ -44,7 +44,7 @@ async def list_tag_protections(repo: Repo, paging: Paging) -> Page[TagRule]:
     return paging.slice([TagRule.of(raw) for raw in await repo.get(list[RawTagRule], RULES)])
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="create add")
 async def set_tag_protection(
     repo: Repo,
     pattern: Annotated[str, "A tag, a glob such as v*, or a /regular expression/"],
@@ -74,7 +74,7 @@ async def set_tag_protection(
     return await write.save(asked, read, f"The rule {pattern} was saved", "list_tag_protections")
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_tag_protection(repo: Repo, pattern: str) -> Deleted:
     """Unprotect tags: delete a tag protection rule."""
     rule = resolve_to_delete("tag protection rule", pattern, await repo.get(list[RawTagRule], RULES))

@@ -52,7 +52,7 @@ class Resolved:
     resolved: list[str]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="pr")
 async def get_pull_request_conflicts(
     repo: Repo, index: Id, paging: Paging, filepath: str | None = None, offset: Offset = 0
 ) -> Conflicts:
@@ -82,7 +82,7 @@ async def get_pull_request_conflicts(
     return Conflicts(pull.head.ref, pull.base.ref, pull.head.sha, base, _note(merged), files)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="pr")
 async def resolve_pull_request_conflicts(
     repo: Repo,
     index: Id,

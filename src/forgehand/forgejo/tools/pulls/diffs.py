@@ -38,7 +38,7 @@ def digest_of(diff: bytes) -> str:
     return hashlib.sha256(diff).hexdigest()[:8]
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="pr changes patch")
 async def get_pull_request_diff(
     repo: Repo,
     index: Id,

@@ -55,7 +55,7 @@ class PullRow:
         )
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="prs open mrs find merged")
 async def list_repo_pull_requests(
     repo: Repo,
     paging: Paging,

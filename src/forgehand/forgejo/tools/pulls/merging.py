@@ -48,7 +48,7 @@ class Merge:
     note: str | None = None
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True)
+@operation(Effect.WRITE, listed=True, overwrites=True, words="pr squash auto-merge")
 async def merge_pull_request(
     repo: Repo,
     index: Id,
@@ -113,7 +113,7 @@ async def merge_pull_request(
     return Merge(index, "scheduled", note=_SCHEDULED)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="pr disable automerge")
 async def cancel_scheduled_merge(repo: Repo, index: Id) -> Merge:
     """Cancel the auto-merge of a pull request that is scheduled to merge when its checks pass."""
     require_open(await fetch_pull(repo, index), "cancel its merge")

@@ -96,7 +96,12 @@ def _as_resource(pull: PullRequest) -> PullRequest:
     return shortened
 
 
-@operation(Effect.READ, listed=True, resource=replace(uris.PULL, view=_as_resource))
+@operation(
+    Effect.READ,
+    listed=True,
+    resource=replace(uris.PULL, view=_as_resource),
+    words="pr details status mergeable mr summary",
+)
 async def get_pull_request_by_index(repo: Repo, index: Id, diff: bool = False) -> PullRequest:
     """Get a pull with its files, reviews, comments, CI and what blocks a merge.
 
@@ -165,7 +170,7 @@ async def _overview(repo: Repo, index: int, listing: Awaitable[Page[ChangedFile]
     )
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="pr diffstat")
 async def list_pull_request_files(repo: Repo, index: Id, paging: Paging) -> Page[ChangedFile]:
     """List a pull's changed files."""
     try:
@@ -185,7 +190,7 @@ def _files_in(diff: bytes, paging: Paging) -> Page[ChangedFile]:
     return paging.slice_whole([ChangedFile.in_diff(file) for file in parse_diff(text)])
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="pr")
 async def list_pull_request_commits(repo: Repo, index: Id, paging: Paging) -> Page[CommitRow]:
     """List the commits of a pull request, newest first. get_commit has the whole message of each."""
     commits = repo.page(

@@ -52,7 +52,7 @@ class UpdatedBranch:
     note: str | None = None
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, words="pr new mr")
 async def create_pull_request(
     repo: Repo,
     title: str,
@@ -137,7 +137,7 @@ async def _opened_by(write: Write, repo: Repo, title: str, head: str, base: str)
     return await write.checked_by(created, if_lost)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="pr change description wip")
 async def update_pull_request(
     repo: Repo,
     index: Id,
@@ -206,7 +206,7 @@ async def _update(repo: Repo, pull: RawPull, asked: dict[str, Any]) -> RawPull:
     return await write.save(asked, read, what, "get_pull_request_by_index", answer=RawPull, fields=_editable)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="pr sync")
 async def update_pull_request_branch(
     repo: Repo, index: Id, style: Literal["merge", "rebase"] = "merge"
 ) -> UpdatedBranch:

@@ -20,7 +20,7 @@ class Synced:
     note: str | None = None
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="update")
 async def sync_fork(repo: Repo, branch: str | None = None) -> Synced:
     """Bring a fork's branch up to date with the same branch of its upstream repository, by fast-forward."""
     async with turn_at(repo, Destination(branch=branch)) as target:

@@ -37,7 +37,7 @@ class Package:
         )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="npm pypi maven published")
 async def list_packages(
     forge: WholeForge,
     owner: str,

@@ -62,7 +62,7 @@ async def list_my_repos(forge: Forge, paging: Paging) -> Page[RepositoryRow]:
     return await forge.page(RawRepository, "user", "repos", paging=paging, view=RepositoryRow.of)
 
 
-@operation(Effect.READ, resource=uris.REPO)
+@operation(Effect.READ, resource=uris.REPO, words="details info metadata clone url")
 async def get_repo(repo: Repo) -> Repository:
     """Get a repository's description, default branch, visibility, merge settings and counts."""
     return Repository.of(repo.forge, await repo.get(RawRepository))

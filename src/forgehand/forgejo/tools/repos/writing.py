@@ -70,7 +70,7 @@ async def create_repo(
     return StoredRepository.of(forge, stored)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="create")
 async def fork_repo(repo: Repo, org: str | None = None, name: str | None = None) -> StoredRepository:
     """Fork a repository to my account or to an organization, under its own name or a new one."""
     source = await repo.get(RawRepository)
@@ -87,7 +87,7 @@ async def fork_repo(repo: Repo, org: str | None = None, name: str | None = None)
     return StoredRepository.of(repo.forge, stored)
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,), words="edit")
 async def update_repo(
     repo: Repo,
     description: str | None = None,

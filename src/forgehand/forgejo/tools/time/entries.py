@@ -88,7 +88,7 @@ async def times_of(repo: Repo, index: int | None, **query: str | None) -> list[R
     return await read("times")
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="entries")
 async def list_tracked_times(
     repo: Repo, period: Period, paging: Paging, index: Id | None = None, user: str | None = None
 ) -> Page[TrackedTime]:
@@ -102,7 +102,7 @@ async def list_tracked_times(
     return replace(paging.slice([TrackedTime.of(entry) for entry in entries]), note=note)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="entries")
 async def list_my_tracked_times(forge: Forge, period: Period, paging: Paging) -> Page[TrackedTime]:
     """List the time that I logged in all repositories, with the total hours: my timesheet."""
     entries = await forge.get_all(RawTrackedTime, "user", "times", **period.query)
@@ -110,7 +110,7 @@ async def list_my_tracked_times(forge: Forge, period: Period, paging: Paging) ->
     return replace(paging.slice(rows), note=_total(entries))
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="hours record")
 async def add_tracked_time(
     repo: Repo, index: Id, duration: Span, user: Annotated[str | None, "Whose time, if not mine"] = None
 ) -> TrackedTime:
@@ -132,7 +132,7 @@ async def add_tracked_time(
     return TrackedTime.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_tracked_time(repo: Repo, index: Id, time_id: Id) -> Deleted:
     """Delete one entry of time logged on an issue or pull request."""
     entries = [entry for entry in await times_of(repo, index) if entry.id == time_id]
@@ -141,7 +141,7 @@ async def delete_tracked_time(repo: Repo, index: Id, time_id: Id) -> Deleted:
     return await _delete(repo, index, entries, time_id)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="clear")
 async def reset_tracked_time(repo: Repo, index: Id) -> Deleted:
     """Delete all the time that I logged on an issue or pull request. Other people's stays."""
     entries = await times_of(repo, index, user=await repo.forge.me())

@@ -41,14 +41,14 @@ class Stopwatch:
         )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="active")
 async def list_stopwatches(forge: Forge) -> Page[Stopwatch]:
     """Show my running stopwatch (timer), and the issue that it is on."""
     watches = await _running(forge)
     return Page(watches, len(watches), lambda _: forge.call.again())  # a user has one at most
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="tracking time")
 async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
     """Start my stopwatch (timer) on an issue or pull request."""
     await times_of(repo, index)  # explains a missing issue, or time tracking that is off
@@ -64,7 +64,7 @@ async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
     return await write.ensure(lambda: _watch_on(repo, index), "list_stopwatches", otherwise="no stopwatch runs")
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="tracking")
 async def stop_stopwatch(repo: Repo, index: Id) -> TrackedTime:
     """Stop my stopwatch (timer) on an issue or pull request, and log its time."""
     me = await repo.forge.me()

@@ -113,19 +113,19 @@ class Queued:
     note: str
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="hooks")
 async def list_webhooks(repo: Repo, paging: Paging) -> Page[Webhook]:
     """List a repository's webhooks. Of each URL only the host is shown."""
     return await repo.page(RawHook, "hooks", paging=paging, view=partial(Webhook.of, await repo.product()))
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="hook details")
 async def get_webhook(repo: Repo, hook_id: Id) -> Webhook:
     """Get one webhook, without its secrets."""
     return Webhook.of(await repo.product(), await _fetch(repo, hook_id))
 
 
-@operation(Effect.DESTRUCTIVE)
+@operation(Effect.DESTRUCTIVE, words="hook new")
 async def create_webhook(
     repo: Repo,
     url: str,
@@ -158,7 +158,7 @@ async def create_webhook(
     return _as_sent(product, asked, hook)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="hook edit")
 async def update_webhook(
     repo: Repo,
     hook_id: Id,
@@ -182,14 +182,14 @@ async def update_webhook(
     return _as_sent(product, asked, hook)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="hook remove")
 async def delete_webhook(repo: Repo, hook_id: Id) -> Deleted:
     """Delete a webhook."""
     await _fetch(repo, hook_id)
     return await repo.delete("hooks", hook_id, what=f"webhook {hook_id}", check_with="list_webhooks")
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="hook ping delivery trigger")
 async def test_webhook(repo: Repo, hook_id: Id, branch: str | None = None) -> Queued:
     """Test a webhook: send it a push event for a branch's newest commit."""
     hook = await get_webhook(repo, hook_id)

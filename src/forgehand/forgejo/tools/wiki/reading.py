@@ -177,7 +177,7 @@ def _decoded(data: bytes) -> tuple[str, str | None]:
     return data.decode(), None
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="versions")
 async def list_wiki_revisions(repo: Repo, page_title: str, paging: Paging) -> Page[Revision]:
     """List the history of a wiki page, newest first: who changed it, when and why."""
     page = await fetch_page(repo, page_title)

@@ -28,7 +28,7 @@ class WrittenPage:
     note: str | None = None
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="new write")
 async def create_wiki_page(repo: Repo, title: str, content: str, message: str | None = None) -> WrittenPage:
     """Create (add) a wiki page from Markdown. Fails if the title is taken."""
 

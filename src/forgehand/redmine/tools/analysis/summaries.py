@@ -84,7 +84,7 @@ class StaleIssue:
     subject: str
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="overview statistics health tickets")
 async def get_project_summary(survey: Survey) -> Summary:
     """Summarize a project: counts of open, closed, overdue and unassigned issues, by status, tracker and priority."""
     redmine = survey.project.redmine
@@ -100,7 +100,7 @@ async def get_project_summary(survey: Survey) -> Summary:
     return Summary.of(survey.scope(), await survey.scan(status_id="*"))
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="capacity team tickets")
 async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None = None) -> Page[Load]:
     """Show the workload, or who is overloaded: open and overdue issues and hours left per assignee, busiest first.
 
@@ -115,7 +115,7 @@ async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None
     return replace(paging.slice_whole(loads), note=survey.scope(*versions))
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="tickets old abandoned idle")
 async def list_stale_issues(
     survey: Survey, paging: OffsetPaging, days: Annotated[int, Range(1, 36_500), "At most 36500"] = 30
 ) -> Page[StaleIssue]:

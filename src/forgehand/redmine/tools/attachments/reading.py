@@ -97,7 +97,7 @@ class ProjectFile:
         )
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="ticket download screenshot pdf file")
 async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Structured[Document]:
     """Read an issue's attachment as text, with one part per document or archive entry.
 
@@ -107,7 +107,7 @@ async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions)
     return await read_attached(ref.redmine, await Holder.issue(ref.redmine, ref.id).attachment(attachment_id), options)
 
 
-@operation(Effect.READ, resource=ATTACHMENT_TEXT)
+@operation(Effect.READ, resource=ATTACHMENT_TEXT, words="ticket extract")
 async def get_attachment_text(ref: IssueRef, attachment_id: Id, offset: Offset = 0) -> AttachmentText:
     """Read an issue's attachment as one plain text, an archive's entries in a row. getAttachment does more."""
     redmine = ref.redmine
@@ -118,7 +118,7 @@ async def get_attachment_text(ref: IssueRef, attachment_id: Id, offset: Offset =
     return AttachmentText(file.id, file.filename, file.filesize, whole.kind, note, text)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="download")
 async def get_wiki_attachment(
     project: Project, page_title: PageTitle, attachment_id: Id, options: ReadOptions
 ) -> Document:
@@ -133,13 +133,13 @@ async def list_project_files(project: Project, paging: OffsetPaging) -> Page[Pro
     return paging.slice_whole([ProjectFile.of(file) for file in await Holder.files_tab(project).files()])
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="download")
 async def get_project_file(project: Project, attachment_id: Id, options: ReadOptions) -> Document:
     """Read a file from a project's Files tab (ids come from listProjectFiles), as getAttachment does."""
     return await read_attached(project.redmine, await Holder.files_tab(project).attachment(attachment_id), options)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="url download")
 async def get_attachment_by_id(redmine: WholeRedmine, attachment_id: Id, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/ID link, whatever it is attached to, as getAttachment does."""
     return await read_attached(redmine, await attachment_by_id(redmine, attachment_id), options)

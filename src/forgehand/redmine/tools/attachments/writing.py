@@ -28,7 +28,7 @@ class Attached:
     note: str | None
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, words="ticket add screenshot")
 async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Description | None = None) -> Attached:
     """Attach (upload) a file to an issue. Pass one of content, contentBase64, localPath and copyFrom."""
     await ref.read()
@@ -39,7 +39,7 @@ async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Descr
     return await _attach(ref.redmine, Holder.issue(ref.redmine, ref.id), upload, description, link)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="add image")
 async def attach_file_to_wiki_page(
     project: Project, page_title: PageTitle, upload: Upload, description: Description | None = None
 ) -> Attached:
@@ -71,7 +71,7 @@ async def upload_project_file(
     return await _attach(redmine, Holder.files_tab(project), upload, description, link)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="ticket")
 async def delete_attachment(
     redmine: Redmine,
     attachment_id: Id,

@@ -73,7 +73,7 @@ class IssueRow:
         )
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="tickets bugs open assigned overdue find")
 async def list_issues(
     redmine: Redmine,
     filters: IssueFilters,

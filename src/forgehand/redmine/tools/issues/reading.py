@@ -79,7 +79,7 @@ class Issue:
     url: str = json_only()
 
 
-@operation(Effect.READ, listed=True, resource=ISSUE)
+@operation(Effect.READ, listed=True, resource=ISSUE, words="ticket details show watchers")
 async def get_issue(ref: IssueRef) -> Issue:
     """Read a whole issue: fields, history, relations, subtasks, commits, attachment ids and allowed statuses."""
     redmine = ref.redmine
@@ -134,7 +134,7 @@ async def get_issue(ref: IssueRef) -> Issue:
     )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket")
 async def get_issue_field(
     ref: IssueRef,
     field: Annotated[str | None, "A custom field's name. Default: the description."] = None,
@@ -151,7 +151,7 @@ async def get_issue_field(
     return LongField.of(names.resolve("custom field", field, raw.custom_fields), labels, rest, offset)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket files")
 async def list_issue_attachments(ref: IssueRef, paging: OffsetPaging) -> Page[AttachedFile]:
     """List an issue's attachments, oldest first."""
     issue = await with_all_files(ref.redmine, ref.id)

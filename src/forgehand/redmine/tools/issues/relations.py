@@ -95,13 +95,13 @@ async def count_subtasks(redmine: Redmine, issue_id: int) -> int:
     return await redmine.count_issues(parent_id=f"~{issue_id}")
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket child")
 async def list_subtasks(ref: IssueRef, paging: OffsetPaging) -> Page[LinkedIssue]:
     """List an issue's subtasks at every depth (its tree of children), with their statuses."""
     return await subtasks_of(ref.redmine, await ref.read("children"), paging.whole_by_default())
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket linked dependencies")
 async def list_issue_relations(ref: IssueRef, paging: OffsetPaging) -> Page[Relation]:
     """List an issue's relations, with the other issues' statuses."""
     _, relations = await parent_and_relations(ref.redmine, await ref.read("relations"))

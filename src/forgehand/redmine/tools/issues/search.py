@@ -59,7 +59,7 @@ class Hit:
     snippet: str | None = None
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="tickets find full keyword")
 async def search_all(
     redmine: Redmine,
     search_query: Annotated[str, 'Up to 5 words or "phrases"; all must match'],

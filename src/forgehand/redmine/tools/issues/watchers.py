@@ -22,7 +22,7 @@ class Watching:
     unconfirmed: str | None = None
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="ticket subscribe follow")
 async def add_issue_watcher(ref: IssueRef, user: str) -> Watching:
     """Make a person or group watch an issue, so that they are notified of changes. `user` may be me."""
     issue = await ref.read()
@@ -31,7 +31,7 @@ async def add_issue_watcher(ref: IssueRef, user: str) -> Watching:
     return await _confirmed(ref.redmine, write, ref.id, person, watching=True)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="ticket unsubscribe")
 async def remove_issue_watcher(ref: IssueRef, user: str) -> Watching:
     """Stop a person or group watching an issue (unwatch). `user` may be me."""
     issue = await ref.read("watchers")

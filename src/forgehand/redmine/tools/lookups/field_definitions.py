@@ -47,7 +47,7 @@ class FieldDefinition:
         )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket")
 async def list_custom_fields(
     redmine: Redmine, paging: OffsetPaging, project_id: str | None = None
 ) -> Page[FieldDefinition]:

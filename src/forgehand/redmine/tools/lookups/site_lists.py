@@ -51,14 +51,14 @@ class SavedQuery:
     project_id: int | None
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket workflow")
 async def list_statuses(redmine: Redmine, paging: OffsetPaging) -> Page[Status]:
     """List the issue statuses, and which count as closed. getIssue tells which an issue may move to."""
     statuses = await lookups.statuses(redmine)
     return paging.slice_whole([Status(raw.id, raw.name, bool(raw.is_closed)) for raw in statuses])
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket")
 async def list_trackers(redmine: Redmine, paging: OffsetPaging) -> Page[Tracker]:
     """List the trackers (issue types). getProject tells which a project uses."""
     trackers = [
@@ -68,7 +68,7 @@ async def list_trackers(redmine: Redmine, paging: OffsetPaging) -> Page[Tracker]
     return paging.slice_whole(trackers)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket")
 async def list_priorities(redmine: Redmine, paging: OffsetPaging) -> Page[Priority]:
     """List the issue priorities, lowest first."""
     priorities = [

@@ -47,14 +47,14 @@ class User(UserRow):
     memberships: Page[Membership]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="whoami my account")
 async def get_current_user(redmine: Redmine, paging: OffsetPaging) -> User:
     """Who am I: the user whose API key this is, with their projects and roles."""
     raw = await redmine.get(RawUser, "users", "current", key="user", include="memberships,groups")
     return await _user(redmine, raw, paging)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="details email")
 async def get_user(redmine: Redmine, user: Annotated[str, "A name, login or id"], paging: OffsetPaging) -> User:
     """Read a user's profile: login, mail, projects and roles."""
     person = await resolve_person(redmine, None, user)
@@ -65,7 +65,7 @@ async def get_user(redmine: Redmine, user: Annotated[str, "A name, login or id"]
     return await _user(redmine, raw, paging.with_arguments(user=str(person.id)))
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="find")
 async def list_users(
     redmine: Redmine,
     paging: OffsetPaging,

@@ -30,7 +30,7 @@ class Category:
         return cls(raw.id, raw.name, name_of(raw.assigned_to))
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="components")
 async def list_categories(project: Project, paging: OffsetPaging) -> Page[Category]:
     """List a project's issue categories, with their default assignees."""
     try:
@@ -42,7 +42,7 @@ async def list_categories(project: Project, paging: OffsetPaging) -> Page[Catego
     return paging.slice_whole([Category.of(raw) for raw in categories])
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="add new component")
 async def create_category(project: Project, name: str, assignee: Assignee = None) -> Category:
     """Create an issue category in a project."""
     name = name.strip()
@@ -51,7 +51,7 @@ async def create_category(project: Project, name: str, assignee: Assignee = None
     return await _save(project, None, name, assignee)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="edit")
 async def update_category(
     project: Project,
     category: str,
@@ -65,7 +65,7 @@ async def update_category(
     return await _save(project, found.id, (name or found.name).strip(), asked.get("assignee"))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_category(project: Project, category: str, reassign_to: str | None = None) -> writes.Deleted:
     """Delete an issue category. Its issues move to the category reassignTo, or else are left with none."""
     categories = await _categories(project)

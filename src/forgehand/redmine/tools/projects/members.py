@@ -23,7 +23,7 @@ async def member_named(project: Project, typed: str) -> Member:
     raise InvalidInput(f"{person.name} is not a member of {project.name}", "listMembers shows who is")
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="memberships people")
 async def list_members(project: Project, paging: OffsetPaging) -> Page[Member]:
     """List a project's members (its team), users and groups, with their roles."""
     paging = paging.with_default_limit(PAGE_CAP)
@@ -32,7 +32,7 @@ async def list_members(project: Project, paging: OffsetPaging) -> Page[Member]:
     )
 
 
-@operation(Effect.DESTRUCTIVE)
+@operation(Effect.DESTRUCTIVE, words="membership grant invite")
 async def add_member(
     project: Project,
     user: Annotated[str, "A user or group. By id, if they share no project with you and you are no administrator."],
@@ -50,7 +50,7 @@ async def add_member(
     return await write.save(asked, partial(_member, project, person.id), f"{person.name} was added", "listMembers")
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="change membership")
 async def update_member(project: Project, user: str, roles: list[str]) -> Member:
     """Replace the roles of a project's member. Inherited roles stay."""
     member = await member_named(project, user)
@@ -65,7 +65,7 @@ async def update_member(project: Project, user: str, roles: list[str]) -> Member
     )
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="membership revoke")
 async def remove_member(project: Project, user: str) -> writes.Deleted:
     """Remove a member, a user or a group, from a project."""
     member = await member_named(project, user)

@@ -44,7 +44,7 @@ class ProjectDetail(ProjectRow):
     url: str = json_only()
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, words="find")
 async def list_projects(redmine: Redmine, paging: OffsetPaging) -> Page[ProjectRow]:
     """List the projects that you can see."""
     paging = paging.with_default_limit(PAGE_CAP)
@@ -55,7 +55,7 @@ async def list_projects(redmine: Redmine, paging: OffsetPaging) -> Page[ProjectR
     )
 
 
-@operation(Effect.READ, resource=PROJECT)
+@operation(Effect.READ, resource=PROJECT, words="details settings")
 async def get_project(project: Project, offset: Offset = 0) -> ProjectDetail:
     """Read a project: its trackers, issue categories, modules and description, the last from offset on."""
     redmine = project.redmine

@@ -69,7 +69,7 @@ class VersionFields(Group):
         }
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="sprints")
 async def list_versions(project: Project, paging: OffsetPaging, status: Status | None = None) -> Page[Version]:
     """List a project's versions (milestones, releases, roadmap) with due dates, and those shared with it."""
     page = paging.slice_whole([raw for raw in await _versions(project) if status in (None, raw.status)])
@@ -77,7 +77,7 @@ async def list_versions(project: Project, paging: OffsetPaging, status: Status |
     return paging.wrap([Version.of(raw, project, labels) for raw in page.items], page.total)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="add new sprint")
 async def create_version(project: Project, name: str, fields: VersionFields) -> Version:
     """Create a version (milestone, release) in a project."""
     name = name.strip()
@@ -86,7 +86,7 @@ async def create_version(project: Project, name: str, fields: VersionFields) -> 
     return await _save(project, None, {"name": name, **fields.on_the_wire()}, fields.custom_fields)
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,))
+@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,), words="edit sprint")
 async def update_version(
     project: Project,
     version: str,
@@ -107,7 +107,7 @@ async def update_version(
     return await _save(project, old, asked, custom_fields)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove sprint")
 async def delete_version(project: Project, version: str) -> writes.Deleted:
     """Delete a version (milestone) that nothing uses."""
     await _existing(project, version)

@@ -72,7 +72,7 @@ class ProjectFields(Group):
         return [module.name for module in names.resolve_each("module", typed, known)]
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="new add")
 async def create_project(
     redmine: Redmine,
     name: str,
@@ -97,7 +97,7 @@ async def create_project(
     return await _create_before_text(redmine, identifier, asked, custom)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="edit enable description")
 async def update_project(
     project: Project,
     fields: ProjectFields,
@@ -121,7 +121,7 @@ async def update_project(
     return await _save(redmine, "PUT", project.identifier, asked, custom)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_project(project: Project, project_id: str, with_subprojects: bool = False) -> writes.Deleted:
     """Delete a project for good, with all its issues, wiki, files, time and archived subprojects. Not by its name."""
     # One project's name may be another's identifier.

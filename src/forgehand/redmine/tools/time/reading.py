@@ -92,7 +92,7 @@ async def project_meant(redmine: Redmine, project_id: str | None, issue_id: int 
     return project
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket")
 async def list_time_entries(
     redmine: Redmine,
     paging: OffsetPaging,
@@ -130,7 +130,7 @@ async def list_time_entries(
     return await _entries(redmine, path, query, paging)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="entry types")
 async def list_activities(redmine: Redmine, paging: OffsetPaging, project_id: str | None = None) -> Page[Activity]:
     """List the activities that time can be logged under, on the site or in one project."""
     known = await lookups.activities(redmine)

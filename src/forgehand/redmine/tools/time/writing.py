@@ -21,7 +21,7 @@ from forgehand.redmine.records import RawTimeEntry, id_of, names_of
 from forgehand.redmine.tools.time.reading import TimeEntry, activities_of, hours_of, project_meant
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="ticket create entry record")
 async def log_time(
     redmine: Redmine,
     hours: Span,
@@ -67,7 +67,7 @@ async def log_time(
     return TimeEntry.of(entry, await find_time_labels(redmine, [entry]))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="change logged")
 async def update_time_entry(
     redmine: Redmine,
     time_entry_id: Id,
@@ -99,7 +99,7 @@ async def update_time_entry(
     return TimeEntry.of(entry, await find_time_labels(redmine, [entry]))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="logged hours")
 async def delete_time_entry(redmine: Redmine, time_entry_id: Id) -> writes.Deleted:
     """Delete (remove) a time entry."""
     entry = await _entry(redmine, time_entry_id)

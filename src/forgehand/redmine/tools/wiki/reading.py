@@ -60,7 +60,7 @@ def url_of(project: Project, page: RawWikiPage) -> str:
     return project.redmine.http.instance.url + build_path("projects", project.identifier, "wiki", page.title)
 
 
-@operation(Effect.READ, listed=True, resource=WIKI_PAGE)
+@operation(Effect.READ, listed=True, resource=WIKI_PAGE, words="history")
 async def get_wiki_page(
     project: Project, page_title: PageTitle, wiki_version: WikiVersion | None = None, offset: Offset = 0
 ) -> WikiPage:
@@ -87,7 +87,7 @@ async def get_wiki_page(
     )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="index")
 async def list_wiki_pages(project: Project, paging: OffsetPaging) -> Page[PageRow]:
     """List the titles of a project's wiki pages, each with its parent and version."""
     return paging.slice_whole([PageRow.of(page) for page in await all_pages(project)])

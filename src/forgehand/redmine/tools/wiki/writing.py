@@ -33,7 +33,7 @@ class WrittenPage:
         return cls(page.title, page.parent_title, page.version, reading.url_of(project, page), note)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="new write")
 async def create_wiki_page(
     project: Project, page_title: PageTitle, text: str, parent_title: PageTitle | None = None, comments: Comments = None
 ) -> WrittenPage:

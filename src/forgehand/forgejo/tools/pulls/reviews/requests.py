@@ -50,7 +50,7 @@ async def set_requested(repo: Repo, index: int, names: list[str], *, requested: 
     return await write.save(asked, read, "The reviewers were changed", "get_pull_request_by_index", fields=each_name)
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="pr assign")
 async def add_pull_reviewers(repo: Repo, index: Id, reviewers: list[str]) -> Awaited:
     """Request a review of a pull request: ask people by login, or a team as "team NAME"."""
     pull = await fetch_pull(repo, index)
@@ -59,7 +59,7 @@ async def add_pull_reviewers(repo: Repo, index: Id, reviewers: list[str]) -> Awa
     return Awaited(index, await set_requested(repo, index, names, requested=True))
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="pr unassign")
 async def remove_pull_reviewers(repo: Repo, index: Id, reviewers: list[str]) -> Awaited:
     """Withdraw or cancel a request to review a pull request, from people or from a team as "team NAME"."""
     standing = awaited(await review_entries(repo, index))

@@ -33,7 +33,7 @@ class Thread:
     resolved: bool
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="pr change")
 async def apply_suggestion(repo: Repo, index: Id, comment_id: Id, message: str | None = None) -> FileWritten:
     """Apply (accept) the suggestion block of a reviewer's inline comment, as a commit on the pull request's branch."""
     pull, found = await asyncio.gather(fetch_pull(repo, index), _inline_comment(repo, index, comment_id))
@@ -58,7 +58,7 @@ async def apply_suggestion(repo: Repo, index: Id, comment_id: Id, message: str |
     return await write_file(home, change, Destination(message, pull.head.ref))
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="pr unresolve discussion")
 async def resolve_review_thread(repo: Repo, index: Id, comment_id: Id, undo: bool = False) -> Thread:
     """Mark the conversation that starts with an inline comment as resolved, or with undo as open. Not on Forgejo."""
     (await repo.product()).require(RESOLVING)

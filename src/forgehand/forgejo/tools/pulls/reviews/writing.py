@@ -42,7 +42,7 @@ class StoredReview:
         return cls(review.id, review.state, review.comment_count or None, review.flags)
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, words="pr approve reject add reply changes")
 async def create_pull_review(
     repo: Repo,
     index: Id,
@@ -124,7 +124,7 @@ async def _give(
     return review
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="pr draft")
 async def submit_pull_review(
     repo: Repo, index: Id, review_id: Id, event: Event, body: str | None = None
 ) -> StoredReview:
@@ -143,7 +143,7 @@ async def submit_pull_review(
     return await _changed(repo, index, review_id, write, "submitted", state=state, body=body)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="pr")
 async def dismiss_pull_review(
     repo: Repo, index: Id, review_id: Id, message: str | None = None, undo: bool = False
 ) -> StoredReview:
@@ -165,7 +165,7 @@ async def dismiss_pull_review(
     return await _changed(repo, index, review_id, write, "changed", dismissed=should_be_dismissed)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="pr remove draft")
 async def delete_pull_review(repo: Repo, index: Id, review_id: Id) -> Deleted:
     """Delete a review of a pull request with its inline comments, or discard a pending one."""
     await fetch_review(repo, index, review_id)

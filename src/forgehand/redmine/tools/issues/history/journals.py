@@ -68,7 +68,7 @@ async def journals_of(redmine: Redmine, issue: RawIssue, chosen: Sequence[RawJou
     return [Journal.of(raw, wording, rest.with_arguments(journalId=raw.id)) for raw in chosen]
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket history comments")
 async def list_issue_journals(ref: IssueRef, paging: OffsetPaging) -> Page[Journal]:
     """List an issue's notes and changes, oldest first."""
     issue = await ref.read("journals")
@@ -77,7 +77,7 @@ async def list_issue_journals(ref: IssueRef, paging: OffsetPaging) -> Page[Journ
     return paging.wrap([journal.with_short_diff() for journal in journals], page.total)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, words="ticket")
 async def get_issue_journal(
     ref: IssueRef,
     journal_id: Id,
@@ -98,7 +98,7 @@ async def get_issue_journal(
     return dataclasses.replace(journal, notes=nothing, diff=Text.window(journal.diff.content, rest, offset))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="ticket journal")
 async def update_issue_note(
     ref: IssueRef, journal_id: Id, notes: str | None = None, private_notes: bool | None = None
 ) -> EditedNote:

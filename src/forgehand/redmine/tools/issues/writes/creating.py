@@ -59,7 +59,7 @@ class _Plan:
     text_later: bool  # the issue is to be private, and that is not certain to take
 
 
-@operation(Effect.WRITE, listed=True)
+@operation(Effect.WRITE, listed=True, words="ticket new open bug subtask")
 async def create_issue(
     project: Project,
     subject: str,
@@ -95,7 +95,7 @@ async def create_issue(
     )
 
 
-@operation(Effect.WRITE, full_access_if=(Risk.CHANGES_ACCESS,))
+@operation(Effect.WRITE, full_access_if=(Risk.CHANGES_ACCESS,), words="ticket")
 async def copy_issue(
     ref: IssueRef,
     fields: IssueFields,

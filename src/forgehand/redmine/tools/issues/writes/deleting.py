@@ -18,7 +18,7 @@ class DeletedIssue(writes.Deleted):
     time_kept: str | None
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="ticket remove")
 async def delete_issue(
     ref: IssueRef,
     keep_time: Annotated[bool, "Leave its logged time on the project"] = False,

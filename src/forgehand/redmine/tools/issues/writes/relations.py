@@ -23,7 +23,7 @@ class AddedRelation(Relation):
     also_changed: list[str]
 
 
-@operation(Effect.WRITE)
+@operation(Effect.WRITE, words="ticket create dependency")
 async def add_issue_relation(
     ref: IssueRef,
     related_issue_id: Id,
@@ -68,7 +68,7 @@ async def add_issue_relation(
     return AddedRelation(**fields_of(view(added)), also_changed=effects.also_changed)
 
 
-@operation(Effect.WRITE, overwrites=True)
+@operation(Effect.WRITE, overwrites=True, words="ticket dependency link")
 async def remove_issue_relation(ref: IssueRef, relation_id: Id) -> writes.Deleted:
     """Unlink two issues: delete a relation, by the relationId that getIssue shows."""
     relations = (await ref.read("relations")).relations

@@ -85,7 +85,13 @@ class _Checked:
     in_bulk: bool
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True, full_access_if=_RISKS)
+@operation(
+    Effect.WRITE,
+    listed=True,
+    overwrites=True,
+    full_access_if=_RISKS,
+    words="ticket edit set close reopen assign move reassign",
+)
 async def update_issue(
     ref: IssueRef,
     update: IssueUpdate,
@@ -99,7 +105,7 @@ async def update_issue(
         return await _save(update, checked, await send_files(ref.redmine, files or []), updated_on)
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=_RISKS)
+@operation(Effect.WRITE, overwrites=True, full_access_if=_RISKS, words="tickets batch multiple close move reassign")
 async def update_issues(redmine: Redmine, issue_ids: list[Id], update: IssueUpdate) -> Updated[UpdatedIssue]:
     """Bulk edit: set the status, assignee, version or other fields of up to 200 issues alike, or add a note to each.
     All are checked first. It can be repeated: my equal note of the last day is not added again."""
