@@ -8,6 +8,7 @@ from typing import Literal, Self
 from forgehand.core.operations import Page
 from forgehand.core.parallel import both
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.git.refs import is_full_sha
 from forgehand.forgejo.records import RawCommit, login, moment
 from forgehand.gitstore.history import mailmap
 from forgehand.gitstore.history.mailmap import Mailmap
@@ -35,6 +36,12 @@ class Signature:
 
 async def mailmap_of(repo: Repo, commit: str | None = None) -> Mailmap:
     """That commit's, or else the default branch's. The forge does not apply it."""
+    if commit and is_full_sha(commit):
+        return await repo.cached(("mailmap", commit), lambda: _read_mailmap(repo, commit))
+    return await _read_mailmap(repo, commit)
+
+
+async def _read_mailmap(repo: Repo, commit: str | None) -> Mailmap:
     response = await repo.response("raw", mailmap.FILE_NAME, ref=commit)
     if response.status in (403, 404):  # a user may see pull requests and no code
         return Mailmap()
