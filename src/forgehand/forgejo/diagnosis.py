@@ -10,10 +10,10 @@ from forgehand.gitstore.program import find_git
 # No API tells a token its scopes, but the forge checks them before it looks for what a path names.
 # Nothing can be named "-", so these requests find nothing and change nothing.
 _PROBES: dict[str, tuple[tuple[Segment, ...], str]] = {
-    "repository": (("repos", "-", "-", "branches"), "POST"),
-    "issue": (("repos", "-", "-", "issues"), "POST"),
+    "repository": (("repos", "-", "-"), "PATCH"),
+    "issue": (("repos", "-", "-", "issues", 0), "PATCH"),
     "user": (("user", "starred", "-", "-"), "PUT"),
-    "organization": (("orgs", "-", "teams"), "POST"),
+    "organization": (("orgs", "-"), "PATCH"),
     "notification": (("notifications", "threads", 0), "PATCH"),
 }
 _EVERYDAY = ("repository", "issue")
