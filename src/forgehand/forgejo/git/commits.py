@@ -11,7 +11,7 @@ from forgehand.core.parallel import both
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Json, Repo
 from forgehand.forgejo.git.diffs import Counts, decode_diff, diff_text, parse_diff, whole_diff
-from forgehand.forgejo.git.refs import commit_at, is_full_sha, resolve_ref
+from forgehand.forgejo.git.refs import commit_at, resolve_ref
 from forgehand.forgejo.records import login, moment
 from forgehand.gitstore.history import mailmap
 from forgehand.gitstore.history.mailmap import Mailmap
@@ -68,18 +68,16 @@ class CommitDiff:
 
 async def mailmap_of(repo: Repo, commit: str | None = None) -> Mailmap:
     """That commit's, or else the default branch's. The forge does not apply it."""
-    if commit and is_full_sha(commit):
-        return await repo.cached(("mailmap", commit), lambda: _read_mailmap(repo, commit))
-    return await _read_mailmap(repo, commit)
 
+    async def load() -> Mailmap:
+        response = await repo.send("GET", "raw", mailmap.FILE_NAME, query={"ref": commit})
+        if response.status in (403, 404):  # a user may see pull requests and no code
+            return Mailmap()
+        if not response.ok:
+            raise await repo.failure(response, "raw", mailmap.FILE_NAME)
+        return Mailmap.parse(response.body)
 
-async def _read_mailmap(repo: Repo, commit: str | None) -> Mailmap:
-    response = await repo.send("GET", "raw", mailmap.FILE_NAME, query={"ref": commit})
-    if response.status in (403, 404):  # a user may see pull requests and no code
-        return Mailmap()
-    if not response.ok:
-        raise await repo.failure(response, "raw", mailmap.FILE_NAME)
-    return Mailmap.parse(response.body)
+    return await repo.cached(("mailmap", repo.full_name, commit), load)
 
 
 def _lifetime(commit: Commit, variables: Mapping[str, str]) -> float:
