@@ -36,18 +36,16 @@ class Signature:
 
 async def mailmap_of(repo: Repo, commit: str | None = None) -> Mailmap:
     """That commit's, or else the default branch's. The forge does not apply it."""
-    if commit and is_full_sha(commit):
-        return await repo.cached(("mailmap", commit), lambda: _read_mailmap(repo, commit))
-    return await _read_mailmap(repo, commit)
 
+    async def load() -> Mailmap:
+        response = await repo.response("raw", mailmap.FILE_NAME, ref=commit)
+        if response.status in (403, 404):  # a user may see pull requests and no code
+            return Mailmap()
+        if not response.ok:
+            raise await repo.failure(response, "raw", mailmap.FILE_NAME)
+        return Mailmap.parse(response.body)
 
-async def _read_mailmap(repo: Repo, commit: str | None) -> Mailmap:
-    response = await repo.response("raw", mailmap.FILE_NAME, ref=commit)
-    if response.status in (403, 404):  # a user may see pull requests and no code
-        return Mailmap()
-    if not response.ok:
-        raise await repo.failure(response, "raw", mailmap.FILE_NAME)
-    return Mailmap.parse(response.body)
+    return await repo.cached(("mailmap", repo.full_name, commit), load)
 
 
 @dataclass(frozen=True)
