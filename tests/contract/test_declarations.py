@@ -112,15 +112,23 @@ def test_every_tool_that_a_marker_or_a_hint_names_exists():
 
 def test_only_known_modules_go_round_the_clients_policy():
     """Each of these reaches what is outside the API, and asks the policy itself or is switched off by --allow."""
-    senders = {
-        path.relative_to(ROOT / "src/forgehand").as_posix()
-        for path, node in nodes_of_the_source()
-        if isinstance(node, ast.Attribute) and node.attr in ("send", "download", "pool")
-        if re.search(r"\.http\b", ast.unparse(node.value))
+    senders = set()
+    for path, node in nodes_of_the_source():
+        if isinstance(node, ast.Call) and re.search(
+            r"\.http\.(get|download|pool)\b|^(probe|request_through_gate)$", ast.unparse(node.func)
+        ):
+            senders.add(path.relative_to(ROOT / "src/forgehand").as_posix())
+    assert senders == {
+        "core/client.py",
+        "forgejo/client.py",
+        "forgejo/domain/diagnosis.py",
+        "forgejo/domain/git/lfs.py",
+        "forgejo/domain/git/pushing.py",
+        "forgejo/tools/attachments.py",
+        "forgejo/tools/wiki/repository.py",
+        "redmine/api.py",
+        "redmine/domain/web/pages.py",
     }
-    clients = {"core/client.py", "forgejo/client.py", "redmine/client.py"}
-    others = {"forgejo/attachments.py", "forgejo/diagnosis.py", "redmine/web_pages.py"}
-    assert senders == clients | others
 
 
 def test_nothing_calls_the_import_builtin():

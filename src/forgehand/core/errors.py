@@ -63,6 +63,10 @@ class OutcomeUnknown(Failure):
     kind = "outcome unknown"
 
 
+class UnreadableAnswer(OutcomeUnknown):
+    """The answer to a write arrived, but cannot be decoded. That counts as losing it."""
+
+
 @contextmanager
 def looking_up(field: str) -> Iterator[None]:
     """Has a request that fails name the argument that needed it."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from forgehand.core import errors
-from forgehand.core.errors import Failure, OutcomeUnknown, Unauthenticated, Unavailable
+from forgehand.core.errors import Failure, OutcomeUnknown, Unauthenticated, Unavailable, UnreadableAnswer
 from forgehand.core.http.retries import asked_pause
 from forgehand.core.records import converted, without_nulls
 
@@ -51,21 +51,21 @@ class Response:
         except Unavailable as failure:
             if self.method == "GET":
                 raise
-            raise OutcomeUnknown(failure.cause, CHECK_BEFORE_RESENDING) from None
+            raise UnreadableAnswer(failure.cause, CHECK_BEFORE_RESENDING) from None
 
     def json(self) -> object:
         """The body without its nulls, or None for a 204."""
         if not self.body.strip() and self.status != 204:
             cause = f"{self.source}'s answer arrived with no body"
             if self.method != "GET":
-                raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)
+                raise UnreadableAnswer(cause, CHECK_BEFORE_RESENDING)
             raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
         try:
             return json.loads(self.body, object_hook=without_nulls) if self.body.strip() else None
         except ValueError:
             cause = f"{self.source} answered with something other than JSON, such as a login page"
             if self.method != "GET":
-                raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING) from None
+                raise UnreadableAnswer(cause, CHECK_BEFORE_RESENDING) from None
             if self.is_page and re.search(rb"(?i)log ?in|sign[ -]?(in|on)|password|saml|oauth", self.body):
                 raise sign_on_failure(self.source, "a login page") from None
             raise Unavailable(cause, "Check the instance's URL, and any proxy in front of it") from None

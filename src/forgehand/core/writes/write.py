@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NoReturn, Protocol, Self, TypeVar
 
-from forgehand.core.errors import Conflict, Failure, NotFound, OutcomeUnknown
+from forgehand.core.errors import Conflict, Failure, NotFound, OutcomeUnknown, UnreadableAnswer
 from forgehand.core.http.responses import Response
 from forgehand.core.writes.comparing import Fields, confirm, differences
 from forgehand.core.writes.lost_answers import found_after_loss, possible_duplicate
@@ -153,7 +153,10 @@ class Write:
             return await if_lost(failure)
         except OutcomeUnknown as lost:
             return await if_lost(lost)
-        return await check(response)
+        try:
+            return await check(response)
+        except UnreadableAnswer as unreadable:
+            return await if_lost(unreadable)
 
     async def unverifiable(self, why: str, if_lost: str) -> Response:
         """For a write whose result no read can show. `why` is for the code's reader, and `if_lost` is the next step."""
@@ -174,7 +177,7 @@ class Write:
             return None
         try:
             return response.decode(kind, self._key) if response.json() else None
-        except OutcomeUnknown:
+        except UnreadableAnswer:
             return None
 
 

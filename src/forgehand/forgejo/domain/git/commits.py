@@ -8,7 +8,6 @@ from typing import Literal, Self
 from forgehand.core.operations import Page
 from forgehand.core.parallel import both
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.domain.git.refs import is_full_sha
 from forgehand.forgejo.records import RawCommit, login, moment
 from forgehand.gitstore.history import mailmap
 from forgehand.gitstore.history.mailmap import Mailmap

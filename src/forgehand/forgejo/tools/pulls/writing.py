@@ -129,10 +129,7 @@ async def _opened_by(write: Write, repo: Repo, title: str, head: str, base: str)
         return await found_after_loss(lost, find_own, "list_repo_pull_requests")
 
     async def created(response: Response) -> RawPull:
-        try:
-            return response.decode(RawPull)
-        except OutcomeUnknown as unreadable:
-            return await if_lost(unreadable)
+        return response.decode(RawPull)
 
     return await write.checked_by(created, if_lost)
 

@@ -107,10 +107,7 @@ async def _give(
         raise await possible_duplicate(lost, describe_match, "list_pull_reviews")
 
     async def created(response: Response) -> RawReview:
-        try:
-            return response.decode(RawReview)
-        except OutcomeUnknown as unreadable:
-            await if_lost(unreadable)
+        return response.decode(RawReview)
 
     try:
         review = Review.of(repo, index, await write.checked_by(created, if_lost))
