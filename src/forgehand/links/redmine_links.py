@@ -7,8 +7,8 @@ from forgehand.core.operations import Call
 from forgehand.core.replies import Delegation
 from forgehand.links.addresses import Address, is_number
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.domain import web
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.domain.web.pages import page_text
 from forgehand.redmine.domain.wiki import RawWikiPage
 
 _OPENS = "It opens issues, notes, projects, wiki pages, attachments and users. find_tools may have a tool for the rest"
@@ -67,12 +67,12 @@ async def _issue(call: Call, address: Address, issue_id: int) -> Delegation:
 async def _journal_numbered(redmine: Redmine, issue_id: int, number: int) -> int:
     """Redmine's numbers count hidden entries too, which the API leaves out. Only the web page tells them."""
     await redmine.issue(issue_id)
-    page = await page_text(redmine, "issues", issue_id)
-    if page is None:
+    journal_id = await web.journal_numbered(redmine, issue_id, number)
+    if journal_id is web.UNKNOWN:
         cause = f"The web page of issue {issue_id} could not be read, and only it tells which note is number {number}"
         raise Unavailable(cause, "getIssue has the notes that you may see")
-    if found := re.search(rf'<div id="change-([0-9]+)"[^>]*>\s*<div id="note-{number}"', page):
-        return int(found[1])
+    if journal_id is not None:
+        return journal_id
     cause = f"The web page of issue {issue_id} shows this user no note {number}"
     raise NotFound(cause, "It may be private or deleted. getIssue has the notes that you may see")
 

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 from forgehand.core.errors import Conflict, Failure, NotFound
+from forgehand.core.http.connection import Segment
 from forgehand.core.http.responses import Response
 from forgehand.core.names import suggestion
 from forgehand.core.operations import ParsedBy
 from forgehand.core.records import Record
 from forgehand.core.writes import Write
+from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.records import NEVER, RawAttachment, RawNamed
 
@@ -54,8 +56,8 @@ class Renamed(NotFound):
     """The title leads to another page, which is the one that a write to it would change."""
 
 
-async def all_pages(project: Project) -> list[RawWikiPage]:
-    return await project.redmine.get(list[RawWikiPage], *project.path, "wiki", "index", key="wiki_pages")
+async def all_pages(redmine: Redmine, project_id: Segment) -> list[RawWikiPage]:
+    return await redmine.get(list[RawWikiPage], "projects", project_id, "wiki", "index", key="wiki_pages")
 
 
 async def find_page(project: Project, title: str) -> RawWikiPage | None:
@@ -75,7 +77,7 @@ async def find_page(project: Project, title: str) -> RawWikiPage | None:
 async def fetch_page(project: Project, title: str) -> RawWikiPage:
     if page := await find_page(project, title):
         return page
-    titles = [page.title for page in await all_pages(project)]
+    titles = [page.title for page in await all_pages(project.redmine, project.id)]
     next_step = suggestion(title, titles) + "listWikiPages shows the titles"
     raise NotFound(f"Project {project.identifier} has no wiki page {title}", next_step, status=404)
 

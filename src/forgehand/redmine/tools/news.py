@@ -8,11 +8,12 @@ from typing import Literal, Self
 from forgehand.core import writes
 from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import NotFound
+from forgehand.core.http.connection import Segment
 from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Risk, Text, operation
 from forgehand.core.records import Record, origin
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.records import NEVER, RawAttachment, RawNamed, id_of, name_of
 
 
@@ -69,11 +70,14 @@ class News(NewsRow):
 @operation(Effect.READ)
 async def list_news(redmine: Redmine, paging: OffsetPaging, project_id: str | None = None) -> Page[NewsRow]:
     """List the news (announcements) of a project, or of all projects, newest first."""
+
+    async def page(*path: Segment) -> Page[NewsRow]:
+        return await redmine.page(RawNews, *path, "news", key="news", paging=paging, view=NewsRow.of)
+
     if project_id:
-        project = await Project.provide(redmine, project_id)
-        return await redmine.page(RawNews, *project.path, "news", key="news", paging=paging, view=NewsRow.of)
+        return await ProjectRef(redmine, project_id).read(lambda place: page("projects", place))
     if not redmine.policy.is_confined:
-        return await redmine.page(RawNews, "news", key="news", paging=paging, view=NewsRow.of)
+        return await page()
     everywhere = await redmine.get_all(RawNews, "news", key="news")
     found = await redmine.policy.filtered(everywhere, lambda raw: raw.project.id)
     return paging.slice([NewsRow.of(raw) for raw in found])

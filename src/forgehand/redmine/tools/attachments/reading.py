@@ -7,6 +7,7 @@ from functools import partial
 from typing import Self
 
 from forgehand.core.errors import NotFound
+from forgehand.core.http.connection import Segment
 from forgehand.core.names import attachment_among
 from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Resource, Structured, Text, operation
 from forgehand.documents.options import ReadOptions
@@ -15,7 +16,7 @@ from forgehand.documents.reply import AttachmentFacts, Document
 from forgehand.redmine.client import Redmine, WholeRedmine
 from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.issues.files import with_all_files
-from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.domain.wiki import PageTitle, fetch_page
 from forgehand.redmine.records import NEVER, RawAttachment, name_of
 from forgehand.snapshot.downloads import RemoteFile
@@ -52,9 +53,7 @@ class Holder:
 
     @classmethod
     def files_tab(cls, project: Project) -> Self:
-        async def files() -> list[RawAttachment]:
-            return await project.redmine.get(list[RawAttachment], *project.path, "files", key="files")
-
+        files = partial(_project_files, project.redmine, project.id)
         return cls(f"The Files tab of {project.identifier}", "listProjectFiles", files)
 
     async def find(self, attachment_id: int) -> RawAttachment | None:
@@ -128,9 +127,10 @@ async def get_wiki_attachment(
 
 
 @operation(Effect.READ)
-async def list_project_files(project: Project, paging: OffsetPaging) -> Page[ProjectFile]:
+async def list_project_files(project: ProjectRef, paging: OffsetPaging) -> Page[ProjectFile]:
     """List the downloads on a project's Files tab, its versions' included."""
-    return paging.slice_whole([ProjectFile.of(file) for file in await Holder.files_tab(project).files()])
+    files = await project.read(partial(_project_files, project.redmine))
+    return paging.slice_whole([ProjectFile.of(file) for file in files])
 
 
 @operation(Effect.READ, words="download")
@@ -143,6 +143,10 @@ async def get_project_file(project: Project, attachment_id: Id, options: ReadOpt
 async def get_attachment_by_id(redmine: WholeRedmine, attachment_id: Id, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/ID link, whatever it is attached to, as getAttachment does."""
     return await read_attached(redmine, await attachment_by_id(redmine, attachment_id), options)
+
+
+async def _project_files(redmine: Redmine, project_id: Segment) -> list[RawAttachment]:
+    return await redmine.get(list[RawAttachment], "projects", project_id, "files", key="files")
 
 
 async def attachment_by_id(redmine: Redmine, attachment_id: int) -> RawAttachment:

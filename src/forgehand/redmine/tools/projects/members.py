@@ -6,13 +6,14 @@ from typing import Annotated
 
 from forgehand.core import names, writes
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
+from forgehand.core.http.connection import Segment
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.members import Member, members_of
-from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.records import RawMembership, RawNamed, names_of
 
 
@@ -24,12 +25,15 @@ async def member_named(project: Project, typed: str) -> Member:
 
 
 @operation(Effect.READ, words="memberships people")
-async def list_members(project: Project, paging: OffsetPaging) -> Page[Member]:
+async def list_members(project: ProjectRef, paging: OffsetPaging) -> Page[Member]:
     """List a project's members (its team), users and groups, with their roles."""
     paging = paging.with_default_limit(PAGE_CAP)
-    return await project.redmine.page(
-        RawMembership, *project.path, "memberships", key="memberships", paging=paging, view=Member.of
-    )
+
+    async def page(project_id: Segment) -> Page[Member]:
+        path = ("projects", project_id, "memberships")
+        return await project.redmine.page(RawMembership, *path, key="memberships", paging=paging, view=Member.of)
+
+    return await project.read(page)
 
 
 @operation(Effect.DESTRUCTIVE, words="membership grant invite")

@@ -19,7 +19,7 @@ from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.custom_fields.labels import Labels, find_time_labels
 from forgehand.redmine.domain.days import end_of, start_of
 from forgehand.redmine.domain.lookups.people import resolve_person
-from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.records import RawNamed, RawTimeEntry, id_of, name_of
 
 MOST_SUMMED = 20_000
@@ -108,8 +108,9 @@ async def list_time_entries(
     report of hours by person, issue, activity, day or week."""
     if since and until and since > until:
         raise InvalidInput(f"since ({since}) is after until ({until})", "Swap them")
-    project = await project_meant(redmine, project_id, issue_id)
-    path = (*project.path, "time_entries") if project else ("time_entries",)
+    project = None
+    if issue_id or user:
+        project = await project_meant(redmine, project_id, issue_id)
     query: dict[str, Any] = {"issue_id": issue_id}
     if since:
         query["from"] = start_of(since)
@@ -123,11 +124,20 @@ async def list_time_entries(
         # The site's activity also matches each project's own copy of it.
         with looking_up("activity"):
             query["activity_id"] = resolve("activity", activity, await lookups.activities(redmine)).id
-    if group_by:
+
+    async def page(*project_path: Segment) -> Page[TimeEntry] | Page[Total]:
+        path = (*project_path, "time_entries")
+        if not group_by:
+            return await _entries(redmine, path, query, paging)
         summed = await redmine.get_all(RawTimeEntry, *path, key="time_entries", **query)
         totals = paging.slice_whole(await _totals(redmine, summed, group_by))
         return dataclasses.replace(totals, note=f"Total hours: {_sum(summed)}")
-    return await _entries(redmine, path, query, paging)
+
+    if project:
+        return await page(*project.path)
+    if project_id:
+        return await ProjectRef(redmine, project_id).read(lambda place: page("projects", place))
+    return await page()
 
 
 @operation(Effect.READ, words="entry types")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Self
 
 from forgehand.core.errors import NotFound
@@ -18,7 +19,7 @@ from forgehand.core.operations import (
     operation,
 )
 from forgehand.redmine.domain.issues.files import AttachedFile
-from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.domain.wiki import PageTitle, RawWikiPage, all_pages, fetch_page
 from forgehand.redmine.records import name_of
 
@@ -88,9 +89,10 @@ async def get_wiki_page(
 
 
 @operation(Effect.READ, words="index")
-async def list_wiki_pages(project: Project, paging: OffsetPaging) -> Page[PageRow]:
+async def list_wiki_pages(project: ProjectRef, paging: OffsetPaging) -> Page[PageRow]:
     """List the titles of a project's wiki pages, each with its parent and version."""
-    return paging.slice_whole([PageRow.of(page) for page in await all_pages(project)])
+    pages = await project.read(partial(all_pages, project.redmine))
+    return paging.slice_whole([PageRow.of(page) for page in pages])
 
 
 @operation(Effect.READ)

@@ -92,7 +92,8 @@ async def rename_wiki_page(
         page = await fetch_page(project, page_title)
         await rights.require(project.redmine, project.id, "Renaming or moving a wiki page", "rename_wiki_pages")
         # Redmine refuses a taken title and a circle of parents without giving a reason.
-        others = {other.title: other for other in await all_pages(project) if other.title != page.title}
+        pages = await all_pages(project.redmine, project.id)
+        others = {other.title: other for other in pages if other.title != page.title}
         for title, other in others.items():
             if new_title and title.lower() == new_title.lower():
                 raise _taken(other)
