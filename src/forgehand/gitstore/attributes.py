@@ -63,7 +63,8 @@ class Attributes:
             parts = _LINE.match(line.lstrip(b" \t\r"))
             if not parts or parts[1].startswith(b"#") or len(line) > LONGEST_LINE:
                 continue
-            glob, assignments = unquoted(parts[1]), [_assignment(word) for word in parts[2].split()]
+            glob = unquoted(parts[1])
+            assignments = [_assignment(word) for word in parts[2].split()]
             if not all(re.fullmatch(r"(?a)[\w.][\w.-]*", name) for name, _ in assignments):
                 continue  # as git does, with a warning
             if glob.startswith(b"[attr]"):
@@ -88,7 +89,9 @@ def _assignment(word: bytes) -> _Assignment:
         return name[1:], False
     if name.startswith("!"):
         return name[1:], None
-    return name, value if equals else True
+    if equals:
+        return name, value
+    return name, True
 
 
 def _compiled(glob: bytes) -> Any:
@@ -104,7 +107,9 @@ def _compiled(glob: bytes) -> Any:
             return None
         pieces.append(_translated(token))
     options = re2.Options()
-    options.encoding, options.dot_nl, options.log_errors = re2.Options.Encoding.LATIN1, True, False
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.dot_nl = True
+    options.log_errors = False
     try:
         return re2.compile(b"".join(pieces), options)
     except re2.error:
@@ -129,12 +134,16 @@ def _translated(token: re.Match[bytes]) -> bytes:
 
 def _character_class(inside: bytes) -> bytes:
     is_negated = inside.startswith((b"!", b"^"))
+    if is_negated:
+        inside = inside[1:]
     members = b""
-    for named, first, last in re.findall(rb"(?s)(\[:\w+:\])|\\?(.)(?:-\\?(.))?", inside[is_negated:]):
+    for named, first, last in re.findall(rb"(?s)(\[:\w+:\])|\\?(.)(?:-\\?(.))?", inside):
         members += named or _literal(first)
         if last > first:
             members += b"-" + _literal(last)
-    return b"[^/%b]" % members if is_negated else b"[%b]" % members
+    if is_negated:
+        return b"[^/%b]" % members
+    return b"[%b]" % members
 
 
 def _literal(character: bytes) -> bytes:

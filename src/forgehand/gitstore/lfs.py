@@ -19,7 +19,9 @@ class Pointer:
 
     @classmethod
     def parse(cls, blob: bytes) -> Self | None:
-        found = _POINTER.fullmatch(blob) if len(blob) <= LONGEST_POINTER else None
+        if len(blob) > LONGEST_POINTER:
+            return None
+        found = _POINTER.fullmatch(blob)
         return cls(found[1].decode(), int(found[2])) if found else None
 
     @classmethod

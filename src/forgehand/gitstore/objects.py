@@ -13,7 +13,10 @@ from forgehand.gitstore.program import Git, GitFailed, Result
 from forgehand.gitstore.quoting import as_bytes, as_path
 from forgehand.gitstore.store import Store
 
-FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+FILE = "100644"
+EXECUTABLE = "100755"
+SYMLINK = "120000"
+SUBMODULE = "160000"
 
 
 @dataclass(frozen=True)
@@ -60,23 +63,29 @@ async def make_commit(
     git: Git, tree: str, parents: Sequence[str], message: str, committer: Person, author: Person | None = None
 ) -> str:
     people = committer.variables("COMMITTER") | (author or committer).variables("AUTHOR")
-    options = [word for parent in parents for word in ("-p", parent)]
+    options = []
+    for parent in parents:
+        options += ["-p", parent]
     text = message.replace("\0", "").strip() + "\n"
     return await git.line("commit-tree", *options, tree, stdin=text.encode(errors="replace"), variables=people)
 
 
 async def tree_of(git: Git, commit: str | None) -> str:
     """With None, the empty tree."""
-    return await (git.line("rev-parse", f"{commit}^{{tree}}") if commit else git.line("mktree"))
+    if not commit:
+        return await git.line("mktree")
+    return await git.line("rev-parse", f"{commit}^{{tree}}")
 
 
 async def files_of(git: Git, tree: str, *paths: str) -> dict[str, Entry]:
     """All files, links and submodules, or those at or below `paths`."""
     listing = await git.output("ls-tree", "-r", "-l", "-z", tree, "--", *paths)
     rows = re.findall(rb"(\d+) \w+ (\w+) +(\d+|-)\t([^\0]*)\0", listing)
-    return {
-        as_path(path): Entry(mode.decode(), sha.decode(), int(size.strip(b"-") or 0)) for mode, sha, size, path in rows
-    }
+    files = {}
+    for mode, sha, size, path in rows:
+        length = 0 if size == b"-" else int(size)  # a submodule has none
+        files[as_path(path)] = Entry(mode.decode(), sha.decode(), length)
+    return files
 
 
 async def read_blobs(git: Git, shas: Iterable[str]) -> Iterator[bytes]:
@@ -108,7 +117,8 @@ def _split(batch: bytes) -> Iterator[bytes]:
     position = 0
     while position < len(batch):
         start = batch.index(b"\n", position) + 1
-        if not (size := batch[position:start].split()[-1]).isdigit():
+        size = batch[position:start].split()[-1]
+        if not size.isdigit():
             raise GitFailed("git lacks a file's content", "Try again")
         position = start + int(size) + 1
         yield batch[start : position - 1]
@@ -149,14 +159,17 @@ class Index:
         return pointer.blob
 
     async def check_in(self, attributes: Attributes, path: str, data: bytes, before: bytes | None) -> str:
-        """Stores that blob, and gives its sha."""
+        """Stores that blob, and returns its sha."""
         return (await self.add_blobs([self.checked_in(attributes, path, data, before)]))[0]
 
     async def put(self, entries: Mapping[str, Entry | None], like: str) -> None:
         """None removes a path. `like` is any sha of the repository."""
         gone = Entry("0", "0" * len(like))
         ordered = sorted(entries.items(), key=lambda pair: pair[1] is not None)
-        lines = (f"{(entry or gone).mode} {(entry or gone).sha}\t{path}\0" for path, entry in ordered)
+        lines = []
+        for path, entry in ordered:
+            stored = entry or gone
+            lines.append(f"{stored.mode} {stored.sha}\t{path}\0")
         result = await self.run("update-index", "-z", "--index-info", stdin=as_bytes("".join(lines)))
         if result.status or result.errors:  # it only warns of a path that it leaves out
             raise GitFailed(f"git cannot store these paths: {result.reason}", "Choose other names")

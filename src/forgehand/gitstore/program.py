@@ -59,7 +59,8 @@ class Result:
     def reason(self) -> str:
         """The last lines that git printed, without its progress."""
         lines = (line.strip() for line in re.split("[\r\n]", self.errors))
-        return " ".join([line for line in lines if line and not re.search(r"\d% \(|objects: \d", line)][-4:])[:600]
+        messages = [line for line in lines if line and not re.search(r"\d% \(|objects: \d", line)]
+        return " ".join(messages[-4:])[:600]
 
 
 @dataclass(frozen=True)
@@ -120,12 +121,14 @@ async def find_git(call: Call) -> tuple[str, str]:
     next_step = f"Install git {OLDEST[0]}.{OLDEST[1]} or newer where forgehand runs, or name it with --git"
 
     async def load() -> tuple[str, str]:
-        if named.lower() == "none" or not (path := shutil.which(os.path.expanduser(named))):  # noqa: PTH111
+        path = shutil.which(os.path.expanduser(named))  # noqa: PTH111
+        if named.lower() == "none" or not path:
             raise Unsupported("This needs the git program, which is missing or switched off", next_step)
         git = Git(str(Path(path).absolute()), Path(path).absolute().parent, 1)
         version = re.search(r"(\d+)\.(\d+)\S*", await git.line("version"))
         if not version or (int(version[1]), int(version[2])) < OLDEST:
-            raise Unsupported(f"This needs a newer git than {version[0] if version else path}", next_step)
+            found = version[0] if version else path
+            raise Unsupported(f"This needs a newer git than {found}", next_step)
         return git.program, version[0]
 
     return await call.shared.cached("git", 3600, load)

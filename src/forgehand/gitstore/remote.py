@@ -105,37 +105,41 @@ class Remote:
                 cause, "Set ca_bundle, and any client_cert, in the instance's table of the settings file"
             )
         if _REFUSED.search(result.errors):
-            return (Forbidden if verb == "push to" else Unsupported)(cause, f"Check the token's rights. {_PASS_GIT}")
+            kind = Forbidden if verb == "push to" else Unsupported
+            return kind(cause, f"Check the token's rights. {_PASS_GIT}")
         return Interrupted(cause, "Try again")
 
     async def _run(self, git: Git, *arguments: str) -> Result:
-        is_left_to_environment = self.connection.instance.network.proxy is None
-        found = {name: os.environ.get(name) or os.environ.get(name.upper()) for name in _PROXY_VARIABLES}
-        proxies = {name: value for name, value in found.items() if value and is_left_to_environment}
+        proxies = {}
+        if self.connection.instance.network.proxy is None:  # left to the environment
+            for name in _PROXY_VARIABLES:
+                if value := os.environ.get(name) or os.environ.get(name.upper()):
+                    proxies[name] = value
         return await git.run(*arguments, config=self._config(git), variables=proxies)
 
     def _config(self, git: Git) -> Config:
-        instance, token = self.connection.instance, self.connection.token
+        instance = self.connection.instance
+        token = self.connection.token
         network = instance.network
         headers = list(network.headers)
         if token:
             headers.append(("Authorization", basic_authorization(token)))
         bundle = network.ca_bundle or os.environ.get("SSL_CERT_FILE")
+        folder = git.folder if bundle else os.environ.get("SSL_CERT_DIR")  # a bundle replaces the system's
         optional = {
             "http.sslCAInfo": bundle,
-            "http.sslCAPath": git.folder
-            if bundle
-            else os.environ.get("SSL_CERT_DIR"),  # a bundle replaces the system's
+            "http.sslCAPath": folder,
             "http.sslCert": network.client_cert,
             "http.sslKey": network.client_key,
             "http.proxy": "" if network.proxy == DIRECT else network.proxy,
         }
-        return [
+        config = [
             (f"protocol.{instance.url.partition(':')[0]}.allow", "always"),
             ("http.followRedirects", "false"),
             ("http.postBuffer", str(16 << 20)),  # some proxies refuse the chunks in which git sends more
             ("http.lowSpeedLimit", "1"),
             ("http.lowSpeedTime", str(max(round(self.connection.settings.timeout), 1))),
-            *(("http.extraHeader", f"{name}: {value}") for name, value in headers),
-            *((key, str(value)) for key, value in optional.items() if value is not None),
         ]
+        config += [("http.extraHeader", f"{name}: {value}") for name, value in headers]
+        config += [(key, str(value)) for key, value in optional.items() if value is not None]
+        return config

@@ -71,7 +71,8 @@ class Store:
         with self.place.slot.drafting() as draft:
             (draft / "info").mkdir(parents=True)
             (draft / "info/attributes").write_text(_ATTRIBUTES)
-            form = f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}"
+            algorithm = "sha256" if len(commit) == 64 else "sha1"
+            form = f"--object-format={algorithm}"
             await Git(self.git.program, draft, 1).output("init", "--quiet", "--bare", "--template=", form)
             draft.rename(self.git.folder)
 
@@ -106,7 +107,8 @@ class Store:
             await asyncio.wait([transfer])
 
     def _check_size(self, size: int) -> None:
-        if size > (most := self.call.settings.max_repository_mb) * MEGABYTE:
+        most = self.call.settings.max_repository_mb
+        if size > most * MEGABYTE:
             cause = f"{self.remote.name} takes {size / MEGABYTE:,.0f} MB, over the limit of {most:,} MB for git's work"
             raise Unsupported(cause, "Use a clone, or raise --max-repository-mb")
 

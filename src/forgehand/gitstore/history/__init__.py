@@ -75,12 +75,19 @@ async def blame(
     runs: list[Run] = []
     for sha, number, details, line in _BLAMED_LINE.findall(result.output):
         if sha not in commits:
-            told = dict(row.partition(" ")[::2] for row in details.decode(errors="replace").split("\n"))
-            commits[sha] = Logged(sha.decode(), moment(told["author-time"]), told["author"], told["summary"])
+            commits[sha] = _blamed_commit(sha, details)
         if not runs or runs[-1].commit is not commits[sha]:
             runs.append(Run(commits[sha], int(number)))
         runs[-1].lines.append(line)
     return runs
+
+
+def _blamed_commit(sha: bytes, details: bytes) -> Logged:
+    headers = {}
+    for row in details.decode(errors="replace").split("\n"):
+        name, _, value = row.partition(" ")
+        headers[name] = value
+    return Logged(sha.decode(), moment(headers["author-time"]), headers["author"], headers["summary"])
 
 
 async def diff(git: Git, old: str, new: str) -> bytes:
@@ -89,7 +96,8 @@ async def diff(git: Git, old: str, new: str) -> bytes:
 
 
 async def changed_paths(git: Git, old: str, new: str) -> list[str]:
-    return list(map(as_path, (await git.output("diff-tree", "-r", "-z", "--name-only", old, new)).split(b"\0")[:-1]))
+    listing = await git.output("diff-tree", "-r", "-z", "--name-only", old, new)
+    return [as_path(name) for name in listing.split(b"\0")[:-1]]
 
 
 async def merge_base(git: Git, one: str, other: str) -> str | None:

@@ -21,10 +21,15 @@ class Filters:
 
     @property
     def options(self) -> list[str]:
-        options = [*(f"--author={name}" for name in self.authors), *(f"--grep={word}" for word in self.words)]
-        options += ["--fixed-strings", "--regexp-ignore-case", "--all-match"] if options else []
-        bounds = {"since-as-filter": self.since, "until": self.until}
-        return options + [f"--{name}=@{max(int(at.timestamp()), 0)} +0000" for name, at in bounds.items() if at]
+        options = [f"--author={name}" for name in self.authors]
+        options += [f"--grep={word}" for word in self.words]
+        if options:
+            options += ["--fixed-strings", "--regexp-ignore-case", "--all-match"]
+        if self.since:
+            options.append(f"--since-as-filter={_git_time(self.since)}")
+        if self.until:
+            options.append(f"--until={_git_time(self.until)}")
+        return options
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,9 @@ class Log:
             found = await self._shas(f"-S{text}", *_at_most(most), *walk)
             if len(found) != most:
                 merges = await in_all_merges
-                return _in_order(await self._shas(self.tip), {*found, *merges}) if merges else found
+                if not merges:
+                    return found
+                return _in_order(await self._shas(self.tip), {*found, *merges})
         finally:
             in_all_merges.cancel()
             await asyncio.gather(in_all_merges, return_exceptions=True)
@@ -92,7 +99,8 @@ class Log:
             return found
 
         order, written = await asyncio.gather(self._shas(start), files_written(self.git, merges, names))
-        name_at, name = {}, path
+        name_at = {}
+        name = path
         for sha in order:
             name_at[sha] = name
             name = former_names.get(sha, name)
@@ -128,6 +136,10 @@ class Log:
     async def _log(self, *arguments: str, commits: Sequence[str] = ()) -> bytes:
         stdin = "".join(f"{commit}\n" for commit in commits).encode()
         return await self.git.output("log", *arguments, stdin=stdin, config=with_mailmap(self.tip))
+
+
+def _git_time(time: datetime) -> str:
+    return f"@{max(int(time.timestamp()), 0)} +0000"
 
 
 def _in_order(order: list[str], wanted: set[str]) -> list[str]:

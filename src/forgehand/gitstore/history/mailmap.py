@@ -25,11 +25,14 @@ class Mailmap:
                 continue
             name, email, old_name, old_email = found.groups()
             if old_email is None:
-                email, old_name, old_email = "", "", email
-            name, key = name.strip(), _key(old_name.strip(), old_email)
+                old_email = email  # the only address on the line is the one in the commits
+                email = old_name = ""
+            name = name.strip()
+            key = _key(old_name.strip(), old_email)
             if not old_name.strip():  # one line may give the name, and another the address
                 earlier_name, earlier_email = entries.get(key, ("", ""))
-                name, email = name or earlier_name, email or earlier_email
+                name = name or earlier_name
+                email = email or earlier_email
             entries[key] = (name, email)
         return cls(entries)
 

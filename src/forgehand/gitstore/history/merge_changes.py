@@ -58,13 +58,15 @@ def _changes_count(section: bytes, text: bytes) -> bool:
 
 def _before_and_after(section: bytes) -> tuple[bytes, bytes]:
     """The text of the hunks. With a column for each parent, only what differs from them all counts as changed."""
-    before, after = bytearray(), bytearray()
+    before = bytearray()
+    after = bytearray()
     columns = 0
     for line in section.split(b"\n"):
         if line.startswith(b"@@"):
             columns = line.index(b" ") - 1
         elif columns and not line.startswith(b"\\"):
-            signs, content = line[:columns], line[columns:] + b"\n"
+            signs = line[:columns]
+            content = line[columns:] + b"\n"
             if signs == b"-" * columns:
                 before += content
             elif signs == b"+" * columns:

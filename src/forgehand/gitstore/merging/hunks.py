@@ -35,7 +35,8 @@ class MarkedFile:
         """Has no hunks unless the markers of that size come in git's order."""
         marker = re.compile(rb"(?m)^(?=(.))(?:(?:<{%d}|\|{%d}|>{%d}) .*|={%d}\r?)\n" % (size, size, size, size))
         parts = marker.split(content)
-        pieces, signs = parts[::2], b"".join(parts[1::2])
+        pieces = parts[::2]
+        signs = b"".join(parts[1::2])
         if signs != b"<|=>" * (len(signs) // 4):
             return cls([content], [])
         return cls(pieces[::4], [Hunk(*pieces[at : at + 3]) for at in range(1, len(pieces), 4)])
@@ -47,15 +48,19 @@ class MarkedFile:
     def excerpt(self) -> str:
         """Each hunk in git's notation, with the lines around it. The markers are longer than any in the text."""
         everything = _shortened(self.joined([hunk.ours + hunk.ancestor + hunk.theirs for hunk in self.hunks]))
-        size = max([6, *(len(run[0]) for run in re.finditer(rb"(?m)^(<+|\|+|=+|>+)", everything))]) + 1
+        runs = re.findall(rb"(?m)^(<+|\|+|=+|>+)", everything)
+        size = max([6, *map(len, runs)]) + 1
         shown = b"".join(self._pieces(size))
-        return shown.decode() if is_utf8(shown) else shown.decode(decode(everything)[1], "replace")
+        if is_utf8(shown):
+            return shown.decode()
+        _, encoding = decode(everything)
+        return shown.decode(encoding, "replace")
 
     def _pieces(self, size: int) -> Iterator[bytes]:
         line = 1
         for number, (before, hunk) in enumerate(zip(self.settled, self.hunks, strict=False), 1):
             lines = _lines(before)
-            after_last = lines[: CONTEXT_LINES if number > 1 else 0]
+            after_last = lines[:CONTEXT_LINES] if number > 1 else []
             lead = lines[len(after_last) :][-CONTEXT_LINES:]
             line += len(lines)
             yield from after_last
@@ -65,7 +70,8 @@ class MarkedFile:
             yield b"%b ancestor\n%b" % (b"|" * size, _shortened(hunk.ancestor))
             yield b"%b\n%b%b theirs\n" % (b"=" * size, _shortened(hunk.theirs), b">" * size)
             line += hunk.ours.count(b"\n")
-        yield from _lines(self.settled[-1])[: CONTEXT_LINES if self.hunks else 0]
+        if self.hunks:
+            yield from _lines(self.settled[-1])[:CONTEXT_LINES]
 
 
 def has_gits_markers(content: bytes) -> bool:
@@ -79,8 +85,11 @@ def with_usual_markers(diff: bytes) -> bytes:
 def leftover_marker(content: bytes, sides: Sequence[bytes]) -> str | None:
     """A line that looks like a conflict marker, unless one of the sides has it as its own."""
     own = {line for side in sides for line in _LOOKS_LIKE_A_MARKER.findall(side)}
-    found = (line for line in _LOOKS_LIKE_A_MARKER.findall(content) if line not in own)
-    return next((line[:80].decode(errors="replace") for line in found), None)
+    lines: list[bytes] = _LOOKS_LIKE_A_MARKER.findall(content)
+    for line in lines:
+        if line not in own:
+            return line[:80].decode(errors="replace")
+    return None
 
 
 def _shortened(text: bytes) -> bytes:

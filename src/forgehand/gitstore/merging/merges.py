@@ -43,7 +43,7 @@ class Merged:
     tree: str  # with markers in the files that conflict
     conflicts: dict[str, Conflicted]
     marked: dict[str, Entry]  # the files that conflict, with each side's passages whole and the ancestor's between
-    remarks: list[str]  # git's words for conflicts that are in no single file
+    remarks: list[str]  # git's messages for conflicts that are in no single file
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,8 @@ async def merge(store: Store, ours: str, theirs: str) -> Merged:
         trees = {"ours": await files_of(store.git, ours), "theirs": await files_of(store.git, theirs)}
         _trace_renames(conflicts, detailed.messages, trees)
     present = await files_of(store.git, detailed.tree)
-    return Merged(plain.tree, conflicts, {path: present[path] for path in conflicts if path in present}, remarks)
+    marked = {path: present[path] for path in conflicts if path in present}
+    return Merged(plain.tree, conflicts, marked, remarks)
 
 
 async def replay(store: Store, onto: str, before: str | None, after: str | None) -> Merged:
@@ -202,14 +203,17 @@ def _trace_renames(
         # Where git cannot merge by lines, it stages our content for their side too.
         if side == "theirs" and (old in binary or not original.is_file):
             file.stages[side] = original
-            file.kinds += [] if BINARY in file.kinds or not original.is_file else [BINARY]
+            if original.is_file and BINARY not in file.kinds:
+                file.kinds.append(BINARY)
         return file
 
     for message in messages:
         if message.kind == COLLISION:
             new, old = message.paths
-            trace("theirs" if old in trees["ours"] else "ours", new, old)
+            renamer: Side = "theirs" if old in trees["ours"] else "ours"
+            trace(renamer, new, old)
         elif message.kind == RENAMED_TWICE:
             old, our_name, their_name = message.paths
-            ours, theirs = trace("ours", our_name, old), trace("theirs", their_name, old)
+            ours = trace("ours", our_name, old)
+            theirs = trace("theirs", their_name, old)
             ours.twin, theirs.twin = theirs.path, ours.path

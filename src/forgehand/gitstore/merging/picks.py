@@ -45,11 +45,16 @@ async def originals(git: Git, *revisions: str) -> list[Original]:
 
 async def replay_each(store: Store, onto: str, commits: list[Original], me: Person, *, backwards: bool) -> Replayed:
     """Picks the commits, which come oldest first, or reverts them from the newest on."""
-    git, replayed = store.git, Replayed(onto)
-    for commit in reversed(commits) if backwards else commits:
+    git = store.git
+    replayed = Replayed(onto)
+    if backwards:
+        commits = commits[::-1]
+    for commit in commits:
         parent = commit.parents[0] if commit.parents else None  # of a merge, the branch that it went into
-        before, after = (commit.sha, parent) if backwards else (parent, commit.sha)
-        merged = await replay(store, replayed.tip, before, after)
+        if backwards:
+            merged = await replay(store, replayed.tip, before=commit.sha, after=parent)
+        else:
+            merged = await replay(store, replayed.tip, before=parent, after=commit.sha)
         if merged.conflicts:
             replayed.conflict = (commit, merged)
             break
@@ -57,9 +62,11 @@ async def replay_each(store: Store, onto: str, commits: list[Original], me: Pers
             replayed.skipped.append(commit)
             continue
         if backwards:
-            message, author = _revert_message(commit), None
+            message = _revert_message(commit)
+            author = None
         else:
-            message, author = await _pick_message(git, commit), commit.author
+            message = await _pick_message(git, commit)
+            author = commit.author
         replayed.tip = await write_commit(git, merged.tree, replayed.tip, message, me, author)
         replayed.taken.append(commit)
     return replayed

@@ -33,7 +33,10 @@ class Versions:
         """The file with a side or some lines in the place of each hunk."""
         data = _joined(self.marked, choices, self.own)
         # A marker holds the file's name, so a name with a line break spills into the text.
-        known = {line for text in (*self.own.values(), *choices) if isinstance(text, bytes) for line in _bare(text)}
+        known: set[bytes] = set()
+        for text in (*self.own.values(), *choices):
+            if isinstance(text, bytes):
+                known |= _bare(text)
         if not self.file.originals and not _bare(data) <= known:
             raise self._too_tangled()
         return self._without_markers(data)
@@ -96,7 +99,9 @@ async def versions_of(git: Git, merged: Merged, file: Conflicted, *, even_binary
 async def _texts(git: Git, entries: dict[Side, Entry]) -> dict[Side, bytes]:
     """Of those that are ordinary files."""
     shas = {side: entry.sha for side, entry in entries.items() if entry.is_file}
-    return dict(zip(shas, await read_blobs(git, shas.values()), strict=True)) if shas else {}
+    if not shas:
+        return {}
+    return dict(zip(shas, await read_blobs(git, shas.values()), strict=True))
 
 
 def _joined(marked: MarkedFile, choices: Sequence[Take | bytes], own: dict[Side, bytes]) -> bytes:

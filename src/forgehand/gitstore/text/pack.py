@@ -36,8 +36,10 @@ async def make_pack(archive: Path, tree: Mapping[str, str | None], folder: Path,
     (folder / TREE).write_text(json.dumps(tree))
     job = {"archive": archive, "folder": folder, "limits": asdict(limits)}
     status = await run_module("forgehand.gitstore.text.packer", job, limits.seconds)
-    if status in (None, TOO_LARGE):
-        raise Unsupported(limits.reached("unpacked_mb" if status else "seconds"), "Or search a clone")
+    if status is None:
+        raise Unsupported(limits.reached("seconds"), "Or search a clone")
+    if status == TOO_LARGE:
+        raise Unsupported(limits.reached("unpacked_mb"), "Or search a clone")
     if status == DAMAGED:
         archive.unlink(missing_ok=True)
         cause = "The repository's archive arrived damaged. Nothing was kept"

@@ -38,10 +38,8 @@ class _Entry:
 
 
 def _entries(archive: Path, text: BinaryIO, algorithm: str, most_bytes: int) -> Iterator[tuple[str, _Entry]]:
-    with (
-        archive.open("rb") if archive.suffix == ".tar" else gzip.open(archive) as stream,
-        tarfile.open(fileobj=stream, mode="r|", encoding="utf-8") as tar,
-    ):
+    open_archive = open if archive.suffix == ".tar" else gzip.open
+    with open_archive(archive, "rb") as stream, tarfile.open(fileobj=stream, mode="r|", encoding="utf-8") as tar:
         for member in tar:
             if member.offset_data + member.size > most_bytes:
                 sys.exit(TOO_LARGE)
@@ -58,14 +56,19 @@ def _append(data: bytes, text: BinaryIO, algorithm: str) -> _Entry:
         return _Entry(remark="not searched, in LFS")
     if is_binary(data):
         return _Entry(remark=BINARY)
-    is_certain = is_utf8(data)
-    content = data.decode("utf-8-sig") if is_certain else decode(data)[0]
-    remark = None if is_certain or marked_encoding(data) else GUESSED
+    remark = None
+    if is_utf8(data):
+        content = data.decode("utf-8-sig")
+    else:
+        content, _ = decode(data)
+        if not marked_encoding(data):
+            remark = GUESSED
     blobs = {data, data.replace(b"\r\n", b"\n")}  # an archive applies `eol=crlf`
     shas = [hashlib.new(algorithm, b"blob %d\0%b" % (len(blob), blob)).hexdigest() for blob in blobs]
-    entry = _Entry(text.tell(), text.write(content.replace("\r\n", "\n").encode(errors="replace")), remark, shas)
+    start = text.tell()
+    size = text.write(content.replace("\r\n", "\n").encode(errors="replace"))
     text.write(b"\n")  # no line runs on into the next file
-    return entry
+    return _Entry(start, size, remark, shas)
 
 
 def _index(entries: dict[str, _Entry], tree: dict[str, str | None]) -> dict[str, object]:
@@ -79,14 +82,18 @@ def _index(entries: dict[str, _Entry], tree: dict[str, str | None]) -> dict[str,
         entry = entries.get(path) or _Entry(remark=absent)
         if entry.size:
             files.append((path, entry.start, entry.size))
-        if remark := REWRITTEN if entry.shas and sha not in entry.shas else entry.remark:
+        is_rewritten = entry.shas and sha not in entry.shas
+        remark = REWRITTEN if is_rewritten else entry.remark
+        if remark:
             remarks.setdefault(remark, []).append(path)
     return {"files": files, "remarks": remarks}
 
 
 def main(arguments: str) -> None:
     given = json.loads(arguments)
-    archive, folder, limits = Path(given["archive"]), Path(given["folder"]), Limits(**given["limits"])
+    archive = Path(given["archive"])
+    folder = Path(given["folder"])
+    limits = Limits(**given["limits"])
     confine(limits)
     tree = json.loads((folder / TREE).read_bytes())
     algorithm = "sha256" if any(len(sha or "") == 64 for sha in tree.values()) else "sha1"

@@ -32,8 +32,8 @@ class Replacer:
         if compiled.search("\n") and not re.search(r"[\^$]|\\[AzZ]", pattern):
             raise InvalidInput("pattern also matches the empty text, and so everywhere", "Make it match something")
         text = replacement.replace("\r\n", "\n")
-        template = [text] if literal else list(_parsed(text, compiled))
-        return cls(compiled, list(template), whole_words, (pattern + replacement).isascii())
+        template: list[str | int] = [text] if literal else list(_parsed(text, compiled))
+        return cls(compiled, template, whole_words, (pattern + replacement).isascii())
 
     def replaced(self, path: str, data: bytes) -> tuple[bytes, int]:
         """The file's new bytes, and the number of replacements."""
@@ -43,18 +43,23 @@ class Replacer:
             self.skip("in LFS", path)
             return data, 0
         # Latin-1 carries the bytes of any legacy encoding through unchanged.
-        codec = "utf-8" if is_utf8(data) else marked_encoding(data) or "latin-1"
+        codec = "utf-8"
+        if not is_utf8(data):
+            codec = marked_encoding(data) or "latin-1"
         try:
             text = data.decode(codec)
         except UnicodeDecodeError:
-            codec, text = "latin-1", data.decode("latin-1")
+            codec = "latin-1"
+            text = data.decode(codec)
         if codec == "latin-1" and not (self.is_ascii and self._stays_in_ascii(text)):
             if self.pattern.search(decode(data)[0].replace("\r\n", "\n")):
                 self.skip("not UTF-8, so only ASCII can be replaced in it", path)
             return data, 0
         mark = "\ufeff" if text.startswith("\ufeff") else ""
         text, count = self._in_text(text[len(mark) :])
-        return (mark + text).encode(codec) if count else data, count
+        if not count:
+            return data, 0
+        return (mark + text).encode(codec), count
 
     def skip(self, reason: str, path: str) -> None:
         self.skipped.setdefault(reason, []).append(path)
@@ -65,18 +70,33 @@ class Replacer:
     def _in_text(self, text: str) -> tuple[str, int]:
         if not self.pattern.search(text.replace("\r\n", "\n")):
             return text, 0
-        lines, total = text.split("\n"), 0
-        for number, whole in enumerate(lines[:-1] if text.endswith("\n") else lines):
+        lines = text.split("\n")
+        last = len(lines) - 1
+        total = 0
+        for number, whole in enumerate(lines):
+            if number == last and text.endswith("\n"):
+                break
             line = whole.removesuffix("\r")
-            line_end = "\r\n" if line != whole or (number == len(lines) - 1 and lines[0].endswith("\r")) else "\n"
-            pieces, position = [], 0
+            # The last line has no line end of its own, so the first line's counts for it.
+            is_crlf = line != whole or (number == last and lines[0].endswith("\r"))
+            line_end = "\r\n" if is_crlf else "\n"
+            pieces = []
+            position = 0
             for match in self._matches(line):
-                new = "".join(part if isinstance(part, str) else match[part] or "" for part in self.template)
-                pieces += [line[position : match.start()], new.replace("\n", line_end)]
+                pieces += [line[position : match.start()], self._expanded(match).replace("\n", line_end)]
                 position = match.end()
-            total += len(pieces) // 2
+                total += 1
             lines[number] = "".join(pieces) + whole[position:]
         return "\n".join(lines), total
+
+    def _expanded(self, match: Any) -> str:
+        pieces = []
+        for part in self.template:
+            if isinstance(part, str):
+                pieces.append(part)
+            else:
+                pieces.append(match[part] or "")
+        return "".join(pieces)
 
     def _matches(self, line: str) -> Iterator[Any]:
         previous_end = -1
@@ -94,7 +114,9 @@ class Replacer:
 
 def _word_part(neighbours: str, edge: str) -> str:
     """The letters that go on from a match's edge."""
-    found = re.match(r"\w+", neighbours) if re.match(r"\w", edge) else None
+    if not re.match(r"\w", edge):
+        return ""
+    found = re.match(r"\w+", neighbours)
     return found[0] if found else ""
 
 
@@ -111,6 +133,9 @@ def _parsed(replacement: str, pattern: Any) -> Iterator[str | int]:
                 f"replacement has {found[0]}, but pattern has no such group", "Pass literal=true for text"
             )
         yield replacement[position : found.start()]
-        yield _ESCAPES.get(name, name) if found[5] or group is None else group
+        if found[5] or group is None:
+            yield _ESCAPES.get(name, name)
+        else:
+            yield group
         position = found.end()
     yield replacement[position:]

@@ -20,7 +20,8 @@ LINE_CHARS = 300
 
 _TURN_SECONDS = 0.05
 # Work is bytes times the size of the compiled pattern. A stretch of text grows to the end of its last line.
-_STRETCH_WORK, _MOST_WORK = 10_000_000, 500_000_000
+_STRETCH_WORK = 10_000_000
+_MOST_WORK = 500_000_000
 _LINE_ANCHORS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 
 
@@ -34,12 +35,16 @@ def line_pattern(pattern: str, *, literal: bool, ignore_case: bool = False, to_r
     if not pattern or "\n" in pattern:
         raise InvalidInput("pattern must be one line", "Search for one of its lines, with context")
     options = re2.Options()
-    options.case_sensitive, options.never_nl, options.never_capture = not ignore_case, True, not to_replace
+    options.case_sensitive = not ignore_case
+    options.never_nl = True
+    options.never_capture = not to_replace
     options.log_errors = False
-    if not literal:
+    if literal:
+        pattern = re2.escape(pattern)
+    else:
         pattern = re.sub(r"\\Q.*?(?:\\E|$)|\\.", lambda escape: _LINE_ANCHORS.get(escape[0], escape[0]), pattern)
     try:
-        return re2.compile("(?m)" + (re2.escape(pattern) if literal else pattern), options)
+        return re2.compile("(?m)" + pattern, options)
     except re2.error as error:
         reason = error.args[0].decode(errors="replace").replace("(?m)", "", 1)[:200]
         next_step = "Pass literal=true for plain text. The syntax is RE2's: no lookaround or backreference"
@@ -93,13 +98,15 @@ class Scan:
                 if start not in clean and size < stretch:
                     end = min(start + stretch, len(text))
                     match = self.pattern.search(text, start, end)
-                    clean = range(start, match.start() if match else text.rfind(b"\n", start, end) + 1)
+                    clean_end = match.start() if match else text.rfind(b"\n", start, end) + 1
+                    clean = range(start, clean_end)
                     yield
                 if start not in clean or start + size not in clean:
                     yield from self._search(path, text[start : start + size])
 
     def _search(self, path: str, data: bytes) -> Iterator[None]:
-        weight, last = self.pattern.programsize, len(data) - data.endswith(b"\n")
+        weight = self.pattern.programsize
+        last = len(data) - 1 if data.endswith(b"\n") else len(data)
         position = counted = covered = 0
         number = 1
         while position <= last and self.seen < self.wanted.stop:
@@ -109,16 +116,19 @@ class Scan:
                 raise InvalidInput(cause, "Simplify it, or leave that file out with a glob such as !*.min.js")
             if match := self.pattern.search(data, position, end):
                 if self.files_only:
-                    self.hits += [Hit(self.prefix + path, 0, {})] if self.seen in self.wanted else []
+                    if self.seen in self.wanted:
+                        self.hits.append(Hit(self.prefix + path, 0, {}))
                     self.seen += 1
                     return
                 at = match.start()
                 number += data.count(b"\n", counted, at)
-                counted, end = at, _line_end(data, at)
+                counted = at
+                end = _line_end(data, at)
                 if self.seen in self.wanted:
                     lines = self._lines(data, at, number, max(number - self.context, covered + 1))
                     self._keep(self.prefix + path, number, lines)
-                self.seen, covered = self.seen + 1, number + self.context
+                self.seen += 1
+                covered = number + self.context
             position = end + 1
             yield
 
@@ -131,12 +141,14 @@ class Scan:
         for current in range(first, number + self.context + 1):
             if start < len(data):
                 end = _line_end(data, start)
-                lines[current] = _window(data[start:end], at - start if current == number else 0)
+                focus = at - start if current == number else 0
+                lines[current] = _window(data[start:end], focus)
                 start = end + 1
         return lines
 
     def _keep(self, path: str, number: int, lines: dict[int, str]) -> None:
-        if self.hits and (earlier := self.hits[-1]).path == path:
+        if self.hits and self.hits[-1].path == path:
+            earlier = self.hits[-1]
             earlier.lines = {n: line for n, line in earlier.lines.items() if n < number}
         self.hits.append(Hit(path, number, lines))
 
@@ -153,5 +165,9 @@ def _window(line: bytes, at: int) -> str:
         return text
     column = len(line[:at].decode(errors="ignore"))
     start = max(min(column - LINE_CHARS // 3, len(text) - LINE_CHARS), 0)
-    before, after = (f"[… {count} characters]" if count else "" for count in (start, len(text) - start - LINE_CHARS))
-    return before + text[start : start + LINE_CHARS] + after
+    end = start + LINE_CHARS
+    return _omitted(start) + text[start:end] + _omitted(len(text) - end)
+
+
+def _omitted(count: int) -> str:
+    return f"[… {count} characters]" if count else ""
