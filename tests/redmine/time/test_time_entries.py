@@ -2,6 +2,8 @@ from fractions import Fraction
 
 import pytest
 
+from forgehand.core.records import converted
+from forgehand.redmine.records import RawTimeEntry
 from forgehand.redmine.tools.time.reading import hours_of
 
 
@@ -14,9 +16,13 @@ def held(redmine, project):
     return redmine.admin.api("GET", f"/projects/{project['id']}/time_entries")["time_entries"]
 
 
+def _hours(sent):
+    return hours_of(converted(RawTimeEntry, {"hours": sent}))
+
+
 def test_whole_minutes_survive_rounding():
-    assert all(hours_of({"hours": round(minutes / 60, 2)}) == Fraction(minutes, 60) for minutes in range(1500))
-    assert [hours_of({"hours": sent}) for sent in ("3/2", 0.01)] == [Fraction(3, 2), Fraction(1, 100)]
+    assert all(_hours(round(minutes / 60, 2)) == Fraction(minutes, 60) for minutes in range(1500))
+    assert [_hours(sent) for sent in ("3/2", 0.01)] == [Fraction(3, 2), Fraction(1, 100)]
 
 
 async def test_time_is_logged_as_typed_and_added_up(redmine_agent, redmine, project, issue):
