@@ -32,9 +32,12 @@ class Window:
     def show(self, share: int, again: Continuation) -> Shown:
         if share > len(self._read):
             self._read = read_window(self.path, self.offset, share)
+        content = self._read[:share]
+        if share >= self.wants:
+            return Shown(content=content)
         end = self.offset + share
         rest = marker(f"characters {self.offset}-{end} of {self.record.chars}", again.with_arguments(offset=end))
-        return Shown(content=self._read[:share], marker=rest if share < self.wants else None)
+        return Shown(content=content, marker=rest)
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,13 @@ class Extraction:
         """The part of that name, or the only one whose path ends in it. No name means the file itself."""
         if name is None:
             return self.records[0]
-        wanted = name if any(record.name == name for record in self.records) else name.replace("\\", "/")
-        matching = [record for record in self.records if record.name == wanted] or [
-            record for record in self.records if f"/{record.name}".casefold().endswith(f"/{wanted}".casefold())
-        ]
+        wanted = name
+        if not any(record.name == name for record in self.records):
+            wanted = name.replace("\\", "/")
+        matching = [record for record in self.records if record.name == wanted]
+        if not matching:
+            ending = f"/{wanted}".casefold()
+            matching = [record for record in self.records if f"/{record.name}".casefold().endswith(ending)]
         if len(matching) == 1 or (matching and matching[0].name == matching[-1].name):
             return matching[-1]  # an entry may be named like its archive
         by_name = {record.name: record for record in matching or self.records}
@@ -35,12 +38,15 @@ class Extraction:
 
     def within(self, top: Record) -> list[Record]:
         """`top` and all that it holds. An archive is shown as its entries."""
-        numbers, entries = {top.number}, []
+        numbers = {top.number}
+        entries = []
         for record in self.records:
             if record.parent in numbers:
                 numbers.add(record.number)
                 entries.append(record)
-        return entries if entries and not top.chars else [top, *entries]
+        if entries and not top.chars:
+            return entries
+        return [top, *entries]
 
     def is_cut(self, record: Record) -> bool:
         """Whether reading stopped partway. A file of which nothing was read has a note instead."""
@@ -52,4 +58,6 @@ class Extraction:
     def bytes_of(self, record: Record) -> Path | None:
         if record.parent is None:
             return self.file
-        return self.folder / record.file if record.file else None
+        if not record.file:
+            return None
+        return self.folder / record.file

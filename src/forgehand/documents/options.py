@@ -34,5 +34,7 @@ class ReadOptions(Group):
     def applied(self) -> AppliedLimits:
         total = self.max_chars or DEFAULT_CHARS
         each = self.part_limit or total
-        note = f"Lowered to the ceiling of {MOST_CHARS} characters." if max(total, each) > MOST_CHARS else None
+        note = None
+        if max(total, each) > MOST_CHARS:
+            note = f"Lowered to the ceiling of {MOST_CHARS} characters."
         return AppliedLimits(min(total, MOST_CHARS), min(each, MOST_CHARS), note)

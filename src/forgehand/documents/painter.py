@@ -33,19 +33,24 @@ def paint_page(file: Path, page: int) -> tuple[bytes, str, str]:
     document.init_forms()
     sheet = document[page - 1]
     rendered = sheet.render(scale=(LONGEST_EDGE - 1) / max(sheet.get_size())).to_pil()
-    return *_encoded(rendered), f"The image is page {page} of {len(document)}."
+    data, mime_type = _encoded(rendered)
+    return data, mime_type, f"The image is page {page} of {len(document)}."
 
 
 def paint_image(file: Path, page: int) -> tuple[bytes, str, str]:
     from PIL import ExifTags, Image, ImageOps
 
-    image = Image.open(file, formats=[name for name in _OPENED if name in Image.registered_extensions().values()])
-    frames, (width, height) = getattr(image, "n_frames", 1), image.size
+    supported = Image.registered_extensions().values()
+    image = Image.open(file, formats=[name for name in _OPENED if name in supported])
+    frames = getattr(image, "n_frames", 1)
+    width, height = image.size
     if page > frames:
         raise NoSuchPage(frames)
     image.seek(page - 1)
     image.load()
-    notes = [f"The image is page {page} of {frames}."] if frames > 1 else []
+    notes = []
+    if frames > 1:
+        notes.append(f"The image is page {page} of {frames}.")
     upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
     if max(width, height) > LONGEST_EDGE:
         notes.append(f"The image is scaled down from {width}x{height} pixels.")
@@ -54,21 +59,30 @@ def paint_image(file: Path, page: int) -> tuple[bytes, str, str]:
     scaled = ImageOps.exif_transpose(image).convert("RGBA")
     scaled.thumbnail((LONGEST_EDGE, LONGEST_EDGE))
     on_white = Image.alpha_composite(Image.new("RGBA", scaled.size, "white"), scaled)
-    return *_encoded(on_white, photograph=image.format == "JPEG"), " ".join(notes)
+    data, mime_type = _encoded(on_white, photograph=image.format == "JPEG")
+    return data, mime_type, " ".join(notes)
 
 
 def _encoded(image: "Image", *, photograph: bool = False) -> tuple[bytes, str]:
+    """The bytes and their media type. A PNG that would be too large becomes a JPEG."""
+    if not photograph:
+        png = _saved_as(image, "PNG")
+        if len(png) <= MOST_BYTES:
+            return png, "image/png"
+    return _saved_as(image, "JPEG"), "image/jpeg"
+
+
+def _saved_as(image: "Image", file_format: str) -> bytes:
     saved = io.BytesIO()
-    image.convert("RGB").save(saved, "JPEG" if photograph else "PNG", quality=85)
-    if saved.tell() > MOST_BYTES and not photograph:
-        return _encoded(image, photograph=True)
-    return saved.getvalue(), "image/jpeg" if photograph else "image/png"
+    image.convert("RGB").save(saved, file_format, quality=85)
+    return saved.getvalue()
 
 
 def main(arguments: str) -> None:
     job = json.loads(arguments)
     confine(Limits(**job["limits"]))
-    folder, paint = Path(job["folder"]), paint_page if job["kind"] == "pdf" else paint_image
+    folder = Path(job["folder"])
+    paint = paint_page if job["kind"] == "pdf" else paint_image
     facts: dict[str, object]
     try:
         data, mime_type, note = paint(Path(job["file"]), job["page"])

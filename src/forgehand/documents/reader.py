@@ -5,6 +5,7 @@ import json
 import shutil
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.escapes import on_one_line
@@ -42,7 +43,9 @@ async def read_document(
         extraction = await _extract(place, ocr=options.ocr)
         top = extraction.named(options.part)
         wants_text = options.query or options.offset
-        picture = None if wants_text else await _picture(place, extraction, top, options.page)
+        picture = None
+        if not wants_text:
+            picture = await _picture(place, extraction, top, options.page)
         return await asyncio.to_thread(compose, call, extraction, options, attachment, picture)
 
 
@@ -59,7 +62,9 @@ async def read_whole(call: Call, remote: RemoteFile) -> Whole:
 
 
 async def _extract(place: Stored, *, ocr: bool) -> Extraction:
-    file, name, limits = await place.file(), place.remote.name, limits_of(place.call.settings)
+    file = await place.file()
+    name = place.remote.name
+    limits = limits_of(place.call.settings)
     languages = "+".join(place.call.settings.ocr_languages)
     folder = await asyncio.to_thread(place.slot.made_by, limits, ocr, shutil.which("tesseract"), languages)
     folder = await place.make(folder, partial(run_worker, file, name, limits=limits, ocr=ocr, languages=languages))
@@ -70,7 +75,8 @@ async def _extract(place: Stored, *, ocr: bool) -> Extraction:
 
 async def _picture(place: Stored, extraction: Extraction, record: Record, page: int | None) -> Picture | None:
     file = extraction.bytes_of(record)
-    if file is None or record.kind not in (("image", "pdf") if page else ("image",)):
+    has_picture = record.kind == "image" or (record.kind == "pdf" and page)
+    if file is None or not has_picture:
         if page:
             next_step = "Leave it out and use query or offset, or name a PDF with part"
             raise InvalidInput(f"page is for a PDF, and {record.name} is {record.kind}", next_step)
@@ -82,24 +88,41 @@ async def _picture(place: Stored, extraction: Extraction, record: Record, page: 
     facts = json.loads((folder / FACTS).read_bytes())
     if "pages" in facts:
         raise InvalidInput(f"There is no page {page}: {record.name} has {facts['pages']}", "Lower it")
-    if "mime_type" not in facts:
-        return Picture(None, " ".join(record.notes if record.incomplete else [facts["note"]]))
-    return Picture(Image((folder / PICTURE).read_bytes(), facts["mime_type"]), facts["note"])
+    if "mime_type" in facts:
+        image = Image((folder / PICTURE).read_bytes(), facts["mime_type"])
+        return Picture(image, facts["note"])
+    if record.incomplete:
+        return Picture(None, " ".join(record.notes))
+    return Picture(None, facts["note"])
 
 
 def _joined(extraction: Extraction) -> tuple[str, list[str]]:
     """Each part's text, an entry's under a heading that no text can imitate, and notes on the whole."""
-    parts, notes, room = [], [], MOST_WHOLE_CHARS
+    parts = []
+    notes = []
+    room = MOST_WHOLE_CHARS
     for record in extraction.records:
-        heading = "" if record.parent is None else on_one_line(" ".join([f"[entry {record.name!r}]", *record.notes]))
-        parts.append((heading, read_window(extraction.text_of(record), 0, room) if record.chars else ""))
+        content = ""
+        if record.chars:
+            content = read_window(extraction.text_of(record), 0, room)
+        parts.append((_heading(record), content))
         room -= record.chars
         if room < 0:
             notes.append(f"Only its first {MOST_WHOLE_CHARS:,} characters.")
             break
-    (_, own_text), *entries = parts
+    _, own_text = parts[0]
+    entries = parts[1:]
     if not entries:
         return own_text, notes
-    lead = delimiter_for(piece for part in parts for piece in part)
-    text = own_text + "".join(f"\n{lead} {heading}\n{content}" for heading, content in entries)
-    return text if own_text else text[1:], [*notes, f"Only a line that starts with {lead} begins an entry."]
+    lead = delimiter_for(chain.from_iterable(parts))
+    sections = [f"{lead} {heading}\n{content}" for heading, content in entries]
+    if own_text:
+        sections.insert(0, own_text)
+    notes.append(f"Only a line that starts with {lead} begins an entry.")
+    return "\n".join(sections), notes
+
+
+def _heading(record: Record) -> str:
+    if record.parent is None:
+        return ""
+    return on_one_line(" ".join([f"[entry {record.name!r}]", *record.notes]))

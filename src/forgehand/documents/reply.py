@@ -10,7 +10,7 @@ from pathlib import Path
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.operations import Call
-from forgehand.core.replies import Image, SelfSized, Text, json_only, marker, text_only
+from forgehand.core.replies import Continuation, Image, SelfSized, Text, json_only, marker, text_only
 from forgehand.documents.excerpts import Excerpt, Matches, Window
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
@@ -84,21 +84,25 @@ def compose(
 ) -> Document:
     """Lists as many parts as fit, then gives them as much text as fits."""
     draft = _Draft(call, extraction, options, attachment, picture)
-    bound, most_each = call.settings.max_reply_bytes, draft.limits.part_limit
+    most_each = draft.limits.part_limit
+    least_each = min(LEAST_USEFUL_CHARS, most_each)
 
     def size(count: int, cap: int) -> int:
         return call.size_of(draft.document(count, cap))
 
     listable = min(len(draft.excerpts), draft.most_parts)
-    count = _most(listable, lambda count: size(count, min(LEAST_USEFUL_CHARS, most_each)), draft.room)
-    cap = most_each if options.max_chars else _most(most_each, lambda cap: size(count, cap), bound)
+    count = _most(listable, lambda count: size(count, least_each), draft.room)
+    if options.max_chars:
+        return draft.document(count, most_each)
+    cap = _most(most_each, lambda cap: size(count, cap), call.settings.max_reply_bytes)
     return draft.document(count, cap)
 
 
 def fair_shares(wants: Sequence[int], budget: int) -> list[int]:
     """Equal shares of `budget`. What one does not need goes to the others."""
     shares = [0] * len(wants)
-    for served, position in enumerate(sorted(range(len(wants)), key=wants.__getitem__)):
+    smallest_first = sorted(range(len(wants)), key=lambda position: wants[position])
+    for served, position in enumerate(smallest_first):
         shares[position] = min(wants[position], budget // (len(wants) - served))
         budget -= shares[position]
     return shares
@@ -119,7 +123,10 @@ class _Draft:
     @property
     def room(self) -> int:
         # An explicit `max_chars` wins over the bound, but does not let a list of entries grow without end.
-        return self.call.settings.max_reply_bytes + (self.limits.max_chars if self.options.max_chars else 0)
+        room = self.call.settings.max_reply_bytes
+        if self.options.max_chars:
+            room += self.limits.max_chars
+        return room
 
     @property
     def most_parts(self) -> int:
@@ -148,7 +155,9 @@ class _Draft:
         """One more than a reply may list, if there are that many. A page's picture stands in for the text."""
         if self.options.skip_parts >= len(self.selected):
             raise InvalidInput(f"There are only {len(self.selected)} parts, so none is left", "Skip fewer")
-        return [] if self.options.page else list(islice(self._excerpts(), self.most_parts + 1))
+        if self.options.page:
+            return []
+        return list(islice(self._excerpts(), self.most_parts + 1))
 
     @cached_property
     def has_text(self) -> bool:
@@ -156,20 +165,26 @@ class _Draft:
 
     def document(self, count: int, cap: int) -> Document:
         """The reply with the first `count` parts, and at most `cap` characters of each."""
-        whole, listed = self.extraction.records[0], self.excerpts[:count]
+        whole = self.extraction.records[0]
+        listed = self.excerpts[:count]
         shares = self._shares(listed, cap)
         parts = [self._part(excerpt, share) for excerpt, share in zip(listed, shares, strict=True)]
         unlisted = count < len(self.excerpts)
-        squeezed = [self._rest_of_parts(count)] if unlisted else []
+        squeezed = []
+        if unlisted:
+            squeezed.append(self._rest_of_parts(count))
         if shares != self._shares(listed, self.limits.part_limit):
             bound = self.call.settings.max_reply_bytes
             squeezed.append(f"Text was cut to fit the reply's bound of {bound} bytes. Its marker gives the rest.")
         local_path, file_uri = self._location(self.extraction.file)
+        folder = None
+        if any(part.file for part in parts):
+            folder = str(self.extraction.folder)
         return Document(
             attachment=self.attachment,
             local_path=local_path,
             file_uri=file_uri,
-            folder=str(self.extraction.folder) if any(part.file for part in parts) else None,
+            folder=folder,
             local_size=whole.size,
             extraction_type=whole.kind,
             text_extracted=self.has_text,
@@ -182,8 +197,10 @@ class _Draft:
         )
 
     def _excerpts(self) -> Iterator[Excerpt]:
-        records, offset = self.selected[self.options.skip_parts :], self.options.offset
-        offset = max(records[0].chars + offset, 0) if offset < 0 else offset
+        records = self.selected[self.options.skip_parts :]
+        offset = self.options.offset
+        if offset < 0:
+            offset = max(records[0].chars + offset, 0)
         if not self.options.query:
             return (Window(record, self.extraction.text_of(record), offset) for record in records)
         phrase = Phrase.of(self.options.query, self.options.context)
@@ -204,8 +221,12 @@ class _Draft:
 
     @cached_property
     def _unsearched(self) -> int:
-        containers = self.extraction.parents
-        return sum(r.incomplete or not (r.chars or r.number in containers) for r in self.selected)
+        count = 0
+        for record in self.selected:
+            has_content = record.chars or record.number in self.extraction.parents
+            if record.incomplete or not has_content:
+                count += 1
+        return count
 
     def _notes(self) -> Iterator[str]:
         if self.limits.note:
@@ -219,41 +240,76 @@ class _Draft:
             yield "No entry has text. Each one's note says why."
         if self.options.query and self.has_text:
             if not self.excerpts:
-                where = " in the text that could be read" if self._unsearched or self._is_partly_read else ""
+                where = ""
+                if self._unsearched or self._is_partly_read:
+                    where = " in the text that could be read"
                 yield f"No match{where}. The query is a phrase, in any letter case."
             if self._unsearched:
                 yield f"Parts that have no text or were not read to their end: {self._unsearched}."
 
     def _part(self, excerpt: Excerpt, share: int) -> Part:
-        record, extraction = excerpt.record, self.extraction
-        only_part = len(extraction.records) == 1
-        shown = excerpt.show(share, self.call.again(part=None if only_part else record.name, skip_parts=None))
-        truncated = bool(shown.marker) or extraction.is_cut(record)
-        path = extraction.text_of(record) if record.chars else extraction.bytes_of(record)
+        record = excerpt.record
+        shown = excerpt.show(share, self._again_for(record))
+        truncated = bool(shown.marker) or self.extraction.is_cut(record)
+        total_chars = None
+        if truncated or self.options.offset:
+            total_chars = record.chars
+
+        path = self._path_of(record)
         local_path, file_uri = self._location(path)
-        hint = "Pass its name as part to see it." if record.kind == "image" and record is not self.top else None
+        holds_more = truncated or not record.chars
+        file = None
+        if path and local_path and path != self.extraction.file and holds_more:
+            file = path.name
+
+        notes = self._notes_on(record)
+        notes_and_marker = notes.copy()
+        if shown.marker:
+            notes_and_marker.append(shown.marker)
         return Part(
             name=record.name,
-            parent=None if record.parent is None else extraction.records[record.parent].name,
+            parent=self._parent_name(record),
             extraction_type=record.kind,
             text_extracted=record.chars > 0,
             truncated=truncated,
             content=Text.window(shown.content, self.call.again()),
             matches=shown.matches,
-            total_chars=record.chars if truncated or self.options.offset else None,
+            total_chars=total_chars,
             size=record.size,
             local_path=local_path,
             file_uri=file_uri,
-            file=path.name
-            if path and local_path and path != extraction.file and (truncated or not record.chars)
-            else None,
-            note=" ".join(filter(None, [*record.notes, hint, shown.marker])),
-            notes=" ".join(filter(None, [*record.notes, hint])),
+            file=file,
+            note=" ".join(notes_and_marker),
+            notes=" ".join(notes),
             rest=shown.marker,
         )
 
+    def _again_for(self, record: Record) -> Continuation:
+        """The call that reads just this part."""
+        if len(self.extraction.records) == 1:
+            return self.call.again(part=None, skip_parts=None)
+        return self.call.again(part=record.name, skip_parts=None)
+
+    def _notes_on(self, record: Record) -> list[str]:
+        notes = [note for note in record.notes if note]
+        if record.kind == "image" and record is not self.top:
+            notes.append("Pass its name as part to see it.")
+        return notes
+
+    def _parent_name(self, record: Record) -> str | None:
+        if record.parent is None:
+            return None
+        return self.extraction.records[record.parent].name
+
+    def _path_of(self, record: Record) -> Path | None:
+        if record.chars:
+            return self.extraction.text_of(record)
+        return self.extraction.bytes_of(record)
+
     def _location(self, path: Path | None) -> tuple[str | None, str | None]:
-        return (str(path), path.as_uri()) if path and self.call.caller.local else (None, None)
+        if path and self.call.caller.local:
+            return str(path), path.as_uri()
+        return None, None
 
 
 def _most(ceiling: int, size_at: Callable[[int], int], room: int) -> int:

@@ -29,44 +29,57 @@ class Match:
 
 @dataclass(frozen=True)
 class Found:
-    matches: list[Match]  # one more than is ever shown, which tells where to go on
+    matches: list[Match]  # one more than is ever shown, which tells where to continue
     occurrences: int
 
 
 @dataclass(frozen=True)
 class Phrase:
     exact: re.Pattern[str]
-    tolerant: re.Pattern[str]  # slower: also across a hyphen that ends a line, and in raised or lowered digits
+    tolerant: re.Pattern[str]  # slower: also across a hyphen that ends a line, and in superscript or subscript digits
     context: int  # lines to show on each side
 
     @classmethod
     def of(cls, query: str, context: int = 0) -> "Phrase":
         if not query.strip() or len(query) > MOST_QUERY_CHARS:
             raise InvalidInput(f"query must have 1 to {MOST_QUERY_CHARS} characters", "Pass a word or a short phrase")
-        words, gap = _folded(query).split(), rf"(?:\s|<br>){{1,{_MOST_SPACES}}}"
-        tolerant = (r"(?:-\n)?".join(map(_forms_of, word)) for word in words)
-        return cls(re.compile(gap.join(map(re.escape, words))), re.compile(gap.join(tolerant)), context)
+        words = _folded(query).split()
+        gap = rf"(?:\s|<br>){{1,{_MOST_SPACES}}}"
+        exact = gap.join(map(re.escape, words))
+        tolerant = gap.join(map(_tolerant_pattern, words))
+        return cls(re.compile(exact), re.compile(tolerant), context)
 
     def within(self, text: str, start: int) -> Iterator[re.Match[str]]:
-        pattern = self.exact if text.isascii() and "-\n" not in text else self.tolerant
-        return pattern.finditer(_folded(text), start)
+        if text.isascii() and "-\n" not in text:
+            return self.exact.finditer(_folded(text), start)
+        return self.tolerant.finditer(_folded(text), start)
+
+
+def _tolerant_pattern(word: str) -> str:
+    return r"(?:-\n)?".join(map(_forms_of, word))
 
 
 def _forms_of(character: str) -> str:
     if character == "-":
         return r"[-‐‑⁻]\n?"
-    return f"[{character}{SMALL_FORMS[character]}]" if character in "0123456789" else re.escape(character)
+    if character in "0123456789":
+        return f"[{character}{SMALL_FORMS[character]}]"
+    return re.escape(character)
 
 
 def search(text_file: Path, marks_file: Path, phrase: Phrase, offset: int) -> Found:
     """The matches from `offset` on. Those that an earlier match's text already shows are only counted."""
     around = CONTEXT_CHARS + phrase.context * _MOST_LINE_CHARS
     matches: list[Match] = []
-    held, base, lines_before = "", 0, 0  # `held` starts at character `base`
+    held = ""
+    base = 0  # the offset at which `held` starts
+    lines_before = 0
     occurrences = shown_to = 0
     for chunk in chain(chunks(text_file), [""]):
         held += chunk
-        settled = max(len(held) - _REACH - around, 0) if chunk else len(held)
+        settled = len(held)
+        if chunk:  # a match near the end may continue in the next chunk
+            settled = max(settled - _REACH - around, 0)
         for hit in phrase.within(held, max(offset - base, 0)):
             start, end = hit.span()
             if start >= settled:
@@ -81,12 +94,13 @@ def search(text_file: Path, marks_file: Path, phrase: Phrase, offset: int) -> Fo
         offset = max(offset, base + settled)
         dropped = max(settled - around, 0)
         lines_before += held.count("\n", 0, dropped)
-        held, base = held[dropped:], base + dropped
+        held = held[dropped:]
+        base += dropped
     return Found(_located(matches, marks_file), occurrences)
 
 
 def _folded(text: str) -> str:
-    # Far quicker than a pattern that ignores case. Only İ would grow, and only Σ has two small forms.
+    # Far quicker than a pattern that ignores case. Only İ would grow, and only Σ has two lower-case forms.
     return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
@@ -102,5 +116,11 @@ def _located(matches: list[Match], marks_file: Path) -> list[Match]:
         return matches
     whole_lines = marks_file.read_bytes().split(b"\n")[:-1]
     marks = [json.loads(line) for line in whole_lines]
-    before = (bisect_right(marks, match.offset, key=lambda mark: int(mark[0])) for match in matches)
-    return [replace(m, location=marks[n - 1][1]) if n else m for m, n in zip(matches, before, strict=True)]
+    located = []
+    for match in matches:
+        marks_before = bisect_right(marks, match.offset, key=lambda mark: int(mark[0]))
+        if marks_before:
+            _, location = marks[marks_before - 1]
+            match = replace(match, location=location)
+        located.append(match)
+    return located

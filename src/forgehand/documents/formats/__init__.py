@@ -29,4 +29,7 @@ FORMATS: tuple[Format, ...] = (
 
 
 def identify(source: Source) -> tuple[Format, str]:
-    return next((family, kind) for family in FORMATS if (kind := family.kind_of(source)))
+    for family in FORMATS:
+        if kind := family.kind_of(source):
+            return family, kind
+    raise AssertionError("`binary` accepts every file")

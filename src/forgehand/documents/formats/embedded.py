@@ -66,9 +66,8 @@ def wants_pictures(count: int, sink: Sink, *, ocr: bool, has_text: bool) -> bool
 
 
 def attach_wrapped(container: Any, storage: list[str], sink: Sink) -> None:
-    name = next(
-        name for name in ("\x01Ole10Native", "Package", "Contents") if container.exists("/".join([*storage, name]))
-    )
+    names = ("\x01Ole10Native", "Package", "Contents")
+    name = next(name for name in names if container.exists("/".join([*storage, name])))
     data = container.openstream([*storage, name]).read()
     if name.startswith("\x01"):
         name, data = unpackaged(data[4:], "file")
@@ -78,9 +77,14 @@ def attach_wrapped(container: Any, storage: list[str], sink: Sink) -> None:
 def unpackaged(data: bytes, fallback: str) -> tuple[str, bytes]:
     """The name and the bytes of a file that was dragged into a document."""
     header = _PACKAGED_FILE.match(data)
-    if header and 0 < (size := int.from_bytes(header[2], "little")) <= len(data) - header.end():
-        return header[1].decode("cp1252", "replace") or fallback, data[header.end() : header.end() + size]
-    return fallback, data
+    if not header:
+        return fallback, data
+    start = header.end()
+    size = int.from_bytes(header[2], "little")
+    if not 0 < size <= len(data) - start:
+        return fallback, data
+    name = header[1].decode("cp1252", "replace")
+    return name or fallback, data[start : start + size]
 
 
 def kind_of(source: Source) -> str | None:

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 _OPEN_XML = "http://schemas.openxmlformats.org"
 _ODF = "urn:oasis:names:tc:opendocument:xmlns"
@@ -24,13 +25,19 @@ def from_mathml(equation: str) -> str:
     return _convert("odt", {"content.xml": content})[0]
 
 
-def _convert(kind: str, parts: Mapping[str, str]) -> list[str]:
+def _convert(kind: Literal["docx", "odt"], parts: Mapping[str, str]) -> list[str]:
     import anydoc
 
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as package:
         for name, xml in parts.items():
             package.writestr(name, xml)
-    markdown = anydoc.to_markdown_bytes(packed.getvalue(), "docx" if kind == "docx" else "odt")
-    formulas = (" ".join(piece.strip("$\n ").split()) for piece in markdown.split(_BORDER)[:-1])
-    return [formula and f"${formula}$" for formula in formulas]
+    markdown = anydoc.to_markdown_bytes(packed.getvalue(), kind)
+    return [_inline_formula(piece) for piece in markdown.split(_BORDER)[:-1]]
+
+
+def _inline_formula(markdown: str) -> str:
+    formula = " ".join(markdown.strip("$\n ").split())
+    if not formula:
+        return ""
+    return f"${formula}$"

@@ -30,11 +30,16 @@ class _Table:
     taken: dict[int, int] = field(default_factory=dict)  # for a column, the last row that a cell above reaches into
 
     def add_cell(self, columns: int, rows: int) -> Pieces:
-        row, cell = self.rows[-1], Pieces()
+        row = self.rows[-1]
         while self.taken.get(len(row), 0) >= len(self.rows):
             row.append([])
-        self.taken |= dict.fromkeys(range(len(row), len(row) + columns), len(self.rows) + rows - 1)
-        row += [cell, *([] for _ in range(columns - 1))]
+        last_row = len(self.rows) + rows - 1
+        for column in range(len(row), len(row) + columns):
+            self.taken[column] = last_row
+        cell: Pieces = []
+        row.append(cell)
+        for _ in range(columns - 1):
+            row.append([])
         return cell
 
 
@@ -73,14 +78,16 @@ class _Parser(HTMLParser):
             return
         given = {name: value or "" for name, value in attrs}
         if tag == "math" or self._math:
-            space = ' xmlns="http://www.w3.org/1998/Math/MathML"' * (tag == "math")
-            kept = "".join(
-                f' {name}="{escape(value)}"' for name, value in given.items() if name.isalpha() and name != "xmlns"
-            )
-            self._math.append(f"<{tag}{space}{kept}>")
+            self._math.append(_math_start_tag(tag, given))
             return
         if not self._prefix:  # an item's first paragraph stays with its bullet
             self._break_at(tag)
+        self._begin_element(tag, given)
+        look = _look_of(tag, given.get("style", ""))
+        if look or self._spans.get(tag):
+            self._spans.setdefault(tag, []).append((self.pieces, len(self.pieces), look))
+
+    def _begin_element(self, tag: str, given: dict[str, str]) -> None:
         if tag in _UNSEEN:
             self._unseen = tag
         elif _HEADING.fullmatch(tag):
@@ -90,8 +97,7 @@ class _Parser(HTMLParser):
         elif tag == "pre":
             self._preformatted = True
         elif tag in ("ul", "ol"):
-            series = given["type"] if given.get("type") in ("a", "A", "i", "I") else "1"
-            self._lists.append(_List(series * (tag == "ol"), _number(given.get("start", ""))))
+            self._lists.append(_List(_series_of(tag, given), _number(given.get("start", ""))))
         elif tag == "li":
             self._begin_item(given.get("value", ""))
         elif tag == "option" and "selected" in given:
@@ -101,32 +107,23 @@ class _Parser(HTMLParser):
             self._link = (self.pieces, len(self.pieces), given.get("href", ""))
         elif tag == "img" and given.get("alt"):
             self.handle_data(f"[image: {given['alt']}]")
-        elif tag == "input" and given.get("type", "").lower() in ("checkbox", "radio"):
-            self.handle_data("[x] " if "checked" in given else "[ ] ")
-        elif tag == "input" and given.get("type", "").lower() not in ("hidden", "password"):
-            self.handle_data(f" {given.get('value', '')} ")
+        elif tag == "input":
+            self._add_input(given)
         elif tag == "table":
             self.tables.append(_Table(self.pieces))
         elif tag in ("tr", "td", "th") and self.tables:
-            rows = self.tables[-1].rows
-            if tag == "tr" or not rows:
-                rows.append([])
-            if tag != "tr":
-                spans = (max(_number(given.get(way, "")), 1) for way in ("colspan", "rowspan"))
-                self.pieces = self.tables[-1].add_cell(*spans)
-        styled = _STYLED.search(given.get("style", ""))
-        look = _LOOKS.get(tag) or (styled[styled.lastindex or 0].lower() if styled else "")
-        if look or self._spans.get(tag):
-            self._spans.setdefault(tag, []).append((self.pieces, len(self.pieces), look))
+            self._begin_row_or_cell(tag, given)
 
     def handle_endtag(self, tag: str) -> None:
         if self._unseen:
-            self._unseen = None if tag == self._unseen else self._unseen
+            if tag == self._unseen:
+                self._unseen = None
             return
         if self._math:
             self._math.append(f"</{tag}>")
             if tag == "math":
-                equation, self._math = "".join(self._math), []
+                equation = "".join(self._math)
+                self._math = []
                 self._add(equations.from_mathml(equation))
             return
         if self._spans.get(tag):
@@ -139,11 +136,8 @@ class _Parser(HTMLParser):
         elif tag in ("ul", "ol") and self._lists:
             self._lists.pop()
         elif tag == "a" and self._link:
-            pieces, start, target = self._link
+            _make_link(*self._link)
             self._link = None
-            if text := "".join(pieces[start:]):
-                around = re.fullmatch(r"(\s*(?:(?:#+|-|\d+\.) )?)(.*?)( ?)", text, re.DOTALL)
-                pieces[start:] = [around[1] + markdown.link(around[2], target) + around[3] if around else text]
         elif tag == "table" and self.tables:
             self._end_table(self.tables.pop())
 
@@ -162,30 +156,111 @@ class _Parser(HTMLParser):
     def _add(self, text: str) -> None:
         if text:
             self.pieces.append("\n" * self._breaks + self._prefix + text)
-            self._breaks, self._prefix = 0, ""
+            self._breaks = 0
+            self._prefix = ""
+
+    def _add_input(self, given: dict[str, str]) -> None:
+        kind = given.get("type", "").lower()
+        if kind in ("checkbox", "radio"):
+            box = "[x] " if "checked" in given else "[ ] "
+            self.handle_data(box)
+        elif kind not in ("hidden", "password"):
+            self.handle_data(f" {given.get('value', '')} ")
 
     def _break_at(self, tag: str) -> None:
-        self._breaks = max(self._breaks, 2 if _PARAGRAPH.fullmatch(tag) else 1 if _LINE.fullmatch(tag) else 0)
+        if _PARAGRAPH.fullmatch(tag):
+            self._breaks = max(self._breaks, 2)
+        elif _LINE.fullmatch(tag):
+            self._breaks = max(self._breaks, 1)
 
     def _begin_item(self, value: str) -> None:
         members = self._lists[-1] if self._lists else _List("", 1)
-        number = _number(value) if value else members.number
-        label = f"{numeral(number, members.series)}. " if members.series else "- "
-        self._prefix, members.number = "  " * (len(self._lists) - 1) + label, number + 1
+        if value:
+            members.number = _number(value)
+        label = "- "
+        if members.series:
+            label = f"{numeral(members.number, members.series)}. "
+        self._prefix = "  " * (len(self._lists) - 1) + label
+        members.number += 1
+
+    def _begin_row_or_cell(self, tag: str, given: dict[str, str]) -> None:
+        table = self.tables[-1]
+        if tag == "tr" or not table.rows:
+            table.rows.append([])
+        if tag != "tr":
+            columns = max(_number(given.get("colspan", "")), 1)
+            rows = max(_number(given.get("rowspan", "")), 1)
+            self.pieces = table.add_cell(columns, rows)
 
     def _end_table(self, table: _Table) -> None:
-        rows = [["".join(cell).strip() for cell in row] for row in table.rows]
-        cells = [cell for row in rows for cell in row if cell]
+        rows = []
+        cells = []
+        for row in table.rows:
+            texts = ["".join(cell).strip() for cell in row]
+            rows.append(texts)
+            cells += [text for text in texts if text]
         # Mail is laid out in tables of one column, and in tables within tables.
         is_layout = all(len(row) < 2 for row in rows) or any("\n| --- |" in cell for cell in cells)
-        self.pieces, self._breaks = table.around, 2
-        self._add("\n\n".join(cells) if is_layout else markdown.table(rows))
+        self.pieces = table.around
+        self._breaks = 2
+        if is_layout:
+            self._add("\n\n".join(cells))
+        else:
+            self._add(markdown.table(rows))
         self._breaks = 2
 
 
+def _math_start_tag(tag: str, given: dict[str, str]) -> str:
+    words = [tag]
+    if tag == "math":
+        words.append('xmlns="http://www.w3.org/1998/Math/MathML"')
+    for name, value in given.items():
+        if name.isalpha() and name != "xmlns":
+            words.append(f'{name}="{escape(value)}"')
+    return f"<{' '.join(words)}>"
+
+
+def _series_of(tag: str, given: dict[str, str]) -> str:
+    if tag == "ul":
+        return ""
+    if given.get("type") in ("a", "A", "i", "I"):
+        return given["type"]
+    return "1"
+
+
+def _look_of(tag: str, style: str) -> str:
+    if tag in _LOOKS:
+        return _LOOKS[tag]
+    styled = _STYLED.search(style)
+    if not styled:
+        return ""
+    return (styled[1] or styled[2]).lower()
+
+
+def _make_link(pieces: Pieces, start: int, target: str) -> None:
+    text = "".join(pieces[start:])
+    if not text:
+        return
+    # A bullet, a number or a heading's prefix stays outside the link.
+    if around := re.fullmatch(r"(\s*(?:(?:#+|-|\d+\.) )?)(.*?)( ?)", text, re.DOTALL):
+        before, label, after = around.groups()
+        text = before + markdown.link(label, target) + after
+    pieces[start:] = [text]
+
+
 def _restyle(pieces: Pieces, start: int, look: str) -> None:
-    if look and (text := "".join(pieces[start:])):
-        pieces[start:] = [f"({text})" if look == "ruby" else struck(text) if look == "through" else shifted(text, look)]
+    if not look:
+        return
+    text = "".join(pieces[start:])
+    if not text:
+        return
+    if look == "ruby":
+        text = f"({text})"
+    elif look == "through":
+        text = struck(text)
+    else:
+        text = shifted(text, look)
+    pieces[start:] = [text]
 
 
 def _number(attribute: str) -> int:

@@ -6,7 +6,8 @@ from forgehand.documents.formats.interface import Incomplete, Sink, Source
 
 
 def kind_of(source: Source) -> str | None:
-    return "image" if (media_type(source) or "").startswith("image/") else None
+    media = media_type(source) or ""
+    return "image" if media.startswith("image/") else None
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
@@ -14,8 +15,10 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         sink.note(f"An image ({media_type(source)}) has no text layer. Set `ocr` to read the text in it.")
     elif not ocr.is_installed():
         sink.note(ocr.NOT_INSTALLED)
+    elif _recognise(source, sink):
+        sink.note(f"{ocr.CAVEAT}.")
     else:
-        sink.note(f"{ocr.CAVEAT}." if _recognise(source, sink) else "OCR found no text in the image.")
+        sink.note("OCR found no text in the image.")
 
 
 def _recognise(source: Source, sink: Sink) -> bool:
@@ -29,7 +32,8 @@ def _recognise(source: Source, sink: Sink) -> bool:
         raise Incomplete("The image has too many pixels for OCR. Ask for a smaller copy.") from None
     with picture:
         if picture.format != "TIFF" or not getattr(picture, "is_animated", False):
-            sink.write(text := ocr.recognise(ImageOps.exif_transpose(picture), source.ocr_languages))
+            text = ocr.recognise(ImageOps.exif_transpose(picture), source.ocr_languages)
+            sink.write(text)
             return bool(text)
         found = False
         for number, page in enumerate(ImageSequence.Iterator(picture), 1):  # as a scanner or a fax saves them

@@ -15,7 +15,9 @@ _SHOWN = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 
 def kind_of(source: Source) -> str | None:
     block = _HEADER_BLOCK.match(source.head.removeprefix(codecs.BOM_UTF8))
-    names = set(re.findall(rb"^([!-9;-~]+):", block[0].lower(), re.MULTILINE)) if block else set()
+    if not block:
+        return None
+    names = set(re.findall(rb"^([!-9;-~]+):", block[0].lower(), re.MULTILINE))
     # On a long route the sender comes after the head that is looked at.
     is_mail = len(names & {b"from", *_OF_TRANSPORT}) > 1 or {b"from", b"to", b"subject"} <= names
     is_saved_page = {b"mime-version", b"content-type"} <= names
@@ -26,13 +28,17 @@ def read(source: Source, kind: str, sink: Sink) -> None:
     from email import message_from_bytes, policy
 
     message = message_from_bytes(source.path.read_bytes().removeprefix(codecs.BOM_UTF8), policy=policy.default)
-    texts, files = [], []
+    texts = []
+    files = []
     for part in _leaves(message):
         if _is_body(part):
             texts.append(_text_of(part))
         else:
             files.append(_file_of(part))
-    headers = [(name, ", ".join(map(str, message.get_all(name, [])))) for name in _SHOWN]
+    headers = []
+    for name in _SHOWN:
+        values = message.get_all(name, [])
+        headers.append((name, ", ".join(map(str, values))))
     write_message(headers, "\n\n".join(texts), files, sink)
     if message.get_content_type() in ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"):
         sink.note("The message is encrypted or sealed (PGP or S/MIME). Ask for a plain copy.")
@@ -52,9 +58,11 @@ def _leaves(part: Any) -> Iterator[Any]:
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         yield part
         return
-    leaves = [leaf for inner in part.iter_parts() for leaf in _leaves(inner)]
+    leaves: list[Any] = []
+    for inner in part.iter_parts():
+        leaves += _leaves(inner)
     if part.get_content_subtype() == "alternative" and any(_is_body(leaf, ("text/html",)) for leaf in leaves):
-        # The plain twin lacks tables and links, and is often a mere stub.
+        # The plain-text alternative lacks tables and links, and is often just a stub.
         leaves = [leaf for leaf in leaves if not _is_body(leaf, ("text/plain",))]
     yield from leaves
 
@@ -68,15 +76,24 @@ def _text_of(part: Any) -> str:
 
     from forgehand.documents.formats.html_text import to_markdown
 
-    data, charset = part.get_payload(decode=True), part.get_content_charset()
-    text = UnicodeDammit(data, [charset] if charset else [], user_encodings=["utf-8"]).unicode_markup if data else ""
-    return to_markdown(text or "") if part.get_content_subtype() == "html" else text or ""
+    data = part.get_payload(decode=True)
+    if not data:
+        return ""
+    charset = part.get_content_charset()
+    declared = [charset] if charset else []
+    text = UnicodeDammit(data, declared, user_encodings=["utf-8"]).unicode_markup or ""
+    if part.get_content_subtype() == "html":
+        return to_markdown(text)
+    return text
 
 
 def _file_of(part: Any) -> tuple[str, bytes]:
     import mimetypes
 
-    name = part.get_filename() or f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"
+    name = part.get_filename()
+    if not name:
+        suffix = mimetypes.guess_extension(part.get_content_type()) or ""
+        name = f"attachment{suffix}"
     if part.is_multipart():  # a forwarded message, or a report of delivery
         return name, b"".join(inner.as_bytes() for inner in part.get_payload())
     return name, part.get_payload(decode=True) or b""

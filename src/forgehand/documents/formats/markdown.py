@@ -9,7 +9,9 @@ _ESCAPE = re.compile(r"(?ms)^(```+)[^\n`]*\n.*?^\1$|^> \*\*[^\n]*|\\([\\`*_\[\]<
 
 def unescaped(markdown: str) -> str:
     """A library's Markdown with the words as they were typed, so that a search for `max_size` finds them."""
-    return _ESCAPE.sub(lambda found: found[2] or found[0], markdown) if "\\" in markdown else markdown
+    if "\\" not in markdown:
+        return markdown
+    return _ESCAPE.sub(lambda found: found[2] or found[0], markdown)
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:
@@ -17,8 +19,10 @@ def table(rows: Iterable[Sequence[str]]) -> str:
     if not filled:
         return ""
     width = max(map(len, filled))
-    lines = [_row([*filled[0], *[""] * (width - len(filled[0]))]), _row(["---"] * width), *map(_row, filled[1:])]
-    return "\n".join(lines)
+    header = list(filled[0])
+    header += [""] * (width - len(header))
+    rule = ["---"] * width
+    return "\n".join(_row(cells) for cells in [header, rule, *filled[1:]])
 
 
 def link(text: str, target: str) -> str:
@@ -28,4 +32,5 @@ def link(text: str, target: str) -> str:
 
 
 def _row(cells: Sequence[str]) -> str:
-    return "| " + " | ".join(re.sub(r"\n+", "<br>", cell.replace("|", r"\|")) for cell in cells) + " |"
+    escaped = [re.sub(r"\n+", "<br>", cell.replace("|", r"\|")) for cell in cells]
+    return "| " + " | ".join(escaped) + " |"

@@ -26,7 +26,8 @@ def recognise(picture: "Image", languages: str) -> str:
     from PIL import Image
 
     paper = Image.new("L", picture.size, "white")  # what is transparent would otherwise turn black
-    paper.paste(picture.convert("L"), mask=picture.convert("LA") if picture.has_transparency_data else None)
+    mask = picture.convert("LA") if picture.has_transparency_data else None
+    paper.paste(picture.convert("L"), mask=mask)
     pixels = io.BytesIO()
     paper.save(pixels, "PPM")
     environment = os.environ | {"OMP_THREAD_LIMIT": "1"}  # its threads cost more than they save

@@ -9,7 +9,9 @@ from forgehand.documents.formats.mail import write_message
 from forgehand.documents.formats.office import rtf
 
 # The ids of MAPI properties.
-_SUBJECT, _SENT, _SENDER_NAME, _SENDER_SMTP, _SENDER_ADDRESS = 0x0037, 0x0039, 0x0C1A, 0x5D01, 0x0C1F
+_SUBJECT = 0x0037
+_SENT = 0x0039
+_SENDER_NAME, _SENDER_SMTP, _SENDER_ADDRESS = 0x0C1A, 0x5D01, 0x0C1F
 _BODY, _RTF, _HTML = 0x1000, 0x1009, 0x1013
 _ROLE, _NAME, _SMTP, _ADDRESS = 0x0C15, 0x3001, 0x39FE, 0x3003
 _DATA, _SHORT_FILE_NAME, _FILE_NAME = 0x3701, 0x3704, 0x3707
@@ -33,27 +35,44 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 def _write(storage: Any, header: int, sink: Sink) -> None:
     from oxmsg.properties import Properties
 
-    files, forwarded = [], []
+    files = []
+    forwarded = []
     for item in filter(_has_properties, storage.iter_attachment_storages()):
         attachment = Properties(item, _ITEM_HEADER)
         name = _first(attachment, _FILE_NAME, _SHORT_FILE_NAME, _NAME) or "attachment"
-        if messages := [inner for inner in item.storages if inner.streams and _has_properties(inner)]:
+        messages = [inner for inner in item.storages if inner.streams and _has_properties(inner)]
+        if messages:
             forwarded += messages
-        elif (data := attachment.binary_prop_value(_DATA)) is not None:
+            continue
+        data = attachment.binary_prop_value(_DATA)
+        if data is not None:
             files.append((name, data))
         else:
             sink.note(f"The attachment {name} is a link or an embedded object, and is left out.")
     message = Properties(storage, header)
-    recipients = [Properties(item, _ITEM_HEADER) for item in filter(_has_properties, storage.iter_recipient_storages())]
-    headers: list[tuple[str, object]] = [("From", _person(message, _SENDER_NAME, _SENDER_SMTP, _SENDER_ADDRESS))]
-    for role, label in enumerate(("To", "Cc", "Bcc"), 1):
-        people = [person for person in recipients if (person.int_prop_value(_ROLE) or 1) & 3 == role]
-        headers.append((label, ", ".join(_person(person, _NAME, _SMTP, _ADDRESS) for person in people)))
-    headers += [("Date", message.date_prop_value(_SENT)), ("Subject", _first(message, _SUBJECT))]
-    write_message(headers, _body(message, sink), files, sink)
-    for inner in forwarded:  # stored as no file of its own, so it cannot be a part
+    write_message(_headers(storage, message), _body(message, sink), files, sink)
+    for inner in forwarded:  # not stored as a file of its own, so it cannot be a part
         sink.write("\n[attached message]\n")
         _write(inner, _FORWARDED_HEADER, sink)
+
+
+def _headers(storage: Any, message: Any) -> list[tuple[str, object]]:
+    from oxmsg.properties import Properties
+
+    recipients = [Properties(item, _ITEM_HEADER) for item in storage.iter_recipient_storages() if _has_properties(item)]
+    headers: list[tuple[str, object]] = [("From", _person(message, _SENDER_NAME, _SENDER_SMTP, _SENDER_ADDRESS))]
+    for role, label in enumerate(("To", "Cc", "Bcc"), 1):
+        people = [person for person in recipients if _role_of(person) == role]
+        headers.append((label, ", ".join(_person(person, _NAME, _SMTP, _ADDRESS) for person in people)))
+    headers.append(("Date", message.date_prop_value(_SENT)))
+    headers.append(("Subject", _first(message, _SUBJECT)))
+    return headers
+
+
+def _role_of(recipient: Any) -> int:
+    """1 for To, 2 for Cc, 3 for Bcc. The higher bits are flags."""
+    stored: int = recipient.int_prop_value(_ROLE) or 1
+    return stored & 3
 
 
 def _has_properties(storage: Any) -> bool:
@@ -63,7 +82,7 @@ def _has_properties(storage: Any) -> bool:
 def _body(message: Any, sink: Sink) -> str:
     from forgehand.documents.formats.html_text import to_markdown
 
-    # The plain twin comes last: it lacks tables, links and struck text.
+    # The plain-text body comes last: it lacks tables, links and strikethrough.
     if page := message.binary_prop_value(_HTML):
         return to_markdown(page.decode(message.body_encoding, "replace"))
     if page := _first(message, _HTML):
@@ -71,13 +90,17 @@ def _body(message: Any, sink: Sink) -> str:
     if packed := message.binary_prop_value(_RTF):
         from compressed_rtf import decompress
 
-        if (text := rtf.to_markdown(decompress(packed), sink)).strip():
+        text = rtf.to_markdown(decompress(packed), sink)
+        if text.strip():
             return text
     return _first(message, _BODY)
 
 
 def _first(properties: Any, *ids: int) -> str:
-    return next(filter(None, (_text(properties, id_).strip("\0 \r\n") for id_ in ids)), "")
+    for id_ in ids:
+        if text := _text(properties, id_).strip("\0 \r\n"):
+            return text
+    return ""
 
 
 def _text(properties: Any, id_: int) -> str:
@@ -88,5 +111,8 @@ def _text(properties: Any, id_: int) -> str:
 
 
 def _person(properties: Any, name_id: int, *address_ids: int) -> str:
-    name, address = _first(properties, name_id), _first(properties, *address_ids)
-    return f"{name} <{address}>".strip() if "@" in address and address != name else name or address
+    name = _first(properties, name_id)
+    address = _first(properties, *address_ids)
+    if "@" in address and address != name:
+        return f"{name} <{address}>".strip()
+    return name or address

@@ -1,10 +1,12 @@
-"""Raised and lowered text. Flattened, 10⁵ would read as 105."""
+"""Superscripts and subscripts. Flattened, 10⁵ would read as 105."""
 
 import re
 
 _PLAIN = "0123456789+-−=()n"
-_RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₙ"
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿ"
+_LOWERED = "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₙ"
 _FORMS = {"sup": str.maketrans(_PLAIN, _RAISED), "sub": str.maketrans(_PLAIN, _LOWERED)}
+_SIGNS = {"sup": "^", "sub": "_"}
 # These mean the same on the line: the ending of an ordinal, and signs that are never anything but raised.
 _HARMLESS = re.compile(r"st|nd|rd|th|er|re|ème|[®™©°*†‡§¶'’\"”,.\s]*|\[.*\]")
 
@@ -16,13 +18,18 @@ def shifted(text: str, way: str) -> str:
     core = text.strip()
     if _HARMLESS.fullmatch(core):
         return text
-    small = core.translate(_FORMS[way]) if set(core) <= set(_PLAIN) else None
-    return text.replace(core, small or f"{'^' if way == 'sup' else '_'}({core})", 1)
+    if set(core) <= set(_PLAIN):
+        marked = core.translate(_FORMS[way])
+    else:
+        marked = f"{_SIGNS[way]}({core})"
+    return text.replace(core, marked, 1)
 
 
 def struck(text: str) -> str:
     core = text.strip()
-    return text.replace(core, f"~~{core}~~", 1) if core else text
+    if not core:
+        return text
+    return text.replace(core, f"~~{core}~~", 1)
 
 
 def from_tags(markdown: str) -> str:
@@ -30,4 +37,9 @@ def from_tags(markdown: str) -> str:
     if "<su" not in markdown:
         return markdown
     joined = markdown.replace("</sup><sup>", "").replace("</sub><sub>", "")
-    return re.sub(r"(?<!\\)<(su[pb])>(.*?)</\1>", lambda found: shifted(found[2].replace("\\", ""), found[1]), joined)
+    return re.sub(r"(?<!\\)<(su[pb])>(.*?)</\1>", _from_tag, joined)
+
+
+def _from_tag(element: re.Match[str]) -> str:
+    way, text = element.groups()
+    return shifted(text.replace("\\", ""), way)

@@ -12,20 +12,22 @@ _MEMORY_PER_BYTE = 8  # the bytes, a string of up to four times their size, and 
 
 
 def kind_of(source: Source) -> str | None:
-    return "text" if not is_binary(source.head) or _wide_encoding(source.head) else None
+    if is_binary(source.head) and not _wide_encoding(source.head):
+        return None
+    return "text"
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
     if not source.head:
         sink.note("The file is empty.")
         return
-    size, most = source.path.stat().st_size, source.limits.memory_mb * MEGABYTE // _MEMORY_PER_BYTE
+    size = source.path.stat().st_size
+    most = source.limits.memory_mb * MEGABYTE // _MEMORY_PER_BYTE
     with source.path.open("rb") as file:
         if source.cut or size > most:
             size = _before_last_character(file, min(size, most), source.head)
             file.seek(0)
-        wide = _wide_encoding(source.head)
-        text, encoding = (file.read(size).decode(wide, "replace"), wide) if wide else decode(file.read(size))
+        text, encoding = _decoded(file.read(size), source.head)
     if encoding not in ("utf-8", "ascii"):
         sink.note(f"Decoded from {encoding}.")
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
@@ -36,6 +38,13 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         raise Incomplete(source.limits.reached("memory_mb"))
 
 
+def _decoded(data: bytes, head: bytes) -> tuple[str, str]:
+    """The text and its encoding."""
+    if wide := _wide_encoding(head):
+        return data.decode(wide, "replace"), wide
+    return decode(data)
+
+
 def _wide_encoding(head: bytes) -> str | None:
     """UTF-16 or UTF-32 without a byte order mark, whose zeros make it look binary."""
     if not is_binary(head):
@@ -43,8 +52,11 @@ def _wide_encoding(head: bytes) -> str | None:
     import chardet
 
     encoding = chardet.detect(head)["encoding"] or ""
-    is_wide = encoding.startswith(("utf-16", "utf-32")) and not is_binary(head.decode(encoding, "replace").encode())
-    return encoding if is_wide else None
+    if not encoding.startswith(("utf-16", "utf-32")):
+        return None
+    if is_binary(head.decode(encoding, "replace").encode()):
+        return None
+    return encoding
 
 
 def _before_last_character(file: IO[bytes], end: int, head: bytes) -> int:
@@ -53,4 +65,6 @@ def _before_last_character(file: IO[bytes], end: int, head: bytes) -> int:
         return end - end % 4
     file.seek(max(end - 3, 0))
     begun = re.search(rb"[\xc0-\xff][\x80-\xbf]*\Z", file.read(min(end, 3)))
-    return end - len(begun[0]) if begun else end
+    if begun:
+        return end - len(begun[0])
+    return end

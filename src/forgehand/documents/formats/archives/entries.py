@@ -14,7 +14,7 @@ def link_note(target: str) -> str:
 
 
 def stream_of(blocks: Iterator[bytes]) -> IO[bytes]:
-    """For `Sink.child`. A buffered stream that meets damage drops what it had gathered; this one has given it all."""
+    """For `Sink.child`. A buffered stream that meets damage drops its buffer; this one has returned it all."""
     return cast("IO[bytes]", _Blocks(blocks))
 
 

@@ -25,7 +25,8 @@ def read(source: Source, kind: str, sink: Sink) -> None:
             if entry.isdir:
                 continue
             files += 1
-            name, size = _text(entry.pathname), entry.size or 0
+            name = _text(entry.pathname)
+            size = entry.size or 0
             if entry.issym:
                 sink.skip(name, link_note(_text(entry.linkpath)))
             elif not entry.isreg:
@@ -52,8 +53,12 @@ def _plain_errors() -> Iterator[None]:
         yield
     except ArchiveError as error:
         detail = _text(error.msg) or "its list of entries is unreadable"
-        raise Incomplete(PASSWORD if "encrypted" in detail.lower() else damaged(detail)) from None
+        if "encrypted" in detail.lower():
+            raise Incomplete(PASSWORD) from None
+        raise Incomplete(damaged(detail)) from None
 
 
 def _text(value: str | bytes | None) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value or ""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value or ""

@@ -31,9 +31,10 @@ def kind_of(source: Source) -> str | None:
 def read(source: Source, kind: str, sink: Sink) -> None:
     import tarfile
 
-    packing, files, folders = kind.partition(".")[2], 0, 0
+    packing = kind.partition(".")[2]
+    files = folders = 0
     with (
-        compressed.unpacking(source, packing) if packing else source.path.open("rb") as stream,
+        _unpacked_stream(source, packing) as stream,
         tarfile.open(fileobj=cast("IO[bytes]", stream), mode="r:", encoding="utf-8") as archive,
     ):
         for member in _members(archive, stream, can_search=not packing):
@@ -58,12 +59,19 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         sink.note(NO_FILES)
 
 
+def _unpacked_stream(source: Source, packing: str) -> io.BufferedIOBase:
+    if packing:
+        return compressed.unpacking(source, packing)
+    return source.path.open("rb")
+
+
 def _is_header(block: bytes) -> bool:
     """Old tars have no signature, but every header holds the sum of its bytes, in octal."""
     written = block[_CHECKSUM].strip(b" \0")
     if len(block) < _HEADER_BYTES or not written.isdigit() or b"\0" not in block:
         return False
-    return written.lstrip(b"0") == b"%o" % (sum(block) - sum(block[_CHECKSUM]) + sum(b" " * 8))
+    checksum = sum(block) - sum(block[_CHECKSUM]) + sum(b" " * 8)  # its own field counts as spaces
+    return written.lstrip(b"0") == b"%o" % checksum
 
 
 def _members(archive: "TarFile", stream: io.BufferedIOBase, *, can_search: bool) -> Iterator["TarInfo"]:
@@ -72,7 +80,7 @@ def _members(archive: "TarFile", stream: io.BufferedIOBase, *, can_search: bool)
     if stream.tell() == archive.offset + _HEADER_BYTES and not any(stream.read(_HEADER_BYTES)):
         return
     if can_search:
-        archive.ignore_zeros = True  # which passes over bad headers too
+        archive.ignore_zeros = True  # which skips bad headers too
         yield from iter(archive.next, None)
     raise Incomplete(damaged("an entry's header is unreadable or missing"))
 
@@ -95,4 +103,6 @@ def _blocks(stream: io.BufferedIOBase, member: "TarInfo") -> Iterator[bytes]:
 
 
 def _text(name: str) -> str:
-    return name if name.isascii() else decode(name.encode(errors="surrogateescape"))[0]
+    if name.isascii():
+        return name
+    return decode(name.encode(errors="surrogateescape"))[0]

@@ -30,9 +30,8 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         # In an archive that was cut short, the library may find the directory of a ZIP stored inside it.
         if min((entry.header_offset for entry in archive.infolist()), default=0):
             raise _salvage(source, sink)
-        files = [
-            (name, entry) for name, entry in _named(archive.infolist(), sink) if not name.endswith(_FOLDER_ENDINGS)
-        ]
+        named = _named(archive.infolist(), sink)
+        files = [(name, entry) for name, entry in named if not name.endswith(_FOLDER_ENDINGS)]
         if not files:
             sink.note(NO_FILES)
         for name, entry in files:
@@ -47,12 +46,19 @@ def _named(entries: list[zipfile.ZipInfo], sink: Sink) -> list[tuple[str, zipfil
     unmarked = (entry for entry in entries if not entry.flag_bits & _NAME_IS_UTF8)
     legacy = {entry: entry.orig_filename.encode("cp437") for entry in unmarked if not entry.orig_filename.isascii()}
     encoding = "utf-8"
-    if not is_utf8(names := b"\n".join(legacy.values())):
+    names = b"\n".join(legacy.values())
+    if not is_utf8(names):
         import chardet
 
         encoding = chardet.detect(names, include_encodings=_CODE_PAGES)["encoding"] or "cp437"
         sink.note(f"The archive does not say how its names are encoded. {encoding} is a guess.")
-    return [(legacy[each].decode(encoding, "replace") if each in legacy else each.filename, each) for each in entries]
+    named = []
+    for entry in entries:
+        name = entry.filename
+        if entry in legacy:
+            name = legacy[entry].decode(encoding, "replace")
+        named.append((name, entry))
+    return named
 
 
 def _open(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
@@ -65,7 +71,7 @@ def _open(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
 
 
 def _salvage(source: Source, sink: Sink) -> Incomplete:
-    """Reads the entries that can be found without the directory, and gives the error to end with."""
+    """Reads the entries that can be found without the directory, and returns the error to raise."""
     with source.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         cause = damaged("its list of entries is lost")
         sink.note(cause)  # now, since a limit may end the search

@@ -30,7 +30,8 @@ class Found:
         if self.method not in (ZIP_STORED, ZIP_DEFLATED):
             raise ValueError("without the directory, its packing cannot be read")
         checksum = 0
-        for block in self._stored() if self.method == ZIP_STORED else self._inflated():
+        blocks = self._stored() if self.method == ZIP_STORED else self._inflated()
+        for block in blocks:
             checksum = zlib.crc32(block, checksum)
             yield block
         if self.checksum not in (None, checksum):
@@ -38,15 +39,17 @@ class Found:
 
     def _stored(self) -> Iterator[bytes]:
         if self.checksum is None:
-            descriptor = self.data.find(_DESCRIPTOR, self.start)
-            self.end = descriptor if descriptor >= 0 else len(self.data) + 1
+            self.end = self.data.find(_DESCRIPTOR, self.start)
+            if self.end < 0:
+                self.end = len(self.data) + 1
         for start in range(self.start, min(self.end, len(self.data)), BLOCK_BYTES):
             yield self.data[start : min(start + BLOCK_BYTES, self.end)]
         if self.end > len(self.data):
             raise EOFError("its end is missing")
 
     def _inflated(self) -> Iterator[bytes]:
-        inflater, position = zlib.decompressobj(-zlib.MAX_WBITS), self.start
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        position = self.start
         while not inflater.eof:
             packed = self.data[position : position + 4096]  # which unpack to 4 MB at most
             if not packed:
@@ -57,15 +60,17 @@ class Found:
 
 
 def entries_in(data: mmap.mmap) -> Iterator[Found]:
-    position = 0
-    while 0 <= (position := data.find(SIGNATURE, position)) <= len(data) - _HEADER.size:
+    position = data.find(SIGNATURE, 0)
+    while 0 <= position <= len(data) - _HEADER.size:
         flags, method, checksum, packed, _, name_bytes, extra_bytes = _HEADER.unpack_from(data, position)
         name_start = position + _HEADER.size
         start = name_start + name_bytes + extra_bytes
         if start > len(data):
             return
         if flags & _SIZES_FOLLOW or packed == _SIZE_IS_ELSEWHERE:
-            checksum, packed = None, 0
-        found = Found(data, data[name_start : name_start + name_bytes], flags, method, checksum, start, start + packed)
+            checksum = None
+            packed = 0
+        name = data[name_start : name_start + name_bytes]
+        found = Found(data, name, flags, method, checksum, start, start + packed)
         yield found
-        position = found.end
+        position = data.find(SIGNATURE, found.end)

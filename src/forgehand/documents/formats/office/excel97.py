@@ -4,7 +4,7 @@ import io
 import math
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from forgehand.documents.formats.interface import Sink
 from forgehand.documents.formats.office import times
@@ -12,13 +12,15 @@ from forgehand.documents.formats.office import times
 _FONT, _FORMAT, _STYLE, _END, _PASSWORD = 0x31, 0x41E, 0xE0, 0x0A, 0x2F
 _NUMBER, _FORMULA, _PACKED, _PACKED_ROW = 0x203, 0x06, 0x27E, 0xBD
 _FIRST_STAND_IN = -536_712_349  # far from people's numbers, and within a packed one's 30 bits
+_IN_HUNDREDTHS, _IS_INTEGER = 1, 2  # the lowest bits of a packed number
 
 
 def mended(data: bytes, sink: Sink) -> tuple[bytes, dict[str, str]]:
     """The file for the library, and the text for each stand-in."""
     from olefile import OleFileIO
 
-    with OleFileIO(copy := io.BytesIO(data), write_mode=True) as container:
+    copy = io.BytesIO(data)
+    with OleFileIO(copy, write_mode=True) as container:
         if not container.exists("Workbook"):
             return data, {}
         book = bytearray(container.openstream("Workbook").read())
@@ -32,7 +34,9 @@ def mended(data: bytes, sink: Sink) -> tuple[bytes, dict[str, str]]:
 def finished(markdown: str, texts: dict[str, str], sink: Sink) -> str:
     if re.search(r"\| \D{0,4}[\d,]+\.\d", markdown):
         sink.note("In an XLS, a number exactly halfway may be shown rounded down, where Excel rounds up.")
-    return re.sub(r"\\?(-53\d{7})\b", lambda found: texts.get(found[1], found[0]), markdown) if texts else markdown
+    if not texts:
+        return markdown
+    return re.sub(r"\\?(-53\d{7})\b", lambda found: texts.get(found[1], found[0]), markdown)
 
 
 def _records(book: bytearray) -> Iterator[tuple[int, int, int]]:
@@ -45,7 +49,8 @@ def _records(book: bytearray) -> Iterator[tuple[int, int, int]]:
 
 
 def _styles_of_times(book: bytearray, sink: Sink) -> dict[int, str]:
-    codes, formats = dict(times.BUILT_IN), []
+    codes = dict(times.BUILT_IN)
+    formats = []
     for kind, start, end in _records(book):
         record = book[start:end].ljust(10, b"\0")
         if kind in (_END, _PASSWORD):
@@ -53,37 +58,60 @@ def _styles_of_times(book: bytearray, sink: Sink) -> dict[int, str]:
         if kind == _FONT and (record[2] & 8 or record[8]):
             sink.note("Some text may be raised, lowered or struck through, unmarked. Ask for a copy as XLSX.")
         elif kind == _FORMAT:
-            code = record[5:].decode("utf-16-le" if record[4] & 1 else "latin-1", "replace")
+            encoding = "utf-16-le" if record[4] & 1 else "latin-1"
+            code = record[5:].decode(encoding, "replace")
             codes[int.from_bytes(record[:2], "little")] = code.rstrip("\0")
         elif kind == _STYLE:
             formats.append(int.from_bytes(record[2:4], "little"))
-    return {at: bare for at, number in enumerate(formats) if (bare := times.time_format(codes.get(number, "")))}
+    return times.time_formats(codes.get(number, "") for number in formats)
 
 
 def _replace_times(book: bytearray, styles: dict[int, str]) -> dict[str, str]:
     texts: dict[str, str] = {}
     for kind, start, end in _records(book):
         is_packed = kind in (_PACKED, _PACKED_ROW)
-        cells = (
-            range(start + 4, end - 5, 6)
-            if is_packed
-            else [start + 4] * (kind in (_NUMBER, _FORMULA) and end - start > 13)
-        )
+        if is_packed:
+            cells: Sequence[int] = range(start + 4, end - 5, 6)
+        elif kind in (_NUMBER, _FORMULA) and end - start > 13:
+            cells = [start + 4]
+        else:
+            continue
         for at in cells:
-            if not (bare := styles.get(book[at] | book[at + 1] << 8)):
+            style = book[at] | (book[at + 1] << 8)
+            bare = styles.get(style)
+            if not bare:
                 continue
-            days = _unpacked(book[at + 2 : at + 6]) if is_packed else struct.unpack_from("<d", book, at + 2)[0]
-            if math.isfinite(days):  # a formula's result of another type is stored as no number
+            days = _read_number(book, at, is_packed)
+            if math.isfinite(days):  # a formula's result of another type is stored as NaN
                 stand_in = _FIRST_STAND_IN + len(texts)
-                struct.pack_into(
-                    "<Hi" if is_packed else "<Hd", book, at, 0, stand_in << 2 | 2 if is_packed else stand_in
-                )
+                _write_number(book, at, is_packed, stand_in)
                 texts[str(stand_in)] = times.shown(days, bare)
     return texts
 
 
+def _read_number(book: bytearray, cell: int, is_packed: bool) -> float:
+    if is_packed:
+        return _unpacked(book[cell + 2 : cell + 6])
+    number: float = struct.unpack_from("<d", book, cell + 2)[0]
+    return number
+
+
+def _write_number(book: bytearray, cell: int, is_packed: bool, number: int) -> None:
+    """Also resets the cell's style."""
+    if is_packed:
+        struct.pack_into("<Hi", book, cell, 0, (number << 2) | _IS_INTEGER)
+    else:
+        struct.pack_into("<Hd", book, cell, 0, number)
+
+
 def _unpacked(packed: bytearray) -> float:
-    """The lowest bits say whether the rest is a whole number or the top of a float, and whether it is in hundredths."""
+    """Above its two flags, a packed number holds an integer or the top of a float."""
     bits = int.from_bytes(packed, "little", signed=True)
-    number: float = bits >> 2 if bits & 2 else struct.unpack("<d", struct.pack("<4xi", bits & ~3))[0]
-    return number / 100 if bits & 1 else number
+    number: float
+    if bits & _IS_INTEGER:
+        number = bits >> 2
+    else:
+        (number,) = struct.unpack("<d", struct.pack("<4xi", bits & ~3))
+    if bits & _IN_HUNDREDTHS:
+        return number / 100
+    return number

@@ -15,26 +15,36 @@ _PRINT_CODE = re.compile(r'&(&)|&(?:"[^"]*"|K\w{6}|\d+|[A-Z])')  # fonts, colour
 
 def write(texts: Iterable[str], sink: Sink, title: str = "headers and footers") -> None:
     """Texts that stand apart from the body, each once, as a last section."""
-    if distinct := dict.fromkeys(filter(None, texts)):
+    distinct = dict.fromkeys(text for text in texts if text)
+    if distinct:
         sink.mark(title)
         sink.write(f"\n\n[{title}]\n" + "\n".join(distinct))
 
 
 def missing_from(markdown: str, package: zipfile.ZipFile) -> Iterator[str]:
     for name in package.namelist():
-        if found := re.fullmatch(r"(?:ppt/(slides|notesSlides)|xl/worksheets)/[^/]+\.xml", name):
-            with package.open(name) as part:
-                yield from (text for text in (_of_slide if found[1] else _of_sheet)(part) if text not in markdown)
+        if re.fullmatch(r"ppt/(slides|notesSlides)/[^/]+\.xml", name):
+            texts_of = _of_slide
+        elif re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+            texts_of = _of_sheet
+        else:
+            continue
+        with package.open(name) as part:
+            for text in texts_of(part):
+                if text not in markdown:
+                    yield text
 
 
 def _of_slide(part: IO[bytes]) -> Iterator[str]:
     from xml.etree import ElementTree
 
-    if _SLIDE_MARGIN.search(xml := part.read()):
-        for shape in ElementTree.fromstring(xml).iterfind(".//{*}sp"):
-            if any(holder.get("type") in ("ftr", "hdr") for holder in shape.iterfind(".//{*}ph")):
-                for paragraph in shape.iterfind(".//{*}p"):
-                    yield "".join(run.text or "" for run in paragraph.iterfind(".//{*}t"))
+    xml = part.read()
+    if not _SLIDE_MARGIN.search(xml):
+        return
+    for shape in ElementTree.fromstring(xml).iterfind(".//{*}sp"):
+        if any(holder.get("type") in ("ftr", "hdr") for holder in shape.iterfind(".//{*}ph")):
+            for paragraph in shape.iterfind(".//{*}p"):
+                yield "".join(run.text or "" for run in paragraph.iterfind(".//{*}t"))
 
 
 def _of_sheet(part: IO[bytes]) -> Iterator[str]:
@@ -45,4 +55,5 @@ def _of_sheet(part: IO[bytes]) -> Iterator[str]:
         tail = tail[-_CHUNK_BYTES:] + chunk
     for margin in _SHEET_MARGIN.findall(tail.rpartition(b"sheetData>")[2]):
         text = unescape(margin.decode(errors="replace"))
-        yield " ".join(_PRINT_CODE.sub(lambda code: code[1] or " ", text).split())
+        text = _PRINT_CODE.sub(lambda code: code[1] or " ", text)
+        yield " ".join(text.split())

@@ -29,22 +29,33 @@ _MAIN_STREAMS = {
 
 def kind_of(source: Source) -> str | None:
     names = embedded.package_names(source)
-    if "[Content_Types].xml" in names and (main := next(filter(_MAIN_PART.fullmatch, names), None)):
-        return _KINDS[main.partition("/")[0]]
-    return next((kind for stream, kind in _MAIN_STREAMS.items() if stream in embedded.stream_names(source)), None)
+    if "[Content_Types].xml" in names:
+        for name in names:
+            if _MAIN_PART.fullmatch(name):
+                return _KINDS[name.partition("/")[0]]
+    streams = embedded.stream_names(source)
+    for stream, kind in _MAIN_STREAMS.items():
+        if stream in streams:
+            return kind
+    return None
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
     if kind == "encrypted":
         raise Incomplete(PASSWORD)
     is_packed = kind in _KINDS.values()
-    data = _mended(source, kind, sink) if is_packed else source.path.read_bytes()
+    if is_packed:
+        data = _mended(source, kind, sink)
+    else:
+        data = source.path.read_bytes()
     if kind == "xls":
         data, times = excel97.mended(data, sink)
-        markdown, titles = excel97.finished(_convert(data, kind)[0], times, sink), list[str | None]()
+        markdown, titles = _convert(data, kind)
+        markdown = excel97.finished(markdown, times, sink)
     elif kind == "doc":
         data, fields = form_fields.in_doc(data, sink)
-        markdown, titles = form_fields.filled_in(_convert(data, kind)[0], fields), []
+        markdown, titles = _convert(data, kind)
+        markdown = form_fields.filled_in(markdown, fields)
     else:
         markdown, titles = _convert(data, kind)
     if kind in ("pptx", "ppt"):
@@ -53,9 +64,14 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         _write_sheets(markdown, sink)
     else:
         sink.write(_plain(markdown))
-    if not is_packed:
+    if is_packed:
+        _add_rest(source, markdown, sink)
+    else:
         office97.add_rest(source, kind, markdown, sink)
-        return
+
+
+def _add_rest(source: Source, markdown: str, sink: Sink) -> None:
+    """Adds what the library does not read in a DOCX, XLSX or PPTX."""
     with zipfile.ZipFile(source.path) as package:
         headers_and_footers.write(headers_and_footers.missing_from(markdown, package), sink)
         if parts(package, r"\w+/(activeX|ctrlProps)/.+"):
@@ -70,7 +86,9 @@ def _mended(source: Source, kind: str, sink: Sink) -> bytes:
     mend = {"docx": docx.mend, "xlsx": excel.mend, "pptx": powerpoint.mend}[kind]
     with zipfile.ZipFile(source.path) as package:
         changed = mend(package, sink) | mended(package, r"\w+/charts/chart\d*\.xml", with_plain_numbers)
-        return rewritten(package, changed) if changed else source.path.read_bytes()
+        if changed:
+            return rewritten(package, changed)
+    return source.path.read_bytes()
 
 
 def _plain(markdown: str) -> str:
@@ -84,7 +102,9 @@ def _convert(data: bytes, kind: str) -> tuple[str, list[str | None]]:
     try:
         with Document.from_bytes(data, cast("FormatName", kind)) as document:
             markdown = document.to_markdown()
-            slides = document.to_ir()["sections"] if kind in ("pptx", "ppt") else []
+            slides = []
+            if kind in ("pptx", "ppt"):
+                slides = document.to_ir()["sections"]
     except OfficeOxideError as error:
         if re.search("encrypt|password", str(error), re.IGNORECASE):
             raise Incomplete(PASSWORD) from None
@@ -111,6 +131,9 @@ def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:
         if found := heading.search(markdown, written):
             sink.write(_plain(markdown[written : found.start()]))
             sink.mark(f"slide {number}")
-            sink.write(f"## Slide {number}" + f": {found[1]}" * (found[1] not in (None, "", f"Slide {number}")))
+            label = f"Slide {number}"
+            if found[1] and found[1] != label:
+                label += f": {found[1]}"
+            sink.write(f"## {label}")
             written = found.end()
     sink.write(_plain(markdown[written:]))

@@ -6,8 +6,10 @@ _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
 def numeral(number: int, first: str) -> str:
     """`first` is how the series begins: `a`, `A`, `i`, `I`, `01` or `1`."""
+    if first == "01":
+        return f"{number:02}"
     if first.lower() not in ("a", "i") or not 0 < number < 4000:
-        return f"{number:02}" if first == "01" else str(number)
+        return str(number)
     text = ""
     if first.lower() == "a":
         rounds, letter = divmod(number - 1, 26)

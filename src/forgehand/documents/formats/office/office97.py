@@ -43,18 +43,29 @@ def add_rest(source: Source, kind: str, markdown: str, sink: Sink) -> None:
 
 def _add_drawings(container: Any, sink: Sink) -> None:
     streams = {name: container.openstream(name).read() for name in _WITH_DRAWINGS if container.exists(name)}
-    word_art.write((text for stream in streams.values() for text in word_art.in_stream(stream)), sink)
+    texts: list[str] = []
+    for stream in streams.values():
+        texts += word_art.in_stream(stream)
+    word_art.write(texts, sink)
     if container.exists("Ctls") or _CONTROL.search(streams.get("Workbook", b"")):
         sink.note(CONTROLS)
     if any(map(_PICTURE.search, streams.values())):
         sink.note("Pictures are left out. Ask for a copy as PDF.")
 
 
+def _storages_of_objects(container: Any) -> Iterator[tuple[list[str], Any]]:
+    """Each with its path. Word keeps them in a pool, and Excel in the root."""
+    for pool in container.root.kids:
+        if pool.name.lower() == "objectpool":
+            for storage in pool.kids:
+                yield [pool.name, storage.name], storage
+    for storage in container.root.kids:
+        if storage.name.startswith("MBD"):
+            yield [storage.name], storage
+
+
 def _attach_storages(source: Source, container: Any, sink: Sink) -> None:
-    pools = [entry for entry in container.root.kids if entry.name.lower() == "objectpool"]
-    found = [([pool.name, one.name], one) for pool in pools for one in pool.kids]
-    found += [([one.name], one) for one in container.root.kids if one.name.startswith("MBD")]
-    for number, (path, storage) in enumerate(found, 1):
+    for number, (path, storage) in enumerate(_storages_of_objects(container), 1):
         streams = {entry.name.lower() for entry in storage.kids}
         if streams & embedded.WRAPPED:
             embedded.attach_wrapped(container, path, sink)
@@ -82,11 +93,18 @@ def _objects_of_slides(container: Any, sink: Sink) -> Iterator[Callable[[], IO[b
     records = container.openstream("PowerPoint Document")
     while len(head := records.read(8)) == 8:
         flags, kind, length = struct.unpack("<HHI", head)
+        is_compressed = flags >> 4
         if kind != _EMBEDDED_OBJECT:
             records.seek(length, io.SEEK_CUR)
+        elif is_compressed:
+            yield partial(inflated, records.read(length))
         else:
-            yield partial(inflated if flags >> 4 else io.BytesIO, records.read(length))
+            yield partial(io.BytesIO, records.read(length))
 
 
 def _has_deletions(container: Any) -> bool:
-    return any(mark in formats for _, formats in runs_of(container) for mark in _DELETED_TEXT)
+    return any(_is_deleted(formats) for _, formats in runs_of(container))
+
+
+def _is_deleted(formats: bytes) -> bool:
+    return any(mark in formats for mark in _DELETED_TEXT)

@@ -23,29 +23,48 @@ def rewritten(package: zipfile.ZipFile, changed: Mapping[str, bytes]) -> bytes:
     copy = io.BytesIO()
     with zipfile.ZipFile(copy, "w") as target:
         for name in dict.fromkeys(package.namelist()):
-            is_unread = re.match(r"\w+/(media|embeddings)/", name)
-            target.writestr(name, changed.get(name) or (b"" if is_unread else package.read(name)))
+            if changed.get(name):
+                target.writestr(name, changed[name])
+            elif re.match(r"\w+/(media|embeddings)/", name):  # the library does not read these
+                target.writestr(name, b"")
+            else:
+                target.writestr(name, package.read(name))
     return copy.getvalue()
 
 
 def mended(package: zipfile.ZipFile, pattern: str, mend: Callable[[bytes], bytes]) -> dict[str, bytes]:
     """Those of the parts with such a name that `mend` changes."""
-    originals = ((name, package.read(name)) for name in parts(package, pattern))
-    return {name: new for name, old in originals if (new := mend(old)) != old}
+    changed = {}
+    for name in parts(package, pattern):
+        old = package.read(name)
+        new = mend(old)
+        if new != old:
+            changed[name] = new
+    return changed
 
 
 def with_text(run: bytes, change: Callable[[str], str]) -> bytes:
-    return _TEXT.sub(lambda found: found[1] + escape(change(unescape(found[2].decode()))).encode(), run)
+    def changed(found: re.Match[bytes]) -> bytes:
+        text = unescape(found[2].decode())
+        return found[1] + escape(change(text)).encode()
+
+    return _TEXT.sub(changed, run)
 
 
 def with_latex(xml: bytes, run: bytes) -> bytes:
     """`run` is the XML of a run of text, with `%s` for the text."""
-    if not (found := _EQUATION.findall(xml)):
+    found = _EQUATION.findall(xml)
+    if not found:
         return xml
     formulas = dict(zip(found, equations.from_office_math(found), strict=True))
-    return _AROUND_EQUATIONS.sub(b"", _EQUATION.sub(lambda one: run % escape(formulas[one[0]]).encode(), xml))
+    xml = _EQUATION.sub(lambda equation: run % escape(formulas[equation[0]]).encode(), xml)
+    return _AROUND_EQUATIONS.sub(b"", xml)
 
 
 def with_plain_numbers(chart: bytes) -> bytes:
     """A chart stores 4.4 as 4.4000000000000004."""
-    return _CHART_NUMBERS.sub(lambda cache: _LONG_NUMBER.sub(lambda n: b"%.15g" % float(n[0]), cache[0]), chart)
+    return _CHART_NUMBERS.sub(lambda cache: _LONG_NUMBER.sub(_rounded, cache[0]), chart)
+
+
+def _rounded(number: re.Match[bytes]) -> bytes:
+    return b"%.15g" % float(number[0])

@@ -12,16 +12,26 @@ _SYMBOL_RUN = re.compile(rb'<a:(latin|sym) typeface="(Symbol|Wingdings)"[^>]*>(?
 
 def mend(package: zipfile.ZipFile, sink: Sink) -> dict[str, bytes]:
     """The parts that had to change."""
-    slides = map(package.read, parts(package, r"ppt/slides/[^/]+\.xml"))
-    if hidden := sum(bool(re.search(rb'<p:sld [^>]*\bshow="(0|false)"', slide)) for slide in slides):
+    hidden = 0
+    for name in parts(package, r"ppt/slides/[^/]+\.xml"):
+        if re.search(rb'<p:sld [^>]*\bshow="(0|false)"', package.read(name)):
+            hidden += 1
+    if hidden:
         sink.note(f"Slides that are hidden in the show, but given here: {hidden}.")
     return mended(package, r"ppt/(slides|notesSlides)/[^/]+\.xml", _mend_slide)
 
 
 def _mend_slide(xml: bytes) -> bytes:
-    def seen(run: re.Match[bytes]) -> bytes:
-        # A font named for symbols alone draws only the private characters.
-        scope = ".+" if run[1] == b"latin" else "[\uf020-\uf0ff]+"
-        return with_text(run[0], lambda text: re.sub(scope, lambda part: as_seen(part[0], run[2].decode()), text))
+    xml = with_latex(xml, b"<a:r><a:t>%s</a:t></a:r>")
+    return _SYMBOL_RUN.sub(_symbol_run, xml)
 
-    return _SYMBOL_RUN.sub(seen, with_latex(xml, b"<a:r><a:t>%s</a:t></a:r>"))
+
+def _symbol_run(run: re.Match[bytes]) -> bytes:
+    font = run[2].decode()
+    # A font that is set only for symbols draws only the private-use characters.
+    scope = ".+" if run[1] == b"latin" else "[\uf020-\uf0ff]+"
+
+    def seen(text: str) -> str:
+        return re.sub(scope, lambda part: as_seen(part[0], font), text)
+
+    return with_text(run[0], seen)

@@ -14,16 +14,18 @@ _MARGIN = re.compile(rb"(?<!\\)\{\\(?:header|footer)[lrf]?(?![a-z]) ?")
 _COMMENT = re.compile(rb"(?<!\\)\{\\\*\\annotation(?![a-z]) ?")
 _OBJECT = re.compile(rb"\\objdata(?![a-z])([0-9a-fA-F\s]+)")
 _PICTURE = re.compile(rb"\\(png|jpeg)blip(?:\\[a-z]+-?\d*|\s|\{[^{}]*\})*+([0-9a-fA-F\s]+)")
-_HOLDS_ITS_DATA = b"\2\0\0\0"  # and is no mere link
+_HOLDS_ITS_DATA = b"\2\0\0\0"  # as opposed to a link
 
 
 def kind_of(source: Source) -> str | None:
-    return "rtf" if source.head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{\\rtf") else None
+    start = source.head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    return "rtf" if start.startswith(b"{\\rtf") else None
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
     data = source.path.read_bytes()
-    sink.write(text := to_markdown(data, sink))
+    text = to_markdown(data, sink)
+    sink.write(text)
     pictures = _PICTURE.findall(data)
     if embedded.wants_pictures(len(pictures), sink, ocr=source.ocr, has_text=bool(text.strip())):
         for number, (suffix, digits) in enumerate(pictures, 1):
@@ -37,8 +39,12 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 def to_markdown(data: bytes, sink: Sink) -> str:
     import anydoc
 
-    data = word_art.shown_in_rtf(form_fields.in_rtf(data[data.find(b"{") :]))
-    data, has_deletions = rtf_runs.prepared(_COMMENT.sub(b"{ Comment: ", _MARGIN.sub(b"{", data)))
+    data = data[data.find(b"{") :]
+    data = form_fields.in_rtf(data)
+    data = word_art.shown_in_rtf(data)
+    data = _MARGIN.sub(b"{", data)
+    data = _COMMENT.sub(b"{ Comment: ", data)
+    data, has_deletions = rtf_runs.prepared(data)
     if has_deletions:
         sink.note(DELETIONS)
     return rtf_runs.finished(unescaped(anydoc.to_markdown_bytes(data, "rtf")))
@@ -52,10 +58,15 @@ def _bytes_of(digits: bytes) -> bytes:
 def _attach_object(name: str, data: bytes, sink: Sink) -> None:
     """After a header come its class, topic, item and content, each with its length before it."""
     fields = io.BytesIO(data[8:])
-    kind, _, _, content = (fields.read(int.from_bytes(fields.read(4), "little")) for _ in range(4))
+    kind, _topic, _item, content = (_read_field(fields) for _ in range(4))
     if data[4:8] != _HOLDS_ITS_DATA or not content:
         sink.note("An object is only a link to a file elsewhere. What it shows is left out.")
     elif kind.lower().startswith(b"package"):
         embedded.attach(*embedded.unpackaged(content, name), sink)
     else:
         embedded.attach(name, content, sink)
+
+
+def _read_field(fields: io.BytesIO) -> bytes:
+    length = int.from_bytes(fields.read(4), "little")
+    return fields.read(length)

@@ -7,15 +7,18 @@ _SYMBOL = {
 }
 _WINGDINGS = {0x4A: "☺😐☹", 0x6C: "●❍■□", 0x71: "❑", 0xA7: "▪☐", 0xDF: "←→↑↓", 0xE7: "←→↑↓", 0xFB: "✗✓☒☑"}
 _PRIVATE = 0xF000  # where Office stores these characters, if not at their own code
-_FONTS = {
-    name: {
-        base + first + at: sign
-        for first, signs in rows.items()
-        for at, sign in enumerate(signs)
-        for base in (0, _PRIVATE)
-    }
-    for name, rows in (("Symbol", _SYMBOL), ("Wingdings", _WINGDINGS))
-}
+
+
+def _translation(rows: dict[int, str]) -> dict[int, str]:
+    table = {}
+    for first, signs in rows.items():
+        for code, sign in enumerate(signs, first):
+            table[code] = sign
+            table[_PRIVATE + code] = sign
+    return table
+
+
+_FONTS = {"Symbol": _translation(_SYMBOL), "Wingdings": _translation(_WINGDINGS)}
 
 
 def as_seen(text: str, font: str) -> str:

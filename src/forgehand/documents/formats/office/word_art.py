@@ -1,4 +1,4 @@
-"""WordArt and watermarks in RTF and Office 97. Their text is a property of a drawing, which the libraries pass over."""
+"""WordArt and watermarks in RTF and Office 97. Their text is a property of a drawing, which the libraries skip."""
 
 import re
 import struct
@@ -10,7 +10,8 @@ from forgehand.documents.formats.office import headers_and_footers
 _TITLE = "WordArt and watermarks"
 _IN_RTF = re.compile(rb"\{\\sn gtextUNICODE\}\s*\{\\sv ((?:[^{}\\]|\\.)+)\}", re.DOTALL)
 _PROPERTIES = re.compile(rb"\x0b\xf0")  # the kind of record that holds a shape's properties
-_IS_LONG, _TEXT = 0x8000, 0xC0
+_IS_LONG = 0x8000
+_TEXT = 0xC0
 
 
 def write(texts: Iterable[str], sink: Sink) -> None:
@@ -19,17 +20,21 @@ def write(texts: Iterable[str], sink: Sink) -> None:
 
 def shown_in_rtf(data: bytes) -> bytes:
     """With those texts as the last paragraphs, since only the library can decode them."""
-    if not (texts := dict.fromkeys(_IN_RTF.findall(data))):
+    texts = dict.fromkeys(_IN_RTF.findall(data))
+    if not texts:
         return data
     body, brace, rest = data.rpartition(b"}")
-    return body + b"{\\par\\pard\\plain " + b"\\par ".join([f"[{_TITLE}]".encode(), *texts]) + b"\\par}" + brace + rest
+    paragraphs = b"\\par ".join([f"[{_TITLE}]".encode(), *texts])
+    return body + b"{\\par\\pard\\plain " + paragraphs + b"\\par}" + brace + rest
 
 
 def in_stream(stream: bytes) -> Iterator[str]:
     """Of a DOC, XLS or PPT. Each nests its drawings in its own way, so they are found by their header."""
     for found in _PROPERTIES.finditer(stream, 2, len(stream) - 4):
-        count, version = divmod(struct.unpack_from("<H", stream, found.start() - 2)[0], 16)
-        (size,), start = struct.unpack_from("<I", stream, found.end()), found.end() + 4
+        (header,) = struct.unpack_from("<H", stream, found.start() - 2)
+        count, version = divmod(header, 16)
+        (size,) = struct.unpack_from("<I", stream, found.end())
+        start = found.end() + 4
         if version != 3 or not 6 * count <= size <= len(stream) - start:
             continue
         at = start + 6 * count  # long values follow the table, in its order

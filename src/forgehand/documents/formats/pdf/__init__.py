@@ -1,1 +1,1 @@
-"""PDF. PDFium gives the words. Other libraries only say where tables are, so they can lose no text."""
+"""PDF. PDFium provides the words. Other libraries only say where tables are, so they can lose no text."""

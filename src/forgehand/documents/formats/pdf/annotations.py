@@ -18,14 +18,15 @@ def lines_of(page: Any, text: str, sink: Sink) -> list[str]:
         subtype = raw.FPDFAnnot_GetSubtype(annotation)
         if subtype == raw.FPDF_ANNOT_WIDGET:
             if value := _shown_value(page.formenv, annotation):
-                lines.append(f"Field {_string(raw.FPDFAnnot_GetFormFieldName, page.formenv, annotation)}: {value}")
+                name = _string(raw.FPDFAnnot_GetFormFieldName, page.formenv, annotation)
+                lines.append(f"Field {name}: {value}")
         elif subtype == raw.FPDF_ANNOT_LINK:
-            if (address := _address(page.pdf, annotation)) not in text:
+            address = _address(page.pdf, annotation)
+            if address not in text:
                 lines.append(f"Link: {address}")
         elif subtype != raw.FPDF_ANNOT_POPUP:  # which only repeats its parent
-            if comment := _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"):
-                author = _string(raw.FPDFAnnot_GetStringValue, annotation, b"T")
-                lines.append(f"Comment ({author}): {comment}" if author else f"Comment: {comment}")
+            if comment := _comment(annotation):
+                lines.append(comment)
             if subtype == raw.FPDF_ANNOT_STRIKEOUT and (struck := _text_under(page, annotation)):
                 lines.append(f"Struck out: {struck}")
             if subtype == raw.FPDF_ANNOT_FILEATTACHMENT and (file := raw.FPDFAnnot_GetFileAttachment(annotation)):
@@ -43,21 +44,31 @@ def attach_file(attachment: Any, sink: Sink) -> None:
         attach(name, data, sink)
 
 
+def _comment(annotation: Any) -> str:
+    text = _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
+    if not text:
+        return ""
+    if author := _string(raw.FPDFAnnot_GetStringValue, annotation, b"T"):
+        return f"Comment ({author}): {text}"
+    return f"Comment: {text}"
+
+
 def _shown_value(form: Any, annotation: Any) -> str:
-    """A list stores the codes of what is chosen, and a check box a word of its maker's."""
-    kind, value = (
-        raw.FPDFAnnot_GetFormFieldType(form, annotation),
-        _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation),
-    )
+    """A list stores the codes of what is chosen, and a check box a word that its author chose."""
+    kind = raw.FPDFAnnot_GetFormFieldType(form, annotation)
+    value = _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
     if kind in (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX):
         options = range(raw.FPDFAnnot_GetOptionCount(form, annotation))
         chosen = [at for at in options if raw.FPDFAnnot_IsOptionSelected(form, annotation, at)]
-        return ", ".join(_string(raw.FPDFAnnot_GetOptionLabel, form, annotation, at) for at in chosen) or value
+        labels = [_string(raw.FPDFAnnot_GetOptionLabel, form, annotation, at) for at in chosen]
+        return ", ".join(labels) or value
     if kind == raw.FPDF_FORMFIELD_CHECKBOX:
         return "[x]" if raw.FPDFAnnot_IsChecked(form, annotation) else "[ ]"
-    if kind == raw.FPDF_FORMFIELD_RADIOBUTTON and raw.FPDFAnnot_IsChecked(form, annotation):
+    if kind == raw.FPDF_FORMFIELD_RADIOBUTTON:
+        if not raw.FPDFAnnot_IsChecked(form, annotation):
+            return ""
         return _string(raw.FPDFAnnot_GetFormFieldExportValue, form, annotation) or value
-    return "" if kind == raw.FPDF_FORMFIELD_RADIOBUTTON else value
+    return value
 
 
 def _annotations(page: Any) -> Iterator[Any]:
@@ -73,13 +84,15 @@ def _string(getter: Callable[..., int], *subject: Any) -> str:
     size = getter(*subject, None, 0)
     buffer = ctypes.create_string_buffer(size)
     getter(*subject, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
-    return "\n".join(buffer.raw[:-2].decode("utf-16-le", "replace").strip().splitlines())
+    text = buffer.raw[:-2].decode("utf-16-le", "replace")
+    return "\n".join(text.strip().splitlines())
 
 
 def _text_under(page: Any, annotation: Any) -> str:
     rect = raw.FS_RECTF()
     raw.FPDFAnnot_GetRect(annotation, rect)
-    return " ".join(page.get_textpage().get_text_bounded(rect.left, rect.bottom, rect.right, rect.top).split())
+    text = page.get_textpage().get_text_bounded(rect.left, rect.bottom, rect.right, rect.top)
+    return " ".join(text.split())
 
 
 def _address(document: Any, annotation: Any) -> str:

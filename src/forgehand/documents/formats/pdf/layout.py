@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from forgehand.documents.formats.pdf.tables import Table
 from forgehand.documents.formats.pdf.words import Box, Word, box_around, joined
 
-LEAST_PROSE_WORDS = 3  # on each side of a gap that parts two columns, and not a label from its value
+LEAST_PROSE_WORDS = 3  # on each side of a gap that separates two columns, and not a label from its value
 LEAST_COLUMN_LINES = 3
 _OPEN_BLOCKS = 6
 
@@ -19,23 +19,46 @@ class _Block:
     is_table: bool = False
 
     def is_above(self, box: Box) -> bool:
+        if self.is_table or not _overlap(self.box, box, 0):
+            return False
         height = box[3] - box[1]
-        return not self.is_table and _overlap(self.box, box, 0) and -height / 2 < box[1] - self.box[3] < height
+        gap = box[1] - self.box[3]
+        return -height / 2 < gap < height
+
+    def add(self, line: str, box: Box) -> None:
+        self.lines.append(line)
+        left, top, right, _ = self.box
+        self.box = min(box[0], left), top, max(box[2], right), box[3]
 
 
 def page_text(words: list[Word], tables: Sequence[Table]) -> str:
     drawn = list(_lines(words, tables))
-    if len(drawn) >= 2 * LEAST_COLUMN_LINES or any(isinstance(line, list) and _parted(line)[1:] for line in drawn):
+    if len(drawn) >= 2 * LEAST_COLUMN_LINES or any(map(_spans_columns, drawn)):
         blocks, is_interleaved = _blocks(drawn)
         large = [block.box for block in blocks if len(block.lines) >= LEAST_COLUMN_LINES]
         if is_interleaved or any(_comes_before(later, earlier) for earlier, later in pairwise(large)):
-            return "\n".join(line for block in _in_order(blocks) for line in block.lines).strip()
-    return "\n".join(joined(line) if isinstance(line, list) else f"\n{line.text}\n" for line in drawn).strip()
+            lines = chain.from_iterable(block.lines for block in _in_order(blocks))
+            return "\n".join(lines).strip()
+    return "\n".join(map(_text_of, drawn)).strip()
+
+
+def _text_of(line: list[Word] | Table) -> str:
+    if isinstance(line, Table):
+        return f"\n{line.text}\n"
+    return joined(line)
+
+
+def _spans_columns(line: list[Word] | Table) -> bool:
+    return isinstance(line, list) and len(_split_at_gaps(line)) > 1
 
 
 def _lines(words: list[Word], tables: Sequence[Table]) -> Iterator[list[Word] | Table]:
-    """A table stands where its first word is drawn."""
-    homes, shown = {id(word): table for table in tables for word in table.words}, set()
+    """A table is placed where its first word is drawn."""
+    homes = {}
+    for home in tables:
+        for word in home.words:
+            homes[id(word)] = home
+    shown = set()
     line: list[Word] = []
     for word in words:
         table = homes.get(id(word))
@@ -51,7 +74,7 @@ def _lines(words: list[Word], tables: Sequence[Table]) -> Iterator[list[Word] | 
         yield line
 
 
-def _parted(line: list[Word]) -> list[list[Word]]:
+def _split_at_gaps(line: list[Word]) -> list[list[Word]]:
     pieces = [[line[0]]]
     for place, (before, word) in enumerate(pairwise(line), 1):
         is_wide = word.left - before.right > 1.1 * (before.bottom - before.top)
@@ -67,18 +90,25 @@ def _blocks(drawn: list[list[Word] | Table]) -> tuple[list[_Block], bool]:
     returns = 0
     for line in drawn:
         if isinstance(line, Table):
-            blocks.append(_Block([f"\n{line.text}\n"], box_around(line.words), is_table=True))
+            blocks.append(_Block([_text_of(line)], box_around(line.words), is_table=True))
             continue
-        for piece in _parted(line):
+        for piece in _split_at_gaps(line):
             box = box_around(piece)
-            block = next((block for block in blocks[: -_OPEN_BLOCKS - 1 : -1] if block.is_above(box)), None)
+            block = _block_above(box, blocks)
             if block is None:
                 blocks.append(_Block([joined(piece)], box))
                 continue
-            returns += block is not blocks[-1] and len(piece) >= LEAST_PROSE_WORDS
-            block.lines.append(joined(piece))
-            block.box = min(box[0], block.box[0]), block.box[1], max(box[2], block.box[2]), box[3]
+            if block is not blocks[-1] and len(piece) >= LEAST_PROSE_WORDS:
+                returns += 1
+            block.add(joined(piece), box)
     return blocks, returns >= LEAST_COLUMN_LINES - 1
+
+
+def _block_above(box: Box, blocks: list[_Block]) -> _Block | None:
+    for block in reversed(blocks[-_OPEN_BLOCKS:]):
+        if block.is_above(box):
+            return block
+    return None
 
 
 def _overlap(one: Box, other: Box, axis: int) -> bool:
@@ -86,20 +116,33 @@ def _overlap(one: Box, other: Box, axis: int) -> bool:
 
 
 def _comes_before(one: Box, other: Box) -> bool:
-    return (_overlap(one, other, 0) and one[3] <= other[1]) or (_overlap(one, other, 1) and one[2] <= other[0])
+    is_above = _overlap(one, other, 0) and one[3] <= other[1]
+    is_left = _overlap(one, other, 1) and one[2] <= other[0]
+    return is_above or is_left
 
 
 def _in_order(blocks: list[_Block]) -> list[_Block]:
     """Columns from the left. Where something spans them, what is above it comes before what is below."""
-    if len(columns := _cut(blocks, 0)) > 1:
-        return [block for column in columns for block in _in_order(column)]
+    groups = _cut(blocks, 0)
+    if len(groups) <= 1:
+        groups = _sections(blocks)
+    if len(groups) <= 1:
+        return blocks
+    ordered = []
+    for group in groups:
+        ordered += _in_order(group)
+    return ordered
+
+
+def _sections(blocks: list[_Block]) -> list[list[_Block]]:
+    """Horizontal bands from the top. Neighbours are merged while their columns continue."""
     sections: list[list[_Block]] = []
     for band in _cut(blocks, 1):
         if sections and len(_cut(sections[-1], 0)) > 1 and len(_cut(sections[-1] + band, 0)) > 1:
             sections[-1] += band
         else:
             sections.append(band)
-    return [block for section in sections for block in _in_order(section)] if sections[1:] else blocks
+    return sections
 
 
 def _cut(blocks: list[_Block], axis: int) -> list[list[_Block]]:

@@ -4,6 +4,7 @@ import math
 import re
 import time
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from forgehand.documents.formats import ocr
@@ -19,11 +20,26 @@ _LEAST_OCR_DPI, _MOST_OCR_DPI = 150, 300
 _MOST_OCR_PIXELS = 5000  # along the longer side
 
 
+@dataclass
+class _Outcomes:
+    """The numbers of the pages that had no text layer to read."""
+
+    recognised: list[int] = field(default_factory=list)
+    unread: list[int] = field(default_factory=list)
+    postponed: list[int] = field(default_factory=list)  # there was no time left for OCR
+    blank: list[int] = field(default_factory=list)
+    damaged: list[int] = field(default_factory=list)
+
+
 def kind_of(source: Source) -> str | None:
     """Readers allow a kilobyte before the header, and web servers do put things there. A text may only quote one."""
     header = re.search(rb"%PDF-\d", source.head[:1032])
-    is_first = header and not source.head[: header.start()].removeprefix(b"\xef\xbb\xbf").strip()
-    return "pdf" if is_first or (header and _ends_as_pdf(source)) else None
+    if not header:
+        return None
+    before = source.head[: header.start()].removeprefix(b"\xef\xbb\xbf")
+    if not before.strip() or _ends_as_pdf(source):
+        return "pdf"
+    return None
 
 
 def _ends_as_pdf(source: Source) -> bool:
@@ -62,38 +78,59 @@ def _write_pages(document: Any, source: Source, sink: Sink) -> list[int]:
     from forgehand.documents.formats.pdf import annotations
     from forgehand.documents.formats.pdf.tables import TableFinder
 
-    finder, can_ocr, started = TableFinder(source.path), ocr.is_installed(), time.monotonic()
-    unread, put_off, blank, recognised, damaged = (list[int]() for _ in range(5))
+    finder = TableFinder(source.path)
+    can_ocr = ocr.is_installed()
+    started = time.monotonic()
+    outcomes = _Outcomes()
+
+    def with_ocr(page: Any, number: int, text: str) -> str:
+        has_time = source.ocr or time.monotonic() - started < MOST_UNASKED_OCR_SECONDS
+        if not next(page.get_objects(), None):
+            outcomes.blank.append(number)
+            return text
+        if can_ocr and not has_time:
+            outcomes.postponed.append(number)
+            return text
+        seen = _recognise(page, source.ocr_languages, sink) if can_ocr else ""
+        if not seen:
+            outcomes.unread.append(number)
+            return text
+        outcomes.recognised.append(number)
+        if text in seen:
+            return seen
+        return f"{text}\n{seen}"
+
     for number in range(1, len(document) + 1):
         try:
             with closing(document[number - 1]) as page:
                 text = _text_of(page, number, finder, sink)
                 if not text or (len(text) <= MOST_STAMP_CHARS and _is_mostly_picture(page)):
-                    has_time = source.ocr or time.monotonic() - started < MOST_UNASKED_OCR_SECONDS
-                    if not next(page.get_objects(), None):
-                        blank.append(number)
-                    elif can_ocr and has_time and (seen := _recognise(page, source.ocr_languages, sink)):
-                        text = seen if text in seen else f"{text}\n{seen}"
-                        recognised.append(number)
-                    else:
-                        (unread if has_time or not can_ocr else put_off).append(number)
+                    text = with_ocr(page, number, text)
                 text = "\n".join([text, *annotations.lines_of(page, text, sink)]).strip()
         except pypdfium2.PdfiumError:
-            damaged.append(number)
+            outcomes.damaged.append(number)
             continue
         if text:
-            sink.mark(f"page {number}")
-            sink.write(f"[page {number}{', by OCR' if number in recognised[-1:] else ''}]\n{text}\n\n")
-    if recognised:
-        sink.note(f"{ocr.CAVEAT}: {_pages(recognised)}.")
-    if unread:
+            heading = f"page {number}"
+            sink.mark(heading)
+            if number in outcomes.recognised:
+                heading += ", by OCR"
+            sink.write(f"[{heading}]\n{text}\n\n")
+    _write_notes(outcomes, len(document), sink, can_ocr=can_ocr)
+    return outcomes.damaged
+
+
+def _write_notes(outcomes: _Outcomes, page_count: int, sink: Sink, *, can_ocr: bool) -> None:
+    if outcomes.recognised:
+        sink.note(f"{ocr.CAVEAT}: {_pages(outcomes.recognised)}.")
+    if outcomes.unread:
+        pages = _pages(outcomes.unread)
         advice = "OCR gave no text there." if can_ocr else ocr.NOT_INSTALLED
-        sink.note(f"No text layer on {_pages(unread)}: it may be a scan. {advice} Set `page` to see one as an image.")
-    if put_off:
-        sink.note(f"No text layer on {_pages(put_off)}, and OCR is slow. Set `ocr` to read them all.")
-    if len(blank) == len(document):
+        sink.note(f"No text layer on {pages}: it may be a scan. {advice} Set `page` to see one as an image.")
+    if outcomes.postponed:
+        sink.note(f"No text layer on {_pages(outcomes.postponed)}, and OCR is slow. Set `ocr` to read them all.")
+    if len(outcomes.blank) == page_count:
         sink.note("Its pages are blank.")
-    return damaged
 
 
 def _text_of(page: Any, number: int, finder: "TableFinder", sink: Sink) -> str:
@@ -101,10 +138,13 @@ def _text_of(page: Any, number: int, finder: "TableFinder", sink: Sink) -> str:
     from forgehand.documents.formats.pdf.words import PageText, mark_struck
 
     text = PageText(page)
-    words, paths = text.words(), text.paths()
+    words = text.words()
+    if not words:
+        return ""
+    paths = text.paths()
     mark_struck(words, paths)
     try:
-        tables = finder.tables(page, number, text, words, has_lines=bool(paths)) if words else []
+        tables = finder.tables(page, number, text, words, has_lines=bool(paths))
     except MemoryError:
         raise
     except Exception:  # their own parsers may refuse what PDFium reads
@@ -137,9 +177,12 @@ def _recognise(page: Any, languages: str, sink: Sink) -> str:
 
 
 def _pages(numbers: list[int]) -> str:
-    return f"{'page' if len(numbers) == 1 else 'pages'} {_named(numbers)}"
+    noun = "page" if len(numbers) == 1 else "pages"
+    return f"{noun} {_named(numbers)}"
 
 
 def _named(pages: list[int]) -> str:
-    others = len(pages) - MOST_PAGES_NAMED
-    return ", ".join(map(str, pages[:MOST_PAGES_NAMED])) + (f" and {others} more" if others > 0 else "")
+    text = ", ".join(map(str, pages[:MOST_PAGES_NAMED]))
+    if len(pages) > MOST_PAGES_NAMED:
+        text += f" and {len(pages) - MOST_PAGES_NAMED} more"
+    return text

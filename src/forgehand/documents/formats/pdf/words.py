@@ -18,13 +18,13 @@ Box = tuple[float, float, float, float]  # left, top, right and bottom, with the
 MOST_OBJECTS = 20_000
 _BROKEN = "\ufffe\x02"  # what PDFium puts for a hyphen at the end of a line, dropping the line break
 _WORD = re.compile(rf"(\s*)([^\s{_BROKEN}]+[{_BROKEN}]?|[{_BROKEN}])")
-_SMALLER = 0.87  # than its neighbour, at most, is a raised or lowered character
+_SMALLER = 0.87  # the greatest height of a superscript or subscript, relative to its neighbour
 _DIGIT_INSIDE = re.compile(r"\D\d.|\d.*[.,;:)]$")
 
 
 @dataclass(slots=True)
 class Word:
-    lead: str  # what parts it from the word before: a space, a line break or nothing
+    lead: str  # what separates it from the word before: a space, a line break or nothing
     text: str
     left: float
     top: float
@@ -39,12 +39,16 @@ class Word:
         return shared > 0.4 * min(self.bottom - self.top, other.bottom - other.top)
 
     def follows(self, other: "Word") -> bool:
-        return self.is_beside(other) and -0.1 < (self.left - other.right) / (self.bottom - self.top) < 0.6
+        if not self.is_beside(other):
+            return False
+        gap = (self.left - other.right) / (self.bottom - self.top)
+        return -0.1 < gap < 0.6
 
 
 class PageText:
     def __init__(self, page: Any) -> None:
-        self._page, self._text = page.raw, page.get_textpage()
+        self._page = page.raw
+        self._text = page.get_textpage()
         self.stored_rotation: int = page.get_rotation()
         # PDFium orders words as the page is shown, which reverses those of a page that is shown upside down.
         self.rotation = self._upright_rotation()
@@ -52,7 +56,8 @@ class PageText:
             page.set_rotation(self.rotation)
             self._text = page.get_textpage()
         self._bounds: Box = page.get_bbox()
-        self._handle, self._rect = self._text.raw, raw.FS_RECTF()
+        self._handle = self._text.raw
+        self._rect = raw.FS_RECTF()
 
     def upright(self, left: float, bottom: float, right: float, top: float) -> Box:
         """From the page's own coordinates."""
@@ -68,9 +73,12 @@ class PageText:
 
     def paths(self) -> list[Box]:
         """Those drawn on the page itself. None of a drawing, which has too many to be worth the time."""
-        count, found = raw.FPDFPage_CountObjects(self._page), []
+        count = raw.FPDFPage_CountObjects(self._page)
+        if count >= MOST_OBJECTS:
+            return []
+        found = []
         sides = [ctypes.c_float() for _ in range(4)]
-        for index in range(count if count < MOST_OBJECTS else 0):
+        for index in range(count):
             drawn = raw.FPDFPage_GetObject(self._page, index)
             is_line = raw.FPDFPageObj_GetType(drawn) in (raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_FORM)
             if is_line and raw.FPDFPageObj_GetBounds(drawn, *sides):
@@ -82,19 +90,29 @@ class PageText:
         previous: tuple[int, Box] | None = None  # the last character that stood on the line
         is_broken = False
         for found in _WORD.finditer(self._characters()):
-            (start, end), text = found.span(2), found[2]
-            first, last = self._box(start), self._box(end - 1)
-            lead = "\n" if is_broken or "\n" in found[1] else " " if found[1] else ""
+            space, text = found.groups()
+            start, end = found.span(2)
+            first = self._box(start)
+            last = self._box(end - 1)
+            if is_broken or "\n" in space:
+                lead = "\n"
+            elif space:
+                lead = " "
+            else:
+                lead = ""
             word = Word(lead, text, min(first[0], last[0]), first[1], max(first[2], last[2]), first[3])
-            if is_broken := text[-1] in _BROKEN:
-                word.text = text = f"{text[:-1]}-"
+            is_broken = text[-1] in _BROKEN
+            if is_broken:
+                text = f"{text[:-1]}-"
+                word.text = text
             is_even = not _is_smaller(last, first) and (previous is None or not _is_smaller(first, previous[1]))
             if is_even and not _DIGIT_INSIDE.search(text):
                 previous = end - 1, last
             else:
                 previous = self._mark_shifts(word, start, previous)
             if word.lead == "\n" and words and word.follows(words[-1]):  # PDFium ends a line after an exponent
-                word.lead = " " if word.left - words[-1].right > 0.1 * (word.bottom - word.top) else ""
+                gap = word.left - words[-1].right
+                word.lead = " " if gap > 0.1 * (word.bottom - word.top) else ""
             if not text.isascii():
                 word.text = word.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             words.append(word)
@@ -107,7 +125,7 @@ class PageText:
         if len(text) == count:
             return text
         codes = (raw.FPDFText_GetUnicode(self._handle, index) for index in range(count))
-        return "".join(chr(code) if 3 < code < 0x110000 or code == 2 else "\ufffd" for code in codes)
+        return "".join(map(_character, codes))
 
     def _box(self, index: int) -> Box:
         rect = self._rect
@@ -120,31 +138,69 @@ class PageText:
         return self.upright(x.value, y.value, x.value, y.value)[1]
 
     def _mark_shifts(self, word: Word, start: int, previous: tuple[int, Box] | None) -> tuple[int, Box] | None:
-        """A character is raised or lowered if it is smaller than the one before, next to it, and off its line."""
+        """A character is a superscript or subscript if it is smaller than the last, next to it, and off its line."""
         ways: list[str | None] = []
         edge = previous[1][2] if previous else 0
         for index in range(start, start + len(word.text)):
-            box, way = self._box(index), None
+            box = self._box(index)
+            way = None
             if previous and _is_smaller(box, previous[1]):
-                height = previous[1][3] - previous[1][1]
-                rise = (self._baseline(previous[0]) - self._baseline(index)) / height
-                if -0.3 < (box[0] - edge) / height < 0.4:
-                    way = "sup" if 0.17 < rise < 0.75 else "sub" if -0.45 < rise < -0.06 else None
-                    if way and index == start:
-                        word.lead = " " if box[0] - edge > 0.15 * height else ""
-                        word.top, word.bottom = previous[1][1::2]
-            previous, edge = previous if way else (index, box), box[2]
+                previous_index, (_, top, _, bottom) = previous
+                height = bottom - top
+                rise = (self._baseline(previous_index) - self._baseline(index)) / height
+                gap = box[0] - edge
+                if -0.3 < gap / height < 0.4:
+                    way = _way_of(rise)
+                if way and index == start:
+                    word.lead = " " if gap > 0.15 * height else ""
+                    word.top, word.bottom = top, bottom
+            if not way:
+                previous = index, box
+            edge = box[2]
             ways.append(way)
-        runs = groupby(zip(word.text, ways, strict=True), lambda pair: pair[1])
-        pieces = (("".join(character for character, _ in run), way) for way, run in runs)
-        word.text = "".join(shifted(piece, way) if way else piece for piece, way in pieces)
+        word.text = _with_shifts(word.text, ways)
         return previous
 
     def _upright_rotation(self) -> int:
         count = self._text.count_chars()
         sample = [at for at in range(0, count, count // 25 + 1) if raw.FPDFText_GetUnicode(self._text, at) > 32]
-        angles = Counter(round(math.degrees(raw.FPDFText_GetCharAngle(self._text, at)) / 90) * 90 for at in sample)
-        return -angles.most_common(1)[0][0] % 360 if sample else self.stored_rotation
+        if not sample:
+            return self.stored_rotation
+        angles: Counter[int] = Counter()
+        for at in sample:
+            degrees = math.degrees(raw.FPDFText_GetCharAngle(self._text, at))
+            angles[round(degrees / 90) * 90] += 1
+        commonest, _ = angles.most_common(1)[0]
+        return -commonest % 360
+
+
+def _character(code: int) -> str:
+    if 3 < code < 0x110000 or code == 2:
+        return chr(code)
+    return "\ufffd"
+
+
+def _way_of(rise: float) -> str | None:
+    """`rise` is how far a character is above the baseline, relative to the line's height."""
+    if 0.17 < rise < 0.75:
+        return "sup"
+    if -0.45 < rise < -0.06:
+        return "sub"
+    return None
+
+
+def _with_shifts(text: str, ways: list[str | None]) -> str:
+    """`ways` has sup, sub or None for each character."""
+    pieces = []
+    start = 0
+    for way, run in groupby(ways):
+        end = start + len(list(run))
+        piece = text[start:end]
+        if way:
+            piece = shifted(piece, way)
+        pieces.append(piece)
+        start = end
+    return "".join(pieces)
 
 
 def _is_smaller(box: Box, other: Box) -> bool:
@@ -154,20 +210,33 @@ def _is_smaller(box: Box, other: Box) -> bool:
 def mark_struck(words: list[Word], paths: list[Box]) -> None:
     """Strikes the words that a thin line runs through from the first's start to the last's end."""
     strokes = [box for box in paths if box[3] - box[1] < 3 and box[2] - box[0] > 4]
-    by_middle = sorted(words, key=_middle) if strokes else []
+    if not strokes:
+        return
+    by_middle = sorted(words, key=_middle)
     for left, top, right, bottom in strokes:
-        y = (top + bottom) / 2
-        near = by_middle[bisect_left(by_middle, y - 8, key=_middle) : bisect_left(by_middle, y + 8, key=_middle)]
-        hit = [
-            w
-            for w in near
-            if abs(_middle(w) - y) < 0.18 * (w.bottom - w.top) and w.lies_in((left, -math.inf, right, math.inf))
-        ]
-        if hit and (box := box_around(hit)) and max(abs(box[0] - left), abs(box[2] - right)) < 0.4 * (box[3] - box[1]):
-            first, last = min(hit, key=lambda word: word.left), max(hit, key=lambda word: word.right)
+        hit = _words_crossed(by_middle, left, right, (top + bottom) / 2)
+        if not hit:
+            continue
+        box = box_around(hit)
+        mismatch = max(abs(box[0] - left), abs(box[2] - right))
+        if mismatch < 0.4 * (box[3] - box[1]):
+            first = min(hit, key=lambda word: word.left)
+            last = max(hit, key=lambda word: word.right)
             if not first.text.startswith("~~"):  # a double line
                 first.text = f"~~{first.text}"
                 last.text += "~~"
+
+
+def _words_crossed(by_middle: list[Word], left: float, right: float, y: float) -> list[Word]:
+    """Those through whose middle a horizontal line runs."""
+    start = bisect_left(by_middle, y - 8, key=_middle)
+    end = bisect_left(by_middle, y + 8, key=_middle)
+    crossed = []
+    for word in by_middle[start:end]:
+        is_level = abs(_middle(word) - y) < 0.18 * (word.bottom - word.top)
+        if is_level and word.lies_in((left, -math.inf, right, math.inf)):
+            crossed.append(word)
+    return crossed
 
 
 def _middle(word: Word) -> float:
@@ -191,5 +260,8 @@ def joined(words: list[Word]) -> str:
 
 
 def box_around(words: list[Word]) -> Box:
-    lefts, tops, rights, bottoms = zip(*((w.left, w.top, w.right, w.bottom) for w in words), strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
+    left = min([word.left for word in words])
+    top = min([word.top for word in words])
+    right = max([word.right for word in words])
+    bottom = max([word.bottom for word in words])
+    return left, top, right, bottom

@@ -15,7 +15,9 @@ _KINDS = {b"text": "odt", b"spreadsheet": "ods", b"presentation": "odp", b"graph
 
 
 def kind_of(source: Source) -> str | None:
-    found = _FLAT.search(source.head) if source.head.startswith(b"<?xml") else None
+    found = None
+    if source.head.startswith(b"<?xml"):
+        found = _FLAT.search(source.head)
     if {"mimetype", "META-INF/manifest.xml"} <= embedded.package_names(source):
         with zipfile.ZipFile(source.path) as package, package.open("mimetype") as media_type:
             found = _MEDIA_TYPE.match(media_type.read(100))
@@ -42,11 +44,13 @@ def _write(content: IO[bytes], package: zipfile.ZipFile | None, kind: str, sink:
     """Whether there was any text."""
     from forgehand.documents.formats.office.opendocument.rendering import Renderer
 
-    renderer, has_text = Renderer(package, sink), False
+    renderer = Renderer(package, sink)
+    has_text = False
     for location, text in renderer.sections(content, kind):
         if location:
             sink.mark(location)
         sink.write(text.replace("\xad", ""))
         has_text = has_text or bool(text)
-    headers_and_footers.write(margins := renderer.margins(kind), sink)
+    margins = renderer.margins(kind)
+    headers_and_footers.write(margins, sink)
     return has_text or bool(margins)

@@ -29,8 +29,9 @@ _HIDDEN = "Hidden sheets, rows, columns or slides are given like the others."
 
 class Renderer:
     def __init__(self, package: zipfile.ZipFile | None, sink: Sink) -> None:
-        self._package, self._sink = package, sink
-        self._unopened = set(package.namelist() if package else ())
+        self._package = package
+        self._sink = sink
+        self._unopened = set(package.namelist()) if package else set()
         self._styles = Styles()
         self._masters: list[Element] = []
         self._last_number: dict[tuple[str, int], int] = {}
@@ -42,12 +43,9 @@ class Renderer:
     def sections(self, content: IO[bytes], kind: str) -> Iterator[tuple[str | None, str]]:
         """Each sheet or slide with its location, or the one body of a text."""
         rows: list[list[str]] = []
-        slides = objects = 0
-        for event, element in iterparse(content, ("start", "end") if not self._package else ("end",)):
+        slides = 0
+        for element in self._completed_elements(content):
             name = name_of(element)
-            objects += (name == "object") * (1 if event == "start" else -1) * (not self._package)
-            if event == "start" or objects:  # in a flat file, an object's tables stand among the document's
-                continue
             if name == "table-row" and kind == "ods":
                 rows += self._rows(element)
                 element.clear()  # a large sheet never stands in memory as XML
@@ -63,19 +61,33 @@ class Renderer:
             elif name not in ("p", "table-cell"):
                 self._learn(element)
 
+    def _completed_elements(self, content: IO[bytes]) -> Iterator[Element]:
+        """Each element once its end tag is parsed, except those within an embedded object."""
+        if self._package:
+            for _, element in iterparse(content):
+                yield element
+            return
+        open_objects = 0  # in a flat file, an object's tables are among the document's
+        for event, element in iterparse(content, ("start", "end")):
+            if name_of(element) == "object":
+                open_objects += 1 if event == "start" else -1
+            if event == "end" and not open_objects:
+                yield element
+
     def margins(self, kind: str) -> list[str]:
         """The headers and footers. Call it after `sections`."""
         found = self._declared_margins.copy()
         for master in self._masters:
             for field in master.iter():
-                if name_of(field) in _FIELDS:  # their stored values are mere samples
+                if name_of(field) in _FIELDS:  # their stored values are only samples
                     field.text = ""
             for area in master:
                 is_margin = name_of(area).startswith(("header", "footer")) or get(area, "class") in ("header", "footer")
                 if is_margin and get(area, "display") != "false":
                     found += self._blocks(area)
-        # Every spreadsheet has a footer of `Page` and a number.
-        return [text for text in found if text and not (kind == "ods" and text.strip(" /") == "Page")]
+        if kind == "ods":  # every spreadsheet has a footer of `Page` and a number
+            found = [text for text in found if text.strip(" /") != "Page"]
+        return [text for text in found if text]
 
     def _learn(self, element: Element) -> None:
         self._styles.learn(element)
@@ -101,7 +113,8 @@ class Renderer:
     def _section(self, heading: str, element: Element, table: str = "") -> str:
         if self._styles.is_hidden(element):
             self._sink.note(_HIDDEN)
-        return "\n\n".join(filter(None, [f"## {heading}", table, *self._blocks(element)])) + "\n\n"
+        blocks = [f"## {heading}", table, self._text(element)]
+        return "\n\n".join(block for block in blocks if block) + "\n\n"
 
     def _text(self, parent: Element, separator: str = "\n\n") -> str:
         return separator.join(filter(None, self._blocks(parent)))
@@ -112,10 +125,7 @@ class Renderer:
             if name == "p":
                 yield self._inline(element).strip()
             elif name == "h":
-                level = int(get(element, "outline-level", "1"))
-                is_counted = not self._depth and get(element, "is-list-header") != "true"
-                if text := self._inline(element).strip():
-                    yield f"{'#' * min(level, 6)} {self._styles.next_chapter(level) if is_counted else ''}{text}"
+                yield self._heading(element)
             elif name == "math":
                 yield equations.from_mathml(tostring(element, "unicode"))
             elif name == "object" and (folder := get(element, "href").removeprefix("./").strip("/")):
@@ -126,7 +136,7 @@ class Renderer:
                 self._depth -= 1
                 yield text
             elif name == "table":
-                yield markdown.table(cells for row in _rows_of(element) for cells in self._rows(row))
+                yield self._table(element)
             elif name == "annotation":
                 yield self._comment(element)
             elif name == "notes":
@@ -135,14 +145,25 @@ class Renderer:
             elif not name.endswith(_UNSEEN):
                 yield from self._blocks(element)
 
+    def _heading(self, element: Element) -> str:
+        level = int(get(element, "outline-level", "1"))
+        text = self._inline(element).strip()
+        if not text:
+            return ""
+        if not self._depth and get(element, "is-list-header") != "true":
+            text = self._styles.next_chapter(level) + text
+        return "#" * min(level, 6) + " " + text
+
     def _inline(self, parent: Element) -> str:
         pieces = [parent.text or ""]
         for element in parent:
             name = name_of(element)
             if name == "s":
                 pieces.append(" " * int(get(element, "c", "1")))
-            elif name in ("tab", "line-break"):
-                pieces.append("\t" if name == "tab" else "\n")
+            elif name == "tab":
+                pieces.append("\t")
+            elif name == "line-break":
+                pieces.append("\n")
             elif name == "a":
                 pieces.append(markdown.link(self._inline(element), get(element, "href")))
             elif name == "annotation":
@@ -152,29 +173,45 @@ class Renderer:
             elif name == "ruby-text":
                 pieces.append(f"({self._inline(element)})")
             elif ":drawing:" in element.tag:
-                text = self._text(element)
-                pieces.append(text if text.startswith("$") and "\n" not in text else f"\n{text}\n")
+                pieces.append(self._drawing(element))
             else:
                 pieces.append(self._inline(element))
             pieces.append(element.tail or "")
         return self._styles.applied(parent, "".join(pieces))
 
+    def _drawing(self, element: Element) -> str:
+        """An equation stays in its line. Any other text gets lines of its own."""
+        text = self._text(element)
+        if text.startswith("$") and "\n" not in text:
+            return text
+        return f"\n{text}\n"
+
     def _comment(self, annotation: Element) -> str:
         author = annotation.findtext("{*}creator")
-        return f"[Comment{f' ({author})' if author else ''}: {self._text(annotation, ' ')}]"
+        text = self._text(annotation, " ")
+        if author:
+            return f"[Comment ({author}): {text}]"
+        return f"[Comment: {text}]"
 
     def _items(self, items: Element, style: str, level: int) -> Iterator[str]:
-        levels = self._styles.lists.get(style, ())
-        look = next((look for look in levels if get(look, "level") == str(level)), Element("bullet"))
+        look = self._styles.list_level(style, level)
         number = int(get(look, "start-value", "1")) - 1
         if get(items, "continue-numbering") == "true" or get(items, "continue-list"):
             number = self._last_number.get((style, level), number)
         for item in items:
-            if text := self._text(_holding(*(child for child in item if name_of(child) != "list")), " "):
-                number = self._last_number[style, level] = int(get(item, "start-value", str(number + 1)))
+            own_content = [child for child in item if name_of(child) != "list"]
+            if text := self._text(_holding(*own_content), " "):
+                number = int(get(item, "start-value", str(number + 1)))
+                self._last_number[style, level] = number
                 yield f"{'  ' * (level - 1)}{_label(look, number)} {text}"
             for inner in item.iterfind("{*}list"):
                 yield from self._items(inner, get(inner, "style-name", style), level + 1)
+
+    def _table(self, table: Element) -> str:
+        rows = []
+        for row in _rows_of(table):
+            rows += self._rows(row)
+        return markdown.table(rows)
 
     def _rows(self, row: Element) -> list[list[str]]:
         if get(row, "visibility") in ("collapse", "filter"):
@@ -183,17 +220,26 @@ class Renderer:
         gap = 0  # rows are padded with thousands of empty cells, which count only before a filled one
         for cell in row:
             times = int(get(cell, "number-columns-repeated", "1"))
-            if text := self._styles.applied(cell, self._text(cell, "\n")) if len(cell) else self._unwritten(cell):
+            if len(cell):
+                text = self._styles.applied(cell, self._text(cell, "\n"))
+            else:
+                text = self._unwritten(cell)
+            if text:
                 cells += [""] * gap + [text] * times
-            gap = 0 if text else gap + times
-        return [cells] * int(get(row, "number-rows-repeated", "1")) if cells else []
+                gap = 0
+            else:
+                gap += times
+        if not cells:
+            return []
+        return [cells] * int(get(row, "number-rows-repeated", "1"))
 
     def _unwritten(self, cell: Element) -> str:
         """A script may store a cell's value or formula without the text that shows it."""
         if get(cell, "value-type") == "string":
             return get(cell, "string-value")
-        if value := next(filter(None, (get(cell, attribute) for attribute in _VALUES)), ""):
-            return value
+        for attribute in _VALUES:
+            if value := get(cell, attribute):
+                return value
         if formula := get(cell, "formula"):
             self._sink.note(NO_RESULT)
         return formula.removeprefix("of:")
@@ -201,7 +247,11 @@ class Renderer:
 
 def _rows_of(table: Element) -> Iterator[Element]:
     for child in table:
-        yield from [child] if name_of(child) == "table-row" else _rows_of(child) if "row" in name_of(child) else ()
+        name = name_of(child)
+        if name == "table-row":
+            yield child
+        elif "row" in name:  # a group of rows
+            yield from _rows_of(child)
 
 
 def _holding(*children: Element) -> Element:

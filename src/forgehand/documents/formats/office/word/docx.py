@@ -17,6 +17,8 @@ _BODY = r"word/document\d*\.xml"
 _OTHER_TEXTS = r"word/(header|footer|footnotes|endnotes|comments)\d*\.xml"
 _TEXT = b'<w:t xml:space="preserve">%s</w:t>'
 _RUN = b"<w:r>" + _TEXT + b"</w:r>"
+_EMPTY_CELL = b"<w:tc><w:p/></w:tc>"
+_NOTE_SERIES = {b"foot": "1", b"end": "i"}
 _GRID = re.compile(
     rb'<w:(t[cr])PrChange\b.*?</w:\1PrChange>|<w:grid(Span|Before) w:val="(\d{1,2})"\s*/>|</?w:tc(?: [^<>]*)?>',
     re.DOTALL,
@@ -37,43 +39,66 @@ def mend(package: zipfile.ZipFile, sink: Sink) -> dict[str, bytes]:
     counts = {b"foot": 0, b"end": 0}
 
     def numbered_mark(mark: re.Match[bytes]) -> bytes:
-        counts[mark[1]] += 1
-        labels[mark[1], mark[2]] = b"[^%s]" % numeral(counts[mark[1]], "1" if mark[1] == b"foot" else "i").encode()
-        return _TEXT % labels[mark[1], mark[2]] + mark[0]
+        kind, note_id = mark.groups()
+        counts[kind] += 1
+        label = b"[^%s]" % numeral(counts[kind], _NOTE_SERIES[kind]).encode()
+        labels[kind, note_id] = label
+        return _TEXT % label + mark[0]
 
     def numbered_note(note: re.Match[bytes]) -> bytes:
-        label = labels.get((note[1], note[2]))
-        return re.sub(rb"<w:(foot|end)noteRef\s*/>", _TEXT % (label + b":"), note[0], count=1) if label else note[0]
+        kind, note_id = note.groups()
+        label = labels.get((kind, note_id))
+        if not label:
+            return note[0]
+        return re.sub(rb"<w:(foot|end)noteRef\s*/>", _TEXT % (label + b":"), note[0], count=1)
 
     def body(xml: bytes) -> bytes:
         if b"<w:delText" in xml or b"<w:moveFrom " in xml:
             sink.note(DELETIONS)
         xml = _IMPORT.sub(lambda found: _imported(package, found[1].decode(), sink), xml)
-        return _mend_text(with_labels(_MARK.sub(numbered_mark, xml), package))
+        xml = _MARK.sub(numbered_mark, xml)
+        return _mend_text(with_labels(xml, package))
+
+    def other_text(xml: bytes) -> bytes:
+        return _mend_text(_NOTE.sub(numbered_note, xml))
 
     changed = mended(package, _BODY, body)
-    return changed | mended(package, _OTHER_TEXTS, lambda xml: _mend_text(_NOTE.sub(numbered_note, xml)))
+    return changed | mended(package, _OTHER_TEXTS, other_text)
 
 
 def _mend_text(xml: bytes) -> bytes:
-    def plain(runs: bytes) -> bytes:
-        return re.sub(rb"<[^>]*>", b"", runs)
-
-    xml = _RUBY.sub(lambda ruby: _TEXT % b"%s(%s)" % (plain(ruby[2]), plain(ruby[1])), with_latex(xml, _RUN))
-    xml = _SYMBOL_RUN.sub(lambda run: with_text(run[0], lambda text: as_seen(text, run[1].decode())), xml)
+    xml = with_latex(xml, _RUN)
+    xml = _RUBY.sub(_ruby, xml)
+    xml = _SYMBOL_RUN.sub(_symbol_run, xml)
     xml = _SYMBOL.sub(_symbol, xml)
-    return _unmerged(xml) if b"<w:gridSpan" in xml or b"<w:gridBefore" in xml else xml
+    if b"<w:gridSpan" in xml or b"<w:gridBefore" in xml:
+        xml = _unmerged(xml)
+    return xml
+
+
+def _ruby(found: re.Match[bytes]) -> bytes:
+    reading = re.sub(rb"<[^>]*>", b"", found[1])
+    base = re.sub(rb"<[^>]*>", b"", found[2])
+    return _TEXT % (base + b"(" + reading + b")")
+
+
+def _symbol_run(found: re.Match[bytes]) -> bytes:
+    font = found[1].decode()
+    return with_text(found[0], lambda text: as_seen(text, font))
 
 
 def _symbol(found: re.Match[bytes]) -> bytes:
     stored = chr(int(found[2], 16))
     seen = as_seen(stored, found[1].decode())
-    return found[0] if seen == stored else _TEXT % escape(seen).encode()
+    if seen == stored:
+        return found[0]
+    return _TEXT % escape(seen).encode()
 
 
 def _unmerged(xml: bytes) -> bytes:
     """With an empty cell for each further column that a cell spans, so that each value stays under its heading."""
-    spans, before, empty = [1], 0, b"<w:tc><w:p/></w:tc>"
+    spans = [1]
+    before = 0
 
     def changed(found: re.Match[bytes]) -> bytes:
         nonlocal before
@@ -82,24 +107,34 @@ def _unmerged(xml: bytes) -> bytes:
         elif found[2]:
             before = int(found[3])
         elif found[0].startswith(b"</"):
-            return found[0] + empty * (spans.pop() - 1)
+            return found[0] + _EMPTY_CELL * (spans.pop() - 1)
         elif not found[1]:
             spans.append(1)
-            skipped, before = before, 0
-            return empty * skipped + found[0]
+            skipped = _EMPTY_CELL * before
+            before = 0
+            return skipped + found[0]
         return b""
 
     return _GRID.sub(changed, xml)
 
 
 def _imported(package: zipfile.ZipFile, link_id: str, sink: Sink) -> bytes:
-    links = (
-        link for name in parts(package, r"word/_rels/document\d*\.xml\.rels") for link in fromstring(package.read(name))
-    )
-    target = next((link.get("Target", "") for link in links if link.get("Id") == link_id), "")
-    name = target[1:] if target.startswith("/") else f"word/{target}".removeprefix("word/../")
+    target = _target_of(package, link_id)
+    if target.startswith("/"):
+        name = target[1:]
+    else:
+        name = f"word/{target}".removeprefix("word/../")
     if name not in package.namelist():
         sink.note("The document imports a file that it does not hold.")
         return b""
     embedded.attach_entry(package, package.getinfo(name), sink)
-    return b"<w:p>%s</w:p>" % (_RUN % escape(f"[Here stands the part {PurePosixPath(name).name}]").encode())
+    placeholder = escape(f"[Here stands the part {PurePosixPath(name).name}]")
+    return b"<w:p>%s</w:p>" % (_RUN % placeholder.encode())
+
+
+def _target_of(package: zipfile.ZipFile, link_id: str) -> str:
+    for name in parts(package, r"word/_rels/document\d*\.xml\.rels"):
+        for link in fromstring(package.read(name)):
+            if link.get("Id") == link_id:
+                return link.get("Target", "")
+    return ""

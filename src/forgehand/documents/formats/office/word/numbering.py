@@ -32,8 +32,11 @@ class _List:
 def with_labels(document: bytes, package: zipfile.ZipFile) -> bytes:
     if _NUMBERING not in package.namelist():
         return document
-    styles = package.read(_STYLES) if _STYLES in package.namelist() else b"<none/>"
-    return _PROPERTIES.sub(_Counter(fromstring(package.read(_NUMBERING)), fromstring(styles)).labelled, document)
+    styles = b"<none/>"
+    if _STYLES in package.namelist():
+        styles = package.read(_STYLES)
+    counter = _Counter(fromstring(package.read(_NUMBERING)), fromstring(styles))
+    return _PROPERTIES.sub(counter.labelled, document)
 
 
 class _Counter:
@@ -45,22 +48,29 @@ class _Counter:
         for instance in numbering.iterfind("{*}num"):
             key = _get(instance, "{*}abstractNumId")
             levels = [*definitions.get(key, instance).iterfind("{*}lvl"), *instance.iterfind("*/{*}lvl")]
-            starts = {_level(each): _get(each, "{*}startOverride") for each in instance.iterfind("{*}lvlOverride")}
-            firsts = {level: int(start) for level, start in starts.items() if start}
+            restarts = _restarts(instance)
             by_level = {_level(level): level for level in levels}
-            self._lists[_get(instance, ".", "numId")] = _List(by_level, counts.setdefault(key, {}), firsts)
+            self._lists[_get(instance, ".", "numId")] = _List(by_level, counts.setdefault(key, {}), restarts)
 
     def labelled(self, paragraph: re.Match[bytes]) -> bytes:
-        if not paragraph[1] or b"<w:del " in paragraph[1] or b"<w:moveFrom " in paragraph[1]:
+        properties = paragraph[1]
+        if not properties or b"<w:del " in properties or b"<w:moveFrom " in properties:
             return paragraph[0]
-        own = {name.decode(): value.decode() for name, value in _SETTING.findall(paragraph[1])}
-        members = self._lists.get(own.get("numId") or self._inherited(own.get("pStyle", ""), "numId"))
-        label = members and _next(members, int(own.get("ilvl") or self._inherited(own.get("pStyle", ""), "ilvl") or 0))
-        return _LABELLED % (_MEMBERSHIP.sub(b"", paragraph[1]), escape(label).encode()) if label else paragraph[0]
+        own = {name.decode(): value.decode() for name, value in _SETTING.findall(properties)}
+        style = own.get("pStyle", "")
+        members = self._lists.get(own.get("numId") or self._inherited(style, "numId"))
+        if not members:
+            return paragraph[0]
+        level = own.get("ilvl") or self._inherited(style, "ilvl") or "0"
+        label = _next(members, int(level))
+        if not label:
+            return paragraph[0]
+        return _LABELLED % (_MEMBERSHIP.sub(b"", properties), escape(label).encode())
 
     def _inherited(self, name: str, setting: str) -> str:
         seen = set()
-        while name not in seen and (style := self._styles.get(name)) is not None:
+        while name in self._styles and name not in seen:
+            style = self._styles[name]
             if value := _get(style, "{*}pPr/{*}numPr/{*}" + setting):
                 return value
             seen.add(name)
@@ -68,27 +78,44 @@ class _Counter:
         return ""
 
 
+def _restarts(instance: Element) -> dict[int, int]:
+    starts = {_level(each): _get(each, "{*}startOverride") for each in instance.iterfind("{*}lvlOverride")}
+    return {level: int(start) for level, start in starts.items() if start}
+
+
 def _next(members: _List, level: int) -> str:
-    """Counts one item and gives its label, or nothing for a bullet."""
+    """Counts one item and returns its label, which is empty for a bullet."""
     if level not in members.levels:
         return ""
-    rules, counts = members.levels[level], members.counts
+    rules = members.levels[level]
+    counts = members.counts
     for outer in range(level):
         counts.setdefault(outer, _start(members, outer))
-    counts[level] = members.restarts.pop(level, counts[level] + 1 if level in counts else _start(members, level))
-    for inner in [inner for inner in counts if inner > level]:
-        del counts[inner]
+    if level in counts:
+        number = counts[level] + 1
+    else:
+        number = _start(members, level)
+    counts[level] = members.restarts.pop(level, number)
+    for inner in list(counts):
+        if inner > level:
+            del counts[inner]
 
     def shown(reference: re.Match[str]) -> str:
         at = int(reference[1]) - 1
-        series = _get(members.levels.get(at, rules), ".//{*}numFmt") if rules.find("{*}isLgl") is None else ""
+        series = ""
+        if rules.find("{*}isLgl") is None:  # legal numbering shows every level in digits
+            series = _get(members.levels.get(at, rules), ".//{*}numFmt")
         return numeral(counts.get(at, 1), _FIRST.get(series, "1"))
 
-    return "" if _get(rules, "{*}numFmt") in ("bullet", "none") else re.sub(r"%(\d)", shown, _get(rules, "{*}lvlText"))
+    if _get(rules, "{*}numFmt") in ("bullet", "none"):
+        return ""
+    return re.sub(r"%(\d)", shown, _get(rules, "{*}lvlText"))
 
 
 def _start(members: _List, level: int) -> int:
-    return int(_get(members.levels[level], "{*}start") or 0) if level in members.levels else 1
+    if level not in members.levels:
+        return 1
+    return int(_get(members.levels[level], "{*}start") or 0)
 
 
 def _level(element: Element) -> int:
@@ -97,5 +124,9 @@ def _level(element: Element) -> int:
 
 def _get(parent: Element, path: str, attribute: str = "val") -> str:
     found = parent.find(path)
-    given = () if found is None else found.items()
-    return next((value for key, value in given if key.endswith("}" + attribute)), "")
+    if found is None:
+        return ""
+    for key, value in found.items():
+        if key.endswith("}" + attribute):
+            return value
+    return ""
