@@ -86,14 +86,19 @@ def with_stated_default(given: Parameter) -> Parameter:
     is_first = type(default) is int and default == 1
     if default is REQUIRED or not default or is_first or "default" in description.lower():
         return given
-    stated = f"Default: {str(default).lower() if default is True else default}"
-    schema = given.shape.schema | {"description": f"{description}. {stated}" if description else stated}
-    return dataclasses.replace(given, shape=dataclasses.replace(given.shape, schema=schema))
+    if default is True:
+        default = "true"
+    stated = f"Default: {default}"
+    if description:
+        stated = f"{description}. {stated}"
+    shape = dataclasses.replace(given.shape, schema=given.shape.schema | {"description": stated})
+    return dataclasses.replace(given, shape=shape)
 
 
 def object_schema(parameters: Sequence[Parameter]) -> Schema:
     schema: Schema = {"type": "object", "properties": {p.wire_name: p.shape.schema for p in parameters}}
-    if required := [p.wire_name for p in parameters if p.default is REQUIRED]:
+    required = [p.wire_name for p in parameters if p.default is REQUIRED]
+    if required:
         schema["required"] = required
     return schema
 
@@ -119,13 +124,19 @@ def given_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any
 def parse_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Parsed values under their Python names. Those left out are left to their defaults."""
     given = given_arguments(parameters, arguments)
-    if missing := [p.wire_name for p in parameters if p.default is REQUIRED and p.wire_name not in given]:
+    missing = [p.wire_name for p in parameters if p.default is REQUIRED and p.wire_name not in given]
+    if missing:
         raise InvalidInput(f"Missing {', '.join(missing)}", "Pass a value that is not empty")
-    return {p.name: _parsed(p.wire_name, p.shape, given[p.wire_name]) for p in parameters if p.wire_name in given}
+    parsed = {}
+    for p in parameters:
+        if p.wire_name in given:
+            parsed[p.name] = _parsed(p.wire_name, p.shape, given[p.wire_name])
+    return parsed
 
 
 def shape_of(hint: Any, *, camel: bool = False) -> Shape:
-    origin, inner = get_origin(hint), get_args(hint)
+    origin = get_origin(hint)
+    inner = get_args(hint)
     if origin is Annotated:
         return _annotated(inner[0], inner[1:], camel)
     if origin in (Union, UnionType):
@@ -149,7 +160,7 @@ def shape_of(hint: Any, *, camel: bool = False) -> Shape:
 def _annotated(hint: Any, notes: Sequence[Any], camel: bool) -> Shape:
     custom = next((note for note in notes if isinstance(note, ParsedBy)), None)
     if custom:
-        shape = Shape({"type": "string"}, lambda v: custom.parse(str(v) if type(v) is float else _string(v)))
+        shape = Shape({"type": "string"}, lambda value: custom.parse(_as_typed(value)))
     else:
         shape = shape_of(hint, camel=camel)
     for note in notes:
@@ -160,6 +171,13 @@ def _annotated(hint: Any, notes: Sequence[Any], camel: bool) -> Shape:
         elif note is Verbatim:
             shape = dataclasses.replace(shape, verbatim=True)
     return shape
+
+
+def _as_typed(value: Any) -> str:
+    """Text with its own syntax may arrive as a number, as the span 1.5 does."""
+    if type(value) is float:
+        return str(value)
+    return _string(value)
 
 
 def _bounded(shape: Shape, bounds: Range) -> Shape:
@@ -184,15 +202,22 @@ def _parsed(label: str, shape: Shape, value: Any) -> Any:
     try:
         return shape.parse(value)
     except ValueError as error:
-        quoted = "" if _SECRET_NAME.search(label) else f", not {_shown(value)}"
-        raise InvalidInput(f"{label} {error}{quoted}", "Correct it and try again") from None
+        cause = f"{label} {error}"
+        if not _SECRET_NAME.search(label):
+            cause += f", not {_shown(value)}"
+        raise InvalidInput(cause, "Correct it and try again") from None
     except InvalidInput as error:
         raise InvalidInput(f"In {label}: {error.cause}", error.next_step) from None
 
 
 def _shown(value: Any) -> str:
-    text = repr(value) if isinstance(value, str) else json.dumps(value, default=str)
-    return text if len(text) <= 80 else f"{text[:80]}…"
+    if isinstance(value, str):
+        text = repr(value)
+    else:
+        text = json.dumps(value, default=str)
+    if len(text) > 80:
+        return f"{text[:80]}…"
+    return text
 
 
 def _string(value: Any) -> str:
@@ -245,14 +270,16 @@ def _decoded(value: Any, openers: str) -> Any:
 
 
 def _list(item: Shape, value: Any) -> list[Any]:
-    decoded = _decoded(value, "[")
-    members = decoded if isinstance(decoded, list | tuple) else [decoded]
+    members = _decoded(value, "[")
+    if not isinstance(members, list | tuple):
+        members = [members]
     return [_parsed(f"item {number}", item, member) for number, member in enumerate(members, 1)]
 
 
 def _words(value: Any) -> tuple[str, ...]:
     """A list of names, which may also be written as one text with commas, semicolons or spaces."""
-    words = tuple(re.findall(r"[^\s,;]+", " ".join(_list(_SCALARS[str], value))))
+    text = " ".join(_list(_SCALARS[str], value))
+    words = tuple(re.findall(r"[^\s,;]+", text))
     if not words:
         raise ValueError("must name something")
     return words

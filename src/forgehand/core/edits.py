@@ -35,16 +35,27 @@ def given_or_edited(given: str | None, edits: list[Edit] | None, old: str | None
     """The new text of a field that a caller either sends whole or edits. `name` is its argument's."""
     if given and edits:
         raise InvalidInput(f"{name} and edits are both given", "Pass the whole text, or the edits")
-    return edit_text(old or "", edits, f"the {name}") if edits else given
+    if not edits:
+        return given
+    return edit_text(old or "", edits, f"the {name}")
 
 
 def are_made(edits: list[Edit] | None, text: str) -> bool:
     """Whether the text has each edit's new passage, and the old one only inside that, as after an earlier try."""
+    if not edits:
+        return False
     plain = text.replace("\r\n", "\n")
-    pairs = [(edit.old.replace("\r\n", "\n"), edit.new.replace("\r\n", "\n")) for edit in edits or []]
-    return bool(pairs) and all(
-        new in plain and old not in (plain.replace(new, "\0") if old in new else plain) for old, new in pairs
-    )
+    return all(_is_made(edit, plain) for edit in edits)
+
+
+def _is_made(edit: Edit, text: str) -> bool:
+    old = edit.old.replace("\r\n", "\n")
+    new = edit.new.replace("\r\n", "\n")
+    if new not in text:
+        return False
+    if old in new:
+        text = text.replace(new, "\0")
+    return old not in text
 
 
 def edit_bytes(data: bytes, edits: list[Edit], name: str, counts: list[int] | None = None) -> bytes:
@@ -56,10 +67,13 @@ def edit_bytes(data: bytes, edits: list[Edit], name: str, counts: list[int] | No
         cause = f"{name} is not UTF-8, so the bytes of non-ASCII text in it are unknown"
         raise InvalidInput(cause, "Keep old and new to ASCII, or send the whole file to update_file as content_base64")
     # The bytes of a legacy encoding pass through as they are, so it need not be known.
-    codec = "utf-8" if is_known else marked_encoding(data) or "utf-8"
+    codec = "utf-8"
+    if not is_known:
+        codec = marked_encoding(data) or "utf-8"
     errors = "surrogateescape" if codec == "utf-8" else "surrogatepass"
     try:
-        return edit_text(data.decode(codec, errors), edits, name, counts).encode(codec, errors)
+        edited = edit_text(data.decode(codec, errors), edits, name, counts)
+        return edited.encode(codec, errors)
     except UnicodeDecodeError:
         raise InvalidInput(f"{name} is not the {codec} that it claims", "Send it whole as content_base64") from None
 
@@ -67,14 +81,17 @@ def edit_bytes(data: bytes, edits: list[Edit], name: str, counts: list[int] | No
 def _applied(text: str, edit: Edit, label: str, name: str) -> tuple[str, int]:
     # An `old` that spells out CRLF and is found so means its line ends, and those of `new`, as typed.
     as_typed = "\r\n" in edit.old and edit.old in text
-    pieces = [edit.old] if as_typed else re.split(r"\r?\n", edit.old)
-    pattern = re.compile(_ANY_LINE_END.join(map(re.escape, pieces)))
+    if as_typed:
+        pattern = re.compile(re.escape(edit.old))
+    else:
+        old_lines = re.split(r"\r?\n", edit.old)
+        pattern = re.compile(_ANY_LINE_END.join(map(re.escape, old_lines)))
     first = pattern.search(text)
     if first is None:
         cause = f"{label} is not in {name}{_near_miss(text, edit.old)}"
         raise Conflict(cause, "Read it again and copy the text exactly")
     if not edit.replace_all and (second := pattern.search(text, first.start() + 1)):
-        lines = " and ".join(str(text.count("\n", 0, match.start()) + 1) for match in (first, second))
+        lines = f"{_line_of(first)} and {_line_of(second)}"
         raise InvalidInput(f"{label} matches more than once in {name} (lines {lines})", "Widen it, or set replace_all")
     last_break = text.rfind("\n")
 
@@ -82,11 +99,20 @@ def _applied(text: str, edit: Edit, label: str, name: str) -> tuple[str, int]:
         if as_typed or "\n" not in edit.new or last_break < 0:
             return edit.new
         nearest = text.find("\n", min(match.start(), last_break))
-        return re.sub(r"\r?\n", "\r\n" if text[nearest - 1 : nearest] == "\r" else "\n", edit.new)
+        line_end = "\r\n" if text[nearest - 1 : nearest] == "\r" else "\n"
+        return re.sub(r"\r?\n", line_end, edit.new)
 
-    return pattern.subn(replacement, text, count=0 if edit.replace_all else 1)
+    if edit.replace_all:
+        return pattern.subn(replacement, text)
+    return pattern.subn(replacement, text, count=1)
+
+
+def _line_of(match: re.Match[str]) -> int:
+    return match.string.count("\n", 0, match.start()) + 1
 
 
 def _near_miss(text: str, old: str) -> str:
     squeezed = "".join(old.split())
-    return ", though it is with other spacing" if squeezed and squeezed in "".join(text.split()) else ""
+    if squeezed and squeezed in "".join(text.split()):
+        return ", though it is with other spacing"
+    return ""

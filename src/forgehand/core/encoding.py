@@ -1,6 +1,6 @@
 """Bytes to text, for files as people save them. The libraries are imported on use, since most text is UTF-8."""
 
-# Tabs, line ends and the escapes of a coloured log are at home in text.
+# Tabs, line ends and the escapes of a coloured log are normal in text.
 _CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1a\x1b"))
 _MOST_CONTROLS = 0.02  # compressed or random bytes have about 0.09
 _HEAD_BYTES = 8192

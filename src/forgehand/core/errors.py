@@ -1,4 +1,4 @@
-"""The kinds of failure. Each error gives its cause and the next step."""
+"""The kinds of failure. Each error states its cause and the next step."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,8 +17,15 @@ class Failure(Exception):
         self.status = status  # the HTTP status, where the instance answered
 
     def __str__(self) -> str:
-        sentences = (part.rstrip(". ") for part in (self.cause, self.next_step) if part)
-        return f"{self.kind}: " + " ".join(s if s.endswith("?") else f"{s}." for s in sentences)
+        sentences = [_sentence(part) for part in (self.cause, self.next_step) if part]
+        return f"{self.kind}: " + " ".join(sentences)
+
+
+def _sentence(text: str) -> str:
+    text = text.rstrip(". ")
+    if text.endswith("?"):
+        return text
+    return f"{text}."
 
 
 class InvalidInput(Failure):
@@ -65,7 +72,7 @@ class OutcomeUnknown(Failure):
 
 @contextmanager
 def looking_up(field: str) -> Iterator[None]:
-    """Has a request that fails name the argument that needed it."""
+    """Makes the error of a failed request name the argument that needed it."""
     try:
         yield
     except (Forbidden, NotFound, RateLimited, Unavailable) as failure:

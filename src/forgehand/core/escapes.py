@@ -20,7 +20,9 @@ def for_terminal(text: str) -> str:
 
 def for_json(dumped: str) -> str:
     """The same JSON, without the controls and line breaks that it allows in a string."""
-    return dumped if dumped.isascii() and "\x7f" not in dumped else _RAW_IN_JSON.sub(_escape, dumped)
+    if dumped.isascii() and "\x7f" not in dumped:
+        return dumped
+    return _RAW_IN_JSON.sub(_escape, dumped)
 
 
 def _escape(found: re.Match[str]) -> str:

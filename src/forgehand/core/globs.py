@@ -18,12 +18,19 @@ def glob_matcher(glob: str | None) -> Callable[[str], bool]:
     text = glob.strip()
     if len(text) > MOST_CHARS:
         raise InvalidInput(f"glob has over {MOST_CHARS:,} characters", "Simplify it")
+    is_negated = text.startswith("!")
     patterns = [_segments(alternative) for alternative in _alternatives(text.removeprefix("!"))]
-    return lambda path: any(_matches(pattern, path.split("/")) for pattern in patterns) != text.startswith("!")
+
+    def matches(path: str) -> bool:
+        names = path.split("/")
+        return any(_matches(pattern, names) for pattern in patterns) != is_negated
+
+    return matches
 
 
 def _alternatives(glob: str) -> list[str]:
-    pending, done = [glob], []
+    pending = [glob]
+    done = []
     while pending:
         text = pending.pop()
         if braces := re.search(r"\{([^{},]*,[^{}]*)\}", text):
@@ -40,7 +47,11 @@ def _alternatives(glob: str) -> list[str]:
 def _segments(glob: str) -> list[str]:
     anchored = "/" in glob.rstrip("/")
     segments = [segment for segment in glob.split("/") if segment not in ("", ".")]
-    return ([] if anchored else ["**"]) + segments + (["*", "**"] if glob.endswith("/") else [])
+    if not anchored:
+        segments.insert(0, "**")
+    if glob.endswith("/"):
+        segments += ["*", "**"]
+    return segments
 
 
 def _matches(pattern: list[str], names: list[str]) -> bool:

@@ -33,7 +33,8 @@ class Entry:
 
 @contextmanager
 def logged(method: str) -> Iterator[Entry]:
-    entry, start = Entry(), time.perf_counter()
+    entry = Entry()
+    start = time.perf_counter()
     try:
         yield entry
         entry.outcome = "ok"
@@ -41,17 +42,37 @@ def logged(method: str) -> Iterator[Entry]:
         entry.outcome = failure.kind
         raise
     finally:
-        fields = {**vars(entry), "ms": round((time.perf_counter() - start) * 1000)}
-        log.info(method, extra={"fields": {name: value for name, value in fields.items() if value is not None}})
+        fields = {name: value for name, value in vars(entry).items() if value is not None}
+        fields["ms"] = _milliseconds_since(start)
+        log.info(method, extra={"fields": fields})
 
 
 def log_request(method: str, path: str, query: Iterable[str], outcome: object, start: float) -> None:
     """`query` are the names of its parameters."""
-    if log.isEnabledFor(logging.DEBUG):
-        known = ("", *_WORDS_OF_THE_APIS.split())
-        words = (part if part in known else "*" for part in path.removesuffix(".json").split("/"))
-        fields = {"method": method, "path": "/".join(words), "query": ",".join(query), "status": outcome}
-        log.debug("request", extra={"fields": fields | {"ms": round((time.perf_counter() - start) * 1000)}})
+    if not log.isEnabledFor(logging.DEBUG):
+        return
+    fields = {
+        "method": method,
+        "path": _masked(path),
+        "query": ",".join(query),
+        "status": outcome,
+        "ms": _milliseconds_since(start),
+    }
+    log.debug("request", extra={"fields": fields})
+
+
+def _masked(path: str) -> str:
+    known = _WORDS_OF_THE_APIS.split()
+    segments = []
+    for segment in path.removesuffix(".json").split("/"):
+        if segment and segment not in known:
+            segment = "*"
+        segments.append(segment)
+    return "/".join(segments)
+
+
+def _milliseconds_since(start: float) -> int:
+    return round((time.perf_counter() - start) * 1000)
 
 
 def log_fault(operation: str, error: BaseException) -> None:
@@ -78,15 +99,20 @@ class _OneLine(logging.Formatter):
         head = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
-            "message": record.getMessage() if record.name == log.name else _place_of(record),
+            "message": _message_of(record),
         }
         fields = getattr(record, "fields", {})
         if self.as_json:
             return json.dumps(head | fields)
-        return " ".join([*head.values(), *(f"{name}={value}".replace(" ", "-") for name, value in fields.items())])
+        pairs = [f"{name}={value}".replace(" ", "-") for name, value in fields.items()]
+        return " ".join([*head.values(), *pairs])
 
 
-def _place_of(record: logging.LogRecord) -> str:
-    """A library's own words may quote a header or a request's body."""
-    error = f" ({record.exc_info[0].__name__})" if record.exc_info and record.exc_info[0] else ""
-    return f"{record.name} reported a problem at {Path(record.pathname).name}:{record.lineno}{error}"
+def _message_of(record: logging.LogRecord) -> str:
+    if record.name == log.name:
+        return record.getMessage()
+    # A library's own message may quote a header or a request's body.
+    message = f"{record.name} reported a problem at {Path(record.pathname).name}:{record.lineno}"
+    if record.exc_info and record.exc_info[0]:
+        message += f" ({record.exc_info[0].__name__})"
+    return message

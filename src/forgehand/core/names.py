@@ -10,7 +10,7 @@ from forgehand.core.errors import InvalidInput, NotFound
 
 
 class Named(Protocol):
-    """A record whose name is in another field, such as `title`, gives it as a property."""
+    """A record whose name is in another field, such as `title`, returns it from a property."""
 
     @property
     def id(self) -> int | str: ...
@@ -40,16 +40,20 @@ def spelling(name: str) -> str:
 
 def search_terms(query: str | None) -> list[str]:
     """The words of a query. Quotation marks make a phrase."""
-    parts = ["".join(found).strip() for found in re.findall(r'["“„]([^"“”]+)["“”]|([^\s"“”„]+)', query or "")]
+    found = re.findall(r'["“„]([^"“”]+)["“”]|([^\s"“”„]+)', query or "")
+    parts = [(phrase or word).strip() for phrase, word in found]
     # No index holds a lone dash, so it would make every search come back empty.
-    terms = list(dict.fromkeys([part for part in parts if re.search(r"\w", part)] or filter(None, parts)))
+    searchable = [part for part in parts if re.search(r"\w", part)]
+    if not searchable:
+        searchable = [part for part in parts if part]
+    terms = list(dict.fromkeys(searchable))
     if len(terms) > MOST_TERMS:
         raise InvalidInput(f"query has over {MOST_TERMS} words", "Pass the telling ones, or quote a phrase")
     return terms
 
 
 def holds_all(terms: Iterable[str], *texts: str | None) -> bool:
-    held = "\n".join(filter(None, texts)).casefold()
+    held = "\n".join(text for text in texts if text).casefold()
     return all(term.casefold() in held for term in terms)
 
 
@@ -57,7 +61,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A question that offers the nearest known name, or nothing if none is near."""
     by_spelling = {spelling(candidate): candidate for candidate in known}
     nearest = difflib.get_close_matches(spelling(name), by_spelling, n=1, cutoff=0.5)
-    return f"Did you mean {by_spelling[nearest[0]]}? " if nearest else ""
+    if not nearest:
+        return ""
+    return f"Did you mean {by_spelling[nearest[0]]}? "
 
 
 def resolve(noun: str, wanted: str, entries: Sequence[Entry], *, by_id: bool = True) -> Entry:
@@ -127,5 +133,7 @@ def attachment_among(attachments: Sequence[Entry], wanted: int, parent: str) -> 
             return attachment
     newest = sorted(attachments, key=lambda attachment: int(attachment.id))[-MOST_CANDIDATES:]
     listed = ", ".join(f"{attachment.id} ({attachment.name})" for attachment in newest)
-    lead = "It has" if len(newest) == len(attachments) else f"The newest of its {len(attachments)} are"
+    lead = "It has"
+    if len(newest) < len(attachments):
+        lead = f"The newest of its {len(attachments)} are"
     raise NotFound(f"{parent} has no attachment {wanted}", f"{lead} {listed or 'none'}")

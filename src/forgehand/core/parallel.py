@@ -13,14 +13,21 @@ AT_ONCE = 4
 
 
 async def both(first: Awaitable[Value], second: Awaitable[Other]) -> tuple[Value, Other]:
-    """Side by side, but with the error that one after the other would give."""
-    one, other = asyncio.ensure_future(first), asyncio.ensure_future(second)
-    other.add_done_callback(lambda _: other.cancelled() or other.exception())  # or asyncio would log it as unseen
+    """Awaits both concurrently, but raises the error that awaiting them in order would."""
+    one = asyncio.ensure_future(first)
+    other = asyncio.ensure_future(second)
+    other.add_done_callback(_retrieve_exception)
     try:
         return await one, await other
     except asyncio.CancelledError:
         other.cancel()
         raise
+
+
+def _retrieve_exception(future: asyncio.Future[Value]) -> None:
+    """Otherwise asyncio would log it as never retrieved."""
+    if not future.cancelled():
+        future.exception()
 
 
 async def gather_limited(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:

@@ -35,19 +35,27 @@ def parse_day(typed: str) -> date:
 def _readings(text: str) -> list[tuple[int, int, int]]:
     if compact := re.fullmatch(r"([0-9]{4})([0-9]{2})([0-9]{2})", text):
         text = "-".join(compact.groups())
-    words = re.findall(r"[0-9]+|[^\W\d]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b|\bof\b", "", text))
+    text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\bof\b", "", text)
+    words = re.findall(r"[0-9]+|[^\W\d]+", text)
     numbers = [word for word in words if re.fullmatch("[0-9]{1,4}", word)]
     years = [number for number in numbers if len(number) == 4]
     if len(words) != 3 or len(years) != 1:
         return []
-    year, others = int(years[0]), [int(number) for number in numbers if len(number) < 3]
+    year = int(years[0])
+    others = [int(number) for number in numbers if len(number) < 3]
     if len(others) == 1:
-        named = enumerate(_MONTHS.split(), 1)
-        return [(year, n, others[0]) for n, name in named if any(len(w) > 2 and name.startswith(w) for w in words)]
+        return [(year, month, others[0]) for month in _months_named(words)]
     if len(others) != 2 or words[1] == years[0]:
         return []
     first, second = others
-    return [(year, first, second)] if words[0] == years[0] else [(year, first, second), (year, second, first)]
+    if words[0] == years[0]:
+        return [(year, first, second)]
+    return [(year, first, second), (year, second, first)]
+
+
+def _months_named(words: list[str]) -> list[int]:
+    prefixes = tuple(word for word in words if len(word) > 2)
+    return [month for month, name in enumerate(_MONTHS.split(), 1) if name.startswith(prefixes)]
 
 
 def parse_moment(typed: str) -> datetime:
@@ -59,30 +67,39 @@ def parse_moment(typed: str) -> datetime:
         if ":" in text:
             raise ValueError("must be a time, written YYYY-MM-DD HH:MM") from None
         moment = datetime.combine(parse_day(text), time())
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if moment.tzinfo:
+        return moment
+    return moment.replace(tzinfo=UTC)
 
 
 def parse_end(typed: str) -> datetime:
     """For the end of a period: a day alone counts whole."""
-    return parse_moment(typed) + timedelta(seconds=0 if ":" in typed else 86_399)
+    moment = parse_moment(typed)
+    if ":" in typed:
+        return moment
+    return moment + timedelta(hours=23, minutes=59, seconds=59)
 
 
 def parse_day_or_moment(typed: str) -> date:
     """For a bound whose days the server counts in the user's own time zone."""
-    return parse_moment(typed) if ":" in typed else parse_day(typed)
+    if ":" in typed:
+        return parse_moment(typed)
+    return parse_day(typed)
 
 
 def parse_span(typed: str) -> timedelta:
     """`1h30`, `1:30`, `90 min`, `1.5` and `1,5` are equal: a bare number counts hours."""
-    text = re.sub(r"(?<=\d),(?=\d{1,2}(?!\d))", ".", " ".join(typed.lower().split()))
+    text = " ".join(typed.lower().split())
+    text = re.sub(r"(?<=\d),(?=\d{1,2}(?!\d))", ".", text)  # a decimal comma
     if clock := re.fullmatch(r"(\d{1,5}):([0-5]\d)(?::([0-5]\d))? ?h?", text):
         return timedelta(hours=int(clock[1]), minutes=int(clock[2]), seconds=int(clock[3] or 0))
     span = _SPAN.fullmatch(text)
     if not text or not span:
         raise ValueError("must be a length of time, such as 1h30, 1:30, 45m or 1.5")
     hours, amount, minutes_named, seconds = span.groups()
-    unit = _SECONDS["m" if hours or minutes_named else "h"]
-    return timedelta(seconds=round(float(hours or 0) * _SECONDS["h"] + float(amount or 0) * unit + int(seconds or 0)))
+    unit = "m" if hours or minutes_named else "h"
+    total = float(hours or 0) * _SECONDS["h"] + float(amount or 0) * _SECONDS[unit] + int(seconds or 0)
+    return timedelta(seconds=round(total))
 
 
 @dataclass(frozen=True)
@@ -106,15 +123,30 @@ def parse_day_range(typed: str) -> DayRange:
     if text.startswith("!"):
         raise ValueError("must not be negated: ask for the days before, and for those after")
     if compared := re.fullmatch("([<>])(=?)(.+)", text):
-        day, step = parse_day(compared[3]), timedelta(0 if compared[2] else 1)
-        try:
-            return DayRange(first=day + step) if compared[1] == ">" else DayRange(last=day - step)
-        except OverflowError:
-            raise ValueError("must leave some day") from None
-    ends = [parse_day(end) if end.strip() else None for end in re.split(r"\.{2,3}| to | - |–", text, maxsplit=1)]
-    if ends[0] and ends[-1] and ends[0] > ends[-1]:
+        sign, or_equal, day = compared.groups()
+        return _compared_to(parse_day(day), sign, inclusive=bool(or_equal))
+    ends = re.split(r"\.{2,3}| to | - |–", text, maxsplit=1)
+    first = _optional_day(ends[0])
+    last = _optional_day(ends[-1])
+    if first and last and first > last:
         raise ValueError("must name the earlier day first")
-    return DayRange(ends[0], ends[-1])
+    return DayRange(first, last)
+
+
+def _compared_to(day: date, sign: str, *, inclusive: bool) -> DayRange:
+    step = timedelta(days=0) if inclusive else timedelta(days=1)
+    try:
+        if sign == ">":
+            return DayRange(first=day + step)
+        return DayRange(last=day - step)
+    except OverflowError:
+        raise ValueError("must leave some day") from None
+
+
+def _optional_day(typed: str) -> date | None:
+    if not typed.strip():
+        return None
+    return parse_day(typed)
 
 
 Day = Annotated[date, ParsedBy(parse_day), "YYYY-MM-DD"]

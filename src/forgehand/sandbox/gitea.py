@@ -56,8 +56,12 @@ def _write_ini(path: Path, *layers: Sections) -> None:
     for layer in layers:
         for name, section in layer.items():
             merged.setdefault(name, {}).update(section)
-    blocks = (f"[{name}]\n" + "".join(f"{k} = {v}\n" for k, v in section.items()) for name, section in merged.items())
-    path.write_text("".join(blocks))
+    lines = []
+    for name, section in merged.items():
+        lines.append(f"[{name}]\n")
+        for key, value in section.items():
+            lines.append(f"{key} = {value}\n")
+    path.write_text("".join(lines))
 
 
 @dataclass(frozen=True)
@@ -72,11 +76,14 @@ class Account:
     def api(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         headers = {"Authorization": f"token {self.token}"}
         if body is not None:  # as ASCII, which Gitea does not garble
-            options["content"], headers["Content-Type"] = json.dumps(body), "application/json"
+            options["content"] = json.dumps(body)
+            headers["Content-Type"] = "application/json"
         response = self.client.request(method, path, headers=headers, **options)
         if not response.is_success:
             raise Unavailable(f"{method} {path} gave {response.status_code}: {response.text[:300]}")
-        return response.json() if "json" in response.headers.get("content-type", "") else response.content
+        if "json" in response.headers.get("content-type", ""):
+            return response.json()
+        return response.content
 
 
 @dataclass(frozen=True)

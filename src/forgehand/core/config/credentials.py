@@ -1,4 +1,4 @@
-"""What a sign-in through the browser takes and gives."""
+"""The inputs and the result of a sign-in through the browser."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Bearer(str):
 
 @dataclass(frozen=True)
 class ApplicationKeys:
-    """As they stand in an instance's table."""
+    """As written in an instance's table."""
 
     client_id: str | None = None
     client_secret: str | None = None
@@ -40,12 +40,18 @@ class Application:
 
     @classmethod
     def of(cls, keys: ApplicationKeys, environment: Mapping[str, str]) -> Self | None:
-        secret = environment.get(keys.client_secret_env) if keys.client_secret_env else keys.client_secret
-        if keys.client_secret_env and not secret:
-            raise InvalidInput("The variable that client_secret_env names is not set", "Set it")
+        secret = keys.client_secret
+        if keys.client_secret_env:
+            secret = environment.get(keys.client_secret_env)
+            if not secret:
+                raise InvalidInput("The variable that client_secret_env names is not set", "Set it")
         if not keys.client_id:
             if secret or keys.scopes:
                 raise InvalidInput("client_secret and scopes need a client_id", "Set it")
             return None
-        scopes = keys.scopes and " ".join(keys.scopes.replace(",", " ").split())
-        return cls(keys.client_id.strip(), secret and secret.strip(), scopes)
+        if secret:
+            secret = secret.strip()
+        scopes = keys.scopes
+        if scopes:
+            scopes = " ".join(scopes.replace(",", " ").split())
+        return cls(keys.client_id.strip(), secret, scopes)

@@ -53,7 +53,7 @@ class Instance:
     network: Network = Network()
     variables: tuple[str, ...] = ()  # those from which its table takes secrets
     application: Application | None = None
-    login: Callable[[], Awaitable[str]] | None = field(default=None, compare=False)  # gives the token that it keeps
+    login: Callable[[], Awaitable[str]] | None = field(default=None, compare=False)  # returns the stored token
 
     @property
     def table(self) -> str:
@@ -63,8 +63,10 @@ class Instance:
     @property
     def caller_header(self) -> str:
         """Proxies drop a header whose name holds anything but letters, digits and hyphens."""
-        suffix = "" if self.name.casefold() == DEFAULT else f"-{re.sub('[^A-Za-z0-9]', '-', self.name)}"
-        return self.backend.caller_header + suffix
+        if self.name.casefold() == DEFAULT:
+            return self.backend.caller_header
+        suffix = re.sub("[^A-Za-z0-9]", "-", self.name)
+        return f"{self.backend.caller_header}-{suffix}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,27 +82,41 @@ def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str]
     """The instances in the file's tables, with the environment's variables laid over the default one."""
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise InvalidInput(f"[{backend.name}] needs a name", f"Write [{backend.name}.{DEFAULT}]")
-    instances = {name.casefold(): _from_table(backend, name, t, environment, folder) for name, t in tables.items()}
+    instances = {}
+    for name, table in tables.items():
+        instances[name.casefold()] = _from_table(backend, name, table, environment, folder)
     if len(instances) < len(tables):
         raise InvalidInput(f"Two [{backend.name}.NAME] tables differ only in letter case", "Rename one")
-    filed = instances.get(DEFAULT)
-    token = clean_token(environment.get(backend.token_variable), backend.token_variable)
-    pasted = environment.get(backend.url_variable, "").strip()
-    url = base_url(pasted, backend.url_variable) if pasted else filed and filed.url
-    if url:
-        # The file's token, headers and certificate belong to the file's address and go nowhere else.
-        known = filed if filed and filed.url == url else Instance(backend, DEFAULT, url)
-        named = [environment.get(f"{backend.name.upper()}_CLIENT_{part}") for part in ("ID", "SECRET")]
-        application = Application.of(ApplicationKeys(*named), environment) if named[0] else known.application
-        instances[DEFAULT] = replace(known, name=DEFAULT, token=token or known.token, application=application)
+    if default := _default_instance(backend, instances.get(DEFAULT), environment):
+        instances[DEFAULT] = default
     return list(instances.values())
+
+
+def _default_instance(backend: Backend, filed: Instance | None, environment: Mapping[str, str]) -> Instance | None:
+    token = clean_token(environment.get(backend.token_variable), backend.token_variable)
+    known = filed
+    if pasted := environment.get(backend.url_variable, "").strip():
+        url = base_url(pasted, backend.url_variable)
+        # The file's token, headers and certificate belong to the file's address and go nowhere else.
+        if filed is None or filed.url != url:
+            known = Instance(backend, DEFAULT, url)
+    if known is None:
+        return None
+    application = known.application
+    prefix = backend.name.upper()
+    if client_id := environment.get(f"{prefix}_CLIENT_ID"):
+        keys = ApplicationKeys(client_id, environment.get(f"{prefix}_CLIENT_SECRET"))
+        application = Application.of(keys, environment)
+    return replace(known, name=DEFAULT, token=token or known.token, application=application)
 
 
 def base_url(pasted: str, source: str) -> str:
     """The instance's root, from an address as people paste it."""
     text = pasted.strip()
+    if "://" not in text:
+        text = f"https://{text}"
     try:
-        parts = urlsplit(text if "://" in text else f"https://{text}")
+        parts = urlsplit(text)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
@@ -139,9 +155,18 @@ def _from_table(
         raise InvalidInput(f"In {source}: {error.cause}", error.next_step) from None
     if table.token and table.token_env:
         raise InvalidInput(f"{source} has both token and token_env", "Keep one")
-    token = environment.get(table.token_env) if table.token_env else table.token
-    if table.token_env and not token:
-        raise InvalidInput(f"The variable that token_env names in {source} is not set", "Set it")
+    token = table.token
+    if table.token_env:
+        token = environment.get(table.token_env)
+        if not token:
+            raise InvalidInput(f"The variable that token_env names in {source} is not set", "Set it")
     url = base_url(table.url, f"url in {source}")
-    variables = tuple(filter(None, (table.token_env, table.client_secret_env, *(table.headers_env or {}).values())))
-    return Instance(backend, name, url, clean_token(token, f"The token of {source}"), network, variables, application)
+    token = clean_token(token, f"The token of {source}")
+    return Instance(backend, name, url, token, network, _secret_variables(table), application)
+
+
+def _secret_variables(table: _Table) -> tuple[str, ...]:
+    names = [table.token_env, table.client_secret_env]
+    if table.headers_env:
+        names += table.headers_env.values()
+    return tuple(name for name in names if name)

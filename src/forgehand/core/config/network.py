@@ -16,7 +16,7 @@ _SHORTEST_SECRET = 8  # hiding a value such as "1" would garble messages
 
 @dataclass(frozen=True)
 class NetworkKeys:
-    """As they stand in an instance's table."""
+    """As written in an instance's table."""
 
     ca_bundle: str | None = None
     client_cert: str | None = None
@@ -46,13 +46,15 @@ class Network:
             ca_bundle=_file("ca_bundle", keys.ca_bundle, folder),
             client_cert=_file("client_cert", keys.client_cert, folder),
             client_key=_file("client_key", keys.client_key, folder),
-            proxy=_proxy(keys.proxy.strip()) if keys.proxy else None,
+            proxy=_proxy(keys.proxy),
             headers=headers,
         )
 
     @property
     def secrets(self) -> list[str]:
-        values = [unquote(urlsplit(self.proxy or "").password or ""), *(value for _, value in self.headers)]
+        proxy_password = urlsplit(self.proxy or "").password or ""
+        values = [unquote(proxy_password)]
+        values += [value for _, value in self.headers]
         return [value for value in values if len(value) >= _SHORTEST_SECRET]
 
 
@@ -65,10 +67,14 @@ def _file(key: str, typed: str | None, folder: Path) -> Path | None:
     return path
 
 
-def _proxy(typed: str) -> str:
-    if typed.lower() in (DIRECT, "direct"):
+def _proxy(typed: str | None) -> str | None:
+    if not typed:
+        return None
+    url = typed.strip()
+    if url.lower() in (DIRECT, "direct"):
         return DIRECT
-    url = typed if "://" in typed else f"http://{typed}"
+    if "://" not in url:
+        url = f"http://{url}"
     if not re.fullmatch(r"(?i)https?://([^\s/]+@)?([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?", url):
         next_step = f'Write it like http://proxy.example.org:3128, or "{DIRECT}"'
         raise InvalidInput("proxy is no HTTP proxy's address", next_step)

@@ -15,7 +15,7 @@ def settings_folder() -> Path:
 
 
 def write_whole(path: Path, data: bytes, *, keep_first: bool = False) -> None:
-    """All or nothing. A new file is its owner's alone, and an old one keeps its rights."""
+    """All or nothing. A new file is private to its owner, and an old one keeps its permissions."""
     path = path.resolve()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent)
@@ -28,7 +28,8 @@ def write_whole(path: Path, data: bytes, *, keep_first: bool = False) -> None:
         if keep_first:
             path.hardlink_to(draft)
         else:
-            draft.chmod(path.stat().st_mode if path.exists() else 0o600)
+            mode = path.stat().st_mode if path.exists() else 0o600
+            draft.chmod(mode)
             draft.replace(path)
     except FileExistsError:  # of two that start at once, the first wins
         pass
@@ -37,5 +38,8 @@ def write_whole(path: Path, data: bytes, *, keep_first: bool = False) -> None:
 
 
 def require_private(path: Path, next_step: str) -> None:
-    if sys.platform != "win32" and ((facts := path.stat()).st_mode & 0o077 or facts.st_uid != os.geteuid()):
+    if sys.platform == "win32":
+        return
+    facts = path.stat()
+    if facts.st_mode & 0o077 or facts.st_uid != os.geteuid():
         raise InvalidInput(f"{path} is open to other users of this machine", next_step)

@@ -95,7 +95,8 @@ class Settings:
 
 @cache
 def options() -> list[Parameter]:
-    return [parameter(*member) for member in typed_parameters(Settings) if member[0] not in _NO_OPTIONS]
+    members = typed_parameters(Settings)
+    return [parameter(name, hint, default) for name, hint, default in members if name not in _NO_OPTIONS]
 
 
 def variable_of(option: Parameter) -> str:
@@ -118,23 +119,28 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
     path = flags.get("config") or environment.get(CONFIG_VARIABLE)
     filed = _read_file(expanded(path)) if path else {}
     folder = expanded(path or "").absolute().parent
-    instances = [
-        instance
-        for backend in BACKENDS.values()
-        for instance in load_instances(backend, filed.pop(backend.name, {}), environment, folder)
-    ]
-    if emptied := [key for key, value in filed.items() if value == ""]:  # the default may allow more than was meant
-        raise InvalidInput(f"In {path}: {emptied[0]} is empty", "Give it a value, or remove the line")
+    instances = []
+    for backend in BACKENDS.values():
+        instances += load_instances(backend, filed.pop(backend.name, {}), environment, folder)
+    for key, value in filed.items():
+        if value == "":  # the default may allow more than was meant
+            raise InvalidInput(f"In {path}: {key} is empty", "Give it a value, or remove the line")
     chosen = _parsed(str(path), filed)
     for option in options():
         variable = variable_of(option)
         chosen |= _parsed(variable, {option.name: environment.get(variable, "").strip()})
         flag = flags.get(option.name)
-        chosen |= _parsed(flag_of(option), {option.name: None if flag == () else flag})
-    keys = (clean_token(environment.get(variable), variable) for variable in (KEY_VARIABLE, OAUTH_KEY_VARIABLE))
-    chosen |= dict(zip(("http_key", "oauth_key"), keys, strict=True))
-    settings = Settings(tuple(instances), oauth_database=environment.get(DATABASE_VARIABLE, "").strip(), **chosen)
-    if not settings.allowlist.entries and (flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment):
+        if flag != ():  # a repeatable flag that was not passed
+            chosen |= _parsed(flag_of(option), {option.name: flag})
+    settings = Settings(
+        tuple(instances),
+        http_key=clean_token(environment.get(KEY_VARIABLE), KEY_VARIABLE),
+        oauth_key=clean_token(environment.get(OAUTH_KEY_VARIABLE), OAUTH_KEY_VARIABLE),
+        oauth_database=environment.get(DATABASE_VARIABLE, "").strip(),
+        **chosen,
+    )
+    is_allow_set = flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment
+    if is_allow_set and not settings.allowlist.entries:
         # A script's unset variable must not lift the confinement.
         raise InvalidInput("--allow is set but empty", "Give it a pattern, or leave it out")
     return settings

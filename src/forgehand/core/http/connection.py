@@ -117,8 +117,9 @@ class Connection:
                     "Ask for less, or raise --max-response-mb",
                 )
         if not answer.is_success:  # a refusal may quote them, and is itself quoted
-            for secret in filter(None, (self.token, *self.instance.network.secrets)):
-                body = body.replace(secret.encode(), b"[secret]")
+            for secret in (self.token, *self.instance.network.secrets):
+                if secret:
+                    body = body.replace(secret.encode(), b"[secret]")
         response = Response(self.title, answer.request.method, answer.status_code, answer.headers, bytes(body))
         if failure := response.sign_on_failure():
             raise failure
@@ -128,7 +129,8 @@ class Connection:
         self, method: str, path: str, query: Mapping[str, Any] | None, body: Mapping[str, Any]
     ) -> httpx2.Request:
         body = {**body, "headers": dict(body.get("headers", {}))}
-        if (fields := body.pop("json", None)) is not None:
+        fields = body.pop("json", None)
+        if fields is not None:
             # As ASCII: Gitea ruins a character whose bytes straddle its read buffer.
             body["content"] = json.dumps(fields, separators=(",", ":"))
             body["headers"]["Content-Type"] = "application/json"
@@ -148,7 +150,10 @@ class Connection:
             while True:
                 async with aclosing(await self.pool.send(request, stream=True)) as answer:
                     logged(answer.status_code)
-                    if answer.status_code not in PASSING_STATUSES or (pause := retries.pause(answer.headers)) is None:
+                    pause = None
+                    if answer.status_code in PASSING_STATUSES:
+                        pause = retries.pause(answer.headers)
+                    if pause is None:
                         yield answer
                         return
                 await asyncio.sleep(pause)
@@ -158,7 +163,8 @@ class Connection:
 
     @asynccontextmanager
     async def _from_storage(self, origin: httpx2.URL, location: str) -> AsyncIterator[httpx2.Response]:
-        pool, url = self.shared.pool(anonymous(self.instance), self.settings), origin
+        pool = self.shared.pool(anonymous(self.instance), self.settings)
+        url = origin
         for _ in range(redirects.MOST_HOPS):
             url = await redirects.checked_target(origin, url, location)
             storage = f"{self.title}'s storage at {url.host}"

@@ -1,4 +1,4 @@
-"""Words for what the network did to a request."""
+"""Error messages for network failures."""
 
 import socket
 import ssl
@@ -13,19 +13,24 @@ from forgehand.core.http.responses import CHECK_BEFORE_RESENDING
 
 def explained(error: Exception, method: str, instance: Instance, seconds: float, where: str = "") -> Failure:
     where = where or f"{instance.backend.title} at {instance.url}"
-    if reason := _never_arrived(error, instance):
-        return Unavailable(f"Cannot connect to {where}: {reason[0]}", reason[1])
+    if never_arrived := _never_arrived(error, instance):
+        reason, next_step = never_arrived
+        return Unavailable(f"Cannot connect to {where}: {reason}", next_step)
     if isinstance(error, httpx2.PoolTimeout):
         return Unavailable(f"Every connection to {where} stayed busy", "Try again, or raise --max-connections")
     silent = isinstance(error, TimeoutError | httpx2.TimeoutException)
-    cause = f"{where} did not answer within {seconds:g} s" if silent else f"The connection to {where} broke"
+    if silent:
+        cause = f"{where} did not answer within {seconds:g} s"
+    else:
+        cause = f"The connection to {where} broke"
     if method != "GET":
         return OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)
     if silent:
         return Unavailable(cause, "Try again, or raise --timeout")
     # Under TLS 1.3 a certificate is refused after the handshake, and a reset can swallow the alert that says so.
-    is_tls = instance.url.startswith("https:")
-    return Interrupted(cause, "Try again" + ". If it always does, the server may want a client_cert" * is_tls)
+    if instance.url.startswith("https:"):
+        return Interrupted(cause, "Try again. If it always does, the server may want a client_cert")
+    return Interrupted(cause, "Try again")
 
 
 def _never_arrived(error: Exception, instance: Instance) -> tuple[str, str] | None:
@@ -33,9 +38,11 @@ def _never_arrived(error: Exception, instance: Instance) -> tuple[str, str] | No
     table = f"{instance.table} of the settings file"
     for cause in _causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
-            mend = f"For a private authority, add it to the system's store or set ca_bundle in {table}"
-            return f"its certificate is not trusted ({cause.verify_message.rstrip('.')})", mend
-        alert = (getattr(cause, "reason", None) or "") if isinstance(cause, ssl.SSLError) else ""
+            next_step = f"For a private authority, add it to the system's store or set ca_bundle in {table}"
+            return f"its certificate is not trusted ({cause.verify_message.rstrip('.')})", next_step
+        alert = ""
+        if isinstance(cause, ssl.SSLError):
+            alert = getattr(cause, "reason", None) or ""
         if "ALERT" in alert and ("CERTIFICATE" in alert or "UNKNOWN_CA" in alert):
             return "it wants a client certificate that it knows", f"Set client_cert in {table}"
         if alert in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE") and isinstance(error, httpx2.ConnectError):

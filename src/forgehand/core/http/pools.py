@@ -45,10 +45,13 @@ def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
 
 
 def _tls(instance: Instance) -> ssl.SSLContext:
-    network, table = instance.network, instance.table
+    network = instance.network
+    table = instance.table
     try:
-        bundle = network.ca_bundle
-        context = ssl.create_default_context(cafile=bundle) if bundle else httpx2.create_ssl_context()
+        if network.ca_bundle:
+            context = ssl.create_default_context(cafile=network.ca_bundle)
+        else:
+            context = httpx2.create_ssl_context()
     except OSError:
         source = f"ca_bundle in {table}" if network.ca_bundle else "SSL_CERT_FILE"
         raise InvalidInput(f"{source} is no readable PEM file of certificates", "Correct it") from None

@@ -55,13 +55,15 @@ class Response:
 
     def json(self) -> object:
         """The body without its nulls, or None for a 204."""
-        if not self.body.strip() and self.status != 204:
+        if not self.body.strip():
+            if self.status == 204:
+                return None
             cause = f"{self.source}'s answer arrived with no body"
             if self.method != "GET":
                 raise OutcomeUnknown(cause, CHECK_BEFORE_RESENDING)
             raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
         try:
-            return json.loads(self.body, object_hook=without_nulls) if self.body.strip() else None
+            return json.loads(self.body, object_hook=without_nulls)
         except ValueError:
             cause = f"{self.source} answered with something other than JSON, such as a login page"
             if self.method != "GET":
@@ -87,19 +89,27 @@ class Response:
         try:
             said = json.loads(self.body).get(key) or ""
         except (ValueError, AttributeError):
-            said = "" if re.search(rb"<[a-zA-Z!]", self.body) else self.body.decode(errors="replace")
-        return " ".join(("; ".join(map(str, said)) if isinstance(said, list) else str(said)).split())[:600]
+            if re.search(rb"<[a-zA-Z!]", self.body):
+                return ""
+            said = self.body.decode(errors="replace")
+        if isinstance(said, list):
+            said = "; ".join(map(str, said))
+        return " ".join(str(said).split())[:600]
 
     def failure(self, reason: str = "") -> Failure:
         """What this status means anywhere. A back end says more where it knows more."""
         kind, next_step = _MEANINGS.get(self.status, (Unavailable, "Try again later"))
         if 300 <= self.status < 400:
-            reason, next_step = f"it redirects to {self.target}", "Set the instance's URL to its final address"
+            reason = f"it redirects to {self.target}"
+            next_step = "Set the instance's URL to its final address"
         elif self.status >= 500 and self.method != "GET":
-            kind, next_step = OutcomeUnknown, CHECK_BEFORE_RESENDING
+            kind = OutcomeUnknown
+            next_step = CHECK_BEFORE_RESENDING
         elif self.status in (429, 503) and (pause := asked_pause(self.headers)):
             next_step = f"Wait {pause:.0f} s, then try again"
-        cause = f"{self.source} answered {self.status}" + (f": {reason}" if reason else "")
+        cause = f"{self.source} answered {self.status}"
+        if reason:
+            cause += f": {reason}"
         return kind(cause, next_step, status=self.status)
 
 

@@ -6,7 +6,7 @@ import httpx2
 
 
 def resumed(pool: httpx2.AsyncClient, answer: httpx2.Response) -> httpx2.Response:
-    """The same answer, whose body goes on with whatever the server still has after its end."""
+    """The same answer, whose body continues with whatever the server still has after its end."""
     if not answer.is_success or "content-length" in answer.headers or answer.headers.get("accept-ranges") != "bytes":
         return answer
     headers = {name: value for name, value in answer.headers.items() if name != "content-encoding"}
@@ -14,7 +14,8 @@ def resumed(pool: httpx2.AsyncClient, answer: httpx2.Response) -> httpx2.Respons
 
 
 async def _chunks(pool: httpx2.AsyncClient, answer: httpx2.Response) -> AsyncIterator[bytes]:
-    asked, received = answer.request, 0
+    asked = answer.request
+    received = 0
     async for chunk in answer.aiter_bytes():
         received += len(chunk)
         yield chunk

@@ -22,7 +22,9 @@ def asked_pause(headers: Mapping[str, str]) -> float | None:
     if asked.isdecimal():
         return float(asked)
     moment = parsedate_tz(asked)
-    return max(mktime_tz(moment) - time.time(), 0) if moment else None
+    if not moment:
+        return None
+    return max(mktime_tz(moment) - time.time(), 0)
 
 
 class Retries:
@@ -35,10 +37,12 @@ class Retries:
 
     def pause(self, headers: Mapping[str, str] | None = None) -> float | None:
         """How long to wait before the next try, or None if there is to be none."""
-        pause = max(asked_pause(headers or {}) or 0, self._backoff * random.uniform(0.5, 1.5))
+        asked = asked_pause(headers or {}) or 0
+        pause = max(asked, self._backoff * random.uniform(0.5, 1.5))
         if not self._left or time.monotonic() + pause >= self._end:
             return None
-        self._left, self._backoff = self._left - 1, self._backoff * 3
+        self._left -= 1
+        self._backoff *= 3
         return pause
 
     async def past_interruptions(self, attempt: Callable[[], Awaitable[Value]]) -> Value:
@@ -46,6 +50,7 @@ class Retries:
             try:
                 return await attempt()
             except Interrupted:
-                if (pause := self.pause()) is None:
+                pause = self.pause()
+                if pause is None:
                     raise
             await asyncio.sleep(pause)

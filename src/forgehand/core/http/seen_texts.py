@@ -81,7 +81,8 @@ class Readers:
             self._readers[user] = _Reader(was_dropped=user in self._dropped)
         self._readers.move_to_end(user)
         if len(self._readers) > MOST_USERS:
-            self._dropped.add(self._readers.popitem(last=False)[0])
+            oldest, _ = self._readers.popitem(last=False)
+            self._dropped.add(oldest)
         reader = self._readers[user]
         reader.last_day = _today()
         reader.was_dropped = reader.was_dropped and user in self._dropped
@@ -89,7 +90,10 @@ class Readers:
         return reader
 
     def _drop_idle(self) -> None:
-        while self._readers and next(iter(self._readers.values())).last_day + FORGOTTEN_DAYS < _today():
+        while self._readers:
+            oldest = next(iter(self._readers.values()))
+            if oldest.last_day + FORGOTTEN_DAYS >= _today():
+                return
             self._readers.popitem(last=False)
 
 

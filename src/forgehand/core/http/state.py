@@ -50,15 +50,17 @@ class SharedState:
         """Like `cached`, for an object that its users fill. It may be dropped early, so it cannot hold a guard."""
         expiry, value = self._remembered.get(key, (0.0, None))
         if expiry <= time.monotonic():
-            expiry, value = time.monotonic() + seconds, make()
+            expiry = time.monotonic() + seconds
+            value = make()
         return cast(Value, self._keep(key, expiry, value))
 
     async def cached(self, key: Hashable, seconds: float, load: Callable[[], Awaitable[Value]]) -> Value:
-        """What `load` gives, at most `seconds` old. Calls that arrive together load it once."""
+        """What `load` returns, at most `seconds` old. Calls that arrive together load it once."""
         async with self.get_or_create(("remember", key), asyncio.Lock):
             expiry, value = self._remembered.get(key, (0.0, None))
             if expiry <= time.monotonic():
-                expiry, value = time.monotonic() + seconds, await load()
+                expiry = time.monotonic() + seconds
+                value = await load()
             return cast(Value, self._keep(key, expiry, value))
 
     def _keep(self, key: Hashable, expiry: float, value: object) -> object:

@@ -11,6 +11,7 @@ from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry, Index, files_of, read_blobs
 from forgehand.gitstore.patches.contents import has_hash, new_content
 from forgehand.gitstore.patches.diffs import FileDiff
+from forgehand.gitstore.patches.hunks import all_lines
 from forgehand.gitstore.patches.mails import Patch
 from forgehand.gitstore.patches.names import Prefixes
 
@@ -45,7 +46,7 @@ class Patcher:
         entries = await files_of(self.index.git, self.tree)
         changes = _with_paths(patch.files, entries)
         rules = [path for path, entry in entries.items() if entry.is_file and is_attributes_file(path)]
-        old = await self._read(entries, {*rules, *(change.source for change in changes)})
+        old = await self._read(entries, set(rules) | {change.source for change in changes})
         removed, written = await self._changed(patch, changes, old)
         _check_room(entries.keys() - removed, changes, written)
 
@@ -61,7 +62,10 @@ class Patcher:
         shas = dict(zip(blobs, await self.index.add_blobs(list(blobs.values())), strict=True))
         new: dict[str, Entry | None] = dict.fromkeys(removed)
         for path, file in written.items():
-            new[path] = Entry(file.mode, _commit_in(path, file.data) if file.mode == SUBMODULE else shas[path])
+            sha = shas[path]
+            if file.mode == SUBMODULE:
+                sha = _commit_in(path, file.data)
+            new[path] = Entry(file.mode, sha)
         await self.index.put(new, self.tree)
         self.tree = await self.index.tree()
 
@@ -69,39 +73,52 @@ class Patcher:
         present = [path for path in paths if path in entries]
         with_blobs = [path for path in present if entries[path].mode != SUBMODULE]
         blobs = await read_blobs(self.index.git, (entries[path].sha for path in with_blobs))
-        files = {path: File(SUBMODULE, f"Subproject commit {entries[path].sha}\n".encode()) for path in present}
-        return files | {path: File(entries[path].mode, blob) for path, blob in zip(with_blobs, blobs, strict=True)}
+        contents = dict(zip(with_blobs, blobs, strict=True))
+        files = {}
+        for path in present:
+            entry = entries[path]
+            if entry.mode == SUBMODULE:
+                files[path] = File(SUBMODULE, f"Subproject commit {entry.sha}\n".encode())
+            else:
+                files[path] = File(entry.mode, contents[path])
+        return files
 
     async def _changed(
         self, patch: Patch, changes: list[Change], old: dict[str, File]
     ) -> tuple[set[str], dict[str, File]]:
-        """The paths that go, and the files that come. A rename or copy starts from the file as it was before."""
+        """The paths to remove, and the files to write. A rename or copy starts from the file as it was before."""
         hashes_are_real = patch.is_from_git or any(_names_old_version(change, old) for change in changes)
         deleted: set[str] = set()
         written: dict[str, File] = {}
         for change in changes:
-            diff, path = change.diff, change.path
+            diff = change.diff
+            path = change.path
             is_repeated = path in written
             if is_repeated and (diff.is_new or diff.source):
                 raise InvalidInput(f"patch makes {path} twice", "Give one diff for it")
             if is_repeated:
                 before = written.pop(path)
+            elif path in deleted:
+                before = _starting_point(change, None)
             else:
-                before = _starting_point(change, None if path in deleted else old.get(change.source))
+                before = _starting_point(change, old.get(change.source))
             data = await self._content(change, before, hashes_are_real, trusts_numbers=not is_repeated)
             if diff.is_deleted and data:
                 raise Conflict(f"{path} has more lines than the patch deletes with it", _MAKE_ANEW)
             if diff.is_deleted or (diff.may_be_deleted and not data):
                 deleted.add(path)
+            elif diff.new_mode:
+                written[path] = File(_mode(diff.new_mode), data)
             else:
-                written[path] = File(_mode(diff.new_mode) if diff.new_mode else before.mode, data)
+                written[path] = File(before.mode, data)
         moved = {change.source for change in changes if change.diff.source and not change.diff.is_copy}
         return deleted | moved, written
 
     async def _content(self, change: Change, before: File, hashes_are_real: bool, *, trusts_numbers: bool) -> bytes:
-        diff, data = change.diff, before.data
+        diff = change.diff
+        data = before.data
         pointer = Pointer.parse(data)
-        is_about_pointer = any(_POINTER_LINE.fullmatch(line.text) for hunk in diff.hunks for line in hunk.lines)
+        is_about_pointer = any(_POINTER_LINE.fullmatch(line.text) for line in all_lines(diff.hunks))
         if pointer and (diff.hunks or diff.binary) and not is_about_pointer:  # made from the working files
             data = self.index.lfs_data.get(pointer) or await self.download(pointer)
         if before.mode == SUBMODULE:  # its hashes are of commits
@@ -129,7 +146,8 @@ def _with_paths(diffs: list[FileDiff], entries: dict[str, Entry]) -> list[Change
         if bool(diff.source) != bool(diff.destination):
             raise InvalidInput(f"A rename or copy of {diff.source or diff.destination} lacks a line", _MAKE_ANEW)
         if diff.source and diff.destination:
-            source, path = prefixes.without_folder(diff.source), prefixes.without_folder(diff.destination)
+            source = prefixes.without_folder(diff.source)
+            path = prefixes.without_folder(diff.destination)
         else:
             is_one_sided = diff.is_new or diff.is_deleted
             source = path = prefixes.path(diff.old_name, diff.new_name, entries, is_one_sided=is_one_sided)
@@ -151,7 +169,8 @@ def _starting_point(change: Change, held: File | None) -> File:
         return File(_mode(diff.new_mode or FILE), b"")
     if held is None:
         raise Conflict(f"The patch changes {change.source}, which the branch does not have", _MAKE_ANEW)
-    expected = _mode(diff.old_mode or (held.mode if diff.is_git else FILE))
+    default_mode = held.mode if diff.is_git else FILE
+    expected = _mode(diff.old_mode or default_mode)
     if expected != held.mode and not {expected, held.mode} <= {FILE, EXECUTABLE}:
         kinds = {SYMLINK: "a symlink", SUBMODULE: "a submodule"}
         cause = f"{change.source} is {kinds.get(held.mode, 'a file')}, not {kinds.get(expected, 'a file')}"
@@ -165,12 +184,14 @@ def _names_old_version(change: Change, old: dict[str, File]) -> bool:
 
 
 def _check_room(kept: set[str], changes: list[Change], written: dict[str, File]) -> None:
-    """git's index would drop, in silence, whatever is in the way of a new path."""
+    """git's index would silently drop whatever is in the way of a new path."""
     for change in changes:
         if (change.diff.is_new or change.diff.source) and change.path in kept:
             raise Conflict(f"The patch makes {change.path}, which already exists", _MAKE_ANEW)
     paths = kept | written.keys()
-    folders = {folder for path in paths for folder in folders_above(path)}
+    folders: set[str] = set()
+    for path in paths:
+        folders.update(folders_above(path))
     if clashes := paths & folders:
         raise Conflict(f"{min(clashes)} would be both a file and a folder", _MAKE_ANEW)
 
@@ -184,6 +205,7 @@ def _mode(written: str) -> str:
 
 
 def _commit_in(path: str, data: bytes) -> str:
-    if not (found := _SUBMODULE_TEXT.fullmatch(data)):
+    found = _SUBMODULE_TEXT.fullmatch(data)
+    if not found:
         raise InvalidInput(f"The patch gives the submodule {path} no clean commit", _MAKE_ANEW)
     return found[1].decode()

@@ -29,7 +29,9 @@ class BinaryChange:
             data = inflater.decompress(self.compressed, self.size + 1)
             if len(data) != self.size or not inflater.eof:
                 raise _damaged()
-            return _from_delta(old, data) if self.is_delta else data
+            if self.is_delta:
+                return _from_delta(old, data)
+            return data
         except (zlib.error, IndexError):
             raise _damaged() from None
 
@@ -43,30 +45,34 @@ def read_binary(lines: list[bytes], at: int) -> tuple[BinaryChange, int]:
 
 
 def _read_block(lines: list[bytes], at: int) -> tuple[BinaryChange, int]:
-    header = _BLOCK.fullmatch(lines[at]) if at < len(lines) else None
+    if at >= len(lines):
+        raise _damaged()
+    header = _BLOCK.fullmatch(lines[at])
     if not header:
         raise _damaged()
     pieces = []
     at += 1
     while at < len(lines) and (line := lines[at].strip()):
         try:
-            pieces.append(base64.b85decode(line[1:])[: _LENGTHS.index(line[0]) + 1])
+            length = _LENGTHS.index(line[0]) + 1
+            pieces.append(base64.b85decode(line[1:])[:length])
         except ValueError:
             raise _damaged() from None
         at += 1
-    return BinaryChange(header[1] == b"delta", int(header[2]), b"".join(pieces)), min(at + 1, len(lines))
+    change = BinaryChange(is_delta=header[1] == b"delta", size=int(header[2]), compressed=b"".join(pieces))
+    return change, min(at + 1, len(lines))
 
 
 def _from_delta(old: bytes, delta: bytes) -> bytes:
     stream = io.BytesIO(delta)
-    old_size, size = _read_size(stream), _read_size(stream)
+    old_size = _read_size(stream)
+    size = _read_size(stream)
     _check_size(size)
     result = bytearray()
     while command := stream.read(1):
-        if command[0] & 0x80:  # a copy. Its bits say which bytes of the offset and the length follow
-            fields = bytes(stream.read(1)[0] if command[0] >> bit & 1 else 0 for bit in range(7))
-            offset = int.from_bytes(fields[:4], "little")
-            result += old[offset : offset + (int.from_bytes(fields[4:], "little") or 0x10000)]
+        if command[0] & 0x80:
+            offset, length = _read_copy(command[0], stream)
+            result += old[offset : offset + length]
         else:
             result += stream.read(command[0])
         if len(result) > size:
@@ -74,6 +80,17 @@ def _from_delta(old: bytes, delta: bytes) -> bytes:
     if (old_size, size) != (len(old), len(result)):
         raise _damaged()
     return bytes(result)
+
+
+def _read_copy(command: int, stream: io.BytesIO) -> tuple[int, int]:
+    """The offset and the length to copy. The command's bits say which of their bytes follow."""
+    fields = bytearray(7)
+    for bit in range(7):
+        if command & (1 << bit):
+            fields[bit] = stream.read(1)[0]
+    offset = int.from_bytes(fields[:4], "little")
+    length = int.from_bytes(fields[4:], "little") or 0x10000
+    return offset, length
 
 
 def _read_size(stream: io.BytesIO) -> int:

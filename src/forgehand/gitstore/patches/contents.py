@@ -5,7 +5,7 @@ import hashlib
 from forgehand.core.encoding import is_utf8
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.gitstore.patches.diffs import FileDiff, not_carried
-from forgehand.gitstore.patches.hunks import ADDED
+from forgehand.gitstore.patches.hunks import ADDED, all_lines
 from forgehand.gitstore.patches.placing import CRLF, LF, Patched
 
 
@@ -32,14 +32,15 @@ def new_content(path: str, old: bytes, diff: FileDiff, *, hashes_are_real: bool,
         if has_hash(result, diff.new_hash):
             return result
         for line_end in (None, CRLF, LF):
-            if has_hash(other := patched.with_line_end(line_end), diff.new_hash):
+            other = patched.with_line_end(line_end)
+            if has_hash(other, diff.new_hash):
                 return other
     if patched.doubt and (result or not diff.is_deleted):  # a deletion that leaves nothing has lost no line
         raise patched.doubt
     if diff.new_hash and is_as_expected and hashes_are_real and not diff.is_deleted:
         cause = f"The diff of {path} does not give the file that its index line names, so it may be damaged"
         raise InvalidInput(cause, "Make it anew. If you changed it on purpose, remove the lines that start with index")
-    added = b"".join(line.text for hunk in diff.hunks for line in hunk.lines if line.kind == ADDED)
+    added = b"".join(line.text for line in all_lines(diff.hunks) if line.kind == ADDED)
     if not added.isascii() and not is_utf8(old):
         raise InvalidInput(f"{path} is not UTF-8, so the bytes of non-ASCII text in it are unknown", "Use a clone")
     return result
@@ -51,8 +52,10 @@ def _without_hunks(path: str, old: bytes, diff: FileDiff, is_as_expected: bool) 
             raise InvalidInput(f"patch deletes {path} without showing its lines", "Add them, or use delete_file")
         if not is_as_expected:
             raise Conflict(f"{path} is not the version that the patch was made for", "Make the patch anew")
-        result = diff.binary.applied(old) if diff.binary else b""
-        if diff.binary and not has_hash(result, diff.new_hash):
+        if not diff.binary:
+            return b""
+        result = diff.binary.applied(old)
+        if not has_hash(result, diff.new_hash):
             raise InvalidInput(f"The data of {path} in patch is damaged", "Give it as git diff --binary prints it")
         return result
     says_it_differs = diff.new_hash and diff.new_hash != diff.old_hash and not has_hash(old, diff.new_hash)

@@ -1,4 +1,4 @@
-"""Reads a unified diff into what it says of each file. No line that may be a change is passed over."""
+"""Reads a unified diff into what it says of each file. No line that may be a change is skipped."""
 
 import re
 from dataclasses import dataclass, field
@@ -46,9 +46,10 @@ class FileDiff:
 
 
 def diffs_in(text: bytes, *, is_unbroken: bool = False) -> list[FileDiff]:
-    """With `is_unbroken`, nothing may stand between the files: in a mail, what is before a gap may be a quotation."""
+    """With `is_unbroken`, nothing may come between the files: in a mail, what is before a gap may be a quotation."""
     lines = text.split(b"\n")[:-1]
-    if sum(bool(re.match(rb"commit [0-9a-f]{7,64}\b", line)) for line in lines) > 1:
+    commit_lines = [line for line in lines if re.match(rb"commit [0-9a-f]{7,64}\b", line)]
+    if len(commit_lines) > 1:
         raise InvalidInput("patch is a log of several commits", "Make it with git format-patch --stdout")
     files: list[FileDiff] = []
     at = after_last = 0
@@ -63,9 +64,11 @@ def diffs_in(text: bytes, *, is_unbroken: bool = False) -> list[FileDiff]:
             files.append(file)
             after_last = at
             continue
-        is_signed = is_signed or (bool(files) and is_signature(lines, at))
+        if files and is_signature(lines, at):
+            is_signed = True
         if not is_signed or lines[at].startswith(b"@@"):
-            _check_stray(lines, at, after_last, files[-1] if files else None)
+            last = files[-1] if files else None
+            _check_stray(lines, at, after_last, last)
         at += 1
     if not files:
         raise InvalidInput("patch is no unified diff", _AS_GIT_PRINTS)
@@ -123,7 +126,9 @@ def _read_file(lines: list[bytes], at: int) -> tuple[FileDiff, int]:
 def _next_hunk(lines: list[bytes], at: int) -> int | None:
     while at < len(lines) and not lines[at].strip():
         at += 1
-    return at if at < len(lines) and re.match(rb"@@(?!@)", lines[at]) else None
+    if at < len(lines) and re.match(rb"@@(?!@)", lines[at]):
+        return at
+    return None
 
 
 def _note_field(file: FileDiff, name: str, value: str) -> None:
@@ -134,7 +139,8 @@ def _note_field(file: FileDiff, name: str, value: str) -> None:
         file.new_mode = value.strip()
         file.is_new = name == "new file mode"
     elif name.endswith(" from"):
-        file.source, file.is_copy = value, name == "copy from"
+        file.source = value
+        file.is_copy = name == "copy from"
     elif name.endswith(" to"):
         file.destination = value
     elif name == "index" and (hashes := _HASHES.fullmatch(value)):

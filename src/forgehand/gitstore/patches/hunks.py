@@ -1,6 +1,7 @@
 """Reads one hunk. Wrong counts in its header are corrected, unless they suggest that lines were lost."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from forgehand.core.errors import InvalidInput
@@ -63,6 +64,11 @@ class Hunk:
         return self.ends_text and not lacks_only_context
 
 
+def all_lines(hunks: list[Hunk]) -> Iterator[Line]:
+    for hunk in hunks:
+        yield from hunk.lines
+
+
 def read_hunk(lines: list[bytes], at: int) -> tuple[Hunk, int]:
     """The hunk whose header is at that index, and the index after it. `lines` have no LF."""
     header = shown(lines[at])
@@ -86,12 +92,15 @@ def read_hunk(lines: list[bytes], at: int) -> tuple[Hunk, int]:
     if all(line.kind == CONTEXT for line in body):
         raise InvalidInput(f"The hunk {header!r} changes nothing", "Start each changed line with + or -")
     heading = lines[at].split(b"@@", 2)[-1].strip()
-    return Hunk(header, heading, old, new, body, _past_empty(lines, end) == len(lines)), end
+    ends_text = _past_empty(lines, end) == len(lines)
+    return Hunk(header, heading, old, new, body, ends_text), end
 
 
 def starts_file(lines: list[bytes], at: int) -> bool:
-    following = lines[at : at + 3]
-    return len(following) == 3 and all(map(bytes.startswith, following, (b"--- ", b"+++ ", b"@@")))
+    if at + 3 > len(lines):
+        return False
+    old_name, new_name, hunk_header = lines[at : at + 3]
+    return old_name.startswith(b"--- ") and new_name.startswith(b"+++ ") and hunk_header.startswith(b"@@")
 
 
 def is_signature(lines: list[bytes], at: int) -> bool:
@@ -111,14 +120,18 @@ def _end_by_counts(lines: list[bytes], at: int, old: int, new: int) -> int | Non
     while old or new:
         if at == len(lines) or not _has_form(lines[at]):
             return None
-        old -= not lines[at].startswith((ADDED, b"\\"))
-        new -= not lines[at].startswith((REMOVED, b"\\"))
+        if not lines[at].startswith((ADDED, b"\\")):
+            old -= 1
+        if not lines[at].startswith((REMOVED, b"\\")):
+            new -= 1
         at += 1
         if min(old, new) < 0:
             return None
     if at < len(lines) and lines[at].startswith(b"\\"):
         at += 1
-    return at if _end_by_form(lines, at) == at else None
+    if _end_by_form(lines, at) != at:
+        return None
+    return at
 
 
 def _end_by_form(lines: list[bytes], start: int) -> int:

@@ -35,13 +35,12 @@ class Patch:
 
 def patches_in(typed: str) -> list[Patch]:
     text = _unfenced(typed.removeprefix("\ufeff")).lstrip("\r\n")
-    if not text.endswith("\n"):
-        text += "\r\n" if text.count("\r\n") == text.count("\n") and not text.endswith("\r") else "\n"
-    if text.count("\r\n") == text.count("\n"):  # saved on Windows: git's own lines never end so
-        text = text.replace("\r\n", "\n")
+    text = _with_unix_line_ends(text)
     before, *mails = _MAIL_START.split(text)
     if not mails:
-        return [_from_mail(text, is_from_git=False) if _BARE_MAIL.match(text) else Patch(diffs_in(_encoded(text)))]
+        if _BARE_MAIL.match(text):
+            return [_from_mail(text, is_from_git=False)]
+        return [Patch(diffs_in(_encoded(text)))]
     if _FIRST_FILE.search(_encoded(before)):
         raise InvalidInput("patch has a plain diff before its mails", "Apply them in separate calls")
     if len(mails) > MOST_MAILS:
@@ -52,10 +51,27 @@ def patches_in(typed: str) -> list[Patch]:
     return [_from_mail(mail, is_from_git=True) for mail in commits]
 
 
+def _with_unix_line_ends(text: str) -> str:
+    """Ends the last line, and converts a patch that was saved on Windows: git's own lines never end in CRLF."""
+    if not text.endswith("\n"):
+        if _is_all_crlf(text) and not text.endswith("\r"):
+            text += "\r"
+        text += "\n"
+    if _is_all_crlf(text):
+        return text.replace("\r\n", "\n")
+    return text
+
+
+def _is_all_crlf(text: str) -> bool:
+    return text.count("\r\n") == text.count("\n")
+
+
 def _unfenced(text: str) -> str:
-    """The inside of a Markdown code block, unless the diff starts before it or goes on after it."""
+    """The inside of a Markdown code block, unless the diff starts before it or continues after it."""
     opening = re.search(r"(?m)^(?:```|~~~)", text)
-    fenced = _FENCED.match(text, opening.start()) if opening else None
+    if not opening:
+        return text
+    fenced = _FENCED.match(text, opening.start())
     if not fenced or _DIFF_START.search(text[: fenced.start()] + "\n" + text[fenced.end() :]):
         return text
     return fenced[2]
@@ -80,12 +96,16 @@ def _from_mail(text: str, *, is_from_git: bool) -> Patch:
     subject = _header(mail, "Subject")
     if tag := _TAG.match(subject):
         subject = subject[tag.end() :]
-    body, files = _split_body(b"".join(_content(part) for part in mail.walk() if not part.is_multipart()), subject)
+    content = b"".join(_content(part) for part in mail.walk() if not part.is_multipart())
+    body, files = _split_body(content, subject)
     body = body.lstrip("\r\n")
     sender = _header(mail, "From")
     if named := re.match(r"From: (.*<.*>)\r?\n(?:\r?\n|\Z)", body):  # sent by someone other than the author
-        sender, body = named[1], body[named.end() :]
-    return Patch(files, _author(sender, _header(mail, "Date")), f"{subject}\n\n{body}".strip() or None, is_from_git)
+        sender = named[1]
+        body = body[named.end() :]
+    author = _author(sender, _header(mail, "Date"))
+    message = f"{subject}\n\n{body}".strip()
+    return Patch(files, author, message or None, is_from_git)
 
 
 def _content(part: Message) -> bytes:
@@ -101,9 +121,12 @@ def _content(part: Message) -> bytes:
 def _split_body(body: bytes, subject: str) -> tuple[str, list[FileDiff]]:
     """The message and the diffs. A message may itself hold `---` or a diff, so the last diffstat marks its end."""
     counts = list(_FILE_COUNT.finditer(body))
-    separators = list(_SEPARATOR.finditer(body, 0, counts[-1].start())) if counts else []
+    separators = []
+    if counts:
+        separators = list(_SEPARATOR.finditer(body, 0, counts[-1].start()))
     if separators:
-        end, start = separators[-1].start(), counts[-1].end()
+        end = separators[-1].start()
+        start = counts[-1].end()
     elif first_file := _FIRST_FILE.search(body):
         end = start = first_file.start()
         # Without a diffstat, git writes the separator only before notes. A person may write it alone.
@@ -112,15 +135,24 @@ def _split_body(body: bytes, subject: str) -> tuple[str, list[FileDiff]]:
     else:
         raise InvalidInput(f"The mail {subject[:80]!r} holds no diff", "Leave it out, or give it whole")
     files = diffs_in(body[start:], is_unbroken=True)
-    # A file that becomes a link, or the reverse, has two diffs and counts once.
-    named = {(file.new_name or file.old_name or "").partition("/")[2] or file.new_name for file in files}
-    if separators and not len(named) <= int(counts[-1][1]) <= len(files):
-        cause = f"The mail {subject[:80]!r} announces {int(counts[-1][1])} files, but holds {len(files)}"
-        raise InvalidInput(cause, "Give it whole. If you changed it on purpose, remove its diffstat")
+    if separators:
+        _check_file_count(files, int(counts[-1][1]), subject)
     try:
         return body[:end].decode(), files
     except UnicodeDecodeError:
         raise InvalidInput(f"The message of the mail {subject[:80]!r} is not UTF-8", "Make it anew as UTF-8") from None
+
+
+def _check_file_count(files: list[FileDiff], announced: int, subject: str) -> None:
+    # A file that becomes a link, or the reverse, has two diffs and counts once.
+    paths = set()
+    for file in files:
+        name = file.new_name or file.old_name or ""
+        without_prefix = name.partition("/")[2]
+        paths.add(without_prefix or file.new_name)
+    if not len(paths) <= announced <= len(files):
+        cause = f"The mail {subject[:80]!r} announces {announced} files, but holds {len(files)}"
+        raise InvalidInput(cause, "Give it whole. If you changed it on purpose, remove its diffstat")
 
 
 def _author(sender: str, date: str) -> Person | None:
@@ -134,4 +166,5 @@ def _author(sender: str, date: str) -> Person | None:
         moment = email.utils.parsedate_to_datetime(date)
     except ValueError:
         raise InvalidInput(f"A mail's date {date[:80]!r} cannot be read", "Write it as format-patch does") from None
-    return Person(name, address.removesuffix(">"), f"{moment:%Y-%m-%dT%H:%M:%S}{moment.strftime('%z') or '+0000'}")
+    zone = moment.strftime("%z") or "+0000"
+    return Person(name, address.removesuffix(">"), f"{moment:%Y-%m-%dT%H:%M:%S}{zone}")

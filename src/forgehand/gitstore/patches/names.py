@@ -23,7 +23,8 @@ def name_and_absence(written: bytes) -> tuple[str, bool]:
     """What follows `---` or `+++`: the name, and whether its date is the one that marks a missing file."""
     name, _, date = _checked(written).rstrip(b"\r").partition(b"\t")
     if not date and (spaced := _TIMESTAMP.search(name)):  # the tab was turned into spaces
-        name, date = name[: spaced.start()], spaced[1]
+        name = name[: spaced.start()]
+        date = spaced[1]
     if not date and name.endswith(b"  "):
         raise InvalidInput("The lines of patch are padded with spaces, as by a terminal", "Give it as it was written")
     return as_path(unquoted(name)), bool(_EPOCH.match(date) or date == b"(nonexistent)")
@@ -36,7 +37,9 @@ def names_in_git_header(written: bytes) -> Names:
     text = as_path(written)
     splits = [(text[: space.start()], text[space.end() :]) for space in re.finditer(" ", text)]
     best = max(splits, key=lambda names: len(_common_ending(*names)), default=None)
-    return best if best and (len(splits) == 1 or _common_ending(*best)) else (None, None)
+    if best and (len(splits) == 1 or _common_ending(*best)):
+        return best
+    return None, None
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,9 @@ class Prefixes:
         if not path or is_a_move:
             cause = f"It is not clear which file {old} and {new} stand for"
             raise InvalidInput(cause, "Give one path in both, or add git's lines 'rename from' and 'rename to'")
-        return self.without_folder(path) if is_one_sided else path
+        if is_one_sided:
+            return self.without_folder(path)
+        return path
 
     def without_folder(self, path: str) -> str:
         """`git diff --no-index old new` starts even those names with the folder that otherwise have no prefix."""
@@ -79,10 +84,14 @@ class Prefixes:
         name = old or new
         if not name:
             raise InvalidInput("A diff of patch names no file", "Start it with --- a/PATH and +++ b/PATH")
-        fitting = [pair[bool(new)] for pair in self.known if name.startswith(pair[bool(new)])]
+        if new:
+            prefixes = [new_prefix for _, new_prefix in self.known]
+        else:
+            prefixes = [old_prefix for old_prefix, _ in self.known]
+        fitting = [prefix for prefix in prefixes if name.startswith(prefix)]
         if fitting:
             return name.removeprefix(max(fitting, key=len))
-        return name[2:] if re.match("[ab]/", name) else name
+        return re.sub("^[ab]/", "", name)
 
 
 def _without_usual_prefix(name: str) -> str:

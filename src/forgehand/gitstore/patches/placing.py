@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from forgehand.core.errors import Conflict, Failure, InvalidInput
-from forgehand.gitstore.patches.hunks import ADDED, CONTEXT, REMOVED, Hunk
+from forgehand.gitstore.patches.hunks import ADDED, CONTEXT, REMOVED, Hunk, Span, all_lines
 
 LF, CRLF = b"\n", b"\r\n"
 
@@ -27,15 +27,22 @@ class Patched:
     def __init__(self, path: str, data: bytes, hunks: list[Hunk], *, trusts_numbers: bool, has_changed: bool) -> None:
         """`has_changed` says that the patch is known to be for another version of the file."""
         self.doubt: Failure | None = None  # to raise, unless the patch's hash shows that the result is right
-        self._path, self._trusts_numbers, self._has_changed = path, trusts_numbers, has_changed
-        is_mark_shown = any(line.text.startswith(_BYTE_ORDER_MARK) for hunk in hunks for line in hunk.lines)
-        self._mark = _BYTE_ORDER_MARK if data.startswith(_BYTE_ORDER_MARK) and not is_mark_shown else b""
+        self._path = path
+        self._trusts_numbers = trusts_numbers
+        self._has_changed = has_changed
+        is_mark_shown = any(line.text.startswith(_BYTE_ORDER_MARK) for line in all_lines(hunks))
+        self._mark = b""
+        if data.startswith(_BYTE_ORDER_MARK) and not is_mark_shown:
+            self._mark = _BYTE_ORDER_MARK
         self._lines = re.findall(rb"[^\n]*\n|[^\n]+", data[len(self._mark) :])
         self._keys = _keys(self._lines)
         self._headings: dict[bytes, int] = {}
         self._offset = 0  # of the last hunk, from where its header said
         self._growth = 0  # of the file, by the hunks so far
-        self._edits = sorted((edit for hunk in hunks for edit in self._placed(hunk)), key=lambda e: (e.start, e.end))
+        self._edits: list[_Edit] = []
+        for hunk in hunks:
+            self._edits += self._placed(hunk)
+        self._edits.sort(key=lambda edit: (edit.start, edit.end))
         for edit, following in pairwise(self._edits):
             if following.start < edit.end or following.start == edit.start:
                 cause = f"Two hunks change line {following.start + 1} of {path}"
@@ -65,13 +72,17 @@ class Patched:
             counts = f"{len(hunk.old_lines)} old and {len(hunk.new_lines)} new lines"
             cause = f"{self._name(hunk)} has only {counts}, so some may be lost"
             self._note(InvalidInput(cause, "Add them or, if it is whole, correct the counts in its header"))
-        position = self._found(hunk) if hunk.old_lines else self._insertion_point(hunk)
+        if hunk.old_lines:
+            position = self._found(hunk)
+        else:
+            position = self._insertion_point(hunk)
         self._growth += len(hunk.new_lines) - len(hunk.old_lines)
         if self._seems_applied(hunk, position):
             self._note(Conflict(f"{self._name(hunk)} adds lines that already stand there", _MORE_CONTEXT))
         line_end = self._line_end(hunk, position)
         edits: list[_Edit] = []
-        start, added = position, []
+        start = position
+        added = []
         for line in hunk.lines:
             if line.kind == ADDED:
                 added.append(line.text)
@@ -79,7 +90,8 @@ class Patched:
             if line.kind == CONTEXT:
                 if added or start < position:
                     edits.append(_Edit(start, position, added, line_end))
-                start, added = position + 1, []
+                start = position + 1
+                added = []
             position += 1
         if added or start < position:
             edits.append(_Edit(start, position, added, line_end))
@@ -87,7 +99,9 @@ class Patched:
 
     def _found(self, hunk: Hunk) -> int:
         wanted = _keys(hunk.old_lines)
-        declared = max(hunk.old.start - 1, 0) if hunk.old else 0
+        declared = 0
+        if hunk.old:
+            declared = max(hunk.old.start - 1, 0)
         places = []
         if hunk.old and self._trusts_numbers:
             places = [at for at in {declared, declared + self._offset} if self._stands_at(wanted, at)]
@@ -129,9 +143,7 @@ class Patched:
 
     def _numbers_agree(self, hunk: Hunk) -> bool:
         assert hunk.old and hunk.new
-        lines_before_old = hunk.old.start - bool(hunk.old.count)
-        lines_before_new = hunk.new.start - bool(hunk.new.count)
-        return lines_before_new == lines_before_old + self._growth
+        return _lines_before(hunk.new) == _lines_before(hunk.old) + self._growth
 
     def _seems_applied(self, hunk: Hunk, position: int) -> bool:
         """An addition with context on one side at most still fits when it is sent a second time."""
@@ -155,24 +167,32 @@ class Patched:
         if len(ends) > 1 and hunk.old_lines:
             cause = f"{self._name(hunk)} has other line ends than the file, which mixes LF and CRLF there"
             self._note(Conflict(cause, "Give each line with its own line end, or use edit_file"))
-        return ends.pop() if len(ends) == 1 else None
+        if len(ends) == 1:
+            return ends.pop()
+        return None
 
     def _stands_at(self, wanted: list[bytes], at: int) -> bool:
         return at >= 0 and self._keys[at : at + len(wanted)] == wanted
 
     def _heading_line(self, heading: bytes) -> int:
         """The number of the first line that starts with it, or 0."""
+        if not heading:
+            return 0
         if heading not in self._headings:
-            found = re.search(rb"\n[ \t]*" + re.escape(heading), self._text) if heading else None
-            self._headings[heading] = self._text.count(LF, 0, found.end()) if found else 0
+            self._headings[heading] = 0
+            if found := re.search(rb"\n[ \t]*" + re.escape(heading), self._text):
+                self._headings[heading] = self._text.count(LF, 0, found.end())
         return self._headings[heading]
 
     def _search(self, wanted: list[bytes], first_line: int = 0) -> list[int]:
         """The first two places from that line on."""
         sought = LF + b"".join(wanted)
-        if not sought.endswith(LF):
-            return [len(self._keys) - len(wanted)] if self._text.endswith(sought) else []
-        first = self._text.find(sought, sum(map(len, self._keys[:first_line])))
+        if not sought.endswith(LF):  # only the file's last line can lack its line end
+            if self._text.endswith(sought):
+                return [len(self._keys) - len(wanted)]
+            return []
+        start = sum(map(len, self._keys[:first_line]))
+        first = self._text.find(sought, start)
         if first < 0:
             return []
         found = [first, self._text.find(sought, first + 1)]
@@ -196,6 +216,12 @@ class Patched:
         self.doubt = self.doubt or doubt
 
 
+def _lines_before(span: Span) -> int:
+    if span.count:
+        return span.start - 1
+    return span.start
+
+
 def _keys(lines: list[bytes]) -> list[bytes]:
     """Lines are compared whatever their line ends."""
     return _with_line_end(lines, LF)
@@ -204,8 +230,19 @@ def _keys(lines: list[bytes]) -> list[bytes]:
 def _with_line_end(lines: list[bytes], line_end: bytes | None) -> list[bytes]:
     if line_end is None:
         return lines
-    return [line[:-1].removesuffix(b"\r") + line_end if line.endswith(LF) else line for line in lines]
+    converted = []
+    for line in lines:
+        if line.endswith(LF):
+            line = line[:-1].removesuffix(b"\r") + line_end
+        converted.append(line)
+    return converted
 
 
 def _line_ends(lines: list[bytes]) -> set[bytes]:
-    return {CRLF if line.endswith(CRLF) else LF for line in lines if line.endswith(LF)}
+    ends = set()
+    for line in lines:
+        if line.endswith(CRLF):
+            ends.add(CRLF)
+        elif line.endswith(LF):
+            ends.add(LF)
+    return ends
