@@ -68,12 +68,14 @@ def test_the_calls_print_what_the_readme_and_the_skill_show(tmp_path):
 def test_the_sample_read_and_write_work_from_one_new_file(gitea, developer, repo, tmp_path):
     page = (ROOT / "docs/contributing.md").read_text()
     package = shutil.copytree(ROOT / "src/forgehand", tmp_path / "forgehand")
-    (package / "forgejo/repos/topics.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    (package / "forgejo/tools/repos/subscriptions.py").write_text(
+        "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    )
     script = f"""python -m forgehand.core.operations.indexing
 call() {{ python -m forgehand call "$@" owner={repo.owner} repo={repo.name}; }}
-call update_topics topics=shipping; call list_topics; call update_topics topics=Shipping"""
+call update_topics topics=shipping; call list_watchers; call update_topics topics=Shipping"""
     result = shell(script, tmp_path, FORGEJO_URL=gitea.url, FORGEJO_ACCESS_TOKEN=developer.token)
-    assert result.stdout == '{"topics":["shipping"]}\n(1) name\nshipping\n', result
+    assert result.stdout == f'{{"topics":["shipping"]}}\n(1) login\n{developer.login}\n', result
     assert result.stderr.startswith(block(page, "text").partition("…")[0])
     assert repo.api("GET", "/topics")["topics"] == ["shipping"]
 

@@ -20,11 +20,10 @@ ROOT = Path(__file__).parents[2]
 NOWHERE = ("https://nowhere.invalid",)  # listing tools sends no request
 # Names in the servers, the protocol and Python that are spelled like a tool.
 NO_TOOLS = """add_issue_notes add_issues copy_attachments copy_issues copy_subtasks delete_branch_after_merge
-edit_issues edit_own_issues fork_of log_time_for_other_users merge_base merge_commit_sha merge_when_checks_succeed
-merge_whitelist_teams merge_whitelist_usernames open_issues open_issues_count open_pr_counter read_document
-add_issue_watchers merge_pull my_last_review pin_order set_issues_private set_notes_private set_own_issues_private
-rename_wiki_pages replace_all set_filter startOverride start_date update_checker
-fork_server start_new_session"""
+edit_issues edit_own_issues fork_of log_time_for_other_users merge_commit_sha merge_when_checks_succeed
+merge_whitelist_teams merge_whitelist_usernames read_document add_issue_watchers merge_pull my_last_review
+set_issues_private set_notes_private set_own_issues_private rename_wiki_pages replace_all set_filter startOverride
+start_date update_checker fork_server start_new_session"""
 each_tool = pytest.mark.parametrize("tool", all_tools(), ids=lambda tool: tool.name)
 
 

@@ -190,7 +190,8 @@ def _cells_and_blocks(item: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         return {"value": item}, {}
     cells: dict[str, Any] = {}
     blocks: dict[str, Any] = {}
-    for name in field_names(type(item), True):
+    kind: type = type(item)
+    for name in field_names(kind, in_text=True):
         value = getattr(item, name)
         if type(value) in PLAIN_TYPES:
             if value is not None and value != "":
@@ -208,7 +209,8 @@ def _body_name(item: Any) -> str | None:
     """The text that follows a row unlabelled. It is always the same field, even where that is empty."""
     if not is_record(item):
         return "value"
-    for name in field_names(type(item), False):
+    kind: type = type(item)
+    for name in field_names(kind, in_text=False):
         if isinstance(getattr(item, name), Text):
             return name
     return None
