@@ -71,7 +71,7 @@ async def find_time_labels(redmine: Redmine, entries: Sequence[RawTimeEntry]) ->
 
 
 async def files_in_fields(redmine: Redmine, issue: RawIssue) -> list[RawAttachment]:
-    """The attachments in an issue's file fields, which Redmine leaves out of its `attachments`. Needs the labels found first."""
+    """The attachments in an issue's file fields, which its `attachments` leave out. Find its labels first."""
     formats = web.Learnt.by(redmine).formats
     file_ids = []
     for field in issue.custom_fields:
