@@ -41,7 +41,7 @@ async def test_the_twin_of_a_lost_write_never_passes_for_it(agent, front, repo):
         ("upload_attachment", {**issue, "filename": "log.txt", "content": "AAAA"}, "attachment "),
     ]:
         error = await agent.error(tool, **arguments)
-        assert error.startswith("outcome unknown") and f"A match has turned up: {match}" in error
+        assert error.startswith("outcome unknown") and f"Found a possible duplicate: {match}" in error
     other = {"name": "bug", "color": "#00ff00"}
     front.on("POST", "/labels$", lambda _: repo.api("POST", "/labels", other) and Answer(502))
     assert "has not shown up" in await agent.error("create_label", **repo.address, name="bug", color="#ff0000")

@@ -58,7 +58,7 @@ async def test_a_404_after_storing_invites_no_duplicate(connect, proxy, gitea, d
     front = proxy(gitea.url)
     agent = await connect(forge=(front.url, developer.token))
     front.on("POST", "/issues$", lambda request: request.forward() and Answer(404))
-    assert "A match has turned up: issue #1" in await agent.error("create_issue", **repo.address, title="Stored")
+    assert "Found a possible duplicate: issue #1" in await agent.error("create_issue", **repo.address, title="Stored")
     front.on("POST", "/issues$", Answer(404))
     said = await agent.error("create_issue", **repo.address, title="Not stored")
     assert said.startswith("outcome unknown") and "list_repo_issues" in said

@@ -127,5 +127,5 @@ async def test_a_write_is_sent_once_and_told_as_it_is(impatient, front, proxy, s
     result = await impatient.client.call_tool(*site.comment(text))
     said = result.content[0].text
     assert (result.is_error, site.comments().count(text)) == (True, is_stored), said
-    assert ("A match has turned up" in said) == is_stored, said
+    assert ("Found a possible duplicate" in said) == is_stored, said
     assert sum(request.method != "GET" for request in front.requests) == 1 and second.requests == []

@@ -80,4 +80,4 @@ async def test_an_equal_write_of_another_call_is_no_proof(agent, front, board, l
         ("updateIssue", {"issueId": issue, "notes": "Twice"}, "journal "),
     ]:
         said = await agent.error(tool, **arguments)
-        assert said.startswith("outcome unknown") and f"A match has turned up: {match}" in said
+        assert said.startswith("outcome unknown") and f"Found a possible duplicate: {match}" in said

@@ -92,7 +92,7 @@ async def test_a_dispatch_returns_its_run_or_shows_a_match(agent, forgejo):
 
     new = {"total_count": 2, "workflow_runs": [RUN | {"id": 72, "trigger_event": "workflow_dispatch"}, RUN]}
     forgejo.on("POST", "/dispatches$", lambda _: forgejo.on("GET", "/runs$", Answer(200, new)))
-    assert "A match has turned up: run 72" in await agent.error("dispatch_workflow", **AT, workflow="ci.yml")
+    assert "Found a possible duplicate: run 72" in await agent.error("dispatch_workflow", **AT, workflow="ci.yml")
     assert "has not shown up" in await agent.error("dispatch_workflow", **AT, workflow="ci.yml")
 
 

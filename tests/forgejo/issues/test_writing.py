@@ -160,7 +160,7 @@ async def test_a_lost_reply_is_looked_up_and_an_older_twin_proves_nothing(connec
         ("add_tracked_time", {**issue, "duration": "5m"}),
     ]
     for tool, arguments in creations:
-        assert "A match has turned up" in await agent.error(tool, **arguments)
+        assert "Found a possible duplicate" in await agent.error(tool, **arguments)
     await agent.json("update_issue", **issue, title="Lost", labels=["bug"])
     await agent.json("update_issue", **issue, add_labels=["ui"], remove_labels=["bug"])
     stored = held(desk, issue["index"])

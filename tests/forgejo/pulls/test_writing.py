@@ -193,7 +193,7 @@ async def test_a_review_that_breaks_is_neither_left_pending_nor_doubled(connect,
     assert shared.api("GET", path, account=reviewer) == []
     said = await agent.error("create_pull_review", **review)
     (stored,) = shared.api("GET", path)
-    assert f"A match has turned up: review {stored['id']}" in said and stored["comments_count"] == 1
+    assert f"Found a possible duplicate: review {stored['id']}" in said and stored["comments_count"] == 1
 
 
 async def test_people_and_teams_are_asked_and_withdrawn(agent, shared, pull):

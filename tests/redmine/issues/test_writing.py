@@ -337,8 +337,8 @@ async def test_a_lost_answer_is_looked_up_and_never_resent(faulty, site, answer)
     new = {"projectId": site.id, "subject": "Twice"}
     between.on("POST", "issues", stored_then(answer))
     between.on("PUT", "issues", stored_then(answer))
-    issue = int(re.search(r"has turned up: issue #(\d+)", await agent.error("createIssue", **new))[1])
-    assert "has turned up: journal" in await agent.error("updateIssue", issueId=issue, notes="Once")
+    issue = int(re.search(r"possible duplicate: issue #(\d+)", await agent.error("createIssue", **new))[1])
+    assert "possible duplicate: journal" in await agent.error("updateIssue", issueId=issue, notes="Once")
     assert (await agent.json("updateIssue", issueId=issue, priority="High"))["changed"] == {"priority": "High"}
 
     between.on("POST", "issues", lambda _: answer)

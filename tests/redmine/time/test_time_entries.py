@@ -78,7 +78,7 @@ async def test_a_lost_reply_logs_once_and_an_earlier_twin_is_no_proof(connect, p
     between.on("POST", "/time_entries", lambda request: None)
     assert "has not shown up" in await agent.error("logTime", **entry)
     (logged,) = held(redmine, project)
-    assert f"A match has turned up: time entry {logged['id']}" in said
+    assert f"Found a possible duplicate: time entry {logged['id']}" in said
 
 
 async def test_the_total_covers_every_page_of_entries(redmine_agent, redmine, project):

@@ -1,4 +1,4 @@
-"""What can be said of a write whose answer was lost. It is never sent again."""
+"""Works out the outcome of a write whose response was lost. The write is never sent again."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -9,7 +9,10 @@ Found = TypeVar("Found")
 
 
 async def found_after_loss(lost: Failure, find: Callable[[], Awaitable[Found | None]], check_with: str) -> Found:
-    """What `find` finds, which shows that the write was stored. Otherwise the outcome is unknown."""
+    """Returns what `find` finds, which proves that the write was stored.
+
+    If it finds nothing, the outcome is unknown.
+    """
     seen = "It has not shown up so far"
     try:
         found = await find()
@@ -27,10 +30,10 @@ async def found_after_loss(lost: Failure, find: Callable[[], Awaitable[Found | N
 async def possible_duplicate(
     lost: Failure, describe: Callable[[], Awaitable[str | None]], check_with: str
 ) -> OutcomeUnknown:
-    """The error for a write that no read can tell from another caller's. `describe` names a new, equal entry."""
+    """The error for a write that looks the same as another caller's would. `describe` names a possible duplicate."""
     match = await found_after_loss(lost, describe, check_with)
     next_step = (
-        f"A match has turned up: {match}. That is this write unless the same was sent twice at once, so send it "
-        "again only if you know that it was"
+        f"Found a possible duplicate: {match}. It is this write, unless an identical one was sent at the same time. "
+        "Send it again only if you know that one was"
     )
     return OutcomeUnknown(lost.cause, next_step, status=lost.status)
