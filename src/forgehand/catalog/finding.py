@@ -1,4 +1,4 @@
-"""`find_tools`: which tools to offer for a query, and what to say beside them."""
+"""`find_tools`: which tools to offer for a query, and what to say about them."""
 
 import re
 from collections import defaultdict
@@ -25,15 +25,15 @@ class FoundTool:
     name: str
     call_with: str
     description: str
-    input_schema: RawJson | None  # left out where the model has it or is unlikely to use it
+    input_schema: RawJson | None  # omitted if the model already has it or is unlikely to use it
     unavailable: str | None  # a tool that is switched off has a row only if it was asked for by name
 
 
 @dataclass(frozen=True)
 class _Matches:
     tools: list[Operation]  # best first
-    shown: int  # how many of them a page holds by default
-    likely: Sequence[Operation]  # enough to be worth their schema
+    shown: int  # how many of them fit on a page by default
+    likely: Sequence[Operation]  # those likely enough to be shown with their schema
     named: Sequence[Operation] = ()
     weak_needs: Sequence[str] = ()
 
@@ -85,7 +85,7 @@ def _match(query: str, tools: list[Operation]) -> _Matches:
             likely_by_need.append(ranking.close or ranking.tools)
             if not ranking.close:
                 weak_needs.append(need)
-        # "log time" spells the name of a Redmine tool, but may as well mean the forge's.
+        # "log time" matches the name of a Redmine tool, but could equally mean the forge's.
         is_only_a_name = bool(exact) and " " not in need
         rankings.append(exact if is_only_a_name else exact + ranking.tools)
     likely = _in_turns(likely_by_need)[: max(SCHEMAS_SHOWN, len(needs))]
@@ -93,7 +93,7 @@ def _match(query: str, tools: list[Operation]) -> _Matches:
 
 
 def _named_in(need: str, tools: list[Operation]) -> list[Operation]:
-    """The tools whose exact name is a word of `need`, and then those whose name it is in another spelling."""
+    """The tools that `need` names: exact names first, then names in another spelling."""
     words = need.split()
     exact = [tool for tool in tools if tool.name in words]
     respelled = [tool for tool in tools if spelling(tool.name) == spelling(need) and tool not in exact]
@@ -101,7 +101,7 @@ def _named_in(need: str, tools: list[Operation]) -> list[Operation]:
 
 
 def _in_turns(rankings: list[list[Operation]]) -> list[Operation]:
-    """Each ranking's best, then each one's second, and so on."""
+    """Interleaves the rankings: the best of each, then the second of each, and so on."""
     merged: dict[str, Operation] = {}
     for turn in zip_longest(*rankings):
         for tool in filter(None, turn):
@@ -110,7 +110,7 @@ def _in_turns(rankings: list[list[Operation]]) -> list[Operation]:
 
 
 def _overview(registry: Registry, tools: list[Operation]) -> str:
-    """Every tool's name, from which the model chooses better than words can. A small reply gets only the areas."""
+    """Lists every tool's name, since the model chooses better than a word search. A small reply lists only areas."""
     available = [tool for tool in tools if not registry.why_unavailable(tool)]
     by_area = _names_by(lambda tool: tool.area, available)
     overview = "; ".join(f"{area}: {names}" for area, names in sorted(by_area.items()))

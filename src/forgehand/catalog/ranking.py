@@ -14,7 +14,7 @@ _STOP_WORDS = """
 a about all an and any are as at be by can do does for from has have how i in into is it its me my of on or our
 s some that the their these this those to was were what when where which who why with
 """
-# Each field is a row of its own, or BM25 would hold a long list of arguments against a tool's name.
+# Each field is a separate row. Otherwise BM25 would rank a name lower because its tool has many arguments.
 _CREATE = "CREATE VIRTUAL TABLE fields USING fts5(tool UNINDEXED, field UNINDEXED, text, tokenize = porter)"
 _INSERT = "INSERT INTO fields VALUES (?, ?, ?)"
 _SEARCH = "SELECT tool, min(rank), max(field != 'arguments') FROM fields WHERE text MATCH ? GROUP BY tool"
@@ -23,7 +23,7 @@ _SEARCH = "SELECT tool, min(rank), max(field != 'arguments') FROM fields WHERE t
 @dataclass(frozen=True)
 class Ranking:
     tools: list[Operation]  # best first
-    close: list[Operation]  # the first of them, which have every word of the query
+    close: list[Operation]  # the leading tools, which match every word of the query
 
 
 def rank(queries: Sequence[str], tools: Sequence[Operation]) -> list[Ranking]:
@@ -61,7 +61,7 @@ def _ranking(database: sqlite3.Connection, query: str, tools: Sequence[Operation
 
 
 def _deletes_unasked(tool: Operation, terms: list[str]) -> bool:
-    """What deletes for good is offered only if the query says delete, remove, or the tool's own verb."""
+    """A tool that deletes permanently is offered only if the query says delete, remove, or the tool's own verb."""
     if tool.effect is not Effect.DESTRUCTIVE:
         return False
     summary = tool.description.removeprefix(f"{tool.backend.title}: ") if tool.backend else tool.description
@@ -70,7 +70,7 @@ def _deletes_unasked(tool: Operation, terms: list[str]) -> bool:
 
 
 def _arguments(tool: Operation) -> str:
-    """Their names, and the values of those that are a choice."""
+    """The names of the arguments, and the allowed values of those that have choices."""
     found = []
     for name, schema in tool.input_schema["properties"].items():
         choices = schema.get("items", schema).get("enum", [])
@@ -79,7 +79,7 @@ def _arguments(tool: Operation) -> str:
 
 
 def _words(text: str) -> list[str]:
-    """Each once, in lower case. Numbers are left out: they are a request's values, and say nothing of the tool."""
+    """The distinct words, in lower case. Numbers are left out, since they describe the request and not the tool."""
     return list(dict.fromkeys(re.findall(r"[^\W\d_]+", _spaced(text).lower())))
 
 

@@ -1,4 +1,4 @@
-"""An executor for each effect, so that a host can approve reads alone."""
+"""One tool per effect for running unlisted tools, so that a host can approve only reads."""
 
 from typing import Any
 

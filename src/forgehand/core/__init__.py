@@ -1,1 +1,1 @@
-"""What every operation stands on: declaration, dispatch, replies, HTTP and settings."""
+"""What every operation builds on: declaration, dispatch, replies, HTTP and settings."""

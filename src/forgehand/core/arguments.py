@@ -1,7 +1,7 @@
 """Turns a type hint into a portable JSON schema and a parser, so that the two cannot drift.
 
-Parsing is lenient on form (`"7"` is 7) and strict on meaning (`true` is no number). Schemas use
-no `$ref`, union or type array, each of which some client refuses.
+Parsing is lenient on form (`"7"` is 7) and strict on meaning (`true` is not a number). Schemas use no `$ref`, union or
+type array, each of which some client refuses.
 """
 
 import dataclasses
@@ -104,7 +104,7 @@ def object_schema(parameters: Sequence[Parameter]) -> Schema:
 
 
 def given_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that say something, under their wire names. Unknown names are refused."""
+    """The arguments that have a value, under their wire names. Unknown names are refused."""
     by_spelling = {spelling(p.wire_name): p for p in parameters}
     given: dict[str, Any] = {}
     for name, value in arguments.items():
@@ -122,7 +122,7 @@ def given_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any
 
 
 def parse_arguments(parameters: Sequence[Parameter], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Parsed values under their Python names. Those left out are left to their defaults."""
+    """Parsed values under their Python names. Omitted arguments keep their defaults."""
     given = given_arguments(parameters, arguments)
     missing = [p.wire_name for p in parameters if p.default is REQUIRED and p.wire_name not in given]
     if missing:
@@ -174,7 +174,7 @@ def _annotated(hint: Any, notes: Sequence[Any], camel: bool) -> Shape:
 
 
 def _as_typed(value: Any) -> str:
-    """Text with its own syntax may arrive as a number, as the span 1.5 does."""
+    """Text with its own syntax may arrive as a number, such as the time span 1.5."""
     if type(value) is float:
         return str(value)
     return _string(value)

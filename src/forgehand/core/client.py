@@ -51,7 +51,10 @@ class Client(ABC):
 
     @abstractmethod
     async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
-        """The answer as a `Record` or a list of them, without what --allow excludes. `key` wraps it, if anything."""
+        """The response as a `Record` or a list of them, without what --allow excludes.
+
+        `key` names any wrapping field.
+        """
 
     async def find(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value | None:
         """Like `get`, but None for what does not exist."""
@@ -64,7 +67,7 @@ class Client(ABC):
         return await _unless((403, 404), self.get(kind, *path, key=key, **query))
 
     async def exists(self, *path: Segment) -> bool:
-        """By the status alone, so also for a route that answers 204."""
+        """Checks only the status, so it also works for a route that returns 204."""
         response = await self.response(*path)
         if not response.ok and response.status != 404:
             raise await self.failure(response, *path)
@@ -84,7 +87,7 @@ class Client(ABC):
 
     @asynccontextmanager
     async def stream(self, *path: Segment, **query: Any) -> AsyncIterator[httpx2.Response]:
-        """A successful read of a file whose body is still to come, from the instance or its storage."""
+        """Starts downloading a file from the instance or its storage. The body has not been read yet."""
         await self.authorise("GET", path)
         async with self.http.download(self.path(*path), query) as answer:
             if not answer.is_success:
@@ -117,7 +120,7 @@ class Client(ABC):
         find: Callable[[], Awaitable[object]] | None = None,
         **query: Any,
     ) -> Deleted:
-        """Deletes what is known to be there. `find` gives it while it is, where a GET of `path` cannot tell."""
+        """Deletes something known to exist. If a GET of `path` cannot show whether it still exists, pass `find`."""
 
         async def is_gone() -> bool:
             return not await (find() if find else self.exists(*path))
@@ -127,11 +130,11 @@ class Client(ABC):
         return Deleted(what)
 
     async def cached(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
-        """For a minute, and for this token. Only for what every user may know, or once access is confirmed."""
+        """Caches for a minute, per token. Use it only for data that every user may see, or after confirming access."""
         return await self.call.shared.cached((self.http.instance, self.http.token, key), CACHED_SECONDS, load)
 
     async def cached_in_call(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
-        """For anything else, so that a right that is revoked is gone with the next call."""
+        """Caches for this call only, so that a revoked permission takes effect in the next call."""
         return await self.call.cached((self.http.instance, key), load)
 
     def lock(self, *key: Hashable) -> asyncio.Lock:
@@ -145,7 +148,7 @@ class Client(ABC):
 
     @property
     def _user(self) -> str:
-        """Who is calling, in a form that outlasts a token's renewal and takes no request."""
+        """Identifies the caller without a request, in a form that stays the same when the token is renewed."""
         token = self.http.token
         if self.call.caller.tokens is None:
             return "the server's own user"
@@ -155,13 +158,13 @@ class Client(ABC):
 
     @property
     def address(self) -> dict[str, Any]:
-        """The arguments that lead a tool here. The instance is named only if it is not the default."""
+        """The arguments that point a tool at this place. The instance is named only if it is not the default."""
         instance = self.http.instance
         is_implied = instance.name == DEFAULT or len(self.call.settings.instances_of(instance.backend)) == 1
         return {"instance": None if is_implied else instance.name}
 
     def continuation(self, tool: str, **arguments: Any) -> Continuation:
-        """For a marker. Give the tool's name and arguments as on the wire."""
+        """The follow-up call for a truncation marker. Give the tool's name and arguments as on the wire."""
         return Continuation(tool, self._with_address(arguments))
 
     def delegation(self, tool: str, **arguments: Any) -> Delegation:

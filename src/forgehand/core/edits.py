@@ -32,7 +32,7 @@ def edit_text(text: str, edits: list[Edit], name: str, counts: list[int] | None 
 
 
 def given_or_edited(given: str | None, edits: list[Edit] | None, old: str | None, name: str) -> str | None:
-    """The new text of a field that a caller either sends whole or edits. `name` is its argument's."""
+    """The new text of a field that the caller either sends whole or edits. `name` is the name of its argument."""
     if given and edits:
         raise InvalidInput(f"{name} and edits are both given", "Pass the whole text, or the edits")
     if not edits:
@@ -41,7 +41,7 @@ def given_or_edited(given: str | None, edits: list[Edit] | None, old: str | None
 
 
 def are_made(edits: list[Edit] | None, text: str) -> bool:
-    """Whether the text has each edit's new passage, and the old one only inside that, as after an earlier try."""
+    """Whether the edits were already applied: the text has each new passage, and the old one only inside it."""
     if not edits:
         return False
     plain = text.replace("\r\n", "\n")
@@ -79,7 +79,7 @@ def edit_bytes(data: bytes, edits: list[Edit], name: str, counts: list[int] | No
 
 
 def _applied(text: str, edit: Edit, label: str, name: str) -> tuple[str, int]:
-    # An `old` that spells out CRLF and is found so means its line ends, and those of `new`, as typed.
+    # If `old` contains CRLF and matches exactly, the line ends of `old` and `new` are used as typed.
     as_typed = "\r\n" in edit.old and edit.old in text
     if as_typed:
         pattern = re.compile(re.escape(edit.old))

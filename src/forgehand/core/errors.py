@@ -61,7 +61,7 @@ class Unavailable(Failure):
 
 
 class Interrupted(Unavailable):
-    """A read whose connection broke, and which may well work the next time."""
+    """A read whose connection broke, and which may succeed if retried."""
 
 
 class OutcomeUnknown(Failure):
@@ -71,12 +71,12 @@ class OutcomeUnknown(Failure):
 
 
 class UnreadableAnswer(OutcomeUnknown):
-    """The answer to a write arrived, but cannot be decoded. That counts as losing it."""
+    """The response to a write arrived, but cannot be decoded. It is treated as a lost response."""
 
 
 @contextmanager
 def looking_up(field: str) -> Iterator[None]:
-    """Makes the error of a failed request name the argument that needed it."""
+    """Makes a failed request's error name the argument that was being looked up."""
     try:
         yield
     except (Forbidden, NotFound, RateLimited, Unavailable) as failure:

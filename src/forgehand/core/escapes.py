@@ -1,4 +1,4 @@
-"""Characters that would act on a line or a screen, written as JSON writes them so that they only show."""
+"""Escapes control characters as JSON does, so that they cannot break a line or affect a terminal."""
 
 import json
 import re
@@ -9,17 +9,17 @@ _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def on_one_line(text: str) -> str:
-    """With nothing that any reader takes for a line's end."""
+    """Escapes every character that some reader treats as a line break."""
     return _BREAKS.sub(_escape, text)
 
 
 def for_terminal(text: str) -> str:
-    """With no control character but tabs and line ends."""
+    """Escapes all control characters except tabs and line ends."""
     return _CONTROLS.sub(_escape, text)
 
 
 def for_json(dumped: str) -> str:
-    """The same JSON, without the controls and line breaks that it allows in a string."""
+    """Equivalent JSON, with the control characters and line breaks that JSON allows in strings escaped."""
     if dumped.isascii() and "\x7f" not in dumped:
         return dumped
     return _RAW_IN_JSON.sub(_escape, dumped)

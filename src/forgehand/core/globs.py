@@ -1,4 +1,4 @@
-"""Path patterns as people know them from `.gitignore` and ripgrep. None can take exponential time."""
+"""Path patterns as people know them from `.gitignore` and ripgrep. No pattern can take exponential time."""
 
 import re
 from collections.abc import Callable

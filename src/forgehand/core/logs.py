@@ -25,7 +25,7 @@ workflows"""
 
 @dataclass
 class Entry:
-    """Only the name of a known operation goes in: anything else that a caller sends is content."""
+    """A log entry. It holds only the name of a known operation, since anything else that a caller sends is content."""
 
     operation: str | None = None
     outcome: str = "cancelled"
@@ -48,7 +48,7 @@ def logged(method: str) -> Iterator[Entry]:
 
 
 def log_request(method: str, path: str, query: Iterable[str], outcome: object, start: float) -> None:
-    """`query` are the names of its parameters."""
+    """`query` holds only the names of the request's parameters."""
     if not log.isEnabledFor(logging.DEBUG):
         return
     fields = {
@@ -76,7 +76,7 @@ def _milliseconds_since(start: float) -> int:
 
 
 def log_fault(operation: str, error: BaseException) -> None:
-    """Without the exception's message, which may quote a token or people's text."""
+    """Omits the exception's message, which may quote a token or people's text."""
     frames = traceback.extract_tb(error.__traceback__)
     log.error("%s failed: %s at %s:%s", operation, type(error).__name__, frames[-1].filename, frames[-1].lineno)
     for frame in frames:

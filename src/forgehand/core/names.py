@@ -21,7 +21,7 @@ class Named(Protocol):
 
 @dataclass(frozen=True)
 class Choice:
-    """A `Named` that is no server's record."""
+    """A `Named` that does not come from a server."""
 
     id: int | str
     name: str
@@ -42,7 +42,7 @@ def search_terms(query: str | None) -> list[str]:
     """The words of a query. Quotation marks make a phrase."""
     found = re.findall(r'["“„]([^"“”]+)["“”]|([^\s"“”„]+)', query or "")
     parts = [(phrase or word).strip() for phrase, word in found]
-    # No index holds a lone dash, so it would make every search come back empty.
+    # Search indexes do not store a lone dash, so it would make every search come back empty.
     searchable = [part for part in parts if re.search(r"\w", part)]
     if not searchable:
         searchable = [part for part in parts if part]
@@ -101,7 +101,7 @@ def resolve_to_delete(noun: str, wanted: str, entries: Sequence[Entry]) -> Entry
 
 
 def resolve_each(noun: str, wanted: Iterable[str], entries: Sequence[Entry]) -> list[Entry]:
-    """Resolves several names. `bug, ui` is two names, unless an entry is called just that."""
+    """Resolves several names. `bug, ui` is two names, unless an entry has exactly that name."""
     known = {_folded(entry.name) for entry in entries}
     found: list[Entry] = []
     for typed in wanted:
@@ -127,7 +127,7 @@ def _candidates(wanted: str, names: list[str]) -> str:
 
 
 def attachment_among(attachments: Sequence[Entry], wanted: int, parent: str) -> Entry:
-    """Finds it among those of its parent. Either back end would serve one by its id alone."""
+    """Finds an attachment in its parent's list. Both back ends would serve it by id without checking the parent."""
     for attachment in attachments:
         if attachment.id == wanted:
             return attachment

@@ -1,4 +1,4 @@
-"""Requests that overlap."""
+"""Concurrent requests."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -25,13 +25,13 @@ async def both(first: Awaitable[Value], second: Awaitable[Other]) -> tuple[Value
 
 
 def _retrieve_exception(future: asyncio.Future[Value]) -> None:
-    """Otherwise asyncio would log it as never retrieved."""
+    """Reads the exception, since asyncio would otherwise log it as never retrieved."""
     if not future.cancelled():
         future.exception()
 
 
 async def gather_limited(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:
-    """The answers in order, a few at a time. The first failure stops the rest."""
+    """Runs a few at a time and returns the results in order. The first failure stops the rest."""
     turns = asyncio.Semaphore(AT_ONCE)
 
     async def in_turn(item: Item) -> Value:

@@ -1,4 +1,4 @@
-"""Typed records of what a server answers, so that mypy checks every field that is read."""
+"""Typed records of server responses, so that mypy checks every field that is read."""
 
 from datetime import datetime
 from types import GenericAlias
@@ -16,7 +16,7 @@ class Record(msgspec.Struct, frozen=True):
 
 
 class Empty(Record, frozen=True):
-    """For an answer of which only its existence matters."""
+    """For a response whose content does not matter."""
 
 
 def without_nulls(fields: dict[str, object]) -> dict[str, object]:
@@ -38,12 +38,12 @@ def converted(kind: type[Value], decoded: object, key: str | None = None) -> Val
 
 
 def list_of(kind: type[Value]) -> type[list[Value]]:
-    """`list[kind]`, which mypy does not take with a variable in it."""
+    """`list[kind]`, which mypy rejects when `kind` is a variable."""
     return cast(type[list[Value]], GenericAlias(list, kind))
 
 
 def origin(author: str | None, created: datetime | None) -> str:
-    """Follows an entry's name, to tell it from a duplicate after a write whose answer was lost."""
+    """Text to append to an entry's name, to distinguish it from a duplicate after a write's response was lost."""
     suffix = ""
     if author:
         suffix += f" by {author}"

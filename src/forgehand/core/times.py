@@ -1,4 +1,4 @@
-"""Dates and lengths of time, as people type them. What could mean two things is refused."""
+"""Dates and lengths of time, as people type them. Ambiguous input is refused."""
 
 import re
 from contextlib import suppress
@@ -59,7 +59,7 @@ def _months_named(words: list[str]) -> list[int]:
 
 
 def parse_moment(typed: str) -> datetime:
-    """A time with no zone is UTC, as in every reply. A day alone is its start."""
+    """A time with no zone is UTC, as in every reply. A date without a time means the start of that day."""
     text = re.sub(r"\s*UTC$", "Z", typed.strip().upper())
     try:
         moment = datetime.fromisoformat(text)
@@ -73,7 +73,7 @@ def parse_moment(typed: str) -> datetime:
 
 
 def parse_end(typed: str) -> datetime:
-    """For the end of a period: a day alone counts whole."""
+    """Parses the end of a period. A date without a time includes that whole day."""
     moment = parse_moment(typed)
     if ":" in typed:
         return moment
@@ -104,7 +104,7 @@ def parse_span(typed: str) -> timedelta:
 
 @dataclass(frozen=True)
 class DayRange:
-    """Both ends count. With neither, it holds any date, or else stands for having none."""
+    """An inclusive range. With neither end set, it means either "any date" or "no date"."""
 
     first: date | None = None
     last: date | None = None

@@ -1,4 +1,4 @@
-"""A file in, parts of text out. Knows no network and no back end, which call `reader.read_document`.
+"""Turns a file into parts of text. It has no network or back-end code: back ends call `reader.read_document`.
 
-The worker process imports this package, so it imports nothing itself.
+The worker process imports this package, so this module imports nothing.
 """

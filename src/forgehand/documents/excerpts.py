@@ -23,7 +23,7 @@ class Window:
     record: Record
     path: Path
     offset: int
-    _read: str = ""  # fitting a reply asks for many lengths
+    _read: str = ""  # kept, since fitting a reply tries many lengths
 
     @property
     def wants(self) -> int:

@@ -1,4 +1,4 @@
-"""A file as the worker left it, and the parts of it that a caller means."""
+"""The worker's output for a file, and the selection of the parts that a caller asked for."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,7 +37,7 @@ class Extraction:
         return by_name[resolve_name("part", wanted, by_name)]
 
     def within(self, top: Record) -> list[Record]:
-        """`top` and all that it holds. An archive is shown as its entries."""
+        """`top` and every part inside it. An archive is shown as its entries."""
         numbers = {top.number}
         entries = []
         for record in self.records:

@@ -41,7 +41,7 @@ def open_manifest(folder: Path) -> IO[bytes]:
 
 
 def write_record(manifest: IO[bytes], record: Record) -> None:
-    # The line break comes first, so that a line which a kill cut short cannot spoil the next.
+    # The line break comes first, so that a line left incomplete by a killed worker cannot corrupt the next.
     manifest.write(b"\n" + json.dumps(vars(record)).encode())
     manifest.flush()
 

@@ -1,4 +1,4 @@
-"""What the formats import on use. The process that forks the workers loads this, so that they need not."""
+"""Modules that the formats import lazily. The fork server preloads them, so that the workers need not."""
 
 import email.parser
 import email.policy

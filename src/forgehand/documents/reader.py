@@ -1,4 +1,4 @@
-"""The way in for every back end: a remote file as text or as a picture."""
+"""The entry point for every back end: reads a remote file as text or as a picture."""
 
 import asyncio
 import json
@@ -82,7 +82,7 @@ async def _picture(place: Stored, extraction: Extraction, record: Record, page: 
             raise InvalidInput(f"page is for a PDF, and {record.name} is {record.kind}", next_step)
         return None
     limits = limits_of(place.call.settings)
-    # By path, since `ocr` adds parts and so gives a number to another file.
+    # Keyed by path, since `ocr` adds parts and so changes which file a number refers to.
     folder = place.slot.made_by(limits, str(file.relative_to(place.slot.folder)), page or 1)
     folder = await place.make(folder, partial(run_painter, file, record.kind, page or 1, limits=limits))
     facts = json.loads((folder / FACTS).read_bytes())
@@ -97,7 +97,7 @@ async def _picture(place: Stored, extraction: Extraction, record: Record, page: 
 
 
 def _joined(extraction: Extraction) -> tuple[str, list[str]]:
-    """Each part's text, an entry's under a heading that no text can imitate, and notes on the whole."""
+    """Joins the parts' text, with each entry under a heading that no text can imitate. Also returns overall notes."""
     parts = []
     notes = []
     room = MOST_WHOLE_CHARS

@@ -53,7 +53,7 @@ class Part:
     local_path: str | None = json_only()
     file: str | None = text_only()  # in the document's `folder`, where the reply does not hold all of it
     note: str = json_only()
-    notes: str | None = text_only()  # `note`, less its marker
+    notes: str | None = text_only()  # `note` without its marker
     rest: str | None = text_only()
     file_uri: str | None = json_only()
 
@@ -138,7 +138,7 @@ class _Draft:
 
     @cached_property
     def selected(self) -> list[Record]:
-        """An offset counts in one text: a mail's own, not its attachments'."""
+        """An offset applies to a single text: for a mail, its own text and not its attachments."""
         records = self.extraction.within(self.top)
         if not self.options.offset:
             return records
@@ -152,7 +152,7 @@ class _Draft:
 
     @cached_property
     def excerpts(self) -> list[Excerpt]:
-        """One more than a reply may list, if there are that many. A page's picture stands in for the text."""
+        """One more than a reply may list, if there are that many. A page's picture replaces the text."""
         if self.options.skip_parts >= len(self.selected):
             raise InvalidInput(f"There are only {len(self.selected)} parts, so none is left", "Skip fewer")
         if self.options.page:
@@ -233,7 +233,7 @@ class _Draft:
             yield self.limits.note
         if self.picture and self.picture.note:
             yield self.picture.note
-        # A part's notes stand with it, unless it is not listed or there is no text to go with them.
+        # A part's notes are shown with it, unless it is not listed or has no text.
         if not self.options.page and (self.top.incomplete or not self.top.chars or not self.excerpts):
             yield from self.top.notes
         if not self.has_text and not self.top.notes and not self.picture:

@@ -1,4 +1,4 @@
-"""Runs one worker process for one file, and accounts for one that was stopped."""
+"""Runs one worker process for one file, and records why if it was stopped."""
 
 import asyncio
 from dataclasses import asdict, fields

@@ -29,7 +29,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Found:
-    matches: list[Match]  # one more than is ever shown, which tells where to continue
+    matches: list[Match]  # one more than is shown, to know where to continue
     occurrences: int
 
 

@@ -24,5 +24,5 @@ def count_chars(path: Path) -> int:
 
 
 def _opened(path: Path) -> TextIO:
-    # A kill may have left half a character at the end.
+    # A killed worker may have left half a character at the end.
     return path.open(encoding="utf-8", errors="ignore", newline="")

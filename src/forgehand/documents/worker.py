@@ -47,7 +47,7 @@ class Job:
 
 @dataclass
 class PartWriter:
-    """The `Sink` of one part. Everything goes to disk at once, since a kill may come at any time."""
+    """The `Sink` of one part. Everything goes to disk at once, since the worker may be killed at any time."""
 
     job: Job
     record: Record
@@ -108,7 +108,7 @@ class PartWriter:
             if size:
                 self.read(path)
         finally:
-            path.unlink()  # a fragment must not pass for the file
+            path.unlink()  # a fragment must not be mistaken for the whole file
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -121,10 +121,10 @@ class PartWriter:
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
-        """What goes wrong with this part becomes its note, and spoils no other."""
+        """Turns an error in this part into its note, so that the other parts are unaffected."""
         try:
             yield
-        except BaseException as error:  # a panic in a Rust library is no `Exception`
+        except BaseException as error:  # a panic in a Rust library is not an `Exception`
             if is_not_about_the_file(error):
                 raise
             if isinstance(error, Passing):
@@ -146,7 +146,7 @@ class PartWriter:
         return PartWriter(job, Record(number, name, self.record.number, size), self.depth + 1)
 
     def _copy(self, packed: IO[bytes], unpacked: IO[bytes]) -> None:
-        """Counts the bytes that really come: a declared size may be false or missing."""
+        """Counts the bytes actually read, since a declared size may be wrong or missing."""
         while block := packed.read(BLOCK_BYTES):
             written = unpacked.write(block[: self.job.room])
             self.job.unpacked += written

@@ -1,1 +1,1 @@
-"""Operations on Forgejo and Gitea. Each folder, or each module with tools, is an area."""
+"""The Forgejo and Gitea back end. Each folder or module in `tools/` is an area."""

@@ -25,7 +25,7 @@ Value = TypeVar("Value")
 
 MOST_LISTED = 50_000
 _USUAL_PAGE_CAP = 50
-_COUNTED_IN_BODY = ("workflow_runs", "jobs", "artifacts")  # other lists that have a `total_count` count only their page
+_COUNTED_IN_BODY = ("workflow_runs", "jobs", "artifacts")  # the `total_count` of other lists covers only their page
 
 
 def is_over_quota(response: Response) -> bool:
@@ -70,7 +70,7 @@ class Api(Client):
         return self._screened(kind, path, (await self.success(*path, **query)).json(), key)
 
     async def find(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value | None:
-        response = await self.response(*path, **query)  # wording a 404 would cost another request
+        response = await self.response(*path, **query)  # building the error for a 404 would cost another request
         if response.status in (204, 404):
             return None
         if not response.ok:
@@ -78,7 +78,7 @@ class Api(Client):
         return self._screened(kind, path, response.json(), key)
 
     async def download(self, *path: Segment, **query: Any) -> bytes:
-        """A file's bytes, which the forge may have its storage serve."""
+        """A file's bytes. The forge may redirect to its object storage."""
 
         async def attempt() -> Response:
             async with self.stream(*path, **query) as answer:
@@ -87,12 +87,12 @@ class Api(Client):
         return (await self.call.downloading(attempt)).body
 
     def write(self, method: str, *path: Segment, **fields: Any) -> Write:
-        """With the fields that are not None as its JSON body."""
+        """A write whose JSON body holds the fields that are not None."""
         body = {name: value for name, value in fields.items() if value is not None}
         return self.write_request(method, *path, json=body if fields else None)
 
     async def has_access(self, *path: Segment) -> bool:
-        """`exists` for a membership. Whoever has given up their own is redirected or refused."""
+        """Like `exists`, for a membership. A user who has removed their own gets a redirect or a refusal."""
         response = await self.response(*path)
         if not response.ok and response.status not in (303, 403, 404):
             raise await self.failure(response, *path)
@@ -123,7 +123,7 @@ class Api(Client):
         key: str | None = None,
         **query: Any,
     ) -> Page[Value]:
-        """A page of the items that `keep` passes, for a filter that the forge lacks. Reads no further than needed."""
+        """A page of the items that `keep` accepts, for a filter that the forge lacks. Reads no further than needed."""
         kept: list[Item] = []
         read, batch = 0, await self.page_cap()
         while len(kept) <= paging.offset + paging.limit:
@@ -147,13 +147,16 @@ class Api(Client):
         return self._screened_list(kind, path, items)
 
     async def get_first(self, kind: type[Item], *path: Segment, count: int, **query: Any) -> tuple[list[Item], int]:
-        """The start of a paged list, and how many items are left. That is 1 if more may follow with no total."""
+        """The start of a paged list, and how many items are left.
+
+        If the total is unknown and more may follow, that is 1.
+        """
         items, total, more = await self._span(path, range(count), None, query)
         left = int(more) if total is None else max(total - count, 0)
         return self._screened_list(kind, path, items), left
 
     async def page_cap(self) -> int:
-        # The forge lowers a larger limit in silence, which would shift every later page.
+        # The forge silently lowers a larger limit, which would shift every later page.
         async def load() -> int:
             limits = await self.forge.find(_ApiSettings, "settings", "api") or _ApiSettings()
             return limits.max_response_items or _USUAL_PAGE_CAP
@@ -163,7 +166,8 @@ class Api(Client):
     async def product(self) -> Product:
         async def load() -> Product:
             version, _, suffix = (await self.forge.get(str, "version", key="version")).partition("+")
-            # Forgejo's suffix names the Gitea that it came from. A build may lack it, but not Forgejo's own API.
+            # Forgejo's version suffix names the Gitea it came from. A build may lack the suffix, but always has
+            # Forgejo's own API.
             if "gitea" in suffix or (await self.http.get(build_path("api", "forgejo", "v1", "version"))).ok:
                 return Product("Forgejo", version)
             return Product("Gitea", version)
@@ -219,7 +223,7 @@ class Api(Client):
     async def _span(
         self, path: tuple[Segment, ...], span: range, key: str | None, query: Fields
     ) -> tuple[list[object], int | None, bool]:
-        """The items at those positions, the list's total if it is told, and otherwise whether more may follow."""
+        """The items at those positions, the list's total if known, and otherwise whether more may follow."""
         size = min(len(span), await self.page_cap())
         while True:
             first, skipped = divmod(span.start, size)
@@ -286,7 +290,7 @@ class Forge(Api, Group):
         raise MissingScope(cause, "Pass a login in place of me, or make a token that has it", status=403)
 
     async def me_if_known(self) -> str | None:
-        """A token for chosen repositories may never ask whose it is, but it may ask what its user opened."""
+        """A token limited to chosen repositories cannot look up its user, but it can list what that user opened."""
 
         async def load() -> str | None:
             with suppress(MissingScope):
@@ -304,7 +308,7 @@ class Forge(Api, Group):
 
 
 class WholeForge(Forge):
-    """For what is in no repository, such as a team. --allow cannot confine that."""
+    """For things outside any repository, such as a team. --allow cannot confine that."""
 
     needs_whole_instance = True
 

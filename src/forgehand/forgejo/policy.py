@@ -42,7 +42,7 @@ _HOMES: dict[str, Callable[[object], str]] = {
     r"user/stopwatches": lambda entry: converted(_Stopwatch, entry).full_name,
 }
 _OF_NO_REPOSITORY = r"version|settings/\w+|user(/settings)?|(users|orgs)/[^/]+|orgs/[^/]+/(labels(/\d+)?|teams)"
-# Their operations look the repository up first: one that is to be made, and a notification's.
+# The operations for these routes check the repository first: the one to be created, or a notification's.
 _CHECKED_BEFORE = r"POST (user|orgs/[^/]+)/repos|PATCH notifications/threads/\d+"
 
 
@@ -70,7 +70,7 @@ class Policy:
         return list(owners) if owners and not re.search(r"[*?]", "".join(owners)) else None
 
     def check_request(self, method: str, path: Sequence[Segment]) -> None:
-        """Refuses all that is not known to stay inside."""
+        """Refuses any request that is not known to stay inside --allow."""
         route = "/".join(map(str, path))
         is_harmless = method == "GET" and (self.spans_repositories(path) or re.fullmatch(_OF_NO_REPOSITORY, route))
         if not self.is_confined or is_harmless or re.fullmatch(_CHECKED_BEFORE, f"{method} {route}"):
@@ -84,11 +84,11 @@ class Policy:
                 raise Forbidden(f"--allow cannot confine a request to {route[:200]}", "Ask this server's operator")
 
     def spans_repositories(self, path: Sequence[Segment]) -> bool:
-        """Whether what is read there must be filtered, which the forge cannot do."""
+        """Whether the response can span repositories, and so must be filtered here. The forge cannot do that."""
         return self._home_in(path) is not None
 
     def filtered(self, path: Sequence[Segment], answer: object) -> object:
-        """A list without its entries from outside. A single one from outside is refused."""
+        """Removes a list's entries that are outside --allow. A single record from outside is refused."""
         home = self._home_in(path)
         if not home or not answer:
             return answer

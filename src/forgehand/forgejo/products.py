@@ -61,13 +61,16 @@ class Product:
     # Issues and pull requests
 
     def title_size(self, title: str) -> tuple[int, str]:
-        """What a title counts for against the limit of 255, and in what."""
+        """A title's size against the limit of 255, and the unit in which it is counted."""
         if self._is_forgejo:
             return len(title.encode(errors="replace")), "bytes of UTF-8"
         return sum(map(_gitea_width, title)), "characters, most of those beyond Latin-1 counting twice"
 
     def search_term(self, phrase: str) -> str:
-        """The `q` that finds just these words. Bare, Forgejo takes similar words too, and reads `-a` or `is:b`."""
+        """The `q` that finds exactly these words.
+
+        Otherwise Forgejo matches similar words, and treats `-a` or `is:b` as syntax.
+        """
         if not self._is_forgejo:
             return phrase
         escaped = re.sub(r'(["\\])', r"\\\1", phrase)
@@ -120,7 +123,7 @@ class Product:
 
     @property
     def artifacts_key(self) -> str | None:
-        """The field that holds a list of artifacts. Forgejo sends it bare."""
+        """The field that holds a list of artifacts. Forgejo sends the list unwrapped."""
         return None if self._is_forgejo else "artifacts"
 
     @property
@@ -159,11 +162,11 @@ class Product:
 
     @property
     def may_hide_hook_header(self) -> bool:
-        """Later versions of Gitea report every authorization header as empty. 1.25.5 is the last seen not to."""
+        """Later versions of Gitea report every authorization header as empty. 1.25.5 is the last one known not to."""
         return not self._is_forgejo and self._is_at_least("1.25.6")
 
     def _is_at_least(self, version: str) -> bool:
-        """A build that has no number is taken to be new."""
+        """A build without a version number is assumed to be new."""
         own = _rank(self.version)
         other = _rank(version)
         return own is None or other is None or own >= other

@@ -1,4 +1,4 @@
-"""The `forgejo://` templates. They stand apart from their operations so that any noun can link to any other."""
+"""The `forgejo://` templates. They are kept apart from their operations so that any resource can link to any other."""
 
 from typing import Literal
 

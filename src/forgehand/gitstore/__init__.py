@@ -1,1 +1,1 @@
-"""Bare git repositories in the snapshot, and what git and a text search can tell from them. Knows no forge."""
+"""Bare git repositories in the snapshot, with git operations and text search on them. Independent of the forge."""

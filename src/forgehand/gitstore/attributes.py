@@ -23,7 +23,7 @@ _WILDCARD = re.compile(rb"\*+/?|\?|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\\?
 
 @dataclass(frozen=True)
 class _Rule:
-    pattern: Any  # of the path below the file's folder
+    pattern: Any  # matched against the path below the file's folder
     assignments: list[_Assignment]
 
 
@@ -79,7 +79,7 @@ def is_attributes_file(path: str) -> bool:
 
 
 def folders_above(path: str) -> list[str]:
-    """From the top, which is "", down."""
+    """The folders above a path, from the root ("") downwards."""
     return ["", *(path[: slash.start()] for slash in re.finditer("/", path))]
 
 

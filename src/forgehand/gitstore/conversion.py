@@ -11,7 +11,7 @@ _ENCRYPTING_FILTERS = re.compile("crypt|sops|secret|age(nix|box)?$", re.IGNORECA
 
 
 def converted(path: str, data: bytes, attributes: Values, before: bytes | None) -> bytes:
-    """`before` is what git holds of that file so far."""
+    """`before` is the file's current content in git."""
     program = attributes.get("filter")
     if isinstance(program, str) and _ENCRYPTING_FILTERS.search(program) and not (data == before and is_binary(data)):
         cause = f"{path} is meant to be encrypted by the filter {program}, which only a clone can run"
@@ -35,14 +35,14 @@ def _normalises_line_ends(data: bytes, attributes: Values, before: bytes | None)
     text = attributes.get("text", attributes.get("crlf"))
     if text is False or b"\r\n" not in data:
         return False
-    if text == "auto":  # which leaves a file alone that is already stored with CRLF
+    if text == "auto":  # auto leaves a file alone if it is already stored with CRLF
         was_crlf = before is not None and b"\r\n" in before and _is_text(before)
         return _is_text(data) and not was_crlf
     return text in (True, "input") or attributes.get("eol") in ("lf", "crlf")
 
 
 def _is_text(data: bytes) -> bool:
-    """git's own guess."""
+    """The same heuristic that git uses."""
     if b"\0" in data or data.count(b"\r") > data.count(b"\r\n"):
         return False
     data = data.removesuffix(b"\x1a").translate(None, b"\r\n")

@@ -126,7 +126,7 @@ def _split(batch: bytes) -> Iterator[bytes]:
 
 @dataclass(frozen=True)
 class Index:
-    """A tree in the making."""
+    """A tree that is being built."""
 
     git: Git
     scratch: Path
@@ -145,7 +145,7 @@ class Index:
         return (await self.git.line("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names)).split()
 
     def checked_in(self, attributes: Attributes, path: str, data: bytes, before: bytes | None) -> bytes:
-        """The blob that `git add` would make of a file. `before` is the path's blob so far."""
+        """The blob that `git add` would make of a file. `before` is the path's current blob."""
         if attributes.in_lfs(path):
             return self.pointer_to(data)
         return converted(path, data, attributes.of(path), before)

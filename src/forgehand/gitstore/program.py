@@ -1,7 +1,7 @@
-"""Runs the git program, cut off from the user's configuration, hooks and credentials.
+"""Runs the git program, isolated from the user's configuration, hooks and credentials.
 
-The program beats a binding: libgit2 took four times as long to blame a much-changed file in a history of 20,000
-commits, and its wheels cannot read a SHA-256 repository.
+The program works better than a library binding: libgit2 took four times as long to blame a much-changed file in a
+history of 20,000 commits, and its wheels cannot read a SHA-256 repository.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from forgehand.core.operations import Call
 from forgehand.snapshot.limits import MEGABYTE
 from forgehand.snapshot.processes import inherited, started
 
-OLDEST = (2, 38)  # which merges without a working tree
+OLDEST = (2, 38)  # the first version that merges without a working tree
 LONGEST_ARGUMENT = 10_000
 
 Config = Sequence[tuple[str, str]]
@@ -72,7 +72,7 @@ class Git:
     async def run(
         self, *arguments: str, stdin: bytes = b"", config: Config = (), variables: Mapping[str, str] | None = None
     ) -> Result:
-        """`config` travels in the environment, where other users cannot read it."""
+        """`config` is passed in the environment, where other users cannot read it."""
         if any("\0" in argument or len(argument) > LONGEST_ARGUMENT for argument in arguments):
             raise InvalidInput(f"git takes no text with a NUL, or of over {LONGEST_ARGUMENT:,} characters", "Change it")
         settings = [*_CONFIG, *config]

@@ -23,11 +23,11 @@ _PASS_GIT = "Check that the instance allows git over HTTP, and that any proxy le
 
 
 class Refused(Forbidden):
-    """The server turned a push down, or the branch had moved. `cause` holds its own words."""
+    """The server rejected a push, or the branch had moved. `cause` holds the server's message."""
 
 
 def basic_authorization(token: str) -> str:
-    """Over git, Gitea holds a token to its scopes only when it comes in this form."""
+    """Over git, Gitea enforces a token's scopes only if it is sent in this form."""
     return "Basic " + base64.b64encode(f"{token}:x-oauth-basic".encode()).decode()
 
 
@@ -42,7 +42,7 @@ class Remote:
     connection: Connection
     path: str
     name: str  # for messages
-    identity: str  # which, unlike the name, never passes to another repository
+    identity: str  # unlike the name, this is never reused for another repository
 
     async def fetch(self, git: Git, commits: list[str], *, with_history: bool) -> None:
         depth = [] if with_history else ["--depth=1"]
@@ -89,7 +89,7 @@ class Remote:
         if status := re.search(r"RPC failed; HTTP (4\d\d)", result.errors):
             raise Refused(f"It, or a proxy before it, answered {status[1]}")
         if re.search("unable to access|could not read Username|Authentication failed|not found", result.errors):
-            raise self._failure("push to", result)  # which came before any object was sent
+            raise self._failure("push to", result)  # it failed before any object was sent
         raise OutcomeUnknown(f"The answer to the push was lost: {result.reason}")
 
     @property
@@ -136,7 +136,8 @@ class Remote:
         config = [
             (f"protocol.{instance.url.partition(':')[0]}.allow", "always"),
             ("http.followRedirects", "false"),
-            ("http.postBuffer", str(16 << 20)),  # some proxies refuse the chunks in which git sends more
+            # Some proxies refuse the chunked encoding that git uses for larger requests.
+            ("http.postBuffer", str(16 << 20)),
             ("http.lowSpeedLimit", "1"),
             ("http.lowSpeedTime", str(max(round(self.connection.settings.timeout), 1))),
         ]

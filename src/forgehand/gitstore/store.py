@@ -1,4 +1,4 @@
-"""One repository's commits in the snapshot. Each is fetched once, and a ref `kept/SHA` says that it is there whole."""
+"""One repository's commits in the snapshot. Each is fetched once, and a ref `kept/SHA` marks it as complete."""
 
 import asyncio
 import shutil
@@ -45,7 +45,7 @@ class Store:
         return self.git.folder.is_dir()
 
     async def fetch(self, *commits: str) -> None:
-        """Takes full shas that the forge has named to this caller in this call: the store serves whoever asks."""
+        """Pass only full shas that the forge has shown to this caller in this call: the store does not check access."""
         if not self._lacking(commits):
             return
         self.place.stage.doing = f"Waiting for another fetch of {self.remote.name}"
@@ -82,7 +82,7 @@ class Store:
             try:
                 await self._watching(asyncio.ensure_future(self.call.downloading(transfer)))
             except BaseException:
-                self._remove_leftovers()  # part of a pack, which may be what filled the disk
+                self._remove_leftovers()  # a partial pack, which may be what filled the disk
                 raise
         await self.keep(*commits)
         if len(list(self.git.folder.glob("objects/pack/*.pack"))) > MOST_PACKS:
@@ -94,7 +94,7 @@ class Store:
                 leftover.unlink(missing_ok=True)
 
     async def _watching(self, transfer: asyncio.Future[None]) -> None:
-        """The size that the forge tells can be out of date."""
+        """Watches the real size, since the size that the forge reports can be out of date."""
         try:
             while not (await asyncio.wait([transfer], timeout=_WATCH_SECONDS))[0]:
                 size = await asyncio.to_thread(size_of, self.git.folder / "objects/pack")

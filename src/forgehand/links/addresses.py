@@ -33,7 +33,7 @@ class Address:
         return [unquote(segment) for segment in self.encoded]
 
     def unfiltered(self, listing: Delegation, filters: Sequence[str]) -> Delegation:
-        """`listing`, unless the link narrows it in a way that would be lost."""
+        """Returns `listing`, unless the link has a filter that would be lost."""
         used = [name for name in filters if self.query.get(name, "") not in ("", "0", "all")]
         if lost := [name for name in used if (name, self.query[name]) != ("page", "1")]:
             cause = f"The link's {', '.join(lost)} cannot be carried over"
@@ -42,7 +42,7 @@ class Address:
 
 
 def unwrapped(pasted: str) -> str:
-    """The link without the markup and punctuation around it. Inside markup, its own last character is safe."""
+    """The link without the markup and punctuation around it. Inside markup, its trailing punctuation is kept."""
     if len(pasted) > LONGEST_LINK:
         raise InvalidInput(f"A link may have {LONGEST_LINK:,} characters at most", "Pass one link alone")
     text = re.sub(_TEXTILE, "", pasted.strip())
@@ -58,7 +58,8 @@ def is_number(text: str) -> bool:
 
 def locate(link: str, instances: Sequence[Instance]) -> Address | None:
     """Where the link points, or None if that is on no instance. The longest matching root wins."""
-    instances = sorted(instances, key=lambda instance: instance.name != DEFAULT)  # among those of one root
+    # The default instance wins among those with the same root.
+    instances = sorted(instances, key=lambda instance: instance.name != DEFAULT)
     if ssh := re.match(_SSH, link, re.IGNORECASE):
         return _of_clone(ssh["host"] or ssh["short"], link[ssh.end() :], instances)
     if not re.match(r"([a-zA-Z+]+:)?//", link):
@@ -87,7 +88,7 @@ def _balanced(link: str, punctuation: str) -> str:
 
 
 def _server(url: str) -> tuple[str, int | None]:
-    """Host and port. The scheme does not count, since requests go to the configured URL in any case."""
+    """Host and port. The scheme is ignored, since requests go to the configured URL in any case."""
     parts = urlsplit(url)
     host = (parts.hostname or "").rstrip(".")
     port = None if parts.port in (80, 443) else parts.port

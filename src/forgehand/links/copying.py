@@ -1,4 +1,4 @@
-"""Files that are named and not sent, so that no model retypes their bytes."""
+"""Files that are passed by reference, so that a model never has to retype their bytes."""
 
 import asyncio
 import re
@@ -43,7 +43,7 @@ async def create_upload_address(call: Call) -> UploadAddress:
     attaches or commits a file."""
     if not call.caller.server_url:
         raise Unsupported("Upload addresses exist only over HTTP", "Pass local_path, below the server's --upload-root")
-    if (tokens := call.caller.tokens) is not None:  # or anyone could fill the disk
+    if (tokens := call.caller.tokens) is not None:  # otherwise anyone could fill the disk
         if not tokens:
             raise Unauthenticated("This server uses each caller's own token", "Send one")
         await user_of(*next(iter(tokens.items())), call.settings)

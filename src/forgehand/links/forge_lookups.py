@@ -65,7 +65,7 @@ async def commit_and_path(repo: Repo, place: list[str]) -> tuple[str, str]:
 
 async def _refs_starting_with(repo: Repo, prefix: str) -> list[RawRef]:
     answer = await repo.find(object, "git", "refs", prefix)
-    if isinstance(answer, dict):  # a single exact match may come bare
+    if isinstance(answer, dict):  # a single exact match may come without a list
         return [converted(RawRef, answer)]
     return converted(list[RawRef], answer)
 
@@ -77,7 +77,7 @@ async def _commit_of(repo: Repo, ref: RawRef) -> str:
 
 
 async def comment(repo: Repo, index: int, comment_id: int) -> Delegation:
-    """One anchor serves for a comment in the thread, a review, and a review's inline comment."""
+    """The same anchor form is used for a comment in the thread, a review, and a review's inline comment."""
     in_thread = repo.delegation("get_issue_comment", comment_id=comment_id, index=index)
     if await repo.find(Empty, "issues", "comments", comment_id) or not await repo.find(Empty, "pulls", index):
         return in_thread
@@ -104,7 +104,7 @@ async def release_asset(repo: Repo, tag: str, filename: str) -> Delegation:
     if release is None and tag == "latest":
         release = await repo.get(RawRelease, "releases", "latest")
     elif release is None:
-        release = await repo.get(RawRelease, "releases", "tags", tag)  # which explains what is missing
+        release = await repo.get(RawRelease, "releases", "tags", tag)  # raises an error that says what is missing
     for asset in release.assets:
         if asset.name == filename:
             return repo.delegation("read_attachment", release_id=release.id, attachment_id=asset.id)
@@ -136,7 +136,7 @@ async def run_id(repo: Repo, number: int) -> int:
 
 
 async def job_id(repo: Repo, run: int, number: int, attempt: int | None) -> int:
-    """Gitea tells each job's URL. Forgejo's URLs count a run's jobs from 0."""
+    """Gitea gives each job's URL. Forgejo's URLs count a run's jobs from 0."""
     actions = await actions_of(repo)
     actions.product.require(JOB_LOGS)
     path = ("actions", "runs", run, "jobs")

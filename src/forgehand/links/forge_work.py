@@ -1,4 +1,4 @@
-"""What waits for the caller on one forge."""
+"""What needs the caller's attention on one forge."""
 
 import asyncio
 from collections import defaultdict
@@ -96,7 +96,7 @@ async def _troubles(repo: Repo, index: int) -> list[str]:
         checks = await checks_of(repo, pull)
     except Failure as failure:
         return [f"{UNCHECKED}: {failure.cause}"]
-    # The forge calls a draft, and a pull that it is still checking, not mergeable too.
+    # The forge also reports a draft, and a pull that it is still checking, as not mergeable.
     conflicts: list[str] | None = []
     if not pull.mergeable and not pull.draft:
         conflicts = await conflicting_files(repo, pull)
@@ -120,7 +120,7 @@ async def _awaits_answer(repo: Repo, issue: RawIssue) -> bool:
     comments = await repo.find_visible(list[RawComment], "issues", issue.number, "comments") or []
     posts = [_Post.of(raw) for raw in (issue, *comments)]
     if is_pull:
-        with suppress(Forbidden, NotFound):  # a token for issues alone
+        with suppress(Forbidden, NotFound):  # the token may be limited to issues
             posts += await _posts_in_reviews(repo, issue.number)
     posts.sort(key=lambda post: post.time)
     thread = [(post.author == me, prose_of_markdown(post.body)) for post in posts]

@@ -1,4 +1,4 @@
-"""Whether people's text, or a branch's name, refers to a Redmine issue, and how firmly."""
+"""Whether people's text, or a branch's name, refers to a Redmine issue, and how certainly."""
 
 import re
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ class Mentions:
     redmine_url: str
 
     def match(self, message: str = "", *, body: str = "", branch: str = "") -> str | None:
-        """The firmest way in which they refer to the issue, in words for a reply. `body` is Markdown."""
+        """The most certain way in which they refer to the issue, in words for a reply. `body` is Markdown."""
         text = ""
-        if str(self.issue_id) in message + body:  # spares parsing thousands of messages
+        if str(self.issue_id) in message + body:  # avoids parsing thousands of messages
             text = f"{prose_of_message(message)}\n{prose_of_markdown(body)}"
-        words = ADDRESS.sub("\n", text)  # in an address, `#123` is a place on a page
+        words = ADDRESS.sub("\n", text)  # in a URL, `#123` is a fragment
         number = f"#{self.issue_id}"
         if self._is_linked(text):
             return "url"

@@ -16,7 +16,7 @@ _REPO = r"([\w.-]+/[\w.-]+)"
 
 # What people write for things on the forge, and the web path that each stands for.
 _SHORT_FORMS = {
-    r"/?(attachments/[0-9a-f-]{36})": r"\1",  # as it stands in an issue's body
+    r"/?(attachments/[0-9a-f-]{36})": r"\1",  # as it appears in an issue's body
     _REPO + r"#([0-9]+)": r"\1/issues/\2",
     _REPO + r"!([0-9]+)": r"\1/pulls/\2",
     _REPO + r"@([0-9a-fA-F]{4,64})": r"\1/commit/\2",

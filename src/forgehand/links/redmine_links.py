@@ -49,7 +49,7 @@ async def _call_for(call: Call, address: Address) -> Delegation | None:
 
 def _issues(call: Call, address: Address, project: str | None) -> Delegation:
     listing = Delegation("listIssues", {"projectId": project, "queryId": address.query.get("query_id")})
-    # Any field may be a filter, so all that is not known to be harmless counts as one.
+    # Any field may be a filter, so every parameter that is not known to be harmless is treated as one.
     filters = [name for name in address.query if not re.fullmatch(r"query_id|set_filter|jump|utf8|utm_.*", name)]
     return address.unfiltered(_client(call, address).delegation(listing.tool, **listing.arguments), filters)
 
@@ -65,7 +65,7 @@ async def _issue(call: Call, address: Address, issue_id: int) -> Delegation:
 
 
 async def _journal_numbered(redmine: Redmine, issue_id: int, number: int) -> int:
-    """Redmine's numbers count hidden entries too, which the API leaves out. Only the web page tells them."""
+    """Redmine's numbers count hidden entries too, which the API leaves out. Only the web page shows them."""
     await redmine.issue(issue_id)
     journal_id = await web.journal_numbered(redmine, issue_id, number)
     if journal_id is web.UNKNOWN:
@@ -80,7 +80,7 @@ async def _journal_numbered(redmine: Redmine, issue_id: int, number: int) -> int
 async def _wiki(call: Call, address: Address, project_id: str, page: list[str]) -> Delegation | None:
     named = Delegation("getWikiPage", {"projectId": project_id, "wikiVersion": address.query.get("version")})
     match page:
-        case []:  # each wiki chooses its start page
+        case []:  # each wiki can choose its own start page
             project = await Project.provide(_client(call, address), project_id)
             start_page = await project.redmine.get(RawWikiPage, *project.path, "wiki", key="wiki_page")
             return named.with_arguments(pageTitle=start_page.title)

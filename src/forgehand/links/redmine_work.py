@@ -1,4 +1,4 @@
-"""What waits for the caller on one Redmine."""
+"""What needs the caller's attention on one Redmine."""
 
 import asyncio
 from datetime import date

@@ -34,7 +34,7 @@ async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
 
 
 async def _work_on(call: Call, instance: Instance) -> list[WorkItem]:
-    # Imported on use: this module is loaded at every start, and also where one back end is not configured.
+    # Imported on use, so that a back end that is not configured is never loaded.
     if instance.backend is FORGEJO:
         from forgehand.forgejo.client import Forge
         from forgehand.links import forge_work

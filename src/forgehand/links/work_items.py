@@ -1,4 +1,4 @@
-"""One thing that waits for the caller, on either back end."""
+"""One item that needs the caller's attention, on either back end."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from datetime import date
 
 from forgehand.core.operations import json_only
 
-# Most urgent first. What holds up a finished change, or another person, comes before the caller's own plans.
+# Most urgent first. What blocks a finished change, or another person, comes before the caller's own plans.
 REASONS = (
     "checks failed",
     "conflict",

@@ -1,1 +1,1 @@
-"""Operations on Redmine. Each folder with tools is an area."""
+"""The Redmine back end. Each folder or module in `tools/` is an area."""

@@ -54,7 +54,7 @@ class Api(Client):
         return await self.get(RawIssue, "issues", issue_id, key="issue", include=",".join(include) or None)
 
     async def issues_by_id(self, ids: Iterable[int], **filters: Any) -> list[RawIssue]:
-        """Those that the caller may see, that --allow admits and that match."""
+        """The issues that the caller may see, that --allow admits and that match the filters."""
         wanted = sorted(set(ids))
         query = {"status_id": "*", "limit": PAGE_CAP, **filters}
 
@@ -75,13 +75,13 @@ class Api(Client):
         return [project for project in await self.all_projects() if allowlist.admits(REDMINE, project.identifier)]
 
     async def all_projects(self) -> list[RawProject]:
-        """Whether --allow admits them or not."""
+        """The projects, including those outside --allow."""
         return await self.cached_in_call(
             "projects", lambda: self.get_all(RawProject, "projects", key="projects", status=ACTIVE_OR_CLOSED)
         )
 
     async def subprojects(self, project_id: int) -> list[RawProject]:
-        """At every depth, whether --allow admits them or not."""
+        """The subprojects at every depth, including those outside --allow."""
         projects = await self.all_projects()
         below = _with_descendants({project_id}, projects)
         if self.call.settings.allowlist.confines(REDMINE):  # otherwise Redmine itself picks the subprojects of a list
@@ -110,7 +110,10 @@ class Api(Client):
     async def window(
         self, kind: type[Item], path: Sequence[Segment], key: str, offset: int, limit: int | None, query: Fields
     ) -> tuple[list[Item], int]:
-        """Some entries, and the list's total. Offsets shift when an entry comes or goes, so then it is read again."""
+        """Some entries, and the list's total.
+
+        Offsets shift if an entry is added or removed meanwhile, in which case the window is read again.
+        """
 
         async def page(start: int, count: int) -> tuple[list[Item], int]:
             body = await self.get(object, *path, offset=start, limit=min(count, PAGE_CAP), **query)
@@ -150,10 +153,11 @@ class Api(Client):
         if not self.http.token:
             return
         if self.call.operation.effect is Effect.READ and not isinstance(self.http.token, Bearer):
-            # `me` makes Redmine count the user's issues. The account does not, but Redmine 7 closes that to OAuth.
+            # Asking for `me` makes Redmine count the user's issues. Asking for the account does not, but Redmine 7
+            # refuses that to OAuth tokens.
             await self.cached_in_call("account", partial(self._user_at, "my", "account"))
         else:
-            await self.me()  # which a write nearly always needs
+            await self.me()  # a write nearly always needs this
 
     async def _user_at(self, *path: Segment, **query: Any) -> RawUser:
         response = await self.http.get(self.path(*path), query)
@@ -167,7 +171,10 @@ class Api(Client):
         return response.decode(RawUser, key="user")
 
     async def _orphans(self, project_id: int, projects: list[RawProject]) -> set[int]:
-        """Its subprojects whose parent the user cannot see. They are listed with none, as top projects are."""
+        """Its subprojects whose parent the user cannot see.
+
+        Redmine lists them without a parent, like top-level projects.
+        """
         ids = [project.id for project in projects]
         later = projects[ids.index(project_id) + 1 :] if project_id in ids else []
         orphans: set[int] = set()
@@ -177,7 +184,7 @@ class Api(Client):
             query: Fields = {"q": project.identifier, "projects": 1, "scope": "subprojects"}
             found = await self.get_all(_Hit, "projects", project_id, "search", key="results", **query)
             if _Hit(project.id, "project") not in found:
-                break  # the list is in the tree's order, so no later one is below it either
+                break  # the list is in tree order, so no later project is below it either
             orphans.add(project.id)
         return orphans
 

@@ -45,7 +45,7 @@ class Redmine(Api, Group):
         return converted(kind, answer, key)
 
     def write(self, method: str, *path: Segment, key: str, **fields: Any) -> Write:
-        """With the fields that are not None wrapped in `key`. A PUT is answered with nothing, whatever was stored."""
+        """A write of the fields that are not None, wrapped in `key`. A PUT always gets an empty response."""
         given = {name: value for name, value in fields.items() if value is not None}
         return self.write_request(method, *path, key=key, json={key: given})
 
@@ -59,6 +59,6 @@ class Redmine(Api, Group):
 
 
 class WholeRedmine(Redmine):
-    """For what Redmine does not tell the project of. --allow cannot confine that."""
+    """For records whose project Redmine does not reveal. --allow cannot confine those."""
 
     needs_whole_instance = True

@@ -1,6 +1,6 @@
 """--allow on Redmine. The client asks here before each request and after each read, so no operation can forget it.
 
-Redmine also carries some writes on to other issues, even ones hidden from the user. `require_…` refuse those.
+Redmine also propagates some writes to other issues, even ones hidden from the user. `require_…` refuse those.
 """
 
 import re
@@ -28,7 +28,7 @@ from forgehand.redmine.records import (
 
 Entry = TypeVar("Entry")
 
-# What a GET by id shows the project of, and the key of its answer.
+# The records whose project a GET by id reveals, and the key that wraps each response.
 _IN_A_PROJECT = {
     "issues": "issue",
     "time_entries": "time_entry",
@@ -37,7 +37,7 @@ _IN_A_PROJECT = {
     "memberships": "membership",
     "news": "news",
 }
-# Redmine does not tell whose these are. Their ids must come from an allowed record's own lists.
+# Redmine does not reveal which project these belong to. Their ids must come from an allowed record's own lists.
 _OF_AN_UNKNOWN_PROJECT = ("relations", "journals", "attachments")
 _OF_NO_PROJECT = ("users", "groups", "roles", "trackers", "issue_statuses", "enumerations", "custom_fields", "queries")
 _NOT_A_FILTER = re.compile(r"offset|limit|sort|include|from|to|project_id|(f|op|v)\[.*")
@@ -77,7 +77,7 @@ class Policy:
             await self.redmine.cached_in_call(key, lambda: self.redmine.get(Empty, route, record_id))
 
     async def check_request(self, method: str, path: Sequence[Segment]) -> None:
-        """Refuses all that is not known to stay inside."""
+        """Refuses any request that is not known to stay inside --allow."""
         if not self.is_confined:
             return
         route = str(path[0])
@@ -97,7 +97,7 @@ class Policy:
         return route in ("projects", "uploads")
 
     async def check_answer(self, path: Sequence[Segment], answer: object) -> None:
-        """Refuses a single record from outside."""
+        """Refuses a single record that is outside --allow."""
         if not self.is_confined or len(path) != 2:
             return
         if path[0] == "projects":
@@ -117,7 +117,7 @@ class Policy:
             return _narrowed(query, "project_id", self._allowed_ids(await self.redmine.all_projects()))
         if not project_id:
             return dict(query)
-        # Left unsaid, a site setting would decide about subprojects.
+        # If this is left out, a site setting decides whether subprojects are included.
         if "f[]" in query:
             return {**query, "f[]": [*query["f[]"], "subproject_id"], "op[subproject_id]": "*"}
         return {"subproject_id": "*", **query}
@@ -126,19 +126,19 @@ class Policy:
         return [project.id for project in projects if self.allows(project.identifier)]
 
     async def filtered(self, entries: list[Entry], home: Callable[[Entry], int | None]) -> list[Entry]:
-        """Without those whose `home` is a project outside."""
+        """Removes the entries whose `home` project is outside --allow."""
         if not self.is_confined:
             return entries
         allowed = {project.id for project in await self.redmine.projects()}
         return [entry for entry in entries if home(entry) is None or home(entry) in allowed]
 
     async def require_subtasks(self, issue: RawIssue) -> None:
-        """Before a write that takes an issue's `children` along."""
+        """Checks before a write that also affects an issue's `children`."""
         if self.is_confined and await self.redmine.count_issues(parent_id=f"~{issue.id}") < count_children(issue):
             raise self.refusal(f"A subtask of issue {issue.id}")
 
     async def require_related(self, issues: Sequence[RawIssue], kinds: Collection[str] = RELATION_KINDS) -> None:
-        """Before a write that ends the issues' `relations` of those kinds, or acts along them."""
+        """Checks before a write that removes the issues' `relations` of those kinds, or propagates along them."""
         if not self.is_confined:
             return
         ends = await self.redmine.issues_by_id(other for issue in issues for other in related_ids(issue, kinds))
@@ -148,7 +148,8 @@ class Policy:
         for issue in issues:
             for kind in kinds:
                 homes = {project_of.get(other) for other in related_ids(issue, [kind])} or {issue.project.id}
-                # With ends in several projects, nothing tells whether there is a hidden one besides.
+                # If the related issues are in several projects, there is no way to tell whether a hidden one exists
+                # too.
                 if None in homes or (len(homes) > 1 and not is_admin):
                     raise self.refusal(f"An issue related to issue {issue.id}")
                 if len(homes) == 1:
@@ -164,7 +165,7 @@ class Policy:
         await gather_limited(check, expected)
 
     async def require_issues_of(self, version: RawVersion) -> None:
-        """Before a write that takes a shared version off issues. Only an administrator sees them all."""
+        """Checks before a write that removes a shared version from issues. Only an administrator sees them all."""
         if not self.is_confined:
             return
         unscoped = await self.redmine.success("issues", fixed_version_id=version.id, status_id="*", limit=1)
@@ -175,7 +176,7 @@ class Policy:
 
 
 def _narrowed(query: Fields, field: str, project_ids: Iterable[int]) -> dict[str, Any]:
-    """Only the long form can name several projects, and beside it Redmine ignores filters in the short form."""
+    """Only the long filter form can name several projects, and with it Redmine ignores filters in the short form."""
     given = {name: value for name, value in query.items() if value is not None}
     narrowed = {name: value for name, value in given.items() if _NOT_A_FILTER.fullmatch(name)}
     short_filters = {name: str(value) for name, value in given.items() if name not in narrowed}

@@ -9,7 +9,7 @@ from forgehand.core.records import Record, origin
 _FROM_OTHER_END = {"blocks": "blocked", "duplicates": "duplicated", "precedes": "follows", "copied_to": "copied_from"}
 RELATION_KINDS = ("relates", *_FROM_OTHER_END, *_FROM_OTHER_END.values())
 
-NEVER = datetime.fromtimestamp(0, UTC)  # the default of a time that Redmine always sends
+NEVER = datetime.fromtimestamp(0, UTC)  # the default for a time that Redmine always sends
 
 
 class RawNamed(Record, frozen=True):
@@ -18,7 +18,7 @@ class RawNamed(Record, frozen=True):
 
 
 class RawStatus(RawNamed, frozen=True):
-    is_closed: bool | None = None  # before Redmine 5, an issue does not tell
+    is_closed: bool | None = None  # an issue does not include this before Redmine 5
 
 
 class RawTracker(RawNamed, frozen=True):
@@ -260,5 +260,5 @@ def related_ids(issue: RawIssue, kinds: Collection[str] = RELATION_KINDS) -> set
 
 
 def count_children(issue: RawIssue) -> int:
-    """At every depth, hidden ones too."""
+    """Counts the subtasks at every depth, including hidden ones."""
     return sum(1 + count_children(child) for child in issue.children)

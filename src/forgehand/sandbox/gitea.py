@@ -75,7 +75,7 @@ class Account:
 
     def api(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         headers = {"Authorization": f"token {self.token}"}
-        if body is not None:  # as ASCII, which Gitea does not garble
+        if body is not None:  # sent as ASCII, which Gitea does not garble
             options["content"] = json.dumps(body)
             headers["Content-Type"] = "application/json"
         response = self.client.request(method, path, headers=headers, **options)

@@ -14,7 +14,7 @@ _FORMS = {FORGEJO: r"[\w.*?-]+/[\w.*?-]+", REDMINE: r"(?!\d+$)[a-z0-9_*?-]+"}
 
 @dataclass(frozen=True)
 class Allowlist:
-    """Patterns for `owner/repo` and for a project's identifier. A back end that has none is not confined."""
+    """Patterns for `owner/repo` and for a project's identifier. A back end without patterns is unrestricted."""
 
     entries: tuple[tuple[Backend, str], ...] = ()
 
@@ -33,7 +33,7 @@ class Allowlist:
         return not patterns or any(fnmatchcase(name.lower(), pattern) for pattern in patterns)
 
     def require(self, backend: Backend, name: str, subject: str | None = None) -> None:
-        """`subject` stands in the refusal where the name itself is not the caller's to learn."""
+        """`subject` replaces the name in the error if the caller must not learn the name."""
         if not self.admits(backend, name):
             raise self.refusal(backend, subject or name)
 

@@ -11,7 +11,7 @@ class Bearer(str):
     """A token from OAuth. Redmine gives it only the rights that both its scopes and the user's roles have."""
 
     scopes: frozenset[str]
-    holder: str | None  # the same for every token that renews this one
+    holder: str | None  # stays the same when the token is renewed
 
     def __new__(cls, token: str, scopes: Iterable[str], holder: str | None = None) -> Self:
         made = super().__new__(cls, token)
@@ -22,7 +22,7 @@ class Bearer(str):
 
 @dataclass(frozen=True)
 class ApplicationKeys:
-    """As written in an instance's table."""
+    """The OAuth application's keys, as written in an instance's table."""
 
     client_id: str | None = None
     client_secret: str | None = None
@@ -36,7 +36,7 @@ class Application:
 
     client_id: str
     client_secret: str | None = field(default=None, repr=False)
-    scopes: str | None = None  # in place of the usual ones
+    scopes: str | None = None  # overrides the default scopes
 
     @classmethod
     def of(cls, keys: ApplicationKeys, environment: Mapping[str, str]) -> Self | None:

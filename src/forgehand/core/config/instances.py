@@ -21,7 +21,7 @@ class Backend:
     url_variable: str
     token_variable: str
     token_header: str
-    caller_header: str  # in which a caller brings their own token
+    caller_header: str  # the header in which a caller sends their own token
     token_prefix: str = ""
     camel_case: bool = False
 
@@ -51,7 +51,7 @@ class Instance:
     url: str
     token: str | None = field(default=None, repr=False)
     network: Network = Network()
-    variables: tuple[str, ...] = ()  # those from which its table takes secrets
+    variables: tuple[str, ...] = ()  # the environment variables from which its table takes secrets
     application: Application | None = None
     login: Callable[[], Awaitable[str]] | None = field(default=None, compare=False)  # returns the stored token
 
@@ -79,7 +79,7 @@ class _Table(NetworkKeys, ApplicationKeys):
 
 
 def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str], folder: Path) -> list[Instance]:
-    """The instances in the file's tables, with the environment's variables laid over the default one."""
+    """The instances in the file's tables, with the environment's variables overriding the default one."""
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise InvalidInput(f"[{backend.name}] needs a name", f"Write [{backend.name}.{DEFAULT}]")
     instances = {}
@@ -120,7 +120,7 @@ def base_url(pasted: str, source: str) -> str:
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
-    # A mistyped scheme, as in `https//host`, would pass for the host's name.
+    # A mistyped scheme, as in `https//host`, would be mistaken for the host's name.
     if not valid or re.search(r"\s", parts.netloc) or parts.hostname in ("http", "https"):
         raise InvalidInput(f"{source} is not a web address", "Write it like https://git.example.org")
     if parts.username or parts.password:

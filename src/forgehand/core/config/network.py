@@ -1,4 +1,4 @@
-"""How an instance is reached: whom to trust, what to show, through which proxy, and with which headers."""
+"""How to connect to an instance: trusted authorities, client certificate, proxy and extra headers."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ _SHORTEST_SECRET = 8  # hiding a value such as "1" would garble messages
 
 @dataclass(frozen=True)
 class NetworkKeys:
-    """As written in an instance's table."""
+    """The network settings, as written in an instance's table."""
 
     ca_bundle: str | None = None
     client_cert: str | None = None
@@ -31,12 +31,12 @@ class Network:
     ca_bundle: Path | None = None
     client_cert: Path | None = None
     client_key: Path | None = None
-    proxy: str | None = field(default=None, repr=False)  # None leaves it to the environment
+    proxy: str | None = field(default=None, repr=False)  # None means use the environment's proxy
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @classmethod
     def of(cls, keys: NetworkKeys, folder: Path, environment: Mapping[str, str], token_header: str) -> Self:
-        """Relative paths start at `folder`, the settings file's."""
+        """Relative paths are resolved from `folder`, the folder of the settings file."""
         if keys.client_key and not keys.client_cert:
             raise InvalidInput("client_key is set without client_cert", "Set both")
         headers = _headers(keys, environment)

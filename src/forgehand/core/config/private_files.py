@@ -15,7 +15,7 @@ def settings_folder() -> Path:
 
 
 def write_whole(path: Path, data: bytes, *, keep_first: bool = False) -> None:
-    """All or nothing. A new file is private to its owner, and an old one keeps its permissions."""
+    """Writes atomically. A new file is private to its owner, and an old one keeps its permissions."""
     path = path.resolve()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent)
@@ -31,7 +31,7 @@ def write_whole(path: Path, data: bytes, *, keep_first: bool = False) -> None:
             mode = path.stat().st_mode if path.exists() else 0o600
             draft.chmod(mode)
             draft.replace(path)
-    except FileExistsError:  # of two that start at once, the first wins
+    except FileExistsError:  # if two processes start at once, the first wins
         pass
     finally:
         draft.unlink(missing_ok=True)

@@ -141,7 +141,7 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
     )
     is_allow_set = flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment
     if is_allow_set and not settings.allowlist.entries:
-        # A script's unset variable must not lift the confinement.
+        # An unset variable in a script must not remove the restriction.
         raise InvalidInput("--allow is set but empty", "Give it a pattern, or leave it out")
     return settings
 
@@ -154,7 +154,7 @@ def _parsed(source: str, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    import tomllib  # most starts have no file
+    import tomllib  # imported late, since there is usually no settings file
 
     try:
         raw = path.read_bytes()

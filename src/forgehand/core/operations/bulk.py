@@ -24,7 +24,7 @@ class Updated(Generic[Stored]):
 
 
 def is_recent(created: datetime | None) -> bool:
-    """Whether an equal comment of that time is taken to come from an earlier try of this call."""
+    """Whether an identical comment from that time is assumed to come from an earlier attempt of this call."""
     return created is not None and datetime.now(UTC) - created < REPEAT_WINDOW
 
 
@@ -34,7 +34,7 @@ async def update_each(
     check: Callable[[int], Awaitable[object]],
     write: Callable[[int], Awaitable[Stored]],
 ) -> Updated[Stored]:
-    """Writes one at a time, since a write may change the next issue too. So `write` must read it anew."""
+    """Writes one issue at a time, since a write may also change the next one. So `write` must read it again."""
     numbers = list(dict.fromkeys(numbers))
     if not 1 <= len(numbers) <= MOST_ISSUES:
         raise InvalidInput(f"{len(numbers)} issues were named", f"Pass 1 to {MOST_ISSUES}")

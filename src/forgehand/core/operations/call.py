@@ -1,4 +1,4 @@
-"""One call in progress: who asks, for what, and the way to the instances."""
+"""One call in progress: the caller, the arguments, and the connections to the instances."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
@@ -23,7 +23,7 @@ Value = TypeVar("Value")
 
 
 async def _unreported(done: float, total: float | None, message: str) -> None:
-    """For callers that cannot be told of progress."""
+    """A no-op for callers that cannot receive progress reports."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,11 @@ class Caller:
 
     progress: Callable[[float, float | None, str], Awaitable[None]] = _unreported
     local: bool = True  # on this machine, and so able to open its files
-    tokens: Mapping[Instance, str] | None = field(default=None, repr=False)  # their own; None to use the server's
-    server_url: str | None = None  # under which they reach this server, over HTTP
-    beats: Iterator[int] = field(default_factory=lambda: count(1))  # the progress of a request may only rise
+    # The caller's own tokens; None to use the server's.
+    tokens: Mapping[Instance, str] | None = field(default=None, repr=False)
+    server_url: str | None = None  # the URL at which the caller reaches this server over HTTP
+    # A counter, since a request's progress may only increase.
+    beats: Iterator[int] = field(default_factory=lambda: count(1))
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,9 @@ class Call(Group):
     settings: Settings
     shared: SharedState
     stored: list[str] = field(default_factory=list)  # the writes that an instance has accepted
-    steps_report: list[str] = field(default_factory=list)  # how far it got, from a call that is being cut off
+    steps_report: list[str] = field(default_factory=list)  # how far the call got, reported if it is interrupted
     withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat
-    checked: set[Backend] = field(default_factory=set)  # on which a record was found to be inside --allow
+    checked: set[Backend] = field(default_factory=set)  # the back ends on which a record was found to be inside --allow
     _logins: dict[Instance, str | Failure] = field(default_factory=dict, repr=False)
     _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
 
@@ -61,7 +63,7 @@ class Call(Group):
         return Continuation(self.operation.name, self.arguments).with_arguments(**renamed)
 
     async def sign_in(self, *backends: Backend) -> None:
-        """Fetches the tokens that `forgehand login` keeps. A failure counts only if its instance is then used."""
+        """Fetches the tokens that `forgehand login` keeps. A failure is raised only if its instance is then used."""
         for instance in self.settings.instances:
             if instance.login and instance.backend in backends:
                 try:
@@ -104,7 +106,7 @@ class Call(Group):
         return [secret for secret in secrets if secret]
 
     async def downloading(self, download: Callable[[], Awaitable[Value]]) -> Value:
-        """Runs what consumes a connection's `download`, again from the start if that breaks."""
+        """Runs code that consumes a connection's `download`, and restarts it if the download is interrupted."""
         return await Retries("GET", self.settings.deadline).past_interruptions(download)
 
     async def cached(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
@@ -115,18 +117,18 @@ class Call(Group):
         return value
 
     def forget(self) -> None:
-        """After a write that may have outdated what `cached` returned."""
+        """Clears cached values, after a write that may have made them stale."""
         self._looked_up.clear()
 
     def require_full_access(self, risk: Risk, what: str) -> None:
-        """Says that a risk which the operation declares in `full_access_if` applies to this call."""
+        """Declares that a risk which the operation declares in `full_access_if` applies to this call."""
         self._require_declared(risk)
         if self.settings.access != Effect.DESTRUCTIVE.access:
             cause = f"{what} needs --access {Effect.DESTRUCTIVE.access}. Nothing was changed"
             raise Forbidden(cause, "Ask this server's operator, or use the web page")
 
     def require_text_kept(self, what: str, old: str | None, new: str | None) -> None:
-        """For a text that has no history. Adding to it is an ordinary write."""
+        """Guards against replacing a text that has no history. Adding to it is an ordinary write."""
         self._require_declared(Risk.ERASES)
         if new is not None and " ".join((old or "").split()) not in " ".join(new.split()):
             cause = f"No history keeps {what}, so replacing it, other than by adding to it,"
@@ -146,5 +148,5 @@ class Call(Group):
         return compact_json(to_json(data, naming)) if self.answers_in_json else to_text(data, naming)
 
     def size_of(self, data: Any) -> int:
-        """What `data` takes of this call's `max_reply_bytes`."""
+        """How many bytes of this call's `max_reply_bytes` `data` uses."""
         return size_against(self.settings.max_reply_bytes, self.render(data))

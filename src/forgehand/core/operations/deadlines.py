@@ -1,4 +1,4 @@
-"""When the calls of a process must end. A call that is ended here still answers, with what it had stored."""
+"""Deadlines for a process's calls. A call that is cut off still replies with what it had stored."""
 
 import asyncio
 import math

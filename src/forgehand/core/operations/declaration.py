@@ -23,7 +23,7 @@ class Effect(IntEnum):
 
 
 class Risk(Enum):
-    """What makes an ordinary write need `--access full` in some calls. A value ends the sentence "… if it"."""
+    """What makes an ordinary write need `--access full` in some calls. A value completes the sentence "… if it"."""
 
     ERASES = "erases what no history keeps"
     CHANGES_ACCESS = "changes who has access"
@@ -37,7 +37,7 @@ class Group:
     fields. Those may be groups in turn.
     """
 
-    needs_whole_instance: ClassVar[bool] = False  # so --allow switches off each operation that takes it
+    needs_whole_instance: ClassVar[bool] = False  # if set, --allow disables each operation that takes this group
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,16 @@ class Declaration:
 
     effect: Effect
     listed: bool = False  # in the default tool list
-    words: str = ""  # for find_tools: a few that people would search for and the docstring lacks
+    words: str = ""  # extra search words for find_tools that the docstring lacks
     overwrites: bool = False  # replaces or removes something, even if history keeps it
-    full_access_if: tuple[Risk, ...] = ()  # which `Call.require_full_access` may then name
+    full_access_if: tuple[Risk, ...] = ()  # the risks that `Call.require_full_access` may name
     resource: Resource | None = None
-    completes: str | None = None  # no tool: suggests values for this template variable
-    prompt: bool = False  # no tool: returns a prompt's text
-    internal: bool = False  # no tool: lower layers reach it through the index
-    http_only: bool = False  # so find_tools does not offer it on stdio or in a shell
-    needs: tuple[Backend, ...] = ()  # outside a back end's package: those that must all be configured
+    completes: str | None = None  # not a tool: suggests values for this template variable
+    prompt: bool = False  # not a tool: returns a prompt's text
+    internal: bool = False  # not a tool: lower layers reach it through the index
+    http_only: bool = False  # if set, find_tools does not offer it on stdio or in a shell
+    # For an operation outside a back end's package: the back ends that must be configured.
+    needs: tuple[Backend, ...] = ()
 
     def __call__(self, function: Function) -> Function:
         vars(function)["declaration"] = self

@@ -84,7 +84,7 @@ class Dispatcher:
         return offers
 
     async def run(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
-        """The data itself, of an operation that is no tool."""
+        """Runs an operation that is not a tool, and returns its raw data."""
         with logged("prompts/get" if operation.kind == "prompt" else "completion") as entry:
             entry.operation = operation.name
             call = self._begin(operation, arguments, caller)
@@ -140,7 +140,7 @@ class Dispatcher:
         return Call(operation, given, caller, self.settings, self.shared)
 
     def _pass_on(self, wanted: Delegation, caller: Caller) -> Call:
-        """The call that another one delegates to. Its caller may never have seen its schema."""
+        """Runs the call that another one delegates to. The caller may never have seen that tool's schema."""
         operation = self.registry.tool(wanted.tool)
         try:
             parse_arguments(operation.parameters, wanted.arguments)

@@ -1,4 +1,4 @@
-"""The facts of every operation, read from `index.jsonl` so that a start imports none of them.
+"""Every operation's metadata, read from `index.jsonl` so that startup imports none of them.
 
 `make reference` writes the index from the source, and a test fails while it is stale. So it is also the snapshot in
 which review sees any change to a tool's arguments or reply. This is the only module that imports others by name.

@@ -1,4 +1,4 @@
-"""Derives each operation's facts from its function. Running this module rewrites the index."""
+"""Derives each operation's metadata from its function. Running this module rewrites the index."""
 
 import inspect
 from collections.abc import Awaitable, Callable

@@ -38,7 +38,7 @@ class Paging(Group):
         return self.position * self.limit
 
     def whole_by_default(self) -> Self:
-        """For lists that are wanted whole: with no `limit`, a page is as much as fits the reply."""
+        """For lists that are usually wanted in full: with no `limit`, a page holds as much as fits the reply."""
         return self.with_default_limit(MOST_ITEMS)
 
     def with_arguments(self, **changes: Any) -> Self:

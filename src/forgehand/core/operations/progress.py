@@ -1,4 +1,4 @@
-"""Tells the caller that long work goes on."""
+"""Reports the progress of long work to the caller."""
 
 import asyncio
 from collections.abc import AsyncIterator

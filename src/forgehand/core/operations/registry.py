@@ -36,7 +36,10 @@ class Registry(Group):
         return ", ".join(sorted({tool.area for tool in self.tools.values()} - {CATALOG}))
 
     def schema(self, tool: Operation) -> Schema:
-        """As a model is shown it. `instance` is always accepted, but costs tokens only where there is a choice."""
+        """The schema that a model sees.
+
+        `instance` is always accepted, but listed only if there are several instances.
+        """
         if not tool.backend or len(self.settings.instances_of(tool.backend)) > 1:
             return tool.input_schema
         properties = dict(tool.input_schema["properties"])
@@ -84,7 +87,7 @@ class Registry(Group):
 
     def _require_known_toolsets(self) -> None:
         known: set[str] = set()
-        for tool in all_tools():  # a name that belongs to an unconfigured back end is no mistake
+        for tool in all_tools():  # a name that belongs to an unconfigured back end is not an error
             known |= tool.toolsets
         for name in self.settings.toolsets:
             if name not in known and name.lower() not in known:

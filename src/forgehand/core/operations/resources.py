@@ -1,4 +1,4 @@
-"""Resources: read operations that also answer to a URI template."""
+"""Resources: read operations that can also be read through a URI template."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -20,7 +20,7 @@ _QUERY = re.compile(r"\{\?([\w,]+)\}$")
 
 
 def with_short_lists(data: Any) -> Any:
-    """The usual view: a resource takes no `limit`, so each list inside it is cut short and names its tool."""
+    """The default view. A resource takes no `limit`, so each list is truncated and names the tool for the rest."""
     if not is_record(data):
         return data
     lists = {name: value for name, value in fields_of(data).items() if isinstance(value, Page)}
@@ -49,7 +49,7 @@ class Resource:
         return re.compile(_VARIABLE.sub(group, _QUERY.sub("", self.template)) + "/?")
 
     def match(self, uri: str) -> dict[str, str] | None:
-        """The URI's variables, decoded; None if it is not of this template."""
+        """The URI's variables, decoded. None if the URI does not match this template."""
         path, _, query = uri.strip().partition("?")
         found = self._path.fullmatch(path)
         if found is None or "#" in uri:

@@ -32,7 +32,8 @@ def _file_name(typed: str) -> str:
 
 
 def _digest(typed: str) -> str:
-    if not (found := re.match(r"\s*(?:sha256:)?([0-9a-f]{64})(?!\S)", typed.lower())):  # sha256sum adds the name
+    # `sha256sum` prints the file name after the digest.
+    if not (found := re.match(r"\s*(?:sha256:)?([0-9a-f]{64})(?!\S)", typed.lower())):
         raise ValueError("must be 64 hexadecimal digits")
     return found[1]
 
@@ -84,7 +85,7 @@ class Upload(Group):
         sha256: Sha256 | None = None,
     ) -> Self:
         encoded, local, link = map(call.operation.naming, ("content_base64", "local_path", "copy_from"))
-        # An empty `content` beside another source is a model filling in every argument.
+        # Models often fill in every argument, so an empty `content` is ignored if another source is given.
         given = sum(map(bool, (content, content_base64, local_path, copy_from)))
         if given > 1 or (not given and content is None):
             raise InvalidInput(f"A file needs exactly one of content, {encoded}, {link} and {local}", "Pass one")
@@ -111,7 +112,7 @@ def _read_local(settings: Settings, typed: str) -> bytes:
     except PermissionError:
         raise Forbidden(f"The server's user may not read {typed!r}", "Change its permissions") from None
     except (OSError, ValueError):
-        # One answer for what is missing and what is outside, so that it tells nothing of the outside.
+        # A missing file and one outside the root get the same error, so that it reveals nothing about the outside.
         cause = f"There is no file {typed!r} below the upload root"
         raise NotFound(cause, "Put it there: a link that leads out of --upload-root does not count") from None
     try:
@@ -130,7 +131,9 @@ def _read_local(settings: Settings, typed: str) -> bytes:
 
 
 def _open_below(root: Path, resolved: Path) -> int:
-    """Follows no link, since one may have been made after the path was resolved, and waits for no pipe."""
+    """Opens the file without blocking on a pipe or following a link, which may have appeared after the path was
+    resolved.
+    """
     if sys.platform == "win32":
         return _open_checked(root / resolved, os.O_BINARY)
     descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
@@ -144,7 +147,7 @@ def _open_below(root: Path, resolved: Path) -> int:
 
 
 def _open_checked(path: Path, flags: int) -> int:
-    """Windows cannot open a name within an open folder, so this looks afterwards whether a link has come between."""
+    """Windows cannot open a file relative to an open folder, so this checks afterwards that no link has appeared."""
     descriptor = os.open(path, os.O_RDONLY | flags)
     if path.resolve() != path or not os.path.samestat(os.fstat(descriptor), path.stat()):
         os.close(descriptor)

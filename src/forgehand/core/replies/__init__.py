@@ -14,7 +14,7 @@ from forgehand.core.escapes import for_json
 
 Item = TypeVar("Item")
 
-# Most values are of exactly these types, so one look-up spares them a chain of `isinstance` checks.
+# Most values are of exactly these types, so one look-up avoids a chain of `isinstance` checks.
 PLAIN_TYPES = frozenset({str, int, float, bool, date, datetime, NoneType})
 
 STRUCTURED = "structured"
@@ -51,7 +51,7 @@ class ToolCall:
 
 
 class Continuation(ToolCall):
-    """The call that gets more of what a reply showed. It stands in a marker, for the caller to make."""
+    """The call that gets more of what a reply showed. It appears in a truncation marker."""
 
 
 class Delegation(ToolCall):
@@ -59,7 +59,7 @@ class Delegation(ToolCall):
 
 
 def start_of(text: str | None, characters: int) -> str | None:
-    """For a row: a text on one line, which ends in … where it goes on."""
+    """The start of a text on one line, for a table row. It ends in … if it was truncated."""
     line = " ".join((text or "").split())
     if len(line) > characters:
         return f"{line[:characters]}…"
@@ -76,7 +76,7 @@ def marker(shown: str, rest: Continuation) -> Marker:
 
 @dataclass(frozen=True)
 class Text:
-    """People's text, shown verbatim. To fit a reply it is cut, by preference at the first of `borders`."""
+    """People's text, shown verbatim. To fit a reply it is cut, preferably at the first of `borders`."""
 
     content: str
     explain_cut: Callable[[int], str]  # the marker, given how many characters are kept
@@ -119,7 +119,7 @@ class Page(Generic[Item]):
 
     @classmethod
     def newest(cls, items: Sequence[Item], rest: Continuation) -> Self:
-        """A thread, oldest first, that gives up its start when it must shrink. `rest` lists all of it."""
+        """A thread, oldest first, that drops its oldest items when it must shrink. `rest` lists all of it."""
         return cls(items, len(items), lambda _: rest, keeps_newest=True)
 
     def cut_to(self, count: int) -> Self:
@@ -150,7 +150,7 @@ class RawJson(dict[str, Any]):
 
 
 class SelfSized:
-    """A base for data that has sized itself, and that the reply bound leaves alone."""
+    """A base class for data that limits its own size, and so is not cut to the reply limit."""
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ def is_record(value: Any) -> bool:
 
 
 def fields_of(record: Any, *, in_text: bool = False) -> dict[str, Any]:
-    """Those of the text form, or else of the JSON form."""
+    """The fields of the text form or of the JSON form."""
     kind: type = type(record)
     return {name: getattr(record, name) for name in field_names(kind, in_text)}
 

@@ -9,14 +9,17 @@ from typing import Any
 from forgehand.core.replies import Page, Text, compact_json, fields_of, is_record, leaves
 
 DEFAULT_BYTES = 36_000
-# Codex cuts past 10,000 tokens, which it takes to be 40,000 bytes, and may count a reply as quoted in JSON. Gemini
-# cuts past 40,000 characters, and opencode past 2,000 lines. Each adds a little of its own.
+# Codex cuts past 10,000 tokens, which it takes to be 40,000 bytes, and may count a reply as quoted in JSON. Gemini cuts
+# past 40,000 characters, and opencode past 2,000 lines. Each also adds a little overhead.
 MOST_QUOTED_BYTES = 39_000
 MOST_LINES = 1_900
 
 
 def size_against(bound: int, text: str) -> int:
-    """The bytes of `text`, but more than `bound` if a common client would cut it. A raised bound counts only bytes."""
+    """The size of `text` in bytes, or more than `bound` if a common client would cut it.
+
+    If the user has raised the bound, only bytes are counted.
+    """
     size = len(text.encode(errors="replace"))
     if MOST_LINES <= size <= bound <= DEFAULT_BYTES:
         quoted = json.dumps(text, ensure_ascii=False).encode(errors="replace")
@@ -40,7 +43,7 @@ def cut_to_bound(bound: int, text: str, *, as_json: bool) -> str:
 
 
 def fit(data: Any, size_of: Callable[[Any], int], bound: int) -> Any:
-    """As much of `data` as `size_of` finds within `bound`. The least that can be shown may still exceed it."""
+    """As much of `data` as fits in `bound`, measured by `size_of`. The smallest possible result may still exceed it."""
     generous = _shrunk(data, bound)
     if size_of(generous) <= bound:
         return generous
@@ -62,7 +65,7 @@ def _shrunk(data: Any, allowance: int) -> Any:
 
 
 def _items_within(page: Page[Any], allowance: int) -> int:
-    """Counts one item at least, so that a walk always advances."""
+    """Counts at least one item, so that paging always advances."""
     spent = 0
     for count, item in enumerate(reversed(page.items) if page.keeps_newest else page.items):
         spent += _weight(item)
@@ -72,7 +75,7 @@ def _items_within(page: Page[Any], allowance: int) -> int:
 
 
 def _weight(item: Any) -> int:
-    # An estimate from below: what fits must never be cut, and `fit` measures the true size anyway.
+    # A low estimate: what fits must never be cut, and `fit` measures the true size anyway.
     shown = fields_of(item, in_text=True) if is_record(item) else item
     texts = (leaf.content if isinstance(leaf, Text) else leaf for leaf in leaves(shown))
     return 1 + sum(len(text) for text in texts if isinstance(text, str))

@@ -1,4 +1,4 @@
-"""What `to_json` makes of a type, derived from the type alone."""
+"""The shape of the JSON that `to_json` produces for a type, derived from the type alone."""
 
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -42,7 +42,7 @@ def _schema(hint: Any, naming: Naming) -> Schema:
 
 
 def _paths(hint: Any, naming: Naming, parents: tuple[type, ...]) -> list[str]:
-    """`parents` are the records around it, and end the walk of a record that contains itself."""
+    """`parents` are the enclosing records. They stop the recursion for a record that contains itself."""
     kind = get_origin(hint) or hint
     arguments = get_args(hint)
     if kind is Page:

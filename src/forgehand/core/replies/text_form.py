@@ -1,7 +1,7 @@
 """Data as text for a model: `key: value` lines, tab-separated rows, and bodies verbatim.
 
-People's text cannot pass for structure. A value that could be mistaken for it is quoted as JSON,
-and bodies stand between lines that begin with a delimiter that nothing in the reply holds.
+People's text cannot imitate this structure. A value that could be mistaken for it is quoted as JSON, and bodies go
+between lines that begin with a delimiter that occurs nowhere else in the reply.
 """
 
 import dataclasses
@@ -53,7 +53,7 @@ def delimiter_for(texts: Iterable[str]) -> str:
 
 
 def as_own_block(name: str, text: Text) -> str:
-    """A text that is sent with nothing around it, unless it holds what looks like a marker."""
+    """A text that is sent without delimiters, unless it contains something that looks like a marker."""
     if "[truncated" not in text.content.lower():
         return "\n".join(filter(None, [text.content, text.truncated]))
     return "\n".join(_Writer(str, text).delimited(name, text))
@@ -89,7 +89,7 @@ class _Writer:
             yield text.truncated
 
     def table(self, title: str, data: Page[Any] | Sequence[Any], lead: str = "") -> Iterator[str]:
-        """`lead` starts each line of a table that stands inside another table's row."""
+        """`lead` starts each line of a table that is nested in another table's row."""
         items = data.items if isinstance(data, Page) else data
         rows = [_cells_and_blocks(item) for item in items]
         names = fields_of(items[0], in_text=True) if _has_records(items) else ["value"]
@@ -147,7 +147,7 @@ class _Writer:
         if isinstance(value, str):
             return _unmistakable(value, separators)
         if isinstance(value, int):
-            return str(value).lower()  # a bool is one too
+            return str(value).lower()  # also handles bool, a subclass of int
         if isinstance(value, datetime):
             return value.astimezone(UTC).isoformat(" ")[:_MINUTE]
         if isinstance(value, (list, tuple)):
@@ -206,7 +206,7 @@ def _cells_and_blocks(item: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _body_name(item: Any) -> str | None:
-    """The text that follows a row unlabelled. It is always the same field, even where that is empty."""
+    """The name of the text field that follows a row without a label. It is the same field even where it is empty."""
     if not is_record(item):
         return "value"
     kind: type = type(item)

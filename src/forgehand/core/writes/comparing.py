@@ -5,16 +5,16 @@ from typing import Any
 
 from forgehand.core.errors import Conflict, InvalidInput
 
-Fields = Mapping[str, Any]  # what is asked or sent, by name. What a server answers is a `Record`
+Fields = Mapping[str, Any]  # what is asked or sent, by name; a server's response is a `Record`
 
 
 def differences(asked: Fields, stored: Fields) -> list[str]:
-    """The fields that do not hold what was asked. None asks for nothing; lists are compared in any order."""
+    """The fields that differ from what was asked. A None value is not checked, and the order of lists is ignored."""
     return [name for name, value in asked.items() if value is not None and _plain(value) != _plain(stored[name])]
 
 
 def confirm(what: str, asked: Fields, stored: Fields, why: str | None = None) -> None:
-    """Raises unless all took. `what` says what is true regardless, as in "Issue #7 was created"."""
+    """Raises unless every field was stored. `what` says what happened regardless, as in "Issue #7 was created"."""
     if missed := differences(asked, stored):
         took = [name for name, value in asked.items() if value is not None and name not in missed]
         details = "; ".join(f"{name} is {_brief(stored[name])}, not {_brief(asked[name])}" for name in missed)
@@ -36,7 +36,7 @@ def changes(fields: Fields, clear: Iterable[str] | None = None) -> dict[str, Any
 
 
 def _plain(value: Any) -> Any:
-    """Without the differences that servers make and nobody means: line ends, outer spaces, order, kinds of empty."""
+    """Normalises the differences that do not matter: line ends, outer spaces, order, and kinds of empty value."""
     if isinstance(value, str):
         return value.replace("\r\n", "\n").strip() or None
     if isinstance(value, list | tuple | set):

@@ -21,7 +21,7 @@ class Target:
     instance: Instance
     place: str | None  # the repository or project, where the path names it
     action: str  # an HTTP method, or "push to"
-    path: str  # of the URL, or the branch
+    path: str  # the URL's path, or the branch
     is_visible: bool = True  # False for an upload that nothing refers to yet
 
     def __str__(self) -> str:
@@ -29,7 +29,10 @@ class Target:
 
 
 async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Awaitable[Result]]) -> Result:
-    """Runs `send`, which calls its argument once the server has accepted the write. A later error then says so."""
+    """Runs `send`, which calls its argument once the server has accepted the write.
+
+    Any later error then reports the write.
+    """
     if call.operation.effect is Effect.READ:
         raise TypeError(f"{call.operation.name} is declared as a read, but would send {target}")
 
@@ -49,5 +52,7 @@ async def request_through_gate(
 
 
 async def probe(http: Connection, method: str, path: str, **body: Any) -> Response:
-    """For a request that is no GET but cannot store anything, by its route or by a name that cannot exist."""
+    """Sends a non-GET request that cannot store anything, because of its route or because it names something that
+    cannot exist.
+    """
     return await Changer(**vars(http)).send(method, path, None, body, lambda: None)

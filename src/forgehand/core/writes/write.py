@@ -17,7 +17,7 @@ class ListEntry(Protocol):
 
     @property
     def origin(self) -> str:
-        """Who made it and when, to follow its name, as in " by dev, made at 2030-01-01T10:00:00Z"."""
+        """Who made it and when, to append to its name, as in " by dev, made at 2030-01-01T10:00:00Z"."""
 
 
 Stored = TypeVar("Stored")
@@ -32,17 +32,17 @@ class Deleted:
 
 @dataclass(frozen=True)
 class Write:
-    """Not yet sent. In each method, `check_with` names the tool with which a caller can look at an unknown outcome."""
+    """A write that is not yet sent. In each method, `check_with` names the tool for checking an unknown outcome."""
 
     _send: Callable[[], Awaitable[Response]]
     _refusal: Callable[[Response], Awaitable[Failure]]
-    _naming: Callable[[str], str]  # of fields, in an error
+    _naming: Callable[[str], str]  # how fields are named in an error
     _key: str | None = None  # the field that wraps the answer
 
     __await__ = None  # so that mypy reports a write that is awaited, or made and then dropped
 
     def explaining(self, explain: Callable[[Response], Awaitable[Failure | None]]) -> Self:
-        """The same write, with better words for some refusals. `explain` gives None for the others."""
+        """The same write, with clearer messages for some refusals. `explain` returns None for the others."""
 
         async def refusal(response: Response) -> Failure:
             return await explain(response) or await self._refusal(response)
@@ -59,10 +59,11 @@ class Write:
         answer: type[Stored] | None = None,
         fields: Callable[[Stored], Fields] | None = None,
     ) -> Stored:
-        """Changes a record, or creates one under a name that was free. Returns it if it holds what was `asked`.
+        """Changes a record, or creates one under an unused name. Returns it if it matches `asked`.
 
-        `read` gives the record. With `answer`, the type that the server answers with, it is needed only after a loss.
-        `what` is true regardless, as in "Label 7 was updated". `fields` gives what is no attribute of the record.
+        `read` fetches the record. If `answer` gives the type of the server's response, `read` is needed only when the
+        response is lost. `what` says what happened regardless, as in "Label 7 was updated". `fields` gives the values
+        that are not attributes of the record.
         """
 
         async def stored(response: Response) -> Stored | None:
@@ -88,8 +89,9 @@ class Write:
     ) -> Entry:
         """Adds to a list that allows duplicates, such as comments. `name` describes an entry, as in "comment 7".
 
-        Without an answer, the new entry is the one that is equal in the fields `match_by`. If the answer was lost,
-        that may be another caller's, so it is shown but the outcome stays unknown.
+        If the server does not return the new entry, it is found by comparing the fields in `match_by`. If the response
+        was lost, the match may be another caller's, so it is shown as a possible duplicate and the outcome stays
+        unknown.
         """
         earlier = await entries() if before is None else before
         last_id = max((entry.id for entry in earlier), default=0)
@@ -117,9 +119,9 @@ class Write:
         return _confirmed(entry, asked, what, check_with, fields, self._naming)
 
     async def ensure(self, find: Read[Stored], check_with: str, otherwise: str) -> Stored:
-        """Brings about a state that has no fields, such as a membership. `find` gives None or False until it holds.
+        """Sets a state that has no fields, such as a membership. `find` returns None or False until it is set.
 
-        `otherwise` ends the sentence "The server accepted the request, but …".
+        `otherwise` completes the sentence "The server accepted the request, but …".
         """
 
         async def found() -> Stored | None:
@@ -136,16 +138,16 @@ class Write:
     async def checked_by(
         self, check: Callable[[Response], Awaitable[Stored]], if_lost: Callable[[Failure], Awaitable[Stored]]
     ) -> Stored:
-        """For a write that the other ways do not fit, such as a merge. `check` gets the answer to a success.
+        """For a write that the other methods do not fit, such as a merge. `check` gets the successful response.
 
-        `if_lost` gets the error if the outcome is unknown. So it does after a 404, since some servers answer that
-        after storing: look up beforehand what the write names.
+        `if_lost` gets the error if the outcome is unknown. That includes a 404, since some servers return it after
+        storing the write. So check beforehand that everything the write names exists.
         """
         try:
             response = await self._send()
             if not response.ok:
                 raise await self._refusal(response)
-            if response.is_page:  # no API answers so
+            if response.is_page:  # an API never responds with a web page
                 raise OutcomeUnknown(f"{response.source} answered with something other than JSON, such as a login page")
         except NotFound as failure:
             if failure.status != 404:
@@ -159,7 +161,7 @@ class Write:
             return await if_lost(unreadable)
 
     async def unverifiable(self, why: str, if_lost: str) -> Response:
-        """For a write whose result no read can show. `why` is for the code's reader, and `if_lost` is the next step."""
+        """For a write whose result cannot be read back. `why` documents the reason, and `if_lost` is the next step."""
 
         async def accepted(response: Response) -> Response:
             return response
@@ -172,7 +174,7 @@ class Write:
         return await self.checked_by(accepted, unknown)
 
     def _answer(self, response: Response, kind: type[Stored] | None) -> Stored | None:
-        """None for an answer that is empty or cannot be read, which leaves it to a read to tell."""
+        """None if the response is empty or unreadable. A read must then show the result."""
         if kind is None or not response.body.strip():
             return None
         try:
@@ -184,7 +186,7 @@ class Write:
 @dataclass(frozen=True)
 class Step:
     write: Write
-    asked: Fields  # the part that this request stores, by which it is recognised if its answer is lost
+    asked: Fields  # the fields that this request stores, used to recognise it if its response is lost
 
 
 async def save_in_steps(

@@ -7,7 +7,8 @@ from forgehand.documents.formats.office import microsoft, rtf
 from forgehand.documents.formats.office.opendocument import reading as opendocument
 from forgehand.documents.formats.pdf import pages as pdf
 
-# The first that knows the bytes wins. Office files are ZIPs, and a text may well begin with an image's `BM`.
+# The first format that recognises the bytes wins, so order matters. Office files are ZIPs, and a text may well begin
+# with an image's `BM`.
 FORMATS: tuple[Format, ...] = (
     tar_archive,
     compressed,

@@ -1,4 +1,4 @@
-"""Whatever no other format knows."""
+"""Files that no other format recognises."""
 
 from forgehand.documents.formats.interface import Sink, Source
 

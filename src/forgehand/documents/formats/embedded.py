@@ -24,7 +24,7 @@ def attach(name: str, data: bytes, sink: Sink) -> None:
 
 @lru_cache(maxsize=1)  # several formats ask about the same file
 def package_names(source: Source) -> frozenset[str]:
-    """The entries, if the file is a sound ZIP."""
+    """The entries, if the file is a valid ZIP."""
     if not source.head.startswith(b"PK\x03\x04"):
         return frozenset()
     try:
@@ -57,7 +57,7 @@ def attach_pictures(package: zipfile.ZipFile, sink: Sink, *, ocr: bool, has_text
 
 
 def wants_pictures(count: int, sink: Sink, *, ocr: bool, has_text: bool) -> bool:
-    """Most pictures are decoration, so they become parts only on request, or when they are all that there is."""
+    """Most pictures are decoration, so they become parts only on request, or when they are the only content."""
     if not has_text:
         sink.note("The document has no text.")
     elif count and not ocr:

@@ -25,7 +25,7 @@ Pieces = list[str]
 
 @dataclass
 class _Table:
-    around: Pieces  # where the text went before the table began
+    around: Pieces  # the output buffer that was in use before the table began
     rows: list[list[Pieces]] = field(default_factory=list)
     taken: dict[int, int] = field(default_factory=dict)  # for a column, the last row that a cell above reaches into
 
@@ -65,12 +65,12 @@ class _Parser(HTMLParser):
         self.pieces: Pieces = []
         self.tables: list[_Table] = []
         self._lists: list[_List] = []
-        self._spans: dict[str, list[tuple[Pieces, int, str]]] = {}  # by tag: where each open one began, and its look
+        self._spans: dict[str, list[tuple[Pieces, int, str]]] = {}  # by tag: where each open span began, and its style
         self._math: Pieces = []
         self._link: tuple[Pieces, int, str] | None = None
         self._unseen: str | None = None
         self._preformatted = False
-        self._breaks = 0  # line breaks and a prefix are owed only once text follows
+        self._breaks = 0  # line breaks and a prefix are written only once text follows
         self._prefix = ""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:

@@ -20,7 +20,7 @@ class Incomplete(Exception):
 
 
 class Passing(Incomplete):
-    """The cause may be gone next time, so the result is not cached."""
+    """A temporary failure, so the result is not cached."""
 
 
 def damaged(detail: str) -> str:
@@ -30,7 +30,7 @@ def damaged(detail: str) -> str:
 @dataclass(frozen=True)
 class Source:
     path: Path
-    name: str  # as someone chose it: it may break a tie, and no more
+    name: str  # chosen by a user, so it is used only to break a tie between formats
     limits: Limits
     ocr: bool = False  # whether the caller asked for the text in pictures, and in scans however long they take
     ocr_languages: str = "eng"

@@ -18,7 +18,7 @@ def kind_of(source: Source) -> str | None:
     if not block:
         return None
     names = set(re.findall(rb"^([!-9;-~]+):", block[0].lower(), re.MULTILINE))
-    # On a long route the sender comes after the head that is looked at.
+    # After many relays, the sender's header comes later than the first bytes that are checked.
     is_mail = len(names & {b"from", *_OF_TRANSPORT}) > 1 or {b"from", b"to", b"subject"} <= names
     is_saved_page = {b"mime-version", b"content-type"} <= names
     return "eml" if is_mail or is_saved_page else None

@@ -30,10 +30,11 @@ def recognise(picture: "Image", languages: str) -> str:
     paper.paste(picture.convert("L"), mask=mask)
     pixels = io.BytesIO()
     paper.save(pixels, "PPM")
-    environment = os.environ | {"OMP_THREAD_LIMIT": "1"}  # its threads cost more than they save
+    environment = os.environ | {"OMP_THREAD_LIMIT": "1"}  # tesseract's threads cost more than they save
     command = ("tesseract", "-", "-", "-l", languages)
     done = subprocess.run(command, input=pixels.getvalue(), capture_output=True, env=environment)
-    if missing := re.search(rb"Failed loading language '([^']*)'", done.stderr):  # it would go on with the others
+    # Otherwise tesseract would continue with the other languages.
+    if missing := re.search(rb"Failed loading language '([^']*)'", done.stderr):
         raise Passing(f"OCR needs `tesseract`'s data for {missing[1].decode()}. Install it, or change --ocr-languages.")
     if done.returncode:
         cause = " ".join(done.stderr.decode(errors="replace").split())[:200]

@@ -7,7 +7,7 @@ _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿ"
 _LOWERED = "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₙ"
 _FORMS = {"sup": str.maketrans(_PLAIN, _RAISED), "sub": str.maketrans(_PLAIN, _LOWERED)}
 _SIGNS = {"sup": "^", "sub": "_"}
-# These mean the same on the line: the ending of an ordinal, and signs that are never anything but raised.
+# These need no superscript: the endings of ordinals, and signs that are always raised.
 _HARMLESS = re.compile(r"st|nd|rd|th|er|re|ème|[®™©°*†‡§¶'’\"”,.\s]*|\[.*\]")
 
 SMALL_FORMS = {plain: raised + lowered for plain, raised, lowered in zip(_PLAIN, _RAISED, _LOWERED, strict=True)}

@@ -8,7 +8,7 @@ from forgehand.forgejo.records import RawRepository
 
 
 async def archived_among(forge: Forge, full_names: Collection[str]) -> set[str]:
-    """One request for each. A repository that this token may not read counts as active."""
+    """Makes one request per repository. A repository that this token may not read counts as active."""
 
     async def is_archived(full_name: str) -> bool:
         about = await forge.repo(*full_name.split("/")).find_visible(RawRepository)

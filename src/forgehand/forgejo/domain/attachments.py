@@ -13,7 +13,7 @@ class HasAssets(Protocol):
 
 @dataclass(frozen=True)
 class Attachment:
-    """An attachment as it stands below its issue or comment."""
+    """An attachment as shown below its issue or comment."""
 
     id: int
     filename: str

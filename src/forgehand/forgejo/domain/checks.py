@@ -51,7 +51,7 @@ class Check:
 
 
 async def latest_statuses(repo: Repo, sha: str) -> dict[str, RawStatus]:
-    """By context."""
+    """The latest status for each context."""
     statuses = await repo.get_all(RawStatus, "commits", sha, "status", key="statuses")
     # A check that reports during the walk can appear on two pages.
     oldest_first = sorted(statuses, key=lambda status: status.id)

@@ -16,7 +16,10 @@ def logins(users: list[RawUser] | None) -> list[str]:
 
 
 def author_of(post: RawPost) -> str | None:
-    """Who wrote an issue or a comment. A migrated one belongs to a stand-in, and keeps its writer's name apart."""
+    """Who wrote an issue or a comment.
+
+    A migrated one has a placeholder user, and its author's name in another field.
+    """
     return post.original_author or login(post.user)
 
 
@@ -35,7 +38,7 @@ async def typed_logins(forge: Forge, typed: list[str]) -> list[str]:
 
 
 async def assignable(repo: Repo) -> list[RawUser]:
-    """The users who can be assigned. The forge tells only callers who have a token."""
+    """The users who can be assigned. The forge lists them only for callers who have a token."""
     if not repo.http.token:
         return []
     return await repo.get(list[RawUser], "assignees")
@@ -60,7 +63,7 @@ async def find_account(forge: Forge, name: str) -> RawUser | None:
 
 
 async def resolve_person(repo: Repo, typed: str) -> str:
-    """The login of any user of the instance, as it is spelled there. A miss offers the repository's people."""
+    """The login of any user of the instance, as it is spelled there. The error suggests the repository's people."""
     name = await typed_login(repo.forge, typed)
     people = await assignable(repo)
     if name.casefold() not in map(str.casefold, logins(people)):

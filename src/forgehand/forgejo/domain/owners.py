@@ -26,7 +26,7 @@ class RawOwner(Record, frozen=True):
 
 
 async def owners_to_search(forge: Forge, typed: str | None) -> list[RawUser | None]:
-    """The account that was named, or else those that --allow names. None stands for the whole instance."""
+    """The account that was named, or else those that --allow names. None means the whole instance."""
     if typed:
         name = await typed_login(forge, typed)
         account = await find_account(forge, name)

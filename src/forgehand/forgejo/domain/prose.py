@@ -15,12 +15,15 @@ _NUMBER_LABEL = re.compile(r"(?:[\w.-]+/[\w.-]+)?#\d+")
 
 
 def prose_of_markdown(text: str) -> str:
-    """Of a body or a comment. A link is followed by its address."""
+    """The prose of a Markdown body or comment. A link's text is followed by its address."""
     return _ProseReader.read(_parser(is_markdown=True).render(text))
 
 
 def prose_of_message(text: str) -> str:
-    """Of a title or a commit's message. These quote code as Markdown does, but indents and tags mean nothing."""
+    """The prose of a title or a commit message.
+
+    These quote code as Markdown does, but indents and tags mean nothing.
+    """
     parser = _parser(is_markdown=False)
     tokens = parser.parse(text + "\n")
     for token in tokens:
@@ -84,7 +87,8 @@ class _ProseReader(HTMLParser):
         if tag not in _INLINE:
             self.parts.append("\n")
         if tag == "a" and self.address and "://" in self.address:
-            # In `[#12](address)`, as in a quoted changelog, only the address says whose number it is.
+            # In `[#12](address)`, as in a quoted changelog, only the address says which repository the number belongs
+            # to.
             if _NUMBER_LABEL.fullmatch("".join(self.parts[self.label_start :])):
                 del self.parts[self.label_start :]
             self.parts.append(f" {self.address} ")

@@ -18,7 +18,7 @@ class Repository:
     description: str | None
     default_branch: str | None
     visibility: str
-    permission: str | None  # the user's; a token's scopes may allow less
+    permission: str | None  # the user's permission; a token's scopes may allow less
     flags: list[str]
     fork_of: str | None
     language: str | None

@@ -1,11 +1,11 @@
-"""References to tickets in commit messages and pull requests. A number may be the forge's own or Redmine's."""
+"""References to tickets in commit messages and pull requests. A number may belong to the forge or to Redmine."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-# Redmine's stock keywords and their other forms. Its API does not tell which ones a site has set.
+# Redmine's default keywords and their other forms. Its API does not tell which ones a site has set.
 _KEYWORD = r"refs?|references?|issueid|redmine|fix(?:e[sd])?|close[sd]?|resolve[sd]?"
 END_OF_NUMBER = r"(?!\w|\.\d)"
 _TICKET = rf"(?:[\w.-]+/[\w.-]+)?#[1-9]\d*{END_OF_NUMBER}"
@@ -61,7 +61,7 @@ class TicketReader:
         for prose in proses:
             shortened = ADDRESS.sub(self._shortened, prose)
             addresses += _issue_addresses(shortened)
-            words = ADDRESS.sub("\n", shortened)  # in an address, `#123` is a place on a page
+            words = ADDRESS.sub("\n", shortened)  # in a URL, `#123` is a fragment
             for ticket in map(self._local, bare_references(words, long_numbers=False)):
                 found.setdefault(ticket.casefold(), ticket)
             with_keywords += keyword_references(words)
@@ -82,7 +82,7 @@ class TicketReader:
         return found
 
     def _shortened(self, address: re.Match[str]) -> str:
-        """The address of an issue or pull request on this forge as `acme/web#7`. Any other stays."""
+        """The address of an issue or pull request on this forge as `acme/web#7`. Other addresses are unchanged."""
         forge = urlsplit(self.forge_url)
         pattern = rf"https?://{re.escape(forge.netloc + forge.path)}/([\w.-]+/[\w.-]+)/(?:issues|pulls)/(\d+)"
         own = re.match(pattern + END_OF_NUMBER, address[0], re.IGNORECASE)

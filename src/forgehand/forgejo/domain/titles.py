@@ -12,7 +12,7 @@ LONGEST_NAME = 255
 async def fitting_title(api: Api, typed: str, what: str = "title") -> str:
     """The title of an issue or a pull request. The forge cuts a longer one silently."""
     title = typed.strip()
-    # Neither product counts a character for more than its bytes, so a short title needs no look at which this is.
+    # Neither product counts a character as more than its bytes, so a short title needs no check of the product.
     size = len(title.encode(errors="replace"))
     unit = "bytes"
     if size > LONGEST_NAME:
@@ -21,7 +21,10 @@ async def fitting_title(api: Api, typed: str, what: str = "title") -> str:
 
 
 def free_name(noun: str, typed: str, others: Sequence[Named], key: str = "name") -> str:
-    """The forge allows duplicates, which no name could then tell apart. `key` is what messages call the name."""
+    """Checks that the name is unused: the forge allows duplicates, which would be ambiguous.
+
+    `key` is what messages call the name.
+    """
     name = _within_limit(key, typed.strip(), len(typed.strip()), "characters")
     for other in others:
         if other.name.casefold().split() == name.casefold().split():

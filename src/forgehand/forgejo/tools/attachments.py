@@ -77,10 +77,10 @@ class Parent(Group):
         return given[0]
 
     async def assets(self) -> list[RawAsset]:
-        """Never remembered, since this is what shows that the caller may see the files. The forge never pages it."""
+        """Never cached, since this request proves that the caller may see the files. The forge does not page it."""
         response = await self.repo.response(*self.path)
         if response.status == 404:
-            if (await self.repo.response()).status == 404:  # a token for issues alone gets 403 here
+            if (await self.repo.response()).status == 404:  # a token limited to issues gets 403 here
                 raise await self.repo.failure(response)
             cause = f"{self.repo.full_name} has no {self.noun} {self.number}, or hides it from this token"
             raise NotFound(cause, "Check the number", status=404)
@@ -198,7 +198,7 @@ async def _refusal(parent: Parent, name: str, response: Response) -> Failure | N
     if status not in (400, 422) or not re.search(r"extension|file type", reason):
         return None
     next_step = "Pack it in an archive, or ask an administrator to allow it"
-    if parent.noun != "release":  # releases have a list of their own, which the forge does not tell
+    if parent.noun != "release":  # releases have their own list of types, which the forge does not reveal
         with suppress(Failure):
             settings = await parent.repo.forge.get(RawAttachmentSettings, "settings", "attachment")
             next_step += f". Allowed: {settings.allowed_types}"
@@ -219,6 +219,6 @@ async def _download(
 
 
 def _is_stored(uuid: str, location: str) -> bool:
-    """Tells the forge's own storage from a link that a user typed: it files an attachment under its uuid."""
+    """Distinguishes a stored file from a link that a user typed. The forge stores an attachment under its uuid."""
     path, _, permit = location.partition("?")
     return bool(permit) and path.endswith(f"/{uuid[:1]}/{uuid[1:2]}/{uuid}")

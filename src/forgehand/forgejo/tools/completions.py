@@ -71,7 +71,7 @@ async def complete_comment_id(repo: Repo, index: Id) -> list[str]:
 
 
 async def _callers_repos(forge: Forge) -> list[RawRepository]:
-    """Those that the caller owns or works on. A token that may not ask who it is gets all that it sees."""
+    """The repositories that the caller owns or works on. If the token cannot look up its user, all that it can see."""
     if not forge.http.token:
         return []
     try:

@@ -115,7 +115,7 @@ async def list_notifications(
     if kind != "commit":
         return await api.page(RawThread, "notifications", paging=paging, view=Notification.of, **query)
 
-    def keep(thread: RawThread) -> bool:  # a forge that no longer has this kind drops the filter
+    def keep(thread: RawThread) -> bool:  # a forge that no longer has this kind ignores the filter
         return Notification.of(thread).kind == kind
 
     return await api.page_where(RawThread, "notifications", paging=paging, view=Notification.of, keep=keep, **query)

@@ -77,7 +77,7 @@ class Which(Group):
         name = tag_name(self.tag or "")
         if found := await repo.find(RawRelease, "releases", "tags", name):
             return found
-        # By name alone, since the tag 2 must not come to mean release 2.
+        # By name alone, since the tag "2" must not be mistaken for release id 2.
         by_tag = {release.tag_name: release for release in await repo.get_all(RawRelease, "releases")}
         return by_tag[resolve_name("release with the tag", name, by_tag)]
 
@@ -199,7 +199,7 @@ async def _free_tag_name(repo: Repo, tag: str) -> None:
 async def _latest(repo: Repo) -> RawRelease:
     if found := await repo.find(RawRelease, "releases", "latest"):
         return found
-    await repo.get(Empty)  # tells a missing repository from one that has none
+    await repo.get(Empty)  # distinguishes a missing repository from an empty list
     raise NotFound(f"{repo.full_name} has no published stable release", "list_releases shows drafts and prereleases")
 
 
@@ -214,7 +214,7 @@ async def _tag_and_commit(repo: Repo, tag: str | None, new_tag: str | None, ref:
     except InvalidInput as missing:
         raise InvalidInput(missing.cause, f"To create it, pass it as new_tag. {missing.next_step}") from None
     sha = found.commit.sha
-    if ref and await resolve_ref(repo, ref) != sha:  # the forge would ignore it
+    if ref and await resolve_ref(repo, ref) != sha:  # otherwise the forge would ignore it
         raise InvalidInput(f"The tag {found.name} is at {sha}, which is not {ref}", "Leave out ref, or pass a new_tag")
     return found.name, sha
 
@@ -246,5 +246,5 @@ def _on_the_wire(asked: Fields) -> Fields:
     fields = {}
     for field, value in asked.items():
         name = "name" if field == "title" else field
-        fields[name] = " " if value == "" else value  # the forge takes "" as no change
+        fields[name] = " " if value == "" else value  # the forge treats "" as no change
     return fields

@@ -1,4 +1,4 @@
-"""What git tells of a history: who wrote each line, and how two commits differ."""
+"""History from git: who wrote each line, and how two commits differ."""
 
 import codecs
 import re
@@ -42,7 +42,7 @@ def with_mailmap(commit: str) -> Config:
 
 
 async def ignored_by_blame(git: Git, commit: str) -> list[str]:
-    """The commits in that commit's IGNORED_REVS. git itself gives up at a short sha, or at a remark with no #."""
+    """The commits in that commit's IGNORED_REVS. git itself fails on a short sha, or on a comment without #."""
     listed = (await git.run("cat-file", "blob", f"{commit}:{IGNORED_REVS}")).output
     shas = _LISTED_SHA.findall(listed.removeprefix(codecs.BOM_UTF8))
     if not shas:
@@ -91,7 +91,7 @@ def _blamed_commit(sha: bytes, details: bytes) -> Logged:
 
 
 async def diff(git: Git, old: str, new: str) -> bytes:
-    """Of two commits or trees."""
+    """The diff of two commits or trees."""
     return await git.output("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", old, new)
 
 

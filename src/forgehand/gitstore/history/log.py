@@ -47,7 +47,7 @@ class Log:
             found = await self._follow(self.tip, path, touching)
             if not found or not filters.options:
                 return found
-            # git loses the trail at a rename that a filter hides, so the filters get a second pass.
+            # git loses track of a file if a filter hides its rename, so the filters are applied in a second pass.
             return await self._shas("--no-walk=unsorted", "--stdin", *filters.options, commits=found)
         paths = [path] if path else []
         if touching:
@@ -65,7 +65,7 @@ class Log:
         return rows
 
     async def _touching(self, text: str, filters: Filters, paths: list[str], most: int | None) -> list[str]:
-        """git's own search skips merges, so they are searched beside it."""
+        """git's own search skips merges, so they are searched separately."""
         walk = (*filters.options, self.tip, "--", *paths)
 
         async def search_merges(among: Collection[str] | None = None) -> set[str]:
@@ -88,7 +88,7 @@ class Log:
         return _in_order(order, {*found, *merges})[:most]
 
     async def _follow(self, start: str, path: str, touching: str | None) -> list[str]:
-        """git follows a file past every merge, so the merges are looked at under the names that it went by."""
+        """git skips merges when it follows a file, so they are checked separately under each name that the file had."""
         listing = await self._log("--follow", "--name-status", "-z", "--format=%H", start, "--", path)
         found, former_names = _commits_and_renames(listing)
         names = {path, *former_names.values()}
@@ -104,7 +104,8 @@ class Log:
         for sha in order:
             name_at[sha] = name
             name = former_names.get(sha, name)
-        # Another file may have one of these names at another time. `path` may also be a folder that is gone.
+        # Another file may have one of these names at some other point in history. `path` may also be a folder that is
+        # gone.
         written = [file for file in written if f"{file.path}/".startswith(f"{name_at[file.merge]}/")]
 
         wanted = set(found)

@@ -1,4 +1,4 @@
-"""What a merge commit changed by itself, in settling a conflict or beyond that, as opposed to what it brought along."""
+"""The changes that a merge commit made itself, such as resolving a conflict, as opposed to those it merged in."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -48,7 +48,7 @@ async def changing_text(git: Git, merges: Sequence[str], text: str, paths: Colle
 
 
 def _changes_count(section: bytes, text: bytes) -> bool:
-    if b"\n@@" not in section:  # git has counted in a binary file
+    if b"\n@@" not in section:  # no hunks, so git counted the text in a binary file
         return b"\nBinary files " in section and not section.startswith(b"--cc ")
     before, after = _before_and_after(section)
     # What both sides of a conflict hold may be kept once or twice. Markers do not count: they quote subjects.

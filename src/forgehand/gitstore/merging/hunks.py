@@ -9,7 +9,7 @@ from forgehand.core.encoding import decode, is_utf8
 from forgehand.gitstore.store import MARKER_SIZE
 
 CONTEXT_LINES = 3
-# git lengthens the markers of a merge whose result it may merge again: by one for a renamed file, more for an ancestor.
+# git lengthens the markers if it may merge the result again: by one for a renamed file, more for an ancestor.
 RENAMED_MARKER_SIZE = MARKER_SIZE + 1
 
 _ANY_OF_GITS_MARKERS = re.compile(rb"(?m)^([<|=>])\1{%d,}(?: [^\r\n]*)?" % (MARKER_SIZE - 1))
@@ -83,7 +83,7 @@ def with_usual_markers(diff: bytes) -> bytes:
 
 
 def leftover_marker(content: bytes, sides: Sequence[bytes]) -> str | None:
-    """A line that looks like a conflict marker, unless one of the sides has it as its own."""
+    """A line that looks like a conflict marker, unless one of the sides already contains it."""
     own = {line for side in sides for line in _LOOKS_LIKE_A_MARKER.findall(side)}
     lines: list[bytes] = _LOOKS_LIKE_A_MARKER.findall(content)
     for line in lines:
@@ -93,7 +93,7 @@ def leftover_marker(content: bytes, sides: Sequence[bytes]) -> str | None:
 
 
 def _shortened(text: bytes) -> bytes:
-    """With the markers of a conflict within a conflict at their usual length."""
+    """Shortens the markers of a nested conflict to their usual length."""
     return _ANY_OF_GITS_MARKERS.sub(lambda marker: marker[1] * 7, text)
 
 

@@ -35,7 +35,7 @@ class Conflicted:
     # git merges a renamed file before it stages it, so a stage can hold markers. These are the sides' own versions.
     originals: dict[Side, Entry] = field(default_factory=dict)
     twin: str | None = None  # the name that the other side gave to the same file
-    displaced_from: str | None = None  # its real name, where a folder or a link took that and git made one up
+    displaced_from: str | None = None  # its real name, if a folder or a link took that and git invented another
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Merged:
 @dataclass(frozen=True)
 class _Message:
     paths: list[str]
-    kind: str | None  # None unless it tells of a conflict in this merge
+    kind: str | None  # None unless it describes a conflict in this merge
     text: str
 
 
@@ -72,8 +72,9 @@ async def merge(store: Store, ours: str, theirs: str) -> Merged:
     if plain.is_clean:
         return Merged(plain.tree, {}, {}, [])
 
-    # The other styles move lines that both sides have out of a hunk, so that joining the sides would lose one copy.
-    # But diff3 alone will not do: it changes what a union gives, and finds conflicts between equal changes.
+    # The other styles move lines that both sides have out of a hunk, so that joining the sides would lose one copy. But
+    # diff3 alone is not enough: it changes the result of a union merge, and reports conflicts between identical
+    # changes.
     detailed = await _merge_tree(store, ours, theirs, "diff3", drivers)
     if not plain.stages.keys() <= detailed.stages.keys():
         _require_no_hidden_markers(detailed)
@@ -103,9 +104,9 @@ async def merge(store: Store, ours: str, theirs: str) -> Merged:
 
 
 async def replay(store: Store, onto: str, before: str | None, after: str | None) -> Merged:
-    """Applies what changed between two commits to a third, as a cherry-pick does. None stands for no files."""
+    """Applies what changed between two commits to a third, as a cherry-pick does. None means an empty tree."""
     git = store.git
-    # Before 2.40, merge-tree takes no base, so it is given a history in which `before` is that.
+    # Before 2.40, merge-tree takes no base, so it is given a history in which `before` is the merge base.
     base = await make_commit(git, await tree_of(git, before), [], "base", _NOBODY)
     ours = await make_commit(git, f"{onto}^{{tree}}", [base], "ours", _NOBODY)
     theirs = await make_commit(git, await tree_of(git, after), [base], "theirs", _NOBODY)

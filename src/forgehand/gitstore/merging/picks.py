@@ -30,7 +30,7 @@ class Replayed:
     tip: str
     taken: list[Original] = field(default_factory=list)
     skipped: list[Original] = field(default_factory=list)  # which would have changed nothing
-    conflict: tuple[Original, Merged] | None = None  # at which it stopped
+    conflict: tuple[Original, Merged] | None = None  # the commit at which it stopped
 
 
 async def originals(git: Git, *revisions: str) -> list[Original]:
@@ -52,7 +52,7 @@ async def replay_each(store: Store, onto: str, commits: list[Original], me: Pers
     if backwards:
         commits = commits[::-1]
     for commit in commits:
-        parent = commit.parents[0] if commit.parents else None  # of a merge, the branch that it went into
+        parent = commit.parents[0] if commit.parents else None  # for a merge, the branch that it went into
         if backwards:
             merged = await replay(store, replayed.tip, before=commit.sha, after=parent)
         else:
@@ -110,6 +110,6 @@ async def _ends_in_trailers(git: Git, message: bytes) -> bool:
 
 
 def _as_utf8(data: bytes) -> bytes:
-    """git takes bytes that are not UTF-8 for Latin-1."""
+    """git treats bytes that are not UTF-8 as Latin-1."""
     text = data.decode(errors="surrogateescape")
     return re.sub("[\udc80-\udcff]", lambda stray: chr(ord(stray[0]) - 0xDC00), text).encode()

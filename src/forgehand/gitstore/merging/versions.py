@@ -23,7 +23,7 @@ class Versions:
     own: dict[Side, bytes]  # the same, but never with markers
     marked: MarkedFile  # to show
     by_hunks: bool  # False if it conflicts as a whole
-    merged_cleanly: bytes | None = None  # where only its place or its mode is disputed
+    merged_cleanly: bytes | None = None  # set if only its path or its mode conflicts
 
     @property
     def hunks(self) -> list[Hunk]:
@@ -42,7 +42,7 @@ class Versions:
         return self._without_markers(data)
 
     def whole(self, side: Side) -> bytes | None:
-        """A side's file with what merged cleanly. None where its stage will do as it is."""
+        """A side's file, including what merged cleanly. None if its staged version can be used as it is."""
         if self.merged_cleanly is not None:
             return self.merged_cleanly
         staged = self.staged.get(side)
@@ -97,7 +97,7 @@ async def versions_of(git: Git, merged: Merged, file: Conflicted, *, even_binary
 
 
 async def _texts(git: Git, entries: dict[Side, Entry]) -> dict[Side, bytes]:
-    """Of those that are ordinary files."""
+    """The contents of the entries that are ordinary files."""
     shas = {side: entry.sha for side, entry in entries.items() if entry.is_file}
     if not shas:
         return {}

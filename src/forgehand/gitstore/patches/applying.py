@@ -40,7 +40,8 @@ class Patcher:
     index: Index
     tree: str
     download: Callable[[Pointer], Awaitable[bytes]]  # from LFS
-    pointers: dict[Pointer, str] = field(default_factory=dict)  # that patches name without their data, with a path
+    # LFS pointers that patches name without their data, each with a path.
+    pointers: dict[Pointer, str] = field(default_factory=dict)
 
     async def apply(self, patch: Patch) -> None:
         entries = await files_of(self.index.git, self.tree)
@@ -119,7 +120,7 @@ class Patcher:
         data = before.data
         pointer = Pointer.parse(data)
         is_about_pointer = any(_POINTER_LINE.fullmatch(line.text) for line in all_lines(diff.hunks))
-        if pointer and (diff.hunks or diff.binary) and not is_about_pointer:  # made from the working files
+        if pointer and (diff.hunks or diff.binary) and not is_about_pointer:  # the diff was made from the working files
             data = self.index.lfs_data.get(pointer) or await self.download(pointer)
         if before.mode == SUBMODULE:  # its hashes are of commits
             diff = replace(diff, old_hash=None, new_hash=None)

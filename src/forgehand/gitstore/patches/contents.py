@@ -1,4 +1,4 @@
-"""A file's bytes after its diff. Where the diff has git's hashes, they settle what its lines leave in doubt."""
+"""A file's bytes after its diff. Where the diff has git's hashes, they resolve any ambiguity in its lines."""
 
 import hashlib
 

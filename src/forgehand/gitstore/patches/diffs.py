@@ -14,7 +14,7 @@ _GIT_FIELD = re.compile(
     rb" (.*?)\r?"
 )
 _HASHES = re.compile(r"([0-9a-f]{4,64})\.\.([0-9a-f]{4,64})(?: (\d{6}))? *")
-# What a tool prints in place of a change that it cannot or will not show.
+# What a tool prints instead of a change that it cannot or will not show.
 _NOT_CARRIED = re.compile(
     rb"(?:Binary files|Files|Symbolic links) .* differ|Only in .+: .+|File .+ is a .+ while file .+"
     rb"|Submodule \S+ (?:\w+\.\.+\w+|contains ).*|Cannot display: .*|Binary file .+ has changed|Property changes on: .+"
@@ -46,7 +46,7 @@ class FileDiff:
 
 
 def diffs_in(text: bytes, *, is_unbroken: bool = False) -> list[FileDiff]:
-    """With `is_unbroken`, nothing may come between the files: in a mail, what is before a gap may be a quotation."""
+    """With `is_unbroken`, nothing may come between the files: in a mail, a diff before a gap may only be quoted."""
     lines = text.split(b"\n")[:-1]
     commit_lines = [line for line in lines if re.match(rb"commit [0-9a-f]{7,64}\b", line)]
     if len(commit_lines) > 1:

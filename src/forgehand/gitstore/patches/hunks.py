@@ -104,7 +104,7 @@ def starts_file(lines: list[bytes], at: int) -> bool:
 
 
 def is_signature(lines: list[bytes], at: int) -> bool:
-    """The end of a mail, and not the removal of a line `- `."""
+    """Whether this is a mail's signature line, rather than the removal of a line `- `."""
     if lines[at].removesuffix(b"\r") not in _SIGNATURES or at + 1 == len(lines):
         return False
     after = lines[at + 1]
@@ -116,7 +116,7 @@ def shown(line: bytes) -> str:
 
 
 def _end_by_counts(lines: list[bytes], at: int, old: int, new: int) -> int | None:
-    """None unless the counts are met just where the hunk's lines stop."""
+    """None unless the header's counts are reached exactly where the hunk's lines end."""
     while old or new:
         if at == len(lines) or not _has_form(lines[at]):
             return None

@@ -30,7 +30,7 @@ class Patch:
     files: list[FileDiff]
     author: Person | None = None
     message: str | None = None
-    is_from_git: bool = False  # so its hashes are real. Models make them up
+    is_from_git: bool = False  # if so, its hashes are real; models invent them
 
 
 def patches_in(typed: str) -> list[Patch]:
@@ -113,7 +113,7 @@ def _content(part: Message) -> bytes:
         return _encoded(str(part.get_payload()))
     decoded = part.get_payload(decode=True)
     assert isinstance(decoded, bytes)
-    if re.search(rb"(?m)^@@ .*\r$", decoded):  # the line ends of a mail on its way
+    if re.search(rb"(?m)^@@ .*\r$", decoded):  # a mail's line ends were converted in transit
         return decoded.replace(b"\r\n", b"\n")
     return decoded
 

@@ -44,7 +44,7 @@ def names_in_git_header(written: bytes) -> Names:
 
 @dataclass(frozen=True)
 class Prefixes:
-    """What one patch puts before its old and its new names, as far as the files that have both names show."""
+    """A patch's prefixes for old and new names, inferred from the files that have both names."""
 
     known: list[tuple[str, str]]
 
@@ -57,7 +57,7 @@ class Prefixes:
         return cls(list(known))
 
     def path(self, old: str | None, new: str | None, existing: Collection[str], *, is_one_sided: bool) -> str:
-        """The path of a file that is neither renamed nor copied. `is_one_sided` is for one that is made or deleted."""
+        """The path of a file that is neither renamed nor copied. `is_one_sided` means that it is created or deleted."""
         if not old or not new:
             return self._one_name(old, new)
         if old == new and old not in existing and re.match("[ab]/", old) and old[2:] in existing:
@@ -73,7 +73,7 @@ class Prefixes:
         return path
 
     def without_folder(self, path: str) -> str:
-        """`git diff --no-index old new` starts even those names with the folder that otherwise have no prefix."""
+        """Removes the folder that `git diff --no-index old new` adds even to names that otherwise have no prefix."""
         for prefixes in self.known:
             for folder in map(_without_usual_prefix, prefixes):
                 if folder and folder not in prefixes and path.startswith(folder):
@@ -99,7 +99,7 @@ def _without_usual_prefix(name: str) -> str:
 
 
 def _common_ending(old: str, new: str) -> str:
-    """Of whole folders and names."""
+    """The common ending, counted in whole path segments."""
     shared = []
     for one, other in zip(reversed(old.split("/")), reversed(new.split("/")), strict=False):
         if one != other:

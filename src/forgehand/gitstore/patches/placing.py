@@ -26,7 +26,7 @@ class _Edit:
 class Patched:
     def __init__(self, path: str, data: bytes, hunks: list[Hunk], *, trusts_numbers: bool, has_changed: bool) -> None:
         """`has_changed` says that the patch is known to be for another version of the file."""
-        self.doubt: Failure | None = None  # to raise, unless the patch's hash shows that the result is right
+        self.doubt: Failure | None = None  # raised unless the patch's hash shows that the result is right
         self._path = path
         self._trusts_numbers = trusts_numbers
         self._has_changed = has_changed
@@ -37,8 +37,8 @@ class Patched:
         self._lines = re.findall(rb"[^\n]*\n|[^\n]+", data[len(self._mark) :])
         self._keys = _keys(self._lines)
         self._headings: dict[bytes, int] = {}
-        self._offset = 0  # of the last hunk, from where its header said
-        self._growth = 0  # of the file, by the hunks so far
+        self._offset = 0  # how far the last hunk was from where its header said
+        self._growth = 0  # how much the hunks so far have grown the file
         self._edits: list[_Edit] = []
         for hunk in hunks:
             self._edits += self._placed(hunk)
@@ -52,7 +52,7 @@ class Patched:
         return self._joined([_with_line_end(edit.added, edit.line_end) for edit in self._edits])
 
     def with_line_end(self, line_end: bytes | None) -> bytes:
-        """Another reading of the added lines, for a patch whose line ends may have been converted."""
+        """An alternative version of the added lines, for a patch whose line ends may have been converted."""
         return self._joined([_with_line_end(edit.added, line_end) for edit in self._edits])
 
     def _joined(self, additions: list[list[bytes]]) -> bytes:
@@ -128,7 +128,7 @@ class Patched:
         return hunk.is_counted and not self._numbers_agree(hunk)
 
     def _insertion_point(self, hunk: Hunk) -> int:
-        """With no line to search for, only the header's numbers tell where."""
+        """With no line to search for, only the header's numbers give the position."""
         if not self._lines:
             return 0
         if hunk.old and hunk.old.start > len(self._lines):
@@ -146,7 +146,7 @@ class Patched:
         return _lines_before(hunk.new) == _lines_before(hunk.old) + self._growth
 
     def _seems_applied(self, hunk: Hunk, position: int) -> bool:
-        """An addition with context on one side at most still fits when it is sent a second time."""
+        """Detects a repeated patch: an addition with context on at most one side would still fit a second time."""
         if any(line.kind == REMOVED for line in hunk.lines):
             return False
         new = _keys(hunk.new_lines)
@@ -155,7 +155,7 @@ class Patched:
         return hunk.lines[0].kind == ADDED and self._stands_at(new, position + len(hunk.old_lines) - len(new))
 
     def _line_end(self, hunk: Hunk, position: int) -> bytes | None:
-        """That of the file, where the hunk's own lines show that it was written with another."""
+        """The file's line end, if the hunk's own lines show that the hunk was written with a different one."""
         held = self._lines[position : position + len(hunk.old_lines)]
         if not _line_ends(held):
             held = self._lines[max(position - 1, 0) : position + 1]
@@ -175,7 +175,7 @@ class Patched:
         return at >= 0 and self._keys[at : at + len(wanted)] == wanted
 
     def _heading_line(self, heading: bytes) -> int:
-        """The number of the first line that starts with it, or 0."""
+        """The number of the first line that starts with the heading, or 0."""
         if not heading:
             return 0
         if heading not in self._headings:
@@ -185,7 +185,7 @@ class Patched:
         return self._headings[heading]
 
     def _search(self, wanted: list[bytes], first_line: int = 0) -> list[int]:
-        """The first two places from that line on."""
+        """The first two matching positions from that line on."""
         sought = LF + b"".join(wanted)
         if not sought.endswith(LF):  # only the file's last line can lack its line end
             if self._text.endswith(sought):

@@ -23,7 +23,7 @@ DAMAGED, TOO_LARGE = 3, 4  # the worker's exit statuses
 class Pack:
     text: Path
     files: list[tuple[str, int, int]]  # each one's path, and its start and size in `text`
-    remarks: dict[str, list[str]]  # the paths that each is about
+    remarks: dict[str, list[str]]  # for each remark, the paths that it is about
 
     @classmethod
     def load(cls, folder: Path) -> Self:

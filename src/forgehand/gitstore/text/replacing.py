@@ -23,7 +23,7 @@ class Replacer:
     template: list[str | int]  # texts, and the numbers of groups
     whole_words: bool
     is_ascii: bool
-    words: Counter[str] = field(default_factory=Counter)  # that the matches were in
+    words: Counter[str] = field(default_factory=Counter)  # the words that contained the matches
     skipped: dict[str, list[str]] = field(default_factory=dict)  # paths, by the reason
 
     @classmethod
@@ -77,7 +77,7 @@ class Replacer:
             if number == last and text.endswith("\n"):
                 break
             line = whole.removesuffix("\r")
-            # The last line has no line end of its own, so the first line's counts for it.
+            # The last line has no line end of its own, so the first line's is used.
             is_crlf = line != whole or (number == last and lines[0].endswith("\r"))
             line_end = "\r\n" if is_crlf else "\n"
             pieces = []
@@ -113,7 +113,7 @@ class Replacer:
 
 
 def _word_part(neighbours: str, edge: str) -> str:
-    """The letters that go on from a match's edge."""
+    """The letters that continue a word beyond the edge of a match."""
     if not re.match(r"\w", edge):
         return ""
     found = re.match(r"\w+", neighbours)

@@ -1,7 +1,7 @@
 """Finds the lines of a pack that match a pattern.
 
-RE2 takes time in proportion to the text times the pattern. The scan runs in short turns on a thread, so that
-other calls go on, and so that it ends when its call does.
+RE2 takes time in proportion to the text times the pattern. The scan runs in short slices on a thread, so that other
+calls can run, and so that it ends when its call does.
 """
 
 import asyncio
@@ -91,7 +91,7 @@ class Scan:
             return
         stretch = _STRETCH_WORK // self.pattern.programsize
         with pack.text.open("rb") as stored, mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            clean = range(0)  # known to hold no match, so that one search passes over many small files
+            clean = range(0)  # known to have no match, so that one search can skip many small files
             for path, start, size in files:
                 if self.seen == self.wanted.stop:
                     return

@@ -22,8 +22,8 @@ _DAYS: dict[str, Callable[[RawIssue], str | None]] = {
 def start_of(day: date) -> str:
     """A filter's bound for a field that holds a day and no time.
 
-    Redmine moves a bare day from the account's zone to the server's, and so finds the next day for everyone west of
-    the server. A time without a zone stays as it is.
+    Redmine converts a date without a time from the account's zone to the server's, and so finds the next day for
+    everyone west of the server. A time without a zone stays as it is.
     """
     return f"{day}T00:00:00"
 
@@ -37,7 +37,7 @@ def local_day(call: Call) -> date | None:
 
 
 async def today(redmine: Redmine) -> date:
-    """By the caller's own machine's clock, or else by their Redmine account's time zone."""
+    """Today's date by the clock of the caller's machine, or else by their Redmine account's time zone."""
     return local_day(redmine.call) or await redmine.cached("today", lambda: _day_of_account(redmine))
 
 
@@ -47,7 +47,7 @@ def instant(moment: datetime) -> str:
 
 
 async def earliest_start(redmine: Redmine, day: date) -> datetime:
-    """Where the zone is unknown: just after the last moment that Redmine's filters put on an earlier day."""
+    """For an unknown zone: the time just after the last moment that Redmine's filters assign to an earlier day."""
     day = max(day, FIRST_DAY)
     moments = [Zone(timezone(timedelta(hours=14))).start_of(day)]
     for field, moment_of in _MOMENTS.items():
@@ -57,7 +57,7 @@ async def earliest_start(redmine: Redmine, day: date) -> datetime:
 
 
 async def latest_end(redmine: Redmine, day: date) -> datetime:
-    """Likewise, just before the first moment that they put on a later day."""
+    """For an unknown zone: the time just before the first moment that Redmine's filters assign to a later day."""
     day = min(day, LAST_DAY)
     moments = [Zone(timezone(timedelta(hours=-12))).end_of(day)]
     for field, moment_of in _MOMENTS.items():
@@ -78,12 +78,12 @@ async def _day_of_account(redmine: Redmine) -> date:
 
 
 async def _day_by_filters(redmine: Redmine, issue_id: int, field: str, held: date, now: datetime) -> date:
-    """Tries each day that it can be now somewhere on earth. `held` is the day in that field of the issue."""
+    """Tries each date that is current somewhere on earth. `held` is the date in that field of the issue."""
 
     async def finds(expression: str) -> bool:
         return await _first_issue(redmine, {"issue_id": issue_id, field: expression}) is not None
 
-    # See `start_of`: west of the server, the day before is the one that finds this issue.
+    # See `start_of`: west of the server, this issue is found by filtering for the day before.
     if not await finds(held.isoformat()):
         held -= timedelta(1)
     for offset in (-12, 14):

@@ -40,7 +40,7 @@ class Project(Group):
             try:
                 with suppress(NotFound):
                     raw = await lookups.project(redmine, typed.lower())
-            except Forbidden as refusal:  # it may still be the name of another
+            except Forbidden as refusal:  # it may still be the name of another project
                 hidden = refusal
         if raw and raw.identifier != typed and redmine.call.operation.effect is Effect.DESTRUCTIVE:
             await _refuse_namesake(redmine, typed, raw)
@@ -61,7 +61,7 @@ class Project(Group):
 
 @dataclass(frozen=True)
 class ProjectRef(Group):
-    """The same argument as `Project`, for a list that needs only the project's place in a URL."""
+    """The same argument as `Project`, for a list that needs only the project's URL segment."""
 
     redmine: Redmine
     project_id: str
@@ -77,7 +77,7 @@ class ProjectRef(Group):
 
 
 def _may_be_identifier(typed: str) -> bool:
-    """Or a number, which Redmine takes in the same places."""
+    """Whether it may be an identifier or a number. Redmine accepts both in the same places."""
     return bool(re.fullmatch(r"[a-z0-9_-]{1,100}", typed)) and typed != "new"
 
 

@@ -1,4 +1,4 @@
-"""Files on their way to Redmine. The bytes go first, and a later write names them by a token."""
+"""Uploads to Redmine. The bytes are sent first, and a later write refers to them by a token."""
 
 import hashlib
 from collections.abc import Sequence
@@ -94,7 +94,7 @@ async def send_files(redmine: Redmine, files: Sequence[NewFile]) -> list[Sent]:
 
 
 def attached(what: str, sent: Sequence[Sent], issue: RawIssue) -> list[AttachedFile]:
-    """Raises unless the issue has them all. `what` is true regardless."""
+    """Raises unless all the files are attached to the issue. `what` says what happened regardless."""
     held = {raw.id: raw for raw in issue.attachments}
     writes.confirm(what, {"files": len(sent)}, {"files": sum(file.id in held for file in sent)})
     return [AttachedFile(file.id, held[file.id].filename, held[file.id].filesize, file.sha256) for file in sent]

@@ -20,9 +20,9 @@ LONGEST_TITLE = 255
 
 
 def _page_title(typed: str) -> str:
-    """The title as Redmine stores it. A dot would miss the route, and `index` would hit another.
+    """The title as Redmine stores it. With a dot the route would not match, and `index` would match a different route.
 
-    Only ASCII spaces become underscores: a title with any other is another page's.
+    Only ASCII spaces become underscores: a title with any other kind of space names a different page.
     """
     title = re.sub(r"[,./?;|:]", "", re.sub(r"\s+", "_", typed.strip(" \t\r\n"), flags=re.ASCII))
     if not 0 < len(title) <= LONGEST_TITLE:
@@ -83,7 +83,7 @@ async def fetch_page(project: Project, title: str) -> RawWikiPage:
 
 
 def page_write(project: Project, page: RawWikiPage, /, **fields: Any) -> Write:
-    """Writes over `page`, unless it has changed since it was read. Redmine answers only with a page that is new."""
+    """Writes over `page`, unless it has changed since it was read. Redmine returns the page only if it is new."""
     path = (*project.path, "wiki", page.title)
 
     async def changed_meanwhile(response: Response) -> Failure | None:

@@ -29,13 +29,13 @@ _STANDARD_NAMES = {
     "Canberra": "Australia/Sydney",
     "Wellington": "Pacific/Auckland",
     "Chatham Is.": "Pacific/Chatham",
-    "Samoa": "Pacific/Apia",  # the standard name Samoa is another island's
+    "Samoa": "Pacific/Apia",  # the standard zone name Samoa belongs to another island
 }
 
 
 @dataclass(frozen=True)
 class Zone:
-    rules: tzinfo | None  # None is this machine's
+    rules: tzinfo | None  # None means this machine's zone
 
     def start_of(self, day: date) -> datetime:
         return self._moment(day, time())
@@ -55,12 +55,12 @@ MACHINE = Zone(None)
 
 
 def machine_has_zone(call: Call) -> bool:
-    """Not where this machine says nothing of the caller: it is a shared server, or it is left at UTC."""
+    """False if this machine's zone says nothing about the caller: it is a shared server, or it is set to UTC."""
     return call.caller.local and bool(datetime.now().astimezone().utcoffset())
 
 
 async def zone_of(redmine: Redmine) -> Zone | web.Unknown:
-    """The account's; if it has none, the caller's machine's; or else Redmine's server's."""
+    """The account's time zone, or else that of the caller's machine, or else that of Redmine's server."""
     return await redmine.cached("zone", lambda: _read_zone(redmine))
 
 

@@ -103,7 +103,7 @@ async def update_group(
 
     async def steps() -> AsyncIterator[
         Step
-    ]:  # one by one, since a whole list would undo another administrator's change
+    ]:  # one by one, since sending the whole list could undo another administrator's change
         if name:
             yield Step(redmine.write("PUT", "groups", group_id, key="group", name=name), {"name": name})
         if adding - members:

@@ -62,7 +62,7 @@ class NewsComment:
 
 @dataclass(frozen=True)
 class News(NewsRow):
-    attachments: list[str]  # which getAttachmentById reads
+    attachments: list[str]  # getAttachmentById reads these
     description: Text
     comments: list[NewsComment]
 

@@ -14,7 +14,7 @@ def link_note(target: str) -> str:
 
 
 def stream_of(blocks: Iterator[bytes]) -> IO[bytes]:
-    """For `Sink.child`. A buffered stream that meets damage drops its buffer; this one has returned it all."""
+    """A stream for `Sink.child`. A buffered stream would lose its buffer on damaged data; this one loses nothing."""
     return cast("IO[bytes]", _Blocks(blocks))
 
 

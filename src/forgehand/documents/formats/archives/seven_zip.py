@@ -34,7 +34,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
             else:
                 fits = sink.has_room_for(size)
                 sink.child(name, size, partial(stream_of, _blocks(entry)))
-                if not fits:  # entries are packed as one stream, so the only way past it is to unpack it
+                if not fits:  # entries are packed as one stream, so skipping one means unpacking it
                     raise Incomplete(source.limits.reached("unpacked_mb"))
     if not files:
         sink.note(NO_FILES)

@@ -24,7 +24,7 @@ def kind_of(source: Source) -> str | None:
     try:
         with compressed.unpacking(source, packing) as stream:
             return f"tar.{packing}" if _is_header(stream.read(_HEADER_BYTES)) else None
-    except Exception:  # each library has its own; `compressed` will meet it again and report it
+    except Exception:  # each library has its own exceptions; `compressed` will hit the error again and report it
         return None
 
 
@@ -52,7 +52,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
             else:
                 fits = sink.has_room_for(member.size)
                 sink.child(name, member.size, partial(_open, archive, stream, member))
-                if packing and not fits:  # the only way past it is to unpack it
+                if packing and not fits:  # skipping it would mean unpacking it
                     raise Incomplete(source.limits.reached("unpacked_mb"))
         stream.read(BLOCK_BYTES)  # past the padding, to where a compressed stream has its checksum
     if not files:
@@ -75,7 +75,7 @@ def _is_header(block: bytes) -> bool:
 
 
 def _members(archive: "TarFile", stream: io.BufferedIOBase, *, can_search: bool) -> Iterator["TarInfo"]:
-    """The library takes a bad or missing header for the end. The real end is a block of zeros, mostly two."""
+    """The library treats a bad or missing header as the end. The real end is a block of zeros, usually two."""
     yield from iter(archive.next, None)
     if stream.tell() == archive.offset + _HEADER_BYTES and not any(stream.read(_HEADER_BYTES)):
         return

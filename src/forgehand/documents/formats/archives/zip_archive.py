@@ -13,7 +13,8 @@ from forgehand.documents.formats.interface import Incomplete, Sink, Source, dama
 
 _ENCRYPTED = 0x1
 _NAME_IS_UTF8 = 0x800
-_CODE_PAGES = ("cp437", "cp850", "cp852", "cp866", "cp932", "cp949", "gb18030", "big5")  # in which Windows packs names
+# The code pages that Windows uses for entry names.
+_CODE_PAGES = ("cp437", "cp850", "cp852", "cp866", "cp932", "cp949", "gb18030", "big5")
 _FOLDER_ENDINGS = ("/", "\\")
 
 
@@ -42,7 +43,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 
 def _named(entries: list[zipfile.ZipInfo], sink: Sink) -> list[tuple[str, zipfile.ZipInfo]]:
-    """An old ZIP does not say how its names are encoded. Together they give a better guess than each alone."""
+    """An old ZIP does not say how its names are encoded. Guessing from all of them is better than from each alone."""
     unmarked = (entry for entry in entries if not entry.flag_bits & _NAME_IS_UTF8)
     legacy = {entry: entry.orig_filename.encode("cp437") for entry in unmarked if not entry.orig_filename.isascii()}
     encoding = "utf-8"
@@ -74,7 +75,7 @@ def _salvage(source: Source, sink: Sink) -> Incomplete:
     """Reads the entries that can be found without the directory, and returns the error to raise."""
     with source.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         cause = damaged("its list of entries is lost")
-        sink.note(cause)  # now, since a limit may end the search
+        sink.note(cause)  # noted now, since a limit may end the search
         for found in zip_salvage.entries_in(data):
             name = decode(found.name)[0]
             if found.flags & _ENCRYPTED:

@@ -24,7 +24,7 @@ _FIXED = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 37, 38, 39, 40, 41, 42, 43, 44}  # buil
 
 
 def mend(package: zipfile.ZipFile, sink: Sink) -> dict[str, bytes]:
-    """The parts that had to change."""
+    """Returns the parts that had to be changed."""
     book = package.read("xl/workbook.xml")
     styles = _optional_part(package, r"xl/styles\.xml")
     formats = _formats_of(styles)
@@ -133,7 +133,10 @@ def _with_times(sheet: bytes, formats: dict[int, str]) -> bytes:
 
 
 def _halves_up(sheet: bytes, rounding: set[int]) -> bytes:
-    """Excel shows 0.125 as 0.13, and the library would show 0.12. This raises it beyond the digits that Excel keeps."""
+    """Excel shows 0.125 as 0.13, and the library would show 0.12.
+
+    This raises the value very slightly, past the digits that Excel keeps.
+    """
     if not rounding:
         return sheet
 

@@ -1,4 +1,7 @@
-"""What the library would alter in an XLS. A number's record has no room for text, so a time travels as a stand-in."""
+"""What the library would alter in an XLS.
+
+A number's record has no room for text, so a time is replaced by a placeholder number.
+"""
 
 import io
 import math
@@ -11,12 +14,12 @@ from forgehand.documents.formats.office import times
 
 _FONT, _FORMAT, _STYLE, _END, _PASSWORD = 0x31, 0x41E, 0xE0, 0x0A, 0x2F
 _NUMBER, _FORMULA, _PACKED, _PACKED_ROW = 0x203, 0x06, 0x27E, 0xBD
-_FIRST_STAND_IN = -536_712_349  # far from people's numbers, and within a packed one's 30 bits
+_FIRST_STAND_IN = -536_712_349  # unlikely to be a real value, and fits the 30 bits of a packed number
 _IN_HUNDREDTHS, _IS_INTEGER = 1, 2  # the lowest bits of a packed number
 
 
 def mended(data: bytes, sink: Sink) -> tuple[bytes, dict[str, str]]:
-    """The file for the library, and the text for each stand-in."""
+    """The file for the library, and the text for each placeholder."""
     from olefile import OleFileIO
 
     copy = io.BytesIO(data)
@@ -40,7 +43,7 @@ def finished(markdown: str, texts: dict[str, str], sink: Sink) -> str:
 
 
 def _records(book: bytearray) -> Iterator[tuple[int, int, int]]:
-    """Each one's kind, and where its content starts and ends."""
+    """Each record's kind, and where its content starts and ends."""
     end = 0
     while end + 4 <= len(book):
         kind, size = struct.unpack_from("<HH", book, end)

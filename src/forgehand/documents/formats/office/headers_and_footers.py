@@ -14,7 +14,7 @@ _PRINT_CODE = re.compile(r'&(&)|&(?:"[^"]*"|K\w{6}|\d+|[A-Z])')  # fonts, colour
 
 
 def write(texts: Iterable[str], sink: Sink, title: str = "headers and footers") -> None:
-    """Texts that stand apart from the body, each once, as a last section."""
+    """Writes the texts that are outside the body as a last section, without duplicates."""
     distinct = dict.fromkeys(text for text in texts if text)
     if distinct:
         sink.mark(title)

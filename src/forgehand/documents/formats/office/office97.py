@@ -17,7 +17,7 @@ _EMBEDDED_OBJECT = 4113  # a record of PowerPoint's
 _CHILD_OF_ROOT = 76  # where the directory's first entry names its children
 _DELETED_TEXT = (b"\x00\x08\x81", b"\x00\x08\x01")  # Word's sprmCFRMarkDel, switched on
 _WITH_DRAWINGS = ("0Table", "1Table", "Data", "WordDocument", "Workbook", "PowerPoint Document", "Pictures")
-_CONTROL = re.compile(rb"\x5d\0..\x15\0\x12\0[\x0b\x0c\x12]\0", re.DOTALL)  # Excel's check box, option or list
+_CONTROL = re.compile(rb"\x5d\0..\x15\0\x12\0[\x0b\x0c\x12]\0", re.DOTALL)  # Excel's check box, option button or list
 # The header of a JPEG, PNG, EMF or WMF among the drawings
 _PICTURE = re.compile(rb"[\xa0\xb0]\x46\x1d\xf0|[\0\x10]\x6e\x1e\xf0|[\x40\x50]\x3d\x1a\xf0|[\x60\x70]\x21\x1b\xf0")
 
@@ -54,7 +54,7 @@ def _add_drawings(container: Any, sink: Sink) -> None:
 
 
 def _storages_of_objects(container: Any) -> Iterator[tuple[list[str], Any]]:
-    """Each with its path. Word keeps them in a pool, and Excel in the root."""
+    """The storages of embedded objects, with their paths. Word keeps them in a pool, and Excel in the root."""
     for pool in container.root.kids:
         if pool.name.lower() == "objectpool":
             for storage in pool.kids:

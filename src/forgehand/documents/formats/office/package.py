@@ -1,4 +1,4 @@
-"""Mends the XML of a DOCX, XLSX or PPTX, so that the library reads what a person sees."""
+"""Fixes the XML of a DOCX, XLSX or PPTX, so that the library reads what a person sees."""
 
 import io
 import re
@@ -33,7 +33,7 @@ def rewritten(package: zipfile.ZipFile, changed: Mapping[str, bytes]) -> bytes:
 
 
 def mended(package: zipfile.ZipFile, pattern: str, mend: Callable[[bytes], bytes]) -> dict[str, bytes]:
-    """Those of the parts with such a name that `mend` changes."""
+    """The parts with a matching name that `mend` changes."""
     changed = {}
     for name in parts(package, pattern):
         old = package.read(name)

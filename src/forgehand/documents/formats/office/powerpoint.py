@@ -11,7 +11,7 @@ _SYMBOL_RUN = re.compile(rb'<a:(latin|sym) typeface="(Symbol|Wingdings)"[^>]*>(?
 
 
 def mend(package: zipfile.ZipFile, sink: Sink) -> dict[str, bytes]:
-    """The parts that had to change."""
+    """Returns the parts that had to be changed."""
     hidden = 0
     for name in parts(package, r"ppt/slides/[^/]+\.xml"):
         if re.search(rb'<p:sld [^>]*\bshow="(0|false)"', package.read(name)):

@@ -1,4 +1,4 @@
-"""Fonts that draw other characters than they store: in Symbol, `³` is seen as `≥` and `m` as `μ`."""
+"""Fonts that display different characters than they store: in Symbol, `³` is seen as `≥` and `m` as `μ`."""
 
 _SYMBOL = {
     0x22: "∀#∃%&∋()∗+,−",

@@ -19,7 +19,7 @@ def write(texts: Iterable[str], sink: Sink) -> None:
 
 
 def shown_in_rtf(data: bytes) -> bytes:
-    """With those texts as the last paragraphs, since only the library can decode them."""
+    """Appends those texts as the last paragraphs, since only the library can decode them."""
     texts = dict.fromkeys(_IN_RTF.findall(data))
     if not texts:
         return data
@@ -29,7 +29,7 @@ def shown_in_rtf(data: bytes) -> bytes:
 
 
 def in_stream(stream: bytes) -> Iterator[str]:
-    """Of a DOC, XLS or PPT. Each nests its drawings in its own way, so they are found by their header."""
+    """The WordArt in a DOC, XLS or PPT. Each nests its drawings in its own way, so they are found by their header."""
     for found in _PROPERTIES.finditer(stream, 2, len(stream) - 4):
         (header,) = struct.unpack_from("<H", stream, found.start() - 2)
         count, version = divmod(header, 16)

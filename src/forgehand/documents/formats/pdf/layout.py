@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 from forgehand.documents.formats.pdf.tables import Table
 from forgehand.documents.formats.pdf.words import Box, Word, box_around, joined
 
-LEAST_PROSE_WORDS = 3  # on each side of a gap that separates two columns, and not a label from its value
+LEAST_PROSE_WORDS = 3  # on each side of a gap, for it to separate columns and not a label from its value
 LEAST_COLUMN_LINES = 3
 _OPEN_BLOCKS = 6
 
@@ -85,7 +85,7 @@ def _split_at_gaps(line: list[Word]) -> list[list[Word]]:
 
 
 def _blocks(drawn: list[list[Word] | Table]) -> tuple[list[_Block], bool]:
-    """Lines that stand one below the other, and whether columns are drawn line by line across the page."""
+    """Groups vertically adjacent lines, and says whether columns are drawn line by line across the page."""
     blocks: list[_Block] = []
     returns = 0
     for line in drawn:
@@ -146,7 +146,7 @@ def _sections(blocks: list[_Block]) -> list[list[_Block]]:
 
 
 def _cut(blocks: list[_Block], axis: int) -> list[list[_Block]]:
-    """At each gap that runs through them all."""
+    """Splits at each gap that runs through all of them."""
     groups: list[list[_Block]] = []
     reach = float("-inf")
     for block in sorted(blocks, key=lambda block: block.box[axis]):

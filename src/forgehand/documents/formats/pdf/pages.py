@@ -32,7 +32,10 @@ class _Outcomes:
 
 
 def kind_of(source: Source) -> str | None:
-    """Readers allow a kilobyte before the header, and web servers do put things there. A text may only quote one."""
+    """Readers allow a kilobyte before the header, and web servers do put things there.
+
+    But a text file may merely quote the header.
+    """
     header = re.search(rb"%PDF-\d", source.head[:1032])
     if not header:
         return None
@@ -147,7 +150,7 @@ def _text_of(page: Any, number: int, finder: "TableFinder", sink: Sink) -> str:
         tables = finder.tables(page, number, text, words, has_lines=bool(paths))
     except MemoryError:
         raise
-    except Exception:  # their own parsers may refuse what PDFium reads
+    except Exception:  # those libraries' parsers may reject what PDFium reads
         sink.note("Tables could not be looked for on every page, so some may stand as loose words.")
         tables = []
     return page_text(words, tables)

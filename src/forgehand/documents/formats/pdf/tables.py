@@ -1,4 +1,4 @@
-"""Finds a page's tables. tablers is the better at those drawn with lines, and liteparse at those without."""
+"""Finds a page's tables. tablers is better at tables drawn with lines, and liteparse at those without."""
 
 import re
 from bisect import bisect_right
@@ -47,7 +47,7 @@ class TableFinder:
         self._path = path
 
     def tables(self, page: Any, number: int, text: PageText, words: list[Word], *, has_lines: bool) -> list[Table]:
-        """No word is in two of them."""
+        """The page's tables. No word belongs to more than one."""
         ruled = []
         if has_lines:
             ruled = list(self._ruled(page, number, text, words))
@@ -72,7 +72,7 @@ class TableFinder:
 
     @cached_property
     def _bytes(self) -> bytes:
-        """Given a path, liteparse would go by its suffix."""
+        """The PDF as bytes. Given a path, liteparse would detect the format from its suffix."""
         return self._path.read_bytes()
 
     def _ruled(self, page: Any, number: int, text: PageText, words: list[Word]) -> Iterator[Table]:
@@ -135,7 +135,7 @@ def _without(words: list[Word], tables: Sequence[Table]) -> list[Word]:
 
 
 def _has_columns(words: list[Word]) -> bool:
-    """Whether some neighbouring lines have a wide gap. That spares most pages the search."""
+    """Whether some neighbouring lines have a wide gap. This avoids the table search on most pages."""
     gapped = [_has_gap(line) for line in lines_of(words)]
     return any(sum(gapped[start : start + 4]) > 1 for start in range(len(gapped)))
 
@@ -183,7 +183,7 @@ def _grid(cells: list[Box], words: list[Word]) -> Rows | None:
 
 
 def _by_lines(rows: Rows) -> Rows:
-    """Many tables have no lines between their rows. Such a stretch shows by its stacks of numbers."""
+    """Many tables have no lines between their rows. Such rows are recognised by their stacked numbers."""
     split: Rows = []
     for row in rows:
         if not any(map(_is_stack_of_numbers, row)):

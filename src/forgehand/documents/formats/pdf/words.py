@@ -60,7 +60,7 @@ class PageText:
         self._rect = raw.FS_RECTF()
 
     def upright(self, left: float, bottom: float, right: float, top: float) -> Box:
-        """From the page's own coordinates."""
+        """Converts from the page's own coordinates to upright ones."""
         x0, y0, x1, y1 = self._bounds
         match self.rotation:
             case 90:
@@ -72,7 +72,7 @@ class PageText:
         return left - x0, y1 - top, right - x0, y1 - bottom
 
     def paths(self) -> list[Box]:
-        """Those drawn on the page itself. None of a drawing, which has too many to be worth the time."""
+        """The paths drawn on the page itself. A drawing has too many to be worth the time, so it gives none."""
         count = raw.FPDFPage_CountObjects(self._page)
         if count >= MOST_OBJECTS:
             return []
@@ -119,7 +119,7 @@ class PageText:
         return words
 
     def _characters(self) -> str:
-        """One for each of PDFium's indexes. Its own text leaves out those that have no Unicode."""
+        """One character for each PDFium index. PDFium's own text omits those that have no Unicode value."""
         text: str = self._text.get_text_range(errors="surrogatepass")
         count = self._text.count_chars()
         if len(text) == count:
@@ -208,7 +208,7 @@ def _is_smaller(box: Box, other: Box) -> bool:
 
 
 def mark_struck(words: list[Word], paths: list[Box]) -> None:
-    """Strikes the words that a thin line runs through from the first's start to the last's end."""
+    """Marks words as struck through if a thin line runs from the start of the first to the end of the last."""
     strokes = [box for box in paths if box[3] - box[1] < 3 and box[2] - box[0] > 4]
     if not strokes:
         return
@@ -244,7 +244,7 @@ def _middle(word: Word) -> float:
 
 
 def lines_of(words: list[Word]) -> list[list[Word]]:
-    """By place, from the top, whatever the order of drawing."""
+    """Groups words into lines by position, from the top, whatever the drawing order."""
     lines: list[list[Word]] = []
     places = {id(word): place for place, word in enumerate(words)}
     for word in sorted(words, key=_middle):

@@ -32,7 +32,7 @@ async def unchecked_bytes(repo: Repo, commit: str, path: str) -> bytes:
 
 async def checked(repo: Repo, commit: str, path: str, sha: str, data: bytes) -> bytes:
     if not is_blob_of(sha, data):
-        # A pointer that another tool wrote may differ from ours in its line ends or extensions.
+        # A pointer that another tool wrote may differ from forgehand's in its line ends or extensions.
         pointer = Pointer.parse(await repo.download("raw", *path.split("/"), ref=commit))
         if pointer != Pointer.to(data):
             raise Unavailable(f"The bytes that arrived for {path} are not those of its sha", "Try again")

@@ -58,9 +58,9 @@ class Step:
     data: bytes | None  # None deletes it
     before: Entry | None  # what it replaces, or is moved from
     executable: bool | None = None  # None keeps the mode
-    replacements: list[int] = field(default_factory=list)  # by each edit, if any replaces all
+    replacements: list[int] = field(default_factory=list)  # the count for each edit, if any has replace_all
     in_lfs: bool = False
-    is_converted: bool = False  # from what was sent, as .gitattributes asks
+    is_converted: bool = False  # whether .gitattributes changed the data that was sent
 
     @property
     def moves_folder(self) -> bool:
@@ -100,7 +100,7 @@ class Step:
 
 
 async def with_copies(call: Call, changes: list[Change]) -> list[Change]:
-    """With the bytes that each `copy_from` names."""
+    """Fetches the bytes that each `copy_from` names."""
 
     async def filled(change: Change) -> Change:
         if not change.copy_from:
@@ -113,7 +113,7 @@ async def with_copies(call: Call, changes: list[Change]) -> list[Change]:
 
 
 def check_changes(changes: list[Change]) -> None:
-    """Everything that can be refused without asking the forge."""
+    """Runs all checks that need no request to the forge."""
     if not 0 < len(changes) <= MOST_FILES:
         raise InvalidInput(f"A commit takes 1 to {MOST_FILES:,} files, not {len(changes):,}", "Correct files")
     for change in changes:
@@ -209,7 +209,7 @@ async def _step(tree: Tree, change: Change) -> Step:
             replacements = counts
     executable = change.executable
     if not before and not executable:
-        executable = None  # models fill in false, which on a new file asks for nothing
+        executable = None  # models fill in false, which means nothing for a new file
     return Step(change.path, data, before, executable, replacements)
 
 
@@ -233,7 +233,7 @@ async def _existing(tree: Tree, change: Change) -> Entry:
     if entry.type == "submodule" or (entry.type == "symlink" and change.operation != "delete"):
         raise Unsupported(f"{entry.path} is a {entry.type}, which the forge's API would destroy", "Change it with git")
     if change.sha and not entry.sha.startswith(change.sha.strip().lower()):
-        # The current sha is withheld: with it, a caller could overwrite a change that it has never seen.
+        # The current sha is left out of the error: with it, a caller could overwrite a change that it has never seen.
         raise Conflict(
             f"{entry.path} has changed since that sha, so nothing was stored",
             "Read it again with get_file_contents and redo the change",

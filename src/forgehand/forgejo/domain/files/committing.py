@@ -1,4 +1,4 @@
-"""Lands one commit on a branch through the forge's API, and again after a lost race."""
+"""Makes one commit on a branch through the forge's API, and retries if another write got there first."""
 
 import asyncio
 from contextlib import suppress
@@ -97,7 +97,7 @@ class _Writer(Target):
         raise self.kept_moving()
 
     async def _pushed(self, steps: list[Step], message: str, head: str | None) -> Landed | None:
-        """Commits with git. None after a lost race."""
+        """Commits with git. None if another write got there first."""
         from forgehand.forgejo.domain.files.through_git import push_steps  # imported late, for a quicker start
 
         if head is None:
@@ -113,7 +113,7 @@ class _Writer(Target):
         return await self._held(steps, commit)
 
     async def _posted(self, steps: list[Step], message: str, head: str | None, attempt: int) -> Landed | None:
-        """Commits through the API. None after a lost race."""
+        """Commits through the API. None if another write got there first."""
         try:
             return await self._send(steps, message, head)
         except _Refused as refused:
@@ -141,7 +141,7 @@ class _Writer(Target):
             body |= {"branch": self.base, "new_branch": self.branch}
 
         async def explain(response: Response) -> Failure:
-            if response.status > 500:  # a gateway gave up on the forge, which may have gone on
+            if response.status > 500:  # a gateway timed out, but the forge may have continued
                 return response.failure()
             raise _Refused(response)
 
@@ -173,7 +173,7 @@ class _Writer(Target):
         return await self._held(steps, commit)
 
     async def _held(self, steps: list[Step], commit: str, note: str | None = None) -> Landed:
-        """The result, as read from the commit itself."""
+        """The result, as read back from the commit."""
         tree = Tree(self.repo, commit)
         entries = await asyncio.gather(*(tree.entry(step.path) for step in steps))
         shas = [entry.sha if entry else None for entry in entries]
@@ -184,7 +184,7 @@ class _Writer(Target):
         return Landed(steps, shas, self.branch, self.link(commit), note)
 
     async def _look_up(self, steps: list[Step], head: str | None, message: str) -> Landed | None:
-        """The commit of a write whose answer was lost or was an error, if the forge made it all the same."""
+        """Finds the commit of a write whose response was lost or was an error, in case the forge made it anyway."""
         with suppress(NotFound):  # the branch was not made
             newest = await self.repo.get(list[RawCommit], "commits", sha=self.branch, page=1, limit=50, **BARE_COMMIT)
             for commit in newest:
@@ -196,7 +196,7 @@ class _Writer(Target):
         return None
 
     async def _refusal(self, response: Response) -> Failure:
-        """Why the forge stored nothing, though nobody else had written."""
+        """Why the forge stored nothing, although there was no competing write."""
         reason = response.reason("message")
         if response.status == 403 and "scope" not in reason:
             if not self.about.permissions.push:

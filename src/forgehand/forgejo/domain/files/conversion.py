@@ -1,4 +1,4 @@
-"""Has a file stored as `git add` would store it. The forge's API knows of LFS, but of no other attribute."""
+"""Converts a file as `git add` would. The forge's API handles LFS, but no other attribute."""
 
 import asyncio
 from collections.abc import Iterable
@@ -21,7 +21,10 @@ class _RawSettings(Record, frozen=True):
 
 
 async def attribute_files(tree: Tree, paths: Iterable[str]) -> dict[str, bytes]:
-    """Those that can apply to the paths. Their folders are listed anyway, so a repository with none costs nothing."""
+    """The `.gitattributes` files that can apply to the paths.
+
+    Their folders are listed anyway, so a repository with none costs nothing.
+    """
     folders = {folder for path in paths for folder in folders_above(path)}
     candidates = [f"{folder}/{FILE_NAME}".removeprefix("/") for folder in folders]
     files: dict[str, bytes] = {}
@@ -39,7 +42,7 @@ async def attribute_files(tree: Tree, paths: Iterable[str]) -> dict[str, bytes]:
 
 
 async def as_git_stores(tree: Tree, steps: list[Step], files: dict[str, bytes]) -> list[Step]:
-    """`files` is from `attribute_files`. The steps' own changes to them count."""
+    """`files` comes from `attribute_files`. Changes that the steps make to those files are taken into account."""
     files = dict(files)
     for step in steps:
         if step.before:

@@ -1,4 +1,4 @@
-"""Paths inside a repository. The forge rewrites some in silence, and fails blankly on others."""
+"""Paths inside a repository. The forge silently rewrites some, and fails on others without a message."""
 
 import re
 from typing import Annotated

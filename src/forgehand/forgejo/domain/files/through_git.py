@@ -22,7 +22,7 @@ from forgehand.gitstore.objects import (
 
 
 async def push_steps(target: Target, steps: list[Step], message: str, parent: str) -> str | None:
-    """The new commit, `parent` if nothing would change, or None after a lost race."""
+    """The new commit, `parent` if nothing would change, or None if another write got there first."""
     me = await committer(target.repo, target.about)
     async with holding(target.repo, parent) as store:
         async with index_of(store, parent) as index:

@@ -1,4 +1,4 @@
-"""What a commit holds, folder by folder. The contents endpoint can take a minute over a large folder."""
+"""A commit's files, folder by folder. The contents endpoint can take a minute on a large folder."""
 
 import asyncio
 import math

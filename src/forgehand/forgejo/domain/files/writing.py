@@ -18,7 +18,7 @@ class FileWritten:
     branch: str
     commit: CommitLink
     note: str | None
-    replacements: list[int]  # by each edit, if any replaces all
+    replacements: list[int]  # the count for each edit, if any has replace_all
     sha256: str | None
 
 

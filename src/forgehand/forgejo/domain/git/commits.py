@@ -34,11 +34,11 @@ class Signature:
 
 
 async def mailmap_of(repo: Repo, commit: str | None = None) -> Mailmap:
-    """That commit's, or else the default branch's. The forge does not apply it."""
+    """The .mailmap of that commit, or else of the default branch. The forge does not apply it."""
 
     async def load() -> Mailmap:
         response = await repo.response("raw", mailmap.FILE_NAME, ref=commit)
-        if response.status in (403, 404):  # a user may see pull requests and no code
+        if response.status in (403, 404):  # a user may be able to see pull requests but not code
             return Mailmap()
         if not response.ok:
             raise await repo.failure(response, "raw", mailmap.FILE_NAME)

@@ -1,4 +1,4 @@
-"""The branch that a commit goes to. This process's writes to one branch take turns."""
+"""The branch that a commit goes to. This process's writes to one branch are queued."""
 
 import asyncio
 import random
@@ -90,14 +90,14 @@ class Target:
 
 
 async def back_off(attempt: int) -> None:
-    """After a lost race, so that the losers do not meet again."""
+    """Waits after losing a race, so that the retries do not collide again."""
     await asyncio.sleep(random.uniform(0, min(0.2 * attempt, 2)))
 
 
 @dataclass
 class _Queue:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    # Parallel calls that name one `new_branch` all mean the branch that the first of them makes.
+    # Parallel calls that name one `new_branch` all mean the branch that the first of them creates.
     made_branch: bool = False
 
 

@@ -1,4 +1,4 @@
-"""Unified diffs as git writes them: their files and hunks, and windows that end between those."""
+"""Unified diffs as git writes them: their files and hunks, and windows that end at a file or hunk boundary."""
 
 import codecs
 import difflib
@@ -19,7 +19,8 @@ from forgehand.core.replies import Continuation
 Side = Literal["new", "old"]
 Counts = tuple[int, int, int]  # files, added lines, removed lines
 
-# Every line inside a hunk starts with a sign or a space, so a file's content cannot pass for either border.
+# Every line inside a hunk starts with a sign or a space, so a file's content cannot be mistaken for the start of a file
+# or hunk.
 _BORDERS = ("\ndiff --git ", "\n@@ ", "\n")
 _HUNK_HEADER = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _STATUSES = {"new file": "added", "deleted file": "removed", "rename from": "renamed", "copy from": "copied"}
@@ -101,13 +102,13 @@ def last_line_of(excerpt: str, side: Side) -> tuple[int | None, str | None]:
     code = [line for line in lines if not line.startswith("\\")]
     if not code:
         return None, None
-    # Where the forge has shortened the hunk, it counts a remark on a missing line end as a line.
+    # Where the forge has shortened the hunk, it counts the "No newline at end of file" remark as a line.
     count = len(lines) if len(lines) == len(declared) else len(code)
     return declared.start + count - 1, code[-1][1:]
 
 
 def decode_diff(data: bytes) -> tuple[str, str | None]:
-    """The diff's text, and what a reader should know about it."""
+    """The diff's text, and notes about it for the caller."""
     if not data:
         return "", "It changes no file"
     if is_utf8(data):
@@ -168,9 +169,10 @@ def _unquoted(path: str) -> str:
 
 
 async def whole_diff(response: Response, *countings: Callable[[], Awaitable[Counts]]) -> bytes:
-    """The diff, if it has as much as any of the forge's own `countings`, which can differ over renames.
+    """The diff, checked for completeness against the forge's own `countings`.
 
-    A proxy that sends no length makes half of one look whole.
+    It must have at least as much as one of them, since they can differ over renames. A proxy that sends no length can
+    make a truncated diff look complete.
     """
     if int(response.headers.get("content-length", 0)):
         return response.body

@@ -34,7 +34,7 @@ def switched_off(what: str) -> Unsupported:
 
 
 async def lacking(repo: Repo, pointers: Iterable[Pointer]) -> list[Pointer]:
-    """Those whose data this repository does not hold."""
+    """The LFS objects whose data this repository lacks."""
     wanted = list(dict.fromkeys(pointers))
     headers = _headers(repo, _MEDIA_TYPE)
     held = set()
@@ -62,7 +62,10 @@ async def download(repo: Repo, pointer: Pointer) -> bytes:
 
 
 async def upload(repo: Repo, pointer: Pointer, data: bytes) -> None:
-    """The forge checks the digest. An object that no commit points to does no harm, so a failure is a plain one."""
+    """The forge checks the digest.
+
+    An object that no commit points to does no harm, so a failure is an ordinary error.
+    """
     target = Target(repo.http.instance, repo.full_name, "PUT", _path(repo, pointer.oid, pointer.size), is_visible=False)
     try:
         response = await request_through_gate(

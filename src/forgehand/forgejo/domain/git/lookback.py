@@ -1,4 +1,4 @@
-"""Reads a list from its newest entry back, and tells how far it got. The forge can search no commit message."""
+"""Reads a list from its newest entry backwards, and reports how far it got. The forge cannot search commit messages."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Stretch(Generic[Item]):
 
     entries: list[Item]
     whole: bool
-    extent: str  # in words
+    extent: str  # how far it reaches, in words
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Lookback:
             return Stretch([], True, "none: they are switched off, or hidden from this token")
 
     async def comments(self) -> Stretch[RawComment]:
-        """Of all issues and pull requests. This list starts with the oldest, so its end is read."""
+        """The comments on all issues and pull requests. This list starts with the oldest, so its end is read."""
         query = {"since": self.since.isoformat() if self.since else None}
         path = ("issues", "comments")
         try:

@@ -1,4 +1,4 @@
-"""Lands a commit that git made. The push is conditional, adds to the branch's history, and is then verified."""
+"""Pushes a commit that git made. The push is conditional, adds to the branch's history, and is then verified."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -34,7 +34,7 @@ class Pushed:
 async def land(
     repo: Repo, destination: Destination, build: Callable[[Store, str, Person], Awaitable[str]], *needed: str
 ) -> Pushed:
-    """`build` makes a commit on the parent that it is given, and again after a lost race. It may use `needed`."""
+    """`build` makes a commit on the given parent, and is called again if the branch has moved. It may use `needed`."""
     async with turn_at(repo, destination) as target:
         me = await committer(repo, target.about)
         for attempt in range(1, MOST_ATTEMPTS + 1):
@@ -52,7 +52,7 @@ async def land(
 async def push(target: Target, store: Store, commit: str, parent: str, source: Repo | None = None) -> bool:
     """False if someone else has moved the branch from `parent` meanwhile, in which case nothing was stored.
 
-    `source` is the repository of `store`, where that may be another than the target's, as for a fork.
+    `source` is the repository of `store`, if that may differ from the target, as for a fork.
     """
     expected = None if target.is_new else parent
     store.place.grew = True
@@ -67,8 +67,8 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
     try:
         await remote.push(store.call, store.git, commit, target.branch, expected)
     except Refused as refusal:
-        # Each product has its own words for a race, so judge by whether the branch has moved. It may have moved to
-        # this very commit: curl repeats a request whose connection closes in silence.
+        # Each product reports a race differently, so check whether the branch has moved. It may have moved to this very
+        # commit, because curl repeats a request whose connection closes without a response.
         if await target.tip() == expected:
             raise await _explained(target, refusal) from None
         return await _is_on_branch(target, commit)
@@ -89,7 +89,7 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
 
 
 async def require_write_scope(repo: Repo) -> None:
-    """Over git, Gitea holds an access token to its scopes, but not an OAuth token, which is a JWT."""
+    """Over git, Gitea enforces the scopes of an access token, but not those of an OAuth token (a JWT)."""
     if "." in (repo.http.token or ""):
         await repo.cached_in_call("write scope", lambda: _ask_for_write_scope(repo))
 
@@ -100,7 +100,7 @@ async def _ask_for_write_scope(repo: Repo) -> None:
         response = await probe(repo.http, "POST", repo.path("branches"), json={"new_branch_name": ""})
     except OutcomeUnknown as lost:
         raise Unavailable(f"Nothing was pushed: {lost.cause}", "Try again") from None
-    if response.status in (403, 404, 422):  # also of a user who may push to just one pull request's branch
+    if response.status in (403, 404, 422):  # also returned for a user who may push to just one pull request's branch
         failure = await repo.forge.failure(response)
         if isinstance(failure, MissingScope):
             raise failure

@@ -70,7 +70,7 @@ async def commit_at(repo: Repo, ref: str | None, **options: bool) -> RawCommit:
 
 
 async def _ancestor(repo: Repo, start: str, steps: str) -> RawCommit:
-    """The endpoint for one commit refuses such steps, but the list of commits hands them to git."""
+    """The single-commit endpoint rejects steps such as `~2`, but the commit list passes them to git."""
     sha = await resolve_ref(repo, start)
     found = await repo.find(list[RawCommit], "commits", sha=sha + steps, page=1, limit=1, **BARE_COMMIT)
     if not found:
@@ -88,7 +88,7 @@ async def existing_ref(repo: Repo, kind: Literal["branch"], name: str) -> RawBra
 @overload
 async def existing_ref(repo: Repo, kind: Literal["tag"], name: str) -> RawTag: ...
 async def existing_ref(repo: Repo, kind: RefKind, name: str) -> RawBranch | RawTag:
-    """The branch or tag of that name, in any letter case. A miss lists the candidates."""
+    """The branch or tag of that name, in any letter case. If there is none, the error lists the candidates."""
     record = _RECORDS[kind]
     if name and (found := await repo.find(record, _IN_API[kind], name)):
         return found
@@ -97,7 +97,7 @@ async def existing_ref(repo: Repo, kind: RefKind, name: str) -> RawBranch | RawT
 
 
 async def check_ref_is_free(repo: Repo, kind: RefKind, name: str) -> None:
-    """Refuses a new branch or tag that is not valid, or that another is in the way of."""
+    """Refuses a new branch or tag that is not valid, or that conflicts with an existing one."""
     check_new_ref(name)
     for other in await _names(repo, kind):
         # The forge's own record of tags ignores letter case.
@@ -115,9 +115,9 @@ async def remove_ref(repo: Repo, kind: RefKind, name: str) -> None:
 
 
 async def _names(repo: Repo, kind: RefKind) -> list[str]:
-    """All in one request, where the lists of branches and tags load a commit for each."""
+    """Gets all names in one request. The branch and tag lists would load a commit for each."""
     refs = await repo.find(list[RawGitRef], "git", "refs", _IN_GIT[kind])
     if refs is None:
-        await repo.get(RawRepository)  # tells a missing repository from one that has none
+        await repo.get(RawRepository)  # distinguishes a missing repository from an empty list
         return []
     return [ref.ref.split("/", 2)[2] for ref in refs]

@@ -1,4 +1,4 @@
-"""The way from a repository on the forge to its git store."""
+"""Opens the git store for a repository on the forge."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,10 +18,10 @@ class _RawUserSettings(Record, frozen=True):
 
 
 async def remote_of(repo: Repo, *, wiki: bool = False) -> Remote:
-    """A `Repo` cannot be made outside --allow, so neither can this."""
+    """A `Repo` cannot be made outside --allow, so this remote is always inside it."""
     about = await repo.about()
     created = about.created_at.isoformat().replace("+00:00", "Z") if about.created_at else None
-    identity = f"{about.id} {created}"  # a database restored from a backup hands ids out again
+    identity = f"{about.id} {created}"  # a database restored from a backup reuses ids
     if wiki:
         path = build_path(repo.owner, f"{repo.name}.wiki.git")
         return Remote(repo.http, path, f"{repo.full_name}.wiki", f"{identity} wiki")
@@ -45,7 +45,7 @@ async def holding(repo: Repo, *commits: str, wiki: bool = False) -> AsyncIterato
 
 
 async def committer(repo: Repo, about: RawRepository) -> Person:
-    """The token's user, with a stand-in for an address that they keep private, as in the forge's own commits."""
+    """The token's user, with a placeholder for an address that they keep private, as in the forge's own commits."""
 
     async def load() -> Person:
         login = await repo.forge.me_if_known()

@@ -15,7 +15,7 @@ from forgehand.forgejo.records import RawComment, moment
 
 @dataclass(frozen=True)
 class Comment:
-    """A comment as it stands in its thread."""
+    """A comment as shown in its thread."""
 
     id: int
     author: str | None

@@ -1,4 +1,4 @@
-"""The fields that issues and pull requests share, by name. The forge drops those it cannot or may not set."""
+"""The fields that issues and pull requests share, by name. The forge silently drops those that cannot be set."""
 
 import asyncio
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class IssueFields(Group):
         }
 
     async def resolve(self, repo: Repo) -> ResolvedFields:
-        """Refuses whatever the forge would drop. A field that was not given is in neither part of the result."""
+        """Refuses whatever the forge would drop. A field that was not given appears in neither part of the result."""
         given = [name for name, value in self.by_name.items() if value]
         if given:
             await require_triage(repo, given)
@@ -78,7 +78,7 @@ def stored_fields(issue: RawIssue) -> dict[str, Any]:
 
 
 async def may_triage(repo: Repo) -> bool:
-    """False for a caller who plainly may only read. A token that may not ask is judged by what gets stored."""
+    """False if the caller clearly has only read access. If the token cannot check, the stored result decides."""
     try:
         about = await repo.get(RawRepository)
         if about.permissions.push:

@@ -17,7 +17,7 @@ def label_names(issue: RawIssue) -> list[str]:
 
 
 def exclusive_scope(label: RawLabel) -> str | None:
-    """Of the exclusive labels `scope/…`, an issue holds one at most."""
+    """An issue can have at most one of the exclusive labels `scope/…`."""
     scope, _, rest = label.name.rpartition("/")
     return scope if label.exclusive and scope and rest else None
 
@@ -30,7 +30,7 @@ class UsableLabels:
 
     @classmethod
     async def load(cls, repo: Repo, wanted: Sequence[str] = ()) -> Self:
-        """A token that may not read the organisation's labels still finds the `wanted` on issues that have them."""
+        """If the token cannot read the organisation's labels, the `wanted` are found on issues that have them."""
 
         async def of_organisation() -> tuple[list[RawLabel], str | None]:
             try:
@@ -68,7 +68,10 @@ class UsableLabels:
         return labels
 
     def path_segment(self, label: RawLabel) -> str:
-        """Forgejo takes a label's name there before an id. With a zero in front, the id is no label's name."""
+        """Forgejo tries this segment as a label's name before an id.
+
+        A leading zero keeps the id from matching a name.
+        """
         names = {known.name for known in self.all}
         segment = f"0{label.id}"
         while segment in names:

@@ -1,4 +1,4 @@
-"""Issues and pull requests share one numbering. Fetches either by its number, and explains a miss."""
+"""Issues and pull requests share one numbering. Fetches either by its number, and explains why if it is not found."""
 
 from collections.abc import Awaitable
 from typing import Literal, TypeVar
@@ -75,7 +75,7 @@ async def fetch_pull(repo: Repo, index: int) -> RawPull:
 
 
 async def below(repo: Repo, kind: Kind, index: int, part: Awaitable[Value]) -> Value:
-    """Awaits a part of an issue or pull request. When that itself is missing, the forge may answer a blank 500."""
+    """Awaits a part of an issue or pull request. If the issue itself is missing, the forge may return an empty 500."""
     try:
         return await part
     except Failure as failure:

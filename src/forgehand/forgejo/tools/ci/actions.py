@@ -25,7 +25,8 @@ from forgehand.forgejo.tools.ci.run_records import (
 )
 
 _REVIEWS = [f"pull_request_review_{what}" for what in ("approved", "rejected", "comment", "request")]
-# Forgejo filters by what happened, not by the workflow's trigger. For a schedule, that is the push that set it up.
+# Forgejo filters by the underlying event, not by the workflow's trigger. For a schedule, that is the push that set it
+# up.
 _FORGEJO_CAUSES = {
     "schedule": ["schedule", "push"],
     "issues": ["issues", "issue_assign", "issue_label", "issue_milestone"],
@@ -98,7 +99,7 @@ class Actions(ABC):
 
     @abstractmethod
     async def why_no_log(self, job_id: int, status: int) -> str | None:
-        """What that answer to a request for a log means, if it is no fault of the server."""
+        """Explains this response to a log request, unless it is a server fault."""
 
     @abstractmethod
     def dispatch(self, workflow: str, ref: str, inputs: dict[str, str]) -> Write:
@@ -106,7 +107,7 @@ class Actions(ABC):
 
     @abstractmethod
     async def _query(self, wanted: RunFilter) -> Fields:
-        """Finds all the wanted runs, and perhaps others."""
+        """A query that finds all the wanted runs, and perhaps others."""
 
     def _run(self, raw: RawRun) -> Run:
         return raw.as_run()
@@ -155,7 +156,7 @@ class _Gitea(Actions):
     _raw_run = RawGiteaRun
 
     async def runs(self, wanted: RunFilter, paging: Paging) -> Page[Run]:
-        # Its filter goes by the workflow's trigger, which its rows do not tell.
+        # Its filter goes by the workflow's trigger, which its rows do not include.
         return await Actions.runs(replace(self, trigger=wanted.event), wanted, paging)
 
     async def jobs(self, run_id: int) -> list[Job]:

@@ -60,7 +60,7 @@ async def get_ci_failures(
         newest = {(run.workflow, run.event, run.ref): run for run in await actions.runs_on(sha)}
         runs = list(newest.values())
         failed = await _failed_jobs(actions, runs)
-    except Failure as failure:  # the checks are still worth having
+    except Failure as failure:  # the checks are still worth returning
         note = f"Actions jobs could not be read. {failure}"
     explained = {job.run_id for job in failed}
     red = _unexplained(repo, checks, runs, explained)
@@ -93,7 +93,7 @@ async def _failed_jobs(actions: Actions, runs: list[Run]) -> list[FailedJob]:
 
 
 def _unexplained(repo: Repo, checks: list[Check], runs: list[Run], explained: set[int]) -> list[Check]:
-    """Failed checks, and failed runs that posted none, except those of the `explained` runs."""
+    """Failed checks, and failed runs that posted no check, except those of the `explained` runs."""
 
     def is_of(run: Run, check: Check) -> bool:
         page = re.escape(f"/{repo.full_name}/actions/runs/{run.number}")

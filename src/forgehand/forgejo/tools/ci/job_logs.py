@@ -20,7 +20,7 @@ LONGEST_LINE = 1_000_000  # a longer one is taken in pieces
 
 _TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d) ?", re.MULTILINE)
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-# How runners close a failed step. What follows is their cleaning up.
+# The lines with which runners end a failed step. What follows is cleanup output.
 _STEP_FAILED = re.compile(r"(?:Failure - Main |exitcode '\d+': failure|##\[error\]Process completed).*\n?")
 
 
@@ -64,7 +64,7 @@ async def get_job_log(
 
 
 async def useful_end(actions: Actions, job_id: int) -> Text:
-    """The lines that lead up to the last failed step or, with none in sight, to the log's end."""
+    """The lines before the last failed step or, if none is found, the end of the log."""
     recent = ""
     total = 0
     failure: tuple[str, int] | None = None
@@ -86,7 +86,7 @@ async def useful_end(actions: Actions, job_id: int) -> Text:
 
 
 async def _window(actions: Actions, job_id: int, offset: int) -> Text:
-    room = actions.repo.call.settings.max_reply_bytes + 1  # more than fits, so the reply's bound makes the cut
+    room = actions.repo.call.settings.max_reply_bytes + 1  # more than fits, so that the reply limit does the truncating
     text = ""
     total = 0
     async for start, block in _blocks(actions, job_id):
@@ -111,7 +111,7 @@ async def _search(actions: Actions, job_id: int, query: str, offset: int) -> Pag
             match = _excerpt(block, found, start)
             if match.offset >= offset:
                 total += 1
-                if len(matches) <= MOST_MATCHES:  # one more than is shown, to say where to go on
+                if len(matches) <= MOST_MATCHES:  # one more than is shown, to know where to continue
                     matches.append(match)
     again = actions.repo.call.again
     return Page(matches, total, lambda shown: again(offset=matches[shown].offset)).cut_to(MOST_MATCHES)

@@ -138,7 +138,10 @@ class RawGiteaRun(_RawGiteaProgress, frozen=True):
         )
 
     def _trigger(self) -> str | None:
-        """Gitea names what happened. A scheduled run has the event that set it up, and the built-in user as actor."""
+        """Gitea reports the underlying event.
+
+        A scheduled run has the event that set it up, and the built-in user as actor.
+        """
         if self.event == "push" and self.trigger_actor and self.trigger_actor.id == _ACTIONS_USER_ID:
             return "schedule"
         if self.event in PULL_EVENTS:

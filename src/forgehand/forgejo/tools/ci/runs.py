@@ -40,7 +40,7 @@ class RunWithJobs(Run):
 class Dispatched:
     workflow: str
     ref: str
-    run_id: int | None  # None where it cannot be told from other runs
+    run_id: int | None  # None if it cannot be distinguished from other runs
 
 
 @operation(Effect.READ, words="recent latest history status")

@@ -77,7 +77,7 @@ async def create_commit_status(
         raise InvalidInput("context is blank", "Name the check, such as ci/lint")
     if target_url and not target_url.strip().lower().startswith(("http://", "https://")):
         raise InvalidInput("target_url is not a web address", "Begin it with https:// or http://")
-    if state == "skipped":  # an older forge stores the word and counts it as something else
+    if state == "skipped":  # an older forge stores this state but counts it as another
         (await repo.product()).require(SKIPPED_STATUS)
     sha = await resolve_ref(repo, ref)
     asked = {"state": state, "context": context, "description": description, "target_url": target_url}

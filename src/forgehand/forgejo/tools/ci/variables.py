@@ -91,7 +91,7 @@ async def set_ci_secret(repo: Repo, name: Name, secret: Annotated[str, "Its valu
     async def if_lost(lost: Failure) -> NoReturn:
         if isinstance(lost, NotFound):
             raise lost
-        raise OutcomeUnknown(lost.cause, "Set it again, which does no harm")  # no read shows the value
+        raise OutcomeUnknown(lost.cause, "Set it again, which does no harm")  # the value cannot be read back
 
     write = repo.write("PUT", "actions", "secrets", name, data=secret, description=description)
     return await write.checked_by(is_listed, if_lost)

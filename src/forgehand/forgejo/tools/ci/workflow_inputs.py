@@ -66,7 +66,7 @@ def _declared(name: str, source: bytes) -> dict[str, _Input]:
         can_be_dispatched = "workflow_dispatch" in triggers
     else:
         can_be_dispatched = triggers == "workflow_dispatch"
-    if not can_be_dispatched:  # Gitea would start even a workflow that is meant for releases alone
+    if not can_be_dispatched:  # otherwise Gitea would start even a workflow that is meant only for releases
         raise InvalidInput(f"{name} is not meant to be started by hand", "Add workflow_dispatch to its `on`")
     dispatch = _mapping(triggers).get("workflow_dispatch")
     inputs = _mapping(dispatch).get("inputs")
@@ -90,7 +90,7 @@ def _normalised(product: Product, key: str, rules: _Input, text: str) -> str:
 
 
 def _mapping(node: object) -> dict[str, object]:
-    """With the keys of a `<<` merged in, which this loader leaves undone."""
+    """Merges in the keys of a `<<` entry, which this loader does not do."""
     if not isinstance(node, dict):
         return {}
     merged = node.get("<<")

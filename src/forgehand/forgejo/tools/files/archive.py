@@ -42,7 +42,7 @@ async def packed(repo: Repo, commit: str) -> AsyncIterator[Pack]:
 
 
 async def _fetched(repo: Repo, commit: str, stack: AsyncExitStack) -> Store | None:
-    """A search needs no history, but uses the store that has it if there is one. None where git cannot be used."""
+    """A search needs no history, but reuses a store with history if there is one. None if git cannot be used."""
     try:
         store = await stack.enter_async_context(store_of(repo, commit))
         if not store.exists:

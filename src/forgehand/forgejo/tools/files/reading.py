@@ -92,7 +92,10 @@ class Lines(Group):
 
 
 def _past_lines(text: str, count: int) -> int:
-    """Where the first `count` lines end. Only LF ends one, as in git. A list of all would take many times the text."""
+    """The position where the first `count` lines end.
+
+    Only LF ends a line, as in git. Splitting the text into a list would take many times its memory.
+    """
     for start in range(0, len(text), _STRIDE_CHARS):
         stride = text[start : start + _STRIDE_CHARS]
         breaks = stride.count("\n")
@@ -138,14 +141,14 @@ async def _file(
     file = dataclasses.replace(file, size=len(data))
     if is_lfs_pointer(data):
         file = dataclasses.replace(file, note="This is an LFS pointer: the forge does not hold the file's data.")
-    # The marker names the commit, so that a push between two windows cannot splice two versions.
+    # The marker names the commit, so that a push between two windows cannot mix two versions.
     again = origin.with_arguments(ref=commit)
     if as_base64:
         if lines.start_line != 1 or lines.end_line:
             raise InvalidInput("as_base64 gives bytes, which have no lines", "Leave out start_line and end_line")
         encoded = Text.window(base64.b64encode(data).decode(), again, lines.offset)
         return dataclasses.replace(file, content_base64=encoded)
-    is_pdf = data.startswith(b"%PDF-")  # which may well be ASCII throughout
+    is_pdf = data.startswith(b"%PDF-")  # a PDF can be entirely ASCII
     if is_utf8(data) and not is_pdf:
         return lines.of(file, data.decode(), again)
     if is_pdf or is_binary(data):

@@ -42,7 +42,7 @@ class Replaced:
     replacements: int
     file_count: int
     note: str | None
-    words: dict[str, int]  # each whole word that a match was in, and how often
+    words: dict[str, int]  # each whole word that contained a match, with its count
     files: dict[str, int]
 
 

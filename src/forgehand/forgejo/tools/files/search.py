@@ -31,7 +31,8 @@ MOST_REPOSITORIES = 500
 @dataclass(frozen=True)
 class CodeMatches:
     commit_sha: str | None  # unless several repositories were searched
-    total: int | None  # of matching lines or files; unknown until the last page, since the search stops at a full page
+    # Matching lines or files; unknown until the last page, since the search stops when a page is full.
+    total: int | None
     note: str | None
     matches: Text | None = None
 
@@ -74,7 +75,7 @@ async def search_code(
 
 
 async def _search(repo: Repo, commit: str, scan: Scan, pattern: str) -> list[str]:
-    """Returns what a reader should know."""
+    """Returns notes for the caller."""
     seconds = repo.call.settings.timeout
     async with packed(repo, commit) as pack:
         try:

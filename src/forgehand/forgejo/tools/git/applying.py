@@ -1,4 +1,4 @@
-"""Applies a change that exists already: a commit or a pull request, or its reverse."""
+"""Applies an existing change, or reverts it: a commit or a pull request."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -59,7 +59,7 @@ async def rename_branch(repo: Repo, branch: str, new_name: str) -> Branch:
     """Rename a branch. Its open pull requests follow it."""
     old = Branch.of(await existing_ref(repo, "branch", branch_name(branch)))
     name = branch_name(new_name)
-    if old.protected:  # a rule for a pattern does not follow
+    if old.protected:  # a rule for a pattern does not follow the renamed branch
         what = "Renaming a protected branch, which may take it out of its protection,"
         repo.call.require_full_access(Risk.CHANGES_ACCESS, what)
     await check_ref_is_free(repo, "branch", name)

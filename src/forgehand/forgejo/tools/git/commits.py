@@ -47,7 +47,7 @@ class CommitDiff:
 
 
 def _lifetime(commit: Commit, variables: Mapping[str, str]) -> float:
-    # A shortened sha may come to name a branch, or a second commit.
+    # A short sha may later match a branch or a second commit.
     return IMMUTABLE_SECONDS if variables["sha"].lower() == commit.sha else 0
 
 
@@ -88,7 +88,7 @@ async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, off
 
 
 async def _lines_changed(repo: Repo, commit: RawCommit) -> tuple[int | None, int | None]:
-    """Added and removed, against the first parent. Forgejo tells 0 for every merge."""
+    """The lines added and removed, against the first parent. Forgejo reports 0 for every merge."""
     if len(commit.parents) < 2 or commit.stats.total:
         return commit.stats.additions, commit.stats.deletions
     try:
@@ -112,7 +112,7 @@ async def _diff_of(repo: Repo, sha: str) -> tuple[str, str | None]:
 
 
 async def _tree_sha(repo: Repo, sha: str) -> str | None:
-    """The commit's own `tree.sha` only repeats the commit's sha. None if the forge will not tell the real one."""
+    """The commit's own `tree.sha` only repeats the commit's sha. None if the forge does not give the real one."""
     path = ("git", "trees", f"{sha}^{{tree}}")
     response = await repo.response(*path, page=1, per_page=1)
     if response.status in (400, 404):

@@ -130,7 +130,7 @@ async def compare_refs(
 
 
 async def _names_in_git(repo: Repo, author: str | None, tip: str) -> list[str]:
-    """git knows no logins, so a user's name and address stand in for theirs."""
+    """git has no logins, so a user's name and email address are searched for instead."""
     if not author:
         return []
     typed = await typed_login(repo.forge, author)
@@ -139,7 +139,7 @@ async def _names_in_git(repo: Repo, author: str | None, tip: str) -> list[str]:
     account = await find_account(repo.forge, typed)
     if not account:
         return [typed]
-    # git matches what the .mailmap makes of them.
+    # git matches names and addresses after applying the .mailmap.
     proper_name, proper_email = (await mailmap_of(repo, tip)).proper(account.full_name or typed, account.email)
     patterns = [typed]
     patterns += [f"<{address}>" for address in (account.email, proper_email) if address]

@@ -1,4 +1,4 @@
-"""What a sha stands for. A pull that was rebased or fast-forwarded has its last commit as its merge commit."""
+"""Finds the commits that a sha refers to. A rebased or fast-forwarded pull's merge commit is its last commit."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -16,12 +16,12 @@ _LONGEST_REBASE_SECONDS = 120
 @dataclass(frozen=True)
 class Change:
     commits: list[Original]  # oldest first
-    pull: int | None = None  # if that makes it more than the one commit
-    is_combined: bool = False  # the one commit stands for all of the pull
+    pull: int | None = None  # set if the sha refers to more than the one commit
+    is_combined: bool = False  # the one commit contains the whole pull request
 
 
 async def change_at(repo: Repo, sha: str, *, alone: bool) -> Change:
-    """The commit, and unless it is wanted alone, the others of a pull request that it is the merge commit of."""
+    """The commit and, if it is a pull request's merge commit, the pull's other commits, unless it is wanted alone."""
     pull = None if alone else await _merged_as(repo, sha)
     listed = []
     if pull:
@@ -39,13 +39,13 @@ async def change_at(repo: Repo, sha: str, *, alone: bool) -> Change:
         proposed = await originals(store.git, *heads, "--not", *(parents - own))
 
     if sha in own and any(len(commit.parents) > 1 for commit in proposed):
-        # Its commits alone would lack whatever those merges settled.
+        # Its commits alone would lack whatever those merges resolved.
         title = f"{pull.title} (#{pull.number})\n"
         whole = replace(tip, parents=[pull.merge_base], message=title.encode(errors="replace"))
         return Change([whole], pull.number, is_combined=True)
 
     commits = _copies(line, proposed)
-    # A pull that was built on another lists that one's commits too, though the other brought them in.
+    # A pull that was built on another also lists that one's commits, although the other pull merged them.
     others = await gather_limited(lambda commit: _merged_as(repo, commit.sha), commits[1:])
     for position, other in enumerate(others, 1):
         if other:
@@ -60,8 +60,10 @@ async def _merged_as(repo: Repo, sha: str) -> RawPull | None:
 
 
 def _copies(line: list[Original], proposed: list[Original]) -> list[Original]:
-    """The newest commits of the line that a rebase made of those proposed. It keeps authors and times, and a squash
-    does not. The forge may reword the last commit."""
+    """The newest commits that are rebased copies of the proposed ones.
+
+    A rebase keeps authors and times, and a squash does not. The forge may reword the last commit.
+    """
     tip = line[0]
     if all(commit.author != tip.author for commit in proposed):
         return [tip]
@@ -77,7 +79,7 @@ def _copies(line: list[Original], proposed: list[Original]) -> list[Original]:
         if commit.sha not in own and not _made_together(
             commit, copies[-1], may_be_amended=is_reworded and not copies[1:]
         ):
-            break  # the base had picked it before, so the rebase dropped the pull's own
+            break  # it was already cherry-picked to the base, so the rebase dropped the pull's copy
         unmatched[mark] -= 1
         copies.append(commit)
     return copies

@@ -74,7 +74,7 @@ def _fields(stored: RawTag) -> Fields:
 
 
 def _as_git_keeps(message: str) -> str:
-    """Git tidies a tag message's white space, and drops what it takes for comments."""
+    """Git tidies a tag message's white space, and drops lines that look like comments."""
     tidied = re.sub(r"\n{3,}", "\n\n", re.sub(r"[ \t\r]+\n", "\n", message)).strip()
     if re.search("^#", tidied, re.MULTILINE):
         raise InvalidInput("Git drops the lines of a tag's message that start with #", "Start them another way")

@@ -65,7 +65,7 @@ class Post(Group):
         return cls(repo, ("issues", index, "reactions"))
 
     async def reactions(self) -> list[RawReaction]:
-        if "comments" in self.path:  # a comment's reactions have no pages
+        if "comments" in self.path:  # a comment's reactions are not paged
             return await self.repo.get(list[RawReaction], *self.path)
         return await self.repo.get_all(RawReaction, *self.path)
 

@@ -46,7 +46,7 @@ async def add_comment(repo: Repo, index: int, body: str, before: list[RawComment
     stored = await write.add(
         {"body": body}, own, lambda new: f"comment {new.id}", "list_issue_comments", answer=RawComment, before=before
     )
-    repo.seen.note(f"Own comment {stored.id}", None)  # for a token that may not ask whose it is
+    repo.seen.note(f"Own comment {stored.id}", None)  # for a token that cannot look up its user
     repo.seen.note(f"Comment {stored.id}", stored.body)
     return StoredComment.of(stored)
 

@@ -16,7 +16,7 @@ COMMENTS = Resource(uris.ISSUE.template + "/comments{?page,limit}", uris.ISSUE.p
 
 @dataclass(frozen=True, kw_only=True)
 class PlacedComment(Comment):
-    """A comment on its own, which must say where it stands."""
+    """A comment shown outside its thread, so it names its parent."""
 
     kind: uris.Kind
     parent_index: int
@@ -28,7 +28,7 @@ class PlacedComment(Comment):
 async def fetch_comment(
     repo: Repo, comment_id: int, index: int | None = None, kind: uris.Kind | None = None
 ) -> RawComment:
-    """The comment, if it is below that parent. The forge itself looks at the id alone."""
+    """The comment, if it belongs to that parent. The forge itself checks only the id."""
     comment = await repo.find(RawComment, "issues", "comments", comment_id)
     if comment is None:  # also an inline comment, for which the forge answers 204
         await repo.get(Empty)  # raises if it is the repository that is missing

@@ -74,7 +74,7 @@ class _Link(Group):
 
     async def write(self, method: Literal["POST", "DELETE"]) -> None:
         blocked, blocker = self.blocked, self.blocker
-        await require_triage(blocked.repo, ["dependencies"])  # the forge would answer 404
+        await require_triage(blocked.repo, ["dependencies"])  # otherwise the forge would return 404
 
         async def is_as_asked() -> bool:
             should_exist = method == "POST"
@@ -147,7 +147,7 @@ async def blocked_from_closing(repo: Repo, index: int, refusal: Response) -> Fai
 
 
 async def _cycle(link: _Link) -> list[str] | None:
-    """The chain that the link would close. The forge notices only a chain of two, and answers a blank 500."""
+    """The cycle that the link would create. The forge detects only a cycle of two, and returns an empty 500."""
     chains = {link.blocker.name: [link.blocked.name, link.blocker.name]}
     waiting = [link.blocker]
     while waiting and link.blocked.name not in chains:

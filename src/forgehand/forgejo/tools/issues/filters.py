@@ -111,13 +111,13 @@ async def _labelled(repo: Repo, names: Sequence[str]) -> _Condition:
     usable = await UsableLabels.load(repo, names)
     wanted = usable.resolve(names)
     ids = {label.id for label in wanted}
-    # The forge takes comma-separated names, and demands every label that has one of them.
+    # The forge takes comma-separated names, and requires every label that has one of them.
     known = [label.name.casefold() for label in usable.all]
     sent = [label for label in wanted if "," not in label.name and known.count(label.name.casefold()) == 1]
     return _Condition(
         lambda issue: ids <= {label.id for label in issue.labels},
         {"labels": ",".join(label.name for label in sent) or None},
-        exact=sent == wanted and all(label in usable.own for label in wanted),  # Gitea drops an organisation's
+        exact=sent == wanted and all(label in usable.own for label in wanted),  # Gitea ignores an organisation's label
     )
 
 
@@ -129,12 +129,12 @@ async def _in_milestone(repo: Repo, title: str) -> _Condition:
         return issue.milestone is not None and issue.milestone.id == wanted
 
     if any(milestone.title == str(wanted) for milestone in milestones):
-        return _Condition(holds, exact=False)  # the forge would take the id for that title
+        return _Condition(holds, exact=False)  # the forge would treat the id as that title
     return _Condition(holds, {"milestones": wanted})
 
 
 async def _assigned_to(repo: Repo, person: str) -> _Condition:
-    if person.strip().casefold() in ("none", "nobody", "unassigned"):  # a user of such a name is written with @
+    if person.strip().casefold() in ("none", "nobody", "unassigned"):  # a user with such a name is written with @
         return _Condition(lambda issue: not issue.assignees, exact=False)
     name = await resolve_person(repo, person)
 

@@ -34,8 +34,8 @@ class IssueRow:
     comment_count: int
     updated: date | None
     milestone: str | None
-    closed: date | None  # tells a model the state, at no cost in a list of open issues
-    created: date | None = None  # these three only where they were asked about
+    closed: date | None  # shows the state, and costs no tokens in a list of open issues
+    created: date | None = None  # these three are set only if the call asked about them
     due_date: date | None = None
     body_start: str | None = None
     state: str = json_only()
@@ -94,7 +94,7 @@ async def list_repo_issues(
 @operation(Effect.READ, listed=True, resource=uris.ISSUE, words="read details number show")
 async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "Continues a cut body"] = 0) -> Issue:
     """Get an issue with its attachments and comments."""
-    if offset:  # the thread came with the start of the body
+    if offset:  # the thread was already sent with the start of the body
         return await Issue.of(repo, await fetch_issue(repo, index), [], offset)
     issue, comments = await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index))
     return await Issue.of(repo, issue, comments)

@@ -1,4 +1,4 @@
-"""The texts of the newest issues, read directly. The forge's index lags, and may take `batch_size` for one word."""
+"""The texts of the newest issues, read directly. The forge's index lags, and may treat `batch_size` as one word."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ from forgehand.forgejo.domain.issues.comments import parent_of
 from forgehand.forgejo.records import RawComment, RawIssue
 from forgehand.forgejo.tools.issues.orders import by_update
 
-PAGES_READ = 6  # of issues, and as many of a repository's comments
+PAGES_READ = 6  # the most pages of issues, and also of a repository's comments
 THREADS_READ = 10
 LATELY = timedelta(hours=1)  # well over the index's lag and a clock's error
 LONGEST_SHORT_WORD = 3
@@ -31,7 +31,7 @@ class RecentTexts:
     async def load(cls, api: Api, path: tuple[Segment, ...], filters: dict[str, Any], terms: list[str]) -> Self:
         size = await api.page_cap()
         issues, left = await api.get_first(RawIssue, *path, count=PAGES_READ * size, **filters)
-        if left:  # the list goes by creation, and an old issue may have just been edited
+        if left:  # the list is sorted by creation, and an old issue may have just been edited
             since = datetime.now(UTC).replace(microsecond=0) - LATELY
             if filters.get("since"):
                 since = max(since, datetime.fromisoformat(filters["since"]))

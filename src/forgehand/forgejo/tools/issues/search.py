@@ -32,7 +32,7 @@ class FoundIssue:
     assignees: list[str]
     author: str | None
     updated: date | None
-    archived: bool | None  # its repository, so nothing can be done about it; only looked up for `mine`
+    archived: bool | None  # whether its repository is archived; looked up only for `mine`
     uri: str = json_only()
 
     @classmethod

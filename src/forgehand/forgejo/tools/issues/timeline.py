@@ -18,7 +18,7 @@ from forgehand.forgejo.domain.logins import RawTeamName
 from forgehand.forgejo.records import RawIssue, RawLabel, RawMilestone, RawUser, login, moment
 
 COMMENT_START = 80
-# Allows for a run of entries that this user cannot count: pending review comments, and references from hidden places.
+# Allows for consecutive entries that this user cannot count: pending review comments and hidden references.
 MOST_HIDDEN_IN_A_ROW = 100
 
 _WORDS = {
@@ -89,11 +89,12 @@ async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Even
 async def _entries(repo: Repo, index: int) -> list[RawEvent]:
     """The forge removes inline comments and hidden references after paging, and its total counts only the page.
 
-    So a short or empty page is not the end. Only a gap that is longer than all that may have been removed is.
+    So a short or empty page is not the end. The end is reached only after a gap that is longer than everything that may
+    have been removed.
     """
     longest_gap = MOST_HIDDEN_IN_A_ROW
     if kind_of(await fetch_issue(repo, index)) == "pr":
-        with suppress(Forbidden):  # a token for issues alone
+        with suppress(Forbidden):  # the token may be limited to issues
             reviews = await repo.get_all(RawReviewSize, "pulls", index, "reviews")
             longest_gap += sum(review.comments_count for review in reviews)
     size = await repo.page_cap()

@@ -1,4 +1,4 @@
-"""Changing one issue, or many alike."""
+"""Updating one issue, or applying the same update to many."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -54,7 +54,7 @@ class IssueUpdate(Group):
 
 @dataclass(frozen=True)
 class _Plan:
-    """An update with its names resolved, which holds for any issue of the repository."""
+    """An update with its names resolved, valid for any issue of the repository."""
 
     update: IssueUpdate
     given: list[str]  # the fields that it changes
@@ -144,7 +144,7 @@ async def _planned(repo: Repo, update: IssueUpdate) -> _Plan:
 
 
 def _given_fields(update: IssueUpdate, title: str | None, comment: str | None) -> list[str]:
-    """The names of the fields to change. Refuses an update that has neither any of those nor a comment."""
+    """The names of the fields to change. Refuses an update that has no fields and no comment."""
     fields = {
         "title": title,
         "state": update.state,
@@ -207,7 +207,7 @@ async def _steps(repo: Repo, plan: _Plan, old: RawIssue, body: str | None) -> As
     state = edit.pop("state")
     label_ids = edit.pop("labels", None)  # an edit ignores them
 
-    # The state goes first and alone: in one request, the forge would store the rest and then refuse it.
+    # The state is sent first, on its own. In a single request, the forge would store the rest and then refuse it.
     if state not in (None, old.state):
         write = repo.write("PATCH", "issues", index, state=state)
         yield Step(write.explaining(partial(blocked_from_closing, repo, index)), {"state": state})

@@ -104,7 +104,7 @@ class WordSearch:
         """Each term as this forge takes it."""
         product = await self.api.product()
         if product.may_search_for_quotes:
-            # An indexer that knows the syntax finds every issue that lacks a made-up word.
+            # An indexer that supports the syntax finds every issue that lacks a made-up word.
             probe: dict[str, Any] = filters | {"q": '-"forgehandprobe"', "page": 1, "limit": 1}
             if not await self.api.get(list[Empty], *self.path, **probe):
                 return self.terms

@@ -79,7 +79,7 @@ async def add_collaborator(repo: Repo, user: str, permission: Literal["read", "w
         return permission if await held() == permission else None
 
     async def if_lost(lost: Failure) -> str:
-        # Here a higher permission proves nothing: it may be the old one.
+        # Here a higher permission does not prove success, since it may be the old one.
         return await found_after_loss(lost, exactly_as_asked, "list_collaborators")
 
     write = repo.write("PUT", "collaborators", name, permission=permission)

@@ -54,7 +54,7 @@ async def update_org(
     before = await fetch_org(forge, org)
     # The forge empties each text that is left out.
     kept = vars(Profile(before.full_name, before.description, before.website, before.location))
-    # Forgejo takes "public" for a field left out, so that goes first and alone.
+    # Forgejo assumes "public" if that field is left out, so it is sent first, in its own request.
     if visibility == "public" and before.visibility != "public":
         await _make_public(forge, before.name, kept)
     write = forge.write("PATCH", "orgs", before.name, **kept | asked)
@@ -96,7 +96,7 @@ async def _make_public(forge: Forge, name: str, kept: Fields) -> None:
     try:
         await write.save({"visibility": "public"}, read, f"{name} was updated", "get_owner", answer=RawOwner)
     except Conflict as conflict:
-        if conflict.status is not None:  # a refusal, not a field that was ignored
+        if conflict.status is not None:  # a refusal, not an ignored field
             raise
         cause = f"The API of {await forge.product()} cannot make an organization public. Nothing was changed"
         raise Unsupported(cause, "Do that on the organization's settings page") from None

@@ -42,10 +42,10 @@ class CurrentUser(User):
 
 
 async def existing_login(forge: Forge, typed: str) -> str:
-    """A user's login, as the forge spells it. The forge would let an organisation pass for a user."""
+    """A user's login, as the forge spells it. The forge would accept an organisation as a user."""
     try:
         found = await get_owner(forge, typed)
-    except MissingScope:  # then the forge's own check must do
+    except MissingScope:  # then rely on the forge's own check
         return await typed_login(forge, typed)
     if found.kind != "user":
         raise InvalidInput(f"{found.login} is an organization, not a user", "Find the user with search_users")
@@ -62,7 +62,7 @@ async def get_current_user(forge: Forge) -> CurrentUser:
 @operation(Effect.READ, words="list lookup username")
 async def search_users(forge: Forge, paging: Paging, query: str = "") -> Page[User]:
     """Find users (people) by part of their login or full name."""
-    terms = search_terms(query.strip().removeprefix("@"))  # the forge would take them all for one phrase
+    terms = search_terms(query.strip().removeprefix("@"))  # the forge would treat them as one phrase
     longest = max(terms, key=len, default="")
     if len(terms) < 2:
         return await forge.page(RawUser, "users", "search", paging=paging, view=User.of, key="data", q=longest)

@@ -44,7 +44,7 @@ class Team:
 
     @classmethod
     def of(cls, team: RawTeam) -> Self:
-        # Short of admin, the forge's own `permission` says nothing: Gitea calls a team of writers "none".
+        # Below admin, the forge's own `permission` is meaningless: Gitea calls a team of writers "none".
         levels = _levels_of(team)
         is_uniform = len(set(levels.values())) == 1
         return cls(
@@ -235,7 +235,7 @@ def _fields(settings: Settings) -> dict[str, Any]:
 
 
 def _rights(settings: Settings, before: RawTeam | None) -> _Rights:
-    """The team's whole rights, since the forge takes away each unit that is left out."""
+    """All of the team's rights, since the forge removes each unit that is left out."""
     if before and not settings.permission:
         levels = _levels_of(before)
         links = {link: level for link, level in before.units_map.items() if link in LINKS}

@@ -1,7 +1,7 @@
 """Branch protection rules.
 
-The forge keeps an allow-list apart from the switch that makes it count, stores a list whose switch is off, and drops
-the names in it that lack access. Here a list turns its switch on, and only what counts is shown.
+The forge stores an allow-list separately from the switch that enables it. It accepts a list whose switch is off, and
+drops the names that lack access. Here, passing a list turns its switch on, and only enabled settings are shown.
 """
 
 import dataclasses
@@ -23,7 +23,7 @@ RULES = "branch_protections"
 # The forge stores a pattern with an open bracket, and then answers 500.
 _PATTERN = re.compile(r"(?:[^\s\[\]{}\\]|\\.|\[[^\[\]]+\]|\{[^{}]*\})+")
 
-# Each switch, the value that turns it on, and the fields that count only then.
+# Each switch, the value that turns it on, and the fields that apply only when it is on.
 _SWITCHES: dict[str, tuple[object, tuple[str, ...]]] = {
     "push": ("listed", ("push_users", "push_teams", "push_deploy_keys")),
     "merge": ("listed", ("merge_users", "merge_teams")),
@@ -104,7 +104,7 @@ class Terms(Group):
 @dataclass(frozen=True)
 class Rule:
     rule: str
-    terms: dict[str, Any]  # those that are in force, under the names of the arguments
+    terms: dict[str, Any]  # the settings in force, under the names of the arguments
     note: str | None = None
 
     @classmethod
@@ -238,7 +238,7 @@ async def _checked(repo: Repo, given: Fields, before: RawRule) -> Fields:
 
 
 def _complete_switch(switch: str, asked: dict[str, Any], held: Fields) -> None:
-    """If any of a switch and its dependants is asked for, adds to `asked` what must be sent with it."""
+    """If a switch or a field that depends on it is asked for, adds to `asked` what must be sent with it."""
     on, dependants = _SWITCHES[switch]
     if not asked.keys() & {switch, *dependants}:
         return
@@ -246,7 +246,7 @@ def _complete_switch(switch: str, asked: dict[str, Any], held: Fields) -> None:
     if switch not in asked:
         asked[switch] = on if filled else held[switch]
     if asked[switch] == on:
-        # A list left over from an earlier time must not come back to life with its switch.
+        # Turning a switch on must not reactivate an old list.
         for name in dependants:
             if name not in asked and not held[name]:
                 asked[name] = _nothing(name)

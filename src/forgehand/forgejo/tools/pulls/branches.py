@@ -37,7 +37,7 @@ class BranchTip:
         fork = None
         if tip.repo and tip.repo.full_name.casefold() not in ("", repo.full_name.casefold()):
             fork = tip.repo.full_name
-        # Once a branch is gone, its name is only in the label. One pushed for review without a branch has none.
+        # Once a branch is gone, its name is only in the label. A pull request pushed without a branch has no name.
         if tip.ref.startswith("refs/pull/") and tip.label:
             return cls(tip.label, tip.sha, fork, deleted=True)
         return cls(tip.ref or None, tip.sha, fork)
@@ -75,6 +75,6 @@ def head_repo(repo: Repo, pull: RawPull) -> Repo:
 
 
 async def is_behind(repo: Repo, head: str, base: str) -> bool:
-    """Whether the commit `base` has one in its history that `head` lacks."""
+    """Whether the history of `base` has a commit that `head` lacks."""
     query: Fields = {"sha": base, "not": head, "page": 1, "limit": 1, **BARE_COMMIT}
     return bool(await repo.get(list[Empty], "commits", **query))

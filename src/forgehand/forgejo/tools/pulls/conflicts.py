@@ -1,4 +1,4 @@
-"""A pull request's conflicts with its base branch, and the merge commit that settles them."""
+"""A pull request's conflicts with its base branch, and the merge commit that resolves them."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -115,13 +115,13 @@ async def resolve_pull_request_conflicts(
 
 
 async def conflicting_files(repo: Repo, pull: RawPull) -> list[str] | None:
-    """Tells a conflict from a check that is still running: the forge says "not mergeable" of both."""
+    """Distinguishes a conflict from a check that is still running. The forge reports both as "not mergeable"."""
     if pull.merge_base in (pull.head.sha, pull.base.sha):
         return []
     try:
         async with _merging(repo, pull) as (_, _, merged):
             return list(merged.conflicts)
-    except Failure:  # as without git. This only explains the forge's own verdict
+    except Failure:  # treat it as if git were missing: this only explains the forge's verdict
         return None
 
 
@@ -134,7 +134,7 @@ def named_files(paths: list[str]) -> str:
 
 @asynccontextmanager
 async def _merging(repo: Repo, pull: RawPull) -> AsyncIterator[tuple[Store, str, Merged]]:
-    # Reading a pull request takes no right to the code, which resolving its base does.
+    # Reading a pull request needs no permission to read code, but resolving its base does.
     base = await resolve_ref(repo, f"refs/heads/{pull.base.ref}")
     async with holding(repo, pull.head.sha, base) as store:
         yield store, base, await merge(store, pull.head.sha, base)
@@ -157,5 +157,5 @@ def _fingerprint(merged: Merged) -> str:
 
 
 def _require_as_read(repo: Repo, index: int, merged: Merged) -> None:
-    """Hunks go by their numbers, which a push to either side can give to other code."""
+    """Hunks are identified by number, and a push to either side can change which code a number refers to."""
     repo.seen.require_unchanged(_name(index), _fingerprint(merged), "get_pull_request_conflicts")

@@ -34,7 +34,7 @@ async def fetch_diff(repo: Repo, index: int) -> bytes:
 
 
 def digest_of(diff: bytes) -> str:
-    """Only the newest diff can be had, so without this a push between two windows would splice two versions."""
+    """Only the newest diff is available, so without this digest a push between two windows would mix two versions."""
     return hashlib.sha256(diff).hexdigest()[:8]
 
 

@@ -31,8 +31,8 @@ class PullRow:
     author: str | None
     labels: list[str]
     updated: date | None
-    ended: str | None  # merged or closed, at no cost in a list of open ones
-    ci: str | None = None  # these two only for an open one
+    ended: str | None  # merged or closed; costs no tokens in a list of open ones
+    ci: str | None = None  # these two are set only for an open pull request
     reviews: list[str] = field(default_factory=list)
     state: str = json_only()
     draft: bool = json_only()  # the title shows it
@@ -79,7 +79,7 @@ async def list_repo_pull_requests(
     if labels:
         usable = await UsableLabels.load(repo, labels)
         ids = {label.id for label in usable.resolve(labels)}
-        query["labels"] = min(ids, default=None)  # given several, the products differ
+        query["labels"] = min(ids, default=None)  # the products handle several labels differently
         conditions.append(lambda pull: ids <= {label.id for label in pull.labels})
 
     def keep(pull: RawPull) -> bool:

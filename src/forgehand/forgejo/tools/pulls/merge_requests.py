@@ -1,4 +1,4 @@
-"""Sends the request that merges, and sends it again while the forge has not caught up with a push."""
+"""Sends the merge request, and retries while the forge has not caught up with a push."""
 
 import asyncio
 import time
@@ -40,13 +40,13 @@ async def send_merge(
     """`recheck` runs after each wait, and raises if the merge is no longer wanted."""
     deadline = time.monotonic() + min(CHECKING_SECONDS, repo.call.settings.timeout)
     pause = 0.2
-    # A rebase fails if Forgejo has not yet noticed that the base moved. The failure makes it look again.
+    # A rebase fails if Forgejo has not yet noticed that the base moved. The failure makes it check again.
     retries = REBASE_RETRIES if request["Do"] == "rebase" else 0
     may_be_checking = None
     async with reporting(repo.call, "Waiting for the forge to check and merge"):
         while True:
             attempt = await _send_once(repo, pull, request)
-            if says_try_later(attempt.failure):  # which it says of a conflict too
+            if says_try_later(attempt.failure):  # it also says this for a conflict
                 if may_be_checking is None:
                     is_empty = pull.merge_base == pull.head.sha
                     may_be_checking = not is_empty and not await conflicting_files(repo, pull)
@@ -81,14 +81,17 @@ async def read_back(repo: Repo, index: int, failure: Failure | None) -> RawPull:
 
 
 async def let_the_forge_notice_the_base(repo: Repo, pull: RawPull, style: str) -> None:
-    """Where a plain rebase fails, `rebase-merge` merges without rebasing. No field tells when that risk is over."""
+    """Waits until the forge has noticed that the base moved.
+
+    Before that, a plain rebase fails and `rebase-merge` merges without rebasing. No field shows when that risk is over.
+    """
     is_behind = pull.merge_base != pull.base.sha
     if style == "rebase-merge" and is_behind and (await repo.product()).may_skip_rebase:
         await asyncio.sleep(NOTICING_SECONDS)
 
 
 async def _send_once(repo: Repo, pull: RawPull, request: Fields) -> Attempt:
-    """Returns a refusal or a lost answer, since the pull request may be merged all the same."""
+    """Returns a refusal or a lost response instead of raising it, since the merge may have happened anyway."""
     path = ("pulls", pull.number, "merge")
     refusal: Failure | None = None
 
@@ -127,7 +130,7 @@ async def _schedule(write: Write) -> Attempt:
 
 
 async def _failed_without_effect(repo: Repo, pull: RawPull, response: Response) -> bool:
-    """The forge's own 500, which links to its API's manual, ends its work. A gateway's may come in the middle."""
+    """The forge's own 500, which links to its API docs, means that it has stopped. After a gateway's, it may go on."""
     if response.status != 500 or b"/api/swagger" not in response.body:
         return False
     with suppress(Failure):

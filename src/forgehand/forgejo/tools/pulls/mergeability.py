@@ -41,13 +41,13 @@ class RawProtection(Record, frozen=True):
 
 @dataclass(frozen=True)
 class MergeRules:
-    """What stands between one pull request and its base branch."""
+    """The rules and obstacles that apply to merging one pull request."""
 
     pull: RawPull
     branch: RawBranchRules
     protection: RawProtection | None  # None if there is none, or this user may not read it
     dependencies: list[str]  # the open ones, by name
-    conflicts: list[str] | None  # the files that have one; None if git could not tell
+    conflicts: list[str] | None  # the conflicting files; None if git could not tell
 
     @classmethod
     async def load(cls, repo: Repo, pull: RawPull) -> Self:
@@ -99,7 +99,7 @@ class MergeRules:
         return self.branch.status_check_contexts or ["*"]
 
     def caveat(self, *, more_files: bool) -> str | None:
-        """What could block a merge and cannot be told from here."""
+        """What could block the merge but cannot be checked from here."""
         doubts = []
         if self.doubt:
             doubts.append(f"Whether it merges cleanly is not known yet: {self.doubt}")
@@ -179,7 +179,10 @@ def _covers(pattern: str, check: Check) -> bool:
 
 
 def _matches(pattern: str, name: str, wild: str = ".") -> bool:
-    """By the forge's globs, which are not git's: `wild` is what `*` and `?` may stand for, and `**` is anything."""
+    """Matches by the forge's glob rules, which differ from git's.
+
+    `wild` is what `*` and `?` may match, and `**` matches anything.
+    """
     meanings = {"**": ".*", "*": f"{wild}*", "?": wild, "{": "(?:", "}": ")"}
     expression = ""
     depth = 0

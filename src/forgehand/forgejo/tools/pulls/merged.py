@@ -45,7 +45,7 @@ class Changes:
     commit_count: int
     note: str | None
     pulls: Page[MergedPull] | None
-    direct_commits: Page[CommitRow] | None  # those that came by no pull request
+    direct_commits: Page[CommitRow] | None  # commits that were not part of a pull request
     base_sha: str = json_only()
     head_sha: str = json_only()
 
@@ -112,7 +112,7 @@ async def _commits_between(repo: Repo, base: str, head: str) -> dict[str, RawCom
 def _shas_by_pull(
     pulls: Sequence[RawPull], owns: Sequence[Sequence[RawCommit]], head: str, commits: Mapping[str, RawCommit]
 ) -> set[str]:
-    """The commits that came by any of the pull requests. `owns` holds each one's own commits."""
+    """The commits that came from any of the pull requests. `owns` holds each one's own commits."""
     tips = {pull.merge_commit_sha or "" for pull in pulls}
     own_shas = {commit.sha for commit in chain.from_iterable(owns)}
     merges = tips - own_shas  # not those that were only fast-forwarded
@@ -159,7 +159,7 @@ def _parents(commit: RawCommit) -> list[str]:
 
 
 def _brought_by(merges: Collection[str], head: str, commits: Mapping[str, RawCommit]) -> Iterator[str]:
-    """The commits that those merge commits added. First parents are walked first, which leaves just these."""
+    """The commits that those merge commits added. First parents are walked first, so only these remain."""
     waiting = [(head, False)]
     seen = set()
     while waiting:

@@ -75,14 +75,14 @@ async def merge_pull_request(
         "Do": chosen,
         "MergeTitleField": title or "",
         "MergeMessageField": body or "",
-        "head_commit_id": pull.head.sha,  # in full, and so that no push during the wait slips in
+        "head_commit_id": pull.head.sha,  # the full sha, so that a push during the wait is not merged
         "delete_branch_after_merge": delete_branch,
     }
     rules = await MergeRules.load(repo, pull) if when_checks_pass else None
     consent = partial(require_consent, repo, pull, rules, ignore_checks=ignore_checks)
     await let_the_forge_notice_the_base(repo, pull, chosen)
     await consent()
-    # Forgejo looks at a schedule only when something happens, so what can be merged now is never scheduled.
+    # Forgejo checks a scheduled merge only when an event occurs, so what can be merged now is never scheduled.
     attempt = await send_merge(repo, pull, request, consent)
     failure = attempt.failure
     scheduled = False
@@ -93,7 +93,7 @@ async def merge_pull_request(
         scheduled = failure is None
         if scheduled:  # the last check may have passed between the two requests
             attempt = await send_merge(repo, pull, request)
-    # The status alone does not tell: the forge also fails after a merge, when it cannot delete the branch.
+    # The status alone is not conclusive: the forge also fails after a merge, when it cannot delete the branch.
     now = attempt.pull or await read_back(repo, index, failure)
     if now.merged:
         if failure and failure.status in (405, 409):
@@ -149,7 +149,7 @@ def _check_schedule(repo: Repo, rules: MergeRules, head_sha: str | None) -> None
     if head_sha:
         cause = f"{waits}, and a scheduled merge takes later pushes too, so head_sha cannot guard it"
         raise Conflict(cause, "Nothing was changed. Call again once its checks pass, or leave out head_sha")
-    # When the time comes, the forge asks for the right to write to the fork, and tells only its log of a refusal.
+    # At merge time, the forge requires write access to the fork, and reports a refusal only in its own log.
     fork = BranchTip.of(repo, pull.head).repository
     may_push = pull.head.repo and pull.head.repo.permissions.push
     if fork and not may_push and not rules.lists_who_may_merge:
@@ -161,7 +161,7 @@ async def _skipped_rebase(repo: Repo, pull: RawPull, merged: RawPull) -> str | N
     """A note, if the forge had still not noticed that the base moved."""
     if pull.merge_base == pull.base.sha or not (await repo.product()).may_skip_rebase:
         return None
-    with suppress(Failure):  # the merge stands, whether or not it can be read
+    with suppress(Failure):  # the merge succeeded, even if it cannot be read back
         commit = await repo.get(RawCommit, "git", "commits", merged.merge_commit_sha or "", **BARE_COMMIT)
         base, *others = (parent.sha for parent in commit.parents)
         head = pull.head.sha
@@ -188,24 +188,24 @@ async def _explained(repo: Repo, pull: RawPull, failure: Failure) -> Failure:
         dependencies = rules.dependencies
         if rules.doubt and not blockers:
             blockers = [rules.doubt]
-    except Failure:  # the forge's own reason still stands
+    except Failure:  # fall back on the forge's own reason
         blockers = []
         dependencies = []
-    if failure.status == 500 and not dependencies:  # it answers so for an open dependency
+    if failure.status == 500 and not dependencies:  # this is its response to an open dependency
         return failure
     kind = Forbidden if "user not allowed" in failure.cause.lower() else Conflict
     cause = refused
     if blockers:
         cause += f": {'; '.join(blockers)}"
-    if not (blockers and LATER in failure.cause.lower()):  # waiting fixes no conflict
+    if not (blockers and LATER in failure.cause.lower()):  # waiting does not fix a conflict
         cause += f". {failure.cause}"
     return kind(cause, "Settle that, then merge again", status=failure.status)
 
 
 async def _deleted_branch(repo: Repo, pull: RawPull, merged: RawPull, failure: Failure | None) -> str | None:
-    """The forge may keep a branch in silence, such as a protected one or the head of another pull request."""
+    """The forge may silently keep a branch, such as a protected one or the head of another pull request."""
     head = BranchTip.of(repo, pull.head)
-    if pull.head.ref.startswith("refs/pull/"):  # it has no branch, or no longer
+    if pull.head.ref.startswith("refs/pull/"):  # it never had a branch, or the branch is gone
         return None
     done = f"Pull request #{pull.number} was merged as {merged.merge_commit_sha}"
     try:

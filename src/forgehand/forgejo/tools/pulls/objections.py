@@ -1,4 +1,4 @@
-"""Failed checks and requested changes. The forge merges over them unless a branch rule forbids it."""
+"""Failed checks and requested changes. The forge merges despite them unless a branch rule forbids it."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ def objections(entries: Sequence[Review], checks: Sequence[Check]) -> list[str]:
 
 
 def objections_note(entries: Sequence[Review], checks: Sequence[Check]) -> str | None:
-    """For a pull request that the branch's rules let through."""
+    """A warning for a pull request that the branch's rules allow to merge despite objections."""
     found = objections(entries, checks)
     if not found:
         return None

@@ -34,7 +34,7 @@ from forgehand.forgejo.tools.pulls.reviews.reading import (
 
 # The forge computes the whole diff again for each page of files.
 FILES_IN_OVERVIEW = 200
-# The forge has other words for the files of a pull request than for those of a commit.
+# The forge uses different status names for a pull request's files than for a commit's.
 _AS_IN_COMMITS = {"changed": "modified", "deleted": "removed"}
 
 
@@ -122,7 +122,7 @@ async def get_pull_request_by_index(repo: Repo, index: Id, diff: bool = False) -
     whole = replace(overview, diff=diff_text(text, None, rest, 0), note=". ".join(notes) or None)
     if repo.call.answers_in_json or len(text) > repo.call.settings.max_reply_bytes:
         return whole
-    shorter = replace(whole, files=None)  # a diff that is not cut names them all
+    shorter = replace(whole, files=None)  # an untruncated diff already names every file
     if repo.call.size_of(shorter) <= repo.call.settings.max_reply_bytes:
         return shorter
     return whole
@@ -139,7 +139,7 @@ async def _overview(repo: Repo, index: int, listing: Awaitable[Page[ChangedFile]
         pull = await fetching
         return await both(checks_on(repo, pull.head.sha), MergeRules.load(repo, pull))
 
-    # Only the issue's form has the attachments.
+    # The attachments come only when it is fetched as an issue.
     parts = asyncio.gather(fetch_issue(repo, index), all_comments(repo, index), listing, reviewed(), judged())
     pull, (issue, comments, files, reviews, judgement) = await both(fetching, parts)
     entries, inline = reviews

@@ -33,7 +33,7 @@ class RawRef(Record, frozen=True):
 
 class Matcher(Protocol):
     def __call__(self, message: str = "", *, body: str = "", branch: str = "") -> str | None:
-        """How they refer to what is sought, if they do."""
+        """How the texts refer to the thing being searched for, if they do."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,8 @@ class Trail:
                 return "Redmine changeset"
             message = commit.commit.message
             if namesake and commit.sha == namesake.merge_commit_sha:
-                message = message.replace(f"(#{number})", "")  # the forge wrote that, of its own pull request
+                # The forge added this, and it refers to its own pull request.
+                message = message.replace(f"(#{number})", "")
             return match(message)
 
         searched = {
@@ -228,7 +229,7 @@ def _timestamp(commit: TracedCommit) -> float:
 
 
 def _head_branch(pull: RawPull) -> str:
-    """Once the branch is deleted, `ref` becomes `refs/pull/N/head`, which must not pass for a name that holds N."""
+    """A deleted branch's `ref` is `refs/pull/N/head`, which must not match as a branch name containing N."""
     for name in (pull.head.ref, pull.head.label):
         if name and not name.startswith("refs/pull/"):
             return name

@@ -1,4 +1,4 @@
-"""Turns a caller's choices into the files of a merge commit. Nothing that conflicts may be left."""
+"""Turns a caller's choices into the files of a merge commit. No conflict may remain."""
 
 import re
 from collections import Counter
@@ -81,7 +81,7 @@ def _require_each_once(merged: Merged, files: list[Resolution]) -> None:
 
 
 def _require_no_file_lost(merged: Merged, files: list[Resolution], kept: dict[str, _Kept]) -> None:
-    """Taking the side that lacks a path removes the file there. That is only meant if the side has no such file."""
+    """Taking the side that lacks a path removes the file there. That is intended only if the side has no such file."""
     for chosen in files:
         file = merged.conflicts[chosen.path]
         if file.path in kept:
@@ -172,7 +172,7 @@ def _choices(hunks: list[HunkChoice], versions: Versions) -> list[Take | bytes]:
 
 
 def _typed(text: str, versions: Versions) -> bytes:
-    """With the line ends that both sides have."""
+    """The typed text, with the line ends that both sides use."""
     path = versions.file.path
     sides = list(versions.own.values())
     if not text.isascii() and sides and not any(map(is_utf8, sides)):
@@ -190,7 +190,7 @@ def _has_only_crlf(data: bytes) -> bool:
 
 
 async def _checked_in(index: Index, attributes: Attributes, kept: _Kept) -> Entry:
-    """As `git add` would store it. What was only taken from the sides has been through that, except for LFS."""
+    """The file as `git add` would store it. Content taken from the sides is already converted, except for LFS."""
     is_moved = kept.path not in (kept.file.path, kept.file.displaced_from)
     if not kept.entry.is_file or not (kept.is_typed or is_moved or attributes.in_lfs(kept.path)):
         return kept.entry

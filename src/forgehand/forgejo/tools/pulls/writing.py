@@ -192,7 +192,8 @@ async def _update(repo: Repo, pull: RawPull, asked: dict[str, Any]) -> RawPull:
 
     async def explain(response: Response) -> Failure:
         refusal = await repo.failure(response, "pulls", index)
-        if isinstance(refusal, Conflict | InvalidInput):  # the forge stores field by field, and keeps what came first
+        # The forge stores field by field, and keeps those before the failure.
+        if isinstance(refusal, Conflict | InvalidInput):
             missed = differences(request, _editable(await fetch_pull(repo, index)))
             stored = [name for name in request if name not in missed]
             refusal.cause += f". Stored: {', '.join(stored) or 'nothing'}"
@@ -245,7 +246,7 @@ async def update_pull_request_branch(
 
 
 async def _titled(repo: Repo, title: str, draft: bool | None) -> str:
-    """The title that makes a pull a draft or ready. None leaves that to the title."""
+    """The title that makes a pull a draft or ready. With None, the title is left to decide that."""
     title = await fitting_title(repo, title)
     bare = _DRAFT_PREFIX.sub("", title)
     if draft is False:

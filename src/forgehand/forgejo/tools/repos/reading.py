@@ -34,7 +34,7 @@ async def search_repos(
     forge: Forge, paging: Paging, query: str | None = None, owner: str | None = None
 ) -> Page[RepositoryRow]:
     """Find repositories by name or description, or list those of an owner."""
-    terms = search_terms(query)  # the forge would take them all for one phrase
+    terms = search_terms(query)  # the forge would treat them as one phrase
     filters: dict[str, Any] = {}
     if terms:
         filters = {"q": max(terms, key=len), "includeDesc": True}

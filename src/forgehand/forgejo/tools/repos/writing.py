@@ -128,7 +128,7 @@ async def update_repo(
         return {"archived": "archived" in now.flags, "delete_merged_branches": bool(now.delete_merged_branches)}
 
     async def steps() -> AsyncIterator[Step]:
-        if archived is False:  # an archived repository takes no other change
+        if archived is False:  # an archived repository accepts no other change
             yield Step(repo.write("PATCH", archived=False), {"archived": False})
         if request:
             expected = {name: value for name, value in asked.items() if name not in others}
@@ -159,7 +159,7 @@ def _merge_request(old: RawRepository, asked: Fields) -> Fields:
 
 
 async def _vacancy(forge: Forge, org: str | None, name: str) -> Repo:
-    """Where a new repository will be. Nothing is there yet, so whatever shows up is the write's doing."""
+    """Where a new repository will be. Nothing is there yet, so whatever shows up was created by this write."""
     if org:
         owner = (await fetch_org(forge, org)).name
     else:

@@ -136,7 +136,7 @@ async def add_tracked_time(
 async def delete_tracked_time(repo: Repo, index: Id, time_id: Id) -> Deleted:
     """Delete one entry of time logged on an issue or pull request."""
     entries = [entry for entry in await times_of(repo, index) if entry.id == time_id]
-    if not entries:  # the forge would look at the id alone
+    if not entries:  # the forge would check only the id
         raise NotFound(f"#{index} has no tracked time {time_id}", "list_tracked_times shows the ids")
     return await _delete(repo, index, entries, time_id)
 

@@ -52,7 +52,7 @@ async def list_stopwatches(forge: Forge) -> Page[Stopwatch]:
 async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
     """Start my stopwatch (timer) on an issue or pull request."""
     await times_of(repo, index)  # explains a missing issue, or time tracking that is off
-    # The forge would stop a running one and book its time, silently. That holds outside --allow too.
+    # The forge would stop a running one and book its time, silently. That could also affect an issue outside --allow.
     response = await repo.forge.success("user", "stopwatches", page=1, limit=1)
     unfiltered = response.decode(list[RawStopwatch])
     if unfiltered:

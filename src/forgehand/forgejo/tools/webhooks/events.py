@@ -1,4 +1,7 @@
-"""The events of a webhook. The forge drops a name that it does not know, and reads some names unlike it writes them."""
+"""The events of a webhook.
+
+The forge drops unknown names, and some names mean different things when sent and when returned.
+"""
 
 from forgehand.core.errors import InvalidInput, Unsupported
 from forgehand.core.names import Choice, resolve_each
@@ -31,7 +34,7 @@ _COMMON = ["push", "create", "delete", "fork", "wiki", "repository", "release"]
 
 
 def stored_events(reported: list[str] | None) -> list[str]:
-    """The names that, sent to the forge, mean what it reported."""
+    """Translates the event names that the forge reported into the names to send for the same events."""
     return _grouped({_AS_SENT.get(event, event) for event in reported or [] if event != _ECHO})
 
 
@@ -55,10 +58,10 @@ def check_new_events(product: Product, events: list[str]) -> None:
 
 
 def check_updated_events(product: Product, held: list[str], given: list[str] | None) -> None:
-    """Every update writes the events anew, as a list of chosen ones."""
+    """Every update rewrites the events as an explicit list."""
     if not held and not given:
         raise InvalidInput("This webhook has no events, and an update would turn on push", "Pass events too")
-    # The API shows "all events" as a full list, beneath which no single event is set.
+    # The API shows "all events" as a full list, although no individual event is set.
     has_all = set(held) >= {*_COMMON, *_GROUPS, *product.own_hook_events}
     if has_all and not given:
         cause = "This webhook may be set to all events, which any update through the API would turn off"

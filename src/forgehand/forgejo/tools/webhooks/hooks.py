@@ -1,4 +1,4 @@
-"""A repository's webhooks. Of a URL only the host is shown, since any other part may be a token."""
+"""A repository's webhooks. Only the host of a URL is shown, since any other part may be a token."""
 
 import re
 from collections.abc import Iterator
@@ -242,7 +242,7 @@ async def _update(repo: Repo, product: Product, hook_id: int, asked: Fields) -> 
         except OutcomeUnknown as unreadable:
             return await if_lost(unreadable)
         if hook.has_header and not asked["authorization_header"]:
-            # Newer Forgejo does not store an empty header, but a blank one does away with the secret.
+            # Newer Forgejo does not store an empty header, but a blank one removes the secret.
             blanking = repo.write("PATCH", "hooks", hook_id, **_fields({**asked, "authorization_header": " "}))
             return await blanking.save(expected, read, what, "get_webhook", answer=RawHook, fields=held)
         confirm(what, expected, held(hook))
@@ -252,7 +252,7 @@ async def _update(repo: Repo, product: Product, hook_id: int, asked: Fields) -> 
 
 
 def _settings_of(hook: RawHook) -> dict[str, Any]:
-    """In the form in which they are asked for."""
+    """The webhook's settings, in the form in which they are requested."""
     return {
         "url": hook.target_url,
         "content_type": hook.payload_type,
@@ -283,7 +283,7 @@ def _fields(asked: Fields, **config: str | None) -> Fields:
 
 
 def _disguised(asked: Fields) -> Fields:
-    """For a comparison, whose error quotes both sides."""
+    """Masks secrets for a comparison, since its error quotes both sides."""
     disguised = dict(asked)
     for name in _SECRET_FIELDS:
         if asked.get(name) is not None:
@@ -292,7 +292,7 @@ def _disguised(asked: Fields) -> Fields:
 
 
 def _held(product: Product, asked: Fields, hook: RawHook) -> Fields:
-    """The other side of that comparison."""
+    """The stored settings, masked for the same comparison."""
     stored = _settings_of(hook)
     if product.may_hide_hook_header and not hook.authorization_header:
         stored["authorization_header"] = asked.get("authorization_header")
@@ -333,6 +333,6 @@ def _unquoted(settings: Fields, secret: str | None = None) -> Iterator[None]:
 
 
 def _whole_and_parts(secret: str) -> set[str]:
-    # Short parts, such as the "hook" of a path, would blot out the message's own words.
+    # Short parts, such as the "hook" of a path, would also redact the message's own words.
     parts = [part for part in re.split(r"[\s/?#&=:@]", secret) if len(part) > 5]
     return {secret, *parts}

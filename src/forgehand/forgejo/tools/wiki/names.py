@@ -43,7 +43,7 @@ def file_at(address: str) -> str:
 
 
 def pages_among(files: Iterable[str]) -> list[PageFile]:
-    """As the forge lists them. Of two with one title, it opens the one that it would write."""
+    """The pages as the forge lists them. If two have the same title, it opens the one that it would write to."""
     pages: dict[str, PageFile] = {}
     for file in files:
         if "/" in file or not file.endswith(".md"):

@@ -17,7 +17,7 @@ from forgehand.forgejo.tools.wiki.repository import version_at
 
 WIKI_PAGE = Resource(uris.REPO.template + "/wiki/{page_title}", body="content")
 
-# The forge sends no content for either, and nothing that tells them apart.
+# The forge sends no content for either, and nothing that distinguishes them.
 EMPTY_OR_HUGE = "The page is empty, or larger than the forge's API serves"
 
 
@@ -85,7 +85,10 @@ async def all_pages(repo: Repo) -> list[RawWikiPage]:
 
 
 async def page_titled(repo: Repo, title: str) -> RawWikiPage | None:
-    """The page with exactly that title. This spares the list, for which the forge walks each page's history."""
+    """The page with exactly that title.
+
+    This avoids listing all pages, for which the forge walks each page's history.
+    """
     page = await repo.find(RawWikiPage, "wiki", "page", address_of(title))
     return page if page and page.title == title else None
 
@@ -94,7 +97,7 @@ async def fetch_page(repo: Repo, page_title: str) -> StoredPage:
     if page := await page_titled(repo, page_title.strip() or page_title):
         return StoredPage.of(page)
     entry = entry_meant(page_title.strip(), await all_pages(repo), repo.full_name)
-    # A page that was pushed with git may answer only to its file's name.
+    # A page that was pushed with git may be found only by its file name.
     for address in (listed_address(entry), f"{entry.title}.md"):
         if found := await repo.find(RawWikiPage, "wiki", "page", address):
             return replace(StoredPage.of(found, address), title=entry.title)
@@ -152,7 +155,7 @@ async def get_wiki_page(
 
 
 async def _earlier_page(repo: Repo, page_title: str, revision: str, offset: int) -> WikiPage:
-    """This is no read of the page as it is now, so the guard against replacing a changed page is not told of it."""
+    """This does not read the current page, so it is not recorded by the guard against replacing a changed page."""
     version = await version_at(repo, page_title, revision)
     text, note = _decoded(version.data)
     again = repo.continuation("get_wiki_page", page_title=version.title, revision=version.commit.sha)
@@ -169,7 +172,7 @@ async def _earlier_page(repo: Repo, page_title: str, revision: str, offset: int)
 
 
 def _decoded(data: bytes) -> tuple[str, str | None]:
-    """The text, and what a reader should know about it."""
+    """The text, and notes about it for the caller."""
     if not is_utf8(data):
         return decode(data)[0], "The page is not UTF-8: change it with edits, never as a whole"
     if not data:

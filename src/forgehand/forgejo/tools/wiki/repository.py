@@ -1,4 +1,4 @@
-"""The git repository that holds a wiki. The API has no earlier text of a page, and cannot write on condition."""
+"""The git repository that holds a wiki. The API has no earlier text of a page, and has no conditional writes."""
 
 import re
 from contextlib import AbstractAsyncContextManager
@@ -35,13 +35,13 @@ class Wiki(Target):
 
     @classmethod
     async def find(cls, repo: Repo) -> tuple[Self, str]:
-        """With its newest commit. Raises Unsupported if git cannot reach the wiki, as before its first page."""
+        """The wiki and its newest commit. Raises Unsupported if git cannot reach the wiki, as before its first page."""
         about = await repo.about()
         remote = await remote_of(repo, wiki=True)
         try:
             refs = await remote.branches(repo.call)
         except Interrupted:
-            # A wiki that has no repository yet gets an empty answer, which git takes for a broken one.
+            # A wiki that has no repository yet gets an empty answer, which git treats as broken.
             if await repo.find(list[Empty], "wiki", "pages", page=1, limit=2) is not None:
                 raise
             refs = Branches(None, {})
@@ -51,8 +51,11 @@ class Wiki(Target):
         return cls(repo, about, branch, branch), refs.tips[branch]
 
     async def require_write_access(self) -> None:
-        """Over git, both products take a wiki push from a user who may only read. The API checks the right, the
-        token's scope and the quota first, and then refuses this page twice over: it has no title, and no base64."""
+        """Checks write access through the API, since over git both products accept a read-only user's wiki push.
+
+        The API checks the permission, the token's scope and the quota first. It then refuses this page for two reasons:
+        it has no title, and its content is not base64.
+        """
         invalid_page = {"title": "", "content_base64": "!"}
         try:
             response = await probe(self.repo.http, "POST", self.repo.path("wiki", "new"), json=invalid_page)

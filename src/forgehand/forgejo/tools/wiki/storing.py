@@ -41,7 +41,7 @@ class Change:
 @dataclass(frozen=True)
 class Stored:
     change: Change
-    sha: str = ""  # which the API does not tell of a deletion
+    sha: str = ""  # the API does not report this for a deletion
     url: str | None = None
 
 
@@ -49,9 +49,9 @@ Plan = Callable[[], Awaitable[Change]]
 
 
 async def store_change(repo: Repo, plan: Plan, message: str | None) -> Stored:
-    """`plan` reads the wiki and works out the change. It is called again after a lost race."""
+    """`plan` reads the wiki and works out the change. It is called again if another write got there first."""
     async with repo.lock("wiki"):
-        # Either error means that nothing was stored. Where git is not the reason, the API gives its own.
+        # Either error means that nothing was stored. If git was not the cause, the API will report the real one.
         with suppress(Unsupported, Forbidden):
             return await _by_push(repo, plan, message)
         return await _by_api(repo, await plan(), message)
@@ -59,7 +59,7 @@ async def store_change(repo: Repo, plan: Plan, message: str | None) -> Stored:
 
 async def _by_push(repo: Repo, plan: Plan, message: str | None) -> Stored:
     for attempt in range(1, MOST_ATTEMPTS + 1):
-        # The tip is read first. So if the push finds the wiki still there, the plan has seen just that.
+        # The tip is read first. So if the push finds the tip unchanged, the plan was based on exactly that commit.
         wiki, tip = await Wiki.find(repo)
         change = await plan()
         if change.old and change.changes_nothing:
@@ -95,7 +95,7 @@ async def _changed_tree(store: Store, tip: str, change: Change) -> str | None:
             new_file = file_at(address_of(change.title))
             if new_file not in entries and any(path.partition("/")[0] == new_file for path in files):
                 return None
-            (blob,) = await index.add_blobs([change.data])  # as in the forge, no attribute applies
+            (blob,) = await index.add_blobs([change.data])  # as in the forge, .gitattributes does not apply
             entries[new_file] = Entry(FILE, blob)
         await index.put(entries, tip)
         return await index.tree()
@@ -111,7 +111,7 @@ def _file_among(files: Mapping[str, Entry], page: StoredPage) -> str | None:
 
 
 async def _require_served(wiki: Wiki, change: Change, commit: str) -> None:
-    """Gitea does not tell which branch it serves, so see that it was this one."""
+    """Gitea does not say which branch it serves, so check that it is this one."""
     try:
         page = await page_titled(wiki.repo, change.title)
         if _shows(page, change, commit) or await wiki.tip() != commit:
@@ -136,7 +136,8 @@ async def _by_api(repo: Repo, change: Change, message: str | None) -> Stored:
     if old and change.data is None:
         await repo.delete("wiki", "page", old.address, what=f"wiki page {title}", check_with="list_wiki_pages")
         return Stored(change)
-    if old and old.title != title:  # looking for the title took time, and a renamed page shows no history afterwards
+    # A rename: check again, since finding the title took time and a renamed page shows no history afterwards.
+    if old and old.title != title:
         now = await repo.find(RawWikiPage, "wiki", "page", old.address)
         if not now or now.last_commit.sha != old.sha:
             raise changed_meanwhile(old)
@@ -159,7 +160,10 @@ def changed_meanwhile(page: StoredPage) -> Conflict:
 
 
 async def _require_nothing_between(repo: Repo, old: StoredPage, new: StoredPage) -> None:
-    """The API cannot write on condition, and has no earlier version's text with which to put one back."""
+    """Detects another write in between.
+
+    The API has no conditional writes, and no earlier text with which to restore one.
+    """
     history = await repo.get(RawRevisions, "wiki", "revisions", new.address, page=1)
     since_old = takewhile(lambda commit: commit.sha != old.sha, history.commits)
     up_to_new = list(dropwhile(lambda commit: commit.sha != new.sha, since_old))

@@ -1,4 +1,4 @@
-"""Writes wiki pages. The forge guards nothing here: it renames, empties and overwrites without a word."""
+"""Writes wiki pages. The forge guards nothing here: it renames, empties and overwrites silently."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -97,7 +97,7 @@ async def delete_wiki_page(repo: Repo, page_title: str, sha: Guard = None) -> wr
 
 @dataclass
 class _GuardedPage:
-    """Edits can be made again on top of another's change. A whole text or a deletion would erase it."""
+    """Edits can be reapplied on top of another's change. A whole text or a deletion would erase it."""
 
     repo: Repo
     title: str
@@ -129,7 +129,7 @@ def _written(repo: Repo, stored: Stored) -> WrittenPage:
 
 
 async def _free_title(repo: Repo, typed: str, own: str | None = None) -> str:
-    """The title, unless a page other than `own` answers to it."""
+    """The title, unless a page other than `own` already matches it."""
     title = typed.strip()
     build_path(title)  # the forge stores ".." as "unnamed"
     if title in _RESERVED_TITLES or any(character < " " for character in title):

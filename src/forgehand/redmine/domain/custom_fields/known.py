@@ -25,7 +25,7 @@ class KnownField:
 
 
 def resolve_field(typed: str, known: Sequence[KnownField], gap: str | None) -> KnownField:
-    """The field of that name or id. `gap` says why `known` may lack some, and then any id is taken on trust."""
+    """The field of that name or id. `gap` says why `known` may lack some, and then any id is accepted unchecked."""
     try:
         return resolve("custom field", typed, known)
     except InvalidInput as unknown:
@@ -37,7 +37,7 @@ def resolve_field(typed: str, known: Sequence[KnownField], gap: str | None) -> K
 
 
 async def fields_of_tracker(project: Project, tracker_id: int) -> tuple[list[KnownField], str | None]:
-    """The fields that such an issue has, and the gap if there is none to show them."""
+    """The fields that an issue of that tracker has. If no issue shows them, also the reason why some may be missing."""
     if alike := await _sample(project, tracker_id):
         return _merged(alike), None
     # Redmine 5.0 leaves the fields that all projects share out of a project's list.
@@ -51,14 +51,14 @@ async def fields_of_tracker(project: Project, tracker_id: int) -> tuple[list[Kno
 
 
 def only_in(project: Project, other: Project) -> set[int]:
-    """The ids of the fields that the one has and the other lacks."""
+    """The ids of the fields that one has and the other lacks."""
     here = {field.id for field in project.raw.issue_custom_fields}
     there = {field.id for field in other.raw.issue_custom_fields}
     return here - there
 
 
 async def fields_lately_seen(redmine: Redmine, project: Project | None) -> tuple[list[KnownField], str]:
-    """The fields of any tracker, in subprojects too, and the gap."""
+    """The fields of any tracker, in subprojects too, and the reason why some may be missing."""
     project_id = project.id if project else None
     raw_project = project.raw if project else None
 
@@ -91,7 +91,7 @@ def has_field(issue: RawIssue, field_id: int) -> bool:
 
 
 async def newest_in_state(project: Project, tracker_id: int, status_id: int, **filters: Any) -> RawIssue | None:
-    """A workflow's rules go by role, tracker and status, so any issue in that state shows what may be set."""
+    """A workflow's rules depend on role, tracker and status, so any issue in that state shows what may be set."""
     filters |= {"tracker_id": tracker_id, "status_id": status_id, "subproject_id": "!*", "limit": 1}
     issues = await project.redmine.get(list[RawIssue], *project.path, "issues", key="issues", **filters)
     return issues[0] if issues else None

@@ -36,7 +36,7 @@ def values_of(field: RawCustomValue) -> list[str]:
 
 @dataclass(frozen=True)
 class Labels:
-    """The labels of those custom values of some records that are ids."""
+    """The labels for the custom values that are stored as ids, for a set of records."""
 
     _by_value: Mapping[_Key, Label]
 
@@ -99,7 +99,7 @@ async def _find(
             texts = await shown_in(record)
             shown.update({_key(field): texts[field.id] for field in record.custom_fields if field.id in texts})
 
-    # What is learnt from the first record mostly makes it needless to ask about the others.
+    # The labels learnt from the first record usually cover the others too.
     unlabelled = [record for record in records if missing(record) or _has_ids_in_history(learnt, record)]
     await gather_limited(read, unlabelled[:1])
     holders: dict[_Key, Holder] = {}
@@ -130,7 +130,7 @@ def _label(learnt: web.Learnt, field: RawCustomValue, shown: str | None) -> Labe
 
 
 def _split(shown: str, values: list[str], field_format: str | None) -> list[str]:
-    """A label for each value, where the one text that is shown for them all allows it."""
+    """Splits the one text that is shown for several values into a label for each, where that is possible."""
     is_number = field_format is None and shown.replace(",", "") == values[0]
     if is_number:
         return values

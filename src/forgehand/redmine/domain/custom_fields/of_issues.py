@@ -44,7 +44,7 @@ async def _settable_in_state(
     if not status_id:
         return web.UNKNOWN
     sample = await newest_in_state(project, tracker_id, status_id)
-    # An issue that this user may not edit at all says nothing about single fields.
+    # An issue that this user may not edit at all reveals nothing about individual fields.
     if sample is None or not await web.may_set(project.redmine, sample, "subject"):
         return web.UNKNOWN
     return await web.settable_fields(project.redmine, sample)

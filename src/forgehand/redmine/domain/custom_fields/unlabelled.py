@@ -12,7 +12,10 @@ from forgehand.redmine.records import RawIssue
 async def matched_to_stored(
     redmine: Redmine, project_id: int | None, field: CustomField, values: list[str]
 ) -> tuple[list[str], str | None]:
-    """The values to ask for, and a note on them. A label finds nothing where ids are stored, so it is refused."""
+    """The values to filter by, and a note on them.
+
+    A label is refused if the field stores ids, since it cannot match.
+    """
 
     async def issues_with(expression: str, limit: int = 1) -> list[RawIssue]:
         query: Fields = {"project_id": project_id, "status_id": "*", "limit": limit, f"cf_{field.id}": expression}
@@ -24,12 +27,12 @@ async def matched_to_stored(
             if raw.id == field.id:
                 held.update(values_of(raw))
     if not held or not all(value.isdecimal() for value in held):
-        folded = {value.casefold() for value in values}  # a list's labels go in any letter case
+        folded = {value.casefold() for value in values}  # a list's labels match in any letter case
         spellings = {value for value in held if value.casefold() in folded}
         return sorted(spellings.union(values)), None
     try:
         await issues_with("word")
-    except InvalidInput:  # only a field for numbers objects to that
+    except InvalidInput:  # only a numeric field rejects that
         return values, None
     for value in values:
         if value not in held and not (value.isdecimal() and await issues_with(value)):

@@ -47,7 +47,10 @@ class CustomValues:
         return [{"id": field.id, "value": _text_or_list(held)} for field, held in self.values]
 
     def without_text(self) -> "CustomValues":
-        """For a record that may turn out public. A text that may be required is replaced, and others are left out."""
+        """For a record that may turn out public.
+
+        Texts that may be required get a placeholder, and the others are left out.
+        """
         kept = []
         for field, held in self.values:
             may_be_required = field.required or (field.required is None and field.format)
@@ -96,7 +99,7 @@ async def values_for_record(
 
 
 async def _fields_of_another(redmine: Redmine, kind: web.RecordKind, project_id: int | None) -> list[RawCustomValue]:
-    """Without their values."""
+    """The fields of another record, without their values."""
 
     async def listed(*path: Segment, **query: Any) -> list[_RawHolder] | None:
         return await redmine.find_visible(list[_RawHolder], *path, key=str(path[-1]), **query)
@@ -199,7 +202,7 @@ async def _chosen(redmine: Redmine, project_id: int | None, field: CustomField, 
 
 
 async def _without_choices(redmine: Redmine, project_id: int | None, field: CustomField, text: str) -> str:
-    """Redmine itself refuses a value that is no choice."""
+    """Redmine itself refuses a value that is not one of the choices."""
     if field.format == "user":
         return str((await resolve_person(redmine, project_id, text)).id)
     if field.format == "version" and project_id:

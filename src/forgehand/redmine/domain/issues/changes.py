@@ -16,7 +16,7 @@ from forgehand.redmine.domain.custom_fields.labels import Labels, find_labels
 from forgehand.redmine.domain.issues.relations import relation_name
 from forgehand.redmine.records import RawDetail, RawIssue, RawJournal, RawNamed
 
-LONGEST_INLINE_VALUE = 255  # any subject
+LONGEST_INLINE_VALUE = 255  # long enough for any subject
 DIFF_CONTEXT = 30  # characters
 
 _FIELD_NAMES = {
@@ -148,7 +148,7 @@ def _attribute(detail: RawDetail, formats: Mapping[int, str]) -> str:
 
 
 def _custom_attribute(field_id: int, formats: Mapping[int, str]) -> str:
-    """A custom field that holds ids counts as the attribute that has the same kind, or else as `cf_ID`."""
+    """A custom field that holds ids is treated as the attribute of the same kind, or else as `cf_ID`."""
     field_format = formats.get(field_id)
     if field_format == "user":
         return "assigned_to_id"
@@ -213,7 +213,8 @@ def _unnamed_ids(journals: Sequence[RawJournal], names: _Names, formats: Mapping
 def _lookups(redmine: Redmine, project_id: int, attribute: str, ids: set[int]) -> list[_Lookup]:
     match attribute:
         case "assigned_to_id":
-            # Only the members name a group or a locked user, and only its own page someone who has left.
+            # Only the member list names a group or a locked user. Someone who has left is named only on their user
+            # page.
             return [*(lookups.user(redmine, user_id) for user_id in ids), lookups.members(redmine, project_id)]
         case "project_id":
             return [lookups.project(redmine, other_id) for other_id in ids]
@@ -230,7 +231,7 @@ def _lookups(redmine: Redmine, project_id: int, attribute: str, ids: set[int]) -
 
 
 async def _if_visible(attribute: str, lookup: _Lookup) -> _Names:
-    """What is hidden or deleted stays an id."""
+    """Anything hidden or deleted is shown as its id."""
     try:
         found = await lookup
     except (NotFound, Forbidden):

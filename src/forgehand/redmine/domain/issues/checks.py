@@ -1,4 +1,4 @@
-"""Refuses, before anything is sent, the parts of an issue's write that Redmine would drop or publish."""
+"""Refuses, before anything is sent, the parts of an issue write that Redmine would drop or make public."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -45,7 +45,7 @@ async def disabled_fields(redmine: Redmine, tracker_id: int, names: Collection[s
 
 
 async def private_is_settable(redmine: Redmine, issue: RawIssue) -> bool:
-    """Whether that is certain for an issue in this state. Refuses if the workflow is known to forbid it."""
+    """Whether Private can certainly be set on an issue in this state. Refuses if the workflow is known to forbid it."""
     is_settable = await web.may_set(redmine, issue, "is_private")
     if is_settable is False:
         cause = "The workflow makes Private read-only for this user here. Nothing was stored"
@@ -66,7 +66,7 @@ def check_status(issue: RawIssue, status: Named) -> None:
 
 
 async def check_right(redmine: Redmine, project_id: int, what: str, *permissions: str) -> None:
-    """Lets a non-member try, since their rights are not shown. Reading back tells how it went."""
+    """Lets a non-member try, since their rights are not shown. The read-back shows whether it worked."""
     if await rights.may(redmine, project_id, *permissions) is False:
         await rights.require(redmine, project_id, what, *permissions)
 

@@ -153,7 +153,7 @@ def state_of(issue: RawIssue, labels: Labels = NO_LABELS) -> dict[str, Any]:
 
 
 def state_as_text(issue: RawIssue, labels: Labels = NO_LABELS) -> dict[str, str]:
-    """Each field as a short text, which is empty if the field is."""
+    """Each field as a short text, which is empty if the field is empty."""
     texts = {}
     for name, value in state_of(issue, labels).items():
         if value is None:
@@ -194,7 +194,7 @@ def transitions(before: RawIssue, after: RawIssue, old_labels: Labels) -> dict[s
 
 
 def explained(refusal: InvalidInput) -> InvalidInput:
-    """Redmine's 422 names fields as its forms do, and a custom field like any other."""
+    """Adds a next step to a 422, in which Redmine names fields as its forms do and does not mark custom fields."""
     next_step = "Nothing was stored. Correct it; a field that is no argument goes in customFields"
     return InvalidInput(refusal.cause, next_step, status=refusal.status)
 

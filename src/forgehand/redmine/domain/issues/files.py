@@ -26,5 +26,5 @@ class AttachedFile:
 
 async def with_all_files(redmine: Redmine, issue_id: int) -> RawIssue:
     issue = await redmine.issue(issue_id, "attachments")
-    await find_labels(redmine, "issue", [issue])  # which learns the file fields
+    await find_labels(redmine, "issue", [issue])  # this also finds out which fields hold files
     return replace(issue, attachments=issue.attachments + await files_in_fields(redmine, issue))

@@ -1,4 +1,4 @@
-"""What Redmine erases, unasked, when an issue gets another project, tracker or parent."""
+"""What Redmine silently erases when an issue gets another project, tracker or parent."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ async def subtree(redmine: Redmine, issue: RawIssue) -> list[RawIssue]:
 
 
 def moved_along(issue: RawIssue, below: Sequence[RawIssue]) -> list[RawIssue]:
-    """A subtask in another project stays, and so do its own."""
+    """The subtasks that move too. A subtask in another project stays, and so do its own subtasks."""
     staying = {raw.id for raw in below if raw.project.id != issue.project.id}
     while True:
         children = {raw.id for raw in below if id_of(raw.parent) in staying}
@@ -153,7 +153,7 @@ async def _is_on_tracker(target: Project, tracker_id: int, field_id: int) -> boo
 
 
 def _cut_by_move(issue: RawIssue, moved: Sequence[RawIssue], named: Mapping[str, Any]) -> Iterator[Loss]:
-    """Whether these survive depends on settings that the API does not show."""
+    """The relations that a move may cut. Whether they survive depends on settings that the API does not show."""
     if issue.parent and "parentId" not in named:
         yield Loss(issue.id, f"parentId ({issue.parent.id}), unless the site allows it across these projects")
     for loss in _relations(moved, None):
@@ -170,7 +170,7 @@ def _relations(issues: Sequence[RawIssue], ending_in: Collection[int] | None) ->
 
 
 async def _line_of(redmine: Redmine, issue_id: int) -> set[int]:
-    """An issue and its ancestors, with which a subtask can have no relation."""
+    """An issue and its ancestors, none of which may have a relation with its subtask."""
     ancestors = await scanning.scan(redmine, lambda raw: raw.id, child_id=f"~{issue_id}", status_id="*")
     return {issue_id, *ancestors}
 

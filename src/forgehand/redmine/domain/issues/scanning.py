@@ -25,7 +25,7 @@ class _RawPage(Record, frozen=True):
 
 
 def whole(issue: RawIssue) -> RawIssue:
-    """The view that keeps everything."""
+    """The view that keeps every field."""
     return issue
 
 
@@ -51,13 +51,13 @@ async def scan(redmine: Redmine, view: Callable[[RawIssue], Value], **filters: A
     """The `view` of each matching issue, once, in the order of ids. Nothing else of a page is kept.
 
     Offsets shift when an issue starts or stops matching meanwhile, even if `total_count` stays the same. So pages
-    overlap by one issue, and where two do not meet, the gap is read by id.
+    overlap by one issue, and if two pages fail to overlap, the gap is read by id.
     """
     found: dict[int, Value] = {}
     total = 0
 
     async def read(**position: Any) -> tuple[float, float]:
-        """The first and last id that this page accounts for. A short page accounts for all that follow."""
+        """The first and last id that this page covers. A short page also covers all later ids."""
         nonlocal total
         page = await redmine.get(_RawPage, "issues", sort="id", limit=PAGE_CAP, **filters, **position)
         total = page.total_count

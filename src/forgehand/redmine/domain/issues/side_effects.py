@@ -1,4 +1,4 @@
-"""The other issues that Redmine changes along with one: parents, followers and duplicates, and theirs in turn.
+"""The other issues that Redmine changes along with one: parents, followers and duplicates, recursively.
 
 They are traced before a write, so that --allow can refuse it, and read again afterwards, so that the reply names them.
 """
@@ -88,7 +88,7 @@ class AffectedIssues:
         return cls(redmine, {issue_id: issue for issue_id, issue in visible.items() if issue is not origin})
 
     async def side_effects(self, parent_id: int | None = None) -> SideEffects:
-        """Those on `parent_id` are returned separately."""
+        """The side effects on other issues. Those on `parent_id` are returned separately."""
         try:
             after = await scanning.by_id(self.redmine, scanning.whole, self.before)
         except Failure:
@@ -107,7 +107,7 @@ class AffectedIssues:
 
 
 def shortened(lines: Sequence[str]) -> list[str]:
-    """Each line starts with an issue's number, which is all that is kept of those past the limit."""
+    """Each line starts with an issue's number. Past the limit, only the numbers are kept."""
     if len(lines) <= MOST_NAMED:
         return list(lines)
     numbers = dict.fromkeys(line.split()[0] for line in lines[MOST_NAMED:])

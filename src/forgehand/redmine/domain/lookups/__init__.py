@@ -1,7 +1,7 @@
 """The lists that turn Redmine's ids into names and back, by routes that need no administrator.
 
-Each entry has `id` and `name`, which is what `names.resolve` takes. The site's own lists are remembered for a minute.
-A project's are read anew in each call, which confirms that the caller may still see them.
+Each entry has `id` and `name`, which is what `names.resolve` takes. The site's own lists are remembered for a minute. A
+project's are read again in each call, which confirms that the caller may still see them.
 """
 
 from collections.abc import Iterable
@@ -75,7 +75,7 @@ async def activities(redmine: Redmine) -> list[RawEnumeration]:
 
 
 async def versions(redmine: Redmine, project_id: Segment) -> list[RawVersion]:
-    """Closed versions, and those shared from other projects, included."""
+    """The project's versions, including closed ones and those shared from other projects."""
     path = ("projects", project_id, "versions")
     return await redmine.cached_in_call(path, lambda: redmine.get(list[RawVersion], *path, key="versions"))
 
@@ -95,7 +95,7 @@ async def project_now(redmine: Redmine, project_id: Segment) -> RawProject:
 
 
 async def categories(redmine: Redmine, project_id: Segment) -> list[RawNamed]:
-    # The list's own route is refused to a Reporter.
+    # The dedicated endpoint for this list is forbidden to a Reporter.
     return list((await project(redmine, project_id)).issue_categories)
 
 
@@ -107,7 +107,7 @@ async def members(redmine: Redmine, project_id: Segment) -> list[RawNamed]:
 
 
 async def user(redmine: Redmine, user_id: int) -> Person:
-    """Someone who need not be a member."""
+    """Any user, whether or not they are a member."""
 
     async def load() -> Person:
         return Person.of(await redmine.get(RawUser, "users", user_id, key="user"))

@@ -37,7 +37,8 @@ async def resolve_person(redmine: Redmine, project_id: int | None, typed: str) -
             return exact[0]
         words = set(text.casefold().replace(",", " ").split())
         named = [person for person in people if words and words <= set(person.name.casefold().split())]
-        if len(named) == 1 and redmine.call.operation.effect is not Effect.DESTRUCTIVE:  # which takes no guess
+        # A destructive tool needs the exact name.
+        if len(named) == 1 and redmine.call.operation.effect is not Effect.DESTRUCTIVE:
             return named[0]
         raise
 
@@ -48,13 +49,13 @@ async def allowed_memberships(redmine: Redmine, memberships: list[RawMembership]
 
 
 async def own_project_ids(redmine: Redmine) -> list[int]:
-    """Of the projects that the caller is a member of and --allow admits."""
+    """The ids of the projects that the caller is a member of and --allow admits."""
     memberships = await allowed_memberships(redmine, (await redmine.me()).memberships)
     return [membership.project.id for membership in memberships]
 
 
 async def users_matching(redmine: Redmine, query: str) -> list[RawUser]:
-    """For an administrator. From 6.0 on, Redmine looks for all the words in one field, so it is given only one."""
+    """For an administrator. From 6.0 on, Redmine looks for all the words in one field, so only one word is sent."""
     words = query.split()
     users = await redmine.get_all(RawUser, "users", key="users", name=max(words, key=len, default=None))
     return [user for user in users if holds_all(words, user.login, user.name, user.mail)]
@@ -69,7 +70,7 @@ async def _members_to_search(redmine: Redmine, project_id: int | None) -> list[R
 
 
 async def _with_login_or_name(redmine: Redmine, people: Sequence[RawNamed], login: str) -> list[Person]:
-    """A membership shows no login, so each member is asked about, unless an administrator can search."""
+    """A membership shows no login, so each member is fetched, unless an administrator can search."""
     if (await redmine.me()).admin:
         found = [Person.of(user) for user in await users_matching(redmine, login)]
     elif len(people) <= MOST_ASKED and " " not in login:

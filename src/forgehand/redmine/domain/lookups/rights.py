@@ -1,4 +1,7 @@
-"""What the key's user may do in a project. Redmine drops, or even publishes, what they may not."""
+"""What the key's user may do in a project.
+
+If they lack a permission, Redmine drops the change, or even makes private content public.
+"""
 
 import asyncio
 

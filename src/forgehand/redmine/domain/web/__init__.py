@@ -1,4 +1,4 @@
-"""The one door to what Redmine tells only on its web pages, such as which fields a user may set and their choices.
+"""The only access to what Redmine shows only on its web pages, such as which fields a user may set and their choices.
 
 A page can fail, and a proxy may let only the API through. Each question then falls back on the API, or answers
 `UNKNOWN`. No module outside this package sees a page.

@@ -1,4 +1,4 @@
-"""The types in which this package answers."""
+"""The types that this package returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ RecordKind = Literal["issue", "project", "version", "time_entry"]
 
 
 class Unknown(Enum):
-    """Redmine did not tell. It is falsy, so `if await may_set(…)` means "certainly may"."""
+    """Redmine did not reveal the answer. It is falsy, so `if await may_set(…)` means "certainly may"."""
 
     UNKNOWN = "unknown"
 
@@ -22,7 +22,7 @@ UNKNOWN: Final = Unknown.UNKNOWN
 
 @dataclass(frozen=True)
 class CustomField:
-    """A property that Redmine did not tell is None."""
+    """A property that Redmine did not reveal is None."""
 
     id: int
     name: str

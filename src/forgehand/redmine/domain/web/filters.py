@@ -1,4 +1,4 @@
-"""The formats and choices of custom fields, as the filters on a list's page tell them."""
+"""The formats and choices of custom fields, as the filters on a list's page show them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -17,7 +17,7 @@ _PREFIXES = {"issue": "cf_", "project": "project.cf_", "version": "fixed_version
 class RawFilter(Record, frozen=True):
     name: str = ""
     type: str = ""
-    values: list[str | list[object]] = []  # texts, or a label and a value. Only of a filter that is in use
+    values: list[str | list[object]] = []  # texts, or label and value pairs; only for a filter in use
 
 
 async def filterable_fields(
@@ -66,7 +66,7 @@ def _own_name(key: str, filters: Mapping[str, object]) -> str:
 
 
 def _as_field(field_id: int, name: str, offer: RawFilter) -> CustomField:
-    """A filter tells only its type and its choices, from which the format follows."""
+    """A filter shows only its type and its choices, from which the format follows."""
     choices = {}
     for choice in offer.values:
         if isinstance(choice, str):
@@ -80,7 +80,7 @@ def _as_field(field_id: int, name: str, offer: RawFilter) -> CustomField:
         field_format = "bool"
     elif choices.get("me", "me") != "me":
         field_format = "user"
-        del choices["me"]  # only a filter takes that word
+        del choices["me"]  # only a filter accepts "me"
     else:
         field_format = "list"
     return CustomField(field_id, name, field_format, choices=choices)

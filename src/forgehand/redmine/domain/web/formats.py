@@ -79,7 +79,7 @@ async def own_fields(redmine: Redmine, issue: RawIssue, project_id: int) -> list
 
 
 async def tracker_field_ids(redmine: Redmine, tracker_id: int) -> set[int]:
-    """The fields that the tracker is known to have without looking at an issue."""
+    """The fields that the tracker is known to have without fetching an issue."""
     return {field.id for field in await _in_definitions(redmine, "issue", tracker_id)}
 
 
@@ -99,7 +99,7 @@ async def _describe(names: Iterable[str], sources: Sequence[Source]) -> dict[int
 async def _on_newest_issue(
     redmine: Redmine, kind: RecordKind, project_id: int | None, **filters: Any
 ) -> list[CustomField]:
-    """From the page of the newest such issue, in that project or in any. It also has the form for logging time."""
+    """Reads the page of the newest such issue, in that project or in any. It also has the form for logging time."""
     if project_id:
         filters = {"project_id": project_id, "subproject_id": "!*", **filters}
     issues = await redmine.find_visible(list[RawIssue], "issues", key="issues", status_id="*", limit=1, **filters)

@@ -33,7 +33,7 @@ async def lock_version(redmine: Redmine, issue: RawIssue, *, fresh: bool) -> str
 
 
 async def journal_numbered(redmine: Redmine, issue_id: int, number: int) -> int | Unknown | None:
-    """The id of the journal that Redmine shows as `#note-NUMBER`. None if this user is shown no such note."""
+    """The id of the journal that Redmine shows as `#note-NUMBER`. None if this user cannot see such a note."""
     page = await page_text(redmine, "issues", issue_id)
     if page is None:
         return UNKNOWN

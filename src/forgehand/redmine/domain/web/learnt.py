@@ -14,7 +14,7 @@ FORMATS_KEPT_SECONDS = 3600  # a field's format never changes
 
 @dataclass(frozen=True)
 class Learnt:
-    """What this user has been told so far, by the field's id."""
+    """What has been learnt for this user so far, by field id."""
 
     formats: dict[int, str]
     choices: dict[int, dict[str, str]]

@@ -1,6 +1,6 @@
 """Fetches and parses web pages.
 
-A page takes the API key wherever its JSON twin does. Only GET is ever sent, so nothing here can store anything. Each
+A page accepts the API key if its JSON equivalent does. Only GET is ever sent, so nothing here can store anything. Each
 function returns None if the page cannot be read.
 """
 
@@ -35,7 +35,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Form:
-    """It has a control for just the fields that this user may set."""
+    """An edit form. It has controls only for the fields that this user may set."""
 
     _controls: Mapping[str, list["Tag"]]
 

@@ -1,4 +1,4 @@
-"""What moved in a project. Redmine has no API for its activity, so this is read from the issues' histories."""
+"""What happened in a project. Redmine has no API for its activity, so this is read from the issues' histories."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -33,7 +33,7 @@ class Event:
     what: list[str]
     subject: str | None  # in text, only on an issue's first row
     note: str | None
-    journal_id: int | None  # of a note, which getIssueJournal has whole
+    journal_id: int | None  # a note's id; getIssueJournal gives its full text
     kinds: list[str] = json_only()
 
 

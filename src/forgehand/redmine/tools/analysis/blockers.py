@@ -1,4 +1,4 @@
-"""The chain of issues that hold an issue up, or that it holds up."""
+"""The chain of issues that block an issue, or that it blocks."""
 
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -66,9 +66,9 @@ class _Graph:
         return Node(raw.id, raw.subject, raw.status.name, bool(raw.status.is_closed), name_of(raw.assigned_to), onward)
 
     async def levels(self, root: Node) -> list[list[Node]]:
-        """The issues by their distance from `root`. A closed one holds nothing up, so the chain ends there.
+        """The issues by their distance from `root`. A closed issue blocks nothing, so the chain ends there.
 
-        Each level costs a request, until reading every issue that has such a relation would have cost no more.
+        Each level costs a request, until it is no more expensive to read every issue that has such a relation.
         """
         reverse = "blocks" if self.upstream else "blocked"
         related = {"status_id": "*", reverse: "*"}
@@ -115,8 +115,8 @@ async def get_blocker_chain(
     nodes = {node.id: node for level in levels for node in level}
     followed = {node.id: node.onward for node in nodes.values() if node is root or not node.closed}
     open_ids = {node.id for node in nodes.values() if not node.closed}
-    # Relations leave hidden issues out, but the filter for "related to an open issue" does not.
-    # It tells of one only where no other can have matched, not even one outside --allow.
+    # Relations leave hidden issues out, but the filter for "related to an open issue" does not. A match proves a hidden
+    # issue only if no other issue can have matched, not even one outside --allow.
     closed_ids = nodes.keys() - open_ids
     ends = [via for via, onward in followed.items() if closed_ids.issuperset(onward)]
     before_hidden = await scanning.by_id(ref.redmine, graph.node, ends, **{graph.relation: "*o"})

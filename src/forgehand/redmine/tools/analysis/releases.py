@@ -1,4 +1,4 @@
-"""How a version stands: what it brought, what endangers it, and how it compares with another."""
+"""A version's status: what it delivered, what puts it at risk, and how it compares with another."""
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -125,7 +125,7 @@ async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) 
     now = datetime.now(UTC)
 
     def signs(issue: Facts) -> dict[str, bool]:
-        """The gravest first."""
+        """The signs of risk, most serious first."""
         return {
             "blocked": issue.id in blocked,
             "overdue": issue.overdue,

@@ -1,4 +1,4 @@
-"""How a project stands: its counts, who has what to do, and what lies untouched."""
+"""A project's status: its counts, each person's workload, and its stale issues."""
 
 import asyncio
 from collections import defaultdict
@@ -130,7 +130,7 @@ async def list_stale_issues(
         RawIssue,
         "issues",
         key="issues",
-        # One request, because between two an update would shift the order.
+        # One request, because an update between two requests would change the order.
         paging=replace(paging, asked_limit=min(paging.limit, PAGE_CAP)),
         view=row,
         status_id="open",

@@ -29,7 +29,7 @@ class Facts:
     due_date: date | None
     overdue: bool
     updated_on: datetime
-    estimated_hours: float | None  # its own, so that a sum counts no subtask twice
+    estimated_hours: float | None  # without its subtasks', so that a sum counts nothing twice
     remaining_hours: float
 
 
@@ -85,7 +85,7 @@ class Survey(Group):
 
 
 def _remaining_hours(raw: RawIssue) -> float:
-    """Few teams keep up both an issue's progress and its logged time, so whichever leaves less counts."""
+    """Few teams maintain both an issue's progress and its logged time, so the smaller remainder is used."""
     estimate = raw.estimated_hours or 0
     by_progress = estimate * (100 - raw.done_ratio) / 100
     by_spent_time = estimate - (raw.spent_hours or 0.0)

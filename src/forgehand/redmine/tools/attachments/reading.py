@@ -31,7 +31,7 @@ ATTACHMENT_TEXT = Resource(
 
 @dataclass(frozen=True)
 class Holder:
-    """What files are attached to. Redmine does not say whose a file is, so each is reached through this."""
+    """What files are attached to. Redmine does not say what a file belongs to, so each is reached through this."""
 
     name: str
     listed_by: str  # the tool
@@ -154,7 +154,7 @@ async def attachment_by_id(redmine: Redmine, attachment_id: int) -> RawAttachmen
 
 
 async def read_attached(redmine: Redmine, attachment: RawAttachment, options: ReadOptions) -> Document:
-    """Reads an attachment that Redmine has just shown to this caller, which is what shows that they may."""
+    """Reads an attachment that Redmine has just shown to this caller, which proves that they may read it."""
     facts = AttachmentFacts(
         id=attachment.id,
         filename=attachment.filename,
@@ -168,7 +168,7 @@ async def read_attached(redmine: Redmine, attachment: RawAttachment, options: Re
 
 
 def remote_of(redmine: Redmine, file: RawAttachment) -> RemoteFile:
-    # Bytes never change under an id, but a database restored from a backup hands ids out again.
+    # Bytes never change under an id, but a database restored from a backup reuses ids.
     key = f"attachment {file.id} {file.created_on:%Y-%m-%dT%H:%M:%SZ} {file.filesize}"
     stream = partial(_download, redmine, file.id)
     return RemoteFile(redmine.http.instance.url, key, file.filename, file.filesize, stream)

@@ -90,7 +90,7 @@ async def delete_attachment(
         next_step = "Pass issueId alone, projectId with pageTitle, or projectId alone for the Files tab"
         raise InvalidInput("An attachment is deleted through the one place that holds it", next_step)
     file = await holder.attachment(attachment_id)
-    # By its own id, a file that is lost on the server also looks gone.
+    # If fetched by its own id, an attachment whose file is missing on the server would also look deleted.
     listed = partial(holder.find, attachment_id)
     what = f"attachment {attachment_id} ({file.filename})"
     return await redmine.delete("attachments", attachment_id, what=what, check_with=holder.listed_by, find=listed)

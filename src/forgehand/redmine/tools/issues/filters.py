@@ -48,12 +48,12 @@ class Filter:
     field: str
     operator: str
     values: Sequence[str] = ()
-    only: Sequence[str] = ()  # where Redmine can be asked only for the range that these lie in
+    only: Sequence[str] = ()  # the exact values, if Redmine can filter only by the range that they lie in
     note: str | None = None
 
     @classmethod
     def named(cls, label: str, field: str, typed: str, entries: Sequence[RawNamed]) -> Self:
-        """`!` before the names negates them, unless it is part of the first."""
+        """A leading `!` negates the names, unless it is part of the first name."""
         names = typed.strip()
         starts_with_name = any(names.casefold().startswith(name) for name in _names_like_negations(entries))
         operator = "="
@@ -79,7 +79,7 @@ class Filter:
         return self.operator != "!" and not held.isdisjoint(self.only or self.values)
 
     def admits(self, issue: RawIssue) -> bool:
-        """Of an issue that Redmine has found with this filter."""
+        """Whether an issue that Redmine found with this filter really matches it."""
         if not self.only:
             return True
         wanted = {_ordered(value) for value in self.only}
@@ -178,7 +178,7 @@ def as_query(filters: Sequence[Filter]) -> dict[str, Any]:
 async def refuse_ignored(
     redmine: Redmine, project_id: Segment | None, filters: Sequence[Filter], rows: Sequence[RawIssue], *, whole: bool
 ) -> None:
-    """Raises unless each filter was applied. Matching rows prove that of a custom field only if they are `whole`."""
+    """Raises unless each filter was applied. For a custom field, matching rows prove that only if they are `whole`."""
     for one in filters:
         if not one.may_be_ignored:
             continue
@@ -194,7 +194,7 @@ async def refuse_ignored(
 
 
 async def _is_offered(redmine: Redmine, project_id: Segment | None, field: str) -> bool:
-    """Redmine objects to a filter without a value only if it would apply that filter."""
+    """Redmine rejects a filter without a value only if it supports that filter."""
     try:
         await redmine.get(Empty, "issues", project_id=project_id, limit=1, **as_query([Filter(field, field, "=")]))
     except InvalidInput:
@@ -224,13 +224,13 @@ async def _by_person(redmine: Redmine, project: Project | None, label: str, fiel
         await _check_sees_watchers(redmine, project)
     values = [str(person.id)]
     if word.removeprefix("!") == "me":
-        values.append("me")  # which to Redmine includes the user's groups
+        values.append("me")  # for Redmine, "me" includes the user's groups
     operator = "!" if word.startswith("!") else "="
     return Filter(label, field, operator, values)
 
 
 async def _check_sees_watchers(redmine: Redmine, project: Project | None) -> None:
-    """Where the user may not, Redmine finds nothing."""
+    """If the user may not see watchers, Redmine's filter finds nothing."""
     if project:
         await rights.require(redmine, project.id, "Filtering by another watcher", "view_issue_watchers")
     elif not (await redmine.me()).admin:
@@ -262,7 +262,7 @@ def _by_parent(typed: str) -> Filter:
 
 
 async def _by_days(redmine: Redmine, field: str, days: DayRange) -> Filter:
-    if field == "due_date":  # which holds a day and no time
+    if field == "due_date":  # this field holds a date without a time
         first = days.first and start_of(days.first)
         last = days.last and end_of(days.last)
     else:
@@ -279,7 +279,10 @@ async def _by_days(redmine: Redmine, field: str, days: DayRange) -> Filter:
 
 
 async def _bound(redmine: Redmine, when: date, on_machine: Callable[[date], datetime]) -> str:
-    """Redmine counts a bare day in the account's zone. For an account without one, the caller's machine decides."""
+    """Redmine interprets a date without a time in the account's zone.
+
+    For an account without one, the caller's machine decides.
+    """
     if isinstance(when, datetime):
         return instant(when)
     if machine_has_zone(redmine.call) and await zone_of(redmine) == MACHINE:
@@ -304,7 +307,7 @@ async def _by_custom_fields(redmine: Redmine, project: Project | None, typed: di
 
 
 def _by_values(field: CustomField, values: list[str]) -> Filter:
-    """Of several numbers or dates, Redmine would use only the first."""
+    """Given several numbers or dates, Redmine would use only the first."""
     name = f"cf_{field.id}"
     if not values:
         return Filter(field.name, name, _UNSET)

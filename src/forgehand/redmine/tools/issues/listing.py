@@ -25,7 +25,8 @@ from forgehand.redmine.tools.issues.search import terms_of
 from forgehand.redmine.tools.issues.sorting import parse_sort
 
 _SHAREABLE = ("project", "tracker", "status", "closed", "priority", "assignee", "version")
-_MOMENTS = ("created_on", "updated_on", "closed_on")  # shown as the caller's days, or whole if the zone is unknown
+# Shown as dates in the caller's zone, or in full if the zone is unknown.
+_MOMENTS = ("created_on", "updated_on", "closed_on")
 _HOW_VALUES_MATCH = "A custom field's text matches exactly, letter case too."
 
 
@@ -47,7 +48,7 @@ class IssueRow:
 
     @classmethod
     def of(cls, raw: RawIssue, asked_about: str, zone: Zone | Unknown) -> Self:
-        """A date costs as much as half a subject, so a row has only those named in `asked_about`."""
+        """A date costs as many tokens as half a subject, so a row has only the dates named in `asked_about`."""
 
         def day(field: str, moment: datetime | None) -> str | None:
             if field not in asked_about or moment is None:
@@ -137,7 +138,7 @@ async def _listed(
 async def _matching(
     redmine: Redmine, query: dict[str, Any], applied: Sequence[Filter], paging: OffsetPaging
 ) -> Page[RawIssue]:
-    # Redmine takes no filter beside a saved query, and no list of dates or decimals.
+    # Redmine accepts no filter together with a saved query, and no list of dates or decimals.
     must_filter_here = ("query_id" in query and redmine.policy.is_confined) or any(one.only for one in applied)
     if not must_filter_here:
         return await redmine.page(RawIssue, "issues", key="issues", paging=paging, view=whole, **query)

@@ -159,7 +159,7 @@ async def list_issue_attachments(ref: IssueRef, paging: OffsetPaging) -> Page[At
 
 
 def _newest(items: Sequence[Item], listing: Continuation) -> Page[Item]:
-    """A list that gives up its start when it must shrink, and then asks `listing` for just that part."""
+    """A list that drops its oldest items when it must shrink. Its marker asks `listing` for just those."""
     total = len(items)
 
     def older(shown: int) -> Continuation:

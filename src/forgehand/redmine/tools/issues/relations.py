@@ -15,7 +15,7 @@ from forgehand.redmine.records import RawIssue, RawRelation, id_of, name_of, rel
 
 @dataclass(frozen=True)
 class LinkedIssue:
-    """Of an issue that the caller may not see, only the id."""
+    """A related issue. If the caller may not see it, only its id is set."""
 
     id: int
     subject: str | None = None
@@ -82,7 +82,7 @@ async def parent_and_relations(redmine: Redmine, issue: RawIssue) -> tuple[Linke
 
 
 async def subtasks_of(redmine: Redmine, issue: RawIssue, paging: OffsetPaging) -> Page[LinkedIssue]:
-    # `children` says only whether to ask: it has no statuses, and gives away the subjects of hidden issues.
+    # `children` only tells whether to fetch them: it has no statuses, and reveals the subjects of hidden issues.
     if not issue.children:
         return paging.wrap([], 0)
     query = {"parent_id": f"~{issue.id}", "status_id": "*", "sort": "id"}

@@ -55,7 +55,7 @@ class Hit:
     journal_id: int | None = None
     project_id: str | None = None
     page_title: str | None = None
-    url: str | None = None  # of what no tool reads
+    url: str | None = None  # only for results that no tool can read
     snippet: str | None = None
 
 
@@ -87,7 +87,7 @@ async def search_all(
     if redmine.policy.is_confined:
         results, total = await _project_by_project(redmine, project, paging, query)
     else:
-        # Within a single project, Redmine would search every kind in place of one that is switched off.
+        # Within a single project, Redmine would search every kind if the requested one is switched off.
         scoped = {"scope": "subprojects", **query}
         path = (*project.path, "search") if project else ("search",)
         results, total = await redmine.window(RawResult, path, "results", paging.offset, paging.limit, scoped)
@@ -104,7 +104,7 @@ async def search_all(
 async def _project_by_project(
     redmine: Redmine, root: Project | None, paging: OffsetPaging, query: Fields
 ) -> tuple[list[RawResult], int]:
-    """A result does not tell its project, so under --allow each admitted project is searched alone."""
+    """A result does not name its project, so under --allow each admitted project is searched alone."""
     if root:
         projects = [root.raw, *await redmine.subprojects(root.id)]
     else:
@@ -117,7 +117,7 @@ async def _project_by_project(
     async def search(project: RawProject) -> tuple[list[RawResult], int]:
         path = ("projects", project.id, "search")
         found, total = await redmine.window(RawResult, path, "results", leading.offset, leading.limit, query)
-        # Redmine searches every kind in place of one that the project has switched off.
+        # Redmine searches every kind if the project has switched off the requested one.
         if types and any(not raw.type.startswith(types) for raw in found):
             return [], 0
         return found, total
@@ -163,7 +163,7 @@ def terms_of(typed: str) -> tuple[list[str], str | None]:
 
 
 def as_question(terms: Sequence[str]) -> str:
-    """With a single space between two phrases, Redmine 5 would take the second for loose words."""
+    """With a single space between two phrases, Redmine 5 would treat the second as separate words."""
     return "  ".join(f'"{term}"' if " " in term else term for term in terms)
 
 

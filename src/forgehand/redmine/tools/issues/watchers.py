@@ -1,4 +1,4 @@
-"""Who is told of an issue's changes. Redmine answers 204 whether or not it added someone."""
+"""An issue's watchers. Redmine answers 204 whether or not it added someone."""
 
 from contextlib import suppress
 from dataclasses import dataclass

@@ -83,7 +83,7 @@ async def _categories(project: Project) -> list[RawCategory]:
 
 
 async def _find(project: Project, category_id: int | None, name: str) -> Category | None:
-    """By id where there is one: a new name may be another category's."""
+    """Looks up by id if there is one, since a new name may belong to another category."""
     for raw in await _categories(project):
         if raw.id == category_id or (category_id is None and raw.name == name):
             return Category.of(raw)
@@ -95,7 +95,7 @@ async def _save(project: Project, category_id: int | None, name: str, assignee: 
     fields: dict[str, int | str | None] = {"name": name, "assigned_to_id": assignee}
     asked = {"name": name, "assignee": assignee}
     if assignee:
-        # Redmine would take anyone, and then assign no issue to them.
+        # Redmine would accept anyone, and then assign no issue to them.
         member = await member_named(project, assignee)
         fields["assigned_to_id"] = member.id
         asked["assignee"] = member.name

@@ -98,7 +98,7 @@ async def _user_or_group(redmine: Redmine, typed: str) -> RawNamed:
     try:
         return await resolve_person(redmine, None, typed)
     except InvalidInput as unknown:
-        if typed.strip().isdecimal():  # a role may add people whose pages it may not see
+        if typed.strip().isdecimal():  # a role may be allowed to add people whose user pages it cannot see
             group = await redmine.find_visible(RawNamed, "groups", typed.strip(), key="group")
             return group or RawNamed(int(typed), f"User {int(typed)}")
         groups = await redmine.find_visible(list[RawNamed], "groups", key="groups")

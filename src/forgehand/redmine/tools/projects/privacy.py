@@ -1,4 +1,7 @@
-"""Whether a user can make a project private. From 5.1 on, Redmine drops that choice unless their role has it."""
+"""Whether a user can make a project private.
+
+From 5.1 on, Redmine drops that choice unless their role has the permission.
+"""
 
 from forgehand.core.errors import Forbidden, InvalidInput
 from forgehand.core.parallel import gather_limited
@@ -30,7 +33,11 @@ async def is_surely_private(redmine: Redmine) -> bool:
 
 
 async def _is_unrestricted(redmine: Redmine) -> bool:
-    """The API shows no version. But the filter `any_searchable` came with that permission, and objects to no value."""
+    """The API shows no version.
+
+    But the filter `any_searchable` was added with that permission, and Redmine rejects it without a value only if it
+    knows it.
+    """
     if (await redmine.me()).admin:
         return True
     empty_search: Fields = {"f[]": ["any_searchable"], "op[any_searchable]": "~"}

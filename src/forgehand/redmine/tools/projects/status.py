@@ -36,7 +36,7 @@ async def set_project_status(redmine: Redmine, project_id: str, status: Status) 
     try:
         project = await Project.provide(redmine, project_id)
     except Forbidden as hidden:
-        # Nothing shows an archived project, not even to an administrator.
+        # An archived project cannot be read, even by an administrator.
         if status == "archived" or hidden.status != 403 or not (await redmine.me()).admin:
             raise
         await _send(redmine, project_id.strip().lower(), "unarchive")

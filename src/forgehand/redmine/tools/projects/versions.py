@@ -129,7 +129,7 @@ async def _own_versions(project: Project) -> list[RawVersion]:
 
 
 async def _find_own(project: Project, version_id: int | None, name: str) -> RawVersion | None:
-    """By id where there is one: a new name may be another version's."""
+    """Looks up by id if there is one, since a new name may belong to another version."""
     for raw in await _own_versions(project):
         if raw.id == version_id or (version_id is None and raw.name == name):
             return raw

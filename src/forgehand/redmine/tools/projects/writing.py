@@ -132,7 +132,7 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
     below = await redmine.subprojects(project.id)
     for raw in below:
         await redmine.policy.require_project(raw.id, "One of its subprojects")
-    # One whose parent is hidden from the user is listed with none.
+    # A project whose parent is hidden from the user is listed without a parent.
     children = ", ".join(raw.identifier for raw in below if id_of(raw.parent) in (project.id, None))
     if children and not with_subprojects:
         raise Conflict(f"Its subprojects would be deleted too: {children}", "Move them, or pass withSubprojects")
@@ -146,7 +146,7 @@ async def delete_project(project: Project, project_id: str, with_subprojects: bo
 async def _create_before_text(
     redmine: Redmine, identifier: str, asked: dict[str, Any], custom: CustomValues
 ) -> ProjectRow:
-    """For a project that may come out public: its text follows once it is seen to be private."""
+    """For a project that may come out public: its text is added once it is confirmed to be private."""
     bare = asked | {"description": None, "homepage": None}
     if _identifier_from(asked["name"]) != identifier:
         bare["name"] = identifier
@@ -187,7 +187,7 @@ async def _delete(redmine: Redmine, project_id: int, what: str) -> writes.Delete
 
 
 async def _check_ties(project: Project, going: set[int]) -> None:
-    """A project's issues take their subtasks and relations with them, wherever those are."""
+    """A project's issues are deleted with their subtasks and relations, even those in other projects."""
     redmine = project.redmine
     scope = {"project_id": project.id, "status_id": "*"}
     if "issue_tracking" not in names_of(project.raw.enabled_modules):

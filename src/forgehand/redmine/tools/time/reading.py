@@ -172,7 +172,7 @@ def _sum(entries: Sequence[RawTimeEntry]) -> float:
 
 
 async def _totals(redmine: Redmine, entries: list[RawTimeEntry], by: Grouping) -> list[Total]:
-    """Periods in their order, and other groups with the most hours first."""
+    """Periods are sorted by time, and other groups with the most hours first."""
     groups = defaultdict(list)
     for entry in entries:
         groups[_group_of(entry, by)].append(entry)
@@ -190,7 +190,10 @@ async def _totals(redmine: Redmine, entries: list[RawTimeEntry], by: Grouping) -
 
 
 def _group_of(entry: RawTimeEntry, by: Grouping) -> tuple[str, int | None]:
-    """With its id where two may share a name. An activity has another id in each project that overrides it."""
+    """The entry's group, with its id if two may share a name.
+
+    An activity has another id in each project that overrides it.
+    """
     day = date.fromisoformat(entry.spent_on)
     match by:
         case "day":

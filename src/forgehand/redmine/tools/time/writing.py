@@ -133,7 +133,7 @@ async def _fields(
 
 
 def _held(entry: RawTimeEntry, asked: Fields) -> dict[str, Any]:
-    """The entry in the terms of a write. Redmine rounds hours, which is no difference below a minute."""
+    """The entry in the form used for a write. Redmine rounds hours, so a difference below a minute is ignored."""
     hours = float(hours_of(entry))
     if asked["hours"] is not None and abs(hours - asked["hours"]) * 60 < 0.9:
         hours = asked["hours"]

@@ -23,7 +23,7 @@ from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.domain.wiki import PageTitle, RawWikiPage, all_pages, fetch_page
 from forgehand.redmine.records import name_of
 
-# The markup is a setting that the API does not show, so the text claims none.
+# The markup is a setting that the API does not show, so the text is not labelled with one.
 WIKI_PAGE = Resource("redmine://project/{project_id}/wiki/{page_title}", body="text", body_type="text/plain")
 
 
@@ -74,7 +74,7 @@ async def get_wiki_page(
         redmine.seen.note(text_of(project, page), page.text)
     named = {"projectId": project.identifier, "pageTitle": page.title}
     files = OffsetPaging(redmine.continuation("listWikiAttachments", **named)).whole_by_default()
-    # The rest is of the same version, even if the page is edited in between.
+    # The continuation reads the same version, even if the page is edited in between.
     rest = redmine.continuation("getWikiPage", **named, wikiVersion=page.version)
     return WikiPage(
         **vars(PageRow.of(page)),

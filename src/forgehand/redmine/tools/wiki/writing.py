@@ -1,4 +1,4 @@
-"""Writes wiki pages. One request creates, replaces and renames, so each operation first looks at what is there."""
+"""Writes wiki pages. One request creates, replaces and renames, so each operation first checks the current state."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -91,7 +91,7 @@ async def rename_wiki_page(
     async with project.redmine.lock("wiki", project.id):
         page = await fetch_page(project, page_title)
         await rights.require(project.redmine, project.id, "Renaming or moving a wiki page", "rename_wiki_pages")
-        # Redmine refuses a taken title and a circle of parents without giving a reason.
+        # Redmine refuses a taken title and a cycle of parents without giving a reason.
         pages = await all_pages(project.redmine, project.id)
         others = {other.title: other for other in pages if other.title != page.title}
         for title, other in others.items():
@@ -140,8 +140,8 @@ async def _create(project: Project, title: str, text: str, parent: str | None, c
         writes.confirm(f"Wiki page {title} was created", asked, _held(page))
         return page
 
-    # A write to the title itself would replace a page made meanwhile. One to a free address, which names the
-    # title inside, is refused then. Redmine protects the sidebar by its address, though.
+    # Writing to the title itself would replace a page that was created meanwhile. Writing to an unused address, with
+    # the title in the body, is refused in that case. However, Redmine protects the sidebar by its address.
     address = title if title.lower() == "sidebar" else f"{title[:200]}_{digest(text)}"
     unused = RawWikiPage(title=address, version=1)
     write = page_write(project, unused, title=title, text=text, parent_title=parent, comments=comments)

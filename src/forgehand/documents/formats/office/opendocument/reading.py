@@ -41,7 +41,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 
 def _write(content: IO[bytes], package: zipfile.ZipFile | None, kind: str, sink: Sink) -> bool:
-    """Whether there was any text."""
+    """Returns whether there was any text."""
     from forgehand.documents.formats.office.opendocument.rendering import Renderer
 
     renderer = Renderer(package, sink)

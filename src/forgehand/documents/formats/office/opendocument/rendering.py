@@ -10,7 +10,7 @@ from forgehand.documents.formats.interface import CONTROLS, DELETIONS, NO_RESULT
 from forgehand.documents.formats.office.numerals import numeral
 from forgehand.documents.formats.office.opendocument.styles import Styles, get, name_of
 
-# Deleted text, templates of indexes, and pictures of what is there as text.
+# Skipped: deleted text, index templates, and pictures that duplicate the text.
 _UNSEEN = (
     "tracked-changes",
     "-source",
@@ -36,7 +36,7 @@ class Renderer:
         self._masters: list[Element] = []
         self._last_number: dict[tuple[str, int], int] = {}
         self._declared_margins: list[str] = []
-        self._depth = 0  # in lists, which number their headings themselves
+        self._depth = 0  # depth in lists, which number their own headings
         for element in self._part("styles.xml").iter():
             self._learn(element)
 
@@ -48,7 +48,7 @@ class Renderer:
             name = name_of(element)
             if name == "table-row" and kind == "ods":
                 rows += self._rows(element)
-                element.clear()  # a large sheet never stands in memory as XML
+                element.clear()  # so that a large sheet's XML is never all in memory
             elif name == "table" and kind == "ods":
                 sheet = get(element, "name")
                 yield f"sheet {sheet}", self._section(sheet, element, markdown.table(rows))
@@ -104,7 +104,7 @@ class Renderer:
             self._sink.note(_HIDDEN)
 
     def _part(self, name: str) -> Element:
-        """Only once, so that objects which hold each other come to an end."""
+        """Reads each part only once, so that objects that contain each other cannot cause an endless loop."""
         if not self._package or name not in self._unopened:
             return Element("none")
         self._unopened.remove(name)
@@ -217,7 +217,7 @@ class Renderer:
         if get(row, "visibility") in ("collapse", "filter"):
             self._sink.note(_HIDDEN)
         cells: list[str] = []
-        gap = 0  # rows are padded with thousands of empty cells, which count only before a filled one
+        gap = 0  # rows are padded with thousands of empty cells, which matter only before a filled one
         for cell in row:
             times = int(get(cell, "number-columns-repeated", "1"))
             if len(cell):

@@ -34,7 +34,7 @@ _NOTE = re.compile(rb'<w:(foot|end)note (?:[^>]* )?w:id="(-?\d+)".*?</w:\1note>'
 
 
 def mend(package: zipfile.ZipFile, sink: Sink) -> dict[str, bytes]:
-    """The parts that had to change. Files that the body imports become parts of the reply."""
+    """Returns the parts that had to be changed. Files that the body imports become parts of the reply."""
     labels: dict[tuple[bytes, bytes], bytes] = {}
     counts = {b"foot": 0, b"end": 0}
 

@@ -9,7 +9,7 @@ from forgehand.documents.formats.interface import CONTROLS, Sink
 from forgehand.documents.formats.office.word.runs import runs_of
 
 _BOX, _LIST = 1, 2
-_UNTOUCHED = 25  # stands for the default
+_UNTOUCHED = 25  # means the default
 
 _RTF_FIELD = re.compile(rb"(?<!\\)(?=\{\\field(?![a-z]))")
 _RTF_STATE = re.compile(r"\{\\\*\\formfield\s*\{((?:[^{}]|\{[^{}]*\})*+)")
@@ -39,7 +39,7 @@ def in_rtf(data: bytes) -> bytes:
 
 
 def in_doc(data: bytes, sink: Sink) -> tuple[bytes, dict[str, str]]:
-    """The file for the library, and the text for each stand-in. A text cannot grow without moving all offsets."""
+    """The file for the library, and the text for each placeholder. A longer text would shift all offsets."""
     from olefile import OleFileIO
 
     texts: dict[str, str] = {}
@@ -146,7 +146,7 @@ def _stored(states: bytes, at: int) -> str | None:
 
 
 def _overwrite(main: bytearray, at: int, stand_in: str) -> bool:
-    """Replaces the field around that place with the stand-in, at the same length."""
+    """Replaces the field around that position with the placeholder, keeping the same length."""
     if main[at + 1 : at + 2] == b"\0":
         encoding, width = "utf-16-le", 2
     else:

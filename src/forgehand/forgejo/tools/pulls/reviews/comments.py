@@ -21,10 +21,10 @@ MOST_REPAIRS = 5
 
 
 async def settled_comments(repo: Repo, pull: RawPull, review: Review, placed: list[Placed]) -> list[str]:
-    """The comments that a new review holds, once those that strayed are put right.
+    """The comments of a new review, after misplaced ones have been corrected.
 
-    Newer Forgejo takes a comment for a reply if its line's number is the one that an earlier comment is stored
-    under, and shows it beside that one's code. Posted in the other order, both land where they belong.
+    Newer Forgejo treats a comment as a reply if its line number equals the number under which an earlier comment is
+    stored, and shows it beside that comment's code. If they are posted in the other order, both are placed correctly.
     """
     stored = [comment for _, comment in await stored_comments(repo, pull.number, [review])]
     stored.sort(key=lambda comment: comment.id)

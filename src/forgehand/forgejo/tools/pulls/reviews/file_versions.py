@@ -12,7 +12,7 @@ Lines = list[bytes]
 
 @dataclass(frozen=True)
 class Change:
-    """These lines became those, counted from 0."""
+    """A range of old lines and the new lines that replaced it, counted from 0."""
 
     old: range
     new: range
@@ -58,7 +58,7 @@ def _same_start(old: Lines, new: Lines) -> int:
 
 
 def _changes(old: Lines, new: Lines) -> list[Change]:
-    # difflib is slow on long files, of which most is the same at both ends.
+    # difflib is slow on long files, and most of a file is usually unchanged at both ends.
     start = _same_start(old, new)
     end = _same_start(old[start:][::-1], new[start:][::-1])
     steps = difflib.SequenceMatcher(None, old[start : len(old) - end], new[start : len(new) - end]).get_opcodes()

@@ -1,6 +1,6 @@
-"""Finds the line that an inline comment is on today.
+"""Finds the line that an inline comment is on now.
 
-The forge keeps the number that the line had when the comment was written or, on newer Forgejo, when the line was.
+The forge stores the line's number at the time of the comment or, on newer Forgejo, in the commit that wrote the line.
 """
 
 import re
@@ -17,7 +17,7 @@ from forgehand.forgejo.tools.pulls.reviews.file_versions import FileVersions
 class Place:
     line: int | None
     side: Side
-    outdated: bool = False  # the line has been changed since, and `line` is its number of that time
+    outdated: bool = False  # the line has since changed, and `line` is the number it had then
 
 
 def stored_place(comment: RawReviewComment) -> Place:
@@ -44,7 +44,7 @@ class CommentLines:
             return stored
         side = stored.side
         end = self._ends[side]
-        # The excerpt of the diff ends at the line, under its number of that time.
+        # The diff excerpt ends at the commented line, with the number it had then.
         written, text = last_line_of(comment.diff_hunk, side)
         if written == stored.line and reviewed == self._head:
             return stored
@@ -76,5 +76,5 @@ class CommentLines:
 
 
 def _gist(line: bytes) -> bytes:
-    """The excerpt keeps neither line ends nor a legacy encoding's letters."""
+    """Reduces a line for comparison, since the excerpt keeps neither line ends nor a legacy encoding's letters."""
     return re.sub(rb"[^!-~]", b"", line)

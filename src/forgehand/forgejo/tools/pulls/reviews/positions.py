@@ -42,7 +42,8 @@ class Placed:
     end_line: int | None = field(default=None, kw_only=True)
     twin: int | None = field(default=None, kw_only=True)  # the new number of an old line that both sides have
     thread: int | None = field(default=None, kw_only=True)  # the review that a reply goes into
-    sent_line: int | None = field(default=None, kw_only=True)  # where the forge knows the thread by another
+    # Set if the forge knows the thread by another line number.
+    sent_line: int | None = field(default=None, kw_only=True)
 
     @property
     def request(self) -> Fields:
@@ -52,7 +53,10 @@ class Placed:
         return request
 
     def as_stored(self, comment: InlineComment) -> "Placed":
-        """That comment in these terms. Newer Forgejo moves one on an unchanged old line to the new side."""
+        """Converts a stored comment to this form.
+
+        Newer Forgejo moves a comment on an unchanged old line to the new side.
+        """
         body = comment.body.content
         if self.twin is not None and comment.line == self.twin and comment.side is None:
             return Placed(comment.path, self.line, self.side, body, end_line=comment.end_line)
@@ -64,7 +68,7 @@ class Placed:
 
 
 async def place(repo: Repo, pull: RawPull, comments: list[NewComment], reviews: list[Review]) -> list[Placed]:
-    """The forge takes any path and line, and then shows the comment beside no code."""
+    """Validates the position: the forge accepts any path and line, and then shows the comment without code."""
     files = []
     if any(comment.reply_to is None for comment in comments):
         diff, _ = decode_diff(await fetch_diff(repo, pull.number))
@@ -102,7 +106,7 @@ async def _in_thread(repo: Repo, pull: RawPull, reply: NewComment, earlier: list
             raise InvalidInput(cause, "Pass reply_to without path, line and side")
     if not (await repo.product()).has(REPLIES):
         return Placed(first.path, first.line, side, reply.body)
-    # The forge finds a thread on the new side by its stored number, and works one on the old side out again.
+    # The forge finds a thread on the new side by its stored number, but recomputes the number on the old side.
     _, stored = found
     sent_line = stored_place(stored).line if side == "new" else None
     return Placed(first.path, first.line, side, reply.body, thread=first.review_id, sent_line=sent_line)

@@ -18,7 +18,7 @@ from forgehand.forgejo.tools.pulls.records import RawReview, RawReviewComment
 from forgehand.forgejo.tools.pulls.reviews.lines import CommentLines, Place
 
 LONGEST_CODE = 200
-TEAM = "team "  # before a team's name, where it stands among logins
+TEAM = "team "  # prefixed to a team's name in a list of logins
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class InlineComment:
     line: int | None
     end_line: int | None  # of a range
     side: str | None  # "old" for a line of the base; otherwise the line is the head's
-    outdated: bool | None  # the line has been changed since, and `line` is its number of that time
+    outdated: bool | None  # the line has since changed, and `line` is the number it had then
     author: str | None
     resolved_by: str | None
     code: str | None  # the line as it was commented on; only on a thread's first comment
@@ -114,7 +114,7 @@ def given(entries: Sequence[Review]) -> list[Review]:
 
 
 def awaited(entries: Sequence[Review]) -> list[str]:
-    """Who was asked and has not answered since. A pull's own `requested_reviewers` has whoever reviewed it too."""
+    """Who was asked to review and has not yet. A pull's own `requested_reviewers` also includes those who have."""
     latest = {entry.author: entry.state for entry in entries if entry.state != "PENDING"}
     return [name for name, state in latest.items() if name and state == "REQUEST_REVIEW"]
 
@@ -125,7 +125,7 @@ def verdicts(reviews: Sequence[Review]) -> list[Review]:
 
 
 def standing(entries: Sequence[Review]) -> list[str]:
-    """Each reviewer's latest review, where a comment does not undo a verdict."""
+    """Each reviewer's latest review, except that a comment does not replace a verdict."""
     counted = [review for review in given(entries) if review.state != "PENDING" and "dismissed" not in review.flags]
     latest = {review.author: review for review in sorted(counted, key=lambda review: review.state != "COMMENT")}
     said = [" ".join([review.author or "someone", review.state, *review.flags]) for review in latest.values()]
@@ -153,7 +153,7 @@ def comment_among(stored: Sequence[StoredComment], comment_id: int | None) -> St
 
 
 async def located(repo: Repo, pull: RawPull, stored: list[StoredComment], offset: int = 0) -> list[InlineComment]:
-    """Those comments, each on the line that it is on today."""
+    """Those comments, each with its current line."""
     lines = CommentLines(repo, pull)
     places = await asyncio.gather(*(lines.place_of(comment, review.commit_sha) for review, comment in stored))
     return [

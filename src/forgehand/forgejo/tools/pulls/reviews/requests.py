@@ -22,7 +22,7 @@ class Awaited:
 
 
 async def resolve_reviewers(repo: Repo, typed: Sequence[str], author: str | None) -> list[str]:
-    """Logins, and teams as `team NAME`. The forge would ask those that precede a bad name, and then fail."""
+    """Logins, and teams as `team NAME`. The forge would request the reviewers before a bad name, and then fail."""
     wanted = await _typed_names(repo, typed)
     if author and author.casefold() in map(str.casefold, wanted):
         raise InvalidInput(f"{author} is the pull request's author, and cannot be its reviewer", "Ask someone else")
@@ -34,7 +34,7 @@ async def resolve_reviewers(repo: Repo, typed: Sequence[str], author: str | None
 
 
 async def set_requested(repo: Repo, index: int, names: list[str], *, requested: bool) -> list[str]:
-    """Makes or withdraws those requests, and returns all that then stand."""
+    """Makes or withdraws those requests, and returns all that are then pending."""
 
     async def read() -> list[str]:
         return awaited(await review_entries(repo, index))
@@ -68,7 +68,7 @@ async def remove_pull_reviewers(repo: Repo, index: Id, reviewers: list[str]) -> 
 
 
 async def _typed_names(repo: Repo, typed: Sequence[str]) -> list[str]:
-    mention = f"{repo.owner}/".casefold()  # a team as one mentions it
+    mention = f"{repo.owner}/".casefold()  # how a team is written in a mention
     names = []
     for part in ",".join(typed).split(","):
         if not part.strip():

@@ -1,4 +1,4 @@
-"""Settling an inline comment: applying what it suggests, and marking its thread as resolved."""
+"""Acting on an inline comment: applying what it suggests, and marking its thread as resolved."""
 
 import asyncio
 import re

@@ -31,11 +31,11 @@ Event = Literal["APPROVE", "APPROVED", "REQUEST_CHANGES", "COMMENT"]
 
 @dataclass(frozen=True)
 class StoredReview:
-    id: int  # with nothing but replies, of the review that the first went into
+    id: int  # if there are only replies, the review that the first one went into
     state: str
     comment_count: int | None
     flags: list[str]
-    reply_ids: list[int] = field(default_factory=list)  # of replies, which go into the reviews that they answer
+    reply_ids: list[int] = field(default_factory=list)  # the ids of replies, which go into the reviews they answer
 
     @classmethod
     def of(cls, review: Review) -> Self:
@@ -131,7 +131,7 @@ async def submit_pull_review(
     if not _pending([pending], me):
         cause = f"Review {review_id} is not a pending review of {me or 'yours'}"
         raise Conflict(cause, "create_pull_review gives a new one")
-    body = body or pending.body.content  # the forge would replace it with nothing
+    body = body or pending.body.content  # otherwise the forge would erase it
     if event == "COMMENT" and not body.strip():
         raise InvalidInput("The forge submits a pending review as COMMENT only with a body", "Pass body")
     state = _checked_state(pull, me, event, body, has_comments=bool(pending.comment_count))
@@ -182,7 +182,7 @@ async def _changed(repo: Repo, index: int, review_id: int, write: Write, verb: s
 
 
 def _checked_state(pull: RawPull, me: str | None, event: Event, body: str | None, *, has_comments: bool) -> str:
-    """The forge's word for `event`. It leaves the comments pending on any other word, and on most refusals."""
+    """The forge's word for `event`. Any other word, and most refusals, would leave the comments pending."""
     state = "APPROVED" if event == "APPROVE" else event
     if state != "COMMENT":
         require_open(pull, "approve or request changes")
@@ -197,7 +197,7 @@ def _checked_state(pull: RawPull, me: str | None, event: Event, body: str | None
 
 
 def _pending(reviews: Sequence[Review], me: str | None) -> Review | None:
-    """Only a site administrator sees other people's."""
+    """Only a site administrator sees other people's pending reviews."""
     for review in reviews:
         if review.state == "PENDING" and me in (None, review.author):
             return review

@@ -1,4 +1,4 @@
-"""One update of an issue before it is sent: the rights that it needs, and how far it reaches."""
+"""One update of an issue before it is sent: the rights that it needs, and which other issues it affects."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -27,11 +27,11 @@ class Change:
     home: Project
     project: Project  # where it is to be
     standard: Mapping[str, Any]
-    earlier: Collection[int] = ()  # issues that are yet to get the same update, before this one
+    earlier: Collection[int] = ()  # issues that will get the same update before this one
 
     @property
     def new(self) -> dict[str, Any]:
-        """Without what the issue has already."""
+        """The requested values, without those that the issue already has."""
         return {name: self.standard[name] for name in writes.differences(self.standard, state_of(self.issue))}
 
     @property
@@ -50,7 +50,7 @@ class Change:
 
     @property
     def keeps_rules(self) -> bool:
-        """Which fields are read-only goes by the status that the issue moves to."""
+        """Which fields are read-only depends on the status that the issue moves to."""
         return self.keeps_workflow and "status" not in self.new
 
 
@@ -79,7 +79,7 @@ async def check_rights(change: Change, *, has_custom: bool, note: Note | None) -
         cause = "The statuses allowed in another tracker or project cannot be known beforehand. Nothing was stored"
         raise InvalidInput(cause, "Change the tracker or project first, then send the status with the note")
     await checks.check_fields(redmine, project.id, change.tracker_id, new)
-    # Redmine may drop a move, so the right must hold at both ends.
+    # Redmine may drop a move, so the permission is needed in both projects.
     for project_id in {home.id, project.id}:
         if "private" in new:
             await checks.check_private_issue(redmine, project_id, own=own)
@@ -135,7 +135,10 @@ async def spreading(change: Change) -> list[Step]:
 
 
 async def _status_may_set_progress(change: Change) -> bool:
-    """A site can have the status set an issue's progress, which nobody may then set. Only --allow needs to be sure."""
+    """A site can derive an issue's progress from its status, and then nobody can set it.
+
+    Only --allow needs certainty.
+    """
     redmine = change.project.redmine
     if not redmine.policy.is_confined:
         return True

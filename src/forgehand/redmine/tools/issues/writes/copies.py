@@ -1,4 +1,4 @@
-"""What an old issue may keep and its copy cannot get: a closed version, someone who has left, a dropped choice."""
+"""Values that an old issue may keep but a copy cannot have: a closed version, a former member, a removed choice."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from forgehand.redmine.records import RawCustomValue, RawIssue
 
 
 async def without_outdated(project: Project, wanted: Wanted, original: RawIssue) -> Wanted:
-    """As far as that can be known beforehand."""
+    """Removes the outdated values, as far as they can be known beforehand."""
     standard = dict(wanted.standard)
     custom = list(wanted.custom.values)
     if version := original.fixed_version:

@@ -56,7 +56,7 @@ class IssueCopy:
 @dataclass(frozen=True)
 class _Plan:
     wanted: Wanted
-    text_later: bool  # the issue is to be private, and that is not certain to take
+    text_later: bool  # the issue should be private, but Redmine may make it public
 
 
 @operation(Effect.WRITE, listed=True, words="ticket new open bug subtask")
@@ -246,7 +246,7 @@ def _tracker_id(project: Project, asked: Named | None, original: RawIssue | None
 
 
 async def _first_status(redmine: Redmine, tracker_id: int, asked: Named | None) -> int | None:
-    """None if one other than the default is asked for, since Redmine may or may not start an issue in that."""
+    """None if a non-default status is requested, since Redmine may or may not allow it for a new issue."""
     for tracker in await lookups.trackers(redmine):
         default = id_of(tracker.default_status)
         if tracker.id == tracker_id and (asked is None or asked.id == default):
@@ -266,7 +266,7 @@ async def _create(
         issue = await _complete(project, issue, new_private.only_text(wanted), "its text and files")
     status = wanted.standard.get("status")
     if status and status.id != issue.status.id:
-        # Most workflows start every issue in one status, and let it move on from there.
+        # Most workflows start every issue in one status, and allow changes from there.
         now = await project.redmine.find_visible(RawIssue, "issues", issue.id, key="issue", include="allowed_statuses")
         if now and any(allowed.id == status.id for allowed in now.allowed_statuses or []):
             issue = await _complete(project, issue, Wanted({"status": status}), "its status")
@@ -285,7 +285,7 @@ async def _complete(project: Project, issue: RawIssue, rest: Wanted, what: str) 
 async def _post_without_refused(
     project: Project, wanted: Wanted, original: RawIssue | None, options: writes.Fields
 ) -> RawIssue:
-    """Only Redmine's refusal, which stores nothing, tells some of what a copy cannot inherit."""
+    """Some values that a copy cannot inherit are revealed only by Redmine's refusal, which stores nothing."""
     try:
         return await _post(project, wanted, options)
     except InvalidInput as refusal:

@@ -1,4 +1,4 @@
-"""A new issue that is to be private. Redmine makes it public, unasked, where the workflow has Private read-only."""
+"""Creates a private issue safely. Redmine silently makes it public if the workflow has Private read-only."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -19,13 +19,16 @@ _DECIDING = ("project_id", "tracker_id", "status_id")
 
 
 async def is_surely_private(project: Project, tracker_id: int, status_id: int) -> bool:
-    """Whether an issue that this user once created in that state offers Private. Refuses if it is known not to."""
+    """Whether Private can be set on an issue that this user created in that state.
+
+    Refuses if it is known that it cannot.
+    """
     redmine = project.redmine
     own = await newest_in_state(project, tracker_id, status_id, author_id="me")
     sample = own
     if own is None and await rights.may(redmine, project.id, "set_issues_private"):
         sample = await newest_in_state(project, tracker_id, status_id)
-    # An issue that this user may not edit at all says nothing about single fields.
+    # An issue that this user may not edit at all reveals nothing about individual fields.
     if sample is None or not await web.may_set(redmine, sample, "subject"):
         return False
     if not await private_is_settable(redmine, sample) or own is None:

@@ -76,6 +76,6 @@ async def remove_issue_relation(ref: IssueRef, relation_id: Id) -> writes.Delete
     if raw is None:
         raise NotFound(f"Issue {ref.id} shows no relation {relation_id}", "Take the relationId from getIssue")
     relation = Relation.of(raw, ref.id, {})
-    await ref.redmine.policy.require_record("issues", relation.related_issue_id)  # it changes too
+    await ref.redmine.policy.require_record("issues", relation.related_issue_id)  # the other issue changes too
     what = f"relation #{ref.id} {relation.relation_type} #{relation.related_issue_id}"
     return await ref.redmine.delete("relations", relation_id, what=what, check_with="listIssueRelations")

@@ -1,4 +1,4 @@
-"""Sends an update of an issue: never over a change that the caller has not seen, and never a secret in public."""
+"""Sends an issue's update without overwriting a change that the caller has not seen, or exposing private content."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -27,12 +27,12 @@ class Note:
 
 @dataclass(frozen=True)
 class Guard:
-    """What must still be as the caller read it."""
+    """What must be unchanged since the caller read it."""
 
     updated_on: datetime | None
     description: bool
-    digest: str | None = None  # of the description that edits were made to
-    follows_other_writes: bool = False  # of the same call, which may have moved the lock
+    digest: str | None = None  # of the description that the edits were applied to
+    follows_other_writes: bool = False  # earlier writes in the same call may have changed the lock version
 
     def __bool__(self) -> bool:
         return bool(self.updated_on or self.description)
@@ -52,7 +52,7 @@ async def save(
     private_first: bool,
     note_last: bool,
 ) -> RawIssue:
-    """The issue afterwards."""
+    """Returns the updated issue."""
     lock: str | web.Unknown = web.UNKNOWN
     if guard:
         lock = await _lock_version(redmine, before, guard)
@@ -90,7 +90,7 @@ async def new_note(redmine: Redmine, before: RawIssue, after: RawIssue, note: No
 
 
 async def _lock_version(redmine: Redmine, before: RawIssue, guard: Guard) -> str | web.Unknown:
-    """Redmine's compare-and-swap. It is read first, and the issue that the guard is checked against after it."""
+    """The value for Redmine's compare-and-swap. It is read before the issue against which the guard is checked."""
     lock = await web.lock_version(redmine, before, fresh=guard.follows_other_writes)
     now = await redmine.issue(before.id)
     if guard.updated_on not in (None, now.updated_on):
@@ -98,13 +98,14 @@ async def _lock_version(redmine: Redmine, before: RawIssue, guard: Guard) -> str
         raise Conflict(f"{cause}. Nothing was stored", _READ_AGAIN)
     if guard.description:
         redmine.seen.require_unchanged(description_of(now.id), now.description, "getIssue", guard.digest)
-    if guard.updated_on:  # it counts seconds, so a write within the same one would leave it valid for the next caller
+    # The timestamp counts whole seconds, so a write in the same second would leave it valid for the next caller.
+    if guard.updated_on:
         await asyncio.sleep(min(1 - (datetime.now(UTC) - now.updated_on).total_seconds(), 1))
     return lock
 
 
 async def _put(redmine: Redmine, before: RawIssue, wanted: Wanted, note: Note | None, lock: str | None) -> RawIssue:
-    """The issue afterwards, which the caller compares with what was asked."""
+    """Returns the updated issue, which the caller compares with what was asked."""
     issue_id = before.id
     write = redmine.write("PUT", "issues", issue_id, key="issue", lock_version=lock, **_body(wanted, note))
     included = ["journals", "relations"]
@@ -135,7 +136,7 @@ async def _put(redmine: Redmine, before: RawIssue, wanted: Wanted, note: Note | 
     try:
         return await write.checked_by(read_back, if_lost)
     except InvalidInput as refusal:
-        if refusal.cause.endswith("422"):  # with no reason given
+        if refusal.cause.endswith("422"):  # Redmine gave no reason
             cause = f"Someone changed issue #{issue_id} at the same moment. Nothing was stored"
             raise Conflict(cause, _READ_AGAIN, status=422) from None
         raise explained(refusal) from None
@@ -146,13 +147,13 @@ def _body(wanted: Wanted, note: Note | None) -> writes.Fields:
     if note:
         body |= {"notes": note.text, "private_notes": note.private}
     for name, value in body.items():
-        if value == "none":  # to Redmine this very word means "empty it"
+        if value == "none":  # Redmine treats this exact word as "clear the field"
             body[name] = "none "
     return body
 
 
 def _shows_update(wanted: Wanted, before: RawIssue, after: RawIssue) -> bool:
-    """Redmine may drop some fields of an update, so one that has come to hold is enough."""
+    """Whether the update was stored. Redmine may drop some fields, so one newly matching field is enough."""
     asked = wanted.asked()
     if wanted.lists and not asked:
         return bool(_new_journals(before, after))

@@ -1,4 +1,4 @@
-"""What the earlier entries of a bulk update change for a later one, which is checked before any is written."""
+"""How earlier entries of a bulk update affect a later one. All entries are checked before any is written."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,10 @@ from forgehand.redmine.records import RawIssue, related_ids
 
 
 async def status_waits_for(redmine: Redmine, issue: RawIssue, status_id: int, earlier: Collection[int]) -> bool:
-    """Whether the issues that keep this one from that status all get it first. Only then can the workflow be asked."""
+    """Whether all issues that block this status change are updated first.
+
+    The workflow can be checked only after that.
+    """
     closed = await lookups.closed_statuses(redmine)
     if status_id not in closed:
         ancestors = await _ids(redmine, child_id=f"~{issue.id}", status_id="c")

@@ -41,7 +41,7 @@ Clearable = Literal[
 
 @dataclass(frozen=True)
 class UpdatedIssue:
-    """All that changed, asked for or not."""
+    """Everything that changed, whether or not it was requested."""
 
     id: int
     changed: dict[str, Any]
@@ -53,7 +53,7 @@ class UpdatedIssue:
     private_notes: bool | None
     files: list[AttachedFile]
     updated_on: str
-    earlier_journal_id: int | None = None  # of an equal note, for which none was added
+    earlier_journal_id: int | None = None  # an identical earlier note, so that no new one was added
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ async def _check(
     custom_fields = update.fields.custom_fields
     note = update.note
     before = await ref.read("allowed_statuses", "journals", "relations", "children")
-    # The roles are for `check_rights`, which then waits for no request.
+    # The roles are prefetched, so that `check_rights` need not wait for a request.
     home, _ = await both(Project.of(redmine, before), rights.roles_in(redmine, before.project.id))
     project = await Project.provide(redmine, update.project_id) if update.project_id else home
     standard = await _standard_fields(update, before, project, has_files=has_files, is_repeatable=is_repeatable)
@@ -247,7 +247,7 @@ async def _save(
 
 
 async def _send(update: IssueUpdate, checked: _Checked, sent: Sequence[Sent], updated_on: datetime | None) -> RawIssue:
-    """The issue afterwards."""
+    """Returns the updated issue."""
     change = checked.change
     redmine = change.project.redmine
     before = change.issue
@@ -270,7 +270,7 @@ async def _send(update: IssueUpdate, checked: _Checked, sent: Sequence[Sent], up
 
 
 def _accepted(issue_id: int, unasked: list[str], unrelated: list[int], effects: SideEffects) -> str:
-    """What is true of the update even if a part of it was dropped."""
+    """Describes what the update did, in words that stay true if part of it was dropped."""
     also = [*unasked]
     also += [f"the relation to #{other_id}" for other_id in unrelated]
     also += [f"its parent's {name}" for name in effects.parent_changed]
