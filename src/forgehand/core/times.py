@@ -20,6 +20,8 @@ _SPAN = re.compile(
 
 
 def parse_day(typed: str) -> date:
+    if re.search(r"[<>!~*≤≥]|\.\.", typed):  # which would otherwise pass for separators
+        raise ValueError("must be one date, written YYYY-MM-DD, and not a range")
     text = re.sub(r"[T ]\d\d?:\d\d.*", "", typed.strip(), flags=re.IGNORECASE).lower()
     readings = set()
     for year, month, day in _readings(text):

@@ -153,6 +153,21 @@ async def test_a_filter_uses_every_value(manager, board, field, values):
     assert [row["id"] for row in found["items"]] == [last, first] and found["total"] == 2
 
 
+async def test_a_filter_takes_a_range_or_a_negation(manager, board):
+    async def found(name, typed):
+        rows = await manager.walk("listIssues", projectId=board.id, customFields={f"Issue {name}": typed})
+        return sorted(row["id"] for row in rows)
+
+    rows = [("2031-01-01", "5", "Red"), ("2031-01-02", "6", "Green"), ("2031-01-03", "7", "Red")]
+    ids = [board.add({"Issue date": day, "Issue int": number, "Issue list": colour}) for day, number, colour in rows]
+    assert await found("date", ">2031-01-02") == ids[2:]
+    assert await found("date", "<=2031-01-02") == await found("int", "5..6") == ids[:2]
+    assert await found("int", ">= 6") == ids[1:]
+    assert await found("list", "!Red") == [ids[1]]
+    assert ">=5" in await manager.error("listIssues", projectId=board.id, customFields={"Issue int": ">5"})
+    assert "one date" in await manager.error("updateIssue", issueId=ids[0], dueDate=">2031-01-02")
+
+
 async def test_formats_and_choices_are_listed_for_a_plain_user(redmine_agent, board):
     board.add()
     fields = {field["name"]: field for field in await redmine_agent.walk("listCustomFields", projectId=board.id)}

@@ -191,4 +191,7 @@ async def list_wiki_revisions(repo: Repo, page_title: str, paging: Paging) -> Pa
         commits += batch.commits
         if not batch.commits or len(commits) >= min(batch.count, end):
             break
-    return paging.wrap([Revision.of(commit) for commit in commits[paging.offset : end]], batch.count)
+    revisions = paging.wrap([Revision.of(commit) for commit in commits[paging.offset : end]], batch.count)
+    if batch.count > end:
+        return revisions
+    return replace(revisions, note="If the page was renamed, the revisions under its earlier title are not listed")

@@ -20,7 +20,8 @@ from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.domain.web import UNKNOWN, Unknown
 from forgehand.redmine.domain.zones import Zone, zone_of
 from forgehand.redmine.records import RawIssue, RawQuery, name_of
-from forgehand.redmine.tools.issues.filters import Filter, IssueFilters, as_query, refuse_ignored
+from forgehand.redmine.tools.issues.filters import IssueFilters
+from forgehand.redmine.tools.issues.query import Filter, as_query, refuse_ignored
 from forgehand.redmine.tools.issues.search import terms_of
 from forgehand.redmine.tools.issues.sorting import parse_sort
 
