@@ -81,7 +81,7 @@ class Account:
         response = self.client.request(method, path, headers=headers, **options)
         if not response.is_success:
             raise Unavailable(f"{method} {path} gave {response.status_code}: {response.text[:300]}")
-        if "json" in response.headers.get("content-type", ""):
+        if response.content and "json" in response.headers.get("content-type", ""):
             return response.json()
         return response.content
 

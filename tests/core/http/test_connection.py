@@ -13,6 +13,7 @@ from forgehand.core.http.connection import build_path
 from forgehand.core.http.retries import Retries
 from forgehand.core.operations.call import Call, Caller
 from forgehand.core.operations.declaration import Effect
+from forgehand.core.writes.gate import Target, request_through_gate
 from tests.support.proxy import Answer
 from tests.support.samples import KEY, dispatcher_of
 
@@ -21,7 +22,11 @@ PAGE = b"<!DOCTYPE html><html><body>Sign in</body></html>"
 
 async def send(call: Call, method: str = "GET", name: str = "thing", times: int = 1) -> dict:
     for _ in range(times):
-        response = await call.connect(REDMINE, None).send(method, build_path(name), {"q": name, "unset": None})
+        http, path, query = call.connect(REDMINE, None), build_path(name), {"q": name, "unset": None}
+        if method == "GET":
+            response = await http.get(path, query)
+        else:
+            response = await request_through_gate(call, http, Target(http.instance, None, method, path), query)
         if not response.ok:
             raise response.failure(response.reason("message"))
     return response.json()
