@@ -22,7 +22,7 @@ record: .venv/dev  ## Record anew what the named Forgejo or Redmine answers, for
 quick: lint  ## The checks that need no server
 	$(BIN)/pytest --quiet -m "not live"
 
-bench: servers  ## Every benchmark, or ONLY="peers speed"; rewrites the figures in docs/benchmarks.md
+bench: servers  ## Every benchmark, or ONLY="peers speed"; rewrites the figures in the manual
 	$(BIN)/python -m benchmarks $(ONLY)
 
 bundle:  ## dist/forgehand.mcpb for Claude Desktop, validated as it is packed; needs npx

@@ -1,19 +1,14 @@
 """`make bench`: runs the benchmarks, or those named, and puts their output in the manual."""
 
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 from benchmarks.chart import chart_of
-
-DOCS = Path(__file__).resolve().parents[1] / "docs"
-PAGE, CHART = DOCS / "benchmarks.md", DOCS / "tokens.svg"
-OUTPUT = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+from benchmarks.pages import DOCS, record, recorded
 
 
 def main(chosen: list[str]) -> None:
-    names = [section[2] for section in OUTPUT.finditer(PAGE.read_text())]
+    names = [name for name in recorded() if name.isidentifier()]  # the others are further parts
     if unknown := set(chosen) - set(names):
         sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(names)}")
     for name in chosen or names:
@@ -27,13 +22,7 @@ def main(chosen: list[str]) -> None:
         if done.returncode:
             sys.exit(done.stderr)
         record(name, done.stdout)
-
-
-def record(name: str, output: str) -> None:
-    page = OUTPUT.sub(lambda old: old[1] + output + old[3] if old[2] == name else old[0], PAGE.read_text())
-    PAGE.write_text(page)
-    if name == "peers":
-        CHART.write_text(chart_of(output))
+        (DOCS / "tokens.svg").write_text(chart_of(recorded()["peers"]))
 
 
 if __name__ == "__main__":

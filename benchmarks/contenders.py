@@ -61,7 +61,7 @@ class Access:
             "REDMINE_API_KEY": self.key,
             "REDMINE_MCP_TRANSPORT": "stdio",
             "REDMINE_MCP_DATA_DIR": str(self.scratch / "data"),
-            "REDMINE_MCP_RESPONSE_JOURNAL_TAIL_KEEP": "100",  # or J7 would take it a call for each earlier journal
+            "REDMINE_MCP_RESPONSE_JOURNAL_TAIL_KEEP": "100",  # or each earlier journal would cost it a call
             "FASTMCP_CHECK_FOR_UPDATES": "off",
             "FORGEHAND_CACHE_DIR": str(self.scratch / "cache"),
         }

@@ -59,8 +59,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         inputs = _samples() | _generated(Path(scratch))
         warm = _convert(python, [file for files in inputs.values() for file in files])
-        print(f"CPU time against markitdown {MARKITDOWN[1]}. Both are warm, and neither does OCR.")
-        print("The targets: a ratio of 10 on large files and 5 on the samples, with the worker under 400 MB.\n")
+        print(f"CPU time against markitdown {MARKITDOWN[1]}. Both are warm, and neither does OCR.\n")
         print("| Input | Its CPU | Our CPU | Ratio | Our peak | Its characters | Our characters |")
         print("|---|--:|--:|--:|--:|--:|--:|")
         for label, files in inputs.items():

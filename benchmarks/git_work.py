@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders import GOERN, OURS, Access, present, started
+from benchmarks.servers import megabytes
 from forgehand.sandbox.gitea import forge_binary, running_forge
 from tests.support.clones import Clone
 from tests.support.forge import SeededRepo
@@ -25,12 +26,8 @@ def timed(work) -> float:
     return time.perf_counter() - began
 
 
-def own_peak(pid: int) -> float:
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
-
-
 async def measure(source: Clone, access: Access, commits: list[str]) -> dict[str, tuple[float, float]]:
-    """For each job, our seconds and the yardstick's."""
+    """For each job, our seconds and git's."""
     repo, head, earlier = source.repo, commits[0], commits[50]
     paths = source.git("log", "--format=", "--name-only", "-300", head).split()
     path = next(
@@ -68,17 +65,16 @@ async def measure(source: Clone, access: Access, commits: list[str]) -> dict[str
                 await server(tool, **repo.address, **arguments, **({} if command else {"new_branch": f"ours-{number}"}))
                 ours.append(server.transcript.seconds - before)
                 by_git = partial(local.git, *command) if command else partial(pick_by_git, f"git-{number}")
-                bare = {"stat": False, "files": False, "verification": False}
-                request = timed(partial(repo.api, "GET", f"/git/commits/{head}", params=bare))
-                theirs.append(timed(by_git) + request / 1.5)  # so that 1.5 is the target
+                theirs.append(timed(by_git))
             results[title] = statistics.median(ours), statistics.median(theirs)
-        print(f"With {len(commits):,} commits, the server's peak memory is {own_peak(server.pid):.0f} MB.\n")
+        print(f"With {len(commits):,} commits, the server's peak memory is {megabytes(server.pid, peak=True):.0f} MB.")
     for name in present(GOERN):  # the one git job that a peer has a tool for
         async with started(name, access) as peer:
             for _ in range(RUNS):
                 await peer("list_repo_commits", **repo.address, path=path, page=1, limit=30)
         ratio = peer.transcript.seconds / RUNS / results["A file's history"][0]
-        print(f"There {name} takes {ratio:.2f} times our time for a file's history, and follows no rename.\n")
+        print(f"There {name} takes {ratio:.2f} times our time for a file's history, and follows no rename.")
+    print()
     return results
 
 
@@ -94,14 +90,13 @@ def main() -> None:
             source = Clone(SeededRepo.create(user), whole.folder)
             source.push(f"{part[0]}:refs/heads/main")
             sizes.append(asyncio.run(measure(source, Access(forge.url, user.token, forge.url, "", scratch), part)))
-    print("| Job | Ours, s | Ratio | Target | Met | Ratio at a tenth | Our time grows | git's grows |")
-    print("|---|--:|--:|---|---|--:|--:|--:|")
+    print("| Job | Ours, s | git's, s | Ratio | Ratio at a tenth | Our time grows | git's grows |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for title, (ours, theirs) in sizes[1].items():
-        (small_ours, small_theirs), target = sizes[0][title], 1.2 if "first" in title else 1.5
-        met = "yes" if ours <= target * theirs else "**no**"
+        small_ours, small_theirs = sizes[0][title]
+        ratios = f"{ours / theirs:.2f} | {small_ours / small_theirs:.2f}"
         growth = f"{ours / small_ours:.1f} × | {theirs / small_theirs:.1f} ×"
-        ratios = f"{ours / theirs:.2f} | ≤ {target} | {met} | {small_ours / small_theirs:.2f}"
-        print(f"| {title} | {ours:.2f} | {ratios} | {growth} |")
+        print(f"| {title} | {ours:.2f} | {theirs:.2f} | {ratios} | {growth} |")
 
 
 if __name__ == "__main__":

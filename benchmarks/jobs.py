@@ -1,4 +1,4 @@
-"""The nine jobs: what each reply must hold, the target, and the cheapest way found through each server."""
+"""The nine jobs: what each reply must hold, and the cheapest way found through each server."""
 
 import base64
 import itertools
@@ -18,10 +18,8 @@ _SERIAL = itertools.count(1)
 class Job:
     title: str
     ways: dict[str, Way]  # each takes the contender; one that writes gives a check of what the server then holds
-    calls: int
-    most: float  # tokens, or a multiple of `floor` if there is one
     needs: dict[str, list] = field(default_factory=dict)
-    floor: list[str] = field(default_factory=list)  # what people wrote
+    content: list[str] = field(default_factory=list)  # what people wrote
     counts_sent: bool = False
 
 
@@ -51,7 +49,7 @@ def list_issues(data: ForgeData) -> Job:
         "people": [user["login"] for issue in shown for user in (issue["user"], *issue["assignees"])],
         "dates": [issue["updated_at"][:10] for issue in shown],
     }
-    return Job("J1 List 30 issues", ways, 1, 800, needs)
+    return Job("List 30 issues", ways, needs)
 
 
 def read_thread(data: ForgeData) -> Job:
@@ -71,7 +69,7 @@ def read_thread(data: ForgeData) -> Job:
         "ids": [comment["id"] for comment in data.comments],
         "times": [comment["created_at"][11:16] for comment in data.comments],
     }
-    return Job("J2 Read an issue with 80 comments", ways, 1, 1.2, needs, texts)
+    return Job("Read an issue with 80 comments", ways, needs, texts)
 
 
 def review(data: ForgeData) -> Job:
@@ -106,7 +104,7 @@ def review(data: ForgeData) -> Job:
     }
     added = [line for line in data.diff.splitlines() if line.startswith("+")]
     needs = {"the diff": added, "reviews": data.remarks, "checks": CHECKS}
-    return Job("J3 Review a pull request", ways, 1, 1.12, needs, [data.diff])
+    return Job("Review a pull request", ways, needs, [data.diff])
 
 
 def change_a_line(data: ForgeData) -> Job:
@@ -158,7 +156,7 @@ def change_a_line(data: ForgeData) -> Job:
 
     steps = {OURS: ours, GITEA_MCP: gitea_mcp, TOOLKIT: toolkit, GOERN: goern, REST: by_rest}
     ways = {name: on_a_branch(way) for name, way in steps.items()}
-    return Job("J4 Change one line, open a pull request", ways, 3, 600, counts_sent=True)
+    return Job("Change a line, open a pull request", ways, counts_sent=True)
 
 
 def commit_five(data: ForgeData) -> Job:
@@ -178,7 +176,7 @@ def commit_five(data: ForgeData) -> Job:
         OURS: with_(lambda ask, commit: ask("modify_files", **repo.address, **commit), content),
         REST: with_(lambda ask, commit: ask("POST", f"{_home(data)}/contents", commit), _base64(content)),
     }
-    return Job("J5 Commit five files at once", ways, 1, 350)
+    return Job("Commit five files at once", ways)
 
 
 def list_tickets(data: RedmineData) -> Job:
@@ -192,7 +190,7 @@ def list_tickets(data: RedmineData) -> Job:
         REST: in_turn(("GET", path)),
     }
     needs = {name: [issue[name]["name"] for issue in shown] for name in fields[2:6]}
-    return Job("J6 List 25 Redmine issues", ways, 1, 900, needs | {"subjects": [issue["subject"] for issue in shown]})
+    return Job("List 25 Redmine issues", ways, needs | {"subjects": [issue["subject"] for issue in shown]})
 
 
 def read_ticket(data: RedmineData) -> Job:
@@ -207,7 +205,7 @@ def read_ticket(data: RedmineData) -> Job:
     }
     texts = [ticket["subject"], ticket["description"], *(journal["notes"] for journal in ticket["journals"])]
     needs = {"texts": texts, "attachments": [file["filename"] for file in ticket["attachments"]]}
-    return Job("J7 Read a Redmine issue with 40 journals", ways, 1, 1.3, needs, texts)
+    return Job("Read a Redmine issue with 40 journals", ways, needs, texts)
 
 
 def read_documents(data: RedmineData) -> Job:
@@ -219,7 +217,7 @@ def read_documents(data: RedmineData) -> Job:
         REDMINE_SERVER: in_turn(*(("get_redmine_attachment", {"attachment_id": file}) for file in data.documents)),
     }
     texts = [text for document in data.documents.values() for text in document]
-    return Job("J8 Read a PDF and a DOCX", ways, 2, 1.25, {"their text": texts}, texts)
+    return Job("Read a PDF and a DOCX", ways, {"their text": texts}, texts)
 
 
 def set_status(data: RedmineData) -> Job:
@@ -258,7 +256,7 @@ def set_status(data: RedmineData) -> Job:
 
     steps = {OURS: ours, REDMINE_SERVER: redmine_server, MCP_REDMINE: mcp_redmine, REST: by_rest}
     ways = {name: on_a_new_issue(way) for name, way in steps.items()}
-    return Job("J9 Set a status by name, verified", ways, 1, 100, {"the status": ["Resolved"]})
+    return Job("Set a status by name, verified", ways, {"the status": ["Resolved"]})
 
 
 def all_jobs(forge: ForgeData, redmine: RedmineData) -> list[Job]:

@@ -70,7 +70,7 @@ def main() -> None:
         precisions.append((found & true).total() / max(found.total(), 1))
         recalls.append((found & true).total() / true.total())
     means = [mean(precisions), mean(recalls)]
-    print("| Documents | Precision | Recall | F1 (target: 0.80) |\n|--:|--:|--:|--:|")
+    print("| Documents | Precision | Recall | F1 |\n|--:|--:|--:|--:|")
     print(f"| {len(recalls)} | {means[0]:.3f} | {means[1]:.3f} | {harmonic_mean(means):.3f} |")
 
 

@@ -12,6 +12,7 @@ from benchmarks.contenders import OURS, PEERS, REST, Access, Transcript, far_awa
 from benchmarks.data import seeded_forge, seeded_redmine
 from benchmarks.environments import BENCH
 from benchmarks.jobs import Job, all_jobs
+from benchmarks.pages import begin_part
 from benchmarks.servers import real_servers
 from benchmarks.tokens import tokens
 
@@ -40,8 +41,9 @@ async def run(job: Job, near: dict, far: dict) -> dict[str, Result]:
 
 def _result(job: Job, name: str, runs: list[Transcript]) -> Result:
     last = runs[ROUNDS - 1]
-    (BENCH / "replies").mkdir(exist_ok=True)
-    (BENCH / "replies" / f"{job.title[:2]}-{name.replace('/', '-')}.txt").write_text("\n\n".join(last.returned))
+    folder = BENCH / "replies" / job.title
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name.replace('/', '-')}.txt").write_text("\n\n".join(last.returned))
     counted = tokens(last.returned + last.sent * job.counts_sent)
     lacks = [what for what, values in job.needs.items() if not all(_holds(run, values) for run in runs)]
     assert not (lacks and name == OURS), f"{job.title} lacks {lacks}"
@@ -56,47 +58,54 @@ def _holds(run: Transcript, values: list) -> bool:
     return all(str(v) in numbers if isinstance(v, int) else " ".join(v.split()) in said for v in values)
 
 
-def print_targets(results: list[tuple[Job, dict[str, Result]]]) -> None:
-    print("| Job | Calls | Tokens | Target | Met | Time ÷ the fastest peer's | The same, 50 ms away |")
-    print("|---|--:|--:|---|---|--:|--:|")
+def print_summary(results: list[tuple[Job, dict[str, Result]]]) -> None:
+    print(
+        "| Job | Calls | Tokens | Best peer | Its calls | Its tokens | REST's tokens"
+        " | Our time ÷ the fastest peer's | The same, 50 ms away |"
+    )
+    print("|---|--:|--:|---|--:|--:|--:|--:|--:|")
     for job, of in results:
-        ours, floor = of[OURS], tokens(job.floor) or 1
-        used = f"{ours.tokens:,}" + f" ({ours.tokens / floor:.2f} × content)" * bool(job.floor)
-        target = f"{job.calls} call{'s' * (job.calls > 1)}, ≤ {job.most:,}{' × content' if job.floor else ''}"
-        met = "yes" if ours.calls <= job.calls and ours.tokens <= job.most * floor else "**no**"
-        peers = [other for name, other in of.items() if name in PEERS and not other.lacks]
-        near = _against(ours.seconds, [peer.seconds for peer in peers])
-        far = _against(ours.far_seconds, [peer.far_seconds for peer in peers])
-        print(f"| {job.title} | {ours.calls} | {used} | {target} | {met} | {near} | {far} |")
+        ours = of[OURS]
+        peers = {name: other for name, other in of.items() if name in PEERS and not other.lacks}
+        best, times, rest = "none completes it | |", "|", ""
+        if peers:
+            name = min(peers, key=lambda name: peers[name].tokens)
+            best = f"{name} | {peers[name].calls} | {peers[name].tokens:,}"
+            near = _against(ours.seconds, [peer.seconds for peer in peers.values()])
+            far = _against(ours.far_seconds, [peer.far_seconds for peer in peers.values()])
+            times = f"{near} | {far}"
+        if REST in of:
+            rest = f"{of[REST].tokens:,}"
+        print(f"| {job.title} | {ours.calls} | {ours.tokens:,} | {best} | {rest} | {times} |")
 
 
 def _against(ours: float, theirs: list[float]) -> str:
-    if not theirs:
-        return "none completes it"
     return f"**{ours / min(theirs):.2f}**" if ours > min(theirs) else f"{ours / min(theirs):.2f}"
 
 
-def print_others(results: list[tuple[Job, dict[str, Result]]]) -> None:
-    print(
-        "\n| Job | Through | Calls | Tokens | Tokens ÷ ours | Time ÷ ours | The same, 50 ms away | Its replies lack |"
-    )
-    print("|---|---|--:|--:|--:|--:|--:|---|")
+def print_every_server(results: list[tuple[Job, dict[str, Result]]]) -> None:
+    begin_part("every server")
+    print("| Job | Through | Calls | Tokens | Time, ms | The same, 50 ms away | Its replies lack |")
+    print("|---|---|--:|--:|--:|--:|---|")
     for job, of in results:
-        for name, other in of.items():
-            ours = of[OURS]
-            ratios = (other.tokens / ours.tokens, other.seconds / ours.seconds, other.far_seconds / ours.far_seconds)
-            figures, lacks = " | ".join(f"{ratio:.2f}" for ratio in ratios), ", ".join(other.lacks)
-            print(f"| {job.title[:2]} | {name} | {other.calls} | {other.tokens:,} | {figures} | {lacks} |")
+        title = job.title
+        if job.content:
+            title += f" (content: {tokens(job.content):,} tokens)"
+        for name, one in of.items():
+            figures = f"{one.calls} | {one.tokens:,} | {one.seconds * 1000:,.0f} | {one.far_seconds * 1000:,.0f}"
+            print(f"| {title} | {name} | {figures} | {', '.join(one.lacks)} |")
+            title = ""
 
 
 def print_lists(contenders: dict) -> None:
-    print("\n| Server | Tools listed | Their tokens |\n|---|--:|--:|")
+    begin_part("tool lists")
+    print("| Server | Tools listed | Their tokens |\n|---|--:|--:|")
     for name in (name for name in contenders if name != REST):
         tools = contenders[name].tools
         parts = ({"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in tools)
         count = tokens(json.dumps(part, separators=(",", ":"), ensure_ascii=False) for part in parts)
-        ours = f"{name}, both back ends (target: 6,500, {'met' if count <= 6_500 else '**missed**'})"
-        print(f"| {f'{name} {PEERS[name]}' if name in PEERS else ours} | {len(tools)} | {count:,} |")
+        version = PEERS.get(name, "with both back ends")
+        print(f"| {name} {version} | {len(tools)} | {count:,} |")
 
 
 async def compare(jobs: list[Job], access: Access) -> None:
@@ -106,8 +115,8 @@ async def compare(jobs: list[Job], access: Access) -> None:
         near = {name: await stack.enter_async_context(started(name, access)) for name in names}
         far = {name: await stack.enter_async_context(started(name, delayed)) for name in names}
         results = [(job, await run(job, near, far)) for job in jobs]
-    print_targets(results)
-    print_others(results)
+    print_summary(results)
+    print_every_server(results)
     print_lists(near)
 
 

@@ -6,7 +6,6 @@ import statistics
 from benchmarks.contenders import OURS, Access, Transcript, started
 from benchmarks.data import PULL, THREAD, ForgeData, seeded_forge
 from benchmarks.servers import megabytes, real_servers
-from forgehand.core.config.settings import Settings
 
 RUNS = 5
 READS = [
@@ -31,17 +30,16 @@ async def cost(access: Access, data: ForgeData, tool: str, arguments: dict) -> t
 def main() -> None:
     with real_servers() as (forge, redmine, scratch):
         sizes = [seeded_forge(forge, scratch, f"x{scale}", scale, 2_000 * scale) for scale in (1, 10)]
-        print("| Data | Tool | Reply, bytes | Time grows | Peak memory grows | Bounded, and at most linear |")
-        print("|---|---|--:|--:|--:|---|")
+        print("| Data | Tool | Reply, bytes | Time grows | Peak memory grows |")
+        print("|---|---|--:|--:|--:|")
         for title, tool, arguments in READS:
             small, large = (
                 asyncio.run(cost(Access(forge.url, d.repo.account.token, redmine.url, "", scratch), d, tool, arguments))
                 for d in sizes
             )
             time, memory = large[1] / small[1], large[2] / small[2]
-            is_met = large[0] <= Settings().max_reply_bytes and max(time, memory) <= 10
             figures = f"{small[0]:,} → {large[0]:,} | {time:.1f} × | {memory:.2f} ×"
-            print(f"| {title} | `{tool}` | {figures} | {'yes' if is_met else '**no**'} |", flush=True)
+            print(f"| {title} | `{tool}` | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

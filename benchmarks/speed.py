@@ -7,18 +7,15 @@ import threading
 import time
 from dataclasses import replace
 
-from benchmarks.contenders import OURS, PEERS, PYTHON_PEERS, REST, Access, Transcript, command_of, present, started
+from benchmarks.contenders import OURS, PEERS, REST, Access, Transcript, command_of, present, started
 from benchmarks.data import BIG_FILE, PULL, ForgeData, RedmineData, seeded_forge, seeded_redmine
 from benchmarks.jobs import list_issues, list_tickets
+from benchmarks.pages import begin_part
 from benchmarks.servers import megabytes, real_servers
 from tests.support.proxy import Request, running_proxy
 
 STARTS, READS = 11, 101
 LINK_SECONDS = 0.5
-
-
-def row(measure: str, figure: str, target: str, is_met: bool) -> None:
-    print(f"| {measure} | {figure} | {target} | {'yes' if is_met else '**no**'} |", flush=True)
 
 
 async def starts(access: Access, team: ForgeData, tickets: RedmineData, names: list[str]) -> None:
@@ -38,18 +35,10 @@ async def starts(access: Access, team: ForgeData, tickets: RedmineData, names: l
         subprocess.run(command, env=access.environment, check=True, capture_output=True)
         shell.append(time.perf_counter() - began)
     best = {key: min(runs) for key, runs in seconds.items()}  # a start is the same work each time; the rest is noise
-    for backend in jobs:
-        peers = {name: best[backend, name] for name in PYTHON_PEERS if (backend, name) in best}
-        peer = min(peers, key=peers.get)
-        ratio = best[backend, OURS] / peers[peer]
-        row(f"First {backend} answer ÷ the fastest Python peer's ({peer})", f"{ratio:.2f}", "≤ 1", ratio <= 1)
-    size = memory[OURS] / min(memory[name] for name in PYTHON_PEERS)
-    row("Memory at rest ÷ the smallest Python peer's", f"{size:.2f}", "≤ 0.7", size <= 0.7)
-    share = min(shell) / best["forge", OURS]
-    row("`forgehand call get_repo` ÷ the server's first answer", f"{share:.2f}", "< 0.5", share < 0.5)
-    print("\n| Server | Instance | First answer, s | Memory at rest, MB |\n|---|---|--:|--:|")
+    print("| Server | Back end | First answer, s | Memory at rest, MB |\n|---|---|--:|--:|")
     for backend, name in best:
         print(f"| {name} | {backend} | {best[backend, name]:.2f} | {memory[name]:.0f} |")
+    print(f"\nFrom the shell, `forgehand call get_repo` takes {min(shell):.2f} s.")
 
 
 async def one_request(access: Access, team: ForgeData, tickets: RedmineData) -> None:
@@ -60,6 +49,7 @@ async def one_request(access: Access, team: ForgeData, tickets: RedmineData) -> 
         ("call_read_tool", {"name": "get_repo", "arguments": at}, home),
         ("listIssues", {"projectId": tickets.project}, f"/projects/{tickets.project}/issues.json"),
     ]
+    print("| Read | The REST call, ms | Through forgehand, ms | Ratio |\n|---|--:|--:|--:|")
     async with started(OURS, access) as server, started(REST, access) as rest:
         for tool, arguments, path in reads:
             ours, plain = [], []
@@ -70,15 +60,14 @@ async def one_request(access: Access, team: ForgeData, tickets: RedmineData) -> 
                 ours.append(server.transcript.seconds)
                 plain.append(rest.transcript.seconds)
             call, request = statistics.median(ours), statistics.median(plain)
-            figure = f"{call / request:.2f} ({request * 1000:.0f} ms, {(call - request) * 1000:+.1f})"
-            most = 1.08 if tool.startswith("list") else 1.15
-            row(f"`{arguments.get('name', tool)}` ÷ the same REST call", figure, f"≤ {most}", call / request <= most)
+            figures = f"{request * 1000:.1f} | {call * 1000:.1f} | {call / request:.2f}"
+            print(f"| `{arguments.get('name', tool)}` | {figures} |")
         refusals = []
         for _ in range(READS):
             began = time.perf_counter()
             await server.client.call_tool("get_file_contents", {})
             refusals.append(time.perf_counter() - began)
-        print(f"| An MCP call that is refused at once | {statistics.median(refusals) * 1000:.1f} ms | | |")
+        print(f"| A call that is refused at once | | {statistics.median(refusals) * 1000:.1f} | |")
 
 
 class SlowLink:
@@ -98,6 +87,7 @@ class SlowLink:
 
 async def round_trips(access: Access, team: ForgeData, tickets: RedmineData) -> None:
     at, link = team.repo.address, SlowLink()
+    print("\n| Read | Round trips at first | After that |\n|---|--:|--:|")
     with running_proxy(access.forge_url) as forge, running_proxy(access.redmine_url) as redmine:
         forge.on("GET", "", link)
         redmine.on("GET", "", link)
@@ -111,18 +101,21 @@ async def round_trips(access: Access, team: ForgeData, tickets: RedmineData) -> 
                     link.depth = 0
                     await server(tool, **arguments)
                     depths.append(link.depth)
-                row(f"Round trips of `{tool}`", "{} at first, then {}".format(*depths), "≤ 3", max(depths) <= 3)
+                print(f"| `{tool}` | {depths[0]} | {depths[1]} |")
+
+
+async def measure(access: Access, team: ForgeData, tickets: RedmineData) -> None:
+    await starts(access, team, tickets, present(OURS, *PEERS))
+    begin_part("one read")
+    await one_request(access, team, tickets)
+    await round_trips(access, team, tickets)
 
 
 def main() -> None:
     with real_servers() as (forge, redmine, scratch):
         team, tickets = seeded_forge(forge, scratch), seeded_redmine(redmine)
         access = Access(forge.url, team.repo.account.token, redmine.url, tickets.user.key, scratch)
-        names = present(OURS, *PEERS)
-        print("| Measure | Result | Target | Met |\n|---|---|---|---|")
-        for measure in (round_trips, one_request):
-            asyncio.run(measure(access, team, tickets))
-        asyncio.run(starts(access, team, tickets, names))
+        asyncio.run(measure(access, team, tickets))
 
 
 if __name__ == "__main__":

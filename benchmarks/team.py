@@ -162,34 +162,23 @@ async def _release_by_merged_pulls(ask: Server, repo: SeededRepo, titles: list[s
 
 
 async def measure(access: Access, me: Account, other: Account, redmine: RedmineServer) -> None:
-    jobs = [  # with the peers that can do it, and the most calls and tokens
-        (
-            "My attention, over 10 repositories and 3 projects",
-            lambda ask: attention(ask, me, other, redmine),
-            [],
-            1,
-            600,
-        ),
-        ("Triage 40 issues into five groups", lambda ask: triage(ask, me), [GOERN, RAOHWORK], 7, None),
-        ("A sprint report of 25 issues, with hours", lambda ask: sprint_report(ask, redmine), [IGOROLV], 3, None),
-        ("Notes of 12 pulls, and the release; the tools are known", lambda ask: release(ask, me), [GOERN], 2, None),
+    jobs = [  # each with the peers that can do it
+        ("What needs me, in 10 repositories and 3 projects", lambda ask: attention(ask, me, other, redmine), []),
+        ("Triage 40 issues into five groups", lambda ask: triage(ask, me), [GOERN, RAOHWORK]),
+        ("Report on a sprint of 25 issues, with hours", lambda ask: sprint_report(ask, redmine), [IGOROLV]),
+        ("Write the notes of 12 pull requests, and release", lambda ask: release(ask, me), [GOERN]),
     ]
     names = present(OURS, GOERN, RAOHWORK, IGOROLV)
-    print("| Job | Through | Calls | Tokens returned | Time ÷ ours | Target | Met |\n|---|---|--:|--:|--:|---|---|")
+    print("| Job | Through | Calls | Tokens | Time, s |\n|---|---|--:|--:|--:|")
     async with AsyncExitStack() as stack:
         servers = {name: await stack.enter_async_context(started(name, access)) for name in names}
-        for title, job, peers, most_calls, most_tokens in jobs:
+        for title, job, peers in jobs:
             for server in (servers[name] for name in (OURS, *peers) if name in servers):
                 server.transcript = Transcript()
                 await job(server)
                 calls, used = len(server.transcript.sent), tokens(server.transcript.returned)
-                figures = f"{calls} | {used:,} | {server.transcript.seconds / servers[OURS].transcript.seconds:.2f}"
-                if server.name != OURS:
-                    print(f"| | {server.name} | {figures} | | |")
-                    continue
-                target = f"{most_calls} call{'s' * (most_calls > 1)}" + f", {most_tokens} tokens" * bool(most_tokens)
-                is_met = calls <= most_calls and used <= (most_tokens or used)
-                print(f"| {title} | {OURS} | {figures} | {target} | {'yes' if is_met else '**no**'} |")
+                label = title if server.name == OURS else ""
+                print(f"| {label} | {server.name} | {calls} | {used:,} | {server.transcript.seconds:.1f} |")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from benchmarks.chart import chart_of
+from benchmarks.pages import record, recorded
 from forgehand.core.config.settings import flag_of, options
 from forgehand.sandbox.gitea import forge_binary, running_forge
 from forgehand.sandbox.sample import seed
@@ -93,4 +94,12 @@ def test_every_flag_is_described():
 
 
 def test_the_chart_shows_the_recorded_figures():
-    assert (ROOT / "docs/tokens.svg").read_text() == chart_of((ROOT / "docs/benchmarks.md").read_text())
+    assert (ROOT / "docs/tokens.svg").read_text() == chart_of(recorded()["peers"])
+
+
+def test_a_benchmark_rewrites_its_places_on_both_pages_and_no_others(tmp_path):
+    docs = shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    record("speed", "starts\n<!-- one read -->\nreads\n", docs)
+    assert recorded(docs) == recorded() | {"speed": "starts\n", "one read": "reads\n"}
+    with pytest.raises(LookupError, match="no place for: two reads"):
+        record("speed", "<!-- two reads -->\n", docs)
