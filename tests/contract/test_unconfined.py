@@ -2,6 +2,7 @@
 
 import pytest
 
+from forgehand.core.operations import Effect
 from forgehand.core.operations.call import Caller
 from forgehand.core.operations.index import all_tools
 from forgehand.forgejo.client import Forge
@@ -10,8 +11,14 @@ from tests.contract.planting import planting
 from tests.support.samples import dispatcher_of, serve_one_issue
 
 
+async def _send(client, method, path):
+    if method == "GET":
+        return await client.response(*path.split("/"))
+    return await client.write_request(method, *path.split("/")).unverifiable("It must be refused", "")
+
+
 async def ask_the_forge(forge: Forge, method: str, path: str) -> str:
-    return (await forge.request(method, *path.split("/"))).body.decode()
+    return (await _send(forge, method, path)).body.decode()
 
 
 async def fetch_from_the_forge(forge: Forge, method: str, path: str) -> str:
@@ -19,7 +26,7 @@ async def fetch_from_the_forge(forge: Forge, method: str, path: str) -> str:
 
 
 async def ask_redmine(redmine: Redmine, method: str, path: str) -> str:
-    return (await redmine.request(method, *path.split("/"))).body.decode()
+    return (await _send(redmine, method, path)).body.decode()
 
 
 @pytest.mark.parametrize(
@@ -39,7 +46,7 @@ async def ask_redmine(redmine: Redmine, method: str, path: str) -> str:
 async def test_a_request_that_nothing_confined_is_never_sent(proxy, function, method, path):
     stub = proxy()
     environment = serve_one_issue(stub) | {"FORGEJO_URL": stub.url}
-    dispatcher = dispatcher_of(function, environment=environment, allow="acme/*,redmine:web")
+    dispatcher = dispatcher_of(function, effect=Effect.WRITE, environment=environment, allow="acme/*,redmine:web")
     reply = await dispatcher.call(function.__name__, {"method": method, "path": path}, Caller())
     await dispatcher.aclose()
     assert reply.text.startswith("forbidden") and "--allow" in reply.text

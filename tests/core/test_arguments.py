@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from forgehand.core.arguments import Content, Id, parse_arguments
 from forgehand.core.config.settings import load_settings
 from forgehand.core.errors import InvalidInput
-from forgehand.core.names import resolve, resolve_each
+from forgehand.core.names import Choice, resolve, resolve_each
 from forgehand.core.operations.call import Caller
 from forgehand.core.operations.declaration import Effect
 from forgehand.core.operations.registry import Registry
@@ -120,14 +120,14 @@ async def test_an_effect_above_the_access_is_unlisted_and_refused():
 
 
 def test_names_resolve_in_any_case_and_never_by_guess():
-    labels = [{"id": 1, "name": "Bug"}, {"id": 2, "name": "ui"}, {"id": 3, "name": "UI"}, {"id": 4, "name": "1"}]
-    assert [label["id"] for label in resolve_each("label", ["bug, UI", "#2", "1", " BUG"], labels)] == [1, 3, 2, 4]
+    labels = [Choice(1, "Bug"), Choice(2, "ui"), Choice(3, "UI"), Choice(4, "1")]
+    assert [label.id for label in resolve_each("label", ["bug, UI", "#2", "1", " BUG"], labels)] == [1, 3, 2, 4]
     with pytest.raises(InvalidInput, match="More than one"):
         resolve("label", "Ui", labels)
     with pytest.raises(InvalidInput, match="Choose from: Bug, ui"):
         resolve("label", "bugs", labels)
 
 
-def test_an_entry_without_an_id_does_not_answer_to_none():
+def test_a_number_sign_names_only_a_number():
     with pytest.raises(InvalidInput, match="Choose from: main"):
-        resolve("rule", "None", [{"name": "main"}])
+        resolve("rule", "#main", [Choice("main", "main")])

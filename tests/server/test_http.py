@@ -53,9 +53,9 @@ async def test_a_call_is_answered_and_logged_in_one_line_without_content(serve, 
 
 async def test_the_debug_log_shows_requests_and_tracebacks_without_values(serve, proxy):
     stub = proxy()
-    replica = serve(serve_one_issue(stub, created_on="Größe"), "--log-level", "debug")
+    replica = serve(serve_one_issue(stub, updated_on="0001-01-01T00:00:00+05:00"), "--log-level", "debug")
     async with http_client(replica.url, replica.key) as client:
-        assert "does not handle (ValueError)" in text_of(await client.call_tool("getIssue", {"issueId": 7}))
+        assert "does not handle (OverflowError)" in text_of(await client.call_tool("getIssue", {"issueId": 7}))
     log = replica.log.read_text()
     assert "request method=GET path=/issues/* query=include status=200" in log
     assert "in get_issue at" in log and "in _perform at" in log

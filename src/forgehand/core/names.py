@@ -72,7 +72,7 @@ def resolve(noun: str, wanted: str, entries: Sequence[Entry], *, by_id: bool = T
     tests: tuple[Callable[[Entry], bool], ...] = (
         lambda entry: entry.name == text,
         lambda entry: _folded(entry.name) == _folded(text),
-        lambda entry: by_id and str(entry.id) == text.removeprefix("#"),
+        lambda entry: by_id and text in (str(entry.id), _with_number_sign(entry.id)),
     )
     for test in tests:
         matches = [entry for entry in entries if test(entry)]
@@ -137,3 +137,7 @@ def attachment_among(attachments: Sequence[Entry], wanted: int, parent: str) -> 
     if len(newest) < len(attachments):
         lead = f"The newest of its {len(attachments)} are"
     raise NotFound(f"{parent} has no attachment {wanted}", f"{lead} {listed or 'none'}")
+
+
+def _with_number_sign(id_: int | str) -> str | None:
+    return f"#{id_}" if str(id_).isdecimal() else None

@@ -104,7 +104,7 @@ class Write:
         async def stored(response: Response) -> Entry:
             found = self._answer(response, answer) if answer else next(iter(await matches()), None)
             if found is None:
-                await if_lost(OutcomeUnknown("The server's answer arrived without what it made"))
+                await if_lost(OutcomeUnknown("The server's answer arrived with no body that shows the result"))
             return found
 
         async def described() -> str | None:
