@@ -1,6 +1,8 @@
 """Who is asking, as far as the transport tells."""
 
+import hashlib
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mcp.server.context import ServerRequestContext
@@ -10,19 +12,38 @@ from forgehand.core.config.settings import Settings
 from forgehand.core.operations.call import Caller
 from forgehand.server.keys import is_loopback
 
-TOKENS = "forgehand.tokens"  # the key in a request's scope for the instances' tokens, with OAuth
+SIGNED_IN = "forgehand.signed_in"  # its key in a request's scope
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    """Whom an access token of `--auth oauth` stands for."""
+
+    tokens: Mapping[Instance, str] = field(repr=False)
+    identity: str
+    user: str | None
+    client: str | None
 
 
 def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
-    if context.request is None:
-        return Caller(context.session.report_progress)
+    introduced = context.session.client_params
+    client = introduced.client_info.name if introduced else None
+    caller = Caller(context.session.report_progress, client=client)
     request = context.request
-    tokens = None
+    if request is None:
+        return caller
+    caller = replace(caller, local=False, server_url=_own_url(request, settings))
     if settings.auth == "per-user":
         tokens = _tokens(request.headers, settings)
-    elif settings.auth == "oauth":
-        tokens = request.scope[TOKENS]
-    return Caller(context.session.report_progress, local=False, tokens=tokens, server_url=_own_url(request, settings))
+        return replace(caller, tokens=tokens, identity=_digest(tokens))
+    if settings.auth == "oauth":
+        known: SignedIn = request.scope[SIGNED_IN]
+        return replace(caller, tokens=known.tokens, identity=known.identity, user=known.user, client=known.client)
+    return caller
+
+
+def _digest(tokens: Mapping[Instance, str]) -> str:
+    return hashlib.sha256(" ".join(tokens.values()).encode()).hexdigest()[:16]
 
 
 def _own_url(request: Any, settings: Settings) -> str:

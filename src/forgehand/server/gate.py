@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, InvalidInput, NotFound
 from forgehand.core.logs import log
-from forgehand.server.callers import TOKENS, why_token_is_unused
+from forgehand.server.callers import SIGNED_IN, why_token_is_unused
 from forgehand.snapshot.inbox import Inbox
 
 if TYPE_CHECKING:
@@ -84,8 +84,8 @@ class Gate:
         sent = sent.strip() if scheme.lower() == "bearer" else ""
         key = self._settings.http_key
         if self._provider:
-            request.scope[TOKENS] = sent and await self._provider.tokens_for(sent)
-            if not request.scope[TOKENS]:
+            request.scope[SIGNED_IN] = sent and await self._provider.signed_in(sent)
+            if not request.scope[SIGNED_IN]:
                 metadata = f'resource_metadata="{self._provider.url}/.well-known/oauth-protected-resource/mcp"'
                 error = 'error="invalid_token", ' if sent else ""
                 return _refused(401, "Sign in from your client", {"WWW-Authenticate": f"Bearer {error}{metadata}"})

@@ -36,6 +36,9 @@ class Caller:
     tokens: Mapping[Instance, str] | None = field(default=None, repr=False)
     server_url: str | None = None  # the URL at which the caller reaches this server over HTTP
     # A counter, since a request's progress may only increase.
+    identity: str = ""  # the same for all of one person's calls, and no secret. Shares and limits count by it
+    user: str | None = None  # their login, if the sign-in tells it
+    client: str | None = None  # the name that their application gave itself
     beats: Iterator[int] = field(default_factory=lambda: count(1))
 
 

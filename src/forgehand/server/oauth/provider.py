@@ -3,10 +3,10 @@
 A sign-in is one client's use of one user's grants. Its code and all its tokens name it, so they end together.
 """
 
+import hashlib
 import secrets
 import time
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from mcp.server.auth.provider import (
     AccessToken,
@@ -15,34 +15,25 @@ from mcp.server.auth.provider import (
     AuthorizeError,
     OAuthAuthorizationServerProvider,
     RefreshToken,
-    RegistrationError,
     TokenError,
 )
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
-from pydantic import AnyUrl
 
-from forgehand.core.config.instances import Instance
-from forgehand.server.keys import is_loopback
+from forgehand.server.callers import SignedIn
+from forgehand.server.oauth.clients import Clients
 from forgehand.server.oauth.store import Record, Store
 from forgehand.server.oauth.vault import IDLE_SECONDS, Vault
 
 ACCESS_SECONDS = 3600
 CODE_SECONDS = 120
 ATTEMPT_SECONDS = 1800
-CLIENT_SECONDS = 3 * IDLE_SECONDS
-_NO_APPLICATIONS = ("http", "javascript", "data", "file", "blob", "vbscript", "about", "ftp", "ws", "wss")
-
-
-class _Client(OAuthClientInformationFull):
-    def validate_scope(self, requested_scope: str | None) -> list[str] | None:
-        """There are no scopes: rights come from the instances and from --access. Some clients ask for one anyway."""
-        return (requested_scope or "").split()
 
 
 @dataclass(frozen=True)
 class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken, AccessToken]):
     store: Store
     vault: Vault
+    clients: Clients
     url: str  # the server's public one, with no path
 
     @property
@@ -52,21 +43,19 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     def is_meant(self, resource: str | None) -> bool:
         return not resource or resource.rstrip("/").lower() in (self.url, self.resource)
 
-    async def tokens_for(self, token: str) -> dict[Instance, str] | None:
-        """The instances' tokens of the caller who sends this one."""
+    async def signed_in(self, token: str) -> SignedIn | None:
         sign_in = await self._sign_in_of(await self.store.get(f"access {token}"))
-        return await self.vault.tokens(sign_in["grants"]) if sign_in else None
+        tokens = await self.vault.tokens(sign_in["grants"]) if sign_in else None
+        if not sign_in or not tokens:
+            return None
+        identity = hashlib.sha256(min(sign_in["grants"].values()).encode()).hexdigest()[:16]
+        return SignedIn(tokens, identity, None, None)
 
     async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
-        record = await self.store.get(f"client {client_id}")
-        return _Client.model_validate(record) if record else None
+        return await self.clients.find(client_id)
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
-        if not all(map(_is_safe, client_info.redirect_uris or ())):
-            why = "A redirect address must be https, on loopback or an application's own, and have no fragment"
-            raise RegistrationError("invalid_redirect_uri", why)
-        await self.store.sweep()
-        await self.store.put(f"client {client_info.client_id}", client_info.model_dump(mode="json"), IDLE_SECONDS)
+        await self.clients.register(client_info)
 
     async def authorize(self, client: OAuthClientInformationFull, params: AuthorizationParams) -> str:
         if not self.is_meant(params.resource):
@@ -129,7 +118,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         if not (sign_in and is_first and await self._extend(name, sign_in)):
             await self._end(name)
             raise TokenError("invalid_grant", "It was used before, or its sign-in has ended. Sign in again")
-        await self.store.extend(f"client {sign_in['client']}", CLIENT_SECONDS)
+        await self.clients.keep(sign_in["client"])
         access = secrets.token_urlsafe(32)
         refresh = secrets.token_urlsafe(32)
         await self.store.put(f"access {access}", {"sign_in": name}, ACCESS_SECONDS)
@@ -150,9 +139,3 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
 
 def _claims(token: Record, sign_in: Record) -> Record:
     return {"client_id": sign_in["client"], "scopes": sign_in["scopes"], "subject": token["sign_in"]}
-
-
-def _is_safe(redirect_uri: AnyUrl) -> bool:
-    parts = urlsplit(str(redirect_uri))
-    is_here = parts.scheme == "http" and is_loopback(parts.hostname or "")
-    return "#" not in str(redirect_uri) and not parts.username and (is_here or parts.scheme not in _NO_APPLICATIONS)

@@ -21,6 +21,7 @@ from forgehand.core.config.instances import base_url
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import InvalidInput
 from forgehand.server.keys import is_loopback
+from forgehand.server.oauth.clients import Clients
 from forgehand.server.oauth.consent import Steps
 from forgehand.server.oauth.provider import Provider
 from forgehand.server.oauth.store import Store
@@ -41,7 +42,7 @@ def provider_for(settings: Settings) -> Provider:
     if parts.path or not (parts.scheme == "https" or is_loopback(parts.hostname or "")):
         raise InvalidInput("--public-url must be https, with no path", "Write it like https://mcp.example.org")
     store = Store(settings)
-    return Provider(store, Vault(store, settings), url)
+    return Provider(store, Vault(store, settings), Clients(store, settings), url)
 
 
 def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:

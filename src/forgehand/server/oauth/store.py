@@ -26,7 +26,7 @@ from forgehand.core.config.settings import DATABASE_VARIABLE, OAUTH_KEY_VARIABLE
 from forgehand.core.errors import InvalidInput, Unavailable, Unsupported
 from forgehand.server.keys import own_key
 
-VERSION = 1
+VERSION = 2
 LEAST_KEY_CHARS = 32
 _NONCE_BYTES = 12
 _TABLES = sql.MetaData()
@@ -42,6 +42,7 @@ _RECORDS = sql.Table(
     sql.Column("id", sql.String(64), primary_key=True),
     sql.Column("sealed", sql.LargeBinary, nullable=False),
     sql.Column("expires", sql.Double, nullable=False, index=True),
+    sql.Column("family", sql.String(64), index=True),
 )
 
 Record = dict[str, Any]
@@ -72,10 +73,13 @@ class Store:
                 return self._opened(id_, sealed)
         return None
 
-    async def put(self, name: str, record: Record, seconds: float, *, if_absent: bool = False) -> bool:
+    async def put(
+        self, name: str, record: Record, seconds: float, *, if_absent: bool = False, family: str | None = None
+    ) -> bool:
         """Whether it was stored. With `if_absent`, just one of several that try at once succeeds."""
         id_ = _id_of(name)
         values = {"sealed": self._sealed(id_, record), "expires": time.time() + seconds}
+        values["family"] = family and _id_of(family)
         is_free = _RECORDS.c.expires <= time.time() if if_absent else None
         upsert = self._insert(_RECORDS).values(id=id_, **values)
         statement = upsert.on_conflict_do_update(index_elements=["id"], set_=values, where=is_free)
@@ -89,6 +93,12 @@ class Store:
     async def delete(self, name: str) -> bool:
         """Whether it was there."""
         return bool(await self._run(_RECORDS.delete().where(_RECORDS.c.id == _id_of(name)).returning(_RECORDS.c.id)))
+
+    async def trim(self, family: str, most: int) -> None:
+        """Deletes all but the `most` records of a family that expire last."""
+        members = sql.select(_RECORDS.c.id).where(_RECORDS.c.family == _id_of(family))
+        surplus = members.order_by(_RECORDS.c.expires.desc()).offset(most)
+        await self._run(_RECORDS.delete().where(_RECORDS.c.id.in_(surplus)).returning(_RECORDS.c.id))
 
     async def sweep(self) -> None:
         await self._run(_RECORDS.delete().where(_RECORDS.c.expires <= time.time()).returning(_RECORDS.c.id))
