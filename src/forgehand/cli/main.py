@@ -14,11 +14,12 @@ from forgehand.cli.operations import call, read, tools
 from forgehand.cli.options import with_settings
 from forgehand.cli.printing import show
 from forgehand.cli.serve import serve
+from forgehand.cli.sign_ins import sign_ins
 from forgehand.core.errors import Failure
 
 
 @click.group(
-    commands=[login, logout, serve, call, read, tools, doctor, config, cache, demo],
+    commands=[login, logout, serve, sign_ins, call, read, tools, doctor, config, cache, demo],
     context_settings={"max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="forgehand")

@@ -1,5 +1,6 @@
 """Who is asking, as far as the transport tells."""
 
+import asyncio
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from mcp.server.context import ServerRequestContext
 
 from forgehand.core.config.instances import BACKENDS, Instance, base_url
 from forgehand.core.config.settings import Settings
-from forgehand.core.operations.call import Caller
+from forgehand.core.operations.call import Caller, Contact
 from forgehand.server.keys import is_loopback
 
 SIGNED_IN = "forgehand.signed_in"  # its key in a request's scope
@@ -19,10 +20,13 @@ SIGNED_IN = "forgehand.signed_in"  # its key in a request's scope
 class SignedIn:
     """Whom an access token of `--auth oauth` stands for."""
 
+    sign_in: str
     tokens: Mapping[Instance, str] = field(repr=False)
+    renewals: Mapping[Instance, asyncio.Task[str | None]]
     identity: str
     user: str | None
     client: str | None
+    contact: Contact = field(default_factory=Contact)
 
 
 def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
@@ -38,7 +42,8 @@ def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
         return replace(caller, tokens=tokens, identity=_digest(tokens))
     if settings.auth == "oauth":
         known: SignedIn = request.scope[SIGNED_IN]
-        return replace(caller, tokens=known.tokens, identity=known.identity, user=known.user, client=known.client)
+        caller = replace(caller, tokens=known.tokens, renewals=known.renewals, contact=known.contact)
+        return replace(caller, identity=known.identity, user=known.user, client=known.client)
     return caller
 
 

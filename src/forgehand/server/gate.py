@@ -50,6 +50,8 @@ class Gate:
         if path == "/health":  # a load balancer asks by IP address, and has no key
             return JSONResponse({"status": "ok"})
         is_served = path.rstrip("/") == "/mcp" or path.startswith("/uploads/")
+        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):  # a person has opened it
+            is_served = False
         refusal = await self._security.validate_request(request)
         is_wrong_host = refusal is not None and refusal.status_code == 421
         if self._sign_in and not is_served and not is_wrong_host:  # its forms guard themselves, and the rest is public
@@ -62,6 +64,10 @@ class Gate:
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = await self._own_answer(Request(scope, receive))
         app = answer or self._app
+        if self._provider and not answer:
+            from forgehand.server.oauth.revocations import RevocationWatch
+
+            app = RevocationWatch(app, self._provider, scope[SIGNED_IN], _sign_in_first(self._provider, had_token=True))
         await app(scope, receive, send)
 
     async def _own_answer(self, request: Request) -> Response | None:
@@ -86,9 +92,8 @@ class Gate:
         if self._provider:
             request.scope[SIGNED_IN] = sent and await self._provider.signed_in(sent)
             if not request.scope[SIGNED_IN]:
-                metadata = f'resource_metadata="{self._provider.url}/.well-known/oauth-protected-resource/mcp"'
-                error = 'error="invalid_token", ' if sent else ""
-                return _refused(401, "Sign in from your client", {"WWW-Authenticate": f"Bearer {error}{metadata}"})
+                log.warning("The caller is not signed in", extra={"fields": {"status": 401}})
+                return _sign_in_first(self._provider, had_token=bool(sent))
         elif key and not hmac.compare_digest(sent.encode(), key.encode()):
             return _refused(401, "Send the server's key as Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"})
         return None
@@ -99,6 +104,12 @@ class Gate:
         except ClientDisconnect:
             return _refused(400, "The upload broke off")
         return JSONResponse({"size": size, "sha256": digest}, 201)
+
+
+def _sign_in_first(provider: "Provider", *, had_token: bool) -> Response:
+    metadata = f'resource_metadata="{provider.url}/.well-known/oauth-protected-resource/mcp"'
+    error = 'error="invalid_token", ' if had_token else ""
+    return PlainTextResponse("Sign in from your client", 401, {"WWW-Authenticate": f"Bearer {error}{metadata}"})
 
 
 def _status_of(failure: Failure) -> int:

@@ -1,5 +1,7 @@
 """A user's token for one instance, and OAuth with that instance."""
 
+import base64
+import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,7 +20,7 @@ _ENDPOINTS = {
 }
 # A forge cannot change a grant's scopes later, so they do not depend on --access. Nothing here makes an administrator.
 SCOPES = {
-    FORGEJO: "write:repository write:issue write:organization write:notification read:user read:package",
+    FORGEJO: "write:repository write:issue write:organization write:notification write:user read:package",
     REDMINE: """view_project search_project view_members add_project edit_project close_project delete_project
     select_project_publicity select_project_modules manage_members manage_versions add_subprojects view_issues
     add_issues edit_issues edit_own_issues copy_issues manage_issue_relations manage_subtasks set_issues_private
@@ -52,6 +54,15 @@ class Grant:
 
     def token_of(self, holder: str | None) -> str:
         return self.access if self.scopes is None else Bearer(self.access, self.scopes.split(), holder)
+
+    @property
+    def agreement(self) -> int | None:
+        """A forge's number for the user's consent. Renewals keep it, and consent after a revocation gets a new one."""
+        try:
+            claims = json.loads(base64.urlsafe_b64decode(self.access.split(".")[1] + "=="))
+            return int(claims["gnt"])
+        except (ValueError, LookupError, TypeError):
+            return None
 
     @property
     def is_due(self) -> bool:

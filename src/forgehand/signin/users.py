@@ -39,7 +39,7 @@ async def user_of(instance: Instance, token: str, settings: Settings) -> User:
     if response.status == 403 and instance.backend is REDMINE:
         raise Forbidden("Redmine's REST API is switched off", "An administrator can enable it under Settings, API")
     if response.status == 401:
-        raise Unauthenticated(f"{instance.url} does not accept that token", "Copy it again")
+        raise Unauthenticated(f"{instance.url} does not accept that token", "Copy it again", status=401)
     raise response.failure()
 
 
@@ -59,3 +59,14 @@ async def backend_at(url: str, settings: Settings) -> Backend:
 async def _connected(instance: Instance, token: str | None, settings: Settings) -> AsyncIterator[Connection]:
     async with aclosing(SharedState()) as shared:
         yield Connection(instance, token, settings, shared)
+
+
+async def product_at(instance: Instance, settings: Settings) -> str:
+    """Forgejo, Gitea or Redmine. Only Forgejo has an API of its own, though it may ask for a token there."""
+    if instance.backend is REDMINE:
+        return REDMINE.title
+    async with _connected(instance, None, settings) as http:
+        response = await http.get("/api/forgejo/v1/version")
+    if response.status >= 500:
+        raise response.failure()
+    return "Forgejo" if response.status in (200, 401, 403) and not response.is_page else "Gitea"

@@ -43,6 +43,7 @@ class Connection:
     token: str | None
     settings: Settings
     shared: SharedState
+    on_refused_token: Callable[[Instance], None] | None = None
 
     @property
     def title(self) -> str:
@@ -150,6 +151,8 @@ class Connection:
             while True:
                 async with aclosing(await self.pool.send(request, stream=True)) as answer:
                     logged(answer.status_code)
+                    if answer.status_code == 401 and self.on_refused_token:
+                        self.on_refused_token(self.instance)
                     pause = None
                     if answer.status_code in PASSING_STATUSES:
                         pause = retries.pause(answer.headers)

@@ -1,7 +1,7 @@
 """One call in progress: the caller, the arguments, and the connections to the instances."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Self, TypeVar
@@ -26,6 +26,14 @@ async def _unreported(done: float, total: float | None, message: str) -> None:
     """A no-op for callers that cannot receive progress reports."""
 
 
+@dataclass
+class Contact:
+    """What one request has met at the instances, for a transport that must answer a revoked token itself."""
+
+    refused: set[Instance] = field(default_factory=set)  # these answered 401
+    may_have_written: bool = False
+
+
 @dataclass(frozen=True)
 class Caller:
     """What the transport knows about who is asking."""
@@ -39,6 +47,8 @@ class Caller:
     identity: str = ""  # the same for all of one person's calls, and no secret. Shares and limits count by it
     user: str | None = None  # their login, if the sign-in tells it
     client: str | None = None  # the name that their application gave itself
+    renewals: Mapping[Instance, asyncio.Task[str | None]] = field(default_factory=dict)  # of `tokens`, under way
+    contact: Contact = field(default_factory=Contact)
     beats: Iterator[int] = field(default_factory=lambda: count(1))
 
 
@@ -73,6 +83,16 @@ class Call(Group):
                     self._logins[instance] = await instance.login()
                 except Failure as failure:
                     self._logins[instance] = failure
+        await self._await_renewals(backends)
+
+    async def _await_renewals(self, backends: Collection[Backend]) -> None:
+        for instance, renewal in self.caller.renewals.items():
+            if instance.backend in backends:
+                token = await asyncio.shield(renewal)
+                if token is None:
+                    self.caller.contact.refused.add(instance)
+                ended = Unauthenticated(f"{instance.url} has ended this sign-in", self.how_to_give_token(instance))
+                self._logins[instance] = token or ended
 
     def connect(self, backend: Backend, name: str | None) -> Connection:
         instance = self.settings.instance(backend, name)
@@ -80,15 +100,15 @@ class Call(Group):
         if isinstance(token, Failure):
             raise token
         if self.caller.tokens is not None:
-            sent = self.caller.tokens.get(instance)
+            sent = token if instance in self.caller.renewals and token else self.caller.tokens.get(instance)
             token = sent if self.settings.auth == "oauth" else clean_token(sent, instance.caller_header)
             if token is None:
                 raise Unauthenticated("This server uses each caller's own token", self.how_to_give_token(instance))
-        return Connection(instance, token, self.settings, self.shared)
+        return Connection(instance, token, self.settings, self.shared, self.caller.contact.refused.add)
 
     def how_to_give_token(self, instance: Instance) -> str:
         if self.settings.auth == "oauth":
-            return f"Sign in again from your client, and connect {instance.url}"
+            return f"Connect {instance.url} at {self.caller.server_url}/account, or sign in again from your client"
         if instance.login:
             return f"Run `forgehand login {instance.url}`"
         if self.caller.tokens is not None:

@@ -15,7 +15,7 @@ from forgehand.core.names import spelling
 from forgehand.core.operations.call import Call, Caller
 from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.declaration import Effect
-from forgehand.core.operations.index import Operation
+from forgehand.core.operations.index import CATALOG, Operation
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.resources import RESOURCE_LIST, Block, Contents, Offer
 from forgehand.core.replies import Delegation, Image, Reply, SelfSized, Text, compact_json, leaves
@@ -154,6 +154,8 @@ class Dispatcher:
         if self.deadlines.has_stopped:
             raise Unavailable("The server is stopping, so the call was not begun", "Try again")
         backends = [call.operation.backend] if call.operation.backend else list(BACKENDS.values())
+        if call.operation.area == CATALOG:  # it asks no instance itself
+            backends = []
         try:
             async with self.deadlines.limit(is_write=call.operation.effect is not Effect.READ):
                 await call.sign_in(*backends)

@@ -40,7 +40,12 @@ async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Aw
         if target.is_visible:
             call.stored.append(str(target))
 
-    return await send(accepted)
+    contact = call.caller.contact
+    try:
+        return await send(accepted)
+    finally:
+        if call.stored or target.instance not in contact.refused:
+            contact.may_have_written = True
 
 
 async def request_through_gate(

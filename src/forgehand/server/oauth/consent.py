@@ -1,156 +1,150 @@
-"""The steps that a user takes in the browser.
+"""The page on which a person lets a client in.
 
-An attempt belongs to the first browser that opens it, by a cookie. So nobody can have another's browser finish theirs.
+An attempt belongs to the first browser that opens it. So nobody can have another's browser finish theirs.
 """
 
-import hashlib
-import secrets
 from dataclasses import dataclass
+from html import escape
+from urllib.parse import urlencode, urlsplit
 
 from mcp.server.auth.provider import construct_redirect_uri
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from forgehand.core.config.instances import Instance, clean_token
-from forgehand.core.config.settings import Settings
-from forgehand.core.errors import Failure, InvalidInput
+from forgehand.core.config.instances import Instance
+from forgehand.server.keys import is_loopback
 from forgehand.server.oauth import pages
-from forgehand.server.oauth.provider import ATTEMPT_SECONDS, Provider
+from forgehand.server.oauth.browsers import Browser, Notice
+from forgehand.server.oauth.connecting import Connector
+from forgehand.server.oauth.provider import Provider
+from forgehand.server.oauth.sign_ins import Accounts
 from forgehand.server.oauth.store import Record
-from forgehand.server.oauth.vault import place_of
-from forgehand.signin.grants import Grant, OAuth
-from forgehand.signin.users import user_of
+from forgehand.server.oauth.vault import Account, place_of
+
+PATH = "/signin"
+_MAY = {"read": "read", "write": "read and write", "full": "read, write and delete"}
 
 
 @dataclass(frozen=True)
-class Attempt:
-    id: str
-    browser: str  # its cookie
-    asked: Record
-
-    @property
-    def proof(self) -> str:
-        """In each form. A cookie alone is also sent with a form from a neighbouring site, such as the forge."""
-        return hashlib.sha256(f"{self.browser} {self.id}".encode()).hexdigest()
-
-    def connection(self, instance: Instance) -> str:
-        return f"connection {self.id} {place_of(instance)}"
-
-
-class Steps:
-    def __init__(self, provider: Provider, settings: Settings) -> None:
-        self._provider = provider
-        self._store = provider.store
-        self._settings = settings
-        self._is_secure = provider.url.startswith("https:")
-        self._cookie = "__Host-forgehand" if self._is_secure else "forgehand"
+class Consent:
+    provider: Provider
+    connector: Connector
 
     async def show(self, request: Request) -> Response:
-        attempt_id = request.query_params.get("attempt", "")
-        browser = self._browser(request) or secrets.token_hex(32)
-        if await self._store.get(f"attempt {attempt_id}"):
-            await self._store.put(f"browser {attempt_id}", {"cookie": browser}, ATTEMPT_SECONDS, if_absent=True)
-        if not (attempt := await self._attempt(attempt_id, browser)):
+        browser = Browser.of(request, self.provider)
+        page = _page_of(request)
+        asked = await self.provider.store.get(f"attempt {request.query_params.get('attempt')}")
+        if not asked:
             return pages.ended()
-        response = await self._page(attempt)
-        response.set_cookie(self._cookie, browser, secure=self._is_secure, httponly=True, samesite="lax")
-        return response
+        await self.provider.put_pending(f"owner {page}", {"proof": browser.proof(page)}, if_absent=True)
+        if not await self._is_owner(browser, page):
+            return pages.ended()
+        if answer := await self.provider.store.get(f"answer {page}"):
+            return await self._answered(asked, answer)
+        return browser.set_cookie(await self._page(browser, page, asked))
 
     async def submit(self, request: Request) -> Response:
+        browser = Browser.of(request, self.provider)
+        page = _page_of(request)
         form = {name: str(value) for name, value in (await request.form()).items()}
-        attempt = await self._attempt(form.get("attempt", ""), self._browser(request))
-        if not attempt or not secrets.compare_digest(form.get("proof", "").encode(), attempt.proof.encode()):
+        asked = await self.provider.store.get(f"attempt {request.query_params.get('attempt')}")
+        if not asked or not browser.has_sent(page, form.get("proof", "")) or not await self._is_owner(browser, page):
             return pages.ended()
-        instances = {str(number): instance for number, instance in enumerate(self._settings.instances)}
-        try:
-            if not (instance := instances.get(form.get("connect", ""))):
-                return await self._finish(attempt, is_allowed=form.get("step") == "allow")
-            if instance.application:
-                return await self._to_instance(attempt, instance)
-            if not (token := clean_token(form.get("token"), "The token")):
-                raise InvalidInput("No token was given", "Paste it first")
-            return await self._connect(attempt, instance, Grant(token))
-        except Failure as failure:
-            return await self._page(attempt, failure)
+        # A double click sends the form twice, and the browser follows only the second answer.
+        async with self.provider.store.locked(page, 60):
+            answer = await self.provider.store.get(f"answer {page}")
+            if not answer:
+                outcome = await self._take_step(browser, page, asked, form)
+                if isinstance(outcome, Response):
+                    return outcome
+                answer = outcome
+                await self.provider.put_pending(f"answer {page}", answer)
+        return await self._answered(asked, answer)
 
-    async def returned(self, request: Request) -> Response:
-        """The browser is back from an instance."""
-        query = request.query_params
-        name = f"state {query.get('state')}"
-        sent = await self._store.get(name)
-        if not sent:
-            return pages.ended()
-        attempt = await self._attempt(sent["attempt"], self._browser(request))
-        # Each instance has its own address here, so that one cannot have another's code sent to it.
-        here = f"{self._provider.url}/callback/{request.path_params['instance']}"
-        instance = next((one for one in self._settings.instances if self._callback(one) == here), None)
-        if not attempt or not instance or sent["place"] != place_of(instance):
-            return pages.ended()
-        if not await self._store.delete(name):  # another request has used it
-            return pages.ended()
-        try:
-            if "code" not in query:
-                raise InvalidInput(f"{instance.backend.title} did not agree ({query.get('error', '')[:50]})")
-            grant = await OAuth(instance).exchange(here, query["code"], sent["verifier"])
-            return await self._connect(attempt, instance, grant)
-        except Failure as failure:
-            return await self._page(attempt, failure)
+    async def connected(self, browser: Browser, instance: Instance, account: Account) -> None:
+        await browser.remember({place_of(instance): account})
 
-    def _browser(self, request: Request) -> str:
-        return request.cookies.get(self._cookie, "")
+    async def _take_step(self, browser: Browser, page: str, asked: Record, form: dict[str, str]) -> Record | Response:
+        """The answer for the client, or what the browser is to do first."""
+        if form.get("step") == "deny":
+            await self._forget_unused(browser)
+            return {"error": "access_denied"}
+        if response := await self.connector.submitted(browser, page, form):
+            return response
+        for site in await self.connector.sites():
+            if form.get("disconnect") == str(site.number):
+                await browser.remember({site.place: None})
+        if form.get("step") == "allow":
+            if accounts := await browser.accounts():
+                await browser.remember({})  # for another 30 days
+                return {"code": await self.provider.code_for(asked, accounts)}
+            await browser.set_notices(page, Notice("No site is connected yet. Connect at least one first."))
+        return RedirectResponse(page, 303)
 
-    def _callback(self, instance: Instance) -> str:
-        return f"{self._provider.url}/callback/{instance.backend.name}.{instance.name}"
-
-    async def _attempt(self, attempt_id: str, browser: str) -> Attempt | None:
-        asked = await self._store.get(f"attempt {attempt_id}")
-        owner = await self._store.get(f"browser {attempt_id}")
-        is_own = owner and secrets.compare_digest(owner["cookie"].encode(), browser.encode())
-        return Attempt(attempt_id, browser, asked) if asked and is_own else None
-
-    async def _connections(self, attempt: Attempt) -> dict[Instance, Record]:
-        connections = {}
-        for instance in self._settings.instances:
-            if connection := await self._store.get(attempt.connection(instance)):
-                connections[instance] = connection
-        return connections
-
-    async def _page(self, attempt: Attempt, failure: Failure | None = None) -> Response:
-        hidden = {"attempt": attempt.id, "proof": attempt.proof}
-        asked = attempt.asked
-        consent = pages.Consent(asked["name"], asked["params"]["redirect_uri"], self._settings.access, hidden)
-        connections = await self._connections(attempt)
-        logins = [(instance, connections.get(instance, {}).get("login")) for instance in self._settings.instances]
-        problem = str(failure).partition(": ")[2] if failure else ""
-        return consent.page(logins, problem)
-
-    async def _to_instance(self, attempt: Attempt, instance: Instance) -> Response:
-        state = secrets.token_urlsafe(32)
-        verifier = secrets.token_urlsafe(48)
-        sent = {"attempt": attempt.id, "place": place_of(instance), "verifier": verifier}
-        await self._store.put(f"state {state}", sent, ATTEMPT_SECONDS)
-        return RedirectResponse(await OAuth(instance).address(self._callback(instance), state, verifier), 303)
-
-    async def _connect(self, attempt: Attempt, instance: Instance, grant: Grant) -> Response:
-        user = await user_of(instance, grant.token, self._settings)
-        connection = {"login": user.login, "grant": await self._provider.vault.add(instance, user, grant)}
-        await self._store.put(attempt.connection(instance), connection, ATTEMPT_SECONDS)
-        return RedirectResponse(f"/signin?attempt={attempt.id}", 303)
-
-    async def _finish(self, attempt: Attempt, *, is_allowed: bool) -> Response:
-        connections = await self._connections(attempt)
-        grants = {place_of(instance): connection["grant"] for instance, connection in connections.items()}
-        if is_allowed and not grants:
-            raise InvalidInput("No site is connected", "Connect one first")
-        if not await self._store.delete(f"attempt {attempt.id}"):
-            return pages.ended()
-        if is_allowed:
-            answer = {"code": await self._provider.code_for(attempt.asked, grants)}
-        else:
-            answer = {"error": "access_denied"}
-            await self._provider.vault.release(grants)
-        params = attempt.asked["params"]
-        address = construct_redirect_uri(
-            params["redirect_uri"], **answer, state=params["state"], iss=self._provider.url
-        )
+    async def _answered(self, asked: Record, answer: Record) -> Response:
+        if "code" in answer and await self.provider.was_used(answer["code"]):  # a second use would end the sign-in
+            return pages.message("You are signed in", "Your client has its access. You can close this tab.", status=200)
+        params = asked["params"]
+        address = construct_redirect_uri(params["redirect_uri"], **answer, state=params["state"], iss=self.provider.url)
         return RedirectResponse(address, 303)
+
+    async def _is_owner(self, browser: Browser, page: str) -> bool:
+        owner = await self.provider.store.get(f"owner {page}")
+        return owner is not None and browser.has_sent(page, owner["proof"])
+
+    async def _forget_unused(self, browser: Browser) -> None:
+        """Whoever cancels does not expect the server to keep what they have just connected."""
+        in_use = set()
+        for sign_in in await self.provider.sign_ins.all():
+            in_use |= {account.grant for account in sign_in.accounts.values()}
+        accounts = await browser.accounts()
+        await browser.remember({place: None for place, account in accounts.items() if account.grant not in in_use})
+
+    async def _page(self, browser: Browser, page: str, asked: Record) -> Response:
+        accounts = await browser.accounts()
+        notices = await browser.notices(page)
+        may = _MAY[self.provider.vault.settings.access]
+        body = [
+            f"<h1>Let “{pages.client_name(asked['name'])}” work as you?</h1>",
+            f"<p>It will be able to {may} what you can, on the sites that you connect here. {_origin(asked)} "
+            f"Access goes to <strong>{escape(_destination(asked))}</strong>. "
+            "Go on only if you have just asked it to connect.</p>",
+            pages.notices_about(None, notices),
+        ]
+        elsewhere = await self._places_of_other_clients(accounts)
+        for site in await self.connector.sites():
+            if site.place in elsewhere - accounts.keys():
+                reminder = "Your other clients use this site. Connect it too, or this one will not have it."
+                notices.append(Notice(reminder, site.place, is_problem=False))
+            body.append(site.card(accounts.get(site.place), notices))
+        body.append(
+            '<div class="actions"><button class="primary" name="step" value="allow">Allow</button>'
+            '<button name="step" value="deny">Cancel</button></div>'
+        )
+        return pages.page("Sign in", pages.form(page, browser.proof(page), "".join(body)))
+
+    async def _places_of_other_clients(self, accounts: Accounts) -> set[str]:
+        places: set[str] = set()
+        for sign_in in await self.provider.sign_ins.all() if accounts else []:
+            if sign_in.belongs_to(accounts):
+                places.update(sign_in.accounts)
+        return places
+
+
+def _page_of(request: Request) -> str:
+    return f"{PATH}?{urlencode({'attempt': request.query_params.get('attempt', '')})}"
+
+
+def _origin(asked: Record) -> str:
+    if asked["client"].startswith("https://"):
+        return f"That name comes from <strong>{escape(urlsplit(asked['client']).netloc)}</strong>."
+    return "It chose that name itself."
+
+
+def _destination(asked: Record) -> str:
+    parts = urlsplit(asked["params"]["redirect_uri"])
+    if is_loopback(parts.hostname or ""):
+        return "a program on this computer"
+    if parts.scheme == "https":
+        return str(parts.netloc)
+    return f"the application that opens {parts.scheme}: links"

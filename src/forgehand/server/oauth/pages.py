@@ -1,28 +1,21 @@
-"""The HTML of the sign-in. It has no script, loads nothing, and cannot be framed."""
+"""The parts that the pages share. A page has no script, loads nothing, and cannot be framed."""
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from urllib.parse import urlsplit
+from pathlib import Path
 
 from starlette.responses import HTMLResponse
 
 from forgehand.core.config.instances import Instance
-from forgehand.server.keys import is_loopback
+from forgehand.server.oauth.browsers import Notice
+from forgehand.server.oauth.vault import Account, place_of
 from forgehand.signin.users import TOKEN_ADVICE, token_page
 
 MOST_NAME_CHARS = 80
-_STYLE = """
-:root { color-scheme: light dark; font: 1rem/1.5 system-ui, sans-serif }
-main { max-width: 36rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-h1 { font-size: 1.5rem } h2 { font-size: 1.1rem; margin: 0 }
-section { border: 1px solid gray; border-radius: .5rem; padding: 1rem; margin: 1rem 0 }
-section p { margin: .5rem 0 } label { display: block; font-weight: 600 }
-button, input { font: inherit; padding: .5rem 1rem; margin: .25rem .5rem .25rem 0 }
-[role=alert] { border-left: .3rem solid crimson; padding-left: .75rem }
-"""
+_STYLE = Path(__file__).with_suffix(".css").read_text("utf-8")
 _STYLE_DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 _HEADERS = {
     "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{_STYLE_DIGEST}'; frame-ancestors 'none'",
@@ -31,77 +24,99 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-_MAY = {"read": "read", "write": "read and write", "full": "read, write and delete"}
 
 
 @dataclass(frozen=True)
-class Consent:
-    """The one page on which a user connects the instances and lets a client in."""
+class Site:
+    """An instance as people see it."""
 
-    client_name: str | None
-    redirect_uri: str
-    access: str
-    hidden: Mapping[str, str]  # the fields of each form
-
-    def page(self, instances: Sequence[tuple[Instance, str | None]], problem: str = "") -> HTMLResponse:
-        """Each instance comes with the user's login there, once it is connected."""
-        name = f"<bdi>{escape((self.client_name or 'A client with no name')[:MOST_NAME_CHARS])}</bdi>"
-        body = [
-            f"<h1>Let “{name}” work as you?</h1>",
-            f"<p>It will be able to {_MAY[self.access]} what you can, on the sites that you connect here. It chose "
-            f"that name itself. Access goes to <strong>{escape(self._destination)}</strong>. "
-            "Go on only if you have just asked it to connect.</p>",
-        ]
-        if problem:
-            body.append(f'<p role="alert">{escape(problem)}</p>')
-        for number, (instance, login) in enumerate(instances):
-            body.append(self._section(number, instance, login))
-        buttons = '<button name="step" value="deny">Cancel</button>'
-        if any(login for _, login in instances):
-            buttons = f'<button name="step" value="allow">Allow</button>{buttons}'
-        else:
-            body.append("<p>Connect at least one site to go on.</p>")
-        body.append(self._form(buttons))
-        return _page("Sign in", "".join(body), 400 if problem else 200)
+    number: int
+    instance: Instance
+    product: str
 
     @property
-    def _destination(self) -> str:
-        parts = urlsplit(self.redirect_uri)
-        if is_loopback(parts.hostname or ""):
-            return "a program on this computer"
-        return parts.netloc if parts.scheme == "https" else f"the application that opens {parts.scheme}: links"
+    def place(self) -> str:
+        return place_of(self.instance)
 
-    def _section(self, number: int, instance: Instance, login: str | None) -> str:
-        title = escape(f"{instance.backend.title} at {instance.url.partition('://')[2]}")
-        button = f'<button name="connect" value="{number}" aria-describedby="site{number}">Connect</button>'
-        if login:
-            inside = f"<p>Connected as <strong><bdi>{escape(login)}</bdi></strong>.</p>"
-        elif instance.application:
-            inside = self._form(f"<p>It will ask you to sign in and to agree.</p>{button}")
-        else:
-            link = f'<a href="{escape(token_page(instance))}" target="_blank">Open your account there</a>'
-            inside = self._form(
-                f'<p>{link} (in a new tab). {TOKEN_ADVICE[instance.backend]}</p><label for="token{number}">Token or key'
-                f'</label><input id="token{number}" name="token" type="password" autocomplete="off" required>{button}'
+    @property
+    def label(self) -> str:
+        return f"{self.product} at {self.instance.url.partition('://')[2]}"
+
+    def card(self, account: Account | None, notices: Sequence[Notice]) -> str:
+        inside = self._how_to_connect()
+        if account:
+            login = escape(account.login or "you")
+            has_problem = any(notice.is_problem and notice.place == self.place for notice in notices)
+            inside = (
+                f'<p class="connected">Connected as <strong><bdi>{login}</bdi></strong>.</p>'
+                f"<details{' open' * has_problem}><summary>Change or disconnect</summary>{inside} "
+                f"{self._button('disconnect', 'Disconnect', 'danger')}</details>"
             )
-        return f'<section aria-labelledby="site{number}"><h2 id="site{number}">{title}</h2>{inside}</section>'
+        return (
+            f'<section aria-labelledby="site{self.number}"><h3 id="site{self.number}">{escape(self.label)}</h3>'
+            f"{notices_about(self.place, notices)}{inside}</section>"
+        )
 
-    def _form(self, controls: str) -> str:
-        fields = (f'<input type="hidden" name="{name}" value="{escape(value)}">' for name, value in self.hidden.items())
-        return f'<form method="post" action="/signin">{"".join(fields)}{controls}</form>'
+    def _how_to_connect(self) -> str:
+        button = self._button("connect", "Connect")
+        if self.instance.application:
+            return f"<p>{self.product} will ask you to sign in and to agree.</p>{button}"
+        field = f"token{self.number}"
+        link = f'<a href="{escape(token_page(self.instance))}" target="_blank">Open your account there</a>'
+        return (
+            f"<p>{link} (in a new tab). {TOKEN_ADVICE[self.instance.backend]}</p>"
+            f'<label for="{field}">Token or key</label>'
+            f'<input id="{field}" name="{field}" type="password" autocomplete="off">{button}'
+        )
+
+    def _button(self, name: str, text: str, style: str = "") -> str:
+        about = f'aria-describedby="site{self.number}"'
+        return f'<button class="{style}" name="{name}" value="{self.number}" {about}>{text}</button>'
+
+
+def client_name(name: str | None) -> str:
+    return f"<bdi>{escape((name or 'A client with no name')[:MOST_NAME_CHARS])}</bdi>"
+
+
+def notices_about(place: str | None, notices: Sequence[Notice]) -> str:
+    paragraphs = []
+    for notice in notices:
+        if notice.place == place:
+            role = "alert" if notice.is_problem else "status"
+            paragraphs.append(f'<p role="{role}">{escape(notice.text)}</p>')
+    return "".join(paragraphs)
+
+
+def form(address: str, proof: str, body: str) -> str:
+    """One form for the whole page, so that no button drops what was pasted elsewhere on it."""
+    # Enter presses a form's first button, which must not be another site's or Allow.
+    on_enter = '<button class="unseen" tabindex="-1" aria-hidden="true"></button>'
+    hidden = f'<input type="hidden" name="proof" value="{proof}">'
+    return f'<form method="post" action="{escape(address)}">{on_enter}{hidden}{body}</form>'
+
+
+def message(title: str, *paragraphs: str, status: int = 400) -> HTMLResponse:
+    body = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs)
+    return page(title, f"<h1>{escape(title)}</h1>{body}", status)
 
 
 def ended() -> HTMLResponse:
-    why = "It has expired, is finished, or was begun in another browser. This site also needs to set a cookie."
-    return _page(
-        "Start again", f"<h1>This sign-in cannot go on</h1><p>{why}</p><p>Start again in your client.</p>", 400
-    )
+    why = "It has expired, or was begun in another browser. This site also needs to set a cookie."
+    return message("This sign-in cannot go on", why, "Start again in your client, or from your account.")
 
 
-def _page(title: str, body: str, status: int) -> HTMLResponse:
-    head = (
-        f'<meta name="viewport" content="width=device-width"><title>{title} · forgehand</title><style>{_STYLE}</style>'
+def welcome(resource: str) -> HTMLResponse:
+    body = (
+        "<h1>Connect your AI client</h1><p>This server lets it work as you in your team’s repositories and tickets. "
+        f"Add this address to the client as an MCP server:</p><section><code>{escape(resource)}</code></section>"
+        "<p>The client then opens a page here on which you sign in.</p>"
     )
-    return HTMLResponse(
-        f'<!doctype html><html lang="en"><head>{head}</head><body><main>{body}</main>', status, _HEADERS
-    )
+    return page("Welcome", body)
+
+
+def page(title: str, body: str, status: int = 200) -> HTMLResponse:
+    viewport = '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    head = f"{viewport}<title>{escape(title)} · forgehand</title><style>{_STYLE}</style>"
+    header = '<header><strong>forgehand</strong><a href="/account">Your account</a></header>'
+    html = f'<!doctype html><html lang="en"><head>{head}</head><body>{header}<main>{body}</main></body></html>'
+    return HTMLResponse(html, status, _HEADERS)

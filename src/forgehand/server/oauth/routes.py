@@ -1,5 +1,7 @@
 """The authorization server's addresses."""
 
+import json
+from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 from mcp.server.auth.handlers.authorize import AuthorizationHandler
@@ -19,16 +21,21 @@ from starlette.types import ASGIApp
 
 from forgehand.core.config.instances import base_url
 from forgehand.core.config.settings import Settings
-from forgehand.core.errors import InvalidInput
+from forgehand.core.errors import Failure, InvalidInput
 from forgehand.server.keys import is_loopback
 from forgehand.server.oauth.clients import Clients
-from forgehand.server.oauth.consent import Steps
+from forgehand.server.oauth import account, consent, pages
+from forgehand.server.oauth.connecting import Connector
+from forgehand.server.oauth.sign_ins import SignIns
+from forgehand.core.logs import log, log_fault
 from forgehand.server.oauth.provider import Provider
 from forgehand.server.oauth.store import Store
 from forgehand.server.oauth.vault import Vault
 
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource/mcp"
 _MOST_BODY_BYTES = 20_000
+
+Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def provider_for(settings: Settings) -> Provider:
@@ -42,11 +49,15 @@ def provider_for(settings: Settings) -> Provider:
     if parts.path or not (parts.scheme == "https" or is_loopback(parts.hostname or "")):
         raise InvalidInput("--public-url must be https, with no path", "Write it like https://mcp.example.org")
     store = Store(settings)
-    return Provider(store, Vault(store, settings), Clients(store, settings), url)
+    vault = Vault(store, settings)
+    return Provider(store, vault, Clients(store, settings), SignIns(store, vault), url)
 
 
 def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
-    steps = Steps(provider, settings)
+    connector = Connector(provider)
+    signing_in = consent.Consent(provider, connector)
+    own_page = account.AccountPage(provider, connector)
+    connector.pages.update({consent.PATH: signing_in.connected, account.PATH: own_page.connected})
     clients = ClientAuthenticator(provider)
     registration = ClientRegistrationOptions(enabled=True)
     described = build_metadata(AnyHttpUrl(provider.url), None, registration, RevocationOptions(enabled=True))
@@ -61,6 +72,8 @@ def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
 
     async def authorize(request: Request) -> Response:
         response = await AuthorizationHandler(provider).handle(request)
+        if response.status_code >= 400:  # the client cannot be told, so the person is
+            return await _client_refused(provider, request, json.loads(bytes(response.body))["error_description"])
         if (target := response.headers.get("location")) and not target.startswith(f"{provider.url}/signin?"):
             response.headers["location"] = construct_redirect_uri(target, iss=provider.url)
         return response
@@ -70,6 +83,9 @@ def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
             return JSONResponse({"error": "invalid_target"}, 400)
         response: Response = await TokenHandler(provider, clients).handle(request)
         return response
+
+    async def welcome(request: Request) -> Response:
+        return pages.welcome(provider.resource)
 
     for_any_page = [
         ("GET", "/.well-known/oauth-authorization-server", describe_server),
@@ -82,10 +98,45 @@ def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
     routes = []
     for method, path, endpoint in for_any_page:
         routes.append(Route(path, cors_middleware(endpoint, [method]), methods=[method, "OPTIONS"]))
-    routes += [
-        Route("/authorize", authorize, methods=["GET", "POST"]),
-        Route("/signin", steps.show, methods=["GET"]),
-        Route("/signin", steps.submit, methods=["POST"]),
-        Route("/callback/{instance}", steps.returned, methods=["GET"]),
+    for_people: list[tuple[str, str, Endpoint]] = [
+        ("GET", "/", welcome),
+        ("GET", "/mcp", welcome),
+        ("GET", "/authorize", authorize),
+        ("POST", "/authorize", authorize),
+        ("GET", consent.PATH, signing_in.show),
+        ("POST", consent.PATH, signing_in.submit),
+        ("GET", account.PATH, own_page.show),
+        ("POST", account.PATH, own_page.submit),
+        ("GET", "/callback/{instance}", connector.returned),
+        ("GET", "/{anything:path}", _not_found),
     ]
+    for method, path, show in for_people:
+        routes.append(Route(path, _explaining_failures(show), methods=[method]))
     return RequestBodyLimitMiddleware(Router(routes, redirect_slashes=False), _MOST_BODY_BYTES)
+
+
+def _explaining_failures(show: Endpoint) -> Endpoint:
+    async def explained(request: Request) -> Response:
+        try:
+            return await show(request)
+        except Failure as failure:
+            log.warning(str(failure))
+        except Exception as error:
+            log_fault("A page", error)
+        next_step = "Reload this page in a moment. If it stays so, tell this server's operator: its log has the cause."
+        return pages.message("The server could not finish that", next_step, status=503)
+
+    return explained
+
+
+async def _not_found(request: Request) -> Response:
+    next_step = "Check the address. To sign a client in, start from that client."
+    return pages.message("There is no such page", next_step, status=404)
+
+
+async def _client_refused(provider: Provider, request: Request, reason: str) -> Response:
+    client_id = request.query_params.get("client_id")
+    if client_id and not await provider.clients.find(client_id):
+        reason = await provider.clients.why_unknown(client_id)
+    next_step = "In your client, remove this server or clear its sign-in, and then add it again."
+    return pages.message("Your client's request cannot be used", reason[:300], next_step)

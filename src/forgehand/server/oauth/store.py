@@ -1,8 +1,8 @@
 """Records that expire, in SQLite or PostgreSQL. A copy of the database is of no use without the key.
 
-Version 1 has two tables. `forgehand_schema` has one row: the `version`, and a `probe` sealed with the key. In
+Version 2 has two tables. `forgehand_schema` has one row: the `version`, and a `probe` sealed with the key. In
 `forgehand_records`, `id` is the SHA-256 of a record's name, `sealed` is a nonce and its JSON under AES-GCM with the id
-as associated data, and `expires` is in Unix seconds.
+as associated data, `expires` is in Unix seconds, and `family` is the SHA-256 of a name that records are listed by.
 """
 
 import asyncio
@@ -25,6 +25,7 @@ from forgehand.core.config.private_files import settings_folder
 from forgehand.core.config.settings import DATABASE_VARIABLE, OAUTH_KEY_VARIABLE, Settings
 from forgehand.core.errors import InvalidInput, Unavailable, Unsupported
 from forgehand.server.keys import own_key
+from forgehand.server.oauth import upgrading
 
 VERSION = 2
 LEAST_KEY_CHARS = 32
@@ -48,10 +49,14 @@ _RECORDS = sql.Table(
 Record = dict[str, Any]
 
 
+class RowId(str):
+    """Stands for a record's name, which the database does not hold."""
+
+
 class Store:
     def __init__(self, settings: Settings) -> None:
-        database = settings.oauth_database or str(settings_folder() / "oauth.sqlite")
-        is_shared = database.lower().startswith("postgres") and "://" in database
+        database = database_of(settings)
+        is_shared = is_postgres(database)
         key = settings.oauth_key or ("" if is_shared else own_key(OAUTH_KEY_VARIABLE))
         if len(key) < LEAST_KEY_CHARS:
             next_step = "Give every replica the same one, such as what `openssl rand -hex 32` prints"
@@ -66,10 +71,10 @@ class Store:
             raise Unavailable(cause, f"Check {DATABASE_VARIABLE}") from None
 
     async def get(self, name: str) -> Record | None:
-        id_ = _id_of(name)
+        id_ = id_of(name)
         query = sql.select(_RECORDS.c.sealed).where(_RECORDS.c.id == id_, _RECORDS.c.expires > time.time())
         with suppress(InvalidTag):  # it was changed, or moved from another row
-            for sealed in await self._run(query):
+            for (sealed,) in await self._run(query):
                 return self._opened(id_, sealed)
         return None
 
@@ -77,26 +82,40 @@ class Store:
         self, name: str, record: Record, seconds: float, *, if_absent: bool = False, family: str | None = None
     ) -> bool:
         """Whether it was stored. With `if_absent`, just one of several that try at once succeeds."""
-        id_ = _id_of(name)
-        values = {"sealed": self._sealed(id_, record), "expires": time.time() + seconds}
-        values["family"] = family and _id_of(family)
+        id_ = id_of(name)
+        values = self._row(id_, record, time.time() + seconds, family)
         is_free = _RECORDS.c.expires <= time.time() if if_absent else None
         upsert = self._insert(_RECORDS).values(id=id_, **values)
         statement = upsert.on_conflict_do_update(index_elements=["id"], set_=values, where=is_free)
         return bool(await self._run(statement.returning(_RECORDS.c.id)))
 
+    async def replace(self, name: str, record: Record) -> None:
+        """Unlike `put`, it cannot bring back a record that was deleted meanwhile."""
+        id_ = id_of(name)
+        statement = _RECORDS.update().where(_RECORDS.c.id == id_).values(sealed=self._sealed(id_, record))
+        await self._run(statement.returning(_RECORDS.c.id))
+
+    async def members(self, family: str) -> dict[RowId, Record]:
+        is_member = _RECORDS.c.family == id_of(family)
+        query = sql.select(_RECORDS.c.id, _RECORDS.c.sealed).where(is_member, _RECORDS.c.expires > time.time())
+        records = {}
+        for id_, sealed in await self._run(query):
+            with suppress(InvalidTag):
+                records[RowId(id_)] = self._opened(id_, sealed)
+        return records
+
     async def extend(self, name: str, seconds: float) -> bool:
         """Whether it is still there."""
-        statement = _RECORDS.update().where(_RECORDS.c.id == _id_of(name), _RECORDS.c.expires > time.time())
+        statement = _RECORDS.update().where(_RECORDS.c.id == id_of(name), _RECORDS.c.expires > time.time())
         return bool(await self._run(statement.values(expires=time.time() + seconds).returning(_RECORDS.c.id)))
 
     async def delete(self, name: str) -> bool:
         """Whether it was there."""
-        return bool(await self._run(_RECORDS.delete().where(_RECORDS.c.id == _id_of(name)).returning(_RECORDS.c.id)))
+        return bool(await self._run(_RECORDS.delete().where(_RECORDS.c.id == id_of(name)).returning(_RECORDS.c.id)))
 
     async def trim(self, family: str, most: int) -> None:
         """Deletes all but the `most` records of a family that expire last."""
-        members = sql.select(_RECORDS.c.id).where(_RECORDS.c.family == _id_of(family))
+        members = sql.select(_RECORDS.c.id).where(_RECORDS.c.family == id_of(family))
         surplus = members.order_by(_RECORDS.c.expires.desc()).offset(most)
         await self._run(_RECORDS.delete().where(_RECORDS.c.id.in_(surplus)).returning(_RECORDS.c.id))
 
@@ -116,7 +135,7 @@ class Store:
     async def _run(self, statement: sql.Executable) -> list[Any]:
         def run() -> list[Any]:
             with self._engine.begin() as connection:
-                return list(connection.scalars(statement))
+                return list(connection.execute(statement))
 
         try:
             return await asyncio.to_thread(run)
@@ -128,6 +147,8 @@ class Store:
             _TABLES.create_all(self._engine)
         _TABLES.create_all(self._engine)
         with self._engine.begin() as connection:
+            # A write comes first, so that other replicas wait here, and so that SQLite's transaction has begun.
+            is_old = connection.execute(_SCHEMA.update().where(_SCHEMA.c.version == 1).values(version=VERSION)).rowcount
             if connection.scalar(sql.select(sql.func.max(_SCHEMA.c.version))) not in (None, VERSION):
                 raise Unsupported("The database for sign-ins is from a newer forgehand", "Upgrade this one")
             first = self._insert(_SCHEMA).values(version=VERSION, probe=self._sealed("probe", {}))
@@ -137,6 +158,25 @@ class Store:
             except InvalidTag:
                 next_step = f"Set {OAUTH_KEY_VARIABLE} to that key, or empty the database, which signs everyone out"
                 raise InvalidInput("The database for sign-ins was made with another key", next_step) from None
+            if is_old:
+                self._upgrade(connection)
+
+    def _upgrade(self, connection: sql.Connection) -> None:
+        connection.execute(sql.text(f"ALTER TABLE {_RECORDS.name} ADD COLUMN family VARCHAR(64)"))
+        for index in _RECORDS.indexes:
+            index.create(connection, checkfirst=True)
+        old = {}
+        for row in connection.execute(sql.select(_RECORDS).where(_RECORDS.c.expires > time.time())).all():
+            with suppress(InvalidTag):
+                old[row.id] = upgrading.Row(self._opened(row.id, row.sealed), row.expires)
+        for id_, new in upgrading.from_version_1(old, id_of).items():
+            connection.execute(_RECORDS.delete().where(_RECORDS.c.id == id_))
+            if new:
+                values = self._row(id_, new.record, new.expires, new.family)
+                connection.execute(_RECORDS.insert().values(id=id_, **values))
+
+    def _row(self, id_: str, record: Record, expires: float, family: str | None) -> dict[str, Any]:
+        return {"sealed": self._sealed(id_, record), "expires": expires, "family": family and id_of(family)}
 
     def _sealed(self, id_: str, record: Record) -> bytes:
         nonce = secrets.token_bytes(_NONCE_BYTES)
@@ -146,8 +186,18 @@ class Store:
         return dict(json.loads(self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], id_.encode())))
 
 
-def _id_of(name: str) -> str:
-    return hashlib.sha256(name.encode(errors="replace")).hexdigest()
+def id_of(name: str) -> RowId:
+    if isinstance(name, RowId):
+        return name
+    return RowId(hashlib.sha256(name.encode(errors="replace")).hexdigest())
+
+
+def database_of(settings: Settings) -> str:
+    return settings.oauth_database or str(settings_folder() / "oauth.sqlite")
+
+
+def is_postgres(database: str) -> bool:
+    return database.lower().startswith("postgres") and "://" in database
 
 
 def _postgres(url: str) -> sql.Engine:
