@@ -22,7 +22,6 @@ SCENARIOS = {
 UNMET = {
     "sep-2575-server-rejects-undeclared-capability": "needs a tool of the suite's sample servers",
     "sep-2575-missing-capability-http-400": "needs a tool of the suite's sample servers",
-    "authorization-server-metadata-cimd": "warns that client ID metadata documents are not read",
 }
 
 

@@ -17,7 +17,6 @@ from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, InvalidInput, Unavailable, Unsupported
 from forgehand.core.http import redirects
 from forgehand.core.http.network_errors import explained
-from forgehand.core.http.pools import anonymous
 from forgehand.core.http.responses import Response, sign_on_failure
 from forgehand.core.http.resuming import resumed
 from forgehand.core.http.retries import PASSING_STATUSES, Retries
@@ -101,8 +100,9 @@ class Connection:
             if not answer.is_redirect or is_renamed or not follow(location):
                 yield resumed(self.pool, answer)
                 return
+            rule = await redirects.rule_after(answer)
             await self.read(answer)  # which refuses a redirect to a login page
-        async with self._from_storage(request.url, location) as stored:
+        async with self._from_storage(rule, request.url, location) as stored:
             yield stored
 
     async def read(self, answer: httpx2.Response) -> Response:
@@ -162,11 +162,12 @@ class Connection:
             raise self._broken(request.method, error) from None
 
     @asynccontextmanager
-    async def _from_storage(self, origin: httpx2.URL, location: str) -> AsyncIterator[httpx2.Response]:
-        pool = self.shared.pool(anonymous(self.instance), self.settings)
-        url = origin
+    async def _from_storage(
+        self, rule: redirects.StorageRule, url: httpx2.URL, location: str
+    ) -> AsyncIterator[httpx2.Response]:
+        pool = self.shared.storage_pool(self.instance, self.settings, rule)
         for _ in range(redirects.MOST_HOPS):
-            url = await redirects.checked_target(origin, url, location)
+            url = await redirects.checked_target(rule, url, location)
             storage = f"{self.title}'s storage at {url.host}"
             try:
                 async with pool.stream("GET", url, timeout=self.settings.timeout) as answer:

@@ -36,7 +36,7 @@ def explained(error: Exception, method: str, instance: Instance, seconds: float,
 def _never_arrived(error: Exception, instance: Instance) -> tuple[str, str] | None:
     """The cause and the next step, if the instance cannot have seen the request."""
     table = f"{instance.table} of the settings file"
-    for cause in _causes(error):
+    for cause in causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
             next_step = f"For a private authority, add it to the system's store or set ca_bundle in {table}"
             return f"its certificate is not trusted ({cause.verify_message.rstrip('.')})", next_step
@@ -58,9 +58,9 @@ def _never_arrived(error: Exception, instance: Instance) -> tuple[str, str] | No
     return None
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         for member in getattr(error, "exceptions", ()):  # one for each address that was tried
-            yield from _causes(member)
+            yield from causes(member)
         error = error.__cause__ or error.__context__

@@ -11,12 +11,13 @@ from forgehand import __version__
 from forgehand.core.config.instances import Instance
 from forgehand.core.config.network import DIRECT
 from forgehand.core.errors import InvalidInput
+from forgehand.core.http.addresses import Rule, guarded
 
 # A model thinks for longer than httpx's five seconds between calls. Load balancers drop a connection after sixty.
 IDLE_SECONDS = 50
 
 
-def anonymous(instance: Instance) -> Instance:
+def _anonymous(instance: Instance) -> Instance:
     """The same authorities and proxy, with nothing that identifies the caller."""
     return replace(instance, network=replace(instance.network, client_cert=None, client_key=None, headers=()))
 
@@ -42,6 +43,10 @@ def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
         )
     except (ValueError, ImportError):
         raise InvalidInput("A proxy variable is no HTTP proxy's address", "Correct it, or set proxy") from None
+
+
+def new_storage_pool(instance: Instance, most: int, rule: Rule) -> httpx2.AsyncClient:
+    return guarded(new_pool(_anonymous(instance), most), rule)
 
 
 def _tls(instance: Instance) -> ssl.SSLContext:

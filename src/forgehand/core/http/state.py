@@ -11,7 +11,8 @@ import httpx2
 
 from forgehand.core.config.instances import Instance
 from forgehand.core.config.settings import Settings
-from forgehand.core.http.pools import new_pool
+from forgehand.core.http.addresses import Rule
+from forgehand.core.http.pools import new_pool, new_storage_pool
 from forgehand.core.http.seen_texts import Readers
 
 Value = TypeVar("Value")
@@ -22,7 +23,7 @@ _SWEEP_SECONDS = 10
 
 class SharedState:
     def __init__(self) -> None:
-        self._pools: dict[Instance, httpx2.AsyncClient] = {}
+        self._pools: dict[Instance | tuple[Instance, Rule], httpx2.AsyncClient] = {}
         self._remembered: OrderedDict[Hashable, tuple[float, Any]] = OrderedDict()
         self._in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._next_sweep = 0.0
@@ -32,6 +33,11 @@ class SharedState:
         if instance not in self._pools:
             self._pools[instance] = new_pool(instance, settings.max_connections)
         return self._pools[instance]
+
+    def storage_pool(self, instance: Instance, settings: Settings, rule: Rule) -> httpx2.AsyncClient:
+        if (instance, rule) not in self._pools:
+            self._pools[instance, rule] = new_storage_pool(instance, settings.max_connections, rule)
+        return self._pools[instance, rule]
 
     async def connect_early(self, settings: Settings) -> None:
         """Spares the first call the handshakes. No token is sent, and a failure is left for a call to report."""

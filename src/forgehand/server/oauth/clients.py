@@ -1,49 +1,87 @@
-"""The applications that may ask a user to sign in."""
+"""The applications that may ask a user to sign in.
 
-from dataclasses import dataclass
-from urllib.parse import urlsplit
+`client ID` is a registration, or the last good document of a client that someone has signed in with. `document URL`
+is a document that is still fresh. What anyone can add without signing in belongs to a family of bounded size.
+"""
 
-from mcp.server.auth.provider import RegistrationError
+from dataclasses import dataclass, field
+
 from mcp.shared.auth import OAuthClientInformationFull
-from pydantic import AnyUrl
 
 from forgehand.core.config.settings import Settings
-from forgehand.server.keys import is_loopback
-from forgehand.server.oauth.store import Store
+from forgehand.core.errors import InvalidInput, Unavailable
+from forgehand.server.oauth.client_documents import LEAST_FRESH_SECONDS, MOST_URL_CHARS, Documents, is_document
+from forgehand.server.oauth.client_records import Client, check, record_of
+from forgehand.server.oauth.store import Record, Store
 from forgehand.server.oauth.vault import IDLE_SECONDS
 
 CLIENT_SECONDS = 3 * IDLE_SECONDS
-_NO_APPLICATIONS = ("http", "javascript", "data", "file", "blob", "vbscript", "about", "ftp", "ws", "wss")
-
-
-class _Client(OAuthClientInformationFull):
-    def validate_scope(self, requested_scope: str | None) -> list[str] | None:
-        """There are no scopes: rights come from the instances and from --access. Some clients ask for one anyway."""
-        return (requested_scope or "").split()
+UNUSED_SECONDS = 86_400
+MOST_UNUSED = 5_000
+MOST_DOCUMENTS = 1_000
+_MOST_CAUSES = 100
 
 
 @dataclass(frozen=True)
 class Clients:
     store: Store
     settings: Settings
+    _documents: Documents = field(default_factory=Documents, init=False)
+    _causes: dict[str, str] = field(default_factory=dict, init=False)  # why the latest documents were refused
 
     async def find(self, client_id: str) -> OAuthClientInformationFull | None:
-        record = await self.store.get(f"client {client_id}")
-        return _Client.model_validate(record) if record else None
+        if is_document(client_id):
+            record = await self._described(client_id)
+        else:
+            record = await self.store.get(f"client {client_id}")
+        return Client.model_validate(record) if record else None
+
+    async def why_unknown(self, client_id: str) -> str:
+        """Once `find` has found nothing: the cause and the next step, in plain text for a person."""
+        if not is_document(client_id):
+            cause = "The application is not registered here, or its registration has expired"
+            return f"{cause}. Remove this server from the application, and add it again."
+        cause = self._causes.get(client_id[: MOST_URL_CHARS + 1], "It could not be read")
+        next_step = "Try again later. If it stays so, tell the application's maker or this server's administrator"
+        return f"The document that describes the application cannot be used. {cause}. {next_step}."
 
     async def register(self, client: OAuthClientInformationFull) -> None:
-        if not all(map(_is_safe, client.redirect_uris or ())):
-            why = "A redirect address must be https, on loopback or an application's own, and have no fragment"
-            raise RegistrationError("invalid_redirect_uri", why)
+        check(client)
         await self.store.sweep()
-        await self.store.put(f"client {client.client_id}", client.model_dump(mode="json"), IDLE_SECONDS)
+        await self.store.put(f"client {client.client_id}", record_of(client), UNUSED_SECONDS, family="unused clients")
+        await self.store.trim("unused clients", MOST_UNUSED)
 
     async def keep(self, client_id: str) -> None:
-        """Called whenever a user's sign-in gives it tokens."""
-        await self.store.extend(f"client {client_id}", CLIENT_SECONDS)
+        """Called whenever a user's sign-in gives it tokens. From then on, no flood of others pushes it out."""
+        if client := await self.find(client_id):
+            await self.store.put(f"client {client_id}", record_of(client), CLIENT_SECONDS)
 
+    async def _described(self, url: str) -> Record | None:
+        if fresh := await self.store.get(f"document {url}"):
+            return fresh
+        kept = await self.store.get(f"client {url}")
+        try:
+            document = await self._documents.read(url)
+        except InvalidInput as failure:
+            if kept:  # or the next outage would bring back what its maker has withdrawn
+                await self.store.delete(f"client {url}")
+            self._note_cause(url, failure.cause)
+            return None
+        except Unavailable as failure:
+            if kept:  # so that not every request waits for a host that is down
+                await self._cache(url, kept, LEAST_FRESH_SECONDS)
+            self._note_cause(url, failure.cause)
+            return kept
+        if kept and kept != document.record:
+            await self.store.put(f"client {url}", document.record, CLIENT_SECONDS)
+        await self._cache(url, document.record, document.fresh_seconds)
+        return document.record
 
-def _is_safe(redirect_uri: AnyUrl) -> bool:
-    parts = urlsplit(str(redirect_uri))
-    is_here = parts.scheme == "http" and is_loopback(parts.hostname or "")
-    return "#" not in str(redirect_uri) and not parts.username and (is_here or parts.scheme not in _NO_APPLICATIONS)
+    async def _cache(self, url: str, record: Record, seconds: int) -> None:
+        await self.store.put(f"document {url}", record, seconds, family="documents")
+        await self.store.trim("documents", MOST_DOCUMENTS)
+
+    def _note_cause(self, url: str, cause: str) -> None:
+        self._causes[url[: MOST_URL_CHARS + 1]] = cause
+        if len(self._causes) > _MOST_CAUSES:
+            del self._causes[next(iter(self._causes))]

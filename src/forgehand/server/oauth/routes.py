@@ -21,6 +21,7 @@ from forgehand.core.config.instances import base_url
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import InvalidInput
 from forgehand.server.keys import is_loopback
+from forgehand.server.oauth import client_documents
 from forgehand.server.oauth.clients import Clients
 from forgehand.server.oauth.consent import Steps
 from forgehand.server.oauth.provider import Provider
@@ -51,6 +52,7 @@ def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
     registration = ClientRegistrationOptions(enabled=True)
     described = build_metadata(AnyHttpUrl(provider.url), None, registration, RevocationOptions(enabled=True))
     own = {"issuer": provider.url, "authorization_response_iss_parameter_supported": True}
+    own |= client_documents.server_metadata()
     resource = {"resource": provider.resource, "authorization_servers": [provider.url], "resource_name": "forgehand"}
 
     async def describe_server(request: Request) -> Response:
