@@ -30,11 +30,11 @@ async def chromium():
         await browser.close()
 
 
-async def agree_on_forge(page, account):
+async def agree_on_forge(page, account, button="#authorize-app"):
     await page.locator("[name=user_name]").fill(account.login)
     await page.locator("[name=password]").fill(account.password)
     await page.locator("[name=password]").press("Enter")
-    await page.locator("#authorize-app").click()
+    await page.locator(button).click()
 
 
 async def agree_on_redmine(page, login, password):
@@ -76,6 +76,13 @@ class Forms:
     def press(self, selector, **typed):
         url, fields = self.form_of(selector, **typed)
         return self.open(url, "POST", data=fields)
+
+    def revoke_on_forge(self, url):
+        page = self.open(f"{url}/user/settings/applications").answer.text
+        path = re.search(r'[^"]*/applications/oauth2/\d+/revoke/\d+', page)[0]
+        csrf = self.http.cookies.get("_csrf", "")
+        self.http.post(urljoin(url, path), data={"_csrf": csrf}).raise_for_status()
+        return self
 
     def agree_on_forge(self, account):
         if self.find("[name=user_name]"):

@@ -30,15 +30,18 @@ class HandClient:
         facts = {"client_name": name, "redirect_uris": [redirect_uri], "token_endpoint_auth_method": "none"}
         self.id = self.http.post("/register", json=facts).raise_for_status().json()["client_id"]
 
-    def begin(self, **changes):
+    def address(self, **changes):
         challenge = base64.urlsafe_b64encode(hashlib.sha256(self.verifier.encode()).digest()).decode().rstrip("=")
         asked = {"response_type": "code", "client_id": self.id, "redirect_uri": RETURN, "state": "s"}
         asked |= {"code_challenge": challenge, "code_challenge_method": "S256", "resource": f"{self.server}/mcp"}
-        return Forms(RETURN).open(f"{self.server}/authorize?{urlencode(asked | changes)}")
+        return f"{self.server}/authorize?{urlencode(asked | changes)}"
+
+    def begin(self, browser=None, **changes):
+        return (browser or Forms(RETURN)).open(self.address(**changes))
 
     def code(self, account):
         """The user connects the first instance, a forge, in the way that the page offers."""
-        browser = self.begin().press("[name=connect]", token=account.token).agree_on_forge(account)
+        browser = self.begin().press("[name=connect]", token0=account.token).agree_on_forge(account)
         return query_of(browser.press("[value=allow]").location)["code"]
 
     def exchange(self, code, **changes):
@@ -52,7 +55,7 @@ class HandClient:
         assert "access_token" in self.exchange(self.code(account))
         return self
 
-    def call(self, tool, url="/mcp", **arguments):
+    def call(self, tool, url="/mcp", /, **arguments):
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
         headers = ACCEPT | {"Authorization": f"Bearer {self.tokens['access_token']}"}
         return self.http.post(url, json=request, headers=headers)

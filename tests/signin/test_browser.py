@@ -17,7 +17,7 @@ from forgehand.sandbox.gitea import free_port
 from forgehand.signin.grants import SCOPES
 from tests.signin.browsers import agree_on_forge, agree_on_redmine, chromium
 from tests.signin.clients import forge_application, query_of
-from tests.support.forge import SeededRepo
+from tests.support.forge import SeededRepo, product_of
 from tests.support.proxy import Answer
 from tests.support.redmine import Board
 from tests.support.serving import running_replica
@@ -79,10 +79,10 @@ async def test_one_page_connects_a_forge_by_oauth_and_a_redmine_by_its_key(gitea
     environment |= forge_application(gitea, f"http://127.0.0.1:{port}/callback/forgejo.default")
 
     async def connect(page):
-        await page.get_by_role("region", name="Forgejo").get_by_role("button").click()
+        await page.get_by_role("region", name=product_of(user).name).get_by_role("button", name="Connect").click()
         await agree_on_forge(page, user)
         await page.get_by_label("Token or key").fill(redmine.developer.key)
-        await page.get_by_role("button", name="Connect").click()
+        await page.get_by_label("Token or key").press("Enter")
         await page.get_by_text("Connected as developer").wait_for()
 
     with running_replica(tmp_path, environment, "--auth", "oauth", "--port", str(port)) as replica:
@@ -91,7 +91,8 @@ async def test_one_page_connects_a_forge_by_oauth_and_a_redmine_by_its_key(gitea
             await said(client, "updateIssue", issueId=issue, notes="Seen")
             assert "leaks" in await said(client, "read_attachment", **repo.address, index=1, attachment_id=asset["id"])
             assert "a.txt" in await said(client, "search_code", **repo.address, pattern="New")
-    assert repo.read("a.txt") == b"New"
+            await said(client, "create_repo", name="own")
+    assert repo.read("a.txt") == b"New" and user.api("GET", f"/repos/{user.login}/own")
     assert Board(redmine, project).read(issue)["journals"][0]["user"]["id"] == redmine.developer.id
 
 

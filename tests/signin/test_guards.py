@@ -1,6 +1,8 @@
 """What the authorization server refuses. Its users paste a token of a real forge."""
 
+import copy
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx2
@@ -55,12 +57,31 @@ def test_a_replayed_code_is_refused_and_ends_the_sign_in(server, developer):
     assert (client.exchange(code)["error"], client.login()) == ("invalid_grant", 401)
 
 
-def test_a_reused_refresh_token_is_refused_and_ends_the_sign_in(server, developer):
-    client = HandClient(server).signed_in(developer)
-    first = client.tokens["refresh_token"]
-    assert client.refresh()["refresh_token"] != first and client.login() == "developer"
-    assert (client.refresh(first)["error"], client.login()) == ("invalid_grant", 401)
-    assert client.refresh()["error"] == "invalid_grant"
+def test_a_refresh_can_be_repeated_until_its_successor_is_used(server, developer):
+    one = HandClient(server).signed_in(developer)
+    other = copy.copy(one)  # a second window
+    for _ in range(3):
+        spent = one.tokens["refresh_token"]
+        for window in (one, other):
+            assert window.refresh()["refresh_token"] != spent
+            assert one.login() == other.login() == "developer"
+    one.refresh()
+    assert (other.refresh(spent)["error"], one.login(), other.login()) == ("invalid_grant", 401, 401)
+    assert one.refresh()["error"] == "invalid_grant"
+
+
+@pytest.mark.parametrize(("button", "field"), [("allow", "code"), ("deny", "error")])
+def test_a_double_click_gives_the_same_answer(server, developer, button, field):
+    client = HandClient(server)
+    browser = client.begin()
+    url, fields = browser.form_of(f"[value={button}]", token0=developer.token)
+    with ThreadPoolExecutor() as threads:
+        first, second = threads.map(lambda _: browser.http.post(url, data=fields).headers["location"], "ab")
+    assert first == second and field in query_of(first)
+    if field == "code":
+        client.exchange(query_of(first)["code"])
+        assert "You are signed in" in browser.open(url, "POST", data=fields).answer.text
+        assert client.login() == "developer"
 
 
 def test_a_code_needs_its_own_redirect_address_verifier_and_client(server, developer):
@@ -83,7 +104,7 @@ def test_nobody_gets_another_users_grant(server, developer, reviewer):
     one, other = HandClient(server).signed_in(developer), HandClient(server).signed_in(reviewer)
     assert other.refresh(one.tokens["refresh_token"])["error"] == "invalid_grant"
     assert (one.login(), other.login()) == ("developer", "reviewer")
-    owner = one.begin().press("[name=connect]", token=developer.token)
+    owner = one.begin().press("[name=connect]", token0=developer.token)
     url, fields = owner.form_of("[value=allow]")
     stranger = other.begin()
     assert "cannot go on" in stranger.open(owner.answer.url).answer.text
@@ -97,8 +118,8 @@ def test_the_page_names_the_client_as_text_and_cannot_be_framed(server):
     browser = HandClient(server, "<script>Größe</script>").begin()
     assert "<script>Größe</script>" in browser.find("h1").text and not browser.find("script")
     assert "frame-ancestors 'none'" in browser.answer.headers["content-security-policy"]
-    assert "does not accept that token" in browser.press("[name=connect]", token="wrong").find("[role=alert]").text
-    assert not browser.find("[value=allow]")
+    assert "does not accept that token" in browser.press("[name=connect]", token0="wrong").find("[role=alert]").text
+    assert "Connect at least one" in browser.press("[value=allow]").find("[role=alert]").text
     assert query_of(browser.press("[value=deny]").location) == {"error": "access_denied", "state": "s", "iss": server}
 
 
@@ -126,6 +147,6 @@ def test_a_database_of_another_key_or_a_newer_version_is_refused(tmp_path):
     with pytest.raises(AssertionError, match="made with another key"):
         start("b")
     with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("UPDATE forgehand_schema SET version = 2")
+        connection.execute("UPDATE forgehand_schema SET version = 3")
     with pytest.raises(AssertionError, match="from a newer forgehand"):
         start("a")

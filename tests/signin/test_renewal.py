@@ -26,7 +26,8 @@ async def test_the_guard_outlasts_a_renewal_on_a_teams_server(gitea, tmp_path):
         repo.api("PATCH", "/issues/1", {"body": "Theirs"})
 
         store = Store(load_settings({}, environment))
-        name = f"grant forgejo {gitea.url} {user.api('GET', '/user')['id']}"
+        (sign_in,) = (await store.members("sign-ins")).values()
+        name = sign_in["accounts"][f"forgejo {gitea.url}"]["grant"]
         old = await store.get(name)
         await store.put(name, old | {"renew_at": 1}, 600)
         await asyncio.sleep(1)  # within a second, the forge would give the same token again

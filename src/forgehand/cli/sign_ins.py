@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from forgehand.cli.options import with_settings, given_flags
+from forgehand.cli.options import given_flags, with_settings
 from forgehand.cli.printing import show
 from forgehand.core.config.local_paths import expanded
 from forgehand.core.config.settings import DATABASE_VARIABLE, Settings, load_settings

@@ -24,7 +24,7 @@ Connected = Callable[[Browser, Instance, Account], Awaitable[Notice | None]]
 @dataclass(frozen=True)
 class Connector:
     provider: Provider
-    pages: dict[str, Connected] = field(default_factory=dict)  # by path: what each does with a new account
+    handlers: dict[str, Connected] = field(default_factory=dict)  # by path: what a page does with a new account
     _products: dict[Instance, str] = field(default_factory=dict)
 
     async def sites(self) -> list[pages.Site]:
@@ -70,7 +70,10 @@ class Connector:
             return pages.ended()
         # Each instance has its own address here, so that one cannot have another's code sent to it.
         instance = self.provider.sign_ins.instances.get(sent["place"])
-        if not instance or self._callback(instance) != f"{self.provider.url}/callback/{request.path_params['instance']}":
+        if (
+            not instance
+            or self._callback(instance) != f"{self.provider.url}/callback/{request.path_params['instance']}"
+        ):
             return pages.ended()
         page = sent["page"]
         if await self.provider.put_pending(f"used {name}", {}, if_absent=True):  # not so after a reload
@@ -107,7 +110,7 @@ class Connector:
     ) -> list[Notice]:
         try:
             account = await self.provider.vault.add(instance, await granting)
-            notice = await self.pages[page.partition("?")[0]](browser, instance, account)
+            notice = await self.handlers[page.partition("?")[0]](browser, instance, account)
         except Failure as failure:
             notice = Notice(_for_a_person(failure), place_of(instance))
         return [notice] if notice else []

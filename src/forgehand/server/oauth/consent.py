@@ -120,6 +120,7 @@ class Consent:
         body.append(
             '<div class="actions"><button class="primary" name="step" value="allow">Allow</button>'
             '<button name="step" value="deny">Cancel</button></div>'
+            '<p class="muted small">This browser remembers the sites that you connect, until you sign it out.</p>'
         )
         return pages.page("Sign in", pages.form(page, browser.proof(page), "".join(body)))
 

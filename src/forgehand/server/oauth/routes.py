@@ -22,14 +22,13 @@ from starlette.types import ASGIApp
 from forgehand.core.config.instances import base_url
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, InvalidInput
-from forgehand.server.keys import is_loopback
-from forgehand.server.oauth import client_documents
-from forgehand.server.oauth.clients import Clients
-from forgehand.server.oauth import account, consent, pages
-from forgehand.server.oauth.connecting import Connector
-from forgehand.server.oauth.sign_ins import SignIns
 from forgehand.core.logs import log, log_fault
+from forgehand.server.keys import is_loopback
+from forgehand.server.oauth import account, client_documents, consent, pages
+from forgehand.server.oauth.clients import Clients
+from forgehand.server.oauth.connecting import Connector
 from forgehand.server.oauth.provider import Provider
+from forgehand.server.oauth.sign_ins import SignIns
 from forgehand.server.oauth.store import Store
 from forgehand.server.oauth.vault import Vault
 
@@ -58,7 +57,7 @@ def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
     connector = Connector(provider)
     signing_in = consent.Consent(provider, connector)
     own_page = account.AccountPage(provider, connector)
-    connector.pages.update({consent.PATH: signing_in.connected, account.PATH: own_page.connected})
+    connector.handlers.update({consent.PATH: signing_in.connected, account.PATH: own_page.connected})
     clients = ClientAuthenticator(provider)
     registration = ClientRegistrationOptions(enabled=True)
     described = build_metadata(AnyHttpUrl(provider.url), None, registration, RevocationOptions(enabled=True))

@@ -34,14 +34,15 @@ class SignIn:
 
     @classmethod
     def of(cls, id_: RowId, record: Record) -> Self:
-        return cls(id_, **(record | {"accounts": accounts_in(record)}))
+        fields: Record = record | {"accounts": accounts_in(record)}
+        return cls(id_, **fields)
 
     @property
     def record(self) -> Record:
         return {name: value for name, value in asdict(self).items() if name != "id"}
 
     def belongs_to(self, accounts: Accounts) -> bool:
-        """Two people may share one account, such as a bot's. A different account on another instance tells them apart."""
+        """Two people may share a bot's account. Different accounts on another instance then tell them apart."""
         common = self.accounts.keys() & accounts.keys()
         return bool(common) and all(self.accounts[place].user == accounts[place].user for place in common)
 
