@@ -213,7 +213,7 @@ async def test_an_unusable_document_is_refused_with_its_cause(known, host):
         (Answer(200, b"[" * 9000), "not JSON"),
         (Answer(200, packed, {"content-encoding": "gzip"}), "not JSON"),
         (Answer(302, headers={"location": "/other.json"}), "redirect"),
-        (Answer(302, headers={"location": "https://[:]/"}), "connection to its host failed"),
+        (Answer(302, headers={"location": "https://[:]/"}), "redirect"),
         (Answer(404), "does not exist"),
         (lambda request: None, "connection to its host failed"),
     ]:
