@@ -85,7 +85,7 @@ def test_a_token_that_was_filled_in_stays_only_for_its_own_address(run, home):
     assert json.loads(path.read_text()) == json.loads(filled)
     err = run("config", "cursor", "--write", FORGEJO_URL="https://other.example.org")[2]
     assert KEY not in path.read_text() and "mcp.json.before-forgehand" in err
-    assert KEY in path.with_name("mcp.json.before-forgehand").read_text()
+    assert KEY in max(path.parent.glob("mcp.json.before-forgehand*")).read_text()
 
 
 @pytest.mark.parametrize("typed", ['{"mcpServers": ', "[]", '{"mcpServers": 5}'])

@@ -2,10 +2,12 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from forgehand.core.config.local_paths import expanded
 from forgehand.core.errors import InvalidInput
 
 Entry = dict[str, Any]  # with `type`, and either `command`, `args` and `env`, or `url` and `headers`
@@ -18,8 +20,9 @@ PLACEHOLDER = re.compile(r"<([\w-]+)>")
 class Client:
     name: str
     key: str  # under which its file has the servers
-    place: str  # of that file: from the project's folder, or from the one that `home` names
+    place: str  # of that file: from the project's folder, or from ~
     home: str | None = None  # a variable that moves it
+    home_is: str = "~"  # the start of `place` for which that variable stands
 
     @property
     def file(self) -> Path:
@@ -29,11 +32,10 @@ class Client:
             return user_config_path("Claude", appauthor=False, roaming=True) / self.place
         moved = self.home and os.environ.get(self.home)
         if moved:
-            path = Path(moved, *Path(self.place).parts[2:])  # in place of ~ and the first folder below it
+            path = (expanded(moved) / Path(self.place).relative_to(self.home_is)).absolute()
         else:
             path = Path(self.place).expanduser().absolute()
-        with_comments = path.with_suffix(".jsonc")
-        return with_comments if self.name == "opencode" and with_comments.exists() else path
+        return _file_of_opencode(path) if self.name == "opencode" else path
 
     def document(self, entry: Entry) -> Entry:
         """What its file must hold."""
@@ -47,9 +49,9 @@ CLIENTS = (
     Client("claude-desktop", "mcpServers", "claude_desktop_config.json"),
     Client("cursor", "mcpServers", "~/.cursor/mcp.json"),
     Client("vscode", "servers", ".vscode/mcp.json"),
-    Client("codex", "mcp_servers", "~/.codex/config.toml", "CODEX_HOME"),
-    Client("gemini", "mcpServers", "~/.gemini/settings.json"),
-    Client("opencode", "mcp", "~/.config/opencode/opencode.json", "XDG_CONFIG_HOME"),
+    Client("codex", "mcp_servers", "~/.codex/config.toml", "CODEX_HOME", "~/.codex"),
+    Client("gemini", "mcpServers", "~/.gemini/settings.json", "GEMINI_CLI_HOME"),
+    Client("opencode", "mcp", "~/.config/opencode/opencode.json", "XDG_CONFIG_HOME", "~/.config"),
 )
 NAMES = ", ".join(client.name for client in CLIENTS)
 
@@ -59,6 +61,16 @@ def client_named(typed: str) -> Client:
         if re.sub("[^a-z]|cli$", "", typed.lower()) == client.name.replace("-", ""):
             return client
     raise InvalidInput(f"There is no entry for {typed!r}", f"Choose from: {NAMES}")
+
+
+def _file_of_opencode(usual: Path) -> Path:
+    """It reads all three, so a second entry would override the limits of the first."""
+    with_comments = usual.with_suffix(".jsonc")
+    for path in (with_comments, usual, usual.with_name("config.json")):
+        with suppress(OSError):
+            if re.search(rf'"{NAME}"\s*:'.encode(), path.read_bytes()):
+                return path
+    return with_comments if with_comments.exists() else usual
 
 
 def secrets_of(entry: Entry) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from forgehand.core.errors import InvalidInput
@@ -14,7 +15,9 @@ def settings_folder() -> Path:
     return user_config_path("forgehand", appauthor=False)
 
 
-def write_whole(path: Path, data: bytes, *, keep_first: bool = False) -> None:
+def write_whole(
+    path: Path, data: bytes, *, keep_first: bool = False, last_check: Callable[[], None] | None = None
+) -> None:
     """Writes atomically. A new file is private to its owner, and an old one keeps its permissions."""
     path = path.resolve()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -25,6 +28,8 @@ def write_whole(path: Path, data: bytes, *, keep_first: bool = False) -> None:
             file.write(data)
             file.flush()
             os.fsync(descriptor)
+        if last_check:
+            last_check()
         if keep_first:
             path.hardlink_to(draft)
         else:
