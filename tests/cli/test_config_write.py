@@ -1,7 +1,6 @@
 """`config --write` changes nothing but our entry, and does not widen that."""
 
 import json
-import os
 import random
 import re
 import tomllib
@@ -84,7 +83,7 @@ def test_all_but_our_entry_reads_the_same_or_the_file_is_untouched(run, home, cl
     key = client_named(client).key
     path = home / {"codex": ".codex/config.toml", "gemini": ".gemini/settings.json"}[client]
     path.parent.mkdir()
-    rounds = 25 * int(os.environ.get("FORGEHAND_TEST_ROUNDS", "4"))
+    rounds = 100
     refused = 0
     for seed in range(rounds):
         dice = random.Random(seed)

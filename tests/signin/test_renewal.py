@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from types import SimpleNamespace
 
 from forgehand.core.config.settings import load_settings
 from forgehand.core.operations.call import Caller
@@ -37,13 +38,15 @@ async def test_the_guard_outlasts_a_renewal_on_a_teams_server(gitea, tmp_path):
 async def test_the_guard_outlasts_a_new_token_of_a_login(gitea, developer, reviewer, repo):
     tokens = iter([developer.token, reviewer.token])
 
-    async def current():
+    async def current(is_needed):
         return next(tokens)
 
     repo.share(reviewer)
     repo.api("POST", "/issues", {"title": "First", "body": "Old"})
     settings = load_settings({}, {"FORGEJO_URL": gitea.url})
-    dispatcher = Dispatcher(replace(settings, instances=(replace(settings.instances[0], login=current),)))
+    dispatcher = Dispatcher(
+        replace(settings, instances=(replace(settings.instances[0], login=SimpleNamespace(token=current)),))
+    )
     await dispatcher.call("get_issue_by_index", {**repo.address, "index": 1}, Caller())
     repo.api("PATCH", "/issues/1", {"body": "Theirs"})
     reply = await dispatcher.call("update_issue", {**repo.address, "index": 1, "body": "Mine"}, Caller())

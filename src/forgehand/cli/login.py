@@ -13,11 +13,12 @@ import click
 from forgehand.cli.options import given_flags, with_settings
 from forgehand.cli.printing import show
 from forgehand.core.config.credentials import Application
-from forgehand.core.config.instances import DEFAULT, Instance, base_url, clean_token
+from forgehand.core.config.instances import DEFAULT, FORGEJO, Instance, base_url, clean_token
 from forgehand.core.config.settings import Settings, load_settings
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.signin.grants import Grant
 from forgehand.signin.logins import Login, changing, forget, keep, logins, logins_file
+from forgehand.signin.renewing import ONE_GRANT
 
 
 @click.command()
@@ -35,24 +36,33 @@ def login(url: str, name: str | None, client_id: str | None, paste: bool, **flag
     configured = next((instance for instance in settings.instances if instance.url == url), None)
     earlier = next((one for one in logins() if one.url == url), None)
     instance = configured or Instance(asyncio.run(users.backend_at(url, settings)), DEFAULT, url)
-    if not client_id and earlier and not instance.application:
-        client_id = earlier.client_id
-    if client_id:
-        instance = replace(instance, application=Application(client_id.strip()))
+    instance = replace(instance, application=None if paste else _application(instance, client_id, earlier))
     if not name and earlier:
         name = earlier.name
-    chosen = _name_for(instance, name)
-    if instance.application and not paste:
-        client_id = instance.application.client_id
-        grant = asyncio.run(browser.sign_in(instance, _open))
+    application = instance.application
+    new = Login(instance.backend.name, _name_for(instance, name), url, application.client_id if application else None)
+
+    async def accept(grant: Grant) -> str:
+        user = await users.user_of(instance, grant.token, settings)
+        with changing():
+            kept = keep(new, grant)
+        place = logins_file() if kept.grant else "the keyring"
+        return f"Signed in to {url} as {user.login}. The token is in {place}."
+
+    def open_consent(address: str) -> None:
+        _open(address)
+        check = f"check that the application is public and redirects to {browser.REDIRECT_URI}"
+        show(f"Waiting for the browser. If it shows an error, press Ctrl+C and {check}, or pass --paste.", err=True)
+        if instance.backend is FORGEJO:
+            show(f"{ONE_GRANT}.", err=True)
+
+    if application:
+        if not application.client_secret:
+            asyncio.run(users.require_public_application(instance, application.client_id, settings))
+        show(asyncio.run(browser.sign_in(instance, open_consent, accept)))
     else:
-        client_id = None
         grant = _pasted(users.token_page(instance), users.TOKEN_ADVICE[instance.backend])
-    user = asyncio.run(users.user_of(instance, grant.token, settings))
-    with changing():
-        kept = keep(Login(instance.backend.name, chosen, url, client_id), grant)
-    place = logins_file() if kept.grant else "the keyring"
-    show(f"Signed in to {url} as {user.login}. The token is in {place}.")
+        show(asyncio.run(accept(grant)))
     show(_what_next(settings, configured))
 
 
@@ -72,6 +82,20 @@ def logout(url: str | None) -> None:
     show(f"Signed out of {chosen[0].url}. To end the token itself, revoke it in your account there.")
 
 
+def _application(instance: Instance, client_id: str | None, earlier: Login | None) -> Application | None:
+    if client_id:
+        return Application(client_id.strip())
+    configured = instance.application
+    is_a_servers = bool(configured and configured.client_secret and instance.backend is FORGEJO)
+    if configured and not is_a_servers:
+        return configured
+    if earlier and earlier.client_id and not (configured and configured.client_id == earlier.client_id):
+        return Application(earlier.client_id)
+    if is_a_servers:
+        show(f"The application with a secret is left to the team's server. {ONE_GRANT}.", err=True)
+    return None
+
+
 def _name_for(instance: Instance, wanted: str | None) -> str:
     others = (one for one in logins() if one.backend == instance.backend.name and one.url != instance.url)
     taken = {one.name.casefold() for one in others}
@@ -80,7 +104,7 @@ def _name_for(instance: Instance, wanted: str | None) -> str:
         parts = urlsplit(instance.url)
         name = parts.netloc + parts.path
     if name.casefold() in taken:
-        raise InvalidInput(f"Another {instance.backend.title} is called {name}", "Pass another --name")
+        raise InvalidInput(f"Another instance is called {name}", "Pass another --name")
     return name
 
 

@@ -16,7 +16,7 @@ from forgehand.core.config.settings import (
     options,
     variable_of,
 )
-from forgehand.signin.logins import with_logins
+from forgehand.signin.renewing import with_logins
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -18,6 +18,7 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _REFUSED = re.compile(
     r"returned error: (30\d|40[0-8])|could not read Username|Authentication failed|not found|not valid"
 )
+_UNAUTHENTICATED = re.compile(r"(returned error:|HTTP) 401|could not read Username|Authentication failed")
 _MISSING = re.compile(r"not our ref|couldn't find remote ref|unadvertised object")
 _PASS_GIT = "Check that the instance allows git over HTTP, and that any proxy lets /info/refs and /git-* through"
 
@@ -86,9 +87,11 @@ class Remote:
         if verdict and "rejected" in verdict[1]:
             said = (line.strip() for line in re.findall(r"(?m)^remote:(.*)", result.errors))
             raise Refused(" ".join(filter(None, said))[:600] or verdict[1])
+        if _UNAUTHENTICATED.search(result.errors):
+            raise self._failure("push to", result)
         if status := re.search(r"RPC failed; HTTP (4\d\d)", result.errors):
             raise Refused(f"It, or a proxy before it, answered {status[1]}")
-        if re.search("unable to access|could not read Username|Authentication failed|not found", result.errors):
+        if re.search("unable to access|not found", result.errors):
             raise self._failure("push to", result)  # it failed before any object was sent
         raise OutcomeUnknown(f"The answer to the push was lost: {result.reason}")
 
@@ -104,6 +107,8 @@ class Remote:
             return Unavailable(
                 cause, "Set ca_bundle, and any client_cert, in the instance's table of the settings file"
             )
+        if self.connection.instance.login and _UNAUTHENTICATED.search(result.errors):
+            return self.connection.instance.login.refusal()
         if _REFUSED.search(result.errors):
             kind = Forbidden if verb == "push to" else Unsupported
             return kind(cause, f"Check the token's rights. {_PASS_GIT}")

@@ -1,17 +1,28 @@
 """What is at an address, and whose a token is."""
 
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, replace
 
 from forgehand.core.config.instances import FORGEJO, REDMINE, Backend, Instance
 from forgehand.core.config.settings import Settings
-from forgehand.core.errors import Forbidden, Unauthenticated, Unavailable
+from forgehand.core.errors import (
+    Failure,
+    Forbidden,
+    InvalidInput,
+    OutcomeUnknown,
+    Unauthenticated,
+    Unavailable,
+    Unsupported,
+)
 from forgehand.core.http.connection import Connection
 from forgehand.core.http.state import SharedState
+from forgehand.core.writes.gate import probe
 
 _TOKEN_PAGES = {FORGEJO: "/user/settings/applications", REDMINE: "/my/api_key"}
 _OWN_USER = {FORGEJO: "/api/v1/user", REDMINE: "/users/current.json"}
+_EXCHANGES = {FORGEJO: "/login/oauth/access_token", REDMINE: "/oauth/token"}
 TOKEN_ADVICE = {
     FORGEJO: "Make a token that may write to repositories and issues, and read the user.",
     REDMINE: "Copy your API access key.",
@@ -40,7 +51,7 @@ async def user_of(instance: Instance, token: str, settings: Settings) -> User:
         raise Forbidden("Redmine's REST API is switched off", "An administrator can enable it under Settings, API")
     if response.status == 401:
         raise Unauthenticated(f"{instance.url} does not accept that token", "Copy it again")
-    raise response.failure()
+    raise replace(response, source=instance.url).failure()
 
 
 async def backend_at(url: str, settings: Settings) -> Backend:
@@ -51,11 +62,36 @@ async def backend_at(url: str, settings: Settings) -> Backend:
         if response.status in (200, 401, 403) and not response.is_page:
             return backend
         if response.status != 404 and not response.ok:
-            raise response.failure()
+            raise replace(response, source=url).failure()
     raise Unavailable(f"No Forgejo, Gitea or Redmine answers at {url}", "Give its front page, with any sub-path")
+
+
+async def require_public_application(instance: Instance, client_id: str, settings: Settings) -> None:
+    """In the browser, a wrong id ends on an error page of the instance. Its answer to a made-up code tells sooner."""
+    fields = {"grant_type": "authorization_code", "client_id": client_id, "code": "-", "redirect_uri": instance.url}
+    with suppress(OutcomeUnknown):
+        async with _connected(instance, None, settings) as http:
+            response = await probe(http, "POST", _EXCHANGES[instance.backend], data=fields)
+        if response.status == 404:
+            raise Unsupported(f"{instance.url} offers no OAuth", "Pass --paste to use a token")
+        if response.reason("error") == "invalid_client" or "secret" in response.reason("error_description"):
+            cause = f"{instance.url} has no public application with that client id"
+            raise InvalidInput(cause, "Check the id, and that the application is not confidential. Or pass --paste")
+
+
+@contextmanager
+def naming_the_address(instance: Instance) -> Iterator[None]:
+    """Errors name the back end, but what is at the address is not known yet, or may be a Gitea."""
+    try:
+        yield
+    except Failure as failure:
+        name = rf"\b{instance.backend.title}\b( at {re.escape(instance.url)})?"
+        failure.cause = re.sub(name, lambda _: instance.url, failure.cause, count=1)
+        raise
 
 
 @asynccontextmanager
 async def _connected(instance: Instance, token: str | None, settings: Settings) -> AsyncIterator[Connection]:
     async with aclosing(SharedState()) as shared:
-        yield Connection(instance, token, settings, shared)
+        with naming_the_address(instance):
+            yield Connection(instance, token, settings, shared)

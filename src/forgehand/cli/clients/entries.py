@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 
 from forgehand.cli.clients.forms import PLACEHOLDER, Entry
-from forgehand.core.config.instances import BACKENDS
+from forgehand.core.config.instances import BACKENDS, REDMINE
 from forgehand.core.config.settings import flag_of, options
 from forgehand.core.errors import Conflict
 
@@ -138,12 +138,13 @@ def _still_confining(old: str, new: str) -> str:
     """A back end with no pattern is not confined, so it keeps its patterns unless it gets new ones."""
 
     def is_for_redmine(pattern: str) -> bool:
-        return pattern.lower().startswith("redmine:")
+        return pattern.rpartition(":")[0].strip().lower() == REDMINE.name
 
     patterns = new.split(",")
     covered = set(map(is_for_redmine, patterns))
-    for pattern in re.findall(r'[^\s,"\[\]]+', old):
-        if is_for_redmine(pattern) not in covered:
+    for typed in old.split(","):
+        pattern = typed.strip(' "[]')  # a list may be written as JSON
+        if pattern and is_for_redmine(pattern) not in covered:
             patterns.append(pattern)
     return ",".join(patterns)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Protocol, Self
 
-from forgehand.core.errors import InvalidInput
+from forgehand.core.errors import Failure, InvalidInput
 
 
 class Bearer(str):
@@ -18,6 +18,16 @@ class Bearer(str):
         made.scopes = frozenset(scopes)
         made.holder = holder
         return made
+
+
+class KeptToken(Protocol):
+    """What `forgehand login` keeps for an instance."""
+
+    async def token(self, *, is_needed: bool) -> str:
+        """A call that may not need it does not wait long for a renewal."""
+
+    def refusal(self) -> Failure:
+        """What it means that the instance answers 401 to that token."""
 
 
 @dataclass(frozen=True)

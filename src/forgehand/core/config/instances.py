@@ -1,14 +1,14 @@
 """The back ends, and the servers of each that the operator named."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from forgehand.core.arguments import shape_of
-from forgehand.core.config.credentials import Application, ApplicationKeys, Bearer
+from forgehand.core.config.credentials import Application, ApplicationKeys, Bearer, KeptToken
 from forgehand.core.config.network import Network, NetworkKeys
 from forgehand.core.errors import InvalidInput
 
@@ -53,7 +53,7 @@ class Instance:
     network: Network = Network()
     variables: tuple[str, ...] = ()  # the environment variables from which its table takes secrets
     application: Application | None = None
-    login: Callable[[], Awaitable[str]] | None = field(default=None, compare=False)  # returns the stored token
+    login: KeptToken | None = field(default=None, compare=False)
 
     @property
     def table(self) -> str:

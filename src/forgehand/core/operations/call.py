@@ -67,12 +67,25 @@ class Call(Group):
 
     async def sign_in(self, *backends: Backend) -> None:
         """Fetches the tokens that `forgehand login` keeps. A failure is raised only if its instance is then used."""
-        for instance in self.settings.instances:
+
+        async def fetch(instance: Instance) -> None:
             if instance.login and instance.backend in backends:
                 try:
-                    self._logins[instance] = await instance.login()
+                    self._logins[instance] = await instance.login.token(is_needed=self._is_addressed_to(instance))
                 except Failure as failure:
                     self._logins[instance] = failure
+
+        if any(instance.login for instance in self.settings.instances):
+            await asyncio.gather(*map(fetch, self.settings.instances))
+
+    def _is_addressed_to(self, instance: Instance) -> bool:
+        if self.operation.backend is not instance.backend:
+            return False
+        name = self.arguments.get("instance")
+        try:
+            return self.settings.instance(instance.backend, str(name) if name else None) == instance
+        except Failure:  # the operation reports that
+            return False
 
     def connect(self, backend: Backend, name: str | None) -> Connection:
         instance = self.settings.instance(backend, name)

@@ -104,6 +104,8 @@ async def _ask_for_write_scope(repo: Repo) -> None:
         failure = await repo.forge.failure(response)
         if isinstance(failure, MissingScope):
             raise failure
+    elif response.status == 401:
+        raise await repo.forge.failure(response)
     else:
         cause = f"The forge answered {response.status} when asked for the token's scope, so nothing was pushed"
         raise Unavailable(cause, "Try again")
