@@ -118,6 +118,7 @@ def test_only_known_modules_go_round_the_clients_policy():
         ):
             senders.add(path.relative_to(ROOT / "src/forgehand").as_posix())
     assert senders == {
+        "signin/users.py",  # asks whether an application exists, before there is any token
         "core/client.py",
         "forgejo/client.py",
         "forgejo/domain/diagnosis.py",

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from forgehand.cli.clients.entries import Joiner
+from forgehand.cli.clients.entries import RIGHTS, Joiner
 from forgehand.cli.clients.files import as_text, merge
 from forgehand.cli.clients.forms import NAMES, Entry, client_named, secrets_of
 from forgehand.cli.options import given_flags, settings_from, with_settings
@@ -34,8 +34,9 @@ def config(client: tuple[str, ...], url: str | None, write: bool, **flags: Any) 
     entry = _remote(chosen.name, url, settings) if url else _local(given_flags(flags), settings)
     document = chosen.document(entry)
     secrets = secrets_of(entry)
+    typed = [f"--{name.replace('_', '-')}" for name, value in given_flags(flags).items() if value]
     if write:
-        joiner = Joiner([f"--{name.replace('_', '-')}" for name, value in given_flags(flags).items() if value])
+        joiner = Joiner(typed)
         stored, backup = merge(chosen, document, joiner.joined)
         advice = [f"Wrote the entry to {chosen.file}.", *joiner.notes]
     else:
@@ -45,8 +46,8 @@ def config(client: tuple[str, ...], url: str | None, write: bool, **flags: Any) 
         advice = [f"Add this to {chosen.file}."]
     if entry.get("headers") and not secrets:
         advice.append("It holds your key to the server on this machine: let nobody else read that file.")
-    if url and any(given_flags(flags).get(name) for name in ("access", "allow", "toolsets", "upload_root")):
-        advice.append("The limits that you passed are not in it: a team's server sets its own.")
+    if url and any(flag in typed for flag in RIGHTS if flag != "--config"):
+        advice.append("The rights that you passed are not in it: a team's server sets its own.")
     if backup:
         advice.append(f"The file as it was is now {backup}, which may hold a token.")
     placeholders = [f"<{secret}>" for secret in secrets]

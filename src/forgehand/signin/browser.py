@@ -15,7 +15,7 @@ from forgehand.signin.users import naming_the_address
 
 WAITING_SECONDS = 600
 REDIRECT_URI = "http://127.0.0.1/callback"  # as it is registered: any port matches
-_AGAIN = "Run `forgehand login` again, or add --paste to use a token"
+_AGAIN = "Run `forgehand login` again, or add `--paste` to use a token"
 _HEAD = (
     "HTTP/1.1 {status}\r\nContent-Type: text/html; charset=utf-8\r\nContent-Length: {length}\r\n"
     "Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'\r\n"
@@ -106,4 +106,4 @@ async def _send(writers: list[asyncio.StreamWriter], status: str, title: str, ha
 
 
 def _as_html(sentence: str) -> str:
-    return re.sub("`([^`]*)`", r"<code>\1</code>", escape(sentence.rstrip(".")))
+    return re.sub("`([^`]*)`", r'<code style="display: inline-block">\1</code>', escape(sentence.rstrip(".")))

@@ -13,7 +13,7 @@ from forgehand.core.errors import Conflict
 Flags = dict[str, str]
 
 _LIMITS = ("--access", "--allow", "--toolsets", "--config")
-_RIGHTS = (*_LIMITS, "--upload-root")
+RIGHTS = (*_LIMITS, "--upload-root")
 _CONNECTION_KEYS = {"type", "command", "args", "env", "environment", "url", "httpUrl", "headers", "http_headers"}
 _CREDENTIAL_KEYS = {"auth", "oauth", "bearer_token", "bearer_token_env_var", "env_http_headers", "headersHelper"}
 _LAUNCHER = re.compile(r"forgehand|(python|pypy|py)[\d.]*[wt]?|uvx?|pipx")
@@ -47,7 +47,7 @@ class Joiner:
         old_flags = _flags_in_command(old)
         held = _flags_in_variables(old) | old_flags
         given = _flags_in_command(new)
-        for flag in _RIGHTS:
+        for flag in RIGHTS:
             if flag in given and flag not in self.typed and _may_widen(flag, given[flag], held):
                 cause = f"{_variable(flag)} is set here, and may widen the entry's rights"
                 raise Conflict(cause, f"Unset it, or pass {flag} if you mean that")
