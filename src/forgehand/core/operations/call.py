@@ -77,12 +77,16 @@ class Call(Group):
 
     async def sign_in(self, *backends: Backend) -> None:
         """Fetches the tokens that `forgehand login` keeps. A failure is raised only if its instance is then used."""
-        for instance in self.settings.instances:
+
+        async def fetch(instance: Instance) -> None:
             if instance.login and instance.backend in backends:
                 try:
-                    self._logins[instance] = await instance.login()
+                    self._logins[instance] = await instance.login.token(is_needed=self._is_addressed_to(instance))
                 except Failure as failure:
                     self._logins[instance] = failure
+
+        if any(instance.login for instance in self.settings.instances):
+            await asyncio.gather(*map(fetch, self.settings.instances))
         await self._await_renewals(backends)
 
     async def _await_renewals(self, backends: Collection[Backend]) -> None:
@@ -93,6 +97,15 @@ class Call(Group):
                     self.caller.contact.refused.add(instance)
                 ended = Unauthenticated(f"{instance.url} has ended this sign-in", self.how_to_give_token(instance))
                 self._logins[instance] = token or ended
+
+    def _is_addressed_to(self, instance: Instance) -> bool:
+        if self.operation.backend is not instance.backend:
+            return False
+        name = self.arguments.get("instance")
+        try:
+            return self.settings.instance(instance.backend, str(name) if name else None) == instance
+        except Failure:  # the operation reports that
+            return False
 
     def connect(self, backend: Backend, name: str | None) -> Connection:
         instance = self.settings.instance(backend, name)
