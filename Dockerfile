@@ -1,7 +1,7 @@
 FROM python:3.12-slim AS build
 COPY pyproject.toml README.md LICENSE constraints.txt /source/
 COPY src /source/src
-RUN python -m venv /opt/forgehand && /opt/forgehand/bin/pip install --constraint /source/constraints.txt "/source[postgres]"
+RUN python -m venv /opt/forgehand && /opt/forgehand/bin/pip install --constraint /source/constraints.txt "/source[postgres,telemetry]"
 
 FROM python:3.12-slim
 # For git work, 7z archives and scans.

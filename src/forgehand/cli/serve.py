@@ -1,6 +1,7 @@
 """`forgehand serve`."""
 
 import asyncio
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -32,18 +33,19 @@ def _on_stdio(settings: Settings) -> None:
         raise InvalidInput(f"--auth {settings.auth} takes tokens from HTTP headers", "Add --transport http")
     with importing():  # the SDK, which the other commands do not need
         from forgehand.server.stdio import serve_stdio
+        from forgehand.server.telemetry import configured_telemetry
 
         dispatcher = Dispatcher(settings)
-    with stopping_on_signals(dispatcher.deadlines):
-        asyncio.run(serve_stdio(dispatcher))
+    with configured_telemetry(settings) as telemetry, stopping_on_signals(dispatcher.deadlines, telemetry.finish):
+        asyncio.run(serve_stdio(dispatcher, telemetry))
 
 
 def _over_http(settings: Settings) -> None:
-    with importing():
-        from forgehand.server.http import serve_http
+    with ExitStack() as ending:
+        with importing():
+            from forgehand.server.http import serve_http
+            from forgehand.server.telemetry import configured_telemetry
 
-        serving = serve_http(settings)
-    try:
+            serving = serve_http(settings, ending.enter_context(configured_telemetry(settings)))
+        ending.callback(kill_workers)
         asyncio.run(serving)  # which handles the signals itself, to finish the calls under way
-    finally:
-        kill_workers()

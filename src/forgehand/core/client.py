@@ -16,6 +16,7 @@ from forgehand.core.errors import Failure
 from forgehand.core.http.connection import Connection, Segment
 from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import SeenTexts
+from forgehand.core.http.token_owners import Owner
 from forgehand.core.operations import Call, Resource
 from forgehand.core.replies import Continuation, Delegation
 from forgehand.core.writes import Deleted, Fields, Write
@@ -145,6 +146,14 @@ class Client(ABC):
     def seen(self) -> SeenTexts:
         reader = self.call.shared.readers.of((self.http.instance, self._user))
         return SeenTexts(reader, str(self.address).casefold())
+
+    @property
+    def token_owner(self) -> Owner | None:
+        """Under --auth per-user, where only the instance can tell the log who is calling."""
+        token = (self.call.caller.tokens or {}).get(self.http.instance)
+        if token and self.call.settings.auth == "per-user":
+            return self.call.shared.owners.of(self.http.instance, token)
+        return None
 
     @property
     def _user(self) -> str:

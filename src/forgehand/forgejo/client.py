@@ -12,6 +12,7 @@ from forgehand.core.config.instances import FORGEJO
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
+from forgehand.core.logs import current_entry
 from forgehand.core.operations import Call, Group, Page, Paging
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
@@ -277,7 +278,14 @@ class Forge(Api, Group):
 
     @classmethod
     def provide(cls, call: Call, instance: str | None = None) -> Self:
-        return cls(call, call.connect(FORGEJO, instance), ())
+        forge = cls(call, call.connect(FORGEJO, instance), ())
+
+        async def ask() -> str:
+            return (await forge.get(RawUser, "user")).login
+
+        if owner := forge.token_owner:
+            call.shared.owners.look_up(owner, call.caller.identity, ask)
+        return forge
 
     def repo(self, owner: str, name: str) -> "Repo":
         return Repo.provide(self, owner, name)
@@ -327,6 +335,7 @@ class Repo(Api, Group):
         for part in (owner, name):
             if not re.fullmatch(r"(?!\.\.?$)[\w.-]{1,100}", part):
                 raise InvalidInput(f"{part[:100]!r} is no owner or repository name", "Pass each on its own")
+        current_entry().repositories.append(f"{owner}/{name}")
         forge.policy.require(f"{owner}/{name}")
         return cls(forge.call, forge.http, ("repos", owner, name), owner, name)
 

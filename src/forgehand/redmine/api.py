@@ -168,7 +168,10 @@ class Api(Client):
             raise Unavailable(f"No Redmine answers at {self.http.instance.url}", "Check the URL")
         if not response.ok:
             raise await self.failure(response, *path)
-        return response.decode(RawUser, key="user")
+        user = response.decode(RawUser, key="user")
+        if owner := self.token_owner:
+            owner.learn(user.login, self.call.caller.identity)
+        return user
 
     async def _orphans(self, project_id: int, projects: list[RawProject]) -> set[int]:
         """Its subprojects whose parent the user cannot see.

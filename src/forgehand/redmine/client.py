@@ -8,6 +8,7 @@ from forgehand.core.config.instances import REDMINE
 from forgehand.core.errors import Unavailable
 from forgehand.core.http.connection import Segment
 from forgehand.core.http.responses import Response
+from forgehand.core.logs import current_entry
 from forgehand.core.operations import Call, Group
 from forgehand.core.records import converted
 from forgehand.core.writes import Fields, Write
@@ -33,6 +34,8 @@ class Redmine(Api, Group):
         return Policy(self)
 
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
+        entry = current_entry()
+        entry.asked_project = entry.asked_project or self.place_of(path)
         await self.policy.check_request(method, path)
 
     async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
@@ -41,6 +44,8 @@ class Redmine(Api, Group):
         answer = (await self.success(*path, **query)).json()
         if answer is None:
             raise Unavailable("Redmine's answer arrived with no body", "Try again")
+        if len(path) == 2:
+            _log_project_of(answer)
         await self.policy.check_answer(path, answer)
         return converted(kind, answer, key)
 
@@ -62,3 +67,12 @@ class WholeRedmine(Redmine):
     """For records whose project Redmine does not reveal. --allow cannot confine those."""
 
     needs_whole_instance = True
+
+
+def _log_project_of(answer: object) -> None:
+    """A single record, such as an issue, gives its project's name but not its identifier."""
+    if isinstance(answer, dict):
+        for record in answer.values():
+            match record:
+                case {"project": {"id": int(project_id), "name": str(name)}}:
+                    current_entry().projects.setdefault(project_id, name)

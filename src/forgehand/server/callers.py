@@ -33,6 +33,8 @@ def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
     if request is None:
         return caller
     caller = replace(caller, local=False, server_url=_own_url(request, settings))
+    if not client:  # before 2026 only the handshake names the client, and a stateless server does not keep that
+        caller = replace(caller, client=request.headers.get("user-agent"))
     if settings.auth == "per-user":
         tokens = _tokens(request.headers, settings)
         return replace(caller, tokens=tokens, identity=_digest(tokens))

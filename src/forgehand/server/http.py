@@ -20,6 +20,7 @@ from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.gate import Gate
 from forgehand.server.keys import is_loopback, key_file, own_key
 from forgehand.server.protocol import build_server
+from forgehand.server.telemetry import NO_TELEMETRY, Telemetry
 
 DRAIN_SECONDS = 25  # within the 30 s that orchestrators commonly allow
 _REPORT_SECONDS = 3  # extra time for the calls that were cut off to report what they had stored
@@ -27,7 +28,7 @@ IDLE_SECONDS = 75  # longer than a load balancer keeps a connection, so that it 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 
-def build_app(settings: Settings) -> tuple[ASGIApp, Deadlines]:
+def build_app(settings: Settings, telemetry: Telemetry = NO_TELEMETRY) -> tuple[ASGIApp, Deadlines]:
     if settings.auth == "oauth" and settings.http_key:
         raise InvalidInput(f"With --auth oauth, no caller could send {KEY_VARIABLE}", "Unset it")
     if settings.auth != "server":
@@ -43,17 +44,17 @@ def build_app(settings: Settings) -> tuple[ASGIApp, Deadlines]:
         log.info(f"callers need the key in {key_file()}, which `forgehand config CLIENT --url URL` fills in")
     security = _security(settings)
     dispatcher = Dispatcher(settings)
-    app = build_server(dispatcher).streamable_http_app(
+    app = build_server(dispatcher, telemetry).streamable_http_app(
         stateless_http=True, transport_security=security, max_request_body_size=settings.max_request_mb * 1_000_000
     )
     return Gate(app, settings, security), dispatcher.deadlines
 
 
-def serve_http(settings: Settings) -> Coroutine[None, None, None]:
+def serve_http(settings: Settings, telemetry: Telemetry = NO_TELEMETRY) -> Coroutine[None, None, None]:
     listener = _listening(settings.host, settings.port)
     settings = replace(settings, port=listener.getsockname()[1])
     try:
-        app, deadlines = build_app(settings)
+        app, deadlines = build_app(settings, telemetry)
         return _serve(app, deadlines, listener, settings)
     except Failure:
         listener.close()

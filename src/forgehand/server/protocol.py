@@ -21,6 +21,7 @@ from forgehand.core.operations.index import Operation
 from forgehand.server.applications import OWN_ARGUMENTS, Application
 from forgehand.server.callers import caller_of
 from forgehand.server.instructions import instructions
+from forgehand.server.telemetry import NO_TELEMETRY, Telemetry
 
 Context = ServerRequestContext[Any]
 
@@ -35,7 +36,7 @@ _CODES = {
 }
 
 
-def build_server(dispatcher: Dispatcher) -> Server[Any]:
+def build_server(dispatcher: Dispatcher, telemetry: Telemetry = NO_TELEMETRY) -> Server[Any]:
     handlers = _Handlers(dispatcher)
 
     @asynccontextmanager
@@ -60,7 +61,7 @@ def build_server(dispatcher: Dispatcher) -> Server[Any]:
         on_get_prompt=handlers.get_prompt,
         on_completion=handlers.complete,
     )
-    server.middleware.append(handlers.adapt_instructions)
+    server.middleware = [*telemetry.middleware, handlers.adapt_instructions]  # without the SDK's own tracing
     return server
 
 

@@ -16,10 +16,11 @@ from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.core.operations.index import all_tools
 from forgehand.server.protocol import build_server
+from forgehand.server.telemetry import NO_TELEMETRY, Telemetry
 
 
-async def serve_stdio(dispatcher: Dispatcher) -> None:
-    server = build_server(dispatcher)
+async def serve_stdio(dispatcher: Dispatcher, telemetry: Telemetry = NO_TELEMETRY) -> None:
+    server = build_server(dispatcher, telemetry)
     connecting = asyncio.create_task(dispatcher.shared.connect_early(dispatcher.settings))
     writes = _OpenWrites()
     # On Windows only the SDK can read safely: a thread that waits on descriptor 0 blocks the loading of libraries.

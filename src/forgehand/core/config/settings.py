@@ -72,6 +72,8 @@ class Settings:
     max_request_mb: Annotated[int, Range(1), "HTTP: the largest request."] = 40
     log_level: Annotated[Literal["info", "debug"], "debug adds requests and tracebacks, without values."] = "info"
     log_format: Annotated[Literal["text", "json"], "The form of the log on standard error."] = "text"
+    metrics_port: Annotated[int | None, Range(0, 65_535), "The port for Prometheus metrics; 0 takes a free one."] = None
+    metrics_host: Annotated[str, "The address on which metrics are served."] = "127.0.0.1"
 
     @cached_property
     def allowlist(self) -> Allowlist:

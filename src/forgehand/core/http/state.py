@@ -13,6 +13,7 @@ from forgehand.core.config.instances import Instance
 from forgehand.core.config.settings import Settings
 from forgehand.core.http.pools import new_pool
 from forgehand.core.http.seen_texts import Readers
+from forgehand.core.http.token_owners import TokenOwners
 
 Value = TypeVar("Value")
 
@@ -27,6 +28,7 @@ class SharedState:
         self._in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._next_sweep = 0.0
         self.readers = Readers()
+        self.owners = TokenOwners()
 
     def pool(self, instance: Instance, settings: Settings) -> httpx2.AsyncClient:
         if instance not in self._pools:
@@ -80,5 +82,6 @@ class SharedState:
                     del self._remembered[key]
 
     async def aclose(self) -> None:
+        self.owners.cancel_look_ups()
         for pool in self._pools.values():
             await pool.aclose()

@@ -12,6 +12,7 @@ from forgehand.core.errors import Failure, Forbidden, Unauthenticated
 from forgehand.core.http.connection import Connection
 from forgehand.core.http.retries import Retries
 from forgehand.core.http.state import SharedState
+from forgehand.core.logs import current_entry
 from forgehand.core.operations.declaration import Effect, Group, Risk
 from forgehand.core.operations.index import Operation
 from forgehand.core.replies import Continuation, compact_json
@@ -76,6 +77,9 @@ class Call(Group):
 
     def connect(self, backend: Backend, name: str | None) -> Connection:
         instance = self.settings.instance(backend, name)
+        if len(self.settings.instances_of(backend)) > 1:
+            current_entry().instances.append(instance.name)
+        current_entry().secrets.update(self.secrets)
         token = self._logins.get(instance, instance.token)
         if isinstance(token, Failure):
             raise token

@@ -34,7 +34,7 @@ class Dispatcher:
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
         """Runs a tool. A failure is a reply too."""
         try:
-            with logged("tools/call") as entry:
+            with self._logged("tools/call", caller) as entry:
                 return await self._call(self.registry.tool(name), arguments, caller, entry)
         except Failure as failure:
             as_json = self.settings.format == "json"
@@ -44,7 +44,7 @@ class Dispatcher:
             return Reply(cut_to_bound(self.settings.max_reply_bytes, text, as_json=as_json), is_error=True)
 
     async def read(self, uri: str, caller: Caller) -> Contents:
-        with logged("resources/read") as entry:
+        with self._logged("resources/read", caller) as entry:
             operation, variables = self.registry.resource(uri)
             entry.operation = operation.name
             return await self._read(operation, variables, caller)
@@ -85,7 +85,7 @@ class Dispatcher:
 
     async def run(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
         """Runs an operation that is not a tool, and returns its raw data."""
-        with logged("prompts/get" if operation.kind == "prompt" else "completion") as entry:
+        with self._logged("prompts/get" if operation.kind == "prompt" else "completion", caller) as entry:
             entry.operation = operation.name
             call = self._begin(operation, arguments, caller)
             with self._reporting_failures(call):
@@ -102,8 +102,8 @@ class Dispatcher:
                 data = await self._perform(call)
                 if not isinstance(data, Delegation):
                     return self._reply(call, data, with_json=tool.output_schema is not None)
+            entry.operation = self.registry.tool(data.tool).name
             call = self._pass_on(data, caller)
-            entry.operation = call.operation.name
 
     async def _read(self, operation: Operation, variables: Mapping[str, str], caller: Caller) -> Contents:
         resource = operation.resource
@@ -182,6 +182,17 @@ class Dispatcher:
         if with_json:
             return Reply(text, images, to_json(data, call.operation.naming))
         return Reply(text, images)
+
+    @contextmanager
+    def _logged(self, method: str, caller: Caller) -> Iterator[Entry]:
+        tokens = caller.tokens or {}
+        with logged(method) as entry:
+            entry.client = caller.client
+            entry.secrets.update(tokens.values(), [self.settings.http_key])
+            try:
+                yield entry
+            finally:  # by when the login may have become known
+                entry.user = caller.user or self.shared.owners.login(tokens) or caller.identity
 
     @contextmanager
     def _reporting_failures(self, call: Call) -> Iterator[None]:

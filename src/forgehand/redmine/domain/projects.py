@@ -8,6 +8,7 @@ from typing import Protocol, Self, TypeVar
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 from forgehand.core.http.connection import Segment
+from forgehand.core.logs import current_entry
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Group
 from forgehand.redmine.client import Redmine
@@ -46,6 +47,7 @@ class Project(Group):
             await _refuse_namesake(redmine, typed, raw)
         if raw is None:
             raw = await lookups.project(redmine, await _id_of(redmine, typed, hidden))
+        current_entry().projects[raw.id] = raw.identifier
         return cls(redmine, raw.id, raw.identifier, raw.name, raw)
 
     @property
@@ -56,6 +58,7 @@ class Project(Group):
     async def of(cls, redmine: Redmine, entity: InProject) -> Self:
         """The project of an issue, a version or a time entry."""
         raw = await lookups.project(redmine, str(entity.project.id))
+        current_entry().projects[raw.id] = raw.identifier
         return cls(redmine, raw.id, raw.identifier, raw.name, raw)
 
 
