@@ -23,6 +23,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from forgehand.core.logs import Entry
 from tests.server.wire import Session
 from tests.support.proxy import Answer
+from tests.support.redmine import Board
 from tests.support.samples import KEY, serve_one_issue
 from tests.support.serving import http_client, running_replica
 
@@ -90,7 +91,7 @@ def stdio_session(environment):
 
 async def test_the_log_says_who_called_and_where(serve, proxy, gitea, developer, repo, redmine, project):
     front = proxy(gitea.url)
-    issue = project.add(subject="Planted")
+    issue = Board(redmine, project).add(subject="Planted")
     flags = ["--auth", "per-user", "--log-format", "json"]
     replica = serve({"FORGEJO_URL": front.url, "REDMINE_URL": redmine.url}, *flags)
     async with http_client(
@@ -102,14 +103,13 @@ async def test_the_log_says_who_called_and_where(serve, proxy, gitea, developer,
         await client.call_tool("get_repo", {"owner": "acme", "repo": developer.token})
     async with http_client(replica.url, {"X-Redmine-API-Key": redmine.developer.key}) as client:
         await client.call_tool("getIssue", {"issueId": issue})
-        await client.call_tool("listIssues", {"projectId": project.identifier})
+        await client.call_tool("listIssues", {"projectId": project["identifier"]})
 
-    record = redmine.developer.api("GET", f"/projects/{project.id}")["project"]
     assert calls_in(replica, "user", "client", "repository", "project")[1:] == [
         (developer.login, "ide/1", f"{repo.owner}/{repo.name}", None),
         (developer.login, "ide/1", "acme/[secret]", None),
-        (redmine.developer.login, "mcp", None, record["name"]),
-        (redmine.developer.login, "mcp", None, record["identifier"]),
+        (redmine.developer.login, "mcp", None, project["name"]),
+        (redmine.developer.login, "mcp", None, project["identifier"]),
     ]
     assert [one.path for one in front.requests].count("/api/v1/user") == 1
     assert not re.search(f"Planted|README|{developer.token}|{redmine.developer.key}", replica.log.read_text())
