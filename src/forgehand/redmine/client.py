@@ -34,11 +34,11 @@ class Redmine(Api, Group):
         return Policy(self)
 
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
-        entry = current_entry()
-        entry.asked_project = entry.asked_project or self.place_of(path)
+        _log_asked_project(self.place_of(path))
         await self.policy.check_request(method, path)
 
     async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
+        _log_asked_project(query.get("project_id"))
         if path[-1] in _ACROSS_PROJECTS and len(path) in (1, 3) and "query_id" not in query:
             query = await self.policy.scoped(path[1] if path[1:] else query.get("project_id"), query)
         answer = (await self.success(*path, **query)).json()
@@ -67,6 +67,12 @@ class WholeRedmine(Redmine):
     """For records whose project Redmine does not reveal. --allow cannot confine those."""
 
     needs_whole_instance = True
+
+
+def _log_asked_project(project: Segment | None) -> None:
+    entry = current_entry()
+    if project and not entry.asked_project:
+        entry.asked_project = str(project)
 
 
 def _log_project_of(answer: object) -> None:
