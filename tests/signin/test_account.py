@@ -113,12 +113,22 @@ def test_a_person_changes_and_ends_only_their_own_clients(team, user, gitea, red
     assert "developer" in one.call("getCurrentUser").text
 
     strangers = team.account(gitea.add_user(f"{user.login}-3"))
-    _, fields = page.form_of("[name=end]")
+    _, fields = page.form_of("section:has(bdi:-soup-contains('A')) [name=end]")
     url, own = strangers.form_of("[value=leave]")
     strangers.open(url, "POST", data=fields).open(url, "POST", data={"proof": own["proof"], "end": fields["end"]})
     assert one.login() == user.login
-    assert clients_on(page.press("[name=end]")) == ["B"]
+    assert "A" not in clients_on(page.open(url, "POST", data=fields))
     assert (one.login(), one.refresh()["error"], other.login()) == (401, "invalid_grant", user.login)
+
+
+def test_a_client_with_only_the_same_token_gets_an_account_once_that_is_confirmed(team, user, redmine):
+    client = HandClient(team.url, "Elsewhere")
+    client.exchange(query_of(client.begin().press("[value=allow]", token1=redmine.manager.key).location)["code"])
+    page = Forms(RETURN).open(f"{team.url}/account").press("[name=connect][value='1']", token1=redmine.manager.key)
+    page.press("[name=connect][value='0']").agree_on_forge(user)
+    assert "Elsewhere" in page.find("ul").text and user.login not in client.call("get_current_user").text
+    page.press("[value=confirm]")
+    assert client.login() == user.login
 
 
 def test_the_operator_lists_and_ends_sign_ins(team, user):

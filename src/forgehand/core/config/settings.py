@@ -66,6 +66,7 @@ class Settings:
     host: Annotated[str, "HTTP: the address to listen on."] = "127.0.0.1"
     port: Annotated[int, Range(0, 65_535), "HTTP: the port; 0 takes a free one."] = 8000
     auth: Annotated[Literal["server", "per-user", "oauth"], "HTTP: whose tokens are used."] = "server"
+    client_documents: Annotated[Literal["offer", "never"], "OAuth: never, if the internet is out of reach."] = "offer"
     public_url: Annotated[str | None, "HTTP: the server's address as callers see it."] = None
     allowed_hosts: Annotated[tuple[str, ...], "HTTP: the names under which callers reach the server."] = ()
     allowed_origins: Annotated[tuple[str, ...], "HTTP: the web origins that may call."] = ()

@@ -22,6 +22,8 @@ from forgehand.core.replies.text_form import to_text
 
 Value = TypeVar("Value")
 
+_SPARE_SECONDS = 2  # for the renewal of a token that the call may not need
+
 
 async def _unreported(done: float, total: float | None, message: str) -> None:
     """A no-op for callers that cannot receive progress reports."""
@@ -92,8 +94,12 @@ class Call(Group):
 
     async def _await_renewals(self, backends: Collection[Backend]) -> None:
         for instance, renewal in self.caller.renewals.items():
-            if instance.backend in backends:
-                token = await asyncio.shield(renewal)
+            if instance.backend not in backends:
+                continue
+            is_needed = self.operation.backend is None or self._is_addressed_to(instance)
+            await asyncio.wait([renewal], timeout=None if is_needed else _SPARE_SECONDS)
+            if renewal.done():
+                token = renewal.result()
                 if token is None:
                     self.caller.contact.refused.add(instance)
                 ended = Unauthenticated(f"{instance.url} has ended this sign-in", self.how_to_give_token(instance))

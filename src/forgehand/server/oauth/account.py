@@ -20,6 +20,7 @@ from forgehand.server.oauth.vault import Account, place_of
 
 PATH = "/account"
 _CHECK_SECONDS = 5
+_GIVEN = "Your clients now use this account."
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class AccountPage:
             await browser.forget_all()
             notice = Notice("This browser is signed out. Your clients stay signed in.", is_problem=False)
             await browser.set_notices(PATH, notice)
+        elif form.get("step") == "confirm":
+            await self._confirm(browser)
         elif response := await self.connector.submitted(browser, PATH, form):
             return response
         elif "end" in form:
@@ -53,23 +56,47 @@ class AccountPage:
         return RedirectResponse(PATH, 303)
 
     async def connected(self, browser: Browser, instance: Instance, account: Account) -> Notice | None:
-        """The first account only proves who the person is. Each later one also goes to all their clients."""
+        """The first account only proves who the person is. Each later one also goes to their clients."""
         place = place_of(instance)
+        proved = await browser.accounts()
+        own = await self._own(proved)
+        # A client that merely has a token of the same account may be someone else's, so the person is asked.
+        grants = {known.grant for known in proved.values()}
+        certain = [sign_in for sign_in in own if grants & {known.grant for known in sign_in.accounts.values()}]
+        offered = [sign_in.id for sign_in in own if sign_in not in certain]
+        await browser.remember({place: account})
+        await self._give(certain, instance, account)
+        if offered:
+            text = "These clients were signed in from another browser. If they are yours, give them this account too."
+            return Notice(text, place, is_problem=False, offered=offered)
+        if certain:
+            return Notice(_GIVEN, place, is_problem=False)
+        return None
+
+    async def _give(self, chosen: list[SignIn], instance: Instance, account: Account) -> None:
         sign_ins = self.provider.sign_ins
-        own = await self._own(await browser.accounts())
-        changed = 0
-        for sign_in in own:
+        place = place_of(instance)
+        replaced = []
+        for sign_in in chosen:
             old = sign_in.accounts.get(place)
             if old and not await self.provider.vault.confirmed(instance, old):  # what was revoked stays so
                 await sign_ins.end(sign_in)
-            else:
-                await sign_ins.set_account(sign_in, place, account)
-                changed += 1
-        await browser.remember({place: account})
-        await sign_ins.release(sign_in.accounts[place] for sign_in in own if place in sign_in.accounts)
-        if not changed:
-            return None
-        return Notice("Your clients now use this account.", place, is_problem=False)
+                continue
+            await sign_ins.set_account(sign_in, place, account)
+            if old:
+                replaced.append(old)
+        await sign_ins.release(replaced)
+
+    async def _confirm(self, browser: Browser) -> None:
+        proved = await browser.accounts()
+        for notice in await browser.notices(PATH):
+            if notice.offered and notice.place in proved:
+                instance = self.provider.sign_ins.instances[notice.place]
+                await self._give(await self._offered(notice), instance, proved[notice.place])
+                await browser.set_notices(PATH, Notice(_GIVEN, notice.place, is_problem=False))
+
+    async def _offered(self, notice: Notice) -> list[SignIn]:
+        return [sign_in for sign_in in await self.provider.sign_ins.all() if sign_in.id in notice.offered]
 
     async def _end(self, browser: Browser, id_: str) -> None:
         for sign_in in await self._own(await browser.accounts()):
@@ -132,17 +159,29 @@ class AccountPage:
         if not own:
             address = escape(self.provider.resource)
             body.append(f"<p>No client is signed in. To add one, give it the address <code>{address}</code>.</p>")
-        body.append('<h2>Sites</h2><p class="muted">A change here applies to all your clients.</p>')
+        body.append('<h2>Sites</h2><p class="muted">A change here applies to the clients above.</p>')
         for site in sites:
-            in_use = [sign_in.accounts[site.place] for sign_in in own if site.place in sign_in.accounts]
-            account = in_use[-1] if in_use else proved.get(site.place)
-            lacking = len(own) - len(in_use)
-            if account and lacking:
-                text = f"Your clients that lack this site: {lacking}. Connect it again to give it to them."
-                notices.append(Notice(text, site.place, is_problem=False))
-            body.append(site.card(account, notices))
+            body.append(await self._site_card(site, proved, own, notices))
         body.append('<div class="actions"><button name="step" value="leave">Sign this browser out</button></div>')
         return "".join(body)
+
+    async def _site_card(self, site: pages.Site, proved: Accounts, own: list[SignIn], notices: list[Notice]) -> str:
+        for notice in notices:
+            if notice.offered and notice.place == site.place:
+                return site.card(proved.get(site.place), notices, _offer(await self._offered(notice)))
+        in_use = [sign_in.accounts[site.place] for sign_in in own if site.place in sign_in.accounts]
+        account = in_use[-1] if in_use else proved.get(site.place)
+        if account and len(in_use) < len(own):
+            text = "Some of your clients lack this site. Connect it again to give it to them."
+            notices = [*notices, Notice(text, site.place, is_problem=False)]
+        return site.card(account, notices)
+
+
+def _offer(sign_ins: list[SignIn]) -> str:
+    items = []
+    for sign_in in sign_ins:
+        items.append(f"<li>{pages.client_name(sign_in.client_name)}, first use {_time(sign_in.began, 'unknown')}</li>")
+    return f'<ul>{"".join(items)}</ul><button class="primary" name="step" value="confirm">Give it to them</button>'
 
 
 def _client_card(sign_in: SignIn, last_use: float | None, sites: list[pages.Site]) -> str:

@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import re
 import secrets
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from starlette.requests import Request
@@ -25,6 +26,7 @@ class Notice:
     text: str
     place: str | None = None  # of the instance that it is about
     is_problem: bool = True
+    offered: Sequence[str] = ()  # the sign-ins that get the account at that place if the person confirms
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from forgehand import __version__
+from forgehand.core.config.settings import Settings
 from forgehand.core.errors import InvalidInput, Unavailable
 from forgehand.core.http.addresses import Address, guarded, is_public
 from forgehand.core.http.network_errors import causes
@@ -46,12 +47,12 @@ def is_document(client_id: str) -> bool:
     return ":" in client_id
 
 
-def server_metadata() -> Record:
+def server_metadata(settings: Settings) -> Record:
     """A proxy would hide the address that is connected to, so none is used. Behind one, clients must register."""
     is_behind_proxy = bool(getproxies().keys() & {"https", "all"})
     methods = ["none", "client_secret_post", "client_secret_basic"]
     return {
-        "client_id_metadata_document_supported": not is_behind_proxy,
+        "client_id_metadata_document_supported": settings.client_documents == "offer" and not is_behind_proxy,
         "token_endpoint_auth_methods_supported": methods,
         "revocation_endpoint_auth_methods_supported": methods,
     }

@@ -42,7 +42,7 @@ class Site:
     def label(self) -> str:
         return f"{self.product} at {self.instance.url.partition('://')[2]}"
 
-    def card(self, account: Account | None, notices: Sequence[Notice]) -> str:
+    def card(self, account: Account | None, notices: Sequence[Notice], question: str = "") -> str:
         inside = self._how_to_connect()
         if account:
             login = escape(account.login or "you")
@@ -54,7 +54,7 @@ class Site:
             )
         return (
             f'<section aria-labelledby="site{self.number}"><h3 id="site{self.number}">{escape(self.label)}</h3>'
-            f"{notices_about(self.place, notices)}{inside}</section>"
+            f"{notices_about(self.place, notices)}{question}{inside}</section>"
         )
 
     def _how_to_connect(self) -> str:

@@ -118,6 +118,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         scopes = asked["params"]["scopes"] or []
         sign_in = SignIn(sign_in_id(name), asked["client"], asked["name"], self.resource, scopes, time.time(), accounts)
         await self.sign_ins.add(sign_in, CODE_SECONDS)
+        await self.clients.keep(sign_in.client)
         await self.store.put(f"code {code}", {"sign_in": name, "params": asked["params"]}, CODE_SECONDS)
         return code
 

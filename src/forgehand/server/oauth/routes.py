@@ -62,7 +62,7 @@ def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
     registration = ClientRegistrationOptions(enabled=True)
     described = build_metadata(AnyHttpUrl(provider.url), None, registration, RevocationOptions(enabled=True))
     own = {"issuer": provider.url, "authorization_response_iss_parameter_supported": True}
-    own |= client_documents.server_metadata()
+    own |= client_documents.server_metadata(settings)
     resource = {"resource": provider.resource, "authorization_servers": [provider.url], "resource_name": "forgehand"}
 
     async def describe_server(request: Request) -> Response:
@@ -137,7 +137,8 @@ async def _not_found(request: Request) -> Response:
 
 async def _client_refused(provider: Provider, request: Request, reason: str) -> Response:
     client_id = request.query_params.get("client_id")
+    title = "Your client’s request cannot be used"
     if client_id and not await provider.clients.find(client_id):
-        reason = await provider.clients.why_unknown(client_id)
+        return pages.message(title, await provider.clients.why_unknown(client_id))
     next_step = "In your client, remove this server or clear its sign-in, and then add it again."
-    return pages.message("Your client's request cannot be used", reason[:300], next_step)
+    return pages.message(title, reason[:300], next_step)
