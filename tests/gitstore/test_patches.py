@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.shares import FairSemaphore
 from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.objects import Index
 from forgehand.gitstore.patches.applying import Patcher
@@ -66,7 +67,7 @@ class Work:
         """Our tree, the last patch, and what must be uploaded."""
         scratch = self.folder.parent / "scratch"
         scratch.mkdir(exist_ok=True)
-        index = Index(Git(shutil.which("git"), self.folder / ".git", 10), scratch)
+        index = Index(Git(shutil.which("git"), self.folder / ".git", 10, FairSemaphore(8, "git")), scratch)
         await index.output("read-tree", onto)
 
         async def download(pointer):

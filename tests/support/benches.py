@@ -7,6 +7,7 @@ from pathlib import Path
 from shutil import which
 from types import SimpleNamespace
 
+from forgehand.core.shares import FairSemaphore
 from forgehand.gitstore.objects import SUBMODULE
 from forgehand.gitstore.program import Git
 from forgehand.gitstore.store import Store
@@ -32,7 +33,14 @@ class Bench:
     @classmethod
     async def start(cls, root):
         call = SimpleNamespace(settings=SimpleNamespace(max_repository_mb=1))
-        store = Store(call, None, Git(which("git"), root / "store", 100), Place(Slot(root), None), 0, True)
+        store = Store(
+            call,
+            None,
+            Git(which("git"), root / "store", 100, FairSemaphore(8, "git")),
+            Place(Slot(root), None),
+            0,
+            True,
+        )
         await store._create("0" * 40)
         bench = cls(root / "clone", store)
         bench.folder.mkdir()

@@ -1,6 +1,5 @@
 """The entry point for every back end: reads a remote file as text or as a picture."""
 
-import asyncio
 import json
 import shutil
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from forgehand.core.escapes import on_one_line
 from forgehand.core.operations import Call
 from forgehand.core.replies import Image
 from forgehand.core.replies.text_form import delimiter_for
+from forgehand.core.shares import in_thread
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record, read_records
 from forgehand.documents.options import ReadOptions
@@ -46,7 +46,7 @@ async def read_document(
         picture = None
         if not wants_text:
             picture = await _picture(place, extraction, top, options.page)
-        return await asyncio.to_thread(compose, call, extraction, options, attachment, picture)
+        return await in_thread(compose, call, extraction, options, attachment, picture)
 
 
 async def read_whole(call: Call, remote: RemoteFile) -> Whole:
@@ -57,7 +57,7 @@ async def read_whole(call: Call, remote: RemoteFile) -> Whole:
         picture = await _picture(place, extraction, whole, None)
         if picture:
             return Whole(whole.kind, "", picture.note, picture.image)
-        text, notes = await asyncio.to_thread(_joined, extraction)
+        text, notes = await in_thread(_joined, extraction)
         return Whole(whole.kind, text, " ".join([*whole.notes, *notes]), None)
 
 
@@ -66,9 +66,9 @@ async def _extract(place: Stored, *, ocr: bool) -> Extraction:
     name = place.remote.name
     limits = limits_of(place.call.settings)
     languages = "+".join(place.call.settings.ocr_languages)
-    folder = await asyncio.to_thread(place.slot.made_by, limits, ocr, shutil.which("tesseract"), languages)
+    folder = await in_thread(place.slot.made_by, limits, ocr, shutil.which("tesseract"), languages)
     folder = await place.make(folder, partial(run_worker, file, name, limits=limits, ocr=ocr, languages=languages))
-    records = await asyncio.to_thread(read_records, folder)
+    records = await in_thread(read_records, folder)
     records[0].name = name  # it may have been renamed since it was read
     return Extraction(file, folder, records)
 

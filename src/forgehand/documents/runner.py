@@ -1,11 +1,11 @@
 """Runs one worker process for one file, and records why if it was stopped."""
 
-import asyncio
 from dataclasses import asdict, fields
 from pathlib import Path
 
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Unavailable
+from forgehand.core.shares import in_thread
 from forgehand.documents.manifest import MANIFEST, append_record, read_records
 from forgehand.documents.painter import FACTS
 from forgehand.documents.windows import count_chars
@@ -34,7 +34,7 @@ async def run_worker(
     if status == _UNCAUGHT_EXCEPTION or not (folder / MANIFEST).exists():
         raise _not_about_the_file(status, limits)
     (folder / PASSING).touch()  # the machine may have been busy, or short of memory
-    await asyncio.to_thread(_close_open_parts, folder, _why_stopped(status, limits))
+    await in_thread(_close_open_parts, folder, _why_stopped(status, limits))
 
 
 async def run_painter(file: Path, kind: str, page: int, folder: Path, limits: Limits) -> None:

@@ -11,11 +11,13 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE
 
 from forgehand.core.errors import InvalidInput, Unavailable, Unsupported
 from forgehand.core.operations import Call
+from forgehand.core.shares import FairSemaphore
 from forgehand.snapshot.limits import MEGABYTE
 from forgehand.snapshot.processes import inherited, started
 
@@ -68,6 +70,7 @@ class Git:
     program: str
     folder: Path
     most_mb: int  # of one command's output
+    commands: FairSemaphore  # a running command waits for no lock or other slot, so it can be awaited under any
 
     async def run(
         self, *arguments: str, stdin: bytes = b"", config: Config = (), variables: Mapping[str, str] | None = None
@@ -80,7 +83,7 @@ class Git:
         environment |= {"GIT_DIR": str(self.folder), "HOME": str(self.folder), "GIT_CONFIG_COUNT": str(len(settings))}
         for number, (key, value) in enumerate(settings):
             environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        async with started((self.program, *arguments), environment, PIPE, self.folder) as process:
+        async with self.commands.slot(), started((self.program, *arguments), environment, PIPE, self.folder) as process:
             assert process.stdin and process.stdout and process.stderr
             with suppress(ConnectionError):  # it may have failed before reading
                 process.stdin.write(stdin)
@@ -115,6 +118,11 @@ class Git:
         return bytes(output)
 
 
+def git_in(call: Call, program: str, folder: Path) -> Git:
+    make = partial(FairSemaphore, call.settings.git_commands, "git", "--git-commands")
+    return Git(program, folder, call.settings.max_response_mb, call.shared.get_or_create("git commands", make))
+
+
 async def find_git(call: Call) -> tuple[str, str]:
     """The program's path and version."""
     named = call.settings.git
@@ -124,7 +132,7 @@ async def find_git(call: Call) -> tuple[str, str]:
         path = shutil.which(os.path.expanduser(named))  # noqa: PTH111
         if named.lower() == "none" or not path:
             raise Unsupported("This needs the git program, which is missing or switched off", next_step)
-        git = Git(str(Path(path).absolute()), Path(path).absolute().parent, 1)
+        git = git_in(call, str(Path(path).absolute()), Path(path).absolute().parent)
         version = re.search(r"(\d+)\.(\d+)\S*", await git.line("version"))
         if not version or (int(version[1]), int(version[2])) < OLDEST:
             found = version[0] if version else path

@@ -12,7 +12,7 @@ from forgehand.core.errors import Failure, Forbidden, Interrupted, OutcomeUnknow
 from forgehand.core.http.connection import Connection
 from forgehand.core.operations import Call
 from forgehand.core.writes.gate import Accepted, Target, through_gate
-from forgehand.gitstore.program import Config, Git, Result, find_git
+from forgehand.gitstore.program import Config, Git, Result, find_git, git_in
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _REFUSED = re.compile(
@@ -58,7 +58,7 @@ class Remote:
     async def branches(self, call: Call) -> Branches:
         program, _ = await find_git(call)
         with TemporaryDirectory() as folder:  # this needs no repository
-            git = Git(program, Path(folder), call.settings.max_response_mb)
+            git = git_in(call, program, Path(folder))
             result = await self._run(git, "ls-remote", "--symref", "--", self._url, "HEAD", "refs/heads/*")
         if result.status:
             raise self._failure("read", result)

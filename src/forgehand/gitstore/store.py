@@ -4,13 +4,13 @@ import asyncio
 import shutil
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from forgehand.core.errors import Unavailable, Unsupported
 from forgehand.core.operations import Call
 from forgehand.gitstore.lfs import Pointer
-from forgehand.gitstore.program import Git, GitFailed, find_git
+from forgehand.gitstore.program import Git, GitFailed, find_git, git_in
 from forgehand.gitstore.remote import Remote
 from forgehand.snapshot.downloads import Place, occupied
 from forgehand.snapshot.limits import MEGABYTE
@@ -72,7 +72,7 @@ class Store:
             (draft / "info/attributes").write_text(_ATTRIBUTES)
             algorithm = "sha256" if len(commit) == 64 else "sha1"
             form = f"--object-format={algorithm}"
-            await Git(self.git.program, draft, 1).output("init", "--quiet", "--bare", "--template=", form)
+            await replace(self.git, folder=draft).output("init", "--quiet", "--bare", "--template=", form)
             draft.rename(self.git.folder)
 
     async def _bring(self, commits: list[str]) -> None:
@@ -128,7 +128,7 @@ async def opened(
     program, _ = await find_git(call)
     key = f"git {remote.identity} {len(like)} {with_history}"
     async with occupied(call, remote.connection.instance.url, key, f"Working in {remote.name}") as place:
-        git = Git(program, place.slot.folder / "git", call.settings.max_response_mb)
+        git = git_in(call, program, place.slot.folder / "git")
         store = Store(call, remote, git, place, expected_bytes, with_history)
         try:
             yield store

@@ -1,6 +1,5 @@
 """Files that are passed by reference, so that a model never has to retype their bytes."""
 
-import asyncio
 import re
 from dataclasses import dataclass, replace
 
@@ -10,6 +9,7 @@ from forgehand.core.operations import Call, Effect, operation
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.uploads import require_within_limit
 from forgehand.core.replies import Delegation
+from forgehand.core.shares import in_thread
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.tools import attachments
 from forgehand.forgejo.tools.files.reading import whole_file
@@ -47,7 +47,7 @@ async def create_upload_address(call: Call) -> UploadAddress:
         if not tokens:
             raise Unauthenticated("This server uses each caller's own token", "Send one")
         await user_of(*next(iter(tokens.items())), call.settings)
-    handle, ticket = await asyncio.to_thread(Inbox(call.settings).open)
+    handle, ticket = await Inbox(call.settings).open(call.caller.identity)
     url = f"{call.caller.server_url}/uploads/{ticket}"
     return UploadAddress(f"curl -T FILE {url}", url, handle)
 
@@ -56,7 +56,7 @@ async def create_upload_address(call: Call) -> UploadAddress:
 async def bytes_of(call: Call, link: str) -> bytes:
     """The caller's rights and --allow hold as for a read of it."""
     if link.strip().startswith(SCHEME):
-        return await asyncio.to_thread(Inbox(call.settings).read, link.strip())
+        return await Inbox(call.settings).read(link.strip())
     call = replace(call, checked=set())
     registry = Registry(call.settings)
     await call.sign_in(*BACKENDS.values())
@@ -69,7 +69,7 @@ async def bytes_of(call: Call, link: str) -> bytes:
         remote = await _remote(call, wanted)
         async with stored(call, remote) as place:
             require_within_limit(remote.size or 0, call.settings)
-            data = await asyncio.to_thread((await place.file()).read_bytes)
+            data = await in_thread((await place.file()).read_bytes)
     require_within_limit(len(data), call.settings)
     return data
 

@@ -94,9 +94,10 @@ class Gate:
         return None
 
     async def _receive_file(self, ticket: str, request: Request) -> Response:
+        announced = int(request.headers.get("content-length", 0))
         try:
-            size, digest = await Inbox(self._settings).receive(ticket, request.stream())
-        except ClientDisconnect:
+            size, digest = await Inbox(self._settings).receive(ticket, request.stream(), announced)
+        except (ClientDisconnect, TimeoutError):
             return _refused(400, "The upload broke off")
         return JSONResponse({"size": size, "sha256": digest}, 201)
 

@@ -163,7 +163,10 @@ class _Handlers:
             known = (params.context and params.context.arguments) or {}
             argument = params.argument
             caller = self.caller(context)
-            values = await self.dispatcher.complete(params.ref.uri, argument.name, argument.value, known, caller)
+            try:
+                values = await self.dispatcher.complete(params.ref.uri, argument.name, argument.value, known, caller)
+            except Failure as failure:
+                raise _protocol_error(context, failure) from None
         completion = types.Completion(values=values[:MOST_COMPLETIONS], has_more=len(values) > MOST_COMPLETIONS)
         return types.CompleteResult(completion=completion)
 

@@ -2,18 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from forgehand.core.errors import Unavailable, Unsupported
 from forgehand.core.logs import log_fault
 from forgehand.core.operations import Call
 from forgehand.core.operations.progress import Stage, reporting
+from forgehand.core.shares import FairSemaphore
 from forgehand.snapshot.limits import MEGABYTE
 from forgehand.snapshot.store import Slot, Snapshot
 
 _TIDY_SECONDS = 5  # after which it goes on in the background
+_tidiers = ThreadPoolExecutor(2)  # they wait for each other's lock, and so could fill asyncio's own pool
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ async def _tidy(snapshot: Snapshot, most_bytes: int) -> None:
         except Exception as error:
             log_fault("Trimming the cache", error)
 
-    tidying = asyncio.get_running_loop().run_in_executor(None, tidy)
+    tidying = asyncio.get_running_loop().run_in_executor(_tidiers, tidy)
     task = asyncio.current_task()
     if task and not task.cancelling():
         await asyncio.wait([tidying], timeout=_TIDY_SECONDS)
@@ -86,17 +90,20 @@ class Stored:
     async def make(self, folder: Path, work: Callable[[Path], Awaitable[None]]) -> Path:
         """Has `work` make `folder`, unless it is there, and says where it is. Only so many workers run at one time."""
         shared = self.call.shared
-        most = self.call.settings.extract_workers
-        async with shared.get_or_create(folder, asyncio.Lock):
-            if not folder.is_dir():
-                self.place.stage.doing = "Waiting for other files to be read"
-                async with shared.get_or_create("workers", lambda: asyncio.Semaphore(most)):
-                    self.place.stage.doing = f"Reading {self.remote.name}"
-                    self.place.grew = True
-                    with self.slot.drafting() as draft:
-                        await work(draft)
-                        return await asyncio.to_thread(self.slot.keep, draft, folder)
-        return folder
+        workers = partial(FairSemaphore, self.call.settings.extract_workers, "a worker", "--extract-workers")
+        async with shared.get_or_create((folder, self.call.caller.identity), asyncio.Lock):
+            if folder.is_dir():
+                return folder
+            self.place.stage.doing = "Waiting for other files to be read"
+            # The lock that all callers share comes last, so that nobody holds it while they wait in their own queue.
+            async with shared.get_or_create("workers", workers).slot(), shared.get_or_create(folder, asyncio.Lock):
+                if folder.is_dir():
+                    return folder
+                self.place.stage.doing = f"Reading {self.remote.name}"
+                self.place.grew = True
+                with self.slot.drafting() as draft:
+                    await work(draft)
+                    return await asyncio.to_thread(self.slot.keep, draft, folder)
 
     def check_size(self, size: int) -> None:
         most = self.call.settings.max_download_mb

@@ -3,22 +3,22 @@
 An address is the digest of its handle. So whoever sees the address, as in a proxy's log, cannot read the file.
 """
 
+import asyncio
 import hashlib
 import re
 import secrets
-import time
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from forgehand.core.config.settings import Settings
-from forgehand.core.errors import InvalidInput, NotFound, Unavailable
-from forgehand.snapshot.limits import MEGABYTE
-from forgehand.snapshot.store import Snapshot, size_of
+from forgehand.core.errors import NotFound
+from forgehand.core.operations.uploads import require_within_limit
+from forgehand.core.shares import in_thread, on_behalf_of
+from forgehand.snapshot.rooms import Entry, RoomFull, State, disk_errors, opened_rooms
 
 SCHEME = "upload:"
-LASTING_SECONDS = 3600
+SILENT_SECONDS = 60  # after which an upload gives up the room that it has reserved
 _ELSEWHERE = "Get a new one from create_upload_address. Replicas know each other's only if they share --cache-dir"
 
 
@@ -26,54 +26,94 @@ _ELSEWHERE = "Get a new one from create_upload_address. Replicas know each other
 class Inbox:
     settings: Settings
 
-    def open(self) -> tuple[str, str]:
-        """A new handle, and the last segment of its address."""
+    async def open(self, identity: str) -> tuple[str, str]:
+        """A new handle for that caller, and the last segment of its address."""
         handle = SCHEME + secrets.token_urlsafe(16)
-        (self._folder() / f"{_ticket(handle)}.open").touch(mode=0o600)
+
+        def add() -> None:
+            with opened_rooms(self.settings) as rooms:
+                rooms.add_address(_ticket(handle), identity)
+
+        await in_thread(add)
         return handle, _ticket(handle)
 
-    async def receive(self, ticket: str, chunks: AsyncIterator[bytes]) -> tuple[int, str]:
-        """The size and the SHA-256. Whatever happens, the address is used up."""
-        found = re.search("[0-9a-f]{32}", ticket)
-        place = self._folder() / (found[0] if found else "-")
-        most = self.settings.max_upload_mb
-        try:
-            draft = place.with_suffix(".open").rename(place.with_suffix(".draft"))
-        except OSError:
-            raise NotFound("This upload address is unknown, used or expired", _ELSEWHERE) from None
+    async def receive(self, ticket: str, chunks: AsyncIterator[bytes], announced: int = 0) -> tuple[int, str]:
+        """The size and the SHA-256. The address is used up, unless the file is refused for want of room.
+
+        Raises `TimeoutError` if the sender falls silent.
+        """
+        with on_behalf_of("senders of uploads"):  # anyone can send to an address, so together they have one share
+            draft = await in_thread(self._begin, ticket)
+            try:
+                size, digest = await self._fill(draft, chunks, announced)
+                await in_thread(self._end, draft, State.ARRIVED, size)
+            except RoomFull:
+                await in_thread(self._end, draft, State.OPEN, 0)
+                raise
+            finally:
+                await asyncio.to_thread(draft.path.unlink, missing_ok=True)
+        return size, digest
+
+    async def read(self, handle: str) -> bytes:
+        return await in_thread(self._read, _ticket(handle))
+
+    def _begin(self, typed: str) -> Entry:
+        found = re.search("[0-9a-f]{32}", typed)
+        with opened_rooms(self.settings) as rooms:
+            address = rooms.find(found[0] if found else "", State.OPEN)
+            if not address:
+                raise NotFound("This upload address is unknown, used or expired", _ELSEWHERE)
+            return address.resized(0).moved_to(State.DRAFT)
+
+    async def _fill(self, draft: Entry, chunks: AsyncIterator[bytes], announced: int) -> tuple[int, str]:
         digest = hashlib.sha256()
         size = 0
-        try:
-            if size_of(place.parent) > self.settings.cache_mb * MEGABYTE:
-                raise Unavailable("Too many uploads are waiting", "Try again in an hour, or raise --cache-mb")
-            with draft.open("wb") as file:
-                async for chunk in chunks:
-                    size += len(chunk)
-                    if size > most * MEGABYTE:
-                        raise InvalidInput(f"The file is over the limit of {most} MB", "Raise --max-upload-mb")
-                    digest.update(chunk)
-                    file.write(chunk)
-            draft.rename(place)
-        finally:
-            draft.unlink(missing_ok=True)
+        reserved = 0
+        if announced:
+            reserved = await in_thread(self._reserve, draft, announced, announced)
+        async for chunk in _until_silent(chunks):
+            end = size + len(chunk)
+            require_within_limit(end, self.settings)
+            if end > reserved:
+                reserved = await in_thread(self._reserve, draft, end, 2 * end)
+            await asyncio.to_thread(_write_at, draft.path, size, chunk)
+            digest.update(chunk)
+            size = end
         return size, digest.hexdigest()
 
-    def read(self, handle: str) -> bytes:
-        try:
-            return (self._folder() / _ticket(handle)).read_bytes()
-        except FileNotFoundError:
-            raise NotFound("No whole file has arrived at that upload address, or it has expired", _ELSEWHERE) from None
+    def _reserve(self, draft: Entry, needed: int, wanted: int) -> int:
+        require_within_limit(needed, self.settings)
+        with opened_rooms(self.settings) as rooms:
+            return rooms.reserve(draft, needed, wanted)
 
-    def _folder(self) -> Path:
-        """Removes expired files from it first."""
-        folder = Snapshot(self.settings.cache_dir).root.with_name("uploads")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)  # fails on a folder that is another user's
-        for path in folder.iterdir():
-            with suppress(FileNotFoundError):
-                if re.fullmatch("[0-9a-f]{32}", path.stem) and path.stat().st_mtime < time.time() - LASTING_SECONDS:
-                    path.unlink()
-        return folder
+    def _end(self, draft: Entry, state: State, size: int) -> None:
+        with opened_rooms(self.settings):
+            draft.resized(size).moved_to(state)
+
+    def _read(self, ticket: str) -> bytes:
+        with opened_rooms(self.settings) as rooms:
+            upload = rooms.find(ticket, State.ARRIVED, State.USED)
+            if not upload:
+                cause = "No whole file has arrived at that upload address, or it has expired or made room for another"
+                raise NotFound(cause, _ELSEWHERE)
+            file = upload.moved_to(State.USED).path.open("rb")
+        with file:
+            return file.read()
+
+
+async def _until_silent(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    while True:
+        async with asyncio.timeout(SILENT_SECONDS):
+            chunk = await anext(chunks, None)
+        if chunk is None:
+            return
+        yield chunk
+
+
+def _write_at(path: Path, offset: int, chunk: bytes) -> None:
+    with disk_errors(), path.open("r+b") as file:
+        file.seek(offset)
+        file.write(chunk)
 
 
 def _ticket(handle: str) -> str:

@@ -46,13 +46,16 @@ class Settings:
     max_response_mb: Annotated[int, Range(1), "The most that is read into memory from one request."] = 100
     timeout: Annotated[float, Range(0.01, 86_400), "Seconds for one request, with its retries."] = 60
     deadline: Annotated[float, Range(0.01, 86_400), "Seconds for one call, whatever it takes."] = 600
-    max_connections: Annotated[int, Range(1, 1_000), "The most requests to one instance at one time."] = 16
+    max_connections: Annotated[
+        int, Range(1, 1_000), "The most requests to one instance, and downloads, at one time."
+    ] = 16
     cache_dir: Annotated[Folder | None, "Where downloads and their text are kept."] = None
     cache_mb: Annotated[int, Range(1), "The size above which the least recently used downloads go."] = 5_000
     upload_root: Annotated[Folder | None, "The only folder from which local files may be uploaded."] = None
     max_download_mb: Annotated[int, Range(1), "The largest attachment or repository archive."] = 500
     max_repository_mb: Annotated[int, Range(1), "The largest repository to fetch with git."] = 2_000
     git: Annotated[str, "The git program, or none."] = "git"
+    git_commands: Annotated[int, Range(1), "The most git commands at one time."] = 8
     max_upload_mb: Annotated[int, Range(1), "The largest file to upload or copy."] = 200
     extract_seconds: Annotated[float, Range(0.01, 86_400), "The most time for reading one file."] = 120
     extract_memory_mb: Annotated[int, Range(50), "The most memory for reading one file."] = 2_000
@@ -70,6 +73,7 @@ class Settings:
     allowed_hosts: Annotated[tuple[str, ...], "HTTP: the names under which callers reach the server."] = ()
     allowed_origins: Annotated[tuple[str, ...], "HTTP: the web origins that may call."] = ()
     max_request_mb: Annotated[int, Range(1), "HTTP: the largest request."] = 40
+    calls_per_minute: Annotated[int, Range(0, 1_000_000), "HTTP: the most calls by one caller; 0 for no limit."] = 1_200
     log_level: Annotated[Literal["info", "debug"], "debug adds requests and tracebacks, without values."] = "info"
     log_format: Annotated[Literal["text", "json"], "The form of the log on standard error."] = "text"
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -23,6 +23,7 @@ from forgehand.core.http.resuming import resumed
 from forgehand.core.http.retries import PASSING_STATUSES, Retries
 from forgehand.core.http.state import SharedState
 from forgehand.core.logs import log_request
+from forgehand.core.shares import FairSemaphore
 
 Segment = str | int
 
@@ -76,8 +77,7 @@ class Connection:
                 return await self.read(answer)
 
         # The timeout starts once a connection is free: a queue says nothing about the server's health.
-        most = self.settings.max_connections
-        async with self.shared.get_or_create((self.instance, "connections"), lambda: asyncio.Semaphore(most)):
+        async with self._slot("a request to"):
             retries = Retries(method, self.settings.timeout)
             try:
                 async with asyncio.timeout(self.settings.timeout):
@@ -94,16 +94,18 @@ class Connection:
         A redirect is followed with no credentials, unless `follow` declines its target.
         """
         request = self._request("GET", path, query, {})
-        async with self._answer(request, path, Retries("GET", self.settings.timeout)) as answer:
-            location = answer.headers.get("location", "")
-            # A redirect within the API tells of a new name, unless it is Gitea's to a signed address.
-            is_renamed = "/api/v1/" in location and "sig=" not in location.partition("?")[2]
-            if not answer.is_redirect or is_renamed or not follow(location):
-                yield resumed(self.pool, answer)
-                return
-            await self.read(answer)  # which refuses a redirect to a login page
-        async with self._from_storage(request.url, location) as stored:
-            yield stored
+        # Downloads have slots of their own, so that no request waits for one, not even a request made in this block.
+        async with self._slot("a download from"):
+            async with self._answer(request, path, Retries("GET", self.settings.timeout)) as answer:
+                location = answer.headers.get("location", "")
+                # A redirect within the API tells of a new name, unless it is Gitea's to a signed address.
+                is_renamed = "/api/v1/" in location and "sig=" not in location.partition("?")[2]
+                if not answer.is_redirect or is_renamed or not follow(location):
+                    yield resumed(self.pool, answer)
+                    return
+                await self.read(answer)  # which refuses a redirect to a login page
+            async with self._from_storage(request.url, location) as stored:
+                yield stored
 
     async def read(self, answer: httpx2.Response) -> Response:
         most = self.settings.max_response_mb * 1_000_000
@@ -124,6 +126,10 @@ class Connection:
         if failure := response.sign_on_failure():
             raise failure
         return response
+
+    def _slot(self, use: str) -> AbstractAsyncContextManager[None]:
+        make = partial(FairSemaphore, self.settings.max_connections, f"{use} {self.title}", "--max-connections")
+        return self.shared.get_or_create((self.instance, use), make).slot()
 
     def _request(
         self, method: str, path: str, query: Mapping[str, Any] | None, body: Mapping[str, Any]

@@ -16,8 +16,6 @@ def explained(error: Exception, method: str, instance: Instance, seconds: float,
     if never_arrived := _never_arrived(error, instance):
         reason, next_step = never_arrived
         return Unavailable(f"Cannot connect to {where}: {reason}", next_step)
-    if isinstance(error, httpx2.PoolTimeout):
-        return Unavailable(f"Every connection to {where} stayed busy", "Try again, or raise --max-connections")
     silent = isinstance(error, TimeoutError | httpx2.TimeoutException)
     if silent:
         cause = f"{where} did not answer within {seconds:g} s"

@@ -37,7 +37,8 @@ def new_pool(instance: Instance, most: int) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             # Callers share the pool, so it must not keep one caller's session cookie for the next.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            limits=httpx2.Limits(max_connections=most, max_keepalive_connections=most, keepalive_expiry=IDLE_SECONDS),
+            # `Connection` does the queueing, so that it is fair and no wait counts against a timeout.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=most, keepalive_expiry=IDLE_SECONDS),
             **way_to(instance),
         )
     except (ValueError, ImportError):

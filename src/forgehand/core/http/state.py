@@ -13,6 +13,7 @@ from forgehand.core.config.instances import Instance
 from forgehand.core.config.settings import Settings
 from forgehand.core.http.pools import new_pool
 from forgehand.core.http.seen_texts import Readers
+from forgehand.core.shares import current_identity
 
 Value = TypeVar("Value")
 
@@ -55,8 +56,9 @@ class SharedState:
         return cast(Value, self._keep(key, expiry, value))
 
     async def cached(self, key: Hashable, seconds: float, load: Callable[[], Awaitable[Value]]) -> Value:
-        """What `load` returns, at most `seconds` old. Calls that arrive together load it once."""
-        async with self.get_or_create(("remember", key), asyncio.Lock):
+        """What `load` returns, at most `seconds` old. A caller's calls that arrive together load it once."""
+        # The load may wait in its caller's queue, and must not keep other callers waiting there too.
+        async with self.get_or_create(("remember", key, current_identity()), asyncio.Lock):
             expiry, value = self._remembered.get(key, (0.0, None))
             if expiry <= time.monotonic():
                 expiry = time.monotonic() + seconds

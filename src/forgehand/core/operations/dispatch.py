@@ -16,12 +16,14 @@ from forgehand.core.operations.call import Call, Caller
 from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.declaration import Effect
 from forgehand.core.operations.index import Operation
+from forgehand.core.operations.rates import CallRates
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.resources import RESOURCE_LIST, Block, Contents, Offer
 from forgehand.core.replies import Delegation, Image, Reply, SelfSized, Text, compact_json, leaves
 from forgehand.core.replies.fitting import cut_to_bound, fit, size_against
 from forgehand.core.replies.json_form import to_json
 from forgehand.core.replies.text_form import as_own_block
+from forgehand.core.shares import Claimant, on_behalf_of
 
 
 class Dispatcher:
@@ -30,6 +32,7 @@ class Dispatcher:
         self.registry = Registry(settings)
         self.shared = SharedState()
         self.deadlines = Deadlines(settings.deadline)
+        self._rates = CallRates(settings.calls_per_minute)
 
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
         """Runs a tool. A failure is a reply too."""
@@ -50,6 +53,7 @@ class Dispatcher:
             return await self._read(operation, variables, caller)
 
     async def prompt(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> str:
+        self._rates.count(caller)
         if name not in self.registry.prompts:
             raise InvalidInput(f"There is no prompt {name[:80]!r}", f"Choose from: {', '.join(self.registry.prompts)}")
         return str(await self.run(self.registry.prompts[name], arguments, caller))
@@ -58,6 +62,7 @@ class Dispatcher:
         self, template: str, variable: str, typed: str, known: Mapping[str, str], caller: Caller
     ) -> list[str]:
         """Values for a template's variable. The protocol has no way to explain an empty answer."""
+        self._rates.count(caller)
         for completer in self._completers(variable):
             if completer.backend and template.startswith(f"{completer.backend.name}://"):
                 takes = {spelling(parameter.name) for parameter in completer.parameters}
@@ -70,6 +75,7 @@ class Dispatcher:
 
     async def offers(self, caller: Caller) -> list[Offer]:
         """The entries of `resources/list`. One instance that fails does not hide the others."""
+        self._rates.count(caller)
         offers: list[Offer] = []
         failures: list[Failure] = []
         for lister in self._completers(RESOURCE_LIST):
@@ -96,6 +102,7 @@ class Dispatcher:
 
     async def _call(self, tool: Operation, arguments: Mapping[str, Any], caller: Caller, entry: Entry) -> Reply:
         entry.operation = tool.name
+        self._rates.count(caller)
         call = self._begin(tool, arguments, caller)
         while True:
             with self._reporting_failures(call):
@@ -106,6 +113,7 @@ class Dispatcher:
             entry.operation = call.operation.name
 
     async def _read(self, operation: Operation, variables: Mapping[str, str], caller: Caller) -> Contents:
+        self._rates.count(caller)
         resource = operation.resource
         bound = self.settings.max_reply_bytes
         assert resource is not None
@@ -155,14 +163,14 @@ class Dispatcher:
             raise Unavailable("The server is stopping, so the call was not begun", "Try again")
         backends = [call.operation.backend] if call.operation.backend else list(BACKENDS.values())
         try:
-            async with self.deadlines.limit(is_write=call.operation.effect is not Effect.READ):
-                await call.sign_in(*backends)
-                return await call.operation.run(values, {Call: call, Registry: self.registry})
+            with on_behalf_of(call.caller.identity) as claimant:
+                async with self.deadlines.limit(is_write=call.operation.effect is not Effect.READ):
+                    await call.sign_in(*backends)
+                    return await call.operation.run(values, {Call: call, Registry: self.registry})
         except TimeoutError:
             if self.deadlines.has_stopped:
                 raise _unfinished(call.operation, "The server was stopped during the call", "Try again") from None
-            cause = f"The call did not finish within {self.settings.deadline:g} s"
-            raise _unfinished(call.operation, cause, "Ask for less, or raise --deadline") from None
+            raise _too_late(call, claimant) from None
 
     def _reply(self, call: Call, data: Any, *, with_json: bool) -> Reply:
         bound = self.settings.max_reply_bytes
@@ -208,6 +216,19 @@ def _unexpected(operation: Operation, error: Exception) -> Failure:
     log_fault(operation.name, error)
     cause = f"forgehand met an answer or a fault that it does not handle ({type(error).__name__})"
     return _unfinished(operation, cause, "Report it, with the line in the server's log")
+
+
+def _too_late(call: Call, claimant: Claimant) -> Failure:
+    deadline = call.settings.deadline
+    cause = f"The call did not finish within {deadline:g} s"
+    queue = claimant.waited_for
+    if not queue or claimant.waited_seconds < deadline / 10:  # so short a wait explains nothing
+        return _unfinished(call.operation, cause, "Ask for less, or raise --deadline")
+    cause += f". It waited {claimant.waited_seconds:.1f} s in forgehand's own queue for {queue.what}"
+    next_step = "Try again with fewer calls at one time"
+    if queue.flag:
+        next_step += f", or raise {queue.flag}"
+    return _unfinished(call.operation, cause, next_step)
 
 
 def _unfinished(operation: Operation, cause: str, next_step: str) -> Failure:

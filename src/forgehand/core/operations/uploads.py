@@ -1,6 +1,5 @@
 """A file that the caller sends: as text, as base64, by a link, or by its path below the upload root."""
 
-import asyncio
 import base64
 import hashlib
 import os
@@ -18,6 +17,7 @@ from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.operations.call import Call
 from forgehand.core.operations.declaration import Group
 from forgehand.core.operations.index import internal_operation
+from forgehand.core.shares import in_thread
 
 LONGEST_NAME = 255
 
@@ -90,7 +90,7 @@ class Upload(Group):
         if given > 1 or (not given and content is None):
             raise InvalidInput(f"A file needs exactly one of content, {encoded}, {link} and {local}", "Pass one")
         if local_path:
-            data = await asyncio.to_thread(_read_local, call.settings, local_path)
+            data = await in_thread(_read_local, call.settings, local_path)
         elif copy_from:
             data = await copied(call, copy_from)
         elif content_base64:

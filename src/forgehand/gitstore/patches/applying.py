@@ -1,11 +1,11 @@
 """Turns one patch into a tree. All content comes from the patch or from the tree that it is applied to."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.shares import in_thread
 from forgehand.gitstore.attributes import Attributes, folders_above, is_attributes_file
 from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry, Index, files_of, read_blobs
@@ -124,7 +124,7 @@ class Patcher:
             data = self.index.lfs_data.get(pointer) or await self.download(pointer)
         if before.mode == SUBMODULE:  # its hashes are of commits
             diff = replace(diff, old_hash=None, new_hash=None)
-        return await asyncio.to_thread(
+        return await in_thread(
             new_content, change.path, data, diff, hashes_are_real=hashes_are_real, trusts_numbers=trusts_numbers
         )
 

@@ -4,7 +4,6 @@ RE2 takes time in proportion to the text times the pattern. The scan runs in sho
 calls can run, and so that it ends when its call does.
 """
 
-import asyncio
 import mmap
 import re
 import time
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forgehand.core.errors import InvalidInput
+from forgehand.core.shares import in_thread
 from forgehand.gitstore.text.pack import Pack
 
 MOST_PATTERN_CHARS = 2_000
@@ -74,15 +74,21 @@ class Scan:
     seen: int = 0
     files: int = 0
 
-    async def run(self, pack: Pack) -> None:
+    async def run(self, pack: Pack, seconds: float) -> None:
+        """Raises `TimeoutError` after that many seconds of work. A wait for a thread does not count."""
         steps = self._steps(pack)
 
         def take_turn() -> bool:
-            end = time.monotonic() + _TURN_SECONDS
-            return any(time.monotonic() > end for _ in steps)
+            nonlocal seconds
+            start = time.monotonic()
+            end = start + min(_TURN_SECONDS, seconds)
+            has_more = any(time.monotonic() > end for _ in steps)
+            seconds -= time.monotonic() - start
+            return has_more
 
-        while await asyncio.to_thread(take_turn):
-            pass
+        while await in_thread(take_turn):
+            if seconds <= 0:
+                raise TimeoutError
 
     def _steps(self, pack: Pack) -> Iterator[None]:
         files = [file for file in pack.files if self.includes(file[0])]

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from forgehand.core.errors import Failure, Unsupported
+from forgehand.core.shares import in_thread
 from forgehand.documents.runner import limits_of
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.trees import Tree
@@ -38,7 +39,7 @@ async def packed(repo: Repo, commit: str) -> AsyncIterator[Pack]:
                     await place.make(folder, lambda draft: _from_git(repo, commit, store, draft))
                 else:
                     await _from_archive(repo, commit, place, folder)
-        yield await asyncio.to_thread(Pack.load, folder)
+        yield await in_thread(Pack.load, folder)
 
 
 async def _fetched(repo: Repo, commit: str, stack: AsyncExitStack) -> Store | None:

@@ -1,6 +1,5 @@
 """Search and replace over a whole branch."""
 
-import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.globs import glob_matcher
 from forgehand.core.operations import Content, Effect, operation
+from forgehand.core.shares import in_thread
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.changes import MOST_FILES
 from forgehand.forgejo.domain.git.destinations import CommitLink, Destination
@@ -118,7 +118,7 @@ async def _replace(
 
     for paths in _batches(files):
         blobs = await read_blobs(index.git, (files[path].sha for path in paths))
-        if changed := await asyncio.to_thread(replace_in, paths, blobs):
+        if changed := await in_thread(replace_in, paths, blobs):
             shas = await index.add_blobs(list(changed.values()))
             entries |= {path: Entry(files[path].mode, sha) for path, sha in zip(changed, shas, strict=True)}
         if len(entries) > MOST_FILES:

@@ -1,6 +1,5 @@
 """Searching a commit's files, which the forge's API cannot do."""
 
-import asyncio
 import dataclasses
 import re
 from bisect import bisect_right
@@ -14,6 +13,7 @@ from forgehand.core.globs import glob_matcher
 from forgehand.core.operations import Call, Effect, Page, Paging, Range, Text, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.core.replies import compact_json, marker
+from forgehand.core.shares import in_thread
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.git.refs import resolve_ref
 from forgehand.forgejo.domain.owners import owners_to_search
@@ -79,11 +79,11 @@ async def _search(repo: Repo, commit: str, scan: Scan, pattern: str) -> list[str
     seconds = repo.call.settings.timeout
     async with packed(repo, commit) as pack:
         try:
-            await asyncio.wait_for(scan.run(pack), seconds)
+            await scan.run(pack, seconds)
         except TimeoutError:
             cause = f"The search took over {seconds:g} s"
             raise InvalidInput(cause, "Simplify the pattern, narrow the glob, or raise --timeout") from None
-    return await asyncio.to_thread(list, _remarks(pack, scan.includes, pattern))
+    return await in_thread(list, _remarks(pack, scan.includes, pattern))
 
 
 async def _search_all(forge: Forge, owner: str, ref: str | None, scan: Scan, pattern: str) -> list[str]:

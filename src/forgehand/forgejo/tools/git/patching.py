@@ -1,11 +1,11 @@
 """Applies a patch to a branch."""
 
-import asyncio
 from functools import partial
 from typing import Annotated
 
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.operations import Effect, operation
+from forgehand.core.shares import in_thread
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git import lfs
 from forgehand.forgejo.domain.git.destinations import Destination
@@ -24,7 +24,7 @@ async def apply_patch(
 ) -> Applied:
     """Apply a patch (unified diff) as a commit. Mails keep their authors and messages. If any part does not fit,
     nothing changes."""
-    patches = await asyncio.to_thread(patches_in, patch)
+    patches = await in_thread(patches_in, patch)
     changed: list[str] = []
 
     async def build(store: Store, parent: str, me: Person) -> str:

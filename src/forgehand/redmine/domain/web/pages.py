@@ -4,7 +4,6 @@ A page accepts the API key if its JSON equivalent does. Only GET is ever sent, s
 function returns None if the page cannot be read.
 """
 
-import asyncio
 import json
 import re
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from forgehand.core.errors import Failure
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.records import without_nulls
+from forgehand.core.shares import in_thread
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.web.answers import CustomField, RecordKind
 from forgehand.redmine.records import RawCustomValue, RawIssue
@@ -142,7 +142,7 @@ async def _load(redmine: Redmine, *path: Segment, **query: Any) -> WebPage | Non
         return None
     from bs4 import BeautifulSoup
 
-    return WebPage(await asyncio.to_thread(BeautifulSoup, text, "html.parser"))
+    return WebPage(await in_thread(BeautifulSoup, text, "html.parser"))
 
 
 def _key_of(control: "Tag") -> str:

@@ -5,6 +5,7 @@ import difflib
 from dataclasses import dataclass, field
 
 from forgehand.core.errors import NotFound, Unsupported
+from forgehand.core.shares import in_thread
 from forgehand.forgejo.client import Repo
 
 Lines = list[bytes]
@@ -47,7 +48,7 @@ class FileVersions:
         old, new = await asyncio.gather(self.lines(path, earlier), self.lines(path, later))
         if old is None or new is None:
             return None
-        return await asyncio.to_thread(_changes, old, new)
+        return await in_thread(_changes, old, new)
 
 
 def _same_start(old: Lines, new: Lines) -> int:
