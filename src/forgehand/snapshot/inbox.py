@@ -46,12 +46,12 @@ class Inbox:
             draft = await in_thread(self._begin, ticket)
             try:
                 size, digest = await self._fill(draft, chunks, announced)
-                await in_thread(self._end, draft, State.ARRIVED, size)
+                await in_thread(self._keep, draft, size)
             except RoomFull:
-                await in_thread(self._end, draft, State.OPEN, 0)
-                raise
-            finally:
+                raise  # the draft is an open address again
+            except BaseException:
                 await asyncio.to_thread(draft.path.unlink, missing_ok=True)
+                raise
         return size, digest
 
     async def read(self, handle: str) -> bytes:
@@ -84,11 +84,15 @@ class Inbox:
     def _reserve(self, draft: Entry, needed: int, wanted: int) -> int:
         require_within_limit(needed, self.settings)
         with opened_rooms(self.settings) as rooms:
-            return rooms.reserve(draft, needed, wanted)
+            try:
+                return rooms.reserve(draft, needed, wanted)
+            except RoomFull:
+                draft.resized(0).moved_to(State.OPEN)  # under the same lock, or rival uploads could all be refused
+                raise
 
-    def _end(self, draft: Entry, state: State, size: int) -> None:
+    def _keep(self, draft: Entry, size: int) -> None:
         with opened_rooms(self.settings):
-            draft.resized(size).moved_to(state)
+            draft.resized(size).moved_to(State.ARRIVED)
 
     def _read(self, ticket: str) -> bytes:
         with opened_rooms(self.settings) as rooms:
