@@ -166,11 +166,13 @@ async def test_a_whole_registration_of_an_earlier_release_still_works_with_its_s
 
 def test_documents_are_offered_unless_there_is_a_proxy(monkeypatch):
     monkeypatch.setattr(client_documents, "getproxies", dict)
-    offered = client_documents.server_metadata()
+    never = client_documents.server_metadata(Settings(client_documents="never"))
+    offered = client_documents.server_metadata(Settings())
     assert offered["client_id_metadata_document_supported"]
     assert "none" in offered["token_endpoint_auth_methods_supported"]
     monkeypatch.setattr(client_documents, "getproxies", lambda: {"https": "http://127.0.0.1:9"})
-    assert not client_documents.server_metadata()["client_id_metadata_document_supported"]
+    assert not never["client_id_metadata_document_supported"]
+    assert not client_documents.server_metadata(Settings())["client_id_metadata_document_supported"]
 
 
 async def test_a_document_starts_a_sign_in_and_is_fetched_once(http, host, network, monkeypatch):
@@ -184,7 +186,7 @@ async def test_a_document_starts_a_sign_in_and_is_fetched_once(http, host, netwo
     assert await refusal_of_token(http, host.id) == "invalid_grant"
     assert network.dialled == [PUBLIC]
     described = (await http.get("/.well-known/oauth-authorization-server")).json()
-    assert client_documents.server_metadata().keys() <= described.keys()
+    assert client_documents.server_metadata(Settings()).keys() <= described.keys()
 
 
 async def test_a_client_that_can_do_without_its_key_is_public(known, host):
