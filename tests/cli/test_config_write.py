@@ -219,3 +219,19 @@ def test_a_file_that_changes_meanwhile_is_not_replaced(tmp_path, monkeypatch):
     with pytest.raises(Conflict, match="meanwhile"):
         merge(client_named("claude-code"), {"mcpServers": {"forgehand": OURS}}, join)
     assert path.read_text() == '{"theirs": 1}' and list(tmp_path.iterdir()) == [path]
+
+
+def test_an_instance_is_kept_or_its_loss_is_told(rewrite):
+    both = FILLED | {"REDMINE_URL": "https://tickets.example.org", "REDMINE_API_KEY": "its-key"}
+    entry, err = rewrite(
+        {"command": "forgehand", "args": ["serve"], "env": both}, FORGEJO_URL="https://new.example.org"
+    )
+    assert entry["env"]["REDMINE_API_KEY"] == "its-key" and "Changed FORGEJO_URL" in err
+    assert "was for https://team.example.org/mcp" in rewrite({"url": "https://team.example.org/mcp"}, **FORGE)[1]
+
+
+def test_a_token_that_codex_passes_on_gets_no_placeholder(run, home):
+    (path := home / ".codex/config.toml").parent.mkdir()
+    path.write_text('[mcp_servers.forgehand]\ncommand = "forgehand"\nenv_vars = ["FORGEJO_ACCESS_TOKEN"]\n')
+    assert run("config", "codex", "--write", **FORGE)[0] == 0
+    assert "FORGEJO_URL" in path.read_text() and "<FORGEJO_ACCESS_TOKEN>" not in path.read_text()

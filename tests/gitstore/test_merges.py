@@ -12,8 +12,8 @@ from forgehand.gitstore.merging.hunks import with_usual_markers
 from forgehand.gitstore.merging.merges import merge
 from forgehand.gitstore.merging.versions import versions_of
 from forgehand.gitstore.objects import FILE
+from tests.gitstore.benches import Bench, unlabelled
 from tests.gitstore.scenes import KINDS, LFS, SIDES, TYPED, Scenes, changed_at_random, pointer, random_tree
-from tests.support.benches import Bench, unlabelled
 
 ROUNDS = int(os.environ.get("FORGEHAND_TEST_ROUNDS", 4))
 MARKER = re.compile(rb"[<|=>]{38}")

@@ -9,8 +9,8 @@ import pytest
 from forgehand.core.errors import Unsupported
 from forgehand.gitstore.merging.picks import originals, replay_each
 from forgehand.gitstore.objects import FILE, Person
+from tests.gitstore.benches import Bench, unlabelled
 from tests.gitstore.scenes import changed_at_random, random_tree
-from tests.support.benches import Bench, unlabelled
 
 ROUNDS = int(os.environ.get("FORGEHAND_TEST_ROUNDS", 4))
 ME = Person("Me", "me@example.org")

@@ -73,7 +73,8 @@ def test_what_was_revoked_stays_dead(team, user, again):
     if again == "account":
         browser.open(f"{team.url}/account").press("[name=connect]").agree_on_forge(user)
     else:
-        other.begin(browser).press("[name=connect]").agree_on_forge(user)
+        assert "has ended" in other.begin(browser).find("section [role=status]").text
+        browser.press("[name=connect]").agree_on_forge(user)
         browser.press("[value=allow]" if again == "allow" else "[value=deny]")
     assert (one.login(), one.refresh()["error"], other.login()) == (401, "invalid_grant", 401)
     if again == "allow":
@@ -233,7 +234,7 @@ async def test_every_page_in_a_browser_on_a_phones_width(team, user, proxy, tmp_
         await tickets.get_by_text("Change or disconnect").click()
         await shows("Last use")
         await page.get_by_role("region", name="Editor").get_by_role("button", name="Sign out").click()
-        await shows("No client is signed in")
+        await shows("That client is signed out")
         assert client.login() == 401
         await page.get_by_role("button", name="Sign this browser out").click()
         await shows("This browser is signed out")

@@ -16,7 +16,7 @@ from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 from forgehand.sandbox.gitea import free_port
 from forgehand.signin.grants import SCOPES
 from tests.signin.browsers import agree_on_forge, agree_on_redmine, chromium
-from tests.signin.clients import forge_application, query_of
+from tests.signin.clients import HandClient, forge_application, query_of
 from tests.support.forge import SeededRepo, product_of
 from tests.support.proxy import Answer
 from tests.support.redmine import Board
@@ -128,6 +128,38 @@ async def test_a_redmine_is_connected_by_oauth_and_its_scopes_count(redmine, pro
             answer = await said(client, "updateIssue", issueId=issue, notes="Secret", privateNotes=True)
     assert [journal["private_notes"] for journal in board.read(issue)["journals"]] == [True] * may_be_private, answer
     assert may_be_private or "set_notes_private" in answer
+
+
+async def test_the_account_page_works_through_a_redmines_oauth(redmine, proxy, tmp_path):
+    port, stub = free_port(), proxy()
+    server = f"http://127.0.0.1:{port}"
+    stub.on("GET", "", Answer(body=b"Back"))
+    id_, secret = redmine_application(redmine, f"{server}/callback/redmine.default", confidential=True)
+    environment = {"REDMINE_URL": redmine.url, "REDMINE_CLIENT_ID": id_, "REDMINE_CLIENT_SECRET": secret}
+    with running_replica(tmp_path, environment, "--auth", "oauth", "--port", str(port)):
+        one, other = (HandClient(server, name, f"{stub.url}/back") for name in ("One", "Other"))
+        async with chromium() as page:
+            for client in (one, other):
+                await page.goto(client.address(redirect_uri=f"{stub.url}/back"))
+                if client is one:
+                    await page.get_by_role("button", name="Connect").click()
+                    await agree_on_redmine(page, redmine.manager.login, PASSWORD)
+                await page.get_by_role("button", name="Allow").click()
+                await page.wait_for_url(f"{stub.url}/**")
+                client.exchange(query_of(page.url)["code"], redirect_uri=f"{stub.url}/back")
+            await page.goto(f"{server}/account")
+            await page.get_by_role("region", name="One").get_by_role("button").click()
+            await page.get_by_text("That client is signed out").wait_for()
+            await page.screenshot(path=tmp_path / "account.png", full_page=True)
+            assert one.call("getCurrentUser").status_code == 401 and "manager" in other.call("getCurrentUser").text
+
+            application = f"Doorkeeper::Application.find_by(uid: '{id_}')"
+            redmine.ruby(f"{application}.access_tokens.each(&:revoke).size")
+            await page.reload()
+            await page.get_by_role("button", name="Connect").click()
+            await page.get_by_role("button", name="Authorize").click()
+            await page.get_by_text("No client is signed in").wait_for()
+            assert other.call("getCurrentUser").status_code == 401
 
 
 async def logged_in(home, url, client_id, agree, tool):

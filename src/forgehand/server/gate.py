@@ -52,14 +52,15 @@ class Gate:
         is_served = path.rstrip("/") == "/mcp" or path.startswith("/uploads/")
         if request.method == "GET" and "text/html" in request.headers.get("accept", ""):  # a person has opened it
             is_served = False
-        refusal = await self._security.validate_request(request)
-        is_wrong_host = refusal is not None and refusal.status_code == 421
-        if self._sign_in and not is_served and not is_wrong_host:  # its forms guard themselves, and the rest is public
-            return self._sign_in
-        if refusal:
-            header = "Host" if is_wrong_host else "Origin"
+        app: ASGIApp = self._for_pages
+        if self._sign_in and not is_served:  # its forms guard themselves, and the rest is public
+            app = self._sign_in
+            headers = [(name, value) for name, value in request.scope["headers"] if name != b"origin"]
+            request = Request({**request.scope, "headers": headers})
+        if refusal := await self._security.validate_request(request):
+            header = "Host" if refusal.status_code == 421 else "Origin"
             return _refused(refusal.status_code, f"The {header} header is not among --allowed-{header.lower()}s")
-        return self._for_pages
+        return app
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = await self._own_answer(Request(scope, receive))

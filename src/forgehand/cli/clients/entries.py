@@ -33,6 +33,8 @@ class Joiner:
         entry = new | {key: value for key, value in old.items() if key not in dropped}
         if "command" in old and "command" in new:
             return entry | self._local(old, new)
+        if old and not is_same_address:
+            self.notes.append(f"The earlier entry was for {_address(old) or 'a server on this machine'}.")
         if "command" in old:
             held = _flags_in_variables(old) | _flags_in_command(old)
             if limits := [flag for flag in _LIMITS if flag in held]:
@@ -59,6 +61,10 @@ class Joiner:
             arguments += [flag, value]
         has_other_file = "--config" in given and given["--config"] != held.get("--config")
         variables = _joined_variables(_variables(old), _variables(new), has_other_file=has_other_file)
+        for name in old.get("env_vars", []):  # Codex passes these on from the shell
+            if isinstance(name, str) and PLACEHOLDER.search(variables.get(name, "")):
+                del variables[name]
+        self._note_instances(_variables(old), variables)
         for flag in given:
             variables = {name: value for name, value in variables.items() if name.upper() != _variable(flag)}
         if "args" in new:
@@ -71,6 +77,14 @@ class Joiner:
         for flag, value in held.items():
             if given.get(flag, value) != value:
                 self.notes.append(f"Changed {flag} from {value} to {given[flag]}.")
+
+    def _note_instances(self, old: Entry, new: Entry) -> None:
+        for backend in BACKENDS.values():
+            name = backend.url_variable
+            if name in old and name not in new:
+                self.notes.append(f"Removed {name} {old[name]} and its token.")
+            elif name in old and old[name] != new[name]:
+                self.notes.append(f"Changed {name} from {old[name]} to {new[name]}, and removed its token.")
 
 
 def _address(entry: Entry) -> str | None:
@@ -156,8 +170,11 @@ def _joined_variables(old: Entry, new: Entry, *, has_other_file: bool) -> Entry:
             return dict(old)  # no instance is set now, so the entry keeps its own
         new = {}
     kept = dict(old)
+    names_an_instance = any(backend.url_variable in new for backend in BACKENDS.values())
     for backend in BACKENDS.values():
         address = new.get(backend.url_variable)
+        if names_an_instance and not address and not has_other_file:  # only the other back end is being set
+            continue
         if old.get(backend.url_variable) != address or (has_other_file and not address):
             prefix = f"{backend.name.upper()}_"
             kept = {name: value for name, value in kept.items() if not name.upper().startswith(prefix)}

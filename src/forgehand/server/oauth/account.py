@@ -31,7 +31,7 @@ class AccountPage:
     async def show(self, request: Request) -> Response:
         browser = Browser.of(request, self.provider)
         proved = await browser.accounts()
-        notices = await browser.notices(PATH)
+        notices = await browser.notices(PATH) + await browser.revocations(proved)
         body = await self._overview(proved, notices) if proved else await self._entrance(notices)
         return browser.set_cookie(pages.page("Your account", pages.form(PATH, browser.proof(PATH), body)))
 

@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import re
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
@@ -19,6 +20,7 @@ from forgehand.server.oauth.sign_ins import BROWSERS, Accounts, accounts_in
 from forgehand.server.oauth.vault import IDLE_SECONDS, Account
 
 _CHECK_SECONDS = 3
+_NOTICE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,22 @@ class Browser:
         await self.remember(dict.fromkeys(await self._remembered()))
 
     async def notices(self, page: str) -> list[Notice]:
-        """What the last action on that page has to say. They stay until the next one, so a reload loses nothing."""
-        record = await self.provider.store.get(f"notices {self.proof(page)}") or {}
-        return [Notice(**fields) for fields in record.get("notices", [])]
+        """What the last action on that page has to say. A reload still shows them, but a later visit does not."""
+        record = await self.provider.store.get(f"notices {self.proof(page)}")
+        if not record:
+            return []
+        is_recent = time.time() < record["at"] + _NOTICE_SECONDS
+        notices = [Notice(**fields) for fields in record["notices"]]
+        return [notice for notice in notices if is_recent or notice.offered]
+
+    async def revocations(self, alive: Accounts) -> list[Notice]:
+        """A notice for each account that was connected here, and is not among those that `accounts` gave."""
+        text = "The access that you gave here has ended, so the clients that used it must sign in again."
+        return [Notice(text, place, is_problem=False) for place in await self._remembered() if place not in alive]
 
     async def set_notices(self, page: str, *notices: Notice) -> None:
-        await self.provider.put_pending(f"notices {self.proof(page)}", {"notices": list(map(asdict, notices))})
+        record = {"at": time.time(), "notices": [asdict(notice) for notice in notices]}
+        await self.provider.put_pending(f"notices {self.proof(page)}", record)
 
     @property
     def _name(self) -> str:

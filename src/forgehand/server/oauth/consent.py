@@ -102,7 +102,8 @@ class Consent:
 
     async def _page(self, browser: Browser, page: str, asked: Record) -> Response:
         accounts = await browser.accounts()
-        notices = await browser.notices(page)
+        revocations = await browser.revocations(accounts)
+        notices = await browser.notices(page) + revocations
         may = _MAY[self.provider.vault.settings.access]
         body = [
             f"<h1>Let “{pages.client_name(asked['name'])}” work as you?</h1>",
@@ -111,7 +112,7 @@ class Consent:
             "Go on only if you have just asked it to connect.</p>",
             pages.notices_about(None, notices),
         ]
-        elsewhere = await self._places_of_other_clients(accounts)
+        elsewhere = await self._places_of_other_clients(accounts) - {notice.place for notice in revocations}
         for site in await self.connector.sites():
             if site.place in elsewhere - accounts.keys():
                 reminder = "Your other clients use this site. Connect it too, or this one will not have it."
