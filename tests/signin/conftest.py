@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -27,4 +28,4 @@ def postgres():
                 eventually(lambda: subprocess.run([programs / "pg_isready", *address], **options).returncode == 0)
                 yield f"postgresql://tests@127.0.0.1:{port}/postgres"
             finally:
-                process.terminate()
+                process.send_signal(signal.SIGINT)  # after SIGTERM it would wait for open connections

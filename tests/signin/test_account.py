@@ -15,7 +15,7 @@ from forgehand.sandbox.gitea import free_port
 from forgehand.server.oauth.store import Store
 from tests.signin.browsers import Forms, agree_on_forge, chromium
 from tests.signin.clients import RETURN, HandClient, forge_application, query_of
-from tests.support.forge import product_of
+from tests.support.forge import SeededRepo, product_of
 from tests.support.proxy import Answer
 from tests.support.serving import running_replica
 
@@ -94,6 +94,23 @@ def test_a_revoked_key_answers_401(team, user, redmine):
     assert client.refresh()["error"] == "invalid_grant"
 
 
+def test_a_write_with_a_revoked_token_answers_401_unless_something_was_stored(gitea, user, proxy, tmp_path):
+    front, repo = proxy(gitea.url), SeededRepo.create(user)
+    repo.api("POST", "/issues", {"title": "First"})
+    with running_replica(tmp_path, {"FORGEJO_URL": front.url}, "--auth", "oauth") as replica:
+        one, other = (HandClient(replica.url.removesuffix("/mcp")).signed_in(user) for _ in "ab")
+
+        def revoked_afterwards(request):
+            front.on("*", "", Answer(401, {"message": "revoked"}))
+            return request.forward()
+
+        front.on("PATCH", "/issues/1", revoked_afterwards)
+        stored = one.call("update_issue", **repo.address, index=1, title="Second")
+        assert stored.status_code == 200 and "Already accepted" in stored.text and one.login() == 401
+        assert other.call("update_issue", **repo.address, index=1, title="Third").status_code == 401
+    assert repo.api("GET", "/issues/1")["title"] == "Second"
+
+
 def test_one_account_does_not_hand_over_the_others(team, user):
     team.sign_in(user)
     client = HandClient(team.url)
@@ -102,10 +119,11 @@ def test_one_account_does_not_hand_over_the_others(team, user):
 
 
 def test_a_person_changes_and_ends_only_their_own_clients(team, user, gitea, redmine):
-    one, other = team.sign_in(user, "A"), team.sign_in(user, "B")
+    page, elsewhere = Forms(RETURN), team.account(user)
+    one, other = team.sign_in(user, "A", page), team.sign_in(user, "B", page)
     stranger = team.sign_in(gitea.add_user(f"{user.login}-2"), "C")  # with the same Redmine key
-    page = team.account(user)
-    assert clients_on(page) == ["A", "B"]
+    assert clients_on(elsewhere.open(f"{team.url}/account")) == ["A", "B"]
+    page.open(f"{team.url}/account")
     page.press("[name=connect][value='1']", token1=redmine.manager.key)
     assert ["manager" in client.call("getCurrentUser").text for client in (one, other, stranger)] == [True, True, False]
     page.press("[name=disconnect][value='1']")
@@ -130,6 +148,12 @@ def test_a_client_with_only_the_same_token_gets_an_account_once_that_is_confirme
     assert "Elsewhere" in page.find("ul").text and user.login not in client.call("get_current_user").text
     page.press("[value=confirm]")
     assert client.login() == user.login
+
+
+def test_a_disconnected_site_does_not_come_back_in_another_browser(team, user):
+    elsewhere, page = team.account(user), team.account(user)
+    page.press("[name=disconnect][value='0']").press("[name=connect][value='0']").agree_on_forge(user)
+    assert page.find(".connected") and not elsewhere.open(f"{team.url}/account").find(".connected")
 
 
 def test_the_operator_lists_and_ends_sign_ins(team, user):

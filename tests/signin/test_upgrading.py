@@ -78,6 +78,8 @@ async def test_sign_ins_of_version_1_work_and_can_be_ended(gitea, tmp_path, requ
 
     with pytest.raises(Exception, match="another key"):  # which must leave it as it was
         Store(load_settings({}, environment | {"FORGEHAND_OAUTH_KEY": "x" * 32}))
+    with pytest.raises(Exception, match="Upgrade the server first"):
+        Store(settings, may_upgrade=False)
     with ThreadPoolExecutor() as threads:  # as replicas that start together
         list(threads.map(Store, [settings] * 3))
     with running_replica(tmp_path, environment, "--auth", "oauth", "--port", str(port)):

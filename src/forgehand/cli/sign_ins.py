@@ -51,7 +51,7 @@ def _opened(settings: Settings) -> "SignIns":
     if not is_postgres(database) and "://" not in database and not expanded(database).exists():
         next_step = f"Run this as the server's user, or set {DATABASE_VARIABLE} as the server has it"
         raise NotFound(f"There is no database of sign-ins at {database}", next_step)
-    store = Store(settings)
+    store = Store(settings, may_upgrade=False)
     return SignIns(store, Vault(store, settings))
 
 
@@ -63,6 +63,8 @@ async def _run(known: "SignIns", action: str, ids: tuple[str, ...], user: str | 
             raise NotFound(f"There is no sign-in {unknown[0]}, so nothing was done", "`forgehand sign-ins` lists them")
         chosen = [by_id[id_] for id_ in dict.fromkeys(map(str.lower, ids))]
     if user:
+        if unknown := [one.id[:ID_CHARS] for one in chosen if _may_be_of_anyone(one)]:
+            show(f"It is not known whose these are, so --user leaves them out: {' '.join(unknown)}", err=True)
         chosen = [sign_in for sign_in in chosen if _is_of(sign_in, user)]
         if action == "end" and not chosen:
             raise NotFound(f"There is no sign-in of {user}", "`forgehand sign-ins` lists them")
@@ -76,6 +78,12 @@ async def _run(known: "SignIns", action: str, ids: tuple[str, ...], user: str | 
 def _is_of(sign_in: "SignIn", login: str) -> bool:
     logins = [(account.login or "").casefold() for account in sign_in.accounts.values()]
     return login.strip().removeprefix("@").casefold() in logins
+
+
+def _may_be_of_anyone(sign_in: "SignIn") -> bool:
+    from forgehand.signin.users import UNNAMED
+
+    return all(account.login in (None, UNNAMED) for account in sign_in.accounts.values())
 
 
 def _row(sign_in: "SignIn", last_use: float | None) -> dict[str, Any]:

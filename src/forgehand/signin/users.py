@@ -20,6 +20,7 @@ from forgehand.core.http.connection import Connection
 from forgehand.core.http.state import SharedState
 from forgehand.core.writes.gate import probe
 
+UNNAMED = "the owner of the token"
 _TOKEN_PAGES = {FORGEJO: "/user/settings/applications", REDMINE: "/my/api_key"}
 _OWN_USER = {FORGEJO: "/api/v1/user", REDMINE: "/users/current.json"}
 _EXCHANGES = {FORGEJO: "/login/oauth/access_token", REDMINE: "/oauth/token"}
@@ -46,7 +47,7 @@ async def user_of(instance: Instance, token: str, settings: Settings) -> User:
     if response.ok:
         return response.decode(User, key="user" if instance.backend is REDMINE else None)
     if response.status == 403 and instance.backend is FORGEJO and "scope" in response.reason("message"):
-        return User(None, "the owner of the token")
+        return User(None, UNNAMED)
     if response.status == 403 and instance.backend is REDMINE:
         raise Forbidden("Redmine's REST API is switched off", "An administrator can enable it under Settings, API")
     if response.status == 401:

@@ -34,7 +34,7 @@ class Contact:
     """What one request has met at the instances, for a transport that must answer a revoked token itself."""
 
     refused: set[Instance] = field(default_factory=set)  # these answered 401
-    may_have_written: bool = False
+    writes: int = 0  # those that are under way or may have been stored
 
 
 @dataclass(frozen=True)

@@ -41,11 +41,12 @@ async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Aw
             call.stored.append(str(target))
 
     contact = call.caller.contact
+    contact.writes += 1
     try:
         return await send(accepted)
     finally:
-        if call.stored or target.instance not in contact.refused:
-            contact.may_have_written = True
+        if target.instance in contact.refused and not call.stored:
+            contact.writes -= 1
 
 
 async def request_through_gate(

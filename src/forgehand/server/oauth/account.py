@@ -58,11 +58,9 @@ class AccountPage:
     async def connected(self, browser: Browser, instance: Instance, account: Account) -> Notice | None:
         """The first account only proves who the person is. Each later one also goes to their clients."""
         place = place_of(instance)
-        proved = await browser.accounts()
-        own = await self._own(proved)
-        # A client that merely has a token of the same account may be someone else's, so the person is asked.
-        grants = {known.grant for known in proved.values()}
-        certain = [sign_in for sign_in in own if grants & {known.grant for known in sign_in.accounts.values()}]
+        own = await self._own(await browser.accounts())
+        # Two people may share an account, so the person is asked about a client that another browser let in.
+        certain = [sign_in for sign_in in own if sign_in.browser == browser.id]
         offered = [sign_in.id for sign_in in own if sign_in not in certain]
         await browser.remember({place: account})
         await self._give(certain, instance, account)
@@ -109,13 +107,16 @@ class AccountPage:
         site = next((site for site in await self.connector.sites() if str(site.number) == number), None)
         if not site or not proved:
             return
-        accounts = [proved.get(site.place)]
-        for sign_in in await self._own(proved):
-            accounts.append(sign_in.accounts.get(site.place))
-            await self.provider.sign_ins.set_account(sign_in, site.place, None)
-        for account in filter(None, accounts):
-            await self.provider.store.delete(account.grant)  # which other browsers may remember
+        sign_ins = self.provider.sign_ins
+        own = [sign_in for sign_in in await self._own(proved) if site.place in sign_in.accounts]
+        accounts = [sign_in.accounts[site.place] for sign_in in own]
+        if site.place in proved:
+            accounts.append(proved[site.place])
+        for sign_in in own:
+            await sign_ins.set_account(sign_in, site.place, None)
+        await sign_ins.forget_in_browsers(accounts)
         await browser.remember({site.place: None})
+        await sign_ins.release(accounts)
         done = "It is disconnected from all your clients. To end the token itself, revoke it on the site."
         await browser.set_notices(PATH, Notice(done, site.place, is_problem=False))
 

@@ -41,6 +41,10 @@ class Browser:
         cookie = request.cookies.get(_cookie_name(provider), "")
         return cls(provider, cookie if re.fullmatch("[0-9a-f]{64}", cookie) else secrets.token_hex(32))
 
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.cookie.encode()).hexdigest()
+
     def set_cookie(self, response: Response) -> Response:
         is_secure = self.provider.url.startswith("https:")
         name = _cookie_name(self.provider)

@@ -77,7 +77,7 @@ class Consent:
         if form.get("step") == "allow":
             if accounts := await browser.accounts():
                 await browser.remember({})  # for another 30 days
-                return {"code": await self.provider.code_for(asked, accounts)}
+                return {"code": await self.provider.code_for(asked, accounts, browser.id)}
             await browser.set_notices(page, Notice("No site is connected yet. Connect at least one first."))
         return RedirectResponse(page, 303)
 

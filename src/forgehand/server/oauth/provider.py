@@ -111,12 +111,14 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         await self.store.trim(_PENDING, _MOST_PENDING)
         return await self.store.put(name, record, ATTEMPT_SECONDS, if_absent=if_absent, family=_PENDING)
 
-    async def code_for(self, asked: Record, accounts: Accounts) -> str:
+    async def code_for(self, asked: Record, accounts: Accounts, browser_id: str) -> str:
         """Once the user has agreed to what `authorize` noted."""
         code = secrets.token_urlsafe(32)
         name = secrets.token_urlsafe(32)
         scopes = asked["params"]["scopes"] or []
-        sign_in = SignIn(sign_in_id(name), asked["client"], asked["name"], self.resource, scopes, time.time(), accounts)
+        sign_in = SignIn(
+            sign_in_id(name), asked["client"], asked["name"], self.resource, scopes, time.time(), accounts, browser_id
+        )
         await self.sign_ins.add(sign_in, CODE_SECONDS)
         await self.clients.keep(sign_in.client)
         await self.store.put(f"code {code}", {"sign_in": name, "params": asked["params"]}, CODE_SECONDS)

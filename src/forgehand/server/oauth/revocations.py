@@ -26,7 +26,7 @@ class RevocationWatch:
                 self._start = message
                 return
             # A client repeats a request after a 401, so one that may have written keeps its answer.
-            if await self._has_just_ended() and self._start and not self.caller.contact.may_have_written:
+            if await self._has_just_ended() and self._start and not self.caller.contact.writes:
                 self._is_replaced = True
                 await self.refusal(scope, receive, send)
             if self._is_replaced:

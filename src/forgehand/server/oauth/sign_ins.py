@@ -31,6 +31,7 @@ class SignIn:
     scopes: list[str]
     began: float | None
     accounts: Accounts
+    browser: str | None = None  # the id of the one in which it was allowed
 
     @classmethod
     def of(cls, id_: RowId, record: Record) -> Self:
@@ -88,16 +89,17 @@ class SignIns:
 
     async def extend(self, sign_in: SignIn) -> bool:
         """Whether it and all its grants still exist."""
-        names = [sign_in.id, *(account.grant for account in sign_in.accounts.values())]
+        names: list[str] = [sign_in.id]
+        names += [account.grant for place, account in sign_in.accounts.items() if place in self.instances]
         extended = [await self.store.extend(name, IDLE_SECONDS) for name in names]
         return all(extended)
 
     async def identified(self, sign_in: SignIn) -> SignIn:
-        """With the users looked up that it does not name yet, as far as the instances answer."""
+        """With the logins looked up that it does not name yet, as far as the instances answer."""
         for place, account in sign_in.accounts.items():
-            if account.user is None and place in self.instances:
+            if account.login is None and place in self.instances:
                 with suppress(Failure):
-                    if known := await self.vault.confirmed(self.instances[place], account):
+                    if known := await self.vault.looked_up(self.instances[place], account):
                         sign_in = await self.set_account(sign_in, place, known, if_grant=account.grant)
         return sign_in
 
@@ -123,6 +125,13 @@ class SignIns:
     async def end(self, sign_in: SignIn) -> None:
         await self.store.delete(sign_in.id)
         await self.release(sign_in.accounts.values())
+
+    async def forget_in_browsers(self, accounts: Iterable[Account]) -> None:
+        names = {account.grant for account in accounts}
+        for id_, record in (await self.store.members(BROWSERS)).items():
+            kept = {place: fields for place, fields in record["accounts"].items() if fields["grant"] not in names}
+            if kept != record["accounts"]:
+                await self.store.replace(id_, {"accounts": kept})
 
     async def release(self, accounts: Iterable[Account]) -> None:
         """Deletes the grants of those that no sign-in and no browser has any longer."""

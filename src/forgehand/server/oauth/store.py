@@ -54,7 +54,7 @@ class RowId(str):
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, may_upgrade: bool = True) -> None:
         database = database_of(settings)
         is_shared = is_postgres(database)
         key = settings.oauth_key or ("" if is_shared else own_key(OAUTH_KEY_VARIABLE))
@@ -65,7 +65,7 @@ class Store:
         self._insert = postgresql.insert if is_shared else sqlite.insert
         try:
             self._engine = _postgres(database) if is_shared else _sqlite(database)
-            self._prepare()
+            self._prepare(may_upgrade=may_upgrade)
         except (sql.exc.SQLAlchemyError, OSError, ValueError) as error:  # whose message may quote the password
             cause = f"The database for sign-ins cannot be opened ({type(error).__name__})"
             raise Unavailable(cause, f"Check {DATABASE_VARIABLE}") from None
@@ -142,7 +142,7 @@ class Store:
         except sql.exc.SQLAlchemyError as error:
             raise Unavailable(f"The database for sign-ins failed ({type(error).__name__})", "Try again") from None
 
-    def _prepare(self) -> None:
+    def _prepare(self, *, may_upgrade: bool) -> None:
         with suppress(sql.exc.DBAPIError):  # of replicas that start together, all but one find the tables made
             _TABLES.create_all(self._engine)
         _TABLES.create_all(self._engine)
@@ -158,6 +158,8 @@ class Store:
             except InvalidTag:
                 next_step = f"Set {OAUTH_KEY_VARIABLE} to that key, or empty the database, which signs everyone out"
                 raise InvalidInput("The database for sign-ins was made with another key", next_step) from None
+            if is_old and not may_upgrade:  # the server that uses it may still be running
+                raise Unsupported("The database for sign-ins is from an older forgehand", "Upgrade the server first")
             if is_old:
                 self._upgrade(connection)
 

@@ -28,6 +28,11 @@ def from_version_1(rows: Mapping[str, Row], id_of: Callable[[str], str]) -> dict
         changed[id_of(new_name)] = row
         return new_name
 
+    def account(grant_name: str) -> dict[str, str | None]:
+        """The name of a grant from OAuth ends in its user's id. That of a pasted token tells nothing."""
+        user = grant_name.rpartition(" ")[2] if grant_name.startswith("grant ") else None
+        return {"grant": renamed(grant_name), "user": user}
+
     for id_, row in rows.items():
         old = row.record
         if old.keys() != {"client", "resource", "grants", "scopes"}:
@@ -39,7 +44,7 @@ def from_version_1(rows: Mapping[str, Row], id_of: Callable[[str], str]) -> dict
             "resource": old["resource"],
             "scopes": old["scopes"],
             "began": None,
-            "accounts": {place: {"grant": renamed(name)} for place, name in old["grants"].items()},
+            "accounts": {place: account(name) for place, name in old["grants"].items()},
         }
         changed[id_] = Row(sign_in, row.expires, "sign-ins")
     return changed

@@ -30,8 +30,8 @@ class Account:
     """A person's connection to one instance."""
 
     grant: str  # its name in the store
-    user: str | None = None  # their id there. None until it has been looked up
-    login: str | None = None
+    user: str | None = None  # their id there
+    login: str | None = None  # None until it has been looked up
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,13 @@ class Vault:
     async def get(self, name: str) -> Grant | None:
         record = await self.store.get(name)
         return Grant(**record) if record else None
+
+    async def looked_up(self, instance: Instance, account: Account) -> Account | None:
+        """With its user and login. It never renews or deletes the grant, so any process may ask."""
+        grant = await self.get(account.grant)
+        if not grant:
+            return None
+        return _account(account.grant, await self._user(instance, grant), grant)
 
     async def confirmed(self, instance: Instance, account: Account) -> Account | None:
         """Asks the instance. None if it has revoked the grant, which is then deleted. Raises if it does not tell."""
@@ -108,8 +115,8 @@ class Vault:
             except Unauthenticated:
                 await self.store.delete(name)
                 return None
-            await self.store.put(name, asdict(grant), IDLE_SECONDS)
-            return grant
+            await self.store.replace(name, asdict(grant))  # it may have been disconnected meanwhile
+            return grant if await self.store.extend(name, IDLE_SECONDS) else None
 
     async def _user(self, instance: Instance, grant: Grant) -> User:
         return await user_of(instance, grant.token, replace(self.settings, timeout=ASKING_SECONDS))
