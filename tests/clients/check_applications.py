@@ -3,7 +3,9 @@
 import asyncio
 import json
 import re
+from contextlib import contextmanager
 
+import httpx2
 import pytest
 
 from forgehand.sandbox.gitea import free_port
@@ -75,6 +77,15 @@ def test_what_the_model_receives(kind, tmp_path, proxy, gitea, developer, repo, 
     assert holders == {"logins.json"}
 
 
+@contextmanager
+def logging_in(client):
+    with client.start("mcp", "login", "forgehand") as login:
+        try:
+            yield login, next(found[0] for line in login.stdout if (found := re.search(r"http\S+/authorize\S+", line)))
+        finally:
+            login.terminate()
+
+
 async def test_an_application_signs_in_to_a_teams_server_through_a_browser(tmp_path, proxy, gitea, developer, repo):
     api, port = proxy(), free_port()
     (home := tmp_path / "home").mkdir()
@@ -84,8 +95,9 @@ async def test_an_application_signs_in_to_a_teams_server_through_a_browser(tmp_p
     flags = ("--auth", "oauth", "--port", str(port))
     with running_replica(tmp_path / "server", {"FORGEJO_URL": gitea.url} | application, *flags) as server:
         client.forgehand("config", client.name, "--url", server.url, "--auth", "oauth", "--write")
-        with client.start("mcp", "login", "forgehand") as login:
-            address = next(found[0] for line in login.stdout if (found := re.search(r"http\S+/authorize\S+", line)))
+        with logging_in(client) as (_, address):  # with its metadata document, which is out of reach here
+            assert "register here instead" in httpx2.get(address, trust_env=False, timeout=60).text
+        with logging_in(client) as (login, address):
             async with chromium() as page:
                 await page.goto(address)
                 await page.get_by_role("button", name="Connect").click()

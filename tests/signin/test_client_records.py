@@ -189,6 +189,15 @@ async def test_a_document_starts_a_sign_in_and_is_fetched_once(http, host, netwo
     assert client_documents.server_metadata(Settings()).keys() <= described.keys()
 
 
+async def test_documents_are_no_longer_offered_while_none_can_be_fetched(http, known, host):
+    assert not await known.find("https://unknown.test/client.json")
+    assert "register here instead" in await known.why_unknown("https://unknown.test/client.json")
+    described = (await http.get("/.well-known/oauth-authorization-server")).json()
+    assert not described["client_id_metadata_document_supported"]
+    assert await known.find(host.id) and not await known.find("https://unknown.test/client.json")
+    assert not await known.are_documents_out_of_reach()
+
+
 async def test_a_client_that_can_do_without_its_key_is_public(known, host):
     choices = {"token_endpoint_auth_methods_supported": ["private_key_jwt", "none"]}
     host.on("GET", "", Answer(200, document(host.id, token_endpoint_auth_method="private_key_jwt", **choices)))

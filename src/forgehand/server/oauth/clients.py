@@ -20,6 +20,7 @@ UNUSED_SECONDS = 86_400
 MOST_UNUSED = 5_000
 MOST_DOCUMENTS = 1_000
 _MOST_CAUSES = 100
+_REACH = "reach of documents"  # whether this server can fetch any
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Clients:
             record = await self.store.get(f"client {client_id}")
         return Client.model_validate(record) if record else None
 
+    async def are_documents_out_of_reach(self) -> bool:
+        """Whether a fetch has failed and none has lately worked, as on a server with no way to the internet."""
+        reach = await self.store.get(_REACH)
+        return reach is not None and not reach["has_worked"]
+
     async def why_unknown(self, client_id: str) -> str:
         """Once `find` has found nothing: the cause and the next step, in plain text for a person."""
         if not is_document(client_id):
@@ -43,6 +49,8 @@ class Clients:
             return f"{cause}. Remove this server from the application, and add it again."
         cause = self._causes.get(client_id[: MOST_URL_CHARS + 1], "It could not be read")
         next_step = "Try again later. If it stays so, tell the application's maker or this server's administrator"
+        if await self.are_documents_out_of_reach():
+            next_step = "Start the sign-in again in the application, which will then register here instead"
         return f"The document that describes the application cannot be used. {cause}. {next_step}."
 
     async def register(self, client: OAuthClientInformationFull) -> None:
@@ -71,7 +79,9 @@ class Clients:
             if kept:  # so that not every request waits for a host that is down
                 await self._cache(url, kept, LEAST_FRESH_SECONDS)
             self._note_cause(url, failure.cause)
+            await self.store.put(_REACH, {"has_worked": False}, IDLE_SECONDS, if_absent=True)
             return kept
+        await self.store.put(_REACH, {"has_worked": True}, IDLE_SECONDS)
         if kept and kept != document.record:
             await self.store.put(f"client {url}", document.record, CLIENT_SECONDS)
         await self._cache(url, document.record, document.fresh_seconds)

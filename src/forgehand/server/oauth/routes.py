@@ -66,7 +66,10 @@ def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
     resource = {"resource": provider.resource, "authorization_servers": [provider.url], "resource_name": "forgehand"}
 
     async def describe_server(request: Request) -> Response:
-        return JSONResponse(described.model_dump(mode="json", exclude_none=True) | own)
+        metadata = described.model_dump(mode="json", exclude_none=True) | own
+        if await provider.clients.are_documents_out_of_reach():
+            metadata["client_id_metadata_document_supported"] = False
+        return JSONResponse(metadata)
 
     async def describe_resource(request: Request) -> Response:
         return JSONResponse(resource | {"bearer_methods_supported": ["header"]})
