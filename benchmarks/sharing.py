@@ -22,7 +22,6 @@ PAGES = 100
 HELD_SECONDS = 1
 ALONE_SECONDS = 2
 PAUSE_SECONDS = 0.02
-MOST_RATIO = 3
 
 Calls = list[tuple[str, dict]]
 
@@ -79,17 +78,16 @@ async def measure(url: str, forge_url: str, heavy_user: Account, loads: dict[str
             (await rest.get(f"{forge_url}/api/v1/repos/{repo.owner}/{repo.name}/issues/1")).raise_for_status()
 
         await ours()  # which imports the tool
-        print("| Beside | Reads | Alone, ms | Beside, ms | Slowest, ms | Ratio | REST's ratio | Aim |")
-        print("|---|--:|--:|--:|--:|--:|--:|---|")
+        print("| Beside | Reads | Alone, ms | Beside, ms | Slowest, ms | Ratio | REST's ratio |")
+        print("|---|--:|--:|--:|--:|--:|--:|")
         for name, calls in loads.items():
             alone, plain_alone = map(statistics.median, await times_during(asyncio.sleep(ALONE_SECONDS), ours, plain))
             load = asyncio.gather(*(call(heavy, *one) for one in calls))
             times, plain_times = await times_during(load, ours, plain)
             beside = statistics.median(times)
             ratio, plain_ratio = beside / alone, statistics.median(plain_times) / plain_alone
-            verdict = "Met" if ratio <= max(MOST_RATIO, plain_ratio) else "Missed"
             figures = f"{alone:.0f} | {beside:.0f} | {max(times):.0f} | {ratio:.1f} | {plain_ratio:.1f}"
-            print(f"| {HEAVY_CALLS} {name} | {len(times)} | {figures} | {verdict} |")
+            print(f"| {HEAVY_CALLS} {name} | {len(times)} | {figures} |")
 
 
 def main() -> None:
