@@ -4,7 +4,7 @@ import sys
 
 from forgehand.core.encoding import decode
 from forgehand.documents import worker
-from forgehand.snapshot.forking import serve
+from forgehand.snapshot import forking
 
 assert sys.platform == "linux"
 
@@ -16,4 +16,4 @@ def preload() -> None:
 
 
 if __name__ == "__main__":
-    serve(worker.main, preload)
+    forking.serve(worker.main, preload)
