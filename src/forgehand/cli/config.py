@@ -13,10 +13,10 @@ from forgehand.cli.clients.forms import NAMES, Entry, client_named, secrets_of
 from forgehand.cli.options import given_flags, settings_from, with_settings
 from forgehand.cli.printing import show
 from forgehand.core.config.instances import BACKENDS, DEFAULT
+from forgehand.core.config.keys import is_loopback, own_key
 from forgehand.core.config.local_paths import expanded
 from forgehand.core.config.settings import CONFIG_VARIABLE, KEY_VARIABLE, Settings, flag_of, options, variable_of
 from forgehand.core.errors import InvalidInput, Unsupported
-from forgehand.server.keys import is_loopback, own_key
 
 # A client may start the server without these, which lead to the logins and to the keyring.
 _FOR_LOGINS = ("XDG_CONFIG_HOME", "DBUS_SESSION_BUS_ADDRESS", "PYTHON_KEYRING_BACKEND")

@@ -11,7 +11,7 @@ import click
 from forgehand.cli.options import given_flags, with_settings
 from forgehand.cli.printing import show
 from forgehand.core.config.local_paths import expanded
-from forgehand.core.config.settings import DATABASE_VARIABLE, Settings, load_settings
+from forgehand.core.config.settings import DATABASE_VARIABLE, Settings, is_postgres, load_settings
 from forgehand.core.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def sign_ins(action: str, ids: tuple[str, ...], user: str | None, as_json: bool,
 
 def _opened(settings: Settings) -> "SignIns":
     from forgehand.server.oauth.sign_ins import SignIns
-    from forgehand.server.oauth.store import Store, database_of, is_postgres
+    from forgehand.server.oauth.store import Store, database_of
     from forgehand.server.oauth.vault import Vault
 
     database = database_of(settings)

@@ -17,10 +17,12 @@ from forgehand.core.http.connection import Connection, Segment
 from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import SeenTexts
 from forgehand.core.http.token_owners import Owner
+from forgehand.core.journal.entries import User
 from forgehand.core.operations import Call, Resource
 from forgehand.core.replies import Continuation, Delegation
 from forgehand.core.writes import Deleted, Fields, Write
 from forgehand.core.writes.gate import Target, request_through_gate
+from forgehand.core.writes.tracking import Shape
 
 Value = TypeVar("Value")
 
@@ -33,6 +35,25 @@ class Client(ABC):
 
     call: Call
     http: Connection
+
+    def __post_init__(self) -> None:
+        self.call.user_lookups.setdefault(self.http.instance, (self.http.token, self.user))
+
+    @abstractmethod
+    async def user(self) -> User | None:
+        """The token's user, if the instance tells."""
+
+    @abstractmethod
+    def page_of(self, path: Sequence[Segment]) -> str:
+        """The web page nearest to what a path names."""
+
+    @abstractmethod
+    def from_root(self, path: Sequence[Segment]) -> Sequence[Segment]:
+        """The path as the client of the whole instance takes it."""
+
+    @abstractmethod
+    def list_of_new(self, path: Sequence[Segment]) -> Sequence[Segment]:
+        """The path from the root below which a record that is posted to `path` is then found by its id."""
 
     @abstractmethod
     def path(self, *path: Segment) -> str:
@@ -106,7 +127,10 @@ class Client(ABC):
         def refusal(response: Response) -> Awaitable[Failure]:
             return self.failure(response, *path)
 
-        return Write(lambda: self._change(method, path, query, body), refusal, naming, key)
+        sent = body.get("json") or {}
+        fields = sent.get(key, sent)
+        shape = Shape(method, self.from_root(path), self.list_of_new(path), key, fields, self.page_of(path))
+        return Write(lambda: self._change(method, path, query, body), refusal, naming, self.call.recorder, shape)
 
     async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
         await self.authorise(method, path)
@@ -119,15 +143,20 @@ class Client(ABC):
         what: str,
         check_with: str,
         find: Callable[[], Awaitable[object]] | None = None,
+        old: object = None,
         **query: Any,
     ) -> Deleted:
-        """Deletes something known to exist. If a GET of `path` cannot show whether it still exists, pass `find`."""
+        """Deletes something known to exist. If a GET of `path` cannot show whether it still exists, pass `find`.
+
+        `old` is the record, whose values the journal then keeps.
+        """
 
         async def is_gone() -> bool:
             return not await (find() if find else self.exists(*path))
 
         write = self.write_request("DELETE", *path, query=query)
-        await write.ensure(is_gone, check_with, otherwise=f"{what} is still there")
+        with write.tracked(write.shape.removing(what, old)):
+            await write.ensure(is_gone, check_with, otherwise=f"{what} is still there")
         return Deleted(what)
 
     async def cached(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:

@@ -12,6 +12,7 @@ from forgehand.core.config.instances import FORGEJO
 from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import User
 from forgehand.core.logs import current_entry
 from forgehand.core.operations import Call, Group, Page, Paging
 from forgehand.core.parallel import gather_limited
@@ -66,6 +67,40 @@ class Api(Client):
             case ("repos", owner, name, *_) | ("teams", _, "repos", owner, name):
                 return f"{owner}/{name}"
         return None
+
+    async def user(self) -> User | None:
+        """A token limited to chosen repositories cannot look up its user, but it can list what that user opened."""
+
+        async def load() -> RawUser | None:
+            with suppress(MissingScope):
+                return await self.forge.get(RawUser, "user")
+            with suppress(MissingScope):
+                query = {"created": True, "state": "all", "page": 1, "limit": 1}
+                opened = (await self.forge.success("repos", "issues", "search", **query)).decode(list[RawIssue])
+                return opened[0].user if opened else None
+            return None
+
+        found = await self.cached("me", load)
+        return User(found.id, found.login) if found else None
+
+    def page_of(self, path: Sequence[Segment]) -> str:
+        match self.from_root(path):
+            case ("repos", owner, name, "issues" | "pulls" as area, int(index), *_):
+                return self.http.instance.url + build_path(owner, name, area, index)
+            case ("repos", owner, name, *_):
+                return self.http.instance.url + build_path(owner, name)
+            case ("orgs", owner, *_):
+                return self.http.instance.url + build_path(owner)
+        return self.http.instance.url
+
+    def from_root(self, path: Sequence[Segment]) -> Sequence[Segment]:
+        return (*self.prefix, *path)
+
+    def list_of_new(self, path: Sequence[Segment]) -> Sequence[Segment]:
+        match self.from_root(path):
+            case ("repos", owner, name, "issues", _, "comments"):
+                return ("repos", owner, name, "issues", "comments")
+        return self.from_root(path)
 
     async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
         return self._screened(kind, path, (await self.success(*path, **query)).json(), key)
@@ -300,18 +335,8 @@ class Forge(Api, Group):
         raise MissingScope(cause, "Pass a login in place of me, or make a token that has it", status=403)
 
     async def me_if_known(self) -> str | None:
-        """A token limited to chosen repositories cannot look up its user, but it can list what that user opened."""
-
-        async def load() -> str | None:
-            with suppress(MissingScope):
-                return (await self.get(RawUser, "user")).login
-            with suppress(MissingScope):
-                query = {"created": True, "state": "all", "page": 1, "limit": 1}
-                opened = (await self.success("repos", "issues", "search", **query)).decode(list[RawIssue])
-                return login(opened[0].user) if opened else None
-            return None
-
-        return await self.cached("me", load)
+        user = await self.user()
+        return user.login if user else None
 
     async def may_be_me(self, user: RawUser | None) -> bool:
         return await self.me_if_known() in (None, login(user))

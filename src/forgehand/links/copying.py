@@ -37,7 +37,7 @@ class UploadAddress:
     copy_from: str
 
 
-@operation(Effect.WRITE, http_only=True, words="url binary")
+@operation(Effect.WRITE, http_only=True, one_way="It changes nothing on an instance", words="url binary")
 async def create_upload_address(call: Call) -> UploadAddress:
     """Get a single-use address to which your shell sends a local file. Then pass the reply's copy_from to a tool that
     attaches or commits a file."""

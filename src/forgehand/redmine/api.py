@@ -12,6 +12,7 @@ from forgehand.core.config.instances import REDMINE
 from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, Unauthenticated, Unavailable, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import User
 from forgehand.core.operations import Effect, OffsetPaging, Page
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
@@ -41,6 +42,10 @@ class Api(Client):
     async def me(self) -> RawUser:
         """The key's user, with their memberships."""
         return await self.cached_in_call("me", partial(self._user_at, "users", "current", include="memberships"))
+
+    async def user(self) -> User:
+        me = await self.me()
+        return User(me.id, me.login)
 
     async def response(self, *path: Segment, **query: Any) -> Response:
         # Redmine serves a wrong key as anonymous, so a list would come back short with no error.
@@ -135,6 +140,16 @@ class Api(Client):
 
     def place_of(self, path: Sequence[Segment]) -> str | None:
         return str(path[1]) if len(path) > 1 and path[0] == "projects" else None
+
+    def page_of(self, path: Sequence[Segment]) -> str:
+        has_page = len(path) > 1 and path[0] in ("issues", "projects", "versions", "news", "attachments", "groups")
+        return self.http.instance.url + build_path(*path[:2]) if has_page else self.http.instance.url
+
+    def from_root(self, path: Sequence[Segment]) -> Sequence[Segment]:
+        return path
+
+    def list_of_new(self, path: Sequence[Segment]) -> Sequence[Segment]:
+        return path[-1:]
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
         wanted, status = "/".join(map(str, path)), response.status

@@ -9,9 +9,9 @@ from typing import Any
 from mcp.server.context import ServerRequestContext
 
 from forgehand.core.config.instances import BACKENDS, Instance, base_url
+from forgehand.core.config.keys import is_loopback
 from forgehand.core.config.settings import Settings
 from forgehand.core.operations.call import Caller, Contact
-from forgehand.server.keys import is_loopback
 
 SIGNED_IN = "forgehand.signed_in"  # its key in a request's scope
 

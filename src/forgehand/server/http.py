@@ -12,13 +12,13 @@ from mcp.server.transport_security import TransportSecuritySettings
 from sse_starlette.sse import AppStatus
 from starlette.types import ASGIApp
 
+from forgehand.core.config.keys import is_loopback, key_file, own_key
 from forgehand.core.config.settings import KEY_VARIABLE, Settings
 from forgehand.core.errors import Failure, InvalidInput, Unavailable
 from forgehand.core.logs import log
 from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.gate import Gate
-from forgehand.server.keys import is_loopback, key_file, own_key
 from forgehand.server.protocol import build_server
 from forgehand.server.telemetry import NO_TELEMETRY, Telemetry
 

@@ -9,6 +9,8 @@ from forgehand.core.config.private_files import require_private, settings_folder
 from forgehand.core.config.settings import KEY_VARIABLE
 from forgehand.core.errors import InvalidInput, Unavailable
 
+LEAST_KEY_CHARS = 32
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -20,6 +22,12 @@ def is_loopback(host: str) -> bool:
 def key_file(variable: str = KEY_VARIABLE) -> Path:
     """`http-key` stands in for FORGEHAND_HTTP_KEY, and so on."""
     return settings_folder() / variable.removeprefix("FORGEHAND_").lower().replace("_", "-")
+
+
+def require_long(key: str, variable: str) -> None:
+    if len(key) < LEAST_KEY_CHARS:
+        next_step = "Give every replica the same one, such as what `openssl rand -hex 32` prints"
+        raise InvalidInput(f"{variable} needs {LEAST_KEY_CHARS} random characters or more", next_step)
 
 
 def own_key(variable: str = KEY_VARIABLE) -> str:

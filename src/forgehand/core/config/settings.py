@@ -23,23 +23,28 @@ CONFIG_VARIABLE = "FORGEHAND_CONFIG"
 KEY_VARIABLE = "FORGEHAND_HTTP_KEY"
 OAUTH_KEY_VARIABLE = "FORGEHAND_OAUTH_KEY"
 DATABASE_VARIABLE = "FORGEHAND_OAUTH_DATABASE"
+JOURNAL_VARIABLE = "FORGEHAND_JOURNAL_DATABASE"
+JOURNAL_KEY_VARIABLE = "FORGEHAND_JOURNAL_KEY"
 # A flag would show their secrets to every user of the machine.
-_NO_OPTIONS = ("instances", "http_key", "oauth_key", "oauth_database")
+_NO_OPTIONS = ("instances", "http_key", "oauth_key", "oauth_database", "journal_key", "journal_database")
 
 Folder = Annotated[Path, ParsedBy(lambda text: expanded(text).absolute())]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field but the first four is a flag, a `FORGEHAND_…` variable and a key of the settings file."""
+    """Each field but the first six is a flag, a `FORGEHAND_…` variable and a key of the settings file."""
 
     instances: tuple[Instance, ...] = ()
     http_key: str | None = field(default=None, repr=False)
     oauth_key: str | None = field(default=None, repr=False)
     oauth_database: str | None = field(default=None, repr=False)
+    journal_key: str | None = field(default=None, repr=False)
+    journal_database: str | None = field(default=None, repr=False)
     access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
     allow: Annotated[tuple[str, ...], "Confine to repositories (acme/*) and projects (redmine:web)."] = ()
     toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
+    journal_days: Annotated[float, Range(0, 36_500), "How long the journal keeps a change; 0 turns it off."] = 30
     format: Annotated[Literal["text", "json"], "The form of replies."] = "text"
     redmine_markup: Annotated[Literal["textile", "markdown"] | None, "What Redmine's texts are written in."] = None
     max_reply_bytes: Annotated[int, Range(2_000), "The most text in one reply."] = DEFAULT_BYTES
@@ -114,6 +119,10 @@ def flag_of(option: Parameter) -> str:
     return f"--{option.name.replace('_', '-')}"
 
 
+def is_postgres(database: str) -> bool:
+    return database.lower().startswith("postgres") and "://" in database
+
+
 def not_configured(*backends: Backend) -> Unsupported:
     variables = ", or ".join(f"{backend.url_variable} and {backend.token_variable}" for backend in backends)
     return Unsupported(
@@ -144,6 +153,8 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
         http_key=clean_token(environment.get(KEY_VARIABLE), KEY_VARIABLE),
         oauth_key=clean_token(environment.get(OAUTH_KEY_VARIABLE), OAUTH_KEY_VARIABLE),
         oauth_database=environment.get(DATABASE_VARIABLE, "").strip(),
+        journal_key=clean_token(environment.get(JOURNAL_KEY_VARIABLE), JOURNAL_KEY_VARIABLE),
+        journal_database=environment.get(JOURNAL_VARIABLE, "").strip(),
         **chosen,
     )
     is_allow_set = flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import httpx2
@@ -16,6 +16,9 @@ from forgehand.core.http.pools import new_pool, new_storage_pool
 from forgehand.core.http.seen_texts import Readers
 from forgehand.core.http.token_owners import TokenOwners
 from forgehand.core.shares import current_identity
+
+if TYPE_CHECKING:
+    from forgehand.core.journal.store import Journal
 
 Value = TypeVar("Value")
 
@@ -29,6 +32,7 @@ class SharedState:
         self._remembered: OrderedDict[Hashable, tuple[float, Any]] = OrderedDict()
         self._in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._next_sweep = 0.0
+        self._journal: Journal | None = None
         self.readers = Readers()
         self.owners = TokenOwners()
 
@@ -36,6 +40,13 @@ class SharedState:
         if instance not in self._pools:
             self._pools[instance] = new_pool(instance, settings.max_connections)
         return self._pools[instance]
+
+    def journal(self, settings: Settings) -> "Journal":
+        """Opened on first use, so that start-up and reads pay nothing for it."""
+        from forgehand.core.journal.store import Journal
+
+        self._journal = self._journal or Journal(settings)
+        return self._journal
 
     def storage_pool(self, instance: Instance, settings: Settings, rule: Rule) -> httpx2.AsyncClient:
         if (instance, rule) not in self._pools:
@@ -93,3 +104,6 @@ class SharedState:
         self.owners.cancel_look_ups()
         for pool in self._pools.values():
             await pool.aclose()
+        if self._journal:
+            self._journal.database.close()
+            self._journal = None

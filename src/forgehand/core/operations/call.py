@@ -12,6 +12,8 @@ from forgehand.core.errors import Failure, Forbidden, Unauthenticated
 from forgehand.core.http.connection import Connection
 from forgehand.core.http.retries import Retries
 from forgehand.core.http.state import SharedState
+from forgehand.core.journal.entries import User
+from forgehand.core.journal.recording import Recorder
 from forgehand.core.logs import current_entry
 from forgehand.core.operations.declaration import Effect, Group, Risk
 from forgehand.core.operations.index import Operation
@@ -21,6 +23,7 @@ from forgehand.core.replies.json_form import to_json
 from forgehand.core.replies.text_form import to_text
 
 Value = TypeVar("Value")
+UserLookup = tuple[str | None, Callable[[], Awaitable[User | None]]]  # a token, and how to ask whose it is
 
 _SPARE_SECONDS = 2  # for the renewal of a token that the call may not need
 
@@ -66,6 +69,8 @@ class Call(Group):
     steps_report: list[str] = field(default_factory=list)  # how far the call got, reported if it is interrupted
     withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat
     checked: set[Backend] = field(default_factory=set)  # the back ends on which a record was found to be inside --allow
+    recorder: Recorder = field(default_factory=Recorder)
+    user_lookups: dict[Instance, UserLookup] = field(default_factory=dict, repr=False)
     _logins: dict[Instance, str | Failure] = field(default_factory=dict, repr=False)
     _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
 
@@ -169,6 +174,7 @@ class Call(Group):
     def require_full_access(self, risk: Risk, what: str) -> None:
         """Declares that a risk which the operation declares in `full_access_if` applies to this call."""
         self._require_declared(risk)
+        self.recorder.needs_full_access = True
         if self.settings.access != Effect.DESTRUCTIVE.access:
             cause = f"{what} needs --access {Effect.DESTRUCTIVE.access}. Nothing was changed"
             raise Forbidden(cause, "Ask this server's operator, or use the web page")
@@ -191,7 +197,18 @@ class Call(Group):
 
     def render(self, data: Any) -> str:
         naming = self.operation.naming
-        return compact_json(to_json(data, naming)) if self.answers_in_json else to_text(data, naming)
+        if not self.answers_in_json:
+            return to_text(data, naming)
+        fields = to_json(data, naming)
+        if reasons := self._one_way_reasons():
+            fields |= {naming("cannot_undo"): "; ".join(reasons)}
+        return compact_json(fields)
+
+    def _one_way_reasons(self) -> list[str]:
+        items = [item for item in self.recorder.items if item.counts]
+        if items and self.operation.one_way:
+            return [self.operation.one_way]
+        return list(dict.fromkeys(item.one_way for item in items if item.one_way))
 
     def size_of(self, data: Any) -> int:
         """How many bytes of this call's `max_reply_bytes` `data` uses."""

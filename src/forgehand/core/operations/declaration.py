@@ -49,6 +49,7 @@ class Declaration:
     words: str = ""  # extra search words for find_tools that the docstring lacks
     overwrites: bool = False  # replaces or removes something, even if history keeps it
     full_access_if: tuple[Risk, ...] = ()  # the risks that `Call.require_full_access` may name
+    one_way: str = ""  # why no call of it can be undone
     resource: Resource | None = None
     completes: str | None = None  # not a tool: suggests values for this template variable
     prompt: bool = False  # not a tool: returns a prompt's text

@@ -164,15 +164,21 @@ class Dispatcher:
         backends = [call.operation.backend] if call.operation.backend else list(BACKENDS.values())
         if call.operation.area == CATALOG:  # it asks no instance itself
             backends = []
+        call.recorder.is_dry_run = bool(values.get("dry_run"))
+        has_failed = True
         try:
             with on_behalf_of(call.caller.identity) as claimant:
                 async with self.deadlines.limit(is_write=call.operation.effect is not Effect.READ):
                     await call.sign_in(*backends)
-                    return await call.operation.run(values, {Call: call, Registry: self.registry})
+                    data = await call.operation.run(values, {Call: call, Registry: self.registry})
+            has_failed = False
+            return data
         except TimeoutError:
             if self.deadlines.has_stopped:
                 raise _unfinished(call.operation, "The server was stopped during the call", "Try again") from None
             raise _too_late(call, claimant) from None
+        finally:
+            await call.recorder.finish(call.secrets, has_failed=has_failed)
 
     def _reply(self, call: Call, data: Any, *, with_json: bool) -> Reply:
         bound = self.settings.max_reply_bytes

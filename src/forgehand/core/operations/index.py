@@ -21,6 +21,7 @@ from forgehand.core.operations.resources import Resource
 from forgehand.core.operations.signatures import invoke, parameters_of
 
 CATALOG = "catalog"
+CHANGES = "changes"
 FILE = Path(__file__).parents[2] / "index.jsonl"
 
 Kind = Literal["tool", "prompt", "completion", "internal"]
@@ -38,6 +39,7 @@ class Operation:
     effect: Effect
     overwrites: bool = False
     full_access_if: Sequence[Risk] = ()
+    one_way: str = ""
     needs_whole_instance: bool = False
     http_only: bool = False
     listed: bool = False
@@ -131,7 +133,7 @@ def internal_operation(name: str) -> Operation:
 
 def declaring_modules() -> Iterator[ModuleType]:
     """Imports every module that may declare an operation."""
-    for name in (*BACKENDS, CATALOG, "links"):
+    for name in (*BACKENDS, CATALOG, CHANGES, "links"):
         package = importlib.import_module(f"forgehand.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             yield importlib.import_module(module.name)

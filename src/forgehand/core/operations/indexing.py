@@ -35,6 +35,7 @@ def describe(function: Callable[..., Awaitable[Any]], declared: Declaration) -> 
         effect=declared.effect,
         overwrites=declared.overwrites,
         full_access_if=declared.full_access_if,
+        one_way=declared.one_way,
         needs_whole_instance=any(group.needs_whole_instance for group in groups_of(function)),
         http_only=declared.http_only,
         listed=declared.listed,

@@ -9,7 +9,7 @@ from forgehand.core.config.settings import Settings, not_configured
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.names import suggestion
 from forgehand.core.operations.declaration import Effect, Group
-from forgehand.core.operations.index import CATALOG, Operation, all_operations, all_tools
+from forgehand.core.operations.index import CATALOG, CHANGES, Operation, all_operations, all_tools
 from forgehand.core.operations.resources import Resource
 
 
@@ -54,6 +54,8 @@ class Registry(Group):
         highest = next(effect for effect in Effect if effect.access == self.settings.access)
         if operation.effect > highest:
             return f"It needs --access {operation.effect.access}"
+        if operation.area == CHANGES and not self.settings.journal_days:
+            return "It needs the journal, which --journal-days 0 turns off"
         if operation.needs_whole_instance and any(map(self.settings.allowlist.confines, operation.backends)):
             return "It reaches beyond single repositories and projects, so --allow cannot confine it"
         return None

@@ -1,14 +1,18 @@
 """A request that changes something. Each way to send it checks what the server then holds, and sends it only once."""
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NoReturn, Protocol, Self, TypeVar
+from typing import Any, NoReturn, Protocol, Self, TypeVar
 
 from forgehand.core.errors import Conflict, Failure, NotFound, OutcomeUnknown, UnreadableAnswer
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Item
+from forgehand.core.journal.recording import Recorder, open_item
 from forgehand.core.writes.comparing import Fields, confirm, differences
 from forgehand.core.writes.lost_answers import found_after_loss, possible_duplicate
+from forgehand.core.writes.tracking import REST_KIND, Shape
 
 
 class ListEntry(Protocol):
@@ -18,6 +22,11 @@ class ListEntry(Protocol):
     @property
     def origin(self) -> str:
         """Who made it and when, to append to its name, as in " by dev, made at 2030-01-01T10:00:00Z"."""
+
+
+class Kind(Protocol):
+    @property
+    def kind(self) -> str: ...
 
 
 Stored = TypeVar("Stored")
@@ -37,7 +46,10 @@ class Write:
     _send: Callable[[], Awaitable[Response]]
     _refusal: Callable[[Response], Awaitable[Failure]]
     _naming: Callable[[str], str]  # how fields are named in an error
-    _key: str | None = None  # the field that wraps the answer
+    _recorder: Recorder
+    shape: Shape
+    _kind: str = REST_KIND
+    _made: Callable[[Any], Item] | None = None
 
     __await__ = None  # so that mypy reports a write that is awaited, or made and then dropped
 
@@ -49,6 +61,18 @@ class Write:
 
         return replace(self, _refusal=refusal)
 
+    def undone_as(self, kind: Kind) -> Self:
+        """The same write, for a record whose undo needs that subclass of `RestRecord`."""
+        return replace(self, _kind=kind.kind)
+
+    def making(self, made: Callable[[Any], Item]) -> Self:
+        """The same write, for a new record that a DELETE of its path does not undo. `made` is given that record."""
+        return replace(self, _made=made)
+
+    def tracked(self, item: Item) -> AbstractContextManager[Item]:
+        """Records the write as that item, unless the tool has opened one of its own."""
+        return nullcontext(item) if open_item() else self._recorder.writing(item)
+
     async def save(
         self,
         asked: Fields,
@@ -58,12 +82,13 @@ class Write:
         *,
         answer: type[Stored] | None = None,
         fields: Callable[[Stored], Fields] | None = None,
+        old: object = None,
     ) -> Stored:
         """Changes a record, or creates one under an unused name. Returns it if it matches `asked`.
 
         `read` fetches the record. If `answer` gives the type of the server's response, `read` is needed only when the
         response is lost. `what` says what happened regardless, as in "Label 7 was updated". `fields` gives the values
-        that are not attributes of the record.
+        that are not attributes of the record. `old` is the record before an edit, from which its undo is derived.
         """
 
         async def stored(response: Response) -> Stored | None:
@@ -72,8 +97,18 @@ class Write:
         async def if_lost(lost: Failure) -> Stored:
             return await found_after_loss(lost, lambda: _if_as_asked(read, asked, fields), check_with)
 
-        record = await self.checked_by(stored, if_lost)
-        return _confirmed(record, asked, what, check_with, fields, self._naming)
+        is_new = old is None and (self.shape.method == "POST" or self._made is not None)
+        if old is not None:
+            intent = self.shape.changing(old, self._kind)
+        else:
+            intent = self.shape.making(asked) if is_new else self.shape.bare(asked)
+        with self.tracked(intent) as item:
+            record = await self.checked_by(stored, if_lost)
+            if record is not None and is_new:
+                self._note_made(item, record)
+            elif record is not None and old is not None:
+                item.stored(self.shape.changed(record))
+            return _confirmed(record, asked, what, check_with, fields, self._naming)
 
     async def add(
         self,
@@ -113,7 +148,9 @@ class Write:
         async def if_lost(lost: Failure) -> NoReturn:
             raise await possible_duplicate(lost, described, check_with)
 
-        entry = await self.checked_by(stored, if_lost)
+        with self.tracked(self.shape.making(asked)) as item:
+            entry = await self.checked_by(stored, if_lost)
+            self._note_made(item, entry)
         title = name(entry)
         what = f"{title[:1].upper()}{title[1:]} was created"
         return _confirmed(entry, asked, what, check_with, fields, self._naming)
@@ -130,9 +167,10 @@ class Write:
         async def stored(response: Response) -> Stored | None:
             return await found()
 
-        result = await self.checked_by(stored, lambda lost: found_after_loss(lost, found, check_with))
-        if result is None:
-            raise Conflict(f"The server accepted the request, but {otherwise}", f"Look with {check_with}")
+        with self.tracked(self.shape.bare()):
+            result = await self.checked_by(stored, lambda lost: found_after_loss(lost, found, check_with))
+            if result is None:
+                raise Conflict(f"The server accepted the request, but {otherwise}", f"Look with {check_with}")
         return result
 
     async def checked_by(
@@ -143,6 +181,12 @@ class Write:
         `if_lost` gets the error if the outcome is unknown. That includes a 404, since some servers return it after
         storing the write. So check beforehand that everything the write names exists.
         """
+        with self.tracked(self.shape.bare()):
+            return await self._checked(check, if_lost)
+
+    async def _checked(
+        self, check: Callable[[Response], Awaitable[Stored]], if_lost: Callable[[Failure], Awaitable[Stored]]
+    ) -> Stored:
         try:
             response = await self._send()
             if not response.ok:
@@ -173,12 +217,15 @@ class Write:
 
         return await self.checked_by(accepted, unknown)
 
+    def _note_made(self, item: Item, record: object) -> None:
+        item.found_as(self._made(record) if self._made else self.shape.made(record, self._kind))
+
     def _answer(self, response: Response, kind: type[Stored] | None) -> Stored | None:
         """None if the response is empty or unreadable. A read must then show the result."""
         if kind is None or not response.body.strip():
             return None
         try:
-            return response.decode(kind, self._key) if response.json() else None
+            return response.decode(kind, self.shape.key) if response.json() else None
         except UnreadableAnswer:
             return None
 

@@ -97,10 +97,12 @@ class AccountPage:
         return [sign_in for sign_in in await self.provider.sign_ins.all() if sign_in.id in notice.offered]
 
     async def _end(self, browser: Browser, id_: str) -> None:
+        notice = Notice("No client was signed out: that one is not among yours, or this browser's sign-in has ended.")
         for sign_in in await self._own(await browser.accounts()):
             if sign_in.id == id_:
                 await self.provider.sign_ins.end(sign_in)
-        await browser.set_notices(PATH, Notice("That client is signed out.", is_problem=False))
+                notice = Notice("That client is signed out.", is_problem=False)
+        await browser.set_notices(PATH, notice)
 
     async def _disconnect(self, browser: Browser, number: str) -> None:
         proved = await browser.accounts()

@@ -7,7 +7,7 @@ from mcp.server.auth.provider import RegistrationError
 from mcp.shared.auth import DEFAULT_GRANT_TYPES, OAuthClientInformationFull
 from pydantic import AnyUrl
 
-from forgehand.server.keys import is_loopback
+from forgehand.core.config.keys import is_loopback
 from forgehand.server.oauth.store import Record
 
 MOST_NAME_CHARS = 200

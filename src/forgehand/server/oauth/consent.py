@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from forgehand.core.config.instances import Instance
-from forgehand.server.keys import is_loopback
+from forgehand.core.config.keys import is_loopback
 from forgehand.server.oauth import pages
 from forgehand.server.oauth.browsers import Browser, Notice
 from forgehand.server.oauth.connecting import Connector

@@ -20,10 +20,10 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
 from forgehand.core.config.instances import base_url
+from forgehand.core.config.keys import is_loopback
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, InvalidInput
 from forgehand.core.logs import log, log_fault
-from forgehand.server.keys import is_loopback
 from forgehand.server.oauth import account, client_documents, consent, pages
 from forgehand.server.oauth.clients import Clients
 from forgehand.server.oauth.connecting import Connector

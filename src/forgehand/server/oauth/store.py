@@ -20,15 +20,14 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy.dialects import postgresql, sqlite
 
+from forgehand.core.config.keys import own_key, require_long
 from forgehand.core.config.local_paths import expanded
 from forgehand.core.config.private_files import settings_folder
-from forgehand.core.config.settings import DATABASE_VARIABLE, OAUTH_KEY_VARIABLE, Settings
+from forgehand.core.config.settings import DATABASE_VARIABLE, OAUTH_KEY_VARIABLE, Settings, is_postgres
 from forgehand.core.errors import InvalidInput, Unavailable, Unsupported
-from forgehand.server.keys import own_key
 from forgehand.server.oauth import upgrading
 
 VERSION = 2
-LEAST_KEY_CHARS = 32
 _NONCE_BYTES = 12
 _TABLES = sql.MetaData()
 _SCHEMA = sql.Table(
@@ -58,9 +57,7 @@ class Store:
         database = database_of(settings)
         is_shared = is_postgres(database)
         key = settings.oauth_key or ("" if is_shared else own_key(OAUTH_KEY_VARIABLE))
-        if len(key) < LEAST_KEY_CHARS:
-            next_step = "Give every replica the same one, such as what `openssl rand -hex 32` prints"
-            raise InvalidInput(f"{OAUTH_KEY_VARIABLE} needs {LEAST_KEY_CHARS} random characters or more", next_step)
+        require_long(key, OAUTH_KEY_VARIABLE)
         self._cipher = AESGCM(hashlib.sha256(key.encode()).digest())
         self._insert = postgresql.insert if is_shared else sqlite.insert
         try:
@@ -196,10 +193,6 @@ def id_of(name: str) -> RowId:
 
 def database_of(settings: Settings) -> str:
     return settings.oauth_database or str(settings_folder() / "oauth.sqlite")
-
-
-def is_postgres(database: str) -> bool:
-    return database.lower().startswith("postgres") and "://" in database
 
 
 def _postgres(url: str) -> sql.Engine:

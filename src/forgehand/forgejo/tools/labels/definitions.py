@@ -14,6 +14,7 @@ from forgehand.forgejo.client import Api, Forge, Repo
 from forgehand.forgejo.domain.issues.labels import UsableLabels
 from forgehand.forgejo.domain.titles import free_name
 from forgehand.forgejo.records import RawLabel
+from forgehand.forgejo.tools.labels.undoing import LabelRecord
 
 LABELS = Resource(uris.REPO.template + "/labels{?page,limit}")
 
@@ -113,7 +114,7 @@ async def create_label(
     async def read() -> RawLabel | None:
         return next((label for label in await labels.get_all() if label.name == name), None)
 
-    write = labels.api.write("POST", "labels", **asked)
+    write = labels.api.write("POST", "labels", **asked).undone_as(LabelRecord)
     stored = await write.save(
         asked, read, lambda new: f"Label {new.id} was created", "list_labels", answer=RawLabel, fields=_comparable
     )
@@ -145,14 +146,14 @@ async def update_label(
     write = labels.api.write("PATCH", "labels", old.id, **body)
     read = partial(labels.api.get, RawLabel, "labels", old.id)
     what = f"Label {old.id} was updated"
-    return Label.of(await write.save(asked, read, what, "list_labels", answer=RawLabel, fields=_comparable))
+    return Label.of(await write.save(asked, read, what, "list_labels", answer=RawLabel, fields=_comparable, old=old))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(Effect.DESTRUCTIVE, overwrites=True, one_way="A deleted label does not return to its issues", words="remove")
 async def delete_label(labels: LabelSet, label: str) -> Deleted:
     """Delete a label of a repository or an organization, which takes it off every issue."""
     old = labels.pick(label, await labels.get_all(), to_delete=True)
-    return await labels.api.delete("labels", old.id, what=f"label {old.name}", check_with="list_labels")
+    return await labels.api.delete("labels", old.id, what=f"label {old.name}", check_with="list_labels", old=old)
 
 
 def _comparable(stored: RawLabel) -> Fields:

@@ -14,6 +14,7 @@ from forgehand.forgejo.domain.deadlines import deadline, due_day
 from forgehand.forgejo.domain.issues.milestones import every_milestone, resolve_milestone
 from forgehand.forgejo.domain.titles import free_name
 from forgehand.forgejo.records import RawMilestone
+from forgehand.forgejo.tools.labels.undoing import MilestoneRecord
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,11 @@ async def update_milestone(
         due_on = None
 
     body = asked | {"due_date": None, "due_on": due_on}
-    write = repo.write("PATCH", "milestones", old.id, **body)
+    write = repo.write("PATCH", "milestones", old.id, **body).undone_as(MilestoneRecord)
     read = partial(repo.get, RawMilestone, "milestones", old.id)
     what = f"Milestone {old.id} was updated"
-    return Milestone.of(await write.save(asked, read, what, "list_milestones", answer=RawMilestone, fields=_comparable))
+    stored = await write.save(asked, read, what, "list_milestones", answer=RawMilestone, fields=_comparable, old=old)
+    return Milestone.of(stored)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")

@@ -1,0 +1,1 @@
+"""The tools that list and undo what the journal holds."""

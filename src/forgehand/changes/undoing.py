@@ -1,0 +1,197 @@
+"""Reverses one call."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from forgehand.changes.kinds import KINDS
+from forgehand.changes.own import OwnJournal, unknown_change
+from forgehand.changes.rows import why_one_way
+from forgehand.core.errors import (
+    Conflict,
+    Failure,
+    NotFound,
+    OutcomeUnknown,
+    RateLimited,
+    Unauthenticated,
+    Unavailable,
+    Unsupported,
+)
+from forgehand.core.journal.entries import Entry, Item
+from forgehand.core.journal.store import Search
+from forgehand.core.journal.values import shown_pair
+from forgehand.core.operations import Effect, Risk, operation
+from forgehand.core.operations.progress import reporting
+from forgehand.core.operations.registry import Registry
+from forgehand.core.undoing import Undone
+
+_STAYS = "Mails, webhooks and workflow runs that it set off are not taken back."
+
+
+@dataclass(frozen=True)
+class Reversal:
+    target: str
+    did: str | None
+    before: dict[str, Any]  # only in a dry run
+    restored: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class UndoReport:
+    change_id: str
+    tool: str
+    dry_run: bool | None
+    left: list[str] = field(default_factory=list)
+    undone: list[Reversal] = field(default_factory=list)
+    already_as_before: list[str] = field(default_factory=list)
+    note: str = _STAYS
+
+
+@operation(
+    Effect.WRITE,
+    listed=True,
+    overwrites=True,
+    full_access_if=tuple(Risk),
+    words="revert rollback restore take back mistake put back reverse",
+)
+async def undo_change(
+    own: OwnJournal, registry: Registry, change_id: str | None = None, dry_run: bool = False
+) -> UndoReport:
+    """Reverse my last write, or one from list_my_changes. Others' later work is kept."""
+    call = own.call
+    async with call.shared.get_or_create(("undo", *own.clients), asyncio.Lock):
+        entry, visible = await _chosen(own, change_id)
+        change = entry.change
+        _require_undoable(entry)
+        registry.authorise(registry.tool(change.tool))
+        if change.needs_full_access:
+            call.require_full_access(Risk.CHANGES_ACCESS, f"Like the call of {change.tool} itself, its undo")
+        call.recorder.undoes = change.id
+        report = UndoReport(change.id, change.tool, dry_run or None)
+        try:
+            failures = await _undo_each(own, entry, visible, report)
+        finally:
+            if not dry_run:
+                await _mark(own, entry, report)
+    if any(isinstance(failure, OutcomeUnknown) for failure in failures):
+        next_step = f"Call it again with change_id {change.id}: nothing is undone twice"
+        raise OutcomeUnknown(f"{_summary(report)}. Left: {'; '.join(report.left)}", next_step)
+    if report.left and not report.undone:
+        kind = type(failures[0]) if failures else Conflict
+        raise kind(f"Change {change.id} ({change.tool}) was not undone. {'; '.join(report.left)}")
+    return report
+
+
+async def _chosen(own: OwnJournal, change_id: str | None) -> tuple[Entry, list[Item]]:
+    if change_id:
+        entry, visible = await own.opened(await own.named(change_id))
+        if not visible:
+            raise unknown_change(change_id)
+        return entry, visible
+    for found in await own.find(Search(awaits_undo=True), 1):
+        entry, visible = await own.opened(found)
+        if not visible:  # an earlier change is unlikely to be the one that was meant
+            cause = "Your last change was to something that is now gone, hidden from you or outside --allow"
+            raise NotFound(cause, "Pass a change_id from list_my_changes")
+        return entry, visible
+    raise NotFound("The journal holds no change of yours that is not undone", "list_my_changes shows them")
+
+
+def _require_undoable(entry: Entry) -> None:
+    change = entry.change
+    name = f"Change {change.id} ({change.tool})"
+    remaining = [item for item in entry.items if item.counts and not item.is_undone]
+    if not remaining and change.undone_by:
+        raise Conflict(f"{name} is undone already", f"To make it again, undo {change.undone_by}")
+    if not remaining:
+        raise Conflict(f"{name} stored nothing that is left to undo")
+    barriers = [why_one_way(change, item) for item in remaining]
+    if all(barriers):
+        raise Unsupported(f"{name} cannot be undone. {barriers[0]}", "For an earlier change, pass its change_id")
+
+
+async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report: UndoReport) -> list[Failure]:
+    """Takes the last item first, since it may build on an earlier one. One that fails does not stop the others."""
+    call = own.call
+    items = [item for item in reversed(visible) if item.counts and not item.is_undone]
+    if hidden := sum(item.counts for item in entry.items) - sum(item.counts for item in visible):
+        report.left.append(f"{hidden} of its targets are now gone, hidden from you or outside --allow")
+    failures: list[Failure] = []
+    async with reporting(call, "Undoing") as stage:
+        for count, item in enumerate(items, 1):
+            stage.doing = f"Undoing {count} of {len(items)}"
+            try:
+                _add(report, item, await _undo(own, entry, item, dry_run=bool(report.dry_run)))
+            except Failure as failure:
+                failures.append(failure)
+                stored = f" Already accepted: {', '.join(call.stored)}." if call.stored else ""
+                report.left.append(f"{item.what}: {failure}{stored}")
+                if isinstance(failure, Unavailable | RateLimited | Unauthenticated):
+                    report.left.extend(f"{untried.what}: not tried" for untried in items[count:])
+                    break
+            except BaseException:  # the deadline, a stop or a fault, which the dispatcher reports
+                call.steps_report.append(f"{_summary(report)}. Cut off at {item.what}")
+                raise
+            finally:
+                call.stored.clear()
+    report.undone.reverse()
+    return failures
+
+
+async def _undo(own: OwnJournal, entry: Entry, item: Item, *, dry_run: bool) -> Undone:
+    if why := why_one_way(entry.change, item):
+        return Undone(left=[why])
+    if item.kind not in KINDS:
+        return Undone(left=["it was recorded by a newer forgehand"])
+    subject = KINDS[item.kind].at(own.client_for(entry), item.address)
+    first = len(own.call.recorder.items)
+    try:
+        undone = await subject.undo(item, dry_run=dry_run)
+    finally:
+        for written in own.call.recorder.items[first:]:
+            written.place = written.place or item.place
+            if written.address == item.address or not written.kind:  # a subject may know only its path
+                written.what, written.url = item.what, item.url
+    if not dry_run:
+        item.restored += undone.restored
+        item.is_undone = not undone.left
+    return undone
+
+
+def _add(report: UndoReport, item: Item, undone: Undone) -> None:
+    report.left.extend(f"{item.what}: {why}" for why in undone.left)
+    if undone.did or undone.restored:
+        pairs = {name: shown_pair(undone.replaced.get(name), value) for name, value in undone.restored.items()}
+        before = {name: pair[0] for name, pair in pairs.items()} if report.dry_run else {}
+        report.undone.append(Reversal(item.what, undone.did, before, {name: pair[1] for name, pair in pairs.items()}))
+    elif not undone.left:
+        report.already_as_before.append(item.what)
+
+
+async def _mark(own: OwnJournal, entry: Entry, report: UndoReport) -> None:
+    """Notes in the change's own entry what is undone."""
+    change = entry.change
+    if not report.undone and (report.left or not report.already_as_before):
+        return
+    change.was_undone = True
+    if undo := own.call.recorder.change:
+        change.undone_by = undo.id
+    await own.journal.save(change, dict(enumerate(entry.items)))
+    if change.undoes and not report.left:
+        await _reopen(own, change.undoes)
+
+
+async def _reopen(own: OwnJournal, change_id: str) -> None:
+    """A change whose undo is undone stands again."""
+    for found in await own.find(Search(id=change_id), 1):
+        if found.entry:
+            found.entry.change.was_undone = False
+            found.entry.change.undone_by = None
+            for item in found.entry.items:
+                item.restored = []
+                item.is_undone = False
+            await own.journal.save(found.entry.change, dict(enumerate(found.entry.items)))
+
+
+def _summary(report: UndoReport) -> str:
+    return f"Undone: {', '.join(reversal.target for reversal in report.undone) or 'nothing'}"

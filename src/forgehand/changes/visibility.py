@@ -1,0 +1,71 @@
+"""Which of their own items a caller may see: those inside --allow whose target the instance still lets them read."""
+
+import re
+from collections.abc import Awaitable, Sequence
+
+from forgehand.core.client import Client
+from forgehand.core.errors import Forbidden, NotFound
+from forgehand.core.journal.entries import Action, Item
+from forgehand.core.parallel import gather_limited
+from forgehand.core.records import Empty
+from forgehand.forgejo.client import Forge
+from forgehand.redmine.client import Redmine
+
+# A team may lose one part of a repository and keep the rest. Each route here is refused without that part.
+_PROBES = {"issues": "milestones", "labels": "milestones", "milestones": "milestones", "pulls": "pulls"}
+_PROBES |= {"releases": "releases", "contents": "tags", "branches": "tags", "tags": "tags"}
+
+
+async def readable(client: Client, items: Sequence[Item]) -> list[bool]:
+    if isinstance(client, Forge):
+        return await gather_limited(lambda item: _on_forge(client, item), items)
+    assert isinstance(client, Redmine)
+    numbers = [_ticket_of(item) for item in items]
+    visible = {issue.id for issue in await client.issues_by_id(filter(None, numbers))}
+
+    async def check(position: int) -> bool:
+        if numbers[position]:
+            return numbers[position] in visible
+        return await _on_redmine(client, items[position])
+
+    return await gather_limited(check, range(len(items)))
+
+
+async def _on_forge(forge: Forge, item: Item) -> bool:
+    if item.place is None:
+        return not forge.policy.is_confined
+    if not forge.policy.allows(item.place):
+        return False
+    repo = forge.repo(*item.place.split("/", 1))
+    route = re.search(r"/api/v1/repos/[^/]+/[^/]+/(\w+)", item.requests[0])
+    probe = _PROBES.get(route[1]) if route else None
+
+    async def ask() -> bool:
+        return await _succeeds(repo.success(probe, page=1, limit=1) if probe else repo.about())
+
+    return await forge.cached_in_call(("readable", item.place, probe), ask)
+
+
+async def _on_redmine(redmine: Redmine, item: Item) -> bool:
+    place = item.place
+    if place is None:
+        return not redmine.policy.is_confined
+    return await redmine.cached_in_call(("readable", place), lambda: _succeeds(redmine.get(Empty, "projects", place)))
+
+
+def _ticket_of(item: Item) -> int | None:
+    """The Redmine issue that the item is or belongs to. It may be hidden in a project that is not."""
+    if "issue_id" in item.address:
+        return int(item.address["issue_id"])
+    found = re.search(r" /issues/(\d+)(\.json|/)", item.requests[0])
+    if found is None or (item.action is Action.REMOVED and found[2] == ".json"):
+        return None
+    return int(found[1])
+
+
+async def _succeeds(reading: Awaitable[object]) -> bool:
+    try:
+        await reading
+    except (Forbidden, NotFound):
+        return False
+    return True

@@ -1,0 +1,45 @@
+"""Whose a journal entry is. It belongs to a user of the instance, so that it outlasts their token."""
+
+from dataclasses import dataclass
+
+from forgehand.core.config.instances import Instance
+from forgehand.core.errors import Failure
+from forgehand.core.journal.entries import User
+from forgehand.core.journal.store import digest
+from forgehand.core.operations import Call
+
+_CACHED_SECONDS = 3_600
+
+
+@dataclass(frozen=True)
+class Owner:
+    token: str  # a digest, which stands in for the user where the instance does not say who that is
+    user: str | None = None
+    login: str | None = None
+
+    @property
+    def keys(self) -> list[str]:
+        """New entries get the first."""
+        return [self.user, self.token] if self.user else [self.token]
+
+
+async def owner_on(call: Call, instance: Instance) -> Owner:
+    """The instance is asked about a token once a day."""
+    journal = call.shared.journal(call.settings)
+    token, ask = call.user_lookups[instance]
+    key = digest("token", instance.url, token)
+
+    async def load() -> User | None:
+        is_known, user = await journal.knows(key)
+        if not is_known:
+            user = await ask()
+            await journal.learn(key, user)
+        return user
+
+    try:
+        user = await call.shared.cached(("user", key), _CACHED_SECONDS, load) if token else None
+    except Failure:  # the next request or save meets the same cause, and reports it
+        user = None
+    if user is None:
+        return Owner(key)
+    return Owner(key, digest("user", instance.url, user.id), user.login)
