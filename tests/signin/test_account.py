@@ -135,7 +135,7 @@ def test_a_person_changes_and_ends_only_their_own_clients(team, user, gitea, red
     _, fields = page.form_of("section:has(bdi:-soup-contains('A')) [name=end]")
     url, own = strangers.form_of("[value=leave]")
     strangers.open(url, "POST", data=fields).open(url, "POST", data={"proof": own["proof"], "end": fields["end"]})
-    assert one.login() == user.login
+    assert one.login() == user.login and "No client was signed out" in strangers.answer.text
     assert "A" not in clients_on(page.open(url, "POST", data=fields))
     assert (one.login(), one.refresh()["error"], other.login()) == (401, "invalid_grant", user.login)
 

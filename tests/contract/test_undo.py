@@ -1,0 +1,73 @@
+"""Every write tool can be undone, or says why not."""
+
+import json
+
+import pytest
+
+from forgehand.core.operations.declaration import Effect
+from forgehand.core.operations.index import all_tools
+from tests.contract.forge_world import seeded_forge
+from tests.contract.holdings import forge_holdings, redmine_holdings
+from tests.contract.redmine_world import seeded_redmine
+from tests.contract.world import skip_if_unsupported
+
+WRITES = [tool for tool in all_tools() if tool.backend and tool.effect is not Effect.READ]
+# A merged pull request stays merged, so nothing may use it afterwards.
+UNDOABLE = sorted((tool for tool in WRITES if not tool.one_way), key=lambda tool: tool.name == "merge_pull_request")
+# Where the usual call would change nothing, or could not be undone.
+CALLS = {}
+
+
+@pytest.fixture(scope="module")
+def forgejo_world(gitea):
+    """Not the shared one, which must never change."""
+    return seeded_forge(gitea)
+
+
+@pytest.fixture(scope="module")
+def redmine_world(redmine):
+    return seeded_redmine(redmine)
+
+
+@pytest.fixture(scope="module")
+def forgejo_holdings(gitea, forgejo_world):
+    return forge_holdings(gitea, forgejo_world)
+
+
+@pytest.fixture(scope="module", name="redmine_holdings")
+def _redmine_holdings(redmine, redmine_world):
+    return redmine_holdings(redmine, redmine_world)
+
+
+@pytest.fixture
+def holdings(request, tool):
+    return request.getfixturevalue(f"{tool.backend.name}_holdings")
+
+
+@pytest.mark.parametrize("tool", UNDOABLE, ids=lambda tool: tool.name)
+async def test_an_undo_leaves_the_server_as_before(connect, world, holdings, tool):
+    access = "full" if tool.full_access_if else tool.effect.access
+    agent = await connect(**world.credentials(world, tool), access=access)
+    before = holdings()
+    result = await agent.json_client.call_tool(tool.name, world.call_of(tool) | CALLS.get(tool.name, {}))
+    skip_if_unsupported(result)
+    assert not result.is_error, result.content[0].text
+    assert holdings() != before, "The call changed nothing that holdings.py reads"
+    (row,) = (await agent.json("list_my_changes", limit=1))["items"]
+    assert (row["tool"], row["can_undo"], row.get("outcome")) == (tool.name, True, None)
+    assert row["url"].startswith(world.url) and row["user"]
+    report = await agent.json("undo_change")
+    assert report["change_id"] == row["id"] and "left" not in report
+    after = holdings()
+    if tool.name == "merge_pull_request":
+        before, after = before["branches"], after["branches"]
+    assert after == before
+
+
+@pytest.mark.parametrize("tool", [tool for tool in WRITES if tool.one_way], ids=lambda tool: tool.name)
+async def test_a_one_way_write_is_recorded_even_if_refused(connect, front, world, tool):
+    agent = await connect(**world.credentials(front, tool))
+    result = await agent.json_client.call_tool(tool.name, world.call_of(tool))
+    skip_if_unsupported(result)
+    (row,) = json.loads((await agent.json_client.call_tool("list_my_changes", {})).content[0].text)["items"]
+    assert (row["tool"], row["can_undo"], row["outcome"]) == (tool.name, False, "refused")
