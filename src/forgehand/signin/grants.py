@@ -11,13 +11,11 @@ from typing import Any, Self
 from forgehand.core.config.credentials import Bearer
 from forgehand.core.config.instances import FORGEJO, REDMINE, Instance
 from forgehand.core.errors import Unauthenticated, Unavailable
+from forgehand.signin.users import TOKEN_PATHS
 
 EXCHANGE_SECONDS = 20
 _MOST_SECONDS_EARLY = 600  # a call may last that long
-_ENDPOINTS = {
-    FORGEJO: ("/login/oauth/authorize", "/login/oauth/access_token"),
-    REDMINE: ("/oauth/authorize", "/oauth/token"),
-}
+_CONSENT_PAGES = {FORGEJO: "/login/oauth/authorize", REDMINE: "/oauth/authorize"}
 # A forge cannot change a grant's scopes later, so they do not depend on --access. Nothing here makes an administrator.
 SCOPES = {
     FORGEJO: "write:repository write:issue write:organization write:notification write:user read:package",
@@ -78,7 +76,7 @@ class OAuth:
     async def address(self, redirect_uri: str, state: str, verifier: str) -> str:
         """Where the browser goes."""
         async with self._client(redirect_uri=redirect_uri, scope=self._scopes, code_challenge_method="S256") as client:
-            page = self.instance.url + _ENDPOINTS[self.instance.backend][0]
+            page = self.instance.url + _CONSENT_PAGES[self.instance.backend]
             return str(client.create_authorization_url(page, state=state, code_verifier=verifier)[0])
 
     async def exchange(self, redirect_uri: str, code: str, verifier: str) -> Grant:
@@ -94,7 +92,7 @@ class OAuth:
 
     @property
     def _token_url(self) -> str:
-        return self.instance.url + _ENDPOINTS[self.instance.backend][1]
+        return self.instance.url + TOKEN_PATHS[self.instance.backend]
 
     @property
     def _scopes(self) -> str:

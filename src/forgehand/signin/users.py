@@ -23,7 +23,7 @@ from forgehand.core.writes.gate import probe
 UNNAMED = "the owner of the token"
 _TOKEN_PAGES = {FORGEJO: "/user/settings/applications", REDMINE: "/my/api_key"}
 _OWN_USER = {FORGEJO: "/api/v1/user", REDMINE: "/users/current.json"}
-_EXCHANGES = {FORGEJO: "/login/oauth/access_token", REDMINE: "/oauth/token"}
+TOKEN_PATHS = {FORGEJO: "/login/oauth/access_token", REDMINE: "/oauth/token"}
 TOKEN_ADVICE = {
     FORGEJO: "Make a token that may write to repositories and issues, and read the user.",
     REDMINE: "Copy your API access key.",
@@ -72,7 +72,7 @@ async def require_public_application(instance: Instance, client_id: str, setting
     fields = {"grant_type": "authorization_code", "client_id": client_id, "code": "-", "redirect_uri": instance.url}
     with suppress(OutcomeUnknown):
         async with _connected(instance, None, settings) as http:
-            response = await probe(http, "POST", _EXCHANGES[instance.backend], data=fields)
+            response = await probe(http, "POST", TOKEN_PATHS[instance.backend], data=fields)
         if response.status == 404:
             raise Unsupported(f"{instance.url} offers no OAuth", "Pass --paste to use a token")
         if response.reason("error") == "invalid_client" or "secret" in response.reason("error_description"):

@@ -84,12 +84,11 @@ class Vault:
         There is no task to wait for while the instance is known to be down.
         """
         failed_at = self._failed_at.get(instance)
-        is_backing_off = failed_at is not None and time.monotonic() < failed_at + _BACK_OFF_SECONDS
-        if name not in self._renewals and not is_backing_off:
+        if failed_at is not None and time.monotonic() < failed_at + _BACK_OFF_SECONDS:
+            return None
+        if name not in self._renewals:
             self._renewals[name] = asyncio.create_task(self._next_token(instance, name, grant))
             self._renewals[name].add_done_callback(lambda _: self._renewals.pop(name))
-        if failed_at is not None and is_backing_off:
-            return None
         return self._renewals[name]
 
     async def _next_token(self, instance: Instance, name: str, old: Grant) -> str | None:
