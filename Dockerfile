@@ -9,6 +9,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends git libarchive-
     && rm -rf /var/lib/apt/lists/* && useradd --create-home --uid 1000 forgehand
 COPY --from=build /opt/forgehand /opt/forgehand
 USER 1000
+# The journal and its key.
+VOLUME /home/forgehand
 EXPOSE 8000
 ENTRYPOINT ["/opt/forgehand/bin/forgehand"]
 CMD ["serve", "--transport", "http", "--host", "0.0.0.0"]

@@ -64,6 +64,7 @@ class Access:
             "REDMINE_MCP_RESPONSE_JOURNAL_TAIL_KEEP": "100",  # or each earlier journal would cost it a call
             "FASTMCP_CHECK_FOR_UPDATES": "off",
             "FORGEHAND_CACHE_DIR": str(self.scratch / "cache"),
+            "FORGEHAND_JOURNAL_DATABASE": str(self.scratch / "journal.sqlite"),
         }
 
 

@@ -1,6 +1,7 @@
 """Fixtures. Each server starts when a test first needs it, and is shared: make your own data on it."""
 
 import os
+import subprocess
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 
 import httpx2
@@ -42,9 +43,18 @@ def anyio_backend():
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_data_folder(tmp_path_factory):
-    """Keeps the tests out of the user's own journal."""
+    """Keeps the tests out of the user's own journal, and so too each server that gets an environment of its own."""
+    folder, start = str(tmp_path_factory.mktemp("data")), subprocess.Popen.__init__
+    home = os.environ.get("HOME")
+
+    def start_apart(self, *arguments, env=None, **options):
+        if env and {"FORGEJO_URL", "REDMINE_URL"} & env.keys() and env.get("HOME", home) == home:
+            env = {"XDG_DATA_HOME": folder, **env}
+        start(self, *arguments, env=env, **options)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("XDG_DATA_HOME", folder)
+        patch.setattr(subprocess.Popen, "__init__", start_apart)
         yield
 
 

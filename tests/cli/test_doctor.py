@@ -48,5 +48,5 @@ def test_each_failure_says_how_to_mend_it_and_hides_no_other_instance(run, gitea
     (tmp_path / "settings.toml").write_text(text)
     code, out, _ = run("doctor", "--config", str(tmp_path / "settings.toml"))
     assert code == 1 and "0" * 40 not in out and out.count("FAIL") == 6
-    for report, (name, (*_, said)) in zip(out.replace("\n  ", " ").splitlines(), tables.items(), strict=True):
+    for report, (name, (*_, said)) in zip(out.replace("\n  ", " ").splitlines()[:-1], tables.items(), strict=True):
         assert report.startswith(name) and said in report, report

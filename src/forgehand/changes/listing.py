@@ -70,7 +70,12 @@ async def list_my_changes(
         assert search.before
         return own.call.again(before=rows[count - 1].id if count < len(rows) else search.before.id)
 
-    note = f"{sealed} more are {SEALED}" if sealed else None
+    if not own.owners:
+        own.require_every_instance()
+    notes = [f"Changes on {instance.url} are left out ({failure})" for instance, failure in own.unasked.items()]
+    if sealed:
+        notes.append(f"{sealed} more are {SEALED}")
+    note = ". ".join(notes) or None
     return Page(rows[:limit], None, rest, more=more or len(rows) > limit, note=note)
 
 

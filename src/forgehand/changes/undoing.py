@@ -88,6 +88,7 @@ async def _chosen(own: OwnJournal, change_id: str | None) -> tuple[Entry, list[I
         if not visible:
             raise unknown_change(change_id)
         return entry, visible
+    own.require_every_instance("Your last change may be there, so pass a change_id for one elsewhere")
     for found in await own.find(Search(awaits_undo=True), 1):
         entry, visible = await own.opened(found)
         if not visible:  # an earlier change is unlikely to be the one that was meant

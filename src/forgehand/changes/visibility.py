@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Awaitable, Sequence
+from typing import Any
+from urllib.parse import unquote
 
 from forgehand.core.client import Client
 from forgehand.core.errors import Forbidden, NotFound
 from forgehand.core.journal.entries import Action, Item
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Empty
-from forgehand.forgejo.client import Forge
+from forgehand.forgejo.client import Forge, Repo
 from forgehand.redmine.client import Redmine
 
 # A team may lose one part of a repository and keep the rest. Each route here is refused without that part.
 _PROBES = {"issues": "milestones", "labels": "milestones", "milestones": "milestones", "pulls": "pulls"}
 _PROBES |= {"releases": "releases", "contents": "tags", "branches": "tags", "tags": "tags"}
+_PROBES |= {route: route for route in ("hooks", "branch_protections", "actions/secrets", "actions/variables")}
+_MOST_RENAMES = 3  # the forge redirects once for the owner and once for the repository
 
 
 async def readable(client: Client, items: Sequence[Item]) -> list[bool]:
@@ -32,23 +36,65 @@ async def readable(client: Client, items: Sequence[Item]) -> list[bool]:
 
 
 async def _on_forge(forge: Forge, item: Item) -> bool:
+    """An item in a repository that was renamed is given the new name, so that its undo finds it."""
     if item.place is None:
-        return not forge.policy.is_confined
-    if not forge.policy.allows(item.place):
-        return False
-    repo = forge.repo(*item.place.split("/", 1))
-    route = re.search(r"/api/v1/repos/[^/]+/[^/]+/(\w+)", item.requests[0])
+        return not forge.policy.is_confined and await _outside_repositories(forge, item)
+    for _ in range(_MOST_RENAMES):
+        if not forge.policy.allows(item.place):
+            return False
+        repo = forge.repo(*item.place.split("/", 1))
+        if await _in_repository(repo, item):
+            return True
+        new_name = await repo.new_name()
+        if new_name is None:
+            return False
+        item.address = _moved(item.address, item.place, new_name)
+        item.place = new_name
+    return False
+
+
+async def _in_repository(repo: Repo, item: Item) -> bool:
+    route = re.search(r"/api/v1/repos/[^/]+/[^/]+/((?:actions/)?\w+)", item.requests[0])
     probe = _PROBES.get(route[1]) if route else None
+    if item.requests[0].startswith("push"):
+        probe = _PROBES["contents"]
 
     async def ask() -> bool:
-        return await _succeeds(repo.success(probe, page=1, limit=1) if probe else repo.about())
+        if probe is None:
+            return await _succeeds(repo.about())
+        paging = {} if probe == "branch_protections" else {"page": 1, "limit": 1}
+        return await _succeeds(repo.success(*probe.split("/"), **paging))
 
-    return await forge.cached_in_call(("readable", item.place, probe), ask)
+    return await repo.cached_in_call(("readable", repo.full_name, probe), ask)
+
+
+async def _outside_repositories(forge: Forge, item: Item) -> bool:
+    """Where there is no organisation or team to ask for, the token must at least still be good."""
+    found = re.search(r"/api/v1/(orgs|teams)/([^/]+)(/?)", item.requests[0])
+    path = ["user"]
+    if found and (found[3] or item.action is not Action.REMOVED):
+        path = [found[1], unquote(found[2])]
+
+    async def ask() -> bool:
+        return await _succeeds(forge.success(*path)) or path == ["user"]  # a bad token raises
+
+    return await forge.cached_in_call(("readable", *path), ask)
+
+
+def _moved(address: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    moved = dict(address)
+    if address.get("repo") == old:
+        moved["repo"] = new
+    path = address.get("path")
+    if isinstance(path, list) and path[:3] == ["repos", *old.split("/")]:
+        moved["path"] = ["repos", *new.split("/"), *path[3:]]
+    return moved
 
 
 async def _on_redmine(redmine: Redmine, item: Item) -> bool:
     place = item.place
     if place is None:
+        await redmine.me()  # which refuses a revoked key
         return not redmine.policy.is_confined
     return await redmine.cached_in_call(("readable", place), lambda: _succeeds(redmine.get(Empty, "projects", place)))
 

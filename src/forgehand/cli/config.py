@@ -13,9 +13,19 @@ from forgehand.cli.clients.forms import NAMES, Entry, client_named, secrets_of
 from forgehand.cli.options import given_flags, settings_from, with_settings
 from forgehand.cli.printing import show
 from forgehand.core.config.instances import BACKENDS, DEFAULT
-from forgehand.core.config.keys import is_loopback, own_key
+from forgehand.core.config.keys import is_loopback, key_file, own_key
 from forgehand.core.config.local_paths import expanded
-from forgehand.core.config.settings import CONFIG_VARIABLE, KEY_VARIABLE, Settings, flag_of, options, variable_of
+from forgehand.core.config.settings import (
+    CONFIG_VARIABLE,
+    JOURNAL_KEY_VARIABLE,
+    JOURNAL_VARIABLE,
+    KEY_VARIABLE,
+    Settings,
+    flag_of,
+    is_postgres,
+    options,
+    variable_of,
+)
 from forgehand.core.errors import InvalidInput, Unsupported
 
 # A client may start the server without these, which lead to the logins and to the keyring.
@@ -66,7 +76,7 @@ def _local(flags: dict[str, Any], settings: Settings) -> Entry:
         if flags.get(option.name) or os.environ.get(variable_of(option)):
             value = getattr(settings, option.name)
             arguments += [flag_of(option), ",".join(value) if isinstance(value, tuple) else str(value)]
-    environment = _environment(settings, has_file=bool(path))
+    environment = _environment(settings, has_file=bool(path)) | _for_journal(settings)
     return {"type": "stdio", "command": sys.executable, "args": arguments, "env": environment}
 
 
@@ -89,6 +99,25 @@ def _environment(settings: Settings, *, has_file: bool) -> dict[str, str]:
             environment[backend.token_variable] = f"<{backend.token_variable}>"
     if any(instance.login for instance in settings.instances):
         environment |= {name: os.environ[name] for name in _FOR_LOGINS if os.environ.get(name)}
+    return environment
+
+
+def _for_journal(settings: Settings) -> dict[str, str]:
+    """So that the client's server and `forgehand journal` use the same one."""
+    environment: dict[str, str] = {}
+    if not settings.journal_days:
+        return environment
+    database = settings.journal_database or ""
+    if is_postgres(database or settings.oauth_database or ""):  # its URL may hold a password
+        environment[JOURNAL_VARIABLE] = f"<{JOURNAL_VARIABLE}>"
+    elif database:
+        environment[JOURNAL_VARIABLE] = str(expanded(database).absolute())
+    elif os.environ.get("XDG_DATA_HOME"):
+        environment["XDG_DATA_HOME"] = os.environ["XDG_DATA_HOME"]
+    if settings.journal_key or settings.oauth_key:
+        environment[JOURNAL_KEY_VARIABLE] = f"<{JOURNAL_KEY_VARIABLE}>"
+    elif os.environ.get("XDG_CONFIG_HOME") and key_file(JOURNAL_KEY_VARIABLE).exists():
+        environment["XDG_CONFIG_HOME"] = os.environ["XDG_CONFIG_HOME"]
     return environment
 
 

@@ -10,6 +10,7 @@ import click
 from forgehand.cli.options import configured_settings, with_settings
 from forgehand.cli.printing import show
 from forgehand.core.config.instances import FORGEJO, Backend, Instance
+from forgehand.core.config.settings import JOURNAL_KEY_VARIABLE
 from forgehand.core.errors import Failure
 from forgehand.core.operations import Effect
 from forgehand.core.operations.call import Caller
@@ -21,13 +22,39 @@ from forgehand.core.operations.index import Operation
 @click.command()
 @with_settings
 def doctor(**flags: Any) -> None:
-    """Check each instance: that it answers, what it is, who you are there, and what you may do."""
+    """Check each instance: that it answers, what it is, who you are there, and what you may do. Then the journal."""
     sys.exit(not asyncio.run(_examine_all(Dispatcher(configured_settings(flags)))))
 
 
 async def _examine_all(dispatcher: Dispatcher) -> bool:
     async with aclosing(dispatcher):
-        return all([await _examine(dispatcher, instance) for instance in dispatcher.settings.instances])
+        verdicts = [await _examine(dispatcher, instance) for instance in dispatcher.settings.instances]
+        return await _examine_journal(dispatcher) and all(verdicts)
+
+
+async def _examine_journal(dispatcher: Dispatcher) -> bool:
+    from forgehand.core.journal.store import Search
+
+    settings = dispatcher.settings
+    if not settings.journal_days:
+        show("journal is off, so no change can be listed or undone")
+        return True
+    journal = dispatcher.shared.journal(settings)
+    show("journal in PostgreSQL" if journal.database.is_shared else f"journal at {journal.database.location}")
+    if settings.access == "read":
+        show(f"  ok    {'writing':9} not needed with --access read")
+        return True
+    try:
+        await journal.check()
+        newest = await journal.find(Search(), 1)
+    except Failure as failure:
+        show(f"  FAIL  {'writing':9} {failure}")
+        return False
+    show(f"  ok    {'writing':9} changes are kept for {settings.journal_days:g} days")
+    if newest and newest[0].entry is None:
+        show(f"  FAIL  {'key':9} The newest entry has another key. Give every replica the same {JOURNAL_KEY_VARIABLE}.")
+        return False
+    return True
 
 
 async def _examine(dispatcher: Dispatcher, instance: Instance) -> bool:

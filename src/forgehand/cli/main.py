@@ -7,8 +7,9 @@ import click
 from forgehand import __version__
 from forgehand.cli.cache import cache
 from forgehand.cli.config import config
-from forgehand.cli.demo import demo
+from forgehand.cli.demo.command import demo
 from forgehand.cli.doctor import doctor
+from forgehand.cli.journal import journal
 from forgehand.cli.login import login, logout
 from forgehand.cli.operations import call, read, tools
 from forgehand.cli.options import with_settings
@@ -19,7 +20,7 @@ from forgehand.core.errors import Failure
 
 
 @click.group(
-    commands=[login, logout, serve, sign_ins, call, read, tools, doctor, config, cache, demo],
+    commands=[login, logout, serve, sign_ins, call, read, tools, journal, doctor, config, cache, demo],
     context_settings={"max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="forgehand")

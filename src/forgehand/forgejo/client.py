@@ -374,6 +374,12 @@ class Repo(Api, Group):
         """The repository's own record, asked for once in a call."""
         return await self.cached_in_call(("about", self.full_name), lambda: self.get(RawRepository))
 
+    async def new_name(self) -> str | None:
+        """The full name to which the forge redirects, if the repository or its owner was renamed."""
+        response = await self.cached_in_call(("new name", self.full_name), self.response)
+        renamed = _renamed(self.path(), response)
+        return renamed[1] if renamed and "/" in renamed[1] else None
+
     async def failure(self, response: Response, *path: Segment) -> Failure:
         if response.status == 404 and (not path or (await self.response()).status == 404):
             cause = f"There is no repository {self.full_name}, or it is hidden from this token"

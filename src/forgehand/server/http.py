@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 from forgehand.core.config.keys import is_loopback, key_file, own_key
 from forgehand.core.config.settings import KEY_VARIABLE, Settings
 from forgehand.core.errors import Failure, InvalidInput, Unavailable
+from forgehand.core.journal.sealing import require_key
 from forgehand.core.logs import log
 from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.dispatch import Dispatcher
@@ -55,6 +56,8 @@ def serve_http(settings: Settings, telemetry: Telemetry = NO_TELEMETRY) -> Corou
     settings = replace(settings, port=listener.getsockname()[1])
     try:
         app, deadlines = build_app(settings, telemetry)
+        if settings.journal_days and settings.access != "read":
+            require_key(settings)
         return _serve(app, deadlines, listener, settings)
     except Failure:
         listener.close()

@@ -45,9 +45,18 @@ class Database:
         self._threads = ThreadPoolExecutor(_POSTGRES_CONNECTIONS if self.is_shared else 1, "journal")
         self._connections: dict[int, Any] = {}
 
-    async def run(self, work: Callable[[Query], Result]) -> Result:
-        """`work` is one transaction. It must be safe to repeat, and it finishes even if the call is cancelled."""
-        return await asyncio.shield(asyncio.wrap_future(self._threads.submit(self._run, work)))
+    async def run(self, work: Callable[[Query], Result], *, must_sync: bool = True) -> Result:
+        """`work` is one transaction. It must be safe to repeat, and it finishes even if the call is cancelled.
+
+        Without `must_sync` it outlasts a killed process, but perhaps not a power cut.
+        """
+
+        def synced(query: Query) -> Result:
+            if not self.is_shared:
+                query(f"PRAGMA synchronous = {'FULL' if must_sync else 'NORMAL'}")
+            return work(query)
+
+        return await asyncio.shield(asyncio.wrap_future(self._threads.submit(self._run, synced)))
 
     def close(self) -> None:
         self._threads.shutdown()
@@ -72,7 +81,9 @@ class Database:
     def _connect(self) -> Any:
         if self.is_shared:
             url = f"postgresql://{self.location.partition('://')[2]}"
-            connection = _postgres_driver().connect(url, connect_timeout=_WAIT_SECONDS)
+            connection = _postgres_driver().connect(
+                url, connect_timeout=_WAIT_SECONDS, tcp_user_timeout=_WAIT_SECONDS * 1_000
+            )
         else:
             connection = _sqlite(self.location)
         try:
@@ -101,8 +112,8 @@ class Database:
     def _failure(self, error: Exception) -> Unavailable:
         if self.is_shared:  # the driver's message may quote the password
             cause = f"The journal's PostgreSQL database cannot be used ({type(error).__name__})"
-        else:
-            cause = f"The journal at {self.location} cannot be used: {getattr(error, 'strerror', None) or error}"
+            return Unavailable(cause, f"Check that it is running, and check {JOURNAL_VARIABLE}")
+        cause = f"The journal at {self.location} cannot be used: {getattr(error, 'strerror', None) or error}"
         return Unavailable(cause, f"Set {JOURNAL_VARIABLE} to a place that can be written, or pass --journal-days 0")
 
 
@@ -121,9 +132,11 @@ def _sqlite(typed: str) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(FileExistsError):  # SQLite gives its other files the permissions of this one
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    if path.is_file() and not path.stat().st_size:  # someone may have made it beforehand, for all to read
+        with suppress(PermissionError):
+            path.chmod(0o600)
     connection = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
     with suppress(sqlite3.OperationalError):  # another process is making the same switch, for which SQLite never waits
         connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA secure_delete = ON")
     return connection

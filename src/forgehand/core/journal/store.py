@@ -4,19 +4,22 @@ In version 1, each `data` column holds the JSON of a type from `entries.py`, sea
 find rows, and hold only ids, digests and Unix times.
 """
 
-import hashlib
+import os
 import time
 from collections.abc import Collection, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgspec
 
-from forgehand.core.config.settings import Settings
+from forgehand.core.config.local_paths import expanded
+from forgehand.core.config.settings import JOURNAL_VARIABLE, Settings, is_postgres
 from forgehand.core.errors import Unsupported
 from forgehand.core.journal.database import Database, Query, location_of
-from forgehand.core.journal.entries import Change, Entry, Item, User
+from forgehand.core.journal.entries import Change, Entry, Item, Outcome, User
 from forgehand.core.journal.sealing import Sealer
+from forgehand.core.journal.values import digest
 
 Stored = TypeVar("Stored")
 
@@ -50,7 +53,7 @@ class Position:
 @dataclass(frozen=True)
 class Found:
     position: Position
-    entry: Entry | None  # None if it was sealed with another key
+    entry: Entry | None  # None if it was sealed with another key, or is damaged
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,13 @@ class _KnownToken(msgspec.Struct):
     user: User | None
 
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256("\n".join(map(str, parts)).encode(errors="replace")).hexdigest()[:32]
+async def has_journal(settings: Settings) -> bool:
+    """Creates none."""
+    location = location_of(settings)
+    if not is_postgres(location):
+        return os.access(expanded(location), os.F_OK)
+    with closing(Database(location, lambda query: None)) as database:
+        return bool(await database.run(lambda query: query("SELECT to_regclass('forgehand_journal')")[0][0]))
 
 
 class Journal:
@@ -100,7 +108,13 @@ class Journal:
                 )
             self._sweep(query)
 
-        await self.database.run(write)
+        # Only an intent waits for the disk. If a power cut loses the outcome, the entry says that it is unknown.
+        await self.database.run(write, must_sync=change.outcome is Outcome.UNKNOWN)
+
+    async def check(self) -> None:
+        """Raises whatever would refuse a write."""
+        self._sealer.seal("", b"")
+        await self.database.run(lambda query: query("UPDATE forgehand_journal SET version = version"))
 
     async def find(self, search: Search, limit: int) -> list[Found]:
         """The newest first."""
@@ -133,15 +147,13 @@ class Journal:
         await self.database.run(lambda query: query(statement, token, time.time() + _DAY, data))
 
     def _conditions(self, search: Search, owner: str | None) -> tuple[str, list[Any]]:
-        now = time.time()
-        # The sum keeps the database from choosing the index of that column.
-        conditions: dict[str, list[Any]] = {"time >= ?": [max(search.since, now - self._seconds)]}
-        conditions["expires + 0 > ?"] = [now]
+        conditions: dict[str, list[Any]] = {"time >= ?": [search.since]}
+        conditions["expires + 0 > ?"] = [time.time()]  # the sum keeps the database from choosing that column's index
         if owner:
             conditions["owner = ?"] = [owner]
         if search.login:
             conditions["login = ?"] = [digest(search.login.casefold())]
-        if search.id:
+        if search.id is not None:
             conditions["id = ?"] = [search.id]
         if search.before:
             conditions["(time, id) < (?, ?)"] = [search.before.time, search.before.id]
@@ -178,7 +190,10 @@ class Journal:
 
     def _unpacked(self, name: str, data: bytes, kind: type[Stored]) -> Stored | None:
         plain = self._sealer.open(name, data)
-        return None if plain is None else msgspec.json.decode(plain, type=kind)
+        try:
+            return None if plain is None else msgspec.json.decode(plain, type=kind)
+        except msgspec.DecodeError:  # one damaged row must not hide the others
+            return None
 
 
 def _set_up(query: Query) -> None:
@@ -189,4 +204,6 @@ def _set_up(query: Query) -> None:
         for statement in _TABLES.split(";"):
             query(statement)
     elif max(versions)[0] > VERSION:
-        raise Unsupported("The journal is from a newer forgehand", "Upgrade this one")
+        raise Unsupported(
+            "The journal is from a newer forgehand", f"Upgrade this one, or give it another {JOURNAL_VARIABLE}"
+        )

@@ -100,6 +100,10 @@ def in_words(value: Any) -> str:
     return " ".join(str(value).split())
 
 
+def digest(*parts: object) -> str:
+    return hashlib.sha256("\n".join(map(str, parts)).encode(errors="replace")).hexdigest()[:32]
+
+
 def _comparable(value: Any) -> Any:
     if isinstance(value, str):
         return value.replace("\r\n", "\n").strip() or None

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from forgehand.core.config.instances import Instance
-from forgehand.core.errors import Failure
+from forgehand.core.errors import Failure, Forbidden, NotFound
 from forgehand.core.journal.entries import User
-from forgehand.core.journal.store import digest
+from forgehand.core.journal.values import digest
 from forgehand.core.operations import Call
 
 _CACHED_SECONDS = 3_600
@@ -16,6 +16,7 @@ class Owner:
     token: str  # a digest, which stands in for the user where the instance does not say who that is
     user: str | None = None
     login: str | None = None
+    failure: Failure | None = None  # why the instance could not be asked
 
     @property
     def keys(self) -> list[str]:
@@ -38,8 +39,10 @@ async def owner_on(call: Call, instance: Instance) -> Owner:
 
     try:
         user = await call.shared.cached(("user", key), _CACHED_SECONDS, load) if token else None
-    except Failure:  # the next request or save meets the same cause, and reports it
+    except (Forbidden, NotFound):  # such as a proxy that lets only some routes through
         user = None
+    except Failure as failure:  # a write goes ahead under its token
+        return Owner(key, failure=failure)
     if user is None:
         return Owner(key)
     return Owner(key, digest("user", instance.url, user.id), user.login)

@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from forgehand.core.config.instances import BACKENDS, FORGEJO
+from forgehand.core.config.settings import JOURNAL_VARIABLE
 
 
 @click.command()
@@ -29,11 +30,12 @@ def demo(serve: bool) -> None:
         user = seed(forge)
         command = [sys.executable, "-m", "forgehand", "serve", "--cache-dir", f"{folder}/snapshot"]
         environment = _without_own_settings() | {FORGEJO.url_variable: forge.url, FORGEJO.token_variable: user.token}
+        environment[JOURNAL_VARIABLE] = f"{folder}/journal.sqlite"
         if serve:
             _progress(f"Serving on stdio. To watch, sign in at {forge.url} as {user.login} with {user.password}")
             subprocess.run(command, env=environment, check=False)
             return
-        from forgehand.cli.tour import tour
+        from forgehand.cli.demo.tour import tour
 
         asyncio.run(tour(command, environment))
     _progress("Stopped the forge and removed its data")
