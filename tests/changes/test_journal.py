@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -171,22 +172,25 @@ async def test_an_instance_that_is_down_is_named(file, gitea, developer, repo, p
 
 
 async def test_the_command_shows_text_as_text_and_no_token(file, agent, gitea, developer, repo, run):  # noqa: F811
-    place = {"XDG_DATA_HOME": str(file.parents[1])}
-    code, out, err = run("journal", "--json", **place)
+    def journal(*words):
+        with ThreadPoolExecutor() as threads:  # the command runs an event loop of its own
+            return threads.submit(run, "journal", *words, XDG_DATA_HOME=str(file.parents[1])).result()
+
+    code, out, err = journal("--json")
     assert (code, out) == (0, "[]\n") and "no journal" in err and not file.parent.exists()
     repo.api("POST", "/issues", {"title": "Pump"})
     body = "\x1b[2J\x9b\ncffffffffffff  forged " + "long " * 100 + "end"
     await agent.json("create_issue_comment", **repo.address, index=1, body=f"Use {developer.token}")
     await agent.json("create_issue_comment", **repo.address, index=1, body=body)
     assert not any(developer.token.encode() in one.read_bytes() for one in file.parent.iterdir())
-    text = run("journal", "--user", "@DEVELOPER", "--since", "2020-01-02", **place)[1]
+    text = journal("--user", "@DEVELOPER", "--since", "2020-01-02")[1]
     assert "\x1b" not in text and "\x9b" not in text and f"developer at {gitea.url} through" in text
     assert len([line for line in text.splitlines() if not line.startswith(" ")]) == 2
-    newest, _ = json.loads(run("journal", "--json", **place)[1])
+    newest, _ = json.loads(journal("--json")[1])
     assert newest["items"][0]["after"]["body"] == body and "/issues/1" in newest["url"]
     for narrowed in (["--user", "reviewer"], ["--since", "2999-01-02"]):
-        assert run("journal", "--json", *narrowed, **place)[1] == "[]\n"
-    assert "--since must be" in run("journal", "--since", "soon", **place)[2]
+        assert journal("--json", *narrowed)[1] == "[]\n"
+    assert "--since must be" in journal("--since", "soon")[2]
 
 
 def test_doctor_and_config_name_the_journal(run, gitea, developer, tmp_path):  # noqa: F811

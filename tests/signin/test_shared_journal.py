@@ -55,9 +55,14 @@ def test_one_replica_undoes_what_another_wrote(gitea, developer, postgres, proxy
             headers = {"Authorization": f"Bearer {HandClient(front.url).signed_in(developer).tokens['access_token']}"}
         call(one, headers, "create_label", **repo.address, name="plans", color="ff0000")
         assert "label plans" in call(two, headers, "list_my_changes")
-        with psycopg.connect(postgres) as connection:  # as a restart of the database does
+        # As in a restart, the database drops every connection and refuses new ones for a while.
+        with psycopg.connect(postgres, dbname="template1", autocommit=True) as connection:
+            connection.execute("ALTER DATABASE postgres ALLOW_CONNECTIONS false")
             others = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
             connection.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
+            if auth != "oauth":  # whose sign-ins are down too
+                assert "was not sent" in call(one, headers, "create_label", **repo.address, name="no", color="ff0000")
+            connection.execute("ALTER DATABASE postgres ALLOW_CONNECTIONS true")
         call(two, headers, "undo_change")
         assert repo.api("GET", "/labels") == []
         assert "undone by" in call(one, headers, "list_my_changes")
@@ -67,6 +72,8 @@ def test_one_replica_undoes_what_another_wrote(gitea, developer, postgres, proxy
             assert "2 more are encrypted" in call(wrong, headers, "list_my_changes")
             call(one, headers, "create_label", **repo.address, name="more", color="ff0000")
             assert "FORGEHAND_JOURNAL_KEY" in call(wrong, headers, "undo_change")
+            doctor = subprocess.run([sys.executable, "-m", "forgehand", "doctor"], env=environment, capture_output=True)
+            assert b"has another key" in doctor.stdout
             del environment["FORGEHAND_JOURNAL_KEY"]
             refused = subprocess.run([*SERVE, "--port", "0", *flags], env=environment, capture_output=True, timeout=60)
             assert b"FORGEHAND_JOURNAL_KEY needs" in refused.stderr
