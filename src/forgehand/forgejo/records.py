@@ -100,6 +100,7 @@ class RawRepository(Record, frozen=True):
     default_branch: str = ""
     external_wiki: Empty | None = None
     wiki_branch: str = ""
+    object_format_name: str = ""
     has_wiki: bool = False
     size: int = 0  # in KiB
     empty: bool = False

@@ -13,12 +13,13 @@ def is_lfs_pointer(data: bytes) -> bool:
 
 def is_blob_of(sha: str, data: bytes) -> bool:
     """Whether the blob `sha` holds `data`, or the LFS pointer to it."""
-    algorithm = "sha1" if len(sha) == 40 else "sha256"
+    return sha == blob_sha(data, like=sha) or sha == blob_sha(Pointer.to(data).blob, like=sha)
 
-    def blob_sha(content: bytes) -> str:
-        return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
 
-    return sha == blob_sha(data) or sha == blob_sha(Pointer.to(data).blob)
+def blob_sha(content: bytes, like: str) -> str:
+    """`like` is any sha of the repository."""
+    algorithm = "sha1" if len(like) == 40 else "sha256"
+    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
 
 
 async def file_bytes(repo: Repo, commit: str, path: str, sha: str) -> bytes:

@@ -14,6 +14,7 @@ from forgehand.core.errors import (
     Unsupported,
 )
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Outcome
 from forgehand.core.parallel import both
 from forgehand.core.records import Record
 from forgehand.forgejo.client import Repo
@@ -29,6 +30,7 @@ from forgehand.forgejo.domain.git.destinations import (
     back_off,
     turn_at,
 )
+from forgehand.forgejo.domain.git.recording import committing, described
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT
 from forgehand.forgejo.records import RawCommit, RawSha
 from forgehand.gitstore.attributes import is_attributes_file
@@ -78,13 +80,25 @@ async def commit_changes(repo: Repo, changes: list[Change], destination: Destina
     return replace(landed, note=f"{note} {landed.note or ''}".strip())
 
 
+async def steps_on(repo: Repo, head: str | None, changes: list[Change]) -> list[Step]:
+    tree = Tree(repo, head)
+    steps, rules = await both(plan(tree, changes), attribute_files(tree, (one.path for one in changes)))
+    return await as_git_stores(tree, steps, rules)
+
+
+def require_parent(head: str | None) -> str:
+    """For steps that need git."""
+    if head is None:
+        cause = "A repository's first commit cannot hold an executable, or an empty file in LFS"
+        raise Unsupported(cause, "Add that in a second commit")
+    return head
+
+
 class _Writer(Target):
     async def land(self, changes: list[Change], message: str) -> Landed:
         head = await self.parent()
         for attempt in range(1, MOST_ATTEMPTS + 1):
-            tree = Tree(self.repo, head)
-            steps, rules = await both(plan(tree, changes), attribute_files(tree, (one.path for one in changes)))
-            steps = await as_git_stores(tree, steps, rules)
+            steps = await steps_on(self.repo, head, changes)
             if head and not self.is_new and all(step.changes_nothing for step in steps):
                 return await self._held(steps, head, _UNCHANGED)
             if any(step.needs_git for step in steps):
@@ -100,12 +114,7 @@ class _Writer(Target):
         """Commits with git. None if another write got there first."""
         from forgehand.forgejo.domain.files.through_git import push_steps  # imported late, for a quicker start
 
-        if head is None:
-            raise Unsupported(
-                "A repository's first commit cannot hold an executable, or an empty file in LFS",
-                "Add that in a second commit",
-            )
-        commit = await push_steps(self, steps, message, head)
+        commit = await push_steps(self, steps, message, require_parent(head))
         if commit is None:
             return None
         if commit == head:
@@ -114,6 +123,19 @@ class _Writer(Target):
 
     async def _posted(self, steps: list[Step], message: str, head: str | None, attempt: int) -> Landed | None:
         """Commits through the API. None if another write got there first."""
+        paths = dict.fromkeys(file.path for step in steps for file in (step.before, step) if file)
+        intended = described(head, message, list(paths))
+        with committing(self.repo, self.branch, intended, made_branch=self.is_new and head is not None) as item:
+            landed = await self._attempt(steps, message, head, attempt)
+            if landed is None:
+                item.outcome = Outcome.REFUSED
+                return None
+            # The forge builds on the branch as it is by then, so only the commit itself tells its parent.
+            item.stored({"commit": landed.commit.sha, "message": intended["message"], "paths": intended["paths"]})
+            item.url = landed.commit.url
+            return landed
+
+    async def _attempt(self, steps: list[Step], message: str, head: str | None, attempt: int) -> Landed | None:
         try:
             return await self._send(steps, message, head)
         except _Refused as refused:

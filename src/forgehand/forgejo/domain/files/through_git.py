@@ -19,20 +19,25 @@ from forgehand.gitstore.objects import (
     read_blobs,
     tree_of,
 )
+from forgehand.gitstore.store import Store
 
 
 async def push_steps(target: Target, steps: list[Step], message: str, parent: str) -> str | None:
     """The new commit, `parent` if nothing would change, or None if another write got there first."""
     me = await committer(target.repo, target.about)
     async with holding(target.repo, parent) as store:
-        async with index_of(store, parent) as index:
-            await _stage(index, steps, parent)
-            tree = await index.tree()
+        tree = await staged_tree(store, steps, parent)
         if not target.is_new and tree == await tree_of(store.git, parent):
             return parent
         commit = await make_commit(store.git, tree, [parent], message, me)
         is_pushed = await push(target, store, commit, parent)
         return commit if is_pushed else None
+
+
+async def staged_tree(store: Store, steps: list[Step], parent: str) -> str:
+    async with index_of(store, parent) as index:
+        await _stage(index, steps, parent)
+        return await index.tree()
 
 
 async def _stage(index: Index, steps: list[Step], parent: str) -> None:

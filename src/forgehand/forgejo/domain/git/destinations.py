@@ -118,5 +118,5 @@ async def turn_at(repo: Repo, destination: Destination) -> AsyncIterator[Target]
         if queue.made_branch:
             base = branch
         yield Target(repo, about, base, branch)
-        if base != branch:
+        if base != branch and not repo.call.recorder.is_dry_run:
             queue.made_branch = True

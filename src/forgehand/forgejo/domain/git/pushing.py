@@ -1,10 +1,14 @@
 """Pushes a commit that git made. The push is conditional, adds to the branch's history, and is then verified."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from forgehand.core.errors import Failure, Forbidden, NotFound, OutcomeUnknown, Unavailable
+from forgehand.core.journal.entries import Item, Outcome
+from forgehand.core.journal.recording import open_item
+from forgehand.core.parallel import both
 from forgehand.core.writes.gate import probe
 from forgehand.forgejo.client import MissingScope, Repo
 from forgehand.forgejo.domain.git import lfs
@@ -17,12 +21,15 @@ from forgehand.forgejo.domain.git.destinations import (
     back_off,
     turn_at,
 )
+from forgehand.forgejo.domain.git.recording import committing, described
 from forgehand.forgejo.domain.git.store import committer, holding
-from forgehand.gitstore.history import merge_base
+from forgehand.gitstore.history import changed_paths, merge_base
 from forgehand.gitstore.lfs import Pointer
-from forgehand.gitstore.objects import Person, pointers_between
+from forgehand.gitstore.objects import Person, pointers_between, read_commit
 from forgehand.gitstore.remote import Refused
 from forgehand.gitstore.store import Store
+
+Build = Callable[[Store, str, Person], Awaitable[str]]
 
 
 @dataclass(frozen=True)
@@ -31,16 +38,12 @@ class Pushed:
     commit: CommitLink
 
 
-async def land(
-    repo: Repo, destination: Destination, build: Callable[[Store, str, Person], Awaitable[str]], *needed: str
-) -> Pushed:
+async def land(repo: Repo, destination: Destination, build: Build, *needed: str) -> Pushed:
     """`build` makes a commit on the given parent, and is called again if the branch has moved. It may use `needed`."""
     async with turn_at(repo, destination) as target:
         me = await committer(repo, target.about)
         for attempt in range(1, MOST_ATTEMPTS + 1):
-            parent = await target.parent()
-            if not parent:
-                raise NotFound(f"{repo.full_name} is empty: it has no commits yet", "create_file makes the first")
+            parent = await existing_parent(target)
             async with holding(repo, parent, *needed) as store:
                 commit = await build(store, parent, me)
                 if await push(target, store, commit, parent):
@@ -49,12 +52,20 @@ async def land(
         raise target.kept_moving()
 
 
-async def push(target: Target, store: Store, commit: str, parent: str, source: Repo | None = None) -> bool:
+async def existing_parent(target: Target) -> str:
+    if parent := await target.parent():
+        return parent
+    raise NotFound(f"{target.repo.full_name} is empty: it has no commits yet", "create_file makes the first")
+
+
+async def push(
+    target: Target, store: Store, commit: str, parent: str, source: Repo | None = None, *, catches_up: bool = False
+) -> bool:
     """False if someone else has moved the branch from `parent` meanwhile, in which case nothing was stored.
 
-    `source` is the repository of `store`, if that may differ from the target, as for a fork.
+    `source` is the repository of `store`, if that may differ from the target, as for a fork. `catches_up` says that
+    the commits bring another branch's work.
     """
-    expected = None if target.is_new else parent
     store.place.grew = True
     store.place.stage.doing = f"Pushing to {target.branch}"
     remote = await target.remote()
@@ -63,6 +74,28 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
         await lfs.upload(target.repo, pointer, store.lfs_data[pointer])
     if source and remote.identity != store.remote.identity:
         await _copy_lfs_objects(source, target.repo, await pointers_between(store.git, parent, commit))
+    async with _recorded(target, store, commit, parent, catches_up=catches_up) as item:
+        is_pushed = await _send(target, store, commit, parent)
+        if not is_pushed:
+            item.outcome = Outcome.REFUSED
+        return is_pushed
+
+
+@asynccontextmanager
+async def _recorded(target: Target, store: Store, commit: str, parent: str, *, catches_up: bool) -> AsyncIterator[Item]:
+    if item := open_item():  # a wiki page's
+        yield item
+        return
+    made, paths = await both(read_commit(store.git, commit), changed_paths(store.git, parent, commit))
+    values = {"commit": commit, **described(parent, made.message, paths)}
+    with committing(target.repo, target.branch, values, made_branch=target.is_new, catches_up=catches_up) as item:
+        item.url = target.link(commit).url
+        yield item
+
+
+async def _send(target: Target, store: Store, commit: str, parent: str) -> bool:
+    expected = None if target.is_new else parent
+    remote = await target.remote()
     cause = "The forge accepted the push"
     try:
         await remote.push(store.call, store.git, commit, target.branch, expected)
@@ -75,7 +108,7 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
     except OutcomeUnknown as lost:
         cause = lost.cause
     except Forbidden:
-        await _ask_for_write_scope(target.repo)  # git does not pass on the forge's reason
+        await ask_for_write_scope(target.repo)  # git does not pass on the forge's reason
         raise
     finding = "has not shown up so far"
     try:
@@ -91,10 +124,10 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
 async def require_write_scope(repo: Repo) -> None:
     """Over git, Gitea enforces the scopes of an access token, but not those of an OAuth token (a JWT)."""
     if "." in (repo.http.token or ""):
-        await repo.cached_in_call("write scope", lambda: _ask_for_write_scope(repo))
+        await repo.cached_in_call("write scope", lambda: ask_for_write_scope(repo))
 
 
-async def _ask_for_write_scope(repo: Repo) -> None:
+async def ask_for_write_scope(repo: Repo) -> None:
     """The API checks the scope before anything else, and no branch can have an empty name."""
     try:
         response = await probe(repo.http, "POST", repo.path("branches"), json={"new_branch_name": ""})

@@ -10,8 +10,10 @@ from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.changes import Change
 from forgehand.forgejo.domain.files.committing import commit_changes
 from forgehand.forgejo.domain.files.paths import FilePath
+from forgehand.forgejo.domain.files.previews import preview_changes
 from forgehand.forgejo.domain.files.writing import FileWritten, digest, sent_as_bytes, write_file
 from forgehand.forgejo.domain.git.destinations import CommitLink, Destination
+from forgehand.forgejo.domain.git.previews import Preview
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,15 @@ async def edit_file(
 
 
 @operation(Effect.WRITE, listed=True, overwrites=True, words="multiple batch push rename")
-async def modify_files(repo: Repo, files: list[Change], destination: Destination) -> FilesWritten:
+async def modify_files(
+    repo: Repo, files: list[Change], destination: Destination, dry_run: bool = False
+) -> FilesWritten | Preview:
     """Change several files in one atomic commit.
 
     update and delete need the sha from get_file_contents or the last write. move takes from_path, also a folder.
     """
+    if dry_run:
+        return await preview_changes(repo, files, destination)
     landed = await commit_changes(repo, files, destination)
     binary = sent_as_bytes(files)
     stored = []

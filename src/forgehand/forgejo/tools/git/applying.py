@@ -7,9 +7,9 @@ from forgehand.core.errors import Conflict
 from forgehand.core.operations import Effect, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.destinations import CommitLink, Destination
+from forgehand.forgejo.domain.git.pull_commits import Change, change_at
 from forgehand.forgejo.domain.git.pushing import land
 from forgehand.forgejo.domain.git.refs import SHORT_SHA, resolve_ref
-from forgehand.forgejo.tools.git.pull_commits import Change, change_at
 from forgehand.gitstore.history import changed_paths
 from forgehand.gitstore.merging.merges import Merged
 from forgehand.gitstore.merging.picks import Original, Replayed, replay_each, write_commit

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Self
 
 from forgehand.core import writes
 from forgehand.core.errors import Conflict, Forbidden
 from forgehand.core.operations import Effect, Page, Paging, Risk, operation
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.domain.git.refs import branch_name, check_ref_is_free, existing_ref, remove_ref, resolve_ref
+from forgehand.forgejo.domain.git.branches import BranchRef
+from forgehand.forgejo.domain.git.refs import branch_name, check_ref_is_free, existing_ref, resolve_ref
 from forgehand.forgejo.records import RawBranch, RawRepository, moment
 
 
@@ -41,36 +41,14 @@ async def create_branch(repo: Repo, new_branch: str, ref: str | None = None) -> 
     """Create a branch from ref: a branch, tag or commit sha, or else the default branch. Restores a deleted one too."""
     name = branch_name(new_branch)
     await check_ref_is_free(repo, "branch", name)
-    sha = await resolve_ref(repo, ref)
-    write = repo.write("POST", "branches", new_branch_name=name, old_ref_name=sha)
-    created = await write.save(
-        {"name": name, "sha": sha},
-        partial(repo.find, RawBranch, "branches", name),
-        f"The branch {name} was created",
-        "list_branches",
-        answer=RawBranch,
-        fields=lambda stored: {"sha": stored.commit.id},
-    )
-    return Branch.of(created)
+    return Branch.of(await BranchRef(repo, name).create(await resolve_ref(repo, ref)))
 
 
 @operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.CHANGES_ACCESS,))
 async def rename_branch(repo: Repo, branch: str, new_name: str) -> Branch:
     """Rename a branch. Its open pull requests follow it."""
-    old = Branch.of(await existing_ref(repo, "branch", branch_name(branch)))
-    name = branch_name(new_name)
-    if old.protected:  # a rule for a pattern does not follow the renamed branch
-        what = "Renaming a protected branch, which may take it out of its protection,"
-        repo.call.require_full_access(Risk.CHANGES_ACCESS, what)
-    await check_ref_is_free(repo, "branch", name)
-
-    async def renamed() -> RawBranch | None:
-        if await repo.find(RawBranch, "branches", old.name):
-            return None
-        return await repo.find(RawBranch, "branches", name)
-
-    write = repo.write("PATCH", "branches", old.name, name=name)
-    return Branch.of(await write.ensure(renamed, "list_branches", otherwise=f"{old.name} is still there"))
+    old = await existing_ref(repo, "branch", branch_name(branch))
+    return Branch.of(await BranchRef(repo, old.name).rename(branch_name(new_name), is_protected=old.protected))
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
@@ -81,5 +59,5 @@ async def delete_branch(repo: Repo, branch: str) -> DeletedRef:
         raise Conflict(f"{found.name} is the default branch", "First choose another with update_repo")
     if found.protected:
         raise Forbidden(f"The branch {found.name} is protected", "An administrator must lift its protection first")
-    await remove_ref(repo, "branch", found.name)
+    await BranchRef(repo, found.name).remove({"sha": found.sha})
     return DeletedRef(f"branch {found.name}", found.sha)

@@ -9,6 +9,7 @@ from forgehand.core.shares import in_thread
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git import lfs
 from forgehand.forgejo.domain.git.destinations import Destination
+from forgehand.forgejo.domain.git.previews import Preview, rehearse
 from forgehand.forgejo.domain.git.pushing import land
 from forgehand.forgejo.tools.git.applying import Applied, applied
 from forgehand.gitstore.history import changed_paths
@@ -20,8 +21,11 @@ from forgehand.gitstore.store import Store
 
 @operation(Effect.WRITE, overwrites=True)
 async def apply_patch(
-    repo: Repo, patch: Annotated[str, "As from git diff or git format-patch"], destination: Destination
-) -> Applied:
+    repo: Repo,
+    patch: Annotated[str, "As from git diff or git format-patch"],
+    destination: Destination,
+    dry_run: bool = False,
+) -> Applied | Preview:
     """Apply a patch (unified diff) as a commit. Mails keep their authors and messages. If any part does not fit,
     nothing changes."""
     patches = await in_thread(patches_in, patch)
@@ -43,5 +47,7 @@ async def apply_patch(
             raise Conflict("The patch changes nothing, so no commit was made", "Check it")
         return commit
 
+    if dry_run:
+        return await rehearse(repo, destination, build)
     pushed = await land(repo, destination, build)
     return applied(pushed.branch, pushed.commit, changed)

@@ -109,7 +109,7 @@ async def resolve_pull_request_conflicts(
         tree = await resolved_tree(store, merged, files)
         message = message or f"Merge branch '{pull.base.ref}' into {branch}"
         commit = await make_commit(store.git, tree, [head, base], message, await committer(home, target.about))
-        if not await push(target, store, commit, head, source=repo):
+        if not await push(target, store, commit, head, source=repo, catches_up=True):
             raise Conflict(f"Someone has just pushed to {branch}", _READ_AGAIN)
     return Resolved(index, branch, target.link(commit), list(merged.conflicts))
 

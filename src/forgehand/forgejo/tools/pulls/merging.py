@@ -9,8 +9,11 @@ from typing import Annotated, Literal
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, OutcomeUnknown, Unsupported
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.records import Empty
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.checks import checks_on
+from forgehand.forgejo.domain.git.merges import SCHEDULE_IS_LOST, PullMerge
+from forgehand.forgejo.domain.git.recording import without_git
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
 from forgehand.forgejo.domain.merge_settings import Style, allowed_styles
@@ -82,48 +85,58 @@ async def merge_pull_request(
     consent = partial(require_consent, repo, pull, rules, ignore_checks=ignore_checks)
     await let_the_forge_notice_the_base(repo, pull, chosen)
     await consent()
-    # Forgejo checks a scheduled merge only when an event occurs, so what can be merged now is never scheduled.
-    attempt = await send_merge(repo, pull, request, consent)
-    failure = attempt.failure
-    scheduled = False
-    if rules and failure and failure.status == 405 and not says_try_later(failure):
-        _check_schedule(repo, rules, head_sha)
-        attempt = await send_merge(repo, pull, request | {"merge_when_checks_succeed": True}, consent)
+    with PullMerge(repo, index).making(_intended(repo, pull, chosen, delete_branch=delete_branch)) as item:
+        item.one_way = None if when_checks_pass else without_git(repo)
+        # Forgejo checks a scheduled merge only on an event, so what can be merged now is never scheduled.
+        attempt = await send_merge(repo, pull, request, consent)
         failure = attempt.failure
-        scheduled = failure is None
-        if scheduled:  # the last check may have passed between the two requests
-            attempt = await send_merge(repo, pull, request)
-    # The status alone is not conclusive: the forge also fails after a merge, when it cannot delete the branch.
-    now = attempt.pull or await read_back(repo, index, failure)
-    if now.merged:
-        if failure and failure.status in (405, 409):
-            require_open(now, "merge")  # someone else was quicker
-        deleted = note = None
-        if delete_branch:
-            deleted = await _deleted_branch(repo, pull, now, failure)
-        if chosen == "rebase-merge":
-            note = await _skipped_rebase(repo, pull, now)
-        return Merge(index, "merged", now.merge_commit_sha, deleted, note)
-    if failure:
-        require_head(now, pull.head.sha)
-        raise await _explained(repo, now, failure)
-    if not scheduled:
-        cause = f"The forge accepted the merge, but #{index} is not merged"
-        raise OutcomeUnknown(cause, "Look with get_pull_request_by_index")
-    return Merge(index, "scheduled", note=_SCHEDULED)
+        scheduled = False
+        if rules and failure and failure.status == 405 and not says_try_later(failure):
+            _check_schedule(repo, rules, head_sha)
+            item.after["scheduled"] = True
+            attempt = await send_merge(repo, pull, request | {"merge_when_checks_succeed": True}, consent)
+            failure = attempt.failure
+            scheduled = failure is None
+            if scheduled:  # the last check may have passed between the two requests
+                attempt = await send_merge(repo, pull, request)
+        # The status is not conclusive: the forge also fails after a merge, when it cannot delete the branch.
+        now = attempt.pull or await read_back(repo, index, failure)
+        if now.merged:
+            if failure and failure.status in (405, 409):
+                require_open(now, "merge")  # someone else was quicker
+            item.stored(item.after | {"commit": now.merge_commit_sha})
+            deleted = note = None
+            if delete_branch:
+                deleted = await _deleted_branch(repo, pull, now, failure)
+            if chosen == "rebase-merge":
+                note = await _skipped_rebase(repo, pull, now)
+            return Merge(index, "merged", now.merge_commit_sha, deleted, note)
+        if failure:
+            require_head(now, pull.head.sha)
+            raise await _explained(repo, now, failure)
+        if not scheduled:
+            cause = f"The forge accepted the merge, but #{index} is not merged"
+            raise OutcomeUnknown(cause, "Look with get_pull_request_by_index")
+        return Merge(index, "scheduled", note=_SCHEDULED)
 
 
-@operation(Effect.WRITE, overwrites=True, words="pr disable automerge")
+@operation(Effect.WRITE, overwrites=True, words="pr disable automerge", one_way=SCHEDULE_IS_LOST)
 async def cancel_scheduled_merge(repo: Repo, index: Id) -> Merge:
     """Cancel the auto-merge of a pull request that is scheduled to merge when its checks pass."""
     require_open(await fetch_pull(repo, index), "cancel its merge")
-    write = repo.write("DELETE", "pulls", index, "merge")
     try:
-        await write.unverifiable("No endpoint shows a schedule", if_lost="Cancel it again, which does no harm")
+        await PullMerge(repo, index).cancel()
     except NotFound:
         raise NotFound(f"Pull request #{index} has no scheduled merge", "There is nothing to cancel") from None
     require_open(await fetch_pull(repo, index), "cancel its merge")
     return Merge(index, "unscheduled")
+
+
+def _intended(repo: Repo, pull: RawPull, style: str, *, delete_branch: bool) -> Fields:
+    values = {"title": pull.title, "style": style, "branch": pull.base.ref, "head": pull.head.sha}
+    if delete_branch and not pull.head.ref.startswith("refs/pull/"):
+        values |= {"deleted_branch": pull.head.ref, "head_repo": head_repo(repo, pull).full_name}
+    return values
 
 
 async def _references(repo: Repo, pull: RawPull) -> str:

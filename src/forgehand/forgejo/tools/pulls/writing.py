@@ -14,12 +14,13 @@ from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.records import Empty
 from forgehand.core.writes import Fields, Write, changes, confirm, differences, found_after_loss
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.git.recording import committing
 from forgehand.forgejo.domain.git.refs import branch_name
 from forgehand.forgejo.domain.issues.fields import IssueFields, stored_fields
 from forgehand.forgejo.domain.issues.numbering import fetch_pull, state_of
 from forgehand.forgejo.domain.titles import fitting_title
 from forgehand.forgejo.records import RawPull, RawRepository
-from forgehand.forgejo.tools.pulls.branches import BranchTip, is_behind, require_head_allowed, require_open
+from forgehand.forgejo.tools.pulls.branches import BranchTip, head_repo, is_behind, require_head_allowed, require_open
 from forgehand.forgejo.tools.pulls.conflicts import conflicting_files, named_files
 from forgehand.forgejo.tools.pulls.reviews.requests import resolve_reviewers, set_requested
 
@@ -242,7 +243,16 @@ async def update_pull_request_branch(
         return now
 
     write = repo.write_request("POST", "pulls", index, "update", query={"style": style}).explaining(explain)
-    return UpdatedBranch(index, await write.checked_by(moved, if_lost), before)
+    has_branch = not pull.head.ref.startswith("refs/pull/")
+    home = head_repo(repo, pull) if has_branch else repo
+    with committing(home, pull.head.ref, {"parent": before}, catches_up=True) as item:
+        if style == "rebase":
+            item.kind, item.one_way = None, "A rebase rewrites the branch's history, which an undo never does"
+        elif not has_branch:
+            item.kind, item.one_way = None, "The pull request has no branch for a revert"
+        head = await write.checked_by(moved, if_lost)
+        item.stored({"parent": before, "head": head})  # which may be a later push, so an undo looks for the merge
+    return UpdatedBranch(index, head, before)
 
 
 async def _titled(repo: Repo, title: str, draft: bool | None) -> str:

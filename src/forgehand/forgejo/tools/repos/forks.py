@@ -37,7 +37,7 @@ async def sync_fork(repo: Repo, branch: str | None = None) -> Synced:
         async with holding(upstream, theirs) as store:
             is_known = not (await store.git.run("cat-file", "-e", own)).status
             if is_known and await merge_base(store.git, own, theirs) == own:
-                if not await push(target, store, theirs, own, source=upstream):
+                if not await push(target, store, theirs, own, source=upstream, catches_up=True):
                     raise Conflict(f"Someone has just pushed to {name}", "Nothing was changed. Call again")
                 return Synced(name, theirs, own)
         async with holding(repo, own) as store:

@@ -1,17 +1,20 @@
 """Stores a change to a wiki page: by a push, which cannot erase another's change, or else through the API."""
 
 import base64
+import hashlib
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import dropwhile, takewhile
 from urllib.parse import quote_plus, unquote_plus
 
 from forgehand.core.errors import Conflict, Failure, Forbidden, Unsupported
+from forgehand.core.journal.entries import Action, Item
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.destinations import MOST_ATTEMPTS, back_off
 from forgehand.forgejo.domain.git.pushing import push
+from forgehand.forgejo.domain.git.recording import without_git
 from forgehand.forgejo.domain.git.store import committer
 from forgehand.forgejo.tools.wiki.names import address_of, file_at
 from forgehand.forgejo.tools.wiki.reading import Revision, StoredPage, page_titled
@@ -19,6 +22,8 @@ from forgehand.forgejo.tools.wiki.records import RawRevisions, RawWikiPage
 from forgehand.forgejo.tools.wiki.repository import Wiki
 from forgehand.gitstore.objects import FILE, Entry, files_of, index_of, make_commit
 from forgehand.gitstore.store import Store
+
+WIKI_KIND = "wiki page"
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,27 @@ async def store_change(repo: Repo, plan: Plan, message: str | None) -> Stored:
         return await _by_api(repo, await plan(), message)
 
 
+def digest(data: bytes) -> str:
+    return f"{len(data)} bytes, sha256 {hashlib.sha256(data).hexdigest()[:20]}"
+
+
+def _recorded(repo: Repo, change: Change) -> AbstractContextManager[Item]:
+    """`undoing.py` takes the old text from the wiki's history."""
+    address = {"repo": repo.full_name, "title": change.title}
+    url = f"{repo.page_of([])}/wiki/{quote_plus(address_of(change.title))}"
+    item = Item(Action.MADE, f"wiki page {change.title}", WIKI_KIND, address, url=url, place=repo.full_name)
+    if change.data is not None:
+        item.after = {"title": change.title, "content": digest(change.data)}
+    if old := change.old:
+        item.action = Action.CHANGED if item.after else Action.REMOVED
+        item.before = {"title": old.title, "revision": old.sha}
+        if old.data:  # the API sends none for a huge page
+            item.before["content"] = digest(old.data)
+        if old.data != change.data:
+            item.one_way = without_git(repo)
+    return repo.call.recorder.writing(item)
+
+
 async def _by_push(repo: Repo, plan: Plan, message: str | None) -> Stored:
     for attempt in range(1, MOST_ATTEMPTS + 1):
         # The tip is read first. So if the push finds the tip unchanged, the plan was based on exactly that commit.
@@ -70,7 +96,11 @@ async def _by_push(repo: Repo, plan: Plan, message: str | None) -> Stored:
             tree = await _changed_tree(store, tip, change)
             if tree:
                 commit = await make_commit(store.git, tree, [tip], (message or "").strip() or change.summary, me)
-                if await push(wiki, store, commit, tip):
+                with _recorded(repo, change) as item:
+                    is_pushed = await push(wiki, store, commit, tip)
+                    if is_pushed and item.after:
+                        item.after["revision"] = commit
+                if is_pushed:
                     await _require_served(wiki, change, commit)
                     url = f"{wiki.about.html_url}/wiki/{quote_plus(address_of(change.title))}"
                     return Stored(change, commit, url)
@@ -134,7 +164,8 @@ async def _by_api(repo: Repo, change: Change, message: str | None) -> Stored:
     if old and change.changes_nothing:
         return Stored(change, old.sha, old.url)
     if old and change.data is None:
-        await repo.delete("wiki", "page", old.address, what=f"wiki page {title}", check_with="list_wiki_pages")
+        with _recorded(repo, change):
+            await repo.delete("wiki", "page", old.address, what=f"wiki page {title}", check_with="list_wiki_pages")
         return Stored(change)
     # A rename: check again, since finding the title took time and a renamed page shows no history afterwards.
     if old and old.title != title:
@@ -148,7 +179,11 @@ async def _by_api(repo: Repo, change: Change, message: str | None) -> Stored:
         write = repo.write("POST", "wiki", "new", **body)
     asked = {"title": title, "content": change.data}
     read = partial(page_titled, repo, title)
-    page = StoredPage.of(await write.save(asked, read, "The page was saved", "get_wiki_page", answer=RawWikiPage))
+    with _recorded(repo, change) as item:
+        write = write if old else write.making(lambda _: item)
+        saved = await write.save(asked, read, "The page was saved", "get_wiki_page", answer=RawWikiPage)
+        page = StoredPage.of(saved)
+        item.after["revision"] = page.sha
     if old and old.title == title:
         await _require_nothing_between(repo, old, page)
     return Stored(change, page.sha, page.url)
