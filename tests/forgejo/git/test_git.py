@@ -92,6 +92,7 @@ async def test_tags(agent, repo):
     for name, cause in (("LIGHT", "already exists"), ("app", "beside the tag"), ("v..1", "not a valid")):
         assert cause in await agent.error("create_tag", **repo.address, new_tag=name)
     deleted = await agent.json("delete_tag", **repo.address, tag="refs/tags/App/V1")
+    assert "new tagger" in deleted.pop("cannot_undo")
     assert deleted == {"deleted": "tag app/v1", "sha": sha, "message": message}
     assert [tag["name"] for tag in repo.api("GET", "/tags")] == ["light"]
 
