@@ -158,7 +158,8 @@ async def test_a_dry_run_shows_what_the_write_then_stores(agent, repo):
         old, new = ({path: file["sha"] for path, file in repo.tree(ref).items()} for ref in ("main", f"try-{number}"))
         changed = {path: (old.get(path), new.get(path)) for path in old | new if old.get(path) != new.get(path)}
         assert {file["path"]: (file.get("before_sha"), file.get("after_sha")) for file in preview["files"]} == changed
-    assert "-# Sample\n+# Patched" in await agent.text("apply_patch", **repo.address, patch=PATCH, dry_run=True)
+    (file,) = (await agent.json("apply_patch", **repo.address, patch=PATCH, dry_run=True))["files"]
+    assert file["diff"] == PATCH.split("README.md\n")[-1]
 
 
 async def test_a_dry_run_is_refused_where_the_write_is(connect, gitea, agent, repo, reviewer):
