@@ -1,11 +1,35 @@
 """Every kind of subject that a journal item can name."""
 
 from forgehand.core.undoing import RestRecord, Subject
+from forgehand.forgejo.tools.attachments import AttachmentRecord
+from forgehand.forgejo.tools.ci.variables import CiVariable
 from forgehand.forgejo.tools.labels.undoing import LabelRecord, MilestoneRecord
+from forgehand.forgejo.tools.notifications import MarkedThreads, Thread
+from forgehand.forgejo.tools.people.collaborators import NewCollaborator
+from forgehand.forgejo.tools.people.teams import NewTeam, TeamAccess
+from forgehand.forgejo.tools.protection.branches import BranchRule
+from forgehand.forgejo.tools.releases import ReleaseSubject
+from forgehand.forgejo.tools.repos.writing import RepoSettings
+from forgehand.forgejo.tools.time.entries import TimeEntry
+from forgehand.forgejo.tools.time.stopwatches import RunningWatch
+from forgehand.forgejo.tools.webhooks.hooks import Hook
 
 _SUBJECTS: list[type[Subject]] = [
     RestRecord,
     LabelRecord,
     MilestoneRecord,
+    AttachmentRecord,
+    ReleaseSubject,
+    Thread,
+    MarkedThreads,
+    CiVariable,
+    TimeEntry,
+    RunningWatch,
+    NewCollaborator,
+    NewTeam,
+    TeamAccess,
+    BranchRule,
+    RepoSettings,
+    Hook,
 ]
 KINDS = {subject.kind: subject for subject in _SUBJECTS}

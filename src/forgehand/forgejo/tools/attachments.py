@@ -9,20 +9,22 @@ from datetime import datetime
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 from forgehand.core.errors import Failure, InvalidInput, NotFound, Unauthenticated, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.values import Values
 from forgehand.core.names import attachment_among
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
 from forgehand.core.operations.uploads import FileName, Upload
 from forgehand.core.records import Record
+from forgehand.core.undoing import RestRecord
 from forgehand.core.writes import Deleted
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document
 from forgehand.documents.reply import AttachmentFacts, Document
-from forgehand.forgejo.client import Api, Repo, WholeForge, is_over_quota
+from forgehand.forgejo.client import Api, Forge, Repo, WholeForge, is_over_quota
 from forgehand.forgejo.domain.attachments import Attachment
 from forgehand.forgejo.records import RawAsset, moment
 from forgehand.snapshot.downloads import RemoteFile
@@ -92,6 +94,28 @@ class Parent(Group):
         return attachment_among(await self.assets(), attachment_id, f"{self.noun.capitalize()} {self.number}")
 
 
+class _RawText(Record, frozen=True):
+    body: str = ""
+
+
+@dataclass(frozen=True)
+class AttachmentRecord(RestRecord):
+    kind: ClassVar[str] = "attachment"
+
+    api: Forge
+
+    async def why_kept(self, made_with: Values, now: Values) -> str | None:
+        if why := await super().why_kept(made_with, now):
+            return why
+        parent = self.path[:-2]
+        texts = [await self.api.get(_RawText, *parent)]
+        if parent[-2] == "issues":
+            texts += await self.api.get(list[_RawText], *parent, "comments")
+        if any(now["uuid"] in text.body for text in texts):
+            return "a text there links to it"
+        return None
+
+
 @operation(Effect.READ, listed=True, words="download screenshot asset get")
 async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
     """Read a file on an issue or pull (index), comment or release, as text or image.
@@ -152,7 +176,7 @@ async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     # The name goes in the query, because a form's file name comes out with its quotes escaped.
     files = {"attachment": (name, upload.data)}
     write = parent.repo.write_request("POST", *parent.path, query={"name": name}, files=files)
-    write = write.explaining(partial(_refusal, parent, name))
+    write = write.explaining(partial(_refusal, parent, name)).undone_as(AttachmentRecord)
     asked = {"name": name, "size": len(upload.data)}
     stored = await write.add(
         asked, parent.assets, lambda new: f"attachment {new.id}", "list_attachments", answer=RawAsset
@@ -163,16 +187,17 @@ async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
 @operation(Effect.WRITE, overwrites=True)
 async def rename_attachment(parent: Parent, attachment_id: Id, filename: FileName) -> LinkedAttachment:
     """Rename a file attached to an issue or pull request (index) or a comment, or a release asset."""
-    await parent.asset(attachment_id)
+    old = await parent.asset(attachment_id)
 
     write = parent.repo.write("PATCH", *parent.path, attachment_id, name=filename)
     write = write.explaining(partial(_refusal, parent, filename))
     read = partial(parent.asset, attachment_id)
     what = f"Attachment {attachment_id} was renamed"
-    return LinkedAttachment.of(await write.save({"name": filename}, read, what, "list_attachments", answer=RawAsset))
+    stored = await write.save({"name": filename}, read, what, "list_attachments", answer=RawAsset, old=old)
+    return LinkedAttachment.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove", one_way="The journal keeps no file's bytes")
 async def delete_attachment(parent: Parent, attachment_id: Id) -> Deleted:
     """Delete a file attached to an issue or pull request (index) or a comment, or a release asset, for good."""
     asset = await parent.asset(attachment_id)
@@ -182,7 +207,7 @@ async def delete_attachment(parent: Parent, attachment_id: Id) -> Deleted:
 
     what = f"attachment {attachment_id} ({asset.name})"
     return await parent.repo.delete(
-        *parent.path, attachment_id, what=what, check_with="list_attachments", find=is_listed
+        *parent.path, attachment_id, what=what, check_with="list_attachments", find=is_listed, old=asset
     )
 
 

@@ -1,18 +1,22 @@
 """The caller's notifications."""
 
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from forgehand.core.errors import InvalidInput, NotFound
+from forgehand.core.journal.entries import Action, Item
+from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, json_only, operation
 from forgehand.core.records import Record
 from forgehand.core.times import Moment
-from forgehand.core.writes import Fields, Step, save_in_steps
+from forgehand.core.undoing import Stateful, Subject, Undone
+from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Api, Forge
 from forgehand.forgejo.records import moment
+
+_ONLY_UNREAD: Fields = {"status-types": "unread"}
 
 
 class RawRepositoryName(Record, frozen=True):
@@ -95,6 +99,69 @@ class Marked:
     marked_read: int
 
 
+@dataclass(frozen=True)
+class Thread(Stateful):
+    kind: ClassVar[str] = "notification"
+
+    forge: Forge
+    notification_id: int
+
+    @property
+    def what(self) -> str:
+        return f"notification {self.notification_id}"
+
+    @property
+    def url(self) -> str:
+        return f"{self.forge.page_of([])}/notifications"
+
+    async def read(self, names: list[str]) -> Values | None:
+        thread = await self.forge.find(RawThread, "notifications", "threads", self.notification_id)
+        return vars(Notification.of(thread)) if thread else None
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        await self.mark(wanted["state"], now)
+
+    async def mark(self, state: str, old: Values) -> Notification:
+        path = ("notifications", "threads", self.notification_id)
+        write = self.forge.write_request("PATCH", *path, query={"to-status": state})
+        read = partial(get_notification, self.forge, self.notification_id)
+        what = f"Notification {self.notification_id} was changed"
+        with self.changing({"state": old["state"]}, {"state": state}) as item:
+            item.place = old["repository"]
+            return await write.save({"state": state}, read, what, "get_notification")
+
+
+@dataclass(frozen=True)
+class MarkedThreads(Subject):
+    """The notifications that one request marked as read."""
+
+    kind: ClassVar[str] = "notifications"
+
+    forge: Forge
+    ids: list[int]
+
+    @property
+    def what(self) -> str:
+        return "notifications"
+
+    @property
+    def url(self) -> str:
+        return f"{self.forge.page_of([])}/notifications"
+
+    async def undo(self, item: Item, *, dry_run: bool) -> Undone:
+        marking = Item(Action.CHANGED, self.what, before={"state": "unread"}, after={"state": "read"})
+        undone = Undone()
+        count = 0
+        for id_ in self.ids:
+            thread = Thread(self.forge, id_)
+            one = await thread.undo(marking, dry_run=dry_run)
+            undone.left += [f"{thread.what}: {why}" for why in one.left]
+            count += bool(one.restored)
+        if count:
+            undone.did = f"{count} marked as unread"
+        return undone
+
+
 @operation(Effect.READ)
 async def list_notifications(
     inbox: Inbox,
@@ -135,42 +202,31 @@ async def mark_notification_read(forge: Forge, notification_id: Id) -> Notificat
     before = await get_notification(forge, notification_id)
     if before.state != "unread":
         return before
-
-    write = forge.write_request("PATCH", "notifications", "threads", notification_id, query={"to-status": "read"})
-    read = partial(get_notification, forge, notification_id)
-    return await write.save({"state": "read"}, read, f"Notification {notification_id} was changed", "get_notification")
+    return await Thread(forge, notification_id).mark("read", vars(before))
 
 
 @operation(Effect.WRITE, words="clear inbox")
 async def mark_all_notifications_read(inbox: Inbox) -> Marked:
     """Mark all my unread notifications as read, in all repositories or in one."""
     api = inbox.api
-    only_unread: Fields = {"status-types": "unread"}
-    waiting = await api.get_all(RawThread, "notifications", **only_unread)
-    if not waiting:
-        return Marked(0)
-    ids = {thread.id for thread in waiting}
-    none_left = _count_unread(set())
+    waiting = await api.get_all(RawThread, "notifications", **_ONLY_UNREAD)
+    if waiting and not api.policy.is_confined:
+        await _mark_all(api, [thread.id for thread in waiting])
+    else:  # under --allow each repository is marked on its own, since one request for all would reach beyond it
+        for name in sorted({thread.repository.full_name for thread in waiting}):
+            ids = [thread.id for thread in waiting if thread.repository.full_name == name]
+            await _mark_all(api.forge.repo(*name.split("/")), ids)
+    return Marked(len(waiting))
 
+
+async def _mark_all(scope: Api, ids: list[int]) -> None:
     async def still_unread() -> set[int]:
-        return ids & {thread.id for thread in await api.get_all(RawThread, "notifications", **only_unread)}
+        return set(ids) & {thread.id for thread in await scope.get_all(RawThread, "notifications", **_ONLY_UNREAD)}
 
-    async def steps() -> AsyncIterator[Step]:
-        for scope in _allowed_scopes(api, waiting):
-            write = scope.write_request("PUT", "notifications", query={**only_unread, "to-status": "read"})
-            yield Step(write, none_left)
-
+    write = scope.write_request("PUT", "notifications", query={**_ONLY_UNREAD, "to-status": "read"})
     what = "Notifications were marked as read"
-    await save_in_steps(steps(), none_left, still_unread, what, "list_notifications", fields=_count_unread)
-    return Marked(len(ids))
-
-
-def _allowed_scopes(api: Api, threads: list[RawThread]) -> list[Api]:
-    """Under --allow each repository is marked on its own, since one request for all would reach beyond it."""
-    if not api.policy.is_confined:
-        return [api]
-    names = sorted({thread.repository.full_name for thread in threads})
-    return [api.forge.repo(*name.split("/")) for name in names]
+    with MarkedThreads(scope.forge, ids).changing({"unread": len(ids)}, {"unread": 0}):
+        await write.save(_count_unread(set()), still_unread, what, "list_notifications", fields=_count_unread)
 
 
 def _count_unread(ids: set[int]) -> Fields:

@@ -1,21 +1,26 @@
 """Releases."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import Failure, InvalidInput, NotFound
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Action, Item
+from forgehand.core.journal.values import Values, as_values
 from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Group, Id, Offset, Page, Paging, Risk, Text, operation
 from forgehand.core.records import Empty
+from forgehand.core.undoing import Stateful, Undone
 from forgehand.core.writes import Deleted, Fields, changes, confirm
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.attachments import Attachment
-from forgehand.forgejo.domain.git.refs import check_ref_is_free, existing_ref, resolve_ref, tag_name
+from forgehand.forgejo.domain.git.refs import check_ref_is_free, existing_ref, remove_ref, resolve_ref, tag_name
 from forgehand.forgejo.domain.git.tags import check_unreleased
+from forgehand.forgejo.domain.subjects import InRepo, recorded
 from forgehand.forgejo.records import RawRelease, RawTag, login, moment
 
 MOST_TITLE_BYTES = 255
@@ -82,6 +87,62 @@ class Which(Group):
         return by_tag[resolve_name("release with the tag", name, by_tag)]
 
 
+@dataclass(frozen=True)
+class ReleaseSubject(InRepo, Stateful):
+    kind: ClassVar[str] = "release"
+
+    release_id: int
+    tag: str
+    tagged: str | None = None  # the commit, if making the release made the tag too
+
+    @property
+    def what(self) -> str:
+        return f"release {self.tag}"
+
+    @property
+    def url(self) -> str:
+        return f"{super().url}/releases"
+
+    def locked(self) -> asyncio.Lock:
+        return self.repo.lock("releases")
+
+    async def read(self, names: list[str]) -> Values | None:
+        release = await self.repo.find(RawRelease, "releases", self.release_id)
+        return _values(release) if release else None
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        await self.save(wanted, now)
+
+    async def save(self, asked: Fields, old: Values) -> RawRelease:
+        write = self.repo.write("PATCH", "releases", self.release_id, **_on_the_wire(asked))
+        read = partial(self.repo.get, RawRelease, "releases", self.release_id)
+        what = f"Release {self.release_id} was updated"
+        with self.changing({name: old[name] for name in asked}, asked) as item:
+            if old["draft"] and asked.get("draft") is False:
+                item.one_way = "The tag of a published release stays"
+            return await write.save(asked, read, what, "get_release", answer=RawRelease, fields=_title_field)
+
+    async def remove(self, now: Values) -> None:
+        await self.repo.delete("releases", self.release_id, what=self.what, check_with="list_releases", old=now)
+        if now["draft"] and not await self.repo.find(Empty, "tags", self.tag):
+            await _free_tag_name(self.repo, self.tag)
+
+    async def undo(self, item: Item, *, dry_run: bool) -> Undone:
+        undone = await super().undo(item, dry_run=dry_run)
+        if not self.tagged or undone.left:
+            return undone
+        tag = await self.repo.find(RawTag, "tags", self.tag)
+        if tag is None:
+            return undone
+        release = await self.repo.find(RawRelease, "releases", "tags", self.tag)
+        if tag.commit.sha != self.tagged or (release and release.id != self.release_id):
+            undone.left.append("its tag was moved or used since")
+            return undone
+        if not dry_run:
+            await remove_ref(self.repo, "tag", self.tag)
+        return Undone("removed, with its tag")
+
+
 @operation(Effect.READ, words="versions")
 async def list_releases(repo: Repo, paging: Paging) -> Page[ReleaseRow]:
     """List a repository's releases, newest first, with drafts and prereleases."""
@@ -124,7 +185,9 @@ async def create_release(
     name, sha = await _tag_and_commit(repo, tag, new_tag, ref)
     await check_unreleased(repo, name, "Change that with update_release")
     asked = {"title": title or name, "body": body, "draft": draft, "prerelease": prerelease}
+    tagged = sha if new_tag and not draft else None
     write = repo.write("POST", "releases", tag_name=name, target_commitish=sha, **_on_the_wire(asked))
+    write = write.making(lambda new: ReleaseSubject(repo, new.id, name, tagged).made(_values(new)))
     read = partial(repo.find, RawRelease, "releases", "tags", name)
     what = f"The release {name} was created"
     created = await write.save(
@@ -160,22 +223,22 @@ async def update_release(
         elif "body" in asked:
             repo.seen.require_unchanged(text_name, old.body, "get_release")
         repo.call.require_text_kept("a release's notes", old.body, asked.get("body"))
-
-        write = repo.write("PATCH", "releases", old.id, **_on_the_wire(asked))
-        read = partial(repo.get, RawRelease, "releases", old.id)
-        what = f"Release {old.id} was updated"
-        found = await write.save(asked, read, what, "get_release", answer=RawRelease, fields=_title_field)
+        found = await ReleaseSubject(repo, old.id, old.tag_name).save(asked, _values(old))
     if "body" in asked:
         edited_from = old.body if edits else None
         repo.seen.advance(text_name, edited_from, found.body)
     return await _stored(repo, found)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(
+    Effect.DESTRUCTIVE, overwrites=True, words="remove", one_way="A deleted release does not return, nor do its assets"
+)
 async def delete_release(repo: Repo, which: Which) -> DeletedRelease:
     """Delete a release with its notes and assets for good, by release_id or tag. Its git tag stays: see delete_tag."""
-    found = ReleaseRow.of(await which.release())
-    removed = await repo.delete("releases", found.id, what=f"release {found.id}", check_with="list_releases")
+    old = await which.release()
+    found = ReleaseRow.of(old)
+    with recorded(repo, Action.REMOVED, f"release {found.tag}", before=_values(old)):
+        removed = await repo.delete("releases", found.id, what=f"release {found.id}", check_with="list_releases")
     tag_kept = await repo.find(Empty, "tags", found.tag) is not None
     if found.draft and not tag_kept:
         await _free_tag_name(repo, found.tag)
@@ -190,7 +253,8 @@ async def _free_tag_name(repo: Repo, tag: str) -> None:
 
     write = repo.write("DELETE", "tags", tag).explaining(by_status_alone)
     try:
-        await write.unverifiable("no read shows that record", "The release itself is deleted")
+        with recorded(repo, Action.PREPARED, f"the name of tag {tag}"):
+            await write.unverifiable("no read shows that record", "The release itself is deleted")
     except Failure as failure:
         if failure.status is None:  # a refusal is expected wherever there is no such record
             raise
@@ -236,6 +300,11 @@ async def _stored(repo: Repo, release: RawRelease) -> StoredRelease:
 def _check_title(title: str | None) -> None:
     if title and len(title.encode()) > MOST_TITLE_BYTES:
         raise InvalidInput(f"The forge may cut a title of over {MOST_TITLE_BYTES} bytes", "Move the rest to body")
+
+
+def _values(release: RawRelease) -> Values:
+    fields = {"title": release.name, "body": release.body, "draft": release.draft, "prerelease": release.prerelease}
+    return as_values(fields | {"tag": release.tag_name, "assets": release.assets})
 
 
 def _title_field(release: RawRelease) -> Fields:

@@ -6,12 +6,14 @@ from typing import Annotated, Any, NoReturn
 
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown, Unsupported
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Action
 from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Id, Page, Paging, operation
 from forgehand.core.records import Record
 from forgehand.core.writes import found_after_loss, possible_duplicate
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import branch_name, is_relative, resolve_ref
+from forgehand.forgejo.domain.subjects import recorded
 from forgehand.forgejo.products import CANCELLING, DISPATCH, RERUNNING
 from forgehand.forgejo.records import RawRepository
 from forgehand.forgejo.tools.ci.actions import Actions, RunFilter, actions_of
@@ -76,7 +78,12 @@ async def get_workflow_run(repo: Repo, run_id: Id, paging: Paging) -> RunWithJob
         return RunWithJobs(**vars(run), jobs=None, note=str(lacking))
 
 
-@operation(Effect.WRITE, overwrites=True, words="manually actions pipeline build deploy")
+@operation(
+    Effect.WRITE,
+    overwrites=True,
+    words="manually actions pipeline build deploy",
+    one_way="A workflow that has run cannot be taken back",
+)
 async def dispatch_workflow(
     repo: Repo,
     workflow: Workflow,
@@ -116,11 +123,14 @@ async def dispatch_workflow(
         new = await new_runs()
         return new[0] if len(new) == 1 else None  # it was accepted, so a lone new run is this one
 
-    run_id = await actions.dispatch(file.name, ref, values).checked_by(started_run, if_lost)
+    with recorded(repo, Action.SENT, f"workflow {file.name} on {ref}"):  # an input may be a secret
+        run_id = await actions.dispatch(file.name, ref, values).checked_by(started_run, if_lost)
     return Dispatched(file.name, ref, run_id)
 
 
-@operation(Effect.WRITE, overwrites=True, words="abort actions build pipeline job")
+@operation(
+    Effect.WRITE, overwrites=True, words="abort actions build pipeline job", one_way="A cancelled run does not go on"
+)
 async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
     """Cancel (stop) a CI workflow run that is waiting or running. Not on Gitea."""
     actions = await actions_of(repo)
@@ -143,10 +153,16 @@ async def cancel_workflow_run(repo: Repo, run_id: Id) -> Run:
     async def if_lost(lost: Failure) -> Run:
         return await found_after_loss(lost, if_cancelled, "get_workflow_run")
 
-    return await repo.write("POST", "actions", "runs", run_id, "cancel").checked_by(check, if_lost)
+    with recorded(repo, Action.CHANGED, f"run {run_id}", before={"state": before.state}, after={"state": "cancelled"}):
+        return await repo.write("POST", "actions", "runs", run_id, "cancel").checked_by(check, if_lost)
 
 
-@operation(Effect.WRITE, overwrites=True, words="re-run actions build pipeline")
+@operation(
+    Effect.WRITE,
+    overwrites=True,
+    words="re-run actions build pipeline",
+    one_way="A workflow that has run cannot be taken back",
+)
 async def rerun_workflow_run(repo: Repo, run_id: Id, job_id: Annotated[Id | None, "Only this job"] = None) -> Run:
     """Run a finished CI workflow run again (retry, restart), or one of its jobs. From Gitea 1.26 on."""
     actions = await actions_of(repo)
@@ -163,7 +179,8 @@ async def rerun_workflow_run(repo: Repo, run_id: Id, job_id: Annotated[Id | None
         write = repo.write("POST", "actions", "runs", run_id, "jobs", job_id, "rerun")
     else:
         write = repo.write("POST", "actions", "runs", run_id, "rerun")
-    return await write.ensure(restarted, "get_workflow_run", otherwise="the run is as it was")
+    with recorded(repo, Action.SENT, f"run {run_id}", before={"state": before.state}, after={"job_id": job_id}):
+        return await write.ensure(restarted, "get_workflow_run", otherwise="the run is as it was")
 
 
 def _file_name(workflow: str) -> str:

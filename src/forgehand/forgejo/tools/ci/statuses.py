@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from forgehand.core.errors import InvalidInput
+from forgehand.core.journal.entries import Action
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.core.writes import Fields
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.checks import Check, RawStatus, checks_on, latest_statuses, overall_state
-from forgehand.forgejo.domain.git.refs import resolve_ref
+from forgehand.forgejo.domain.git.refs import SHORT_SHA, resolve_ref
+from forgehand.forgejo.domain.subjects import recorded
 from forgehand.forgejo.products import SKIPPED_STATUS
 
 SETTLED_SECONDS = 10
@@ -63,7 +65,9 @@ async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitSta
     )
 
 
-@operation(Effect.WRITE, overwrites=True, words="set report")
+@operation(
+    Effect.WRITE, overwrites=True, words="set report", one_way="A status cannot be taken back, only followed by another"
+)
 async def create_commit_status(
     repo: Repo,
     ref: str,
@@ -90,7 +94,9 @@ async def create_commit_status(
         return {"state": check.state, "target_url": check.target_url}
 
     write = repo.write("POST", "statuses", sha, **asked)
-    stored = await write.save(
-        asked, read, "The status was posted", "get_commit_statuses", answer=RawStatus, fields=held
-    )
+    posted = {"state": state, "description": description}
+    with recorded(repo, Action.SENT, f"check {context} on {sha[:SHORT_SHA]}", after=posted):
+        stored = await write.save(
+            asked, read, "The status was posted", "get_commit_statuses", answer=RawStatus, fields=held
+        )
     return PostedCheck(**vars(Check.of(repo, stored)), sha=sha)

@@ -4,16 +4,20 @@ import asyncio
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, NoReturn
+from typing import Annotated, ClassVar, NoReturn
 
 from forgehand.core.errors import Failure, NotFound, OutcomeUnknown
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Action
+from forgehand.core.journal.values import Values
 from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Page, Paging, ParsedBy, Risk, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record
+from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Repo
+from forgehand.forgejo.domain.subjects import InRepo, recorded
 
 
 def _name(typed: str) -> str:
@@ -48,6 +52,40 @@ class StoredVariable:
     previous_value: str | None = None
 
 
+@dataclass(frozen=True)
+class CiVariable(InRepo, Stateful):
+    kind: ClassVar[str] = "CI variable"
+
+    name: str
+
+    @property
+    def what(self) -> str:
+        return f"variable {self.name}"
+
+    async def read(self, names: list[str]) -> Values | None:
+        found = await _find(self.repo, "variables", self.name)
+        return _values(found) if found else None
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        new = {**now, **wanted}
+        with self.changing(now, new):
+            await self._save("PUT", new, name=self.name)
+
+    async def bring_back(self, before: Values) -> None:
+        with self.making(before):
+            await self._save("POST", before)
+
+    async def remove(self, now: Values) -> None:
+        with self.removing(now):
+            await _delete(self.repo, "variable", self.name)
+
+    async def _save(self, method: str, values: Values, **more: str) -> None:
+        value, description = values["value"], values["description"] or None
+        write = self.repo.write(method, "actions", "variables", self.name, value=value, description=description, **more)
+        read = partial(_find, self.repo, "variables", self.name)
+        await write.save({"data": value}, read, f"{self.name} was set", "list_ci_variables")
+
+
 @operation(Effect.READ, words="environment")
 async def list_ci_variables(repo: Repo, paging: Paging) -> Page[Variable]:
     """List a repository's CI (Actions) variables with their values, and the names of its secrets."""
@@ -60,19 +98,21 @@ async def list_ci_variables(repo: Repo, paging: Paging) -> Page[Variable]:
 @operation(Effect.WRITE, overwrites=True, words="add update environment")
 async def set_ci_variable(repo: Repo, name: Name, value: str) -> StoredVariable:
     """Create or change a CI (Actions) variable of a repository. For a password or token, use set_ci_secret."""
-    path = ("actions", "variables", name)
-    old = await _find(repo, "variables", name)
-    if old:
-        write = repo.write("PUT", *path, value=value, description=old.description or None, name=name)
-    else:
-        write = repo.write("POST", *path, value=value)
-    await write.save({"data": value}, partial(_find, repo, "variables", name), f"{name} was set", "list_ci_variables")
-    if old:
-        return StoredVariable(name, replaced=True, previous_value=old.data)
+    variable = CiVariable(repo, name)
+    if old := await variable.read([]):
+        await variable.restore({"value": value}, old)
+        return StoredVariable(name, replaced=True, previous_value=old["value"])
+    await variable.bring_back({"value": value, "description": ""})
     return StoredVariable(name, replaced=False)
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=(Risk.ERASES,), words="add update credential")
+@operation(
+    Effect.WRITE,
+    overwrites=True,
+    full_access_if=(Risk.ERASES,),
+    words="add update credential",
+    one_way="Nobody can read a secret, to put it back or to tell whether it was replaced since",
+)
 async def set_ci_secret(repo: Repo, name: Name, secret: Annotated[str, "Its value"]) -> StoredVariable:
     """Create a CI (Actions) secret of a repository, such as a token, or replace (rotate) it with --access full."""
     old = await _find(repo, "secrets", name)
@@ -94,17 +134,32 @@ async def set_ci_secret(repo: Repo, name: Name, secret: Annotated[str, "Its valu
         raise OutcomeUnknown(lost.cause, "Set it again, which does no harm")  # the value cannot be read back
 
     write = repo.write("PUT", "actions", "secrets", name, data=secret, description=description)
-    return await write.checked_by(is_listed, if_lost)
+    with recorded(repo, Action.SENT if old else Action.MADE, f"secret {name}"):
+        return await write.checked_by(is_listed, if_lost)
 
 
 @operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
 async def delete_ci_variable(repo: Repo, name: str, secret: Annotated[bool, "It is a secret"] = False) -> Deleted:
     """Delete a CI (Actions) variable or secret of a repository."""
     noun = "secret" if secret else "variable"
+    by_name = {raw.name: raw for raw in await _all(repo, f"{noun}s")}
+    found = resolve_name(noun, name, by_name)
+    if not secret:
+        with CiVariable(repo, found).removing(_values(by_name[found])):
+            return await _delete(repo, noun, found)
+    with recorded(repo, Action.REMOVED, f"secret {found}") as item:
+        item.one_way = "Nobody can read a secret, to put it back"
+        return await _delete(repo, noun, found)
+
+
+async def _delete(repo: Repo, noun: str, name: str) -> Deleted:
     kind = f"{noun}s"
-    found = resolve_name(noun, name, [raw.name for raw in await _all(repo, kind)])
-    find = partial(_find, repo, kind, found)
-    return await repo.delete("actions", kind, found, what=f"{noun} {found}", check_with="list_ci_variables", find=find)
+    find = partial(_find, repo, kind, name)
+    return await repo.delete("actions", kind, name, what=f"{noun} {name}", check_with="list_ci_variables", find=find)
+
+
+def _values(variable: RawVariable) -> Values:
+    return {"value": variable.data, "description": variable.description}
 
 
 async def _all(repo: Repo, kind: str) -> list[RawVariable]:

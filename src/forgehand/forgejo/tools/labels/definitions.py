@@ -142,8 +142,10 @@ async def update_label(
         asked["name"] = free_name("label", name, [other for other in before if other != old])
     # An edit that leaves this out takes the label out of the archive.
     body = asked | {"archived": None, "is_archived": asked.get("archived", old.is_archived)}
+    if color:
+        body["color"] = color.removeprefix("#")  # as the forge reports it, which an undo compares
 
-    write = labels.api.write("PATCH", "labels", old.id, **body)
+    write = labels.api.write("PATCH", "labels", old.id, **body).undone_as(LabelRecord)
     read = partial(labels.api.get, RawLabel, "labels", old.id)
     what = f"Label {old.id} was updated"
     return Label.of(await write.save(asked, read, what, "list_labels", answer=RawLabel, fields=_comparable, old=old))

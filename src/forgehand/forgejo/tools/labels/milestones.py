@@ -60,6 +60,7 @@ async def create_milestone(
         return next((raw for raw in await every_milestone(repo) if raw.title == title), None)
 
     write = repo.write("POST", "milestones", title=title, description=description, due_on=due_on)
+    write = write.undone_as(MilestoneRecord)
     asked = {"title": title, "description": description, "due_date": due_date}
     what = f"Milestone {title} was created"
     return Milestone.of(await write.save(asked, read, what, "list_milestones", answer=RawMilestone, fields=_comparable))
@@ -99,11 +100,13 @@ async def update_milestone(
     return Milestone.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(
+    Effect.DESTRUCTIVE, overwrites=True, words="remove", one_way="A deleted milestone does not return to its issues"
+)
 async def delete_milestone(repo: Repo, milestone: str) -> Deleted:
     """Delete a milestone. Its issues stay, without one."""
     old = resolve_to_delete("milestone", milestone, await every_milestone(repo))
-    return await repo.delete("milestones", old.id, what=f"milestone {old.title}", check_with="list_milestones")
+    return await repo.delete("milestones", old.id, what=f"milestone {old.title}", check_with="list_milestones", old=old)
 
 
 def _comparable(stored: RawMilestone) -> Fields:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from forgehand.core.journal.values import Values
 from forgehand.core.undoing import RestRecord
 from forgehand.forgejo.client import Forge
-from forgehand.forgejo.records import RawIssue
+from forgehand.forgejo.records import RawIssue, RawLabel, RawMilestone
 
 
 @dataclass(frozen=True)
@@ -15,13 +15,31 @@ class LabelRecord(RestRecord):
 
     api: Forge
 
+    async def obstacles(self, wanted: Values, now: Values) -> dict[str, str]:
+        if "name" in wanted and await self._namesakes(wanted["name"]):
+            return {"name": f"another label is now named {wanted['name']}"}
+        return {}
+
     async def why_kept(self, made_with: Values, now: Values) -> str | None:
         if why := await super().why_kept(made_with, now):
             return why
-        found = await self.api.get(
-            list[RawIssue], *self.path[:3], "issues", labels=now["name"], state="all", page=1, limit=1
-        )
-        return f"#{found[0].number} has it" if found else None
+        for issue in await self._candidates(now["name"]):
+            if any(label.id == self.path[-1] for label in issue.labels):
+                return f"{issue.repository.full_name}#{issue.number} has it"
+        return None
+
+    async def _candidates(self, name: str) -> list[RawIssue]:
+        """The issues and pulls that may have it. The forge drops a filter that it cannot resolve."""
+        # The filter splits a name at commas, and asks for all the labels of one name at once.
+        can_filter = "," not in name and not await self._namesakes(name)
+        query: dict[str, Any] = {"state": "all", "labels": name if can_filter else None}
+        if self.path[0] == "orgs":
+            return await self.api.get_all(RawIssue, "repos", "issues", "search", owner=self.path[1], **query)
+        return await self.api.get_all(RawIssue, *self.path[:-2], "issues", **query)
+
+    async def _namesakes(self, name: str) -> list[RawLabel]:
+        labels = await self.api.get_all(RawLabel, *self.path[:-1])
+        return [label for label in labels if label.id != self.path[-1] and label.name.casefold() == name.casefold()]
 
 
 @dataclass(frozen=True)
@@ -29,6 +47,18 @@ class MilestoneRecord(RestRecord):
     kind: ClassVar[str] = "milestone"
 
     api: Forge
+
+    async def obstacles(self, wanted: Values, now: Values) -> dict[str, str]:
+        if "title" in wanted:
+            for other in await self.api.get_all(RawMilestone, *self.path[:-1], state="all"):
+                if other.id != self.path[-1] and other.title.casefold() == wanted["title"].casefold():
+                    return {"title": f"another milestone is now named {other.title}"}
+        return {}
+
+    async def why_kept(self, made_with: Values, now: Values) -> str | None:
+        if now["open_issues"] or now["closed_issues"]:
+            return "it has issues or pull requests"
+        return await super().why_kept(made_with, now)
 
     async def read(self, names: list[str]) -> Values | None:
         return await super().read([*names, "due_on"])  # Gitea erases a date that an edit leaves out

@@ -3,9 +3,9 @@
 from forgehand.core.errors import Conflict
 from forgehand.core.names import resolve
 from forgehand.core.records import Record
-from forgehand.forgejo.client import Forge
+from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.logins import logins, typed_login
-from forgehand.forgejo.records import RawUser
+from forgehand.forgejo.records import RawIssue, RawUser
 
 
 class RawTeam(Record, frozen=True):
@@ -30,3 +30,9 @@ async def keep_an_owner(forge: Forge, teams: list[RawTeam], leaving: str) -> Non
         owners = await forge.get_all(RawUser, "teams", team.id, "members")
         if logins(owners) == [leaving]:
             raise Conflict(f"{leaving} is the organization's last owner", f"Add another to {team.name} first")
+
+
+async def why_access_is_used(repo: Repo, user: str) -> str | None:
+    """The forge takes users off their issues when they lose access."""
+    found = await repo.get(list[RawIssue], "issues", assigned_by=user, state="all", page=1, limit=1)
+    return f"{user} is assigned to {repo.full_name}#{found[0].number}" if found else None

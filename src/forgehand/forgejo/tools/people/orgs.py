@@ -1,15 +1,18 @@
 """Organisations and their members."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
 from forgehand.core.errors import Conflict, Unsupported
+from forgehand.core.journal.entries import Action
 from forgehand.core.operations import Effect, Page, Paging, operation
 from forgehand.core.records import Empty
 from forgehand.core.writes import Deleted, Fields, changes
 from forgehand.forgejo.client import Forge, WholeForge
 from forgehand.forgejo.domain.logins import typed_login
 from forgehand.forgejo.domain.owners import Organization, Profile, RawOwner, fetch_org
+from forgehand.forgejo.domain.subjects import recorded
 from forgehand.forgejo.records import RawUser
 from forgehand.forgejo.tools.people.members import RawTeam, keep_an_owner, member_among
 from forgehand.forgejo.tools.people.owners import User
@@ -26,7 +29,7 @@ async def list_orgs(forge: WholeForge, paging: Paging, user: str | None = None) 
     return await forge.page(RawOwner, *path, paging=paging, view=Organization.of)
 
 
-@operation(Effect.WRITE, words="new organisation")
+@operation(Effect.WRITE, words="new organisation", one_way="An undo never deletes an organization")
 async def create_org(
     forge: WholeForge, name: str, profile: Profile, visibility: Visibility = "private"
 ) -> Organization:
@@ -37,7 +40,8 @@ async def create_org(
     asked = {**vars(profile), "visibility": visibility}
     write = forge.write("POST", "orgs", username=name, **asked)
     read = partial(forge.find, RawOwner, "orgs", name)
-    stored = await write.save(asked, read, f"Organization {name} was created", "list_orgs", answer=RawOwner)
+    with recorded(forge, Action.MADE, f"organization {name}", after=asked):
+        stored = await write.save(asked, read, f"Organization {name} was created", "list_orgs", answer=RawOwner)
     return Organization.of(stored)
 
 
@@ -56,20 +60,27 @@ async def update_org(
     kept = vars(Profile(before.full_name, before.description, before.website, before.location))
     # Forgejo assumes "public" if that field is left out, so it is sent first, in its own request.
     if visibility == "public" and before.visibility != "public":
-        await _make_public(forge, before.name, kept)
+        await _make_public(forge, before, kept)
+        before = replace(before, visibility="public")
     write = forge.write("PATCH", "orgs", before.name, **kept | asked)
     read = partial(forge.get, RawOwner, "orgs", before.name)
     what = f"Organization {before.name} was updated"
-    return Organization.of(await write.save(kept | asked, read, what, "get_owner", answer=RawOwner))
+    return Organization.of(await write.save(kept | asked, read, what, "get_owner", answer=RawOwner, old=before))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove organisation")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="remove organisation",
+    one_way="A deleted organization does not return, nor do its teams",
+)
 async def delete_org(forge: WholeForge, org: str) -> Deleted:
     """Delete an organization that has no repositories, with its teams."""
-    name = (await fetch_org(forge, org)).name
+    old = await fetch_org(forge, org)
+    name = old.name
     if await forge.get(list[Empty], "orgs", name, "repos", page=1, limit=1):
         raise Conflict(f"{name} still has repositories", "Delete or transfer them first")
-    return await forge.delete("orgs", name, what=f"organization {name}", check_with="list_orgs")
+    return await forge.delete("orgs", name, what=f"organization {name}", check_with="list_orgs", old=old)
 
 
 @operation(Effect.READ, words="users people organisation")
@@ -79,7 +90,12 @@ async def list_org_members(forge: WholeForge, org: str, paging: Paging) -> Page[
     return await forge.page(RawUser, "orgs", name, "members", paging=paging, view=User.of)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="user")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="user",
+    one_way="A member returns only through add_team_member, team by team",
+)
 async def remove_org_member(forge: WholeForge, org: str, user: str) -> Deleted:
     """Remove a member from an organization and all its teams. People join through add_team_member."""
     name = (await fetch_org(forge, org)).name
@@ -90,11 +106,12 @@ async def remove_org_member(forge: WholeForge, org: str, user: str) -> Deleted:
     return await forge.delete(*path, what=what, check_with="list_org_members", find=partial(forge.has_access, *path))
 
 
-async def _make_public(forge: Forge, name: str, kept: Fields) -> None:
+async def _make_public(forge: Forge, old: Organization, kept: Fields) -> None:
+    name = old.name
     write = forge.write("PATCH", "orgs", name, **kept, visibility="public")
     read = partial(forge.get, RawOwner, "orgs", name)
     try:
-        await write.save({"visibility": "public"}, read, f"{name} was updated", "get_owner", answer=RawOwner)
+        await write.save({"visibility": "public"}, read, f"{name} was updated", "get_owner", answer=RawOwner, old=old)
     except Conflict as conflict:
         if conflict.status is not None:  # a refusal, not an ignored field
             raise

@@ -3,23 +3,29 @@
 import asyncio
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from itertools import product
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.http.connection import Segment
+from forgehand.core.journal.entries import Action
+from forgehand.core.journal.values import Values
 from forgehand.core.names import resolve, resolve_name, resolve_to_delete
 from forgehand.core.operations import Effect, Group, Page, Paging, operation
 from forgehand.core.records import Empty
+from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Deleted, changes
 from forgehand.forgejo.client import Forge, Repo, WholeForge
 from forgehand.forgejo.domain.owners import fetch_org
+from forgehand.forgejo.domain.subjects import recorded
 from forgehand.forgejo.records import RawRepository, RawUser
-from forgehand.forgejo.tools.people.members import RawTeam, keep_an_owner, member_among
+from forgehand.forgejo.tools.people.members import RawTeam, keep_an_owner, member_among, why_access_is_used
 from forgehand.forgejo.tools.people.owners import existing_login
 
 UNITS = ("code", "issues", "pulls", "releases", "wiki", "projects", "packages", "actions")
 # Links to an outside tracker and wiki, which can only be read.
 LINKS = {"repo.ext_issues": "read", "repo.ext_wiki": "read"}
+_ARGUMENTS = {"includes_all_repositories": "all_repos", "can_create_org_repo": "can_create_repos"}
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,97 @@ class _Rights:
         return _levels(self.permission, self.units_map)
 
 
+@dataclass(frozen=True)
+class _OfTeam(Stateful):
+    forge: Forge
+    org: str
+    team: str
+    team_id: int
+
+    @property
+    def url(self) -> str:
+        return self.forge.page_of(["orgs", self.org])
+
+    async def members(self) -> list[str]:
+        return [user.login for user in await self.forge.get_all(RawUser, "teams", self.team_id, "members")]
+
+    async def repos(self) -> list[str]:
+        return [repo.name for repo in await self.forge.get_all(RawRepository, "teams", self.team_id, "repos")]
+
+
+@dataclass(frozen=True)
+class NewTeam(_OfTeam):
+    kind: ClassVar[str] = "team"
+
+    @property
+    def what(self) -> str:
+        return f"team {self.org}/{self.team}"
+
+    async def read(self, names: list[str]) -> Values | None:
+        team = await self.forge.find(RawTeam, "teams", self.team_id)
+        return _values(team) if team else None
+
+    async def why_kept(self, made_with: Values, now: Values) -> str | None:
+        if await self.members() or (not now["all_repos"] and await self.repos()):
+            return "it has members or repositories"
+        return await super().why_kept(made_with, now)
+
+    async def remove(self, now: Values) -> None:
+        await self.forge.delete("teams", self.team_id, what=self.what, check_with="list_teams", old=now)
+
+
+@dataclass(frozen=True)
+class TeamAccess(_OfTeam):
+    """That a team has one member, or else one repository."""
+
+    kind: ClassVar[str] = "team access"
+
+    user: str | None = None
+    repo: str | None = None
+
+    @property
+    def what(self) -> str:
+        return f"{self.user or self.repo} in team {self.org}/{self.team}"
+
+    @property
+    def _path(self) -> tuple[Segment, ...]:
+        if self.repo:
+            return ("teams", self.team_id, "repos", self.org, self.repo)
+        return ("teams", self.team_id, "members", self.user or "")
+
+    async def read(self, names: list[str]) -> Values:
+        return {"included": await self.forge.has_access(*self._path)}
+
+    async def obstacles(self, wanted: Values, now: Values) -> dict[str, str]:
+        if wanted["included"]:
+            return {}
+        if self.forge.policy.is_confined:
+            return {"included": "--allow hides the team's members, who may be assigned to issues by now"}
+        users = [self.user] if self.user else await self.members()
+        repos = [self.repo] if self.repo else await self.repos()
+        for repo, user in product(repos, users):
+            if why := await why_access_is_used(self.forge.repo(self.org, repo), user):
+                return {"included": why}
+        return {}
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        if wanted["included"]:
+            await self.grant(now)
+        else:
+            await self.revoke(self.what)
+
+    async def grant(self, before: Values) -> None:
+        has_access = partial(self.forge.has_access, *self._path)
+        with self.changing(before, {"included": True}):
+            await self.forge.write("PUT", *self._path).ensure(has_access, "get_team", otherwise="nothing changed")
+
+    async def revoke(self, what: str) -> Deleted:
+        has_access = partial(self.forge.has_access, *self._path)
+        with self.changing({"included": True}, {"included": False}) as item:
+            item.one_way = "Assignments and watches that end with the access do not return"
+            return await self.forge.delete(*self._path, what=what, check_with="get_team", find=has_access)
+
+
 @operation(Effect.READ)
 async def list_teams(forge: WholeForge, org: str, paging: Paging) -> Page[Team]:
     """List an organization's teams with their permissions."""
@@ -114,12 +211,18 @@ async def create_team(forge: WholeForge, org: str, name: str, settings: Settings
     if await read():
         raise Conflict(f"{org} already has a team named {name}", "Change it with update_team")
     write = forge.write("POST", "orgs", org, "teams", **fields, **vars(rights))
+    write = write.making(lambda new: NewTeam(forge, org, new.name, new.id).made(_values(new)))
     asked = fields | rights.levels()
     stored = await write.save(asked, read, f"Team {name} was created", "list_teams", answer=RawTeam, fields=_levels_of)
     return Team.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="edit")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="edit",
+    one_way="A change of a team's rights reaches its repositories and assignments, so set them back by hand",
+)
 async def update_team(
     forge: WholeForge,
     org: str,
@@ -143,16 +246,22 @@ async def update_team(
     write = forge.write("PATCH", "teams", before.id, **fields)
     read = partial(forge.get, RawTeam, "teams", before.id)
     what = f"Team {before.name} was updated"
-    return Team.of(await write.save(asked, read, what, "get_team", answer=RawTeam, fields=_levels_of))
+    with recorded(forge, Action.CHANGED, f"team {org}/{before.name}", before=_values(before)) as item:
+        item.after = item.before | {
+            _ARGUMENTS.get(key, key): value for key, value in asked.items() if value is not None
+        }
+        return Team.of(await write.save(asked, read, what, "get_team", answer=RawTeam, fields=_levels_of))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(
+    Effect.DESTRUCTIVE, overwrites=True, words="remove", one_way="A deleted team does not return, nor do its members"
+)
 async def delete_team(forge: WholeForge, org: str, team: str) -> Deleted:
     """Delete a team. Its members lose the access that it gave."""
     found = resolve_to_delete("team", team, await _teams(forge, org))
     if found.permission == "owner":
         raise InvalidInput(f"{found.name} is the team of the owners", "An organization cannot do without it")
-    return await forge.delete("teams", found.id, what=f"team {found.name}", check_with="list_teams")
+    return await forge.delete("teams", found.id, what=f"team {found.name}", check_with="list_teams", old=_values(found))
 
 
 @operation(Effect.DESTRUCTIVE, words="invite")
@@ -160,7 +269,8 @@ async def add_team_member(forge: WholeForge, org: str, team: str, user: str) -> 
     """Add a user to a team, and so to its organization."""
     found = await _fetch(forge, org, team)
     member = await existing_login(forge, user)
-    await _add(forge, "teams", found.id, "members", member)
+    access = TeamAccess(forge, _bare(org), found.name, found.id, user=member)
+    await access.grant(await access.read([]))
     return Added(found.name, member)
 
 
@@ -171,7 +281,7 @@ async def remove_team_member(forge: WholeForge, org: str, team: str, user: str) 
     member = await member_among(forge, user, await forge.get_all(RawUser, "teams", found.id, "members"))
     await keep_an_owner(forge, [found], member)
     what = f"membership of {member} in team {found.name}"
-    return await _remove(forge, "teams", found.id, "members", member, what=what)
+    return await TeamAccess(forge, _bare(org), found.name, found.id, user=member).revoke(what)
 
 
 @operation(Effect.DESTRUCTIVE, words="grant")
@@ -179,7 +289,8 @@ async def add_team_repo(repo: Repo, team: str) -> Added:
     """Give a team access to a repository of its organization."""
     await repo.get(Empty)
     found = await _fetch(repo.forge, repo.owner, team)
-    await _add(repo.forge, "teams", found.id, "repos", repo.owner, repo.name)
+    access = TeamAccess(repo.forge, repo.owner, found.name, found.id, repo=repo.name)
+    await access.grant(await access.read([]))
     return Added(found.name, repo.full_name)
 
 
@@ -194,7 +305,7 @@ async def remove_team_repo(repo: Repo, team: str) -> Deleted:
     if not await repo.forge.find(Empty, *path):
         raise InvalidInput(f"{repo.full_name} is no repository of {found.name}", "get_team lists those")
     what = f"access of team {found.name} to {repo.full_name}"
-    return await _remove(repo.forge, *path, what=what)
+    return await TeamAccess(repo.forge, repo.owner, found.name, found.id, repo=repo.name).revoke(what)
 
 
 async def _fetch(forge: Forge, org: str, team: str) -> RawTeam:
@@ -206,13 +317,13 @@ async def _teams(forge: Forge, org: str) -> list[RawTeam]:
     return await forge.get_all(RawTeam, "orgs", name, "teams")
 
 
-async def _add(forge: Forge, *path: Segment) -> None:
-    """Adds the member or the repository that the path names."""
-    await forge.write("PUT", *path).ensure(partial(forge.has_access, *path), "get_team", otherwise="nothing changed")
+def _bare(org: str) -> str:
+    return org.strip().removeprefix("@")
 
 
-async def _remove(forge: Forge, *path: Segment, what: str) -> Deleted:
-    return await forge.delete(*path, what=what, check_with="get_team", find=partial(forge.has_access, *path))
+def _values(team: RawTeam) -> Values:
+    switches = {argument: getattr(team, field) for field, argument in _ARGUMENTS.items()}
+    return {"name": team.name, "description": team.description, **switches, **_levels_of(team)}
 
 
 def _levels_of(team: RawTeam) -> dict[str, str]:

@@ -8,15 +8,18 @@ import dataclasses
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.journal.values import Values
 from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Group, Page, Paging, Range, operation
 from forgehand.core.records import Empty, Record
+from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Deleted, Fields, changes
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import branch_name
+from forgehand.forgejo.domain.subjects import InRepo
 from forgehand.forgejo.tools.protection.names import teams_with_access, users_with_access
 
 RULES = "branch_protections"
@@ -109,8 +112,39 @@ class Rule:
 
     @classmethod
     def of(cls, rule: RawRule) -> Self:
-        terms = _terms_of(rule) | {"force_push": rule.enable_force_push}
+        terms = _values(rule)
         return cls(rule.rule_name, {name: value for name, value in terms.items() if value})
+
+
+@dataclass(frozen=True)
+class BranchRule(InRepo, Stateful):
+    kind: ClassVar[str] = "branch protection"
+
+    name: str
+
+    @property
+    def what(self) -> str:
+        return f"protection rule {self.name}"
+
+    async def read(self, names: list[str]) -> Values | None:
+        rule = (await _rules_by_name(self.repo)).get(self.name)
+        return _values(rule) if rule else None
+
+    async def obstacles(self, wanted: Values, now: Values) -> dict[str, str]:
+        """A switch and its lists go back together or not at all, since each changes what the other means."""
+        new = {**now, **wanted}
+        found: dict[str, str] = {}
+        for switch, (on, dependants) in _SWITCHES.items():
+            if new[switch] != on and any(new[name] for name in dependants):
+                why = "a setting that goes with it was changed since"
+                found |= {name: why for name in (switch, *dependants) if name in wanted}
+        return found
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        await _update(self.repo, wanted, await _fetch(self.repo, self.name))
+
+    async def remove(self, now: Values) -> None:
+        await delete_branch_protection(self.repo, self.name)
 
 
 @operation(Effect.READ)
@@ -149,6 +183,7 @@ async def create_branch_protection(
     if not is_pattern and not await repo.find(Empty, "branches", name):
         note = "No branch has this name yet"
     write = repo.write("POST", RULES, rule_name=name, **await _fields(repo, asked))
+    write = write.making(lambda new: BranchRule(repo, name).made(_values(new)))
     what = f"Rule {name} was created"
     stored = await write.save(asked, read, what, "list_branch_protections", answer=RawRule, fields=_terms_of)
     return dataclasses.replace(Rule.of(stored), note=note)
@@ -158,21 +193,32 @@ async def create_branch_protection(
 async def update_branch_protection(repo: Repo, rule: str, terms: Terms) -> Rule:
     """Change a branch protection rule. A list replaces the old one, and turns its restriction on."""
     given = changes(vars(terms))
-    before = await _fetch(repo, rule)
+    return Rule.of(await _update(repo, given, await _fetch(repo, rule)))
+
+
+async def _update(repo: Repo, given: Fields, before: RawRule) -> RawRule:
     name = before.rule_name
     asked = await _checked(repo, given, before)
 
     write = repo.write("PATCH", RULES, name, **await _fields(repo, asked))
     read = partial(_fetch, repo, name)
     what = f"Rule {name} was updated"
-    return Rule.of(await write.save(asked, read, what, "get_branch_protection", answer=RawRule, fields=_terms_of))
+    old = _terms_of(before)
+    with BranchRule(repo, name).changing(old, _in_force(old | dict(asked))):
+        return await write.save(asked, read, what, "get_branch_protection", answer=RawRule, fields=_terms_of)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="remove",
+    one_way="A deleted rule may have had settings that the journal does not keep",
+)
 async def delete_branch_protection(repo: Repo, rule: str) -> Deleted:
     """Unprotect a branch: delete its protection rule."""
-    name = (await _fetch(repo, rule)).rule_name
-    return await repo.delete(RULES, name, what=f"protection rule {name}", check_with="list_branch_protections")
+    old = await _fetch(repo, rule)
+    what = f"protection rule {old.rule_name}"
+    return await repo.delete(RULES, old.rule_name, what=what, check_with="list_branch_protections", old=_values(old))
 
 
 async def _rules_by_name(repo: Repo) -> dict[str, RawRule]:
@@ -210,7 +256,15 @@ def _terms_of(rule: RawRule) -> dict[str, Any]:
         unprotected_file_patterns=_patterns([rule.unprotected_file_patterns]),
         apply_to_admins=rule.apply_to_admins or rule.block_admin_merge_override,
     )
-    terms = dict(vars(stored))
+    return _in_force(vars(stored))
+
+
+def _values(rule: RawRule) -> dict[str, Any]:
+    return _terms_of(rule) | {"force_push": rule.enable_force_push}
+
+
+def _in_force(stored: Fields) -> dict[str, Any]:
+    terms = dict(stored)
     for switch, (on, dependants) in _SWITCHES.items():
         if terms[switch] != on:
             terms |= {name: _nothing(name) for name in dependants}

@@ -59,9 +59,9 @@ async def set_tag_protection(
     if teams:
         teams = await teams_with_access(repo, teams)
     if users is None:
-        users = old.users if old else []
+        users = old.whitelist_usernames if old else []
     if teams is None:
-        teams = old.teams if old else []
+        teams = old.whitelist_teams if old else []
     if not users and not teams:
         raise InvalidInput("A rule needs someone who may", "Pass users or teams")
     fields = {"name_pattern": pattern, "whitelist_usernames": users, "whitelist_teams": teams}
@@ -71,19 +71,23 @@ async def set_tag_protection(
         write = repo.write("POST", RULES, **fields)
     asked = {"users": users, "teams": teams}
     read = partial(_find, repo, pattern)
-    return await write.save(asked, read, f"The rule {pattern} was saved", "list_tag_protections")
+    what = f"The rule {pattern} was saved"
+    stored = await write.save(
+        asked, read, what, "list_tag_protections", fields=lambda raw: vars(TagRule.of(raw)), old=old
+    )
+    return TagRule.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove", one_way="A deleted rule can only be made anew")
 async def delete_tag_protection(repo: Repo, pattern: str) -> Deleted:
     """Unprotect tags: delete a tag protection rule."""
     rule = resolve_to_delete("tag protection rule", pattern, await repo.get(list[RawTagRule], RULES))
     what = f"tag protection rule {rule.name_pattern}"
-    return await repo.delete(RULES, rule.id, what=what, check_with="list_tag_protections")
+    return await repo.delete(RULES, rule.id, what=what, check_with="list_tag_protections", old=rule)
 
 
-async def _find(repo: Repo, pattern: str) -> TagRule | None:
+async def _find(repo: Repo, pattern: str) -> RawTagRule | None:
     for raw in await repo.get(list[RawTagRule], RULES):
         if raw.name_pattern == pattern:
-            return TagRule.of(raw)
+            return raw
     return None

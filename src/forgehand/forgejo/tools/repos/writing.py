@@ -4,16 +4,20 @@ import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.journal.entries import Action
+from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Risk, operation
+from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Fields, Step, changes, save_in_steps
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.git.refs import branch_name, check_new_ref, existing_ref
 from forgehand.forgejo.domain.merge_settings import SWITCHES, Style, allowed_styles
 from forgehand.forgejo.domain.owners import fetch_org
 from forgehand.forgejo.domain.repositories import Repository
+from forgehand.forgejo.domain.subjects import InRepo, recorded
 from forgehand.forgejo.records import RawRepository
 
 MOST_TOPICS = 25
@@ -46,7 +50,33 @@ class UpdatedRepository(StoredRepository):
     delete_merged_branches: bool | None
 
 
-@operation(Effect.WRITE)
+@dataclass(frozen=True)
+class RepoSettings(InRepo, Stateful):
+    kind: ClassVar[str] = "repository"
+
+    @property
+    def what(self) -> str:
+        return "settings"
+
+    async def read(self, names: list[str]) -> Values | None:
+        return _values(UpdatedRepository.of(self.repo.forge, await self.repo.get(RawRepository)))
+
+    async def obstacles(self, wanted: Values, now: Values) -> dict[str, str]:
+        found = {}
+        if "default_branch" in wanted and not await self.repo.exists("branches", wanted["default_branch"]):
+            found["default_branch"] = f"the branch {wanted['default_branch']} no longer exists"
+        new = {**now, **wanted}
+        if new["default_merge_style"] not in new["merge_styles"]:
+            for name in wanted.keys() & {"merge_styles", "default_merge_style"}:
+                found[name] = "the default style would not be allowed"
+        return found
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        asked = {name: "" if value is None else value for name, value in wanted.items()}
+        await _update(self.repo, await self.repo.get(RawRepository), asked)
+
+
+@operation(Effect.WRITE, one_way="An undo never deletes a repository")
 async def create_repo(
     forge: Forge,
     name: str,
@@ -66,11 +96,12 @@ async def create_repo(
     readme = "Default" if auto_init else None
     write = forge.write("POST", *path, **asked, auto_init=auto_init, readme=readme)
     read = partial(target.find, RawRepository)
-    stored = await write.save(asked, read, f"{target.full_name} was created", "get_repo", answer=RawRepository)
+    with recorded(target, Action.MADE, "repository", after=asked):
+        stored = await write.save(asked, read, f"{target.full_name} was created", "get_repo", answer=RawRepository)
     return StoredRepository.of(forge, stored)
 
 
-@operation(Effect.WRITE, words="create")
+@operation(Effect.WRITE, words="create", one_way="An undo never deletes a repository")
 async def fork_repo(repo: Repo, org: str | None = None, name: str | None = None) -> StoredRepository:
     """Fork a repository to my account or to an organization, under its own name or a new one."""
     source = await repo.get(RawRepository)
@@ -83,7 +114,8 @@ async def fork_repo(repo: Repo, org: str | None = None, name: str | None = None)
 
     asked = {"full_name": target.full_name, "fork_of": source.full_name}
     read = partial(target.find, RawRepository)
-    stored = await write.save(asked, read, "The fork was created", "get_repo", answer=RawRepository, fields=held)
+    with recorded(target, Action.MADE, f"fork of {source.full_name}", after=asked):
+        stored = await write.save(asked, read, "The fork was created", "get_repo", answer=RawRepository, fields=held)
     return StoredRepository.of(repo.forge, stored)
 
 
@@ -117,28 +149,39 @@ async def update_repo(
     if default_branch:  # the forge ignores one that does not exist
         branch = await existing_ref(repo, "branch", branch_name(default_branch))
         asked["default_branch"] = branch.name
-    request = {name: asked[name] for name in fields if name in asked}
-    if asked.keys() & merging.keys():
+    return await _update(repo, old, asked)
+
+
+async def _update(repo: Repo, old: RawRepository, asked: Fields) -> UpdatedRepository:
+    topics, archived = asked.get("topics"), asked.get("archived")
+    intended = dict(asked)
+    request = {name: asked[name] for name in ("description", "website", "default_branch") if name in asked}
+    if asked.keys() & {"merge_styles", "default_merge_style", "delete_merged_branches"}:
         request |= _merge_request(old, asked)
+        intended["default_merge_style"] = request["default_merge_style"]
 
     async def read() -> UpdatedRepository:
         return UpdatedRepository.of(repo.forge, await repo.get(RawRepository))
-
-    def held(now: UpdatedRepository) -> Fields:
-        return {"archived": "archived" in now.flags, "delete_merged_branches": bool(now.delete_merged_branches)}
 
     async def steps() -> AsyncIterator[Step]:
         if archived is False:  # an archived repository accepts no other change
             yield Step(repo.write("PATCH", archived=False), {"archived": False})
         if request:
-            expected = {name: value for name, value in asked.items() if name not in others}
+            expected = {name: value for name, value in asked.items() if name not in ("topics", "archived")}
             yield Step(repo.write("PATCH", **request), expected)
         if topics is not None:
             yield Step(repo.write("PUT", "topics", topics=topics), {"topics": topics})
         if archived:
             yield Step(repo.write("PATCH", archived=True), asked)
 
-    return await save_in_steps(steps(), asked, read, f"{repo.full_name} was updated", "get_repo", fields=held)
+    before = _values(UpdatedRepository.of(repo.forge, old))
+    with RepoSettings(repo).changing({name: before[name] for name in intended}, intended):
+        return await save_in_steps(steps(), asked, read, f"{repo.full_name} was updated", "get_repo", fields=_values)
+
+
+def _values(stored: UpdatedRepository) -> Fields:
+    switches = {"archived": "archived" in stored.flags, "delete_merged_branches": bool(stored.delete_merged_branches)}
+    return vars(stored) | switches
 
 
 def _merge_request(old: RawRepository, asked: Fields) -> Fields:

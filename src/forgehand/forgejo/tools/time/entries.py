@@ -3,18 +3,22 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
 from forgehand.core.http.connection import Segment
+from forgehand.core.journal.entries import Action, Item
+from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, json_only, operation
 from forgehand.core.records import Record, origin
 from forgehand.core.times import Moment, Span
+from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.issues.fields import may_triage
 from forgehand.forgejo.domain.issues.numbering import below, of_tracker
 from forgehand.forgejo.domain.logins import resolve_person
+from forgehand.forgejo.domain.subjects import InRepo, recorded
 from forgehand.forgejo.records import RawHome, RawRepository, moment
 
 
@@ -88,6 +92,33 @@ async def times_of(repo: Repo, index: int | None, **query: str | None) -> list[R
     return await read("times")
 
 
+@dataclass(frozen=True)
+class TimeEntry(InRepo, Stateful):
+    kind: ClassVar[str] = "tracked time"
+
+    index: int
+    time_id: int
+
+    @classmethod
+    def item_of(cls, repo: Repo, index: int, entry: RawTrackedTime) -> Item:
+        return cls(repo, index, entry.id).made(_values([entry]))
+
+    @property
+    def what(self) -> str:
+        return f"tracked time {self.time_id} on #{self.index}"
+
+    @property
+    def url(self) -> str:
+        return self.repo.page_of(["issues", self.index])
+
+    async def read(self, names: list[str]) -> Values | None:
+        entries = await _with_id(self.repo, self.index, self.time_id)
+        return _values(entries) if entries else None
+
+    async def remove(self, now: Values) -> None:
+        await delete_tracked_time(self.repo, self.index, self.time_id)
+
+
 @operation(Effect.READ, words="entries")
 async def list_tracked_times(
     repo: Repo, period: Period, paging: Paging, index: Id | None = None, user: str | None = None
@@ -125,6 +156,7 @@ async def add_tracked_time(
         raise Forbidden(cause, "Leave user out, or ask them to log it")
     asked = {"time": seconds, "user_name": user or await repo.forge.me_if_known()}
     write = repo.write("POST", "issues", index, "times", time=seconds, user_name=user)
+    write = write.making(partial(TimeEntry.item_of, repo, index))
     entries = partial(times_of, repo, index)
     stored = await write.add(
         asked, entries, lambda new: f"tracked time {new.id}", "list_tracked_times", answer=RawTrackedTime
@@ -132,16 +164,16 @@ async def add_tracked_time(
     return TrackedTime.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove", one_way="Deleted time can only be logged anew")
 async def delete_tracked_time(repo: Repo, index: Id, time_id: Id) -> Deleted:
     """Delete one entry of time logged on an issue or pull request."""
-    entries = [entry for entry in await times_of(repo, index) if entry.id == time_id]
+    entries = await _with_id(repo, index, time_id)
     if not entries:  # the forge would check only the id
         raise NotFound(f"#{index} has no tracked time {time_id}", "list_tracked_times shows the ids")
     return await _delete(repo, index, entries, time_id)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="clear")
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="clear", one_way="Deleted time can only be logged anew")
 async def reset_tracked_time(repo: Repo, index: Id) -> Deleted:
     """Delete all the time that I logged on an issue or pull request. Other people's stays."""
     entries = await times_of(repo, index, user=await repo.forge.me())
@@ -156,7 +188,17 @@ async def _delete(repo: Repo, index: int, entries: list[RawTrackedTime], *time_i
         return {entry.id for entry in entries if entry.id in stored}
 
     what = f"{_sum(entries)} of {entries[0].user_name} on #{index}"
-    return await repo.delete("issues", index, "times", *time_id, what=what, check_with="list_tracked_times", find=left)
+    path: tuple[Segment, ...] = ("issues", index, "times", *time_id)
+    with recorded(repo, Action.REMOVED, what, before=_values(entries)):
+        return await repo.delete(*path, what=what, check_with="list_tracked_times", find=left)
+
+
+async def _with_id(repo: Repo, index: int, time_id: int) -> list[RawTrackedTime]:
+    return [entry for entry in await times_of(repo, index) if entry.id == time_id]
+
+
+def _values(entries: list[RawTrackedTime]) -> Values:
+    return {"duration": _sum(entries), "user": entries[0].user_name}
 
 
 async def _is_admin(repo: Repo) -> bool:

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import ClassVar, Self
 
 from forgehand.core.errors import Conflict, NotFound
+from forgehand.core.journal.entries import Action
+from forgehand.core.journal.values import Values, as_values
 from forgehand.core.operations import Effect, Id, Page, operation
 from forgehand.core.records import Record
+from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.domain.subjects import InRepo, recorded
 from forgehand.forgejo.records import moment
-from forgehand.forgejo.tools.time.entries import TrackedTime, spelled, times_of
+from forgehand.forgejo.tools.time.entries import TimeEntry, TrackedTime, spelled, times_of
 
 
 class RawStopwatch(Record, frozen=True):
@@ -41,6 +45,25 @@ class Stopwatch:
         )
 
 
+@dataclass(frozen=True)
+class RunningWatch(InRepo, Stateful):
+    kind: ClassVar[str] = "stopwatch"
+    removal: ClassVar[str] = "cancelled"
+
+    index: int
+
+    @property
+    def what(self) -> str:
+        return f"stopwatch on #{self.index}"
+
+    async def read(self, names: list[str]) -> Values | None:
+        watch = await _watch_on(self.repo, self.index)
+        return as_values({"started": watch.started}) if watch else None
+
+    async def remove(self, now: Values) -> None:
+        await cancel_stopwatch(self.repo, self.index)
+
+
 @operation(Effect.READ, words="active")
 async def list_stopwatches(forge: Forge) -> Page[Stopwatch]:
     """Show my running stopwatch (timer), and the issue that it is on."""
@@ -61,7 +84,10 @@ async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
         cause = f"Your stopwatch is already running on {running.repository}#{running.index}"
         raise Conflict(cause, "Use stop_stopwatch or cancel_stopwatch there first")
     write = repo.write("POST", "issues", index, "stopwatch", "start")
-    return await write.ensure(lambda: _watch_on(repo, index), "list_stopwatches", otherwise="no stopwatch runs")
+    with recorded(repo, Action.MADE, f"stopwatch on #{index}") as item:
+        watch = await write.ensure(lambda: _watch_on(repo, index), "list_stopwatches", otherwise="no stopwatch runs")
+        item.found_as(RunningWatch(repo, index).made({"started": watch.started}))
+    return watch
 
 
 @operation(Effect.WRITE, words="tracking")
@@ -69,17 +95,22 @@ async def stop_stopwatch(repo: Repo, index: Id) -> TrackedTime:
     """Stop my stopwatch (timer) on an issue or pull request, and log its time."""
     me = await repo.forge.me()
     before = {entry.id for entry in await times_of(repo, index, user=me)}
-    await _end(repo, index, "POST", "stop")
+    with recorded(repo, Action.MADE, f"tracked time on #{index}") as item:
+        item.one_way = "A stopped stopwatch does not run on"
+        await _end(repo, index, "POST", "stop")
     for entry in await times_of(repo, index, user=me):
         if entry.id not in before:
+            item.found_as(TimeEntry.item_of(repo, index, entry))
             return TrackedTime.of(entry)
     raise Conflict("The stopwatch was stopped, but no time was logged", "Log it with add_tracked_time")
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, one_way="A cancelled stopwatch does not run on")
 async def cancel_stopwatch(repo: Repo, index: Id) -> Deleted:
     """Cancel my stopwatch (timer) on an issue or pull request, and discard its time."""
-    watch = await _end(repo, index, "DELETE", "delete")
+    with recorded(repo, Action.REMOVED, f"stopwatch on #{index}") as item:
+        watch = await _end(repo, index, "DELETE", "delete")
+        item.before = {"elapsed": watch.elapsed}
     return Deleted(f"stopwatch on #{index}, at {watch.elapsed}")
 
 

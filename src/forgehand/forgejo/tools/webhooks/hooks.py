@@ -6,16 +6,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import unquote
 
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Action
+from forgehand.core.journal.values import Values, differing, withheld
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
 from forgehand.core.records import Empty, Record, origin
+from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Deleted, Fields, changes, confirm, differences, found_after_loss
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import branch_name, commit_at, is_relative
+from forgehand.forgejo.domain.subjects import InRepo, recorded
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.records import RawRepository
 from forgehand.forgejo.tools.webhooks.events import (
@@ -113,6 +117,28 @@ class Queued:
     note: str
 
 
+@dataclass(frozen=True)
+class Hook(InRepo, Stateful):
+    kind: ClassVar[str] = "webhook"
+
+    hook_id: int
+
+    @property
+    def what(self) -> str:
+        return f"webhook {self.hook_id}"
+
+    async def read(self, names: list[str]) -> Values | None:
+        hook = await self.repo.find(RawHook, "hooks", self.hook_id)
+        return _for_journal(_settings_of(hook)) if hook else None
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        given = {name: "" if value is None else value for name, value in wanted.items()}
+        await _change(self.repo, self.hook_id, given)
+
+    async def remove(self, now: Values) -> None:
+        await delete_webhook(self.repo, self.hook_id)
+
+
 @operation(Effect.READ, words="hooks")
 async def list_webhooks(repo: Repo, paging: Paging) -> Page[Webhook]:
     """List a repository's webhooks. Of each URL only the host is shown."""
@@ -145,7 +171,7 @@ async def create_webhook(
     product = await repo.product()
     check_new_events(product, asked["events"])
     write = repo.write("POST", "hooks", type=type_, **_fields(asked, secret=secret, channel=channel))
-    with _unquoted(asked, secret):
+    with _unquoted(asked, secret), recorded(repo, Action.MADE, "a new webhook", after=_for_journal(asked)) as item:
         hook = await write.add(
             _disguised(asked),
             partial(repo.get_all, RawHook, "hooks"),
@@ -155,6 +181,7 @@ async def create_webhook(
             fields=partial(_held, product, asked),
             match_by=["url"],
         )
+        item.found_as(Hook(repo, hook.id).made(_for_journal(_settings_of(hook))))
     return _as_sent(product, asked, hook)
 
 
@@ -168,6 +195,10 @@ async def update_webhook(
 ) -> Webhook:
     """Change, enable or disable a webhook. The forge cannot change a secret: create a new webhook for that."""
     given = await _checked(repo, changes({"url": url, **vars(delivery)}, clear))
+    return await _change(repo, hook_id, given)
+
+
+async def _change(repo: Repo, hook_id: int, given: dict[str, Any]) -> Webhook:
     # The forge resets the events, the filter and the header when they are left out.
     old = await _fetch(repo, hook_id)
     before = _settings_of(old)
@@ -177,19 +208,27 @@ async def update_webhook(
     if product.may_hide_hook_header and not old.has_header and "authorization_header" not in given:
         cause = f"{product} may not show a webhook's authorization header, and an update would erase it"
         raise InvalidInput(cause, "Nothing was changed. Pass authorization_header again, or name it in clear")
-    with _unquoted(before), _unquoted(asked):
+    replaced = [name for name in differing(before, asked) if name in _SECRET_FIELDS and before[name]]
+    changing = Hook(repo, hook_id).changing(_for_journal(before), _for_journal(asked))
+    with _unquoted(before), _unquoted(asked), changing as item:
+        if product.may_hide_hook_header and not old.has_header:
+            item.kind, item.one_way = None, f"{product} may not show the authorization header that the webhook had"
+        elif replaced:
+            item.one_way = f"The journal does not keep the old {' and '.join(replaced)}"
         hook = await _update(repo, product, hook_id, asked)
     return _as_sent(product, asked, hook)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="hook remove")
+@operation(
+    Effect.DESTRUCTIVE, overwrites=True, words="hook remove", one_way="The journal keeps no webhook's URL or secret"
+)
 async def delete_webhook(repo: Repo, hook_id: Id) -> Deleted:
     """Delete a webhook."""
-    await _fetch(repo, hook_id)
-    return await repo.delete("hooks", hook_id, what=f"webhook {hook_id}", check_with="list_webhooks")
+    old = _for_journal(_settings_of(await _fetch(repo, hook_id)))
+    return await repo.delete("hooks", hook_id, what=f"webhook {hook_id}", check_with="list_webhooks", old=old)
 
 
-@operation(Effect.WRITE, words="hook ping delivery trigger")
+@operation(Effect.WRITE, words="hook ping delivery trigger", one_way="A delivery cannot be taken back")
 async def test_webhook(repo: Repo, hook_id: Id, branch: str | None = None) -> Queued:
     """Test a webhook: send it a push event for a branch's newest commit."""
     hook = await get_webhook(repo, hook_id)
@@ -207,7 +246,8 @@ async def test_webhook(repo: Repo, hook_id: Id, branch: str | None = None) -> Qu
     await commit_at(repo, f"refs/heads/{name}")
     write = repo.write_request("POST", "hooks", hook_id, "tests", query={"ref": f"refs/heads/{name}"})
     if_lost = "Look at the deliveries on the webhook's settings page, and send it again only if it is not there"
-    await write.unverifiable("no API lists a webhook's deliveries", if_lost)
+    with recorded(repo, Action.SENT, f"a test of webhook {hook_id}", after={"branch": name}):
+        await write.unverifiable("no API lists a webhook's deliveries", if_lost)
     note = "Only the webhook's settings page shows whether it arrived"
     if hook.branch_filter not in (None, "", "*", name):
         note = f"It is sent only if {name} matches the filter {hook.branch_filter}. {note}"
@@ -261,6 +301,10 @@ def _settings_of(hook: RawHook) -> dict[str, Any]:
         "authorization_header": hook.authorization_header.strip(),
         "active": hook.active,
     }
+
+
+def _for_journal(settings: Fields) -> Values:
+    return {**settings, **{name: withheld(settings[name]) for name in _SECRET_FIELDS if settings.get(name)}}
 
 
 async def _checked(repo: Repo, given: Fields) -> dict[str, Any]:
