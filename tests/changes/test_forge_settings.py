@@ -143,7 +143,6 @@ async def test_settings_go_back_step_by_step(agent, developer, org):
     for tool, arguments in steps:
         states.append(await held())
         await agent.json(tool, **arguments)
-    print(await agent.text("list_my_changes", limit=45))
     for tool, _ in reversed(steps):
         await agent.json("undo_change")
         assert await held() == states.pop(), tool

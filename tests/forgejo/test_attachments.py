@@ -97,6 +97,7 @@ async def test_a_file_is_uploaded_listed_renamed_and_deleted(agent, repo, kind):
     }
     await agent.text("rename_attachment", **place.address, attachment_id=image["id"], filename="Écran 2.png")
     deleted = await agent.json("delete_attachment", **place.address, attachment_id=note["id"])
+    assert "bytes" in deleted.pop("cannot_undo")
     assert deleted == {"deleted": f"attachment {note['id']} ({name})"}
     assert place.held() == [("Écran 2.png", PNG)]
 

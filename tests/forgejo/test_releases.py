@@ -36,6 +36,7 @@ async def test_a_release_from_start_to_end(agent, repo):
     assert "no release with the tag" in await agent.error("delete_release", **at, tag=str(made["id"]))
     assert "exactly one" in await agent.error("delete_release", **at)
     deleted = await agent.json("delete_release", **at, tag="app/v1")
+    assert "does not return" in deleted.pop("cannot_undo")
     assert deleted == {"deleted": f"release {made['id']}", "tag": "app/v1", "tag_kept": True}
     assert [release["tag_name"] for release in repo.api("GET", "/releases")] == ["v2-rc"]
     assert (await agent.json("create_release", **at, tag="app/v1"))["sha"] == sha

@@ -40,7 +40,7 @@ async def test_labels_from_creation_to_deletion(agent, plan, developer, of_org):
         assert len(await agent.walk("list_labels", **where)) == 1
         assert "pass org" in await agent.error("delete_label", **plan.address, label="Fault")
         assert "unclear" in await agent.error("delete_label", owner=plan.owner, label="Fault")
-    assert await agent.json("delete_label", **where, label="fault") == {"deleted": "label Fault"}
+    assert (await agent.json("delete_label", **where, label="fault"))["deleted"] == "label Fault"
     assert held("name") == []
 
 
@@ -82,7 +82,7 @@ async def test_time_is_booked_to_the_right_person_and_issue(agent, connect, gite
 
     assert "no tracked time" in await agent.error("delete_tracked_time", **second, time_id=mine["id"])
     await agent.json("delete_tracked_time", **first, time_id=mine["id"])
-    assert await agent.json("reset_tracked_time", **first) == {"deleted": "1h30m of developer on #1"}
+    assert (await agent.json("reset_tracked_time", **first))["deleted"] == "1h30m of developer on #1"
     assert held() == [("reviewer", 600), ("reviewer", 1200)]
     assert "no time tracked" in await agent.error("reset_tracked_time", **first)
 

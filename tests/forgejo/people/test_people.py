@@ -146,7 +146,9 @@ async def test_a_permission_that_was_never_lowered_is_no_success(connect, proxy,
     front.on("PUT", "", Answer(502))
     assert (await agent.error("add_collaborator", **lowering)).startswith("outcome unknown")
     front.on("PUT", "", losing_the_reply)
-    assert await agent.json("add_collaborator", **lowering) == {"login": "reviewer", "permission": "read"}
+    lowered = await agent.json("add_collaborator", **lowering)
+    assert "own permission" in lowered.pop("cannot_undo")
+    assert lowered == {"login": "reviewer", "permission": "read"}
     assert not repo.api("GET", account=reviewer)["permissions"]["push"]
 
 

@@ -1,11 +1,16 @@
 """What the undo of a label or a milestone must know beyond that of any record."""
 
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from typing import Any, ClassVar
 
+from msgspec import structs
+
+from forgehand.core.journal.entries import Item
 from forgehand.core.journal.values import Values
-from forgehand.core.undoing import RestRecord
+from forgehand.core.undoing import RestRecord, Undone
 from forgehand.forgejo.client import Forge
+from forgehand.forgejo.domain.deadlines import deadline, due_day
 from forgehand.forgejo.records import RawIssue, RawLabel, RawMilestone
 
 
@@ -60,10 +65,25 @@ class MilestoneRecord(RestRecord):
             return "it has issues or pull requests"
         return await super().why_kept(made_with, now)
 
+    async def undo(self, item: Item, *, dry_run: bool) -> Undone:
+        by_day = structs.replace(item, before=_by_day(item.before), after=_by_day(item.after))
+        return await super().undo(by_day, dry_run=dry_run)
+
     async def read(self, names: list[str]) -> Values | None:
-        return await super().read([*names, "due_on"])  # Gitea erases a date that an edit leaves out
+        now = await super().read([*names, "due_on"])  # Gitea erases a date that an edit leaves out
+        return _by_day(now) if now else None
 
     async def to_send(self, name: str, value: Any) -> Any:
-        if name == "due_on" and value is None:
+        if name != "due_on":
+            return await super().to_send(name, value)
+        if value is None:
             return (await self.api.product()).no_due_date
-        return await super().to_send(name, value)
+        return await deadline(self.api.repo(*map(str, self.path[1:3])), date.fromisoformat(value))
+
+
+def _by_day(values: Values) -> dict[str, Any]:
+    """Any edit may move a due date's time, so only its day counts."""
+    if not values.get("due_on"):
+        return dict(values)
+    day = due_day(datetime.fromisoformat(values["due_on"]).replace(tzinfo=UTC))
+    return {**values, "due_on": day.isoformat() if day else None}
