@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from forgehand.core.client import Client
 from forgehand.core.http.connection import Segment
-from forgehand.core.journal.values import Values, differing, in_words, shown
+from forgehand.core.journal.values import Values, in_words, same, shown
 from forgehand.core.undoing.subjects import Stateful
 from forgehand.core.writes.tracking import REST_KIND, values_in
 
@@ -56,7 +56,7 @@ class RestRecord(Stateful):
             held = await self.read(list(wanted))
             if held is not None:
                 item.stored({**now, **held})
-            return held is not None and not differing(wanted, held)
+            return held is not None and all(same(value, held.get(name)) for name, value in wanted.items())
 
         write = self.api.write_request(self.method, *self.path, json={self.key: body} if self.key else body)
         expected = ", ".join(f"{name} is not {in_words(shown(value))}" for name, value in wanted.items())
