@@ -133,7 +133,8 @@ async def test_settings_go_back_step_by_step(agent, developer, org):
         about = repo.api("GET")
         lists = ("list_ci_variables", "list_branch_protections", "list_tag_protections", "list_tracked_times")
         return [
-            [about[name] for name in ("description", "topics", "archived", "allow_rebase", "default_merge_style")],
+            [about[name] for name in ("description", "archived", "allow_rebase", "default_merge_style")],
+            about["topics"] or [],
             [await agent.json(tool, **here) for tool in lists],
             developer.api("GET", f"/orgs/{org}"),
             len(developer.api("GET", "/user/stopwatches")),
