@@ -77,7 +77,7 @@ def _undoability(change: Change, items: Sequence[Item]) -> tuple[bool, str]:
 
 def _target(items: Sequence[Item]) -> str:
     named = _some(list(dict.fromkeys(item.what for item in items)), ", ")
-    place = items[0].place
+    place = items[0].place_name or items[0].place
     if place is None or place.isdigit():  # a project's id tells nobody anything
         return named
     return f"{place}: {named}"

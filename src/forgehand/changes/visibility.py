@@ -10,6 +10,7 @@ from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Empty
 from forgehand.forgejo.client import Forge
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.tools.projects.status import ProjectStatus
 
 # A team may lose one part of a repository and keep the rest. Each route here is refused without that part.
 _PROBES = {"issues": "milestones", "labels": "milestones", "milestones": "milestones", "pulls": "pulls"}
@@ -48,8 +49,14 @@ async def _on_forge(forge: Forge, item: Item) -> bool:
 
 async def _on_redmine(redmine: Redmine, item: Item) -> bool:
     place = item.place
+    if item.action is Action.PREPARED:  # an upload has no place, and the item that attaches it tells of it
+        return False
     if place is None:
         return not redmine.policy.is_confined
+    if item.counts and re.fullmatch(r"DELETE /projects/[^/]+", item.requests[0]):  # nothing is left to ask
+        return redmine.policy.allows(place)
+    if item.kind == ProjectStatus.kind and (await redmine.me()).admin:  # even they cannot read an archived project
+        return redmine.policy.allows(place)
     return await redmine.cached_in_call(("readable", place), lambda: _succeeds(redmine.get(Empty, "projects", place)))
 
 
@@ -58,7 +65,9 @@ def _ticket_of(item: Item) -> int | None:
     if "issue_id" in item.address:
         return int(item.address["issue_id"])
     found = re.search(r" /issues/(\d+)(\.json|/)", item.requests[0])
-    if found is None or (item.action is Action.REMOVED and found[2] == ".json"):
+    if found is None:
+        return item.issue_id
+    if item.action is Action.REMOVED and found[2] == ".json":
         return None
     return int(found[1])
 

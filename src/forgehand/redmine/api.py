@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from forgehand.core.operations import Effect, OffsetPaging, Page
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields
+from forgehand.redmine.places import Places
 from forgehand.redmine.records import RawIssue, RawProject, RawUser
 
 Item = TypeVar("Item")
@@ -39,6 +40,9 @@ class _Hit(Record, frozen=True):
 
 @dataclass(frozen=True)
 class Api(Client):
+    places: Places = field(default_factory=Places, compare=False, repr=False)
+    permissions: dict[int, list[str]] = field(default_factory=dict, compare=False, repr=False)  # of the roles read
+
     async def me(self) -> RawUser:
         """The key's user, with their memberships."""
         return await self.cached_in_call("me", partial(self._user_at, "users", "current", include="memberships"))
@@ -139,11 +143,17 @@ class Api(Client):
         return build_path(*path) + ".json"
 
     def place_of(self, path: Sequence[Segment]) -> str | None:
-        return str(path[1]) if len(path) > 1 and path[0] == "projects" else None
+        project = self.places.home_of(path).project
+        return project and self.places.identifier_of(project)
 
     def page_of(self, path: Sequence[Segment]) -> str:
-        has_page = len(path) > 1 and path[0] in ("issues", "projects", "versions", "news", "attachments", "groups")
-        return self.http.instance.url + build_path(*path[:2]) if has_page else self.http.instance.url
+        url = self.http.instance.url
+        if len(path) > 1 and path[0] in ("issues", "versions", "news", "attachments", "groups"):
+            return url + build_path(*path[:2])
+        if issue_id := self.places.home_of(path).issue_id:
+            return url + build_path("issues", issue_id)
+        project = self.place_of(path)
+        return url + build_path("projects", project) if project else url
 
     def from_root(self, path: Sequence[Segment]) -> Sequence[Segment]:
         return path

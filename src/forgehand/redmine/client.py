@@ -8,8 +8,10 @@ from forgehand.core.config.instances import REDMINE
 from forgehand.core.errors import Unavailable
 from forgehand.core.http.connection import Segment
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Item
+from forgehand.core.journal.recording import open_item
 from forgehand.core.logs import current_entry
-from forgehand.core.operations import Call, Group
+from forgehand.core.operations import Call, Effect, Group
 from forgehand.core.records import converted
 from forgehand.core.writes import Fields, Write
 from forgehand.redmine.api import Api
@@ -34,7 +36,7 @@ class Redmine(Api, Group):
         return Policy(self)
 
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
-        _log_asked_project(self.place_of(path))
+        _log_asked_project(path[1] if len(path) > 1 and path[0] == "projects" else None)
         await self.policy.check_request(method, path)
 
     async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
@@ -47,6 +49,8 @@ class Redmine(Api, Group):
         if len(path) == 2:
             _log_project_of(answer)
         await self.policy.check_answer(path, answer)
+        if self.call.operation.effect is not Effect.READ:
+            self.places.learn(path, answer)
         return converted(kind, answer, key)
 
     def write(self, method: str, *path: Segment, key: str, **fields: Any) -> Write:
@@ -56,11 +60,24 @@ class Redmine(Api, Group):
 
     async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
         await self._confirm_key()
+        if item := open_item():
+            self._place(item, path, body.get("json") or {})
         try:
             return await super()._change(method, path, query, body)
         finally:
             if path[0] not in _NEVER_LOOKED_UP and "wiki" not in path[2:3]:
                 self.call.forget()
+
+    def _place(self, item: Item, path: Sequence[Segment], sent: Fields) -> None:
+        home = self.places.home_of(path)
+        project = item.place or home.project
+        if len(path) == 1:  # a new issue, time entry or project
+            for record in sent.values():
+                project = project or record.get("project_id") or record.get("identifier")
+        item.issue_id = item.issue_id or home.issue_id
+        if project:
+            item.place = self.places.identifier_of(str(project))
+            item.place_name = self.places.name_of(str(project))
 
 
 class WholeRedmine(Redmine):

@@ -30,6 +30,9 @@ class Member:
         )
 
 
+async def memberships_of(redmine: Redmine, project_id: int) -> list[RawMembership]:
+    return await redmine.get_all(RawMembership, "projects", project_id, "memberships", key="memberships")
+
+
 async def members_of(redmine: Redmine, project_id: int) -> list[Member]:
-    memberships = await redmine.get_all(RawMembership, "projects", project_id, "memberships", key="memberships")
-    return [Member.of(membership) for membership in memberships]
+    return [Member.of(membership) for membership in await memberships_of(redmine, project_id)]

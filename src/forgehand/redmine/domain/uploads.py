@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 from forgehand.core import writes
 from forgehand.core.errors import Failure, InvalidInput, NotFound, OutcomeUnknown, Unavailable
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Action, Item
 from forgehand.core.operations import Content, ParsedBy
 from forgehand.core.operations.uploads import FileName, Sha256, Upload
 from forgehand.core.records import Record
@@ -80,7 +81,8 @@ async def send_file(redmine: Redmine, upload: Upload, description: str | None) -
     write = redmine.write_request(
         "POST", "uploads", query={"filename": upload.filename}, headers=headers, content=upload.data
     )
-    return await write.checked_by(intact, not_attached)
+    with redmine.call.recorder.writing(Item(Action.PREPARED, f"upload {upload.filename}")):
+        return await write.checked_by(intact, not_attached)
 
 
 async def send_files(redmine: Redmine, files: Sequence[NewFile]) -> list[Sent]:

@@ -55,6 +55,9 @@ class RawWikiPage(Record, frozen=True):
 class Renamed(NotFound):
     """The title leads to another page, which is the one that a write to it would change."""
 
+    project: str
+    title: str
+
 
 async def all_pages(redmine: Redmine, project_id: Segment) -> list[RawWikiPage]:
     return await redmine.get(list[RawWikiPage], "projects", project_id, "wiki", "index", key="wiki_pages")
@@ -66,12 +69,26 @@ async def find_page(project: Project, title: str) -> RawWikiPage | None:
     response = await project.redmine.response(*path, include="attachments")
     if moved := re.search(r"/projects/([^/]+)/wiki/([^/?.]+)", response.headers.get("location", "")):
         cause = f"Wiki page {title} is now {unquote(moved[2])}, in project {moved[1]}"
-        raise Renamed(cause, "Call again with that title")
+        renamed = Renamed(cause, "Call again with that title")
+        renamed.project, renamed.title = moved[1], unquote(moved[2])
+        raise renamed
     if response.status == 404:
         return None
     if not response.ok:
         raise await project.redmine.failure(response, *path)
-    return response.decode(RawWikiPage, "wiki_page")
+    page = response.decode(RawWikiPage, "wiki_page")
+    project.redmine.places.learn(path, response.json())
+    return page
+
+
+async def follow_page(project: Project, title: str) -> RawWikiPage | None:
+    """Like `find_page`, but also finds a page that was renamed within its wiki."""
+    try:
+        return await find_page(project, title)
+    except Renamed as renamed:
+        if renamed.project not in (project.identifier, str(project.id)):
+            raise
+        return await find_page(project, renamed.title)
 
 
 async def fetch_page(project: Project, title: str) -> RawWikiPage:

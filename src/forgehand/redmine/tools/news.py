@@ -1,19 +1,22 @@
 """A project's news."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from forgehand.core import writes
 from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import NotFound
 from forgehand.core.http.connection import Segment
+from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Risk, Text, operation
 from forgehand.core.records import Record, origin
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.projects import Project, ProjectRef
+from forgehand.redmine.domain.subjects import RedmineRecord, sent_as
 from forgehand.redmine.records import NEVER, RawAttachment, RawNamed, id_of, name_of
 
 
@@ -65,6 +68,26 @@ class News(NewsRow):
     attachments: list[str]  # getAttachmentById reads these
     description: Text
     comments: list[NewsComment]
+
+
+@dataclass(frozen=True)
+class NewsRecord(RedmineRecord):
+    kind: ClassVar[str] = "redmine news"
+    route = "news"
+    key = "news"
+    raw = RawNews
+    sent_as = sent_as("title", "summary", "description")
+
+    def locked(self) -> asyncio.Lock:
+        return self.redmine.lock("news item", self.id)
+
+    async def why_kept(self, made_with: Values, now: Values) -> str | None:
+        news = await _fetch(self.redmine, self.id, "attachments,comments")
+        if news.comments:
+            return "it has comments"
+        if news.attachments:
+            return "it has attachments"
+        return await super().why_kept(made_with, now)
 
 
 @operation(Effect.READ)
@@ -122,6 +145,7 @@ async def create_news(project: Project, title: str, description: str, summary: s
         return [raw for raw in found if id_of(raw.author) == my_id]
 
     write = redmine.write_request("POST", *project.path, "news", json={"news": asked})  # its answer is empty
+    write = write.making(lambda new: NewsRecord(redmine, new.id, new.title).made_as(new))
     async with redmine.lock("news", project.id):
         return NewsRow.of(await write.add(asked, mine, lambda new: f"news {new.id}", "listNews", match_by=["title"]))
 
@@ -138,7 +162,8 @@ async def update_news(
 ) -> NewsRow:
     """Edit a news item (announcement). No history keeps its text, so replacing that needs --access full."""
     async with redmine.lock("news item", news_id):
-        old = (await _fetch(redmine, news_id)).description
+        news = await _fetch(redmine, news_id)
+        old = news.description
         name = f"News {news_id}"
         if description:
             redmine.seen.require_unchanged(name, old, "getNews")
@@ -146,17 +171,24 @@ async def update_news(
         asked = writes.changes({"title": title, "summary": summary, "description": description}, clear)
         redmine.call.require_text_kept("the text of news", old, description)
         write = redmine.write("PUT", "news", news_id, key="news", **asked)
-        stored = await write.save(asked, partial(_fetch, redmine, news_id), f"{name} was updated", "getNews")
+        saving = write.save(asked, partial(_fetch, redmine, news_id), f"{name} was updated", "getNews")
+        stored = await NewsRecord(redmine, news_id, news.title).edited(news, write, saving)
     if description:
         redmine.seen.advance(name, old if edits else None, stored.description)
     return NewsRow.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="remove",
+    one_way="Redmine cannot bring back news, its comments or its files",
+)
 async def delete_news(redmine: Redmine, news_id: Id) -> writes.Deleted:
     """Delete a news item (announcement) with its comments and files."""
-    title = (await _fetch(redmine, news_id)).title
-    return await redmine.delete("news", news_id, what=f"news {news_id} ({title})", check_with="listNews")
+    news = await _fetch(redmine, news_id)
+    old = NewsRecord(redmine, news_id, news.title).values(news)
+    return await redmine.delete("news", news_id, what=f"news {news_id} ({news.title})", check_with="listNews", old=old)
 
 
 async def _fetch(redmine: Redmine, news_id: int, include: str | None = None) -> RawNews:

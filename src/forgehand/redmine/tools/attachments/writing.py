@@ -1,7 +1,7 @@
 """Adds files to issues, wiki pages and the Files tab, and removes them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from forgehand.core import writes
@@ -13,10 +13,18 @@ from forgehand.core.writes import Fields, Write
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.issues.argument import IssueRef
+from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.uploads import Description, send_file
 from forgehand.redmine.domain.wiki import PageTitle, fetch_page, page_write
 from forgehand.redmine.tools.attachments.reading import Holder
+from forgehand.redmine.tools.attachments.undoing import (
+    AttachedSubject,
+    IssueAttachment,
+    ProjectAttachment,
+    WikiAttachment,
+    file_values,
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +39,13 @@ class Attached:
 @operation(Effect.WRITE, listed=True, words="ticket add screenshot")
 async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Description | None = None) -> Attached:
     """Attach (upload) a file to an issue. Pass one of content, contentBase64, localPath and copyFrom."""
-    await ref.read()
+    issue = await ref.read()
 
     def link(entry: Fields) -> Write:
         return ref.redmine.write("PUT", "issues", ref.id, key="issue", uploads=[entry])
 
-    return await _attach(ref.redmine, Holder.issue(ref.redmine, ref.id), upload, description, link)
+    subject = IssueAttachment(ref.redmine, 0, ref.id)
+    return await _attach(subject, issue.project.id, Holder.issue(ref.redmine, ref.id), upload, description, link)
 
 
 @operation(Effect.WRITE, words="add image")
@@ -50,7 +59,8 @@ async def attach_file_to_wiki_page(
         def link(entry: Fields) -> Write:
             return page_write(project, page, text=page.text, uploads=[entry])
 
-        return await _attach(project.redmine, Holder.wiki_page(project, page.title), upload, description, link)
+        subject = WikiAttachment(project.redmine, 0, project.id, page.title)
+        return await _attach(subject, project.id, Holder.wiki_page(project, page.title), upload, description, link)
 
 
 @operation(Effect.WRITE)
@@ -68,10 +78,11 @@ async def upload_project_file(
     def link(entry: Fields) -> Write:
         return redmine.write("POST", *project.path, "files", key="file", version_id=version_id, **entry)
 
-    return await _attach(redmine, Holder.files_tab(project), upload, description, link)
+    subject = ProjectAttachment(redmine, 0, project.id)
+    return await _attach(subject, project.id, Holder.files_tab(project), upload, description, link)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="ticket")
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="ticket", one_way="Redmine keeps no copy of a deleted file")
 async def delete_attachment(
     redmine: Redmine,
     attachment_id: Id,
@@ -93,19 +104,30 @@ async def delete_attachment(
     # If fetched by its own id, an attachment whose file is missing on the server would also look deleted.
     listed = partial(holder.find, attachment_id)
     what = f"attachment {attachment_id} ({file.filename})"
-    return await redmine.delete("attachments", attachment_id, what=what, check_with=holder.listed_by, find=listed)
+    return await redmine.delete(
+        "attachments", attachment_id, what=what, check_with=holder.listed_by, find=listed, old=file_values(file)
+    )
 
 
 async def _attach(
-    redmine: Redmine, holder: Holder, upload: Upload, description: str | None, link: Callable[[Fields], Write]
+    subject: AttachedSubject,
+    project_id: int,
+    holder: Holder,
+    upload: Upload,
+    description: str | None,
+    link: Callable[[Fields], Write],
 ) -> Attached:
-    """Sends the bytes, has `link` tie them to `holder`, and checks that it lists them."""
-    sent = await send_file(redmine, upload, description)
+    """Sends the bytes, has `link` tie them to `holder`, and checks that it lists them. They give `subject` its id."""
+    why_stays = await rights.why_not_removable(subject.redmine, project_id, *subject.permissions)
+    sent = await send_file(subject.redmine, upload, description)
     dropped = (
         f"{holder.name} does not list {upload.filename}: it dropped the file. The user may lack the right to add one"
     )
-    file = await link(sent.entry).ensure(partial(holder.find, sent.id), holder.listed_by, otherwise=dropped)
     asked = {"filesize": len(upload.data), "description": description}
+    with replace(subject, attachment_id=sent.id).making({"filename": upload.filename, **asked}) as item:
+        item.one_way = why_stays
+        file = await link(sent.entry).ensure(partial(holder.find, sent.id), holder.listed_by, otherwise=dropped)
+        item.stored(dict(file_values(file)))
     stored = {"filesize": file.filesize, "description": file.description}
     writes.confirm(f"Attachment {sent.id} was added", asked, stored)
     note = None if file.filename == upload.filename else "Redmine replaced characters in the name"

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from forgehand.core import names, writes
 from forgehand.core.errors import Conflict, Forbidden, InvalidInput
+from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.subjects import RedmineRecord, sent_as
 from forgehand.redmine.records import RawNamed, id_of, name_of
 from forgehand.redmine.tools.projects.members import member_named
 
@@ -28,6 +31,30 @@ class Category:
     @classmethod
     def of(cls, raw: RawCategory) -> Self:
         return cls(raw.id, raw.name, name_of(raw.assigned_to))
+
+
+@dataclass(frozen=True)
+class CategoryRecord(RedmineRecord):
+    kind: ClassVar[str] = "redmine category"
+    route = "issue_categories"
+    key = "issue_category"
+    raw = RawCategory
+    sent_as = sent_as("name", by_id=["assigned_to"])
+
+    project_id: int
+
+    @property
+    def url(self) -> str:
+        return self.redmine.page_of(("projects", self.project_id)) + "/settings/categories"
+
+    async def why_kept(self, made_with: Values, now: Values) -> str | None:
+        if count := await self.redmine.count_issues(project_id=self.project_id, category_id=self.id):
+            return f"issues have it ({count})"
+        # Redmine would also take it from the issues that the user cannot see.
+        roles = await rights.roles_in(self.redmine, self.project_id)
+        if not (await self.redmine.me()).admin and not any(role.issues_visibility == "all" for role in roles):
+            return "issues that are hidden from you may have it"
+        return await super().why_kept(made_with, now)
 
 
 @operation(Effect.READ, words="components")
@@ -62,10 +89,15 @@ async def update_category(
     """Rename an issue category, or change its default assignee."""
     asked = writes.changes({"name": name, "assignee": assignee}, clear)
     found = names.resolve("category", category, await _categories(project))
-    return await _save(project, found.id, (name or found.name).strip(), asked.get("assignee"))
+    return await _save(project, found, (name or found.name).strip(), asked.get("assignee"))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="remove",
+    one_way="Redmine keeps no record of which issues had the category",
+)
 async def delete_category(project: Project, category: str, reassign_to: str | None = None) -> writes.Deleted:
     """Delete an issue category. Its issues move to the category reassignTo, or else are left with none."""
     categories = await _categories(project)
@@ -75,22 +107,23 @@ async def delete_category(project: Project, category: str, reassign_to: str | No
         raise InvalidInput("reassignTo is the category to delete", "Name another, or leave it out")
     what = f"category {found.name}"
     path = ("issue_categories", found.id)
-    return await project.redmine.delete(*path, what=what, check_with="listCategories", reassign_to_id=id_of(heir))
+    delete = partial(project.redmine.delete, *path, what=what, check_with="listCategories", old=found)
+    return await delete(reassign_to_id=id_of(heir))
 
 
 async def _categories(project: Project) -> list[RawCategory]:
     return await project.redmine.get(list[RawCategory], *project.path, "issue_categories", key="issue_categories")
 
 
-async def _find(project: Project, category_id: int | None, name: str) -> Category | None:
+async def _find(project: Project, category_id: int | None, name: str) -> RawCategory | None:
     """Looks up by id if there is one, since a new name may belong to another category."""
     for raw in await _categories(project):
         if raw.id == category_id or (category_id is None and raw.name == name):
-            return Category.of(raw)
+            return raw
     return None
 
 
-async def _save(project: Project, category_id: int | None, name: str, assignee: str | None) -> Category:
+async def _save(project: Project, old: RawCategory | None, name: str, assignee: str | None) -> Category:
     """An `assignee` of "" clears it."""
     fields: dict[str, int | str | None] = {"name": name, "assigned_to_id": assignee}
     asked = {"name": name, "assignee": assignee}
@@ -99,10 +132,17 @@ async def _save(project: Project, category_id: int | None, name: str, assignee: 
         member = await member_named(project, assignee)
         fields["assigned_to_id"] = member.id
         asked["assignee"] = member.name
-    if category_id:
-        write = project.redmine.write("PUT", "issue_categories", category_id, key="issue_category", **fields)
+
+    def record(raw: RawCategory) -> CategoryRecord:
+        return CategoryRecord(project.redmine, raw.id, raw.name, project.id)
+
+    if old:
+        write = project.redmine.write("PUT", "issue_categories", old.id, key="issue_category", **fields)
         what = f"The category {name} was updated"
     else:
         write = project.redmine.write("POST", *project.path, "issue_categories", key="issue_category", **fields)
+        write = write.making(lambda new: record(new).made_as(new))
         what = f"The category {name} was created"
-    return await write.save(asked, partial(_find, project, category_id, name), what, "listCategories")
+    read = partial(_find, project, id_of(old), name)
+    saving = write.save(asked, read, what, "listCategories", fields=lambda raw: {"assignee": name_of(raw.assigned_to)})
+    return Category.of(await (record(old).edited(old, write, saving) if old else saving))

@@ -16,6 +16,7 @@ from forgehand.redmine.domain.issues.losses import AcceptLoss, refuse_unless_acc
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.records import RawVersion, id_of
 from forgehand.redmine.tools.projects.sharing import lost_by_narrowing
+from forgehand.redmine.tools.projects.undoing import VERSIONS_STAY_LOST, VersionRecord
 
 Status = Literal["open", "locked", "closed"]
 
@@ -104,17 +105,23 @@ async def update_version(
     losses = await lost_by_narrowing(redmine, old, fields.sharing or old.sharing)
     refuse_unless_accepted(redmine, losses, accepted=accept_loss)
     custom_fields = asked.pop("customFields", None)
-    return await _save(project, old, asked, custom_fields)
+    return await _save(project, old, asked, custom_fields, VERSIONS_STAY_LOST if losses else None)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove sprint")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="remove sprint",
+    one_way="Redmine cannot bring back a version; get_change shows its values",
+)
 async def delete_version(project: Project, version: str) -> writes.Deleted:
     """Delete a version (milestone) that nothing uses."""
     await _existing(project, version)
     found = names.resolve_to_delete("version", version, await _own_versions(project))
     try:
         what = f"version {found.name}"
-        return await project.redmine.delete("versions", found.id, what=what, check_with="listVersions")
+        old = VersionRecord(project.redmine, found.id, found.name).values(found)
+        return await project.redmine.delete("versions", found.id, what=what, check_with="listVersions", old=old)
     except InvalidInput:  # a 422 that gives no reason
         cause = f"The version {found.name} is in use by issues, files or a custom field"
         raise Conflict(cause, "Move those first, or close it with updateVersion") from None
@@ -145,7 +152,9 @@ async def _existing(project: Project, typed: str) -> RawVersion:
     raise InvalidInput(cause, f"Pass projectId {shared.project.id} to change it there")
 
 
-async def _save(project: Project, old: RawVersion | None, asked: Fields, custom_fields: Fields | None) -> Version:
+async def _save(
+    project: Project, old: RawVersion | None, asked: Fields, custom_fields: Fields | None, one_way: str | None = None
+) -> Version:
     redmine = project.redmine
     before = old or RawVersion()
     name = asked.get("name") or before.name
@@ -166,12 +175,14 @@ async def _save(project: Project, old: RawVersion | None, asked: Fields, custom_
         what = f"The version {name} was updated"
     else:
         write = redmine.write("POST", *project.path, "versions", key="version", **fields)
+        write = write.making(lambda new: VersionRecord(redmine, new.id, new.name).made_as(new))
         what = f"The version {name} was created"
 
     def held(raw: RawVersion) -> Fields:
         return {"dueDate": raw.due_date, "wikiPageTitle": raw.wiki_page_title, **custom.stored(raw)}
 
     read = partial(_find_own, project, id_of(old), name)
-    raw = await write.save({**asked, **custom.asked()}, read, what, "listVersions", fields=held)
+    saving = write.save({**asked, **custom.asked()}, read, what, "listVersions", fields=held)
+    raw = await (VersionRecord(redmine, old.id, old.name).edited(old, write, saving, one_way) if old else saving)
     labels = await find_labels(redmine, "version", [raw])
     return Version.of(raw, project, labels)

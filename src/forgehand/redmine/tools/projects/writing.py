@@ -25,6 +25,7 @@ from forgehand.redmine.records import RawProject, RawTracker, id_of, names_of
 from forgehand.redmine.tools.projects import privacy
 from forgehand.redmine.tools.projects.reading import BEING_DELETED, ProjectRow
 from forgehand.redmine.tools.projects.sharing import lost_by_moving
+from forgehand.redmine.tools.projects.undoing import VERSIONS_STAY_LOST, ProjectRecord
 
 # Redmine stores any word as a module, and has no list of the real ones.
 _MODULES = "issue_tracking time_tracking news documents files wiki repository boards calendar gantt"
@@ -72,7 +73,7 @@ class ProjectFields(Group):
         return [module.name for module in names.resolve_each("module", typed, known)]
 
 
-@operation(Effect.WRITE, words="new add")
+@operation(Effect.WRITE, words="new add", one_way="Only deleteProject removes a project, with all that it holds")
 async def create_project(
     redmine: Redmine,
     name: str,
@@ -113,15 +114,17 @@ async def update_project(
     asked = writes.changes(given, clear)
     if public is False and project.raw.is_public:
         await privacy.check_may_hide(project)
-    if "parent" in asked:
-        refuse_unless_accepted(redmine, await lost_by_moving(project, asked["parent"] or None), accepted=accept_loss)
+    losses = await lost_by_moving(project, asked["parent"] or None) if "parent" in asked else []
+    refuse_unless_accepted(redmine, losses, accepted=accept_loss)
     if "modules" in asked:
         await rights.require(redmine, project.id, "Choosing modules", "select_project_modules")
     custom = await values_for_record(redmine, asked.pop("customFields", None), "project", project.id, project.raw)
-    return await _save(redmine, "PUT", project.identifier, asked, custom)
+    return await _save(
+        redmine, "PUT", project.identifier, asked, custom, project.raw, VERSIONS_STAY_LOST if losses else None
+    )
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove")
+@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove", one_way="Redmine keeps nothing of a deleted project")
 async def delete_project(project: Project, project_id: str, with_subprojects: bool = False) -> writes.Deleted:
     """Delete a project for good, with all its issues, wiki, files, time and archived subprojects. Not by its name."""
     # One project's name may be another's identifier.
@@ -210,7 +213,13 @@ async def _check_ties(project: Project, going: set[int]) -> None:
 
 
 async def _save(
-    redmine: Redmine, method: Literal["POST", "PUT"], identifier: str, asked: dict[str, Any], custom: CustomValues
+    redmine: Redmine,
+    method: Literal["POST", "PUT"],
+    identifier: str,
+    asked: dict[str, Any],
+    custom: CustomValues,
+    old: RawProject | None = None,
+    one_way: str | None = None,
 ) -> ProjectRow:
     tracker_ids = None
     if asked.get("trackers") is not None:
@@ -242,7 +251,10 @@ async def _save(
         return {**_held(raw), **custom.stored(raw)}
 
     read = partial(lookups.project_now, redmine, identifier)
-    return ProjectRow.of(await write.save(asked | custom.asked(), read, what, "getProject", fields=held))
+    saving = write.save(asked | custom.asked(), read, what, "getProject", fields=held)
+    if old:
+        return ProjectRow.of(await ProjectRecord(redmine, old.id, identifier).edited(old, write, saving, one_way))
+    return ProjectRow.of(await saving)
 
 
 async def _trackers(redmine: Redmine, typed: list[str]) -> list[RawTracker]:

@@ -1,11 +1,14 @@
 """Logs, corrects and deletes spent time."""
 
+from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from forgehand.core import writes
 from forgehand.core.errors import InvalidInput, looking_up
+from forgehand.core.journal.entries import Item
+from forgehand.core.journal.values import Values
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.times import Day, Span
@@ -17,8 +20,36 @@ from forgehand.redmine.domain.days import local_day
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.subjects import RedmineRecord, sent_as
 from forgehand.redmine.records import RawTimeEntry, id_of, names_of
 from forgehand.redmine.tools.time.reading import TimeEntry, activities_of, hours_of, project_meant
+
+
+@dataclass(frozen=True)
+class TimeRecord(RedmineRecord):
+    kind: ClassVar[str] = "redmine time entry"
+    route = "time_entries"
+    key = "time_entry"
+    raw = RawTimeEntry
+    sent_as = sent_as("hours", "spent_on", "comments", by_id=("project", "issue", "activity", "user"))
+
+    @classmethod
+    def of(cls, redmine: Redmine, entry: RawTimeEntry) -> Self:
+        return cls(redmine, entry.id, str(entry.id))
+
+    @property
+    def url(self) -> str:
+        return f"{self.redmine.http.instance.url}/time_entries/{self.id}/edit"
+
+    def values(self, raw: RawTimeEntry) -> dict[str, Any]:
+        return super().values(raw) | {"hours": float(hours_of(raw))}
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        if wanted.get("project"):
+            await self.redmine.policy.require_project(wanted["project"]["id"], "Its earlier project")
+        if wanted.get("issue"):
+            await self.redmine.policy.require_record("issues", wanted["issue"]["id"])
+        await super().restore(wanted, now)
 
 
 @operation(Effect.WRITE, words="ticket create entry record")
@@ -49,8 +80,18 @@ async def log_time(
         return found or []
 
     write = redmine.write("POST", "time_entries", key="time_entry", custom_fields=custom.body(), **asked)
+    permissions = ["edit_time_entries"]
+    if asked["user_id"] == (await redmine.me()).id:
+        permissions.append("edit_own_time_entries")
+    why_stays = await rights.why_not_removable(redmine, project.id, *permissions)
+
+    def made(new: RawTimeEntry) -> Item:
+        item = TimeRecord.of(redmine, new).made_as(new)
+        item.one_way = why_stays
+        return item
+
     try:
-        entry = await write.add(
+        entry = await write.making(made).add(
             asked | custom.asked(),
             newest,
             lambda new: f"time entry {new.id}",
@@ -89,24 +130,31 @@ async def update_time_entry(
     asked = await _fields(project, hours, spent_on, activity, user)
     asked |= {"project_id": project.id, "issue_id": changed.get("issueId"), "comments": changed.get("comments")}
     write = redmine.write("PUT", "time_entries", time_entry_id, key="time_entry", custom_fields=custom.body(), **asked)
-    entry = await write.save(
+    saving = write.save(
         asked | custom.asked(),
         partial(_entry, redmine, time_entry_id),
         f"Time entry {time_entry_id} was saved",
         "listTimeEntries",
         fields=lambda now: _held(now, asked) | custom.stored(now),
     )
+    entry = await TimeRecord.of(redmine, old).edited(old, write, saving)
     return TimeEntry.of(entry, await find_time_labels(redmine, [entry]))
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="logged hours")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="logged hours",
+    one_way="Redmine cannot bring back a time entry; get_change shows its values",
+)
 async def delete_time_entry(redmine: Redmine, time_entry_id: Id) -> writes.Deleted:
     """Delete (remove) a time entry."""
     entry = await _entry(redmine, time_entry_id)
     project = await Project.of(redmine, entry)
     was = TimeEntry.of(entry, NO_LABELS)
     what = f"time entry {was.id}: {was.hours} h by {was.user} on {was.spent_on} in {project.identifier}"
-    return await redmine.delete("time_entries", time_entry_id, what=what, check_with="listTimeEntries")
+    old = TimeRecord.of(redmine, entry).values(entry)
+    return await redmine.delete("time_entries", time_entry_id, what=what, check_with="listTimeEntries", old=old)
 
 
 async def _entry(redmine: Redmine, time_entry_id: int) -> RawTimeEntry:

@@ -15,6 +15,7 @@ from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.wiki import PageTitle, RawWikiPage, Renamed, all_pages, fetch_page, find_page, page_write
 from forgehand.redmine.tools.wiki import reading
 from forgehand.redmine.tools.wiki.reading import WikiVersion
+from forgehand.redmine.tools.wiki.undoing import WikiSubject, page_values, text_value
 
 Guard = Annotated[WikiVersion | None, "From getWikiPage or the last write: refuse if the page has changed since"]
 Comments = Annotated[str | None, "Why, for the page's history"]
@@ -47,7 +48,11 @@ async def create_wiki_page(
             raise Conflict(f"{renamed.cause}, and its old title leads there", "Choose another title") from None
         if parent_title:
             parent_title = (await fetch_page(project, parent_title)).title
-        page = await _create(project, page_title, text, parent_title, comments)
+        intended = {"title": page_title, "parent": parent_title, "text": text_value(text, 1)}
+        with WikiSubject(project.redmine, project.id, page_title).making(intended) as item:
+            item.one_way = await rights.why_not_removable(project.redmine, project.id, "delete_wiki_pages")
+            page = await _create(project, page_title, text, parent_title, comments)
+            item.stored(page_values(page))
     return WrittenPage.of(project, page)
 
 
@@ -104,13 +109,14 @@ async def rename_wiki_page(
         return await _change(project, page, asked, text=page.text, title=new_title, parent_title=parent)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True)
+@operation(Effect.DESTRUCTIVE, overwrites=True, one_way="Redmine deletes a page's history with it")
 async def delete_wiki_page(project: Project, page_title: PageTitle, wiki_version: Guard = None) -> writes.Deleted:
     """Delete (remove) a wiki page with its history and attachments. Its child pages stay, without a parent."""
     async with project.redmine.lock("wiki", project.id):
-        title = (await _unchanged_page(project, page_title, wiki_version)).title
-        what = f"wiki page {title}"
-        return await project.redmine.delete(*project.path, "wiki", title, what=what, check_with="listWikiPages")
+        page = await _unchanged_page(project, page_title, wiki_version)
+        path = (*project.path, "wiki", page.title)
+        what = f"wiki page {page.title}"
+        return await project.redmine.delete(*path, what=what, check_with="listWikiPages", old=page_values(page))
 
 
 async def _create(project: Project, title: str, text: str, parent: str | None, comments: str | None) -> RawWikiPage:
@@ -155,7 +161,14 @@ async def _change(project: Project, page: RawWikiPage, asked: Fields, /, **field
         return await find_page(project, title) or await fetch_page(project, page.title)
 
     write = page_write(project, page, **fields)
-    stored = await write.save(asked, read, f"Wiki page {page.title} was saved", "getWikiPage", fields=_held)
+    intended = {"title": asked.get("newTitle"), "parent": asked.get("parentTitle")}
+    if "text" in asked:
+        intended["text"] = text_value(asked["text"], page.version + 1)
+    intended = {name: value for name, value in intended.items() if value is not None}
+    before = {name: value for name, value in page_values(page).items() if name in intended}
+    with WikiSubject(project.redmine, project.id, title, page.title).changing(before, intended) as item:
+        stored = await write.save(asked, read, f"Wiki page {page.title} was saved", "getWikiPage", fields=_held)
+        item.stored({name: value for name, value in page_values(stored).items() if name in intended})
     return WrittenPage.of(project, stored)
 
 
