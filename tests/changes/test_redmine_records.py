@@ -29,7 +29,7 @@ async def test_what_was_made_is_removed_under_allow(confined, redmine, board):
     here, file = {"projectId": board.id}, {"filename": "a.txt", "content": "A"}
     calls = {
         "addIssueRelation": {"issueId": issue, "relatedIssueId": other, "relationType": "blocked_by"},
-        "addIssueWatcher": {"issueId": issue, "user": "me"},
+        "addIssueWatcher": {"issueId": issue, "user": redmine.reporter.login},
         "attachFileToIssue": {"issueId": issue, **file},
         "createWikiPage": {**here, "pageTitle": "Guide", "text": "One"},
         "attachFileToWikiPage": {**here, "pageTitle": "Guide", **file},
@@ -45,7 +45,6 @@ async def test_what_was_made_is_removed_under_allow(confined, redmine, board):
     rows = (await confined.json("list_my_changes"))["items"]
     assert [(row["tool"], row["undo"]) for row in reversed(rows)] == [(tool, "yes") for tool in calls]
     assert all(row["target"].startswith((board.project["identifier"], board.project["name"])) for row in rows)
-    print(await confined.text("list_my_changes"))
     for _ in calls:
         assert (await confined.json("undo_change"))["undone"]
     held = redmine.admin.api("GET", f"/issues/{issue}", params={"include": "relations,watchers,attachments"})["issue"]
@@ -81,7 +80,7 @@ async def test_a_wiki_page_goes_back_by_its_versions(confined, redmine, board):
         await confined.json("undo_change")
     held = redmine.admin.api("GET", path)["wiki_page"]
     assert (held["title"], held["text"], held.get("parent")) == ("Guide", "One", None)
-    await confined.json("updateWikiPage", **page, text="Mine")
+    await confined.json("updateWikiPage", **page, text="Mine", wikiVersion=5)
     redmine.admin.api("PUT", path, {"wiki_page": {"text": "One"}})
     assert "someone else's edit" in await confined.error("undo_change", change_id=made["id"])
     redmine.admin.api("PUT", path, {"wiki_page": {"text": "Theirs"}})
@@ -174,3 +173,14 @@ async def test_an_entry_is_hidden_with_its_issue_or_project(connect, confined, r
     assert await listed(agent) == ["updateMember"]
     redmine.admin.api("PUT", f"/projects/{elsewhere.id}/archive")
     assert await listed(agent) == []
+
+
+async def test_a_reply_says_that_the_user_cannot_remove_what_they_made(connect, redmine, board):
+    role = "Role.find_by(name: 'Developer')"
+    agent = await connect(redmine=(redmine.url, redmine.developer.key))
+    redmine.ruby(f"{role}.add_permission!(:log_time_for_other_users)")
+    try:
+        entry = await agent.json("logTime", projectId=board.id, hours=1, activity="Design", user=redmine.manager.login)
+    finally:
+        redmine.ruby(f"{role}.remove_permission!(:log_time_for_other_users)")
+    assert "edit_time_entries" in entry["cannotUndo"]

@@ -96,7 +96,10 @@ def _changed(items: Sequence[Item]) -> str:
 
 def _phrases(item: Item, *, with_old: bool) -> list[str]:
     if item.action is not Action.CHANGED:
-        text = next((item.after[name] for name in ("message", "body", "notes", "title") if item.after.get(name)), None)
+        text = next(
+            (item.after[name] for name in ("message", "body", "notes", "title", "filename") if item.after.get(name)),
+            None,
+        )
         return [f"{item.action}: {in_words(shown(text))}" if text else item.action.value]
     phrases = []
     for name in differing(item.before, item.after):

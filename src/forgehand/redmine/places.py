@@ -33,7 +33,7 @@ class Places:
         if not isinstance(answer, dict):
             return
         for key, held in answer.items():
-            route = "attachments" if key == "files" else _ROUTES.get(key, key)
+            route = "attachments" if key == "files" else _ROUTES.get(key, str(key))
             for record in held if isinstance(held, list) else [held]:
                 if isinstance(record, dict):
                     self._learn_record(route, record, self.home_of(path))

@@ -98,7 +98,7 @@ async def test_renaming_moving_and_deleting(redmine_agent, connect, redmine, pro
     await manager.json("renameWikiPage", **final, clear=["parentTitle"])
     assert "parent" not in wiki("Final_plan")
     assert "not 7" in await redmine_agent.error("deleteWikiPage", **final, wikiVersion=7)
-    assert await redmine_agent.json("deleteWikiPage", **final) == {"deleted": "wiki page Final_plan"}
+    assert (await redmine_agent.json("deleteWikiPage", **final))["deleted"] == "wiki page Final_plan"
     assert "has no wiki page" in await redmine_agent.error("getWikiPage", **final)
 
 

@@ -120,7 +120,8 @@ async def _send(redmine: Redmine, identifier: str, action: str) -> None:
         except InvalidInput as refusal:
             raise InvalidInput(refusal.cause, "Issues of other projects use its versions: move them first") from None
         if action == "unarchive":  # its parents come back too
-            back = {name: status for name, status in (await _statuses(redmine)).items() if name not in old}
+            line = await _with_parents(redmine, identifier)
+            back = {raw.identifier: _status_of(raw) for raw in line if raw.identifier not in old}
             item.before = dict.fromkeys(back, "archived")
             item.stored(back)
 
@@ -128,6 +129,15 @@ async def _send(redmine: Redmine, identifier: str, action: str) -> None:
 async def _statuses(redmine: Redmine) -> dict[str, str]:
     """Of the projects that are not archived, each before its subprojects."""
     return {raw.identifier: _status_of(raw) for raw in await redmine.all_projects()}
+
+
+async def _with_parents(redmine: Redmine, project_id: str) -> list[RawProject]:
+    """The project with that identifier or number, after the projects above it."""
+    projects = {raw.id: raw for raw in await redmine.all_projects()}
+    line = [raw for raw in projects.values() if project_id in (raw.identifier, str(raw.id))]
+    while line and line[0].parent and line[0].parent.id in projects:
+        line.insert(0, projects[line[0].parent.id])
+    return line
 
 
 async def _identifiers_below(redmine: Redmine, identifier: str) -> list[str]:
