@@ -48,7 +48,9 @@ async def test_what_was_made_is_removed_under_allow(confined, redmine, board):
     for _ in calls:
         assert (await confined.json("undo_change"))["undone"]
     held = redmine.admin.api("GET", f"/issues/{issue}", params={"include": "relations,watchers,attachments"})["issue"]
-    assert not any(held.get(part) for part in ("relations", "watchers", "attachments"))
+    assert not held.get("relations") and not held["attachments"]
+    # Redmine itself makes whoever works on an issue watch it.
+    assert {watcher["id"] for watcher in held["watchers"]} <= {redmine.manager.id, redmine.admin.id}
     for path in ("files", "time_entries", "versions", "issue_categories", "news"):
         assert redmine.admin.api("GET", f"/projects/{board.id}/{path}")[path] == []
     assert redmine.admin.api("GET", f"/projects/{board.id}/wiki/index")["wiki_pages"] == []
