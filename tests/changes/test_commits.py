@@ -89,12 +89,12 @@ async def test_a_merge_is_reverted_whole_by_one_commit(agent, repo, style):
     assert branches(repo)["work"] == head
 
 
-async def test_a_schedule_is_cancelled_and_an_update_is_reverted_with_a_warning(agent, repo):
-    pull, head = propose(repo)
+async def test_a_schedule_is_cancelled_and_an_update_is_never_reverted(agent, repo):
+    pull, _ = propose(repo)
     repo.commit({"base.txt": "b\n"})
-    await agent.json("update_pull_request_branch", **pull)
-    assert "still counts those commits as merged" in (await agent.json("undo_change"))["undone"][0]["did"]
-    assert repo.tree("work") == repo.tree(head)
+    assert "merged" in (await agent.json("update_pull_request_branch", **pull))["cannot_undo"]
+    assert "cannot be undone" in await agent.error("undo_change")
+    assert "base.txt" in repo.tree("work")
     rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": ["ci"]}
     repo.api("POST", "/branch_protections", rule)
     assert (await agent.json("merge_pull_request", **pull, when_checks_pass=True))["outcome"] == "scheduled"

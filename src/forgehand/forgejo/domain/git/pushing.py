@@ -58,13 +58,10 @@ async def existing_parent(target: Target) -> str:
     raise NotFound(f"{target.repo.full_name} is empty: it has no commits yet", "create_file makes the first")
 
 
-async def push(
-    target: Target, store: Store, commit: str, parent: str, source: Repo | None = None, *, catches_up: bool = False
-) -> bool:
+async def push(target: Target, store: Store, commit: str, parent: str, source: Repo | None = None) -> bool:
     """False if someone else has moved the branch from `parent` meanwhile, in which case nothing was stored.
 
-    `source` is the repository of `store`, if that may differ from the target, as for a fork. `catches_up` says that
-    the commits bring another branch's work.
+    `source` is the repository of `store`, if that may differ from the target, as for a fork.
     """
     store.place.grew = True
     store.place.stage.doing = f"Pushing to {target.branch}"
@@ -74,7 +71,7 @@ async def push(
         await lfs.upload(target.repo, pointer, store.lfs_data[pointer])
     if source and remote.identity != store.remote.identity:
         await _copy_lfs_objects(source, target.repo, await pointers_between(store.git, parent, commit))
-    async with _recorded(target, store, commit, parent, catches_up=catches_up) as item:
+    async with _recorded(target, store, commit, parent) as item:
         is_pushed = await _send(target, store, commit, parent)
         if not is_pushed:
             item.outcome = Outcome.REFUSED
@@ -82,13 +79,13 @@ async def push(
 
 
 @asynccontextmanager
-async def _recorded(target: Target, store: Store, commit: str, parent: str, *, catches_up: bool) -> AsyncIterator[Item]:
+async def _recorded(target: Target, store: Store, commit: str, parent: str) -> AsyncIterator[Item]:
     if item := open_item():  # a wiki page's
         yield item
         return
     made, paths = await both(read_commit(store.git, commit), changed_paths(store.git, parent, commit))
     values = {"commit": commit, **described(parent, made.message, paths)}
-    with committing(target.repo, target.branch, values, made_branch=target.is_new, catches_up=catches_up) as item:
+    with committing(target.repo, target.branch, values, made_branch=target.is_new) as item:
         item.url = target.link(commit).url
         yield item
 

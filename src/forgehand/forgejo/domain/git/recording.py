@@ -9,15 +9,16 @@ from forgehand.forgejo.client import Repo
 
 COMMITS_KIND = "commits"
 
+# For commits that bring another branch's work to this one.
+STAYS_MERGED = "After a revert git would still count that work as merged, and a later merge would remove it there too"
 _MOST_PATHS = 100
 _MOST_MESSAGE_CHARACTERS = 2_000
 
 
 def committing(
-    repo: Repo, branch: str, values: dict[str, Any], *, made_branch: bool = False, catches_up: bool = False
+    repo: Repo, branch: str, values: dict[str, Any], *, made_branch: bool = False
 ) -> AbstractContextManager[Item]:
-    """`catches_up` is for commits that bring another branch's work to this one."""
-    address = {"repo": repo.full_name, "branch": branch, "made_branch": made_branch, "catches_up": catches_up}
+    address = {"repo": repo.full_name, "branch": branch, "made_branch": made_branch}
     what = f"commit on the new branch {branch}" if made_branch else f"commit on {branch}"
     item = Item(Action.MADE, what, COMMITS_KIND, address, after=values, url=repo.page_of([]), place=repo.full_name)
     if not made_branch:

@@ -23,7 +23,6 @@ from forgehand.gitstore.objects import Person, files_of, index_of, make_commit, 
 from forgehand.gitstore.store import Store
 
 _MOST_NAMED = 20
-_STILL_MERGED = "Git still counts those commits as merged, so merging {} back would take their changes out there too"
 
 
 class _NoCommit(Exception):
@@ -36,7 +35,6 @@ class Commits(InRepo):
 
     branch: str
     made_branch: bool = False
-    catches_up: bool = False
 
     @property
     def what(self) -> str:
@@ -67,19 +65,14 @@ class Commits(InRepo):
         undone = await revert.run(dry_run=dry_run)
         if undone.did and why_kept:
             undone.did += f". The branch stays, since {why_kept}"
-        if undone.did and self.catches_up:
-            undone.did += f". {_STILL_MERGED.format(self.branch)}"
         return undone
 
     async def _sought(self, intended: Values, tip: str) -> RawCommit | None:
-        """The user's first commit since the parent that has the message or, if the forge worded that, is a merge."""
+        """The user's first commit since the parent that has the message."""
         query: Fields = {"sha": tip, "not": intended.get("parent"), **BARE_COMMIT}
         matches = []
         for commit in reversed(await self.repo.get_all(RawCommit, "commits", **query)):
-            if "message" in intended:
-                fits = same(intended["message"], kept_message(commit.commit.message))
-            else:
-                fits = len(commit.parents) > 1
+            fits = same(intended["message"], kept_message(commit.commit.message))
             if fits and await self.repo.forge.may_be_me(commit.author):
                 matches.append(commit)
         on_parent = [commit for commit in matches if _first_parent(commit) == intended.get("parent")]

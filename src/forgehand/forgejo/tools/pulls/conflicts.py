@@ -10,6 +10,7 @@ from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, op
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.destinations import CommitLink, Destination, turn_at
 from forgehand.forgejo.domain.git.pushing import push
+from forgehand.forgejo.domain.git.recording import STAYS_MERGED
 from forgehand.forgejo.domain.git.refs import resolve_ref
 from forgehand.forgejo.domain.git.store import committer, holding
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
@@ -82,7 +83,7 @@ async def get_pull_request_conflicts(
     return Conflicts(pull.head.ref, pull.base.ref, pull.head.sha, base, _note(merged), files)
 
 
-@operation(Effect.WRITE, overwrites=True, words="pr")
+@operation(Effect.WRITE, overwrites=True, one_way=STAYS_MERGED, words="pr")
 async def resolve_pull_request_conflicts(
     repo: Repo,
     index: Id,
@@ -109,7 +110,7 @@ async def resolve_pull_request_conflicts(
         tree = await resolved_tree(store, merged, files)
         message = message or f"Merge branch '{pull.base.ref}' into {branch}"
         commit = await make_commit(store.git, tree, [head, base], message, await committer(home, target.about))
-        if not await push(target, store, commit, head, source=repo, catches_up=True):
+        if not await push(target, store, commit, head, source=repo):
             raise Conflict(f"Someone has just pushed to {branch}", _READ_AGAIN)
     return Resolved(index, branch, target.link(commit), list(merged.conflicts))
 

@@ -14,7 +14,7 @@ from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.records import Empty
 from forgehand.core.writes import Fields, Write, changes, confirm, differences, found_after_loss
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.domain.git.recording import committing
+from forgehand.forgejo.domain.git.recording import STAYS_MERGED, committing
 from forgehand.forgejo.domain.git.refs import branch_name
 from forgehand.forgejo.domain.issues.fields import IssueFields, stored_fields
 from forgehand.forgejo.domain.issues.numbering import fetch_pull, state_of
@@ -205,7 +205,7 @@ async def _update(repo: Repo, pull: RawPull, asked: dict[str, Any]) -> RawPull:
     return await write.save(asked, read, what, "get_pull_request_by_index", answer=RawPull, fields=_editable)
 
 
-@operation(Effect.WRITE, overwrites=True, words="pr sync")
+@operation(Effect.WRITE, overwrites=True, one_way=STAYS_MERGED, words="pr sync")
 async def update_pull_request_branch(
     repo: Repo, index: Id, style: Literal["merge", "rebase"] = "merge"
 ) -> UpdatedBranch:
@@ -245,13 +245,9 @@ async def update_pull_request_branch(
     write = repo.write_request("POST", "pulls", index, "update", query={"style": style}).explaining(explain)
     has_branch = not pull.head.ref.startswith("refs/pull/")
     home = head_repo(repo, pull) if has_branch else repo
-    with committing(home, pull.head.ref, {"parent": before}, catches_up=True) as item:
-        if style == "rebase":
-            item.kind, item.one_way = None, "A rebase rewrites the branch's history, which an undo never does"
-        elif not has_branch:
-            item.kind, item.one_way = None, "The pull request has no branch for a revert"
+    with committing(home, pull.head.ref, {"parent": before}) as item:
         head = await write.checked_by(moved, if_lost)
-        item.stored({"parent": before, "head": head})  # which may be a later push, so an undo looks for the merge
+        item.stored({"parent": before, "head": head})
     return UpdatedBranch(index, head, before)
 
 

@@ -7,6 +7,7 @@ from forgehand.core.operations import Effect, operation
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.destinations import Destination, turn_at
 from forgehand.forgejo.domain.git.pushing import push
+from forgehand.forgejo.domain.git.recording import STAYS_MERGED
 from forgehand.forgejo.domain.git.refs import existing_ref
 from forgehand.forgejo.domain.git.store import holding
 from forgehand.gitstore.history import merge_base
@@ -20,7 +21,7 @@ class Synced:
     note: str | None = None
 
 
-@operation(Effect.WRITE, words="update")
+@operation(Effect.WRITE, one_way=STAYS_MERGED, words="update")
 async def sync_fork(repo: Repo, branch: str | None = None) -> Synced:
     """Bring a fork's branch up to date with the same branch of its upstream repository, by fast-forward."""
     async with turn_at(repo, Destination(branch=branch)) as target:
@@ -37,7 +38,7 @@ async def sync_fork(repo: Repo, branch: str | None = None) -> Synced:
         async with holding(upstream, theirs) as store:
             is_known = not (await store.git.run("cat-file", "-e", own)).status
             if is_known and await merge_base(store.git, own, theirs) == own:
-                if not await push(target, store, theirs, own, source=upstream, catches_up=True):
+                if not await push(target, store, theirs, own, source=upstream):
                     raise Conflict(f"Someone has just pushed to {name}", "Nothing was changed. Call again")
                 return Synced(name, theirs, own)
         async with holding(repo, own) as store:
