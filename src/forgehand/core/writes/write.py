@@ -97,7 +97,7 @@ class Write:
         async def if_lost(lost: Failure) -> Stored:
             return await found_after_loss(lost, lambda: _if_as_asked(read, asked, fields), check_with)
 
-        is_new = old is None and (self.shape.method == "POST" or self._made is not None)
+        is_new = old is None and not open_item() and (self.shape.method == "POST" or self._made is not None)
         if old is not None:
             intent = self.shape.changing(old, self._kind)
         else:

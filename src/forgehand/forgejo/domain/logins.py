@@ -73,6 +73,6 @@ async def resolve_person(repo: Repo, typed: str) -> str:
     return resolve("user", name, people).login
 
 
-async def resolve_assignees(repo: Repo, typed: list[str]) -> list[str]:
+async def resolve_assignees(repo: Repo, typed: list[str]) -> list[RawUser]:
     names = await typed_logins(repo.forge, typed)
-    return logins(resolve_each("assignable user", names, await assignable(repo)))
+    return resolve_each("assignable user", names, await assignable(repo))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forgehand.core.errors import Forbidden, looking_up
+from forgehand.core.journal.values import named
 from forgehand.core.operations import Group
 from forgehand.core.times import Day
 from forgehand.forgejo.client import Repo
@@ -19,6 +20,7 @@ from forgehand.forgejo.records import RawIssue, RawRepository
 class ResolvedFields:
     request: dict[str, Any]  # for the body of a request: label ids, logins, a milestone's id, an instant
     asked: dict[str, Any]  # the same, as `stored_fields` will show it
+    values: dict[str, Any]  # the same, as the journal keeps it
 
 
 @dataclass(frozen=True)
@@ -38,34 +40,35 @@ class IssueFields(Group):
         }
 
     async def resolve(self, repo: Repo) -> ResolvedFields:
-        """Refuses whatever the forge would drop. A field that was not given appears in neither part of the result."""
+        """Refuses whatever the forge would drop. A field that was not given appears in no part of the result."""
         given = [name for name, value in self.by_name.items() if value]
         if given:
             await require_triage(repo, given)
-        resolved = ResolvedFields({}, {})
+        resolved = ResolvedFields({}, {}, {})
 
         async def add(name: str) -> None:
             with looking_up(name):
-                resolved.request[name], resolved.asked[name] = await self._resolved(repo, name)
+                resolved.request[name], resolved.asked[name], resolved.values[name] = await self._resolved(repo, name)
 
         await asyncio.gather(*(add(name) for name, value in self.by_name.items() if value is not None))
         return resolved
 
-    async def _resolved(self, repo: Repo, name: str) -> tuple[object, object]:
-        """The field's value for the request, and the value that should then be stored."""
+    async def _resolved(self, repo: Repo, name: str) -> tuple[object, object, object]:
+        """The field's value for the request, the value that should then be stored, and that for the journal."""
         if name == "labels" and self.labels:
             usable = await UsableLabels.load(repo, self.labels)
             labels = usable.resolve_together(self.labels)
-            return [label.id for label in labels], [label.name for label in labels]
+            references = [named(label.id, label.name) for label in labels]
+            return [label.id for label in labels], [label.name for label in labels], references
         if name == "assignees" and self.assignees:
             people = await resolve_assignees(repo, self.assignees)
-            return people, people
+            return logins(people), logins(people), [named(user.id, user.login) for user in people]
         if name == "milestone" and self.milestone:
             milestone = resolve_milestone(self.milestone, await every_milestone(repo))
-            return milestone.id, milestone.title
+            return milestone.id, milestone.title, named(milestone.id, milestone.title)
         if name == "due_date" and self.due_date:
-            return await deadline(repo, self.due_date), self.due_date
-        return [], []
+            return await deadline(repo, self.due_date), self.due_date, self.due_date.isoformat()
+        return [], [], []
 
 
 def stored_fields(issue: RawIssue) -> dict[str, Any]:

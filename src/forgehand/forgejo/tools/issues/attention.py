@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.http.connection import Segment
+from forgehand.core.journal.values import Values
 from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
 from forgehand.core.records import Record
+from forgehand.core.writes import Write
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of
+from forgehand.forgejo.domain.issues.comments import parent_of
+from forgehand.forgejo.domain.issues.numbering import below, fetch_issue, kind_of
+from forgehand.forgejo.domain.issues.switches import Switch
 from forgehand.forgejo.records import RawIssue, RawUser, login
 from forgehand.forgejo.tools.issues.comments import fetch_comment
 
@@ -52,22 +56,95 @@ class Post(Group):
     """An issue, a pull request or a comment."""
 
     repo: Repo
-    path: tuple[Segment, ...]
+    index: int
+    comment_id: int | None
 
     @classmethod
     async def provide(cls, repo: Repo, index: Id | None = None, comment_id: Id | None = None) -> Self:
         if comment_id:
-            await fetch_comment(repo, comment_id, index)
-            return cls(repo, ("issues", "comments", comment_id, "reactions"))
+            _, parent = parent_of(await fetch_comment(repo, comment_id, index))
+            return cls(repo, parent, comment_id)
         if not index:
             raise InvalidInput("Neither index nor comment_id is given", "Pass one")
         await fetch_issue(repo, index)
-        return cls(repo, ("issues", index, "reactions"))
+        return cls(repo, index, None)
+
+    @property
+    def path(self) -> tuple[Segment, ...]:
+        if self.comment_id:
+            return ("issues", "comments", self.comment_id, "reactions")
+        return ("issues", self.index, "reactions")
 
     async def reactions(self) -> list[RawReaction]:
-        if "comments" in self.path:  # a comment's reactions are not paged
+        if self.comment_id:  # a comment's reactions are not paged
             return await self.repo.get(list[RawReaction], *self.path)
         return await self.repo.get_all(RawReaction, *self.path)
+
+
+@dataclass(frozen=True)
+class OwnReaction(Switch):
+    kind: ClassVar[str] = "reaction"
+    field: ClassVar[str] = "present"
+    check_with: ClassVar[str] = "list_reactions"
+
+    comment_id: int | None
+    name: str
+
+    @property
+    def what(self) -> str:
+        comment = f"comment {self.comment_id} of " if self.comment_id else ""
+        return f"reaction {self.name} on {comment}#{self.index}"
+
+    @property
+    def post(self) -> Post:
+        return Post(self.repo, self.index, self.comment_id)
+
+    async def is_on(self) -> bool:
+        me = await self.repo.forge.me()
+        return any(raw.content == self.name and login(raw.user) == me for raw in await self.post.reactions())
+
+    async def request(self, *, on: bool) -> Write:
+        return self.repo.write("POST" if on else "DELETE", *self.post.path, content=self.name)
+
+
+@dataclass(frozen=True)
+class Pin(Switch):
+    kind: ClassVar[str] = "pin"
+    field: ClassVar[str] = "pinned"
+    check_with: ClassVar[str] = "get_issue_by_index"
+
+    @property
+    def what(self) -> str:
+        return f"pin of #{self.index}"
+
+    async def is_on(self) -> bool:
+        return _is_pinned(await fetch_issue(self.repo, self.index))
+
+    async def request(self, *, on: bool) -> Write:
+        return self.repo.write("POST" if on else "DELETE", "issues", self.index, "pin")
+
+    async def obstacles(self, wanted: Values, now: Values) -> dict[str, str]:
+        if wanted[self.field]:
+            await _require_room_for_pin(self.repo, await fetch_issue(self.repo, self.index))
+        return {}
+
+
+@dataclass(frozen=True)
+class Subscription(Switch):
+    kind: ClassVar[str] = "issue subscription"
+    field: ClassVar[str] = "subscribed"
+    check_with: ClassVar[str] = "subscribe_to_issue"
+
+    @property
+    def what(self) -> str:
+        return f"subscription to #{self.index}"
+
+    async def is_on(self) -> bool:
+        return (await self.repo.get(RawSubscription, "issues", self.index, "subscriptions", "check")).subscribed
+
+    async def request(self, *, on: bool) -> Write:
+        me = await self.repo.forge.me()
+        return self.repo.write("PUT" if on else "DELETE", "issues", self.index, "subscriptions", me)
 
 
 @dataclass(frozen=True)
@@ -113,33 +190,20 @@ async def set_reaction(
     typed = reaction.strip().strip(":\ufe0f").lower()
     settings = await repo.forge.get(RawUiSettings, "settings", "ui")
     name = resolve_name("reaction", _SPELLINGS.get(typed, typed), settings.allowed_reactions)
-    me = await repo.forge.me()
-
-    async def is_as_asked() -> bool:
-        is_present = any(raw.content == name and login(raw.user) == me for raw in await post.reactions())
-        return is_present != remove
-
-    if not await is_as_asked():
-        method = "DELETE" if remove else "POST"
-        write = repo.write(method, *post.path, content=name)
-        await write.ensure(is_as_asked, "list_reactions", otherwise="the reactions are as before")
+    own = OwnReaction(repo, post.index, post.comment_id, name)
+    if await own.is_on() == remove:
+        await own.turn(on=not remove, was_on=remove)
     return Reacted(name, not remove)
 
 
 @operation(Effect.WRITE, overwrites=True)
 async def pin_issue(repo: Repo, index: Id, pinned: Annotated[bool, "false unpins it"] = True) -> Pinned:
     """Pin an issue or pull request to the top of its list, or unpin it."""
-
-    async def is_as_asked() -> bool:
-        return _is_pinned(await fetch_issue(repo, index)) == pinned
-
     issue = await fetch_issue(repo, index)
     if _is_pinned(issue) != pinned:
         if pinned:
             await _require_room_for_pin(repo, issue)
-        method = "POST" if pinned else "DELETE"
-        write = repo.write(method, "issues", index, "pin")
-        await write.ensure(is_as_asked, "get_issue_by_index", otherwise="the pin is as before")
+        await Pin(repo, index).turn(on=pinned, was_on=not pinned)
     return Pinned(index, pinned)
 
 
@@ -148,16 +212,9 @@ async def subscribe_to_issue(
     repo: Repo, index: Id, subscribed: Annotated[bool, "false unsubscribes"] = True
 ) -> Subscribed:
     """Subscribe to (watch, follow) an issue or pull request, or unsubscribe and mute its notifications."""
-    await fetch_issue(repo, index)
-    path = ("issues", index, "subscriptions")
-
-    async def is_as_asked() -> bool:
-        subscription = await repo.get(RawSubscription, *path, "check")
-        return subscription.subscribed == subscribed
-
-    method = "PUT" if subscribed else "DELETE"
-    write = repo.write(method, *path, await repo.forge.me())
-    await write.ensure(is_as_asked, "subscribe_to_issue", otherwise="the subscription is as before")
+    subscription = Subscription(repo, index)
+    was_on = await below(repo, "issue", index, subscription.is_on())
+    await subscription.turn(on=subscribed, was_on=was_on)
     return Subscribed(index, subscribed)
 
 

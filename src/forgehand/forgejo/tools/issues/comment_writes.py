@@ -1,15 +1,19 @@
 """Writing to the thread of an issue or a pull request."""
 
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import InvalidInput
+from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Id, Risk, operation
+from forgehand.core.records import Empty
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.comments import fetch_comments, parent_of
+from forgehand.forgejo.domain.issues.switches import OfIssue
 from forgehand.forgejo.domain.logins import author_of
 from forgehand.forgejo.records import RawComment
 from forgehand.forgejo.tools.issues.comments import fetch_comment
@@ -25,6 +29,55 @@ class StoredComment:
     def of(cls, comment: RawComment) -> Self:
         _, index = parent_of(comment)
         return cls(comment.id, index, comment.html_url)
+
+
+@dataclass(frozen=True)
+class CommentRecord(OfIssue):
+    kind: ClassVar[str] = "comment"
+
+    comment_id: int
+
+    @property
+    def what(self) -> str:
+        return f"comment {self.comment_id} of #{self.index}"
+
+    @property
+    def url(self) -> str:
+        return f"{super().url}#issuecomment-{self.comment_id}"
+
+    @property
+    def path(self) -> tuple[str | int, ...]:
+        return ("issues", "comments", self.comment_id)
+
+    def locked(self) -> AbstractAsyncContextManager[object]:
+        return self.repo.lock("comment", self.comment_id)
+
+    async def read(self, names: list[str]) -> Values | None:
+        comment = await self.repo.find(RawComment, *self.path)
+        if comment is None:
+            return None
+        return {"body": comment.body, "attachments": [asset.name for asset in comment.assets]}
+
+    async def edit(self, old: str, new: str) -> RawComment:
+        write = self.repo.write("PATCH", *self.path, body=new)
+        read = partial(fetch_comment, self.repo, self.comment_id)
+        what = f"Comment {self.comment_id} was updated"
+        with self.changing({"body": old}, {"body": new}):
+            return await write.save({"body": new}, read, what, "get_issue_comment", answer=RawComment)
+
+    async def restore(self, wanted: Values, now: Values) -> None:
+        stored = await self.edit(now["body"], wanted["body"])
+        self.repo.seen.advance(f"Comment {self.comment_id}", now["body"], stored.body)
+
+    async def why_kept(self, made_with: Values, now: Values) -> str | None:
+        if now["attachments"]:
+            return "it was given attachments since"
+        if await self.repo.get(list[Empty], *self.path, "reactions"):
+            return "it was given reactions since"
+        return await super().why_kept(made_with, now)
+
+    async def remove(self, now: Values) -> None:
+        await self.repo.delete(*self.path, what=self.what, check_with="list_issue_comments", old=now)
 
 
 @operation(Effect.WRITE, listed=True, words="add post reply pr")
@@ -43,6 +96,7 @@ async def add_comment(repo: Repo, index: int, body: str, before: list[RawComment
         return [comment for comment in comments if await repo.forge.may_be_me(comment.user)]
 
     write = repo.write("POST", *path, body=body)
+    write = write.making(lambda new: CommentRecord(repo, index, new.id).made({"body": new.body}))
     stored = await write.add(
         {"body": body}, own, lambda new: f"comment {new.id}", "list_issue_comments", answer=RawComment, before=before
     )
@@ -72,20 +126,22 @@ async def _update(repo: Repo, old: RawComment, body: str | None, edits: list[Edi
     if not edits:
         repo.seen.require_unchanged(name, old.body, "get_issue_comment")
 
-    write = repo.write("PATCH", "issues", "comments", comment_id, body=body)
-    read = partial(fetch_comment, repo, comment_id)
-    stored = await write.save({"body": body}, read, f"{name} was updated", "get_issue_comment", answer=RawComment)
+    _, index = parent_of(old)
+    stored = await CommentRecord(repo, index, comment_id).edit(old.body, body)
     edited_from = old.body if edits else None
     repo.seen.advance(name, edited_from, stored.body)
     return StoredComment.of(stored)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove pr")
+@operation(
+    Effect.DESTRUCTIVE, overwrites=True, one_way="A deleted comment cannot be put back in its place", words="remove pr"
+)
 async def delete_issue_comment(repo: Repo, comment_id: Id, index: Id | None = None) -> Deleted:
     """Delete a comment of an issue or pull request, with its attachments."""
-    _, parent = parent_of(await fetch_comment(repo, comment_id, index))
+    old = await fetch_comment(repo, comment_id, index)
+    _, parent = parent_of(old)
     what = f"comment {comment_id} of #{parent}"
-    return await repo.delete("issues", "comments", comment_id, what=what, check_with="list_issue_comments")
+    return await repo.delete("issues", "comments", comment_id, what=what, check_with="list_issue_comments", old=old)
 
 
 def _require_text(body: str) -> None:

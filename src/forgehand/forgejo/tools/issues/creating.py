@@ -10,6 +10,7 @@ from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.fields import IssueFields, stored_fields
 from forgehand.forgejo.domain.issues.numbering import of_tracker, state_of
+from forgehand.forgejo.domain.issues.undoing import IssueRecord
 from forgehand.forgejo.domain.titles import fitting_title
 from forgehand.forgejo.records import RawIssue
 
@@ -43,7 +44,8 @@ async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | 
         return await newest(50, await repo.forge.me_if_known())
 
     resolved, before = await asyncio.gather(fields.resolve(repo), of_tracker(repo, None, "issues", newest(1)))
-    stored = await repo.write("POST", "issues", **text, **resolved.request).add(
+    write = repo.write("POST", "issues", **text, **resolved.request)
+    stored = await write.making(lambda new: IssueRecord(repo, new.number).opened(new)).add(
         text | resolved.asked,
         own,
         lambda issue: f"issue #{issue.number}",

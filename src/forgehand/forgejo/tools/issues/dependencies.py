@@ -4,16 +4,18 @@ import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, Unsupported
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, ParsedBy, operation
-from forgehand.core.writes import Deleted
+from forgehand.core.writes import Deleted, Write
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.blockers import linked_issues, open_blockers, reference_to
 from forgehand.forgejo.domain.issues.fields import require_triage
 from forgehand.forgejo.domain.issues.numbering import below, fetch_issue, state_of
+from forgehand.forgejo.domain.issues.switches import Switch
 from forgehand.forgejo.records import RawIssue
 
 
@@ -72,17 +74,45 @@ class _Link(Group):
     async def exists(self) -> bool:
         return self.blocker.name in [end.name for end in await self.blocked.blockers()]
 
-    async def write(self, method: Literal["POST", "DELETE"]) -> None:
-        blocked, blocker = self.blocked, self.blocker
-        await require_triage(blocked.repo, ["dependencies"])  # otherwise the forge would return 404
+    async def turn(self, *, on: bool) -> None:
+        record = DependencyRecord(
+            self.blocked.repo, self.blocked.index, self.blocker.repo.full_name, self.blocker.index
+        )
+        await record.turn(on=on, was_on=not on)
 
-        async def is_as_asked() -> bool:
-            should_exist = method == "POST"
-            return await self.exists() == should_exist
 
+@dataclass(frozen=True)
+class DependencyRecord(Switch):
+    kind: ClassVar[str] = "issue dependency"
+    field: ClassVar[str] = "blocked"
+    check_with: ClassVar[str] = "list_issue_dependencies"
+
+    blocker_repo: str
+    blocker_index: int
+
+    @property
+    def what(self) -> str:
+        home = "" if self.blocker_repo == self.repo.full_name else self.blocker_repo
+        return f"dependency of #{self.index} on {home}#{self.blocker_index}"
+
+    @property
+    def link(self) -> _Link:
+        there = self.repo.forge.repo(*self.blocker_repo.split("/", 1))
+        return _Link(_End(self.repo, self.index), _End(there, self.blocker_index))
+
+    async def is_on(self) -> bool:
+        return await self.link.exists()
+
+    async def request(self, *, on: bool) -> Write:
+        await require_triage(self.repo, ["dependencies"])  # otherwise the forge would return 404
+        blocker = self.link.blocker
         other = {"owner": blocker.repo.owner, "repo": blocker.repo.name, "index": blocker.index}
-        write = blocked.repo.write(method, "issues", blocked.index, "dependencies", **other)
-        await write.ensure(is_as_asked, "list_issue_dependencies", otherwise="nothing changed")
+        return self.repo.write("POST" if on else "DELETE", "issues", self.index, "dependencies", **other)
+
+    async def obstacles(self, wanted: Values, now: Values) -> dict[str, str]:
+        if wanted[self.field] and (cycle := await _cycle(self.link)):
+            return {self.field: f"that would make a cycle: {' is blocked by '.join(cycle)}"}
+        return {}
 
 
 @dataclass(frozen=True)
@@ -120,7 +150,7 @@ async def add_issue_dependency(link: _Link) -> StoredDependency:
     if cycle := await _cycle(link):
         cause = f"That would make a cycle, in which none could be closed: {' is blocked by '.join(cycle)}"
         raise Conflict(cause, "Remove one of those dependencies first")
-    await link.write("POST")
+    await link.turn(on=True)
     return StoredDependency(link.blocked.name, link.blocker.name)
 
 
@@ -130,7 +160,7 @@ async def remove_issue_dependency(link: _Link) -> Deleted:
     if not await link.exists():
         cause = f"{link.blocked.name} is not blocked by {link.blocker.name}"
         raise NotFound(cause, "list_issue_dependencies shows both directions")
-    await link.write("DELETE")
+    await link.turn(on=False)
     return Deleted(f"dependency of {link.blocked.name} on {link.blocker.name}")
 
 

@@ -2,24 +2,19 @@
 
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from html import unescape
 
-from forgehand.core.errors import Forbidden, Unsupported
 from forgehand.core.operations import Effect, Id, Page, Paging, operation
 from forgehand.core.records import Record, converted, without_nulls
 from forgehand.core.replies import start_of
-from forgehand.forgejo.client import MOST_LISTED, Repo
+from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import SHORT_SHA
-from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of
-from forgehand.forgejo.domain.logins import RawTeamName
-from forgehand.forgejo.records import RawIssue, RawLabel, RawMilestone, RawUser, login, moment
+from forgehand.forgejo.domain.issues.events import RawEvent, all_events
+from forgehand.forgejo.records import RawIssue, login, moment
 
 COMMENT_START = 80
-# Allows for consecutive entries that this user cannot count: pending review comments and hidden references.
-MOST_HIDDEN_IN_A_ROW = 100
 
 _WORDS = {
     "comment": "commented",
@@ -34,38 +29,11 @@ _WORDS = {
 _REFERENCE_EFFECTS = {"closes": " (closes it)", "reopens": " (reopens it)"}
 
 
-class RawEvent(Record, frozen=True):
-    id: int = 0
-    type: str = ""
-    created_at: datetime | None = None
-    user: RawUser | None = None
-    body: str = ""
-    label: RawLabel = RawLabel()
-    assignee: RawUser | None = None
-    assignee_team: RawTeamName = RawTeamName()
-    removed_assignee: bool = False
-    old_milestone: RawMilestone = RawMilestone()
-    milestone: RawMilestone = RawMilestone()
-    old_title: str = ""
-    new_title: str = ""
-    old_ref: str = ""
-    new_ref: str = ""
-    review_id: int = 0
-    ref_commit_sha: str = ""
-    ref_action: str = ""
-    ref_issue: RawIssue | None = None
-    dependent_issue: RawIssue | None = None
-
-
 class RawPush(Record, frozen=True):
     """The JSON in the body of a `pull_push` event."""
 
     is_force_push: bool = False
     commit_ids: list[str] = []
-
-
-class RawReviewSize(Record, frozen=True):
-    comments_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -81,33 +49,9 @@ async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Even
     """Get the history of events of an issue or pull request, oldest first: who closed, labelled, assigned, renamed or
     referenced it, and when."""
     events = []
-    for raw in await _entries(repo, index):
+    for raw in await all_events(repo, index):
         events.append(Event(moment(raw.created_at), login(raw.user), _name(raw), _detail(repo, raw)))
     return paging.slice_whole(events)
-
-
-async def _entries(repo: Repo, index: int) -> list[RawEvent]:
-    """The forge removes inline comments and hidden references after paging, and its total counts only the page.
-
-    So a short or empty page is not the end. The end is reached only after a gap that is longer than everything that may
-    have been removed.
-    """
-    longest_gap = MOST_HIDDEN_IN_A_ROW
-    if kind_of(await fetch_issue(repo, index)) == "pr":
-        with suppress(Forbidden):  # the token may be limited to issues
-            reviews = await repo.get_all(RawReviewSize, "pulls", index, "reviews")
-            longest_gap += sum(review.comments_count for review in reviews)
-    size = await repo.page_cap()
-    entries: dict[int, RawEvent] = {}
-    gap = 0
-    for page in range(1, MOST_LISTED // size + 1):
-        batch = await repo.get(list[RawEvent | None], "issues", index, "timeline", page=page, limit=size)
-        new = {raw.id: raw for raw in batch if raw and raw.id not in entries}
-        entries |= new
-        gap = 0 if new else gap + size
-        if gap >= longest_gap:
-            return list(entries.values())
-    raise Unsupported(f"The timeline has over {MOST_LISTED:,} entries", "list_issue_comments has its comments")
 
 
 def _name(raw: RawEvent) -> str:

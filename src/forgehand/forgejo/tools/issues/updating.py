@@ -10,15 +10,18 @@ from typing import Annotated, Any, Literal
 from forgehand.core.edits import Edit, are_made, given_or_edited
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, Unsupported
 from forgehand.core.http.seen_texts import body_of, digest
+from forgehand.core.journal.values import Values, differing, named, shown_pair, without
 from forgehand.core.operations import Effect, Group, Id, operation
 from forgehand.core.operations.bulk import Updated, is_recent, update_each
+from forgehand.core.undoing import Planned
 from forgehand.core.writes import Fields, Step, changes, differences, save_in_steps
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.blockers import open_blockers
 from forgehand.forgejo.domain.issues.comments import fetch_comments
 from forgehand.forgejo.domain.issues.fields import IssueFields, may_triage, require_triage, stored_fields
-from forgehand.forgejo.domain.issues.labels import UsableLabels
-from forgehand.forgejo.domain.issues.numbering import fetch_issue, state_of
+from forgehand.forgejo.domain.issues.labels import UsableLabels, exclusive_scope
+from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of, state_of
+from forgehand.forgejo.domain.issues.undoing import IssueRecord, values_of
 from forgehand.forgejo.domain.titles import fitting_title
 from forgehand.forgejo.records import RawComment, RawIssue, RawLabel
 from forgehand.forgejo.tools.issues.comment_writes import add_comment
@@ -37,6 +40,13 @@ _AUTHORS_FIELDS = ("title", "state", "body")  # an issue's author may change the
 @dataclass(frozen=True)
 class UpdatedIssue(StoredIssue):
     comment_id: int | None = None
+    was: dict[str, Any] | None = None  # the old value of each field that lost something
+
+
+@dataclass(frozen=True)
+class Previewed:
+    dry_run: bool
+    planned: list[Planned]
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,7 @@ class _Plan:
     given: list[str]  # the fields that it changes
     request: dict[str, Any]
     asked: dict[str, Any]
+    values: dict[str, Any]  # the fields that it replaces, as the journal keeps them
     adding: list[RawLabel]
     removing: list[RawLabel]
     usable: UsableLabels
@@ -79,13 +90,15 @@ async def update_issue(
     """
     plan = await _planned(repo, update)
     async with repo.lock("issue", index):
-        stored = await _apply(repo, plan, index, body_sha)
+        old, stored = await _apply(repo, plan, index, body_sha)
     comment = await _comment(repo, plan, index)
-    return replace(UpdatedIssue.of(stored), comment_id=comment.get("comment_id"))
+    return replace(UpdatedIssue.of(stored), comment_id=comment.get("comment_id"), was=_lost(plan, old, stored) or None)
 
 
 @operation(Effect.WRITE, overwrites=True, words="batch multiple close label assign triage")
-async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> Updated[dict[str, Any]]:
+async def update_issues(
+    repo: Repo, indexes: list[Id], update: IssueUpdate, dry_run: bool = False
+) -> Updated[dict[str, Any]] | Previewed:
     """Bulk update_issue for up to 200 issues.
 
     A repeat within a day doubles no comment.
@@ -95,10 +108,11 @@ async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> U
     if not shown.isdisjoint(_LABEL_FIELDS):
         shown.add("labels")
     may_edit_all = await may_triage(repo)
+    previews: dict[int, Planned] = {}
 
     async def check(index: int) -> None:
         issue = await fetch_issue(repo, index)
-        _new_body(repo, plan, issue, None, is_repeatable=True)
+        body = _new_body(repo, plan, issue, None, is_repeatable=True)
         _check_state(plan, issue)
         if not may_edit_all and plan.given and not await repo.forge.may_be_me(issue.user):
             raise Forbidden(f"Changing another person's issue needs write access to {repo.full_name}")
@@ -106,14 +120,23 @@ async def update_issues(repo: Repo, indexes: list[Id], update: IssueUpdate) -> U
             raise Forbidden("It is locked, so only writers may comment")
         if update.state == "closed" and issue.state != "closed":
             await _require_unblocked(repo, index, indexes[: indexes.index(index)])
+        if dry_run:
+            previews[index] = await _preview(repo, plan, issue, body)
+
+    async def preview(index: int) -> Planned:
+        return previews[index]
 
     async def write(index: int) -> dict[str, Any]:
         async with repo.lock("issue", index):
-            stored = StoredIssue.of(await _apply(repo, plan, index, None, is_repeatable=True))
+            old, stored = await _apply(repo, plan, index, None, is_repeatable=True)
             comment = await _comment(repo, plan, index, is_repeatable=True)
-        changed = {name: value for name, value in vars(stored).items() if name in shown}
+        changed = {name: value for name, value in vars(StoredIssue.of(stored)).items() if name in shown}
+        if was := _lost(plan, old, stored):
+            changed["was"] = was
         return {"index": index} | changed | comment
 
+    if dry_run:
+        return Previewed(dry_run, (await update_each(repo.call, indexes, check, preview)).updated)
     return await update_each(repo.call, indexes, check, write)
 
 
@@ -136,11 +159,14 @@ async def _planned(repo: Repo, update: IssueUpdate) -> _Plan:
 
     request: dict[str, Any] = {"title": title, "state": update.state, **resolved.request}
     asked: dict[str, Any] = {"title": title, "state": update.state, **resolved.asked}
+    values: dict[str, Any] = {"title": title, "state": update.state, **resolved.values}
+    values = {name: value for name, value in values.items() if name in given}
     for name in update.clear or []:
+        values[name] = None
         request.update(_CLEARING[name])
         asked[name] = ""
     asked |= {"add_labels": _names(adding), "remove_labels": _names(removing)}
-    return _Plan(update, given, request, asked, adding, removing, usable, comment)
+    return _Plan(update, given, request, asked, values, adding, removing, usable, comment)
 
 
 def _given_fields(update: IssueUpdate, title: str | None, comment: str | None) -> list[str]:
@@ -181,23 +207,67 @@ async def _require_unblocked(repo: Repo, index: int, closed_first: list[int]) ->
             raise Conflict(f"It cannot be closed before {', '.join(blockers)}", "Close that first, or name it earlier")
 
 
-async def _apply(repo: Repo, plan: _Plan, index: int, body_sha: str | None, *, is_repeatable: bool = False) -> RawIssue:
+async def _apply(
+    repo: Repo, plan: _Plan, index: int, body_sha: str | None, *, is_repeatable: bool = False
+) -> tuple[RawIssue, RawIssue]:
+    """Returns the issue as it was and as it is."""
     read = partial(fetch_issue, repo, index)
     old = await read()
     if not plan.given:
-        return old
+        return old, old
     _check_state(plan, old)
     body = _new_body(repo, plan, old, body_sha, is_repeatable=is_repeatable)
     steps = _steps(repo, plan, old, body)
     asked = plan.asked | {"body": body}
     held = partial(_held_fields, plan)
-    stored: RawIssue = await save_in_steps(
-        steps, asked, read, f"#{index} was updated", "get_issue_by_index", fields=held
-    )
+    intended = _intended(plan, old, body)
+    by_member = ["labels"] if plan.adding or plan.removing else []
+    with _record(repo, old).changing(values_of(old, intended), intended, by_member):
+        stored: RawIssue = await save_in_steps(
+            steps, asked, read, f"#{index} was updated", "get_issue_by_index", fields=held
+        )
     if body is not None:
         edited_from = old.body if plan.update.edits else None
         repo.seen.advance(body_of(index), edited_from, stored.body)
-    return stored
+    return old, stored
+
+
+def _record(repo: Repo, issue: RawIssue) -> IssueRecord:
+    return IssueRecord(repo, issue.number, is_pull=kind_of(issue) == "pr")
+
+
+def _intended(plan: _Plan, old: RawIssue, body: str | None) -> Values:
+    """What the issue will hold in the fields that the plan changes."""
+    values = dict(plan.values)
+    if body is not None:
+        values["body"] = body
+    if plan.adding or plan.removing:
+        scopes = {exclusive_scope(label) for label in plan.adding} - {None}
+        removed = {label.id for label in plan.removing}
+        kept = [label for label in old.labels if label.id not in removed and exclusive_scope(label) not in scopes]
+        labels = {label.id: named(label.id, label.name) for label in kept + plan.adding}
+        values["labels"] = list(labels.values())
+    return values
+
+
+def _lost(plan: _Plan, old: RawIssue, new: RawIssue) -> dict[str, Any]:
+    """The old value of each field that lost something. The caller knows what their own edits replaced."""
+    names = list(_intended(plan, old, plan.update.body or None))
+    before, after = values_of(old, names), values_of(new, names)
+    lost = {}
+    for name in differing(before, after):
+        has_lost = without(before[name], after[name]) if isinstance(before[name], list) else before[name]
+        if has_lost:
+            lost[name], _ = shown_pair(before[name], after[name])
+    return lost
+
+
+async def _preview(repo: Repo, plan: _Plan, issue: RawIssue, body: str | None) -> Planned:
+    after = dict(_intended(plan, issue, body))
+    before = values_of(issue, after)
+    if plan.comment and not await _equal_comment(repo, await fetch_comments(repo, issue.number), plan.comment):
+        after["comment"] = plan.comment
+    return Planned.of(_record(repo, issue).what, before, after)
 
 
 async def _steps(repo: Repo, plan: _Plan, old: RawIssue, body: str | None) -> AsyncIterator[Step]:

@@ -10,6 +10,7 @@ from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import body_of
+from forgehand.core.journal.entries import Outcome
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.records import Empty
 from forgehand.core.writes import Fields, Write, changes, confirm, differences, found_after_loss
@@ -17,6 +18,7 @@ from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import branch_name
 from forgehand.forgejo.domain.issues.fields import IssueFields, stored_fields
 from forgehand.forgejo.domain.issues.numbering import fetch_pull, state_of
+from forgehand.forgejo.domain.issues.undoing import PullRecord, values_of
 from forgehand.forgejo.domain.titles import fitting_title
 from forgehand.forgejo.records import RawPull, RawRepository
 from forgehand.forgejo.tools.pulls.branches import BranchTip, is_behind, require_head_allowed, require_open
@@ -101,7 +103,7 @@ async def create_pull_request(
     opened = f"Pull request #{pull.number} was opened"
     if asked_to_review:
         try:
-            await set_requested(repo, pull.number, asked_to_review, requested=True)
+            await set_requested(repo, pull.number, asked_to_review, [], requested=True)
         except Failure as failure:
             failure.cause = f"{opened}, but asking for reviews failed: {failure.cause}"
             failure.next_step = "Do not open it again. add_pull_reviewers asks for them"
@@ -131,7 +133,10 @@ async def _opened_by(write: Write, repo: Repo, title: str, head: str, base: str)
     async def created(response: Response) -> RawPull:
         return response.decode(RawPull)
 
-    return await write.checked_by(created, if_lost)
+    with write.tracked(write.shape.making({"title": title, "head": head, "base": base})) as item:
+        pull = await write.checked_by(created, if_lost)
+        item.found_as(PullRecord(repo, pull.number).opened(pull))
+    return pull
 
 
 @operation(Effect.WRITE, overwrites=True, words="pr change description wip")
@@ -190,18 +195,28 @@ async def _update(repo: Repo, pull: RawPull, asked: dict[str, Any]) -> RawPull:
         confirm(what, asked, _editable(pull))
         return pull
 
+    has_stored = False
+
     async def explain(response: Response) -> Failure:
+        nonlocal has_stored
         refusal = await repo.failure(response, "pulls", index)
         # The forge stores field by field, and keeps those before the failure.
         if isinstance(refusal, Conflict | InvalidInput):
             missed = differences(request, _editable(await fetch_pull(repo, index)))
             stored = [name for name in request if name not in missed]
+            has_stored = bool(stored)
             refusal.cause += f". Stored: {', '.join(stored) or 'nothing'}"
         return refusal
 
     write = repo.write("PATCH", "pulls", index, **request).explaining(explain)
     read = partial(fetch_pull, repo, index)
-    return await write.save(asked, read, what, "get_pull_request_by_index", answer=RawPull, fields=_editable)
+    with PullRecord(repo, index).changing(values_of(pull, request), request) as item:
+        try:
+            return await write.save(asked, read, what, "get_pull_request_by_index", answer=RawPull, fields=_editable)
+        except Failure:
+            if has_stored:
+                item.outcome = Outcome.PARTLY
+            raise
 
 
 @operation(Effect.WRITE, overwrites=True, words="pr sync")

@@ -16,6 +16,7 @@ from forgehand.forgejo.tools.pulls.reviews.reading import (
     located,
     stored_comments,
 )
+from forgehand.forgejo.tools.pulls.reviews.undoing import ReplyRecord
 
 MOST_REPAIRS = 5
 
@@ -62,6 +63,7 @@ async def _post(
 ) -> RawReviewComment:
     """`before` holds the review's comments, if they have just been read."""
     write = repo.write("POST", "pulls", pull.number, "reviews", review.id, "comments", **comment.request)
+    write = write.making(lambda new: ReplyRecord(repo, pull.number, review.id, new.id).made({"body": new.body}))
     return await write.add(
         {"body": comment.body},
         partial(fetch_comments, repo, pull.number, review.id),

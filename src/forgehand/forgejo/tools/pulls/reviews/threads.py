@@ -3,10 +3,12 @@
 import asyncio
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
 from forgehand.core.encoding import is_utf8
 from forgehand.core.errors import Conflict, InvalidInput, NotFound
 from forgehand.core.operations import Effect, Id, operation
+from forgehand.core.writes import Write
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files.blobs import file_bytes
 from forgehand.forgejo.domain.files.changes import Change
@@ -14,6 +16,7 @@ from forgehand.forgejo.domain.files.trees import Tree
 from forgehand.forgejo.domain.files.writing import FileWritten, write_file
 from forgehand.forgejo.domain.git.destinations import Destination
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
+from forgehand.forgejo.domain.issues.switches import Switch
 from forgehand.forgejo.products import RESOLVING
 from forgehand.forgejo.tools.pulls.branches import head_repo, require_open
 from forgehand.forgejo.tools.pulls.reviews.reading import (
@@ -31,6 +34,26 @@ _SUGGESTION = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,}) *suggestion(\S*) *\n(.*?)^ 
 class Thread:
     comment_id: int
     resolved: bool
+
+
+@dataclass(frozen=True)
+class ThreadResolution(Switch):
+    kind: ClassVar[str] = "thread resolution"
+    field: ClassVar[str] = "resolved"
+    check_with: ClassVar[str] = "list_pull_review_comments"
+
+    comment_id: int
+
+    @property
+    def what(self) -> str:
+        return f"thread {self.comment_id} of pull request #{self.index}"
+
+    async def is_on(self) -> bool:
+        _, comment = await _inline_comment(self.repo, self.index, self.comment_id)
+        return comment.resolver is not None
+
+    async def request(self, *, on: bool) -> Write:
+        return self.repo.write("POST", "pulls", "comments", self.comment_id, "resolve" if on else "unresolve")
 
 
 @operation(Effect.WRITE, overwrites=True, words="pr change")
@@ -62,15 +85,9 @@ async def apply_suggestion(repo: Repo, index: Id, comment_id: Id, message: str |
 async def resolve_review_thread(repo: Repo, index: Id, comment_id: Id, undo: bool = False) -> Thread:
     """Mark the conversation that starts with an inline comment as resolved, or with undo as open. Not on Forgejo."""
     (await repo.product()).require(RESOLVING)
-
-    async def read() -> Thread:
-        _, comment = await _inline_comment(repo, index, comment_id)
-        return Thread(comment_id, resolved=comment.resolver is not None)
-
-    await read()
-    action = "unresolve" if undo else "resolve"
-    write = repo.write("POST", "pulls", "comments", comment_id, action)
-    return await write.save({"resolved": not undo}, read, "The thread was saved", "list_pull_review_comments")
+    resolution = ThreadResolution(repo, index, comment_id)
+    await resolution.turn(on=not undo, was_on=await resolution.is_on())
+    return Thread(comment_id, resolved=not undo)
 
 
 async def _inline_comment(repo: Repo, index: int, comment_id: int) -> StoredComment:

@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, NoReturn, Self
+from typing import ClassVar, Literal, NoReturn, Self
 
 from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown
 from forgehand.core.http.responses import Response
+from forgehand.core.journal.entries import Action, Item
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.writes import Deleted, Fields, Write, confirm, possible_duplicate
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
+from forgehand.forgejo.domain.issues.switches import Switch
 from forgehand.forgejo.records import RawPull, login
 from forgehand.forgejo.tools.pulls.branches import HeadSha, require_head, require_open
 from forgehand.forgejo.tools.pulls.records import RawReview
@@ -21,10 +23,15 @@ from forgehand.forgejo.tools.pulls.reviews.positions import NewComment, Placed, 
 from forgehand.forgejo.tools.pulls.reviews.reading import (
     Review,
     all_reviews,
+    awaited,
     fetch_raw_review,
     fetch_review,
+    given,
+    review_entries,
     stored_comments,
+    verdicts,
 )
+from forgehand.forgejo.tools.pulls.reviews.undoing import ReviewRecord
 
 Event = Literal["APPROVE", "APPROVED", "REQUEST_CHANGES", "COMMENT"]
 
@@ -40,6 +47,28 @@ class StoredReview:
     @classmethod
     def of(cls, review: Review) -> Self:
         return cls(review.id, review.state, review.comment_count or None, review.flags)
+
+
+@dataclass(frozen=True)
+class Dismissal(Switch):
+    kind: ClassVar[str] = "review dismissal"
+    field: ClassVar[str] = "dismissed"
+    check_with: ClassVar[str] = "get_pull_review"
+
+    review_id: int
+
+    @property
+    def what(self) -> str:
+        return ReviewRecord(self.repo, self.index, self.review_id).what
+
+    async def is_on(self) -> bool:
+        return (await fetch_raw_review(self.repo, self.index, self.review_id)).dismissed
+
+    async def request(self, *, on: bool, message: str | None = None) -> Write:
+        path = ("pulls", self.index, "reviews", self.review_id)
+        if on:
+            return self.repo.write("POST", *path, "dismissals", message=message)
+        return self.repo.write("POST", *path, "undismissals")
 
 
 @operation(Effect.WRITE, listed=True, words="pr approve reject add reply changes")
@@ -60,7 +89,8 @@ async def create_pull_review(
     state = _checked_state(pull, me, event, body, has_comments=bool(comments))
     # The forge gathers a user's comments in one pending review, so two calls at once would mix theirs.
     async with repo.lock("review", index, me):
-        earlier = await all_reviews(repo, index)
+        entries = await review_entries(repo, index)
+        earlier = given(entries)
         if pending := _pending(earlier, me):
             cause = f"{pending.author} has the pending review {pending.id}, whose comments a new review would publish"
             next_step = "Read it with get_pull_review, then use submit_pull_review or delete_pull_review"
@@ -70,7 +100,7 @@ async def create_pull_review(
         threads = {review.id: review for review in earlier}
         review = None
         if own or state != "COMMENT" or (body or "").strip():
-            review = await _give(repo, pull, me, earlier, state, body, own)
+            review = await _give(repo, pull, me, entries, state, body, own)
         reply_ids: list[int] = []
         try:
             for one in placed:
@@ -109,19 +139,25 @@ async def _give(
     async def created(response: Response) -> RawReview:
         return response.decode(RawReview)
 
-    try:
-        review = Review.of(repo, index, await write.checked_by(created, if_lost))
-    except Failure as failure:
-        await _clear_leftover(repo, index, me, placed, failure)
-        raise
-    found = await settled_comments(repo, pull, review, placed)
+    values = {"state": state, "body": body, "comments": [comment.body for comment in placed]}
+    with write.tracked(write.shape.making(values)) as item:
+        try:
+            review = Review.of(repo, index, await write.checked_by(created, if_lost))
+        except Failure as failure:
+            await _clear_leftover(repo, index, me, placed, failure)
+            raise
+        item.found_as(ReviewRecord(repo, index, review.id).made(values))
+        had_verdict = any(verdict.author == review.author for verdict in verdicts(earlier))
+        if state != "COMMENT" and (had_verdict or review.author in awaited(earlier)):
+            item.one_way = "The request or verdict that this review replaced does not come back"
+        found = await settled_comments(repo, pull, review, placed)
     asked = {"state": state, "body": body, "comments": list(map(str, placed))}
     stored = {"state": review.state, "body": review.body.content, "comments": found}
     confirm(f"Review {review.id} was stored", asked, stored)
     return review
 
 
-@operation(Effect.WRITE, words="pr draft")
+@operation(Effect.WRITE, one_way="A published review cannot be made pending again", words="pr draft")
 async def submit_pull_review(
     repo: Repo, index: Id, review_id: Id, event: Event, body: str | None = None
 ) -> StoredReview:
@@ -137,7 +173,8 @@ async def submit_pull_review(
     state = _checked_state(pull, me, event, body, has_comments=bool(pending.comment_count))
 
     write = repo.write("POST", "pulls", index, "reviews", review_id, event=state, body=body)
-    return await _changed(repo, index, review_id, write, "submitted", state=state, body=body)
+    with ReviewRecord(repo, index, review_id).changing({"state": "PENDING"}, {"state": state, "body": body}):
+        return await _changed(repo, index, review_id, write, "submitted", state=state, body=body)
 
 
 @operation(Effect.WRITE, overwrites=True, words="pr")
@@ -154,20 +191,21 @@ async def dismiss_pull_review(
     should_be_dismissed = not undo
     if is_dismissed == should_be_dismissed:
         return StoredReview.of(review)
-    path = ("pulls", index, "reviews", review_id)
-    if undo:
-        write = repo.write("POST", *path, "undismissals")
-    else:
-        write = repo.write("POST", *path, "dismissals", message=message)
-    return await _changed(repo, index, review_id, write, "changed", dismissed=should_be_dismissed)
+    dismissal = Dismissal(repo, index, review_id)
+    write = await dismissal.request(on=should_be_dismissed, message=message)
+    with dismissal.changing({"dismissed": is_dismissed}, {"dismissed": should_be_dismissed}):
+        return await _changed(repo, index, review_id, write, "changed", dismissed=should_be_dismissed)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="pr remove draft")
+@operation(
+    Effect.DESTRUCTIVE, overwrites=True, one_way="A deleted review cannot be brought back", words="pr remove draft"
+)
 async def delete_pull_review(repo: Repo, index: Id, review_id: Id) -> Deleted:
     """Delete a review of a pull request with its inline comments, or discard a pending one."""
-    await fetch_review(repo, index, review_id)
+    review = await fetch_review(repo, index, review_id)
+    old = {"author": review.author, "state": review.state, "body": review.body.content}
     what = f"review {review_id} of pull request #{index}"
-    return await repo.delete("pulls", index, "reviews", review_id, what=what, check_with="list_pull_reviews")
+    return await repo.delete("pulls", index, "reviews", review_id, what=what, check_with="list_pull_reviews", old=old)
 
 
 async def _changed(repo: Repo, index: int, review_id: int, write: Write, verb: str, **asked: object) -> StoredReview:
@@ -217,7 +255,8 @@ async def _clear_leftover(repo: Repo, index: int, me: str | None, placed: list[P
             failure.cause += f". Review {left.id} is pending: submit_pull_review or delete_pull_review settles it"
         else:
             what = f"review {left.id}"
-            await repo.delete("pulls", index, "reviews", left.id, what=what, check_with="list_pull_reviews")
+            with repo.call.recorder.writing(Item(Action.PREPARED, what)):  # nobody else has seen it
+                await repo.delete("pulls", index, "reviews", left.id, what=what, check_with="list_pull_reviews")
             failure.cause += ". The pending review that this left was deleted"
     except Failure:
         failure.cause += ". A pending review may be left, which list_pull_reviews would show"
