@@ -52,8 +52,8 @@ async def test_wrong_labels_on_30_issues_are_put_back_by_another_process(tracker
 
     def call(tool):
         command = [sys.executable, "-m", "forgehand", "call", tool]
-        variables = environment | {"HOME": str(tmp_path), "PATH": os.environ["PATH"], "FORGEHAND_FORMAT": "json"}
-        return json.loads(subprocess.run(command, env=variables, capture_output=True, check=True).stdout)
+        variables = environment | {"HOME": str(server.home), "PATH": os.environ["PATH"], "FORGEHAND_FORMAT": "json"}
+        return json.loads(subprocess.check_output(command, env=variables))
 
     with running_replica(tmp_path / "server", environment) as server:
         async with http_client(server.url, server.key) as client:
@@ -121,13 +121,13 @@ async def test_a_label_does_not_push_out_its_rival_and_a_blocked_issue_stays_ope
     tracker.api("POST", "/issues", {"title": "Pump", "body": "Old", "labels": [low], "closed": True})
     tracker.api("POST", "/issues", {"title": "Valve"})
     at = {**tracker.address, "index": 1}
-    await writer.text("update_issue", **at, remove_labels=["prio/low"], state="open", body="New")
+    await writer.json("update_issue", **at, remove_labels=["prio/low"], state="open", body="New")
     tracker.api("POST", "/issues/1/labels", {"labels": [high]}, account=reviewer)
     tracker.api("POST", "/issues/1/dependencies", {**tracker.address, "index": 2}, account=reviewer)
     report = await writer.json("undo_change")
     assert "exclude each other" in report["left"][0] and "cannot be closed before" in report["left"][1]
     assert report["undone"][0]["restored"] == {"body": "Old"} and labels_by_issue(tracker, 1) == [["prio/high"]]
-    await writer.text("update_issue", **at, body="The undo does not count as a stranger's edit")
+    await writer.json("update_issue", **at, body="The undo does not count as a stranger's edit")
 
 
 async def test_what_a_call_made_stays_once_another_person_has_used_it(writer, tracker, reviewer):
