@@ -48,7 +48,7 @@ async def test_a_thread_is_resolved_only_if_it_then_is(connect, proxy, gitea, de
     front.on("GET", "/api/forgejo/", Answer(404))
     front.on("POST", f"/pulls/comments/{thread['comment_id']}/resolve", Answer(204))
     agent = await connect(forge=(front.url, developer.token))
-    assert "not as asked" in await agent.error("resolve_review_thread", **thread)
+    assert "is as before" in await agent.error("resolve_review_thread", **thread)
     front.on("GET", r"/reviews/\d+/comments", with_comment_fields({"resolver": {"login": "developer"}}))
     assert (await agent.json("resolve_review_thread", **thread))["resolved"]
 
