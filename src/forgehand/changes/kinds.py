@@ -30,6 +30,15 @@ from forgehand.redmine.tools.projects.status import ProjectStatus
 from forgehand.redmine.tools.projects.undoing import ProjectRecord, VersionRecord
 from forgehand.redmine.tools.time.writing import TimeRecord
 from forgehand.redmine.tools.wiki.undoing import WikiSubject
+from forgehand.forgejo.domain.issues.undoing import IssueRecord, PullRecord
+from forgehand.forgejo.tools.issues.attention import OwnReaction, Pin, Subscription
+from forgehand.forgejo.tools.issues.comment_writes import CommentRecord
+from forgehand.forgejo.tools.issues.dependencies import DependencyRecord
+from forgehand.forgejo.tools.labels.undoing import LabelRecord, MilestoneRecord
+from forgehand.forgejo.tools.pulls.reviews.requests import ReviewRequests
+from forgehand.forgejo.tools.pulls.reviews.threads import ThreadResolution
+from forgehand.forgejo.tools.pulls.reviews.undoing import ReplyRecord, ReviewRecord
+from forgehand.forgejo.tools.pulls.reviews.writing import Dismissal
 
 _SUBJECTS: list[type[Subject]] = [
     RestRecord,
@@ -67,5 +76,17 @@ _SUBJECTS: list[type[Subject]] = [
     Watcher,
     WikiAttachment,
     WikiSubject,
+    IssueRecord,
+    PullRecord,
+    CommentRecord,
+    OwnReaction,
+    Pin,
+    Subscription,
+    DependencyRecord,
+    ReviewRecord,
+    ReplyRecord,
+    ReviewRequests,
+    Dismissal,
+    ThreadResolution,
 ]
 KINDS = {subject.kind: subject for subject in _SUBJECTS}
