@@ -43,10 +43,15 @@ class Recorder:
         self._numbers: dict[int, int] = {}  # each item's place in `items`, by its id()
         self._accepted: set[int] = set()
         self._unsaved: set[int] = set()
+        self._companions: dict[int, tuple[Item, ...]] = {}
 
     @contextmanager
-    def writing(self, item: Item) -> Iterator[Item]:
-        """The requests sent in this block belong to the item. If none is sent, it is not recorded."""
+    def writing(self, item: Item, *companions: Item) -> Iterator[Item]:
+        """The requests sent in this block belong to the item. If none is sent, it is not recorded.
+
+        `companions` are the other things that the same requests write to.
+        """
+        self._companions[id(item)] = companions
         outer = _open_item.set(item)
         outcome = Outcome.DONE
         try:
@@ -56,10 +61,11 @@ class Recorder:
             raise
         finally:
             _open_item.reset(outer)
-            if item.outcome is Outcome.UNKNOWN:
-                item.outcome = outcome
-            if id(item) in self._numbers:
-                self._unsaved.add(self._numbers[id(item)])
+            for written in (item, *self._companions.pop(id(item), ())):
+                if written.outcome is Outcome.UNKNOWN:
+                    written.outcome = outcome
+                if id(written) in self._numbers:
+                    self._unsaved.add(self._numbers[id(written)])
 
     def begin(self, journal: "Journal", change: Change) -> None:
         if self.change is None:  # two first requests may have been sent together
@@ -68,11 +74,12 @@ class Recorder:
 
     async def will_send(self, item: Item, request: str, hidden: Collection[str]) -> None:
         """Raises unless the intent is on disk."""
-        if id(item) not in self._numbers:
-            self._numbers[id(item)] = len(self.items)
-            self.items.append(item)
-        item.requests.append(request)
-        self._unsaved.add(self._numbers[id(item)])
+        for written in (item, *self._companions.get(id(item), ())):
+            if id(written) not in self._numbers:
+                self._numbers[id(written)] = len(self.items)
+                self.items.append(written)
+            written.requests.append(request)
+            self._unsaved.add(self._numbers[id(written)])
         await self._save(hidden)
 
     def accepted(self, item: Item) -> None:

@@ -100,8 +100,8 @@ class Stateful(Subject):
     async def read(self, names: list[str]) -> Values | None:
         """At least those fields as they are now, or None if it does not exist."""
 
-    async def restore(self, wanted: Values, now: Values) -> None:
-        """Writes the `wanted` fields."""
+    async def restore(self, wanted: Values, now: Values) -> dict[str, str] | None:
+        """Writes the `wanted` fields. It may return the obstacles that showed only in the attempt."""
         raise TypeError(f"{self.kind} records no edits")
 
     async def remove(self, now: Values) -> None:
@@ -171,7 +171,9 @@ class Stateful(Subject):
         undone.restored = {name: value for name, value in wanted.items() if name not in obstacles}
         undone.replaced = {name: now.get(name) for name in undone.restored}
         if undone.restored and not dry_run:
-            await self.restore(undone.restored, now)
+            for name, why in (await self.restore(dict(undone.restored), now) or {}).items():
+                undone.left.append(f"{name}: {why}")
+                del undone.restored[name]
         return undone
 
 

@@ -53,6 +53,8 @@ class Sent:
     id: int
     sha256: str
     entry: writes.Fields  # for a write's `uploads`
+    filename: str
+    filesize: int
 
 
 class RawUpload(Record, frozen=True):
@@ -69,7 +71,9 @@ async def send_file(redmine: Redmine, upload: Upload, description: str | None) -
         if digest != hashlib.sha256(upload.data).hexdigest():
             cause = f"{upload.filename} arrived damaged: its SHA-256 differs. Nothing was attached"
             raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
-        return Sent(int(number), digest, {"token": token, "description": description})
+        return Sent(
+            int(number), digest, {"token": token, "description": description}, upload.filename, len(upload.data)
+        )
 
     async def not_attached(lost: Failure) -> NoReturn:
         if isinstance(lost, NotFound):

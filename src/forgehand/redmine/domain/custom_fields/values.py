@@ -60,6 +60,9 @@ class CustomValues:
                 kept.append((field, [PLACEHOLDER]))
         return CustomValues(kept)
 
+    def ids(self) -> dict[str, int]:
+        return {key_of(field.name): field.id for field, _ in self.values}
+
     def asked(self) -> dict[str, Any]:
         return {key_of(field.name): _comparable(field, held) for field, held in self.values}
 

@@ -161,7 +161,7 @@ def state_as_text(issue: RawIssue, labels: Labels = NO_LABELS) -> dict[str, str]
         elif isinstance(value, list):
             texts[name] = ", ".join(value)
         else:
-            texts[name] = str(_echo(value))
+            texts[name] = str(echo(value))
     return texts
 
 
@@ -182,7 +182,7 @@ def difference(
         if value == "":
             cleared.append(name)
         else:
-            changed[name] = _echo(shown[name])
+            changed[name] = echo(shown[name])
     return changed, cleared
 
 
@@ -220,7 +220,7 @@ def _unwrapped(value: Value) -> str | list[str] | None:
     return items[0] if items else None
 
 
-def _echo(value: Any) -> Any:
+def echo(value: Any) -> Any:
     if isinstance(value, str) and (len(value) > LONGEST_ECHO or "\n" in value):
         return f"({len(value)} characters)"
     return value.name if isinstance(value, Named) else value

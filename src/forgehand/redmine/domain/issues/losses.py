@@ -1,7 +1,7 @@
 """What Redmine silently erases when an issue gets another project, tracker or parent."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from forgehand.core.errors import Conflict
@@ -27,6 +27,8 @@ class Loss:
     issue_id: int
     what: str
     is_for_good: bool = False  # no history keeps it
+    field: str | None = None  # of the issue that is written
+    other_id: int | None = None  # the issue to which a tie is cut
 
 
 def refuse_unless_accepted(redmine: Redmine, losses: Sequence[Loss], *, accepted: bool) -> None:
@@ -87,7 +89,7 @@ async def losses_of(
                 losses.append(Loss(raw.id, f"{name} ({text})", is_for_good=True))
             elif name not in named:
                 caveat = ", unless the tracker has that field" if name in doubtful else ""
-                losses.append(Loss(raw.id, f"{name} ({text}){caveat}", is_for_good=name in files))
+                losses.append(Loss(raw.id, f"{name} ({text}){caveat}", is_for_good=name in files, field=name))
 
     if moved:
         await redmine.policy.require_related(moved)
@@ -155,9 +157,10 @@ async def _is_on_tracker(target: Project, tracker_id: int, field_id: int) -> boo
 def _cut_by_move(issue: RawIssue, moved: Sequence[RawIssue], named: Mapping[str, Any]) -> Iterator[Loss]:
     """The relations that a move may cut. Whether they survive depends on settings that the API does not show."""
     if issue.parent and "parentId" not in named:
-        yield Loss(issue.id, f"parentId ({issue.parent.id}), unless the site allows it across these projects")
+        what = f"parentId ({issue.parent.id}), unless the site allows it across these projects"
+        yield Loss(issue.id, what, field="parentId", other_id=issue.parent.id)
     for loss in _relations(moved, None):
-        yield Loss(loss.issue_id, f"{loss.what}, unless the site allows relations across projects", loss.is_for_good)
+        yield replace(loss, what=f"{loss.what}, unless the site allows relations across projects")
 
 
 def _relations(issues: Sequence[RawIssue], ending_in: Collection[int] | None) -> Iterator[Loss]:
@@ -166,7 +169,7 @@ def _relations(issues: Sequence[RawIssue], ending_in: Collection[int] | None) ->
         seen.add(raw.id)
         for other_id in sorted(related_ids(raw) - seen):
             if ending_in is None or other_id in ending_in:
-                yield Loss(raw.id, f"its relation to #{other_id}")
+                yield Loss(raw.id, f"its relation to #{other_id}", other_id=other_id)
 
 
 async def _line_of(redmine: Redmine, issue_id: int) -> set[int]:

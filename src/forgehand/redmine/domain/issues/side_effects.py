@@ -44,6 +44,7 @@ class Step(NamedTuple):
 class SideEffects:
     parent_changed: dict[str, str]
     also_changed: list[str]
+    changed_ids: list[int]
 
 
 @dataclass(frozen=True)
@@ -93,17 +94,20 @@ class AffectedIssues:
             after = await scanning.by_id(self.redmine, scanning.whole, self.before)
         except Failure:
             lines = [f"#{issue_id} may have, but could not be read again" for issue_id in self.before]
-            return SideEffects({}, shortened(lines))
+            return SideEffects({}, shortened(lines), list(self.before))
         parent_changed = {}
         lines = []
+        changed_ids = []
         for issue_id in sorted(after):
             changes = transitions(self.before[issue_id], after[issue_id], self.labels)
+            if changes:
+                changed_ids.append(issue_id)
             if issue_id == parent_id:
                 parent_changed = changes
             elif changes:
                 listed = ", ".join(f"{name} {change}" for name, change in changes.items())
                 lines.append(f"#{issue_id} {listed}")
-        return SideEffects(parent_changed, shortened(lines))
+        return SideEffects(parent_changed, shortened(lines), changed_ids)
 
 
 def shortened(lines: Sequence[str]) -> list[str]:

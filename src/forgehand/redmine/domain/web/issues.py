@@ -16,6 +16,14 @@ async def may_set(redmine: Redmine, issue: RawIssue, key: str) -> bool | Unknown
     return form.offers(key)
 
 
+async def choices_of(redmine: Redmine, issue: RawIssue, key: str) -> dict[str, str] | Unknown:
+    """What the form offers for a standard field, by id."""
+    form = await issue_form(redmine, issue)
+    if form is None:
+        return UNKNOWN
+    return form.choices(key)
+
+
 async def settable_fields(redmine: Redmine, issue: RawIssue) -> list[CustomField] | Unknown:
     """All the custom fields that this user may set, with their formats and choices."""
     form = await issue_form(redmine, issue)

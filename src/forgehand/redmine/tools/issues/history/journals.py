@@ -15,6 +15,7 @@ from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.issues.changes import Wording
 from forgehand.redmine.domain.issues.checks import check_private_note
 from forgehand.redmine.records import RawIssue, RawJournal, name_of
+from forgehand.redmine.tools.issues.writes.notes import TicketNote, note_values
 
 LONGEST_LISTED_DIFF = 600
 
@@ -102,13 +103,10 @@ async def get_issue_journal(
 async def update_issue_note(
     ref: IssueRef, journal_id: Id, notes: str | None = None, private_notes: bool | None = None
 ) -> EditedNote:
-    """Edit a note (comment) on an issue: replace its text, or make it private or public. The old text is not kept."""
+    """Edit a note (comment) on an issue: replace its text, or make it private or public. Redmine keeps no old text."""
     asked = writes.changes({"notes": notes, "privateNotes": private_notes})
     if notes is not None and not notes.strip():
         raise InvalidInput("notes is blank, which would delete the note", "Pass the new text")
-
-    async def read() -> RawJournal:
-        return _journal_in(await ref.read("journals"), journal_id)
 
     issue = await ref.read("journals")
     old = _journal_in(issue, journal_id)
@@ -116,11 +114,7 @@ async def update_issue_note(
         await check_private_note(ref.redmine, issue.project.id)
     if notes is not None:
         ref.redmine.seen.require_unchanged(f"Note {journal_id}", old.notes, "getIssueJournal")
-    write = ref.redmine.write("PUT", "journals", journal_id, key="journal", notes=notes, private_notes=private_notes)
-    what = f"Note {journal_id} was saved"
-    now = await write.save(asked, read, what, "getIssueJournal", fields=lambda raw: {"privateNotes": raw.private_notes})
-    if notes is not None:
-        ref.redmine.seen.note(f"Note {journal_id}", now.notes)
+    now = await TicketNote(ref.redmine, ref.id, journal_id).edit(asked, note_values(old))
     return EditedNote(ref.id, journal_id, now.private_notes)
 
 

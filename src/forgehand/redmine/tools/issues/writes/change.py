@@ -1,7 +1,7 @@
 """One update of an issue before it is sent: the rights that it needs, and which other issues it affects."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from forgehand.core import writes
@@ -11,8 +11,9 @@ from forgehand.redmine.domain import lookups, web
 from forgehand.redmine.domain.custom_fields.of_issues import values_for_issue, values_for_state
 from forgehand.redmine.domain.custom_fields.values import CustomValues
 from forgehand.redmine.domain.issues import checks
-from forgehand.redmine.domain.issues.fields import state_of
-from forgehand.redmine.domain.issues.side_effects import NEW_SUBTASK, Spread, Step, parent_step
+from forgehand.redmine.domain.issues.fields import Wanted, state_of
+from forgehand.redmine.domain.issues.losses import Loss, losses_of, moved_along, subtree
+from forgehand.redmine.domain.issues.side_effects import NEW_SUBTASK, AffectedIssues, Spread, Step, parent_step
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.records import RawIssue, id_of
 from forgehand.redmine.tools.issues.writes import sequence
@@ -52,6 +53,36 @@ class Change:
     def keeps_rules(self) -> bool:
         """Which fields are read-only depends on the status that the issue moves to."""
         return self.keeps_workflow and "status" not in self.new
+
+
+@dataclass(frozen=True)
+class Checked:
+    change: Change
+    wanted: Wanted
+    affected: AffectedIssues
+    note: Note | None = None
+    losses: Sequence[Loss] = ()
+    below: Sequence[RawIssue] = ()  # its subtasks, if it gets another project, tracker or parent
+
+
+async def with_losses(checked: Checked) -> Checked:
+    """Adds what would be erased, and the subtasks that move along."""
+    change = checked.change
+    if not change.new.keys() & {"project", "tracker", "parentId"}:
+        return checked
+    redmine = change.project.redmine
+    issue = change.issue
+    is_moving = "project" in change.new
+    below = await subtree(redmine, issue)
+    named = checked.wanted.asked()
+    if is_moving and change.earlier and await sequence.moves_with_parent(redmine, issue, change.earlier):
+        named.setdefault("parentId", id_of(issue.parent))
+    losses, labels = await losses_of(change.project, issue, below, change.tracker_id, named)
+    affected = checked.affected
+    if is_moving:
+        moving = {raw.id: raw for raw in moved_along(issue, below)}
+        affected = replace(affected, before=affected.before | moving, labels=labels)
+    return replace(checked, affected=affected, losses=losses, below=below)
 
 
 async def check_rights(change: Change, *, has_custom: bool, note: Note | None) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 
 from forgehand.core import writes
 from forgehand.core.errors import Conflict, Failure, InvalidInput
+from forgehand.core.journal.entries import Action, Item
+from forgehand.core.journal.values import named
 from forgehand.core.operations import Effect, Risk, operation
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
@@ -20,6 +22,7 @@ from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.issues.checks import check_fields, check_private_issue, check_right
 from forgehand.redmine.domain.issues.fields import IssueFields, Named, Wanted, difference, explained, state_of
 from forgehand.redmine.domain.issues.side_effects import NEW_SUBTASK, AffectedIssues, Step, parent_step
+from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.uploads import AttachedFile, NewFile, Sent, attached, send_files
@@ -27,6 +30,7 @@ from forgehand.redmine.records import RawIssue, id_of
 from forgehand.redmine.tools.issues.relations import count_subtasks
 from forgehand.redmine.tools.issues.writes import copies, new_private
 from forgehand.redmine.tools.issues.writes.saving import Guard, save
+from forgehand.redmine.tools.issues.writes.undoing import Ticket
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,9 @@ async def copy_issue(
         options["copy_subtasks"] = "1"
     if link:
         options["link_copy"] = "1"
-    created = await _create(project, wanted, original, text_later=plan.text_later, **options)
+    created = await _create(
+        project, wanted, original, text_later=plan.text_later, subtasks=counts["subtasks"], **options
+    )
     copy = await _confirm_copy(redmine, created.id, counts)
 
     labels = await find_labels(redmine, "issue", [copy])
@@ -255,11 +261,33 @@ async def _first_status(redmine: Redmine, tracker_id: int, asked: Named | None) 
 
 
 async def _create(
-    project: Project, wanted: Wanted, original: RawIssue | None = None, *, text_later: bool, **options: Any
+    project: Project,
+    wanted: Wanted,
+    original: RawIssue | None = None,
+    *,
+    text_later: bool,
+    subtasks: int = 0,
+    **options: Any,
 ) -> RawIssue:
     """The new issue, if all is stored as asked."""
+    redmine = project.redmine
+    values = {"subject": wanted.standard["subject"], "project": named(project.id, project.name)}
+    if subtasks:
+        values["subtasks"] = subtasks
+    item = Item(Action.MADE, "a new issue", after=values, url=redmine.page_of(project.path), place=str(project.id))
+    may_close = await rights.may(redmine, project.id, "edit_issues", "edit_own_issues") is not False
     first = new_private.without_text(wanted) if text_later else wanted
-    issue = await _post_without_refused(project, first, original, options)
+    with redmine.call.recorder.writing(item):
+        issue = await _post_without_refused(project, first, original, options)
+        item.found_as(Ticket(redmine, issue.id).made(values))
+        if not may_close:
+            item.kind = None
+            item.one_way = "This user may not close an issue"
+        return await _finish(project, issue, wanted, text_later=text_later)
+
+
+async def _finish(project: Project, issue: RawIssue, wanted: Wanted, *, text_later: bool) -> RawIssue:
+    """Sets what could not be sent at first."""
     if text_later:
         if not issue.is_private:
             await new_private.withdraw(project, issue.id)

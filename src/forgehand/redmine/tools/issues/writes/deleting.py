@@ -5,11 +5,13 @@ from typing import Annotated
 
 from forgehand.core import writes
 from forgehand.core.errors import Conflict, InvalidInput
+from forgehand.core.journal.entries import Action, Item
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.issues.losses import subtree
 from forgehand.redmine.domain.issues.side_effects import AffectedIssues, parent_step
 from forgehand.redmine.records import RawIssue, count_children
+from forgehand.redmine.tools.issues.writes.kept import Kept
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,9 @@ class DeletedIssue(writes.Deleted):
     time_kept: str | None
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="ticket remove")
+@operation(
+    Effect.DESTRUCTIVE, overwrites=True, one_way="Redmine cannot bring back a deleted issue", words="ticket remove"
+)
 async def delete_issue(
     ref: IssueRef,
     keep_time: Annotated[bool, "Leave its logged time on the project"] = False,
@@ -44,10 +48,15 @@ async def delete_issue(
     deleted = f"issue #{ref.id} with {subtasks} {noun}"
     if hours and not todo:
         deleted += f" and {hours:g} h of logged time"
+    held = {name: value for name, value in Kept.of(redmine, issue).held(issue).items() if value}
+    page = redmine.page_of(["projects", issue.project.id])
     try:
-        await redmine.delete(
-            "issues", ref.id, what=deleted, check_with="getIssue", todo=todo, reassign_to_id=move_time_to
-        )
+        with redmine.call.recorder.writing(
+            Item(Action.REMOVED, deleted, before=held, url=page, place=str(issue.project.id))
+        ):
+            await redmine.delete(
+                "issues", ref.id, what=deleted, check_with="getIssue", todo=todo, reassign_to_id=move_time_to
+            )
     except Conflict as refusal:
         if todo == "nullify":
             refusal.next_step = "This site may require an issue on all logged time: pass moveTimeTo"

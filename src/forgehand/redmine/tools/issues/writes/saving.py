@@ -1,8 +1,10 @@
 """Sends an issue's update without overwriting a change that the caller has not seen, or exposing private content."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Any
 
 from forgehand.core import writes
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, OutcomeUnknown
@@ -10,7 +12,7 @@ from forgehand.core.http.responses import Response
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import web
 from forgehand.redmine.domain.days import instant
-from forgehand.redmine.domain.issues.fields import Wanted, explained
+from forgehand.redmine.domain.issues.fields import Wanted, explained, state_of
 from forgehand.redmine.records import RawIssue, RawJournal, id_of
 
 _READ_AGAIN = "Read it again with getIssue, then decide"
@@ -33,9 +35,10 @@ class Guard:
     description: bool
     digest: str | None = None  # of the description that the edits were applied to
     follows_other_writes: bool = False  # earlier writes in the same call may have changed the lock version
+    state: Mapping[str, Any] | None = None  # every field
 
     def __bool__(self) -> bool:
-        return bool(self.updated_on or self.description)
+        return bool(self.updated_on or self.description or self.state)
 
 
 def description_of(issue_id: int) -> str:
@@ -65,7 +68,7 @@ async def save(
     for number, (fields, text) in enumerate(steps):
         sent_lock = lock if lock and number == 0 else None
         try:
-            issue = await _put(redmine, issue, fields, text, sent_lock)
+            issue = await _put(redmine, issue, fields, text, sent_lock, with_statuses="status" in wanted.standard)
         except Failure as failure:
             if number:
                 done = "Stored: private" if private_first and number == 1 else "Stored: all but notes"
@@ -83,7 +86,7 @@ async def save(
 async def new_note(redmine: Redmine, before: RawIssue, after: RawIssue, note: Note) -> RawJournal | None:
     """The newest journal in which the caller has just written that text."""
     me = await redmine.me()
-    for journal in reversed(_new_journals(before, after)):
+    for journal in reversed(new_journals(before, after)):
         if id_of(journal.user) == me.id and note.has_text_of(journal):
             return journal
     return None
@@ -96,6 +99,8 @@ async def _lock_version(redmine: Redmine, before: RawIssue, guard: Guard) -> str
     if guard.updated_on not in (None, now.updated_on):
         cause = f"Issue #{now.id} was last updated at {instant(now.updated_on)}, not at the updatedOn given"
         raise Conflict(f"{cause}. Nothing was stored", _READ_AGAIN)
+    if guard.state not in (None, state_of(now)):
+        raise Conflict(f"Someone changed issue #{now.id} at the same moment. Nothing was stored", _READ_AGAIN)
     if guard.description:
         redmine.seen.require_unchanged(description_of(now.id), now.description, "getIssue", guard.digest)
     # The timestamp counts whole seconds, so a write in the same second would leave it valid for the next caller.
@@ -104,13 +109,17 @@ async def _lock_version(redmine: Redmine, before: RawIssue, guard: Guard) -> str
     return lock
 
 
-async def _put(redmine: Redmine, before: RawIssue, wanted: Wanted, note: Note | None, lock: str | None) -> RawIssue:
+async def _put(
+    redmine: Redmine, before: RawIssue, wanted: Wanted, note: Note | None, lock: str | None, *, with_statuses: bool
+) -> RawIssue:
     """Returns the updated issue, which the caller compares with what was asked."""
     issue_id = before.id
     write = redmine.write("PUT", "issues", issue_id, key="issue", lock_version=lock, **_body(wanted, note))
     included = ["journals", "relations"]
     if wanted.lists:
         included.append("attachments")
+    if with_statuses:  # they tell whether there is a way back
+        included.append("allowed_statuses")
 
     async def read_back(response: Response) -> RawIssue:
         try:
@@ -156,20 +165,20 @@ def _shows_update(wanted: Wanted, before: RawIssue, after: RawIssue) -> bool:
     """Whether the update was stored. Redmine may drop some fields, so one newly matching field is enough."""
     asked = wanted.asked()
     if wanted.lists and not asked:
-        return bool(_new_journals(before, after))
+        return bool(new_journals(before, after))
     missing_before = writes.differences(asked, wanted.stored(before))
     missing_after = writes.differences(asked, wanted.stored(after))
     return not missing_after or len(missing_after) < len(missing_before)
 
 
 def _report_other_writer(before: RawIssue, after: RawIssue, own_writes: int) -> None:
-    changing = [str(journal.id) for journal in _new_journals(before, after) if journal.details]
+    changing = [str(journal.id) for journal in new_journals(before, after) if journal.details]
     if len(changing) > own_writes:
         cause = f"Issue #{after.id} was updated, but someone else changed it at the same moment"
         raise Conflict(cause, f"Journals {', '.join(changing)} keep every old value: read them with getIssue")
 
 
-def _new_journals(before: RawIssue, after: RawIssue) -> list[RawJournal]:
+def new_journals(before: RawIssue, after: RawIssue) -> list[RawJournal]:
     old = {journal.id for journal in before.journals}
     new = [journal for journal in after.journals if journal.id not in old]
     return sorted(new, key=lambda journal: journal.id)

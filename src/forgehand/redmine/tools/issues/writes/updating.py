@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -12,24 +12,34 @@ from forgehand.core import writes
 from forgehand.core.edits import Edit, are_made, given_or_edited
 from forgehand.core.errors import InvalidInput
 from forgehand.core.http.seen_texts import digest
+from forgehand.core.journal.values import shown
 from forgehand.core.operations import Effect, Group, Id, Risk, operation
-from forgehand.core.operations.bulk import Updated, is_recent, update_each
+from forgehand.core.operations.bulk import is_recent, update_each
 from forgehand.core.parallel import both
 from forgehand.core.times import Moment
+from forgehand.core.undoing import Planned
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.custom_fields.labels import NO_LABELS, find_labels
 from forgehand.redmine.domain.days import instant
 from forgehand.redmine.domain.issues.argument import IssueRef
-from forgehand.redmine.domain.issues.fields import IssueFields, Named, Wanted, difference, state_of
-from forgehand.redmine.domain.issues.losses import AcceptLoss, losses_of, moved_along, refuse_unless_accepted, subtree
+from forgehand.redmine.domain.issues.fields import IssueFields, Named, Wanted, difference, echo, state_of
+from forgehand.redmine.domain.issues.losses import AcceptLoss, refuse_unless_accepted
 from forgehand.redmine.domain.issues.side_effects import AffectedIssues, SideEffects
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.uploads import AttachedFile, NewFile, Sent, attached, send_files
 from forgehand.redmine.records import RawIssue, id_of, related_ids
-from forgehand.redmine.tools.issues.writes import sequence
-from forgehand.redmine.tools.issues.writes.change import Change, check_rights, custom_values, spreading, surely_may_hide
-from forgehand.redmine.tools.issues.writes.saving import Guard, Note, description_of, new_note, save
+from forgehand.redmine.tools.issues.writes.change import (
+    Change,
+    Checked,
+    check_rights,
+    custom_values,
+    spreading,
+    with_losses,
+)
+from forgehand.redmine.tools.issues.writes.kept import Kept
+from forgehand.redmine.tools.issues.writes.recording import Saved, foreseen, save_recorded
+from forgehand.redmine.tools.issues.writes.saving import Guard, Note, description_of
 
 DERIVED = frozenset({"priority", "startDate", "dueDate", "doneRatio"})
 _RISKS = (Risk.ERASES, Risk.CHANGES_ACCESS)
@@ -46,6 +56,7 @@ class UpdatedIssue:
     id: int
     changed: dict[str, Any]
     cleared: list[str]
+    was: dict[str, Any]  # what those fields held, unless they were empty
     no_longer_related: list[int]
     parent_changed: dict[str, str]
     also_changed: list[str]
@@ -77,12 +88,10 @@ class IssueUpdate(Group):
 
 
 @dataclass(frozen=True)
-class _Checked:
-    change: Change
-    wanted: Wanted
-    affected: AffectedIssues
-    note: Note | None
-    in_bulk: bool
+class UpdatedIssues:
+    dry_run: bool | None = None
+    updated: list[UpdatedIssue] = field(default_factory=list)
+    planned: list[Planned] = field(default_factory=list)
 
 
 @operation(
@@ -106,25 +115,44 @@ async def update_issue(
 
 
 @operation(Effect.WRITE, overwrites=True, full_access_if=_RISKS, words="tickets batch multiple close move reassign")
-async def update_issues(redmine: Redmine, issue_ids: list[Id], update: IssueUpdate) -> Updated[UpdatedIssue]:
+async def update_issues(
+    redmine: Redmine, issue_ids: list[Id], update: IssueUpdate, dry_run: bool = False
+) -> UpdatedIssues:
     """Bulk edit: set the status, assignee, version or other fields of up to 200 issues alike, or add a note to each.
     All are checked first. It can be repeated: my equal note of the last day is not added again."""
 
-    async def check(issue_id: int) -> _Checked:
+    plans: dict[int, Checked] = {}
+
+    async def check(issue_id: int) -> None:
         earlier = set(issue_ids[: issue_ids.index(issue_id)])
-        return await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True, earlier=earlier)
+        checked = await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True, earlier=earlier)
+        if dry_run:
+            plans[issue_id] = checked
+
+    async def preview(issue_id: int) -> Planned:
+        checked = plans[issue_id]
+        before, after = foreseen(checked)
+        if checked.note and not await _equal_note(redmine, checked):
+            after |= {"notes": checked.note.text, "privateNotes": checked.note.private}
+        if losses := [f"#{loss.issue_id} {loss.what}" for loss in checked.losses]:
+            after["erases"] = losses
+        return Planned.of(f"issue #{issue_id}", before, after)
 
     async def write(issue_id: int) -> UpdatedIssue:
         async with redmine.lock("description", issue_id):
             checked = await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True)
             if earlier := await _equal_note(redmine, checked):
-                return replace(await _save(update, replace(checked, note=None)), earlier_journal_id=earlier)
-            return await _save(update, checked)
+                return replace(
+                    await _save(update, replace(checked, note=None), in_bulk=True), earlier_journal_id=earlier
+                )
+            return await _save(update, checked, in_bulk=True)
 
-    return await update_each(redmine.call, issue_ids, check, write)
+    if dry_run:
+        return UpdatedIssues(True, planned=(await update_each(redmine.call, issue_ids, check, preview)).updated)
+    return UpdatedIssues(updated=(await update_each(redmine.call, issue_ids, check, write)).updated)
 
 
-async def _equal_note(redmine: Redmine, checked: _Checked) -> int | None:
+async def _equal_note(redmine: Redmine, checked: Checked) -> int | None:
     """The id of a recent journal in which the caller has written that note already."""
     note = checked.note
     if note is None:
@@ -144,7 +172,7 @@ async def _check(
     has_files: bool = False,
     is_repeatable: bool = False,
     earlier: Collection[int] = (),
-) -> _Checked:
+) -> Checked:
     redmine = ref.redmine
     custom_fields = update.fields.custom_fields
     note = update.note
@@ -159,11 +187,11 @@ async def _check(
     await check_rights(change, has_custom=bool(custom_fields), note=note)
     wanted = Wanted(standard, await custom_values(change, custom_fields))
     affected = await AffectedIssues.trace(redmine, await spreading(change), before)
-    if change.new.keys() & {"project", "tracker", "parentId"}:
-        affected = await _check_losses(change, wanted, affected, accepted=update.accept_loss)
+    checked = await with_losses(Checked(change, wanted, affected, note))
+    refuse_unless_accepted(redmine, checked.losses, accepted=update.accept_loss)
     if is_repeatable and "description" in change.new and not update.edits:
         redmine.seen.require_unchanged(description_of(ref.id), before.description, "getIssue")
-    return _Checked(change, wanted, affected, note, in_bulk=is_repeatable)
+    return checked
 
 
 async def _standard_fields(
@@ -187,40 +215,26 @@ async def _standard_fields(
     return {name: value for name, value in asked.items() if name not in others}
 
 
-async def _check_losses(change: Change, wanted: Wanted, affected: AffectedIssues, *, accepted: bool) -> AffectedIssues:
-    """Refuses what would be erased, unless that is accepted. Returns `affected` with the subtasks that move along."""
-    redmine = change.project.redmine
-    issue = change.issue
-    is_moving = "project" in change.new
-    below = await subtree(redmine, issue)
-    named = wanted.asked()
-    if is_moving and change.earlier and await sequence.moves_with_parent(redmine, issue, change.earlier):
-        named.setdefault("parentId", id_of(issue.parent))
-    losses, labels = await losses_of(change.project, issue, below, change.tracker_id, named)
-    refuse_unless_accepted(redmine, losses, accepted=accepted)
-    if not is_moving:
-        return affected
-    moving = {raw.id: raw for raw in moved_along(issue, below)}
-    return replace(affected, before=affected.before | moving, labels=labels)
-
-
 async def _save(
-    update: IssueUpdate, checked: _Checked, sent: Sequence[Sent] = (), updated_on: datetime | None = None
+    update: IssueUpdate,
+    checked: Checked,
+    sent: Sequence[Sent] = (),
+    updated_on: datetime | None = None,
+    *,
+    in_bulk: bool = False,
 ) -> UpdatedIssue:
     redmine = checked.change.project.redmine
     before = checked.change.issue
     note = checked.note
-    after = await _send(update, checked, sent, updated_on)
+    saved = await _send(update, checked, sent, updated_on, in_bulk=in_bulk)
+    after, journal, effects = saved.issue, saved.note, saved.effects
     labels = NO_LABELS
     if update.fields.custom_fields:
         labels = await find_labels(redmine, "issue", [structs.replace(after, journals=[])])
-    effects = await checked.affected.side_effects(update.fields.parent_id or id_of(before.parent))
 
     asked = checked.wanted.asked()
     stored = checked.wanted.stored(after)
-    journal = None
     if note:
-        journal = await new_note(redmine, before, after, note)
         asked |= {"notes": note.text, "privateNotes": note.private or None}
         stored |= {"notes": journal and journal.notes, "privateNotes": journal and journal.private_notes}
     changed, cleared = difference(state_of(before), after, labels)
@@ -236,6 +250,7 @@ async def _save(
         id=before.id,
         changed=changed,
         cleared=cleared,
+        was=_former(redmine, before, [*changed, *cleared]),
         no_longer_related=unrelated,
         parent_changed=effects.parent_changed,
         also_changed=effects.also_changed,
@@ -246,8 +261,14 @@ async def _save(
     )
 
 
-async def _send(update: IssueUpdate, checked: _Checked, sent: Sequence[Sent], updated_on: datetime | None) -> RawIssue:
-    """Returns the updated issue."""
+def _former(redmine: Redmine, before: RawIssue, names: list[str]) -> dict[str, Any]:
+    held = Kept.of(redmine, before).held(before)
+    return {name: shown(echo(held[name])) for name in names if held.get(name) is not None}
+
+
+async def _send(
+    update: IssueUpdate, checked: Checked, sent: Sequence[Sent], updated_on: datetime | None, *, in_bulk: bool
+) -> Saved:
     change = checked.change
     redmine = change.project.redmine
     before = change.issue
@@ -255,18 +276,11 @@ async def _send(update: IssueUpdate, checked: _Checked, sent: Sequence[Sent], up
     edited_text = before.description if update.edits else None
     guards_description = "description" in change.new and (bool(update.edits) or redmine.seen.was_shown(description))
     edited_digest = digest(edited_text) if update.edits else None
-    guard = Guard(updated_on, guards_description, edited_digest, follows_other_writes=checked.in_bulk)
-    wanted = checked.wanted
-    if sent:
-        wanted = replace(wanted, lists={"uploads": [file.entry for file in sent]})
-
-    is_private = change.standard.get("private", before.is_private)
-    private_first = bool(change.new.get("private")) and not await surely_may_hide(change)
-    note_last = bool(is_private and "status" in change.new and checked.affected.before)
-    after = await save(redmine, before, wanted, checked.note, guard, private_first=private_first, note_last=note_last)
+    guard = Guard(updated_on, guards_description, edited_digest, follows_other_writes=in_bulk)
+    saved = await save_recorded(checked, guard, sent)
     if "description" in change.standard:
-        redmine.seen.advance(description, edited_text, after.description)
-    return after
+        redmine.seen.advance(description, edited_text, saved.issue.description)
+    return saved
 
 
 def _accepted(issue_id: int, unasked: list[str], unrelated: list[int], effects: SideEffects) -> str:
