@@ -111,7 +111,8 @@ async def test_deleting_says_what_went_too(manager, redmine_agent, redmine, crea
     redmine.manager.api("POST", "/time_entries", {"time_entry": {"issue_id": leaf, "hours": 1.5, "activity_id": 9}})
     assert "forbidden" in await redmine_agent.error("deleteIssue", issueId=parent)
     reply = await manager.json("deleteIssue", issueId=parent)
-    assert reply == {"deleted": f"issue #{parent} with 2 subtasks and 1.5 h of logged time"}
+    assert reply["deleted"] == f"issue #{parent} with 2 subtasks and 1.5 h of logged time"
+    assert reply.keys() == {"deleted", "cannotUndo"}
     assert redmine.admin.api("GET", "/issues", params={"issue_id": f"{parent},{leaf}"})["issues"] == []
 
 
