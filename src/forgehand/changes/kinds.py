@@ -39,6 +39,8 @@ from forgehand.forgejo.tools.pulls.reviews.requests import ReviewRequests
 from forgehand.forgejo.tools.pulls.reviews.threads import ThreadResolution
 from forgehand.forgejo.tools.pulls.reviews.undoing import ReplyRecord, ReviewRecord
 from forgehand.forgejo.tools.pulls.reviews.writing import Dismissal
+from forgehand.redmine.tools.issues.writes.notes import TicketNote
+from forgehand.redmine.tools.issues.writes.undoing import Ticket
 
 _SUBJECTS: list[type[Subject]] = [
     RestRecord,
@@ -88,5 +90,7 @@ _SUBJECTS: list[type[Subject]] = [
     ReviewRequests,
     Dismissal,
     ThreadResolution,
+    Ticket,
+    TicketNote,
 ]
 KINDS = {subject.kind: subject for subject in _SUBJECTS}
