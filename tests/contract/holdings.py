@@ -41,7 +41,8 @@ def forge_holdings(gitea, world):
         pull = get(f"{home}/pulls/3")
         held["pull"] = [pull["base"]["ref"], pull["allow_maintainer_edit"]]
         held["reviews"] = sorted(
-            (one["user"]["login"], one["state"], one["body"], one["dismissed"]) for one in get(f"{home}/pulls/3/reviews")
+            (one["user"]["login"], one["state"], one["body"], one["dismissed"])
+            for one in get(f"{home}/pulls/3/reviews")
         )
         held["thread"] = get(f"{home}/pulls/3/reviews/{world.values['review_id'][0]}/comments")
         held["stopwatches"] = [[one["issue_index"] for one in get("/user/stopwatches", who)] for who in (owner, helper)]

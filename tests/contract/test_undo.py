@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from forgehand.changes.kinds import KINDS
 from forgehand.core.operations.declaration import Effect
-from forgehand.core.operations.index import all_tools
+from forgehand.core.operations.index import all_tools, declaring_modules
+from forgehand.core.undoing import Subject
 from tests.contract.forge_world import seeded_forge
 from tests.contract.holdings import forge_holdings, redmine_holdings
 from tests.contract.redmine_world import seeded_redmine
@@ -62,6 +64,15 @@ async def test_an_undo_leaves_the_server_as_before(connect, world, holdings, too
     if tool.name == "merge_pull_request":
         before, after = before["branches"], after["branches"]
     assert after == before
+
+
+def test_each_subject_has_a_kind_of_its_own_that_an_undo_finds():
+    def below(base):
+        return [found for child in base.__subclasses__() for found in (child, *below(child))]
+
+    list(declaring_modules())
+    subjects = {subject for subject in below(Subject) if "kind" in vars(subject)}
+    assert subjects == set(KINDS.values()), "See changes/kinds.py"
 
 
 @pytest.mark.parametrize("tool", [tool for tool in WRITES if tool.one_way], ids=lambda tool: tool.name)

@@ -21,7 +21,7 @@ KEPT_HEADERS = ("content-type", "content-disposition", "location", "x-total-coun
 CALLER_HEADERS = ("authorization", "x-redmine-api-key")
 SECRET_FIELDS = re.compile(r"sha1|api_key|(.+_)?token(_last_eight)?", re.IGNORECASE)
 REMEMBERED = re.compile(
-    r"/api/v1/(version|settings/api|user)|/(issue_statuses|trackers|enumerations/\w+)\.json"
+    r"/api/v1/(version|settings/api|user)|/(issue_statuses|trackers|enumerations/\w+|roles/\d+)\.json"
 )  # when these are asked again is up to a clock
 SHORTEST_SHARED = 200  # an object of this size is written once, and then referred to by its number
 

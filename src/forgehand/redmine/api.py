@@ -41,7 +41,6 @@ class _Hit(Record, frozen=True):
 @dataclass(frozen=True)
 class Api(Client):
     places: Places = field(default_factory=Places, compare=False, repr=False)
-    permissions: dict[int, list[str]] = field(default_factory=dict, compare=False, repr=False)  # of the roles read
 
     async def me(self) -> RawUser:
         """The key's user, with their memberships."""

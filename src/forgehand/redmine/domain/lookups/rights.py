@@ -4,9 +4,11 @@ If they lack a permission, Redmine drops the change, or even makes private conte
 """
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 
 from forgehand.core.config.credentials import Bearer
-from forgehand.core.errors import Forbidden
+from forgehand.core.errors import Failure, Forbidden
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.records import RawRoleDefinition
 
@@ -47,18 +49,15 @@ async def require(redmine: Redmine, project_id: int, what: str, *permissions: st
 
 
 async def role_of(redmine: Redmine, role_id: int) -> RawRoleDefinition:
-    role = await redmine.cached_in_call(
+    return await redmine.cached_in_call(
         ("role", role_id), lambda: redmine.get(RawRoleDefinition, "roles", role_id, key="role")
     )
-    redmine.permissions[role_id] = role.permissions
-    return role
 
 
 async def why_not_removable(redmine: Redmine, project_id: int, *permissions: str) -> str | None:
-    """Why the user could not take back what they make. It reads no role, so None may also mean that it is not known."""
-    me = await redmine.me()
-    role_ids = [role.id for held in me.memberships if held.project.id == project_id for role in held.roles]
-    are_read = all(role_id in redmine.permissions for role_id in role_ids)
-    if are_read and await may(redmine, project_id, *permissions) is False:
-        return f"Removing it needs the permission {' or '.join(permissions)}, which this user lacks"
+    """Why the user could not take back what they make. None may also mean that it is not known."""
+    with suppress(Failure):
+        ask = partial(may, redmine, project_id, *permissions)
+        if await redmine.cached(("may", project_id, permissions), ask) is False:
+            return f"Removing it needs the permission {' or '.join(permissions)}, which this user lacks"
     return None

@@ -9,6 +9,7 @@ from forgehand.core.errors import InvalidInput
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.uploads import Upload
+from forgehand.core.parallel import both
 from forgehand.core.writes import Fields, Write
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
@@ -118,8 +119,8 @@ async def _attach(
     link: Callable[[Fields], Write],
 ) -> Attached:
     """Sends the bytes, has `link` tie them to `holder`, and checks that it lists them. They give `subject` its id."""
-    why_stays = await rights.why_not_removable(subject.redmine, project_id, *subject.permissions)
-    sent = await send_file(subject.redmine, upload, description)
+    removable = rights.why_not_removable(subject.redmine, project_id, *subject.permissions)
+    sent, why_stays = await both(send_file(subject.redmine, upload, description), removable)
     dropped = (
         f"{holder.name} does not list {upload.filename}: it dropped the file. The user may lack the right to add one"
     )

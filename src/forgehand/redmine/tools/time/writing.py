@@ -11,6 +11,7 @@ from forgehand.core.journal.entries import Item
 from forgehand.core.journal.values import Values
 from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Id, operation
+from forgehand.core.parallel import both
 from forgehand.core.times import Day, Span
 from forgehand.core.writes import Fields
 from forgehand.redmine.client import Redmine
@@ -83,7 +84,7 @@ async def log_time(
     permissions = ["edit_time_entries"]
     if asked["user_id"] == (await redmine.me()).id:
         permissions.append("edit_own_time_entries")
-    why_stays = await rights.why_not_removable(redmine, project.id, *permissions)
+    before, why_stays = await both(newest(), rights.why_not_removable(redmine, project.id, *permissions))
 
     def made(new: RawTimeEntry) -> Item:
         item = TimeRecord.of(redmine, new).made_as(new)
@@ -96,6 +97,7 @@ async def log_time(
             newest,
             lambda new: f"time entry {new.id}",
             "listTimeEntries",
+            before=before,
             answer=RawTimeEntry,
             fields=lambda new: _held(new, asked) | custom.stored(new),
             match_by=asked,

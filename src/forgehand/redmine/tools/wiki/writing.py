@@ -9,6 +9,7 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknow
 from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import digest
 from forgehand.core.operations import Effect, operation
+from forgehand.core.parallel import both
 from forgehand.core.writes import Fields
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
@@ -50,8 +51,8 @@ async def create_wiki_page(
             parent_title = (await fetch_page(project, parent_title)).title
         intended = {"title": page_title, "parent": parent_title, "text": text_value(text, 1)}
         with WikiSubject(project.redmine, project.id, page_title).making(intended) as item:
-            item.one_way = await rights.why_not_removable(project.redmine, project.id, "delete_wiki_pages")
-            page = await _create(project, page_title, text, parent_title, comments)
+            why_stays = rights.why_not_removable(project.redmine, project.id, "delete_wiki_pages")
+            page, item.one_way = await both(_create(project, page_title, text, parent_title, comments), why_stays)
             item.stored(page_values(page))
     return WrittenPage.of(project, page)
 
