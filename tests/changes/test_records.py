@@ -1,4 +1,6 @@
-"""The undo that is derived from the shape of a request."""
+"""Undos in a row, and the undo that is derived from the shape of a request."""
+
+from tests.support.proxy import Answer
 
 
 async def test_an_edit_is_put_back_but_for_what_was_changed_since(agent, repo):
@@ -27,3 +29,34 @@ async def test_undos_go_back_one_call_at_a_time_and_can_be_undone(agent, repo):
     await agent.json("undo_change")
     await agent.json("undo_change")
     assert repo.api("GET", "/milestones") == []
+
+
+async def test_the_undo_of_an_undo_needs_the_access_of_the_first_call(agent, connect, gitea, developer, repo):
+    repo.api("POST", "/branch_protections", {"rule_name": "main", "required_approvals": 2})
+    limited = await connect(forge=(gitea.url, developer.token), access="write")
+    await agent.json("update_branch_protection", **repo.address, rule="main", required_approvals=0)
+    await agent.json("undo_change")
+    (undo,) = (await agent.json("list_my_changes", limit=1))["items"]
+    assert "--access full" in await limited.error("undo_change", change_id=undo["id"])
+    assert repo.api("GET", "/branch_protections/main")["required_approvals"] == 2
+
+
+async def test_labels_that_were_half_changed_are_put_back(connect, proxy, gitea, developer, repo):
+    old, _ = (repo.api("POST", "/labels", {"name": name, "color": "#ff0000"}) for name in ("old", "new"))
+    repo.api("POST", "/issues", {"title": "Pump", "labels": [old["id"]]})
+    front = proxy(gitea.url)
+    front.on("DELETE", f"/labels/0{old['id']}$", Answer(403, {"message": "no"}))
+    agent = await connect(forge=(front.url, developer.token))
+    await agent.error("update_issue", **repo.address, index=1, add_labels=["new"], remove_labels=["old"])
+    await agent.json("undo_change")
+    assert [label["name"] for label in repo.api("GET", "/issues/1")["labels"]] == ["old"]
+
+
+async def test_what_only_seems_gone_is_not_called_undone(agent, repo):
+    await agent.json("create_file", **repo.address, filepath="a.txt", content="a", new_branch="work")
+    repo.api("PATCH", "/branches/work", {"name": "kept"})
+    assert "deleted or renamed" in await agent.error("undo_change")
+    await agent.json("create_release", **repo.address, new_tag="v1")
+    repo.api("DELETE", "/releases/tags/v1")
+    assert "kept its tag" in await agent.error("undo_change")
+    assert [tag["name"] for tag in repo.api("GET", "/tags")] == ["v1"]

@@ -195,6 +195,7 @@ def seeded_forge(gitea):
         "delete_tag": {"tag": "bare"},
         "delete_org": {"org": empty_org},
         "add_team_repo": {"team": "team"},
+        "create_team": {"name": "fresh"},
         "update_branch_protection": {"required_approvals": 3},
         "update_webhook": {"active": False},
         "update_wiki_page": {"content": "new"},

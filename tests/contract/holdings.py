@@ -20,11 +20,13 @@ def forge_holdings(gitea, world):
         return account.api("GET", path, params={"limit": 50, **query}) or []
 
     @cache
-    def files(repo, commit):
-        return {entry["path"]: entry["sha"] for entry in get(f"{repo}/git/trees/{commit}", recursive=True)["tree"]}
+    def files(repo, commit, account):
+        return {
+            entry["path"]: entry["sha"] for entry in get(f"{repo}/git/trees/{commit}", account, recursive=True)["tree"]
+        }
 
     def branches(repo, account=owner):
-        return {one["name"]: files(repo, one["commit"]["id"]) for one in get(f"{repo}/branches", account)}
+        return {one["name"]: files(repo, one["commit"]["id"], account) for one in get(f"{repo}/branches", account)}
 
     def read():
         held = {"repository": get(home), "organisation": get(f"/orgs/{org}"), "branches": branches(home)}
@@ -44,11 +46,14 @@ def forge_holdings(gitea, world):
             (one["user"]["login"], one["state"], one["body"], one["dismissed"])
             for one in get(f"{home}/pulls/3/reviews")
         )
-        held["thread"] = get(f"{home}/pulls/3/reviews/{world.values['review_id'][0]}/comments")
+        inline = get(f"{home}/pulls/3/reviews/{world.values['review_id'][0]}/comments")
+        held["inline"] = {one["id"]: one.get("resolver") for one in inline}
         held["stopwatches"] = [[one["issue_index"] for one in get("/user/stopwatches", who)] for who in (owner, helper)]
         held["notification"] = get(f"/notifications/threads/{world.values['notification_id'][0]}")["unread"]
-        held["teams"] = {one["name"]: [one, get(f"/teams/{one['id']}/members")] for one in get(f"/orgs/{org}/teams")}
-        return _without_history(held, also={"comments", "open_issues", "closed_issues", "repository_id", "position"})
+        held["org teams"] = {
+            one["name"]: [one, get(f"/teams/{one['id']}/members")] for one in get(f"/orgs/{org}/teams")
+        }
+        return _facts(held, ignored={"comments", "open_issues", "closed_issues", "repository_id"})
 
     return read
 
@@ -67,17 +72,19 @@ def redmine_holdings(redmine, world):
         return found
 
     def read():
-        held = {route: get(f"{home}/{route}") for route in _REDMINE_LISTS.split()}
-        held["project"] = get(home, include="trackers,enabled_modules")
+        held = get(home, include="trackers,enabled_modules")
+        if held["project"]["status"] != 1:  # some lists are refused in a closed project
+            return _facts(held)
+        held |= {route: get(f"{home}/{route}") for route in _REDMINE_LISTS.split()}
         held["memberships"] = sorted(str(one | {"id": None}) for one in get(f"{home}/memberships")["memberships"])
         held["open"] = sorted(one["id"] for one in get(f"{home}/issues")["issues"])
         held["issues"] = [issue(number) for number in world.values["issueId"]]
         titles = [page["title"] for page in get(f"{home}/wiki/index")["wiki_pages"]]
         pages = {title: get(f"{home}/wiki/{title}", include="attachments")["wiki_page"] for title in titles}
         held["wiki"] = {title: page | {"comments": None} for title, page in pages.items()}
-        groups = [group for group in get("/groups")["groups"]]
+        groups = get("/groups")["groups"]
         held["groups"] = sorted(group["name"] for group in groups if group["name"] in ("new", *world.values["group"]))
-        return _without_history(held)
+        return _facts(held)
 
     return read
 
@@ -86,13 +93,15 @@ def _wiki_text(get, home, page):
     return get(f"{home}/wiki/page/{page['sub_url']}")["content_base64"]
 
 
-def _without_history(value, also=frozenset()):
+def _facts(value, ignored=(), path=""):
+    """A line for each value, so that a difference reads well. The order of plain values in a list does not count."""
     if isinstance(value, dict):
-        names = [name for name in value if not (_HISTORY.fullmatch(str(name)) or name in also)]
-        return {name: _without_history(value[name], also) for name in names if value[name] not in (None, "", [])}
-    if isinstance(value, list):
-        return [_without_history(member, also) for member in value]
-    return value
+        members = [(name, value[name]) for name in value if not (_HISTORY.fullmatch(str(name)) or name in ignored)]
+    elif isinstance(value, list):
+        members = [(number if isinstance(member, dict | list) else "", member) for number, member in enumerate(value)]
+    else:
+        return set() if value in (None, "") else {f"{path} = {value!r}"}
+    return {fact for name, member in members for fact in _facts(member, ignored, f"{path}/{name}")}
 
 
 _FORGE_LISTS = """labels tags releases issues/comments issues/1/assets issues/1/reactions issues/1/times issues/2/times

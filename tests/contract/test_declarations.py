@@ -23,7 +23,8 @@ NO_TOOLS = """add_issue_notes add_issues copy_attachments copy_issues copy_subta
 edit_issues edit_own_issues fork_of log_time_for_other_users merge_commit_sha merge_when_checks_succeed
 merge_whitelist_teams merge_whitelist_usernames read_document add_issue_watchers merge_pull my_last_review
 set_issues_private set_notes_private set_own_issues_private rename_wiki_pages replace_all set_filter startOverride
-start_date update_checker fork_server start_new_session"""
+start_date update_checker fork_server start_new_session delete_wiki_pages delete_wiki_pages_attachments
+edit_issue_notes edit_own_issue_notes edit_time_entries edit_own_time_entries open_issues"""
 each_tool = pytest.mark.parametrize("tool", all_tools(), ids=lambda tool: tool.name)
 
 
@@ -61,7 +62,7 @@ def test_the_generated_files_are_current():
 
 @pytest.mark.parametrize(
     ("backends", "most_tools", "most_tokens"),
-    [(["forge"], 35, 4700), (["redmine"], 15, 2400), (["forge", "redmine"], 44, 6500)],
+    [(["forge"], 35, 4700), (["redmine"], 16, 2400), (["forge", "redmine"], 44, 6500)],
 )
 async def test_the_default_list_is_small(connect, backends, most_tools, most_tokens):
     agent = await connect(**dict.fromkeys(backends, NOWHERE))

@@ -1,6 +1,6 @@
 """Every write tool can be undone, or says why not."""
 
-import json
+import re
 
 import pytest
 
@@ -14,10 +14,20 @@ from tests.contract.redmine_world import seeded_redmine
 from tests.contract.world import skip_if_unsupported
 
 WRITES = [tool for tool in all_tools() if tool.backend and tool.effect is not Effect.READ]
-# A merged pull request stays merged, so nothing may use it afterwards.
-UNDOABLE = sorted((tool for tool in WRITES if not tool.one_way), key=lambda tool: tool.name == "merge_pull_request")
 # Where the usual call would change nothing, or could not be undone.
-CALLS = {}
+CALLS = {"addIssueWatcher": {"user": "reporter"}}
+# What the undo of a tool leaves, as the manual says.
+STAYS = {
+    "addIssueRelation": "/issues/1/watchers/",  # whom Redmine adds by itself
+    "create_pull_review": "/reviews/ = .*REQUEST_REVIEW",
+    "stop_stopwatch": "/stopwatches/",
+    "update_release": "/releases/./name = ' '",  # the forge cannot empty a title
+    "merge_pull_request": "(?!/branches/)",  # the pull request stays merged
+    "copyIssue": r"/issues/0/relations/ = .*copied_to",  # the copy is closed, not deleted
+}
+# Those come last, since other tools need the world as it was.
+UNDOABLE = [tool for tool in WRITES if not tool.one_way and tool.name not in STAYS]
+UNDOABLE += [tool for name in STAYS for tool in WRITES if tool.name == name]
 
 
 @pytest.fixture(scope="module")
@@ -46,11 +56,17 @@ def holdings(request, tool):
     return request.getfixturevalue(f"{tool.backend.name}_holdings")
 
 
+@pytest.fixture(scope="module")
+def last_seen():
+    """By back end, what the test before has left, which spares a third of the reading."""
+    return {}
+
+
 @pytest.mark.parametrize("tool", UNDOABLE, ids=lambda tool: tool.name)
-async def test_an_undo_leaves_the_server_as_before(connect, world, holdings, tool):
+async def test_an_undo_leaves_the_server_as_before(connect, world, holdings, last_seen, tool):
     access = "full" if tool.full_access_if else tool.effect.access
     agent = await connect(**world.credentials(world, tool), access=access)
-    before = holdings()
+    before = last_seen.pop(tool.backend, None) or holdings()
     result = await agent.json_client.call_tool(tool.name, world.call_of(tool) | CALLS.get(tool.name, {}))
     skip_if_unsupported(result)
     assert not result.is_error, result.content[0].text
@@ -60,10 +76,9 @@ async def test_an_undo_leaves_the_server_as_before(connect, world, holdings, too
     assert row["url"].startswith(world.url) and row["user"]
     report = await agent.json("undo_change")
     assert report["change_id"] == row["id"] and "left" not in report
-    after = holdings()
-    if tool.name == "merge_pull_request":
-        before, after = before["branches"], after["branches"]
-    assert after == before
+    last_seen[tool.backend] = holdings()
+    remains = sorted(before ^ last_seen[tool.backend])
+    assert not [fact for fact in remains if not re.match(STAYS.get(tool.name, "$"), fact)], remains
 
 
 def test_each_subject_has_a_kind_of_its_own_that_an_undo_finds():
@@ -80,5 +95,12 @@ async def test_a_one_way_write_is_recorded_even_if_refused(connect, front, world
     agent = await connect(**world.credentials(front, tool))
     result = await agent.json_client.call_tool(tool.name, world.call_of(tool))
     skip_if_unsupported(result)
-    (row,) = json.loads((await agent.json_client.call_tool("list_my_changes", {})).content[0].text)["items"]
-    assert (row["tool"], row["can_undo"], row["outcome"]) == (tool.name, False, "refused")
+    rows = [(row["tool"], row["can_undo"], row["outcome"]) for row in await agent.walk("list_my_changes")]
+    if tool.name in (
+        "create_repo",
+        "fork_repo",
+        "createProject",
+    ):  # a caller sees no entry for a place that is not there
+        assert not rows
+    else:
+        assert rows == [(tool.name, False, "refused")]

@@ -8,7 +8,7 @@ from typing import Self
 
 from forgehand.core.journal.entries import Action, Change, Item, Outcome
 from forgehand.core.journal.values import differing, in_words, shown, shown_pair
-from forgehand.core.replies import json_only
+from forgehand.core.replies import first_few, json_only
 
 _MOST_NAMED = 3
 
@@ -76,7 +76,7 @@ def _undoability(change: Change, items: Sequence[Item]) -> tuple[bool, str]:
 
 
 def _target(items: Sequence[Item]) -> str:
-    named = _some(list(dict.fromkeys(item.what for item in items)), ", ")
+    named = first_few(list(dict.fromkeys(item.what for item in items)), _MOST_NAMED)
     place = items[0].place_name or items[0].place
     if place is None or place.isdigit():  # a project's id tells nobody anything
         return named
@@ -91,7 +91,8 @@ def _changed(items: Sequence[Item]) -> str:
     for item in items:
         for phrase in _phrases(item, with_old=len(items) <= _MOST_NAMED):
             counts[phrase] += 1
-    return _some([phrase if count == 1 else f"{phrase} (×{count})" for phrase, count in counts.items()], "; ")
+    phrases = [phrase if count == 1 else f"{phrase} (×{count})" for phrase, count in counts.items()]
+    return first_few(phrases, _MOST_NAMED, "; ")
 
 
 def _phrases(item: Item, *, with_old: bool) -> list[str]:
@@ -106,8 +107,3 @@ def _phrases(item: Item, *, with_old: bool) -> list[str]:
         before, after = map(in_words, shown_pair(item.before.get(name), item.after.get(name)))
         phrases.append(f"{name}: {before} → {after}" if with_old else f"{name} → {after}")
     return phrases or ["nothing"]
-
-
-def _some(names: list[str], separator: str) -> str:
-    listed = separator.join(names[:_MOST_NAMED])
-    return f"{listed} and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else listed

@@ -17,7 +17,7 @@ from forgehand.core.errors import (
     Unavailable,
     Unsupported,
 )
-from forgehand.core.journal.entries import Entry, Item
+from forgehand.core.journal.entries import Entry, Item, Outcome
 from forgehand.core.journal.store import Search
 from forgehand.core.journal.values import shown_pair
 from forgehand.core.operations import Effect, Risk, operation
@@ -63,8 +63,9 @@ async def undo_change(
         entry, visible = await _chosen(own, change_id)
         change = entry.change
         _require_undoable(entry)
-        registry.authorise(registry.tool(change.tool))
-        if change.needs_full_access:
+        tool = registry.tool(change.tool)
+        registry.authorise(tool)
+        if change.needs_full_access or tool.effect is Effect.DESTRUCTIVE:  # which this undo's own entry then keeps
             call.require_full_access(Risk.CHANGES_ACCESS, f"Like the call of {change.tool} itself, its undo")
         call.recorder.undoes = change.id
         report = UndoReport(change.id, change.tool, dry_run or None)
@@ -155,7 +156,8 @@ async def _undo(own: OwnJournal, entry: Entry, item: Item, *, dry_run: bool) -> 
                 written.what, written.url = item.what, item.url
     if not dry_run:
         item.restored += undone.restored
-        item.is_undone = not undone.left
+        may_yet_land = item.outcome is Outcome.UNKNOWN and not (undone.did or undone.restored)
+        item.is_undone = not undone.left and not may_yet_land
     return undone
 
 

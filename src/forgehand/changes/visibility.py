@@ -11,7 +11,9 @@ from forgehand.core.journal.entries import Action, Item
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Empty
 from forgehand.forgejo.client import Forge, Repo
+from forgehand.forgejo.tools.wiki.storing import WIKI_KIND
 from forgehand.redmine.client import Redmine
+from forgehand.redmine.tools.issues.writes.notes import TicketNote
 from forgehand.redmine.tools.projects.status import ProjectStatus
 
 # A team may lose one part of a repository and keep the rest. Each route here is refused without that part.
@@ -30,7 +32,7 @@ async def readable(client: Client, items: Sequence[Item]) -> list[bool]:
 
     async def check(position: int) -> bool:
         if numbers[position]:
-            return numbers[position] in visible
+            return numbers[position] in visible and await _is_note_visible(client, items[position])
         return await _on_redmine(client, items[position])
 
     return await gather_limited(check, range(len(items)))
@@ -57,7 +59,9 @@ async def _on_forge(forge: Forge, item: Item) -> bool:
 async def _in_repository(repo: Repo, item: Item) -> bool:
     route = re.search(r"/api/v1/repos/[^/]+/[^/]+/((?:actions/)?\w+)", item.requests[0])
     probe = _PROBES.get(route[1]) if route else None
-    if item.requests[0].startswith("push"):
+    if item.kind == WIKI_KIND:
+        probe = "wiki/pages"
+    elif item.requests[0].startswith("push"):
         probe = _PROBES["contents"]
 
     async def ask() -> bool:
@@ -104,6 +108,14 @@ async def _on_redmine(redmine: Redmine, item: Item) -> bool:
     if item.kind == ProjectStatus.kind and (await redmine.me()).admin:  # even they cannot read an archived project
         return redmine.policy.allows(place)
     return await redmine.cached_in_call(("readable", place), lambda: _succeeds(redmine.get(Empty, "projects", place)))
+
+
+async def _is_note_visible(redmine: Redmine, item: Item) -> bool:
+    """An edited note may be another person's private one, which needs a right of its own."""
+    if item.kind != TicketNote.kind or item.action is not Action.CHANGED:
+        return True
+    issue = await redmine.issue(item.address["issue_id"], "journals")
+    return any(journal.id == item.address["journal_id"] for journal in issue.journals)
 
 
 def _ticket_of(item: Item) -> int | None:

@@ -66,6 +66,12 @@ def start_of(text: str | None, characters: int) -> str | None:
     return line or None
 
 
+def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """Such as "a, b and 7 more"."""
+    listed = separator.join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if names[most:] else listed
+
+
 class Marker(str):
     """Says what was cut. Unlike people's text that looks the same, it is never quoted."""
 

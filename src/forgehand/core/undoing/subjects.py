@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 from forgehand.core.client import Client
-from forgehand.core.journal.entries import Action, Item
+from forgehand.core.journal.entries import Action, Item, Outcome
 from forgehand.core.journal.values import (
     Values,
     as_values,
@@ -162,7 +162,7 @@ class Stateful(Subject):
                 undone.left.append(f"{name}: the journal does not keep its old value")
             elif same(held, item.after.get(name)):
                 wanted[name] = before
-            elif name not in item.by_member or (members := _members_back(before, item.after.get(name), held)) is None:
+            elif name not in item.by_member or (members := _members_back(item, name, held)) is None:
                 undone.left.append(f"{name}: changed since, to {in_words(shown(held))}")
             elif not same(members, held):
                 wanted[name] = members
@@ -177,12 +177,13 @@ class Stateful(Subject):
         return undone
 
 
-def _members_back(before: list[Any] | None, after: list[Any] | None, now: list[Any] | None) -> list[Any] | None:
+def _members_back(item: Item, name: str, now: list[Any] | None) -> list[Any] | None:
     """The list without what was added and with what was taken, or None if someone has redone part of that choice."""
+    before, after = item.before.get(name), item.after.get(name)
     added, taken = without(after, before), without(before, after)
     missing, back = without(added, now), without(taken, without(taken, now))
     if len(missing) == len(added) and len(back) == len(taken):
         return now or []
-    if missing or back:
+    if (missing or back) and item.outcome is Outcome.DONE:  # otherwise the call itself may have stopped halfway
         return None
-    return without(now, added) + taken
+    return without(now, added) + without(taken, now)

@@ -26,7 +26,8 @@ from forgehand.documents.reader import read_document
 from forgehand.documents.reply import AttachmentFacts, Document
 from forgehand.forgejo.client import Api, Forge, Repo, WholeForge, is_over_quota
 from forgehand.forgejo.domain.attachments import Attachment
-from forgehand.forgejo.records import RawAsset, moment
+from forgehand.forgejo.domain.issues.comments import parent_of
+from forgehand.forgejo.records import RawAsset, RawComment, moment
 from forgehand.snapshot.downloads import RemoteFile
 
 
@@ -108,6 +109,9 @@ class AttachmentRecord(RestRecord):
         if why := await super().why_kept(made_with, now):
             return why
         parent = self.path[:-2]
+        if parent[-2] == "comments":
+            _, index = parent_of(await self.api.get(RawComment, *parent))
+            parent = [*parent[:-2], index]
         texts = [await self.api.get(_RawText, *parent)]
         if parent[-2] == "issues":
             texts += await self.api.get(list[_RawText], *parent, "comments")

@@ -134,6 +134,8 @@ class ReleaseSubject(InRepo, Stateful):
         tag = await self.repo.find(RawTag, "tags", self.tag)
         if tag is None:
             return undone
+        if not undone.did:
+            return Undone(left=["someone has deleted it and kept its tag"])
         release = await self.repo.find(RawRelease, "releases", "tags", self.tag)
         if tag.commit.sha != self.tagged or (release and release.id != self.release_id):
             undone.left.append("its tag was moved or used since")

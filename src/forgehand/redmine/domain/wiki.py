@@ -82,7 +82,7 @@ async def find_page(project: Project, title: str) -> RawWikiPage | None:
 
 
 async def follow_page(project: Project, title: str) -> RawWikiPage | None:
-    """Like `find_page`, but also finds a page that was renamed within its wiki."""
+    """Also finds a page that was renamed within its wiki."""
     try:
         return await find_page(project, title)
     except Renamed as renamed:

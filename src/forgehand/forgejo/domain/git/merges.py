@@ -54,6 +54,8 @@ class PullMerge(InRepo):
                 return undone
         if not item.after.get("commit") and not await self.repo.forge.may_be_me(pull.merged_by):
             return Undone(left=[f"{login(pull.merged_by)} has merged it"])
+        if not item.after.get("commit") and pull.head.sha != item.after["head"]:
+            return Undone(left=["it was merged with later commits, perhaps by another call"])
         undone = await self._reverted(pull, item.after["style"], dry_run=dry_run)
         deeds = [f"{undone.did}. The pull request stays merged"] if undone.did else []
         if name := item.after.get("deleted_branch"):

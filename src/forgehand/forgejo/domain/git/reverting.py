@@ -6,6 +6,7 @@ from typing import ClassVar
 from forgehand.core.errors import Forbidden
 from forgehand.core.journal.entries import Item, Outcome
 from forgehand.core.journal.values import Values, same
+from forgehand.core.replies import first_few
 from forgehand.core.undoing import Undone
 from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
@@ -44,7 +45,9 @@ class Commits(InRepo):
         ref = BranchRef(self.repo, self.branch)
         now = await ref.read([])
         if now is None:
-            return Undone() if self.made_branch else Undone(left=["the branch no longer exists"])
+            if self.made_branch and item.outcome is Outcome.UNKNOWN:
+                return Undone()
+            return Undone(left=["the branch was deleted or renamed. If it was merged, undo or revert the merge"])
         commit, parent = item.after.get("commit"), item.after.get("parent")
         if commit is None:
             found = await self._sought(item.after, now["sha"])
@@ -118,10 +121,10 @@ class Revert:
         try:
             if dry_run:
                 await rehearse(self.repo, destination, build)
-                undone.did = f"reverted in {_some(restored)}"
+                undone.did = f"reverted in {first_few(restored, _MOST_NAMED)}"
             else:
                 pushed = await land(self.repo, destination, build)
-                undone.did = f"reverted by {pushed.commit.sha} in {_some(restored)}"
+                undone.did = f"reverted by {pushed.commit.sha} in {first_few(restored, _MOST_NAMED)}"
         except _NoCommit:
             pass
         except Forbidden as refusal:
@@ -137,7 +140,7 @@ class Revert:
         if not merged.conflicts:
             return merged.tree, []
         files = [f"{file.path!r} ({', '.join(file.kinds)})" for file in merged.conflicts.values()]
-        left = [f"later changes conflict with its revert in {_some(files)}"]
+        left = [f"later changes conflict with its revert in {first_few(files, _MOST_NAMED)}"]
         if await self._may_split_a_move(store, merged, parent):
             return await tree_of(store.git, tip), [*left, "its other files stay too, or a move could be half reverted"]
         current = await files_of(store.git, tip)
@@ -161,8 +164,3 @@ class Revert:
 
 def _first_parent(commit: RawCommit) -> str | None:
     return commit.parents[0].sha if commit.parents else None
-
-
-def _some(names: list[str]) -> str:
-    listed = ", ".join(names[:_MOST_NAMED])
-    return f"{listed} and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else listed

@@ -200,7 +200,7 @@ async def get_team(forge: WholeForge, org: str, team: str, paging: Paging) -> Wh
 async def create_team(forge: WholeForge, org: str, name: str, settings: Settings) -> Team:
     """Create a team in an organization. It may only read unless permission says otherwise."""
     org = (await fetch_org(forge, org)).name
-    name = name.strip()
+    name = _usable_name(name)
     fields = {"name": name, **_fields(settings)}
     rights = _rights(settings, None)
 
@@ -234,7 +234,10 @@ async def update_team(
     """Rename a team, or change its description or permissions."""
     given = changes({"name": name, **vars(settings)}, clear)
     before = await _fetch(forge, org, team)
-    fields = _fields(settings) | {"name": (name or before.name).strip(), "description": given.get("description")}
+    fields = _fields(settings) | {
+        "name": _usable_name(name) if name else before.name,
+        "description": given.get("description"),
+    }
     asked = dict(fields)
     if before.permission != "owner":
         rights = _rights(settings, before)
@@ -306,6 +309,12 @@ async def remove_team_repo(repo: Repo, team: str) -> Deleted:
         raise InvalidInput(f"{repo.full_name} is no repository of {found.name}", "get_team lists those")
     what = f"access of team {found.name} to {repo.full_name}"
     return await TeamAccess(repo.forge, repo.owner, found.name, found.id, repo=repo.name).revoke(what)
+
+
+def _usable_name(typed: str) -> str:
+    if typed.strip() == "new":  # the forge answers 500
+        raise InvalidInput("The forge reserves the team name new", "Choose another")
+    return typed.strip()
 
 
 async def _fetch(forge: Forge, org: str, team: str) -> RawTeam:

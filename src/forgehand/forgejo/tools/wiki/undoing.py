@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from forgehand.core.errors import Conflict
-from forgehand.core.journal.entries import Item
+from forgehand.core.journal.entries import Item, Outcome
 from forgehand.core.journal.values import Values
 from forgehand.core.undoing import Undone
 from forgehand.forgejo.domain.subjects import InRepo
@@ -27,6 +27,8 @@ class WikiEdit(InRepo):
         before, after = item.before, item.after
         old_title = before.get("title", self.title)
         if (old_title == self.title or not await self._page(self.title)) and await self._is_as(before, old_title):
+            if not before and item.outcome is not Outcome.UNKNOWN:
+                return Undone(left=["it was deleted or renamed since"])
             return Undone()
 
         async def plan() -> Change:

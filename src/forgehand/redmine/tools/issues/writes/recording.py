@@ -6,6 +6,7 @@ from typing import Any
 
 from forgehand.core.journal.entries import Action, Item, Outcome
 from forgehand.core.journal.values import differing, named
+from forgehand.core.replies import first_few
 from forgehand.redmine.domain.issues.losses import moved_along
 from forgehand.redmine.domain.issues.side_effects import SideEffects
 from forgehand.redmine.domain.uploads import Sent
@@ -156,5 +157,4 @@ def _deriving_ancestors(issue: RawIssue, known: dict[int, RawIssue]) -> set[int]
 
 
 def _listed(ids: set[int]) -> str:
-    listed = ", ".join(f"#{number}" for number in sorted(ids)[:_MOST_NAMED])
-    return f"{listed} and {len(ids) - _MOST_NAMED} more" if len(ids) > _MOST_NAMED else listed
+    return first_few([f"#{number}" for number in sorted(ids)], _MOST_NAMED)
