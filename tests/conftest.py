@@ -1,6 +1,7 @@
 """Fixtures. Each server starts when a test first needs it, and is shared: make your own data on it."""
 
 import os
+import secrets
 import subprocess
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 
@@ -41,6 +42,12 @@ def anyio_backend():
     return "asyncio"
 
 
+@pytest.fixture(autouse=True)
+def _data_folder_of_the_test(_own_data_folder, tmp_path_factory, monkeypatch):
+    """What one test has read must not hold another's writes."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / "data" / secrets.token_hex(8)))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_data_folder(tmp_path_factory):
     """Keeps the tests out of the user's own journal, and so too each server that gets an environment of its own."""
@@ -49,7 +56,7 @@ def _own_data_folder(tmp_path_factory):
 
     def start_apart(self, *arguments, env=None, **options):
         if env and {"FORGEJO_URL", "REDMINE_URL"} & env.keys() and env.get("HOME", home) == home:
-            env = {"XDG_DATA_HOME": folder, **env}
+            env = {"XDG_DATA_HOME": os.environ["XDG_DATA_HOME"], **env}
         start(self, *arguments, env=env, **options)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -50,7 +50,7 @@ class OwnJournal(Group):
                 unasked[client.http.instance] = owner.failure
             else:
                 clients |= dict.fromkeys(owner.keys, client)
-        return cls(call, call.shared.journal(call.settings), clients, unasked)
+        return cls(call, call.shared.stores(call.settings).journal, clients, unasked)
 
     @property
     def owners(self) -> list[str]:

@@ -60,7 +60,7 @@ def why_one_way(change: Change, item: Item) -> str | None:
 
 
 def _undoability(change: Change, items: Sequence[Item]) -> tuple[bool, str]:
-    if change.outcome is Outcome.REFUSED:
+    if not change.outcome.may_have_stored:
         return False, "nothing was stored"
     remaining = [item for item in items if not item.is_undone]
     if change.undone_by:

@@ -39,7 +39,7 @@ async def _examine_journal(dispatcher: Dispatcher) -> bool:
     if not settings.journal_days:
         show("journal is off, so no change can be listed or undone")
         return True
-    journal = dispatcher.shared.journal(settings)
+    journal = dispatcher.shared.stores(settings).journal
     show("journal in PostgreSQL" if journal.database.is_shared else f"journal at {journal.database.location}")
     if settings.access == "read":
         show(f"  ok    {'writing':9} not needed with --access read")

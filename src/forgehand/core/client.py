@@ -5,23 +5,24 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import httpx2
 
 from forgehand.core.config.credentials import Bearer
 from forgehand.core.config.instances import DEFAULT
-from forgehand.core.errors import Failure
+from forgehand.core.errors import Failure, Unauthenticated
 from forgehand.core.http.connection import Connection, Segment
 from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import SeenTexts
 from forgehand.core.http.token_owners import Owner
 from forgehand.core.journal.entries import User
 from forgehand.core.operations import Call, Resource
+from forgehand.core.operations.call import Target
 from forgehand.core.replies import Continuation, Delegation
 from forgehand.core.writes import Deleted, Fields, Write
-from forgehand.core.writes.gate import Target, request_through_gate
+from forgehand.core.writes.gate import request_through_gate
 from forgehand.core.writes.tracking import Shape
 
 Value = TypeVar("Value")
@@ -37,11 +38,37 @@ class Client(ABC):
     http: Connection
 
     def __post_init__(self) -> None:
-        self.call.user_lookups.setdefault(self.http.instance, (self.http.token, self.user))
+        self.call.sites.setdefault(self.http.instance, self)
 
     @abstractmethod
     async def user(self) -> User | None:
         """The token's user, if the instance tells."""
+
+    @abstractmethod
+    async def public_destination(self, target: Target) -> str | None:
+        """The place's `label` if what the request stores may be read in public."""
+
+    def label(self, place: str) -> str:
+        """A place as people and the memory of what was read name it."""
+        return f"{place} on {self.http.instance.url.partition('://')[2]}"
+
+    async def is_open(self, *path: Segment) -> bool:
+        """Whether anything on the instance can be public. `path` is one that it then shows to anonymous visitors."""
+        instance = self.http.instance
+        if instance.is_open is not None:
+            return instance.is_open
+
+        async def ask() -> bool:
+            anonymous = replace(self.http, token=None, on_refused_token=None)
+            try:
+                return (await anonymous.get(self.path(*path), {"page": 1, "limit": 1})).status not in (401, 403)
+            except Unauthenticated:  # a login page
+                return False
+
+        try:
+            return await self.call.shared.cached((instance, "is open"), CACHED_SECONDS, ask)
+        except Failure:
+            return True
 
     @abstractmethod
     def page_of(self, path: Sequence[Segment]) -> str:
@@ -134,7 +161,9 @@ class Client(ABC):
 
     async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
         await self.authorise(method, path)
-        target = Target(self.http.instance, self.place_of(path), method, self.path(*path))
+        target = Target(
+            self.http.instance, self.place_of(path), method, self.path(*path), fields=body.get("json") or {}
+        )
         return await request_through_gate(self.call, self.http, target, query, **body)
 
     async def delete(

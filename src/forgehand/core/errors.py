@@ -44,6 +44,13 @@ class Forbidden(Failure):
     kind = "forbidden"
 
 
+class Held(Forbidden):
+    """A write that only a person can release."""
+
+    kind = "held"
+    hold_id: str | None = None  # if a person can still release it
+
+
 class Conflict(Failure):
     kind = "conflict"
 

@@ -15,9 +15,11 @@ from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import User
 from forgehand.core.logs import current_entry
 from forgehand.core.operations import Call, Group, Page, Paging
+from forgehand.core.operations.call import Target
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields, Write
+from forgehand.forgejo.audience import audience_of
 from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.records import RawIssue, RawRepository, RawUser, login
@@ -82,6 +84,13 @@ class Api(Client):
 
         found = await self.cached("me", load)
         return User(found.id, found.login) if found else None
+
+    async def public_destination(self, target: Target) -> str | None:
+        if target.place is None:
+            return None
+        about = await self.forge.repo(*target.place.split("/")).about()
+        is_open = not about.private and await self.forge.is_open("repos", "search")
+        return self.label(target.place) if audience_of(about, is_open=is_open).may_be_public else None
 
     def page_of(self, path: Sequence[Segment]) -> str:
         match self.from_root(path):

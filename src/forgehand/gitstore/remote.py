@@ -11,7 +11,8 @@ from forgehand.core.config.network import DIRECT
 from forgehand.core.errors import Failure, Forbidden, Interrupted, OutcomeUnknown, Unavailable, Unsupported
 from forgehand.core.http.connection import Connection
 from forgehand.core.operations import Call
-from forgehand.core.writes.gate import Accepted, Target, through_gate
+from forgehand.core.operations.call import Target
+from forgehand.core.writes.gate import Accepted, through_gate
 from forgehand.gitstore.program import Config, Git, Result, find_git, git_in
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")

@@ -14,6 +14,7 @@ from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import User
 from forgehand.core.operations import Effect, OffsetPaging, Page
+from forgehand.core.operations.call import Target
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields
@@ -144,6 +145,9 @@ class Api(Client):
     def place_of(self, path: Sequence[Segment]) -> str | None:
         project = self.places.home_of(path).project
         return project and self.places.identifier_of(project)
+
+    async def public_destination(self, target: Target) -> str | None:
+        return None
 
     def page_of(self, path: Sequence[Segment]) -> str:
         url = self.http.instance.url

@@ -11,9 +11,9 @@ from forgehand.core.config.instances import REDMINE
 from forgehand.core.errors import InvalidInput
 from forgehand.core.http.connection import build_path
 from forgehand.core.http.retries import Retries
-from forgehand.core.operations.call import Call, Caller
+from forgehand.core.operations.call import Call, Caller, Target
 from forgehand.core.operations.declaration import Effect
-from forgehand.core.writes.gate import Target, request_through_gate
+from forgehand.core.writes.gate import request_through_gate
 from tests.support.proxy import Answer
 from tests.support.samples import KEY, dispatcher_of
 

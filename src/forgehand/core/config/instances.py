@@ -53,6 +53,7 @@ class Instance:
     network: Network = Network()
     variables: tuple[str, ...] = ()  # the environment variables from which its table takes secrets
     application: Application | None = None
+    is_open: bool | None = None  # whether anything on it can be public, if its table says so
     login: KeptToken | None = field(default=None, compare=False)
 
     @property
@@ -76,6 +77,7 @@ class _Table(NetworkKeys, ApplicationKeys):
     url: str
     token: str | None = None
     token_env: str | None = None
+    public: bool | None = None
 
 
 def load_instances(backend: Backend, tables: Any, environment: Mapping[str, str], folder: Path) -> list[Instance]:
@@ -145,7 +147,7 @@ def _from_table(
         if key.lower().startswith("headers"):
             if not isinstance(value, dict) or not all(isinstance(member, str) for member in value.values()):
                 raise InvalidInput(f"{key} in {source} is no table of texts", f'Write {key} = {{ X-Name = "value" }}')
-        elif not isinstance(value, str):
+        elif not isinstance(value, str) and key.lower() != "public":
             raise InvalidInput(f"{key} in {source} is not text", "Write it as one value in quotes")
     try:
         table: _Table = shape_of(_Table).parse(raw)
@@ -162,7 +164,7 @@ def _from_table(
             raise InvalidInput(f"The variable that token_env names in {source} is not set", "Set it")
     url = base_url(table.url, f"url in {source}")
     token = clean_token(token, f"The token of {source}")
-    return Instance(backend, name, url, token, network, _secret_variables(table), application)
+    return Instance(backend, name, url, token, network, _secret_variables(table), application, table.public)
 
 
 def _secret_variables(table: _Table) -> tuple[str, ...]:

@@ -44,6 +44,12 @@ class Settings:
     access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
     allow: Annotated[tuple[str, ...], "Confine to repositories (acme/*) and projects (redmine:web)."] = ()
     toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
+    private_to_public: Annotated[
+        Literal["ask", "refuse", "allow"], "What happens to a write that could make something private public."
+    ] = "ask"
+    outsiders: Annotated[Literal["show", "hide"], "Whether replies have the text of people who cannot write there."] = (
+        "show"
+    )
     journal_days: Annotated[float, Range(0, 36_500), "How long the journal keeps a change; 0 turns it off."] = 30
     format: Annotated[Literal["text", "json"], "The form of replies."] = "text"
     redmine_markup: Annotated[Literal["textile", "markdown"] | None, "What Redmine's texts are written in."] = None

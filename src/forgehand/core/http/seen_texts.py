@@ -12,6 +12,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from forgehand.core.errors import Conflict
+from forgehand.core.replies import Altered
 
 MOST_TEXTS = 5_000  # for each user
 MOST_USERS = 2_000
@@ -23,6 +24,8 @@ TextKey = tuple[str, str]  # where the text is, and its name
 
 
 def digest(text: str | None) -> str:
+    if isinstance(text, Altered):
+        text = text.original
     return hashlib.sha256((text or "").encode(errors="replace")).hexdigest()[:8]
 
 

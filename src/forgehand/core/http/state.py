@@ -18,7 +18,7 @@ from forgehand.core.http.token_owners import TokenOwners
 from forgehand.core.shares import current_identity
 
 if TYPE_CHECKING:
-    from forgehand.core.journal.store import Journal
+    from forgehand.core.privacy.stores import Stores
 
 Value = TypeVar("Value")
 
@@ -32,7 +32,7 @@ class SharedState:
         self._remembered: OrderedDict[Hashable, tuple[float, Any]] = OrderedDict()
         self._in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._next_sweep = 0.0
-        self._journal: Journal | None = None
+        self._stores: Stores | None = None
         self.readers = Readers()
         self.owners = TokenOwners()
 
@@ -41,12 +41,12 @@ class SharedState:
             self._pools[instance] = new_pool(instance, settings.max_connections)
         return self._pools[instance]
 
-    def journal(self, settings: Settings) -> "Journal":
-        """Opened on first use, so that start-up and reads pay nothing for it."""
-        from forgehand.core.journal.store import Journal
+    def stores(self, settings: Settings) -> "Stores":
+        """Opened on first use, so that start-up pays nothing for them."""
+        from forgehand.core.privacy.stores import Stores
 
-        self._journal = self._journal or Journal(settings)
-        return self._journal
+        self._stores = self._stores or Stores(settings)
+        return self._stores
 
     def storage_pool(self, instance: Instance, settings: Settings, rule: Rule) -> httpx2.AsyncClient:
         if (instance, rule) not in self._pools:
@@ -104,6 +104,6 @@ class SharedState:
         self.owners.cancel_look_ups()
         for pool in self._pools.values():
             await pool.aclose()
-        if self._journal:
-            self._journal.database.close()
-            self._journal = None
+        if self._stores:
+            self._stores.close()
+            self._stores = None

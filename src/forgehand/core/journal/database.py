@@ -117,6 +117,23 @@ class Database:
         return Unavailable(cause, f"Set {JOURNAL_VARIABLE} to a place that can be written, or pass --journal-days 0")
 
 
+def tables(name: str, version: int, statements: str) -> Callable[[Query], None]:
+    """The set-up of a stored format, whose version is in the table of that name."""
+
+    def set_up(query: Query) -> None:
+        query(f"CREATE TABLE IF NOT EXISTS {name} (version INTEGER PRIMARY KEY)")
+        versions = query(f"SELECT version FROM {name}")
+        if not versions:
+            query(f"INSERT INTO {name} VALUES (?) ON CONFLICT DO NOTHING", version)
+            for statement in statements.split(";"):
+                query(statement)
+        elif max(versions)[0] > version:
+            next_step = f"Upgrade this one, or give it another {JOURNAL_VARIABLE}"
+            raise Unsupported("The journal is from a newer forgehand", next_step)
+
+    return set_up
+
+
 def _postgres_driver() -> Any:
     try:
         import psycopg

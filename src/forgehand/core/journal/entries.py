@@ -10,7 +10,12 @@ class Outcome(StrEnum):
     DONE = "done"
     PARTLY = "partly done"
     REFUSED = "refused"
+    HELD = "held"
     UNKNOWN = "outcome unknown"
+
+    @property
+    def may_have_stored(self) -> bool:
+        return self not in (Outcome.REFUSED, Outcome.HELD)
 
 
 class Action(StrEnum):
@@ -56,7 +61,7 @@ class Item(msgspec.Struct, omit_defaults=True):
     @property
     def counts(self) -> bool:
         """Whether it may have changed anything that people see."""
-        return self.outcome is not Outcome.REFUSED and self.action is not Action.PREPARED
+        return self.outcome.may_have_stored and self.action is not Action.PREPARED
 
 
 class User(msgspec.Struct, frozen=True):
@@ -78,6 +83,7 @@ class Change(msgspec.Struct, omit_defaults=True):
     outcome: Outcome = Outcome.UNKNOWN
     needs_full_access: bool = False
     one_way: str | None = None  # why no call of this tool can be undone
+    decision: str | None = None  # why it was held, and who released it
     undoes: str | None = None
     was_undone: bool = False  # at least in part
     undone_by: str | None = None  # None also if the undo found everything as before
@@ -85,7 +91,7 @@ class Change(msgspec.Struct, omit_defaults=True):
     @property
     def awaits_undo(self) -> bool:
         """Whether an undo with no id may mean this one. Repeated undos go back in time, and do not undo each other."""
-        return self.outcome is not Outcome.REFUSED and not self.undoes and not self.was_undone
+        return self.outcome.may_have_stored and not self.undoes and not self.was_undone
 
 
 class Entry(msgspec.Struct):

@@ -39,6 +39,7 @@ class Recorder:
         self.undoes: str | None = None
         self.needs_full_access = False
         self.is_dry_run = False
+        self.decision: str | None = None
         self._journal: Journal | None = None
         self._numbers: dict[int, int] = {}  # each item's place in `items`, by its id()
         self._accepted: set[int] = set()
@@ -105,6 +106,7 @@ class Recorder:
     async def _save(self, hidden: Collection[str]) -> None:
         if self._journal and self.change:
             self.change.needs_full_access = self.needs_full_access
+            self.change.decision = self.decision
             hidden = [secret for secret in hidden if len(secret) >= _LEAST_SECRET_CHARACTERS]
             items = {number: _without_secrets(self.items[number], hidden) for number in self._unsaved}
             self._unsaved = set()

@@ -14,9 +14,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from forgehand.core.config.local_paths import expanded
-from forgehand.core.config.settings import JOURNAL_VARIABLE, Settings, is_postgres
-from forgehand.core.errors import Unsupported
-from forgehand.core.journal.database import Database, Query, location_of
+from forgehand.core.config.settings import Settings, is_postgres
+from forgehand.core.journal.database import Database, Query, location_of, tables
 from forgehand.core.journal.entries import Change, Entry, Item, Outcome, User
 from forgehand.core.journal.sealing import Sealer
 from forgehand.core.journal.values import digest
@@ -81,7 +80,7 @@ async def has_journal(settings: Settings) -> bool:
 
 class Journal:
     def __init__(self, settings: Settings) -> None:
-        self.database = Database(location_of(settings), _set_up)
+        self.database = Database(location_of(settings), tables("forgehand_journal", VERSION, _TABLES))
         self._sealer = Sealer(settings, is_shared=self.database.is_shared)
         self._seconds = settings.journal_days * _DAY
         self._next_sweep = 0.0
@@ -194,16 +193,3 @@ class Journal:
             return None if plain is None else msgspec.json.decode(plain, type=kind)
         except msgspec.DecodeError:  # one damaged row must not hide the others
             return None
-
-
-def _set_up(query: Query) -> None:
-    query("CREATE TABLE IF NOT EXISTS forgehand_journal (version INTEGER PRIMARY KEY)")
-    versions = query("SELECT version FROM forgehand_journal")
-    if not versions:
-        query("INSERT INTO forgehand_journal VALUES (?) ON CONFLICT DO NOTHING", VERSION)
-        for statement in _TABLES.split(";"):
-            query(statement)
-    elif max(versions)[0] > VERSION:
-        raise Unsupported(
-            "The journal is from a newer forgehand", f"Upgrade this one, or give it another {JOURNAL_VARIABLE}"
-        )

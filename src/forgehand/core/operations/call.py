@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from forgehand.core.config.instances import DEFAULT, Backend, Instance, clean_token
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, Forbidden, Unauthenticated
+from forgehand.core.escapes import on_one_line
 from forgehand.core.http.connection import Connection
 from forgehand.core.http.retries import Retries
 from forgehand.core.http.state import SharedState
@@ -17,19 +18,46 @@ from forgehand.core.journal.recording import Recorder
 from forgehand.core.logs import current_entry
 from forgehand.core.operations.declaration import Effect, Group, Risk
 from forgehand.core.operations.index import Operation
-from forgehand.core.replies import Continuation, compact_json
+from forgehand.core.privacy.reading import Reading
+from forgehand.core.replies import Continuation, compact_json, first_few
 from forgehand.core.replies.fitting import size_against
 from forgehand.core.replies.json_form import to_json
 from forgehand.core.replies.text_form import to_text
 
 Value = TypeVar("Value")
-UserLookup = tuple[str | None, Callable[[], Awaitable[User | None]]]  # a token, and how to ask whose it is
 
+_MOST_PLACES = 20
 _SPARE_SECONDS = 2  # for the renewal of a token that the call may not need
 
 
 async def _unreported(done: float, total: float | None, message: str) -> None:
     """A no-op for callers that cannot receive progress reports."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a write changes."""
+
+    instance: Instance
+    place: str | None  # the repository or project, where the path names it
+    action: str  # an HTTP method, or "push to"
+    path: str  # the URL's path, or the branch
+    is_visible: bool = True  # False for an upload that nothing refers to yet
+    fields: Mapping[str, Any] = field(default_factory=dict)  # the request's JSON
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.path}"
+
+
+class Site(Protocol):
+    """What the gate asks a back end's client."""
+
+    @property
+    def http(self) -> Connection: ...
+
+    async def user(self) -> User | None: ...
+
+    async def public_destination(self, target: Target) -> str | None: ...
 
 
 @dataclass
@@ -70,7 +98,11 @@ class Call(Group):
     withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat
     checked: set[Backend] = field(default_factory=set)  # the back ends on which a record was found to be inside --allow
     recorder: Recorder = field(default_factory=Recorder)
-    user_lookups: dict[Instance, UserLookup] = field(default_factory=dict, repr=False)
+    reading: Reading = field(default_factory=Reading)
+    values: dict[str, Any] = field(default_factory=dict, repr=False)  # the arguments, once they are parsed
+    also_written: dict[str, str] = field(default_factory=dict, repr=False)  # free text that is in no argument
+    released: set[str] = field(default_factory=set)  # the public places to which it may write
+    sites: dict[Instance, Site] = field(default_factory=dict, repr=False)
     _logins: dict[Instance, str | Failure] = field(default_factory=dict, repr=False)
     _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
 
@@ -196,13 +228,30 @@ class Call(Group):
         return self.settings.format == "json" or operation.effect is not Effect.READ
 
     def render(self, data: Any) -> str:
-        naming = self.operation.naming
-        if not self.answers_in_json:
-            return to_text(data, naming)
-        fields = to_json(data, naming)
+        if self.answers_in_json:
+            return compact_json(self.as_json(data))
+        remarks = [f"{name}: {_in_text(value)}" for name, value in self._remarks().items()]
+        return "\n".join([*remarks, to_text(data, self.operation.naming)])
+
+    def as_json(self, data: Any, *, keep_empty: bool = False) -> Any:
+        fields = to_json(data, self.operation.naming, keep_empty=keep_empty)
+        return fields | self._remarks() if isinstance(fields, dict) else fields
+
+    def _remarks(self) -> dict[str, Any]:
+        """What any reply may say beside its own fields."""
+        remarks: dict[str, Any] = {}
+        public = list(self.reading.public)
+        if public and not self.reading.private:
+            remarks["public"] = True
+        elif public:
+            remarks["public_places"] = first_few(public, _MOST_PLACES)
+        if self.reading.withheld:
+            remarks["withheld"] = str(
+                Continuation("read_withheld", {"name": self.operation.name, "arguments": self.arguments})
+            )
         if reasons := self._one_way_reasons():
-            fields |= {naming("cannot_undo"): "; ".join(reasons)}
-        return compact_json(fields)
+            remarks["cannot_undo"] = "; ".join(reasons)
+        return {self.operation.naming(name): value for name, value in remarks.items()}
 
     def _one_way_reasons(self) -> list[str]:
         items = [item for item in self.recorder.items if item.counts]
@@ -213,3 +262,7 @@ class Call(Group):
     def size_of(self, data: Any) -> int:
         """How many bytes of this call's `max_reply_bytes` `data` uses."""
         return size_against(self.settings.max_reply_bytes, self.render(data))
+
+
+def _in_text(remark: str | bool) -> str:
+    return "true" if remark is True else on_one_line(str(remark))

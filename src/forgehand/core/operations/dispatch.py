@@ -1,13 +1,13 @@
 """The one route from a tool call, a resource read or the command line: validate, authorise, run, render."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from forgehand.core.arguments import given_arguments, parse_arguments
 from forgehand.core.config.instances import BACKENDS
 from forgehand.core.config.settings import Settings
-from forgehand.core.errors import Failure, InvalidInput, OutcomeUnknown, Unavailable
+from forgehand.core.errors import Failure, Held, InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.http.responses import CHECK_BEFORE_RESENDING
 from forgehand.core.http.state import SharedState
 from forgehand.core.logs import Entry, log_fault, logged
@@ -18,10 +18,12 @@ from forgehand.core.operations.declaration import Effect
 from forgehand.core.operations.index import CATALOG, Operation
 from forgehand.core.operations.rates import CallRates
 from forgehand.core.operations.registry import Registry
+from forgehand.core.operations.remembering import remember
 from forgehand.core.operations.resources import RESOURCE_LIST, Block, Contents, Offer
+from forgehand.core.privacy.held import Hold, WriteHeld
+from forgehand.core.privacy.reading import Reading
 from forgehand.core.replies import Delegation, Image, Reply, SelfSized, Text, compact_json, leaves
 from forgehand.core.replies.fitting import cut_to_bound, fit, size_against
-from forgehand.core.replies.json_form import to_json
 from forgehand.core.replies.text_form import as_own_block
 from forgehand.core.shares import Claimant, on_behalf_of
 
@@ -44,7 +46,8 @@ class Dispatcher:
             text = str(failure)
             if as_json:
                 text = compact_json({"error": failure.kind, "message": text})
-            return Reply(cut_to_bound(self.settings.max_reply_bytes, text, as_json=as_json), is_error=True)
+            held = failure.hold_id if isinstance(failure, Held) else None
+            return Reply(cut_to_bound(self.settings.max_reply_bytes, text, as_json=as_json), is_error=True, held=held)
 
     async def read(self, uri: str, caller: Caller) -> Contents:
         with self._logged("resources/read", caller) as entry:
@@ -94,7 +97,7 @@ class Dispatcher:
         with self._logged("prompts/get" if operation.kind == "prompt" else "completion", caller) as entry:
             entry.operation = operation.name
             call = self._begin(operation, arguments, caller)
-            with self._reporting_failures(call):
+            async with self._reporting_failures(call):
                 return await self._perform(call)
 
     async def aclose(self) -> None:
@@ -105,10 +108,10 @@ class Dispatcher:
         self._rates.count(caller)
         call = self._begin(tool, arguments, caller)
         while True:
-            with self._reporting_failures(call):
+            async with self._reporting_failures(call):
                 data = await self._perform(call)
                 if not isinstance(data, Delegation):
-                    return self._reply(call, data, with_json=tool.output_schema is not None)
+                    return await self._reply(call, data, with_json=tool.output_schema is not None)
             entry.operation = self.registry.tool(data.tool).name
             call = self._pass_on(data, caller)
 
@@ -119,7 +122,7 @@ class Dispatcher:
         assert resource is not None
 
         def blocks(data: Any) -> list[Block]:
-            found = [Block("application/json", compact_json(to_json(data, operation.naming, keep_empty=True)))]
+            found = [Block("application/json", compact_json(call.as_json(data, keep_empty=True)))]
             body = getattr(data, resource.body, None)
             if isinstance(body, Text) and body.content:
                 found.append(Block(resource.body_type, as_own_block(resource.body, body)))
@@ -129,9 +132,10 @@ class Dispatcher:
             return size_against(bound, "\n".join(block.text for block in blocks(data)))
 
         call = self._begin(operation, resource.arguments_from(variables), caller)
-        with self._reporting_failures(call):
+        async with self._reporting_failures(call):
             data = await self._perform(call)
             fitted = fit(resource.view(data), size_of, bound)
+            await remember(call, fitted)
             fitting = blocks(fitted)
             if size_of(fitted) > bound:
                 fitting = fitting[:1]  # the JSON alone, without the body's own block
@@ -145,7 +149,8 @@ class Dispatcher:
     def _begin(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Call:
         self.registry.authorise(operation)
         given = given_arguments(operation.parameters, arguments)
-        return Call(operation, given, caller, self.settings, self.shared)
+        reading = Reading(hides_outsiders=self.settings.outsiders == "hide")
+        return Call(operation, given, caller, self.settings, self.shared, reading=reading)
 
     def _pass_on(self, wanted: Delegation, caller: Caller) -> Call:
         """Runs the call that another one delegates to. The caller may never have seen that tool's schema."""
@@ -164,13 +169,14 @@ class Dispatcher:
         backends = [call.operation.backend] if call.operation.backend else list(BACKENDS.values())
         if call.operation.area == CATALOG:  # it asks no instance itself
             backends = []
+        call.values.update(values)
         call.recorder.is_dry_run = bool(values.get("dry_run"))
         has_failed = True
         try:
             with on_behalf_of(call.caller.identity) as claimant:
                 async with self.deadlines.limit(is_write=call.operation.effect is not Effect.READ):
                     await call.sign_in(*backends)
-                    data = await call.operation.run(values, {Call: call, Registry: self.registry})
+                    data = await self._run(call)
             has_failed = False
             return data
         except TimeoutError:
@@ -178,9 +184,21 @@ class Dispatcher:
                 raise _unfinished(call.operation, "The server was stopped during the call", "Try again") from None
             raise _too_late(call, claimant) from None
         finally:
+            call.reading.cancel()
             await call.recorder.finish(call.secrets, has_failed=has_failed)
 
-    def _reply(self, call: Call, data: Any, *, with_json: bool) -> Reply:
+    async def _run(self, call: Call) -> Any:
+        try:
+            data = await call.operation.run(call.values, {Call: call, Registry: self.registry})
+        except Failure:  # which may quote what was read
+            await call.reading.settle()
+            raise
+        except WriteHeld as held:
+            raise _held(call, held.hold) from None
+        await call.reading.settle()
+        return data
+
+    async def _reply(self, call: Call, data: Any, *, with_json: bool) -> Reply:
         bound = self.settings.max_reply_bytes
         contents = _contents_of(data)
         if isinstance(data, SelfSized):
@@ -194,9 +212,10 @@ class Dispatcher:
                 text = call.render(data)
                 contents = _contents_of(data)
             text = cut_to_bound(bound, text, as_json=call.answers_in_json)
+        await remember(call, data)
         images = [leaf for leaf in contents if isinstance(leaf, Image)]
         if with_json:
-            return Reply(text, images, to_json(data, call.operation.naming))
+            return Reply(text, images, call.as_json(data))
         return Reply(text, images)
 
     @contextmanager
@@ -210,8 +229,8 @@ class Dispatcher:
             finally:  # by when the login may have become known
                 entry.user = caller.user or self.shared.owners.login(tokens) or caller.identity
 
-    @contextmanager
-    def _reporting_failures(self, call: Call) -> Iterator[None]:
+    @asynccontextmanager
+    async def _reporting_failures(self, call: Call) -> AsyncIterator[None]:
         """Turns any error into a `Failure` that contains no secret and says what the call had stored."""
         try:
             yield
@@ -224,6 +243,8 @@ class Dispatcher:
             for token in call.secrets:
                 failure.cause = failure.cause.replace(token, "[secret]")
                 failure.next_step = failure.next_step.replace(token, "[secret]")
+            if not isinstance(failure, Held):
+                await remember(call, str(failure), has_failed=True)
             raise failure from None
 
 
@@ -235,6 +256,20 @@ def _unexpected(operation: Operation, error: Exception) -> Failure:
     log_fault(operation.name, error)
     cause = f"forgehand met an answer or a fault that it does not handle ({type(error).__name__})"
     return _unfinished(operation, cause, "Report it, with the line in the server's log")
+
+
+def _held(call: Call, hold: Hold) -> Held:
+    cause = f"This write would go to a public place, {', '.join(hold.destinations)}. {'. '.join(hold.reasons)}"
+    if not call.stored:
+        cause += ". Nothing was stored"
+    if call.settings.private_to_public == "refuse":
+        return Held(cause, "This server's --private-to-public refuses such a write. Tell the user")
+    where = "at a terminal, with `forgehand approve`"
+    if call.settings.auth == "oauth" and call.caller.server_url:
+        where = f"at {call.caller.server_url}/account"
+    held = Held(cause, f"Only a person can release it, {where}. Ask the user, and then repeat this exact call")
+    held.hold_id = hold.id
+    return held
 
 
 def _too_late(call: Call, claimant: Claimant) -> Failure:

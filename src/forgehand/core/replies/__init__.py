@@ -76,6 +76,22 @@ class Marker(str):
     """Says what was cut. Unlike people's text that looks the same, it is never quoted."""
 
 
+class Outsider(str):
+    """The name of an author who cannot write in that place. A reply says so beside it."""
+
+
+class Altered(str):
+    """People's text with a part withheld."""
+
+    original: str
+
+    @classmethod
+    def of(cls, shown: str, original: str) -> Self:
+        altered = cls(shown)
+        altered.original = original
+        return altered
+
+
 def marker(shown: str, rest: Continuation) -> Marker:
     return Marker(f"[truncated: showing {shown}; next: {rest}]")
 
@@ -165,6 +181,7 @@ class Reply:
     images: Sequence[Image] = ()
     structured: dict[str, Any] | None = None
     is_error: bool = False
+    held: str | None = None  # the id of a write that waits for a person
 
 
 def is_record(value: Any) -> bool:

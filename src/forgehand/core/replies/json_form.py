@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 from typing import Any
 
-from forgehand.core.replies import Image, Page, Text, fields_of, is_record
+from forgehand.core.replies import Image, Outsider, Page, Text, fields_of, is_record
 
 Naming = Callable[[str], str]
 
@@ -40,6 +40,8 @@ def _record(record: Any, naming: Naming, keep_empty: bool) -> dict[str, Any]:
         plain = to_json(inner, naming)
         if keep_empty or plain not in (None, "", [], {}):
             fields[naming(name)] = plain
+        if isinstance(value, Outsider):
+            fields["outsider"] = True
         if isinstance(value, Page) and value.note:
             fields[naming(f"{name}_note")] = value.note
         if isinstance(value, Text | Page) and value.truncated:

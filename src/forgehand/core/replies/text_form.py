@@ -17,6 +17,7 @@ from forgehand.core.replies import (
     PLAIN_TYPES,
     Image,
     Marker,
+    Outsider,
     Page,
     RawJson,
     Text,
@@ -144,6 +145,8 @@ class _Writer:
             return ""
         if isinstance(value, Marker):
             return value
+        if isinstance(value, Outsider):
+            return f"{_unmistakable(value, separators)} (outsider)"
         if isinstance(value, str):
             return _unmistakable(value, separators)
         if isinstance(value, int):

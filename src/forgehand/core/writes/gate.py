@@ -1,38 +1,21 @@
 """The one point that every write passes, whether it is a request to an API or a push."""
 
-import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from forgehand.core.config.instances import Instance
 from forgehand.core.errors import Failure
 from forgehand.core.http.changing import Changer
 from forgehand.core.http.connection import Connection
 from forgehand.core.http.responses import Response
-from forgehand.core.journal.entries import Action, Change, Item
-from forgehand.core.journal.recording import new_change_id, open_item
+from forgehand.core.journal.entries import Action, Item
+from forgehand.core.journal.recording import open_item
 from forgehand.core.operations import Call, Effect
-from forgehand.core.writes.owners import owner_on
+from forgehand.core.operations.call import Target
+from forgehand.core.writes.holding import carries_anything, require_release
+from forgehand.core.writes.owners import new_change
 
 Result = TypeVar("Result")
 Accepted = Callable[[], None]
-
-_MOST_CLIENT_CHARACTERS = 120  # a client chooses its own name
-
-
-@dataclass(frozen=True)
-class Target:
-    """What a write changes."""
-
-    instance: Instance
-    place: str | None  # the repository or project, where the path names it
-    action: str  # an HTTP method, or "push to"
-    path: str  # the URL's path, or the branch
-    is_visible: bool = True  # False for an upload that nothing refers to yet
-
-    def __str__(self) -> str:
-        return f"{self.action} {self.path}"
 
 
 async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Awaitable[Result]]) -> Result:
@@ -42,6 +25,8 @@ async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Aw
     """
     if call.operation.effect is Effect.READ or call.recorder.is_dry_run:
         raise TypeError(f"This call of {call.operation.name} must only read, but would send {target}")
+    if carries_anything(call) and (place := await call.sites[target.instance].public_destination(target)):
+        await require_release(call, target.instance, [place])
     if item := open_item():
         return await _sent(call, target, item, send)
     with call.recorder.writing(Item(Action.SENT if target.is_visible else Action.PREPARED, target.path)) as item:
@@ -69,27 +54,11 @@ async def _record_intent(call: Call, target: Target, item: Item) -> None:
     item.place = item.place or target.place
     try:
         if call.settings.journal_days and call.recorder.change is None:
-            call.recorder.begin(call.shared.journal(call.settings), await _new_change(call, target.instance))
+            call.recorder.begin(call.shared.stores(call.settings).journal, await new_change(call, target.instance))
         await call.recorder.will_send(item, str(target), call.secrets)
     except Failure as failure:
         failure.cause = f"{failure.cause.rstrip('.')}. So {target} was not sent"
         raise
-
-
-async def _new_change(call: Call, instance: Instance) -> Change:
-    owner = await owner_on(call, instance)
-    return Change(
-        id=new_change_id(),
-        time=time.time(),
-        tool=call.operation.name,
-        backend=instance.backend.name,
-        url=instance.url,
-        owner=owner.keys[0],
-        user=owner.login,
-        client=(call.caller.client or "")[:_MOST_CLIENT_CHARACTERS] or None,
-        one_way=call.operation.one_way or None,
-        undoes=call.recorder.undoes,
-    )
 
 
 async def request_through_gate(

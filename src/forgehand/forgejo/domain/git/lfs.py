@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from forgehand.core.errors import Failure, Forbidden, NotFound, OutcomeUnknown, Unavailable, Unsupported
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
+from forgehand.core.operations.call import Target
 from forgehand.core.records import Empty, Record
-from forgehand.core.writes.gate import Target, probe, request_through_gate
+from forgehand.core.writes.gate import probe, request_through_gate
 from forgehand.forgejo.client import Repo
 from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.remote import basic_authorization

@@ -1,0 +1,85 @@
+"""Where the text that one call reads comes from. The clients fill this in, so that no operation can forget to."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+
+from forgehand.core.privacy.markup import Markup, without_hidden
+from forgehand.core.replies import Altered
+
+OUTSIDERS_TEXT = "[withheld: an outsider's text]"
+
+
+class Audience(Enum):
+    PUBLIC = "public"
+    PRIVATE = "private"
+    UNKNOWN = "unknown"  # counts as private when read, and as public when written to
+
+    @property
+    def may_be_public(self) -> bool:
+        return self is not Audience.PRIVATE
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Something private that a write carries, though its arguments only name it."""
+
+    source: str
+    digest: str  # of the content, so that an approval does not cover a later version
+
+
+@dataclass
+class Reading:
+    """A place is named as people know it, such as "acme/web" or "a private note on Redmine's #7"."""
+
+    hides_outsiders: bool = False
+    public: dict[str, None] = field(default_factory=dict)
+    private: dict[str, None] = field(default_factory=dict)
+    outsiders: dict[str, None] = field(default_factory=dict)  # such as "eve in acme/web"
+    public_texts: list[str] = field(default_factory=list)  # tell the public part of a reply that has both
+    outsiders_texts: dict[str, str] = field(default_factory=dict)  # that a write has met, with whose each is
+    withheld: list[str] = field(default_factory=list)  # what the page hides, and so the reply leaves out
+    copies: list[Copy] = field(default_factory=list)
+    _look_ups: list[asyncio.Future[None]] = field(default_factory=list)
+
+    def note(self, place: str, audience: Audience, texts: Iterable[str] = ()) -> None:
+        """`texts` are what was read there."""
+        if audience is Audience.PUBLIC:
+            self.public[place] = None
+            self.public_texts += texts
+        else:
+            self.private[place] = None
+
+    def note_outsider(self, whose: str) -> None:
+        self.outsiders[whose] = None
+
+    def note_copy(self, source: str, content: bytes) -> None:
+        self.copies.append(Copy(source, hashlib.sha256(content).hexdigest()))
+
+    def screened(self, text: str, whose: str, markup: Markup | None = None) -> str:
+        """An outsider's text as a read shows it. A title has no `markup`.
+
+        A write needs the text whole, and only puts it in `outsiders_texts`.
+        """
+        if not text.strip():
+            return text
+        if self.hides_outsiders:
+            return Altered.of(OUTSIDERS_TEXT, text)
+        self.note_outsider(whose)
+        shown, hidden = without_hidden(text, markup) if markup else (text, [])
+        self.withheld += [part for part in hidden if part not in self.withheld]
+        return Altered.of(shown, text) if hidden else text
+
+    def beside(self, look_up: Awaitable[None]) -> None:
+        """Runs a look-up beside the call's own requests. It must note what it finds, and never raise a `Failure`."""
+        self._look_ups.append(asyncio.ensure_future(look_up))
+
+    async def settle(self) -> None:
+        while self._look_ups:
+            await self._look_ups.pop()
+
+    def cancel(self) -> None:
+        for look_up in self._look_ups:
+            look_up.cancel()
