@@ -1,5 +1,6 @@
 """Undoing commits and merges, and their dry runs. Real git is the judge."""
 
+import asyncio
 import random
 
 import pytest
@@ -72,6 +73,25 @@ async def test_a_conflict_leaves_its_file_and_never_half_a_move(agent, repo):
     head = repo.commit({"moved.md": "Theirs again\n"})
     assert "half reverted" in await agent.error("undo_change")
     assert repo.head() == head
+
+
+@pytest.mark.parametrize("by", ["merge", "commit"])
+async def test_an_undo_names_the_issue_that_stays_closed(agent, repo, by):
+    for title in ("Fixed", "Only mentioned"):
+        repo.api("POST", "/issues", {"title": title})
+    repo.api("PATCH", "/issues/2", {"state": "closed"})
+    if by == "merge":
+        pull, _ = propose(repo)
+        repo.api("PATCH", f"/pulls/{pull['index']}", {"body": "Fixes #1, and see #2"})
+        await agent.json("merge_pull_request", **pull)
+    else:
+        await agent.json("modify_files", **repo.address, files=NEW, message="Add it\n\nFixes #1, and see #2")
+    for _ in range(100):  # the forge reads a commit's message in the background
+        if repo.api("GET", "/issues/1")["state"] == "closed":
+            break
+        await asyncio.sleep(0.2)
+    (left,) = (await agent.json("undo_change"))["left"]
+    assert "#1, which it says it closes, stays closed" in left and list(repo.tree()) == ["README.md"]
 
 
 @pytest.mark.parametrize("style", ["merge", "squash", "rebase", "rebase-merge", "fast-forward-only"])

@@ -8,8 +8,13 @@ async def test_an_edit_is_put_back_but_for_what_was_changed_since(agent, repo):
     await agent.json("update_label", **repo.address, label="bug", name="fault", color="#00ff00", description="New")
     repo.api("PATCH", f"/labels/{label['id']}", {"color": "#0000ff"})
     report = await agent.json("undo_change")
-    assert report["left"] == ["label bug: color: changed since, to 0000ff"]
+    assert report["left"] == ["label bug: color: changed since, to 0000ff; before the call it was ff0000"]
     assert repo.api("GET", "/labels") == [label | {"color": "0000ff"}]
+
+
+async def test_a_row_tells_a_release_by_its_title(agent, repo):
+    await agent.json("create_release", **repo.address, new_tag="v1", title="One", body="notes")
+    assert (await agent.json("list_my_changes", limit=1))["items"][0]["changed"] == "made: One"
 
 
 async def test_undos_go_back_one_call_at_a_time_and_can_be_undone(agent, repo):

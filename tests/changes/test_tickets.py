@@ -94,7 +94,7 @@ async def test_every_field_comes_back_and_the_undo_can_be_undone(manager, redmin
     assert (reply["was"]["version"], reply["was"]["customFields.Issue enumeration"]) == ("Spring", "Gold")
     after = fields(board, issue)
     report = await manager.json("undo_change")
-    assert report["left"] == [f"issue #{issue}: What Redmine changed on #{parent} is not taken back"]
+    assert report["caveats"] == [f"issue #{issue}: What Redmine changed on #{parent} may stay after an undo"]
     assert fields(board, issue) == before
     assert not any(journal["notes"] for journal in board.read(issue)["journals"])
     await manager.json("undo_change", change_id=(await manager.json("list_my_changes"))["items"][0]["id"])
@@ -162,6 +162,48 @@ async def test_an_edited_note_gets_its_text_back_and_is_not_removed(manager, con
     assert [(raw["notes"], raw["private_notes"]) for raw in board.read(issue)["journals"]] == [("First", False)]
 
 
+@pytest.mark.parametrize("text", ["Two\nlines", 'A "quote"] and a \\'])
+async def test_any_text_may_stand_beside_a_field_whose_label_is_on_the_page(manager, board, text):
+    issue = board.add({"Issue text": text, "Issue enumeration": board.choice("Issue enumeration", "Gold")})
+    assert "Gold" in json.dumps(await manager.json("getIssue", issueId=issue))
+
+
+async def test_rows_and_undos_show_labels_to_a_new_process(redmine, board):
+    custom = {"Issue enumeration": board.choice("Issue enumeration", "Gold"), "Issue bool": "0", "Issue text": "a\nb"}
+    issue, env = board.add(custom), environment(redmine.url, redmine.manager.key) | {"FORGEHAND_FORMAT": "json"}
+    new = json.dumps({"Issue enumeration": None, "Issue bool": True, "Issue text": "c"})
+    call(env, "updateIssue", f"issueId={issue}", "tracker=Feature", f"customFields={new}")
+    changed = json.loads(call(env, "list_my_changes"))["items"][0]["changed"]
+    assert "enumeration: Gold → none" in changed and "bool: No → Yes" in changed
+    restored = json.loads(call(env, "undo_change"))["undone"][0]["restored"]
+    assert (restored["customFields.Issue enumeration"], restored["customFields.Issue bool"]) == ("Gold", "No")
+
+
+async def test_rows_say_what_was_done(manager, board):
+    ids = [(await manager.json("createIssue", projectId=board.id, subject="Pump"))["id"], board.add(), board.add()]
+    await manager.json("logTime", issueId=ids[0], hours="1h30", activity="Design")
+    await manager.json("updateIssues", issueIds=ids, priority="High", notes="Soon")
+    bulk, time, made = (await manager.json("list_my_changes", limit=3))["items"]
+    assert bulk["target"].endswith("issues #{}, #{}, #{} and 3 notes".format(*ids))
+    assert (time["changed"], made["changed"]) == (f"made: 1.5 h on #{ids[0]}", "made: Pump")
+    board.change(ids[0], subject="Theirs")
+    await manager.json("updateIssue", issueId=ids[1], subject="Ours")
+    board.change(ids[1], subject="Theirs")
+    refusal = await manager.error("undo_change")
+    assert "to Theirs; before the call it was Seeded" in refusal and "earlier change, pass its change_id" in refusal
+
+
+async def test_an_undo_says_only_what_is_true_of_a_followers_dates(manager, board):
+    first, second = (board.add(start_date="2031-03-03", due_date="2031-03-04") for _ in "ab")
+    await manager.json("addIssueRelation", issueId=first, relatedIssueId=second, relationType="precedes")
+    moved = board.read(second)["start_date"]
+    await manager.json("updateIssue", issueId=first, dueDate="2031-03-11")
+    report = await manager.json("undo_change")
+    assert "left" not in report and "may stay" in report["caveats"][0]
+    assert "the dates that it moved stay" in (await manager.json("undo_change"))["caveats"][0]
+    assert board.read(second)["start_date"] == moved != "2031-03-03"
+
+
 @pytest.mark.parametrize("when", ["before the undo's write", "before our read-back"])
 async def test_a_write_at_the_same_moment_is_kept(connect, redmine, board, proxy, when):
     issue, front = board.add(), proxy(redmine.url)
@@ -206,6 +248,8 @@ async def test_no_undo_loses_another_users_write(manager, board, seed):
         actor = chance.choice(["we", "they", "undo"]) if changes else "we"
         custom = new.pop("Issue string", None)
         if actor == "we":
+            for number in targets:  # a description that they have changed must be read before it is replaced
+                await manager.json("getIssue", issueId=number)
             await manager.json(
                 "updateIssues", issueIds=targets, customFields=custom and {"Issue string": custom}, **new
             )

@@ -41,7 +41,7 @@ class WholeValue:
 @operation(Effect.READ, words="journal audit history log what did the agent do recent writes edits")
 async def list_my_changes(
     own: OwnJournal,
-    since: Moment | None = None,
+    since: Annotated[Moment | None, "Only changes from this day or time on"] = None,
     before: Annotated[str | None, "A change's id"] = None,
     limit: Limit | None = None,
 ) -> Page[Row]:

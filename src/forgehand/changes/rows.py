@@ -1,5 +1,6 @@
 """A journal entry as one row, for an agent and for a person."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +8,14 @@ from datetime import UTC, datetime
 from typing import Self
 
 from forgehand.core.journal.entries import Action, Change, Item, Outcome
-from forgehand.core.journal.values import differing, in_words, shown, shown_pair
+from forgehand.core.journal.values import Values, differing, in_words, shown, shown_pair
 from forgehand.core.replies import first_few, json_only
 
 _MOST_NAMED = 3
+_MOST_NUMBERS = 10
+_NUMBERED = re.compile(r"(issue|pull request) (#\d+)")
+_REMARK = re.compile(r"(?:a )?(comment|note) (?:\d+ )?(?:of|on) (?:issue )?#\d+")
+_TELLING_FIELDS = ("title", "subject", "name", "filename", "duration", "message", "body", "notes")
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,36 @@ def _undoability(change: Change, items: Sequence[Item]) -> tuple[bool, str]:
 
 
 def _target(items: Sequence[Item]) -> str:
-    named = first_few(list(dict.fromkeys(item.what for item in items)), _MOST_NAMED)
+    named = _grouped(list(dict.fromkeys(item.what for item in items)))
     place = items[0].place_name or items[0].place
     if place is None or place.isdigit():  # a project's id tells nobody anything
         return named
     return f"{place}: {named}"
+
+
+def _grouped(names: list[str]) -> str:
+    """Such as "issues #1, #2, #3 and 3 comments"."""
+    if len(names) <= _MOST_NAMED:
+        return ", ".join(names)
+    numbers: defaultdict[str, list[str]] = defaultdict(list)
+    remarks: defaultdict[str, int] = defaultdict(int)
+    others = []
+    for name in names:
+        if found := _NUMBERED.fullmatch(name):
+            numbers[found[1]].append(found[2])
+        elif found := _REMARK.fullmatch(name):
+            remarks[found[1]] += 1
+        else:
+            others.append(name)
+    groups = [f"{_noun(noun, len(listed))} {first_few(listed, _MOST_NUMBERS)}" for noun, listed in numbers.items()]
+    groups += [f"{count} {_noun(noun, count)}" for noun, count in remarks.items()]
+    if others:
+        groups.append(first_few(others, _MOST_NAMED))
+    return " and ".join(groups)
+
+
+def _noun(singular: str, count: int) -> str:
+    return singular if count == 1 else f"{singular}s"
 
 
 def _changed(items: Sequence[Item]) -> str:
@@ -97,13 +127,18 @@ def _changed(items: Sequence[Item]) -> str:
 
 def _phrases(item: Item, *, with_old: bool) -> list[str]:
     if item.action is not Action.CHANGED:
-        text = next(
-            (item.after[name] for name in ("message", "body", "notes", "title", "filename") if item.after.get(name)),
-            None,
-        )
+        text = _gist(item.after or item.before)
         return [f"{item.action}: {in_words(shown(text))}" if text else item.action.value]
     phrases = []
     for name in differing(item.before, item.after):
         before, after = map(in_words, shown_pair(item.before.get(name), item.after.get(name)))
         phrases.append(f"{name}: {before} → {after}" if with_old else f"{name} → {after}")
     return phrases or ["nothing"]
+
+
+def _gist(values: Values) -> object:
+    """What best tells a thing that was made or removed."""
+    if hours := values.get("hours"):
+        issue = values.get("issue")
+        return f"{hours:.4g} h on #{issue['id']}" if issue else f"{hours:.4g} h"
+    return next((values[name] for name in _TELLING_FIELDS if values.get(name)), None)

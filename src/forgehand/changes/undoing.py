@@ -26,6 +26,7 @@ from forgehand.core.operations.registry import Registry
 from forgehand.core.undoing import Undone
 
 _STAYS = "Mails, webhooks and workflow runs that it set off are not taken back."
+_FOR_AN_EARLIER = "For an earlier change, pass its change_id from list_my_changes"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class UndoReport:
     tool: str
     dry_run: bool | None
     left: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)  # what the call itself said that no undo takes back
     undone: list[Reversal] = field(default_factory=list)
     already_as_before: list[str] = field(default_factory=list)
     note: str = _STAYS
@@ -79,7 +81,8 @@ async def undo_change(
         raise OutcomeUnknown(f"{_summary(report)}. Left: {'; '.join(report.left)}", next_step)
     if report.left and not report.undone:
         kind = type(failures[0]) if failures else Conflict
-        raise kind(f"Change {change.id} ({change.tool}) was not undone. {'; '.join(report.left)}")
+        cause = f"Change {change.id} ({change.tool}) was not undone. {'; '.join(report.left)}"
+        raise kind(cause) if change_id else kind(cause, _FOR_AN_EARLIER)
     return report
 
 
@@ -106,10 +109,10 @@ def _require_undoable(entry: Entry) -> None:
     if not remaining and change.undone_by:
         raise Conflict(f"{name} is undone already", f"To make it again, undo {change.undone_by}")
     if not remaining:
-        raise Conflict(f"{name} stored nothing that is left to undo")
+        raise Conflict(f"{name} stored nothing that is left to undo", _FOR_AN_EARLIER)
     barriers = [why_one_way(change, item) for item in remaining]
     if all(barriers):
-        raise Unsupported(f"{name} cannot be undone. {barriers[0]}", "For an earlier change, pass its change_id")
+        raise Unsupported(f"{name} cannot be undone. {barriers[0]}", _FOR_AN_EARLIER)
 
 
 async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report: UndoReport) -> list[Failure]:
@@ -169,6 +172,10 @@ def _add(report: UndoReport, item: Item, undone: Undone) -> None:
         report.undone.append(Reversal(item.what, undone.did, before, {name: pair[1] for name, pair in pairs.items()}))
     elif not undone.left:
         report.already_as_before.append(item.what)
+    if item.one_way and item.one_way not in undone.left:
+        unsaid = [caveat for caveat in item.one_way.split("; ") if caveat not in undone.left]
+        if unsaid:
+            report.caveats.append(f"{item.what}: {'; '.join(unsaid)}")
 
 
 async def _mark(own: OwnJournal, entry: Entry, report: UndoReport) -> None:

@@ -15,7 +15,7 @@ from forgehand.core.journal.values import (
     in_words,
     is_withheld,
     same,
-    shown,
+    shown_pair,
     without,
 )
 
@@ -163,7 +163,8 @@ class Stateful(Subject):
             elif same(held, item.after.get(name)):
                 wanted[name] = before
             elif name not in item.by_member or (members := _members_back(item, name, held)) is None:
-                undone.left.append(f"{name}: changed since, to {in_words(shown(held))}")
+                old, new = map(in_words, shown_pair(before, held))
+                undone.left.append(f"{name}: changed since, to {new}; before the call it was {old}")
             elif not same(members, held):
                 wanted[name] = members
         obstacles = await self.obstacles(wanted, now) if wanted else {}

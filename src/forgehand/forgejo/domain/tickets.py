@@ -81,6 +81,11 @@ class TicketReader:
             found[ticket.casefold()] = f"{keyword} {ticket}"
         return found
 
+    def closed_in(self, proses: Iterable[str]) -> list[str]:
+        """The tickets that have a closing keyword."""
+        references = [words.rpartition(" ") for words in self.references_in(proses).values()]
+        return [ticket for keyword, _, ticket in references if _closes(keyword)]
+
     def _shortened(self, address: re.Match[str]) -> str:
         """The address of an issue or pull request on this forge as `acme/web#7`. Other addresses are unchanged."""
         forge = urlsplit(self.forge_url)

@@ -11,7 +11,7 @@ from forgehand.core.records import Record
 from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Write
 from forgehand.redmine.client import Redmine
-from forgehand.redmine.domain.custom_fields.labels import values_of
+from forgehand.redmine.domain.custom_fields.labels import for_journal, values_of
 
 Raw = TypeVar("Raw")
 
@@ -44,8 +44,8 @@ class RedmineRecord(Stateful):
     def values(self, raw: Any) -> dict[str, Any]:
         values = {name: as_value(getattr(raw, name)) for name in self.sent_as}
         for custom in getattr(raw, "custom_fields", ()):
-            held = values_of(custom)
-            values[f"{custom.name} (custom field {custom.id})"] = held if custom.multiple else "".join(held)
+            held = for_journal(self.redmine, custom.id, values_of(custom))
+            values[f"{custom.name} (custom field {custom.id})"] = held if custom.multiple else next(iter(held), "")
         return values
 
     def made_as(self, raw: Any) -> Item:
@@ -74,7 +74,8 @@ class RedmineRecord(Stateful):
 
     async def restore(self, wanted: Values, now: Values) -> None:
         body = {self.sent_as[name]: _to_send(value) for name, value in wanted.items() if name in self.sent_as}
-        custom = [{"id": _custom_id(name), "value": wanted[name] or ""} for name in wanted if _custom_id(name)]
+        by_id = {_custom_id(name): value for name, value in wanted.items() if _custom_id(name)}
+        custom = [{"id": field_id, "value": _to_send(value or "")} for field_id, value in by_id.items()]
         write = self.redmine.write("PUT", self.route, self.id, key=self.key, custom_fields=custom or None, **body)
 
         async def as_wanted() -> bool:

@@ -74,5 +74,6 @@ class PullMerge(InRepo):
         if style in ("rebase", "fast-forward-only"):  # the merge commit is only the last of those that it brought
             oldest = (await change_at(self.repo, commit, alone=False)).commits[0]
             parent = next(iter(oldest.parents), None)
-        revert = Revert(self.repo, pull.base.ref, commit, parent, subject=f"{pull.title} (#{self.index})")
+        subject = f"{pull.title} (#{self.index})"
+        revert = Revert(self.repo, pull.base.ref, commit, parent, subject=subject, pull_texts=(pull.title, pull.body))
         return await revert.run(dry_run=dry_run)

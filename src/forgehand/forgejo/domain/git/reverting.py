@@ -16,6 +16,7 @@ from forgehand.forgejo.domain.git.previews import rehearse
 from forgehand.forgejo.domain.git.pushing import land
 from forgehand.forgejo.domain.git.recording import COMMITS_KIND, kept_message
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT, SHORT_SHA
+from forgehand.forgejo.domain.issues.closed_by import still_closed
 from forgehand.forgejo.domain.subjects import InRepo
 from forgehand.forgejo.records import RawCommit
 from forgehand.gitstore.history import changed_paths
@@ -92,10 +93,12 @@ class Revert:
     parent: str | None
     is_known: bool = True  # that the commit reached the branch
     subject: str | None = None  # names what is reverted, in place of the commit's subject
+    pull_texts: tuple[str, ...] = ()  # these close issues as the commits' messages do
 
     async def run(self, *, dry_run: bool) -> Undone:
         undone = Undone()
         restored: list[str] = []
+        closed: list[str] = []
 
         async def build(store: Store, tip: str, me: Person) -> str:
             undone.left = []
@@ -109,6 +112,7 @@ class Revert:
             restored[:] = await changed_paths(store.git, tip, tree)
             if not restored:
                 raise _NoCommit
+            closed[:] = await self._closed_issues(store, parent)
             body = f"This reverts commit {self.commit}"
             if parent and original.parents != [parent]:
                 body = f"This reverts the changes from {parent} to {self.commit}"
@@ -125,6 +129,7 @@ class Revert:
             else:
                 pushed = await land(self.repo, destination, build)
                 undone.did = f"reverted by {pushed.commit.sha} in {first_few(restored, _MOST_NAMED)}"
+            undone.left += closed
         except _NoCommit:
             pass
         except Forbidden as refusal:
@@ -133,6 +138,13 @@ class Revert:
             next_step = f"Call revert_commit with sha {self.commit} and a new_branch, and open a pull request"
             raise Forbidden(refusal.cause, next_step) from None
         return undone
+
+    async def _closed_issues(self, store: Store, parent: str | None) -> list[str]:
+        span = f"{parent}..{self.commit}" if parent else self.commit
+        log = await store.git.output("log", "-z", "--format=%ct %B", span)
+        commits = [entry.partition(" ") for entry in log.decode(errors="replace").split("\0") if entry]
+        newest = max((int(time) for time, _, _ in commits if time.isdecimal()), default=0)
+        return await still_closed(self.repo, [*self.pull_texts, *(message for _, _, message in commits)], newest)
 
     async def _tree(self, store: Store, tip: str, parent: str | None) -> tuple[str, list[str]]:
         """The reverted tree, and what it leaves."""

@@ -4,9 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from forgehand.core.errors import Failure
+from forgehand.core.journal.values import named
 from forgehand.core.parallel import gather_limited
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import web
@@ -32,6 +33,17 @@ Holder = TypeVar("Holder", bound=HasCustomFields)
 def values_of(field: RawCustomValue) -> list[str]:
     items = field.value if isinstance(field.value, list) else [field.value]
     return [item for item in items if item]
+
+
+def for_journal(redmine: Redmine, field_id: int, held: list[str], field: web.CustomField | None = None) -> list[Any]:
+    """Each value with its label, where `field` or an earlier page has told it. It sends no request."""
+    learnt = web.Learnt.by(redmine)
+    is_bool = "bool" in (learnt.formats.get(field_id), field and field.format)
+    labels = {"0": "No", "1": "Yes"} if is_bool else {}
+    labels |= learnt.choices.get(field_id, {})
+    if field and field.choices:
+        labels |= field.choices
+    return [named(value, labels[value]) if labels.get(value, value) != value else value for value in held]
 
 
 @dataclass(frozen=True)

@@ -81,8 +81,9 @@ class WebPage:
         place = self._place_of(field, row)
         if place is None:
             return None
-        if file_link := place.select_one(f'a[href$="/attachments/{field.value}"]'):
-            return Shown("attachment", _text(file_link))
+        for link in place.select("a[href]"):  # a value may be any text, so it has no place in a selector
+            if str(link["href"]).endswith(f"/attachments/{field.value}"):
+                return Shown("attachment", _text(link))
         label = _text(place.select_one(".label"))
         return Shown(_format(place), _text(place).removeprefix(label).strip())
 

@@ -1,13 +1,13 @@
 """An issue's fields as the journal keeps them, and the way back from those to a write."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from forgehand.core.journal.values import Values, named
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import web
-from forgehand.redmine.domain.custom_fields.labels import values_of
+from forgehand.redmine.domain.custom_fields.labels import for_journal, values_of
 from forgehand.redmine.domain.custom_fields.values import CustomValues, key_of
 from forgehand.redmine.domain.issues.fields import KEYS, Named, Wanted, state_of
 from forgehand.redmine.records import RawIssue, RawJournal
@@ -19,6 +19,7 @@ _BY_ATTRIBUTE = {key: name for name, key in KEYS.items()} | {"parent_id": "paren
 class Kept:
     redmine: Redmine
     field_ids: Mapping[str, int]  # of custom fields, by the name that each had when it was written
+    described: Sequence[web.CustomField] = ()  # those that a write has looked up, with their labels
 
     @classmethod
     def of(cls, redmine: Redmine, issue: RawIssue) -> Self:
@@ -28,7 +29,10 @@ class Kept:
         """With the issue's other custom fields."""
         known = set(self.field_ids.values())
         others = {key_of(raw.name): raw.id for raw in issue.custom_fields if raw.id not in known}
-        return type(self)(self.redmine, {**others, **self.field_ids})
+        return replace(self, field_ids={**others, **self.field_ids})
+
+    def labelled_by(self, wanted: Wanted) -> Self:
+        return replace(self, described=[field for field, _ in wanted.custom.values])
 
     def held(self, issue: RawIssue) -> dict[str, Any]:
         state = state_of(issue)
@@ -71,8 +75,8 @@ class Kept:
         return next((name for name, known in self.field_ids.items() if known == field_id), key_of(current))
 
     def _custom(self, field_id: int, held: list[str]) -> Any:
-        choices = web.Learnt.by(self.redmine).choices.get(field_id, {})
-        values = [named(value, choices[value]) if choices.get(value, value) != value else value for value in held]
+        field = next((field for field in self.described if field.id == field_id), None)
+        values = for_journal(self.redmine, field_id, held, field)
         if len(values) > 1:
             return values
         return values[0] if values else None

@@ -31,7 +31,7 @@ class Saved:
 def foreseen(checked: Checked) -> tuple[dict[str, Any], dict[str, Any]]:
     """The old and the new values of the fields that will change."""
     change = checked.change
-    kept = Kept.of(change.project.redmine, change.issue)
+    kept = Kept.of(change.project.redmine, change.issue).labelled_by(checked.wanted)
     old = kept.held(change.issue)
     new: dict[str, Any] = {loss.field: None for loss in checked.losses if loss.field}
     for tracker in change.project.raw.trackers:
@@ -66,7 +66,7 @@ async def save_recorded(checked: Checked, guard: Guard, sent: Sequence[Sent] = (
 
     url = redmine.page_of(["issues", before.id])
     old, new = foreseen(checked)
-    kept = Kept(redmine, wanted.custom.ids()).knowing(before)
+    kept = Kept(redmine, wanted.custom.ids()).knowing(before).labelled_by(wanted)
     address = {"issue_id": before.id, "field_ids": kept.ids_of(old)}
     fields = Item(Action.CHANGED, f"issue #{before.id}", TICKET_KIND, address, old, new, url=url)
     notes = [await new_note_item(redmine, before, change.project.id, note)] if note else []
@@ -83,10 +83,11 @@ async def save_recorded(checked: Checked, guard: Guard, sent: Sequence[Sent] = (
         contested = await _note_fields(fields, kept.knowing(after), before, after)
         _note_added(notes, files, TicketNote(redmine, before.id, journal.id if journal else None), journal, after)
     effects = await checked.affected.side_effects(change.standard.get("parentId") or id_of(before.parent))
-    lasting = contested + _lasting(checked, after, effects)
+    lasting = contested + _lasting(checked, after)
     if lasting:
         fields.address["lasting"] = lasting
-    fields.one_way = "; ".join(_one_way_fields(checked, kept, fields, after) + lasting) or None
+    caveats = _one_way_fields(checked, kept, fields, after) + lasting + _may_last(checked, after, effects)
+    fields.one_way = "; ".join(caveats) or None
     return Saved(after, journal, effects)
 
 
@@ -131,19 +132,25 @@ def _one_way_fields(checked: Checked, kept: Kept, item: Item, after: RawIssue) -
     return reasons
 
 
-def _lasting(checked: Checked, after: RawIssue, effects: SideEffects) -> list[str]:
+def _lasting(checked: Checked, after: RawIssue) -> list[str]:
     """What the update did outside the issue's own fields."""
     before = checked.change.issue
     cut = related_ids(before) - related_ids(after)
     lasting = [f"The relation of #{before.id} to #{other} is not brought back" for other in sorted(cut)]
     if losing := {loss.issue_id for loss in checked.losses if loss.issue_id != before.id}:
         lasting.append(f"What {_listed(losing)} lost is not brought back")
+    return lasting
+
+
+def _may_last(checked: Checked, after: RawIssue, effects: SideEffects) -> list[str]:
+    """Redmine reschedules a follower again after an undo, but not always to the dates that it had."""
+    before = checked.change.issue
     following = {raw.id for raw in moved_along(before, checked.below)} if "project" in checked.change.new else set()
     for issue in (before, after):
         following |= _deriving_ancestors(issue, checked.affected.before)
     if others := set(effects.changed_ids) - following:
-        lasting.append(f"What Redmine changed on {_listed(others)} is not taken back")
-    return lasting
+        return [f"What Redmine changed on {_listed(others)} may stay after an undo"]
+    return []
 
 
 def _deriving_ancestors(issue: RawIssue, known: dict[int, RawIssue]) -> set[int]:

@@ -10,6 +10,7 @@ from forgehand.core.journal.values import Values, differing, named, same
 from forgehand.core.undoing import Stateful, Undone
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.custom_fields.labels import find_labels
 from forgehand.redmine.domain.issues.fields import state_of
 from forgehand.redmine.domain.issues.losses import subtree
 from forgehand.redmine.records import RawIssue, RawStatus, RawTimeEntry, id_of, related_ids
@@ -44,6 +45,8 @@ class Ticket(Stateful):
 
     async def read(self, names: list[str]) -> Values | None:
         issue = await self.redmine.issue(self.issue_id)
+        if self.field_ids:
+            await find_labels(self.redmine, "issue", [issue])  # which `held` then knows
         return self._kept(issue).held(issue)
 
     async def undo(self, item: Item, *, dry_run: bool) -> Undone:
