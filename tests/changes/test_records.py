@@ -1,5 +1,9 @@
 """Undos in a row, and the undo that is derived from the shape of a request."""
 
+import time
+from types import SimpleNamespace
+
+from forgehand.core.writes import gate
 from tests.support.proxy import Answer
 
 
@@ -65,3 +69,11 @@ async def test_what_only_seems_gone_is_not_called_undone(agent, repo):
     repo.api("DELETE", "/releases/tags/v1")
     assert "kept its tag" in await agent.error("undo_change")
     assert [tag["name"] for tag in repo.api("GET", "/tags")] == ["v1"]
+
+
+async def test_the_last_change_is_found_after_the_clock_is_set_back(agent, repo, monkeypatch):
+    await agent.json("create_label", **repo.address, name="first")
+    monkeypatch.setattr(gate, "time", SimpleNamespace(time=lambda: time.time() - 60))
+    await agent.json("create_label", **repo.address, name="second")
+    await agent.json("undo_change")
+    assert [label["name"] for label in repo.api("GET", "/labels")] == ["first"]

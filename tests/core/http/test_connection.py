@@ -42,7 +42,9 @@ def ask(stub):
     async def ask(answer, flags=None, function=send, **arguments):
         stub.on("*", "", answer, times=arguments.pop("answered", None))
         environment = {"REDMINE_URL": f"{stub.url}/", "REDMINE_API_KEY": KEY}
-        dispatcher = dispatcher_of(function, effect=Effect.WRITE, environment=environment, **(flags or {}))
+        dispatcher = dispatcher_of(
+            function, effect=Effect.WRITE, environment=environment, journal_days=0, **(flags or {})
+        )
         reply = await dispatcher.call(function.__name__, arguments, Caller())
         await dispatcher.aclose()
         return reply.text

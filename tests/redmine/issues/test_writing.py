@@ -128,7 +128,9 @@ async def test_a_status_with_a_note_gets_a_tiny_reply(redmine_agent, site):
     assert (held["status"]["name"], site.notes(issue)) == ("Resolved", [("Fixed.\nSee the log.", False)])
     assert "Resolved" in reply
     assert held["updated_on"] in reply
-    assert len(reply) < 100
+    fields = json.loads(reply)
+    assert fields.pop("was") == {"status": "New"} and "Resolved to New" in fields.pop("cannotUndo")
+    assert len(json.dumps(fields, separators=(",", ":"))) < 100
 
 
 async def test_a_forbidden_status_is_refused_before_the_note(redmine_agent, site):

@@ -25,6 +25,7 @@ Stored = TypeVar("Stored")
 
 VERSION = 1
 _DAY = 86_400
+_INSTANT = 0.000_01
 _SWEEP_SECONDS = 60
 _SWEPT_AT_ONCE = 200  # so that no write waits long for it
 _TABLES = """
@@ -89,14 +90,18 @@ class Journal:
     async def save(self, change: Change, items: Mapping[int, Item]) -> None:
         """Adds or replaces the change, and those of its items, by number, in one transaction."""
         login = digest((change.user or "").casefold())
-        row = (change.id, change.time, change.time + self._seconds, change.owner, login, int(change.awaits_undo))
+        row = (change.time + self._seconds, change.owner, login, int(change.awaits_undo))
         data = self._packed(change.id, change)
         item_rows = [(change.id, number, self._packed(f"{change.id} {number}", items[number])) for number in items]
 
         def write(query: Query) -> None:
+            # Clocks are set back, and those of replicas differ, but an undo must find what was really the last change.
+            latest = query("SELECT MAX(time) FROM forgehand_changes")[0][0] or 0
             query(
                 "INSERT INTO forgehand_changes VALUES (?, ?, ?, ?, ?, ?, ?) "
                 "ON CONFLICT (id) DO UPDATE SET awaits_undo = excluded.awaits_undo, data = excluded.data",
+                change.id,
+                max(change.time, latest + _INSTANT),
                 *row,
                 data,
             )
