@@ -46,6 +46,7 @@ def forge_holdings(gitea, world):
             (one["user"]["login"], one["state"], one["body"], one["dismissed"])
             for one in get(f"{home}/pulls/3/reviews")
         )
+        held["requests"] = [one["user"]["login"] for one in get(f"{home}/pulls/5/reviews")]
         inline = get(f"{home}/pulls/3/reviews/{world.values['review_id'][0]}/comments")
         held["inline"] = {one["id"]: one.get("resolver") for one in inline}
         held["stopwatches"] = [[one["issue_index"] for one in get("/user/stopwatches", who)] for who in (owner, helper)]

@@ -15,7 +15,7 @@ from tests.contract.world import skip_if_unsupported
 
 WRITES = [tool for tool in all_tools() if tool.backend and tool.effect is not Effect.READ]
 # Where the usual call would change nothing, or could not be undone.
-CALLS = {"addIssueWatcher": {"user": "reporter"}}
+CALLS = {"addIssueWatcher": {"user": "reporter"}, "add_pull_reviewers": {"index": 5}}
 # What the undo of a tool leaves, as the manual says.
 STAYS = {
     "addIssueRelation": "/issues/1/watchers/",  # whom Redmine adds by itself

@@ -58,7 +58,7 @@ async def test_a_long_timeline_and_many_reactions_come_whole(newer, issue, gitea
 async def test_pages_emptied_of_inline_comments_do_not_end_a_timeline(newer, repo, monkeypatch):
     front, agent = newer
     front.on("GET", "/settings/api$", Answer.of_json({"max_response_items": 2}))
-    monkeypatch.setattr("forgehand.forgejo.tools.issues.timeline.MOST_HIDDEN_IN_A_ROW", 2)
+    monkeypatch.setattr("forgehand.forgejo.domain.issues.events.MOST_HIDDEN_IN_A_ROW", 2)
     repo.commit({"a.txt": "a\n"}, new_branch="work")
     repo.api("POST", "/pulls", {"title": "Work", "head": "work", "base": "main"})
     comments = [{"path": "a.txt", "new_position": 1, "body": f"Point {number}"} for number in range(6)]
