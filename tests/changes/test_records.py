@@ -1,5 +1,9 @@
 """Undos in a row, and the undo that is derived from the shape of a request."""
 
+import time
+from types import SimpleNamespace
+
+from forgehand.core.writes import gate
 from tests.support.proxy import Answer
 
 
@@ -8,8 +12,13 @@ async def test_an_edit_is_put_back_but_for_what_was_changed_since(agent, repo):
     await agent.json("update_label", **repo.address, label="bug", name="fault", color="#00ff00", description="New")
     repo.api("PATCH", f"/labels/{label['id']}", {"color": "#0000ff"})
     report = await agent.json("undo_change")
-    assert report["left"] == ["label bug: color: changed since, to 0000ff"]
+    assert report["left"] == ["label bug: color: changed since, to 0000ff; before the call it was ff0000"]
     assert repo.api("GET", "/labels") == [label | {"color": "0000ff"}]
+
+
+async def test_a_row_tells_a_release_by_its_title(agent, repo):
+    await agent.json("create_release", **repo.address, new_tag="v1", title="One", body="notes")
+    assert (await agent.json("list_my_changes", limit=1))["items"][0]["changed"] == "made: One"
 
 
 async def test_undos_go_back_one_call_at_a_time_and_can_be_undone(agent, repo):
@@ -60,3 +69,11 @@ async def test_what_only_seems_gone_is_not_called_undone(agent, repo):
     repo.api("DELETE", "/releases/tags/v1")
     assert "kept its tag" in await agent.error("undo_change")
     assert [tag["name"] for tag in repo.api("GET", "/tags")] == ["v1"]
+
+
+async def test_the_last_change_is_found_after_the_clock_is_set_back(agent, repo, monkeypatch):
+    await agent.json("create_label", **repo.address, name="first")
+    monkeypatch.setattr(gate, "time", SimpleNamespace(time=lambda: time.time() - 60))
+    await agent.json("create_label", **repo.address, name="second")
+    await agent.json("undo_change")
+    assert [label["name"] for label in repo.api("GET", "/labels")] == ["first"]
