@@ -86,7 +86,7 @@ async def test_with_no_writable_folder_only_writes_are_refused(file, agent, repo
 
 async def test_entries_expire_and_zero_days_keeps_none(file, connect, gitea, developer, repo):
     forge = (gitea.url, developer.token)
-    off = await connect(forge, journal_days=0)
+    off = await connect(forge, journal_days=0, private_to_public="allow")
     await label(off, repo, "unrecorded")
     assert "--journal-days" in await off.error("undo_change") and not file.exists()
     await label(await connect(forge, journal_days=1e-9), repo, "brief")

@@ -62,7 +62,7 @@ async def list_my_changes(
         sealed += len(batch) - len(entries)
         for entry, items in zip(entries, await own.visible(entries), strict=True):
             if items:
-                rows.append(Row.of(entry.change, items))
+                rows.append(Row.of(entry.change, own.to_show(entry, items)))
         if batch:
             search = replace(search, before=batch[-1].position)
 
@@ -88,7 +88,7 @@ async def get_change(own: OwnJournal, change_id: str, paging: Paging) -> Page[De
     for number, item in enumerate(items, 1):
         for name in differing(item.before, item.after) or [""]:
             details.append(_detail(change, number, item, name))
-    return paging.slice_whole(details)
+    return replace(paging.slice_whole(details), note=change.decision)
 
 
 @operation(Effect.READ, words="journal old previous body description lost recover")
@@ -116,7 +116,7 @@ async def _opened(own: OwnJournal, change_id: str) -> tuple[Change, list[Item]]:
     entry, items = await own.opened(await own.named(change_id))
     if not items:
         raise unknown_change(change_id)
-    return entry.change, items
+    return entry.change, own.to_show(entry, items)
 
 
 def _detail(change: Change, number: int, item: Item, name: str) -> Detail:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Self
 
+from forgehand.changes.screening import screened
 from forgehand.changes.visibility import readable
 from forgehand.core.client import Client
 from forgehand.core.config.instances import FORGEJO, Instance
@@ -64,6 +65,9 @@ class OwnJournal(Group):
 
     def client_for(self, entry: Entry) -> Client:
         return self.clients[entry.change.owner]
+
+    def to_show(self, entry: Entry, items: Sequence[Item]) -> list[Item]:
+        return [screened(self.client_for(entry), item) for item in items]
 
     async def find(self, search: Search, limit: int) -> list[Found]:
         """Nothing of these may be shown before `visible` has passed it."""

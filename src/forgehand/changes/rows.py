@@ -27,6 +27,7 @@ class Row:
     changed: str
     outcome: str | None  # only if it is not "done"
     undo: str
+    decision: str | None  # why it was held, and who released it
     can_undo: bool = json_only()
     url: str | None = json_only()
     user: str | None = json_only()
@@ -44,6 +45,7 @@ class Row:
             changed=f"undid {change.undoes}" if change.undoes else _changed(items),
             outcome=None if change.outcome is Outcome.DONE else change.outcome.value,
             undo=undo,
+            decision=change.decision,
             can_undo=can_undo,
             url=items[0].url,
             user=change.user,
@@ -126,6 +128,8 @@ def _changed(items: Sequence[Item]) -> str:
 
 
 def _phrases(item: Item, *, with_old: bool) -> list[str]:
+    if item.outcome is Outcome.HELD:
+        return ["nothing"]
     if item.action is not Action.CHANGED:
         text = _gist(item.after or item.before)
         return [f"{item.action}: {in_words(shown(text))}" if text else item.action.value]

@@ -1,12 +1,16 @@
 """Reverses one call."""
 
 import asyncio
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forgehand.changes.kinds import KINDS
 from forgehand.changes.own import OwnJournal, unknown_change
 from forgehand.changes.rows import why_one_way
+from forgehand.changes.screening import screened_text
+from forgehand.core.client import Client
+from forgehand.core.config.instances import Instance
 from forgehand.core.errors import (
     Conflict,
     Failure,
@@ -19,13 +23,17 @@ from forgehand.core.errors import (
 )
 from forgehand.core.journal.entries import Entry, Item, Outcome
 from forgehand.core.journal.store import Search
-from forgehand.core.journal.values import shown_pair
+from forgehand.core.journal.values import Values, differing, shown_pair
 from forgehand.core.operations import Effect, Risk, operation
+from forgehand.core.operations.call import Target
 from forgehand.core.operations.progress import reporting
 from forgehand.core.operations.registry import Registry
 from forgehand.core.undoing import Undone
+from forgehand.core.undoing.subjects import CHANGED_SINCE
+from forgehand.core.writes.holding import foresee
 
 _STAYS = "Mails, webhooks and workflow runs that it set off are not taken back."
+_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _FOR_AN_EARLIER = "For an earlier change, pass its change_id from list_my_changes"
 
 
@@ -70,6 +78,7 @@ async def undo_change(
         if change.needs_full_access or tool.effect is Effect.DESTRUCTIVE:  # which this undo's own entry then keeps
             call.require_full_access(Risk.CHANGES_ACCESS, f"Like the call of {change.tool} itself, its undo")
         call.recorder.undoes = change.id
+        await _declare_restored(own, entry, visible)
         report = UndoReport(change.id, change.tool, dry_run or None)
         try:
             failures = await _undo_each(own, entry, visible, report)
@@ -115,6 +124,25 @@ def _require_undoable(entry: Entry) -> None:
         raise Unsupported(f"{name} cannot be undone. {barriers[0]}", _FOR_AN_EARLIER)
 
 
+async def _declare_restored(own: OwnJournal, entry: Entry, visible: list[Item]) -> None:
+    """Their place may have been private when the old texts were in it."""
+    call = own.call
+    items = [item for item in visible if item.counts and item.kind]
+    for number, item in enumerate(items, 1):
+        for name in differing(item.before, item.after):
+            if isinstance(text := item.before.get(name), str) and text.strip() and not _SHA.fullmatch(text):
+                call.outgoing.restored[f"{number}.{name}"] = text
+    if call.recorder.is_dry_run:
+        instance = own.client_for(entry).http.instance
+        await foresee(call, (_target_of(instance, item) for item in items))
+
+
+def _target_of(instance: Instance, item: Item) -> Target:
+    """An undo writes where the change did."""
+    action, _, path = item.requests[0].rpartition(" ")
+    return Target(instance, item.place, action, path)
+
+
 async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report: UndoReport) -> list[Failure]:
     """Takes the last item first, since it may build on an earlier one. One that fails does not stop the others."""
     call = own.call
@@ -126,7 +154,8 @@ async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report:
         for count, item in enumerate(items, 1):
             stage.doing = f"Undoing {count} of {len(items)}"
             try:
-                _add(report, item, await _undo(own, entry, item, dry_run=bool(report.dry_run)))
+                undone = await _undo(own, entry, item, dry_run=bool(report.dry_run))
+                _add(report, item, await _screened(own.client_for(entry), item, undone))
             except Failure as failure:
                 failures.append(failure)
                 stored = f" Already accepted: {', '.join(call.stored)}." if call.stored else ""
@@ -162,6 +191,24 @@ async def _undo(own: OwnJournal, entry: Entry, item: Item, *, dry_run: bool) -> 
         may_yet_land = item.outcome is Outcome.UNKNOWN and not (undone.did or undone.restored)
         item.is_undone = not undone.left and not may_yet_land
     return undone
+
+
+async def _screened(client: Client, item: Item, undone: Undone) -> Undone:
+    """The reply quotes old and present texts, which may be an outsider's."""
+    reading = client.call.reading
+    await reading.settle()
+
+    def shown(values: Values) -> dict[str, Any]:
+        screened = dict(values)
+        for name, value in values.items():
+            if isinstance(value, str) and (whose := item.outsiders.get(name) or reading.outsiders_texts.get(value)):
+                screened[name] = screened_text(client, name, value, whose)
+        return screened
+
+    left = undone.left
+    if item.outsiders or reading.outsiders_texts:
+        left = [why.partition(CHANGED_SINCE)[0] + "changed since" if CHANGED_SINCE in why else why for why in left]
+    return replace(undone, restored=shown(undone.restored), replaced=shown(undone.replaced), left=left)
 
 
 def _add(report: UndoReport, item: Item, undone: Undone) -> None:

@@ -24,6 +24,19 @@ _MOST_RENAMES = 3  # the forge redirects once for the owner and once for the rep
 
 
 async def readable(client: Client, items: Sequence[Item]) -> list[bool]:
+    verdicts = iter(await _readable(client, [item for item in items if item.requests]))
+    return [next(verdicts) if item.requests else _is_hold_visible(client, item) for item in items]
+
+
+def _is_hold_visible(client: Client, item: Item) -> bool:
+    """A held write has sent nothing, and its item names only a public place."""
+    allowlist = client.call.settings.allowlist
+    backend = client.http.instance.backend
+    place = item.what.removesuffix(client.label("")).split()[-1]
+    return not allowlist.confines(backend) or allowlist.admits(backend, place)
+
+
+async def _readable(client: Client, items: Sequence[Item]) -> list[bool]:
     if isinstance(client, Forge):
         return await gather_limited(lambda item: _on_forge(client, item), items)
     assert isinstance(client, Redmine)

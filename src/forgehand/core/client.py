@@ -23,6 +23,7 @@ from forgehand.core.operations.call import Target
 from forgehand.core.replies import Continuation, Delegation
 from forgehand.core.writes import Deleted, Fields, Write
 from forgehand.core.writes.gate import request_through_gate
+from forgehand.core.writes.holding import foresee
 from forgehand.core.writes.tracking import Shape
 
 Value = TypeVar("Value")
@@ -165,6 +166,12 @@ class Client(ABC):
             self.http.instance, self.place_of(path), method, self.path(*path), fields=body.get("json") or {}
         )
         return await request_through_gate(self.call, self.http, target, query, **body)
+
+    async def foresee_hold(self, method: str, *paths: Sequence[Segment], **fields: Any) -> None:
+        """For a dry run, whose reply then says whether those requests would be held."""
+        instance = self.http.instance
+        targets = (Target(instance, self.place_of(path), method, self.path(*path), fields=fields) for path in paths)
+        await foresee(self.call, targets)
 
     async def delete(
         self,

@@ -1,10 +1,10 @@
 """Files that are passed by reference, so that a model never has to retype their bytes."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from forgehand.core.config.instances import BACKENDS
-from forgehand.core.errors import InvalidInput, Unauthenticated, Unsupported
+from forgehand.core.errors import Failure, InvalidInput, Unauthenticated, Unsupported
 from forgehand.core.operations import Call, Effect, operation
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.uploads import require_within_limit
@@ -56,8 +56,28 @@ async def create_upload_address(call: Call) -> UploadAddress:
 async def bytes_of(call: Call, link: str) -> bytes:
     """The caller's rights and --allow hold as for a read of it."""
     if link.strip().startswith(SCHEME):
-        return await Inbox(call.settings).read(link.strip())
-    call = replace(call, checked=set())
+        data = await Inbox(call.settings).read(link.strip())
+        await in_thread(call.reading.note_copy, "a file that was sent to an upload address", data)
+        return data
+    aside = call.aside()
+    source = aside.reading
+    try:
+        data = await _fetched(aside, link)
+        await source.settle()
+    except Failure:  # which may quote what was read
+        await source.settle()
+        call.reading.private |= source.private
+        raise
+    finally:
+        source.cancel()
+    if source.public and not source.private:
+        call.outgoing.copied.append(data)
+    else:
+        await in_thread(call.reading.note_copy, ", ".join(sorted(source.private)) or link.strip(), data)
+    return data
+
+
+async def _fetched(call: Call, link: str) -> bytes:
     registry = Registry(call.settings)
     await call.sign_in(*BACKENDS.values())
     wanted = _attached(link.strip()) or await open_link(call, registry, link)

@@ -18,6 +18,7 @@ from tests.support.proxy import Answer
 from tests.support.samples import KEY, dispatcher_of
 
 PAGE = b"<!DOCTYPE html><html><body>Sign in</body></html>"
+WITHOUT_A_CLIENT = {"journal_days": 0, "private_to_public": "allow"}  # either would ask a back end's client
 
 
 async def send(call: Call, method: str = "GET", name: str = "thing", times: int = 1) -> dict:
@@ -43,7 +44,7 @@ def ask(stub):
         stub.on("*", "", answer, times=arguments.pop("answered", None))
         environment = {"REDMINE_URL": f"{stub.url}/", "REDMINE_API_KEY": KEY}
         dispatcher = dispatcher_of(
-            function, effect=Effect.WRITE, environment=environment, journal_days=0, **(flags or {})
+            function, effect=Effect.WRITE, environment=environment, **WITHOUT_A_CLIENT, **(flags or {})
         )
         reply = await dispatcher.call(function.__name__, arguments, Caller())
         await dispatcher.aclose()

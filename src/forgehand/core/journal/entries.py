@@ -45,6 +45,7 @@ class Item(msgspec.Struct, omit_defaults=True):
     outcome: Outcome = Outcome.UNKNOWN
     restored: list[str] = []  # the fields that an undo has put back
     is_undone: bool = False
+    outsiders: dict[str, str] = {}  # the fields that held an outsider's text, with whose it was
 
     def stored(self, after: dict[str, Any]) -> None:
         """Records what the server was seen to hold, even if the call then fails because that is not what it asked."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Protocol, Self, TypeVar
 
@@ -18,6 +18,7 @@ from forgehand.core.journal.recording import Recorder
 from forgehand.core.logs import current_entry
 from forgehand.core.operations.declaration import Effect, Group, Risk
 from forgehand.core.operations.index import Operation
+from forgehand.core.privacy.outgoing import Outgoing, free_texts
 from forgehand.core.privacy.reading import Reading
 from forgehand.core.replies import Continuation, compact_json, first_few
 from forgehand.core.replies.fitting import size_against
@@ -102,6 +103,7 @@ class Call(Group):
     values: dict[str, Any] = field(default_factory=dict, repr=False)  # the arguments, once they are parsed
     also_written: dict[str, str] = field(default_factory=dict, repr=False)  # free text that is in no argument
     released: set[str] = field(default_factory=set)  # the public places to which it may write
+    outgoing: Outgoing = field(default_factory=Outgoing, repr=False)
     sites: dict[Instance, Site] = field(default_factory=dict, repr=False)
     _logins: dict[Instance, str | Failure] = field(default_factory=dict, repr=False)
     _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
@@ -114,6 +116,13 @@ class Call(Group):
         """This call with some arguments changed, for a truncation marker."""
         renamed = {self.operation.naming(name): value for name, value in changes.items()}
         return Continuation(self.operation.name, self.arguments).with_arguments(**renamed)
+
+    def free_texts(self) -> dict[str, str]:
+        return free_texts(self.operation.name, self.values, self.operation.input_schema) | self.also_written
+
+    def aside(self) -> Self:
+        """For reading something that the reply does not show. It has clients and a `reading` of its own."""
+        return replace(self, checked=set(), reading=Reading(), sites={}, _looked_up={})
 
     async def sign_in(self, *backends: Backend) -> None:
         """Fetches the tokens that `forgehand login` keeps. A failure is raised only if its instance is then used."""
@@ -249,6 +258,8 @@ class Call(Group):
             remarks["withheld"] = str(
                 Continuation("read_withheld", {"name": self.operation.name, "arguments": self.arguments})
             )
+        if self.outgoing.foreseen:
+            remarks["would_be_held"] = self.outgoing.foreseen
         if reasons := self._one_way_reasons():
             remarks["cannot_undo"] = "; ".join(reasons)
         return {self.operation.naming(name): value for name, value in remarks.items()}

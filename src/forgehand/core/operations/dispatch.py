@@ -18,7 +18,7 @@ from forgehand.core.operations.declaration import Effect
 from forgehand.core.operations.index import CATALOG, Operation
 from forgehand.core.operations.rates import CallRates
 from forgehand.core.operations.registry import Registry
-from forgehand.core.operations.remembering import remember
+from forgehand.core.operations.remembering import give_back_approvals, remember
 from forgehand.core.operations.resources import RESOURCE_LIST, Block, Contents, Offer
 from forgehand.core.privacy.held import Hold, WriteHeld
 from forgehand.core.privacy.reading import Reading
@@ -186,6 +186,7 @@ class Dispatcher:
         finally:
             call.reading.cancel()
             await call.recorder.finish(call.secrets, has_failed=has_failed)
+            await give_back_approvals(call)
 
     async def _run(self, call: Call) -> Any:
         try:

@@ -1,27 +1,39 @@
 """Notes what a reply shows, before the caller gets it."""
 
+from contextlib import suppress
 from typing import Any
 
+from forgehand.core.errors import Failure
 from forgehand.core.operations.call import Call
 from forgehand.core.operations.declaration import Effect
 from forgehand.core.replies import leaves
 from forgehand.core.shares import in_thread
 
-_ECHO_CHARACTERS = 40  # the reply of a write may show the start of a text
-
 
 async def remember(call: Call, shown: Any, *, has_failed: bool = False) -> None:
     """`shown` is the reply's data, or an error's text."""
     reading = call.reading
-    if call.settings.private_to_public == "allow" or not (reading.private or reading.public or reading.outsiders):
+    has_read = reading.private or reading.public or reading.outsiders or reading.outsiders_texts
+    if call.settings.private_to_public == "allow" or not (has_read or call.recorder.items):
         return
-    from forgehand.core.privacy.sights import people_wrote, sights_of  # imported late, for a quicker start
+    from forgehand.core.privacy.sights import Exchange, people_wrote, sights_of  # imported late, for a quicker start
 
-    texts = people_wrote(leaves(shown))
-    for text, whose in reading.outsiders_texts.items():
-        if any(text[:_ECHO_CHARACTERS] in echo for echo in texts):
-            reading.note_outsider(whose)
     asked = people_wrote(leaves(dict(call.values)))
-    is_read = call.operation.effect is Effect.READ and not has_failed
-    if sights := await in_thread(sights_of, reading, texts, asked, is_read=is_read):
+    published = set(call.free_texts().values()) if call.released else set()
+    exchange = Exchange(
+        shown=people_wrote(leaves(shown)) if has_read else [],
+        asked=asked,
+        sent=[text for text in asked if text not in published] if call.recorder.items else [],
+        is_read=call.operation.effect is Effect.READ and not has_failed,
+        sites=[instance.url for instance in call.settings.instances],
+    )
+    if sights := await in_thread(sights_of, reading, exchange):
         await call.shared.stores(call.settings).memory.remember(call.caller.identity, sights)
+
+
+async def give_back_approvals(call: Call) -> None:
+    """A call that has surely stored nothing does not use up a person's approval."""
+    if not any(item.counts for item in call.recorder.items):
+        for approval in call.outgoing.approvals:
+            with suppress(Failure):  # the person is then asked again
+                await call.shared.stores(call.settings).holds.give_back(approval)

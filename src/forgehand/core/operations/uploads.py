@@ -91,6 +91,7 @@ class Upload(Group):
             raise InvalidInput(f"A file needs exactly one of content, {encoded}, {link} and {local}", "Pass one")
         if local_path:
             data = await in_thread(_read_local, call.settings, local_path)
+            await in_thread(call.reading.note_copy, f"the local file {local_path}", data)
         elif copy_from:
             data = await copied(call, copy_from)
         elif content_base64:

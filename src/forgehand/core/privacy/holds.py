@@ -73,6 +73,13 @@ class Holds:
         taken = await self._store.database.run(lambda query: query(statement, caller, subject, time.time()))
         return next(iter(self._opened(taken)), None)
 
+    async def give_back(self, approval: Hold) -> None:
+        """For one that `take_approval` gave. That cannot go on for ever."""
+        expires = min(time.time(), approval.time + HELD_SECONDS) + HELD_SECONDS
+        row = (approval.id, approval.caller, approval.subject, "approved", expires)
+        insert = "INSERT INTO forgehand_holds VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        await self._store.database.run(lambda query: query(insert, *row, self._store.packed(approval.id, approval)))
+
     async def release_of(self, caller: str, place: str) -> Hold | None:
         statement = "SELECT id, data FROM forgehand_holds WHERE caller = ? AND subject = ? AND expires > ?"
         found = await self._store.database.run(lambda query: query(statement, caller, _released(place), time.time()))

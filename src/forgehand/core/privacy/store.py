@@ -16,8 +16,8 @@ Stored = TypeVar("Stored")
 VERSION = 1
 _TABLES = """
 CREATE TABLE IF NOT EXISTS forgehand_readings (
-    id TEXT PRIMARY KEY, caller TEXT NOT NULL, kind TEXT NOT NULL, time DOUBLE PRECISION NOT NULL,
-    weight INTEGER NOT NULL, data BYTEA NOT NULL);
+    id TEXT PRIMARY KEY, caller TEXT NOT NULL, kind TEXT NOT NULL, first_time DOUBLE PRECISION NOT NULL,
+    time DOUBLE PRECISION NOT NULL, weight INTEGER NOT NULL, data BYTEA NOT NULL);
 CREATE INDEX IF NOT EXISTS forgehand_readings_by_caller ON forgehand_readings (caller, kind, time);
 CREATE INDEX IF NOT EXISTS forgehand_readings_by_time ON forgehand_readings (time);
 CREATE TABLE IF NOT EXISTS forgehand_holds (

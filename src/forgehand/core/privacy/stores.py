@@ -29,4 +29,5 @@ class Stores:
 
     def close(self) -> None:
         self.journal.database.close()
+        self.memory.close()
         self._privacy.database.close()

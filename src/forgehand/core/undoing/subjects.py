@@ -19,6 +19,8 @@ from forgehand.core.journal.values import (
     without,
 )
 
+CHANGED_SINCE = "changed since, to "  # what follows quotes the values
+
 
 @dataclass
 class Undone:
@@ -164,7 +166,7 @@ class Stateful(Subject):
                 wanted[name] = before
             elif name not in item.by_member or (members := _members_back(item, name, held)) is None:
                 old, new = map(in_words, shown_pair(before, held))
-                undone.left.append(f"{name}: changed since, to {new}; before the call it was {old}")
+                undone.left.append(f"{name}: {CHANGED_SINCE}{new}; before the call it was {old}")
             elif not same(members, held):
                 wanted[name] = members
         obstacles = await self.obstacles(wanted, now) if wanted else {}

@@ -204,6 +204,7 @@ async def _step(tree: Tree, change: Change) -> Step:
     replacements: list[int] = []
     if change.edits:
         counts: list[int] = []
+        tree.repo.call.outgoing.edited.append(data)
         data = edit_bytes(data, change.edits, change.source, counts)
         if any(edit.replace_all for edit in change.edits):
             replacements = counts

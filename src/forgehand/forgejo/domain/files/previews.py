@@ -20,6 +20,7 @@ async def preview_changes(repo: Repo, changes: list[Change], destination: Destin
     async with turn_at(repo, destination) as target:
         head = await target.parent()
         steps = await steps_on(repo, head, changes)
+        await repo.foresee_hold("POST", ["contents"])
         if not any(step.needs_git for step in steps):
             like = head or "0" * (64 if target.about.object_format_name == "sha256" else 40)
             return await preview(target, [_sides(repo, like, step) for step in steps if not step.changes_nothing])

@@ -62,6 +62,7 @@ class Target:
         _, base = await both(self._require_absent(), self.repo.find(RawBranch, "branches", self.base))
         if base is None and self.about.empty:
             check_new_ref(self.branch)
+            self.repo.call.also_written["branch"] = self.branch  # the first commit makes it
             return None
         if base is None:
             cause = f"{self.repo.full_name} has no branch {self.base}"

@@ -79,6 +79,7 @@ async def replace_in_files(
         return await make_commit(store.git, tree, [parent], message, me)
 
     if dry_run:
+        await repo.foresee_hold("POST", ["contents"])
         head = await resolve_ref(repo, destination.branch)
         async with holding(repo, head) as store:
             await changed_tree(store, head)

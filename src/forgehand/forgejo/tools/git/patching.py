@@ -48,6 +48,7 @@ async def apply_patch(
         return commit
 
     if dry_run:
+        await repo.foresee_hold("POST", ["contents"])
         return await rehearse(repo, destination, build)
     pushed = await land(repo, destination, build)
     return applied(pushed.branch, pushed.commit, changed)

@@ -136,6 +136,7 @@ async def update_issues(
         return {"index": index} | changed | comment
 
     if dry_run:
+        await repo.foresee_hold("POST", ["issues"])
         return Previewed(dry_run, (await update_each(repo.call, indexes, check, preview)).updated)
     return await update_each(repo.call, indexes, check, write)
 
