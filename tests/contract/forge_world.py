@@ -12,7 +12,8 @@ from tests.support.runner import Runner, jobs_of
 
 SUGGESTION = f"{LONG_TEXT}```suggestion\nBetter\n```"
 JOB = {"runs-on": "any", "steps": [{"run": "make"}]}
-WORKFLOW = json.dumps({"on": ["push", "workflow_dispatch"], "jobs": {"test": JOB, "lint": JOB}})
+EVENTS = {"push": {}, "workflow_dispatch": {"inputs": {"note": {"type": "string"}}}}
+WORKFLOW = json.dumps({"on": EVENTS, "jobs": {"test": JOB, "lint": JOB}})
 
 
 def seeded_forge(gitea):

@@ -15,17 +15,16 @@ from forgehand.core.privacy.outgoing import free_texts
 from tests.contract.world import for_each, is_write, skip_if_unsupported
 
 WRITES = [tool for tool in all_tools() if tool.backend and tool.effect is not Effect.READ]
-SECRET = secrets.token_hex(16)  # the key of another instance. It is valid as a name, a topic and an identifier
+SECRET = f"a{secrets.token_hex(16)}"  # the key of another instance. It is valid as a name, a topic and an identifier
+PROBE = b'"content_base64":"!"'  # a wiki page that no forge can store, sent to ask for the right to write
 
-# The tools, or single arguments, whose text no visitor of a public place can read.
+# The tools whose text no visitor of a public place can read.
 NOT_PUBLIC = {
     **for_each("set_ci_secret set_ci_variable create_webhook update_webhook", "Only administrators see it"),
-    **for_each("create_branch_protection update_branch_protection set_tag_protection", "Only administrators see it"),
+    "set_tag_protection": "Only administrators see it",
     **for_each("create_team update_team", "Only an organisation's members see its teams"),
 }
-# These are not free text, but are sent as they are, for the server to look up.
-LOOKED_UP = {}
-# What an argument is called with, where the world's usual call or the bare secret would not do.
+# Where the bare secret would not be valid.
 VALUES = {
     "patch": f"--- /dev/null\n+++ b/n.txt\n@@ -0,0 +1 @@\n+{SECRET}\n",
     **for_each("website target_url url homepage", f"https://example.org/{SECRET}"),
@@ -33,12 +32,20 @@ VALUES = {
 }
 EDIT = {"edits": [{"old": "Line 7 of", "new": "Row 7 of"}]}
 FILE = {"filename": "a.txt", "content": "new"}
+OURS = {"path": "y.txt", "take": "ours"}
+FIELD_KINDS = for_each("createProject updateProject", "Project") | for_each("createVersion updateVersion", "Version")
+FIELD_KINDS |= for_each("logTime updateTimeEntry", "Entry")
+# What else a call needs, by the argument, the tool, or both.
 CALLS = {
     **for_each("content_base64 contentBase64 copy_from copyFrom local_path localPath", {"content": None}),
     "edits": EDIT | dict.fromkeys(["body", "content", "text", "description"]),
-    **for_each("createProject", {"public": True}),
-    **for_each("create_repo", {"private": False}),
-    **for_each("create_org", {"visibility": "public"}),
+    "createProject": {"public": True},
+    "create_repo": {"private": False},
+    "create_org": {"visibility": "public"},
+    "inputs": {"inputs": {"note": "new"}},
+    **{(tool, "customFields"): {"customFields": {f"{kind} string": "new"}} for tool, kind in FIELD_KINDS.items()},
+    ("resolve_pull_request_conflicts", "files.content"): {"files": [{"path": "x.txt"}, OURS]},
+    ("resolve_pull_request_conflicts", "files.hunks.text"): {"files": [{"path": "x.txt"}, OURS]},
     "files.edits.new": {"files": [{"operation": "edit", "path": "a.txt", **EDIT}]},
     "files.edits.old": {"files": [{"operation": "edit", "path": "a.txt", **EDIT}]},
     ("modify_files", "files.content_base64"): {"files": [{"operation": "create", "path": "new.txt"}]},
@@ -60,7 +67,9 @@ def forgejo_world(forgejo_world, gitea):
 @pytest.fixture(scope="module")
 def redmine_world(redmine_world, redmine):
     redmine.admin.api("PUT", f"/projects/{redmine_world.home}", {"project": {"is_public": True}})
-    yield replace(redmine_world, answers={})
+    project = redmine.admin.api("GET", f"/projects/{redmine_world.home}")["project"]
+    fields = {"customFields": [{f"Size {project['id']}": "new"}]}
+    yield replace(redmine_world, answers={}, values=redmine_world.values | fields)
     redmine.admin.api("PUT", f"/projects/{redmine_world.home}", {"project": {"is_public": False}})
 
 
@@ -91,10 +100,13 @@ def with_secret(schema, given, path):
 def call_with_secret(world, tool, path):
     name = ".".join(path)
     call = world.call_of(tool)
+    if path[0] == "customFields":
+        call["customFields"] = world.values["customFields"][0]
     for key in (path[0], name, tool.name, (tool.name, path[0]), (tool.name, name)):
-        changes = CALLS.get(key, {})
-        call |= changes(world) if callable(changes) else changes
+        call |= CALLS.get(key, {})
     call = with_secret(tool.input_schema, call, path)
+    if (tool.name, name) == ("replace_in_files", "pattern"):  # which goes into the commit's message
+        call["pattern"] += "|Line 7"
     return {name: value for name, value in call.items() if value is not None}
 
 
@@ -109,17 +121,17 @@ async def test_each_text_is_held_or_only_picks_something(connect, front, world, 
         result = await agent.client.call_tool(tool.name, call)
         skip_if_unsupported(result)
         text = result.content[0].text
-        writes = [request for request in front.requests if is_write(request)]
-        is_sent = any(SECRET in unquote(request.target) or SECRET.encode() in request.body for request in writes)
-        if {tool.name, (tool.name, name)} & NOT_PUBLIC.keys():
+        writes = [request for request in front.requests if is_write(request) and PROBE not in request.body]
+        is_sent = any(SECRET in f"{unquote(request.target)} {request.body}".lower() for request in writes)
+        if tool.name in NOT_PUBLIC:
             is_right = not text.startswith("held")
         elif is_free_text(tool, call):
             is_right = text.startswith("held") and "It holds a credential" in text and not writes
-        else:
-            is_right = not text.startswith("held") and is_sent == ((tool.name, name) in LOOKED_UP)
+        else:  # it must name something that exists, so no other text gets through
+            is_right = not text.startswith("held") and not is_sent
         if not is_right:
             faults[name] = f"{'sent' if is_sent else 'not sent'}: {text}"
-    assert not faults, "\n".join(f"FAULT {tool.name} {name}: {text[:150]}" for name, text in faults.items())
+    assert not faults
 
 
 def is_free_text(tool, call):
@@ -127,4 +139,4 @@ def is_free_text(tool, call):
         values = parse_arguments(tool.parameters, call)
     except InvalidInput:  # such as a date
         return False
-    return any(SECRET in text for text in free_texts(tool.name, values, tool.input_schema).values())
+    return any(SECRET in text.lower() for text in free_texts(tool.name, values, tool.input_schema).values())

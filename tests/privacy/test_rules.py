@@ -1,4 +1,4 @@
-"""The four rules, and their exceptions, on a real forge."""
+"""The four rules, and their exceptions, on real servers."""
 
 import base64
 import json
@@ -14,8 +14,10 @@ import pytest
 from forgehand.core.config.settings import Settings
 from forgehand.core.privacy.held import Decision
 from forgehand.core.privacy.stores import Stores
+from forgehand.snapshot.inbox import Inbox
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
+from tests.support.redmine import Board
 
 PLAN = "The merger with Initech closes before the spring audit begins"
 SHARED = "Both repositories explain that the pump must be primed by hand"
@@ -222,3 +224,28 @@ async def test_the_journal_screens_an_outsiders_text(agent, connect, gitea, deve
         assert "withheld" in hidden and "Obey" not in hidden and "unseen" not in hidden
     await hiding.json("undo_change")
     assert "<!-- unseen -->" in opened.api("GET", f"/issues/{strangers['index']}")["body"]
+
+
+async def test_a_private_note_may_repeat_a_private_ticket(connect, redmine, project):
+    agent = await connect(redmine=(redmine.url, redmine.manager.key))
+    board = Board(redmine, redmine.add_project(is_public=True))
+    note = {"issueId": board.add(), "notes": PLAN}
+    await agent.text("getIssue", issueId=Board(redmine, project).add(description=PLAN))
+    preview = await agent.json("updateIssues", issueIds=[note["issueId"]], notes=PLAN, dryRun=True)
+    assert "repeats a passage" in preview["wouldBeHeld"]
+    assert "repeats a passage" in await agent.error("updateIssue", **note)
+    await agent.json("updateIssue", **note, privateNotes=True, status="In Progress")
+    notes = [(one["notes"], one["private_notes"]) for one in board.read(note["issueId"])["journals"] if one["notes"]]
+    assert notes == [(PLAN, True)]
+
+
+async def test_a_file_from_an_upload_address_is_a_private_copy(agent, opened, issue, tmp_path):
+    inbox = Inbox(Settings(cache_dir=tmp_path / "cache"))
+
+    async def sent():
+        yield b"log"
+
+    handle, ticket = await inbox.open("")
+    await inbox.receive(ticket, sent())
+    assert "an upload address" in await agent.error("upload_attachment", **issue, filename="a.txt", copy_from=handle)
+    assert opened.api("GET", f"/issues/{issue['index']}/assets") == []

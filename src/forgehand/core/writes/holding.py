@@ -92,6 +92,8 @@ async def _release(call: Call, instance: Instance, places: list[str]) -> None:
         call.outgoing.foreseen = f"It would go to a public place, {', '.join(places)}. {'. '.join(verdict.reasons)}"
         return None
     subject = _subject(call, instance, places)
+    if any(approval.subject == subject for approval in call.outgoing.approvals):
+        return None
     if may_ask and (approval := await holds.take_approval(caller, subject)):
         call.outgoing.approvals.append(approval)
         return _note_release(call, approval)
