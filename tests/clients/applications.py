@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from benchmarks.environments import node_modules, with_node
 from tests.clients import models
+from tests.support.terminal import at_terminal
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Application:
     def start(self, *words):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen([self.program(), *words], env=self._environment(), cwd=self.home, text=True, **streams)
+
+    def at_terminal(self, *command):
+        return at_terminal(command, env=self._environment() | {"TERM": "xterm-256color"}, cwd=self.home)
 
     def ask(self):
         return self._run([self.program(), *self.arguments()], "")

@@ -13,6 +13,7 @@ from mcp.shared.auth import InvalidRedirectUriError, OAuthClientInformationFull
 from pydantic import AnyUrl
 
 from forgehand.core.config.settings import Settings
+from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.oauth import client_documents, clients
 from forgehand.server.oauth.client_records import Client
 from forgehand.server.oauth.routes import authorization_server, provider_for
@@ -42,7 +43,7 @@ def known(provider):
 
 @pytest.fixture
 async def http(provider, settings):
-    transport = httpx2.ASGITransport(authorization_server(provider, settings))
+    transport = httpx2.ASGITransport(authorization_server(provider, Dispatcher(settings)))
     async with httpx2.AsyncClient(transport=transport, base_url=provider.url) as http:
         yield http
 

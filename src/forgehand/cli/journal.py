@@ -86,6 +86,8 @@ async def _print_text(entries: AsyncIterator[Entry]) -> None:
             f"  undo     {row.undo}",
             f"  link     {row.url or '-'}",
         ]
+        if change.decision:
+            lines.append(f"  privacy  {change.decision}")
         show("\n".join(map(on_one_line, lines)))
     if is_empty:
         show("There are no changes to show.")
@@ -103,7 +105,7 @@ async def _print_json(entries: AsyncIterator[Entry]) -> None:
         change = entry.change
         fields = vars(Row.of(change, entry.items))
         fields = fields | {"outcome": change.outcome, "backend": change.backend, "instance": change.url}
-        fields |= {"undoes": change.undoes, "undone_by": change.undone_by}
+        fields |= {"undoes": change.undoes, "undone_by": change.undone_by, "decision": change.decision}
         fields["items"] = [asdict(item) for item in entry.items]
         show(separator + for_json(msgspec.json.encode(fields).decode()))
         separator = ","

@@ -5,6 +5,7 @@ import sys
 import click
 
 from forgehand import __version__
+from forgehand.cli.approve import approve
 from forgehand.cli.cache import cache
 from forgehand.cli.config import config
 from forgehand.cli.demo.command import demo
@@ -20,7 +21,7 @@ from forgehand.core.errors import Failure
 
 
 @click.group(
-    commands=[login, logout, serve, sign_ins, call, read, tools, journal, doctor, config, cache, demo],
+    commands=[login, logout, serve, sign_ins, call, read, tools, approve, journal, doctor, config, cache, demo],
     context_settings={"max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="forgehand")

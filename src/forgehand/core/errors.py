@@ -48,7 +48,7 @@ class Held(Forbidden):
     """A write that only a person can release."""
 
     kind = "held"
-    hold_id: str | None = None  # if a person can still release it
+    hold_id: str | None = None  # if a person can release it, and the call can then run again
 
 
 class Conflict(Failure):

@@ -24,6 +24,8 @@ class SignedIn:
     tokens: Mapping[Instance, str] = field(repr=False)
     renewals: Mapping[Instance, asyncio.Task[str | None]]
     identity: str
+    accounts: Mapping[str, str]
+    server_url: str
     user: str | None
     client: str | None
     contact: Contact = field(default_factory=Contact)
@@ -32,20 +34,23 @@ class SignedIn:
 def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
     introduced = context.session.client_params
     client = introduced.client_info.name if introduced else None
-    caller = Caller(context.session.report_progress, client=client)
-    request = context.request
-    if request is None:
-        return caller
-    caller = replace(caller, local=False, server_url=_own_url(request, settings))
-    if not client:  # before 2026 only the handshake names the client, and a stateless server does not keep that
-        caller = replace(caller, client=request.headers.get("user-agent"))
+    if context.request is None:
+        return Caller(context.session.report_progress, client=client)
+    return replace(caller_over_http(context.request, settings, client), progress=context.session.report_progress)
+
+
+def caller_over_http(request: Any, settings: Settings, client: str | None = None) -> Caller:
+    # Before 2026 only the handshake names the client, and a stateless server does not keep that.
+    client = client or request.headers.get("user-agent")
+    caller = Caller(local=False, server_url=_own_url(request, settings), client=client)
     if settings.auth == "per-user":
         tokens = _tokens(request.headers, settings)
         return replace(caller, tokens=tokens, identity=_digest(tokens))
     if settings.auth == "oauth":
         known: SignedIn = request.scope[SIGNED_IN]
         caller = replace(caller, tokens=known.tokens, renewals=known.renewals, contact=known.contact)
-        return replace(caller, identity=known.identity, user=known.user, client=known.client)
+        caller = replace(caller, server_url=known.server_url)  # its pages work under no other name
+        return replace(caller, identity=known.identity, accounts=known.accounts, user=known.user, client=known.client)
     return caller
 
 

@@ -9,9 +9,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, InvalidInput, NotFound
 from forgehand.core.logs import log
+from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.callers import SIGNED_IN, why_token_is_unused
 from forgehand.snapshot.inbox import Inbox
 
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, settings: Settings, security: TransportSecuritySettings) -> None:
+    def __init__(self, app: ASGIApp, dispatcher: Dispatcher, security: TransportSecuritySettings) -> None:
+        settings = dispatcher.settings
         self._app = app
         self._settings = settings
         self._security = TransportSecurityMiddleware(security)
@@ -30,11 +31,10 @@ class Gate:
             from forgehand.server.oauth.routes import authorization_server, provider_for
 
             self._provider = provider_for(settings)
-            self._sign_in = authorization_server(self._provider, settings)
+            self._sign_in = authorization_server(self._provider, dispatcher)
         # Only an origin that is allowed gets as far as this.
-        self._for_pages = CORSMiddleware(
-            self._admit, ["*"], ["POST", "PUT"], ["*"], expose_headers=["WWW-Authenticate", "MCP-Protocol-Version"]
-        )
+        exposed = ["WWW-Authenticate", "MCP-Protocol-Version", "MCP-Session-Id"]
+        self._for_pages = CORSMiddleware(self._admit, ["*"], ["POST", "PUT"], ["*"], expose_headers=exposed)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -19,6 +19,8 @@ from forgehand.core.journal.sealing import require_key
 from forgehand.core.logs import log
 from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.server.back_channel import BackChannel
+from forgehand.server.elicitation import Approvals
 from forgehand.server.gate import Gate
 from forgehand.server.protocol import build_server
 from forgehand.server.telemetry import NO_TELEMETRY, Telemetry
@@ -48,7 +50,7 @@ def build_app(settings: Settings, telemetry: Telemetry = NO_TELEMETRY) -> tuple[
     app = build_server(dispatcher, telemetry).streamable_http_app(
         stateless_http=True, transport_security=security, max_request_body_size=settings.max_request_mb * 1_000_000
     )
-    return Gate(app, settings, security), dispatcher.deadlines
+    return Gate(BackChannel(app, Approvals(dispatcher)), dispatcher, security), dispatcher.deadlines
 
 
 def serve_http(settings: Settings, telemetry: Telemetry = NO_TELEMETRY) -> Coroutine[None, None, None]:

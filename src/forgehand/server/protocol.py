@@ -20,6 +20,7 @@ from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.core.operations.index import Operation
 from forgehand.server.applications import OWN_ARGUMENTS, Application
 from forgehand.server.callers import caller_of
+from forgehand.server.elicitation import Approvals
 from forgehand.server.instructions import instructions
 from forgehand.server.telemetry import NO_TELEMETRY, Telemetry
 
@@ -88,9 +89,11 @@ class _Handlers:
         application = _application(context)
         return types.ListToolsResult(tools=[self._listing(tool, application) for tool in self.registry.listed()])
 
-    async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult | types.InputRequiredResult:
         arguments = {name: value for name, value in (params.arguments or {}).items() if name not in OWN_ARGUMENTS}
-        reply = await self.dispatcher.call(params.name, arguments, self.caller(context))
+        reply = await Approvals(self.dispatcher).call(context, params, arguments, self.caller(context))
+        if isinstance(reply, types.InputRequiredResult):
+            return reply
         images = [
             types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.mime_type)
             for image in reply.images

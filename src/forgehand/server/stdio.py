@@ -9,7 +9,7 @@ from typing import Any, Self
 import anyio
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
-from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
+from mcp_types import CONNECTION_CLOSED, ErrorData, JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
 from forgehand.core.operations import Effect
 from forgehand.core.operations.deadlines import Deadlines
@@ -46,12 +46,13 @@ class _StoppableInput(anyio.AsyncFile[str]):
 
 
 class _OpenWrites:
-    """The calls of write tools that the client still awaits an answer to."""
+    """The calls of write tools that the client still awaits an answer to, and their questions to it."""
 
     def __init__(self) -> None:
         self._tools = {tool.name for tool in all_tools() if tool.effect is not Effect.READ}
         self._ids: set[str] = set()
-        self._one_closed = asyncio.Event()
+        self._questions: set[str | int | None] = set()
+        self._changed = asyncio.Event()
 
     def received(self, message: object) -> None:
         if isinstance(message, JSONRPCRequest) and message.method == "tools/call":
@@ -59,19 +60,29 @@ class _OpenWrites:
                 self._ids.add(str(message.id))
         elif isinstance(message, JSONRPCNotification) and message.method == "notifications/cancelled":
             self._close((message.params or {}).get("requestId"))
+        elif isinstance(message, JSONRPCResponse | JSONRPCError):
+            self._questions.discard(message.id)
 
     def sent(self, message: object) -> None:
         if isinstance(message, JSONRPCResponse | JSONRPCError):
             self._close(message.id)
+        elif isinstance(message, JSONRPCRequest):
+            self._questions.add(message.id)
+            self._changed.set()
 
-    async def wait_until_answered(self) -> None:
+    async def next_refusal(self) -> JSONRPCError | None:
+        """Once the input has ended, this answers each question in the client's place. None when no write is open."""
         while self._ids:
-            self._one_closed.clear()
-            await self._one_closed.wait()
+            if self._questions:
+                error = ErrorData(code=CONNECTION_CLOSED, message="The input has ended")
+                return JSONRPCError(jsonrpc="2.0", id=self._questions.pop(), error=error)
+            self._changed.clear()
+            await self._changed.wait()
+        return None
 
     def _close(self, request_id: object) -> None:
         self._ids.discard(str(request_id))
-        self._one_closed.set()
+        self._changed.set()
 
 
 @dataclass
@@ -96,7 +107,8 @@ class _Incoming(_Stream):
         try:
             item: SessionMessage | Exception = await self.stream.receive()
         except anyio.EndOfStream:
-            await self.writes.wait_until_answered()
+            if refusal := await self.writes.next_refusal():
+                return SessionMessage(refusal)
             raise
         if isinstance(item, SessionMessage):
             self.writes.received(item.message)

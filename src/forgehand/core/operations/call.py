@@ -80,6 +80,7 @@ class Caller:
     # A counter, since a request's progress may only increase.
     identity: str = ""  # the same for all of one person's calls, and no secret. Shares and limits count by it
     user: str | None = None  # their login, if the sign-in tells it
+    accounts: Mapping[str, str] = field(default_factory=dict)  # who they are on each instance, by their sign-in
     client: str | None = None  # the name that their application gave itself
     renewals: Mapping[Instance, asyncio.Task[str | None]] = field(default_factory=dict)  # of `tokens`, under way
     contact: Contact = field(default_factory=Contact)

@@ -42,12 +42,15 @@ class Dispatcher:
             with self._logged("tools/call", caller) as entry:
                 return await self._call(self.registry.tool(name), arguments, caller, entry)
         except Failure as failure:
-            as_json = self.settings.format == "json"
-            text = str(failure)
-            if as_json:
-                text = compact_json({"error": failure.kind, "message": text})
-            held = failure.hold_id if isinstance(failure, Held) else None
-            return Reply(cut_to_bound(self.settings.max_reply_bytes, text, as_json=as_json), is_error=True, held=held)
+            return self.failed(failure)
+
+    def failed(self, failure: Failure) -> Reply:
+        as_json = self.settings.format == "json"
+        text = str(failure)
+        if as_json:
+            text = compact_json({"error": failure.kind, "message": text})
+        held = failure.hold_id if isinstance(failure, Held) else None
+        return Reply(cut_to_bound(self.settings.max_reply_bytes, text, as_json=as_json), is_error=True, held=held)
 
     async def read(self, uri: str, caller: Caller) -> Contents:
         with self._logged("resources/read", caller) as entry:
@@ -259,17 +262,25 @@ def _unexpected(operation: Operation, error: Exception) -> Failure:
 
 
 def _held(call: Call, hold: Hold) -> Held:
-    cause = f"This write would go to a public place, {', '.join(hold.destinations)}. {'. '.join(hold.reasons)}"
-    if not call.stored:
+    cause = hold.cause
+    has_written = bool(call.stored) or any(item.counts for item in call.recorder.items)
+    if not has_written:
         cause += ". Nothing was stored"
     if call.settings.private_to_public == "refuse":
         return Held(cause, "This server's --private-to-public refuses such a write. Tell the user")
-    where = "at a terminal, with `forgehand approve`"
-    if call.settings.auth == "oauth" and call.caller.server_url:
-        where = f"at {call.caller.server_url}/account"
-    held = Held(cause, f"Only a person can release it, {where}. Ask the user, and then repeat this exact call")
-    held.hold_id = hold.id
+    held = Held(cause, how_to_release(hold, call.caller))
+    if not has_written:  # or else running the call again could double a write
+        held.hold_id = hold.id
     return held
+
+
+def how_to_release(hold: Hold, caller: Caller) -> str:
+    where = "at a terminal, with `forgehand approve`"
+    if caller.accounts:
+        where = f"at {caller.server_url}/account"
+    elif not caller.local:
+        where = f"at a terminal where this server runs, with `forgehand approve {hold.id}`"
+    return f"Only a person can release it, {where}. Ask the user, and then repeat this exact call"
 
 
 def _too_late(call: Call, claimant: Claimant) -> Failure:

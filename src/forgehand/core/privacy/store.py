@@ -3,12 +3,13 @@
 In version 1, each `data` column holds a record from `memory.py` or `held.py` as MessagePack, sealed as the journal's.
 """
 
+import time
 from typing import TypeVar
 
 import msgspec
 
 from forgehand.core.config.settings import Settings
-from forgehand.core.journal.database import Database, location_of, tables
+from forgehand.core.journal.database import Database, Query, location_of, tables
 from forgehand.core.journal.sealing import Sealer
 
 Stored = TypeVar("Stored")
@@ -27,9 +28,18 @@ CREATE INDEX IF NOT EXISTS forgehand_holds_by_caller ON forgehand_holds (caller,
 """
 
 
+def drop_expired_holds(query: Query) -> None:
+    query("DELETE FROM forgehand_holds WHERE expires < ?", time.time())
+
+
+def _set_up(query: Query) -> None:
+    tables("forgehand_privacy", VERSION, _TABLES)(query)
+    drop_expired_holds(query)  # the process that added them may have ended
+
+
 class PrivacyStore:
     def __init__(self, settings: Settings) -> None:
-        self.database = Database(location_of(settings), tables("forgehand_privacy", VERSION, _TABLES))
+        self.database = Database(location_of(settings), _set_up)
         self._sealer = Sealer(settings, is_shared=self.database.is_shared)
 
     def packed(self, name: str, record: msgspec.Struct) -> bytes:

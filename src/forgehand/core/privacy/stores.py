@@ -23,10 +23,11 @@ class Stores:
             return False
         for found in await self.journal.find(Search(id=hold.id), 1):
             if found.entry:
-                found.entry.change.decision = f"{found.entry.change.decision}. Then {hold.decided}"
+                found.entry.change.decision = f"{found.entry.change.decision}. Then {decision} {where}"
                 await self.journal.save(found.entry.change, {})
         return True
 
     def close(self) -> None:
+        self.holds.close()
         self.journal.database.close()
         self._privacy.database.close()

@@ -70,7 +70,7 @@ async def require_release(call: Call, instance: Instance, destinations: Sequence
                 reasons=reasons,
                 text=_shown(call, texts, credentials),
                 can_release_place=is_only_suspect,
-                owner=change.owner,
+                accounts=dict(call.caller.accounts),
                 user=change.user,
                 client=change.client,
             )
@@ -80,7 +80,7 @@ async def require_release(call: Call, instance: Instance, destinations: Sequence
                 items = [Item(Action.SENT, place, outcome=Outcome.HELD) for place in destinations]
                 await stores.journal.save(change, dict(enumerate(items)))
             if call.settings.private_to_public == "ask":
-                await stores.holds.add(hold)
+                hold = await stores.holds.add(hold)
             raise WriteHeld(hold)
         call.recorder.decision = f"Released by {approval.id}, which was {approval.decided}"
     call.released.update(destinations)

@@ -1,7 +1,6 @@
 """Codes and tokens, for the SDK's handlers."""
 
 import asyncio
-import hashlib
 import secrets
 import time
 from dataclasses import dataclass, field
@@ -69,9 +68,9 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             task = asyncio.create_task(self.sign_ins.identified(sign_in))
             self._background.add(task)
             task.add_done_callback(self._background.discard)
-        place, account = min(sign_in.accounts.items())
-        identity = hashlib.sha256(f"{place} {account.user or account.grant}".encode()).hexdigest()[:16]
-        return SignedIn(sign_in.id, tokens, renewals, identity, account.login, sign_in.client_name)
+        login = sign_in.accounts[min(sign_in.accounts)].login
+        people = {place: one.person for place, one in sign_in.accounts.items() if place in self.sign_ins.instances}
+        return SignedIn(sign_in.id, tokens, renewals, sign_in.identity, people, self.url, login, sign_in.client_name)
 
     async def has_ended(self, caller: SignedIn) -> bool:
         """Whether an instance that refused the caller's token has really revoked it."""

@@ -24,9 +24,12 @@ from forgehand.core.config.keys import is_loopback
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, InvalidInput
 from forgehand.core.logs import log, log_fault
-from forgehand.server.oauth import account, client_documents, consent, pages
+from forgehand.core.operations.dispatch import Dispatcher
+from forgehand.server.oauth import client_documents, consent, pages
+from forgehand.server.oauth.account import page as account
 from forgehand.server.oauth.clients import Clients
 from forgehand.server.oauth.connecting import Connector
+from forgehand.server.oauth.account.held_writes import HeldWrites
 from forgehand.server.oauth.provider import Provider
 from forgehand.server.oauth.sign_ins import SignIns
 from forgehand.server.oauth.store import Store
@@ -53,16 +56,16 @@ def provider_for(settings: Settings) -> Provider:
     return Provider(store, vault, Clients(store, settings), SignIns(store, vault), url)
 
 
-def authorization_server(provider: Provider, settings: Settings) -> ASGIApp:
+def authorization_server(provider: Provider, dispatcher: Dispatcher) -> ASGIApp:
     connector = Connector(provider)
     signing_in = consent.Consent(provider, connector)
-    own_page = account.AccountPage(provider, connector)
+    own_page = account.AccountPage(provider, connector, HeldWrites(dispatcher))
     connector.handlers.update({consent.PATH: signing_in.connected, account.PATH: own_page.connected})
     clients = ClientAuthenticator(provider)
     registration = ClientRegistrationOptions(enabled=True)
     described = build_metadata(AnyHttpUrl(provider.url), None, registration, RevocationOptions(enabled=True))
     own = {"issuer": provider.url, "authorization_response_iss_parameter_supported": True}
-    own |= client_documents.server_metadata(settings)
+    own |= client_documents.server_metadata(dispatcher.settings)
     resource = {"resource": provider.resource, "authorization_servers": [provider.url], "resource_name": "forgehand"}
 
     async def describe_server(request: Request) -> Response:

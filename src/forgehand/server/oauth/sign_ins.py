@@ -1,5 +1,6 @@
 """A sign-in is one client's use of one person's accounts. Its code and all its tokens name it, so they end together."""
 
+import hashlib
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -41,6 +42,12 @@ class SignIn:
     @property
     def record(self) -> Record:
         return {name: value for name, value in asdict(self).items() if name != "id"}
+
+    @property
+    def identity(self) -> str:
+        """The same for all of one person's clients."""
+        place, account = min(self.accounts.items())
+        return hashlib.sha256(f"{place} {account.person}".encode()).hexdigest()[:16]
 
     def belongs_to(self, accounts: Accounts) -> bool:
         """Two people may share a bot's account. Different accounts on another instance then tell them apart."""

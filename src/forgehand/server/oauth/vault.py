@@ -33,6 +33,10 @@ class Account:
     user: str | None = None  # their id there
     login: str | None = None  # None until it has been looked up
 
+    @property
+    def person(self) -> str:
+        return self.user or self.grant
+
 
 @dataclass(frozen=True)
 class Vault:

@@ -1,4 +1,4 @@
-"""The page on which a person sees and ends their clients, and connects or disconnects their instances."""
+"""The page on which a person decides about held writes, ends their clients, and connects or disconnects instances."""
 
 import asyncio
 from contextlib import suppress
@@ -14,6 +14,7 @@ from forgehand.core.errors import Failure
 from forgehand.server.oauth import pages
 from forgehand.server.oauth.browsers import Browser, Notice
 from forgehand.server.oauth.connecting import Connector
+from forgehand.server.oauth.account.held_writes import HeldWrites
 from forgehand.server.oauth.provider import Provider
 from forgehand.server.oauth.sign_ins import Accounts, SignIn
 from forgehand.server.oauth.vault import Account, place_of
@@ -27,6 +28,7 @@ _GIVEN = "Your clients now use this account."
 class AccountPage:
     provider: Provider
     connector: Connector
+    held: HeldWrites
 
     async def show(self, request: Request) -> Response:
         browser = Browser.of(request, self.provider)
@@ -49,6 +51,9 @@ class AccountPage:
             await self._confirm(browser)
         elif response := await self.connector.submitted(browser, PATH, form):
             return response
+        elif "held" in form:
+            proved = await browser.accounts()
+            await browser.set_notices(PATH, await self.held.decide(proved, await self._own(proved), form["held"]))
         elif "end" in form:
             await self._end(browser, form["end"])
         elif "disconnect" in form:
@@ -149,7 +154,7 @@ class AccountPage:
         return False
 
     async def _entrance(self, notices: list[Notice]) -> str:
-        intro = "Show who you are through any one of these sites. You can then see your clients and sign them out."
+        intro = "Show who you are through any one of these sites. You can then see your clients and held writes."
         cards = [site.card(None, notices) for site in await self.connector.sites()]
         return f"<h1>Your account</h1><p>{intro}</p>{pages.notices_about(None, notices)}{''.join(cards)}"
 
@@ -157,7 +162,8 @@ class AccountPage:
         own = await self._own(proved)
         sites = await self.connector.sites()
         last_uses = await self.provider.sign_ins.last_uses()
-        body = ["<h1>Your account</h1>", pages.notices_about(None, notices), "<h2>Clients</h2>"]
+        body = ["<h1>Your account</h1>", pages.notices_about(None, notices)]
+        body += [await self.held.cards(proved, own, sites), "<h2>Clients</h2>"]
         body += [_client_card(sign_in, last_uses.get(sign_in.id), sites) for sign_in in own]
         if not own:
             address = escape(self.provider.resource)
