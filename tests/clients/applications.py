@@ -57,6 +57,11 @@ class ClaudeCode(Application):
     def prepare(self):
         self.write(".claude/settings.json", json.dumps({"enableAllProjectMcpServers": True}))
 
+    def with_a_person(self):
+        known = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["none"]}}
+        self.write(".claude.json", json.dumps(known | {"projects": {str(self.home): {"hasTrustDialogAccepted": True}}}))
+        return self.at_terminal(self.program(), *self.arguments()[1:])
+
     def variables(self):
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
         return dict.fromkeys(quiet, "1") | {"ANTHROPIC_BASE_URL": self.model_url, "ANTHROPIC_API_KEY": "none"}

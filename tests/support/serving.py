@@ -47,9 +47,9 @@ def running_replica(folder, environment, *flags):
 
 
 @asynccontextmanager
-async def http_client(url, headers=None, mode="auto"):
+async def http_client(url, headers=None, mode="auto", **options):
     async with (
         httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
-        Client(streamable_http_client(url, http_client=http), mode=mode, cache=None) as client,
+        Client(streamable_http_client(url, http_client=http), mode=mode, cache=None, **options) as client,
     ):
         yield client

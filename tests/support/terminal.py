@@ -4,14 +4,16 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import sys
 import termios
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 APPROVE = [sys.executable, "-m", "forgehand", "approve"]
 QUESTION = "to leave it: "
+COLUMNS = 80
 _SILENT_SECONDS = 120
 
 
@@ -58,14 +60,15 @@ class Terminal:
 
 
 @contextmanager
-def at_terminal(command, size=(50, 100), **options):
+def at_terminal(command, **options):
     ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, size)
+    termios.tcsetwinsize(theirs, (50, COLUMNS))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     with subprocess.Popen(command, start_new_session=True, **streams | options) as process:
         os.close(theirs)
         try:
             yield Terminal(process, ours)
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
             os.close(ours)

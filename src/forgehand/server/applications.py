@@ -29,6 +29,11 @@ class Application:
         return self.name not in _SHOW_STRUCTURE
 
     @property
+    def cuts_dialogs(self) -> bool:
+        """It shows four lines of a question, with no way to see the rest."""
+        return self.name == "claude-code"
+
+    @property
     def repeats_instructions(self) -> bool:
         """After the description of each tool."""
         return self.name == "codex-mcp-client"

@@ -17,6 +17,8 @@ from forgehand.core.operations.call import Caller
 from forgehand.core.operations.dispatch import Dispatcher, how_to_release
 from forgehand.core.privacy.held import Decision, Hold
 from forgehand.core.replies import Reply
+from forgehand.server.applications import Application
+from forgehand.server.dialog import decision_in, question_about
 
 if TYPE_CHECKING:
     from forgehand.core.privacy.stores import Stores
@@ -25,11 +27,8 @@ Context = ServerRequestContext[Any]
 
 BACK_CHANNEL = "forgehand.back_channel"  # its key in a request's scope
 ANSWER_SECONDS = 300  # for which a call of the older revisions stays open
-MOST_ROWS = 100
-_COLUMNS = 72
 _POLL_SECONDS = 0.5
-_FIELD = "decision"
-_NOT_NOW = "Not now"
+_QUESTION = "approval"  # its name among the requests of a round
 _HAS_FORMS = types.ClientCapabilities(elicitation=types.ElicitationCapability(form=types.FormElicitationCapability()))
 
 
@@ -44,7 +43,7 @@ class Approvals:
         is_in_rounds = context.protocol_version in MODERN_PROTOCOL_VERSIONS
         try:
             if is_in_rounds and params.request_state is not None:
-                answer = (params.input_responses or {}).get(_FIELD)
+                answer = (params.input_responses or {}).get(_QUESTION)
                 await self._require_approved(await self.record(caller, params.request_state, answer), caller)
             while True:
                 reply = await self.dispatcher.call(params.name, arguments, caller)
@@ -53,13 +52,15 @@ class Approvals:
                 hold = await self._stores.holds.find(reply.held)
                 if not hold:
                     return reply
-                question = _question(hold)
+                if await self._stores.holds.was_declined(hold):  # so that an agent cannot wear a person down
+                    raise _still_held(hold, caller, "It was declined before, so no dialog was shown")
+                question = question_about(hold, _application(context))
                 if not question:
                     raise _still_held(hold, caller, "It is too long to show whole in a dialog")
                 ticket = await self._stores.holds.open_question(hold)
                 if is_in_rounds:
                     asked = types.ElicitRequest(params=question)
-                    return types.InputRequiredResult(input_requests={_FIELD: asked}, request_state=ticket)
+                    return types.InputRequiredResult(input_requests={_QUESTION: asked}, request_state=ticket)
                 await self._ask(context, caller, question, ticket)
                 await self._require_approved(hold, caller)
         except Failure as failure:
@@ -69,7 +70,7 @@ class Approvals:
         """Closes the question, and returns what it was about. None if this caller has no such question open."""
         hold = await self._stores.holds.asked_about(caller.identity, ticket)
         if hold:
-            if decision := _decision(answer, hold):
+            if decision := decision_in(answer, hold):
                 await self._stores.decide(hold, decision, "in the client's dialog")
             await self._stores.holds.close_question(ticket)
         return hold
@@ -101,7 +102,7 @@ class Approvals:
             cause = "The question about this write has expired or was answered before, so the call was not run again"
             raise Held(cause, "If the write is missing and still wanted, repeat the call")
         if hold.decision is Decision.DECLINED:
-            raise Held("A person declined this write. Nothing was stored", "Do not try it again, in any form")
+            raise Held("A person declined this write. Nothing was stored", "Do not try again unless the user asks")
         if not hold.decision:
             raise _still_held(hold, caller, "The client's dialog brought no approval")
 
@@ -118,25 +119,7 @@ def _back_channel(context: Context) -> Any:
     return None if context.request is None else context.request.scope.get(BACK_CHANNEL)
 
 
-def _question(hold: Hold) -> types.ElicitRequestFormParams | None:
-    """None if it is too long. A part would not do, since the secret could be in the rest."""
-    from forgehand.core.privacy.prompt import TITLE, in_columns  # imported late, for a quicker start
-
-    if len(hold.text) > MOST_ROWS * _COLUMNS or len(rows := in_columns(hold, _COLUMNS)) > MOST_ROWS:
-        return None
-    # Without the fence, a client that renders Markdown would hide comments and load images.
-    message = "\n".join([TITLE, "```", *rows, "```"])
-    # Neither the default nor the first choice approves, since some clients accept a form as it comes.
-    choices = [_NOT_NOW, *(choice.label for choice in hold.choices)]
-    field = {"type": "string", "title": "Decision", "enum": choices, "default": _NOT_NOW}
-    schema = {"type": "object", "properties": {_FIELD: field}, "required": [_FIELD]}
-    return types.ElicitRequestFormParams(message=message, requested_schema=schema)
-
-
-def _decision(answer: object, hold: Hold) -> Decision | None:
-    if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
-        return None
-    if answer.action == "decline":
-        return Decision.DECLINED
-    chosen = (answer.content or {}).get(_FIELD)
-    return next((choice for choice in hold.choices if choice.label == chosen), None)
+def _application(context: Context) -> Application:
+    if known := context.session.client_params:
+        return Application(known.client_info.name)
+    return Application(context.request.headers.get("user-agent", "").partition("/")[0] if context.request else "")

@@ -89,7 +89,9 @@ class _Handlers:
         application = _application(context)
         return types.ListToolsResult(tools=[self._listing(tool, application) for tool in self.registry.listed()])
 
-    async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult | types.InputRequiredResult:
+    async def call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         arguments = {name: value for name, value in (params.arguments or {}).items() if name not in OWN_ARGUMENTS}
         reply = await Approvals(self.dispatcher).call(context, params, arguments, self.caller(context))
         if isinstance(reply, types.InputRequiredResult):

@@ -97,6 +97,10 @@ class Holds:
     async def release_of(self, caller: str, place: str) -> Hold | None:
         return next(iter(await self._select("caller = ? AND subject = ?", caller, _released(place))), None)
 
+    async def was_declined(self, hold: Hold) -> bool:
+        """Whether an equal write was, in the last hour."""
+        return bool(await self._select("caller = ? AND subject = ? AND state = 'declined'", hold.caller, hold.subject))
+
     async def open_question(self, hold: Hold) -> str:
         """A secret ticket, with which the caller's client can bring a person's answer to any replica."""
         ticket = secrets.token_urlsafe(32)

@@ -27,9 +27,9 @@ from forgehand.core.logs import log, log_fault
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.server.oauth import client_documents, consent, pages
 from forgehand.server.oauth.account import page as account
+from forgehand.server.oauth.account.held_writes import HeldWrites
 from forgehand.server.oauth.clients import Clients
 from forgehand.server.oauth.connecting import Connector
-from forgehand.server.oauth.account.held_writes import HeldWrites
 from forgehand.server.oauth.provider import Provider
 from forgehand.server.oauth.sign_ins import SignIns
 from forgehand.server.oauth.store import Store

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
+from forgehand.core.errors import Failure
+from forgehand.core.logs import log
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.core.privacy.held import Decision, Hold
 from forgehand.core.privacy.prompt import facts_of, lines_of
@@ -18,8 +20,13 @@ class HeldWrites:
     dispatcher: Dispatcher
 
     async def cards(self, proved: Accounts, own: Sequence[SignIn], sites: Sequence[Site]) -> str:
+        try:
+            waiting = await self._waiting(proved, own)
+        except Failure as failure:  # a person must still be able to sign a client out
+            log.warning(str(failure))
+            return '<p role="alert">Your held writes cannot be shown. This server’s log has the cause.</p>'
         cards = []
-        for hold in await self._waiting(proved, own):
+        for hold in waiting:
             if _is_proved(hold, proved):
                 cards.append(await in_thread(_card, hold))
             elif missing := [site.label for site in sites if site.place in hold.accounts.keys() - proved.keys()]:

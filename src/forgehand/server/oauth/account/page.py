@@ -12,9 +12,9 @@ from starlette.responses import RedirectResponse, Response
 from forgehand.core.config.instances import Instance
 from forgehand.core.errors import Failure
 from forgehand.server.oauth import pages
+from forgehand.server.oauth.account.held_writes import HeldWrites
 from forgehand.server.oauth.browsers import Browser, Notice
 from forgehand.server.oauth.connecting import Connector
-from forgehand.server.oauth.account.held_writes import HeldWrites
 from forgehand.server.oauth.provider import Provider
 from forgehand.server.oauth.sign_ins import Accounts, SignIn
 from forgehand.server.oauth.vault import Account, place_of
