@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from benchmarks.environments import node_modules, with_node
 from tests.clients import models
+from tests.support.terminal import at_terminal
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Application:
     def start(self, *words):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen([self.program(), *words], env=self._environment(), cwd=self.home, text=True, **streams)
+
+    def at_terminal(self, *command):
+        return at_terminal(command, env=self._environment() | {"TERM": "xterm-256color"}, cwd=self.home)
 
     def ask(self):
         return self._run([self.program(), *self.arguments()], "")
@@ -52,6 +56,11 @@ class ClaudeCode(Application):
 
     def prepare(self):
         self.write(".claude/settings.json", json.dumps({"enableAllProjectMcpServers": True}))
+
+    def with_a_person(self):
+        known = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["none"]}}
+        self.write(".claude.json", json.dumps(known | {"projects": {str(self.home): {"hasTrustDialogAccepted": True}}}))
+        return self.at_terminal(self.program(), *self.arguments()[1:])
 
     def variables(self):
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")

@@ -186,7 +186,7 @@ async def _hold(call: Call, instance: Instance, places: list[str], subject: str,
         reasons=verdict.reasons,
         text=_masked(_shown(call, call.free_texts() | call.outgoing.restored), verdict.credentials),
         can_release_place=not verdict.findings,
-        owner=change.owner,
+        accounts=dict(call.caller.accounts),
         user=change.user,
         client=change.client,
     )
@@ -196,7 +196,7 @@ async def _hold(call: Call, instance: Instance, places: list[str], subject: str,
         items = [Item(Action.SENT, place, outcome=Outcome.HELD) for place in places]
         await stores.journal.save(change, dict(enumerate(items)))
     if call.settings.private_to_public == "ask":
-        await stores.holds.add(hold)
+        return await stores.holds.add(hold)
     return hold
 
 
