@@ -4,7 +4,6 @@ import base64
 import random
 import string
 import textwrap
-from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -123,17 +122,11 @@ def test_a_short_secret_is_recognised(line, secret):
         "base64encode(x509certificate)",
         "from collections.abc import Awaitable, Callable, Iterable",
         "https://git.example.org/acme/web-shop/issues/1234#issuecomment-5678",
-        (Path(__file__).parents[2] / "LICENSE").read_text().split("\n\n", 2)[2],
     ],
     ids=lambda shared: shared[:20],
 )
 def test_what_unrelated_texts_share_is_no_passage(shared):
     assert not repeats(f"Alpha\n{shared}\nour own one", f"Beta\n{shared}\nother words")
-
-
-def test_text_after_a_licence_notice_is_a_passage():
-    words = " ".join(prose(3, 12))
-    assert repeats(f"{(Path(__file__).parents[2] / 'LICENSE').read_text()}\n{words}", words)
 
 
 @settings(max_examples=50)

@@ -8,10 +8,8 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from hashlib import blake2b
 from itertools import accumulate, chain
-from pathlib import Path
 
 from forgehand.core.privacy.encodings import decodings, in_base64
 
@@ -42,7 +40,7 @@ _COMMON_LINE = re.compile(
 
 
 def fingerprints(texts: Iterable[str], sites: Sequence[str] = ()) -> set[int]:
-    """Of texts that were read. Links to the `sites`, imports and licence notices may be repeated anywhere."""
+    """Of texts that were read. Imports and links to the `sites` may be repeated anywhere."""
     pieces: list[str] = []
     for text in texts:
         if len(text) < KEY_LETTERS:
@@ -53,7 +51,7 @@ def fingerprints(texts: Iterable[str], sites: Sequence[str] = ()) -> set[int]:
         for plain in (text, *(in_base64("".join(encoded)) if encoded else ())):
             pieces += _short_secrets(plain)
             for part in _COMMON_LINE.sub("\0", plain).split("\0"):
-                pieces += _without_notices(_passages(part))
+                pieces += _passages(part)
     return set(_hashed(pieces))
 
 
@@ -111,23 +109,6 @@ def _short_secrets(text: str) -> Iterator[str]:
         is_long_literal = len(letters) >= KEY_LETTERS and (not found[3] or (" " not in found[0] and "." not in value))
         if (is_mixed or is_long_literal) and not _CODE.search(value):
             yield letters[:KEY_LETTERS]
-
-
-def _without_notices(passages: Iterable[str]) -> Iterator[str]:
-    """Also without those that only start in a notice, which would match by their last few letters."""
-    notices = _notices()
-    notice = ""
-    for passage in passages:
-        if passage in notices:
-            notice = passage
-        elif not (notice and any(passage.startswith(notice[start:]) for start in range(1, PASSAGE_LETTERS - 3))):
-            notice = ""
-            yield passage
-
-
-@cache
-def _notices() -> frozenset[str]:
-    return frozenset(_passages(Path(__file__).with_name("licence_notices.txt").read_text(encoding="utf-8")))
 
 
 def _hashed(pieces: Iterable[str]) -> "array[int]":
