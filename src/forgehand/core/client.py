@@ -15,7 +15,7 @@ from forgehand.core.config.instances import DEFAULT
 from forgehand.core.errors import Failure, Unauthenticated
 from forgehand.core.http.connection import Connection, Segment
 from forgehand.core.http.responses import Response
-from forgehand.core.http.seen_texts import SeenTexts
+from forgehand.core.http.seen_texts import Readers, SeenTexts
 from forgehand.core.http.token_owners import Owner
 from forgehand.core.journal.entries import User
 from forgehand.core.operations import Call, Resource
@@ -202,7 +202,8 @@ class Client(ABC):
 
     @property
     def seen(self) -> SeenTexts:
-        reader = self.call.shared.readers.of((self.http.instance, self._user))
+        readers = self.call.shared.readers if self.call.shows_texts else Readers()
+        reader = readers.of((self.http.instance, self._user))
         return SeenTexts(reader, str(self.address).casefold())
 
     @property

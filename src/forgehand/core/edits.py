@@ -31,15 +31,6 @@ def edit_text(text: str, edits: list[Edit], name: str, counts: list[int] | None 
     return text
 
 
-def given_or_edited(given: str | None, edits: list[Edit] | None, old: str | None, name: str) -> str | None:
-    """The new text of a field that the caller either sends whole or edits. `name` is the name of its argument."""
-    if given and edits:
-        raise InvalidInput(f"{name} and edits are both given", "Pass the whole text, or the edits")
-    if not edits:
-        return given
-    return edit_text(old or "", edits, f"the {name}")
-
-
 def are_made(edits: list[Edit] | None, text: str) -> bool:
     """Whether the edits were already applied: the text has each new passage, and the old one only inside it."""
     if not edits:

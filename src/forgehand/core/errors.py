@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
+from forgehand.core.invisible import marked
+
 
 class Failure(Exception):
     """An expected failure, worded for the caller. Raise one of the kinds below."""
@@ -18,7 +20,7 @@ class Failure(Exception):
 
     def __str__(self) -> str:
         sentences = [_sentence(part) for part in (self.cause, self.next_step) if part]
-        return f"{self.kind}: " + " ".join(sentences)
+        return f"{self.kind}: " + marked(" ".join(sentences))
 
 
 def _sentence(text: str) -> str:

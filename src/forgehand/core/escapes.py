@@ -3,6 +3,8 @@
 import json
 import re
 
+from forgehand.core.invisible import invisible_runs, spliced
+
 _BREAKS = re.compile("[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 _CONTROLS = re.compile("\r(?!\n)|[\x00-\x08\v\f\x0e-\x1f\x7f-\x9f\u2028\u2029]")
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -19,9 +21,11 @@ def for_terminal(text: str) -> str:
 
 
 def for_json(dumped: str) -> str:
-    """Equivalent JSON, with the control characters and line breaks that JSON allows in strings escaped."""
+    """Equivalent JSON, in which control characters, line breaks and invisible characters are escaped."""
     if dumped.isascii() and "\x7f" not in dumped:
         return dumped
+    runs = invisible_runs(dumped, in_code=True)
+    dumped = spliced(dumped, ((start, end, json.dumps(dumped[start:end])[1:-1]) for start, end in runs))
     return _RAW_IN_JSON.sub(_escape, dumped)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 
+from forgehand.core.invisible import clean_cut
 from forgehand.core.replies import Continuation, marker
 from forgehand.documents.extraction import Extraction
 from forgehand.documents.manifest import Record
@@ -30,12 +31,12 @@ class Window:
         return self.record.chars - self.offset
 
     def show(self, share: int, again: Continuation) -> Shown:
-        if share > len(self._read):
-            self._read = read_window(self.path, self.offset, share)
-        content = self._read[:share]
+        if min(share + 1, self.wants) > len(self._read):
+            self._read = read_window(self.path, self.offset, share + 1)
         if share >= self.wants:
-            return Shown(content=content)
-        end = self.offset + share
+            return Shown(content=self._read[:share])
+        content = self._read[: clean_cut(self._read, share)]
+        end = self.offset + len(content)
         rest = marker(f"characters {self.offset}-{end} of {self.record.chars}", again.with_arguments(offset=end))
         return Shown(content=content, marker=rest)
 

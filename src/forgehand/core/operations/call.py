@@ -22,6 +22,7 @@ from forgehand.core.privacy.reading import Reading
 from forgehand.core.replies import Continuation, compact_json, first_few
 from forgehand.core.replies.fitting import size_against
 from forgehand.core.replies.json_form import to_json
+from forgehand.core.replies.marking import lines_with_invisible, may_need_marks, with_marks
 from forgehand.core.replies.text_form import to_text
 
 Value = TypeVar("Value")
@@ -102,6 +103,8 @@ class Call(Group):
     values: dict[str, Any] = field(default_factory=dict, repr=False)  # the arguments, once they are parsed
     also_written: dict[str, str] = field(default_factory=dict, repr=False)  # free text that is in no argument
     released: set[str] = field(default_factory=set)  # the public places to which it may write
+    dropped: dict[str, None] = field(default_factory=dict)  # the hidden text that it replaces
+    shows_texts: bool = True  # False if the caller will not see what it reads
     sites: dict[Instance, Site] = field(default_factory=dict, repr=False)
     _logins: dict[Instance, str | Failure] = field(default_factory=dict, repr=False)
     _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
@@ -229,15 +232,31 @@ class Call(Group):
 
     def render(self, data: Any) -> str:
         if self.answers_in_json:
-            return compact_json(self.as_json(data))
-        remarks = [f"{name}: {_in_text(value)}" for name, value in self._remarks().items()]
-        return "\n".join([*remarks, to_text(data, self.operation.naming)])
+            return self._json(data)[1]
+        text = to_text(data, self.operation.naming)
+        invisible = None
+        if may_need_marks(text):
+            text, invisible = to_text(with_marks(data), self.operation.naming), lines_with_invisible(data)
+        remarks = [f"{name}: {_in_text(value)}" for name, value in self._remarks(text, invisible).items()]
+        return "\n".join([*remarks, text])
 
     def as_json(self, data: Any, *, keep_empty: bool = False) -> Any:
-        fields = to_json(data, self.operation.naming, keep_empty=keep_empty)
-        return fields | self._remarks() if isinstance(fields, dict) else fields
+        return self._json(data, keep_empty)[0]
 
-    def _remarks(self) -> dict[str, Any]:
+    def _json(self, data: Any, keep_empty: bool = False) -> tuple[Any, str]:
+        """As values and as text."""
+        fields = to_json(data, self.operation.naming, keep_empty=keep_empty)
+        text = compact_json(fields)
+        invisible = None
+        if may_need_marks(text):
+            fields = to_json(with_marks(data), self.operation.naming, keep_empty=keep_empty)
+            text, invisible = compact_json(fields), lines_with_invisible(data)
+        if isinstance(fields, dict) and (remarks := self._remarks(text, invisible)):
+            fields |= remarks
+            text = compact_json(fields)
+        return fields, text
+
+    def _remarks(self, reply: str, invisible: str | None) -> dict[str, Any]:
         """What any reply may say beside its own fields."""
         remarks: dict[str, Any] = {}
         public = list(self.reading.public)
@@ -245,13 +264,17 @@ class Call(Group):
             remarks["public"] = True
         elif public:
             remarks["public_places"] = first_few(public, _MOST_PLACES)
-        if self.reading.withheld:
+        if self.reading.withheld_from(reply):
             remarks["withheld"] = str(
                 Continuation("read_withheld", {"name": self.operation.name, "arguments": self.arguments})
             )
+        if invisible:
+            remarks["invisible_characters"] = invisible
+        if self.dropped:
+            remarks["dropped_hidden_text"] = first_few(list(self.dropped), _MOST_PLACES)
         if reasons := self._one_way_reasons():
             remarks["cannot_undo"] = "; ".join(reasons)
-        return {self.operation.naming(name): value for name, value in remarks.items()}
+        return {self.operation.naming(name): with_marks(value) for name, value in remarks.items()}
 
     def _one_way_reasons(self) -> list[str]:
         items = [item for item in self.recorder.items if item.counts]

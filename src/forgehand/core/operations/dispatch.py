@@ -10,6 +10,7 @@ from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, Held, InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.http.responses import CHECK_BEFORE_RESENDING
 from forgehand.core.http.state import SharedState
+from forgehand.core.invisible import marked
 from forgehand.core.logs import Entry, log_fault, logged
 from forgehand.core.names import spelling
 from forgehand.core.operations.call import Call, Caller
@@ -24,6 +25,7 @@ from forgehand.core.privacy.held import Hold, WriteHeld
 from forgehand.core.privacy.reading import Reading
 from forgehand.core.replies import Delegation, Image, Reply, SelfSized, Text, compact_json, leaves
 from forgehand.core.replies.fitting import cut_to_bound, fit, size_against
+from forgehand.core.replies.marking import with_marks, without_escapes
 from forgehand.core.replies.text_form import as_own_block
 from forgehand.core.shares import Claimant, on_behalf_of
 
@@ -59,7 +61,7 @@ class Dispatcher:
         self._rates.count(caller)
         if name not in self.registry.prompts:
             raise InvalidInput(f"There is no prompt {name[:80]!r}", f"Choose from: {', '.join(self.registry.prompts)}")
-        return str(await self.run(self.registry.prompts[name], arguments, caller))
+        return marked(str(await self.run(self.registry.prompts[name], arguments, caller)))
 
     async def complete(
         self, template: str, variable: str, typed: str, known: Mapping[str, str], caller: Caller
@@ -90,7 +92,7 @@ class Dispatcher:
                         failures.append(failure)
         if failures and not offers:
             raise failures[0]
-        return offers
+        return [with_marks(offer) for offer in offers]
 
     async def run(self, operation: Operation, arguments: Mapping[str, Any], caller: Caller) -> Any:
         """Runs an operation that is not a tool, and returns its raw data."""
@@ -125,7 +127,7 @@ class Dispatcher:
             found = [Block("application/json", compact_json(call.as_json(data, keep_empty=True)))]
             body = getattr(data, resource.body, None)
             if isinstance(body, Text) and body.content:
-                found.append(Block(resource.body_type, as_own_block(resource.body, body)))
+                found.append(Block(resource.body_type, as_own_block(resource.body, with_marks(body))))
             return found
 
         def size_of(data: Any) -> int:
@@ -215,7 +217,7 @@ class Dispatcher:
         await remember(call, data)
         images = [leaf for leaf in contents if isinstance(leaf, Image)]
         if with_json:
-            return Reply(text, images, call.as_json(data))
+            return Reply(text, images, without_escapes(call.as_json(data)))
         return Reply(text, images)
 
     @contextmanager

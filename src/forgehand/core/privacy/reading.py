@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
@@ -10,6 +11,7 @@ from forgehand.core.privacy.markup import Markup, without_hidden
 from forgehand.core.replies import Altered
 
 OUTSIDERS_TEXT = "[withheld: an outsider's text]"
+_WITHHELD = re.compile(r"\[withheld: [^\[\]]*\]")
 
 
 class Audience(Enum):
@@ -40,7 +42,9 @@ class Reading:
     outsiders: dict[str, None] = field(default_factory=dict)  # such as "eve in acme/web"
     public_texts: list[str] = field(default_factory=list)  # tell the public part of a reply that has both
     outsiders_texts: dict[str, str] = field(default_factory=dict)  # that a write has met, with whose each is
-    withheld: list[str] = field(default_factory=list)  # what the page hides, and so the reply leaves out
+    withheld: dict[str, tuple[str, str]] = field(
+        default_factory=dict
+    )  # by its marker: whose hidden text, and that text
     copies: list[Copy] = field(default_factory=list)
     _look_ups: list[asyncio.Future[None]] = field(default_factory=list)
 
@@ -68,9 +72,15 @@ class Reading:
         if self.hides_outsiders:
             return Altered.of(OUTSIDERS_TEXT, text)
         self.note_outsider(whose)
-        shown, hidden = without_hidden(text, markup) if markup else (text, [])
-        self.withheld += [part for part in hidden if part not in self.withheld]
+        shown, hidden = without_hidden(text, markup) if markup else (text, {})
+        self.withheld |= {marker: (whose, part) for marker, part in hidden.items()}
         return Altered.of(shown, text) if hidden else text
+
+    def withheld_from(self, reply: str) -> dict[str, tuple[str, str]]:
+        """Those of `withheld` whose markers a reply shows. A list of titles, for one, shows none."""
+        if not self.withheld:
+            return {}
+        return {marker: self.withheld[marker] for marker in _WITHHELD.findall(reply) if marker in self.withheld}
 
     def beside(self, look_up: Awaitable[None]) -> None:
         """Runs a look-up beside the call's own requests. It must note what it finds, and never raise a `Failure`."""

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 
 from forgehand.core.errors import InvalidInput
 from forgehand.core.escapes import for_json
+from forgehand.core.invisible import clean_cut
 
 Item = TypeVar("Item")
 
@@ -80,6 +81,10 @@ class Outsider(str):
     """The name of an author who cannot write in that place. A reply says so beside it."""
 
 
+class Handle(str):
+    """A name that a later call needs exactly. Its invisible characters are escaped, and get no marker."""
+
+
 class Altered(str):
     """People's text with a part withheld."""
 
@@ -104,6 +109,7 @@ class Text:
     explain_cut: Callable[[int], str]  # the marker, given how many characters are kept
     borders: tuple[str, ...] = ("\n",)
     truncated: str | None = None
+    line_at: Callable[[int], str] | None = None  # see `exact`
 
     @classmethod
     def window(cls, whole: str | None, rest: Continuation, offset: int = 0, borders: tuple[str, ...] = ("\n",)) -> Self:
@@ -118,11 +124,18 @@ class Text:
 
         return cls((whole or "")[offset:], explain_cut, borders)
 
+    def exact(self, line_at: Callable[[int], str]) -> Self:
+        """For a file or a diff, whose invisible characters stay. `line_at` names the line at a place in `content`."""
+        return dataclasses.replace(self, line_at=line_at)
+
+    def exact_from_line(self, first: int, where: str = "") -> Self:
+        return self.exact(lambda position: str(first + self.content.count("\n", 0, position)) + where)
+
     def cut_to(self, characters: int) -> Self:
         if len(self.content) <= characters:
             return self
         breaks = (self.content.rfind(border, characters // 2, characters) + 1 for border in self.borders)
-        kept = next(filter(None, breaks), characters)
+        kept = next(filter(None, breaks), clean_cut(self.content, characters))
         return dataclasses.replace(self, content=self.content[:kept], truncated=self.explain_cut(kept))
 
 

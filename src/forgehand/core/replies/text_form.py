@@ -13,8 +13,10 @@ from itertools import count
 from typing import Any
 
 from forgehand.core.escapes import on_one_line
+from forgehand.core.invisible import invisible_runs
 from forgehand.core.replies import (
     PLAIN_TYPES,
+    Handle,
     Image,
     Marker,
     Outsider,
@@ -147,6 +149,8 @@ class _Writer:
             return value
         if isinstance(value, Outsider):
             return f"{_unmistakable(value, separators)} (outsider)"
+        if isinstance(value, Handle) and invisible_runs(value, in_code=True):
+            return compact_json(value)
         if isinstance(value, str):
             return _unmistakable(value, separators)
         if isinstance(value, int):

@@ -11,6 +11,7 @@ from forgehand.core.journal.entries import Action, Item
 from forgehand.core.journal.recording import open_item
 from forgehand.core.operations import Call, Effect
 from forgehand.core.operations.call import Target
+from forgehand.core.writes.hidden_text import require_fields_kept
 from forgehand.core.writes.holding import carries_anything, require_release
 from forgehand.core.writes.owners import new_change
 
@@ -25,9 +26,12 @@ async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Aw
     """
     if call.operation.effect is Effect.READ or call.recorder.is_dry_run:
         raise TypeError(f"This call of {call.operation.name} must only read, but would send {target}")
+    item = open_item()
+    if item and not item.requests:
+        require_fields_kept(call, item)
     if carries_anything(call) and (place := await call.sites[target.instance].public_destination(target)):
         await require_release(call, target.instance, [place])
-    if item := open_item():
+    if item:
         return await _sent(call, target, item, send)
     with call.recorder.writing(Item(Action.SENT if target.is_visible else Action.PREPARED, target.path)) as item:
         return await _sent(call, target, item, send)

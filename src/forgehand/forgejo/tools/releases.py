@@ -6,13 +6,14 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
 
-from forgehand.core.edits import Edit, given_or_edited
+from forgehand.core.edits import Edit
 from forgehand.core.errors import Failure, InvalidInput, NotFound
 from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import Action, Item
 from forgehand.core.journal.values import Values, as_values
 from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Group, Id, Offset, Page, Paging, Risk, Text, operation
+from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.records import Empty
 from forgehand.core.undoing import Stateful, Undone
 from forgehand.core.writes import Deleted, Fields, changes, confirm
@@ -220,9 +221,9 @@ async def update_release(
     async with repo.lock("releases"):
         old = await which.release()
         text_name = f"The text of release {old.id}"
-        if edits:
+        if body or edits:
             asked["body"] = given_or_edited(body, edits, old.body, "body")
-        elif "body" in asked:
+        if "body" in asked and not edits:
             repo.seen.require_unchanged(text_name, old.body, "get_release")
         repo.call.require_text_kept("a release's notes", old.body, asked.get("body"))
         found = await ReleaseSubject(repo, old.id, old.tag_name).save(asked, _values(old))

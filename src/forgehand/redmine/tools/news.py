@@ -7,11 +7,12 @@ from functools import partial
 from typing import ClassVar, Literal, Self
 
 from forgehand.core import writes
-from forgehand.core.edits import Edit, given_or_edited
+from forgehand.core.edits import Edit
 from forgehand.core.errors import NotFound
 from forgehand.core.http.connection import Segment
 from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Risk, Text, operation
+from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.records import Record, origin
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine

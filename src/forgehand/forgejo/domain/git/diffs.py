@@ -154,7 +154,19 @@ def diff_text(diff: str, filepath: str | None, again: Continuation, offset: int)
         diff = "".join(file.text for file in sections_of(parse_diff(diff), filepath))
     if offset and offset >= len(diff):
         raise InvalidInput(f"offset {offset} is past the diff's {len(diff)} characters", "Start again without it")
-    return Text.window(diff, again, offset, _BORDERS)
+    return Text.window(diff, again, offset, _BORDERS).exact(lambda position: _line_at(diff, offset + position))
+
+
+def _line_at(diff: str, position: int) -> str:
+    """The line of a file that a diff shows at that position."""
+    line_end = diff.find("\n", position) % (len(diff) + 1)
+    section = diff[diff.rfind("\ndiff --git ", 0, line_end) + 1 : line_end]
+    is_removed = diff[diff.rfind("\n", 0, position) + 1] == "-"
+    hunk = section[section.rfind("\n@@ ") + 1 :]
+    number, _ = last_line_of(hunk, "old" if is_removed else "new")
+    if number is None:  # in a header
+        return str(diff.count("\n", 0, position) + 1) + " of the diff"
+    return f"{number} of {'the old ' if is_removed else ''}{FileDiff.of(section).path}"
 
 
 def _span(start: str, count: str) -> range:

@@ -83,11 +83,14 @@ class Lines(Group):
                 shown = f"lines {first}-{line - 1} of {total}"
             return marker(shown, again.with_arguments(start_line=line, offset=column or None))
 
+        content = Text(text[shown_from : _past_lines(text, last)], explain_cut)
+        if not file.extracted_from:
+            content = content.exact_from_line(first + text.count("\n", start, shown_from))
         return dataclasses.replace(
             file,
             lines=f"{first}-{last} of {total}" if (first, last) != (1, total) else None,
             no_final_newline=last > breaks or None,
-            content=Text(text[shown_from : _past_lines(text, last)], explain_cut),
+            content=content,
         )
 
 

@@ -5,11 +5,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unavailable, Unsupported
 from forgehand.core.escapes import on_one_line
 from forgehand.core.globs import glob_matcher
+from forgehand.core.invisible import may_hold_invisible
 from forgehand.core.operations import Call, Effect, Page, Paging, Range, Text, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.core.replies import compact_json, marker
@@ -139,7 +141,7 @@ def _fitted(call: Call, found: CodeMatches, page: Page[Hit]) -> CodeMatches:
     def showing(count: int) -> CodeMatches:
         part = page.cut_to(count)
         text = Text("\n".join(_grep_lines(part.items)), lambda _: alone, truncated=part.truncated)
-        return dataclasses.replace(found, matches=text)
+        return dataclasses.replace(found, matches=text.exact(partial(_line_at, text.content)))
 
     bound = call.settings.max_reply_bytes
     whole = showing(len(page.items))
@@ -165,6 +167,12 @@ def _grep_lines(hits: Sequence[Hit]) -> Iterator[str]:
             yield f"{number}{separator}{on_one_line(line)}"
 
 
+def _line_at(found: str, position: int) -> str:
+    """`found` is made by `_grep_lines`."""
+    rows = found[:position].rpartition("\n\n")[2].split("\n")
+    return f"{re.split('[:-]', rows[-1])[0]} of {rows[0]}"
+
+
 def _shown(path: str) -> str:
-    is_plain = path.isprintable() and not re.match(r'"|\s*(\[truncated|\d+[:-])', path)
+    is_plain = path.isprintable() and not may_hold_invisible(path) and not re.match(r'"|\s*(\[truncated|\d+[:-])', path)
     return path if is_plain else compact_json(path)

@@ -74,7 +74,7 @@ async def blame(
                 author=run.commit.author,
                 date=run.commit.date.date(),
                 subject=run.commit.subject,
-                code=code,
+                code=code.exact_from_line(first),
                 sha=run.commit.sha,
                 start_line=first,
                 end_line=last,

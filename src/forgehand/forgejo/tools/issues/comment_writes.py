@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
 
-from forgehand.core.edits import Edit, given_or_edited
+from forgehand.core.edits import Edit
 from forgehand.core.errors import InvalidInput
 from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Id, Risk, operation
+from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.records import Empty
 from forgehand.core.writes import Deleted
 from forgehand.forgejo.client import Repo

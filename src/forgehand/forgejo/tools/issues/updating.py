@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from forgehand.core.edits import Edit, are_made, given_or_edited
+from forgehand.core.edits import Edit, are_made
 from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, Unsupported
 from forgehand.core.http.seen_texts import body_of, digest
 from forgehand.core.journal.values import Values, differing, named, shown_pair, without
 from forgehand.core.operations import Effect, Group, Id, operation
 from forgehand.core.operations.bulk import Updated, is_recent, update_each
+from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.undoing import Planned
 from forgehand.core.writes import Fields, Step, changes, differences, save_in_steps
 from forgehand.forgejo.client import Repo

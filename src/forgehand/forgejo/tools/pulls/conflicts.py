@@ -75,6 +75,7 @@ async def get_pull_request_conflicts(
             again = repo.continuation("get_pull_request_conflicts", index=index, filepath=file.path)
             missing = " and ".join(side for side in SIDES if side not in file.stages)
             hunks = Text.window(versions.marked.excerpt(), again, offset, ("\n@@ hunk ", "\n"))
+            hunks = hunks.exact_from_line(1, f" of the hunks of {file.path}")
             count = len(versions.hunks) or None
             return ConflictingFile(file.path, ", ".join(file.kinds), count, missing or None, hunks)
 

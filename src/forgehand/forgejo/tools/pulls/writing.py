@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from forgehand.core.edits import Edit, given_or_edited
+from forgehand.core.edits import Edit
 from forgehand.core.errors import Conflict, Failure, InvalidInput, NotFound, OutcomeUnknown
 from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import body_of
 from forgehand.core.journal.entries import Outcome
 from forgehand.core.operations import Effect, Id, operation
+from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.records import Empty
 from forgehand.core.writes import Fields, Write, changes, confirm, differences, found_after_loss
 from forgehand.forgejo.client import Repo
@@ -165,7 +166,7 @@ async def update_pull_request(
         old = pull.body
         if "body" in asked and (body_sha or not edits):
             repo.seen.require_unchanged(body_of(index), old, "get_pull_request_by_index", body_sha)
-        if edits:
+        if body_change:
             asked["body"] = given_or_edited(body, edits, old, "body")
         pull = await _update(repo, pull, asked)
     if "body" in asked:

@@ -8,6 +8,7 @@ from typing import Annotated, Self
 from forgehand.core.encoding import decode, is_utf8
 from forgehand.core.errors import NotFound, Unsupported
 from forgehand.core.operations import Effect, Offset, Page, Paging, Resource, Text, json_only, operation
+from forgehand.core.replies import Handle
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.records import RawRepository, moment
@@ -62,7 +63,7 @@ class PageRow:
     @classmethod
     def of(cls, title: str, commit: RawWikiCommit) -> "PageRow":
         last = Revision.of(commit)
-        return PageRow(title, last.author, last.date)
+        return PageRow(Handle(title), last.author, last.date)
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,7 @@ async def get_wiki_page(
         repo.seen.note(f"The wiki page {page.title!r}", page.sha)
     last = Revision.of(page.commit)
     return WikiPage(
-        title=page.title,
+        title=Handle(page.title),
         author=last.author,
         updated=last.date,
         sha=page.sha,
@@ -160,7 +161,7 @@ async def _earlier_page(repo: Repo, page_title: str, revision: str, offset: int)
     text, note = _decoded(version.data)
     again = repo.continuation("get_wiki_page", page_title=version.title, revision=version.commit.sha)
     return WikiPage(
-        title=version.title,
+        title=Handle(version.title),
         author=version.commit.author,
         updated=version.commit.date,
         sha=version.commit.sha,

@@ -8,6 +8,9 @@ from forgehand.core.edits import Edit, edit_bytes
 from forgehand.core.errors import Conflict, InvalidInput
 from forgehand.core.http.connection import build_path
 from forgehand.core.operations import Effect, operation
+from forgehand.core.privacy.restoring import restored, restored_edits
+from forgehand.core.replies import Handle
+from forgehand.core.writes.hidden_text import require_hidden_kept
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.tools.wiki import reading
 from forgehand.forgejo.tools.wiki.names import folded
@@ -68,10 +71,12 @@ async def update_wiki_page(
                 raise Conflict(cause, "Pass content, or use git")
             page = whole
         data = page.data
+        old = data.decode(errors="replace")
         if edits:
-            data = edit_bytes(page.data, edits, page.title)
+            data = edit_bytes(page.data, restored_edits(edits, old), page.title)
         elif content:
-            data = content.encode()
+            data = restored([content], old)[0].encode()
+        require_hidden_kept(repo.call, "content", old, data.decode(errors="replace"))
         if page.data.strip() and not data.strip():
             raise InvalidInput("That would leave the page empty", "To remove it, use delete_wiki_page")
         title = page.title
@@ -125,7 +130,7 @@ def _written(repo: Repo, stored: Stored) -> WrittenPage:
         # After edits to a version that the caller has not seen, their own copy is still out of date.
         old_sha = change.old.sha if change.old else None
         repo.seen.advance(f"The wiki page {change.title!r}", old_sha, stored.sha)
-    return WrittenPage(change.title, stored.sha, len(change.data or b""), stored.url, note)
+    return WrittenPage(Handle(change.title), stored.sha, len(change.data or b""), stored.url, note)
 
 
 async def _free_title(repo: Repo, typed: str, own: str | None = None) -> str:

@@ -18,6 +18,7 @@ from forgehand.core.operations import (
     json_only,
     operation,
 )
+from forgehand.core.replies import Handle
 from forgehand.redmine.domain.issues.files import AttachedFile
 from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.domain.wiki import PageTitle, RawWikiPage, all_pages, fetch_page
@@ -39,7 +40,7 @@ class PageRow:
 
     @classmethod
     def of(cls, page: RawWikiPage) -> Self:
-        return cls(page.title, page.parent_title, page.version, page.updated_on)
+        return cls(Handle(page.title), page.parent_title, page.version, page.updated_on)
 
 
 @dataclass(frozen=True)

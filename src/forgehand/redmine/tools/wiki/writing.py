@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from forgehand.core import writes
-from forgehand.core.edits import Edit, edit_text
+from forgehand.core.edits import Edit
 from forgehand.core.errors import Conflict, Failure, InvalidInput, OutcomeUnknown
 from forgehand.core.http.responses import Response
 from forgehand.core.http.seen_texts import digest
 from forgehand.core.operations import Effect, operation
 from forgehand.core.parallel import both
+from forgehand.core.privacy.restoring import given_or_edited
+from forgehand.core.replies import Handle
 from forgehand.core.writes import Fields
+from forgehand.core.writes.hidden_text import require_hidden_kept
 from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.wiki import PageTitle, RawWikiPage, Renamed, all_pages, fetch_page, find_page, page_write
@@ -32,7 +35,7 @@ class WrittenPage:
 
     @classmethod
     def of(cls, project: Project, page: RawWikiPage, note: str | None = None) -> Self:
-        return cls(page.title, page.parent_title, page.version, reading.url_of(project, page), note)
+        return cls(Handle(page.title), page.parent_title, page.version, reading.url_of(project, page), note)
 
 
 @operation(Effect.WRITE, words="new write")
@@ -74,7 +77,8 @@ async def update_wiki_page(
         page = await _unchanged_page(project, page_title, wiki_version)
         if text and wiki_version is None:
             project.redmine.seen.require_unchanged(reading.text_of(project, page), page.text, "getWikiPage")
-        new_text = text or edit_text(page.text, edits or [], page.title)
+        new_text = given_or_edited(text, edits, page.text, "text") or ""
+        require_hidden_kept(project.redmine.call, "text", page.text, new_text)
         _refuse_blank(new_text)
         if new_text == page.text:
             return WrittenPage.of(project, page, "The page already was so: nothing was written")

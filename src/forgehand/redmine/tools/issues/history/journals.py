@@ -7,8 +7,10 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from forgehand.core import writes
+from forgehand.core.edits import Edit
 from forgehand.core.errors import InvalidInput, NotFound
 from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Text, operation
+from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.replies import Continuation
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.issues.argument import IssueRef
@@ -101,15 +103,20 @@ async def get_issue_journal(
 
 @operation(Effect.DESTRUCTIVE, overwrites=True, words="ticket journal")
 async def update_issue_note(
-    ref: IssueRef, journal_id: Id, notes: str | None = None, private_notes: bool | None = None
+    ref: IssueRef,
+    journal_id: Id,
+    notes: str | None = None,
+    edits: Annotated[list[Edit] | None, "In place of notes"] = None,
+    private_notes: bool | None = None,
 ) -> EditedNote:
     """Edit a note (comment) on an issue: replace its text, or make it private or public. Redmine keeps no old text."""
-    asked = writes.changes({"notes": notes, "privateNotes": private_notes})
-    if notes is not None and not notes.strip():
-        raise InvalidInput("notes is blank, which would delete the note", "Pass the new text")
-
+    asked = writes.changes({"notes": notes or edits or None, "privateNotes": private_notes})
     issue = await ref.read("journals")
     old = _journal_in(issue, journal_id)
+    if "notes" in asked:
+        asked["notes"] = given_or_edited(notes, edits, old.notes, "notes")
+        if not asked["notes"].strip():
+            raise InvalidInput("notes is blank, which would delete the note", "Pass the new text")
     if private_notes not in (None, old.private_notes):
         await check_private_note(ref.redmine, issue.project.id)
     if notes is not None:

@@ -9,13 +9,14 @@ from typing import Annotated, Any, Literal
 from msgspec import structs
 
 from forgehand.core import writes
-from forgehand.core.edits import Edit, are_made, given_or_edited
+from forgehand.core.edits import Edit, are_made
 from forgehand.core.errors import InvalidInput
 from forgehand.core.http.seen_texts import digest
 from forgehand.core.journal.values import shown
 from forgehand.core.operations import Effect, Group, Id, Risk, operation
 from forgehand.core.operations.bulk import is_recent, update_each
 from forgehand.core.parallel import both
+from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.times import Moment
 from forgehand.core.undoing import Planned
 from forgehand.redmine.client import Redmine
