@@ -14,11 +14,14 @@ _DIALECT = Dialect(
     pads_header=True,
 )
 _FRONT_MATTER = re.compile(r"[ \t]*+-{3,}+[ \t]*+\n(.*?)^[ \t]*+-{3,}+[ \t]*+$", re.DOTALL | re.MULTILINE)
+_DASHES = re.compile(r"[ \t]*+-++[ \t]*+\n(.*?)(?:^[ \t]*+-++[ \t]*+$|\Z)", re.DOTALL | re.MULTILINE)
 _YAML_COMMENT = re.compile(r"(?<!\S)#.*")
 _PLAIN_FIELD = re.compile(
     r"\s*+(?:- ++)?(?!gitea\b)(?:[\w -]++:\s++)?(?:\w[^&!*]*+|\"[^\"]*+\"|'[^']*+'|\[[\w ,]*+\])?"
 )
-_PROSE = re.compile(r"\s*+(?!null\s*+\Z)[^\W_][^:]*+")
+_PROSE = re.compile(
+    r"\s*+(?!(?i:null)\s*+\Z)(?:[^\W_]|[*`>|])(?:[^:\n]|:(?=\S))*+(?:\n|\Z)"
+)  # a first line with no key
 _DEFINITION = re.compile(r"(?m)^([ \t>]*+):(?=[ \t])")
 _HEADING_ATTRIBUTES = re.compile(r"\{\s*+(?:[#.]|[\w:.-]++\s*+=)")
 _SHORT_LINK = re.compile(r"\[\[((?:(?!\[\[|\]\])[^|\n])*+)\|((?:(?!\[\[|\]\]).)*+)\]\]")
@@ -26,12 +29,36 @@ _PHANTOM = re.compile(r"\\[hv]?phantom\b[^$]*+")
 
 
 def hidden_parts(text: str) -> Iterator[Part]:
+    """The forge looks for front matter twice, and reads it as Markdown if it is not valid YAML."""
+    yield from _from_start(text, 0)
     front = _FRONT_MATTER.match(text)
-    if front and not _PROSE.fullmatch(_YAML_COMMENT.sub("", front[1])):
+    if front and not _is_prose(front[1]):
         yield from _in_front_matter(front)
-        yield from _in_body(filled(text, [front.span()], " "))
-    # The forge reads it as Markdown if it is not valid YAML.
-    yield from _in_body(text)
+        yield from _from_start(filled(text, [front.span()], " "), front.end() + 1, is_second=True)
+
+
+def _from_start(text: str, start: int, *, is_second: bool = False) -> Iterator[Part]:
+    """The second look takes any line of dashes, needs no closing one, and shows no fields."""
+    dashes = _DASHES.match(text, start)
+    if dashes is None:
+        yield from _in_body(text)
+        return
+    if not _is_prose(dashes[1]) and (is_second or not _is_front_matter(dashes)):
+        yield Part(*dashes.span(1), "front matter")
+    paragraph = "x" + dashes[0][1:].replace("\n", " ")
+    if dashes.end() < len(text):
+        paragraph = f"{paragraph[:-1]}\n"
+    yield from _in_body(f"{text[:start]}{paragraph}{text[dashes.end() :]}")
+
+
+def _is_front_matter(dashes: re.Match[str]) -> bool:
+    front = _FRONT_MATTER.match(dashes.string)
+    return front is not None and front.end() == dashes.end()
+
+
+def _is_prose(text: str) -> bool:
+    """Whether it is surely no YAML mapping."""
+    return bool(_PROSE.match(_YAML_COMMENT.sub("", text)))
 
 
 def _in_front_matter(front: re.Match[str]) -> Iterator[Part]:

@@ -7,13 +7,15 @@ import html
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import accumulate, pairwise
+from types import SimpleNamespace
+from typing import Any
 
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.common.utils import normalizeReference
-from markdown_it.helpers import parseLinkDestination, parseLinkLabel
+from markdown_it.helpers import parseLinkDestination, parseLinkLabel, parseLinkTitle
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.footnote.index import footnote_def
@@ -26,6 +28,7 @@ _MOST_NESTING = 20
 _FOOTNOTE = re.compile(r"\[\^[^\]\n]{1,1000}\]")
 _DELIMITER_ROW = re.compile(r"\|?(?:[ \t]*+:?-++:?[ \t]*+(?:\||$))++")
 _LATE_ITEM = re.compile(r"[ \t]*+\n[ \t>]*+-[ \t]*+\n")  # underlines a heading here, and starts a list on the page
+_OPEN_ADDRESS = re.compile(r"[^<\s]\S{0,500}+(?=\s)")
 _PIPE = re.compile(r"(?<!\\)\|")
 _ENTITIES = re.compile(r"(?:&#?\w{2,32};[^&]?)+")
 _DRAWN = {"mermaid": re.compile(r"%%.*"), "math": re.compile(r"(?<!\\)%.*|\\[hv]?phantom\b(?s:.*)")}
@@ -69,6 +72,10 @@ class _Document:
         blocks = [(token, *self._span(token.map)) for token in tokens if token.map]
         for token, start, end in blocks:
             self._block(token, start, end)
+        for part in hidden_in_html(self._html_alone() + END, self.dialect.dropped):
+            self.page.hidden.append(replace(part, end=min(part.end, len(self.text))))
+            if part.end > len(self.text):  # it is left open, and so takes in the footnotes, which come last
+                self.page.footnotes.clear()
         defined: set[str] = set()
         for token, start, end in blocks:
             if token.type == "definition":
@@ -76,7 +83,6 @@ class _Document:
                 defined.add(token.meta["id"])
             elif token.type == "footnote_reference_open":
                 self._footnote(f"[^{token.meta['label']}]", start, end)
-        self.page.hidden += hidden_in_html(self._html_alone(), self.dialect.dropped)
         return self.page
 
     def _span(self, lines: list[int]) -> Span:
@@ -282,11 +288,19 @@ class _Inline:
 def _in_target(text: str, start: int, end: int, *, has_text: bool) -> Iterator[Part]:
     """What a link's address and title hide."""
     start = end - len(text[start:end].lstrip())
-    address = parseLinkDestination(text, start, end)
+    address = _address(text, start, end)
     if has_text and address.ok and is_address(address.str):
         yield Part(end - len(text[address.pos : end].lstrip()), end, "a link's title")
     else:
         yield Part(start, end, "a link's address")
+
+
+def _address(text: str, start: int, end: int) -> Any:
+    """Unlike CommonMark, the servers accept an address that leaves a bracket open."""
+    address = parseLinkDestination(text, start, end)
+    if not address.ok and (word := _OPEN_ADDRESS.match(text, start, end)):
+        address.ok, address.pos, address.str = True, word.end(), word[0]
+    return address
 
 
 def _footnote_reference(state: StateInline, silent: bool) -> bool:
@@ -326,6 +340,8 @@ class _Parser(MarkdownIt):
 @cache
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"inline_definitions": True, "maxNesting": _MOST_NESTING})
+    helpers = {"parseLinkDestination": _address, "parseLinkLabel": parseLinkLabel, "parseLinkTitle": parseLinkTitle}
+    vars(parser)["helpers"] = SimpleNamespace(**helpers)
     parser.core.ruler.enableOnly(["block"])
     parser.disable("emphasis")
     parser.block.ruler.before("reference", "footnote", footnote_def, {"alt": ["paragraph", "reference"]})
