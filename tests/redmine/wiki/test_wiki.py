@@ -55,7 +55,7 @@ async def test_edits_are_guarded_and_older_versions_stay_readable(redmine_agent,
     await redmine_agent.json("updateWikiPage", **page, edits=[{"old": "one\ntwo", "new": "1\n2"}], wikiVersion=1)
     for arguments, reason in (
         ({"text": "Stale", "wikiVersion": 1}, "at version 2, not 1"),
-        ({"edits": [{"old": "four", "new": "4"}]}, "is not in Guide"),
+        ({"edits": [{"old": "four", "new": "4"}]}, "is not in the text of Guide"),
         ({"text": " \n"}, "cannot be empty"),
         ({"text": "Lost", "pageTitle": "Absent"}, "has no wiki page Absent"),
     ):

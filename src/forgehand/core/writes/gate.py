@@ -28,7 +28,7 @@ async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Aw
         raise TypeError(f"This call of {call.operation.name} must only read, but would send {target}")
     item = open_item()
     if item and not item.requests:
-        require_fields_kept(call, item)
+        await require_fields_kept(call, item)
     if carries_anything(call) and (place := await call.sites[target.instance].public_destination(target)):
         await require_release(call, target.instance, [place])
     if item:

@@ -14,16 +14,16 @@ _EDITABLE = ("body", "description", "notes", "text", "content")  # the field to 
 _MOST_NAMED = 3
 
 
-def require_fields_kept(call: Call, item: Item) -> None:
+async def require_fields_kept(call: Call, item: Item) -> None:
     """Checks each text that the item replaces. An undo puts back whole texts that no reply has altered."""
     if item.action is Action.CHANGED and call.operation.area != CHANGES:
         for name, new in item.after.items():
             old = item.before.get(name) or ""
             if isinstance(old, str) and isinstance(new, str):
-                require_hidden_kept(call, name, old, new)
+                await require_hidden_kept(call, name, old, new)
 
 
-def require_hidden_kept(call: Call, name: str, old: str, new: str) -> None:
+async def require_hidden_kept(call: Call, name: str, old: str, new: str) -> None:
     """Clearing a text, and an edit that names a hidden part, remove it on purpose."""
     if old == new or not new.strip():
         return
@@ -35,7 +35,7 @@ def require_hidden_kept(call: Call, name: str, old: str, new: str) -> None:
         raise Conflict(cause, f"Leave {name} as it is, or send it without the marker to drop the hidden text")
     if is_editable and call.values.get("edits"):
         return
-    lost = first_few(_lost(call, name, old, new), _MOST_NAMED)
+    lost = first_few(await _lost(call, name, old, new), _MOST_NAMED)
     if lost and is_editable:
         cause = f"The new {name} would drop hidden text, {lost}, so it was not stored"
         next_step = "Keep each marker in the text, or use edits. An edit with a marker as old removes that hidden text"
@@ -44,17 +44,19 @@ def require_hidden_kept(call: Call, name: str, old: str, new: str) -> None:
         call.dropped[f"{lost} of the old {name}"] = None
 
 
-def _lost(call: Call, name: str, old: str, new: str) -> list[str]:
+async def _lost(call: Call, name: str, old: str, new: str) -> list[str]:
     """The markers of the hidden parts that `new` lacks."""
-    is_outsiders = old in call.reading.outsiders_texts
-    if is_outsiders and call.reading.hides_outsiders:
-        return [] if old.strip() in new else [OUTSIDERS_TEXT]
     invisible = only_invisible(new)
     lost = [found.marker for found in stretches(old) if found.hidden not in invisible]
-    if is_outsiders and name not in ("title", "subject"):
-        plain = new.replace("\r\n", "\n")
-        _, hidden = without_hidden(old, _markup(call))
-        lost += [marker for marker, part in hidden.items() if part.replace("\r\n", "\n").strip() not in plain]
+    if call.reading.hides_outsiders:
+        withheld = {OUTSIDERS_TEXT: old}
+    else:
+        withheld = {} if name in ("title", "subject") else without_hidden(old, _markup(call))[1]
+    plain = new.replace("\r\n", "\n")
+    if missing := [marker for marker, part in withheld.items() if part.replace("\r\n", "\n").strip() not in plain]:
+        await call.reading.settle()  # only now does it matter who wrote it
+        if old in call.reading.outsiders_texts:
+            lost += missing
     return list(dict.fromkeys(lost))
 
 

@@ -8,7 +8,7 @@ from forgehand.core.privacy.markup.parts import Part, Source, settled
 # The first is the forge's, and "either" is for a Redmine whose markup is not known.
 Markup = Literal["markdown", "redmine markdown", "textile", "either"]
 
-LONGEST_CHECKED = 200_000  # characters
+LONGEST_CHECKED = 100_000  # characters
 
 
 def redmine_markup(setting: str | None) -> Markup:

@@ -76,7 +76,7 @@ async def update_wiki_page(
             data = edit_bytes(page.data, restored_edits(edits, old), page.title)
         elif content:
             data = restored([content], old)[0].encode()
-        require_hidden_kept(repo.call, "content", old, data.decode(errors="replace"))
+        await require_hidden_kept(repo.call, "content", old, data.decode(errors="replace"))
         if page.data.strip() and not data.strip():
             raise InvalidInput("That would leave the page empty", "To remove it, use delete_wiki_page")
         title = page.title

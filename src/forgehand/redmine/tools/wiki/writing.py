@@ -77,8 +77,8 @@ async def update_wiki_page(
         page = await _unchanged_page(project, page_title, wiki_version)
         if text and wiki_version is None:
             project.redmine.seen.require_unchanged(reading.text_of(project, page), page.text, "getWikiPage")
-        new_text = given_or_edited(text, edits, page.text, "text") or ""
-        require_hidden_kept(project.redmine.call, "text", page.text, new_text)
+        new_text = given_or_edited(text, edits, page.text, f"text of {page.title}") or ""
+        await require_hidden_kept(project.redmine.call, "text", page.text, new_text)
         _refuse_blank(new_text)
         if new_text == page.text:
             return WrittenPage.of(project, page, "The page already was so: nothing was written")
