@@ -48,5 +48,15 @@ def test_each_failure_says_how_to_mend_it_and_hides_no_other_instance(run, gitea
     (tmp_path / "settings.toml").write_text(text)
     code, out, _ = run("doctor", "--config", str(tmp_path / "settings.toml"))
     assert code == 1 and "0" * 40 not in out and out.count("FAIL") == 6
-    for report, (name, (*_, said)) in zip(out.replace("\n  ", " ").splitlines()[:-1], tables.items(), strict=True):
+    for report, (name, (*_, said)) in zip(out.replace("\n  ", " ").splitlines()[:-2], tables.items(), strict=True):
         assert report.startswith(name) and said in report, report
+
+
+def test_the_policy_is_shown_and_holds_in_a_shell(run, proxy):
+    stub = proxy()
+    environment = {"REDMINE_URL": stub.url, "REDMINE_API_KEY": "key", "FORGEHAND_DENY": "redmine"}
+    code, out, _ = run("doctor", "--branches", "agent/*", "--branches", "docs", **environment)
+    assert code == 0 and "--branches agent/*,docs" in out and "--deny redmine, which switches off: " in out
+    code, _, error = run("call", "getIssue", "issueId=1", **environment)
+    assert code == 1 and "--deny redmine" in error and not stub.requests
+    assert "getIssue" not in run("tools", **environment)[1]

@@ -65,7 +65,8 @@ def last_seen():
 @pytest.mark.parametrize("tool", UNDOABLE, ids=lambda tool: tool.name)
 async def test_an_undo_leaves_the_server_as_before(connect, world, holdings, last_seen, tool):
     access = "full" if tool.full_access_if else tool.effect.access
-    agent = await connect(**world.credentials(world, tool), access=access)
+    # A policy that forbids none of this, under which the gate refuses any request that it cannot judge.
+    agent = await connect(**world.credentials(world, tool), access=access, deny="list_packages", branches="*")
     before = last_seen.pop(tool.backend, None) or holdings()
     result = await agent.json_client.call_tool(tool.name, world.call_of(tool) | CALLS.get(tool.name, {}))
     skip_if_unsupported(result)

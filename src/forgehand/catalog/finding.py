@@ -54,7 +54,8 @@ async def find_tools(call: Call, registry: Registry, query: str, paging: Paging)
     rows = []
     for tool in offers:
         schema = RawJson(registry.schema(tool)) if tool in matches.named or tool in likely else None
-        rows.append(FoundTool(tool.name, executor_of(tool), tool.description, schema, registry.why_unavailable(tool)))
+        description = registry.description(tool)
+        rows.append(FoundTool(tool.name, executor_of(tool), description, schema, registry.why_unavailable(tool)))
     page = paging.with_default_limit(matches.shown).slice(rows)
 
     notes = []

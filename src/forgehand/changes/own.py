@@ -35,6 +35,8 @@ class OwnJournal(Group):
         refusals = []
         unasked = {}
         for instance in call.settings.instances:
+            if instance.backend.name in call.denials.backends:
+                continue
             try:
                 connected.append((Forge if instance.backend is FORGEJO else Redmine).provide(call, instance.name))
             except Failure as refusal:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from forgehand.changes.kinds import KINDS
@@ -24,6 +25,7 @@ from forgehand.core.operations import Effect, Risk, operation
 from forgehand.core.operations.progress import reporting
 from forgehand.core.operations.registry import Registry
 from forgehand.core.undoing import Undone
+from forgehand.core.writes.judging import has_policy, rehearse
 
 _STAYS = "Mails, webhooks and workflow runs that it set off are not taken back."
 _FOR_AN_EARLIER = "For an earlier change, pass its change_id from list_my_changes"
@@ -69,6 +71,7 @@ async def undo_change(
         registry.authorise(tool)
         if change.needs_full_access or tool.effect is Effect.DESTRUCTIVE:  # which this undo's own entry then keeps
             call.require_full_access(Risk.CHANGES_ACCESS, f"Like the call of {change.tool} itself, its undo")
+        await _require_permitted(own, entry, visible, dry_run=dry_run)
         call.recorder.undoes = change.id
         report = UndoReport(change.id, change.tool, dry_run or None)
         try:
@@ -113,6 +116,17 @@ def _require_undoable(entry: Entry) -> None:
     barriers = [why_one_way(change, item) for item in remaining]
     if all(barriers):
         raise Unsupported(f"{name} cannot be undone. {barriers[0]}", _FOR_AN_EARLIER)
+
+
+async def _require_permitted(own: OwnJournal, entry: Entry, visible: list[Item], *, dry_run: bool) -> None:
+    """The gate alone would refuse an item only after those before it were undone, and never in a dry run."""
+    items = [item for item in visible if item.counts and not item.is_undone]
+    if not has_policy(own.call) or (len(items) == 1 and not dry_run):
+        return
+    for item in items:
+        if item.kind in KINDS and not why_one_way(entry.change, item):
+            subject = KINDS[item.kind].at(own.client_for(entry), item.address)
+            await rehearse(partial(subject.undo, item, dry_run=False))
 
 
 async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report: UndoReport) -> list[Failure]:

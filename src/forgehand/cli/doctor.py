@@ -17,19 +17,38 @@ from forgehand.core.operations.call import Caller
 from forgehand.core.operations.declaration import Declaration
 from forgehand.core.operations.dispatch import Dispatcher
 from forgehand.core.operations.index import Operation
+from forgehand.core.operations.registry import Registry
 
 
 @click.command()
 @with_settings
 def doctor(**flags: Any) -> None:
-    """Check each instance: that it answers, what it is, who you are there, and what you may do. Then the journal."""
+    """Check each instance: that it answers, what it is, who you are there, and what you may do. Then the journal
+    and the policy."""
     sys.exit(not asyncio.run(_examine_all(Dispatcher(configured_settings(flags)))))
 
 
 async def _examine_all(dispatcher: Dispatcher) -> bool:
     async with aclosing(dispatcher):
         verdicts = [await _examine(dispatcher, instance) for instance in dispatcher.settings.instances]
-        return await _examine_journal(dispatcher) and all(verdicts)
+        verdicts.append(await _examine_journal(dispatcher))
+        _show_policy(dispatcher.registry)
+        return all(verdicts)
+
+
+def _show_policy(registry: Registry) -> None:
+    settings = registry.settings
+    show("policy")
+    show(f"  --access {settings.access}")
+    if settings.allow:
+        show(f"  --allow {','.join(settings.allow)}")
+    if settings.deny:
+        denied = [name for name in registry.tools if name in registry.denials]
+        show(f"  --deny {','.join(settings.deny)}, which switches off: {' '.join(denied) or 'nothing here'}")
+    if settings.branches:
+        show(f"  --branches {','.join(settings.branches)}")
+    show(f"  --private-to-public {settings.private_to_public}")
+    show(f"  --outsiders {settings.outsiders}")
 
 
 async def _examine_journal(dispatcher: Dispatcher) -> bool:
@@ -60,6 +79,9 @@ async def _examine_journal(dispatcher: Dispatcher) -> bool:
 async def _examine(dispatcher: Dispatcher, instance: Instance) -> bool:
     """Stops at the first failure, which the later checks would only repeat."""
     show(f"{instance.backend.name}.{instance.name} at {instance.url}")
+    if instance.backend.name in dispatcher.registry.denials.backends:
+        show(f"  not checked, because of --deny {instance.backend.name}")
+        return True
     for check in _checks(instance.backend):
         try:
             show(f"  ok    {check.name:9} {await dispatcher.run(check, {'instance': instance.name}, Caller())}")

@@ -66,8 +66,10 @@ def tools(name: str | None, markdown: bool, **flags: Any) -> None:
     if markdown:
         show(reference(list(everything.values())).rstrip())
     elif name is None:
-        existing = Registry(settings).tools if settings.instances else everything
-        for tool in existing.values():
+        registry = Registry(settings)
+        for tool in (registry.tools if settings.instances else everything).values():
+            if tool.name in registry.denials:
+                continue
             summary = tool.description.replace(": {areas}", "").split(". ")[0]
             show(f"{tool.name:32} {tool.effect.name.lower():12} {summary}")
     elif name in everything:

@@ -87,6 +87,10 @@ class Client(ABC):
         """The path of a request's URL."""
 
     @abstractmethod
+    async def judge(self, target: Target) -> None:
+        """Refuses a write that --deny or --branches forbids."""
+
+    @abstractmethod
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         """Refuses a request that the back end's policy forbids."""
 

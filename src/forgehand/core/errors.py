@@ -44,6 +44,10 @@ class Forbidden(Failure):
     kind = "forbidden"
 
 
+class Denied(Forbidden):
+    """Refused by --deny or --branches."""
+
+
 class Held(Forbidden):
     """A write that only a person can release."""
 

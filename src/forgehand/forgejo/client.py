@@ -20,6 +20,7 @@ from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields, Write
 from forgehand.forgejo.audience import audience_of
+from forgehand.forgejo.effects import judge
 from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.records import RawIssue, RawRepository, RawUser, login
@@ -60,6 +61,9 @@ class Api(Client):
     """The endpoints below one prefix."""
 
     prefix: tuple[Segment, ...]
+
+    async def judge(self, target: Target) -> None:
+        await judge(self.forge, target)
 
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         self.policy.check_request(method, (*self.prefix, *path))

@@ -46,7 +46,12 @@ class Trace:
     other_changesets: Page[Changeset] | None  # in another repository, or beyond the search
 
 
-@operation(Effect.READ, needs=(FORGEJO, REDMINE), words="linked related prs")
+@operation(
+    Effect.READ,
+    needs=(FORGEJO, REDMINE),
+    words="linked related prs",
+    includes=("getIssue", "list_commits", "list_repo_pull_requests", "list_issue_comments"),
+)
 async def trace_issue(
     repo: Repo,
     issue_id: Id,

@@ -12,9 +12,12 @@ from forgehand.core.journal.entries import Item
 from forgehand.core.journal.recording import open_item
 from forgehand.core.logs import current_entry
 from forgehand.core.operations import Call, Effect, Group
+from forgehand.core.operations.call import Target
 from forgehand.core.records import converted
 from forgehand.core.writes import Fields, Write
+from forgehand.core.writes.judging import require_effects
 from forgehand.redmine.api import Api
+from forgehand.redmine.effects import effects_of
 from forgehand.redmine.policy import Policy
 
 Value = TypeVar("Value")
@@ -34,6 +37,10 @@ class Redmine(Api, Group):
     @property
     def policy(self) -> Policy:
         return Policy(self)
+
+    async def judge(self, target: Target) -> None:
+        if self.call.denials:
+            require_effects(self.call, *effects_of(target))
 
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         _log_asked_project(path[1] if len(path) > 1 and path[0] == "projects" else None)

@@ -35,4 +35,8 @@ def instructions(settings: Settings, *, brief: bool = False) -> str:
         names = [instance.name for instance in settings.instances_of(backend)]
         if len(names) > 1:
             sentences.append(f"{backend.title} `instance` names: {', '.join(names)}.")
+    if settings.deny:
+        sentences.append(f"Forbidden by every route: {', '.join(settings.deny)}.")
+    if settings.branches and FORGEJO in used:
+        sentences.append(f"Only these branches may be changed: {', '.join(settings.branches)}.")
     return " ".join(sentences)

@@ -148,6 +148,7 @@ class _Handlers:
                 ],
             )
             for prompt in self.registry.prompts.values()
+            if not self.registry.why_unavailable(prompt)
         ]
         return types.ListPromptsResult(prompts=prompts)
 
@@ -176,7 +177,7 @@ class _Handlers:
         destroys = tool.overwrites or tool.effect is Effect.DESTRUCTIVE
         return types.Tool(
             name=tool.name,
-            description=tool.description.replace("{areas}", self.registry.areas),
+            description=self.registry.description(tool),
             input_schema=self.registry.schema(tool),
             output_schema=tool.output_schema if application.takes_structure else None,
             annotations=types.ToolAnnotations(read_only_hint=reads, destructive_hint=destroys, idempotent_hint=reads),

@@ -12,7 +12,7 @@ from forgehand.core.errors import Conflict
 
 Flags = dict[str, str]
 
-_LIMITS = ("--access", "--allow", "--toolsets", "--config")
+_LIMITS = ("--access", "--allow", "--deny", "--branches", "--toolsets", "--config")
 RIGHTS = (*_LIMITS, "--upload-root")
 _CONNECTION_KEYS = {"type", "command", "args", "env", "environment", "url", "httpUrl", "headers", "http_headers"}
 _CREDENTIAL_KEYS = {"auth", "oauth", "bearer_token", "bearer_token_env_var", "env_http_headers", "headersHelper"}
@@ -145,7 +145,8 @@ def _may_widen(flag: str, value: str, held: Flags) -> bool:
         return False
     if flag in held or "--config" in held:
         return True
-    return flag != "--allow" and (flag, value) not in (("--access", "write"), ("--toolsets", "default"))
+    only_narrows = flag in ("--allow", "--deny", "--branches")
+    return not only_narrows and (flag, value) not in (("--access", "write"), ("--toolsets", "default"))
 
 
 def _still_confining(old: str, new: str) -> str:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 
 from forgehand.core.arguments import Parameter, ParsedBy, Range, parameter, parse_arguments, typed_parameters
 from forgehand.core.config.allowlist import Allowlist
+from forgehand.core.config.branches import BranchPatterns
 from forgehand.core.config.instances import BACKENDS, DEFAULT, Backend, Instance, clean_token, load_instances
 from forgehand.core.config.local_paths import expanded
 from forgehand.core.errors import InvalidInput, Unsupported
@@ -43,6 +44,8 @@ class Settings:
     journal_database: str | None = field(default=None, repr=False)
     access: Annotated[Literal["read", "write", "full"], "The highest effect allowed."] = "write"
     allow: Annotated[tuple[str, ...], "Confine to repositories (acme/*) and projects (redmine:web)."] = ()
+    deny: Annotated[tuple[str, ...], "Forbid tools, areas or back ends, and their effects by any other tool."] = ()
+    branches: Annotated[tuple[str, ...], "The only branches that may be changed (agent/*)."] = ()
     toolsets: Annotated[tuple[str, ...], "What is listed: default, all, areas or tool names."] = ("default",)
     private_to_public: Annotated[
         Literal["ask", "refuse", "allow"], "What happens to a write that could make something private public."
@@ -94,6 +97,10 @@ class Settings:
     @cached_property
     def allowlist(self) -> Allowlist:
         return Allowlist.of(self.allow)
+
+    @cached_property
+    def branch_patterns(self) -> BranchPatterns:
+        return BranchPatterns.of(self.branches)
 
     def instances_of(self, backend: Backend) -> list[Instance]:
         return [instance for instance in self.instances if instance.backend is backend]
@@ -163,10 +170,11 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
         journal_database=environment.get(JOURNAL_VARIABLE, "").strip(),
         **chosen,
     )
-    is_allow_set = flags.get("allow") or "allow" in filed or "FORGEHAND_ALLOW" in environment
-    if is_allow_set and not settings.allowlist.entries:
-        # An unset variable in a script must not remove the restriction.
-        raise InvalidInput("--allow is set but empty", "Give it a pattern, or leave it out")
+    limits = {"allow": settings.allowlist.entries, "deny": settings.deny, "branches": settings.branch_patterns.patterns}
+    for name, entries in limits.items():
+        if not entries and (flags.get(name) or name in filed or f"FORGEHAND_{name.upper()}" in environment):
+            # An unset variable in a script must not remove the restriction.
+            raise InvalidInput(f"--{name} is set but empty", "Give it a value, or leave it out")
     return settings
 
 

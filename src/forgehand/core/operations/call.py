@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Protocol, Self, TypeVar
 
+from forgehand.core.config.denials import Denials
 from forgehand.core.config.instances import DEFAULT, Backend, Instance, clean_token
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, Forbidden, Unauthenticated
@@ -18,6 +19,7 @@ from forgehand.core.journal.recording import Recorder
 from forgehand.core.logs import current_entry
 from forgehand.core.operations.declaration import Effect, Group, Risk
 from forgehand.core.operations.index import Operation
+from forgehand.core.operations.registry import denials_of
 from forgehand.core.privacy.reading import Reading
 from forgehand.core.replies import Continuation, compact_json, first_few
 from forgehand.core.replies.fitting import size_against
@@ -58,6 +60,8 @@ class Site(Protocol):
     async def user(self) -> User | None: ...
 
     async def public_destination(self, target: Target) -> str | None: ...
+
+    async def judge(self, target: Target) -> None: ...
 
 
 @dataclass
@@ -152,6 +156,7 @@ class Call(Group):
             return False
 
     def connect(self, backend: Backend, name: str | None) -> Connection:
+        self.denials.require_backend(backend)
         instance = self.settings.instance(backend, name)
         if len(self.settings.instances_of(backend)) > 1:
             current_entry().instances.append(instance.name)
@@ -202,6 +207,10 @@ class Call(Group):
     def forget(self) -> None:
         """Clears cached values, after a write that may have made them stale."""
         self._looked_up.clear()
+
+    @property
+    def denials(self) -> Denials:
+        return denials_of(self.settings.deny)
 
     def require_full_access(self, risk: Risk, what: str) -> None:
         """Declares that a risk which the operation declares in `full_access_if` applies to this call."""

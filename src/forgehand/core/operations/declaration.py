@@ -1,7 +1,7 @@
 """An operation is one typed async function, marked with `@operation(…)`."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, ClassVar, TypeVar
 
@@ -50,6 +50,10 @@ class Declaration:
     overwrites: bool = False  # replaces or removes something, even if history keeps it
     full_access_if: tuple[Risk, ...] = ()  # the risks that `Call.require_full_access` may name
     one_way: str = ""  # why no call of it can be undone
+    # For --deny. The gate finds a write's effects by itself, but only request by request.
+    includes: tuple[str, ...] = ()  # the tools whose effect every call of it has, or whose data it shows
+    includes_if: Mapping[str, str] = field(default_factory=dict)  # such a tool for each argument that adds one
+    own_steps: tuple[str, ...] = ()  # the tools whose requests it sends only to finish or withdraw what it made
     resource: Resource | None = None
     completes: str | None = None  # not a tool: suggests values for this template variable
     prompt: bool = False  # not a tool: returns a prompt's text

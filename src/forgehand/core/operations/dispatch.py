@@ -24,6 +24,7 @@ from forgehand.core.privacy.held import Hold, WriteHeld
 from forgehand.core.privacy.reading import Reading
 from forgehand.core.replies import Delegation, Image, Reply, SelfSized, Text, compact_json, leaves
 from forgehand.core.replies.fitting import cut_to_bound, fit, size_against
+from forgehand.core.replies.leaving_out import without_denied
 from forgehand.core.replies.text_form import as_own_block
 from forgehand.core.shares import Claimant, on_behalf_of
 
@@ -59,7 +60,7 @@ class Dispatcher:
         self._rates.count(caller)
         if name not in self.registry.prompts:
             raise InvalidInput(f"There is no prompt {name[:80]!r}", f"Choose from: {', '.join(self.registry.prompts)}")
-        return str(await self.run(self.registry.prompts[name], arguments, caller))
+        return self.registry.denials.explained(await self.run(self.registry.prompts[name], arguments, caller))
 
     async def complete(
         self, template: str, variable: str, typed: str, known: Mapping[str, str], caller: Caller
@@ -164,6 +165,9 @@ class Dispatcher:
 
     async def _perform(self, call: Call) -> Any:
         values = parse_arguments(call.operation.parameters, call.arguments)
+        for argument, tool in call.operation.includes_if.items():
+            if values.get(argument):
+                call.denials.require(tool, subject=f"With {call.operation.naming(argument)}, this call")
         if self.deadlines.has_stopped:
             raise Unavailable("The server is stopping, so the call was not begun", "Try again")
         backends = [call.operation.backend] if call.operation.backend else list(BACKENDS.values())
@@ -196,6 +200,8 @@ class Dispatcher:
         except WriteHeld as held:
             raise _held(call, held.hold) from None
         await call.reading.settle()
+        if call.denials and call.operation.kind == "tool" and call.operation.area != CATALOG:
+            return without_denied(data, call.denials.why, call.denials.explained)
         return data
 
     async def _reply(self, call: Call, data: Any, *, with_json: bool) -> Reply:
@@ -236,6 +242,7 @@ class Dispatcher:
             yield
         except Exception as error:
             failure = error if isinstance(error, Failure) else _unexpected(call.operation, error)
+            failure.next_step = call.denials.explained(failure.next_step, failure.cause)
             for sentence in call.steps_report:
                 failure.cause = f"{failure.cause.rstrip('.')}. {sentence}"
             if call.stored:

@@ -8,7 +8,7 @@ import importlib
 import json
 import pkgutil
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
@@ -40,6 +40,9 @@ class Operation:
     overwrites: bool = False
     full_access_if: Sequence[Risk] = ()
     one_way: str = ""
+    includes: Sequence[str] = ()
+    includes_if: Mapping[str, str] = field(default_factory=dict)
+    own_steps: Sequence[str] = ()
     needs_whole_instance: bool = False
     http_only: bool = False
     listed: bool = False

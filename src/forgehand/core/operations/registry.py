@@ -1,9 +1,10 @@
 """Which operations these settings allow and list."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 from forgehand.core.arguments import Schema
+from forgehand.core.config.denials import Denials
 from forgehand.core.config.instances import BACKENDS
 from forgehand.core.config.settings import Settings, not_configured
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound
@@ -21,7 +22,8 @@ class Registry(Group):
         self.tools = {found.name: found for found in existing if found.kind == "tool"}
         self.prompts = {found.name: found for found in existing if found.kind == "prompt"}
         self.completers = [found for found in existing if found.kind == "completion"]
-        self._require_known_toolsets()
+        _require_known("--toolsets", settings.toolsets)
+        self.denials = denials_of(settings.deny)
 
     @classmethod
     def provide(cls) -> Self:
@@ -33,7 +35,9 @@ class Registry(Group):
 
     @cached_property
     def areas(self) -> str:
-        return ", ".join(sorted({tool.area for tool in self.tools.values()} - {CATALOG}))
+        return ", ".join(
+            sorted({tool.area for tool in self.tools.values() if tool.name not in self.denials} - {CATALOG})
+        )
 
     def schema(self, tool: Operation) -> Schema:
         """The schema that a model sees.
@@ -46,11 +50,16 @@ class Registry(Group):
         properties.pop("instance", None)
         return tool.input_schema | {"properties": properties}
 
+    def description(self, tool: Operation) -> str:
+        return self.denials.explained(tool.description.replace("{areas}", self.areas))
+
     def listed(self) -> list[Operation]:
         wanted = {name if name in self.tools else name.lower() for name in self.settings.toolsets}
         return [tool for tool in self.tools.values() if wanted & tool.toolsets and not self.why_unavailable(tool)]
 
     def why_unavailable(self, operation: Operation) -> str | None:
+        if why := self.denials.why(operation.name):
+            return why
         highest = next(effect for effect in Effect if effect.access == self.settings.access)
         if operation.effect > highest:
             return f"It needs --access {operation.effect.access}"
@@ -87,11 +96,28 @@ class Registry(Group):
         templates = ", ".join(resource.template for resource, _ in self.resources)
         raise InvalidInput(f"{uri[:200]!r} is not a resource URI", f"The templates are: {templates}")
 
-    def _require_known_toolsets(self) -> None:
-        known: set[str] = set()
-        for tool in all_tools():  # a name that belongs to an unconfigured back end is not an error
-            known |= tool.toolsets
-        for name in self.settings.toolsets:
-            if name not in known and name.lower() not in known:
-                next_step = f"{suggestion(name, known)}Use default, all, a tool's name, or {self.areas}"
-                raise InvalidInput(f"--toolsets names nothing called {name!r}", next_step)
+
+@cache
+def denials_of(deny: tuple[str, ...]) -> Denials:
+    """The operations that the words name, and those that include one of these."""
+    _require_known("--deny", deny)
+    names = {tool.name for tool in all_tools()}
+    words = [word if word in names else word.lower() for word in deny]
+    named: dict[str, str] = {}
+    for word in words:
+        for operation in all_operations():
+            if word in operation.toolsets or word in operation.needs:
+                named.setdefault(operation.name, word)
+    including = {found.name: named[tool] for found in all_operations() for tool in found.includes if tool in named}
+    return Denials(including | named, frozenset(BACKENDS.keys() & words))
+
+
+def _require_known(flag: str, names: tuple[str, ...]) -> None:
+    known: set[str] = set()
+    for tool in all_tools():  # a name that belongs to an unconfigured back end is not an error
+        known |= tool.toolsets
+    for name in names:
+        if name not in known and name.lower() not in known:
+            areas = ", ".join(sorted({tool.area for tool in all_tools()}))
+            next_step = f"{suggestion(name, known)}Use default, all, a back end, a tool's name, or {areas}"
+            raise InvalidInput(f"{flag} names nothing called {name!r}", next_step)

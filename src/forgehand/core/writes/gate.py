@@ -12,6 +12,7 @@ from forgehand.core.journal.recording import open_item
 from forgehand.core.operations import Call, Effect
 from forgehand.core.operations.call import Target
 from forgehand.core.writes.holding import carries_anything, require_release
+from forgehand.core.writes.judging import require_permitted
 from forgehand.core.writes.owners import new_change
 
 Result = TypeVar("Result")
@@ -23,6 +24,7 @@ async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Aw
 
     Any later error then reports the write. Nothing is sent unless the intent is in the journal.
     """
+    await require_permitted(call, target)
     if call.operation.effect is Effect.READ or call.recorder.is_dry_run:
         raise TypeError(f"This call of {call.operation.name} must only read, but would send {target}")
     if carries_anything(call) and (place := await call.sites[target.instance].public_destination(target)):

@@ -120,7 +120,7 @@ class AttachmentRecord(RestRecord):
         return None
 
 
-@operation(Effect.READ, listed=True, words="download screenshot asset get")
+@operation(Effect.READ, listed=True, words="download screenshot asset get", includes=("read_attachment_by_uuid",))
 async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOptions) -> Document:
     """Read a file on an issue or pull (index), comment or release, as text or image.
 
@@ -132,7 +132,7 @@ async def read_attachment(parent: Parent, attachment_id: Id, options: ReadOption
     return await read_document(parent.repo.call, remote, options, facts)
 
 
-@operation(Effect.READ, words="download url")
+@operation(Effect.READ, words="download url", includes=("read_attachment",))
 async def read_attachment_by_uuid(forge: WholeForge, uuid: str, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/UUID link, whatever it is attached to, as read_attachment does."""
     return await read_document(forge.call, await remote_by_uuid(forge, uuid), options)

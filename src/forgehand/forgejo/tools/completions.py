@@ -20,14 +20,14 @@ FIRST_PAGE: Fields = {"page": 1, "limit": 50}
 MOST_OFFERED = 30
 
 
-@operation(Effect.READ, completes=RESOURCE_LIST)
+@operation(Effect.READ, completes=RESOURCE_LIST, includes=("search_repos", "list_my_repos"))
 async def offer_repos(forge: Forge) -> list[Offer]:
     found = await _callers_repos(forge)
     recent = [Repository.of(forge, raw) for raw in found[:MOST_OFFERED]]
     return [Offer(repo.uri, repo.full_name, repo.description or None) for repo in recent]
 
 
-@operation(Effect.READ, completes="owner")
+@operation(Effect.READ, completes="owner", includes=("search_users", "search_repos"))
 async def complete_owner(forge: Forge, typed: str = "") -> list[str]:
     """The owners of the caller's repositories; failing those, any user."""
     owners = logins([found.owner for found in await _callers_repos(forge)])
@@ -37,7 +37,7 @@ async def complete_owner(forge: Forge, typed: str = "") -> list[str]:
     return list(dict.fromkeys(owners))
 
 
-@operation(Effect.READ, completes="repo")
+@operation(Effect.READ, completes="repo", includes=("search_repos", "list_my_repos"))
 async def complete_repo(forge: Forge, owner: str, typed: str = "") -> list[str]:
     account = await find_account(forge, owner)
     if account is None:
@@ -46,7 +46,7 @@ async def complete_repo(forge: Forge, owner: str, typed: str = "") -> list[str]:
     return [found.name for found in recent if is_owner(account, found)]
 
 
-@operation(Effect.READ, completes="sha")
+@operation(Effect.READ, completes="sha", includes=("list_commits",))
 async def complete_sha(repo: Repo) -> list[str]:
     return [commit.sha for commit in await repo.get(list[RawSha], "commits", **BARE_COMMIT, **FIRST_PAGE)]
 
@@ -56,7 +56,7 @@ async def complete_kind() -> list[str]:
     return list(get_args(uris.Kind))
 
 
-@operation(Effect.READ, completes="index")
+@operation(Effect.READ, completes="index", includes=("list_repo_issues", "list_repo_pull_requests"))
 async def complete_index(repo: Repo, template: str, kind: uris.Kind | None = None) -> list[str]:
     for template_kind, resource in uris.BY_KIND.items():
         if resource.template == template:
@@ -65,7 +65,7 @@ async def complete_index(repo: Repo, template: str, kind: uris.Kind | None = Non
     return [str(issue.number) for issue in issues]
 
 
-@operation(Effect.READ, completes="id")
+@operation(Effect.READ, completes="id", includes=("list_issue_comments", "get_issue_comment"))
 async def complete_comment_id(repo: Repo, index: Id) -> list[str]:
     return [str(comment.id) for comment in reversed(await all_comments(repo, index))]
 

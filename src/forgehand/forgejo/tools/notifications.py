@@ -162,7 +162,7 @@ class MarkedThreads(Subject):
         return undone
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, includes=("get_notification",))
 async def list_notifications(
     inbox: Inbox,
     paging: Paging,
@@ -188,7 +188,7 @@ async def list_notifications(
     return await api.page_where(RawThread, "notifications", paging=paging, view=Notification.of, keep=keep, **query)
 
 
-@operation(Effect.READ, words="thread")
+@operation(Effect.READ, words="thread", includes=("list_notifications",))
 async def get_notification(forge: Forge, notification_id: Id) -> Notification:
     """Get one notification, without marking it as read."""
     if thread := await forge.find(RawThread, "notifications", "threads", notification_id):
@@ -205,7 +205,7 @@ async def mark_notification_read(forge: Forge, notification_id: Id) -> Notificat
     return await Thread(forge, notification_id).mark("read", vars(before))
 
 
-@operation(Effect.WRITE, words="clear inbox")
+@operation(Effect.WRITE, words="clear inbox", includes=("mark_notification_read",))
 async def mark_all_notifications_read(inbox: Inbox) -> Marked:
     """Mark all my unread notifications as read, in all repositories or in one."""
     api = inbox.api

@@ -4,7 +4,7 @@ from forgehand.core.operations import Effect, Id, operation
 from forgehand.forgejo.client import Repo
 
 
-@operation(Effect.READ, prompt=True)
+@operation(Effect.READ, prompt=True, includes=("get_pull_request_by_index", "get_pull_request_diff"))
 async def review_pull_request(repo: Repo, index: Id) -> str:
     """Review a pull request, and draft the review for your approval."""
     reading = repo.continuation("get_pull_request_by_index", index=index)
@@ -18,7 +18,7 @@ you did not read; and give a verdict. Show me this draft. Once I agree, post it 
 findings as inline comments. Do not merge."""
 
 
-@operation(Effect.READ, prompt=True)
+@operation(Effect.READ, prompt=True, includes=("get_issue_by_index", "create_pull_request"))
 async def issue_to_pull_request(repo: Repo, index: Id) -> str:
     """Make the change that an issue asks for, and open a pull request."""
     return f"""Call {repo.continuation("get_issue_by_index", index=index)}, follow any truncation marker, and read the \

@@ -128,6 +128,8 @@ class ReleaseSubject(InRepo, Stateful):
             await _free_tag_name(self.repo, self.tag)
 
     async def undo(self, item: Item, *, dry_run: bool) -> Undone:
+        if self.tagged:  # before the release is deleted
+            self.repo.call.denials.require("delete_tag")
         undone = await super().undo(item, dry_run=dry_run)
         if not self.tagged or undone.left:
             return undone

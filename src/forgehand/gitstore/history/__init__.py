@@ -100,6 +100,12 @@ async def changed_paths(git: Git, old: str, new: str) -> list[str]:
     return [as_path(name) for name in listing.split(b"\0")[:-1]]
 
 
+async def kinds_of_change(git: Git, old: str, new: str) -> set[str]:
+    """Which of "create", "update" and "delete" happen to files. A move is a delete and a create."""
+    listing = await git.output("diff-tree", "-r", "-z", "--name-status", old, new)
+    return {{b"A": "create", b"D": "delete"}.get(status, "update") for status in listing.split(b"\0")[:-1:2]}
+
+
 async def merge_base(git: Git, one: str, other: str) -> str | None:
     result = await git.run("merge-base", one, other)
     if result.status > 1:

@@ -4,7 +4,7 @@ from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.replies import ToolCall
 
 
-@operation(Effect.READ, prompt=True)
+@operation(Effect.READ, prompt=True, includes=("getIssue",))
 async def incident_brief(issue_id: Id, instance: str | None = None) -> str:
     """Brief someone who joins an incident now."""
     return f"""{_reading(issue_id, instance)} In logs, look for errors with getAttachment's query.
@@ -14,7 +14,7 @@ state and who is on it, what was tried, the likely cause, and the next step. Kee
 guessed, and name the note or file behind each fact. Change nothing."""
 
 
-@operation(Effect.READ, prompt=True)
+@operation(Effect.READ, prompt=True, includes=("getIssue",))
 async def implementation_context(issue_id: Id, instance: str | None = None) -> str:
     """Gather what a developer needs to start on an issue."""
     return f"""{_reading(issue_id, instance)} Read its parent and the wiki pages that it names. If something blocks \
@@ -25,7 +25,7 @@ already taken; related commits; and the open questions, with who could answer ea
 nothing."""
 
 
-@operation(Effect.READ, prompt=True)
+@operation(Effect.READ, prompt=True, includes=("getIssue",))
 async def issue_timeline(issue_id: Id, instance: str | None = None) -> str:
     """Tell an issue's history in order."""
     return f"""{_reading(issue_id, instance)} getIssueStatusHistory gives the time in each status.

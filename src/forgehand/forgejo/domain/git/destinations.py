@@ -47,6 +47,10 @@ class Target:
     def is_new(self) -> bool:
         return self.base != self.branch
 
+    def effects(self, kinds: set[str]) -> list[str]:
+        """The tools that make such changes to its files: "create", "update" or "delete"."""
+        return [f"{kind}_file" for kind in sorted(kinds)]
+
     async def tip(self) -> str | None:
         found = await self.repo.find(RawBranch, "branches", self.branch)
         return found.commit.id if found else None
@@ -113,6 +117,9 @@ async def turn_at(repo: Repo, destination: Destination) -> AsyncIterator[Target]
         raise Forbidden(f"{repo.full_name} is a mirror", "Write to the repository that it copies")
     base = branch_name(destination.branch or about.default_branch)
     branch = branch_name(destination.new_branch or base)
+    repo.call.settings.branch_patterns.require(branch)  # as the gate will, but also for a dry run
+    if branch != base:
+        repo.call.denials.require("create_branch")
     queue = repo.call.shared.get_or_create((repo.http.instance, about.id, branch), _Queue)
     async with queue.turn:
         if queue.made_branch:

@@ -56,9 +56,12 @@ class PullMerge(InRepo):
             return Undone(left=[f"{login(pull.merged_by)} has merged it"])
         if not item.after.get("commit") and pull.head.sha != item.after["head"]:
             return Undone(left=["it was merged with later commits, perhaps by another call"])
+        if name := item.after.get("deleted_branch"):  # before the revert, which is the first write
+            self.repo.call.denials.require("create_branch")
+            self.repo.call.settings.branch_patterns.require(name)
         undone = await self._reverted(pull, item.after["style"], dry_run=dry_run)
         deeds = [f"{undone.did}. The pull request stays merged"] if undone.did else []
-        if name := item.after.get("deleted_branch"):
+        if name:
             ref = BranchRef(self.repo.forge.repo(*item.after["head_repo"].split("/")), name)
             if await ref.fetch() is None:
                 if not dry_run:

@@ -23,7 +23,7 @@ from forgehand.forgejo.domain.git.destinations import (
 )
 from forgehand.forgejo.domain.git.recording import committing, described
 from forgehand.forgejo.domain.git.store import committer, holding
-from forgehand.gitstore.history import changed_paths, merge_base
+from forgehand.gitstore.history import changed_paths, kinds_of_change, merge_base
 from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.objects import Person, pointers_between, read_commit
 from forgehand.gitstore.remote import Refused
@@ -61,8 +61,12 @@ async def existing_parent(target: Target) -> str:
 async def push(target: Target, store: Store, commit: str, parent: str, source: Repo | None = None) -> bool:
     """False if someone else has moved the branch from `parent` meanwhile, in which case nothing was stored.
 
-    `source` is the repository of `store`, if that may differ from the target, as for a fork.
+    `source` is the repository of `store`, if that may differ from the target, as for a fork. The push then brings in
+    another branch's commits, whose changes to files are not this call's own.
     """
+    denials = store.call.denials
+    if denials and not source:
+        denials.require(*target.effects(await kinds_of_change(store.git, parent, commit)))
     store.place.grew = True
     store.place.stage.doing = f"Pushing to {target.branch}"
     remote = await target.remote()

@@ -22,6 +22,7 @@ from forgehand.forgejo.domain.issues.milestones import every_milestone
 from forgehand.forgejo.domain.issues.numbering import fetch_issue, fetch_pull, state_of
 from forgehand.forgejo.domain.issues.switches import OfIssue
 from forgehand.forgejo.domain.logins import assignable
+from forgehand.forgejo.effects.tools import PULL_FIELDS
 from forgehand.forgejo.records import RawIssue, RawPull
 
 _GONE = {"labels": "was deleted", "assignees": "can no longer be assigned"}
@@ -136,6 +137,10 @@ class IssueRecord(OfIssue):
 
     async def _steps(self, wanted: Values, asked: Fields) -> AsyncIterator[Step]:
         """A pull request's base changes only while it is open. Otherwise the state, which may be refused, is last."""
+        if self.is_pull and PULL_FIELDS & wanted.keys():  # before the first of several requests
+            self.repo.call.denials.require("update_pull_request")
+        if "base" in wanted:
+            self.repo.call.settings.branch_patterns.require(wanted["base"])
         path = (self.area, self.index)
         state = Step(self.repo.write("PATCH", *path, state=wanted.get("state")), {"state": wanted.get("state")})
         is_state_first = "base" in wanted and wanted.get("state") == "open"

@@ -38,7 +38,9 @@ class CiFailures:
     jobs: Page[FailedJob]
 
 
-@operation(Effect.READ, words="build pipeline workflow tests errors broken pr")
+@operation(
+    Effect.READ, words="build pipeline workflow tests errors broken pr", includes=("get_job_log", "get_commit_statuses")
+)
 async def get_ci_failures(
     repo: Repo,
     paging: Paging,

@@ -118,7 +118,7 @@ FILE = Resource(
 )
 
 
-@operation(Effect.READ, listed=True, resource=FILE, words="source readme repository")
+@operation(Effect.READ, listed=True, resource=FILE, words="source readme repository", includes=("get_files",))
 async def get_file_contents(
     repo: Repo, filepath: FilePath, lines: Lines, ref: str | None = None, as_base64: bool = False
 ) -> File:
@@ -158,7 +158,7 @@ async def _file(
     return lines.of(dataclasses.replace(file, encoding=encoding, note=note), text, again)
 
 
-@operation(Effect.READ, words="multiple batch")
+@operation(Effect.READ, words="multiple batch", includes=("get_file_contents",))
 async def get_files(repo: Repo, filepaths: list[FilePath], ref: str | None = None) -> Page[File]:
     """Read several files at once, all from one commit, each as get_file_contents does. Images are only named."""
     paths = list(dict.fromkeys(filepaths))
@@ -178,7 +178,7 @@ async def get_files(repo: Repo, filepaths: list[FilePath], ref: str | None = Non
     return Page(files, len(files), lambda shown: repo.call.again(filepaths=paths[shown:], ref=commit))
 
 
-@operation(Effect.READ, words="docx spreadsheet")
+@operation(Effect.READ, words="docx spreadsheet", includes=("get_file_contents", "get_files"))
 async def read_repo_document(repo: Repo, filepath: FilePath, options: ReadOptions, ref: str | None = None) -> Document:
     """Search a PDF, Office file or archive in a repository, see one of its pages as an image, or read it by OCR."""
     found = await _contents(repo, filepath, ref)

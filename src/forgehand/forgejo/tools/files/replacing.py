@@ -46,7 +46,7 @@ class Replaced:
     files: dict[str, int]
 
 
-@operation(Effect.WRITE, overwrites=True, words="find refactor regex")
+@operation(Effect.WRITE, overwrites=True, words="find refactor regex", includes=("update_file", "edit_file"))
 async def replace_in_files(
     repo: Repo,
     pattern: Annotated[str, "RE2 regex, unless literal. Matches within a line"],

@@ -37,7 +37,12 @@ class CodeMatches:
     matches: Text | None = None
 
 
-@operation(Effect.READ, listed=True, words="find text symbol usages repository definition")
+@operation(
+    Effect.READ,
+    listed=True,
+    words="find text symbol usages repository definition",
+    includes=("get_file_contents", "get_files"),
+)
 async def search_code(
     forge: Forge,
     paging: Paging,

@@ -11,14 +11,14 @@ from forgehand.forgejo.domain.files.trees import Entry, Tree, without_folders
 from forgehand.forgejo.domain.git.refs import resolve_ref
 
 
-@operation(Effect.READ, listed=True, words="folder browse files contents")
+@operation(Effect.READ, listed=True, words="folder browse files contents", includes=("get_repo_tree",))
 async def list_directory(repo: Repo, paging: Paging, path: FolderPath = "", ref: str | None = None) -> Page[Entry]:
     """List one directory."""
     tree = await _tree_at(repo, ref)
     return _page(await tree.listing(path), paging, tree)
 
 
-@operation(Effect.READ, listed=True, words="repository structure layout find glob")
+@operation(Effect.READ, listed=True, words="repository structure layout find glob", includes=("list_directory",))
 async def get_repo_tree(
     repo: Repo,
     paging: Paging,

@@ -48,7 +48,7 @@ async def create_file(repo: Repo, filepath: FilePath, body: Body, destination: D
     return await write_file(repo, Change("create", filepath, **vars(body)), destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True, words="overwrite rename change")
+@operation(Effect.WRITE, listed=True, overwrites=True, words="overwrite rename change", includes=("edit_file",))
 async def update_file(
     repo: Repo, filepath: FilePath, sha: str, body: Body, destination: Destination, from_path: FilePath | None = None
 ) -> FileWritten:
@@ -66,7 +66,7 @@ async def delete_file(repo: Repo, filepath: FilePath, sha: str, destination: Des
     return await write_file(repo, Change("delete", filepath, sha=sha), destination)
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True, words="change modify patch")
+@operation(Effect.WRITE, listed=True, overwrites=True, words="change modify patch", includes=("update_file",))
 async def edit_file(
     repo: Repo, filepath: FilePath, edits: list[Edit], destination: Destination, sha: str | None = None
 ) -> FileWritten:

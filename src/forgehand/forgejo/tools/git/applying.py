@@ -9,7 +9,8 @@ from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.destinations import CommitLink, Destination
 from forgehand.forgejo.domain.git.pull_commits import Change, change_at
 from forgehand.forgejo.domain.git.pushing import land
-from forgehand.forgejo.domain.git.refs import SHORT_SHA, resolve_ref
+from forgehand.forgejo.domain.git.refs import SHORT_SHA, branch_name, resolve_ref
+from forgehand.forgejo.effects.merges import MERGE, brings_a_pull
 from forgehand.gitstore.history import changed_paths
 from forgehand.gitstore.merging.merges import Merged
 from forgehand.gitstore.merging.picks import Original, Replayed, replay_each, write_commit
@@ -60,6 +61,10 @@ async def revert_commit(
 
 async def _replayed(repo: Repo, ref: str, destination: Destination, alone: bool, *, backwards: bool) -> Picked:
     sha = await resolve_ref(repo, ref)
+    if MERGE in repo.call.denials and not backwards and not destination.new_branch:
+        branch = branch_name(destination.branch or (await repo.about()).default_branch)
+        if await brings_a_pull(repo.forge, repo.full_name, branch, sha):
+            repo.call.denials.require(MERGE)
     change = await change_at(repo, sha, alone=alone)
     replayed = Replayed(sha)
     changed: list[str] = []

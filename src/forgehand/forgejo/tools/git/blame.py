@@ -33,7 +33,7 @@ class BlamedLines:
     end_line: int = json_only()
 
 
-@operation(Effect.READ, words="git author annotate")
+@operation(Effect.READ, words="git author annotate", includes=("get_file_contents", "get_files"))
 async def blame(
     repo: Repo, filepath: FilePath, ref: str | None = None, start_line: Id = 1, end_line: Id | None = None
 ) -> Page[BlamedLines]:

@@ -79,7 +79,7 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
     )
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, includes=("get_diff",))
 async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, offset: Offset = 0) -> CommitDiff:
     """Get the diff (patch) of one commit against its first parent, whole or for one file."""
     sha = await resolve_ref(repo, ref)

@@ -22,7 +22,7 @@ class Diff:
     diff: Text
 
 
-@operation(Effect.READ, words="compare changes")
+@operation(Effect.READ, words="compare changes", includes=("get_commit_diff", "get_pull_request_diff"))
 async def get_diff(
     repo: Repo,
     base: str,

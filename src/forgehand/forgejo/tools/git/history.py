@@ -89,7 +89,7 @@ async def list_commits(
     return paging.wrap(rows, total, more=page.more)
 
 
-@operation(Effect.READ, words="difference between")
+@operation(Effect.READ, words="difference between", includes=("list_commits",))
 async def compare_refs(
     repo: Repo,
     base: str,

@@ -40,7 +40,9 @@ async def fetch_comment(
     return comment
 
 
-@operation(Effect.READ, listed=True, resource=COMMENTS, words="read discussion thread pr")
+@operation(
+    Effect.READ, listed=True, resource=COMMENTS, words="read discussion thread pr", includes=("get_issue_comment",)
+)
 async def list_issue_comments(repo: Repo, index: Id, paging: Paging) -> Page[Comment]:
     """List the comments of an issue or pull.
 
@@ -49,7 +51,7 @@ async def list_issue_comments(repo: Repo, index: Id, paging: Paging) -> Page[Com
     return paging.slice_whole(await all_comments(repo, index))
 
 
-@operation(Effect.READ, resource=uris.COMMENT)
+@operation(Effect.READ, resource=uris.COMMENT, includes=("list_issue_comments",))
 async def get_issue_comment(
     repo: Repo, comment_id: Id, index: Id | None = None, kind: uris.Kind | None = None, offset: Offset = 0
 ) -> PlacedComment:

@@ -61,7 +61,13 @@ class IssueRow:
         )
 
 
-@operation(Effect.READ, listed=True, resource=ISSUES, words="bugs filter repository")
+@operation(
+    Effect.READ,
+    listed=True,
+    resource=ISSUES,
+    words="bugs filter repository",
+    includes_if={"body_chars": "get_issue_by_index"},
+)
 async def list_repo_issues(
     repo: Repo,
     filters: IssueFilter,
@@ -94,6 +100,8 @@ async def list_repo_issues(
 @operation(Effect.READ, listed=True, resource=uris.ISSUE, words="read details number show")
 async def get_issue_by_index(repo: Repo, index: Id, offset: Annotated[Offset, "Continues a cut body"] = 0) -> Issue:
     """Get an issue with its attachments and comments."""
+    if "get_pull_request_by_index" in repo.call.denials and (await fetch_issue(repo, index)).pull_request:
+        repo.call.denials.require("get_pull_request_by_index")
     if offset:  # the thread was already sent with the start of the body
         return await Issue.of(repo, await fetch_issue(repo, index), [], offset)
     issue, comments = await asyncio.gather(fetch_issue(repo, index), all_comments(repo, index))

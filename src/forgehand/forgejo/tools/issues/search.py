@@ -54,7 +54,7 @@ class FoundIssue:
         )
 
 
-@operation(Effect.READ, words="prs")
+@operation(Effect.READ, words="prs", includes=("list_repo_issues",))
 async def search_issues(
     forge: Forge,
     paging: Paging,
@@ -73,6 +73,8 @@ async def search_issues(
         raise Unauthenticated("mine needs a token", forge.call.how_to_give_token(forge.http.instance))
     if labels and not (owner or mine or query):
         raise InvalidInput("labels alone would read every issue of the instance", "Add owner, mine or query")
+    if kind != "issue":
+        forge.call.denials.require("list_repo_pull_requests", subject="Unless kind is issue, this call")
     filters: dict[str, Any] = {"type": list_type(kind), "state": state}
     if since:
         filters["since"] = since.isoformat()

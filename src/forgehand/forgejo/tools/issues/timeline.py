@@ -44,7 +44,7 @@ class Event:
     detail: str | None
 
 
-@operation(Effect.READ, words="activity pr")
+@operation(Effect.READ, words="activity pr", includes=("list_issue_comments", "get_issue_comment"))
 async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Event]:
     """Get the history of events of an issue or pull request, oldest first: who closed, labelled, assigned, renamed or
     referenced it, and when."""

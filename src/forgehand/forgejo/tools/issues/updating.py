@@ -23,6 +23,7 @@ from forgehand.forgejo.domain.issues.labels import UsableLabels, exclusive_scope
 from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of, state_of
 from forgehand.forgejo.domain.issues.undoing import IssueRecord, values_of
 from forgehand.forgejo.domain.titles import fitting_title
+from forgehand.forgejo.effects.tools import PULL_FIELDS
 from forgehand.forgejo.records import RawComment, RawIssue, RawLabel
 from forgehand.forgejo.tools.issues.comment_writes import add_comment
 from forgehand.forgejo.tools.issues.creating import StoredIssue
@@ -77,7 +78,13 @@ class _Plan:
     comment: str | None
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True, words="add remove set change unassign pr title milestone")
+@operation(
+    Effect.WRITE,
+    listed=True,
+    overwrites=True,
+    words="add remove set change unassign pr title milestone",
+    includes_if={"comment": "create_issue_comment"},
+)
 async def update_issue(
     repo: Repo,
     index: Id,
@@ -95,7 +102,13 @@ async def update_issue(
     return replace(UpdatedIssue.of(stored), comment_id=comment.get("comment_id"), was=_lost(plan, old, stored) or None)
 
 
-@operation(Effect.WRITE, overwrites=True, words="batch multiple close label assign triage")
+@operation(
+    Effect.WRITE,
+    overwrites=True,
+    words="batch multiple close label assign triage",
+    includes=("update_issue",),
+    includes_if={"comment": "create_issue_comment"},
+)
 async def update_issues(
     repo: Repo, indexes: list[Id], update: IssueUpdate, dry_run: bool = False
 ) -> Updated[dict[str, Any]] | Previewed:
@@ -114,6 +127,8 @@ async def update_issues(
         issue = await fetch_issue(repo, index)
         body = _new_body(repo, plan, issue, None, is_repeatable=True)
         _check_state(plan, issue)
+        if issue.pull_request and PULL_FIELDS.intersection(plan.given):
+            repo.call.denials.require("update_pull_request")
         if not may_edit_all and plan.given and not await repo.forge.may_be_me(issue.user):
             raise Forbidden(f"Changing another person's issue needs write access to {repo.full_name}")
         if not may_edit_all and plan.comment and issue.is_locked:

@@ -95,6 +95,7 @@ async def list_org_members(forge: WholeForge, org: str, paging: Paging) -> Page[
     overwrites=True,
     words="user",
     one_way="A member returns only through add_team_member, team by team",
+    includes=("remove_team_member",),
 )
 async def remove_org_member(forge: WholeForge, org: str, user: str) -> Deleted:
     """Remove a member from an organization and all its teams. People join through add_team_member."""

@@ -147,13 +147,13 @@ class BranchRule(InRepo, Stateful):
         await delete_branch_protection(self.repo, self.name)
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, includes=("get_branch_protection",))
 async def list_branch_protections(repo: Repo, paging: Paging) -> Page[Rule]:
     """List a repository's branch protection rules: which branches are protected, and how."""
     return paging.slice([Rule.of(rule) for rule in await repo.get(list[RawRule], RULES)])
 
 
-@operation(Effect.READ, words="settings")
+@operation(Effect.READ, words="settings", includes=("list_branch_protections",))
 async def get_branch_protection(repo: Repo, rule: str) -> Rule:
     """Get one branch protection rule by its branch name or pattern. Terms that are off are left out."""
     return Rule.of(await _fetch(repo, rule))

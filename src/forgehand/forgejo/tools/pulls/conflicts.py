@@ -14,6 +14,7 @@ from forgehand.forgejo.domain.git.recording import STAYS_MERGED
 from forgehand.forgejo.domain.git.refs import resolve_ref
 from forgehand.forgejo.domain.git.store import committer, holding
 from forgehand.forgejo.domain.issues.numbering import fetch_pull
+from forgehand.forgejo.effects.merges import MERGE, update_is_a_merge
 from forgehand.forgejo.records import RawPull
 from forgehand.forgejo.tools.pulls.branches import HeadSha, Sha, head_repo, require_head, require_open
 from forgehand.forgejo.tools.pulls.resolutions import Resolution, resolved_tree
@@ -83,7 +84,13 @@ async def get_pull_request_conflicts(
     return Conflicts(pull.head.ref, pull.base.ref, pull.head.sha, base, _note(merged), files)
 
 
-@operation(Effect.WRITE, overwrites=True, one_way=STAYS_MERGED, words="pr")
+@operation(
+    Effect.WRITE,
+    overwrites=True,
+    one_way=STAYS_MERGED,
+    words="pr",
+    includes=("update_pull_request_branch", "update_file", "edit_file"),
+)
 async def resolve_pull_request_conflicts(
     repo: Repo,
     index: Id,
@@ -98,6 +105,8 @@ async def resolve_pull_request_conflicts(
     require_open(pull, "resolve conflicts")
     require_head(pull, head_sha)
     home = head_repo(repo, pull)
+    if MERGE in repo.call.denials and await update_is_a_merge(repo.forge, pull):
+        repo.call.denials.require(MERGE)
     head = pull.head.sha
     branch = pull.head.ref
     async with turn_at(home, Destination(branch=branch)) as target, _merging(repo, pull) as (store, base, merged):

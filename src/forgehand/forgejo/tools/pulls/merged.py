@@ -65,7 +65,7 @@ def prose_of_commit(commit: RawCommit) -> str:
     return prose_of_message(commit.commit.message)
 
 
-@operation(Effect.READ, words="prs")
+@operation(Effect.READ, words="prs", includes=("list_repo_pull_requests",))
 async def list_merged_pulls(
     repo: Repo,
     base_ref: str,

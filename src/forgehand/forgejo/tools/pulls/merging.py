@@ -51,7 +51,13 @@ class Merge:
     note: str | None = None
 
 
-@operation(Effect.WRITE, listed=True, overwrites=True, words="pr squash auto-merge")
+@operation(
+    Effect.WRITE,
+    listed=True,
+    overwrites=True,
+    words="pr squash auto-merge",
+    includes_if={"delete_branch": "delete_branch"},
+)
 async def merge_pull_request(
     repo: Repo,
     index: Id,

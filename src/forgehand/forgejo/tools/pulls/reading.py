@@ -101,6 +101,7 @@ def _as_resource(pull: PullRequest) -> PullRequest:
     listed=True,
     resource=replace(uris.PULL, view=_as_resource),
     words="pr details status mergeable mr summary",
+    includes_if={"diff": "get_pull_request_diff"},
 )
 async def get_pull_request_by_index(repo: Repo, index: Id, diff: bool = False) -> PullRequest:
     """Get a pull with its files, reviews, comments, CI and what blocks a merge.

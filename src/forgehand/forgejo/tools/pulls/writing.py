@@ -55,7 +55,7 @@ class UpdatedBranch:
     note: str | None = None
 
 
-@operation(Effect.WRITE, listed=True, words="pr new mr")
+@operation(Effect.WRITE, listed=True, words="pr new mr", includes_if={"reviewers": "add_pull_reviewers"})
 async def create_pull_request(
     repo: Repo,
     title: str,

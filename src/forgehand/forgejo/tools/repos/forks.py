@@ -10,6 +10,7 @@ from forgehand.forgejo.domain.git.pushing import push
 from forgehand.forgejo.domain.git.recording import STAYS_MERGED
 from forgehand.forgejo.domain.git.refs import existing_ref
 from forgehand.forgejo.domain.git.store import holding
+from forgehand.forgejo.effects.merges import MERGE, brings_a_pull
 from forgehand.gitstore.history import merge_base
 
 
@@ -35,6 +36,8 @@ async def sync_fork(repo: Repo, branch: str | None = None) -> Synced:
         up_to_date = Synced(name, own, note="It was already up to date")
         if own == theirs:
             return up_to_date
+        if MERGE in repo.call.denials and await brings_a_pull(repo.forge, repo.full_name, name, theirs):
+            repo.call.denials.require(MERGE)
         async with holding(upstream, theirs) as store:
             is_known = not (await store.git.run("cat-file", "-e", own)).status
             if is_known and await merge_base(store.git, own, theirs) == own:

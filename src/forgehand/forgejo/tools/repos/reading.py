@@ -29,7 +29,7 @@ class RepositoryRow:
         return cls(repository.full_name, visibility(repository), flags(repository), updated, repository.description)
 
 
-@operation(Effect.READ, listed=True)
+@operation(Effect.READ, listed=True, includes=("list_my_repos",))
 async def search_repos(
     forge: Forge, paging: Paging, query: str | None = None, owner: str | None = None
 ) -> Page[RepositoryRow]:
@@ -56,7 +56,7 @@ async def search_repos(
     return paging.slice([RepositoryRow.of(raw) for raw in chain.from_iterable(lists)])
 
 
-@operation(Effect.READ)
+@operation(Effect.READ, includes=("search_repos",))
 async def list_my_repos(forge: Forge, paging: Paging) -> Page[RepositoryRow]:
     """List my repositories: those I own, and those I work on as a collaborator or in a team."""
     return await forge.page(RawRepository, "user", "repos", paging=paging, view=RepositoryRow.of)

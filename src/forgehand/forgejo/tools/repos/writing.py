@@ -101,7 +101,7 @@ async def create_repo(
     return StoredRepository.of(forge, stored)
 
 
-@operation(Effect.WRITE, words="create", one_way="An undo never deletes a repository")
+@operation(Effect.WRITE, words="create", one_way="An undo never deletes a repository", includes=("create_repo",))
 async def fork_repo(repo: Repo, org: str | None = None, name: str | None = None) -> StoredRepository:
     """Fork a repository to my account or to an organization, under its own name or a new one."""
     source = await repo.get(RawRepository)
@@ -153,6 +153,8 @@ async def update_repo(
 
 
 async def _update(repo: Repo, old: RawRepository, asked: Fields) -> UpdatedRepository:
+    if "default_branch" in asked:  # before the first of several requests
+        repo.call.settings.branch_patterns.require(asked["default_branch"], old.default_branch)
     topics, archived = asked.get("topics"), asked.get("archived")
     intended = dict(asked)
     request = {name: asked[name] for name in ("description", "website", "default_branch") if name in asked}

@@ -119,7 +119,7 @@ class TimeEntry(InRepo, Stateful):
         await delete_tracked_time(self.repo, self.index, self.time_id)
 
 
-@operation(Effect.READ, words="entries")
+@operation(Effect.READ, words="entries", includes=("list_my_tracked_times",))
 async def list_tracked_times(
     repo: Repo, period: Period, paging: Paging, index: Id | None = None, user: str | None = None
 ) -> Page[TrackedTime]:
@@ -133,7 +133,7 @@ async def list_tracked_times(
     return replace(paging.slice([TrackedTime.of(entry) for entry in entries]), note=note)
 
 
-@operation(Effect.READ, words="entries")
+@operation(Effect.READ, words="entries", includes=("list_tracked_times",))
 async def list_my_tracked_times(forge: Forge, period: Period, paging: Paging) -> Page[TrackedTime]:
     """List the time that I logged in all repositories, with the total hours: my timesheet."""
     entries = await forge.get_all(RawTrackedTime, "user", "times", **period.query)
@@ -173,7 +173,13 @@ async def delete_tracked_time(repo: Repo, index: Id, time_id: Id) -> Deleted:
     return await _delete(repo, index, entries, time_id)
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="clear", one_way="Deleted time can only be logged anew")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="clear",
+    one_way="Deleted time can only be logged anew",
+    includes=("delete_tracked_time",),
+)
 async def reset_tracked_time(repo: Repo, index: Id) -> Deleted:
     """Delete all the time that I logged on an issue or pull request. Other people's stays."""
     entries = await times_of(repo, index, user=await repo.forge.me())

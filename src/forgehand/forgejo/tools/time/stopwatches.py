@@ -90,7 +90,7 @@ async def start_stopwatch(repo: Repo, index: Id) -> Stopwatch:
     return watch
 
 
-@operation(Effect.WRITE, words="tracking")
+@operation(Effect.WRITE, words="tracking", includes=("add_tracked_time",))
 async def stop_stopwatch(repo: Repo, index: Id) -> TrackedTime:
     """Stop my stopwatch (timer) on an issue or pull request, and log its time."""
     me = await repo.forge.me()

@@ -139,13 +139,13 @@ class Hook(InRepo, Stateful):
         await delete_webhook(self.repo, self.hook_id)
 
 
-@operation(Effect.READ, words="hooks")
+@operation(Effect.READ, words="hooks", includes=("get_webhook",))
 async def list_webhooks(repo: Repo, paging: Paging) -> Page[Webhook]:
     """List a repository's webhooks. Of each URL only the host is shown."""
     return await repo.page(RawHook, "hooks", paging=paging, view=partial(Webhook.of, await repo.product()))
 
 
-@operation(Effect.READ, words="hook details")
+@operation(Effect.READ, words="hook details", includes=("list_webhooks",))
 async def get_webhook(repo: Repo, hook_id: Id) -> Webhook:
     """Get one webhook, without its secrets."""
     return Webhook.of(await repo.product(), await _fetch(repo, hook_id))

@@ -66,6 +66,10 @@ class Wiki(Target):
         if response.status != 400:
             raise Forbidden("The forge does not confirm the right to write the wiki", "Ask the repository's owner")
 
+    def effects(self, kinds: set[str]) -> list[str]:
+        kind = next(iter(kinds)) if len(kinds) == 1 else "update"  # which also renames
+        return [f"{kind}_wiki_page"]
+
     async def tip(self) -> str | None:
         remote = await self.remote()
         return (await remote.branches(self.repo.call)).tips.get(self.branch)

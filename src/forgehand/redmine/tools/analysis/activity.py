@@ -44,7 +44,7 @@ class Activity:
     events: Page[Event]
 
 
-@operation(Effect.READ, words="recent feed standup tickets")
+@operation(Effect.READ, words="recent feed standup tickets", includes=("listIssues",))
 async def get_activity(
     project: Project,
     since: DayOrMoment,

@@ -101,7 +101,7 @@ def _onward_from_open(nodes: list[Node]) -> set[int]:
     return ids
 
 
-@operation(Effect.READ, words="ticket transitive graph")
+@operation(Effect.READ, words="ticket transitive graph", includes=("listIssues",))
 async def get_blocker_chain(
     ref: IssueRef,
     paging: OffsetPaging,

@@ -94,7 +94,7 @@ class Comparison:
     versions: list[VersionFigures]
 
 
-@operation(Effect.READ, words="generate tickets")
+@operation(Effect.READ, words="generate tickets", includes=("listIssues",))
 async def get_version_changelog(survey: Survey, version: str, paging: OffsetPaging) -> Changelog:
     """Get a version's changelog for release notes: its closed issues by tracker. Up to 20,000 issues."""
     found = await survey.version(version)
@@ -110,7 +110,7 @@ async def get_version_changelog(survey: Survey, version: str, paging: OffsetPagi
     )
 
 
-@operation(Effect.READ, words="readiness tickets")
+@operation(Effect.READ, words="readiness tickets", includes=("listIssues",))
 async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) -> ReleaseRisks:
     """Find the risks to a release: a version's open issues that are blocked, overdue, due after it, above the
     default priority, unassigned or idle for 30 days, gravest first. Up to 20,000 issues.

@@ -115,7 +115,7 @@ async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None
     return replace(paging.slice_whole(loads), note=survey.scope(*versions))
 
 
-@operation(Effect.READ, words="tickets old abandoned idle")
+@operation(Effect.READ, words="tickets old abandoned idle", includes=("listIssues",))
 async def list_stale_issues(
     survey: Survey, paging: OffsetPaging, days: Annotated[int, Range(1, 36_500), "At most 36500"] = 30
 ) -> Page[StaleIssue]:

@@ -96,7 +96,12 @@ class ProjectFile:
         )
 
 
-@operation(Effect.READ, listed=True, words="ticket download screenshot pdf file")
+@operation(
+    Effect.READ,
+    listed=True,
+    words="ticket download screenshot pdf file",
+    includes=("getAttachmentText", "getAttachmentById"),
+)
 async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions) -> Structured[Document]:
     """Read an issue's attachment as text, with one part per document or archive entry.
 
@@ -106,7 +111,9 @@ async def get_attachment(ref: IssueRef, attachment_id: Id, options: ReadOptions)
     return await read_attached(ref.redmine, await Holder.issue(ref.redmine, ref.id).attachment(attachment_id), options)
 
 
-@operation(Effect.READ, resource=ATTACHMENT_TEXT, words="ticket extract")
+@operation(
+    Effect.READ, resource=ATTACHMENT_TEXT, words="ticket extract", includes=("getAttachment", "getAttachmentById")
+)
 async def get_attachment_text(ref: IssueRef, attachment_id: Id, offset: Offset = 0) -> AttachmentText:
     """Read an issue's attachment as one plain text, an archive's entries in a row. getAttachment does more."""
     redmine = ref.redmine
@@ -117,7 +124,7 @@ async def get_attachment_text(ref: IssueRef, attachment_id: Id, offset: Offset =
     return AttachmentText(file.id, file.filename, file.filesize, whole.kind, note, text)
 
 
-@operation(Effect.READ, words="download")
+@operation(Effect.READ, words="download", includes=("listWikiAttachments", "getAttachmentById"))
 async def get_wiki_attachment(
     project: Project, page_title: PageTitle, attachment_id: Id, options: ReadOptions
 ) -> Document:
@@ -133,13 +140,17 @@ async def list_project_files(project: ProjectRef, paging: OffsetPaging) -> Page[
     return paging.slice_whole([ProjectFile.of(file) for file in files])
 
 
-@operation(Effect.READ, words="download")
+@operation(Effect.READ, words="download", includes=("getAttachmentById",))
 async def get_project_file(project: Project, attachment_id: Id, options: ReadOptions) -> Document:
     """Read a file from a project's Files tab (ids come from listProjectFiles), as getAttachment does."""
     return await read_attached(project.redmine, await Holder.files_tab(project).attachment(attachment_id), options)
 
 
-@operation(Effect.READ, words="url download")
+@operation(
+    Effect.READ,
+    words="url download",
+    includes=("getAttachment", "getAttachmentText", "getWikiAttachment", "getProjectFile"),
+)
 async def get_attachment_by_id(redmine: WholeRedmine, attachment_id: Id, options: ReadOptions) -> Document:
     """Read the file behind an /attachments/ID link, whatever it is attached to, as getAttachment does."""
     return await read_attached(redmine, await attachment_by_id(redmine, attachment_id), options)

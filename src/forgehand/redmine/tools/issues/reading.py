@@ -134,7 +134,7 @@ async def get_issue(ref: IssueRef) -> Issue:
     )
 
 
-@operation(Effect.READ, words="ticket")
+@operation(Effect.READ, words="ticket", includes=("getIssue",))
 async def get_issue_field(
     ref: IssueRef,
     field: Annotated[str | None, "A custom field's name. Default: the description."] = None,

@@ -24,6 +24,15 @@ SNIPPET_LENGTH = 160
 
 Kind = Literal["issues", "wiki", "news", "documents", "changesets", "messages", "projects"]
 
+# The tool that reads each kind, for --deny.
+_READERS = {
+    "issues": "getIssue",
+    "wiki": "getWikiPage",
+    "news": "getNews",
+    "changesets": "getIssueChangeset",
+    "projects": "getProject",
+}
+
 # How the `type` of a result starts, for each kind.
 _TYPES = {
     "issues": ("issue",),
@@ -59,7 +68,7 @@ class Hit:
     snippet: str | None = None
 
 
-@operation(Effect.READ, listed=True, words="tickets find full keyword")
+@operation(Effect.READ, listed=True, words="tickets find full keyword", includes=("listIssues",))
 async def search_all(
     redmine: Redmine,
     search_query: Annotated[str, 'Up to 5 words or "phrases"; all must match'],
@@ -75,6 +84,9 @@ async def search_all(
     terms, left_out = terms_of(search_query)
     if not terms:
         raise InvalidInput("searchQuery has no word of 2 letters or more", "Pass one, or a number to getIssue")
+    for name, reader in _READERS.items():
+        if not kinds or name in kinds:
+            redmine.call.denials.require(reader, subject=f"Unless kinds leaves out {name}, this call")
     project = await Project.provide(redmine, project_id) if project_id else None
     paging = paging.with_default_limit(10)
     query: dict[str, int | str] = {"q": as_question(terms)}

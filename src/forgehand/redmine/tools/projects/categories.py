@@ -97,6 +97,7 @@ async def update_category(
     overwrites=True,
     words="remove",
     one_way="Redmine keeps no record of which issues had the category",
+    includes_if={"reassign_to": "updateIssue"},
 )
 async def delete_category(project: Project, category: str, reassign_to: str | None = None) -> writes.Deleted:
     """Delete an issue category. Its issues move to the category reassignTo, or else are left with none."""

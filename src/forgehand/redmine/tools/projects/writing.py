@@ -124,7 +124,13 @@ async def update_project(
     )
 
 
-@operation(Effect.DESTRUCTIVE, overwrites=True, words="remove", one_way="Redmine keeps nothing of a deleted project")
+@operation(
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    words="remove",
+    one_way="Redmine keeps nothing of a deleted project",
+    includes=("deleteIssue", "deleteWikiPage", "deleteNews", "deleteTimeEntry", "deleteAttachment"),
+)
 async def delete_project(project: Project, project_id: str, with_subprojects: bool = False) -> writes.Deleted:
     """Delete a project for good, with all its issues, wiki, files, time and archived subprojects. Not by its name."""
     # One project's name may be another's identifier.

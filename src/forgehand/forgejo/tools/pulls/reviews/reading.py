@@ -174,7 +174,7 @@ async def inline_comments(repo: Repo, pull: RawPull, reviews: list[Review]) -> l
     return threaded
 
 
-@operation(Effect.READ, listed=True, words="pr request approvals feedback")
+@operation(Effect.READ, listed=True, words="pr request approvals feedback", includes=("get_pull_review",))
 async def list_pull_reviews(repo: Repo, index: Id, paging: Paging) -> Page[Review]:
     """List a pull's reviews.
 
@@ -185,7 +185,7 @@ async def list_pull_reviews(repo: Repo, index: Id, paging: Paging) -> Page[Revie
     return replace(page, items=await _with_comments(repo, pull, list(page.items)))
 
 
-@operation(Effect.READ, words="pr")
+@operation(Effect.READ, words="pr", includes=("list_pull_reviews",))
 async def get_pull_review(repo: Repo, index: Id, review_id: Id, offset: Offset = 0) -> Review:
     """Get one review with its inline comments. offset continues a cut body."""
     if offset:
@@ -194,7 +194,7 @@ async def get_pull_review(repo: Repo, index: Id, review_id: Id, offset: Offset =
     return (await _with_comments(repo, pull, [review]))[0]
 
 
-@operation(Effect.READ, words="pr threads unresolved")
+@operation(Effect.READ, words="pr threads unresolved", includes=("get_pull_review_comment", "list_pull_reviews"))
 async def list_pull_review_comments(
     repo: Repo, index: Id, paging: Paging, review_id: Id | None = None
 ) -> Page[InlineComment]:
@@ -207,7 +207,7 @@ async def list_pull_review_comments(
     return paging.slice_whole(await inline_comments(repo, pull, reviews))
 
 
-@operation(Effect.READ, words="pr")
+@operation(Effect.READ, words="pr", includes=("list_pull_review_comments", "list_pull_reviews"))
 async def get_pull_review_comment(
     repo: Repo, index: Id, review_id: Id, comment_id: Id, offset: Offset = 0
 ) -> InlineComment:

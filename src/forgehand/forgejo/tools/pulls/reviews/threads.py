@@ -56,7 +56,7 @@ class ThreadResolution(Switch):
         return self.repo.write("POST", "pulls", "comments", self.comment_id, "resolve" if on else "unresolve")
 
 
-@operation(Effect.WRITE, overwrites=True, words="pr change")
+@operation(Effect.WRITE, overwrites=True, words="pr change", includes=("update_file", "edit_file"))
 async def apply_suggestion(repo: Repo, index: Id, comment_id: Id, message: str | None = None) -> FileWritten:
     """Apply (accept) the suggestion block of a reviewer's inline comment, as a commit on the pull request's branch."""
     pull, found = await asyncio.gather(fetch_pull(repo, index), _inline_comment(repo, index, comment_id))

@@ -71,7 +71,13 @@ class Dismissal(Switch):
         return self.repo.write("POST", *path, "undismissals")
 
 
-@operation(Effect.WRITE, listed=True, words="pr approve reject add reply changes")
+@operation(
+    Effect.WRITE,
+    listed=True,
+    words="pr approve reject add reply changes",
+    includes=("submit_pull_review",),
+    own_steps=("delete_pull_review",),
+)
 async def create_pull_review(
     repo: Repo,
     index: Id,
@@ -157,7 +163,12 @@ async def _give(
     return review
 
 
-@operation(Effect.WRITE, one_way="A published review cannot be made pending again", words="pr draft")
+@operation(
+    Effect.WRITE,
+    one_way="A published review cannot be made pending again",
+    words="pr draft",
+    includes=("create_pull_review",),
+)
 async def submit_pull_review(
     repo: Repo, index: Id, review_id: Id, event: Event, body: str | None = None
 ) -> StoredReview:

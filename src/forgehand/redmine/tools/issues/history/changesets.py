@@ -31,13 +31,13 @@ def changesets_of(redmine: Redmine, issue: RawIssue) -> list[Changeset]:
     return sorted(changesets, key=lambda changeset: changeset.committed_on)
 
 
-@operation(Effect.READ, words="ticket revisions associated")
+@operation(Effect.READ, words="ticket revisions associated", includes=("getIssueChangeset",))
 async def list_issue_changesets(ref: IssueRef, paging: OffsetPaging) -> Page[Changeset]:
     """List the commits tied to an issue, oldest first."""
     return paging.slice_whole(changesets_of(ref.redmine, await ref.read("changesets")))
 
 
-@operation(Effect.READ, words="ticket revision")
+@operation(Effect.READ, words="ticket revision", includes=("listIssueChangesets",))
 async def get_issue_changeset(ref: IssueRef, revision: str, offset: Offset = 0) -> Changeset:
     """Read the whole message of a commit tied to an issue."""
     for raw in (await ref.read("changesets")).changesets:

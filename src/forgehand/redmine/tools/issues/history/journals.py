@@ -69,7 +69,7 @@ async def journals_of(redmine: Redmine, issue: RawIssue, chosen: Sequence[RawJou
     return [Journal.of(raw, wording, rest.with_arguments(journalId=raw.id)) for raw in chosen]
 
 
-@operation(Effect.READ, words="ticket history comments")
+@operation(Effect.READ, words="ticket history comments", includes=("getIssue", "getIssueJournal"))
 async def list_issue_journals(ref: IssueRef, paging: OffsetPaging) -> Page[Journal]:
     """List an issue's notes and changes, oldest first."""
     issue = await ref.read("journals")
@@ -78,7 +78,7 @@ async def list_issue_journals(ref: IssueRef, paging: OffsetPaging) -> Page[Journ
     return paging.wrap([journal.with_short_diff() for journal in journals], page.total)
 
 
-@operation(Effect.READ, words="ticket")
+@operation(Effect.READ, words="ticket", includes=("getIssue", "listIssueJournals"))
 async def get_issue_journal(
     ref: IssueRef,
     journal_id: Id,

@@ -33,7 +33,7 @@ class StatusHistory:
     history: Page[Stay]
 
 
-@operation(Effect.READ, words="ticket cycle time transitions")
+@operation(Effect.READ, words="ticket cycle time transitions", includes=("getIssue",))
 async def get_issue_status_history(ref: IssueRef, paging: OffsetPaging) -> StatusHistory:
     """Show how long an issue spent in each status, in calendar hours up to now, and who moved it when."""
     issue = await ref.read("journals")

@@ -63,7 +63,13 @@ class _Plan:
     text_later: bool  # the issue should be private, but Redmine may make it public
 
 
-@operation(Effect.WRITE, listed=True, words="ticket new open bug subtask")
+@operation(
+    Effect.WRITE,
+    listed=True,
+    words="ticket new open bug subtask",
+    includes_if={"files": "attachFileToIssue", "watchers": "addIssueWatcher"},
+    own_steps=("updateIssue", "deleteIssue"),
+)
 async def create_issue(
     project: Project,
     subject: str,
@@ -99,7 +105,13 @@ async def create_issue(
     )
 
 
-@operation(Effect.WRITE, full_access_if=(Risk.CHANGES_ACCESS,), words="ticket")
+@operation(
+    Effect.WRITE,
+    full_access_if=(Risk.CHANGES_ACCESS,),
+    words="ticket",
+    includes=("createIssue",),
+    own_steps=("updateIssue", "deleteIssue"),
+)
 async def copy_issue(
     ref: IssueRef,
     fields: IssueFields,

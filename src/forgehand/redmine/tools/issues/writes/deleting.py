@@ -21,7 +21,11 @@ class DeletedIssue(writes.Deleted):
 
 
 @operation(
-    Effect.DESTRUCTIVE, overwrites=True, one_way="Redmine cannot bring back a deleted issue", words="ticket remove"
+    Effect.DESTRUCTIVE,
+    overwrites=True,
+    one_way="Redmine cannot bring back a deleted issue",
+    words="ticket remove",
+    includes_if={"move_time_to": "updateTimeEntry"},
 )
 async def delete_issue(
     ref: IssueRef,

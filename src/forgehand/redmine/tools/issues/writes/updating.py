@@ -100,6 +100,7 @@ class UpdatedIssues:
     overwrites=True,
     full_access_if=_RISKS,
     words="ticket edit set close reopen assign move reassign",
+    includes_if={"files": "attachFileToIssue"},
 )
 async def update_issue(
     ref: IssueRef,
@@ -114,7 +115,13 @@ async def update_issue(
         return await _save(update, checked, await send_files(ref.redmine, files or []), updated_on)
 
 
-@operation(Effect.WRITE, overwrites=True, full_access_if=_RISKS, words="tickets batch multiple close move reassign")
+@operation(
+    Effect.WRITE,
+    overwrites=True,
+    full_access_if=_RISKS,
+    words="tickets batch multiple close move reassign",
+    includes=("updateIssue",),
+)
 async def update_issues(
     redmine: Redmine, issue_ids: list[Id], update: IssueUpdate, dry_run: bool = False
 ) -> UpdatedIssues:
