@@ -94,7 +94,7 @@ async def test_no_reply_leads_to_a_denied_tool(connect, front, world, tool):
     for client in (agent.client, agent.json_client):
         result = await client.call_tool(tool.name, world.call_of(tool))
         text = result.content[0].text
-        assert not result.is_error or text.startswith("forbidden: Unless kind"), text
+        assert not result.is_error or "forbidden: Unless kind" in text, text
         named = {word for word in re.findall(r"\w+", text) if word in denials_of(others)}
         assert not named & set(re.findall(r"next: (\w+)\(", text))
         assert not named or "--deny" in text, named

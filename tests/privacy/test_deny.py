@@ -52,7 +52,11 @@ def held(repo):
         ("merge_pull_request", "merge_pull_request", {"index": 2, "when_checks_pass": True}),
         ("merge_pull_request", "update_pull_request_branch", {"index": 3}),
         ("merge_pull_request", "update_pull_request_branch", {"index": 3, "style": "rebase"}),
-        ("merge_pull_request", "resolve_pull_request_conflicts", {"index": 3, "files": [{"path": "a", "take": "ours"}]}),
+        (
+            "merge_pull_request",
+            "resolve_pull_request_conflicts",
+            {"index": 3, "files": [{"path": "a", "take": "ours"}]},
+        ),
         ("merge_pull_request", "cherry_pick", {"sha": "topic"}),
         ("delete_branch", "merge_pull_request", {"index": 2, "delete_branch": True}),
         ("delete_file", "modify_files", {"files": [{"operation": "delete", "path": "a.txt", "sha": "SHA"}]}),
@@ -60,7 +64,11 @@ def held(repo):
         ("delete_file", "apply_patch", {"patch": REMOVAL}),
         ("delete_file", "revert_commit", {"sha": "main"}),
         ("files", "apply_patch", {"patch": REMOVAL}),
-        ("update_file", "modify_files", {"files": [{"operation": "edit", "path": "a.txt", "edits": [{"old": "a", "new": "z"}]}]}),
+        (
+            "update_file",
+            "modify_files",
+            {"files": [{"operation": "edit", "path": "a.txt", "edits": [{"old": "a", "new": "z"}]}]},
+        ),
         ("create_file", "cherry_pick", {"sha": "topic"}),
         ("git", "create_file", {"filepath": "n", "content": "n", "new_branch": "new"}),
         ("create_tag", "create_release", {"new_tag": "v1"}),
@@ -76,7 +84,7 @@ def held(repo):
         ("get_pull_request_diff", "get_pull_request_by_index", {"index": 2, "diff": True}),
         ("pulls", "get_issue_by_index", {"index": 2}),
     ],
-)  # fmt: skip
+)
 async def test_another_tool_with_the_same_effect_is_refused(denying, shop, deny, tool, arguments):
     if "copy_from" in arguments:
         arguments = arguments | {"copy_from": arguments["copy_from"].replace("URI", shop.uri)}
@@ -225,9 +233,9 @@ async def test_a_denied_back_end_is_never_asked(connect, gitea, developer, proxy
 
 def test_a_misspelt_name_stops_the_start():
     with pytest.raises(
-        InvalidInput, match=r"--deny names nothing called 'merge_pull'\. Did you mean merge_pull_request"
+        InvalidInput, match=r"--deny names nothing called 'merge_pul_request'\. Did you mean merge_pull_request"
     ):
-        Registry(load_settings({"deny": "wiki, merge_pull"}, {}))
+        Registry(load_settings({"deny": "wiki, merge_pul_request"}, {}))
 
 
 @pytest.mark.parametrize("name", ["deny", "branches"])

@@ -92,7 +92,7 @@ class Api(Client):
     async def public_destination(self, target: Target) -> str | None:
         if target.place is None:
             return None
-        about = await self.forge.repo(*target.place.split("/")).about()
+        about = await self.forge.repo(*target.place.removesuffix(".wiki").split("/")).about()
         is_open = not about.private and await self.forge.is_open("repos", "search")
         return self.label(target.place) if audience_of(about, is_open=is_open).may_be_public else None
 

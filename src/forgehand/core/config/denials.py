@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from forgehand.core.config.instances import Backend
 from forgehand.core.errors import Denied
 
-_FINAL = "No other tool will do it either. Tell the user"
+_FINAL = "No other tool will do that either. Do without it, or tell the user"
 
 
 @dataclass(frozen=True)

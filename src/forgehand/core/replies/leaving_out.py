@@ -18,7 +18,7 @@ def without_denied(data: Any, why_denied: Callable[[str], str | None], explained
                 return dataclasses.replace(value, content="", truncated=Marker(f"[left out: {why}]"))
             return value
         if isinstance(value, Page):
-            if value.items and (why := why_denied(value.rest(len(value.items)).tool)):
+            if value.items and (why := why_denied(value.rest(0).tool)):
                 return Page([], value.total, value.rest, note=f"Left out: {why}")
             return dataclasses.replace(value, items=kept(list(value.items)), note=value.note and explained(value.note))
         if isinstance(value, list):
