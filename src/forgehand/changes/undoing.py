@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from forgehand.changes.kinds import KINDS
@@ -31,6 +32,7 @@ from forgehand.core.operations.registry import Registry
 from forgehand.core.undoing import Undone
 from forgehand.core.undoing.subjects import CHANGED_SINCE
 from forgehand.core.writes.holding import foresee
+from forgehand.core.writes.judging import has_policy, rehearse
 
 _STAYS = "Mails, webhooks and workflow runs that it set off are not taken back."
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -77,6 +79,7 @@ async def undo_change(
         registry.authorise(tool)
         if change.needs_full_access or tool.effect is Effect.DESTRUCTIVE:  # which this undo's own entry then keeps
             call.require_full_access(Risk.CHANGES_ACCESS, f"Like the call of {change.tool} itself, its undo")
+        await _require_permitted(own, entry, visible, dry_run=dry_run)
         call.recorder.undoes = change.id
         await _declare_restored(own, entry, visible)
         report = UndoReport(change.id, change.tool, dry_run or None)
@@ -141,6 +144,17 @@ def _target_of(instance: Instance, item: Item) -> Target:
     """An undo writes where the change did."""
     action, _, path = item.requests[0].rpartition(" ")
     return Target(instance, item.place, action, path)
+
+
+async def _require_permitted(own: OwnJournal, entry: Entry, visible: list[Item], *, dry_run: bool) -> None:
+    """The gate alone would refuse an item only after those before it were undone, and never in a dry run."""
+    items = [item for item in visible if item.counts and not item.is_undone]
+    if not has_policy(own.call) or (len(items) == 1 and not dry_run):
+        return
+    for item in items:
+        if item.kind in KINDS and not why_one_way(entry.change, item):
+            subject = KINDS[item.kind].at(own.client_for(entry), item.address)
+            await rehearse(partial(subject.undo, item, dry_run=False))
 
 
 async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report: UndoReport) -> list[Failure]:

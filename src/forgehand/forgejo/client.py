@@ -20,6 +20,7 @@ from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields, Write
 from forgehand.forgejo.audience import audience_of
+from forgehand.forgejo.effects import judge
 from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.records import RawIssue, RawRepository, RawUser, login
@@ -61,6 +62,9 @@ class Api(Client):
 
     prefix: tuple[Segment, ...]
 
+    async def judge(self, target: Target) -> None:
+        await judge(self.forge, target)
+
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         self.policy.check_request(method, (*self.prefix, *path))
 
@@ -88,7 +92,7 @@ class Api(Client):
     async def public_destination(self, target: Target) -> str | None:
         if target.place is None:
             return None
-        about = await self.forge.repo(*target.place.split("/")).about()
+        about = await self.forge.repo(*target.place.removesuffix(".wiki").split("/")).about()
         is_open = not about.private and await self.forge.is_open("repos", "search")
         return self.label(target.place) if audience_of(about, is_open=is_open).may_be_public else None
 
