@@ -66,7 +66,7 @@ async def _issue(call: Call, address: Address, issue_id: int) -> Delegation:
 
 async def _journal_numbered(redmine: Redmine, issue_id: int, number: int) -> int:
     """Redmine's numbers count hidden entries too, which the API leaves out. Only the web page shows them."""
-    await redmine.issue(issue_id)
+    await redmine.unshown.issue(issue_id)
     journal_id = await web.journal_numbered(redmine, issue_id, number)
     if journal_id is web.UNKNOWN:
         cause = f"The web page of issue {issue_id} could not be read, and only it tells which note is number {number}"

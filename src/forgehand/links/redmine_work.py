@@ -24,7 +24,7 @@ async def work_on(redmine: Redmine) -> list[WorkItem]:
 
     async def awaits_answer(issue_id: int) -> bool:
         """Redmine lists no mentions, and its filters find longer logins too."""
-        issue = await redmine.issue(issue_id, "journals")
+        issue = await redmine.unshown.issue(issue_id, "journals")
         posts = [(id_of(issue.author) == me.id, issue.description)]
         for journal in sorted(issue.journals, key=lambda journal: journal.id):
             if journal.notes:

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from forgehand.core.client import Client
 from forgehand.core.config.credentials import Bearer
@@ -14,7 +14,6 @@ from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import User
 from forgehand.core.operations import Effect, OffsetPaging, Page
-from forgehand.core.operations.call import Target
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields
@@ -42,6 +41,12 @@ class _Hit(Record, frozen=True):
 @dataclass(frozen=True)
 class Api(Client):
     places: Places = field(default_factory=Places, compare=False, repr=False)
+    notes_reads: bool = True
+
+    @property
+    def unshown(self) -> Self:
+        """For a read of which the reply shows no text. What it finds is neither noted nor screened."""
+        return replace(self, notes_reads=False)
 
     async def me(self) -> RawUser:
         """The key's user, with their memberships."""
@@ -53,10 +58,10 @@ class Api(Client):
 
     async def response(self, *path: Segment, **query: Any) -> Response:
         # Redmine serves a wrong key as anonymous, so a list would come back short with no error.
-        return (await asyncio.gather(super().response(*path, **query), self._confirm_key()))[0]
+        return (await asyncio.gather(super().response(*path, **query), self.confirmed_user()))[0]
 
     async def cached(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
-        return (await asyncio.gather(super().cached(key, load), self._confirm_key()))[0]
+        return (await asyncio.gather(super().cached(key, load), self.confirmed_user()))[0]
 
     async def issue(self, issue_id: int, *include: str) -> RawIssue:
         """One issue, with the lists that `include` names."""
@@ -86,7 +91,7 @@ class Api(Client):
     async def all_projects(self) -> list[RawProject]:
         """The projects, including those outside --allow."""
         return await self.cached_in_call(
-            "projects", lambda: self.get_all(RawProject, "projects", key="projects", status=ACTIVE_OR_CLOSED)
+            "projects", lambda: self.unshown.get_all(RawProject, "projects", key="projects", status=ACTIVE_OR_CLOSED)
         )
 
     async def subprojects(self, project_id: int) -> list[RawProject]:
@@ -146,9 +151,6 @@ class Api(Client):
         project = self.places.home_of(path).project
         return project and self.places.identifier_of(project)
 
-    async def public_destination(self, target: Target) -> str | None:
-        return None
-
     def page_of(self, path: Sequence[Segment]) -> str:
         url = self.http.instance.url
         if len(path) > 1 and path[0] in ("issues", "versions", "news", "attachments", "groups"):
@@ -179,15 +181,15 @@ class Api(Client):
             return NotFound(f"Redmine has no {wanted}", "Check the names and ids", status=status)
         return response.failure(response.reason("errors"))
 
-    async def _confirm_key(self) -> None:
+    async def confirmed_user(self) -> RawUser | None:
+        """Raises unless Redmine accepts the key. None if there is no key."""
         if not self.http.token:
-            return
+            return None
         if self.call.operation.effect is Effect.READ and not isinstance(self.http.token, Bearer):
             # Asking for `me` makes Redmine count the user's issues. Asking for the account does not, but Redmine 7
             # refuses that to OAuth tokens.
-            await self.cached_in_call("account", partial(self._user_at, "my", "account"))
-        else:
-            await self.me()  # a write nearly always needs this
+            return await self.cached_in_call("account", partial(self._user_at, "my", "account"))
+        return await self.me()  # a write nearly always needs this
 
     async def _user_at(self, *path: Segment, **query: Any) -> RawUser:
         response = await self.http.get(self.path(*path), query)
@@ -215,7 +217,7 @@ class Api(Client):
             if project.parent:
                 continue
             query: Fields = {"q": project.identifier, "projects": 1, "scope": "subprojects"}
-            found = await self.get_all(_Hit, "projects", project_id, "search", key="results", **query)
+            found = await self.unshown.get_all(_Hit, "projects", project_id, "search", key="results", **query)
             if _Hit(project.id, "project") not in found:
                 break  # the list is in tree order, so no later project is below it either
             orphans.add(project.id)

@@ -1,21 +1,30 @@
-"""One Redmine, as operations use it: each request is checked against --allow."""
+"""One Redmine, as operations use it: each request is checked against --allow, and each answer is noted."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
+from urllib.parse import unquote
 
 from forgehand.core.config.instances import REDMINE
-from forgehand.core.errors import Unavailable
+from forgehand.core.errors import Failure, Unavailable
 from forgehand.core.http.connection import Segment
 from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import Item
 from forgehand.core.journal.recording import open_item
 from forgehand.core.logs import current_entry
 from forgehand.core.operations import Call, Effect, Group
-from forgehand.core.records import converted
+from forgehand.core.operations.call import Target
+from forgehand.core.records import Empty, converted
 from forgehand.core.writes import Fields, Write
-from forgehand.redmine.api import Api
+from forgehand.core.writes.holding import require_release
+from forgehand.redmine.api import Api, RawCounted
+from forgehand.redmine.audience.destinations import Destination, Request
+from forgehand.redmine.audience.lookups import Audiences
+from forgehand.redmine.audience.noting import SETTINGS, Noting
+from forgehand.redmine.places import Places
 from forgehand.redmine.policy import Policy
+from forgehand.redmine.records import RawIssue, RawNamed, RawTimeEntry
 
 Value = TypeVar("Value")
 
@@ -27,13 +36,30 @@ _NEVER_LOOKED_UP = ("issues", "journals", "relations", "uploads", "attachments",
 class Redmine(Api, Group):
     """One instance."""
 
+    holder: RawIssue | RawTimeEntry | None = field(default=None, compare=False, repr=False)
+
     @classmethod
     def provide(cls, call: Call, instance: str | None = None) -> Self:
-        return cls(call, call.connect(REDMINE, instance))
+        http = call.connect(REDMINE, instance)
+        first = call.sites.get(http.instance)  # the one that the gate asks
+        return cls(call, http, first.places if isinstance(first, Api) else Places())
 
     @property
     def policy(self) -> Policy:
         return Policy(self)
+
+    @property
+    def audiences(self) -> Audiences:
+        return Audiences(self.unshown)
+
+    def in_fields_of(self, holder: RawIssue | RawTimeEntry) -> Self:
+        """For reading the files in a record's custom fields. Redmine does not say what a file belongs to."""
+        return replace(self, holder=holder)
+
+    async def response(self, *path: Segment, **query: Any) -> Response:
+        if self.notes_reads and path[0] not in SETTINGS:
+            self.audiences.start()
+        return await super().response(*path, **query)
 
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         _log_asked_project(path[1] if len(path) > 1 and path[0] == "projects" else None)
@@ -43,15 +69,39 @@ class Redmine(Api, Group):
         _log_asked_project(query.get("project_id"))
         if path[-1] in _ACROSS_PROJECTS and len(path) in (1, 3) and "query_id" not in query:
             query = await self.policy.scoped(path[1] if path[1:] else query.get("project_id"), query)
-        answer = (await self.success(*path, **query)).json()
+        return await self.decoded(kind, await self.success(*path, **query), path, key, query)
+
+    async def decoded(
+        self, kind: type[Value], response: Response, path: Sequence[Segment], key: str | None, query: Fields
+    ) -> Value:
+        """Every answer that holds people's text must pass here, to be noted and screened."""
+        answer = response.json()
         if answer is None:
             raise Unavailable("Redmine's answer arrived with no body", "Try again")
         if len(path) == 2:
             _log_project_of(answer)
         await self.policy.check_answer(path, answer)
-        if self.call.operation.effect is not Effect.READ:
+        if self.call.operation.effect is not Effect.READ or (path[0] == "projects" and len(path) <= 2):
             self.places.learn(path, answer)
+        has_texts = path[0] not in SETTINGS and kind not in (Empty, RawCounted)
+        if self.notes_reads and has_texts and isinstance(answer, dict):
+            converted(kind, answer, key)  # which refuses an answer of another form
+            await Noting(self.unshown).answer(path, query, answer, self.holder)
         return converted(kind, answer, key)
+
+    async def note_projects(self, projects: Iterable[RawNamed]) -> None:
+        """For projects that were read `unshown`, and whose names the reply then shows."""
+        await Noting(self.unshown).projects({raw.id: raw.name for raw in projects})
+
+    async def public_destination(self, target: Target) -> str | None:
+        path = [unquote(segment) for segment in target.path.removesuffix(".json").split("/")[1:]]
+        return await Destination(self.audiences, Request(target.action, path, target.fields)).public()
+
+    async def require_release(self, *requests: Request) -> None:
+        """Holds the call if any of those requests would be. Ask before an upload, and before the first of several."""
+        if self.call.settings.private_to_public != "allow":
+            places = [await Destination(self.audiences, request).public() for request in requests]
+            await require_release(self.call, self.http.instance, [place for place in places if place])
 
     def write(self, method: str, *path: Segment, key: str, **fields: Any) -> Write:
         """A write of the fields that are not None, wrapped in `key`. A PUT always gets an empty response."""
@@ -59,11 +109,16 @@ class Redmine(Api, Group):
         return self.write_request(method, *path, key=key, json={key: given})
 
     async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
-        await self._confirm_key()
+        await self.confirmed_user()
+        # The gate asks only once the call is known to carry something, and this finds what a request copies.
+        await self.require_release(Request(method, path, body.get("json") or {}))
         if item := open_item():
             self._place(item, path, body.get("json") or {})
         try:
-            return await super()._change(method, path, query, body)
+            response = await super()._change(method, path, query, body)
+            with suppress(Failure):  # a further request may go to the new record
+                self.places.learn(path, response.json() if response.status == 201 else None)
+            return response
         finally:
             if path[0] not in _NEVER_LOOKED_UP and "wiki" not in path[2:3]:
                 self.call.forget()

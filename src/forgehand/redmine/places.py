@@ -1,4 +1,4 @@
-"""Where the records that a call has read belong, so that the journal can place a write with no further request."""
+"""Where the records that a call has read belong, so that a write is placed and judged with no further request."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,6 +28,7 @@ class Places:
     _homes: dict[tuple[str, str], Home] = field(default_factory=dict)  # by route and id
     _identifiers: dict[str, str] = field(default_factory=dict)  # by the project's id
     _names: dict[str, str] = field(default_factory=dict)
+    _records: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
 
     def learn(self, path: Sequence[Segment], answer: object) -> None:
         if not isinstance(answer, dict):
@@ -37,6 +38,12 @@ class Places:
             for record in held if isinstance(held, list) else [held]:
                 if isinstance(record, dict):
                     self._learn_record(route, record, self.home_of(path))
+                    if key != "issues":  # such a list may be long, and lacks the issues' parts
+                        self._keep(route, record)
+
+    def record(self, route: str, record_id: Segment) -> dict[str, Any] | None:
+        """As it was last read. A project also goes by its identifier."""
+        return self._records.get((route, str(record_id)))
 
     def home_of(self, path: Sequence[Segment]) -> Home:
         if len(path) < 2:
@@ -51,6 +58,12 @@ class Places:
 
     def name_of(self, project: str) -> str | None:
         return self._identifiers.get(project) or self._names.get(project)
+
+    def _keep(self, route: str, record: dict[str, Any]) -> None:
+        earlier = self.record(route, record.get("id", "")) or {}
+        parts = {part: earlier[part] for part in ("children", "journals") if part in earlier}
+        for name in filter(None, (record.get("id"), record.get("identifier"))):
+            self._records[route, str(name)] = parts | record
 
     def _learn_record(self, route: str, record: dict[str, Any], home: Home) -> None:
         match record:

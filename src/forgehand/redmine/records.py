@@ -133,6 +133,7 @@ class RawDetail(Record, frozen=True):
     name: str = ""
     old_value: str | None = None
     new_value: str | None = None
+    by_outsider: bool = False  # the client adds this, if either value may be an outsider's text
 
 
 class RawJournal(Record, frozen=True):

@@ -1,5 +1,7 @@
 """What changes from one version of Redmine to the next: its pages, its rights, its history and its search."""
 
+from functools import partial
+
 import pytest
 
 from tests.support.redmine import Board, custom_values
@@ -8,6 +10,14 @@ from tests.support.redmine import Board, custom_values
 @pytest.fixture
 def board(site):
     return Board(site, site.add_project(with_fields=True))
+
+
+@pytest.fixture
+def connect(connect, site, tmp_path):
+    """The recordings hold no look-up of what is public."""
+    settings = tmp_path / "settings.toml"
+    settings.write_text(f'[redmine.default]\nurl = "{site.url}"\npublic = false\n')
+    return partial(connect, config=str(settings))
 
 
 @pytest.fixture

@@ -33,6 +33,7 @@ async def update_each(
     numbers: Sequence[int],
     check: Callable[[int], Awaitable[object]],
     write: Callable[[int], Awaitable[Stored]],
+    check_all: Callable[[], Awaitable[None]] | None = None,
 ) -> Updated[Stored]:
     """Writes one issue at a time, since a write may also change the next one. So `write` must read it again."""
     numbers = list(dict.fromkeys(numbers))
@@ -54,6 +55,8 @@ async def update_each(
         if failures:
             first = failures[min(failures)]
             raise type(first)(f"No issue was changed. {_described(failures)}")
+        if check_all:
+            await check_all()
         for count, number in enumerate(numbers, 1):
             stage.doing = f"Updating issue {count} of {len(numbers)}"
             try:

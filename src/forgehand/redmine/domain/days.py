@@ -98,5 +98,5 @@ async def _day_by_filters(redmine: Redmine, issue_id: int, field: str, held: dat
 
 
 async def _first_issue(redmine: Redmine, filters: dict[str, Any]) -> RawIssue | None:
-    issues = await redmine.get(list[RawIssue], "issues", key="issues", status_id="*", limit=1, **filters)
+    issues = await redmine.unshown.get(list[RawIssue], "issues", key="issues", status_id="*", limit=1, **filters)
     return issues[0] if issues else None

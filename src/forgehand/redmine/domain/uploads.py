@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NoReturn
 
 from forgehand.core import writes
@@ -12,6 +12,7 @@ from forgehand.core.journal.entries import Action, Item
 from forgehand.core.operations import Content, ParsedBy
 from forgehand.core.operations.uploads import FileName, Sha256, Upload
 from forgehand.core.records import Record
+from forgehand.redmine.audience.destinations import Request
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.records import RawIssue
 
@@ -89,13 +90,16 @@ async def send_file(redmine: Redmine, upload: Upload, description: str | None) -
         return await write.checked_by(intact, not_attached)
 
 
-async def send_files(redmine: Redmine, files: Sequence[NewFile]) -> list[Sent]:
+async def send_files(redmine: Redmine, files: Sequence[NewFile], attaching: Request) -> list[Sent]:
+    """`attaching` is the write that is to attach them. If that would be held, nothing is uploaded."""
     if len(files) > MOST_FILES:
         raise InvalidInput(f"files has over {MOST_FILES} entries", "Attach the others afterwards")
     uploads = []
     for file in files:
         source = (file.content, file.content_base64, file.local_path, file.copy_from)
         uploads.append(await Upload.provide(redmine.call, file.filename, *source, file.sha256))
+    names = [{"filename": upload.filename, "token": "to follow"} for upload in uploads]
+    await redmine.require_release(replace(attaching, body={"issue": {**attaching.fields, "uploads": names}}))
     return [await send_file(redmine, upload, file.description) for upload, file in zip(uploads, files, strict=True)]
 
 

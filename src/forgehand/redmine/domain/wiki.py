@@ -76,9 +76,7 @@ async def find_page(project: Project, title: str) -> RawWikiPage | None:
         return None
     if not response.ok:
         raise await project.redmine.failure(response, *path)
-    page = response.decode(RawWikiPage, "wiki_page")
-    project.redmine.places.learn(path, response.json())
-    return page
+    return await project.redmine.decoded(RawWikiPage, response, path, "wiki_page", {})
 
 
 async def follow_page(project: Project, title: str) -> RawWikiPage | None:

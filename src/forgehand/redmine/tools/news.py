@@ -13,6 +13,7 @@ from forgehand.core.http.connection import Segment
 from forgehand.core.journal.values import Values
 from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Risk, Text, operation
 from forgehand.core.records import Record, origin
+from forgehand.core.replies import Outsider
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.projects import Project, ProjectRef
@@ -127,7 +128,7 @@ async def get_news(redmine: Redmine, news_id: Id, comment_id: Id | None = None, 
 
     return News(
         **vars(NewsRow.of(raw)),
-        attachments=[f"{file.id} {file.filename}" for file in raw.attachments],
+        attachments=[_named(file) for file in raw.attachments],
         description=Text.window(None if comment_id else raw.description, again(), offset),
         comments=list(map(comment, comments)),
     )
@@ -161,6 +162,7 @@ async def update_news(
     clear: list[Literal["summary"]] | None = None,
 ) -> NewsRow:
     """Edit a news item (announcement). No history keeps its text, so replacing that needs --access full."""
+    redmine.audiences.start(fresh=True)
     async with redmine.lock("news item", news_id):
         news = await _fetch(redmine, news_id)
         old = news.description
@@ -189,6 +191,11 @@ async def delete_news(redmine: Redmine, news_id: Id) -> writes.Deleted:
     news = await _fetch(redmine, news_id)
     old = NewsRecord(redmine, news_id, news.title).values(news)
     return await redmine.delete("news", news_id, what=f"news {news_id} ({news.title})", check_with="listNews", old=old)
+
+
+def _named(file: RawAttachment) -> str:
+    mark = " (outsider)" if isinstance(file.filename, Outsider) else ""
+    return f"{file.id} {file.filename}{mark}"
 
 
 async def _fetch(redmine: Redmine, news_id: int, include: str | None = None) -> RawNews:

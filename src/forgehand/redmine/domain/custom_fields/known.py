@@ -93,7 +93,7 @@ def has_field(issue: RawIssue, field_id: int) -> bool:
 async def newest_in_state(project: Project, tracker_id: int, status_id: int, **filters: Any) -> RawIssue | None:
     """A workflow's rules depend on role, tracker and status, so any issue in that state shows what may be set."""
     filters |= {"tracker_id": tracker_id, "status_id": status_id, "subproject_id": "!*", "limit": 1}
-    issues = await project.redmine.get(list[RawIssue], *project.path, "issues", key="issues", **filters)
+    issues = await project.redmine.unshown.get(list[RawIssue], *project.path, "issues", key="issues", **filters)
     return issues[0] if issues else None
 
 
@@ -103,7 +103,7 @@ async def _sample(project: Project, tracker_id: int) -> list[RawIssue]:
 
 
 async def _newest(redmine: Redmine, limit: int, **filters: Any) -> list[RawIssue]:
-    return await redmine.get(list[RawIssue], "issues", key="issues", status_id="*", limit=limit, **filters)
+    return await redmine.unshown.get(list[RawIssue], "issues", key="issues", status_id="*", limit=limit, **filters)
 
 
 def _merged(issues: Iterable[RawIssue], project: RawProject | None = None) -> list[KnownField]:

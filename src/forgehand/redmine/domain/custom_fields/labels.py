@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Any, Literal, Protocol, TypeVar
 
 from forgehand.core.errors import Failure
 from forgehand.core.journal.values import named
 from forgehand.core.parallel import gather_limited
+from forgehand.redmine.audience.screening import marked_like
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import web
 from forgehand.redmine.domain.days import end_of, start_of
@@ -90,10 +92,23 @@ async def files_in_fields(redmine: Redmine, issue: RawIssue) -> list[RawAttachme
         if formats.get(field.id) == "attachment":
             file_ids += values_of(field)
 
-    def read(file_id: str) -> Awaitable[RawAttachment | None]:
-        return redmine.find_visible(RawAttachment, "attachments", file_id, key="attachment")
+    return [file for file in await gather_limited(partial(_file_in, redmine, issue), file_ids) if file]
 
-    return [file for file in await gather_limited(read, file_ids) if file]
+
+async def _file_in(redmine: Redmine, holder: RawIssue | RawTimeEntry, file_id: str) -> RawAttachment | None:
+    return await redmine.in_fields_of(holder).find_visible(RawAttachment, "attachments", file_id, key="attachment")
+
+
+async def _screened_file_names(redmine: Redmine, record: HasCustomFields) -> dict[int, str]:
+    """A web page shows a file's name without its author, who may be an outsider where the project is public."""
+    formats = web.Learnt.by(redmine).formats
+    fields = [field for field in record.custom_fields if formats.get(field.id) == "attachment" and values_of(field)]
+    if not fields or not isinstance(record, RawIssue | RawTimeEntry):
+        return {}
+    if not (await redmine.audiences.place(record.project.id)).audience.may_be_public:
+        return {}
+    files = {field.id: await _file_in(redmine, record, values_of(field)[0]) for field in fields}
+    return {field_id: file.filename if file else "" for field_id, file in files.items()}
 
 
 async def _find(
@@ -108,7 +123,7 @@ async def _find(
 
     async def read(record: Holder) -> None:
         with suppress(Failure):  # the values then stay ids
-            texts = await shown_in(record)
+            texts = await shown_in(record) | await _screened_file_names(redmine, record)
             shown.update({_key(field): texts[field.id] for field in record.custom_fields if field.id in texts})
 
     # The labels learnt from the first record usually cover the others too.
@@ -131,7 +146,7 @@ def _label(learnt: web.Learnt, field: RawCustomValue, shown: str | None) -> Labe
     values = values_of(field)
     field_format = learnt.formats.get(field.id)
     if field_format == "attachment":
-        return f"{shown or 'a file'} (attachment {values[0]})"
+        return marked_like(shown, f"{shown or 'a file'} (attachment {values[0]})")
     if shown and learnt.lacks_labels(field.id, values):
         texts = _split(shown, values, field_format)
     else:

@@ -19,7 +19,7 @@ async def matched_to_stored(
 
     async def issues_with(expression: str, limit: int = 1) -> list[RawIssue]:
         query: Fields = {"project_id": project_id, "status_id": "*", "limit": limit, f"cf_{field.id}": expression}
-        return await redmine.get(list[RawIssue], "issues", key="issues", **query)
+        return await redmine.unshown.get(list[RawIssue], "issues", key="issues", **query)
 
     held: set[str] = set()
     for issue in await issues_with("*", PAGE_CAP):

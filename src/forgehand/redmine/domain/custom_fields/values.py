@@ -105,7 +105,7 @@ async def _fields_of_another(redmine: Redmine, kind: web.RecordKind, project_id:
     """The fields of another record, without their values."""
 
     async def listed(*path: Segment, **query: Any) -> list[_RawHolder] | None:
-        return await redmine.find_visible(list[_RawHolder], *path, key=str(path[-1]), **query)
+        return await redmine.unshown.find_visible(list[_RawHolder], *path, key=str(path[-1]), **query)
 
     if kind == "time_entry":
         others = await listed("time_entries", limit=1)

@@ -10,11 +10,12 @@ from typing import Self
 from msgspec.structs import replace
 
 from forgehand.core.errors import Forbidden, NotFound
+from forgehand.core.replies import Outsider
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups, web
 from forgehand.redmine.domain.custom_fields.labels import Labels, find_labels
 from forgehand.redmine.domain.issues.relations import relation_name
-from forgehand.redmine.records import RawDetail, RawIssue, RawJournal, RawNamed
+from forgehand.redmine.records import RawDetail, RawIssue, RawJournal, RawNamed, name_of
 
 LONGEST_INLINE_VALUE = 255  # long enough for any subject
 DIFF_CONTEXT = 30  # characters
@@ -108,6 +109,12 @@ class Wording:
         if attribute in _NAMED_BY_ID or attribute.startswith("cf_"):
             return self.names.get((attribute, value), f"id {value}")
         return value
+
+
+def quotes_outsider(journal: RawJournal) -> bool | None:
+    """True for a member's change that shows an outsider's text."""
+    is_by_member = not isinstance(name_of(journal.user), Outsider)
+    return (is_by_member and any(detail.by_outsider for detail in journal.details)) or None
 
 
 def diff_lines(old: str, new: str) -> Iterator[str]:

@@ -150,7 +150,7 @@ async def _not_on_tracker(target: Project, tracker_id: int, issue: RawIssue) -> 
 async def _is_on_tracker(target: Project, tracker_id: int, field_id: int) -> bool:
     """Whether an issue of that tracker is found to have the field, in any project."""
     query: Fields = {"tracker_id": tracker_id, f"cf_{field_id}": "!*", "status_id": "*", "limit": 1}
-    issues = await target.redmine.get(list[RawIssue], "issues", key="issues", **query)
+    issues = await target.redmine.unshown.get(list[RawIssue], "issues", key="issues", **query)
     return any(has_field(issue, field_id) for issue in issues)
 
 

@@ -5,6 +5,7 @@ project's are read again in each call, which confirms that the caller may still 
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -87,7 +88,14 @@ async def queries(redmine: Redmine) -> list[RawQuery]:
 
 async def project(redmine: Redmine, project_id: Segment) -> RawProject:
     """The project, with the trackers, categories and custom fields that its issues may have."""
-    return await redmine.cached_in_call(("project", project_id), lambda: project_now(redmine, project_id))
+
+    async def load() -> RawProject:
+        redmine.audiences.start()
+        return await project_now(redmine.unshown, project_id)  # its custom values are not shown
+
+    raw = await redmine.cached_in_call(("project", project_id), load)
+    await redmine.note_projects([raw])
+    return raw
 
 
 async def project_now(redmine: Redmine, project_id: Segment) -> RawProject:
@@ -102,7 +110,8 @@ async def categories(redmine: Redmine, project_id: Segment) -> list[RawNamed]:
 async def members(redmine: Redmine, project_id: Segment) -> list[RawNamed]:
     """Users, locked ones included, and groups. The two share one range of ids."""
     path = ("projects", project_id, "memberships")
-    memberships = await redmine.cached_in_call(path, lambda: redmine.get_all(RawMembership, *path, key="memberships"))
+    load = partial(redmine.unshown.get_all, RawMembership, *path, key="memberships")
+    memberships = await redmine.cached_in_call(path, load)
     return [membership.member for membership in memberships]
 
 
@@ -110,7 +119,7 @@ async def user(redmine: Redmine, user_id: int) -> Person:
     """Any user, whether or not they are a member."""
 
     async def load() -> Person:
-        return Person.of(await redmine.get(RawUser, "users", user_id, key="user"))
+        return Person.of(await redmine.unshown.get(RawUser, "users", user_id, key="user"))
 
     return await redmine.cached_in_call(("user", user_id), load)
 

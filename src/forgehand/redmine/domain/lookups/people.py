@@ -72,7 +72,7 @@ async def _members_to_search(redmine: Redmine, project_id: int | None) -> list[R
 async def _with_login_or_name(redmine: Redmine, people: Sequence[RawNamed], login: str) -> list[Person]:
     """A membership shows no login, so each member is fetched, unless an administrator can search."""
     if (await redmine.me()).admin:
-        found = [Person.of(user) for user in await users_matching(redmine, login)]
+        found = [Person.of(user) for user in await users_matching(redmine.unshown, login)]
     elif len(people) <= MOST_ASKED and " " not in login:
         found = await gather_limited(partial(_user_or_group, redmine), people)
     else:

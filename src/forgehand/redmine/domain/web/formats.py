@@ -102,7 +102,8 @@ async def _on_newest_issue(
     """Reads the page of the newest such issue, in that project or in any. It also has the form for logging time."""
     if project_id:
         filters = {"project_id": project_id, "subproject_id": "!*", **filters}
-    issues = await redmine.find_visible(list[RawIssue], "issues", key="issues", status_id="*", limit=1, **filters)
+    query = {"status_id": "*", "limit": 1, **filters}
+    issues = await redmine.unshown.find_visible(list[RawIssue], "issues", key="issues", **query)
     if not issues:
         return []
     if kind == "issue":

@@ -16,7 +16,7 @@ from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import earliest_start, instant, latest_end
 from forgehand.redmine.domain.issues import scanning
-from forgehand.redmine.domain.issues.changes import Wording
+from forgehand.redmine.domain.issues.changes import Wording, quotes_outsider
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.zones import zone_of
 from forgehand.redmine.records import RawDetail, RawJournal, name_of
@@ -35,6 +35,7 @@ class Event:
     note: str | None
     journal_id: int | None  # a note's id; getIssueJournal gives its full text
     kinds: list[str] = json_only()
+    quotes_outsider: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ async def get_activity(
         cause = f"{count:,} issues were updated since then, over the limit of {MOST_ISSUES:,}"
         raise Unsupported(cause, "Pass a later since, or a subproject")
     async with reporting(redmine.call, "Reading the issues' histories"):
-        ids = await scanning.scan(redmine, lambda raw: raw.id, **filters)
+        ids = await scanning.scan(redmine.unshown, lambda raw: raw.id, **filters)
         histories = await gather_limited(lambda number: _events(redmine, number, start, end), ids)
     events = sorted((event for history in histories for event in history), key=lambda event: event.time)
     page = paging.slice_whole(events)
@@ -139,7 +140,8 @@ async def _events(redmine: Redmine, issue_id: int, since: datetime, until: datet
         note = start_of(journal.notes, NOTE_START)
         journal_id = journal.id if note else None
         author = name_of(journal.user)
-        events.append(Event(journal.created_on, issue_id, author, what, issue.subject, note, journal_id, kinds=kinds))
+        facts = (journal.created_on, issue_id, author, what, issue.subject, note, journal_id)
+        events.append(Event(*facts, kinds=kinds, quotes_outsider=quotes_outsider(journal)))
     return events
 
 

@@ -163,7 +163,7 @@ async def compare_versions(
     """Compare two versions side by side: issues, progress and hours. Up to 20,000 issues in each."""
 
     async def figures(found: RawVersion) -> VersionFigures:
-        return VersionFigures.of(found, await survey.scan(status_id="*", fixed_version_id=found.id))
+        return VersionFigures.of(found, await survey.scan_for_figures(status_id="*", fixed_version_id=found.id))
 
     both = [await survey.version(version), await survey.version(other_version)]
     return Comparison(survey.scope(*both), await gather_limited(figures, both))

@@ -97,7 +97,7 @@ async def get_project_summary(survey: Survey) -> Summary:
             return summary
         if total > MOST_SCANNED:
             raise Conflict("Issues changed while they were counted", "Try again")
-    return Summary.of(survey.scope(), await survey.scan(status_id="*"))
+    return Summary.of(survey.scope(), await survey.scan_for_figures(status_id="*"))
 
 
 @operation(Effect.READ, words="capacity team tickets")
@@ -109,7 +109,7 @@ async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None
     versions = [await survey.version(version)] if version else []
     version_id = versions[0].id if versions else None
     by_assignee = defaultdict(list)
-    for issue in await survey.scan(status_id="open", fixed_version_id=version_id):
+    for issue in await survey.scan_for_figures(status_id="open", fixed_version_id=version_id):
         by_assignee[issue.assignee_id].append(issue)
     loads = sorted(map(Load.of, by_assignee.values()), key=lambda load: (-load.open, load.assignee_id or 0))
     return replace(paging.slice_whole(loads), note=survey.scope(*versions))

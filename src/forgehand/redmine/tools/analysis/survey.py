@@ -64,6 +64,10 @@ class Survey(Group):
     async def scan(self, **filters: Any) -> list[Facts]:
         return await scanning.scan(self.project.redmine, self.facts, **self.filters, **filters)
 
+    async def scan_for_figures(self, **filters: Any) -> list[Facts]:
+        """For a reply that shows no subject."""
+        return await scanning.scan(self.project.redmine.unshown, self.facts, **self.filters, **filters)
+
     def facts(self, raw: RawIssue) -> Facts:
         closed = bool(raw.status.is_closed)
         due_date = due_date_of(raw)

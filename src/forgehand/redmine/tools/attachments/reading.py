@@ -6,10 +6,11 @@ from datetime import datetime
 from functools import partial
 from typing import Self
 
-from forgehand.core.errors import NotFound
+from forgehand.core.errors import Forbidden, NotFound
 from forgehand.core.http.connection import Segment
 from forgehand.core.names import attachment_among
 from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Resource, Structured, Text, operation
+from forgehand.core.replies import Outsider
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document, read_whole
 from forgehand.documents.reply import AttachmentFacts, Document
@@ -111,6 +112,7 @@ async def get_attachment_text(ref: IssueRef, attachment_id: Id, offset: Offset =
     """Read an issue's attachment as one plain text, an archive's entries in a row. getAttachment does more."""
     redmine = ref.redmine
     file = await Holder.issue(redmine, ref.id).attachment(attachment_id)
+    _require_shown(redmine, file)
     whole = await read_whole(redmine.call, remote_of(redmine, file))
     note = "It is an image: getAttachment shows it" if whole.image else whole.note
     text = Text.window(whole.text, redmine.call.again(), offset)
@@ -155,6 +157,7 @@ async def attachment_by_id(redmine: Redmine, attachment_id: int) -> RawAttachmen
 
 async def read_attached(redmine: Redmine, attachment: RawAttachment, options: ReadOptions) -> Document:
     """Reads an attachment that Redmine has just shown to this caller, which proves that they may read it."""
+    _require_shown(redmine, attachment)
     facts = AttachmentFacts(
         id=attachment.id,
         filename=attachment.filename,
@@ -167,11 +170,17 @@ async def read_attached(redmine: Redmine, attachment: RawAttachment, options: Re
     return await read_document(redmine.call, remote_of(redmine, attachment), options, facts)
 
 
+def _require_shown(redmine: Redmine, file: RawAttachment) -> None:
+    if redmine.call.reading.hides_outsiders and isinstance(name_of(file.author), Outsider):
+        cause = f"Attachment {file.id} is an outsider's, and this server's --outsiders hide withholds it"
+        raise Forbidden(cause, "Ask a person to read it")
+
+
 def remote_of(redmine: Redmine, file: RawAttachment) -> RemoteFile:
     # Bytes never change under an id, but a database restored from a backup reuses ids.
     key = f"attachment {file.id} {file.created_on:%Y-%m-%dT%H:%M:%SZ} {file.filesize}"
     stream = partial(_download, redmine, file.id)
-    return RemoteFile(redmine.http.instance.url, key, file.filename, file.filesize, stream)
+    return RemoteFile(redmine.http.instance.url, key, str(file.filename), file.filesize, stream)
 
 
 async def _download(redmine: Redmine, attachment_id: int) -> AsyncGenerator[bytes, None]:

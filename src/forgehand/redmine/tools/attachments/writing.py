@@ -11,6 +11,7 @@ from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.uploads import Upload
 from forgehand.core.parallel import both
 from forgehand.core.writes import Fields, Write
+from forgehand.redmine.audience.destinations import Request
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.issues.argument import IssueRef
@@ -40,6 +41,7 @@ class Attached:
 @operation(Effect.WRITE, listed=True, words="ticket add screenshot")
 async def attach_file_to_issue(ref: IssueRef, upload: Upload, description: Description | None = None) -> Attached:
     """Attach (upload) a file to an issue. Pass one of content, contentBase64, localPath and copyFrom."""
+    ref.redmine.audiences.start(fresh=True)
     issue = await ref.read()
 
     def link(entry: Fields) -> Write:
@@ -119,6 +121,8 @@ async def _attach(
     link: Callable[[Fields], Write],
 ) -> Attached:
     """Sends the bytes, has `link` tie them to `holder`, and checks that it lists them. They give `subject` its id."""
+    shape = link({"filename": upload.filename, "token": "to follow"}).shape
+    await subject.redmine.require_release(Request(shape.method, shape.path, {str(shape.key): shape.sent}))
     removable = rights.why_not_removable(subject.redmine, project_id, *subject.permissions)
     sent, why_stays = await both(send_file(subject.redmine, upload, description), removable)
     dropped = (

@@ -170,7 +170,7 @@ def _refuse_beside_query(filters: IssueFilters) -> None:
 
 async def _saved_query(redmine: Redmine, project: Project | None, typed: str) -> tuple[RawQuery, Project | None]:
     """The query, and the project to run it in: Redmine finds a project's query only there."""
-    queries = await lookups.queries(redmine)
+    queries = await lookups.queries(redmine.unshown)
     usable = [query for query in queries if project is None or query.project_id in (None, project.id)]
     saved = resolve("saved query", typed, usable)
     if project is None and saved.project_id:

@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
 from forgehand.core import names
 from forgehand.core.operations import Effect, Offset, OffsetPaging, Page, Resource, Text, json_only, operation
 from forgehand.core.operations.paging import MOST_ITEMS
-from forgehand.core.replies import Continuation
+from forgehand.core.replies import Continuation, Outsider
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.custom_fields.labels import Labels, files_in_fields, find_labels
@@ -34,6 +34,7 @@ _EVERYTHING = ("journals", "attachments", "relations", "children", "changesets",
 class LongField:
     name: str
     value: Text
+    outsider: bool | None = None
 
     @classmethod
     def of(cls, field: RawCustomValue, labels: Labels, rest: Continuation, offset: int = 0) -> Self:
@@ -143,12 +144,14 @@ async def get_issue_field(
     """Read an issue's description or a long custom field, from a character on."""
     raw = await ref.read()
     rest = ref.redmine.call.again()
+    outsider = isinstance(name_of(raw.author), Outsider) or None
     if field is None:
         if not offset:
             ref.redmine.seen.note(description_of(ref.id), raw.description)
-        return LongField("description", Text.window(raw.description, rest, offset))
+        return LongField("description", Text.window(raw.description, rest, offset), outsider)
     labels = await find_labels(ref.redmine, "issue", [raw])
-    return LongField.of(names.resolve("custom field", field, raw.custom_fields), labels, rest, offset)
+    found = LongField.of(names.resolve("custom field", field, raw.custom_fields), labels, rest, offset)
+    return replace(found, outsider=outsider)
 
 
 @operation(Effect.READ, words="ticket files")

@@ -12,10 +12,11 @@ from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record
 from forgehand.core.writes import Fields
+from forgehand.redmine.audience.screening import marked_like
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.custom_fields.labels import NO_LABELS
 from forgehand.redmine.domain.projects import Project
-from forgehand.redmine.records import RawProject
+from forgehand.redmine.records import RawProject, name_of
 from forgehand.redmine.tools.issues.history.journals import in_order
 
 MOST_TERMS = 5  # Redmine drops the rest
@@ -183,7 +184,8 @@ async def _hit(redmine: Redmine, raw: RawResult, terms: Sequence[str], parts: Se
         return replace(hit, project_id=str(raw.id))
     page = re.search(r"/projects/([^/]+)/wiki/([^/]+)$", urlsplit(raw.url).path)
     if raw.type == "wiki-page" and page:
-        return replace(hit, kind="wiki", title=None, project_id=page[1], page_title=unquote(page[2]))
+        page_title = marked_like(raw.title, unquote(page[2]))
+        return replace(hit, kind="wiki", title=None, project_id=page[1], page_title=page_title)
     return replace(hit, url=raw.url)
 
 
@@ -195,10 +197,14 @@ async def _in_notes_or_fields(
         issue = await redmine.issue(issue_id, *parts)
     except (NotFound, Forbidden):
         return hit
-    texts: list[tuple[int | None, str]] = [(journal.id, journal.notes) for journal in in_order(issue)]
-    texts += [(None, f"{name}: {value}") for name, value in NO_LABELS.filled(issue.custom_fields).items()]
+    texts: list[tuple[int | None, str]] = []
+    for journal in in_order(issue):
+        texts.append((journal.id, marked_like(name_of(journal.user), journal.notes)))
+    for name, value in NO_LABELS.filled(issue.custom_fields).items():
+        texts.append((None, marked_like(name_of(issue.author), f"{name}: {value}")))
     for file in issue.attachments:
-        texts.append((None, f"attachment {file.id}: {file.filename} {file.description or ''}"))
+        about = f"attachment {file.id}: {file.filename} {file.description or ''}"
+        texts.append((None, marked_like(file.filename, about)))
     journal_id, text = max(texts, key=lambda entry: _count(terms, entry[1]), default=(None, ""))
     found = snippet(text, terms)
-    return replace(hit, journal_id=journal_id, snippet=found) if found else hit
+    return replace(hit, journal_id=journal_id, snippet=marked_like(text, found)) if found else hit

@@ -49,7 +49,10 @@ async def list_projects(redmine: Redmine, paging: OffsetPaging) -> Page[ProjectR
     """List the projects that you can see."""
     paging = paging.with_default_limit(PAGE_CAP)
     if redmine.policy.is_confined:
-        return paging.slice([ProjectRow.of(raw) for raw in await redmine.projects()])
+        redmine.audiences.start()
+        projects = await redmine.projects()
+        await redmine.note_projects(projects)
+        return paging.slice([ProjectRow.of(raw) for raw in projects])
     return await redmine.page(
         RawProject, "projects", key="projects", paging=paging, view=ProjectRow.of, status=ACTIVE_OR_CLOSED
     )

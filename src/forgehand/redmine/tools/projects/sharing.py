@@ -1,6 +1,6 @@
 """Which issues lose a shared version when its sharing narrows, or when a project moves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -10,10 +10,9 @@ from forgehand.redmine.domain.issues import scanning
 from forgehand.redmine.domain.issues.losses import Loss
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.records import RawVersion, id_of
+from forgehand.redmine.sharing import Parents, shares
 
 _NARROWEST_FIRST = ("none", "descendants", "hierarchy", "tree", "system")
-
-Parents = Mapping[int, int | None]
 
 
 async def lost_by_narrowing(redmine: Redmine, version: RawVersion, sharing: str) -> list[Loss]:
@@ -46,32 +45,9 @@ async def _lost(redmine: Redmine, versions: Sequence[RawVersion], parents: Paren
         filters = {"fixed_version_id": version.id, "status_id": "*"}
         issues = await scanning.scan(redmine, lambda raw: (raw.id, raw.project.id), **filters)
         for issue_id, project_id in issues:
-            if not _shares(version, project_id, parents):
+            if not shares(version.sharing, version.project.id, project_id, parents):
                 losses.append(Loss(issue_id, f"version ({version.name})"))
     return losses
-
-
-def _shares(version: RawVersion, project_id: int, parents: Parents) -> bool:
-    own = _line(version.project.id, parents)
-    other = _line(project_id, parents)
-    match version.sharing:
-        case "none":
-            return project_id == version.project.id
-        case "descendants":
-            return version.project.id in other
-        case "hierarchy":
-            return version.project.id in other or project_id in own
-        case "tree":
-            return own[-1] == other[-1]
-    return True
-
-
-def _line(project_id: int, parents: Parents) -> list[int]:
-    """The project, and then its ancestors."""
-    line = [project_id]
-    while (parent := parents.get(line[-1])) and parent not in line:
-        line.append(parent)
-    return line
 
 
 async def _parents(redmine: Redmine) -> Parents:

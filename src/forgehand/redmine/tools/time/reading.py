@@ -14,6 +14,7 @@ from forgehand.core.names import resolve
 from forgehand.core.operations import Effect, Id, OffsetPaging, Page, json_only, operation
 from forgehand.core.times import Day
 from forgehand.core.writes import Fields
+from forgehand.redmine.audience.screening import marked_like
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.custom_fields.labels import Labels, find_time_labels
@@ -179,7 +180,7 @@ async def _totals(redmine: Redmine, entries: list[RawTimeEntry], by: Grouping) -
     subjects = {}
     if by == "issue":
         issues = await redmine.issues_by_id(number for _, number in groups if number)
-        subjects = {f"#{issue.id}": f"#{issue.id} {issue.subject}" for issue in issues}
+        subjects = {f"#{issue.id}": marked_like(issue.subject, f"#{issue.id} {issue.subject}") for issue in issues}
     totals = []
     for name, group_id in sorted(groups):
         members = groups[name, group_id]

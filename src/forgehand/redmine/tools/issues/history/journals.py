@@ -12,7 +12,7 @@ from forgehand.core.operations import Effect, Id, Offset, OffsetPaging, Page, Te
 from forgehand.core.replies import Continuation
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.issues.argument import IssueRef
-from forgehand.redmine.domain.issues.changes import Wording
+from forgehand.redmine.domain.issues.changes import Wording, quotes_outsider
 from forgehand.redmine.domain.issues.checks import check_private_note
 from forgehand.redmine.records import RawIssue, RawJournal, name_of
 from forgehand.redmine.tools.issues.writes.notes import TicketNote, note_values
@@ -28,6 +28,7 @@ class Journal:
     changes: list[str]
     private_notes: bool | None
     edited_by: str | None  # Redmine 5.0 does not record it
+    quotes_outsider: bool | None
     notes: Text
     diff: Text
 
@@ -40,6 +41,7 @@ class Journal:
             changes=[wording.change(detail) for detail in raw.details],
             private_notes=raw.private_notes or None,
             edited_by=name_of(raw.updated_by),
+            quotes_outsider=quotes_outsider(raw),
             notes=Text.window(raw.notes, rest.with_arguments(part="notes")),
             diff=Text.window(wording.diff(raw.details), rest.with_arguments(part="diff")),
         )
@@ -108,6 +110,7 @@ async def update_issue_note(
     if notes is not None and not notes.strip():
         raise InvalidInput("notes is blank, which would delete the note", "Pass the new text")
 
+    ref.redmine.audiences.start(fresh=True)
     issue = await ref.read("journals")
     old = _journal_in(issue, journal_id)
     if private_notes not in (None, old.private_notes):

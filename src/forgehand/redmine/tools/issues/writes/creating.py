@@ -12,6 +12,7 @@ from forgehand.core.journal.entries import Action, Item
 from forgehand.core.journal.values import named
 from forgehand.core.operations import Effect, Risk, operation
 from forgehand.redmine.api import PAGE_CAP
+from forgehand.redmine.audience.destinations import Request
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.custom_fields.labels import find_labels
@@ -75,7 +76,8 @@ async def create_issue(
     plan = await _plan(project, subject, fields)
     affected = await _below(project.redmine, fields.parent_id)
     people = await _watchers(project, watchers or [])
-    sent = await send_files(project.redmine, files or [])
+    creation = Request("POST", (*project.path, "issues"), {"issue": plan.wanted.body()})
+    sent = await send_files(project.redmine, files or [], creation)
     lists: dict[str, Sequence[object]] = {}
     if people:
         lists["watcher_user_ids"] = list(people)

@@ -114,7 +114,7 @@ async def _put(
 ) -> RawIssue:
     """Returns the updated issue, which the caller compares with what was asked."""
     issue_id = before.id
-    write = redmine.write("PUT", "issues", issue_id, key="issue", lock_version=lock, **_body(wanted, note))
+    write = redmine.write("PUT", "issues", issue_id, key="issue", lock_version=lock, **body_of(wanted, note))
     included = ["journals", "relations"]
     if wanted.lists:
         included.append("attachments")
@@ -151,7 +151,7 @@ async def _put(
         raise explained(refusal) from None
 
 
-def _body(wanted: Wanted, note: Note | None) -> writes.Fields:
+def body_of(wanted: Wanted, note: Note | None) -> writes.Fields:
     body = wanted.body()
     if note:
         body |= {"notes": note.text, "private_notes": note.private}

@@ -18,6 +18,7 @@ from forgehand.core.operations.bulk import is_recent, update_each
 from forgehand.core.parallel import both
 from forgehand.core.times import Moment
 from forgehand.core.undoing import Planned
+from forgehand.redmine.audience.destinations import Request
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.custom_fields.labels import NO_LABELS, find_labels
 from forgehand.redmine.domain.days import instant
@@ -39,7 +40,7 @@ from forgehand.redmine.tools.issues.writes.change import (
 )
 from forgehand.redmine.tools.issues.writes.kept import Kept
 from forgehand.redmine.tools.issues.writes.recording import Saved, foreseen, save_recorded
-from forgehand.redmine.tools.issues.writes.saving import Guard, Note, description_of
+from forgehand.redmine.tools.issues.writes.saving import Guard, Note, body_of, description_of
 
 DERIVED = frozenset({"priority", "startDate", "dueDate", "doneRatio"})
 _RISKS = (Risk.ERASES, Risk.CHANGES_ACCESS)
@@ -111,7 +112,8 @@ async def update_issue(
     lock = ref.redmine.lock("description", ref.id) if update.edits else nullcontext()
     async with lock:
         checked = await _check(ref, update, has_files=bool(files))
-        return await _save(update, checked, await send_files(ref.redmine, files or []), updated_on)
+        sent = await send_files(ref.redmine, files or [], _request(checked))
+        return await _save(update, checked, sent, updated_on)
 
 
 @operation(Effect.WRITE, overwrites=True, full_access_if=_RISKS, words="tickets batch multiple close move reassign")
@@ -122,16 +124,22 @@ async def update_issues(
     All are checked first. It can be repeated: my equal note of the last day is not added again."""
 
     plans: dict[int, Checked] = {}
+    requests: dict[int, Request] = {}
 
     async def check(issue_id: int) -> None:
         earlier = set(issue_ids[: issue_ids.index(issue_id)])
         checked = await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True, earlier=earlier)
+        requests[issue_id] = _request(checked)
         if dry_run:
             plans[issue_id] = checked
+
+    async def release() -> None:
+        await redmine.require_release(*(requests[issue_id] for issue_id in sorted(requests)))
 
     async def preview(issue_id: int) -> Planned:
         checked = plans[issue_id]
         before, after = foreseen(checked)
+        _screen_description(redmine, before, after)
         if checked.note and not await _equal_note(redmine, checked):
             after |= {"notes": checked.note.text, "privateNotes": checked.note.private}
         if losses := [f"#{loss.issue_id} {loss.what}" for loss in checked.losses]:
@@ -149,7 +157,24 @@ async def update_issues(
 
     if dry_run:
         return UpdatedIssues(True, planned=(await update_each(redmine.call, issue_ids, check, preview)).updated)
-    return UpdatedIssues(updated=(await update_each(redmine.call, issue_ids, check, write)).updated)
+    return UpdatedIssues(updated=(await update_each(redmine.call, issue_ids, check, write, release)).updated)
+
+
+def _screen_description(redmine: Redmine, before: dict[str, Any], after: dict[str, Any]) -> None:
+    """A preview shows two long texts from where they differ, which may be inside what a read withholds."""
+    reading = redmine.call.reading
+    old, new = before.get("description"), after.get("description")
+    if old and (whose := reading.outsiders_texts.get(old)):
+        before["description"] = str(reading.screened(old, whose, "either"))
+        if new and reading.hides_outsiders:
+            after["description"] = f"({len(new)} characters)"
+        elif new:
+            after["description"] = str(reading.screened(new, whose, "either"))
+
+
+def _request(checked: Checked) -> Request:
+    """The whole update, though it may be sent in steps."""
+    return Request("PUT", ("issues", checked.change.issue.id), {"issue": body_of(checked.wanted, checked.note)})
 
 
 async def _equal_note(redmine: Redmine, checked: Checked) -> int | None:
