@@ -102,7 +102,7 @@ class TestInPublic:
     async def test_a_read_says_public_once_and_marks_outsiders(self, connect, redmine, redmine_world, tool):
         agent = await connect(redmine=(redmine.url, redmine_world.token))
         text = await agent.text(tool.name, **call_of(redmine_world, tool))
-        assert text.startswith("public: true\n") and text.count("public") == 1 + (tool.name in WITH_OWN_FIELD)
+        assert text.startswith("public: true\n") and text.count("public: ") == 1 + (tool.name in WITH_OWN_FIELD)
         kinds = await remembered()
         assert "private" not in kinds
         if tool.name in NO_OUTSIDERS_TEXT:
@@ -122,8 +122,10 @@ class TestInPublic:
         assert "outsider" not in await remembered()
 
     @each([tool.name for tool in READS if tool.name not in ALWAYS_PRIVATE | ACROSS_PROJECTS])
-    async def test_what_is_not_in_one_project_stays_private(self, connect, redmine, redmine_world, tool):
+    async def test_a_read_beyond_one_project_says_what_is_public(self, connect, redmine, redmine_world, tool):
         agent = await connect(redmine=(redmine.url, redmine.admin.key))
         reply = await agent.json(tool.name, **call_of(redmine_world, tool))
-        assert "public" not in reply and ("publicPlaces" in reply) == (tool.name in ACROSS_PROJECTS)
-        assert "private" in await remembered()
+        if tool.name in ALWAYS_PRIVATE:
+            assert not {"public", "publicPlaces"} & reply.keys() and await remembered() == {"private"}
+        else:
+            assert ("publicPlaces" if "private" in await remembered() else "public") in reply

@@ -21,7 +21,9 @@ SECRET = "The merger with the northern plant closes before the spring audit"
 
 @pytest.fixture(scope="module")
 def opened(redmine):
-    return Board(redmine, redmine.add_project(is_public=True, with_fields=True))
+    project = redmine.add_project(is_public=True, with_fields=True)
+    redmine.add_member(project, redmine.admin, "Manager")  # who seeds it
+    return Board(redmine, project)
 
 
 @pytest.fixture(scope="module")

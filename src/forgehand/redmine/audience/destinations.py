@@ -207,7 +207,7 @@ class Destination:
         sharing = self.request.fields.get("sharing", old.get("sharing", "none"))
         if home.audience.may_be_public or sharing == "none":
             return home
-        site = await self.audiences.site()
+        site = await self.audiences.site(fresh=True)
         if site is None:
             return _UNKNOWN
         if not site.public:

@@ -81,6 +81,7 @@ async def list_versions(project: Project, paging: OffsetPaging, status: Status |
 @operation(Effect.WRITE, words="add new sprint")
 async def create_version(project: Project, name: str, fields: VersionFields) -> Version:
     """Create a version (milestone, release) in a project."""
+    project.redmine.audiences.start(fresh=fields.sharing not in (None, "none"))
     name = name.strip()
     if await _find_own(project, None, name):
         raise Conflict(f"{project.name} has a version {name} already", "Change it with updateVersion")
@@ -99,8 +100,9 @@ async def update_version(
     """Change a version (milestone): rename, close, lock, reopen or share it, or move its due date."""
     given = {"name": name and name.strip(), **fields.on_the_wire(), "customFields": fields.custom_fields or None}
     asked = writes.changes(given, clear)
-    old = await _existing(project, version)
     redmine = project.redmine
+    redmine.audiences.start(fresh=True)  # it may be shared with a public project
+    old = await _existing(project, version)
     redmine.call.require_text_kept("a version's description", old.description, asked.get("description"))
     losses = await lost_by_narrowing(redmine, old, fields.sharing or old.sharing)
     refuse_unless_accepted(redmine, losses, accepted=accept_loss)
