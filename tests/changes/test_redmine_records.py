@@ -104,7 +104,8 @@ async def test_a_sequence_comes_back_with_its_delay_unless_it_would_move_another
     assert f"dates of #{second}" in await confined.error("undo_change")
 
 
-async def test_edits_are_put_back_field_by_field(admin, redmine, board):
+async def test_edits_are_put_back_field_by_field(connect, redmine, board):
+    admin = await connect(redmine=(redmine.url, redmine.admin.key), private_to_public="allow")
     entry = await admin.json("logTime", projectId=board.id, hours=1, activity="Design")
     edit = {"hours": 2, "issueId": board.add(), "comments": "Mine", "customFields": {"Entry enumeration": "gold"}}
     await admin.json("updateTimeEntry", timeEntryId=entry["id"], **edit)

@@ -198,7 +198,7 @@ async def test_a_list_does_not_wait_for_a_look_up_of_its_project(connect, proxy,
     agent = await connect(redmine=(front.url, redmine.manager.key))
     for project in (board.id, board.project["identifier"]):
         assert [row["id"] for row in await agent.walk("listIssues", projectId=project, assignee="none")] == [issue]
-    assert not [request for request in front.requests if request.path.startswith("/projects")]
+    assert not [request for request in front.requests if request.path.startswith("/projects/")]
 
 
 async def test_a_list_takes_a_projects_name_that_could_be_an_identifier(manager, redmine):

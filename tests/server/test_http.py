@@ -162,7 +162,7 @@ async def test_a_token_goes_only_to_the_instance_that_its_header_names(serve, pr
         assert "X-Redmine-API-Key-old-tickets" in text_of(await client.call_tool("getIssue", old))
     async with http_client(replica.url, {"X-Redmine-API-Key-old-tickets": "second"}) as client:
         assert not (await client.call_tool("getIssue", old)).is_error
-    seen = [{request.headers["x-redmine-api-key"] for request in stub.requests} for stub in stubs.values()]
+    seen = [{request.headers.get("x-redmine-api-key") for request in stub.requests} - {None} for stub in stubs.values()]
     assert seen == [{"first"}, {"second"}]
 
 

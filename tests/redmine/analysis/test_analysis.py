@@ -96,13 +96,13 @@ def release(redmine):
 
 
 def _besides_the_day(sent):
-    """Up to four requests find out which day it is for the user."""
+    """Up to four requests find out which day it is for the user. One beside the first finds out what is public."""
     for_the_day = [
         one for one in sent if {"start_date", "due_date"} & set(one.url.params) and "project_id" not in one.url.params
     ]
     for_the_day += [one for one in sent if not one.url.path.endswith(".json")]  # the pages that show the zone
     assert len(for_the_day) <= 4
-    return [one for one in sent if one not in for_the_day]
+    return [one for one in sent if one not in for_the_day and "is_public" not in one.url.params]
 
 
 @pytest.mark.parametrize(("size", "most_requests"), [(0, 8), (150, 8), (5_000, 25), (21_000, 25)])

@@ -298,7 +298,7 @@ async def test_an_oversized_file_is_refused_before_its_download(connect, proxy):
     stub.on("GET", "/issues/1", Answer(body={"issue": {"project": {"id": 1}, "attachments": [listed]}}))
     agent = await connect(redmine=(stub.url,))
     assert "limit of 500 MB" in await agent.error("getAttachment", issueId=1, attachmentId=1)
-    assert len(stub.requests) == 1
+    assert not [request for request in stub.requests if "attachments/" in request.path]
 
 
 async def test_an_unusable_cache_folder_is_named(connect, redmine, ids, tmp_path):

@@ -98,14 +98,14 @@ async def test_every_look_up_is_sent_in_the_third_round(connect, proxy, redmine,
     front = proxy(redmine.url)
     agent = await connect(redmine=(front.url, redmine.reporter.key))
     await agent.text("getIssue", issueId=story)
-    together = threading.Barrier(len(front.requests) - 2, timeout=30)
+    together = threading.Barrier(len(front.requests) - 3, timeout=30)
     assert together.parties > 3
 
     def once_all_have_come(request):
         together.wait()
         return request.forward()
 
-    front.on("GET", rf"^(?!/my/account|/issues/{story})", once_all_have_come)
+    front.on("GET", rf"^(?!/my/account|/projects\.json|/issues/{story})", once_all_have_come)
     assert (await agent.json("getIssue", issueId=story))["id"] == story
 
 

@@ -69,7 +69,8 @@ async def test_the_list_holds_closed_projects_and_no_hidden_ones(redmine, redmin
     assert project["id"] not in [row["id"] for row in await outsider.walk("listProjects")]
 
 
-async def test_a_project_is_created_private_then_changed_and_deleted(redmine, manager, admin, project):
+async def test_a_project_is_created_private_then_changed_and_deleted(connect, redmine, admin, project):
+    manager = await connect(redmine=(redmine.url, redmine.manager.key), private_to_public="allow")
     word = secrets.token_hex(3)
     fields = {"parent": project["name"], "trackers": "bug, FEATURE", "modules": ["Issue tracking", "wiki"]}
     made = await manager.json("createProject", name=f"Über App {word}", description="One\nTwo", **fields)

@@ -143,7 +143,7 @@ class Noting:
         changed = {detail.get("name") for detail in details if detail.get("property") == "cf"}
         if kind in _ROUTES and (fields or changed) and "custom_fields" in record:
             restricted = await self.audiences.restricted_fields(_ROUTES[kind], kind, record)
-        name = f"#{record['id']}" if kind == "issue" else f"{kind.replace('_', ' ')} {record.get('id')}"
+        name = f"#{record.get('id')}" if kind == "issue" else f"{kind.replace('_', ' ')} {record.get('id')}"
         for field in record.get("custom_fields", []):
             if field["id"] in restricted and (field in fields or str(field["id"]) in changed):
                 self._note(Place(f"the restricted field {field.get('name')} of {name}", Audience.PRIVATE))
