@@ -28,6 +28,7 @@ def serve_one_issue(stub, **fields):
     issue |= {"project": {"id": 1, "name": "Web"}, "status": {"id": 1, "name": "New", "is_closed": False}}
     stub.on("GET", "/(users/current|my/account).json", Answer(body={"user": {"id": 1}}))
     stub.on("GET", "/issues/7.json", Answer(body={"issue": issue}))
+    stub.on("GET", r"^/projects\.json", Answer(401))  # it shows visitors nothing
     return {"REDMINE_URL": stub.url, "REDMINE_API_KEY": KEY}
 
 
