@@ -88,16 +88,18 @@ async def test_a_private_read_is_remembered_and_says_nothing(connect, redmine, r
         assert not re.search("public|outsider", text.replace("public: false", ""), re.IGNORECASE)
 
 
-class TestInPublic:
-    @pytest.fixture(scope="class", autouse=True)
-    def _opened(self, redmine, redmine_world):
-        """The world's projects are public for these tests, and all that its manager wrote is an outsider's."""
-        projects = redmine.ruby(f"Project.find('{redmine_world.home}').self_and_descendants.ids")
-        member, outsider = redmine.manager.id, redmine.outsider.id
-        redmine.ruby(_REASSIGN % {"projects": projects, "public": "true", "old": member, "new": outsider})
-        yield
-        redmine.ruby(_REASSIGN % {"projects": projects, "public": "false", "old": outsider, "new": member})
+@pytest.fixture(scope="class")
+def _opened(redmine, redmine_world):
+    """The world's projects are public for these tests, and all that its manager wrote is an outsider's."""
+    projects = redmine.ruby(f"Project.find('{redmine_world.home}').self_and_descendants.ids")
+    member, outsider = redmine.manager.id, redmine.outsider.id
+    redmine.ruby(_REASSIGN % {"projects": projects, "public": "true", "old": member, "new": outsider})
+    yield
+    redmine.ruby(_REASSIGN % {"projects": projects, "public": "false", "old": outsider, "new": member})
 
+
+@pytest.mark.usefixtures("_opened")
+class TestInPublic:
     @each(IN_NO_PLACE, ALWAYS_PRIVATE, ACROSS_PROJECTS)
     async def test_a_read_says_public_once_and_marks_outsiders(self, connect, redmine, redmine_world, tool):
         agent = await connect(redmine=(redmine.url, redmine_world.token))

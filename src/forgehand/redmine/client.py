@@ -110,8 +110,8 @@ class Redmine(Api, Group):
 
     async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
         await self.confirmed_user()
-        # The gate asks only once the call is known to carry something, and this finds what a request copies.
-        await self.require_release(Request(method, path, body.get("json") or {}))
+        if self.call.settings.private_to_public != "allow":  # the gate must already know what the request copies
+            await Destination(self.audiences, Request(method, path, body.get("json") or {})).public()
         if item := open_item():
             self._place(item, path, body.get("json") or {})
         try:
