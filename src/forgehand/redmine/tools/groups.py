@@ -10,6 +10,7 @@ from forgehand.core.errors import Conflict, Forbidden, InvalidInput
 from forgehand.core.journal.values import Values, as_values, without
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
+from forgehand.core.privacy.reading import Audience
 from forgehand.core.undoing import Stateful
 from forgehand.core.writes import Fields, Step
 from forgehand.redmine.client import Redmine, WholeRedmine
@@ -199,8 +200,10 @@ async def _require_admin(redmine: Redmine) -> None:
 async def _groups(redmine: Redmine) -> list[RawNamed]:
     if (await redmine.me()).admin:
         return await redmine.get(list[RawNamed], "groups", key="groups")
+    # They are found among projects' members, but belong to no project.
+    redmine.call.reading.note(redmine.label("the groups"), Audience.PRIVATE)
     groups: set[RawNamed] = set()
-    for members in await gather_limited(partial(members_of, redmine), await own_project_ids(redmine)):
+    for members in await gather_limited(partial(members_of, redmine.unshown), await own_project_ids(redmine)):
         groups.update(RawNamed(member.id, member.name) for member in members if member.group)
     return sorted(groups, key=lambda group: (group.name, group.id))
 
