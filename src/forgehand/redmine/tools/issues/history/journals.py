@@ -14,7 +14,7 @@ from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.replies import Continuation
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.issues.argument import IssueRef
-from forgehand.redmine.domain.issues.changes import Wording
+from forgehand.redmine.domain.issues.changes import Wording, quotes_outsider
 from forgehand.redmine.domain.issues.checks import check_private_note
 from forgehand.redmine.records import RawIssue, RawJournal, name_of
 from forgehand.redmine.tools.issues.writes.notes import TicketNote, note_values
@@ -30,6 +30,7 @@ class Journal:
     changes: list[str]
     private_notes: bool | None
     edited_by: str | None  # Redmine 5.0 does not record it
+    quotes_outsider: bool | None
     notes: Text
     diff: Text
 
@@ -42,6 +43,7 @@ class Journal:
             changes=[wording.change(detail) for detail in raw.details],
             private_notes=raw.private_notes or None,
             edited_by=name_of(raw.updated_by),
+            quotes_outsider=quotes_outsider(raw),
             notes=Text.window(raw.notes, rest.with_arguments(part="notes")),
             diff=Text.window(wording.diff(raw.details), rest.with_arguments(part="diff")),
         )
@@ -111,6 +113,7 @@ async def update_issue_note(
 ) -> EditedNote:
     """Edit a note (comment) on an issue: replace its text, or make it private or public. Redmine keeps no old text."""
     asked = writes.changes({"notes": notes or edits or None, "privateNotes": private_notes})
+    ref.redmine.audiences.start(fresh=True)
     issue = await ref.read("journals")
     old = _journal_in(issue, journal_id)
     if "notes" in asked:
