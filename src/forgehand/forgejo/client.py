@@ -1,11 +1,14 @@
 """The forge's API as verbs."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar, cast
 from urllib.parse import unquote
+
+import httpx2
 
 from forgehand.core.client import Client
 from forgehand.core.config.instances import FORGEJO
@@ -19,7 +22,11 @@ from forgehand.core.operations.call import Target
 from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields, Write
-from forgehand.forgejo.audience import audience_of
+from forgehand.forgejo.audience.authors import Authors
+from forgehand.forgejo.audience.destinations import Destinations
+from forgehand.forgejo.audience.noting import Notes
+from forgehand.forgejo.audience.places import Places
+from forgehand.forgejo.audience.routes import Route
 from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.records import RawIssue, RawRepository, RawUser, login
@@ -60,6 +67,7 @@ class Api(Client):
     """The endpoints below one prefix."""
 
     prefix: tuple[Segment, ...]
+    is_noted: bool = field(default=True, kw_only=True)
 
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         self.policy.check_request(method, (*self.prefix, *path))
@@ -78,7 +86,7 @@ class Api(Client):
                 return await self.forge.get(RawUser, "user")
             with suppress(MissingScope):
                 query = {"created": True, "state": "all", "page": 1, "limit": 1}
-                opened = (await self.forge.success("repos", "issues", "search", **query)).decode(list[RawIssue])
+                opened = (await self.forge.unnoted.success("repos", "issues", "search", **query)).decode(list[RawIssue])
                 return opened[0].user if opened else None
             return None
 
@@ -86,11 +94,70 @@ class Api(Client):
         return User(found.id, found.login) if found else None
 
     async def public_destination(self, target: Target) -> str | None:
-        if target.place is None:
-            return None
-        about = await self.forge.repo(*target.place.split("/")).about()
-        is_open = not about.private and await self.forge.is_open("repos", "search")
-        return self.label(target.place) if audience_of(about, is_open=is_open).may_be_public else None
+        return await self.destinations.public(target)
+
+    @property
+    def notes(self) -> Notes:
+        """For what is read past this client, such as by git."""
+        return Notes(self.call, *self._first.look_ups)
+
+    @property
+    def destinations(self) -> Destinations:
+        return Destinations(self.call, *self._first.look_ups)
+
+    @property
+    def unnoted(self) -> Self:
+        """For a read of which no reply shows any text, and that should not count as reading something private."""
+        return replace(self, is_noted=False)
+
+    @property
+    def anonymous(self) -> Self:
+        return replace(self, http=replace(self.http, token=None, on_refused_token=None), is_noted=False)
+
+    @property
+    def _first(self) -> "Api":
+        """The call's first client of this instance, which keeps the look-ups for all."""
+        return cast(Api, self.call.sites[self.http.instance])
+
+    @cached_property
+    def look_ups(self) -> tuple[Places, Authors]:
+        places = Places(self.forge.unnoted)
+        return places, Authors(places)
+
+    @property
+    def _is_noting(self) -> bool:
+        return self.is_noted and self.call.operation.kind != "completion"  # which a person's client shows, not a model
+
+    async def response(self, *path: Segment, **query: Any) -> Response:
+        if not self._is_noting:
+            return await super().response(*path, **query)
+        route = await self._begin_reading(path)
+        is_looked_up = route.inside("") or route.outside("orgs/[^/]+")
+        if is_looked_up and not self.call.recorder.items:  # and no write has changed it since
+            response = await self.notes.places.record(*map(str, self.from_root(path)))
+        else:
+            response = await super().response(*path, **query)
+        if response.ok:
+            await self.notes.answered(route, query, response.json)
+        return response
+
+    @asynccontextmanager
+    async def stream(self, *path: Segment, **query: Any) -> AsyncIterator[httpx2.Response]:
+        route = await self._begin_reading(path)
+        async with super().stream(*path, **query) as answer:
+            await self.notes.answered(route, query, lambda: None)
+            yield answer
+
+    async def _begin_reading(self, path: Sequence[Segment]) -> Route:
+        await self.authorise("GET", path)
+        route = Route.of(self.from_root(path))
+        self.notes.begin(route)
+        return route
+
+    async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
+        await self.authorise(method, path)
+        await self.destinations.note_copies(method, Route.of(self.from_root(path)), body.get("json") or {})
+        return await super()._change(method, path, query, body)
 
     def page_of(self, path: Sequence[Segment]) -> str:
         match self.from_root(path):
@@ -112,7 +179,7 @@ class Api(Client):
         return self.from_root(path)
 
     async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
-        return self._screened(kind, path, (await self.success(*path, **query)).json(), key)
+        return await self._screened(kind, path, (await self.success(*path, **query)).json(), key)
 
     async def find(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value | None:
         response = await self.response(*path, **query)  # building the error for a 404 would cost another request
@@ -120,7 +187,7 @@ class Api(Client):
             return None
         if not response.ok:
             raise await self.failure(response, *path)
-        return self._screened(kind, path, response.json(), key)
+        return await self._screened(kind, path, response.json(), key)
 
     async def download(self, *path: Segment, **query: Any) -> bytes:
         """A file's bytes. The forge may redirect to its object storage."""
@@ -156,7 +223,7 @@ class Api(Client):
         if self.policy.spans_repositories((*self.prefix, *path)):
             return paging.slice([view(item) for item in await self.get_all(kind, *path, key=key, **query)])
         items, total, more = await self._span(path, range(paging.offset, paging.offset + paging.limit), key, query)
-        return paging.wrap([view(item) for item in self._screened_list(kind, path, items)], total, more=more)
+        return paging.wrap([view(item) for item in await self._screened_list(kind, path, items)], total, more=more)
 
     async def page_where(
         self,
@@ -175,7 +242,7 @@ class Api(Client):
             if read >= MOST_LISTED:
                 raise _too_long()
             items, total, more = await self._span(path, range(read, read + batch), key, query)
-            kept += filter(keep, self._screened_list(kind, path, items))
+            kept += filter(keep, await self._screened_list(kind, path, items))
             read += batch
             if total is not None:
                 more = read < total
@@ -189,7 +256,7 @@ class Api(Client):
         items, _, more = await self._span(path, range(MOST_LISTED), key, query)
         if more:
             raise _too_long()
-        return self._screened_list(kind, path, items)
+        return await self._screened_list(kind, path, items)
 
     async def get_first(self, kind: type[Item], *path: Segment, count: int, **query: Any) -> tuple[list[Item], int]:
         """The start of a paged list, and how many items are left.
@@ -198,7 +265,7 @@ class Api(Client):
         """
         items, total, more = await self._span(path, range(count), None, query)
         left = int(more) if total is None else max(total - count, 0)
-        return self._screened_list(kind, path, items), left
+        return await self._screened_list(kind, path, items), left
 
     async def page_cap(self) -> int:
         # The forge silently lowers a larger limit, which would shift every later page.
@@ -228,7 +295,7 @@ class Api(Client):
 
     @property
     def forge(self) -> "Forge":
-        return Forge(self.call, self.http, ())
+        return Forge(self.call, self.http, (), is_noted=self.is_noted)
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
         reason, status = response.reason("message"), response.status
@@ -259,13 +326,16 @@ class Api(Client):
             return NotFound(cause, "Check the names and numbers", status=status)
         return response.failure(reason)
 
-    def _screened(self, kind: type[Value], path: Sequence[Segment], answer: object, key: str | None) -> Value:
+    async def _screened(self, kind: type[Value], path: Sequence[Segment], answer: object, key: str | None) -> Value:
         if key and isinstance(answer, dict):
             answer = answer.get(key)
-        return converted(kind, self.policy.filtered((*self.prefix, *path), answer))
+        answer = self.policy.filtered(self.from_root(path), answer)
+        if self._is_noting:
+            await self.notes.screen(Route.of(self.from_root(path)), answer)
+        return converted(kind, answer)
 
-    def _screened_list(self, kind: type[Item], path: Sequence[Segment], items: list[object]) -> list[Item]:
-        return self._screened(list_of(kind), path, items, None)
+    async def _screened_list(self, kind: type[Item], path: Sequence[Segment], items: list[object]) -> list[Item]:
+        return await self._screened(list_of(kind), path, items, None)
 
     async def _span(
         self, path: tuple[Segment, ...], span: range, key: str | None, query: Fields

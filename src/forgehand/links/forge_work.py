@@ -15,6 +15,7 @@ from forgehand.forgejo.domain.archived import archived_among
 from forgehand.forgejo.domain.checks import overall_state
 from forgehand.forgejo.domain.deadlines import due_day
 from forgehand.forgejo.domain.issues.numbering import fetch_pull, kind_of
+from forgehand.forgejo.domain.logins import marked_title
 from forgehand.forgejo.domain.prose import prose_of_markdown
 from forgehand.forgejo.records import RawComment, RawIssue, RawPost, login
 from forgehand.forgejo.tools.pulls.conflicts import conflicting_files
@@ -79,7 +80,7 @@ def _item(repo: Repo, issue: RawIssue, why: list[str]) -> WorkItem:
     return WorkItem(
         item=f"{repo.full_name}#{issue.number}",
         why=why,
-        title=issue.title,
+        title=marked_title(issue),
         due=due_day(issue.due_date),
         instance=repo.address["instance"],
         backend="forgejo",

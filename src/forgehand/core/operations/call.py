@@ -245,6 +245,8 @@ class Call(Group):
             remarks["public"] = True
         elif public:
             remarks["public_places"] = first_few(public, _MOST_PLACES)
+        if self.reading.unsigned:
+            remarks["from_outsider"] = first_few(list(self.reading.unsigned), _MOST_PLACES)
         if self.reading.withheld:
             remarks["withheld"] = str(
                 Continuation("read_withheld", {"name": self.operation.name, "arguments": self.arguments})

@@ -20,6 +20,7 @@ from forgehand.core.operations.rates import CallRates
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.remembering import remember
 from forgehand.core.operations.resources import RESOURCE_LIST, Block, Contents, Offer
+from forgehand.core.privacy.echoes import Echoes
 from forgehand.core.privacy.held import Hold, WriteHeld
 from forgehand.core.privacy.reading import Reading
 from forgehand.core.replies import Delegation, Image, Reply, SelfSized, Text, compact_json, leaves
@@ -190,13 +191,14 @@ class Dispatcher:
     async def _run(self, call: Call) -> Any:
         try:
             data = await call.operation.run(call.values, {Call: call, Registry: self.registry})
-        except Failure:  # which may quote what was read
+        except Failure as failure:  # which may quote what was read
             await call.reading.settle()
+            failure.cause, failure.next_step = _without_echoes(call, [failure.cause, failure.next_step])
             raise
         except WriteHeld as held:
             raise _held(call, held.hold) from None
         await call.reading.settle()
-        return data
+        return _without_echoes(call, data)
 
     async def _reply(self, call: Call, data: Any, *, with_json: bool) -> Reply:
         bound = self.settings.max_reply_bytes
@@ -246,6 +248,13 @@ class Dispatcher:
             if not isinstance(failure, Held):
                 await remember(call, str(failure), has_failed=True)
             raise failure from None
+
+
+def _without_echoes(call: Call, data: Any) -> Any:
+    if not call.reading.outsiders_texts:
+        return data
+    is_read = call.operation.effect is Effect.READ
+    return Echoes(call.reading, leaves(dict(call.values)), is_read=is_read).screened(data)
 
 
 def _contents_of(data: Any) -> list[Text | Image]:

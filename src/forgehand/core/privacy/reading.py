@@ -38,6 +38,7 @@ class Reading:
     public: dict[str, None] = field(default_factory=dict)
     private: dict[str, None] = field(default_factory=dict)
     outsiders: dict[str, None] = field(default_factory=dict)  # such as "eve in acme/web"
+    unsigned: dict[str, None] = field(default_factory=dict)  # outsiders whose text has no author beside it, as a diff
     public_texts: list[str] = field(default_factory=list)  # tell the public part of a reply that has both
     outsiders_texts: dict[str, str] = field(default_factory=dict)  # that a write has met, with whose each is
     withheld: list[str] = field(default_factory=list)  # what the page hides, and so the reply leaves out
@@ -54,6 +55,10 @@ class Reading:
 
     def note_outsider(self, whose: str) -> None:
         self.outsiders[whose] = None
+
+    def note_unsigned(self, author: str, whose: str) -> None:
+        self.unsigned[author] = None
+        self.note_outsider(whose)
 
     def note_copy(self, source: str, content: bytes) -> None:
         self.copies.append(Copy(source, hashlib.sha256(content).hexdigest()))

@@ -22,3 +22,8 @@ class Attachment:
     @classmethod
     def all_of(cls, holder: HasAssets) -> list[Self]:
         return [cls(asset.id, asset.name, asset.size) for asset in holder.assets]
+
+
+def own_attachment(attachment_id: int) -> str:
+    """The name under which the caller's upload is noted as seen."""
+    return f"Own attachment {attachment_id}"

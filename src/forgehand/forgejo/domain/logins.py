@@ -2,8 +2,9 @@
 
 from forgehand.core.names import resolve, resolve_each
 from forgehand.core.records import Record
+from forgehand.core.replies import Outsider
 from forgehand.forgejo.client import Forge, MissingScope, Repo
-from forgehand.forgejo.records import RawPost, RawUser, login
+from forgehand.forgejo.records import RawIssue, RawPost, RawUser, login
 
 
 class RawTeamName(Record, frozen=True):
@@ -21,6 +22,11 @@ def author_of(post: RawPost) -> str | None:
     A migrated one has a placeholder user, and its author's name in another field.
     """
     return post.original_author or login(post.user)
+
+
+def marked_title(issue: RawIssue) -> str:
+    """For a row that leaves out the author."""
+    return Outsider(issue.title) if isinstance(author_of(issue), Outsider) else issue.title
 
 
 async def typed_login(forge: Forge, typed: str) -> str:
@@ -46,7 +52,7 @@ async def assignable(repo: Repo) -> list[RawUser]:
 
 async def teams_of(repo: Repo) -> list[RawTeamName] | None:
     """The teams with access. None if the owner is a user."""
-    response = await repo.response("teams")
+    response = await repo.unnoted.response("teams")
     if response.status == 405:
         return None
     if not response.ok:

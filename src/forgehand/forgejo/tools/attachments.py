@@ -18,6 +18,7 @@ from forgehand.core.journal.values import Values
 from forgehand.core.names import attachment_among
 from forgehand.core.operations import Effect, Group, Id, Page, Paging, operation
 from forgehand.core.operations.uploads import FileName, Upload
+from forgehand.core.parallel import both
 from forgehand.core.records import Record
 from forgehand.core.undoing import RestRecord
 from forgehand.core.writes import Deleted
@@ -25,7 +26,7 @@ from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document
 from forgehand.documents.reply import AttachmentFacts, Document
 from forgehand.forgejo.client import Api, Forge, Repo, WholeForge, is_over_quota
-from forgehand.forgejo.domain.attachments import Attachment
+from forgehand.forgejo.domain.attachments import Attachment, own_attachment
 from forgehand.forgejo.domain.issues.comments import parent_of
 from forgehand.forgejo.records import RawAsset, RawComment, moment
 from forgehand.snapshot.downloads import RemoteFile
@@ -148,6 +149,16 @@ def remote_of(repo: Repo, asset: RawAsset) -> RemoteFile:
 
 
 async def remote_by_uuid(forge: Api, uuid: str) -> RemoteFile:
+    notes = forge.notes
+    name, is_public = await both(
+        _name_of(forge, uuid), notes.places.shows_visitors(lambda: _name_of(forge.anonymous, uuid))
+    )
+    await notes.note_loose_file(is_public=is_public)
+    stream = partial(_download, forge, uuid, name, partial(_is_stored, uuid))
+    return RemoteFile(forge.http.instance.url, f"attachment {uuid}", name, None, stream)
+
+
+async def _name_of(forge: Api, uuid: str) -> str:
     # The API cannot look a uuid up. The download's headers give the name, and show that the caller may see it.
     async with forge.http.download(build_path("attachments", uuid), follow=partial(_is_stored, uuid)) as answer:
         if answer.is_redirect:
@@ -161,9 +172,7 @@ async def remote_by_uuid(forge: Api, uuid: str) -> RemoteFile:
     if not names:
         cause = "The forge answered with a page, such as a login page, and not with the file"
         raise Unauthenticated(cause, "Check that any proxy lets the token through to /attachments")
-    name = collapse_rfc2231_value(names[-1])  # the last is the one in UTF-8, if there are two
-    stream = partial(_download, forge, uuid, name, partial(_is_stored, uuid))
-    return RemoteFile(forge.http.instance.url, f"attachment {uuid}", name, None, stream)
+    return collapse_rfc2231_value(names[-1])  # the last is the one in UTF-8, if there are two
 
 
 @operation(Effect.READ, words="screenshots downloads")
@@ -185,6 +194,7 @@ async def upload_attachment(parent: Parent, upload: Upload) -> LinkedAttachment:
     stored = await write.add(
         asked, parent.assets, lambda new: f"attachment {new.id}", "list_attachments", answer=RawAsset
     )
+    parent.repo.seen.note(own_attachment(stored.id), None)
     return replace(LinkedAttachment.of(stored), sha256=hashlib.sha256(upload.data).hexdigest())
 
 

@@ -10,14 +10,14 @@ from forgehand.core.edits import Edit, given_or_edited
 from forgehand.core.errors import Failure, InvalidInput, NotFound
 from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import Action, Item
-from forgehand.core.journal.values import Values, as_values
+from forgehand.core.journal.values import Values, as_values, digest
 from forgehand.core.names import resolve_name
 from forgehand.core.operations import Effect, Group, Id, Offset, Page, Paging, Risk, Text, operation
 from forgehand.core.records import Empty
 from forgehand.core.undoing import Stateful, Undone
 from forgehand.core.writes import Deleted, Fields, changes, confirm
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.domain.attachments import Attachment
+from forgehand.forgejo.domain.attachments import Attachment, own_attachment
 from forgehand.forgejo.domain.git.refs import check_ref_is_free, existing_ref, remove_ref, resolve_ref, tag_name
 from forgehand.forgejo.domain.git.tags import check_unreleased
 from forgehand.forgejo.domain.subjects import InRepo, recorded
@@ -117,10 +117,19 @@ class ReleaseSubject(InRepo, Stateful):
         write = self.repo.write("PATCH", "releases", self.release_id, **_on_the_wire(asked))
         read = partial(self.repo.get, RawRelease, "releases", self.release_id)
         what = f"Release {self.release_id} was updated"
+        is_checked = self.repo.seen.has(_own_draft(self.release_id, old))
+        if old["draft"] and asked.get("draft") is False and not (is_checked and self._has_own_assets(old)):
+            self.repo.destinations.note_copy(f"a draft release of {self.repo.full_name}", old)
         with self.changing({name: old[name] for name in asked}, asked) as item:
             if old["draft"] and asked.get("draft") is False:
                 item.one_way = "The tag of a published release stays"
-            return await write.save(asked, read, what, "get_release", answer=RawRelease, fields=_title_field)
+            stored = await write.save(asked, read, what, "get_release", answer=RawRelease, fields=_title_field)
+        if is_checked:
+            self.repo.seen.note(_own_draft(stored.id, _values(stored)), None)
+        return stored
+
+    def _has_own_assets(self, values: Values) -> bool:
+        return all(self.repo.seen.has(own_attachment(asset["id"])) for asset in values["assets"])
 
     async def remove(self, now: Values) -> None:
         await self.repo.delete("releases", self.release_id, what=self.what, check_with="list_releases", old=now)
@@ -195,6 +204,8 @@ async def create_release(
     created = await write.save(
         asked | {"tag_name": name}, read, what, "list_releases", answer=RawRelease, fields=_title_field
     )
+    if draft:
+        repo.seen.note(_own_draft(created.id, _values(created)), None)
     stored = await _stored(repo, created)
     confirm(f"Release {stored.id} was created", {"sha": sha}, {"sha": stored.sha or stored.will_tag})
     return stored
@@ -307,6 +318,11 @@ def _check_title(title: str | None) -> None:
 def _values(release: RawRelease) -> Values:
     fields = {"title": release.name, "body": release.body, "draft": release.draft, "prerelease": release.prerelease}
     return as_values(fields | {"tag": release.tag_name, "assets": release.assets})
+
+
+def _own_draft(release_id: int, values: Values) -> str:
+    """What the caller writes in a draft is checked as if it were public, so publishing it copies nothing private."""
+    return f"Own draft {release_id} {digest(values['title'], values['body'])}"
 
 
 def _title_field(release: RawRelease) -> Fields:

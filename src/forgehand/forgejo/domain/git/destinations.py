@@ -111,6 +111,7 @@ async def turn_at(repo: Repo, destination: Destination) -> AsyncIterator[Target]
         raise Forbidden(f"{repo.full_name} is archived", "Its owner must unarchive it first")
     if about.mirror:
         raise Forbidden(f"{repo.full_name} is a mirror", "Write to the repository that it copies")
+    await repo.notes.note_files(repo.full_name)
     base = branch_name(destination.branch or about.default_branch)
     branch = branch_name(destination.new_branch or base)
     queue = repo.call.shared.get_or_create((repo.http.instance, about.id, branch), _Queue)

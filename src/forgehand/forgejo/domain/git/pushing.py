@@ -25,7 +25,7 @@ from forgehand.forgejo.domain.git.recording import committing, described
 from forgehand.forgejo.domain.git.store import committer, holding
 from forgehand.gitstore.history import changed_paths, merge_base
 from forgehand.gitstore.lfs import Pointer
-from forgehand.gitstore.objects import Person, pointers_between, read_commit
+from forgehand.gitstore.objects import Person, pointers_between, read_commit, tree_of
 from forgehand.gitstore.remote import Refused
 from forgehand.gitstore.store import Store
 
@@ -67,9 +67,12 @@ async def push(target: Target, store: Store, commit: str, parent: str, source: R
     store.place.stage.doing = f"Pushing to {target.branch}"
     remote = await target.remote()
     await require_write_scope(target.repo)
+    is_from_elsewhere = remote.identity != store.remote.identity
+    if source and is_from_elsewhere:  # a commit that is made again differs, but its files do not
+        await source.destinations.note_copy_from(source.full_name, (parent, await tree_of(store.git, commit)))
     for pointer in await lfs.lacking(target.repo, store.lfs_data):
         await lfs.upload(target.repo, pointer, store.lfs_data[pointer])
-    if source and remote.identity != store.remote.identity:
+    if source and is_from_elsewhere:
         await _copy_lfs_objects(source, target.repo, await pointers_between(store.git, parent, commit))
     async with _recorded(target, store, commit, parent) as item:
         is_pushed = await _send(target, store, commit, parent)

@@ -34,7 +34,7 @@ class UsableLabels:
 
         async def of_organisation() -> tuple[list[RawLabel], str | None]:
             try:
-                return await repo.forge.get_all(RawLabel, "orgs", repo.owner, "labels"), None
+                return await repo.forge.unnoted.get_all(RawLabel, "orgs", repo.owner, "labels"), None
             except NotFound:  # the owner is a user
                 return [], None
             except (Forbidden, Unauthenticated) as failure:

@@ -60,7 +60,10 @@ async def revert_commit(
 
 async def _replayed(repo: Repo, ref: str, destination: Destination, alone: bool, *, backwards: bool) -> Picked:
     sha = await resolve_ref(repo, ref)
+    await repo.notes.note_code(repo.full_name, sha)
     change = await change_at(repo, sha, alone=alone)
+    if not backwards:
+        await repo.destinations.note_pick(repo.full_name, sha)
     replayed = Replayed(sha)
     changed: list[str] = []
 

@@ -8,7 +8,7 @@ from html import unescape
 
 from forgehand.core.operations import Effect, Id, Page, Paging, operation
 from forgehand.core.records import Record, converted, without_nulls
-from forgehand.core.replies import start_of
+from forgehand.core.replies import Outsider, start_of
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import SHORT_SHA
 from forgehand.forgejo.domain.issues.events import RawEvent, all_events
@@ -50,7 +50,11 @@ async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Even
     referenced it, and when."""
     events = []
     for raw in await all_events(repo, index):
-        events.append(Event(moment(raw.created_at), login(raw.user), _name(raw), _detail(repo, raw)))
+        detail = _detail(repo, raw)
+        other = raw.ref_issue or raw.dependent_issue
+        if any(isinstance(text, Outsider) for text in (raw.old_title, raw.old_ref, other and other.title)):
+            detail = Outsider(detail)
+        events.append(Event(moment(raw.created_at), login(raw.user), _name(raw), detail))
     return paging.slice_whole(events)
 
 

@@ -63,6 +63,7 @@ async def get_pull_request_conflicts(
         raise InvalidInput("offset continues one file's hunks", "Pass filepath too")
     pull = await fetch_pull(repo, index)
     require_open(pull, "look for conflicts")
+    await repo.notes.note_code(repo.full_name, pull)
     async with _merging(repo, pull) as (store, base, merged):
         if paging.position or offset:
             _require_as_read(repo, index, merged)
@@ -97,6 +98,7 @@ async def resolve_pull_request_conflicts(
     pull = await fetch_pull(repo, index)
     require_open(pull, "resolve conflicts")
     require_head(pull, head_sha)
+    await repo.notes.note_code(repo.full_name, pull)
     home = head_repo(repo, pull)
     head = pull.head.sha
     branch = pull.head.ref

@@ -209,7 +209,7 @@ async def _protected_branch(repo: Repo, name: str) -> tuple[RawBranchRules, RawP
     if not rule:
         return branch, None
     try:
-        return branch, await repo.find(RawProtection, "branch_protections", rule)
+        return branch, await repo.unnoted.find(RawProtection, "branch_protections", rule)
     except (Forbidden, Unauthenticated):
         return branch, None
 

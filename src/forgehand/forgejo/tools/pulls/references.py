@@ -16,7 +16,7 @@ from forgehand.forgejo.domain.git.lookback import Lookback, Stretch
 from forgehand.forgejo.domain.git.refs import resolve_ref
 from forgehand.forgejo.domain.issues.comments import parent_of
 from forgehand.forgejo.domain.issues.numbering import state_of
-from forgehand.forgejo.domain.logins import author_of
+from forgehand.forgejo.domain.logins import author_of, marked_title
 from forgehand.forgejo.records import RawComment, RawCommit, RawPull, RawRepository, RawSha
 from forgehand.forgejo.tools.pulls.listing import checks_of
 from forgehand.forgejo.tools.pulls.mergeability import MergeRules
@@ -81,7 +81,7 @@ class TracedPull:
         )
         row = cls(
             index=index,
-            title=pull.title,
+            title=marked_title(pull),
             head=_head_branch(pull),
             base=pull.base.ref,
             state=state_of(pull),

@@ -23,6 +23,7 @@ class Changes:
 
 async def changes_since(repo: Repo, index: int, since: str) -> Changes:
     pull, earlier = await asyncio.gather(fetch_pull(repo, index), _earlier_head(repo, index, since))
+    await repo.notes.note_code(repo.full_name, pull)
     head = pull.head.sha
     base = pull.base.sha
     if pull.state != "open" and pull.merge_base:  # once it is merged, the base branch holds the head too

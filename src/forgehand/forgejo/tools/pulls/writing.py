@@ -260,6 +260,8 @@ async def update_pull_request_branch(
     write = repo.write_request("POST", "pulls", index, "update", query={"style": style}).explaining(explain)
     has_branch = not pull.head.ref.startswith("refs/pull/")
     home = head_repo(repo, pull) if has_branch else repo
+    if home is not repo:  # the request names only the base, but stores its commits in the fork
+        await repo.destinations.require_release_into(pull.head.repo, repo.full_name, pull.base.sha)
     with committing(home, pull.head.ref, {"parent": before}) as item:
         head = await write.checked_by(moved, if_lost)
         item.stored({"parent": before, "head": head})

@@ -9,6 +9,7 @@ from typing import Self
 
 from forgehand.core.errors import NotFound
 from forgehand.core.operations import Effect, Id, Offset, Page, Paging, Text, json_only, operation
+from forgehand.core.replies import Outsider
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.diffs import last_line_of
 from forgehand.forgejo.domain.git.refs import SHORT_SHA
@@ -128,7 +129,7 @@ def standing(entries: Sequence[Review]) -> list[str]:
     """Each reviewer's latest review, except that a comment does not replace a verdict."""
     counted = [review for review in given(entries) if review.state != "PENDING" and "dismissed" not in review.flags]
     latest = {review.author: review for review in sorted(counted, key=lambda review: review.state != "COMMENT")}
-    said = [" ".join([review.author or "someone", review.state, *review.flags]) for review in latest.values()]
+    said = [" ".join([_signed(review.author), review.state, *review.flags]) for review in latest.values()]
     return said + [f"{name} awaited" for name in awaited(entries)]
 
 
@@ -230,6 +231,10 @@ async def fetch_raw_review(repo: Repo, index: int, review_id: int) -> RawReview:
 
 async def fetch_comments(repo: Repo, index: int, review_id: int) -> list[RawReviewComment]:
     return await repo.get(list[RawReviewComment], "pulls", index, "reviews", review_id, "comments")
+
+
+def _signed(author: str | None) -> str:
+    return f"{author} (outsider)" if isinstance(author, Outsider) else author or "someone"
 
 
 def _shortened(code: str) -> str:
