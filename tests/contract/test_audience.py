@@ -22,18 +22,22 @@ NEITHER = {
     **for_each("get_owner search_users list_orgs", "A profile is private only if its owner is, and is no place"),
 }
 NEVER_PUBLIC = {
-    **for_each("list_ci_variables list_webhooks get_webhook list_collaborators", "Only members read these settings"),
+    **for_each("list_ci_variables list_webhooks get_webhook", "Only members read these settings"),
     **for_each("list_branch_protections get_branch_protection list_tag_protections", "Only administrators read them"),
     **for_each("list_teams get_team list_org_members list_packages", "It is outside any repository"),
     "read_attachment_by_uuid": "The real server, which shows it to no visitor, decides",
 }
-PARTLY_PUBLIC = for_each("get_pull_request_by_index list_pull_reviews", "It has the caller's pending review")
+PARTLY_PUBLIC = {
+    **for_each("get_pull_request_by_index list_repo_pull_requests", "It reads the caller's pending review"),
+    **for_each("list_pull_reviews list_pull_review_comments", "It reads the caller's pending review"),
+    "list_collaborators": "Only members read the rights",
+}
 SHOWS_OUTSIDERS = """
 get_issue_by_index get_issue_comment get_issue_timeline list_issue_comments list_issue_dependencies list_repo_issues
 search_issues list_notifications get_notification list_attachments read_attachment list_stopwatches list_tracked_times
 list_my_tracked_times get_pull_request_by_index get_pull_request_diff get_pull_review get_pull_review_comment
 list_pull_request_commits list_pull_request_files list_pull_review_comments list_pull_reviews list_repo_pull_requests
-list_workflow_runs get_workflow_run get_job_log get_ci_failures list_artifacts read_artifact
+list_workflow_runs get_workflow_run get_job_log get_ci_failures list_artifacts
 """
 NOT_PUBLISHED = {
     **for_each("set_ci_secret set_ci_variable delete_ci_variable", "Only administrators read it"),
@@ -130,7 +134,7 @@ async def test_an_outsiders_text_is_marked_or_withheld(replies, front, world, to
     for text, kinds in await replies():
         assert HIDDEN not in text
         assert (PLANTED in text) == (tool.name in SHOWS_OUTSIDERS.split())
-        if PLANTED in text:
+        if PLANTED in text or tool.name == "read_artifact":  # whose packed files are left as they are
             assert re.search(r'\(outsider\)|"outsider":true|from_outsider', text) and Kind.OUTSIDER in kinds
     for text, _ in await replies(outsiders="hide"):
         assert PLANTED not in text and HIDDEN not in text

@@ -156,8 +156,12 @@ class Api(Client):
 
     async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
         await self.authorise(method, path)
-        await self.destinations.note_copies(method, Route.of(self.from_root(path)), body.get("json") or {})
-        return await super()._change(method, path, query, body)
+        route = Route.of(self.from_root(path))
+        await self.destinations.note_copies(method, route, body.get("json") or {})
+        response = await super()._change(method, path, query, body)
+        if response.ok:
+            self.notes.screen_stored(route, response)
+        return response
 
     def page_of(self, path: Sequence[Segment]) -> str:
         match self.from_root(path):

@@ -162,7 +162,7 @@ def _wait_until_up(client: httpx2.Client, server: subprocess.Popen[bytes], log: 
     deadline = time.monotonic() + START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
         with suppress(httpx2.TransportError):
-            if client.get("/version").is_success:
+            if client.get("/version").status_code in (200, 403):  # the latter if it requires signing in
                 return
         time.sleep(0.1)
     raise Unavailable(f"The forge did not start: {log.read_text()[-1000:]}")

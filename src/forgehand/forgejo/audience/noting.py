@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from forgehand.core.errors import Failure, Forbidden
+from forgehand.core.http.responses import Response
 from forgehand.core.privacy.reading import Audience
 from forgehand.core.records import converted
 from forgehand.forgejo.audience import routes
@@ -40,6 +41,10 @@ class Notes(Screen):
     async def screen(self, route: Route, answer: object) -> None:
         await self._now_or_beside(partial(self.run, route, answer), waits=self.is_read and is_signed(route))
 
+    def screen_stored(self, route: Route, response: Response) -> None:
+        """A write's answer may hold more than was sent, such as its issue's title."""
+        self._beside(lambda: self.run(route, response.json()))
+
     async def note_files(self, repository: str) -> None:
         """For files that git reads."""
 
@@ -68,14 +73,17 @@ class Notes(Screen):
             self._meet(place, UNKNOWN, is_named=is_public)
 
     async def _now_or_beside(self, note: Callable[[], Awaitable[None]], *, waits: bool = False) -> None:
-        async def beside() -> None:
-            with suppress(Failure):  # a malformed answer, which the operation reports
-                await note()
-
         if waits or self.call.reading.hides_outsiders:
             await note()
         else:
-            self.call.reading.beside(beside())
+            self._beside(note)
+
+    def _beside(self, note: Callable[[], Awaitable[None]]) -> None:
+        async def run() -> None:
+            with suppress(Failure):  # a malformed answer, which the operation reports
+                await note()
+
+        self.call.reading.beside(run())
 
     async def _note_answer(self, route: Route, query: Mapping[str, Any], answer: Callable[[], object]) -> None:
         note, label = self.call.reading.note, self.places.forge.label
@@ -144,10 +152,9 @@ class Notes(Screen):
         if self.call.reading.hides_outsiders:
             cause = f"That is text by {self.whose(place, author)}, and --outsiders hide withholds it"
             raise Forbidden(cause, "Tell the user, who can read it on the web page", status=403)
+        self.call.reading.note_outsider(self.whose(place, author))
         if is_named:
             self.note_unsigned(place, author)
-        else:
-            self.call.reading.note_outsider(self.whose(place, author))
 
 
 def _one(answer: object) -> Row:

@@ -81,7 +81,8 @@ class Screen:
 
     def note_unsigned(self, place: Place, author: str) -> None:
         """For what a reply shows with no author beside it."""
-        self.call.reading.note_unsigned(author, self.whose(place, author))
+        if self.is_read and not self.call.reading.hides_outsiders:
+            self.call.reading.note_unsigned(author, self.whose(place, author))
 
     def note_part(self, what: str, place: Place) -> None:
         """For what the public cannot read, even in a public repository."""
@@ -170,8 +171,7 @@ class Screen:
                 await self._post(place, row)
             if not author:
                 continue
-            if self.is_read:
-                self.note_unsigned(place, author)
+            self.note_unsigned(place, author)
             commit = row.get("commit", {})
             self._replace(place, author, commit, "message")
             self._replace(place, author, commit.get("author", {}), "name")
@@ -189,14 +189,12 @@ class Screen:
             for key in ("title", "display_title"):
                 self._replace(place, author, row, key)
             self.keep_whole(place, author, row.get("workflow_id"), row.get("path", "").partition("@refs/")[0])
-            if self.is_read:
-                self.note_unsigned(place, author)
+            self.note_unsigned(place, author)
 
     async def _made_by_run(self, place: Place, run_id: int | None, row: Row) -> None:
         if author := await self.authors.of_run_at(place, run_id):
             self.keep_whole(place, author, row.get("name"))
-            if self.is_read:
-                self.note_unsigned(place, author)
+            self.note_unsigned(place, author)
 
     async def _named_issues(self, rows: list[Row], *keys: str) -> None:
         issues = [row[key] for row in rows for key in keys if key in row]
