@@ -240,7 +240,7 @@ async def test_a_public_fork_takes_nothing_from_an_upstream_that_became_private(
     assert copies in await agent.error("sync_fork", **fork.address)
     assert copies in await agent.error("update_pull_request_branch", **repo.address, index=1)
     assert list(fork.tree()) == ["README.md"] and fork.head("offer") == offer
-    assert f"It copies from the private organization {org}" in await agent.error(
+    assert f"the repositories of the private organization {org}" in await agent.error(
         "update_org", org=org, visibility="limited"
     )
 

@@ -149,6 +149,7 @@ class Api(Client):
             yield answer
 
     async def _begin_reading(self, path: Sequence[Segment]) -> Route:
+        self.path(*path)  # an unusable name starts no look-up
         await self.authorise("GET", path)
         route = Route.of(self.from_root(path))
         self.notes.begin(route)
@@ -159,7 +160,7 @@ class Api(Client):
         route = Route.of(self.from_root(path))
         await self.destinations.note_copies(method, route, body.get("json") or {})
         response = await super()._change(method, path, query, body)
-        if response.ok:
+        if response.ok and self.is_noted:
             self.notes.screen_stored(route, response)
         return response
 
@@ -447,7 +448,7 @@ class Repo(Api, Group):
                 raise InvalidInput(f"{part[:100]!r} is no owner or repository name", "Pass each on its own")
         current_entry().repositories.append(f"{owner}/{name}")
         forge.policy.require(f"{owner}/{name}")
-        return cls(forge.call, forge.http, ("repos", owner, name), owner, name)
+        return cls(forge.call, forge.http, ("repos", owner, name), owner, name, is_noted=forge.is_noted)
 
     @property
     def full_name(self) -> str:

@@ -44,6 +44,8 @@ async def read(agent, repo, path, **arguments):
 
 
 async def test_a_file_comes_as_text_with_its_sha_in_one_request(agent, sample, sent):
+    await agent.text("get_repo", **sample.address)  # which tells that it is private
+    sent.clear()
     text = await agent.text("get_file_contents", **sample.address, filepath="/docs/a.txt")
     assert text == f"path: docs/a.txt\nsha: {sample.tree()['docs/a.txt']['sha']}\nsize: 5\n=== content\ndocs\n=== end"
     assert len(sent) == 1

@@ -51,7 +51,7 @@ class Destinations:
             return
         if (org := route.outside("orgs/([^/]+)")) and fields.get("visibility") in ("public", "limited"):
             if await self.places.organization(org[1]) is not Audience.PUBLIC:
-                self.note_copy(f"the private organization {org[1]}, with its repositories that are not private", fields)
+                await self._note_repositories_of(org[1])
         elif route.repository and not route.inside(_NOT_SHOWN):
             await self._note_copies_into(await self.places.repository(route.repository), route, fields)
 
@@ -175,6 +175,13 @@ class Destinations:
                 self.places.forge.get(RawPost, *path), self.places.forge.get(list[RawPost], *path, "comments")
             )
             self.note_copy(f"a pending review of {place.name}", [post.body for post in (review, *comments)])
+
+    async def _note_repositories_of(self, org: str) -> None:
+        """Those that only their owner's visibility keeps private."""
+        found = await or_else(None, self.places.forge.get_all(RawRepository, "orgs", org, "repos"))
+        names = sorted(repository.name for repository in found or [] if not repository.private)
+        if names or found is None:
+            self.note_copy(f"the repositories of the private organization {org}", names)
 
     async def _note_head(self, place: Place, index: str) -> None:
         pull = await self._pull(place, index)

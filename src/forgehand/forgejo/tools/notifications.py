@@ -208,7 +208,7 @@ async def mark_notification_read(forge: Forge, notification_id: Id) -> Notificat
 @operation(Effect.WRITE, words="clear inbox")
 async def mark_all_notifications_read(inbox: Inbox) -> Marked:
     """Mark all my unread notifications as read, in all repositories or in one."""
-    api = inbox.api
+    api = inbox.api.unnoted
     waiting = await api.get_all(RawThread, "notifications", **_ONLY_UNREAD)
     if waiting and not api.policy.is_confined:
         await _mark_all(api, [thread.id for thread in waiting])
