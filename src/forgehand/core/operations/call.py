@@ -240,13 +240,13 @@ class Call(Group):
     def _remarks(self) -> dict[str, Any]:
         """What any reply may say beside its own fields."""
         remarks: dict[str, Any] = {}
+        if self.reading.unsigned:
+            remarks["from_outsider"] = first_few(list(self.reading.unsigned), _MOST_PLACES)
         public = list(self.reading.public)
         if public and not self.reading.private:
             remarks["public"] = True
         elif public:
             remarks["public_places"] = first_few(public, _MOST_PLACES)
-        if self.reading.unsigned:
-            remarks["from_outsider"] = first_few(list(self.reading.unsigned), _MOST_PLACES)
         if self.reading.withheld:
             remarks["withheld"] = str(
                 Continuation("read_withheld", {"name": self.operation.name, "arguments": self.arguments})

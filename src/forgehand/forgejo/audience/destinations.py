@@ -85,8 +85,6 @@ class Destinations:
         copies = self.call.reading.copies
         if copies[-1] in copies[:-1]:  # a request that is sent again
             copies.pop()
-        else:  # an earlier request of the call was let through without it
-            self.call.released.clear()
 
     async def _of_request(self, route: Route, fields: Fields) -> str | None:
         if route.repository is None:

@@ -133,7 +133,7 @@ class Notes(Screen):
         if route.inside(r"actions/artifacts/\d+"):
             return await authors.of_run_at(place, run_of_artifact(_one(answer())))
         if found := route.inside(r"git/commits/(.+)(?<!\.diff)"):
-            return await authors.of_commit(place, found[1], _one(answer()).get("sha", found[1]))
+            return await authors.of_commit(place, found[1], str(_one(answer()).get("sha", found[1])))
         if route.inside("contents/.+"):
             ref: str = query.get("ref") or "HEAD"
             last_change: str = _one(answer()).get("last_commit_sha") or ref
