@@ -37,7 +37,7 @@ get_issue_by_index get_issue_comment get_issue_timeline list_issue_comments list
 search_issues list_notifications get_notification list_attachments read_attachment list_stopwatches list_tracked_times
 list_my_tracked_times get_pull_request_by_index get_pull_request_diff get_pull_review get_pull_review_comment
 list_pull_request_commits list_pull_request_files list_pull_review_comments list_pull_reviews list_repo_pull_requests
-list_workflow_runs get_workflow_run get_job_log get_ci_failures list_artifacts
+list_workflow_runs get_workflow_run get_job_log get_ci_failures list_artifacts read_artifact
 """
 NOT_PUBLISHED = {
     **for_each("set_ci_secret set_ci_variable delete_ci_variable", "Only administrators read it"),
@@ -133,8 +133,9 @@ async def test_an_outsiders_text_is_marked_or_withheld(replies, front, world, to
     front.on("*", "", opened(world, is_planted=True))
     for text, kinds in await replies():
         assert HIDDEN not in text
-        assert (PLANTED in text) == (tool.name in SHOWS_OUTSIDERS.split())
-        if PLANTED in text or tool.name == "read_artifact":  # whose packed files are left as they are
+        is_shown = PLANTED in text or tool.name == "read_artifact"  # whose packed files cannot be planted in
+        assert is_shown == (tool.name in SHOWS_OUTSIDERS.split())
+        if is_shown:
             assert re.search(r'\(outsider\)|"outsider":true|from_outsider', text) and Kind.OUTSIDER in kinds
     for text, _ in await replies(outsiders="hide"):
         assert PLANTED not in text and HIDDEN not in text

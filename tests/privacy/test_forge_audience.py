@@ -300,7 +300,7 @@ async def test_a_search_of_private_repositories_needs_no_look_up_after_it(connec
 
 async def test_nothing_is_public_on_an_instance_that_requires_signing_in(connect, start_forge, sent, tmp_path):
     with start_forge({"service": {"REQUIRE_SIGNIN_VIEW": "true"}}) as forge:
-        user, other = forge.add_user("user"), forge.add_user("other")
+        user, other = forge.add_user("member"), forge.add_user("other")
         first, second = (SeededRepo.create(user, private=False) for _ in range(2))
         second.api("POST", "/issues", {"title": "Theirs", "body": BODY}, account=other)
         agent = await connect(forge=(forge.url, user.token))

@@ -96,7 +96,7 @@ class Destinations:
             return None if place.is_private else await self._new_repository(fields.get("organization"), fields)
         if not place.is_private:
             return place.name
-        if route.inside(_DEPENDENCIES):
+        if route.inside(_DEPENDENCIES) and fields:  # a dry run knows none
             return _if_public(await self.places.repository(f"{fields['owner']}/{fields['repo']}"))
         if route.inside("contents(/.*)?"):
             return await self._reached_by_commit(place, fields.get("new_branch") or fields.get("branch"))
@@ -113,7 +113,7 @@ class Destinations:
             return None if fields.get("private") else await self._new_repository(new[1], fields)
         if route.outside("orgs"):
             audience = await self.places.of_visibility(fields.get("visibility"))
-            return fields["username"] if audience.may_be_public else None
+            return fields.get("username", "an organization") if audience.may_be_public else None
         if org := route.outside("orgs/([^/]+)(?:/labels(?:/.*)?)?"):
             if visibility := fields.get("visibility"):
                 audience = await self.places.of_visibility(visibility)
