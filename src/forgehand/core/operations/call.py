@@ -278,6 +278,8 @@ class Call(Group):
     def _remarks(self, reply: str, invisible: str | None) -> dict[str, Any]:
         """What any reply may say beside its own fields."""
         remarks: dict[str, Any] = {}
+        if self.reading.unsigned:
+            remarks["from_outsider"] = first_few(list(self.reading.unsigned), _MOST_PLACES)
         public = list(self.reading.public)
         if public and not self.reading.private:
             remarks["public"] = True

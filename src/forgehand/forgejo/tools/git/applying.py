@@ -65,7 +65,10 @@ async def _replayed(repo: Repo, ref: str, destination: Destination, alone: bool,
         branch = branch_name(destination.branch or (await repo.about()).default_branch)
         if await brings_a_pull(repo.forge, repo.full_name, branch, sha):
             repo.call.denials.require(MERGE)
+    await repo.notes.note_code(repo.full_name, sha)
     change = await change_at(repo, sha, alone=alone)
+    if not backwards:
+        await repo.destinations.note_pick(repo.full_name, sha)
     replayed = Replayed(sha)
     changed: list[str] = []
 
