@@ -27,7 +27,7 @@ class Echoes:
             for line in map(str.strip, text.splitlines()):
                 if len(line) >= _START:
                     self._lines.setdefault(line[:_START], []).append((line, text))
-        self._on_the_page = cache(lambda text: without_hidden(text, "either")[0])
+        self._pages = cache(_on_every_page)
 
     def screened(self, value: Any, field: str = "") -> Any:
         if isinstance(value, Marker | ToolCall):
@@ -67,9 +67,13 @@ class Echoes:
     def _withheld_at(self, shown: str, at: int) -> int:
         length = 0
         for line, text in self._lines.get(shown[at : at + _START], ()):
-            if self._reading.hides_outsiders or line not in self._on_the_page(text):
+            if self._reading.hides_outsiders or any(line not in page for page in self._pages(text)):
                 length = max(length, _shared_start(line, shown[at : at + len(line)]))
         return length
+
+
+def _on_every_page(text: str) -> list[str]:
+    return [without_hidden(text, "markdown")[0], without_hidden(text, "either")[0]]
 
 
 def _shared_start(one: str, other: str) -> int:

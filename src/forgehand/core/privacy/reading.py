@@ -43,9 +43,7 @@ class Reading:
     unsigned: dict[str, None] = field(default_factory=dict)  # outsiders whose text has no author beside it, as a diff
     public_texts: list[str] = field(default_factory=list)  # tell the public part of a reply that has both
     outsiders_texts: dict[str, str] = field(default_factory=dict)  # that a write has met, with whose each is
-    withheld: dict[str, tuple[str, str]] = field(
-        default_factory=dict
-    )  # by its marker: whose hidden text, and that text
+    withheld: dict[str, tuple[str, str]] = field(default_factory=dict)  # by marker: whose it is, and the text
     copies: list[Copy] = field(default_factory=list)
     _look_ups: list[asyncio.Future[None]] = field(default_factory=list)
 

@@ -84,6 +84,10 @@ class Outsider(str):
 class Handle(str):
     """A name that a later call needs exactly. Its invisible characters are escaped, and get no marker."""
 
+    @classmethod
+    def of(cls, name: str) -> str:
+        return name if isinstance(name, Outsider) else cls(name)
+
 
 class Altered(str):
     """People's text with a part withheld."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forgehand.core.operations import Effect
-from forgehand.core.privacy.markup import Markup
+from forgehand.core.privacy.markup import Markup, redmine_markup
 from forgehand.core.privacy.reading import OUTSIDERS_TEXT
 from forgehand.core.replies import Altered, Outsider, start_of
 from forgehand.redmine.api import Api
@@ -15,7 +15,6 @@ from forgehand.redmine.audience.lookups import Place
 Json = dict[str, Any]
 
 _LONGEST_NAME = 40
-_MARKUPS: dict[str, Markup] = {"textile": "textile", "markdown": "markdown"}
 _NO_TEXT = re.compile(r"[0-9 .,:+-]*|true|false")  # an id, a number, a date or a flag
 
 
@@ -145,7 +144,7 @@ class Screen:
 
     @property
     def _markup(self) -> Markup:
-        return _MARKUPS.get(self.redmine.call.settings.redmine_markup or "", "either")
+        return redmine_markup(self.redmine.call.settings.redmine_markup)
 
     def _name(self, person: Json | None, whose: str | None) -> None:
         """People choose their own names, which may be long."""

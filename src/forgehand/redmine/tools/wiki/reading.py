@@ -40,7 +40,7 @@ class PageRow:
 
     @classmethod
     def of(cls, page: RawWikiPage) -> Self:
-        return cls(Handle(page.title), page.parent_title, page.version, page.updated_on)
+        return cls(Handle.of(page.title), page.parent_title, page.version, page.updated_on)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class WrittenPage:
 
     @classmethod
     def of(cls, project: Project, page: RawWikiPage, note: str | None = None) -> Self:
-        return cls(Handle(page.title), page.parent_title, page.version, reading.url_of(project, page), note)
+        return cls(Handle.of(page.title), page.parent_title, page.version, reading.url_of(project, page), note)
 
 
 @operation(Effect.WRITE, words="new write")

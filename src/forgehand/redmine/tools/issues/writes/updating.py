@@ -164,8 +164,8 @@ async def update_issues(
             return await _save(update, checked, in_bulk=True)
 
     if dry_run:
-        await redmine.foresee_hold("PUT", *(("issues", issue_id) for issue_id in issue_ids))
-        return UpdatedIssues(True, planned=(await update_each(redmine.call, issue_ids, check, preview)).updated)
+        planned = await update_each(redmine.call, issue_ids, check, preview, release)
+        return UpdatedIssues(True, planned=planned.updated)
     return UpdatedIssues(updated=(await update_each(redmine.call, issue_ids, check, write, release)).updated)
 
 
