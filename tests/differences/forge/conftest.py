@@ -6,6 +6,7 @@ A test here must do the same in every run: no random names, no clock, and no req
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -70,6 +71,14 @@ def reviewer(site):
 @pytest.fixture
 def repo(developer):
     return SeededRepo.create(developer, {"README.md": "# Sample\n"}, name="shop")
+
+
+@pytest.fixture
+def connect(connect, site, tmp_path):
+    """The recordings hold no look-up of what is public."""
+    settings = tmp_path / "settings.toml"
+    settings.write_text(f'[forgejo.default]\nurl = "{site.forge.url}"\npublic = false\n')
+    return partial(connect, config=str(settings))
 
 
 @pytest.fixture
