@@ -50,7 +50,7 @@ class Destinations:
         if self.call.settings.private_to_public == "allow" or method == "DELETE":
             return
         if (org := route.outside("orgs/([^/]+)")) and fields.get("visibility") in ("public", "limited"):
-            if await self.places.organization(org[1]) is not Audience.PUBLIC:
+            if await self.places.organization(org[1]) is not Audience.PUBLIC and await self.places.is_open():
                 await self._note_repositories_of(org[1])
         elif route.repository and not route.inside(_NOT_SHOWN):
             await self._note_copies_into(await self.places.repository(route.repository), route, fields)
