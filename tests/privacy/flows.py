@@ -33,6 +33,7 @@ def reads_of(scene):
         ("file", call("get_commit_diff", **private, ref="main")),
         ("file", call("open_link", link=f"{web}/src/branch/main/file.txt")),
         ("file", call("call_read_tool", name="get_files", arguments={**private, "filepaths": ["file.txt"]})),
+        ("file", call("replace_in_files", **private, pattern="The file.+", replacement="x", dry_run=True)),
         ("commit", call("list_commits", **private)),
         ("issue", call("get_issue_by_index", **private, index=1)),
         ("issue", call("resources/read", uri=f"{scene.private.uri}/issue/1")),

@@ -283,3 +283,17 @@ async def test_the_recipes_of_the_manual(connect, gitea, developer, repo):
 
     await forge_only.text("get_pull_request_by_index", **repo.address, index=1)
     await refuses(forge_only, get_commit_statuses={"ref": "main"})
+
+
+async def test_the_recipe_for_triage_changes_no_code_and_no_release(connect, gitea, developer, repo):
+    release = repo.api("POST", "/releases", {"tag_name": "v1"})["id"]
+    agent = await connect(forge=(gitea.url, developer.token), branches=("none",), deny=("releases",))
+    assert "--branches" in await agent.error("create_branch", **repo.address, new_branch="none")
+    asset = {"release_id": release, "filename": "a.txt", "content": "a"}
+    assert "--deny" in await agent.error("upload_attachment", **repo.address, **asset)
+    assert len(repo.api("GET", "/branches")) == 1 and not repo.api("GET", f"/releases/{release}/assets")
+
+
+async def test_a_preview_of_a_replacement_shows_no_denied_file(connect, gitea, developer, shop):
+    agent = await connect(forge=(gitea.url, developer.token), deny=("get_file_contents",))
+    assert "--deny" in await agent.error("replace_in_files", **shop.address, pattern=".+", replacement="", dry_run=True)

@@ -3,10 +3,8 @@
 from msgspec import structs
 
 from forgehand.core.client import Client
-from forgehand.core.config.instances import FORGEJO
 from forgehand.core.journal.entries import Item
 from forgehand.core.journal.values import same
-from forgehand.core.privacy.markup import Markup
 from forgehand.core.privacy.reading import Audience
 
 _PLAIN_FIELDS = ("title", "subject", "name", "filename")
@@ -16,7 +14,8 @@ _HIDING_FIELDS = ("private", "privateNotes", "draft")
 def screened(client: Client, item: Item) -> Item:
     """A copy to show. The client has noted the item's place, when it checked that the caller may still read that."""
     reading = client.call.reading
-    if any(values.get(name) is True for values in (item.before, item.after) for name in _HIDING_FIELDS):
+    is_hidden = any(values.get(name) is True for values in (item.before, item.after) for name in _HIDING_FIELDS)
+    if is_hidden or item.is_private:
         reading.note(client.label(f"the private {item.what}"), Audience.PRIVATE)
     if not item.outsiders:
         return item
@@ -31,5 +30,5 @@ def screened(client: Client, item: Item) -> Item:
 
 
 def screened_text(client: Client, field: str, text: str, whose: str) -> str:
-    markup: Markup = "markdown" if client.http.instance.backend is FORGEJO else "either"
+    markup = client.call.markup_on(client.http.instance.backend)
     return client.call.reading.screened(text, whose, None if field in _PLAIN_FIELDS else markup)

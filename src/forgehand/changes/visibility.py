@@ -12,6 +12,7 @@ from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Empty
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.tools.wiki.storing import WIKI_KIND
+from forgehand.redmine.audience.noting import Noting
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.tools.issues.writes.notes import TicketNote
 from forgehand.redmine.tools.projects.status import ProjectStatus
@@ -115,12 +116,21 @@ async def _on_redmine(redmine: Redmine, item: Item) -> bool:
         return False
     if place is None:
         await redmine.me()  # which refuses a revoked key
+        item.is_private = True
         return not redmine.policy.is_confined
-    if item.counts and re.fullmatch(r"DELETE /projects/[^/]+", item.requests[0]):  # nothing is left to ask
+    is_gone = item.counts and re.fullmatch(r"DELETE /projects/[^/]+", item.requests[0])
+    # Even an administrator cannot read an archived project.
+    if is_gone or (item.kind == ProjectStatus.kind and (await redmine.me()).admin):
+        item.is_private = True
         return redmine.policy.allows(place)
-    if item.kind == ProjectStatus.kind and (await redmine.me()).admin:  # even they cannot read an archived project
-        return redmine.policy.allows(place)
-    return await redmine.cached_in_call(("readable", place), lambda: _succeeds(redmine.get(Empty, "projects", place)))
+
+    async def ask() -> bool:
+        if not await _succeeds(redmine.get(Empty, "projects", place)):
+            return False
+        await Noting(redmine.unshown).projects({place: None})
+        return True
+
+    return await redmine.cached_in_call(("readable", place), ask)
 
 
 async def _is_note_visible(redmine: Redmine, item: Item) -> bool:

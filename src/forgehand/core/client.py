@@ -5,7 +5,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import httpx2
@@ -60,11 +60,11 @@ class Client(ABC):
             return instance.is_open
 
         async def ask() -> bool:
-            anonymous = replace(self.http, token=None, on_refused_token=None)
             try:
-                return (await anonymous.get(self.path(*path), {"page": 1, "limit": 1})).status not in (401, 403)
+                response = await self.http.anonymous.get(self.path(*path), {"page": 1, "limit": 1})
             except Unauthenticated:  # a login page
                 return False
+            return response.status not in (401, 403)
 
         try:
             return await self.call.shared.cached((instance, "is open"), CACHED_SECONDS, ask)

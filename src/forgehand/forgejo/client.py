@@ -116,7 +116,7 @@ class Api(Client):
 
     @property
     def anonymous(self) -> Self:
-        return replace(self, http=replace(self.http, token=None, on_refused_token=None), is_noted=False)
+        return replace(self, http=self.http.anonymous, is_noted=False)
 
     @property
     def _first(self) -> "Api":

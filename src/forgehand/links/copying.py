@@ -67,6 +67,7 @@ async def bytes_of(call: Call, link: str) -> bytes:
     except Failure:  # which may quote what was read
         await source.settle()
         call.reading.private |= source.private
+        call.reading.outsiders_texts |= source.outsiders_texts
         raise
     finally:
         source.cancel()

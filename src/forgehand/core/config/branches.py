@@ -8,6 +8,7 @@ from typing import Self
 
 from forgehand.core.errors import Denied, InvalidInput
 
+NONE = "none"
 # What no branch has in its name, and the syntax of other globs, which here would silently match nothing.
 _UNUSABLE = re.compile(r"""^[!/]|/$|^$|[\\^~:{}\[\]'"]""")
 _BEFORE_A_BRANCH = re.compile(r"^(refs/)?(heads/|tags/|(remotes/)?origin/|remotes/[^/]+/)?")
@@ -29,7 +30,7 @@ class BranchPatterns:
         return cls(patterns)
 
     def admits(self, branch: str) -> bool:
-        return not self.patterns or any(fnmatchcase(branch, pattern) for pattern in self.patterns)
+        return not self.patterns or any(fnmatchcase(branch, pattern) for pattern in self.patterns if pattern != NONE)
 
     def require(self, *branches: str) -> None:
         for branch in branches:
@@ -46,6 +47,8 @@ class BranchPatterns:
             raise self.refusal(f"The rule {rule[:200]} may cover branches that may not be changed")
 
     def refusal(self, cause: str) -> Denied:
+        if self.patterns == (NONE,):
+            return Denied(f"{cause}: this server's --branches allows none", "Ask this server's operator")
         return Denied(f"{cause}: this server's --branches allows only {', '.join(self.patterns)}", "Use one of those")
 
 

@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -44,6 +44,10 @@ class Connection:
     settings: Settings
     shared: SharedState
     on_refused_token: Callable[[Instance], None] | None = None
+
+    @property
+    def anonymous(self) -> "Connection":
+        return replace(self, token=None, on_refused_token=None)
 
     @property
     def title(self) -> str:

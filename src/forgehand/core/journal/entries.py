@@ -46,6 +46,7 @@ class Item(msgspec.Struct, omit_defaults=True):
     restored: list[str] = []  # the fields that an undo has put back
     is_undone: bool = False
     outsiders: dict[str, str] = {}  # the fields that held an outsider's text, with whose it was
+    is_private: bool = False  # it held a text that the public could not read, whatever its place is
 
     def stored(self, after: dict[str, Any]) -> None:
         """Records what the server was seen to hold, even if the call then fails because that is not what it asked."""

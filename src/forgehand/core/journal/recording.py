@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,7 @@ class Recorder:
         self.is_dry_run = False
         self.decision: str | None = None
         self.outsiders_texts: Mapping[str, str] = {}  # with whose each is
+        self.is_private: Callable[[str], bool] = lambda text: False
         self._journal: Journal | None = None
         self._numbers: dict[int, int] = {}  # each item's place in `items`, by its id()
         self._accepted: set[int] = set()
@@ -110,16 +111,16 @@ class Recorder:
             self.change.decision = self.decision
             hidden = [secret for secret in hidden if len(secret) >= _LEAST_SECRET_CHARACTERS]
             for number in self._unsaved:
-                _mark_outsiders(self.items[number], self.outsiders_texts)
+                self._mark_origins(self.items[number])
             items = {number: _without_secrets(self.items[number], hidden) for number in self._unsaved}
             self._unsaved = set()
             await self._journal.save(self.change, items)
 
-
-def _mark_outsiders(item: Item, texts: Mapping[str, str]) -> None:
-    for name, value in (*item.before.items(), *item.after.items()):
-        if isinstance(value, str) and value.strip() and value in texts:
-            item.outsiders[name] = texts[value]
+    def _mark_origins(self, item: Item) -> None:
+        for name, value in (*item.before.items(), *item.after.items()):
+            if isinstance(value, str) and value.strip() and value in self.outsiders_texts:
+                item.outsiders[name] = self.outsiders_texts[value]
+        item.is_private = any(isinstance(value, str) and self.is_private(value) for value in item.before.values())
 
 
 def _after_error(error: BaseException, *, has_stored: bool) -> Outcome:

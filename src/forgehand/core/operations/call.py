@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, Protocol, Self, TypeVar
 
 from forgehand.core.config.denials import Denials
-from forgehand.core.config.instances import DEFAULT, Backend, Instance, clean_token
+from forgehand.core.config.instances import DEFAULT, REDMINE, Backend, Instance, clean_token
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, Forbidden, Unauthenticated
 from forgehand.core.escapes import on_one_line
@@ -20,6 +20,7 @@ from forgehand.core.logs import current_entry
 from forgehand.core.operations.declaration import Effect, Group, Risk
 from forgehand.core.operations.index import Operation
 from forgehand.core.operations.registry import denials_of
+from forgehand.core.privacy.markup import Markup, redmine_markup
 from forgehand.core.privacy.outgoing import Outgoing, free_texts
 from forgehand.core.privacy.reading import Reading
 from forgehand.core.replies import Continuation, compact_json, first_few
@@ -127,6 +128,9 @@ class Call(Group):
 
     def free_texts(self) -> dict[str, str]:
         return free_texts(self.operation.name, self.values, self.operation.input_schema) | self.also_written
+
+    def markup_on(self, backend: Backend | None) -> Markup:
+        return redmine_markup(self.settings.redmine_markup) if backend is REDMINE else "markdown"
 
     def aside(self) -> Self:
         """For reading something that the reply does not show. It has clients and a `reading` of its own."""

@@ -268,7 +268,7 @@ def _without_echoes(call: Call, data: Any) -> Any:
     if not call.reading.outsiders_texts:
         return data
     is_read = call.operation.effect is Effect.READ
-    return Echoes(call.reading, leaves(dict(call.values)), is_read=is_read).screened(data)
+    return Echoes(call.reading, leaves(list(call.values.values())), is_read=is_read).screened(data)
 
 
 def _contents_of(data: Any) -> list[Text | Image]:

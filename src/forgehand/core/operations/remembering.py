@@ -18,13 +18,14 @@ async def remember(call: Call, shown: Any, *, has_failed: bool = False) -> None:
         return
     from forgehand.core.privacy.sights import Exchange, people_wrote, sights_of  # imported late, for a quicker start
 
-    asked = people_wrote(leaves(dict(call.values)))
+    asked = people_wrote(leaves(list(call.values.values())))
     published = set(call.free_texts().values()) if call.released else set()
     exchange = Exchange(
         shown=people_wrote(leaves(shown)) if has_read else [],
         asked=asked,
         sent=[text for text in asked if text not in published] if call.recorder.items else [],
         is_read=call.operation.effect is Effect.READ and not has_failed,
+        is_preview=call.recorder.is_dry_run,
         sites=[instance.url for instance in call.settings.instances],
     )
     if sights := await in_thread(sights_of, reading, exchange):

@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from forgehand.core.invisible import short_id
 from forgehand.core.privacy.markup import without_hidden
 from forgehand.core.privacy.reading import OUTSIDERS_TEXT, Reading
 from forgehand.core.replies import Marker, Outsider, Page, Text, ToolCall, is_record
 
 _START = 12  # a line is recognised by so many characters, since a reply may cut it
+_NO_CHANCE = 32  # two lines that part sooner may merely start alike
 # A shorter text counts only as the whole of such a field. Elsewhere it may be a word of ours, such as "open".
 _PEOPLES_FIELDS = {"title", "subject", "body", "description", "code", "name", "full_name", "context", "workflow"}
 _PEOPLES_FIELDS |= {"path", "from_path", "filename"}
@@ -20,8 +22,8 @@ class Echoes:
         """`asked` are the caller's own values. The bodies in a read's reply are screened already."""
         self._reading = reading
         self._is_read = is_read
-        own = {value for value in asked if isinstance(value, str)}
-        self._texts = {text.strip() for text in reading.outsiders_texts if text not in own}
+        self._own = {value for value in asked if isinstance(value, str)}
+        self._texts = {text.strip() for text in reading.outsiders_texts if text not in self._own}
         self._lines: dict[str, list[tuple[str, str]]] = {}
         for text in self._texts if reading.hides_outsiders or not is_read else ():
             for line in map(str.strip, text.splitlines()):
@@ -54,21 +56,26 @@ class Echoes:
                 return OUTSIDERS_TEXT
             if field in ("title", "subject"):
                 return Outsider(shown)
-        if not self._lines or field.endswith(("url", "uri")):
+        if not self._lines or shown in self._own or field.endswith(("url", "uri")):
             return shown
         pieces: list[str] = []
         done = 0
         for at in range(len(shown) - _START + 1):
             if at >= done and (length := self._withheld_at(shown, at)):
-                pieces += [shown[done:at], OUTSIDERS_TEXT]
+                pieces += [shown[done:at], self._marker(shown[at : at + length])]
                 done = at + length
         return "".join([*pieces, shown[done:]]) if pieces else shown
+
+    def _marker(self, part: str) -> str:
+        return OUTSIDERS_TEXT if self._reading.hides_outsiders else f"[withheld: hidden text ~{short_id(part)}]"
 
     def _withheld_at(self, shown: str, at: int) -> int:
         length = 0
         for line, text in self._lines.get(shown[at : at + _START], ()):
             if self._reading.hides_outsiders or any(line not in page for page in self._pages(text)):
-                length = max(length, _shared_start(line, shown[at : at + len(line)]))
+                shared = _shared_start(line, shown[at : at + len(line)])
+                if shared == len(line) or shared >= _NO_CHANCE or shown.startswith("…", at + shared):
+                    length = max(length, shared)
         return length
 
 

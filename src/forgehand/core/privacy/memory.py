@@ -149,15 +149,19 @@ class Memory:
         values = (caller, time.time() - PASSAGE_SECONDS, *map(str, kinds))
         found = await self._store.database.run(lambda query: query(statement, *values), must_sync=False)
 
-        def opened() -> list[_Row]:
+        def opened() -> tuple[list[_Row], bool]:
             rows = []
+            has_gaps = False
             for id_, kind, first, last, data in found:
                 if stored := self._store.unpacked(id_, data, _Stored):
                     rows.append(_Row(caller, kind, first, last, stored))
-            return sorted(rows, key=lambda row: row.last, reverse=True)
+                elif kind == Kind.OUTSIDER:  # of which only the time matters
+                    rows.append(_Row(caller, kind, first, last, _Stored("an outsider", b"")))
+                else:
+                    has_gaps = True
+            return sorted(rows, key=lambda row: row.last, reverse=True), has_gaps
 
-        rows = await in_thread(opened)
-        return rows, len(rows) < len(found)
+        return await in_thread(opened)
 
     async def _save(self, rows: Mapping[str, _Row]) -> None:
         packed = {id_: self._store.packed(id_, row.stored) for id_, row in rows.items()}

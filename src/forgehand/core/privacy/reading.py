@@ -11,6 +11,7 @@ from forgehand.core.privacy.markup import Markup, without_hidden
 from forgehand.core.replies import Altered
 
 OUTSIDERS_TEXT = "[withheld: an outsider's text]"
+_LEAST_PRIVATE_CHARACTERS = 12
 _WITHHELD = re.compile(r"\[withheld: [^\[\]]*\]")
 
 
@@ -55,6 +56,10 @@ class Reading:
         else:
             self.private[place] = None
 
+    def is_private_part(self, text: str) -> bool:
+        """Whether a text was met only in private, such as in a draft. A short one may be a status or a name."""
+        return bool(self.private) and len(text) >= _LEAST_PRIVATE_CHARACTERS and text not in self.public_texts
+
     def note_outsider(self, whose: str) -> None:
         self.outsiders[whose] = None
 
@@ -63,7 +68,9 @@ class Reading:
         self.note_outsider(whose)
 
     def note_copy(self, source: str, content: bytes) -> None:
-        self.copies.append(Copy(source, hashlib.sha256(content).hexdigest()))
+        copy = Copy(source, hashlib.sha256(content).hexdigest())
+        if copy not in self.copies:  # a request may be judged twice
+            self.copies.append(copy)
 
     def screened(self, text: str, whose: str, markup: Markup | None = None) -> str:
         """An outsider's text as a read shows it. A title has no `markup`.

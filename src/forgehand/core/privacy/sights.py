@@ -23,6 +23,7 @@ class Exchange:
     sent: Sequence[str]  # those of them that went to a place that is not public
     is_read: bool  # only a read that succeeds
     sites: Sequence[str] = ()  # the instances' addresses
+    is_preview: bool = False  # whose counts alone can tell what a file holds
 
 
 def people_wrote(leaves: Iterable[object]) -> list[str]:
@@ -46,7 +47,7 @@ def sights_of(reading: Reading, exchange: Exchange) -> list[Sight]:
     public = seen
     if reading.private:
         public = seen & fingerprints(reading.public_texts, sites) if seen else seen
-        if exchange.is_read or seen - public:
+        if exchange.is_read or exchange.is_preview or seen - public:
             sights.append(Sight(Kind.PRIVATE, first_few(list(reading.private), _MOST_NAMED), seen - public))
     if exchange.is_read and reading.public and public:
         sights.append(Sight(Kind.PUBLIC, "", public))

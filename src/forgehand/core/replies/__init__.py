@@ -217,7 +217,7 @@ def field_names(kind: type, in_text: bool) -> list[str]:
 
 
 def leaves(data: Any) -> list[Any]:
-    """Every `Text`, `Image` and plain value inside `data`."""
+    """Every `Text`, `Image` and plain value inside `data`. A dict's keys count, since they may be people's text."""
     found: list[Any] = []
     _collect_leaves([data], found)
     return found
@@ -230,7 +230,7 @@ def _collect_leaves(values: Iterable[Any], found: list[Any]) -> None:
         elif isinstance(value, (list, tuple)):
             _collect_leaves(value, found)
         elif isinstance(value, dict):
-            _collect_leaves(value.values(), found)
+            _collect_leaves([*value, *value.values()], found)
         elif isinstance(value, Page):
             _collect_leaves(value.items, found)
         elif is_record(value):

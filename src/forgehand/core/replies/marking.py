@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from forgehand.core.invisible import invisible_runs, marked, may_hold_invisible
-from forgehand.core.replies import Handle, Page, Text, is_record, leaves
+from forgehand.core.replies import Handle, Outsider, Page, Text, is_record, leaves
 
 # A later call needs these as they are, so both forms escape their invisible characters as JSON does.
 _EXACT_FIELDS = frozenset(
@@ -26,7 +26,7 @@ def with_marks(data: Any, *, is_exact: bool = False) -> Any:
     if isinstance(data, str):
         if not may_hold_invisible(data):
             return data
-        if is_exact or isinstance(data, Handle):
+        if (is_exact or isinstance(data, Handle)) and not isinstance(data, Outsider):
             return Handle(data)
         return type(data)(marked(data))
     if isinstance(data, Text):

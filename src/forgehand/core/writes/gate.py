@@ -59,6 +59,7 @@ async def _sent(call: Call, target: Target, item: Item, send: Callable[[Accepted
 async def _record_intent(call: Call, target: Target, item: Item) -> None:
     item.place = item.place or target.place
     call.recorder.outsiders_texts = call.reading.outsiders_texts
+    call.recorder.is_private = call.reading.is_private_part
     try:
         if call.settings.journal_days and call.recorder.change is None:
             call.recorder.begin(call.shared.stores(call.settings).journal, await new_change(call, target.instance))

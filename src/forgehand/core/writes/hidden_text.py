@@ -5,7 +5,7 @@ from forgehand.core.invisible import only_invisible, stretches
 from forgehand.core.journal.entries import Action, Item
 from forgehand.core.operations import Call
 from forgehand.core.operations.index import CHANGES
-from forgehand.core.privacy.markup import Markup, redmine_markup, without_hidden
+from forgehand.core.privacy.markup import without_hidden
 from forgehand.core.privacy.reading import OUTSIDERS_TEXT
 from forgehand.core.privacy.restoring import MARKER
 from forgehand.core.replies import first_few
@@ -51,16 +51,11 @@ async def _lost(call: Call, name: str, old: str, new: str) -> list[str]:
     if call.reading.hides_outsiders:
         withheld = {OUTSIDERS_TEXT: old}
     else:
-        withheld = {} if name in ("title", "subject") else without_hidden(old, _markup(call))[1]
+        markup = call.markup_on(call.operation.backend)
+        withheld = {} if name in ("title", "subject") else without_hidden(old, markup)[1]
     plain = new.replace("\r\n", "\n")
     if missing := [marker for marker, part in withheld.items() if part.replace("\r\n", "\n").strip() not in plain]:
         await call.reading.settle()  # only now does it matter who wrote it
         if old in call.reading.outsiders_texts:
             lost += missing
     return list(dict.fromkeys(lost))
-
-
-def _markup(call: Call) -> Markup:
-    if call.operation.backend and call.operation.backend.name == "redmine":
-        return redmine_markup(call.settings.redmine_markup)
-    return "markdown"

@@ -82,9 +82,6 @@ class Destinations:
     def note_copy(self, source: str, version: object) -> None:
         """`version` tells this content from a later one."""
         self.call.reading.note_copy(self.places.forge.label(source), repr(version).encode())
-        copies = self.call.reading.copies
-        if copies[-1] in copies[:-1]:  # a request that is sent again
-            copies.pop()
 
     async def _of_request(self, route: Route, fields: Fields) -> str | None:
         if route.repository is None:

@@ -156,8 +156,6 @@ class Places:
 
     async def mentioned(self, name: str) -> Place | None:
         """A repository that a text names, if there may be one. It is known too late to be asked about in parallel."""
-        if name.casefold() in self._lately.private:
-            return self._lately.private[name.casefold()]
         place = await self.repository(name)
         if place.audience is Audience.UNKNOWN:
             response = await or_else(None, self.record(*place.path))

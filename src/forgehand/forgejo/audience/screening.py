@@ -53,7 +53,7 @@ class Screen:
                 await self._repository(row)
         elif route.outside(routes.PROFILES):
             for row in rows:
-                await self._profile(row, is_own=route.path == "user/orgs")
+                await self._profile(row, route)
         elif route.outside(routes.NOTIFICATIONS) or route.inside(routes.NOTIFICATIONS):
             await gather_limited(self._notification, rows)
         elif route.outside("user/stopwatches"):
@@ -244,15 +244,17 @@ class Screen:
         if not place.is_private and not place.record.permissions.push:
             self.keep_whole(place, ITS_OWNERS, place.record.description)
 
-    async def _profile(self, row: Row, *, is_own: bool) -> None:
+    async def _profile(self, row: Row, route: Route) -> None:
         name = row.get("login") or row.get("username") or row.get("name")
         profile = self.places.forge.label(f"the profile of {name}")
         reading = self.call.reading
         if await self.places.of_visibility(row.get("visibility")) is Audience.PRIVATE:
             reading.note(profile, Audience.PRIVATE)
-        elif not is_own:
-            # A commit's author repeats a full name, and should not count as this profile.
-            keys = ["description", "website", "location", *(["full_name"] if reading.hides_outsiders else [])]
+        elif route.path != "user/orgs":
+            keys = ["description", "website", "location"]
+            # Elsewhere a commit's author repeats a full name, and should not count as this profile.
+            if reading.hides_outsiders or self.call.operation.name == "search_users":
+                keys.append("full_name")
             reading.outsiders_texts |= {row[key]: profile for key in keys if row.get(key, "").strip()}
 
     def _mark(self, row: Row, key: str) -> None:

@@ -12,7 +12,8 @@ from forgehand.forgejo.records import RawIssue
 PULL_FIELDS = frozenset({"title", "body", "state", "base"})  # those that update_pull_request sets
 
 _POST = "repo/issues/(#|comments/#)"
-_ASSETS = f"({_POST}|repo/releases/#)/assets"
+_ASSETS = f"{_POST}/assets"
+_RELEASE_ASSETS = "repo/releases/#/assets"
 _LABELS = "(repo|orgs/*)/labels"
 
 # A route that is not here is refused under --deny and --branches. Where the fields decide, see `effects_of`.
@@ -54,6 +55,9 @@ ROUTES = {
     f"POST {_ASSETS}": "upload_attachment",
     f"PATCH {_ASSETS}/#": "rename_attachment",
     f"DELETE {_ASSETS}/#": "delete_attachment",
+    f"POST {_RELEASE_ASSETS}": "upload_attachment update_release",
+    f"PATCH {_RELEASE_ASSETS}/#": "rename_attachment update_release",
+    f"DELETE {_RELEASE_ASSETS}/#": "delete_attachment update_release",
     f"POST {_LABELS}": "create_label",
     f"PATCH {_LABELS}/#": "update_label",
     f"DELETE {_LABELS}/#": "delete_label",

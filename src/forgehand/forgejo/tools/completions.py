@@ -7,6 +7,7 @@ from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.resources import RESOURCE_LIST, Offer
 from forgehand.core.writes import Fields
 from forgehand.forgejo import uris
+from forgehand.forgejo.audience.places import is_for_members
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT
 from forgehand.forgejo.domain.issues.comments import all_comments
@@ -22,9 +23,12 @@ MOST_OFFERED = 30
 
 @operation(Effect.READ, completes=RESOURCE_LIST, includes=("search_repos", "list_my_repos"))
 async def offer_repos(forge: Forge) -> list[Offer]:
-    found = await _callers_repos(forge)
-    recent = [Repository.of(forge, raw) for raw in found[:MOST_OFFERED]]
-    return [Offer(repo.uri, repo.full_name, repo.description or None) for repo in recent]
+    """A client may show this list to the model, unnoted, so it has no private description."""
+    offers = []
+    for raw in (await _callers_repos(forge))[:MOST_OFFERED]:
+        repo = Repository.of(forge, raw)
+        offers.append(Offer(repo.uri, repo.full_name, None if is_for_members(raw) else repo.description or None))
+    return offers
 
 
 @operation(Effect.READ, completes="owner", includes=("search_users", "search_repos"))

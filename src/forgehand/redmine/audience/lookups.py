@@ -143,7 +143,7 @@ class Audiences:
         async def load() -> set[int]:
             response = await self._anonymous.get(self.redmine.path(route, record["id"]))
             if response.status in (401, 403):  # so it cannot be known
-                return set()
+                return held
             if not response.ok:
                 raise response.failure()
             return held - {field.id for field in response.decode(_RawFields, key).custom_fields}
@@ -151,8 +151,6 @@ class Audiences:
         alike = (self.redmine.http.instance, "restricted", route, record.get("project", record)["id"], *sorted(held))
         try:
             return await self.redmine.call.shared.cached(alike, CACHED_SECONDS, load)
-        except Unauthenticated:  # a login page
-            return ()
         except Failure:
             return held
 
@@ -173,7 +171,7 @@ class Audiences:
 
     @property
     def _anonymous(self) -> Connection:
-        return replace(self.redmine.http, token=None, on_refused_token=None)
+        return self.redmine.http.anonymous
 
     async def _once(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
         """Shielded, so that a request which is given up does not cancel what others wait for."""

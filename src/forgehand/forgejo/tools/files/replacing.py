@@ -46,7 +46,9 @@ class Replaced:
     files: dict[str, int]
 
 
-@operation(Effect.WRITE, overwrites=True, words="find refactor regex", includes=("update_file", "edit_file"))
+@operation(
+    Effect.WRITE, overwrites=True, words="find refactor regex", includes=("update_file", "edit_file", "search_code")
+)
 async def replace_in_files(
     repo: Repo,
     pattern: Annotated[str, "RE2 regex, unless literal. Matches within a line"],

@@ -172,13 +172,14 @@ async def update_issues(
 def _screen_description(redmine: Redmine, before: dict[str, Any], after: dict[str, Any]) -> None:
     """A preview shows two long texts from where they differ, which may be inside what a read withholds."""
     reading = redmine.call.reading
+    markup = redmine.call.markup_on(redmine.http.instance.backend)
     old, new = before.get("description"), after.get("description")
     if old and (whose := reading.outsiders_texts.get(old)):
-        before["description"] = str(reading.screened(old, whose, "either"))
+        before["description"] = str(reading.screened(old, whose, markup))
         if new and reading.hides_outsiders:
             after["description"] = f"({len(new)} characters)"
         elif new:
-            after["description"] = str(reading.screened(new, whose, "either"))
+            after["description"] = str(reading.screened(new, whose, markup))
 
 
 def _request(checked: Checked) -> Request:
