@@ -47,7 +47,10 @@ class Replaced:
 
 
 @operation(
-    Effect.WRITE, overwrites=True, words="find refactor regex", includes=("update_file", "edit_file", "search_code")
+    Effect.WRITE,
+    overwrites=True,
+    words="find refactor regex",
+    includes=("update_file", "edit_file", "get_file_contents"),
 )
 async def replace_in_files(
     repo: Repo,
