@@ -1,7 +1,7 @@
 """What a format module is given, and what it must offer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Protocol
@@ -35,6 +35,13 @@ class Source:
     ocr: bool = False  # whether the caller asked for the text in pictures, and in scans however long they take
     ocr_languages: str = "eng"
     cut: bool = False  # whether these are only the first bytes of the file
+    password: str | None = field(default=None, repr=False)
+
+    def locked(self, what: str) -> Incomplete:
+        """The error for a file that the password, if there is one, does not open."""
+        if self.password:
+            return Incomplete(f"The password does not open {what}. Check it, or ask for a copy without one.")
+        return Incomplete(f"A password protects {what}. Pass it as `password`, or ask for a copy without one.")
 
     @cached_property
     def head(self) -> bytes:

@@ -58,10 +58,10 @@ def read(source: Source, kind: str, sink: Sink) -> None:
     from forgehand.documents.formats.pdf import annotations
 
     try:
-        document = pypdfium2.PdfDocument(source.path)
+        document = pypdfium2.PdfDocument(source.path, source.password)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
-            raise Incomplete("The PDF is protected by a password. Ask for a copy without one.") from None
+            raise source.locked("the PDF") from None
         raise
     with closing(document):
         if document.get_formtype() == pypdfium2.raw.FORMTYPE_XFA_FULL:
