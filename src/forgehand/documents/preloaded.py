@@ -11,14 +11,12 @@ import bs4
 import chardet
 import compressed_rtf
 import filetype
-import liteparse
 import office_oxide
 import olefile
 import oxmsg.properties
 import oxmsg.storage
 import pypdfium2
-import tablers
 
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering
-from forgehand.documents.formats.pdf import annotations, layout, tables, words
+from forgehand.documents.formats.pdf import layout

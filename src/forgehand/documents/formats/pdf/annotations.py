@@ -9,15 +9,38 @@ from pypdfium2 import raw
 
 from forgehand.documents.formats.embedded import attach
 from forgehand.documents.formats.interface import Sink
+from forgehand.documents.formats.pdf.geometry import Box
+from forgehand.documents.formats.pdf.marks import TICKED, UNTICKED
+
+_COVERING = {raw.FPDF_ANNOT_SQUARE, raw.FPDF_ANNOT_CIRCLE, raw.FPDF_ANNOT_POLYGON, raw.FPDF_ANNOT_INK}
+_COVERING |= {raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_REDACT, raw.FPDF_ANNOT_HIGHLIGHT}
+_BUTTONS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 
 
-def lines_of(page: Any, text: str, sink: Sink) -> list[str]:
+def covers(page: Any) -> list[Box]:
+    """Where annotations may be drawn over the text."""
+    return [_box_of(one) for one in _annotations(page) if raw.FPDFAnnot_GetSubtype(one) in _COVERING]
+
+
+def form_values(page: Any) -> Iterator[tuple[str, Box]]:
+    """What each field shows, and where."""
+    for annotation in _annotations(page):
+        is_hidden = raw.FPDFAnnot_GetFlags(annotation) & (raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW)
+        if raw.FPDFAnnot_GetSubtype(annotation) != raw.FPDF_ANNOT_WIDGET or is_hidden:
+            continue
+        if raw.FPDFAnnot_GetFormFieldType(page.formenv, annotation) in _BUTTONS:
+            yield TICKED if raw.FPDFAnnot_IsChecked(page.formenv, annotation) else UNTICKED, _box_of(annotation)
+        elif value := _shown_value(page.formenv, annotation):
+            yield value, _box_of(annotation)
+
+
+def lines_of(page: Any, text: str, sink: Sink, *, with_fields: bool) -> list[str]:
     """One line for each annotation that adds to the page's `text`. Attached files go to the sink."""
     lines = []
     for annotation in _annotations(page):
         subtype = raw.FPDFAnnot_GetSubtype(annotation)
         if subtype == raw.FPDF_ANNOT_WIDGET:
-            if value := _shown_value(page.formenv, annotation):
+            if with_fields and (value := _shown_value(page.formenv, annotation)):
                 name = _string(raw.FPDFAnnot_GetFormFieldName, page.formenv, annotation)
                 lines.append(f"Field {name}: {value}")
         elif subtype == raw.FPDF_ANNOT_LINK:
@@ -88,10 +111,15 @@ def _string(getter: Callable[..., int], *subject: Any) -> str:
     return "\n".join(text.strip().splitlines())
 
 
-def _text_under(page: Any, annotation: Any) -> str:
+def _box_of(annotation: Any) -> Box:
     rect = raw.FS_RECTF()
     raw.FPDFAnnot_GetRect(annotation, rect)
-    text = page.get_textpage().get_text_bounded(rect.left, rect.bottom, rect.right, rect.top)
+    (left, right), (bottom, top) = sorted((rect.left, rect.right)), sorted((rect.bottom, rect.top))
+    return left, bottom, right, top
+
+
+def _text_under(page: Any, annotation: Any) -> str:
+    text = page.get_textpage().get_text_bounded(*_box_of(annotation))
     return " ".join(text.split())
 
 

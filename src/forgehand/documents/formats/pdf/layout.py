@@ -1,157 +1,130 @@
-"""A page in reading order. Most pages are drawn in that order, so it is changed only where it is plainly not."""
+"""One page's text, from where things stand on it and not from the order in which they are drawn."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import zip_longest
+from statistics import median
+from typing import Any
 
-from forgehand.documents.formats.pdf.tables import Table
-from forgehand.documents.formats.pdf.words import Box, Word, box_around, joined
-
-LEAST_PROSE_WORDS = 3  # on each side of a gap, for it to separate columns and not a label from its value
-LEAST_COLUMN_LINES = 3
-_OPEN_BLOCKS = 6
+from forgehand.documents.formats.pdf import annotations
+from forgehand.documents.formats.pdf.alignment import aligned
+from forgehand.documents.formats.pdf.columns import regions_of
+from forgehand.documents.formats.pdf.drawing import Drawing, drawing_of
+from forgehand.documents.formats.pdf.geometry import (
+    Block,
+    Box,
+    Item,
+    Line,
+    Phrase,
+    Rule,
+    area,
+    contains,
+    middle,
+    turned,
+)
+from forgehand.documents.formats.pdf.grids import ruled_tables
+from forgehand.documents.formats.pdf.marks import pictures_of, rules_of, ticks_of
+from forgehand.documents.formats.pdf.phrases import lines_of, phrases_of
+from forgehand.documents.formats.pdf.prose import rejoined
+from forgehand.documents.formats.pdf.runs import Runs, runs_of
+from forgehand.documents.formats.pdf.tables import with_tables
+from forgehand.documents.formats.pdf.visibility import shown_on
 
 
 @dataclass
-class _Block:
-    lines: list[str]
-    box: Box
-    is_table: bool = False
-
-    def is_above(self, box: Box) -> bool:
-        if self.is_table or not _overlap(self.box, box, 0):
-            return False
-        height = box[3] - box[1]
-        gap = box[1] - self.box[3]
-        return -height / 2 < gap < height
-
-    def add(self, line: str, box: Box) -> None:
-        self.lines.append(line)
-        left, top, right, _ = self.box
-        self.box = min(box[0], left), top, max(box[2], right), box[3]
+class PageText:
+    text: str = ""
+    characters: int = 0
+    unreadable: int = 0  # of those
+    drawn_unreadable: int = 0  # which OCR can read
+    has_hidden_text: bool = False
+    is_layer_of_scan: bool = False
+    is_unchecked: bool = False  # it draws too much to look for hidden text
+    pictured: float = 0  # the part of the page that pictures cover
+    is_blank: bool = False
 
 
-def page_text(words: list[Word], tables: Sequence[Table]) -> str:
-    drawn = list(_lines(words, tables))
-    if len(drawn) >= 2 * LEAST_COLUMN_LINES or any(map(_spans_columns, drawn)):
-        blocks, is_interleaved = _blocks(drawn)
-        large = [block.box for block in blocks if len(block.lines) >= LEAST_COLUMN_LINES]
-        if is_interleaved or any(_comes_before(later, earlier) for earlier, later in pairwise(large)):
-            lines = chain.from_iterable(block.lines for block in _in_order(blocks))
-            return "\n".join(lines).strip()
-    return "\n".join(map(_text_of, drawn)).strip()
+def page_text(page: Any, describe: Callable[[Box], str]) -> PageText:
+    """`describe` gives what stands in place of the picture in that box."""
+    bounds: Box = page.get_bbox()
+    drawing = drawing_of(page)
+    pictures = pictures_of(drawing.pictures, bounds)
+    shown = shown_on(page, drawing, annotations.covers(page))
+    runs = runs_of(shown.texts)
+    sizes = {turn: sum(len(word.text) for run in own for word in run.words) for turn, own in runs.by_turn.items()}
+    result = PageText(
+        characters=sum(sizes.values()) + sum(len(text) for *_, text in runs.slanted),
+        unreadable=runs.unreadable,
+        drawn_unreadable=runs.drawn_unreadable,
+        has_hidden_text=shown.has_hidden_text,
+        is_layer_of_scan=shown.is_layer_of_scan,
+        is_unchecked=not drawing.is_complete,
+        pictured=sum(map(area, pictures)) / max(area(bounds), 1),
+        is_blank=not (drawing.paths or drawing.pictures or drawing.gradients or drawing.writings),
+    )
+    if result.characters:
+        turn = max(sorted(sizes), key=sizes.__getitem__, default=0)
+        runs.by_turn[turn] += _filled_in(page, turn, runs.by_turn[turn])
+        figures = [] if shown.is_layer_of_scan else [Block(describe(box), *turned(turn, *box)) for box in pictures]
+        result.text = "\n\n".join(_parts(runs, turn, drawing, figures, turned(turn, *bounds)))
+    return result
 
 
-def _text_of(line: list[Word] | Table) -> str:
-    if isinstance(line, Table):
-        return f"\n{line.text}\n"
-    return joined(line)
+def _filled_in(page: Any, turn: int, runs: Sequence[Phrase]) -> Iterator[Phrase]:
+    """A form's values, where they show."""
+    size = median([run.size for run in runs] or [10])
+    for value, own in annotations.form_values(page):
+        left, top, right, bottom = turned(turn, *own)
+        lines = value.split("\n")
+        if len(lines) > 1 or bottom - top > 3 * size:
+            bottom = top + 1.3 * size
+        for number, line in enumerate(lines):
+            if line.strip():
+                shift, end = 1.2 * size * number, min(right, left + 0.5 * size * len(line))
+                yield Phrase.of(line.strip(), (left, top + shift, end, bottom + shift), size)
 
 
-def _spans_columns(line: list[Word] | Table) -> bool:
-    return isinstance(line, list) and len(_split_at_gaps(line)) > 1
+def _parts(runs: Runs, turn: int, drawing: Drawing, figures: list[Block], page: Box) -> Iterator[str]:
+    """Text that runs another way than most comes last, unless it is in a table's cell."""
+    horizontal, vertical = rules_of(drawing.paths, turn)
+    upright = runs.by_turn.pop(turn, [])
+    phrases = phrases_of(upright + ticks_of(drawing.paths, turn, upright, page), horizontal, vertical)
+    others = {other: phrases_of(own, *rules_of(drawing.paths, other)) for other, own in runs.by_turn.items() if own}
+    stand_ins = {_stand_in(phrase, other, turn): phrase for other, own in others.items() for phrase in own}
+    tables, rest = ruled_tables([*phrases, *stand_ins], horizontal, vertical)
+    outside = {stand_ins[phrase] for phrase in rest if phrase in stand_ins}
+    rest = [phrase for phrase in rest if phrase not in stand_ins]
+    yield from _in_order([*rest, *tables, *(_placed(figure, phrases) for figure in figures)], vertical)
+    for _, own in sorted(others.items()):
+        yield from _in_order([phrase for phrase in own if phrase in outside], [])
+    if runs.slanted:
+        yield "\n".join(text for *_, text in sorted(runs.slanted))
 
 
-def _lines(words: list[Word], tables: Sequence[Table]) -> Iterator[list[Word] | Table]:
-    """A table is placed where its first word is drawn."""
-    homes = {}
-    for home in tables:
-        for word in home.words:
-            homes[id(word)] = home
-    shown = set()
-    line: list[Word] = []
-    for word in words:
-        table = homes.get(id(word))
-        if line and (table or word.lead == "\n"):
-            yield line
-            line = []
-        if not table:
-            line.append(word)
-        elif id(table) not in shown:
-            shown.add(id(table))
-            yield table
-    if line:
-        yield line
+def _stand_in(phrase: Phrase, own_turn: int, turn: int) -> Phrase:
+    on_page = turned(own_turn, phrase.left, phrase.top, phrase.right, phrase.bottom)
+    return Phrase.of(phrase.text, turned(turn, *on_page), phrase.size)
 
 
-def _split_at_gaps(line: list[Word]) -> list[list[Word]]:
-    pieces = [[line[0]]]
-    for place, (before, word) in enumerate(pairwise(line), 1):
-        is_wide = word.left - before.right > 1.1 * (before.bottom - before.top)
-        if is_wide and min(len(pieces[-1]), len(line) - place) >= LEAST_PROSE_WORDS:
-            pieces.append([])
-        pieces[-1].append(word)
-    return pieces
+def _placed(figure: Block, phrases: Sequence[Phrase]) -> Block:
+    """A picture behind the text takes no room, so that it does not hide the columns on it."""
+    box = figure.left, figure.top, figure.right, figure.bottom
+    if sum(contains(box, middle(phrase)) for phrase in phrases) > 3:
+        return Block(figure.text, figure.left, figure.top, figure.left, figure.top)
+    return figure
 
 
-def _blocks(drawn: list[list[Word] | Table]) -> tuple[list[_Block], bool]:
-    """Groups vertically adjacent lines, and says whether columns are drawn line by line across the page."""
-    blocks: list[_Block] = []
-    returns = 0
-    for line in drawn:
-        if isinstance(line, Table):
-            blocks.append(_Block([_text_of(line)], box_around(line.words), is_table=True))
-            continue
-        for piece in _split_at_gaps(line):
-            box = box_around(piece)
-            block = _block_above(box, blocks)
-            if block is None:
-                blocks.append(_Block([joined(piece)], box))
-                continue
-            if block is not blocks[-1] and len(piece) >= LEAST_PROSE_WORDS:
-                returns += 1
-            block.add(joined(piece), box)
-    return blocks, returns >= LEAST_COLUMN_LINES - 1
-
-
-def _block_above(box: Box, blocks: list[_Block]) -> _Block | None:
-    for block in reversed(blocks[-_OPEN_BLOCKS:]):
-        if block.is_above(box):
-            return block
-    return None
-
-
-def _overlap(one: Box, other: Box, axis: int) -> bool:
-    return one[axis] < other[axis + 2] and other[axis] < one[axis + 2]
-
-
-def _comes_before(one: Box, other: Box) -> bool:
-    is_above = _overlap(one, other, 0) and one[3] <= other[1]
-    is_left = _overlap(one, other, 1) and one[2] <= other[0]
-    return is_above or is_left
-
-
-def _in_order(blocks: list[_Block]) -> list[_Block]:
-    """Columns from the left. Where something spans them, what is above it comes before what is below."""
-    groups = _cut(blocks, 0)
-    if len(groups) <= 1:
-        groups = _sections(blocks)
-    if len(groups) <= 1:
-        return blocks
-    ordered = []
-    for group in groups:
-        ordered += _in_order(group)
-    return ordered
-
-
-def _sections(blocks: list[_Block]) -> list[list[_Block]]:
-    """Horizontal bands from the top. Neighbours are merged while their columns continue."""
-    sections: list[list[_Block]] = []
-    for band in _cut(blocks, 1):
-        if sections and len(_cut(sections[-1], 0)) > 1 and len(_cut(sections[-1] + band, 0)) > 1:
-            sections[-1] += band
-        else:
-            sections.append(band)
-    return sections
-
-
-def _cut(blocks: list[_Block], axis: int) -> list[list[_Block]]:
-    """Splits at each gap that runs through all of them."""
-    groups: list[list[_Block]] = []
-    reach = float("-inf")
-    for block in sorted(blocks, key=lambda block: block.box[axis]):
-        if block.box[axis] >= reach:
-            groups.append([])
-        groups[-1].append(block)
-        reach = max(reach, block.box[axis + 2])
-    return groups
+def _in_order(items: Sequence[Item], vertical: Sequence[Rule]) -> Iterator[str]:
+    for region in regions_of(items, vertical) if items else ():
+        lines = [rejoined(line) for line in lines_of(item for item in region if isinstance(item, Phrase))]
+        blocks = sorted((item for item in region if isinstance(item, Block)), key=lambda block: (block.top, block.left))
+        tops = [block.top for block in blocks]
+        between: list[list[Line]] = [[] for _ in range(len(blocks) + 1)]
+        for line in lines:
+            between[bisect_left(tops, line[0].base)].append(line)
+        for stretch, block in zip_longest(between, blocks):
+            for part in with_tables(stretch):
+                yield part if isinstance(part, str) else aligned(part)
+            if block:
+                yield block.text

@@ -1,29 +1,35 @@
 """PDF, page by page."""
 
-import math
 import re
 import time
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from forgehand.documents.formats import ocr
 from forgehand.documents.formats.interface import Incomplete, Passing, Sink, Source
 
 if TYPE_CHECKING:
-    from forgehand.documents.formats.pdf.tables import TableFinder
+    from forgehand.documents.formats.pdf.geometry import Box
 
 MOST_PAGES_NAMED = 20
 MOST_UNASKED_OCR_SECONDS = 30  # clients give up on a call after a minute
 MOST_STAMP_CHARS = 100  # a scanner may add a date or a page number as real text
+_MOST_UNREADABLE = 0.2  # of a page's characters, before OCR reads it instead
 _LEAST_OCR_DPI, _MOST_OCR_DPI = 150, 300
 _MOST_OCR_PIXELS = 5000  # along the longer side
 
 
 @dataclass
 class _Outcomes:
-    """The numbers of the pages that had no text layer to read."""
+    """The numbers of the pages about which there is something to say."""
 
+    with_hidden_text: list[int] = field(default_factory=list)
+    with_recognised_pictures: list[int] = field(default_factory=list)
+    layered: list[int] = field(default_factory=list)
+    garbled: list[int] = field(default_factory=list)
+    unchecked: list[int] = field(default_factory=list)
     recognised: list[int] = field(default_factory=list)
     unread: list[int] = field(default_factory=list)
     postponed: list[int] = field(default_factory=list)  # there was no time left for OCR
@@ -78,38 +84,12 @@ def _write_pages(document: Any, source: Source, sink: Sink) -> list[int]:
     """Returns the numbers of the damaged pages."""
     import pypdfium2
 
-    from forgehand.documents.formats.pdf import annotations
-    from forgehand.documents.formats.pdf.tables import TableFinder
-
-    finder = TableFinder(source.path)
-    can_ocr = ocr.is_installed()
-    started = time.monotonic()
-    outcomes = _Outcomes()
-
-    def with_ocr(page: Any, number: int, text: str) -> str:
-        has_time = source.ocr or time.monotonic() - started < MOST_UNASKED_OCR_SECONDS
-        if not next(page.get_objects(), None):
-            outcomes.blank.append(number)
-            return text
-        if can_ocr and not has_time:
-            outcomes.postponed.append(number)
-            return text
-        seen = _recognise(page, source.ocr_languages, sink) if can_ocr else ""
-        if not seen:
-            outcomes.unread.append(number)
-            return text
-        outcomes.recognised.append(number)
-        if text in seen:
-            return seen
-        return f"{text}\n{seen}"
-
+    reader = _Reader(source, sink)
+    outcomes = reader.outcomes
     for number in range(1, len(document) + 1):
         try:
             with closing(document[number - 1]) as page:
-                text = _text_of(page, number, finder, sink)
-                if not text or (len(text) <= MOST_STAMP_CHARS and _is_mostly_picture(page)):
-                    text = with_ocr(page, number, text)
-                text = "\n".join([text, *annotations.lines_of(page, text, sink)]).strip()
+                text = reader.text_of(page, number)
         except pypdfium2.PdfiumError:
             outcomes.damaged.append(number)
             continue
@@ -119,64 +99,102 @@ def _write_pages(document: Any, source: Source, sink: Sink) -> list[int]:
             if number in outcomes.recognised:
                 heading += ", by OCR"
             sink.write(f"[{heading}]\n{text}\n\n")
-    _write_notes(outcomes, len(document), sink, can_ocr=can_ocr)
+    _write_notes(outcomes, len(document), sink, can_ocr=reader.can_ocr)
     return outcomes.damaged
 
 
+class _Reader:
+    def __init__(self, source: Source, sink: Sink) -> None:
+        self._source, self._sink = source, sink
+        self._started = time.monotonic()
+        self.can_ocr = ocr.is_installed()
+        self.outcomes = _Outcomes()
+
+    def text_of(self, page: Any, number: int) -> str:
+        from forgehand.documents.formats.pdf import annotations
+        from forgehand.documents.formats.pdf.layout import page_text
+
+        outcomes = self.outcomes
+        found = page_text(page, partial(self._picture, page, number))
+        for pages, applies in (
+            (outcomes.with_hidden_text, found.has_hidden_text),
+            (outcomes.layered, found.is_layer_of_scan),
+            (outcomes.unchecked, found.is_unchecked),
+            (outcomes.blank, found.is_blank),
+        ):
+            pages += [number] * applies
+        text = found.text
+        is_scan = not found.characters or (found.characters <= MOST_STAMP_CHARS and found.pictured > 0.5)
+        if found.drawn_unreadable > _MOST_UNREADABLE * found.characters and (seen := self._recognised(page, number)):
+            text = seen
+        elif found.unreadable:
+            outcomes.garbled.append(number)
+        elif is_scan and not (found.is_blank or found.is_layer_of_scan or (self._source.ocr and text)):
+            if seen := self._recognised(page, number):
+                text = f"{text}\n{seen}".strip()
+            elif number not in outcomes.postponed:
+                outcomes.unread.append(number)
+        added = annotations.lines_of(page, text, self._sink, with_fields=not found.text or text != found.text)
+        return "\n".join([text, *added]).strip("\n")
+
+    def _picture(self, page: Any, number: int, box: "Box") -> str:
+        if self._source.ocr and self.can_ocr and (seen := self._seen(page, box)):
+            self.outcomes.with_recognised_pictures.append(number)
+            return f"[picture, by OCR]\n{seen}\n[end of picture]"
+        return f"[picture: page={number} shows it]"
+
+    def _recognised(self, page: Any, number: int) -> str:
+        if not self.can_ocr:
+            return ""
+        if not self._source.ocr and time.monotonic() - self._started > MOST_UNASKED_OCR_SECONDS:
+            self.outcomes.postponed.append(number)
+            return ""
+        if seen := self._seen(page):
+            self.outcomes.recognised.append(number)
+        return seen
+
+    def _seen(self, page: Any, box: "Box | None" = None) -> str:
+        """What OCR reads on the page, or in that part of it."""
+        from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
+
+        # Blowing a scan up far beyond its own resolution only blurs it.
+        resolutions = (picture.get_metadata().horizontal_dpi for picture in page.get_objects([FPDF_PAGEOBJ_IMAGE]))
+        dpi = min(max(max(resolutions, default=_MOST_OCR_DPI), _LEAST_OCR_DPI), _MOST_OCR_DPI)
+        bitmap = page.render(scale=min(dpi / 72, _MOST_OCR_PIXELS / max(page.get_size())), grayscale=True)
+        picture = bitmap.to_pil()
+        if box:
+            corners = [bitmap.get_posconv(page).to_bitmap(*corner) for corner in (box[:2], box[2:])]
+            (left, right), (top, bottom) = map(sorted, zip(*corners, strict=True))
+            picture = picture.crop((left, top, right, bottom))
+        try:
+            return ocr.recognise(picture, self._source.ocr_languages)
+        except Passing as failure:  # the pages that have text must still be read
+            self._sink.note(str(failure), passing=True)
+            return ""
+
+
 def _write_notes(outcomes: _Outcomes, page_count: int, sink: Sink, *, can_ocr: bool) -> None:
-    if outcomes.recognised:
-        sink.note(f"{ocr.CAVEAT}: {_pages(outcomes.recognised)}.")
-    if outcomes.unread:
-        pages = _pages(outcomes.unread)
-        advice = "OCR gave no text there." if can_ocr else ocr.NOT_INSTALLED
-        sink.note(f"No text layer on {pages}: it may be a scan. {advice} Set `page` to see one as an image.")
-    if outcomes.postponed:
-        sink.note(f"No text layer on {_pages(outcomes.postponed)}, and OCR is slow. Set `ocr` to read them all.")
+    advice = "OCR gave no text there." if can_ocr else ocr.NOT_INSTALLED
+    for numbers, note in (
+        (outcomes.recognised, f"{ocr.CAVEAT}: {{}}."),
+        (outcomes.with_recognised_pictures, f"{ocr.CAVEAT}: the pictures on {{}}."),
+        (outcomes.unread, f"No text layer on {{}}: it may be a scan. {advice} Set `page` to see one as an image."),
+        (outcomes.postponed, "No text layer on {}, and OCR is slow. Set `ocr` to read them all."),
+        (
+            outcomes.garbled,
+            "A font on {} does not say which letters it draws, so they are \ufffd. Set `page` to see them.",
+        ),
+        (
+            outcomes.layered,
+            "The text of {} is an unseen layer on a picture, and may differ from it. `page` shows that.",
+        ),
+        (outcomes.with_hidden_text, "Text that is covered or otherwise not shown is left out on {}."),
+        (outcomes.unchecked, "There is too much drawn on {} to tell whether all of its text shows."),
+    ):
+        if numbers:
+            sink.note(note.format(_pages(list(dict.fromkeys(numbers)))))
     if len(outcomes.blank) == page_count:
         sink.note("Its pages are blank.")
-
-
-def _text_of(page: Any, number: int, finder: "TableFinder", sink: Sink) -> str:
-    from forgehand.documents.formats.pdf.layout import page_text
-    from forgehand.documents.formats.pdf.words import PageText, mark_struck
-
-    text = PageText(page)
-    words = text.words()
-    if not words:
-        return ""
-    paths = text.paths()
-    mark_struck(words, paths)
-    try:
-        tables = finder.tables(page, number, text, words, has_lines=bool(paths))
-    except MemoryError:
-        raise
-    except Exception:  # those libraries' parsers may reject what PDFium reads
-        sink.note("Tables could not be looked for on every page, so some may stand as loose words.")
-        tables = []
-    return page_text(words, tables)
-
-
-def _pictures(page: Any) -> list[Any]:
-    from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
-
-    return list(page.get_objects([FPDF_PAGEOBJ_IMAGE]))
-
-
-def _is_mostly_picture(page: Any) -> bool:
-    bounds = (picture.get_bounds() for picture in _pictures(page))
-    covered: float = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
-    return covered > math.prod(page.get_size()) / 2
-
-
-def _recognise(page: Any, languages: str, sink: Sink) -> str:
-    # Blowing a scan up far beyond its own resolution only blurs it.
-    dpi = max((picture.get_metadata().horizontal_dpi for picture in _pictures(page)), default=_MOST_OCR_DPI)
-    scale = min(max(dpi, _LEAST_OCR_DPI) / 72, _MOST_OCR_DPI / 72, _MOST_OCR_PIXELS / max(page.get_size()))
-    try:
-        return ocr.recognise(page.render(scale=scale, grayscale=True).to_pil(), languages)
-    except Passing as failure:  # the pages that have text must still be read
-        sink.note(str(failure), passing=True)
-        return ""
 
 
 def _pages(numbers: list[int]) -> str:

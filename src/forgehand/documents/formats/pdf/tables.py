@@ -1,241 +1,155 @@
-"""Finds a page's tables. tablers is better at tables drawn with lines, and liteparse at those without."""
+"""Tables without lines. One is made only of columns that are aligned and hold numbers, with a row for each line of text."""
 
-import re
-from bisect import bisect_right
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import chain, compress, pairwise
-from pathlib import Path
-from statistics import median
-from typing import Any
+from itertools import pairwise
 
 from forgehand.documents.formats import markdown
-from forgehand.documents.formats.pdf.words import Box, PageText, Word, joined, lines_of
+from forgehand.documents.formats.pdf.directions import runs_from_right
+from forgehand.documents.formats.pdf.geometry import Line, Phrase
+from forgehand.documents.formats.pdf.prose import is_prose
 
-_NUMBER = re.compile(r"[^\w]*\d[\d\W]*")
+_LEAST_ROWS = 3
+_MOST_HEADER_LINES = 4
+_WIDEST_ROW_GAP = 3.2  # between baselines, in the font's size
+_CURRENCIES = {"$", "€", "£", "¥"}
 
-Rows = list[list[list[Word]]]
-
-
-@dataclass(frozen=True)
-class Table:
-    rows: Rows
-
-    @cached_property
-    def words(self) -> list[Word]:
-        return list(chain.from_iterable(self.cells))
-
-    @cached_property
-    def cells(self) -> list[list[Word]]:
-        return [cell for cell in chain.from_iterable(self.rows) if cell]
-
-    @property
-    def is_grid(self) -> bool:
-        """Frames, charts and page layouts have lines too."""
-        rows_with_several = sum(_count_filled(row) > 1 for row in self.rows)
-        return rows_with_several > 1 and len(self.cells) > 0.25 * len(self.rows) * len(self.rows[0])
-
-    @property
-    def text(self) -> str:
-        return markdown.table([[_cell_text(cell) for cell in row] for row in self.rows])
+Columns = list[tuple[float, float]]
 
 
-class TableFinder:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def tables(self, page: Any, number: int, text: PageText, words: list[Word], *, has_lines: bool) -> list[Table]:
-        """The page's tables. No word belongs to more than one."""
-        ruled = []
-        if has_lines:
-            ruled = list(self._ruled(page, number, text, words))
-        found = [table for table in ruled if not _has_unruled_columns(table)]
-        rest = _without(words, found)
-        if text.rotation == text.stored_rotation and _has_columns(rest):
-            found += self._unruled(number, rest)
-        taken: set[int] = set()
-        apart = []
-        for table in found + ruled:
-            own = {id(word) for word in table.words}
-            if taken.isdisjoint(own):
-                taken |= own
-                apart.append(table)
-        return apart
-
-    @cached_property
-    def _document(self) -> Any:
-        import tablers
-
-        return tablers.Document(self._path)
-
-    @cached_property
-    def _bytes(self) -> bytes:
-        """The PDF as bytes. Given a path, liteparse would detect the format from its suffix."""
-        return self._path.read_bytes()
-
-    def _ruled(self, page: Any, number: int, text: PageText, words: list[Word]) -> Iterator[Table]:
-        import tablers
-
-        # tablers ignores the rotation, and counts from the top.
-        width, height = page.get_size()
-        if text.rotation % 180:
-            height = width
-        find = partial(tablers.find_tables, self._document.get_page(number - 1), extract_text=False)
-        # Some programs draw a box for each cell. The edges of boxes come second, since shading has them too.
-        found = find() or find(vertical_strategy="lines", horizontal_strategy="lines")
-        for candidate in sorted(found, key=lambda table: len(table.cells), reverse=True):
-            boxes = (cell.bbox for cell in candidate.cells)
-            cells = [text.upright(x0, height - y1, x1, height - y0) for x0, y0, x1, y1 in boxes]
-            grid = _grid(cells, words)
-            if not grid:
-                continue
-            table = Table(_trimmed(_by_lines(grid)))
-            if table.is_grid:
-                yield table
-
-    def _unruled(self, number: int, words: list[Word]) -> Iterator[Table]:
-        from liteparse import LiteParse
-
-        options: dict[str, Any] = {"extract_blocks": True, "keep_headers_footers": True, "image_mode": "off"}
-        parser = LiteParse(ocr_enabled=False, quiet=True, num_workers=1, target_pages=str(number), **options)
-        for page in parser.parse(self._bytes).pages:
-            for block in page.blocks or []:
-                if block.kind != "table" or not block.bbox:
-                    continue
-                table = _table_of(block, words)
-                if table.is_grid and median(map(len, table.cells)) < 5:  # longer ones are columns of prose
-                    yield table
+def with_tables(lines: Sequence[Line]) -> Iterator[Sequence[Line] | str]:
+    """Stretches of lines, and between them the tables as Markdown."""
+    done = start = 0
+    while start < len(lines):
+        end, columns = _extent(lines, start)
+        rows = [_cells(line, columns) for line in lines[start:end]]
+        if not _is_table(rows):
+            start += max(1, (end - start) // 4)
+            continue
+        while start > max(done, end - len(rows) - _MOST_HEADER_LINES) and _is_heading(lines, start - 1, columns):
+            start -= 1
+        if start > done:
+            yield lines[done:start]
+        yield _as_markdown([_cells(line, columns) for line in lines[start:end]])
+        done = start = end
+    if done < len(lines):
+        yield lines[done:]
 
 
-def _table_of(block: Any, words: list[Word]) -> Table:
-    """Fills a table that liteparse found with PDFium's words."""
-    header = block.header or []
-    body = block.rows or []
-    boxes = []
-    for row in [header, *body]:
-        boxes.append([_box(cell.bbox) if cell.bbox else None for cell in row])
-    outline = _box(block.bbox)
-    inside = [word for word in words if word.lies_in(outline)]
-    return Table(_trimmed(_filled(boxes, inside)))
+def _extent(lines: Sequence[Line], start: int) -> tuple[int, Columns]:
+    """How far the columns of that line go on."""
+    end, columns = start, []
+    found: Columns = []
+    for number in range(start, len(lines)):
+        line = _with_currencies(lines[number])
+        is_far = number > start and _is_far_below(lines[number - 1], line)
+        widened = None if is_far or line[0].is_fixed_width or number - end > 3 else _widened(found, line)
+        if widened is None or (number == start and len(line) < 2):
+            break
+        found = widened
+        if len(line) > 1:
+            end, columns = number + 1, found
+    return end, columns
 
 
-def _count_filled(row: list[list[Word]]) -> int:
-    return sum(1 for cell in row if cell)
+def _is_far_below(above: Line, below: Line) -> bool:
+    return below[0].base - above[0].base > _WIDEST_ROW_GAP * below[0].size
 
 
-def _box(rect: Any) -> Box:
-    return rect.x, rect.y, rect.x + rect.width, rect.y + rect.height
+def _with_currencies(line: Line) -> Line:
+    """Accountants set the sign apart from its amount."""
+    joined: Line = []
+    for phrase in line:
+        if (
+            joined
+            and joined[-1].text in _CURRENCIES
+            and phrase.is_number
+            and not (len(joined) > 1 and joined[-2].is_number and line[-1].text in _CURRENCIES)
+        ):
+            sign = joined.pop()
+            phrase = Phrase(sign.words + phrase.words, phrase.base, phrase.size, text=f"{sign.text} {phrase.text}")
+        joined.append(phrase)
+    return joined
 
 
-def _without(words: list[Word], tables: Sequence[Table]) -> list[Word]:
-    taken = {id(word) for table in tables for word in table.words}
-    return [word for word in words if id(word) not in taken]
+def _widened(columns: Columns, line: Line) -> Columns | None:
+    """None if a phrase lies across two columns, or two lie in one."""
+    result = list(columns)
+    previous = -1
+    for phrase in line:
+        first, last = _overlapped(result, phrase)
+        if last - first > 1 or first <= previous:
+            return None
+        left, right = result[first] if first < last else (phrase.left, phrase.right)
+        result[first:last] = [(min(left, phrase.left), max(right, phrase.right))]
+        previous = first
+    return result
 
 
-def _has_columns(words: list[Word]) -> bool:
-    """Whether some neighbouring lines have a wide gap. This avoids the table search on most pages."""
-    gapped = [_has_gap(line) for line in lines_of(words)]
-    return any(sum(gapped[start : start + 4]) > 1 for start in range(len(gapped)))
+def _overlapped(columns: Columns, phrase: Phrase) -> tuple[int, int]:
+    first = bisect_right(columns, phrase.left, key=lambda column: column[1])
+    return first, max(first, bisect_left(columns, phrase.right, key=lambda column: column[0]))
 
 
-def _has_gap(line: list[Word]) -> bool:
-    in_order = sorted(line, key=lambda word: word.left)
-    for before, after in pairwise(in_order):
-        height = before.bottom - before.top
-        if after.left - before.right > 0.9 * height:
+def _column_of(columns: Columns, phrase: Phrase) -> int:
+    first, last = _overlapped(columns, phrase)
+    if first < last or first == 0:
+        return first
+    is_nearer_left = first == len(columns) or phrase.left - columns[first - 1][1] < columns[first][0] - phrase.right
+    return first - is_nearer_left
+
+
+def _cells(line: Line, columns: Columns) -> list[Phrase | None]:
+    cells: list[Phrase | None] = [None] * len(columns)
+    for phrase in _with_currencies(line):
+        cells[_column_of(columns, phrase)] = phrase
+    return cells
+
+
+def _is_heading(lines: Sequence[Line], number: int, columns: Columns) -> bool:
+    """A heading may span several columns, and then stands in the first of them."""
+    line = _with_currencies(lines[number])
+    places = [_column_of(columns, phrase) for phrase in line]
+    if (
+        places == [0]
+        or _is_far_below(line, lines[number + 1])
+        or any(left >= right for left, right in pairwise(places))
+    ):
+        return False
+    is_within = columns[0][0] - 3 * line[0].size < line[0].left and line[-1].right < columns[-1][1] + 5 * line[0].size
+    return is_within and not (len(line) == 1 and is_prose(line[0]) and len(line[0].text) > 50)
+
+
+def _is_table(rows: list[list[Phrase | None]]) -> bool:
+    full = [row for row in rows if sum(cell is not None for cell in row) > 1]
+    if len(full) < _LEAST_ROWS:
+        return False
+    columns = [[cell for cell in column if cell] for column in zip(*full, strict=True)]
+    numeric = [column for column in columns[1:] if sum(cell.is_number for cell in column) >= max(2, 0.6 * len(column))]
+    if not numeric or sum(map(len, columns)) < 0.55 * len(columns) * len(full) or not all(map(_is_aligned, columns)):
+        return False
+    if any(len(column) < 2 for column in columns[1:]):  # such as a heading that is not above its values
+        return False
+    if len(columns) == 2:  # labels with their values have no header
+        heading, *values = columns[1]
+        return not heading.is_number and all(value.is_number for value in values)
+    return not any(sum(cell.text.endswith(":") for cell in column) > len(column) / 2 for column in columns)
+
+
+def _is_aligned(column: list[Phrase]) -> bool:
+    """By either edge or the middle. Indents and decimal points allow for some play."""
+    if len(column) < _LEAST_ROWS:
+        return True
+    lefts, rights = [cell.left for cell in column], [cell.right for cell in column]
+    for places in (lefts, rights, [(left + right) / 2 for left, right in zip(lefts, rights, strict=True)]):
+        usual = sorted(places)[len(places) // 2]
+        if sum(abs(place - usual) < 1.5 * column[0].size for place in places) >= 0.6 * len(places):
             return True
     return False
 
 
-def _has_unruled_columns(table: Table) -> bool:
-    lines = []
-    for cell in table.cells:
-        lines += lines_of(cell)
-    ending_in_number = [line for line in lines if _has_gap(line) and _NUMBER.fullmatch(line[-1].text)]
-    return len(ending_in_number) > 0.2 * len(lines)
-
-
-def _grid(cells: list[Box], words: list[Word]) -> Rows | None:
-    """A merged cell's words go to its first position. None if the lines run through the words."""
-    lefts = sorted({round(cell[0]) for cell in cells})
-    tops = sorted({round(cell[1]) for cell in cells})
-    rows: Rows = [[[] for _ in lefts] for _ in tops]
-    in_band = defaultdict(list)
-    for cell in cells:
-        for band in range(tops.index(round(cell[1])), bisect_right(tops, cell[3])):
-            in_band[band].append(cell)
-    placed = crossed = 0
-    for word in words:
-        band = bisect_right(tops, (word.top + word.bottom) / 2) - 1
-        for cell in in_band.get(band, ()):
-            if word.lies_in(cell):
-                left, top, right, _ = cell
-                rows[tops.index(round(top))][lefts.index(round(left))].append(word)
-                placed += 1
-                if word.left < left - 4 or word.right > right + 4:
-                    crossed += 1
-                break
-    if crossed > 0.1 * placed:
-        return None
-    return rows
-
-
-def _by_lines(rows: Rows) -> Rows:
-    """Many tables have no lines between their rows. Such rows are recognised by their stacked numbers."""
-    split: Rows = []
-    for row in rows:
-        if not any(map(_is_stack_of_numbers, row)):
-            split.append(row)
-            continue
-        columns = {}
-        for column, cell in enumerate(row):
-            for word in cell:
-                columns[id(word)] = column
-        for line in lines_of(list(chain.from_iterable(row))):
-            cells: list[list[Word]] = [[] for _ in row]
-            for word in line:
-                cells[columns[id(word)]].append(word)
-            split.append(cells)
-    return split
-
-
-def _is_stack_of_numbers(cell: list[Word]) -> bool:
-    numbers = [line for line in lines_of(cell) if _NUMBER.fullmatch(joined(line))]
-    return len(numbers) > 2
-
-
-def _filled(boxes: list[list[Box | None]], words: list[Word]) -> Rows:
-    """Each word goes to the cell that holds it, or else to the nearest."""
-    width = max(map(len, boxes))
-    rows: Rows = [[[] for _ in range(width)] for _ in boxes]
-    cells: dict[Box, list[Word]] = {}
-    for row, boxes_of_row in zip(rows, boxes, strict=True):
-        for cell, box in zip(row, boxes_of_row, strict=False):
-            if box:
-                cells.setdefault(box, cell)
-    if not cells:
-        return rows
-    for word in words:
-        x = (word.left + word.right) / 2
-        y = (word.top + word.bottom) / 2
-        nearest = min(cells, key=partial(_distance, x, y))
-        cells[nearest].append(word)
-    return rows
-
-
-def _distance(x: float, y: float, box: Box) -> float:
-    """The vertical distance counts threefold, so that a word stays in its row."""
-    left, top, right, bottom = box
-    return max(left - x, 0, x - right) + 3 * max(top - y, 0, y - bottom)
-
-
-def _trimmed(rows: Rows) -> Rows:
-    used = [any(column) for column in zip(*rows, strict=True)]
-    return [list(compress(row, used)) for row in rows if any(row)]
-
-
-def _cell_text(words: list[Word]) -> str:
-    text = "\n".join(joined(line) for line in lines_of(words))
-    return re.sub(r"(?<!\w-)\n", " ", text)
+def _as_markdown(rows: list[list[Phrase | None]]) -> str:
+    texts = [[cell.text if cell else "" for cell in row] for row in rows]
+    if runs_from_right("".join(map("".join, texts))):
+        texts = [row[::-1] for row in texts]
+    return markdown.table(texts)

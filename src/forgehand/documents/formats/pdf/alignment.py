@@ -1,0 +1,108 @@
+"""Lines as plain text that keeps what is above what, with no more spaces than that takes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from statistics import median
+
+from forgehand.documents.formats.pdf.directions import runs_from_right
+from forgehand.documents.formats.pdf.geometry import Line, Phrase
+
+_GAP = 2  # spaces
+_DEEPEST_INDENT = 8
+_PARAGRAPH_GAP = 1.45  # relative to the usual distance between lines
+_LEADER = re.compile(r"([.·_…])(?: ?\1){5,}")
+
+
+def aligned(lines: Sequence[Line]) -> str:
+    texts: list[str] = []
+    indents = _Indents(lines)
+    for has_columns, group in groupby(_paragraphs(lines), key=_has_columns):
+        paragraphs = list(group)
+        together = [line for paragraph in paragraphs for line in paragraph]
+        written = iter(_in_columns(together) if has_columns else map(indents.written, together))
+        texts += ["\n".join(next(written) for _ in paragraph) for paragraph in paragraphs]
+    return "\n\n".join(texts)
+
+
+def _paragraphs(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
+    steps = [(below[0].base - above[0].base) / min(above[0].size, below[0].size) for above, below in pairwise(lines)]
+    widest = _PARAGRAPH_GAP * max(median(steps or [0]), 1.1)
+    start = 0
+    for number, step in enumerate(steps, 1):
+        if step > min(widest, 3.5):
+            yield lines[start:number]
+            start = number
+    yield lines[start:]
+
+
+def _has_columns(paragraph: Sequence[Line]) -> bool:
+    """The gap after a bullet or a number is none."""
+    is_code = all(phrase.is_fixed_width for line in paragraph for phrase in line)
+    return not is_code and any(len(line) > 1 + _has_bullet(line) for line in paragraph)
+
+
+def _has_bullet(line: Line) -> bool:
+    return (
+        len(line) > 1
+        and len(line[0].text) < 7
+        and line[1].left - line[0].left < 4 * line[0].size
+        and (not line[0].text[-1].isalnum() or not line[1].is_number)
+    )
+
+
+class _Indents:
+    """Code keeps its exact columns. Other text gets two spaces for each level."""
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self._code_margin = min((line[0].left for line in lines if line[0].is_fixed_width), default=0)
+        self._levels: list[float] = []
+
+    def written(self, line: Line) -> str:
+        if all(phrase.is_fixed_width for phrase in line):
+            return self._as_code(line)
+        text = " ".join(map(_text, line))
+        if runs_from_right(text):
+            return " ".join(map(_text, reversed(line)))
+        left, play = line[0].left, 0.5 * line[0].size
+        while self._levels and self._levels[-1] > left - play:
+            self._levels.pop()
+        self._levels.append(left)
+        return " " * _GAP * min(len(self._levels) - 1, _DEEPEST_INDENT) + text
+
+    def _as_code(self, line: Line) -> str:
+        width = max((line[0].right - line[0].left) / len(line[0].text), 0.3 * line[0].size)
+        text = ""
+        for phrase in line:
+            column = min(round((phrase.left - self._code_margin) / width), 300)
+            text = text.ljust(max(column, len(text) + bool(text))) + phrase.text
+        return text
+
+
+def _in_columns(lines: Sequence[Line]) -> list[str]:
+    """Each phrase starts as far left as it can while it stays clear of all that ends to its left on the page."""
+    sign = -1 if runs_from_right("".join(phrase.text for line in lines for phrase in line)) else 1
+    edges = []
+    for number, line in enumerate(lines):
+        for phrase in line:
+            start, end = sorted((sign * phrase.left, sign * phrase.right))
+            edges += [(start, True, number, phrase), (max(end, start + 0.1), False, number, phrase)]
+    texts = [""] * len(lines)
+    ends: dict[Phrase, int] = {}
+    clear = 0
+    latest = float("-inf"), 0  # where the last column began, on the page and in the text
+    for x, is_start, number, phrase in sorted(edges, key=lambda edge: edge[:3]):
+        if not is_start:
+            clear = max(clear, ends[phrase] + _GAP)
+            continue
+        own = len(texts[number]) + _GAP if texts[number] else 0
+        if x - latest[0] > 0.5 * phrase.size:
+            is_indented = latest[0] > float("-inf") and not texts[number] and latest[1] >= clear
+            latest = x, max(clear, min(latest[1] + _GAP, clear + _GAP) if is_indented else clear)
+        texts[number] = texts[number].ljust(max(latest[1], own)) + _text(phrase)
+        ends[phrase] = len(texts[number])
+    return texts
+
+
+def _text(phrase: Phrase) -> str:
+    return _LEADER.sub(r"\1\1\1", phrase.text)
