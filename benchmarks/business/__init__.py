@@ -1,0 +1,1 @@
+"""The documents, the readers and the measures of `benchmarks.business_pdfs`."""
