@@ -69,13 +69,15 @@ def _any_of(values: Iterable[Value]) -> Pattern:
 
 
 def _name_patterns(items: list[Item]) -> dict[str, Pattern]:
-    """A name may wrap, so any two adjacent words that no other name has will stand for it."""
-    pieces = {item.name: set(map(" ".join, pairwise(plain(item.name).split()))) for item in items}
-    uses = Counter(piece for own in pieces.values() for piece in own)
-    return {
-        name: _any_of([name, *(piece for piece in own if uses[piece] == 1 and sum(map(str.isalpha, piece)) > 5)])
-        for name, own in pieces.items()
-    }
+    """A name may wrap, so its first word or two adjacent ones stand for it, if no other name has them."""
+    words = {item.name: plain(item.name).split() for item in items}
+    pairs = {name: set(map(" ".join, pairwise(own))) for name, own in words.items()}
+    uses = Counter(piece for name in words for piece in {*words[name], *pairs[name]})
+
+    def is_telling(piece: str) -> bool:
+        return uses[piece] == 1 and sum(map(str.isalpha, piece)) > 4
+
+    return {name: _any_of([name, *filter(is_telling, [words[name][0], *pairs[name]])]) for name in words}
 
 
 def _gaps(left: Pattern, right: Pattern, lines: list[str]) -> Iterator[str]:
