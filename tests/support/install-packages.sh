@@ -1,8 +1,8 @@
 #!/bin/sh
 # Installs the Debian packages that the tests run: the readers of scans and 7z, a browser and a database for sign-ins,
-# git-lfs as the judge of LFS writes, Prometheus, and Redmine unless one is named.
+# git-lfs as the judge of LFS writes, Prometheus, fonts for printed pages, and Redmine unless one is named.
 set -eu
-packages=" tesseract-ocr libarchive-tools chromium postgresql git-lfs prometheus"
+packages=" tesseract-ocr libarchive-tools chromium postgresql git-lfs prometheus fonts-dejavu-core fonts-ipafont-mincho"
 [ -n "${FORGEHAND_TEST_REDMINE_URL:-}" ] || packages="$packages redmine redmine-sqlite ruby-webrick"
 
 if ! command -v apt-get >/dev/null; then

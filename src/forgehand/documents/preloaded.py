@@ -19,4 +19,4 @@ import pypdfium2
 
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering
-from forgehand.documents.formats.pdf import layout
+from forgehand.documents.formats.pdf import page_text

@@ -9,8 +9,8 @@ from pypdfium2 import raw
 
 from forgehand.documents.formats.embedded import attach
 from forgehand.documents.formats.interface import Sink
+from forgehand.documents.formats.pdf.content.marks import TICKED, UNTICKED
 from forgehand.documents.formats.pdf.geometry import Box
-from forgehand.documents.formats.pdf.marks import TICKED, UNTICKED
 
 _COVERING = {raw.FPDF_ANNOT_SQUARE, raw.FPDF_ANNOT_CIRCLE, raw.FPDF_ANNOT_POLYGON, raw.FPDF_ANNOT_INK}
 _COVERING |= {raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_REDACT, raw.FPDF_ANNOT_HIGHLIGHT}

@@ -12,6 +12,8 @@ DOWNWARDS = 270
 _SHAPED = re.compile("[\ufb1d-\ufdff\ufe70-\ufefc]+")
 _VERTICAL_FORMS = re.compile("[\ufe10-\ufe19\ufe30-\ufe48]")
 _SWAPPED = str.maketrans("()[]{}", ")(][}{")
+# A bracket may be stored as what it means or as what it looks like, so its neighbours tell which it is.
+_WRONG_WAY_ROUND = re.compile(r"(?<!\S)[)\]}](?=\w)|(?<=\w)[(\[{](?!\w)")
 _ALEF_THEN_LAM = re.compile("([\u0622\u0623\u0625\u0627])(\u0644)")
 
 
@@ -57,10 +59,8 @@ def _in_reading_order(units: list[str]) -> str:
                 first, last = start + digits.start(), start + digits.end()
                 units[first:last] = units[first:last][::-1]
     text = "".join(units)
-    # A bracket may be stored as what it means or as what it looks like.
-    brackets = re.findall(r"[()\[\]{}]", text)
-    if is_from_right and len(brackets) > 1 and brackets[0] in ")]}" and brackets[-1] in "([{":
-        return text.translate(_SWAPPED)
+    if is_from_right:
+        return _WRONG_WAY_ROUND.sub(lambda bracket: bracket[0].translate(_SWAPPED), text)
     return text
 
 

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 Box = tuple[float, float, float, float]
 Value = TypeVar("Value")
 
+SNAP = 2.5  # points within which lines count as meeting
 _NUMBER = re.compile(r"(?:[A-Z]{3} )?[^\w]*\d[\d\W]*(?:[A-Z]{3})?")
 _BAND = 16  # points
 

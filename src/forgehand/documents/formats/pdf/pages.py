@@ -112,7 +112,7 @@ class _Reader:
 
     def text_of(self, page: Any, number: int) -> str:
         from forgehand.documents.formats.pdf import annotations
-        from forgehand.documents.formats.pdf.layout import page_text
+        from forgehand.documents.formats.pdf.page_text import page_text
 
         outcomes = self.outcomes
         found = page_text(page, partial(self._picture, page, number))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from forgehand.documents.formats.office.symbols import as_seen
-from forgehand.documents.formats.pdf.characters import Characters, Style
+from forgehand.documents.formats.pdf.content.characters import Characters, Style
 from forgehand.documents.formats.pdf.directions import DOWNWARDS, EAST_ASIAN, RIGHT_TO_LEFT, stacked
 from forgehand.documents.formats.pdf.geometry import Phrase, Word, turned
 
@@ -79,9 +79,12 @@ def _garbled_fonts(text: str, objects: list[tuple[list[tuple[int, int]], Style]]
 
 
 def _reads_as_language(text: str) -> bool:
-    letters = re.findall("[a-z]", text)
+    if re.fullmatch(r"[0-9.,:/%$()+-]+", text) and len(re.findall("[0-9]", text)) > len(text) / 2:
+        return True
+    letters = re.findall("[a-z]", text.lower())
     vowels = sum(letter in "aeiou" for letter in letters)
-    return len(letters) > 0.5 * len(text) and 0.25 < vowels / len(letters) < 0.55
+    is_printable = text.count(UNREADABLE) + len(_NO_TEXT.findall(text)) < 0.03 * len(text)
+    return is_printable and len(letters) > 0.3 * len(text) and 0.25 < vowels / len(letters) < 0.55
 
 
 def _symbol_font(style: Style) -> str | None:

@@ -13,8 +13,8 @@ from itertools import groupby, pairwise
 
 from forgehand.documents.formats.pdf.directions import runs_from_right
 from forgehand.documents.formats.pdf.geometry import Item, Line, Phrase, Rule
-from forgehand.documents.formats.pdf.phrases import level_lines
-from forgehand.documents.formats.pdf.prose import is_prose
+from forgehand.documents.formats.pdf.layout.phrases import level_lines
+from forgehand.documents.formats.pdf.layout.prose import is_prose
 
 _FEW_LINES, _MANY_LINES = 2, 5  # that are full, and followed by another
 _MOST_GUTTERS = 12

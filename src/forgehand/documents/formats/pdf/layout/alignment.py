@@ -17,8 +17,8 @@ _LEADER = re.compile(r"([.·_…])(?: ?\1){5,}")
 def aligned(lines: Sequence[Line]) -> str:
     texts: list[str] = []
     indents = _Indents(lines)
-    for has_columns, group in groupby(_paragraphs(lines), key=_has_columns):
-        paragraphs = list(group)
+    for has_columns, group in groupby(_with_kinds(list(_paragraphs(lines))), key=lambda pair: pair[1]):
+        paragraphs = [paragraph for paragraph, _ in group]
         together = [line for paragraph in paragraphs for line in paragraph]
         written = iter(_in_columns(together) if has_columns else map(indents.written, together))
         texts += ["\n".join(next(written) for _ in paragraph) for paragraph in paragraphs]
@@ -34,6 +34,13 @@ def _paragraphs(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
             yield lines[start:number]
             start = number
     yield lines[start:]
+
+
+def _with_kinds(paragraphs: list[Sequence[Line]]) -> Iterator[tuple[Sequence[Line], bool]]:
+    """Each, and whether it has columns. A remark between a header and its rows must not part them."""
+    kinds = [False, *map(_has_columns, paragraphs), False]
+    for number, paragraph in enumerate(paragraphs, 1):
+        yield paragraph, kinds[number] or (kinds[number - 1] and kinds[number + 1] and len(paragraph) <= 2)
 
 
 def _has_columns(paragraph: Sequence[Line]) -> bool:

@@ -9,10 +9,9 @@ from itertools import chain, compress, pairwise
 
 from forgehand.documents.formats import markdown
 from forgehand.documents.formats.pdf.directions import EAST_ASIAN, runs_from_right
-from forgehand.documents.formats.pdf.geometry import Block, Box, Line, Phrase, Rule, contains, middle
-from forgehand.documents.formats.pdf.marks import SNAP
-from forgehand.documents.formats.pdf.phrases import level_lines, lines_of
-from forgehand.documents.formats.pdf.prose import is_prose, rejoined
+from forgehand.documents.formats.pdf.geometry import SNAP, Block, Box, Line, Phrase, Rule, contains, middle
+from forgehand.documents.formats.pdf.layout.phrases import level_lines, lines_of
+from forgehand.documents.formats.pdf.layout.prose import is_prose, rejoined
 
 _MOST_RULES = 2_000
 _MOST_CELLS = 20_000

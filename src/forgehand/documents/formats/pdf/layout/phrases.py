@@ -12,7 +12,7 @@ from forgehand.documents.formats.scripts import shifted
 # Distances are fractions of the font's size.
 _SPACE = 0.15
 _WIDE_GAP = 0.9
-_GAP_BETWEEN_NUMBERS = 0.45
+_GAP_BESIDE_NUMBERS = 0.55
 _LEVEL = 0.3
 _NEARLY_LEVEL = 0.7
 _SMALLER = 0.87  # the greatest size of a superscript or subscript, relative to its neighbour
@@ -36,8 +36,8 @@ class _Growing:
         if abs(self.base - run.base) > _LEVEL * min(phrase.size, run.size) or _is_drop_cap(phrase, run):
             return None
         widest = _WIDE_GAP
-        if not phrase.is_fixed_width and is_number(phrase.words[-1].text) and is_number(run.words[0].text):
-            widest = _GAP_BETWEEN_NUMBERS
+        if not phrase.is_fixed_width and (is_number(phrase.words[-1].text) or is_number(run.words[0].text)):
+            widest = _GAP_BESIDE_NUMBERS
         overlaps = run.left < phrase.words[-1].left - 0.1 * size or gap < -0.7
         return None if overlaps or gap >= widest else abs(gap) + abs(rise)
 

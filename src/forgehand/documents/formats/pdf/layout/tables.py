@@ -7,7 +7,7 @@ from itertools import pairwise
 from forgehand.documents.formats import markdown
 from forgehand.documents.formats.pdf.directions import runs_from_right
 from forgehand.documents.formats.pdf.geometry import Line, Phrase
-from forgehand.documents.formats.pdf.prose import is_prose
+from forgehand.documents.formats.pdf.layout.prose import is_prose
 
 _LEAST_ROWS = 3
 _MOST_HEADER_LINES = 4
@@ -26,8 +26,12 @@ def with_tables(lines: Sequence[Line]) -> Iterator[Sequence[Line] | str]:
         if not _is_table(rows):
             start += max(1, (end - start) // 4)
             continue
-        while start > max(done, end - len(rows) - _MOST_HEADER_LINES) and _is_heading(lines, start - 1, columns):
+        body = start
+        while start > max(done, body - _MOST_HEADER_LINES) and _is_heading(lines, start - 1, columns):
             start -= 1
+        if start == body > done and _lacks_its_header(lines[start - 1], lines[start]):
+            start = end
+            continue
         if start > done:
             yield lines[done:start]
         yield _as_markdown([_cells(line, columns) for line in lines[start:end]])
@@ -120,9 +124,23 @@ def _is_heading(lines: Sequence[Line], number: int, columns: Columns) -> bool:
     return is_within and not (len(line) == 1 and is_prose(line[0]) and len(line[0].text) > 50)
 
 
+def _lacks_its_header(above: Line, first: Line) -> bool:
+    """If the header does not fit the columns, only alignment shows which value is under which word."""
+    is_header = len(above) >= _LEAST_ROWS and not any(phrase.is_number for phrase in above)
+    is_near = first[0].base - above[0].base < 1.5 * _WIDEST_ROW_GAP * first[0].size
+    return is_header and is_near and any(phrase.is_number for phrase in first)
+
+
+def _is_level(row: list[Phrase | None]) -> bool:
+    cells = [cell for cell in row if cell]
+    return max(cell.base for cell in cells) - min(cell.base for cell in cells) < 0.2 * cells[0].size
+
+
 def _is_table(rows: list[list[Phrase | None]]) -> bool:
     full = [row for row in rows if sum(cell is not None for cell in row) > 1]
-    if len(full) < _LEAST_ROWS:
+    if len(full) < _LEAST_ROWS or len(full) < 0.6 * len(rows):
+        return False
+    if sum(map(_is_level, full)) < 0.75 * len(full):  # blocks that merely stand side by side
         return False
     columns = [[cell for cell in column if cell] for column in zip(*full, strict=True)]
     numeric = [column for column in columns[1:] if sum(cell.is_number for cell in column) >= max(2, 0.6 * len(column))]

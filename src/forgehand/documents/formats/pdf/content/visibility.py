@@ -13,8 +13,8 @@ from PIL import ImageChops
 from PIL.Image import Image
 from pypdfium2 import raw
 
-from forgehand.documents.formats.pdf.characters import Characters
-from forgehand.documents.formats.pdf.drawing import THIN, Colour, Drawing, Shape, Writing
+from forgehand.documents.formats.pdf.content.characters import Characters
+from forgehand.documents.formats.pdf.content.drawing import THIN, Colour, Drawing, Shape, Writing
 from forgehand.documents.formats.pdf.geometry import Box, Index, area, common, contains, grown, overlap, union
 
 _PAPER = (255, 255, 255)

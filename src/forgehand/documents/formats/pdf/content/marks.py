@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from forgehand.documents.formats.pdf.drawing import THIN, Shape
+from forgehand.documents.formats.pdf.content.drawing import THIN, Shape
 from forgehand.documents.formats.pdf.geometry import (
+    SNAP,
     Box,
     Index,
     Phrase,
@@ -17,7 +18,6 @@ from forgehand.documents.formats.pdf.geometry import (
 )
 
 TICKED, UNTICKED = "☒", "☐"
-SNAP = 2.5  # points within which lines count as meeting
 _SHORTEST_RULE = 4
 _SMALLEST_BOX, _LARGEST_BOX = 5.5, 22
 _LEAST_PICTURE_SIDE, _LEAST_PICTURE_AREA = 24, 5_000  # a smaller one is an icon or a logo

@@ -8,9 +8,10 @@ from statistics import median
 from typing import Any
 
 from forgehand.documents.formats.pdf import annotations
-from forgehand.documents.formats.pdf.alignment import aligned
-from forgehand.documents.formats.pdf.columns import regions_of
-from forgehand.documents.formats.pdf.drawing import Drawing, drawing_of
+from forgehand.documents.formats.pdf.content.drawing import Drawing, drawing_of
+from forgehand.documents.formats.pdf.content.marks import pictures_of, rules_of, ticks_of
+from forgehand.documents.formats.pdf.content.runs import Runs, runs_of
+from forgehand.documents.formats.pdf.content.visibility import shown_on
 from forgehand.documents.formats.pdf.geometry import (
     Block,
     Box,
@@ -23,13 +24,12 @@ from forgehand.documents.formats.pdf.geometry import (
     middle,
     turned,
 )
-from forgehand.documents.formats.pdf.grids import ruled_tables
-from forgehand.documents.formats.pdf.marks import pictures_of, rules_of, ticks_of
-from forgehand.documents.formats.pdf.phrases import lines_of, phrases_of
-from forgehand.documents.formats.pdf.prose import rejoined
-from forgehand.documents.formats.pdf.runs import Runs, runs_of
-from forgehand.documents.formats.pdf.tables import with_tables
-from forgehand.documents.formats.pdf.visibility import shown_on
+from forgehand.documents.formats.pdf.layout.alignment import aligned
+from forgehand.documents.formats.pdf.layout.columns import regions_of
+from forgehand.documents.formats.pdf.layout.grids import ruled_tables
+from forgehand.documents.formats.pdf.layout.phrases import lines_of, phrases_of
+from forgehand.documents.formats.pdf.layout.prose import rejoined
+from forgehand.documents.formats.pdf.layout.tables import with_tables
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""What a page holds and shows: its characters, its shapes, and where they are."""
