@@ -85,17 +85,15 @@ def ruled_tables(
         return [], phrases
     tables: list[Block] = []
     grids = [_Grid(*rules) for rules in _connected(horizontal, vertical)]
+    grids = [grid for grid in grids if len(grid.xs) > 2 and len(grid.xs) * len(grid.ys) <= _MOST_CELLS]
+    loose = [phrase for phrase in phrases if not any(contains(grid.box, middle(phrase)) for grid in grids)]
     for grid in sorted(grids, key=lambda grid: grid.box[3] - grid.box[1]):
-        if len(grid.xs) < 3 or len(grid.xs) * len(grid.ys) > _MOST_CELLS:
-            continue
-        inside = {phrase for phrase in phrases if contains(grid.box, middle(phrase))}
-        rest = [phrase for phrase in phrases if phrase not in inside]
+        inside = [phrase for phrase in phrases if contains(grid.box, middle(phrase))]
         if not inside or any(contains(grid.box, middle(table)) for table in tables):
             continue
-        own = [phrase for phrase in phrases if phrase in inside]
-        if not _lines_go_on_outside(own, rest) and (rows := _rows(grid, own)):
+        if not _lines_go_on_outside(inside, loose) and (rows := _rows(grid, inside)):
             tables.append(Block(markdown.table(rows), *grid.box))
-            phrases = rest
+            phrases = [phrase for phrase in phrases if not contains(grid.box, middle(phrase))]
     return tables, phrases
 
 
@@ -208,7 +206,7 @@ def _rows_of(band: list[_Cell | None], *, is_header: bool) -> Iterator[list[str]
 
 
 def _holds_several_rows(cells: list[_Cell], *, is_header: bool) -> bool:
-    if any(sum(line[-1].is_number for line in cell.lines) > (2 if is_header else 1) for cell in cells):
+    if any(sum(line[-1].is_number for line in cell.lines) > 1 for cell in cells):
         return True
     # Or a new line begins in several cells at once, though there was room on the one before.
     starts = [
