@@ -69,8 +69,9 @@ async def test_processes_share_a_new_private_file_and_paging_walks_it(file, agen
     assert [one.stat().st_mode & 0o777 for one in file.parent.iterdir()] == [0o600] * 3
 
 
-def test_a_read_loads_no_database(file, gitea, developer, repo):
+def test_a_read_loads_no_database_for_the_journal(file, gitea, developer, repo):
     environment = {"FORGEJO_URL": gitea.url, "FORGEJO_ACCESS_TOKEN": developer.token}
+    environment["FORGEHAND_PRIVATE_TO_PUBLIC"] = "allow"  # or it would remember what it read
     call = ["-X", "importtime", "-m", "forgehand", "call", "get_repo", f"owner={repo.owner}", f"repo={repo.name}"]
     imports = subprocess.run([sys.executable, *call], env=environment, capture_output=True, text=True, check=True)
     assert "forgehand.core.client" in imports.stderr and "sqlite3" not in imports.stderr

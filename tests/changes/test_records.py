@@ -3,7 +3,7 @@
 import time
 from types import SimpleNamespace
 
-from forgehand.core.writes import gate
+from forgehand.core.writes import owners
 from tests.support.proxy import Answer
 
 
@@ -73,7 +73,7 @@ async def test_what_only_seems_gone_is_not_called_undone(agent, repo):
 
 async def test_the_last_change_is_found_after_the_clock_is_set_back(agent, repo, monkeypatch):
     await agent.json("create_label", **repo.address, name="first")
-    monkeypatch.setattr(gate, "time", SimpleNamespace(time=lambda: time.time() - 60))
+    monkeypatch.setattr(owners, "time", SimpleNamespace(time=lambda: time.time() - 60))
     await agent.json("create_label", **repo.address, name="second")
     await agent.json("undo_change")
     assert [label["name"] for label in repo.api("GET", "/labels")] == ["first"]
