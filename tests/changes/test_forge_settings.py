@@ -51,6 +51,8 @@ async def test_a_milestone_keeps_its_issues_and_takes_no_other_title(writer, rep
 
 async def test_a_release_goes_with_the_tag_that_it_made(writer, repo):
     repo.api("POST", "/tags", {"tag_name": "v0"})
+    repo.api("POST", "/issues", {"title": "With a file that is no asset"})
+    repo.api("POST", "/issues/1/assets", files={"attachment": ("log.txt", "a")})
     for tag in ({"tag": "v0"}, {"new_tag": "v1", "draft": True}, {"new_tag": "v1"}):
         release = await writer.json("create_release", **repo.address, **tag)
         made = (await writer.json("list_my_changes"))["items"][0]["id"]
