@@ -14,9 +14,9 @@ from tests.support.documents import zip_of
 _END, _FREE, _TABLE = -2, -1, -3
 
 
-async def parts_of(file, folder, *, ocr=False):
+async def parts_of(file, folder, **options):
     """Each part's record by name, with its `text` and the first line at each of its `marks`."""
-    await run_worker(file, "file", folder, limits_of(Settings()), ocr=ocr)
+    await run_worker(file, "file", folder, limits_of(Settings()), **options)
     records = read_records(folder)
     for record in records:
         record.text = (folder / record.text_file).read_bytes().decode() if record.chars else ""

@@ -20,7 +20,7 @@ from forgehand.core.names import spelling, suggestion
 
 Schema = dict[str, Any]
 REQUIRED: Any = inspect.Parameter.empty
-_SECRET_NAME = re.compile("secret|token|key|header|url", re.IGNORECASE)
+_SECRET_NAME = re.compile("password|secret|token|key|header|url", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -203,7 +203,7 @@ def _parsed(label: str, shape: Shape, value: Any) -> Any:
         return shape.parse(value)
     except ValueError as error:
         cause = f"{label} {error}"
-        if not _SECRET_NAME.search(label):
+        if not _SECRET_NAME.search(label) and "password" not in _shown(value).lower():
             cause += f", not {_shown(value)}"
         raise InvalidInput(cause, "Correct it and try again") from None
     except InvalidInput as error:

@@ -1,6 +1,6 @@
 """How much of a document the caller asks for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from forgehand.core.arguments import Id, Offset, Range
@@ -26,10 +26,11 @@ class ReadOptions(Group):
     part: Annotated[str | None, "One entry of an archive or mail"] = None
     offset: Annotated[int, "In characters; negative: from the end"] = 0
     query: Annotated[str | None, "Only the places with this text"] = None
-    page: Annotated[Id | None, "Of a PDF, as an image"] = None
+    page: Annotated[Id | None, "Of a PDF or tall image, as an image"] = None
     ocr: Annotated[bool, "Read text in images and scans"] = False
     skip_parts: Annotated[Offset, "Continues a list of parts"] = 0
     context: Annotated[int, Range(0, 100), "Lines around a match, at most 100"] = 0
+    password: str | None = field(default=None, repr=False)
 
     def applied(self) -> AppliedLimits:
         total = self.max_chars or DEFAULT_CHARS

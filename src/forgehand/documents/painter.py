@@ -2,7 +2,10 @@
 
 import io
 import json
+import math
 import sys
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
 PICTURE, FACTS = "picture", "facts.json"
 LONGEST_EDGE = 1568  # models scale anything larger down themselves
 MOST_BYTES = 3_700_000  # 5 MB as base64
+_OVERLAP = 0.06  # of a tile, so that a line which one tile cuts is whole in the next
+_PIXELS_PER_POINT = 2  # at which a PDF's small print is readable
 _ACCEPTED = ("PNG", "JPEG", "GIF", "WEBP")
 # Pillow would hand others, such as PostScript, to outside programs.
 _OPENED = (*_ACCEPTED, "BMP", "TIFF", "ICO", "AVIF", "JPEG2000", "PSD")
@@ -23,14 +28,50 @@ class NoSuchPage(Exception):
     """Carries the number of pages."""
 
 
-def paint_page(file: Path, page: int) -> tuple[bytes, str, str]:
+@dataclass(frozen=True)
+class Tile:
+    box: tuple[int, int, int, int]  # left, top, right, bottom
+    note: str
+
+
+def tile_of(width: int, height: int, page: int) -> Tile | None:
+    """That tile of a picture that is too tall or too wide to be read whole. None for any other picture."""
+    short, long = sorted((width, height))
+    length = max(short, LONGEST_EDGE)
+    if long <= 2 * length:
+        return None
+    count = 1 + math.ceil((long - length) / (length * (1 - _OVERLAP)))
+    if page > count:
+        raise NoSuchPage(count)
+    start = (long - length) * (page - 1) // (count - 1)
+    if height > width:
+        box, order = (0, start, width, start + length), "top to bottom"
+    else:
+        box, order = (start, 0, start + length, height), "left to right"
+    note = f"It is too long for one image, so this is tile {page} of {count}, which overlap and run from {order}."
+    if page < count:
+        note += f" Pass page={page + 1} for the next."
+    return Tile(box, note)
+
+
+def paint_page(file: Path, page: int, password: str | None = None) -> tuple[bytes, str, str]:
     """The picture, its media type and a note."""
     import pypdfium2
 
-    document = pypdfium2.PdfDocument(file)
+    try:
+        document = pypdfium2.PdfDocument(file)  # a PDF that needs no password refuses that of its archive
+    except pypdfium2.PdfiumError:
+        document = pypdfium2.PdfDocument(file, password)
+    document.init_forms()
+    if len(document) == 1:  # otherwise `page` is needed for the pages
+        width, height = (math.ceil(side * _PIXELS_PER_POINT) for side in document[0].get_size())
+        if tile := tile_of(width, height, page):
+            left, top, right, bottom = tile.box
+            scale = _PIXELS_PER_POINT * (LONGEST_EDGE - 1) / max(right - left, bottom - top)
+            margins = [pixels / _PIXELS_PER_POINT for pixels in (left, height - bottom, width - right, top)]
+            return *_encoded(document[0].render(scale=scale, crop=margins).to_pil()), tile.note
     if page > len(document):
         raise NoSuchPage(len(document))
-    document.init_forms()
     sheet = document[page - 1]
     rendered = sheet.render(scale=(LONGEST_EDGE - 1) / max(sheet.get_size())).to_pil()
     data, mime_type = _encoded(rendered)
@@ -43,6 +84,11 @@ def paint_image(file: Path, page: int) -> tuple[bytes, str, str]:
     supported = Image.registered_extensions().values()
     image = Image.open(file, formats=[name for name in _OPENED if name in supported])
     frames = getattr(image, "n_frames", 1)
+    upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    if frames == 1:
+        whole = image if upright else ImageOps.exif_transpose(image)
+        if tile := tile_of(*whole.size, page):
+            return *_fitted(whole.crop(tile.box), photograph=image.format == "JPEG"), tile.note
     width, height = image.size
     if page > frames:
         raise NoSuchPage(frames)
@@ -51,16 +97,20 @@ def paint_image(file: Path, page: int) -> tuple[bytes, str, str]:
     notes = []
     if frames > 1:
         notes.append(f"The image is page {page} of {frames}.")
-    upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
     if max(width, height) > LONGEST_EDGE:
         notes.append(f"The image is scaled down from {width}x{height} pixels.")
     if not notes and upright and image.format in _ACCEPTED and file.stat().st_size <= MOST_BYTES:
         return file.read_bytes(), Image.MIME[image.format], ""
-    scaled = ImageOps.exif_transpose(image).convert("RGBA")
+    return *_fitted(ImageOps.exif_transpose(image), photograph=image.format == "JPEG"), " ".join(notes)
+
+
+def _fitted(image: "Image", *, photograph: bool) -> tuple[bytes, str]:
+    from PIL import Image
+
+    scaled = image.convert("RGBA")
     scaled.thumbnail((LONGEST_EDGE, LONGEST_EDGE))
     on_white = Image.alpha_composite(Image.new("RGBA", scaled.size, "white"), scaled)
-    data, mime_type = _encoded(on_white, photograph=image.format == "JPEG")
-    return data, mime_type, " ".join(notes)
+    return _encoded(on_white, photograph=photograph)
 
 
 def _encoded(image: "Image", *, photograph: bool = False) -> tuple[bytes, str]:
@@ -82,7 +132,7 @@ def main(arguments: str) -> None:
     job = json.loads(arguments)
     confine(Limits(**job["limits"]))
     folder = Path(job["folder"])
-    paint = paint_page if job["kind"] == "pdf" else paint_image
+    paint = partial(paint_page, password=job["password"]) if job["kind"] == "pdf" else paint_image
     facts: dict[str, object]
     try:
         data, mime_type, note = paint(Path(job["file"]), job["page"])
@@ -99,4 +149,4 @@ def main(arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.stdin.read())

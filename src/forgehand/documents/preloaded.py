@@ -18,6 +18,7 @@ import oxmsg.properties
 import oxmsg.storage
 import pypdfium2
 import tablers
+import webencodings
 
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering

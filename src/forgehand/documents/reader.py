@@ -40,12 +40,12 @@ async def read_document(
     if options.page and (options.query or options.offset):
         raise InvalidInput("page gives a picture, in which query and offset find nothing", "Leave out one or the other")
     async with stored(call, remote) as place:
-        extraction = await _extract(place, ocr=options.ocr)
+        extraction = await _extract(place, ocr=options.ocr, password=options.password)
         top = extraction.named(options.part)
         wants_text = options.query or options.offset
         picture = None
         if not wants_text:
-            picture = await _picture(place, extraction, top, options.page)
+            picture = await _picture(place, extraction, top, options.page, options.password)
         return await in_thread(compose, call, extraction, options, attachment, picture)
 
 
@@ -61,19 +61,24 @@ async def read_whole(call: Call, remote: RemoteFile) -> Whole:
         return Whole(whole.kind, text, " ".join([*whole.notes, *notes]), None)
 
 
-async def _extract(place: Stored, *, ocr: bool) -> Extraction:
+async def _extract(place: Stored, *, ocr: bool, password: str | None = None) -> Extraction:
     file = await place.file()
     name = place.remote.name
     limits = limits_of(place.call.settings)
     languages = "+".join(place.call.settings.ocr_languages)
-    folder = await in_thread(place.slot.made_by, limits, ocr, shutil.which("tesseract"), languages)
-    folder = await place.make(folder, partial(run_worker, file, name, limits=limits, ocr=ocr, languages=languages))
+    folder = await in_thread(
+        partial(place.slot.made_by, password=password), limits, ocr, shutil.which("tesseract"), languages
+    )
+    work = partial(run_worker, file, name, limits=limits, ocr=ocr, languages=languages, password=password)
+    folder = await place.make(folder, work)
     records = await in_thread(read_records, folder)
     records[0].name = name  # it may have been renamed since it was read
     return Extraction(file, folder, records)
 
 
-async def _picture(place: Stored, extraction: Extraction, record: Record, page: int | None) -> Picture | None:
+async def _picture(
+    place: Stored, extraction: Extraction, record: Record, page: int | None, password: str | None = None
+) -> Picture | None:
     file = extraction.bytes_of(record)
     has_picture = record.kind == "image" or (record.kind == "pdf" and page)
     if file is None or not has_picture:
@@ -83,8 +88,11 @@ async def _picture(place: Stored, extraction: Extraction, record: Record, page: 
         return None
     limits = limits_of(place.call.settings)
     # Keyed by path, since `ocr` adds parts and so changes which file a number refers to.
-    folder = place.slot.made_by(limits, str(file.relative_to(place.slot.folder)), page or 1)
-    folder = await place.make(folder, partial(run_painter, file, record.kind, page or 1, limits=limits))
+    path = str(file.relative_to(place.slot.folder))
+    folder = await in_thread(partial(place.slot.made_by, password=password), limits, path, page or 1)
+    folder = await place.make(
+        folder, partial(run_painter, file, record.kind, page or 1, limits=limits, password=password)
+    )
     facts = json.loads((folder / FACTS).read_bytes())
     if "pages" in facts:
         raise InvalidInput(f"There is no page {page}: {record.name} has {facts['pages']}", "Lower it")

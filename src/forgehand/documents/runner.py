@@ -23,12 +23,20 @@ def limits_of(settings: Settings) -> Limits:
 
 
 async def run_worker(
-    file: Path, name: str, folder: Path, limits: Limits, *, ocr: bool = False, languages: str = "eng"
+    file: Path,
+    name: str,
+    folder: Path,
+    limits: Limits,
+    *,
+    ocr: bool = False,
+    languages: str = "eng",
+    password: str | None = None,
 ) -> None:
     """Makes `folder` and fills it with the parts of `file`. If the worker is stopped, what it had read is left."""
     folder.mkdir(mode=0o700)
     job = {"file": file, "name": name, "folder": folder, "limits": asdict(limits), "ocr": ocr}
-    status = await run_module(WORKER, job | {"ocr_languages": languages}, limits.seconds, fork_server=FORK_SERVER)
+    job |= {"ocr_languages": languages, "password": password}
+    status = await run_module(WORKER, job, limits.seconds, fork_server=FORK_SERVER)
     if status == 0:
         return
     if status == _UNCAUGHT_EXCEPTION or not (folder / MANIFEST).exists():
@@ -37,10 +45,12 @@ async def run_worker(
     await in_thread(_close_open_parts, folder, _why_stopped(status, limits))
 
 
-async def run_painter(file: Path, kind: str, page: int, folder: Path, limits: Limits) -> None:
+async def run_painter(
+    file: Path, kind: str, page: int, folder: Path, limits: Limits, password: str | None = None
+) -> None:
     """Makes `folder` and puts the picture of that page in it."""
     folder.mkdir(mode=0o700)
-    job = {"file": file, "kind": kind, "page": page, "folder": folder, "limits": asdict(limits)}
+    job = {"file": file, "kind": kind, "page": page, "folder": folder, "limits": asdict(limits), "password": password}
     status = await run_module("forgehand.documents.painter", job, limits.seconds)
     if status == _UNCAUGHT_EXCEPTION:
         raise _not_about_the_file(status, limits)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from forgehand.documents import formats
+from forgehand.documents import decryption, formats
 from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Source, damaged
 from forgehand.documents.manifest import Record, open_manifest, write_record
 from forgehand.snapshot.limits import MEGABYTE, Limits, confine, is_not_about_the_file
@@ -26,6 +26,7 @@ class Job:
     limits: Limits
     ocr: bool
     ocr_languages: str
+    password: str | None = field(default=None, repr=False)
     chars: int = 0
     unpacked: int = 0
     names: set[str] = field(default_factory=set)  # of every part so far, the file itself included
@@ -55,10 +56,16 @@ class PartWriter:
 
     def read(self, path: Path) -> None:
         job = self.job
-        source = Source(path, self.record.name, job.limits, job.ocr, job.ocr_languages, cut=self.record.incomplete)
+        cut = self.record.incomplete
+        source = Source(path, self.record.name, job.limits, job.ocr, job.ocr_languages, cut=cut, password=job.password)
         reader, self.record.kind = formats.identify(source)
         write_record(self.job.manifest, self.record)
-        reader.read(source, self.record.kind, self)
+        if not decryption.is_locked(source):
+            reader.read(source, self.record.kind, self)
+            return
+        with decryption.opened(source, job.folder / f"{self.record.number}-opened") as plain:
+            reader, self.record.kind = formats.identify(plain)
+            reader.read(plain, self.record.kind, self)
 
     def write(self, text: str) -> None:
         kept = text[: self.job.limits.chars - self.job.chars]
@@ -170,11 +177,13 @@ def main(arguments: str) -> None:
     file, folder, limits = Path(given["file"]), Path(given["folder"]), Limits(**given["limits"])
     confine(limits)
     with open_manifest(folder) as manifest:
-        job = Job(folder, manifest, limits, given["ocr"], given["ocr_languages"], names={given["name"]})
+        job = Job(
+            folder, manifest, limits, given["ocr"], given["ocr_languages"], given["password"], names={given["name"]}
+        )
         whole = PartWriter(job, Record(0, given["name"], None, file.stat().st_size))
         with whole.recording():
             whole.read(file)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.stdin.read())

@@ -32,13 +32,14 @@ async def read_withheld(
         raise Forbidden("This server's --outsiders hide withholds all that outsiders wrote", "Use the web page")
     data: Any = Delegation(name.strip(), arguments or {})
     while isinstance(data, Delegation):
+        again = call.again(name=data.tool, arguments=data.arguments or None)  # parsed, so that a password is left out
         data = await _read(call, registry, data.tool, data.arguments)
     await call.reading.settle()
     shown = (leaf.content if isinstance(leaf, Text) else leaf for leaf in leaves(data))
     parts = call.reading.withheld_from("\n".join(text for text in shown if isinstance(text, str)))
     call.reading.withheld.clear()
     whole = "\n\n".join(f"{marker} by {whose}:\n{text}" for marker, (whose, text) in parts.items())
-    return Withheld(_WARNING if parts else "That read withholds nothing", Text.window(whole, call.again(), offset))
+    return Withheld(_WARNING if parts else "That read withholds nothing", Text.window(whole, again, offset))
 
 
 async def _read(call: Call, registry: Registry, name: str, arguments: Mapping[str, Any]) -> Any:

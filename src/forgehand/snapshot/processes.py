@@ -9,7 +9,7 @@ import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from subprocess import DEVNULL, Popen
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 from forgehand.core.errors import Unavailable
@@ -28,11 +28,22 @@ def inherited(prefixes: tuple[str, ...]) -> dict[str, str]:
 
 @asynccontextmanager
 async def started(
-    command: Sequence[str], environment: Mapping[str, str], streams: int, folder: Path | None = None
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    streams: int,
+    folder: Path | None = None,
+    *,
+    stdin: int | None = None,
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     """A process that is killed, with all that it started, if it outlasts the block."""
     process = await asyncio.create_subprocess_exec(
-        *command, stdin=streams, stdout=streams, stderr=streams, env=environment, cwd=folder, start_new_session=True
+        *command,
+        stdin=stdin or streams,
+        stdout=streams,
+        stderr=streams,
+        env=environment,
+        cwd=folder,
+        start_new_session=True,
     )
     _running.add(process.pid)
     try:
@@ -47,8 +58,9 @@ async def started(
 async def run_module(
     module: str, job: Mapping[str, object], seconds: float, *, fork_server: str | None = None
 ) -> int | None:
-    """The exit status of `python -m module JOB`, or None if it was killed for taking too long.
+    """The exit status of `python -m module`, or None if it was killed for taking too long.
 
+    The job goes to its standard input, since it may hold a password and anyone can see a command line.
     `fork_server` is a module that runs `forking.serve` for the same work, which starts it faster. Only Linux can
     fork safely.
     """
@@ -68,7 +80,8 @@ async def run_module(
 
 
 async def _spawned(module: str, arguments: str) -> int:
-    async with started((sys.executable, "-P", "-m", module, arguments), inherited(_INHERITED), DEVNULL) as worker:
+    async with started((sys.executable, "-P", "-m", module), inherited(_INHERITED), DEVNULL, stdin=PIPE) as worker:
+        await worker.communicate(arguments.encode())
         return await worker.wait()
 
 

@@ -45,12 +45,17 @@ class Slot:
     def download_path(self, name: str) -> Path:
         return self.folder / f"file{safe_suffix(name)}"
 
-    def made_by(self, *recipe: object) -> Path:
+    def made_by(self, *recipe: object, password: str | None = None) -> Path:
         """`recipe` is whatever shapes the result. Another one, or another release, reads the file anew.
 
         If the folder is there, it is whole: one with a file that is missing or cut is discarded.
+        What a `password` opened is found only with that password.
         """
-        folder = self.folder / _digest(f"{__version__} {recipe!r}", 8)
+        name = _digest(f"{__version__} {recipe!r}", 8)
+        if password:  # replies show the name, so each guess from it must be slow
+            salt = f"{self.folder.name} {name}".encode()
+            name = hashlib.scrypt(password.encode(), salt=salt, n=2**14, r=8, p=2, dklen=16).hex()
+        folder = self.folder / name
         if folder.is_dir() and not _is_whole(folder):
             shutil.rmtree(folder, ignore_errors=True)
         return folder

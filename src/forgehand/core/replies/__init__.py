@@ -12,6 +12,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 from forgehand.core.errors import InvalidInput
 from forgehand.core.escapes import for_json
 from forgehand.core.invisible import clean_cut
+from forgehand.core.names import spelling
 
 Item = TypeVar("Item")
 
@@ -47,8 +48,23 @@ class ToolCall:
         return dataclasses.replace(self, arguments={**self.arguments, **changes})
 
     def __str__(self) -> str:
-        given = {name: value for name, value in self.arguments.items() if value is not None}
-        return f"{self.tool}({compact_json(given)})"
+        return f"{self.tool}({compact_json(_without_password(self._given))})"
+
+    @property
+    def has_password(self) -> bool:
+        return _without_password(self._given) != self._given
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name, value in self.arguments.items() if value is not None}
+
+
+def _without_password(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """No reply repeats a password, not even among the arguments that one tool passes to another."""
+    kept = {name: value for name, value in arguments.items() if spelling(name) != "password"}
+    if isinstance(kept.get("arguments"), Mapping):
+        kept["arguments"] = _without_password(kept["arguments"])
+    return kept
 
 
 class Continuation(ToolCall):
@@ -102,6 +118,8 @@ class Altered(str):
 
 
 def marker(shown: str, rest: Continuation) -> Marker:
+    if rest.has_password:
+        shown += "; pass the password again"
     return Marker(f"[truncated: showing {shown}; next: {rest}]")
 
 

@@ -5,16 +5,19 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from forgehand.core.encoding import decode, widened
 from forgehand.documents.formats.embedded import attach
 from forgehand.documents.formats.interface import Incomplete, Sink, Source, damaged
 
 _HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
 _OF_TRANSPORT = {b"received", b"message-id", b"mime-version", b"return-path", b"delivered-to", b"dkim-signature"}
+# The charset of an encoded word (RFC 2047), or of a parameter such as a file's name (RFC 2231)
+_LABEL = re.compile(r"""(=\?|\*="?)([\w.:-]+)(?=(?:\*[\w-]+)?\?[bq]\?|'[\w-]*')""", re.IGNORECASE)
 _SHOWN = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 
 
 def kind_of(source: Source) -> str | None:
-    block = _HEADER_BLOCK.match(source.head.removeprefix(codecs.BOM_UTF8))
+    block = _HEADER_BLOCK.match(re.sub(rb"\r\n?", b"\n", source.head.removeprefix(codecs.BOM_UTF8)))
     if not block:
         return None
     names = set(re.findall(rb"^([!-9;-~]+):", block[0].lower(), re.MULTILINE))
@@ -25,9 +28,9 @@ def kind_of(source: Source) -> str | None:
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
-    from email import message_from_bytes, policy
+    from email import message_from_bytes
 
-    message = message_from_bytes(source.path.read_bytes().removeprefix(codecs.BOM_UTF8), policy=policy.default)
+    message = message_from_bytes(source.path.read_bytes().removeprefix(codecs.BOM_UTF8), policy=_policy())
     texts = []
     files = []
     for part in _leaves(message):
@@ -54,6 +57,17 @@ def write_message(headers: Iterable[tuple[str, object]], body: str, files: list[
         attach(name, data, sink)
 
 
+def _policy() -> Any:
+    """The library's, but for the charset labels in headers, which it would take at their word."""
+    from email import headerregistry, policy
+
+    class Headers(headerregistry.HeaderRegistry):
+        def __call__(self, name: str, value: Any) -> headerregistry.BaseHeader:
+            return super().__call__(name, _LABEL.sub(lambda found: found[1] + widened(found[2]), value))
+
+    return policy.default.clone(header_factory=Headers())
+
+
 def _leaves(part: Any) -> Iterator[Any]:
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         yield part
@@ -72,16 +86,12 @@ def _is_body(part: Any, types: tuple[str, ...] = ("text/plain", "text/html")) ->
 
 
 def _text_of(part: Any) -> str:
-    from bs4 import UnicodeDammit
-
     from forgehand.documents.formats.html_text import to_markdown
 
     data = part.get_payload(decode=True)
     if not data:
         return ""
-    charset = part.get_content_charset()
-    declared = [charset] if charset else []
-    text = UnicodeDammit(data, declared, user_encodings=["utf-8"]).unicode_markup or ""
+    text, _ = decode(data, part.get_content_charset())
     if part.get_content_subtype() == "html":
         return to_markdown(text)
     return text

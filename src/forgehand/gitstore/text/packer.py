@@ -107,4 +107,4 @@ def main(arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.stdin.read())

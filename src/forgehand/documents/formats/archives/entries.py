@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import IO, cast
 
 NO_FILES = "The archive holds no files."
-PASSWORD = "It is protected by a password. Ask for a copy without one."
+PASSWORD = "A password protects it, and `password` opens no archive but a whole ZIP. Ask for a copy without one."
 SPECIAL_FILE = "A device or a pipe, which has no content."
+UNSUPPORTED = "The entry is packed by an unsupported method. Unpack the archive yourself."
 
 
 def link_note(target: str) -> str:

@@ -3,12 +3,14 @@
 import mmap
 import stat
 import zipfile
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import IO
 
 from forgehand.core.encoding import decode, is_utf8
 from forgehand.documents.formats.archives import zip_salvage
-from forgehand.documents.formats.archives.entries import NO_FILES, PASSWORD, link_note, stream_of
+from forgehand.documents.formats.archives.entries import NO_FILES, PASSWORD, UNSUPPORTED, link_note, stream_of
+from forgehand.documents.formats.archives.zip_locked import LockedZip
 from forgehand.documents.formats.interface import Incomplete, Sink, Source, damaged
 
 _ENCRYPTED = 0x1
@@ -27,7 +29,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         archive = zipfile.ZipFile(source.path)
     except (zipfile.BadZipFile, UnicodeDecodeError):
         raise _salvage(source, sink) from None
-    with archive:
+    with archive, ExitStack() as stack:
         # In an archive that was cut short, the library may find the directory of a ZIP stored inside it.
         if min((entry.header_offset for entry in archive.infolist()), default=0):
             raise _salvage(source, sink)
@@ -35,11 +37,16 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         files = [(name, entry) for name, entry in named if not name.endswith(_FOLDER_ENDINGS)]
         if not files:
             sink.note(NO_FILES)
+        locked = None
+        if source.password and any(entry.flag_bits & _ENCRYPTED for _, entry in files):
+            locked = stack.enter_context(closing(LockedZip(source, _CODE_PAGES)))
         for name, entry in files:
             if stat.S_ISLNK(entry.external_attr >> 16):
                 sink.skip(name, link_note("another file"))
+            elif locked and entry.flag_bits & _ENCRYPTED:
+                sink.child(name, entry.file_size, partial(locked.open, entry))
             else:
-                sink.child(name, entry.file_size, partial(_open, archive, entry))
+                sink.child(name, entry.file_size, partial(_open, archive, entry, source))
 
 
 def _named(entries: list[zipfile.ZipInfo], sink: Sink) -> list[tuple[str, zipfile.ZipInfo]]:
@@ -62,13 +69,13 @@ def _named(entries: list[zipfile.ZipInfo], sink: Sink) -> list[tuple[str, zipfil
     return named
 
 
-def _open(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+def _open(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, source: Source) -> IO[bytes]:
     if entry.flag_bits & _ENCRYPTED:
-        raise Incomplete(PASSWORD)
+        raise source.locked("the entry")
     try:
         return archive.open(entry)
     except NotImplementedError:
-        raise Incomplete("The entry is packed by an unsupported method. Unpack the archive yourself.") from None
+        raise Incomplete(UNSUPPORTED) from None
 
 
 def _salvage(source: Source, sink: Sink) -> Incomplete:

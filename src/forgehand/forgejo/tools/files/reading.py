@@ -234,7 +234,8 @@ async def _extracted(repo: Repo, file: File, data: bytes, lines: Lines, again: C
     if whole.kind == "binary":
         return dataclasses.replace(file, note="Binary. as_base64 gives its bytes.")
     if whole.kind == "image":
-        return dataclasses.replace(file, image=whole.image, note=whole.note)
+        note = whole.note and f"{whole.note} read_repo_document takes page and ocr."
+        return dataclasses.replace(file, image=whole.image, note=note)
     note = "Extracted text: do not write it back."
     if whole.note:
         note += f" {whole.note} read_repo_document takes query, part, page and ocr."
