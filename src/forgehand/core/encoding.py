@@ -35,9 +35,11 @@ def widened(label: str) -> str:
 
 def without_terminal_codes(text: str) -> str:
     """Takes out colours, cursor movements and titles, and what a backspace erased."""
-    text = _ESCAPE.sub("", text)
+    if "\x1b" in text:  # much faster than the search
+        text = _ESCAPE.sub("", text)
     for code in _BELL_AND_SHIFTS:
-        text = text.replace(code, "")
+        if code in text:
+            text = text.replace(code, "")
     if "\b" not in text:
         return text
     kept: list[str] = []

@@ -2,9 +2,9 @@ import asyncio
 import json
 import logging
 
+from tests.documents.locked import aes_zip_of, locked_pdf_of
 from tests.support.agent import next_call
 from tests.support.documents import PNG
-from tests.support.locked import aes_zip_of, locked_pdf_of
 
 PASSWORD = " zwölf Apfelkuchen 0042"
 

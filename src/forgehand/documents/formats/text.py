@@ -84,6 +84,8 @@ def _without_gaps(data: bytes, sink: Sink) -> bytes:
         is_within_line = gap.start() > 0 and gap.end() < len(data) and data[gap.start() - 1] not in b"\r\n"
         return b"\n" if is_within_line else b""
 
+    if b"\0" not in data:  # much faster than the search
+        return data
     closed, gaps = _GAP.subn(line_break, data)
     if gaps:
         sink.note(f"Runs of zero bytes, as a crash leaves them in a log, are left out: {gaps}.")
