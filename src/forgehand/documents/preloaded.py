@@ -16,6 +16,7 @@ import olefile
 import oxmsg.properties
 import oxmsg.storage
 import pypdfium2
+import webencodings
 
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering
