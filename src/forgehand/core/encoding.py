@@ -1,9 +1,12 @@
 """Bytes to text, for files as people save them. The libraries are imported on use, since most text is UTF-8."""
 
+import re
+
 # Tabs, line ends and the escapes of a coloured log are normal in text.
 _CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1a\x1b"))
 _MOST_CONTROLS = 0.02  # compressed or random bytes have about 0.09
 _HEAD_BYTES = 8192
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 
 
 def decode(data: bytes) -> tuple[str, str]:
@@ -12,6 +15,10 @@ def decode(data: bytes) -> tuple[str, str]:
 
     decoded = UnicodeDammit(data, user_encodings=["utf-8"])
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+
+
+def without_terminal_codes(text: str) -> str:
+    return _ESCAPE.sub("", text)
 
 
 def is_utf8(data: bytes) -> bool:

@@ -36,12 +36,12 @@ class Extraction:
         by_name = {record.name: record for record in matching or self.records}
         return by_name[resolve_name("part", wanted, by_name)]
 
-    def within(self, top: Record) -> list[Record]:
+    def within(self, top: Record, *, searching: bool = False) -> list[Record]:
         """`top` and every part inside it. An archive is shown as its entries."""
         numbers = {top.number}
         entries = []
         for record in self.records:
-            if record.parent in numbers:
+            if record.parent in numbers and (record.searched if searching else record.listed):
                 numbers.add(record.number)
                 entries.append(record)
         if entries and not top.chars:

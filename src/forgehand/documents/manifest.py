@@ -25,6 +25,8 @@ class Record:
     notes: list[str] = field(default_factory=list)
     incomplete: bool = False  # a limit or damage kept some of it from being read
     finished: bool = False
+    listed: bool = True  # whether a reply shows it without being asked for it by name
+    searched: bool = True  # likewise, whether a query looks in it
 
     @property
     def text_file(self) -> str:

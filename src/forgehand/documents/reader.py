@@ -102,6 +102,8 @@ def _joined(extraction: Extraction) -> tuple[str, list[str]]:
     notes = []
     room = MOST_WHOLE_CHARS
     for record in extraction.records:
+        if not record.searched:
+            continue
         content = ""
         if record.chars:
             content = read_window(extraction.text_of(record), 0, room)

@@ -139,7 +139,7 @@ class _Draft:
     @cached_property
     def selected(self) -> list[Record]:
         """An offset applies to a single text: for a mail, its own text and not its attachments."""
-        records = self.extraction.within(self.top)
+        records = self.extraction.within(self.top, searching=bool(self.options.query))
         if not self.options.offset:
             return records
         with_text = [record for record in records if record.chars]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from forgehand.documents import formats
-from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Source, damaged
+from forgehand.documents.formats.interface import BLOCK_BYTES, Incomplete, Passing, Sink, Source, damaged
 from forgehand.documents.manifest import Record, open_manifest, write_record
 from forgehand.snapshot.limits import MEGABYTE, Limits, confine, is_not_about_the_file
 from forgehand.snapshot.naming import PASSING, safe_suffix
@@ -81,6 +81,15 @@ class PartWriter:
         entry = self._entry(name, size)
         with entry.recording():
             entry.unpack_and_read(opener)
+
+    def aside(self, name: str, write: Callable[[Sink], None], *, searched: bool) -> str:
+        entry = self._entry(name, 0)
+        record = entry.record
+        record.kind, record.listed, record.searched = "text", False, searched
+        with entry.recording():
+            write(entry)
+            record.size = (self.job.folder / record.text_file).stat().st_size if record.chars else 0
+        return record.name
 
     def skip(self, name: str, why: str) -> None:
         entry = self._entry(name, 0)

@@ -1,11 +1,12 @@
 """One module per family of files. To add one, follow `interface.Format` and list it here."""
 
 from forgehand.documents.formats import binary, embedded, html, image, mail, outlook, text, winmail
-from forgehand.documents.formats.archives import compressed, seven_zip, tar_archive, zip_archive
+from forgehand.documents.formats.archives import compressed, rar, seven_zip, tar_archive, zip_archive
 from forgehand.documents.formats.interface import Format, Source
 from forgehand.documents.formats.office import microsoft, rtf
 from forgehand.documents.formats.office.opendocument import reading as opendocument
 from forgehand.documents.formats.pdf import pages as pdf
+from forgehand.documents.formats.structured import reading as structured
 
 # The first format that recognises the bytes wins, so order matters. Office files are ZIPs, and a text may well begin
 # with an image's `BM`.
@@ -13,6 +14,7 @@ FORMATS: tuple[Format, ...] = (
     tar_archive,
     compressed,
     seven_zip,
+    rar,
     pdf,
     microsoft,
     opendocument,
@@ -22,6 +24,7 @@ FORMATS: tuple[Format, ...] = (
     zip_archive,
     rtf,
     mail,
+    structured,
     html,
     text,
     image,

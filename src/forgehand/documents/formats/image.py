@@ -6,12 +6,22 @@ from forgehand.documents.formats.interface import Incomplete, Sink, Source
 
 
 def kind_of(source: Source) -> str | None:
+    if source.head[4:8] == b"ftyp" and _is_heic(source.head):
+        return "heic"
     media = media_type(source) or ""
     return "image" if media.startswith("image/") else None
 
 
+def _is_heic(head: bytes) -> bool:
+    """Its first box lists the brands that it conforms to."""
+    brands = {head[start : start + 4] for start in range(8, min(int.from_bytes(head[:4]), len(head)), 4)}
+    return bool(brands & {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx"})
+
+
 def read(source: Source, kind: str, sink: Sink) -> None:
-    if not source.ocr:
+    if kind == "heic":
+        sink.note("A HEIC image, as iPhones take them, cannot be shown or read. Ask for a copy as JPEG or PNG.")
+    elif not source.ocr:
         sink.note(f"An image ({media_type(source)}) has no text layer. Set `ocr` to read the text in it.")
     elif not ocr.is_installed():
         sink.note(ocr.NOT_INSTALLED)

@@ -62,6 +62,9 @@ class Sink(Protocol):
     def child(self, name: str, size: int, opener: Callable[[], IO[bytes]]) -> None:
         """Hands back a file inside this one, to become a part. `size` is what it declares, or 0."""
 
+    def aside(self, name: str, write: Callable[["Sink"], None], *, searched: bool) -> str:
+        """Adds a part of text that a reply shows only on request, or where a query finds it. Returns its name."""
+
     def skip(self, name: str, why: str) -> None:
         """Lists an entry that has no bytes to read, such as a link."""
 

@@ -15,14 +15,14 @@ def unescaped(markdown: str) -> str:
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:
-    filled = [row for row in rows if any(row)]
+    filled = [cells for cells in rows if any(cells)]
     if not filled:
         return ""
     width = max(map(len, filled))
     header = list(filled[0])
     header += [""] * (width - len(header))
     rule = ["---"] * width
-    return "\n".join(_row(cells) for cells in [header, rule, *filled[1:]])
+    return "\n".join(row(cells) for cells in [header, rule, *filled[1:]])
 
 
 def link(text: str, target: str) -> str:
@@ -31,6 +31,6 @@ def link(text: str, target: str) -> str:
     return f"[{text}]({target})"
 
 
-def _row(cells: Sequence[str]) -> str:
+def row(cells: Sequence[str]) -> str:
     escaped = [re.sub(r"\n+", "<br>", cell.replace("|", r"\|")) for cell in cells]
     return "| " + " | ".join(escaped) + " |"

@@ -1,14 +1,19 @@
-"""One file packed by gzip, bzip2 or xz."""
+"""One file packed by gzip, bzip2, xz or Zstandard."""
 
 import io
 import re
+import sys
 from functools import partial
 from pathlib import PurePosixPath
 
 from forgehand.documents.formats.archives.entries import stream_of
 from forgehand.documents.formats.interface import BLOCK_BYTES, Sink, Source
 
-_SIGNATURES = re.compile(rb"(?P<gz>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\x00)")
+_SIGNATURES = re.compile(
+    rb"(?P<gz>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\x00)"
+    rb"|(?P<zst>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"  # a frame, or one to skip, with which pzstd begins
+)
+_LONGEST_WINDOW = 31  # as a power of two, for `zstd --long`. The worker's memory is the limit.
 
 
 def kind_of(source: Source) -> str | None:
@@ -26,6 +31,13 @@ def unpacking(source: Source, kind: str) -> io.BufferedIOBase:
         import bz2
 
         return bz2.open(source.path)
+    if kind == "zst":
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+
+        return zstd.ZstdFile(source.path, options={zstd.DecompressionParameter.window_log_max: _LONGEST_WINDOW})
     import lzma
 
     return lzma.open(source.path)

@@ -1,4 +1,4 @@
-"""7z archives, where the system has libarchive."""
+"""7z archives, and the entries of a RAR, where the system has libarchive."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,17 +17,22 @@ def read(source: Source, kind: str, sink: Sink) -> None:
     try:
         import libarchive
     except (OSError, AttributeError, TypeError):  # how a missing library shows depends on the system
-        raise Passing("Reading 7z needs the system library libarchive. Install it, or ask for a ZIP.") from None
+        raise Passing("7z and RAR need the system library libarchive. Install it, or ask for a ZIP.") from None
 
+    packing = "7zip" if kind == "7z" else kind
+    try:
+        libarchive.ffi.get_read_format_function(packing)
+    except ValueError:
+        raise Passing(f"The system's libarchive is too old to read {kind}. Update it, or ask for a ZIP.") from None
     files = 0
-    with _plain_errors(), libarchive.file_reader(str(source.path), "7zip", "none") as archive:
+    with _plain_errors(), libarchive.file_reader(str(source.path), packing, "none") as archive:
         for entry in archive:
             if entry.isdir:
                 continue
             files += 1
             name = _text(entry.pathname)
             size = entry.size or 0
-            if entry.issym:
+            if entry.issym or entry.islnk:
                 sink.skip(name, link_note(_text(entry.linkpath)))
             elif not entry.isreg:
                 sink.skip(name, SPECIAL_FILE)

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from forgehand.core.encoding import without_terminal_codes
 from forgehand.core.errors import Failure, InvalidInput, NotFound, Unavailable
 from forgehand.core.operations import Effect, Id, Offset, Page, Text, operation
 from forgehand.core.records import Empty
@@ -19,7 +20,6 @@ MATCH_CHARACTERS = 400
 LONGEST_LINE = 1_000_000  # a longer one is taken in pieces
 
 _TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d) ?", re.MULTILINE)
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 # The lines with which runners end a failed step. What follows is cleanup output.
 _STEP_FAILED = re.compile(r"(?:Failure - Main |exitcode '\d+': failure|##\[error\]Process completed).*\n?")
 
@@ -158,4 +158,4 @@ async def _blocks(actions: Actions, job_id: int) -> AsyncIterator[tuple[int, str
 
 
 def _cleaned(lines: str) -> str:
-    return _ESCAPE.sub("", _TIMESTAMP.sub("", lines)).replace("\r\n", "\n").replace("\r", "\n")
+    return without_terminal_codes(_TIMESTAMP.sub("", lines)).replace("\r\n", "\n").replace("\r", "\n")

@@ -233,7 +233,7 @@ async def _extracted(repo: Repo, file: File, data: bytes, lines: Lines, again: C
     whole = await read_whole(repo.call, _as_remote(repo, file.path, file.sha, data))
     if whole.kind == "binary":
         return dataclasses.replace(file, note="Binary. as_base64 gives its bytes.")
-    if whole.kind == "image":
+    if whole.kind in ("image", "heic"):
         return dataclasses.replace(file, image=whole.image, note=whole.note)
     note = "Extracted text: do not write it back."
     if whole.note:
