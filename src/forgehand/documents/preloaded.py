@@ -22,3 +22,4 @@ import tablers
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering
 from forgehand.documents.formats.pdf import annotations, layout, tables, words
+from forgehand.documents.formats.structured import drawio, har, notebook

@@ -46,8 +46,13 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 
 
 def _blocks(entry: Any) -> Iterator[bytes]:
+    left = entry.size or 0
     with _plain_errors():
-        yield from entry.get_blocks(BLOCK_BYTES)
+        for block in entry.get_blocks(BLOCK_BYTES):
+            left -= len(block)
+            yield block
+    if left > 0:  # which libarchive does not report of a RAR 5
+        raise EOFError(f"its last {left:,} bytes are missing")
 
 
 @contextmanager
