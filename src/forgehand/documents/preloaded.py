@@ -21,3 +21,4 @@ import webencodings
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering
 from forgehand.documents.formats.pdf import page_text
+from forgehand.documents.formats.structured import drawio, har, notebook

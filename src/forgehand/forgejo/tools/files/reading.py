@@ -236,6 +236,8 @@ async def _extracted(repo: Repo, file: File, data: bytes, lines: Lines, again: C
     if whole.kind == "image":
         note = whole.note and f"{whole.note} read_repo_document takes page and ocr."
         return dataclasses.replace(file, image=whole.image, note=note)
+    if whole.kind == "heic":
+        return dataclasses.replace(file, note=whole.note)
     note = "Extracted text: do not write it back."
     if whole.note:
         note += f" {whole.note} read_repo_document takes query, part, page and ocr."
