@@ -6,7 +6,6 @@ import mimetypes
 import shutil
 import tarfile
 
-import anydoc
 import bs4
 import chardet
 import compressed_rtf

@@ -3,8 +3,9 @@
 from forgehand.documents.formats import binary, embedded, html, image, mail, outlook, text, winmail
 from forgehand.documents.formats.archives import compressed, seven_zip, tar_archive, zip_archive
 from forgehand.documents.formats.interface import Format, Source
-from forgehand.documents.formats.office import microsoft, rtf
+from forgehand.documents.formats.office import microsoft
 from forgehand.documents.formats.office.opendocument import reading as opendocument
+from forgehand.documents.formats.office.rtf import reading as rtf
 from forgehand.documents.formats.pdf import pages as pdf
 
 # The first format that recognises the bytes wins, so order matters. Office files are ZIPs, and a text may well begin

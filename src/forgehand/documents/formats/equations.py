@@ -1,43 +1,159 @@
-"""Equations as LaTeX. anydoc converts them only within a document, so each batch is wrapped in the smallest one."""
+"""Equations as LaTeX, from Office's own markup and from MathML. Signs such as `α` and `≤` stay as they are."""
 
-import io
-import zipfile
-from collections.abc import Mapping, Sequence
-from typing import Literal
+import re
+from html import unescape
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
-_OPEN_XML = "http://schemas.openxmlformats.org"
-_ODF = "urn:oasis:names:tc:opendocument:xmlns"
-_BORDER = "NEXTEQUATION"
+_OPERATORS = {"∑": r"\sum", "∏": r"\prod", "∫": r"\int", "∬": r"\iint", "∭": r"\iiint", "∮": r"\oint"}
+_ACCENTS = {
+    "\u0302^ˆ": r"\hat",
+    "\u0303~˜": r"\tilde",
+    "\u0304\u0305¯‾": r"\overline",
+    "\u0307˙": r"\dot",
+    "\u0308¨": r"\ddot",
+    "\u20d7→": r"\vec",
+    "⏞": r"\overbrace",
+}
+_COMMANDS = {sign: command for signs, command in _ACCENTS.items() for sign in signs}
+_SPECIAL = re.compile(r"[{}%#$]")
+_INVISIBLE = re.compile("[\u2061-\u2064\u200b]")  # such as the "times" between two factors
 
 
-def from_office_math(equations: Sequence[bytes]) -> list[str]:
-    """Each is an `m:oMath` element."""
-    spaces = f'xmlns:w="{_OPEN_XML}/wordprocessingml/2006/main" xmlns:m="{_OPEN_XML}/officeDocument/2006/math"'
-    body = "".join(f"<w:p>{one.decode()}</w:p><w:p><w:r><w:t>{_BORDER}</w:t></w:r></w:p>" for one in equations)
-    return _convert("docx", {"word/document.xml": f"<w:document {spaces}><w:body>{body}</w:body></w:document>"})
+def from_office_math(equation: Element) -> str:
+    """It is an `oMath` element."""
+    return _inline(_office(equation))
 
 
 def from_mathml(equation: str) -> str:
-    """It is a `math` element that declares its namespace."""
-    spaces = f'xmlns:o="{_ODF}:office:1.0" xmlns:t="{_ODF}:text:1.0" xmlns:d="{_ODF}:drawing:1.0"'
-    text = f"<t:p><d:frame><d:object>{equation}</d:object></d:frame></t:p><t:p>{_BORDER}</t:p>"
-    content = f"<o:document-content {spaces}><o:body><o:text>{text}</o:text></o:body></o:document-content>"
-    return _convert("odt", {"content.xml": content})[0]
+    """It is a `math` element."""
+    try:
+        return _inline(_mathml(fromstring(equation)))
+    except ParseError:  # a web page need not close its tags
+        return _inline(unescape(re.sub(r"<[^>]*>", " ", equation)))
 
 
-def _convert(kind: Literal["docx", "odt"], parts: Mapping[str, str]) -> list[str]:
-    import anydoc
-
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as package:
-        for name, xml in parts.items():
-            package.writestr(name, xml)
-    markdown = anydoc.to_markdown_bytes(packed.getvalue(), kind)
-    return [_inline_formula(piece) for piece in markdown.split(_BORDER)[:-1]]
+def _inline(formula: str) -> str:
+    formula = " ".join(_INVISIBLE.sub("", formula).split())
+    return f"${formula}$" if formula else ""
 
 
-def _inline_formula(markdown: str) -> str:
-    formula = " ".join(markdown.strip("$\n ").split())
-    if not formula:
+def _office(element: Element) -> str:
+    name = _name(element)
+    if name == "t":
+        return _escaped(element.text or "")
+    if name.endswith("Pr") or name in ("del", "moveFrom"):
         return ""
-    return f"${formula}$"
+    if name == "m":
+        return _matrix([[_office(cell) for cell in row] for row in element if _name(row) == "mr"])
+    children = [(_name(child), _office(child)) for child in element]
+    part = dict(children).get
+    base = part("e", "")
+    arguments = [text for kind, text in children if kind == "e"]
+    settings = _settings(element)
+    match name:
+        case "f":
+            return _fraction(part("num", ""), part("den", ""), has_bar=settings.get("type") != "noBar")
+        case "sSup" | "sSub" | "sSubSup":
+            return _grouped(base) + _scripts(part("sub", ""), part("sup", ""))
+        case "sPre":
+            return "{}" + _scripts(part("sub", ""), part("sup", "")) + base
+        case "rad":
+            return _root(base, part("deg", ""))
+        case "nary":
+            sign = settings.get("chr") or "∫"
+            return f"{_OPERATORS.get(sign, sign)}{_scripts(part('sub', ''), part('sup', ''))} {base}"
+        case "d":
+            inside = settings.get("sepChr", "|").join(arguments)
+            return _escaped(settings.get("begChr", "(")) + inside + _escaped(settings.get("endChr", ")"))
+        case "func":
+            return f" {part('fName', '')} {base}"
+        case "limLow":
+            return _grouped(base) + _scripts(part("lim", ""), "")
+        case "limUpp":
+            return _over(base, part("lim", ""))
+        case "acc":
+            return _over(base, settings.get("chr") or "^")
+        case "bar":
+            return _over(base, "‾") if settings.get("pos") == "top" else rf"\underline{{{base}}}"
+        case "eqArr":
+            return _matrix([[line] for line in arguments])
+    return "".join(text for _, text in children)
+
+
+def _settings(element: Element) -> dict[str, str]:
+    own = (setting for child in element if _name(child).endswith("Pr") for setting in child)
+    return {_name(setting): next(iter(setting.attrib.values()), "") for setting in own}
+
+
+def _mathml(element: Element) -> str:
+    name = _name(element)
+    if name in ("annotation", "annotation-xml", "mphantom"):
+        return ""
+    if name == "mtable":
+        return _matrix([[_mathml(cell) for cell in row] for row in element])
+    if not len(element):
+        text = _escaped((element.text or "").strip())
+        is_word = name in ("mtext", "mspace") or (name == "mi" and len(text) > 1)
+        return f" {text} " if is_word else text
+    parts = [_mathml(child) for child in element]
+    first, second, third = (part.strip() for part in [*parts, "", ""][:3])
+    match name:
+        case "mfrac":
+            return _fraction(first, second, has_bar=element.get("linethickness") not in ("0", "0pt"))
+        case "msup":
+            return _grouped(first) + _scripts("", second)
+        case "msub" | "munder" | "msubsup" | "munderover":
+            return _OPERATORS.get(first, _grouped(first)) + _scripts(second, third)
+        case "mover":
+            return _over(first, second)
+        case "msqrt":
+            return _root("".join(parts), "")
+        case "mroot":
+            return _root(first, second)
+        case "mmultiscripts":
+            return _with_many_scripts(element, parts)
+        case "mfenced":
+            inside = element.get("separators", ",")[:1].join(parts)
+            return _escaped(element.get("open", "(")) + inside + _escaped(element.get("close", ")"))
+    return "".join(parts)
+
+
+def _with_many_scripts(element: Element, parts: list[str]) -> str:
+    """After the base come pairs of lower and upper scripts. Those after `mprescripts` stand before the base."""
+    border = [*map(_name, element), "mprescripts"].index("mprescripts")
+    before, after = parts[border + 1 :], parts[1:border]
+    text = _grouped(parts[0]) + "{}".join(map(_scripts, after[::2], after[1::2]))
+    return "".join("{}" + scripts for scripts in map(_scripts, before[::2], before[1::2])) + text
+
+
+def _name(element: Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def _grouped(base: str) -> str:
+    return base if len(base) == 1 or base.isdigit() else f"{{{base}}}"
+
+
+def _scripts(lower: str, upper: str) -> str:
+    return "".join(f"{sign}{{{text}}}" for sign, text in (("_", lower), ("^", upper)) if text)
+
+
+def _fraction(above: str, below: str, *, has_bar: bool) -> str:
+    return rf"\frac{{{above}}}{{{below}}}" if has_bar else rf"{{{above} \atop {below}}}"
+
+
+def _root(base: str, degree: str) -> str:
+    return rf"\sqrt[{degree}]{{{base}}}" if degree else rf"\sqrt{{{base}}}"
+
+
+def _over(base: str, sign: str) -> str:
+    command = _COMMANDS.get(sign, rf"\overset{{{sign}}}")
+    return f"{command}{{{base}}}"
+
+
+def _matrix(rows: list[list[str]]) -> str:
+    return r"\begin{matrix}" + r" \\ ".join(map(" & ".join, rows)) + r"\end{matrix}"

@@ -6,7 +6,7 @@ from forgehand.core.encoding import decode
 from forgehand.documents.formats.embedded import stream_names
 from forgehand.documents.formats.interface import Sink, Source
 from forgehand.documents.formats.mail import write_message
-from forgehand.documents.formats.office import rtf
+from forgehand.documents.formats.office.rtf import reading as rtf
 
 # The ids of MAPI properties.
 _SUBJECT = 0x0037

@@ -3,7 +3,7 @@
 from forgehand.core.encoding import decode
 from forgehand.documents.formats.interface import Sink, Source
 from forgehand.documents.formats.mail import write_message
-from forgehand.documents.formats.office import rtf
+from forgehand.documents.formats.office.rtf import reading as rtf
 
 
 def kind_of(source: Source) -> str | None:

@@ -1,4 +1,4 @@
-"""The headers and footers of slides and sheets, which the library leaves out."""
+"""The headers and footers of a document, and those of sheets, which the library leaves out."""
 
 import re
 import zipfile
@@ -8,7 +8,6 @@ from typing import IO
 from forgehand.documents.formats.interface import Sink
 
 _CHUNK_BYTES = 1 << 20
-_SLIDE_MARGIN = re.compile(rb'type="(?:ftr|hdr)"')
 _SHEET_MARGIN = re.compile(rb"<(?:\w+:)?(?:odd|even|first)(?:Header|Footer)\b[^<>]*>([^<]+)")
 _PRINT_CODE = re.compile(r'&(&)|&(?:"[^"]*"|K\w{6}|\d+|[A-Z])')  # fonts, colours, positions, the page number
 
@@ -23,28 +22,12 @@ def write(texts: Iterable[str], sink: Sink, title: str = "headers and footers") 
 
 def missing_from(markdown: str, package: zipfile.ZipFile) -> Iterator[str]:
     for name in package.namelist():
-        if re.fullmatch(r"ppt/(slides|notesSlides)/[^/]+\.xml", name):
-            texts_of = _of_slide
-        elif re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-            texts_of = _of_sheet
-        else:
+        if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
             continue
         with package.open(name) as part:
-            for text in texts_of(part):
+            for text in _of_sheet(part):
                 if text not in markdown:
                     yield text
-
-
-def _of_slide(part: IO[bytes]) -> Iterator[str]:
-    from xml.etree import ElementTree
-
-    xml = part.read()
-    if not _SLIDE_MARGIN.search(xml):
-        return
-    for shape in ElementTree.fromstring(xml).iterfind(".//{*}sp"):
-        if any(holder.get("type") in ("ftr", "hdr") for holder in shape.iterfind(".//{*}ph")):
-            for paragraph in shape.iterfind(".//{*}p"):
-                yield "".join(run.text or "" for run in paragraph.iterfind(".//{*}t"))
 
 
 def _of_sheet(part: IO[bytes]) -> Iterator[str]:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, cast
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import CONTROLS, Incomplete, Sink, Source
 from forgehand.documents.formats.markdown import unescaped
-from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97, powerpoint
+from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97
+from forgehand.documents.formats.office.open_xml import powerpoint
+from forgehand.documents.formats.office.open_xml.parts import Package
 from forgehand.documents.formats.office.package import mended, parts, rewritten, with_plain_numbers
-from forgehand.documents.formats.office.word import docx, form_fields
+from forgehand.documents.formats.office.word import docx
 from forgehand.documents.formats.scripts import from_tags
 
 if TYPE_CHECKING:
@@ -43,6 +45,9 @@ def kind_of(source: Source) -> str | None:
 def read(source: Source, kind: str, sink: Sink) -> None:
     if kind == "encrypted":
         raise Incomplete(PASSWORD)
+    if kind in ("docx", "pptx"):
+        _read_xml(source, kind, sink)
+        return
     is_packed = kind in _KINDS.values()
     if is_packed:
         data = _mended(source, kind, sink)
@@ -52,13 +57,9 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         data, times = excel97.mended(data, sink)
         markdown, titles = _convert(data, kind)
         markdown = excel97.finished(markdown, times, sink)
-    elif kind == "doc":
-        data, fields = form_fields.in_doc(data, sink)
-        markdown, titles = _convert(data, kind)
-        markdown = form_fields.filled_in(markdown, fields)
     else:
         markdown, titles = _convert(data, kind)
-    if kind in ("pptx", "ppt"):
+    if kind == "ppt":
         _write_slides(markdown, titles, sink)
     elif kind in ("xlsx", "xls"):
         _write_sheets(markdown, sink)
@@ -70,22 +71,32 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         office97.add_rest(source, kind, markdown, sink)
 
 
+def _read_xml(source: Source, kind: str, sink: Sink) -> None:
+    write = docx.write if kind == "docx" else powerpoint.write
+    with zipfile.ZipFile(source.path) as package:
+        has_text = write(Package(package), sink)
+        _add_files(source, package, sink, has_text=has_text)
+
+
 def _add_rest(source: Source, markdown: str, sink: Sink) -> None:
-    """Adds what the library does not read in a DOCX, XLSX or PPTX."""
+    """Adds what the library does not read in an XLSX."""
     with zipfile.ZipFile(source.path) as package:
         headers_and_footers.write(headers_and_footers.missing_from(markdown, package), sink)
-        if parts(package, r"\w+/(activeX|ctrlProps)/.+"):
-            sink.note(CONTROLS)
-        embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=bool(markdown.strip()))
-        for entry in package.infolist():
-            if "/embeddings/" in entry.filename and not entry.is_dir():
-                embedded.attach_entry(package, entry, sink)
+        _add_files(source, package, sink, has_text=bool(markdown.strip()))
+
+
+def _add_files(source: Source, package: zipfile.ZipFile, sink: Sink, *, has_text: bool) -> None:
+    if parts(package, r"\w+/(activeX|ctrlProps)/.+"):
+        sink.note(CONTROLS)
+    embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=has_text)
+    for entry in package.infolist():
+        if "/embeddings/" in entry.filename and not entry.is_dir():
+            embedded.attach_entry(package, entry, sink)
 
 
 def _mended(source: Source, kind: str, sink: Sink) -> bytes:
-    mend = {"docx": docx.mend, "xlsx": excel.mend, "pptx": powerpoint.mend}[kind]
     with zipfile.ZipFile(source.path) as package:
-        changed = mend(package, sink) | mended(package, r"\w+/charts/chart\d*\.xml", with_plain_numbers)
+        changed = excel.mend(package, sink) | mended(package, r"\w+/charts/chart\d*\.xml", with_plain_numbers)
         if changed:
             return rewritten(package, changed)
     return source.path.read_bytes()
@@ -103,7 +114,7 @@ def _convert(data: bytes, kind: str) -> tuple[str, list[str | None]]:
         with Document.from_bytes(data, cast("FormatName", kind)) as document:
             markdown = document.to_markdown()
             slides = []
-            if kind in ("pptx", "ppt"):
+            if kind == "ppt":
                 slides = document.to_ir()["sections"]
     except OfficeOxideError as error:
         if re.search("encrypt|password", str(error), re.IGNORECASE):

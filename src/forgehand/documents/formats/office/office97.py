@@ -17,6 +17,7 @@ _EMBEDDED_OBJECT = 4113  # a record of PowerPoint's
 _CHILD_OF_ROOT = 76  # where the directory's first entry names its children
 _DELETED_TEXT = (b"\x00\x08\x81", b"\x00\x08\x01")  # Word's sprmCFRMarkDel, switched on
 _WITH_DRAWINGS = ("0Table", "1Table", "Data", "WordDocument", "Workbook", "PowerPoint Document", "Pictures")
+_FORM_FIELDS = [code.encode(way) for code in ("FORMCHECKBOX", "FORMDROPDOWN") for way in ("ascii", "utf-16-le")]
 _CONTROL = re.compile(rb"\x5d\0..\x15\0\x12\0[\x0b\x0c\x12]\0", re.DOTALL)  # Excel's check box, option button or list
 # The header of a JPEG, PNG, EMF or WMF among the drawings
 _PICTURE = re.compile(rb"[\xa0\xb0]\x46\x1d\xf0|[\0\x10]\x6e\x1e\xf0|[\x40\x50]\x3d\x1a\xf0|[\x60\x70]\x21\x1b\xf0")
@@ -47,7 +48,8 @@ def _add_drawings(container: Any, sink: Sink) -> None:
     for stream in streams.values():
         texts += word_art.in_stream(stream)
     word_art.write(texts, sink)
-    if container.exists("Ctls") or _CONTROL.search(streams.get("Workbook", b"")):
+    has_form = any(code in streams.get("WordDocument", b"") for code in _FORM_FIELDS)
+    if has_form or container.exists("Ctls") or _CONTROL.search(streams.get("Workbook", b"")):
         sink.note(CONTROLS)
     if any(map(_PICTURE.search, streams.values())):
         sink.note("Pictures are left out. Ask for a copy as PDF.")

@@ -1,4 +1,4 @@
-"""Fixes the XML of a DOCX, XLSX or PPTX, so that the library reads what a person sees."""
+"""Fixes the XML of an XLSX, so that the library reads what a person sees."""
 
 import io
 import re
@@ -6,10 +6,6 @@ import zipfile
 from collections.abc import Callable, Mapping
 from html import escape, unescape
 
-from forgehand.documents.formats import equations
-
-_EQUATION = re.compile(rb"<m:oMath[ >].*?</m:oMath>", re.DOTALL)
-_AROUND_EQUATIONS = re.compile(rb"<m:oMathParaPr>.*?</m:oMathParaPr>|</?(?:m:oMathPara|a14:m)(?: [^>]*)?>", re.DOTALL)
 _CHART_NUMBERS = re.compile(rb"<c:numCache>.*?</c:numCache>", re.DOTALL)
 _LONG_NUMBER = re.compile(rb"(?<=<c:v>)-?[0-9]+\.[0-9]{14,}(?:E-?[0-9]+)?(?=<)")
 _TEXT = re.compile(rb"(<(?:\w+:)?t(?: [^<>]*)?>)([^<]+)")
@@ -49,16 +45,6 @@ def with_text(run: bytes, change: Callable[[str], str]) -> bytes:
         return found[1] + escape(change(text)).encode()
 
     return _TEXT.sub(changed, run)
-
-
-def with_latex(xml: bytes, run: bytes) -> bytes:
-    """`run` is the XML of a run of text, with `%s` for the text."""
-    found = _EQUATION.findall(xml)
-    if not found:
-        return xml
-    formulas = dict(zip(found, equations.from_office_math(found), strict=True))
-    xml = _EQUATION.sub(lambda equation: run % escape(formulas[equation[0]]).encode(), xml)
-    return _AROUND_EQUATIONS.sub(b"", xml)
 
 
 def with_plain_numbers(chart: bytes) -> bytes:

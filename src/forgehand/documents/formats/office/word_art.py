@@ -1,4 +1,4 @@
-"""WordArt and watermarks in RTF and Office 97. Their text is a property of a drawing, which the libraries skip."""
+"""WordArt and watermarks in Office 97. Their text is a property of a drawing, which the library skips."""
 
 import re
 import struct
@@ -8,7 +8,6 @@ from forgehand.documents.formats.interface import Sink
 from forgehand.documents.formats.office import headers_and_footers
 
 _TITLE = "WordArt and watermarks"
-_IN_RTF = re.compile(rb"\{\\sn gtextUNICODE\}\s*\{\\sv ((?:[^{}\\]|\\.)+)\}", re.DOTALL)
 _PROPERTIES = re.compile(rb"\x0b\xf0")  # the kind of record that holds a shape's properties
 _IS_LONG = 0x8000
 _TEXT = 0xC0
@@ -16,16 +15,6 @@ _TEXT = 0xC0
 
 def write(texts: Iterable[str], sink: Sink) -> None:
     headers_and_footers.write(filter(str.strip, texts), sink, _TITLE)
-
-
-def shown_in_rtf(data: bytes) -> bytes:
-    """Appends those texts as the last paragraphs, since only the library can decode them."""
-    texts = dict.fromkeys(_IN_RTF.findall(data))
-    if not texts:
-        return data
-    body, brace, rest = data.rpartition(b"}")
-    paragraphs = b"\\par ".join([f"[{_TITLE}]".encode(), *texts])
-    return body + b"{\\par\\pard\\plain " + paragraphs + b"\\par}" + brace + rest
 
 
 def in_stream(stream: bytes) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""OpenDocument's XML as Markdown. anydoc, which reads RTF here, drops footers, sheet names and slide borders."""
+"""OpenDocument's XML as Markdown."""
 
 import zipfile
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""What the library would lose in the files of Word."""
+"""The files of Word."""

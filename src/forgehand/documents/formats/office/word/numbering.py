@@ -1,25 +1,18 @@
-"""Writes the labels of numbered paragraphs into a DOCX as text.
-
-People cite `3.2.1` or `b)`, but Word stores only the rules, and the library counts every list as 1, 2, 3.
-"""
+"""The labels of a DOCX's list items and clauses. People cite `3.2.1` or `b)`, but Word stores only the rules."""
 
 import re
-import zipfile
 from dataclasses import dataclass
-from html import escape
-from xml.etree.ElementTree import Element, fromstring
+from xml.etree.ElementTree import Element
 
+from forgehand.documents.formats.interface import Sink
+from forgehand.documents.formats.office import blocks
 from forgehand.documents.formats.office.numerals import numeral
+from forgehand.documents.formats.office.open_xml.parts import get, integer, is_on
+from forgehand.documents.formats.office.symbols import as_seen
+from forgehand.documents.formats.office.word.styles import Settings
 
-_NUMBERING, _STYLES = "word/numbering.xml", "word/styles.xml"
 _FIRST = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I", "decimalZero": "01"}
-# A fallback repeats a text box, and a tracked change holds a paragraph's former properties.
-_PROPERTIES = re.compile(
-    rb"<mc:Fallback>.*?</mc:Fallback>|<w:pPr>(.*?)(?:<w:pPrChange\b.*?</w:pPrChange>\s*)?</w:pPr>", re.DOTALL
-)
-_SETTING = re.compile(rb'<w:(pStyle|numId|ilvl) w:val="([^"]*)"')
-_MEMBERSHIP = re.compile(rb"<w:numPr>.*?</w:numPr>", re.DOTALL)
-_LABELLED = b'<w:pPr>%s<w:numPr><w:numId w:val="0"/></w:numPr></w:pPr><w:r><w:t xml:space="preserve">%s </w:t></w:r>'
+_LEVELS = range(9)
 
 
 @dataclass
@@ -28,105 +21,82 @@ class _List:
     counts: dict[int, int]  # shared by all lists of one definition
     restarts: dict[int, int]  # each applies once
 
+    def start(self, level: int) -> int:
+        if level not in self.levels:
+            return 1
+        return integer(get(self.levels[level].find("{w}start")))
 
-def with_labels(document: bytes, package: zipfile.ZipFile) -> bytes:
-    if _NUMBERING not in package.namelist():
-        return document
-    styles = b"<none/>"
-    if _STYLES in package.namelist():
-        styles = package.read(_STYLES)
-    counter = _Counter(fromstring(package.read(_NUMBERING)), fromstring(styles))
-    return _PROPERTIES.sub(counter.labelled, document)
+    def count(self, level: int) -> None:
+        for outer in range(level):
+            if outer not in self.counts:
+                self.counts[outer] = self.restarts.pop(outer, self.start(outer))
+        number = self.counts[level] + 1 if level in self.counts else self.start(level)
+        self.counts[level] = self.restarts.pop(level, number)
+        for inner in list(self.counts):
+            if level < self._restarted_above(inner):
+                del self.counts[inner]
+
+    def _restarted_above(self, level: int) -> int:
+        rule = self.levels[level].find("{w}lvlRestart") if level in self.levels else None
+        return min(integer(get(rule), level), level)
 
 
-class _Counter:
-    def __init__(self, numbering: Element, styles: Element) -> None:
-        self._styles = {_get(style, ".", "styleId"): style for style in styles.iterfind("{*}style")}
-        definitions = {_get(each, ".", "abstractNumId"): each for each in numbering.iterfind("{*}abstractNum")}
+class Numbering:
+    def __init__(self, root: Element, sink: Sink) -> None:
+        self._sink = sink
+        definitions = {get(each, "{w}abstractNumId"): each for each in root.findall("{w}abstractNum")}
+        of_styles = {get(each.find("{w}styleLink")): key for key, each in definitions.items()}
         counts: dict[str, dict[int, int]] = {}
         self._lists: dict[str, _List] = {}
-        for instance in numbering.iterfind("{*}num"):
-            key = _get(instance, "{*}abstractNumId")
-            levels = [*definitions.get(key, instance).iterfind("{*}lvl"), *instance.iterfind("*/{*}lvl")]
-            restarts = _restarts(instance)
-            by_level = {_level(level): level for level in levels}
-            self._lists[_get(instance, ".", "numId")] = _List(by_level, counts.setdefault(key, {}), restarts)
+        for instance in root.findall("{w}num"):
+            key = get(instance.find("{w}abstractNumId"))
+            if style := get(definitions.get(key, instance).find("{w}numStyleLink")):
+                key = of_styles.get(style, key)
+            levels = [*definitions.get(key, instance).findall("{w}lvl"), *instance.iterfind("*/{w}lvl")]
+            by_level = {_level(level): level for level in levels if _level(level) in _LEVELS}
+            self._lists[get(instance, "{w}numId")] = _List(by_level, counts.setdefault(key, {}), _restarts(instance))
 
-    def labelled(self, paragraph: re.Match[bytes]) -> bytes:
-        properties = paragraph[1]
-        if not properties or b"<w:del " in properties or b"<w:moveFrom " in properties:
-            return paragraph[0]
-        own = {name.decode(): value.decode() for name, value in _SETTING.findall(properties)}
-        style = own.get("pStyle", "")
-        members = self._lists.get(own.get("numId") or self._inherited(style, "numId"))
+    def next_label(self, style: str, settings: Settings) -> tuple[str, int]:
+        """Counts a paragraph, and returns its label and its level."""
+        members = self._lists.get(get(settings.get("{w}numId")))
         if not members:
-            return paragraph[0]
-        level = own.get("ilvl") or self._inherited(style, "ilvl") or "0"
-        label = _next(members, int(level))
-        if not label:
-            return paragraph[0]
-        return _LABELLED % (_MEMBERSHIP.sub(b"", properties), escape(label).encode())
+            return "", 0
+        if "{w}ilvl" in settings:
+            level = integer(get(settings["{w}ilvl"]))
+        else:
+            level = next((at for at, rules in members.levels.items() if get(rules.find("{w}pStyle")) == style != ""), 0)
+        if level not in members.levels:
+            return "", 0
+        members.count(level)
+        return self._label(members, members.levels[level]), level
 
-    def _inherited(self, name: str, setting: str) -> str:
-        seen = set()
-        while name in self._styles and name not in seen:
-            style = self._styles[name]
-            if value := _get(style, "{*}pPr/{*}numPr/{*}" + setting):
-                return value
-            seen.add(name)
-            name = _get(style, "{*}basedOn")
-        return ""
+    def _label(self, members: _List, rules: Element) -> str:
+        def shown(reference: re.Match[str]) -> str:
+            at = int(reference[1]) - 1
+            # Legal numbering shows every level in digits.
+            series = "decimal" if is_on(rules.find("{w}isLgl")) else _series(members.levels.get(at, rules))
+            if series in ("none", "bullet"):
+                return ""
+            if series not in _FIRST and not series.startswith("decimal"):
+                self._sink.note("Some list numbers are given in digits, where Word uses words or another script.")
+            return numeral(members.counts.get(at, members.start(at)), _FIRST.get(series, "1"))
+
+        pattern = get(rules.find("{w}lvlText"))
+        if _series(rules) == "bullet":
+            return blocks.bullet(as_seen(pattern, get(rules.find("{w}rPr/{w}rFonts"), "{w}ascii")))
+        if is_on(rules.find("{w}rPr/{w}vanish")):
+            return ""
+        return re.sub(r"%([1-9])", shown, pattern).strip()
+
+
+def _series(rules: Element) -> str:
+    return get(next(rules.iter("{w}numFmt"), None)) or "decimal"
 
 
 def _restarts(instance: Element) -> dict[int, int]:
-    starts = {_level(each): _get(each, "{*}startOverride") for each in instance.iterfind("{*}lvlOverride")}
-    return {level: int(start) for level, start in starts.items() if start}
-
-
-def _next(members: _List, level: int) -> str:
-    """Counts one item and returns its label, which is empty for a bullet."""
-    if level not in members.levels:
-        return ""
-    rules = members.levels[level]
-    counts = members.counts
-    for outer in range(level):
-        counts.setdefault(outer, _start(members, outer))
-    if level in counts:
-        number = counts[level] + 1
-    else:
-        number = _start(members, level)
-    counts[level] = members.restarts.pop(level, number)
-    for inner in list(counts):
-        if inner > level:
-            del counts[inner]
-
-    def shown(reference: re.Match[str]) -> str:
-        at = int(reference[1]) - 1
-        series = ""
-        if rules.find("{*}isLgl") is None:  # legal numbering shows every level in digits
-            series = _get(members.levels.get(at, rules), ".//{*}numFmt")
-        return numeral(counts.get(at, 1), _FIRST.get(series, "1"))
-
-    if _get(rules, "{*}numFmt") in ("bullet", "none"):
-        return ""
-    return re.sub(r"%(\d)", shown, _get(rules, "{*}lvlText"))
-
-
-def _start(members: _List, level: int) -> int:
-    if level not in members.levels:
-        return 1
-    return int(_get(members.levels[level], "{*}start") or 0)
+    starts = {_level(each): get(each.find("{w}startOverride")) for each in instance.findall("{w}lvlOverride")}
+    return {level: integer(start) for level, start in starts.items() if start}
 
 
 def _level(element: Element) -> int:
-    return int(_get(element, ".", "ilvl") or 0)
-
-
-def _get(parent: Element, path: str, attribute: str = "val") -> str:
-    found = parent.find(path)
-    if found is None:
-        return ""
-    for key, value in found.items():
-        if key.endswith("}" + attribute):
-            return value
-    return ""
+    return integer(get(element, "{w}ilvl"))
