@@ -339,22 +339,6 @@ def rtf_field(code, state, result=""):
     return rf"{{\field{{\*\fldinst {{{code}}}{{\*\formfield{{{state}}}}}}}{{\fldrslt {result}}}}}"
 
 
-def doc_form(text, *fields):
-    """Each `@` is a field, given by its kind, its state, its default and any entries."""
-
-    def string(word):
-        return struct.pack("<H", len(word)) + word.encode("utf-16-le")
-
-    text, data, formats = text.replace("@", "\x13 FORMCHECKBOX \x01\x15"), b"", {}
-    for offset, (kind, state, default, *entries) in zip(
-        (at for at, character in enumerate(text) if character == "\x01"), fields, strict=True
-    ):
-        formats[offset] = b"\x03\x6a" + struct.pack("<I", len(data)) + b"\x06\x08\x01"
-        data += bytes(68) + struct.pack("<iH4x", -1, kind | state << 2) + string("name") + struct.pack("<2xH", default)
-        data += bytes(20) + struct.pack("<hH2x", -1, len(entries)) + b"".join(map(string, entries))
-    return doc_with_runs(text, formats, data)
-
-
 @each(
     docx=docx(
         "<w:p>"
@@ -379,7 +363,6 @@ def doc_form(text, *fields):
         + "Soon "
         + rtf_field("FORMDROPDOWN", r"\fftype2\ffres1{\*\ffl red}{\*\ffl gr\'fcn & blau}")
     ),
-    doc=doc_form("@Yes @No @Soon @\r", (1, 0, 1), (1, 1, 0), (1, 25, 1), (2, 1, 0, "red", "grün & blau")),
 )
 async def test_a_form_shows_what_is_ticked_and_chosen(whole):
     assert "☐Yes ☒No ☒Soon grün & blau" in whole.text and "FORM" not in whole.text
@@ -392,14 +375,13 @@ CHOICE = r"\fftype2\ffres0{\*\ffl red}"
     deleted=rtf(rtf_field(r"\deleted FORMCHECKBOX", r"\fftype1\ffres1") + "red"),
     with_its_own_result=rtf(rtf_field("FORMDROPDOWN", CHOICE, "red")),
     with_long_data=rtf(rtf_field(r"FORMDROPDOWN{\*\datafield " + "00" * 5000 + "}", CHOICE, r"{\b }")),
-    doc=doc_form("@\r", (2, 0, 0, "red")),
 )
 async def test_a_field_is_shown_once_and_only_if_it_is_seen(whole):
     assert whole.text.strip("# \n") == "red"
 
 
-async def test_a_box_in_a_doc_that_cannot_be_shown_is_named(read):
-    whole = (await read(doc_form("\x13 FORMCHECKBOX \x01\x14I agree\x15\r", (1, 1, 0))))["file"]
+async def test_a_box_in_a_doc_is_named(read):
+    whole = (await read(doc_of("\x13 FORMCHECKBOX \x01\x15I agree\r")))["file"]
     assert (whole.text.strip("# \n"), whole.notes) == ("I agree", [CONTROLS])
 
 

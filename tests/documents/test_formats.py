@@ -205,7 +205,7 @@ async def test_opendocument(read):
 async def test_rtf(read):
     data = rb"{\rtf1\ansi\ansicpg1252{\footer\pard Draft\par}\pard Caf\'e9{\*\annotation Why?}{\deleted gone}\par}"
     whole = (await read(data))["file"]
-    assert (whole.kind, whole.text.split()) == ("rtf", ["Draft", "Café", "Comment:", "Why?"])
+    assert (whole.kind, whole.text) == ("rtf", "Café\n\nComment: Why?\n\n[headers and footers]\nDraft")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])

@@ -75,7 +75,7 @@ def _office(element: Element) -> str:
             return _over(base, settings.get("chr") or "^")
         case "bar":
             return _over(base, "‾") if settings.get("pos") == "top" else rf"\underline{{{base}}}"
-        case "eqArr":
+        case "eqArr" if len(arguments) > 1:
             return _matrix([[line] for line in arguments])
     return "".join(text for _, text in children)
 

@@ -125,7 +125,7 @@ def table(rows: Sequence[Sequence[Cell]]) -> list[Block]:
     whole = markdown.table(texts)
     if not whole:
         return []
-    return [Block(whole, "\n".join(" ¦ ".join(row) for row in texts if any(row)))]
+    return [Block(whole, "\n".join(" ¦ ".join(row).rstrip(" ¦") for row in texts if any(row)))]
 
 
 def compact(blocks: Iterable[Block]) -> str:

@@ -131,7 +131,9 @@ class _Page:
         return found + blocks.plain("\n".join(self._connections()))
 
     def _group(self, group: Element) -> list[Block]:
-        return [block for shape in self._in_reading_order(group) for block in self._shape(shape)]
+        """One block for each shape, so that the lists of two shapes stay apart."""
+        contents = filter(None, map(self._shape, self._in_reading_order(group)))
+        return [Block(blocks.joined(content), blocks.compact(content)) for content in contents]
 
     def _in_reading_order(self, group: Element) -> list[Element]:
         """Row by row, but column by column in the layout that compares two sides."""

@@ -129,6 +129,8 @@ class Story:
         style = line.style = (own is not None and get(own.find("{w}pStyle"))) or styles.default
         settings = styles.of_paragraph(style, own)
         self._inline(paragraph, line, "")
+        for comment_id in self._quoting:
+            self._quoting[comment_id] += " "
         if "{w}sectPr" in settings:
             self._document.sections.append(settings["{w}sectPr"])
         mark = settings.get("{w}rPr")
