@@ -380,6 +380,10 @@ async def test_a_field_is_shown_once_and_only_if_it_is_seen(whole):
     assert whole.text.strip("# \n") == "red"
 
 
+async def test_the_numbers_of_a_doc_are_not_to_be_cited(read):
+    assert "numbers and bullets" in (await read(doc_of("Steps\r1. Open the valve.\r")))["file"].notes[0]
+
+
 async def test_a_box_in_a_doc_is_named(read):
     whole = (await read(doc_of("\x13 FORMCHECKBOX \x01\x15I agree\r")))["file"]
     assert (whole.text.strip("# \n"), whole.notes) == ("I agree", [CONTROLS])

@@ -142,16 +142,27 @@ WORD_PARTS = {
 DELETED_MARK = "<w:rPr><w:del/></w:rPr>"
 # Each kind of content, with its text
 WORD = {
-    "ticked bullets": (item("Backup", 1) + item("Deploy", 1, 1) + item("Soon", 1, 2), "- ☒ Backup\n  - ☐ Deploy\n    - Soon"),
+    "ticked bullets": (
+        item("Backup", 1) + item("Deploy", 1, 1) + item("Soon", 1, 2),
+        "- ☒ Backup\n  - ☐ Deploy\n    - Soon",
+    ),
     "drop cap": (paragraph("O", '<w:framePr w:dropCap="drop"/>') + paragraph("nce more"), "Once more"),
     "heading": (paragraph("Scope", setting("pStyle", "berschrift2")), "## Scope"),
-    "bold": (paragraph(run("Terms", "<w:b/>")) + paragraph(run("Due:", "<w:b/>") + run(" now")), "**Terms**\n\nDue: now"),
+    "bold": (
+        paragraph(run("Terms", "<w:b/>")) + paragraph(run("Due:", "<w:b/>") + run(" now")),
+        "**Terms**\n\nDue: now",
+    ),
     "capitals": (paragraph(run("max 5 µg", "<w:caps/>")), "MAX 5 µG"),
     "highlight": (paragraph(run("Pay ") + run("by May", setting("highlight", "yellow"))), "Pay ==by May=="),
-    "breaks": (paragraph("<w:r><w:t>a</w:t><w:br/><w:t>b</w:t><w:tab/><w:t>c</w:t><w:noBreakHyphen/></w:r>"), "a\nb\tc-"),
+    "breaks": (
+        paragraph("<w:r><w:t>a</w:t><w:br/><w:t>b</w:t><w:tab/><w:t>c</w:t><w:noBreakHyphen/></w:r>"),
+        "a\nb\tc-",
+    ),
     "hidden by a style": (
         paragraph("unseen", setting("pStyle", "Aside"))
-        + paragraph(run("unseen", setting("rStyle", "Aside")) + run("seen", setting("rStyle", "Hint") + setting("vanish", 0))),
+        + paragraph(
+            run("unseen", setting("rStyle", "Aside")) + run("seen", setting("rStyle", "Hint") + setting("vanish", 0))
+        ),
         "seen",
     ),
     "links": (
@@ -159,7 +170,10 @@ WORD = {
         + paragraph(field(r'HYPERLINK \o "tip" "https://example.org/c"', run("two"))),
         "[one](https://example.org/a#b)\n\n[two](https://example.org/c)",
     ),
-    "fields": (paragraph(field(field("REF a", run("unseen")), run("Dear ")) + field("MACROBUTTON No Name")), "Dear Name"),
+    "fields": (
+        paragraph(field(field("REF a", run("unseen")), run("Dear ")) + field("MACROBUTTON No Name")),
+        "Dear Name",
+    ),
     "deleted paragraph mark": (
         item("Joined ", 2, look=DELETED_MARK) + item("up", 2) + item("Next", 2),
         "1. Joined up\n2. Next",
@@ -296,7 +310,9 @@ def strict(package):
 
 @pytest.mark.parametrize("data", [DOCX, PPTX], ids=["docx", "pptx"])
 async def test_the_text_is_the_same_however_the_xml_is_written(read, data):
-    variants = {f"seed {seed}": rewritten(strict(data) if seed % 2 else data, random.Random(seed)) for seed in range(20)}
+    variants = {
+        f"seed {seed}": rewritten(strict(data) if seed % 2 else data, random.Random(seed)) for seed in range(20)
+    }
     parts = await read(zip_of({"original": data} | variants))
     for name in variants:
         assert (parts[name].text, parts[name].notes) == (parts["original"].text, parts["original"].notes), name

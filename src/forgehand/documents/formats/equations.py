@@ -1,4 +1,4 @@
-"""Equations as LaTeX, from Office's own markup and from MathML. Signs such as `α` and `≤` stay as they are."""
+"""Equations as LaTeX, from Office's own markup and from MathML. Signs such as `π` and `≤` stay as they are."""
 
 import re
 from html import unescape

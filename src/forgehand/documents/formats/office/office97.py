@@ -37,9 +37,19 @@ def add_rest(source: Source, kind: str, markdown: str, sink: Sink) -> None:
             )
             for number, opener in enumerate(_objects_of_slides(container, sink), 1):
                 sink.child(f"object{number}", 0, opener)
-        elif kind == "doc" and _has_deletions(container):
-            sink.note(DELETIONS)
+        elif kind == "doc":
+            _note_losses_of_doc(container, markdown, sink)
         _attach_storages(source, container, sink)
+
+
+def _note_losses_of_doc(container: Any, markdown: str, sink: Sink) -> None:
+    if _has_deletions(container):
+        sink.note(DELETIONS)
+    if re.search(r"^ *(\d+\.|-|\|) ", markdown, re.MULTILINE):
+        sink.note(
+            "In a DOC, the numbers and bullets of lists may differ from Word's, and a table within a table may "
+            "shift cells. Where that matters, ask for a copy as DOCX."
+        )
 
 
 def _add_drawings(container: Any, sink: Sink) -> None:

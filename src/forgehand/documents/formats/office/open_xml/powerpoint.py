@@ -219,6 +219,8 @@ class _Page:
         for line in self.part.root.iter("{p}cxnSp"):
             start, end = (self.texts.get(get(line.find(f".//{{a}}{tag}"), "id")) for tag in ("stCxn", "endCxn"))
             if start and end and not _is_hidden(line):
-                back, forth = (get(line.find(f".//{{a}}{tag}End"), "type") not in ("", "none") for tag in ("head", "tail"))
+                back, forth = (
+                    get(line.find(f".//{{a}}{tag}End"), "type") not in ("", "none") for tag in ("head", "tail")
+                )
                 arrow = {(True, True): "↔", (True, False): "←", (False, True): "→"}.get((back, forth), "—")
                 yield f"{start[:60]} {arrow} {end[:60]}"

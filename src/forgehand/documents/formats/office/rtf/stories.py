@@ -250,7 +250,9 @@ class _Story:
         label = self._label
         if not label and formats.get("ls") and self._spans and not heading and not is_last:
             label = blocks.BULLET
-            self._document.sink.note("Some list items are given with a dash, since the file does not store their labels.")
+            self._document.sink.note(
+                "Some list items are given with a dash, since the file does not store their labels."
+            )
         found = blocks.paragraph(self._spans, heading=heading, label=label, depth=formats.get("ilvl", 0))
         self._flow.add(found + self._after, depth)
         self._spans, self._after, self._label = [], [], ""
@@ -278,6 +280,6 @@ def _depth(word: str, formats: Formats) -> int:
 
 
 def _label(stored: str) -> str:
-    """Word's bullet for a second level is the letter o, and a symbol that is not known may read as any letter."""
-    is_bullet = len(stored) == 1 and not stored.isdigit() and (stored == "o" or not (stored.isascii() and stored.isalpha()))
-    return blocks.bullet(stored) if is_bullet else stored
+    """Word's bullet for a second level is the letter o. Any other lone letter or digit counts the items."""
+    is_count = stored.isascii() and stored.isalnum() and stored != "o"
+    return blocks.bullet(stored) if len(stored) == 1 and not is_count else stored

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from forgehand.documents.formats.office.symbols import as_seen
 
@@ -14,7 +15,7 @@ def link_of(code: str) -> str:
     words = _words(code)
     if len(words) < 2 or words[0].upper() != "HYPERLINK":
         return ""
-    address = next((word for before, word in zip(words, words[1:], strict=False) if _is_address(before, word)), "")
+    address = next((word for before, word in pairwise(words) if _is_address(before, word)), "")
     anchor = _switch(words, r"\l")
     return address.replace("\\\\", "\\") + (f"#{anchor}" if anchor else "")
 
