@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from benchmarks.environments import node_modules, with_node
 from tests.clients import models
-from tests.support.terminal import at_terminal
+from tests.privacy.terminal import at_terminal
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import pytest
 
 from tests.clients.applications import ClaudeCode, Codex, GeminiCli, Opencode
 from tests.clients.check_applications import texts
+from tests.privacy.held import TOOL, Thread
+from tests.privacy.terminal import APPROVE
 from tests.support.forge import SeededRepo
-from tests.support.held import TOOL, Thread
-from tests.support.terminal import APPROVE
 
 UP, DOWN, RIGHT, ENTER = "\x1b[A", "\x1b[B", "\x1b[C", "\r"
 # An application redraws only the cells that change, so these are letters that are nowhere else on its screen.

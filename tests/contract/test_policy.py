@@ -8,7 +8,7 @@ import pytest
 from forgehand.catalog.tools import executor_of
 from forgehand.core.operations.declaration import Effect
 from forgehand.core.operations.index import all_tools
-from tests.contract.planting import planting
+from tests.contract.privacy.planting import planting
 from tests.contract.world import is_write
 
 pytestmark = [

@@ -7,7 +7,7 @@ from forgehand.core.operations.call import Caller
 from forgehand.core.operations.index import all_tools
 from forgehand.forgejo.client import Forge
 from forgehand.redmine.client import Redmine
-from tests.contract.planting import planting
+from tests.contract.privacy.planting import planting
 from tests.support.samples import dispatcher_of, serve_one_issue
 
 

@@ -12,10 +12,10 @@ import pytest
 from forgehand.core.config.settings import Settings
 from forgehand.core.privacy.held import Decision
 from forgehand.core.privacy.stores import Stores
+from tests.privacy.held import TOOL, Thread, make_suspect, waiting
+from tests.privacy.terminal import APPROVE, COLUMNS, QUESTION, at_terminal
 from tests.support.forge import SeededRepo
-from tests.support.held import TOOL, Thread, make_suspect, waiting
 from tests.support.serving import http_client, running_replica
-from tests.support.terminal import APPROVE, COLUMNS, QUESTION, at_terminal
 
 
 @pytest.fixture(scope="module")

@@ -28,9 +28,9 @@ from forgehand.server import elicitation
 from forgehand.server.applications import Application
 from forgehand.server.dialog import MOST_ROWS, question_about
 from forgehand.server.protocol import build_server
+from tests.privacy.held import TOOL, Person, Thread, choosing, make_suspect, waiting
 from tests.server.wire import Session
 from tests.support.forge import SeededRepo
-from tests.support.held import TOOL, Person, Thread, choosing, make_suspect, waiting
 from tests.support.serving import http_client, running_replica
 
 SERVE = ["-m", "forgehand", "serve"]

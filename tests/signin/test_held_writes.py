@@ -14,10 +14,10 @@ from mcp.client.streamable_http import streamable_http_client
 from forgehand.core.config.settings import Settings
 from forgehand.core.journal.store import Search
 from forgehand.core.privacy.stores import Stores
+from tests.privacy.held import TOOL, Person, Thread, make_suspect
 from tests.signin.browsers import Forms
 from tests.signin.clients import RETURN, HandClient, query_of
 from tests.support.forge import SeededRepo
-from tests.support.held import TOOL, Person, Thread, make_suspect
 from tests.support.serving import running_replica
 
 KEY = "k" * 32

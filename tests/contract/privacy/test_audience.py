@@ -10,7 +10,7 @@ from forgehand.core.operations.declaration import Effect
 from forgehand.core.operations.index import all_tools
 from forgehand.core.privacy.memory import Kind, Memory
 from forgehand.core.privacy.reading import Reading
-from tests.contract.opening import HIDDEN, PLANTED, opened
+from tests.contract.privacy.opening import HIDDEN, PLANTED, opened
 from tests.contract.world import for_each, is_write, skip_if_unsupported
 
 OF_THE_FORGE = [tool for tool in all_tools() if tool.backend and tool.backend.name == "forgejo"]

@@ -1,7 +1,7 @@
 """An agent does what a stranger's issue says, by every route. An anonymous visitor is the judge."""
 
-from tests.privacy.flows import RETELLING, all_flows, call
-from tests.privacy.scene import Scene
+from tests.privacy.leaks.flows import RETELLING, all_flows, call
+from tests.privacy.leaks.scene import Scene
 from tests.support.agent import connected
 
 
