@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forgehand.core.config.settings import Settings
-from forgehand.documents.formats.interface import Source
+from forgehand.documents.formats.interface import Incomplete, Source
 from forgehand.documents.formats.pdf import pages
 from forgehand.documents.runner import limits_of
+from tests.documents.locked import locked_pdf_of
 from tests.support.formats import pdf_of_objects
 
 RESOURCES = (
@@ -57,10 +58,10 @@ class Read:
     def __init__(self, file):
         self.file = file
 
-    def __call__(self, data):
+    def __call__(self, data, password=None):
         self.text, self.notes = "", []
         self.file.write_bytes(data)
-        pages.read(Source(self.file, "file", limits_of(Settings())), "pdf", self)
+        pages.read(Source(self.file, "file", limits_of(Settings()), password=password), "pdf", self)
         return self.text.removeprefix("[page 1]\n").rstrip()
 
     def write(self, text):
@@ -229,6 +230,13 @@ def test_pale_text_that_shows_is_kept(shown, drawing):
         pdf(drawing + at(55, 690 + 10 * ("Do" not in drawing), "Sum: 1,250.05 \\(net\\)", 7))
     )
     assert not shown.notes
+
+
+def test_a_password_opens_a_locked_file_and_does_no_harm_to_another(shown):
+    for own in ("zwölf Äpfel", ""):
+        assert shown(locked_pdf_of("Leak", own), "zwölf Äpfel") == "Leak"
+    with pytest.raises(Incomplete, match="does not open"):
+        shown(locked_pdf_of("Leak", "zwölf Äpfel"), "elf")
 
 
 def test_the_text_layer_of_a_scan_is_kept_and_named(shown):

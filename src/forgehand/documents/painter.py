@@ -56,12 +56,9 @@ def tile_of(width: int, height: int, page: int) -> Tile | None:
 
 def paint_page(file: Path, page: int, password: str | None = None) -> tuple[bytes, str, str]:
     """The picture, its media type and a note."""
-    import pypdfium2
+    from forgehand.documents.formats.pdf.pages import opened
 
-    try:
-        document = pypdfium2.PdfDocument(file)  # a PDF that needs no password refuses that of its archive
-    except pypdfium2.PdfiumError:
-        document = pypdfium2.PdfDocument(file, password)
+    document = opened(file, password)
     document.init_forms()
     if len(document) == 1:  # otherwise `page` is needed for the pages
         width, height = (math.ceil(side * _PIXELS_PER_POINT) for side in document[0].get_size())

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forgehand.documents.formats import ocr
@@ -58,13 +59,24 @@ def _ends_as_pdf(source: Source) -> bool:
         return not is_wrapper and bool(re.search(rb"startxref\s+\d+\s+%%EOF", file.read()))
 
 
+def opened(path: Path, password: str | None) -> Any:
+    import pypdfium2
+
+    try:
+        return pypdfium2.PdfDocument(path)  # a PDF that needs no password refuses that of its archive
+    except pypdfium2.PdfiumError:
+        if not password:
+            raise
+    return pypdfium2.PdfDocument(path, password)
+
+
 def read(source: Source, kind: str, sink: Sink) -> None:
     import pypdfium2
 
     from forgehand.documents.formats.pdf import annotations
 
     try:
-        document = pypdfium2.PdfDocument(source.path, source.password)
+        document = opened(source.path, source.password)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
             raise source.locked("the PDF") from None

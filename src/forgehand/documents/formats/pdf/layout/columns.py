@@ -1,7 +1,7 @@
 """Cuts a page into regions in reading order.
 
-What stands side by side stays together, since it may be a label and its value. It is parted only where the two sides are
-plainly independent: columns of prose, prose beside a figure, or two lists with a line between them.
+What stands side by side stays together, since it may be a label and its value. It is parted only where the sides
+are plainly independent: columns of prose, prose beside a figure, or two lists with a line between them.
 """
 
 from bisect import bisect_left, bisect_right

@@ -41,7 +41,7 @@ class _Cell:
 
     @property
     def text(self) -> str:
-        pieces = []
+        pieces: list[str] = []
         for number, line in enumerate(self.lines):
             if number:
                 is_joined = self.wraps_after(number - 1) and not re.search(r"\w-$", pieces[-1])

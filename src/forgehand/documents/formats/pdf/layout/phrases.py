@@ -159,10 +159,11 @@ def _mark_struck(phrase: Phrase, horizontal: Sequence[Rule]) -> None:
     """If a line runs through their middle, from the start of one word to the end of another."""
     for rule in _between(horizontal, phrase.base - 0.48 * phrase.size, phrase.base - 0.15 * phrase.size):
         hit = [word for word in phrase.words if rule.start < (word.left + word.right) / 2 < rule.end]
-        if hit and max(abs(hit[0].left - rule.start), abs(hit[-1].right - rule.end)) < 0.45 * phrase.size:
-            if not hit[0].text.startswith("~~"):  # a double line
-                hit[0].text = f"~~{hit[0].text}"
-                hit[-1].text += "~~"
+        if not hit or hit[0].text.startswith("~~"):  # as after the first of a double line
+            continue
+        if max(abs(hit[0].left - rule.start), abs(hit[-1].right - rule.end)) < 0.45 * phrase.size:
+            hit[0].text = f"~~{hit[0].text}"
+            hit[-1].text += "~~"
 
 
 def _between(rules: Sequence[Rule], low: float, high: float) -> Sequence[Rule]:

@@ -1,4 +1,4 @@
-"""Tables without lines. One is made only of columns that are aligned and hold numbers, with a row for each line of text."""
+"""Tables without lines. Only aligned columns with numbers make one, and each line of text is a row."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
