@@ -38,7 +38,7 @@ FIELD_KINDS |= for_each("logTime updateTimeEntry", "Entry")
 # What else a call needs, by the argument, the tool, or both.
 CALLS = {
     **for_each("content_base64 contentBase64 copy_from copyFrom local_path localPath", {"content": None}),
-    "edits": EDIT | dict.fromkeys(["body", "content", "text", "description"]),
+    "edits": EDIT | dict.fromkeys(["body", "content", "text", "description", "notes"]),
     "createProject": {"public": True},
     "create_repo": {"private": False},
     "create_org": {"visibility": "public"},

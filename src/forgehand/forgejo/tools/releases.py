@@ -202,7 +202,7 @@ async def create_release(
     tagged = sha if new_tag and not draft else None
     write = repo.write("POST", "releases", tag_name=name, target_commitish=sha, **_on_the_wire(asked))
     # Gitea's answer can list, as the new release's assets, the attachments of every issue on the instance.
-    write = write.making(lambda new: ReleaseSubject(repo, new.id, name, tagged).made(_values(new) | {"assets": []}))
+    write = write.making(lambda new: ReleaseSubject(repo, new.id, name, tagged).made({**_values(new), "assets": []}))
     read = partial(repo.find, RawRelease, "releases", "tags", name)
     what = f"The release {name} was created"
     created = await write.save(
