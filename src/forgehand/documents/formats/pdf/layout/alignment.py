@@ -50,12 +50,11 @@ def _has_columns(paragraph: Sequence[Line]) -> bool:
 
 
 def _has_bullet(line: Line) -> bool:
-    return (
-        len(line) > 1
-        and len(line[0].text) < 7
-        and line[1].left - line[0].left < 4 * line[0].size
-        and (not line[0].text[-1].isalnum() or not line[1].is_number)
-    )
+    if len(line) < 2:
+        return False
+    first, second = line[:2]
+    is_pair = first.text[-1].isalnum() and second.is_number
+    return len(first.text) < 7 and second.left - first.left < 4 * first.size and not is_pair
 
 
 class _Indents:
@@ -97,16 +96,16 @@ def _in_columns(lines: Sequence[Line]) -> list[str]:
     texts = [""] * len(lines)
     ends: dict[Phrase, int] = {}
     clear = 0
-    latest = float("-inf"), 0  # where the last column began, on the page and in the text
+    edge, column = None, 0  # where the latest column began, on the page and in the text
     for x, is_start, number, phrase in sorted(edges, key=lambda edge: edge[:3]):
         if not is_start:
             clear = max(clear, ends[phrase] + _GAP)
             continue
         own = len(texts[number]) + _GAP if texts[number] else 0
-        if x - latest[0] > 0.5 * phrase.size:
-            is_indented = latest[0] > float("-inf") and not texts[number] and latest[1] >= clear
-            latest = x, max(clear, min(latest[1] + _GAP, clear + _GAP) if is_indented else clear)
-        texts[number] = texts[number].ljust(max(latest[1], own)) + _text(phrase)
+        if edge is None or x - edge > 0.5 * phrase.size:
+            is_indented = edge is not None and not texts[number] and column >= clear
+            edge, column = x, clear + _GAP * is_indented
+        texts[number] = texts[number].ljust(max(column, own)) + _text(phrase)
         ends[phrase] = len(texts[number])
     return texts
 

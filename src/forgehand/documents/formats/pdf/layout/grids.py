@@ -40,6 +40,11 @@ class _Cell:
         return needed + line[0].size > room or following[0].text[0].islower()
 
     @property
+    def is_cut(self) -> bool:
+        """Whether a rule runs through its words, as in a chart."""
+        return any(line[0].left < self.left - 4 or line[-1].right > self.right + 4 for line in self.lines)
+
+    @property
     def text(self) -> str:
         pieces: list[str] = []
         for number, line in enumerate(self.lines):
@@ -144,13 +149,9 @@ def _lines_go_on_outside(inside: list[Phrase], rest: list[Phrase]) -> bool:
 def _rows(grid: _Grid, phrases: list[Phrase]) -> list[list[str]] | None:
     cells = _cells(grid, phrases)
     lines = [line for cell in cells.values() for line in cell.lines]
-    is_cut = sum(
-        line[0].left < cell.left - 4 or line[-1].right > cell.right + 4
-        for cell in cells.values()
-        for line in cell.lines
-    )
+    cut = sum(cell.is_cut for cell in cells.values())
     with_columns = [line for line in lines if len(line) > 1 and (line[-1].is_number or len(line[0].text) > 3)]
-    if is_cut > 0.1 * len(lines) or len(with_columns) > 0.12 * len(lines):
+    if cut > 0.1 * len(lines) or len(with_columns) > 0.12 * len(lines):
         return None
     bands = [[cells.get((row, column)) for column in range(len(grid.xs) - 1)] for row in range(len(grid.ys) - 1)]
     bands = [band for band in bands if any(band)]
@@ -172,16 +173,10 @@ def _cells(grid: _Grid, phrases: list[Phrase]) -> dict[Place, _Cell]:
         spans[grid.span_of(*grid.place_of(phrase))].append(phrase)
     placed: dict[Place, list[Phrase]] = defaultdict(list)
     widths: dict[Place, int] = {}
-    for (row, first, last), own in spans.items():
+    for (top, first, last), own in spans.items():
         cell = _Cell([rejoined(line) for line in level_lines(own)], grid.xs[first], grid.xs[last + 1])
         has_columns = first < last and any(len(line) > 1 for line in cell.lines)
-        for number, line in enumerate(cell.lines):
-            if number and not cell.wraps_after(number - 1):
-                above, here = grid.place_of(cell.lines[number - 1][0])[0], grid.place_of(line[0])[0]
-                if above != here:
-                    row = here
-            elif not number and not all(map(cell.wraps_after, range(len(cell.lines) - 1))):
-                row = row if len({grid.place_of(one[0])[0] for one in cell.lines}) == 1 else grid.place_of(line[0])[0]
+        for row, line in zip(_row_of_each_line(grid, cell, top), cell.lines, strict=True):
             for phrase in line:
                 column = max(bisect_right(grid.xs, phrase.left + 1) - 1, first) if has_columns else first
                 placed[row, column].append(phrase)
@@ -189,6 +184,16 @@ def _cells(grid: _Grid, phrases: list[Phrase]) -> dict[Place, _Cell]:
     return {
         place: _Cell(level_lines(own), grid.xs[place[1]], grid.xs[widths[place] + 1]) for place, own in placed.items()
     }
+
+
+def _row_of_each_line(grid: _Grid, cell: _Cell, top: int) -> Iterator[int]:
+    rows = [grid.place_of(line[0])[0] for line in cell.lines]
+    starts = {number + 1 for number in range(len(rows) - 1) if not cell.wraps_after(number)}
+    row = rows[0] if starts and len(set(rows)) > 1 else top
+    for number in range(len(rows)):
+        if number in starts and rows[number] != rows[number - 1]:
+            row = rows[number]
+        yield row
 
 
 def _rows_of(band: list[_Cell | None], *, is_header: bool) -> Iterator[list[str]]:

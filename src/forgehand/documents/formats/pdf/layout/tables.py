@@ -62,14 +62,10 @@ def _is_far_below(above: Line, below: Line) -> bool:
 
 def _with_currencies(line: Line) -> Line:
     """Accountants set the sign apart from its amount."""
+    comes_first = line[-1].text not in _CURRENCIES
     joined: Line = []
     for phrase in line:
-        if (
-            joined
-            and joined[-1].text in _CURRENCIES
-            and phrase.is_number
-            and not (len(joined) > 1 and joined[-2].is_number and line[-1].text in _CURRENCIES)
-        ):
+        if comes_first and joined and joined[-1].text in _CURRENCIES and phrase.is_number:
             sign = joined.pop()
             phrase = Phrase(sign.words + phrase.words, phrase.base, phrase.size, text=f"{sign.text} {phrase.text}")
         joined.append(phrase)
