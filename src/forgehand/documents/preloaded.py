@@ -21,4 +21,5 @@ import tablers
 
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering
+from forgehand.documents.formats.office.sheets import xlsb, xlsx
 from forgehand.documents.formats.pdf import annotations, layout, tables, words

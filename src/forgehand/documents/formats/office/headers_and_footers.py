@@ -1,4 +1,4 @@
-"""The headers and footers of slides and sheets, which the library leaves out."""
+"""The headers and footers of slides, which the library leaves out."""
 
 import re
 import zipfile
@@ -7,10 +7,7 @@ from typing import IO
 
 from forgehand.documents.formats.interface import Sink
 
-_CHUNK_BYTES = 1 << 20
 _SLIDE_MARGIN = re.compile(rb'type="(?:ftr|hdr)"')
-_SHEET_MARGIN = re.compile(rb"<(?:\w+:)?(?:odd|even|first)(?:Header|Footer)\b[^<>]*>([^<]+)")
-_PRINT_CODE = re.compile(r'&(&)|&(?:"[^"]*"|K\w{6}|\d+|[A-Z])')  # fonts, colours, positions, the page number
 
 
 def write(texts: Iterable[str], sink: Sink, title: str = "headers and footers") -> None:
@@ -24,15 +21,8 @@ def write(texts: Iterable[str], sink: Sink, title: str = "headers and footers") 
 def missing_from(markdown: str, package: zipfile.ZipFile) -> Iterator[str]:
     for name in package.namelist():
         if re.fullmatch(r"ppt/(slides|notesSlides)/[^/]+\.xml", name):
-            texts_of = _of_slide
-        elif re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-            texts_of = _of_sheet
-        else:
-            continue
-        with package.open(name) as part:
-            for text in texts_of(part):
-                if text not in markdown:
-                    yield text
+            with package.open(name) as part:
+                yield from (text for text in _of_slide(part) if text not in markdown)
 
 
 def _of_slide(part: IO[bytes]) -> Iterator[str]:
@@ -45,15 +35,3 @@ def _of_slide(part: IO[bytes]) -> Iterator[str]:
         if any(holder.get("type") in ("ftr", "hdr") for holder in shape.iterfind(".//{*}ph")):
             for paragraph in shape.iterfind(".//{*}p"):
                 yield "".join(run.text or "" for run in paragraph.iterfind(".//{*}t"))
-
-
-def _of_sheet(part: IO[bytes]) -> Iterator[str]:
-    from html import unescape
-
-    tail = b""  # they follow the cells, which may be far too many to parse a second time
-    while chunk := part.read(_CHUNK_BYTES):
-        tail = tail[-_CHUNK_BYTES:] + chunk
-    for margin in _SHEET_MARGIN.findall(tail.rpartition(b"sheetData>")[2]):
-        text = unescape(margin.decode(errors="replace"))
-        text = _PRINT_CODE.sub(lambda code: code[1] or " ", text)
-        yield " ".join(text.split())

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, cast
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import CONTROLS, Incomplete, Sink, Source
 from forgehand.documents.formats.markdown import unescaped
-from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97, powerpoint
+from forgehand.documents.formats.office import headers_and_footers, office97, powerpoint
 from forgehand.documents.formats.office.package import mended, parts, rewritten, with_plain_numbers
+from forgehand.documents.formats.office.sheets import reading as sheets
 from forgehand.documents.formats.office.word import docx, form_fields
 from forgehand.documents.formats.scripts import from_tags
 
@@ -30,6 +31,8 @@ _MAIN_STREAMS = {
 def kind_of(source: Source) -> str | None:
     names = embedded.package_names(source)
     if "[Content_Types].xml" in names:
+        if "xl/workbook.bin" in names:
+            return "xlsb"
         for name in names:
             if _MAIN_PART.fullmatch(name):
                 return _KINDS[name.partition("/")[0]]
@@ -43,16 +46,15 @@ def kind_of(source: Source) -> str | None:
 def read(source: Source, kind: str, sink: Sink) -> None:
     if kind == "encrypted":
         raise Incomplete(PASSWORD)
+    if kind in sheets.KINDS:
+        sheets.read(source, kind, sink)
+        return
     is_packed = kind in _KINDS.values()
     if is_packed:
         data = _mended(source, kind, sink)
     else:
         data = source.path.read_bytes()
-    if kind == "xls":
-        data, times = excel97.mended(data, sink)
-        markdown, titles = _convert(data, kind)
-        markdown = excel97.finished(markdown, times, sink)
-    elif kind == "doc":
+    if kind == "doc":
         data, fields = form_fields.in_doc(data, sink)
         markdown, titles = _convert(data, kind)
         markdown = form_fields.filled_in(markdown, fields)
@@ -60,8 +62,6 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         markdown, titles = _convert(data, kind)
     if kind in ("pptx", "ppt"):
         _write_slides(markdown, titles, sink)
-    elif kind in ("xlsx", "xls"):
-        _write_sheets(markdown, sink)
     else:
         sink.write(_plain(markdown))
     if is_packed:
@@ -83,7 +83,7 @@ def _add_rest(source: Source, markdown: str, sink: Sink) -> None:
 
 
 def _mended(source: Source, kind: str, sink: Sink) -> bytes:
-    mend = {"docx": docx.mend, "xlsx": excel.mend, "pptx": powerpoint.mend}[kind]
+    mend = {"docx": docx.mend, "pptx": powerpoint.mend}[kind]
     with zipfile.ZipFile(source.path) as package:
         changed = mend(package, sink) | mended(package, r"\w+/charts/chart\d*\.xml", with_plain_numbers)
         if changed:
@@ -110,16 +110,6 @@ def _convert(data: bytes, kind: str) -> tuple[str, list[str | None]]:
             raise Incomplete(PASSWORD) from None
         raise
     return markdown, [slide.get("title") for slide in slides]
-
-
-def _write_sheets(markdown: str, sink: Sink) -> None:
-    # A cell's line breaks are written as <br>, so only a sheet's name starts a line like this.
-    for sheet in re.split(r"^(?=## )", markdown, flags=re.MULTILINE):
-        if heading := re.match(r"## (.*)", sheet):
-            sink.mark(f"sheet {unescaped(heading[1])}")
-        sink.write(_plain(re.sub(r"\n+Page &\\?\[Page\\?\]$", "", sheet, flags=re.MULTILINE)))
-    if re.search(r"\| \d{4}-\d\d-\d\d", markdown):
-        sink.note("Dates are given as year-month-day, whatever their format in the sheet.")
 
 
 def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:

@@ -43,14 +43,18 @@ def read(source: Source, kind: str, sink: Sink) -> None:
 def _write(content: IO[bytes], package: zipfile.ZipFile | None, kind: str, sink: Sink) -> bool:
     """Returns whether there was any text."""
     from forgehand.documents.formats.office.opendocument.rendering import Renderer
+    from forgehand.documents.formats.office.sheets import layout
 
     renderer = Renderer(package, sink)
     has_text = False
-    for location, text in renderer.sections(content, kind):
-        if location:
-            sink.mark(location)
-        sink.write(text.replace("\xad", ""))
-        has_text = has_text or bool(text)
+    if kind == "ods":
+        has_text = layout.write(renderer.sheets(content), sink)
+    else:
+        for location, text in renderer.sections(content, kind):
+            if location:
+                sink.mark(location)
+            sink.write(text.replace("\xad", ""))
+            has_text = has_text or bool(text)
     margins = renderer.margins(kind)
     headers_and_footers.write(margins, sink)
     return has_text or bool(margins)

@@ -8,7 +8,9 @@ from xml.etree.ElementTree import Element, fromstring, iterparse, tostring
 from forgehand.documents.formats import equations, markdown
 from forgehand.documents.formats.interface import CONTROLS, DELETIONS, NO_RESULT, Sink
 from forgehand.documents.formats.office.numerals import numeral
+from forgehand.documents.formats.office.opendocument.grid import Grid
 from forgehand.documents.formats.office.opendocument.styles import Styles, get, name_of
+from forgehand.documents.formats.office.sheets.sheet import Sheet
 
 # Skipped: deleted text, index templates, and pictures that duplicate the text.
 _UNSEEN = (
@@ -24,7 +26,7 @@ _UNSEEN = (
 )
 _FIELDS = ("page-number", "page-count", "sheet-name")
 _VALUES = ("string-value", "date-value", "time-value", "boolean-value", "value")
-_HIDDEN = "Hidden sheets, rows, columns or slides are given like the others."
+_HIDDEN = "Hidden rows, columns or slides are given like the others."
 
 
 class Renderer:
@@ -41,23 +43,33 @@ class Renderer:
             self._learn(element)
 
     def sections(self, content: IO[bytes], kind: str) -> Iterator[tuple[str | None, str]]:
-        """Each sheet or slide with its location, or the one body of a text."""
-        rows: list[list[str]] = []
+        """Each slide with its location, or the one body of a text."""
         slides = 0
         for element in self._completed_elements(content):
             name = name_of(element)
-            if name == "table-row" and kind == "ods":
-                rows += self._rows(element)
-                element.clear()  # so that a large sheet's XML is never all in memory
-            elif name == "table" and kind == "ods":
-                sheet = get(element, "name")
-                yield f"sheet {sheet}", self._section(sheet, element, markdown.table(rows))
-                rows = []
-            elif name == "page" and kind in ("odp", "odg"):
+            if name == "page" and kind in ("odp", "odg"):
                 slides += 1
                 yield f"slide {slides}", self._section(f"Slide {slides}", element)
             elif name == "body" and kind == "odt":
                 yield None, self._text(element)
+            elif name not in ("p", "table-cell"):
+                self._learn(element)
+
+    def sheets(self, content: IO[bytes]) -> Iterator[Sheet]:
+        grid = Grid(self._styles, self._cell)
+        for element in self._completed_elements(content):
+            name = name_of(element)
+            if name == "table-row":
+                grid.add_row(element)
+                element.clear()  # so that a large sheet's XML is never all in memory
+            elif name == "table-column":
+                grid.add_column(element)
+            elif name == "table":
+                grid.sheet.name = get(element, "name")
+                grid.sheet.is_hidden = self._styles.is_hidden(element)
+                grid.sheet.blocks += filter(None, self._blocks(element))
+                yield grid.sheet
+                grid = Grid(self._styles, self._cell)
             elif name not in ("p", "table-cell"):
                 self._learn(element)
 
@@ -110,10 +122,10 @@ class Renderer:
         self._unopened.remove(name)
         return fromstring(self._package.read(name))
 
-    def _section(self, heading: str, element: Element, table: str = "") -> str:
+    def _section(self, heading: str, element: Element) -> str:
         if self._styles.is_hidden(element):
             self._sink.note(_HIDDEN)
-        blocks = [f"## {heading}", table, self._text(element)]
+        blocks = [f"## {heading}", self._text(element)]
         return "\n\n".join(block for block in blocks if block) + "\n\n"
 
     def _text(self, parent: Element, separator: str = "\n\n") -> str:
@@ -220,11 +232,7 @@ class Renderer:
         gap = 0  # rows are padded with thousands of empty cells, which matter only before a filled one
         for cell in row:
             times = int(get(cell, "number-columns-repeated", "1"))
-            if len(cell):
-                text = self._styles.applied(cell, self._text(cell, "\n"))
-            else:
-                text = self._unwritten(cell)
-            if text:
+            if text := self._cell(cell):
                 cells += [""] * gap + [text] * times
                 gap = 0
             else:
@@ -232,6 +240,11 @@ class Renderer:
         if not cells:
             return []
         return [cells] * int(get(row, "number-rows-repeated", "1"))
+
+    def _cell(self, cell: Element) -> str:
+        if len(cell):
+            return self._styles.applied(cell, self._text(cell, "\n"))
+        return self._unwritten(cell)
 
     def _unwritten(self, cell: Element) -> str:
         """A script may store a cell's value or formula without the text that shows it."""

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from forgehand.documents.formats.office.numerals import numeral
 from forgehand.documents.formats.scripts import shifted, struck
 
-_KEPT_PROPERTIES = ("text-position", "text-line-through-style", "display")
+_KEPT_PROPERTIES = ("text-position", "text-line-through-style", "display", "color", "background-color", "margin-left")
 
 
 def name_of(element: Element) -> str:
@@ -51,6 +51,9 @@ class Styles:
             if get(look, "level") == str(level):
                 return look
         return Element("bullet")
+
+    def look(self, name: str) -> dict[str, str]:
+        return self._looks.get(name, {})
 
     def is_hidden(self, element: Element) -> bool:
         return self._looks.get(get(element, "style-name"), {}).get("display") in ("none", "false")

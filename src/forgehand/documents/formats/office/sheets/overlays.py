@@ -1,0 +1,146 @@
+"""What lies over the cells of an XLSX or XLSB: threads of comments, check boxes, text boxes and charts."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from xml.etree.ElementTree import Element, ParseError
+
+from forgehand.documents.formats import markdown
+from forgehand.documents.formats.interface import CONTROLS, Sink
+from forgehand.documents.formats.office.sheets.number_formats import NumberFormat
+from forgehand.documents.formats.office.sheets.parts import Parts, Relation, is_on, name_of, relation_id
+from forgehand.documents.formats.office.sheets.sheet import Area, Place, Sheet, area_of
+from forgehand.documents.formats.office.sheets.styles import Font, marked
+
+_ROW_PIXELS = 20  # of a row of the usual height
+_WITHOUT_STATE = ("Button", "GBox", "Label")
+
+
+def add_note(sheet: Sheet, area: Area, author: str, text: str) -> None:
+    if not author.startswith("tc="):  # the copy of a thread, for older programs
+        sheet.comment((area.top, area.left), author, text)
+
+
+class Overlays:
+    def __init__(self, parts: Parts, book: str, sink: Sink) -> None:
+        self._parts = parts
+        self._sink = sink
+        self._people = {
+            person.get("id"): person.get("displayName", "")
+            for name in parts.related(book, "person")
+            for person in parts.xml(name)
+        }
+
+    def part_of(self, sheet: Sheet, relation: Relation | None) -> str | None:
+        if relation and relation.target in self._parts:
+            return relation.target
+        self._sink.note(f"The file holds no cells for the sheet {sheet.name}.")
+        return None
+
+    def add(self, sheet: Sheet, part: str) -> None:
+        for name in self._parts.related(part, "threadedComment"):
+            for comment in self._parts.xml(name).iterfind("{*}threadedComment"):
+                area = area_of(comment.get("ref", ""))
+                text = comment.findtext("{*}text", "") + (" (resolved)" if is_on(comment.get("done")) else "")
+                sheet.comment((area.top, area.left), self._people.get(comment.get("personId"), ""), text)
+        controls = len(self._parts.related(part, "ctrlProp"))
+        try:
+            if controls > self._add_controls(sheet, part) or self._parts.related(part, "control"):
+                self._sink.note(CONTROLS)
+        except ParseError:  # old versions of Excel write HTML into these drawings
+            if controls or any(b"<x:Checked" in self._parts.read(n) for n in self._parts.related(part, "vmlDrawing")):
+                self._sink.note(CONTROLS)
+        for name in self._parts.related(part, "drawing"):
+            self._add_shapes(sheet, self._parts.xml(name), self._parts.relations(name))
+
+    def _add_controls(self, sheet: Sheet, part: str) -> int:
+        """Returns how many controls need no note."""
+        count = 0
+        for name in self._parts.related(part, "vmlDrawing"):
+            for shape in self._parts.xml(name).iterfind("{*}shape"):
+                for control in shape.iterfind("{*}ClientData"):
+                    kind = control.get("ObjectType")
+                    label = " ".join(
+                        "".join(text for box in shape.iterfind("{*}textbox") for text in box.itertext()).split()
+                    )
+                    if kind in ("Checkbox", "Radio") and (place := _place_of(control)):
+                        sign = "☒" if control.findtext("{*}Checked", "").strip() == "1" else "☐"
+                        sheet.remarks.append((place, f"{sign} {label}".strip()))
+                        count += 1
+                    elif kind in _WITHOUT_STATE:
+                        sheet.text_box(label)
+                        count += 1
+                    elif kind in ("Drop", "List", "Spin", "Scroll", "Edit"):
+                        self._sink.note(CONTROLS)
+        return count
+
+    def _add_shapes(self, sheet: Sheet, parent: Element, relations: dict[str, Relation]) -> None:
+        for element in parent:
+            name = name_of(element)
+            if name == "AlternateContent":  # the fallback has an equation as plain text, and else only an excuse
+                has_equation = element.find(".//{*}oMath") is not None
+                self._add_shapes(sheet, element[-1] if has_equation else element[0], relations)
+            elif name == "sp":
+                if not any(is_on(names.get("hidden")) for names in element.iterfind("*/{*}cNvPr")):
+                    sheet.text_box(_paragraphs(element))
+            elif name == "chart" and (chart := relations.get(relation_id(element))):
+                sheet.blocks.append(_chart(self._parts.xml(chart.target)))
+            elif name == "relIds" and (diagram := relations.get(relation_id(element, "dm"))):
+                sheet.text_box(_paragraphs(self._parts.xml(diagram.target)))
+            else:
+                self._add_shapes(sheet, element, relations)
+
+
+def _place_of(control: Element) -> Place | None:
+    """The cell at the middle of a control's left edge, since a box often juts into the row above."""
+    try:
+        column, _, top, below_top, _, _, bottom, below_bottom = map(int, control.findtext("{*}Anchor", "").split(","))
+    except ValueError:
+        return None
+    offsets = sum(min(pixels / _ROW_PIXELS, 0.99) for pixels in (below_top, below_bottom))
+    return int((top + bottom + offsets) / 2), column
+
+
+def _paragraphs(shape: Element) -> str:
+    lines = (marked(_runs(paragraph)).strip() for paragraph in shape.iterfind(".//{*}p"))
+    return "\n".join(filter(None, lines))
+
+
+def _runs(paragraph: Element) -> Iterator[tuple[str, Font]]:
+    for run in paragraph:
+        look = next((properties.attrib for properties in run.iterfind("{*}rPr")), {})
+        height = look.get("baseline", "0")
+        shift = "" if height.startswith("0") else "sub" if height.startswith("-") else "sup"
+        text = "\n" if name_of(run) == "br" else run.findtext("{*}t", "")
+        yield text, Font(is_struck=look.get("strike", "noStrike") != "noStrike", shift=shift)
+
+
+def _chart(chart: Element) -> str:
+    """Its titles, and a table of the values that it shows."""
+    titles = (_paragraphs(title) or title.findtext(".//{*}v", "") for title in chart.iterfind(".//{*}title"))
+    heading = "; ".join(" ".join(title.split()) for title in titles if title)
+    tables: dict[tuple[tuple[int, str], ...], list[tuple[str, dict[int, str]]]] = {}
+    for series in chart.iterfind(".//{*}ser"):
+        labels = _points(series, "cat") or _points(series, "xVal")
+        name = " ".join(part.text or "" for part in series.iterfind("{*}tx//{*}v"))
+        tables.setdefault(tuple(labels.items()), []).append((name, _points(series, "val") or _points(series, "yVal")))
+    blocks = [f"[Chart: {heading}]" if heading else "[Chart]"]
+    for categories, members in tables.items():
+        names = [name or f"Series {number}" for number, (name, _) in enumerate(members, 1)]
+        columns = [dict(categories), *(values for _, values in members)]
+        rows = [[column.get(at, "") for column in columns] for at in sorted(set[int]().union(*columns))]
+        blocks.append(markdown.table([["", *names], *rows]))
+    return "\n\n".join(blocks)
+
+
+def _points(series: Element, name: str) -> dict[int, str]:
+    code = series.findtext(f"{{*}}{name}//{{*}}formatCode")
+    number_format = NumberFormat(code or "")
+    points: dict[int, str] = {}
+    for point in series.iterfind(f"{{*}}{name}//{{*}}pt"):
+        text = point.findtext("{*}v", "")
+        if code is not None:
+            with suppress(ValueError):
+                text = number_format.number(float(text))
+        at = int(point.get("idx", "0"))
+        points[at] = f"{text} {points[at]}" if at in points else text  # categories can have levels
+    return points

@@ -1,0 +1,27 @@
+"""Excel's workbooks: XLSX, XLSB and XLS."""
+
+import zipfile
+
+from forgehand.documents.formats import embedded
+from forgehand.documents.formats.interface import Sink, Source
+from forgehand.documents.formats.office import office97
+
+KINDS = ("xlsx", "xlsb", "xls")
+
+
+def read(source: Source, kind: str, sink: Sink) -> None:
+    from forgehand.documents.formats.office.sheets import layout, parts, xlsb, xlsx
+
+    if kind == "xls":
+        from forgehand.documents.formats.office.sheets import xls
+
+        has_text = layout.write(xls.sheets(source), sink)
+        office97.add_rest(source, kind, "text" if has_text else "", sink)
+        return
+    with zipfile.ZipFile(source.path) as package:
+        workbook = xlsb.Workbook if kind == "xlsb" else xlsx.Workbook
+        has_text = layout.write(workbook(parts.Parts(package), sink).sheets(), sink)
+        embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=has_text)
+        for entry in package.infolist():
+            if "/embeddings/" in entry.filename and not entry.is_dir():
+                embedded.attach_entry(package, entry, sink)

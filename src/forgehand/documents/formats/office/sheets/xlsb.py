@@ -1,0 +1,230 @@
+"""The cells of an XLSB. It has the parts of an XLSX, with records in place of XML, as [MS-XLSB] describes them."""
+
+import struct
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any
+
+from forgehand.documents.formats.interface import Sink
+from forgehand.documents.formats.office.sheets import overlays
+from forgehand.documents.formats.office.sheets.parts import Parts
+from forgehand.documents.formats.office.sheets.sheet import Area, Sheet
+from forgehand.documents.formats.office.sheets.styles import (
+    ERRORS,
+    PLAIN,
+    RIGHT_ALIGNED,
+    SHIFTS,
+    Font,
+    Formats,
+    Runs,
+    Style,
+    Value,
+    palette_colour,
+    rgb_colour,
+    runs_of,
+    theme_colour,
+)
+
+BOOK = "xl/workbook.bin"
+_NO_STRING = 0xFFFFFFFF
+
+
+class Kind(IntEnum):
+    ROW = 0
+    BLANK = 1
+    PACKED = 2
+    ERROR = 3
+    BOOLEAN = 4
+    NUMBER = 5
+    TEXT = 6
+    SHARED = 7
+    STRING = 19
+    FONT = 43
+    FORMAT = 44
+    FILL = 45
+    STYLE = 47
+    COLUMNS = 60
+    RICH_TEXT = 62
+    BOOK_PROPERTIES = 153
+    SHEET = 156
+    MERGED = 176
+    MARGINS = 479
+    LINK = 494
+    CELL_STYLES = 617
+    AUTHOR = 632
+    COMMENT = 635
+    COMMENT_TEXT = 637
+
+
+_IN_FULL = {kind.value: kind for kind in (*map(Kind, range(1, 8)), Kind.RICH_TEXT)}
+_RESULTS = {8: Kind.TEXT, 9: Kind.NUMBER, 10: Kind.BOOLEAN, 11: Kind.ERROR}  # of formulas
+_IN_NEXT_COLUMN = {number + 11: Kind(number) for number in range(1, 8)}
+_CELLS = _IN_FULL | _RESULTS | _IN_NEXT_COLUMN
+
+
+class Record:
+    """Gives its fields one after the other."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._at = 0
+
+    def take(self, layout: str) -> tuple[Any, ...]:
+        fields = struct.unpack_from(layout, self._data, self._at)
+        self._at += struct.calcsize(layout)
+        return fields
+
+    def text(self) -> str:
+        (length,) = self.take("<I")
+        if length == _NO_STRING:
+            return ""
+        start, self._at = self._at, self._at + 2 * length
+        return self._data[start : self._at].decode("utf-16-le", "replace")
+
+    def colour(self) -> str:
+        flags, index, rgb = self.take("<BB2x3sx")
+        return {1: palette_colour(index), 2: rgb_colour(rgb.hex()), 3: theme_colour(index)}.get(flags >> 1, "")
+
+
+class Workbook:
+    def __init__(self, parts: Parts, sink: Sink) -> None:
+        self._parts = parts
+        self._sink = sink
+        self._fonts: dict[int, Font] = {}
+        from_1904 = any(record.take("<I")[0] & 1 for record in self._all(BOOK, Kind.BOOK_PROPERTIES))
+        self._styles = dict(enumerate(self._read_styles(from_1904)))
+        self._strings = list(map(self._rich_text, self._all(parts.of_book(BOOK, "sharedStrings"), Kind.STRING)))
+
+    def sheets(self) -> Iterator[Sheet]:
+        relations = self._parts.relations(BOOK)
+        around = overlays.Overlays(self._parts, BOOK, self._sink)
+        for record in self._all(BOOK, Kind.SHEET):
+            (state,) = record.take("<I4x")
+            relation = relations.get(record.text())
+            sheet = Sheet(record.text(), bool(state))
+            if part := around.part_of(sheet, relation):
+                self._add_cells(sheet, part)
+                for name in self._parts.related(part, "comments"):
+                    self._add_comments(sheet, name)
+                around.add(sheet, part)
+            yield sheet
+
+    def _records(self, part: str) -> Iterator[tuple[int, Record]]:
+        data = self._parts.read(part)
+        at = 0
+        while at < len(data):
+            kind, at = _varying_number(data, at)
+            size, at = _varying_number(data, at)
+            yield kind, Record(data[at : at + size])
+            at += size
+
+    def _all(self, part: str, wanted: Kind) -> Iterator[Record]:
+        return (record for kind, record in self._records(part) if kind == wanted)
+
+    def _read_styles(self, from_1904: bool) -> Iterator[Style]:
+        codes: dict[int, str] = {}
+        fills: dict[int, str] = {}
+        formats = None
+        for kind, record in self._records(self._parts.of_book(BOOK, "styles")):
+            if kind == Kind.FORMAT:
+                (number,) = record.take("<H")
+                codes[number] = record.text()
+            elif kind == Kind.FONT:
+                flags, shift = record.take("<2xH2xH4x")
+                colour = record.colour()
+                record.take("x")
+                self._fonts[len(self._fonts)] = Font(record.text(), bool(flags & 8), SHIFTS.get(shift, ""), colour)
+            elif kind == Kind.FILL:
+                (pattern,) = record.take("<I")
+                fills[len(fills)] = record.colour() if pattern else ""
+            elif kind == Kind.CELL_STYLES:  # the styles before these are only templates
+                formats = Formats(codes, from_1904)
+            elif kind == Kind.STYLE and formats:
+                number, font, fill, indent, alignment = record.take("<2xHHH3xBB")
+                if alignment & 7 == RIGHT_ALIGNED:
+                    indent = 0
+                yield Style(formats[number], self._fonts.get(font, Font()), fills.get(fill, ""), indent)
+
+    def _rich_text(self, record: Record) -> str | Runs:
+        (flags,) = record.take("B")
+        text = record.text()
+        if not flags & 1:
+            return text
+        starts = [record.take("<HH") for _ in range(record.take("<I")[0])]
+        return runs_of(text, [(start, self._fonts.get(font)) for start, font in starts])
+
+    def _add_cells(self, sheet: Sheet, part: str) -> None:
+        relations = self._parts.relations(part)
+        row, column = 0, -1
+        for kind, record in self._records(part):
+            if kind in _CELLS:
+                column = column + 1 if kind in _IN_NEXT_COLUMN else record.take("<I")[0]
+                style = self._styles.get(record.take("<I")[0] & 0xFFFFFF, PLAIN)
+                sheet.put(row, column, self._value(_CELLS[kind], record), style)
+            elif kind == Kind.ROW:
+                row, flags = record.take("<I7xB")
+                column = -1
+                if flags & 0x10:
+                    sheet.hidden_rows.add(row)
+            elif kind == Kind.COLUMNS:
+                first, last, flags = record.take("<II8xB")
+                if flags & 1:
+                    sheet.hidden_columns.append(range(first, last + 1))
+            elif kind == Kind.MERGED:
+                sheet.merged.append(Area(*record.take("<4I")))
+            elif kind == Kind.LINK:
+                area = Area(*record.take("<4I"))
+                if relation := relations.get(record.text()):
+                    sheet.link(area, relation.target, record.text())
+            elif kind == Kind.MARGINS:
+                record.take("2x")
+                sheet.margins = [record.text() for _ in range(6)]
+
+    def _value(self, kind: Kind, record: Record) -> Value:
+        match kind:
+            case Kind.SHARED:
+                return self._strings[int(record.take("<I")[0])]
+            case Kind.PACKED:
+                return _unpacked(record.take("<i")[0])
+            case Kind.NUMBER:
+                return float(record.take("<d")[0])
+            case Kind.TEXT:
+                return record.text()
+            case Kind.RICH_TEXT:
+                return self._rich_text(record)
+            case Kind.BOOLEAN:
+                return bool(record.take("B")[0])
+            case Kind.ERROR:
+                return ERRORS.get(record.take("B")[0], "#N/A")
+        return ""
+
+    def _add_comments(self, sheet: Sheet, part: str) -> None:
+        authors: dict[int, str] = {}
+        author, area = 0, Area(0, 0, 0, 0)
+        for kind, record in self._records(part):
+            if kind == Kind.AUTHOR:
+                authors[len(authors)] = record.text()
+            elif kind == Kind.COMMENT:
+                (author,) = record.take("<I")
+                area = Area(*record.take("<4I"))
+            elif kind == Kind.COMMENT_TEXT:
+                overlays.add_note(sheet, area, authors.get(author, ""), PLAIN.shown(self._rich_text(record)))
+
+
+def _varying_number(data: bytes, at: int) -> tuple[int, int]:
+    """A number of seven bits a byte, and where it ends."""
+    number = 0
+    for shift in (0, 7, 14, 21):
+        byte = data[at]
+        at += 1
+        number |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            break
+    return number, at
+
+
+def _unpacked(bits: int) -> float:
+    """Above its two flags, a packed number holds an integer or the top of a float."""
+    is_in_hundredths, is_integer = bits & 1, bits & 2
+    number = float(bits >> 2 if is_integer else struct.unpack("<d", struct.pack("<4xi", bits & ~3))[0])
+    return number / 100 if is_in_hundredths else number
