@@ -163,7 +163,7 @@ async def test_raised_lowered_and_struck_text(whole):
     assert "10⁵ of H₂O at ~~100~~ 80" in whole.text and "secret" not in whole.text
 
 
-@each(xls=xls_of("Costs", 1, font=bytes(8) + b"\1" + bytes(7)), ppt=ppt_of("105"))
+@each(ppt=ppt_of("105"))
 async def test_where_such_text_is_not_marked_a_note_says_so(whole):
     assert "raised, lowered or struck" in whole.notes[0]
 

@@ -21,5 +21,6 @@ import tablers
 
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering
-from forgehand.documents.formats.office.sheets import xlsb, xlsx
+from forgehand.documents.formats.office.sheets import layout as sheet_layout
+from forgehand.documents.formats.office.sheets import xls, xlsb, xlsx
 from forgehand.documents.formats.pdf import annotations, layout, tables, words

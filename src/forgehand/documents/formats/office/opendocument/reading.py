@@ -48,7 +48,7 @@ def _write(content: IO[bytes], package: zipfile.ZipFile | None, kind: str, sink:
     renderer = Renderer(package, sink)
     has_text = False
     if kind == "ods":
-        has_text = layout.write(renderer.sheets(content), sink)
+        has_text = layout.write(renderer.sheets(content), sink, "the spreadsheet")
     else:
         for location, text in renderer.sections(content, kind):
             if location:

@@ -19,7 +19,7 @@ _PRINT_CODE = re.compile(r'&(&)|&([LCR])|&(?:"[^"]*"|K[\w+-]{6}|\d+|\[\w+\]|[A-Z
 _ONLY_PAGE = re.compile(r"(page|of|[\W_])*", re.IGNORECASE)
 
 
-def write(sheets: Iterable[Sheet], sink: Sink) -> bool:
+def write(sheets: Iterable[Sheet], sink: Sink, application: str = "Excel") -> bool:
     """Returns whether there was any text."""
     has_text = False
     margins: list[str] = []
@@ -51,7 +51,7 @@ def write(sheets: Iterable[Sheet], sink: Sink) -> bool:
         if blocks := unseen + sheet.blocks:
             sink.write("\n\n".join(blocks) + "\n\n")
     if hidden:
-        sink.note(f"Hidden in Excel, but given here: {'; '.join(hidden)}.")
+        sink.note(f"Hidden in {application}, but given here: {'; '.join(hidden)}.")
     if coloured:
         sink.note(f"Colours are left out, and may mean something in {_listed(coloured, 5)}.")
     headers_and_footers.write(margins, sink)
@@ -80,9 +80,8 @@ def _count_titles(sheet: Sheet, numbers: list[int], columns: list[int]) -> int:
         cells = sheet.rows[number]
         if len(cells) > 1:
             return count
-        ((column, text),) = cells.items()
-        if column != columns[0] or not any(map(str.isalpha, text)):
-            return count
+        if columns[0] not in cells or (count == 0 and not any(map(str.isalpha, cells[columns[0]]))):
+            break
     return 0
 
 
@@ -160,14 +159,16 @@ def _named(address: str, text: str) -> str:
 def _standing_out(sheet: Sheet, numbers: list[int]) -> list[Place]:
     """The coloured cells below the header, unless the whole column is alike or the rows merely alternate."""
     body = numbers[1:]
+    body_set = set(body)
     places: list[Place] = []
     for column, colours in sheet.colours.items():
-        if not colours:
-            continue
-        looks = list(map(colours.get, body))
-        is_striped = len(looks) > 5 and looks[2:] == looks[:-2]
-        if len(set(looks)) > 1 and not is_striped:
-            places += [(row, column) for row in body if row in colours]
+        rows = body_set.intersection(colours)
+        if rows and len(rows) >= len(body) // 2:
+            looks = list(map(colours.get, body))
+            is_striped = len(looks) > 5 and looks[2:] == looks[:-2]
+            if len(set(looks)) == 1 or is_striped:
+                continue
+        places += [(row, column) for row in rows]
     return sorted(places)
 
 

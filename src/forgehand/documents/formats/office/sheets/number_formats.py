@@ -35,7 +35,7 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
 _TIME_FIELD = re.compile(r"[ymdhs]+|\[(h+|m+|s+)\]|am/pm|a/p", re.IGNORECASE)
 _DIGITS = ("0", "#", "?")
 _ROUNDING = Context(prec=1000, rounding=ROUND_HALF_UP)
-_LAST_DAY = 2_958_465  # 9999-12-31
+_DAYS_TO_10000 = 2_958_465.999_99  # the year after the last, less what would round up to it
 _DAYS_TO_1904 = 1462
 
 
@@ -114,6 +114,8 @@ class _Section:
 
     def shown(self, number: float) -> str:
         """`number` is not negative."""
+        if (self.is_date or self._has_time) and number >= _DAYS_TO_10000 - _DAYS_TO_1904 * self._from_1904:
+            return general(number)
         if self.is_date:
             return self._date(number)
         if self._has_time:
@@ -189,8 +191,6 @@ class _Section:
         return f"{hours}:{minute:02}:{'0' if seconds < 10 else ''}{seconds}"
 
     def _date(self, days: float) -> str:
-        if days > _LAST_DAY - _DAYS_TO_1904 * self._from_1904 + 0.99999:
-            return general(days)
         seconds = self._seconds(days)
         serial = int(seconds) // 86400 + _DAYS_TO_1904 * self._from_1904
         # Excel counts a 29 February 1900, which never was.

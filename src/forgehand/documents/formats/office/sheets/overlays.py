@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from forgehand.documents.formats import markdown
 from forgehand.documents.formats.interface import CONTROLS, Sink
@@ -12,6 +12,7 @@ from forgehand.documents.formats.office.sheets.sheet import Area, Place, Sheet, 
 from forgehand.documents.formats.office.sheets.styles import Font, marked
 
 _ROW_PIXELS = 20  # of a row of the usual height
+_WITH_STATE = ("Checkbox", "Radio", "Drop", "List", "Spin", "Scroll", "Edit")
 _WITHOUT_STATE = ("Button", "GBox", "Label")
 
 
@@ -24,6 +25,7 @@ class Overlays:
     def __init__(self, parts: Parts, book: str, sink: Sink) -> None:
         self._parts = parts
         self._sink = sink
+        self._controls_read = 0
         self._people = {
             person.get("id"): person.get("displayName", "")
             for name in parts.related(book, "person")
@@ -42,36 +44,38 @@ class Overlays:
                 area = area_of(comment.get("ref", ""))
                 text = comment.findtext("{*}text", "") + (" (resolved)" if is_on(comment.get("done")) else "")
                 sheet.comment((area.top, area.left), self._people.get(comment.get("personId"), ""), text)
-        controls = len(self._parts.related(part, "ctrlProp"))
-        try:
-            if controls > self._add_controls(sheet, part) or self._parts.related(part, "control"):
-                self._sink.note(CONTROLS)
-        except ParseError:  # old versions of Excel write HTML into these drawings
-            if controls or any(b"<x:Checked" in self._parts.read(n) for n in self._parts.related(part, "vmlDrawing")):
-                self._sink.note(CONTROLS)
+        for name in self._parts.related(part, "vmlDrawing"):
+            self._add_controls(sheet, self._parts.read(name))
         for name in self._parts.related(part, "drawing"):
             self._add_shapes(sheet, self._parts.xml(name), self._parts.relations(name))
 
-    def _add_controls(self, sheet: Sheet, part: str) -> int:
-        """Returns how many controls need no note."""
-        count = 0
-        for name in self._parts.related(part, "vmlDrawing"):
-            for shape in self._parts.xml(name).iterfind("{*}shape"):
-                for control in shape.iterfind("{*}ClientData"):
-                    kind = control.get("ObjectType")
-                    label = " ".join(
-                        "".join(text for box in shape.iterfind("{*}textbox") for text in box.itertext()).split()
-                    )
-                    if kind in ("Checkbox", "Radio") and (place := _place_of(control)):
-                        sign = "☒" if control.findtext("{*}Checked", "").strip() == "1" else "☐"
-                        sheet.remarks.append((place, f"{sign} {label}".strip()))
-                        count += 1
-                    elif kind in _WITHOUT_STATE:
-                        sheet.text_box(label)
-                        count += 1
-                    elif kind in ("Drop", "List", "Spin", "Scroll", "Edit"):
-                        self._sink.note(CONTROLS)
-        return count
+    def note_unread_controls(self) -> None:
+        """Call it after the last sheet."""
+        if self._parts.count("xl/activeX/") or self._parts.count("xl/ctrlProps/") > self._controls_read:
+            self._sink.note(CONTROLS)
+
+    def _add_controls(self, sheet: Sheet, drawing: bytes) -> None:
+        try:
+            shapes = fromstring(drawing).findall("{*}shape")
+        except ParseError:  # Excel may write HTML into these drawings
+            shapes = []
+            if any(f'"{kind}"'.encode() in drawing for kind in _WITH_STATE):
+                self._sink.note(CONTROLS)
+        for shape in shapes:
+            for control in shape.iterfind("{*}ClientData"):
+                kind = control.get("ObjectType", "")
+                label = " ".join(
+                    "".join(word for box in shape.iterfind("{*}textbox") for word in box.itertext()).split()
+                )
+                if kind in ("Checkbox", "Radio") and (place := _place_of(control)):
+                    sign = "☒" if control.findtext("{*}Checked", "").strip() == "1" else "☐"
+                    sheet.remarks.append((place, f"{sign} {label}".strip()))
+                    self._controls_read += 1
+                elif kind in _WITHOUT_STATE:
+                    sheet.text_box(label)
+                    self._controls_read += 1
+                elif kind in _WITH_STATE:
+                    self._sink.note(CONTROLS)
 
     def _add_shapes(self, sheet: Sheet, parent: Element, relations: dict[str, Relation]) -> None:
         for element in parent:
@@ -83,7 +87,7 @@ class Overlays:
                 if not any(is_on(names.get("hidden")) for names in element.iterfind("*/{*}cNvPr")):
                     sheet.text_box(_paragraphs(element))
             elif name == "chart" and (chart := relations.get(relation_id(element))):
-                sheet.blocks.append(_chart(self._parts.xml(chart.target)))
+                _add_chart(sheet, self._parts.xml(chart.target))
             elif name == "relIds" and (diagram := relations.get(relation_id(element, "dm"))):
                 sheet.text_box(_paragraphs(self._parts.xml(diagram.target)))
             else:
@@ -114,22 +118,21 @@ def _runs(paragraph: Element) -> Iterator[tuple[str, Font]]:
         yield text, Font(is_struck=look.get("strike", "noStrike") != "noStrike", shift=shift)
 
 
-def _chart(chart: Element) -> str:
+def _add_chart(sheet: Sheet, chart: Element) -> None:
     """Its titles, and a table of the values that it shows."""
     titles = (_paragraphs(title) or title.findtext(".//{*}v", "") for title in chart.iterfind(".//{*}title"))
-    heading = "; ".join(" ".join(title.split()) for title in titles if title)
     tables: dict[tuple[tuple[int, str], ...], list[tuple[str, dict[int, str]]]] = {}
     for series in chart.iterfind(".//{*}ser"):
         labels = _points(series, "cat") or _points(series, "xVal")
         name = " ".join(part.text or "" for part in series.iterfind("{*}tx//{*}v"))
         tables.setdefault(tuple(labels.items()), []).append((name, _points(series, "val") or _points(series, "yVal")))
-    blocks = [f"[Chart: {heading}]" if heading else "[Chart]"]
+    blocks = []
     for categories, members in tables.items():
         names = [name or f"Series {number}" for number, (name, _) in enumerate(members, 1)]
         columns = [dict(categories), *(values for _, values in members)]
         rows = [[column.get(at, "") for column in columns] for at in sorted(set[int]().union(*columns))]
         blocks.append(markdown.table([["", *names], *rows]))
-    return "\n\n".join(blocks)
+    sheet.chart([" ".join(title.split()) for title in titles], blocks)
 
 
 def _points(series: Element, name: str) -> dict[int, str]:

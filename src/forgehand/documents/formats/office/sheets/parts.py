@@ -25,6 +25,9 @@ class Parts:
     def __contains__(self, name: str) -> bool:
         return name.lower() in self._entries
 
+    def count(self, folder: str) -> int:
+        return sum(name.startswith(folder.lower()) and not name.endswith("/") for name in self._entries)
+
     def read(self, name: str) -> bytes:
         """Nothing, if there is no such part."""
         return self._package.read(self._entries[name.lower()]) if name in self else b""

@@ -10,12 +10,10 @@ KINDS = ("xlsx", "xlsb", "xls")
 
 
 def read(source: Source, kind: str, sink: Sink) -> None:
-    from forgehand.documents.formats.office.sheets import layout, parts, xlsb, xlsx
+    from forgehand.documents.formats.office.sheets import layout, parts, xls, xlsb, xlsx
 
     if kind == "xls":
-        from forgehand.documents.formats.office.sheets import xls
-
-        has_text = layout.write(xls.sheets(source), sink)
+        has_text = layout.write(xls.Workbook(source, sink).sheets(), sink)
         office97.add_rest(source, kind, "text" if has_text else "", sink)
         return
     with zipfile.ZipFile(source.path) as package:

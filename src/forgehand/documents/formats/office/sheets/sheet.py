@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -61,6 +61,10 @@ class Sheet:
     def text_box(self, text: str) -> None:
         if text.strip():
             self.blocks.append(f"[Text box: {text.strip()}]")
+
+    def chart(self, titles: list[str], tables: Iterable[str] = ()) -> None:
+        heading = "; ".join(filter(None, titles))
+        self.blocks += [f"[Chart: {heading}]" if heading else "[Chart]", *filter(None, tables)]
 
     def filled(self, area: Area, numbers: list[int]) -> Iterator[Place]:
         """The cells of an area that have text. `numbers` are those of the rows, sorted, as an area can be vast."""

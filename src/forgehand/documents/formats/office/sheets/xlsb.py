@@ -1,13 +1,12 @@
 """The cells of an XLSB. It has the parts of an XLSX, with records in place of XML, as [MS-XLSB] describes them."""
 
-import struct
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import Any
 
-from forgehand.documents.formats.interface import Sink
+from forgehand.documents.formats.interface import Incomplete, Sink
 from forgehand.documents.formats.office.sheets import overlays
 from forgehand.documents.formats.office.sheets.parts import Parts
+from forgehand.documents.formats.office.sheets.records import Record, in_xlsb, unpacked
 from forgehand.documents.formats.office.sheets.sheet import Area, Sheet
 from forgehand.documents.formats.office.sheets.styles import (
     ERRORS,
@@ -26,7 +25,6 @@ from forgehand.documents.formats.office.sheets.styles import (
 )
 
 BOOK = "xl/workbook.bin"
-_NO_STRING = 0xFFFFFFFF
 
 
 class Kind(IntEnum):
@@ -62,36 +60,12 @@ _IN_NEXT_COLUMN = {number + 11: Kind(number) for number in range(1, 8)}
 _CELLS = _IN_FULL | _RESULTS | _IN_NEXT_COLUMN
 
 
-class Record:
-    """Gives its fields one after the other."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._at = 0
-
-    def take(self, layout: str) -> tuple[Any, ...]:
-        fields = struct.unpack_from(layout, self._data, self._at)
-        self._at += struct.calcsize(layout)
-        return fields
-
-    def text(self) -> str:
-        (length,) = self.take("<I")
-        if length == _NO_STRING:
-            return ""
-        start, self._at = self._at, self._at + 2 * length
-        return self._data[start : self._at].decode("utf-16-le", "replace")
-
-    def colour(self) -> str:
-        flags, index, rgb = self.take("<BB2x3sx")
-        return {1: palette_colour(index), 2: rgb_colour(rgb.hex()), 3: theme_colour(index)}.get(flags >> 1, "")
-
-
 class Workbook:
     def __init__(self, parts: Parts, sink: Sink) -> None:
         self._parts = parts
         self._sink = sink
         self._fonts: dict[int, Font] = {}
-        from_1904 = any(record.take("<I")[0] & 1 for record in self._all(BOOK, Kind.BOOK_PROPERTIES))
+        from_1904 = any(record.number("I") & 1 for record in self._all(BOOK, Kind.BOOK_PROPERTIES))
         self._styles = dict(enumerate(self._read_styles(from_1904)))
         self._strings = list(map(self._rich_text, self._all(parts.of_book(BOOK, "sharedStrings"), Kind.STRING)))
 
@@ -101,6 +75,8 @@ class Workbook:
         for record in self._all(BOOK, Kind.SHEET):
             (state,) = record.take("<I4x")
             relation = relations.get(record.text())
+            if not relation:  # early builds of Excel 2007 laid out their records otherwise
+                raise Incomplete("This variant of XLSB cannot be read. Ask for a copy as XLSX.")
             sheet = Sheet(record.text(), bool(state))
             if part := around.part_of(sheet, relation):
                 self._add_cells(sheet, part)
@@ -108,15 +84,10 @@ class Workbook:
                     self._add_comments(sheet, name)
                 around.add(sheet, part)
             yield sheet
+        around.note_unread_controls()
 
     def _records(self, part: str) -> Iterator[tuple[int, Record]]:
-        data = self._parts.read(part)
-        at = 0
-        while at < len(data):
-            kind, at = _varying_number(data, at)
-            size, at = _varying_number(data, at)
-            yield kind, Record(data[at : at + size])
-            at += size
+        return in_xlsb(self._parts.read(part))
 
     def _all(self, part: str, wanted: Kind) -> Iterator[Record]:
         return (record for kind, record in self._records(part) if kind == wanted)
@@ -131,12 +102,12 @@ class Workbook:
                 codes[number] = record.text()
             elif kind == Kind.FONT:
                 flags, shift = record.take("<2xH2xH4x")
-                colour = record.colour()
+                colour = _colour(record)
                 record.take("x")
                 self._fonts[len(self._fonts)] = Font(record.text(), bool(flags & 8), SHIFTS.get(shift, ""), colour)
             elif kind == Kind.FILL:
                 (pattern,) = record.take("<I")
-                fills[len(fills)] = record.colour() if pattern else ""
+                fills[len(fills)] = _colour(record) if pattern else ""
             elif kind == Kind.CELL_STYLES:  # the styles before these are only templates
                 formats = Formats(codes, from_1904)
             elif kind == Kind.STYLE and formats:
@@ -150,7 +121,7 @@ class Workbook:
         text = record.text()
         if not flags & 1:
             return text
-        starts = [record.take("<HH") for _ in range(record.take("<I")[0])]
+        starts = [record.take("<HH") for _ in range(record.number("I"))]
         return runs_of(text, [(start, self._fonts.get(font)) for start, font in starts])
 
     def _add_cells(self, sheet: Sheet, part: str) -> None:
@@ -158,8 +129,8 @@ class Workbook:
         row, column = 0, -1
         for kind, record in self._records(part):
             if kind in _CELLS:
-                column = column + 1 if kind in _IN_NEXT_COLUMN else record.take("<I")[0]
-                style = self._styles.get(record.take("<I")[0] & 0xFFFFFF, PLAIN)
+                column = column + 1 if kind in _IN_NEXT_COLUMN else record.number("I")
+                style = self._styles.get(record.number("I") & 0xFFFFFF, PLAIN)
                 sheet.put(row, column, self._value(_CELLS[kind], record), style)
             elif kind == Kind.ROW:
                 row, flags = record.take("<I7xB")
@@ -183,9 +154,9 @@ class Workbook:
     def _value(self, kind: Kind, record: Record) -> Value:
         match kind:
             case Kind.SHARED:
-                return self._strings[int(record.take("<I")[0])]
+                return self._strings[record.number("I")]
             case Kind.PACKED:
-                return _unpacked(record.take("<i")[0])
+                return unpacked(record.number("i"))
             case Kind.NUMBER:
                 return float(record.take("<d")[0])
             case Kind.TEXT:
@@ -193,9 +164,9 @@ class Workbook:
             case Kind.RICH_TEXT:
                 return self._rich_text(record)
             case Kind.BOOLEAN:
-                return bool(record.take("B")[0])
+                return bool(record.number("B"))
             case Kind.ERROR:
-                return ERRORS.get(record.take("B")[0], "#N/A")
+                return ERRORS.get(record.number("B"), "#N/A")
         return ""
 
     def _add_comments(self, sheet: Sheet, part: str) -> None:
@@ -211,20 +182,6 @@ class Workbook:
                 overlays.add_note(sheet, area, authors.get(author, ""), PLAIN.shown(self._rich_text(record)))
 
 
-def _varying_number(data: bytes, at: int) -> tuple[int, int]:
-    """A number of seven bits a byte, and where it ends."""
-    number = 0
-    for shift in (0, 7, 14, 21):
-        byte = data[at]
-        at += 1
-        number |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            break
-    return number, at
-
-
-def _unpacked(bits: int) -> float:
-    """Above its two flags, a packed number holds an integer or the top of a float."""
-    is_in_hundredths, is_integer = bits & 1, bits & 2
-    number = float(bits >> 2 if is_integer else struct.unpack("<d", struct.pack("<4xi", bits & ~3))[0])
-    return number / 100 if is_in_hundredths else number
+def _colour(record: Record) -> str:
+    flags, index, rgb = record.take("<BB2x3sx")
+    return {1: palette_colour(index), 2: rgb_colour(rgb.hex()), 3: theme_colour(index)}.get(flags >> 1, "")

@@ -50,6 +50,7 @@ class Workbook:
                 self._add_rest(sheet, part, rest)
                 around.add(sheet, part)
             yield sheet
+        around.note_unread_controls()
 
     def _add_cells(self, sheet: Sheet, rows: Iterator[Element]) -> None:
         styles = self._styles
