@@ -9,9 +9,10 @@ import pytest
 
 from forgehand.documents.formats.interface import CONTROLS
 from forgehand.documents.formats.office.sheets.number_formats import NumberFormat
+from forgehand.documents.formats.office.sheets.records import in_xls
 from forgehand.documents.formats.office.sheets.sheet import address_of
 from tests.support.documents import xlsx_of, zip_of
-from tests.support.formats import compound_file_of, opendocument_of
+from tests.support.formats import compound_file_of, opendocument_of, xls_of
 from tests.support.xml_variants import rewritten
 
 OPEN_XML = "http://schemas.openxmlformats.org"
@@ -294,6 +295,17 @@ async def test_the_binary_formats_give_the_same_table(read):
     for kind, first in {"xls": "Rent", "xlsb": "[Rent](https://example.org/)"}.items():
         assert (parts[kind].kind, parts[kind].notes) == (kind, [])
         assert re.split("\n\n+", parts[kind].text) == ["## Costs", f"| {first} {table}", "[headers and footers]\nDraft"]
+
+
+def test_a_text_of_an_xls_may_change_its_width_where_its_record_is_cut():
+    pieces = [b"ab", b"\1" + "c€".encode("utf-16-le"), b"\0\xe9", b"\7"]
+    stream = b"".join(struct.pack("<HH", 0x3C if at else 0xFC, len(piece)) + piece for at, piece in enumerate(pieces))
+    ((_, record),) = in_xls(stream, 0)
+    assert (record.characters(5, is_wide=False), record.number("B")) == ("abc€é", 7)
+
+
+async def test_an_xls_marks_raised_text(read):
+    assert "| ² |" in (await read(xls_of("Costs", 2, font=bytes(8) + b"\1" + bytes(7))))["file"].text
 
 
 @pytest.mark.parametrize(

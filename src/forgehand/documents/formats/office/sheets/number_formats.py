@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 _DATE = "yyyy-mm-dd"
 # A workbook names these by number alone. The sign of a currency depends on the reader's country, so it is left out.
@@ -36,6 +36,7 @@ _TIME_FIELD = re.compile(r"[ymdhs]+|\[(h+|m+|s+)\]|am/pm|a/p", re.IGNORECASE)
 _DIGITS = ("0", "#", "?")
 _ROUNDING = Context(prec=1000, rounding=ROUND_HALF_UP)
 _DAYS_TO_10000 = 2_958_465.999_99  # the year after the last, less what would round up to it
+_REMEMBERED = 4096
 _DAYS_TO_1904 = 1462
 
 
@@ -62,6 +63,7 @@ class NumberFormat:
             self._for_text = sections.pop()
         self._sections = [_Section(tokens, from_1904) for tokens in sections or [["General"]]]
         self.has_dates = any(section.is_date for section in self._sections)
+        self.number = lru_cache(_REMEMBERED)(self._number)  # dates and prices repeat
         self.is_general = code.lower() in ("", "general", "@")
 
     def text(self, text: str) -> str:
@@ -69,9 +71,11 @@ class NumberFormat:
             return text
         return "".join(text if token == "@" else _literal(token) for token in self._for_text)
 
-    def number(self, number: float) -> str:
+    def _number(self, number: float) -> str:
         if self.is_general or not math.isfinite(number):
             return general(number)
+        if number > 0 and not self._sections[0].condition:
+            return self._sections[0].shown(number)
         for position, section in enumerate(self._sections):
             if self._applies(position, number):
                 if number >= 0:
@@ -150,7 +154,7 @@ class _Section:
         power = value.adjusted() // step * step if value else 0
         if self._decimal.rounded(value.scaleb(-power)) >= 10**step:
             power += step
-        letter, plus = self._tokens[at]
+        letter, plus = self._tokens[at][0], self._tokens[at][1]
         sign = "-" if power < 0 else plus.strip("-")
         exponent = _Digits(self._tokens[at + 1 :]).shown(Decimal(abs(power)))
         return self._decimal.shown(value.scaleb(-power)) + letter + sign + exponent

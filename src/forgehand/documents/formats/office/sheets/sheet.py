@@ -40,7 +40,10 @@ class Sheet:
     has_dates: bool = False
 
     def put(self, row: int, column: int, value: Value, style: Style) -> None:
-        text = style.shown(value)
+        if style.is_plain and isinstance(value, str):
+            text = value.rstrip()
+        else:
+            text = style.shown(value)
         if text:
             self.rows[row][column] = text
             if style.format.has_dates and isinstance(value, float):

@@ -27,13 +27,40 @@ from forgehand.documents.formats.office.sheets.styles import (
     runs_of,
 )
 
-# The kinds of record: of the workbook, of cells, and the others of a sheet
-_PASSWORD, _CODE_PAGE, _FROM_1904, _FONT, _FORMAT, _STYLE, _SHEET, _STRINGS = 47, 66, 34, 49, 1054, 224, 133, 252
-_BLANK, _NUMBER, _TEXT, _RICH_TEXT, _BOOLEAN_OR_ERROR, _PACKED, _SHARED = 513, 515, 516, 214, 517, 638, 253
-_PACKED_CELLS, _BLANK_CELLS, _RESULT = 189, 190, 519
-_ROW, _COLUMNS, _MERGED, _LINK, _HEADER, _FOOTER = 520, 125, 229, 440, 20, 21
-_COMMENT, _OBJECT, _OBJECT_TEXT, _CHART, _CHART_TEXT = 28, 93, 438, 4098, 4109
-_FORMULAS = (6, 518, 1030)  # some programs still use the numbers of Excel 3 and 4
+# The records of a workbook
+_PASSWORD = 0x2F
+_CODE_PAGE = 0x42
+_FROM_1904 = 0x22
+_FONT = 0x31
+_FORMAT = 0x41E
+_STYLE = 0xE0
+_SHEET = 0x85
+_STRINGS = 0xFC
+# Of cells
+_BLANK = 0x201
+_NUMBER = 0x203
+_TEXT = 0x204
+_RICH_TEXT = 0xD6
+_BOOLEAN_OR_ERROR = 0x205
+_PACKED = 0x27E
+_SHARED = 0xFD
+_PACKED_CELLS = 0xBD
+_BLANK_CELLS = 0xBE
+_RESULT = 0x207
+# Of the rest of a sheet
+_ROW = 0x208
+_COLUMNS = 0x7D
+_MERGED = 0xE5
+_LINK = 0x1B8
+_HEADER = 0x14
+_FOOTER = 0x15
+_COMMENT = 0x1C
+_OBJECT = 0x5D
+_OBJECT_TEXT = 0x1B6
+_CHART = 0x1002
+_CHART_TEXT = 0x100D
+
+_FORMULAS = (0x06, 0x206, 0x406)  # some programs still use the numbers of Excel 3 and 4
 _CELLS = {_BLANK, _NUMBER, _TEXT, _RICH_TEXT, _BOOLEAN_OR_ERROR, _PACKED, _SHARED, *_FORMULAS}
 _EXCEL_5 = 0x500
 _MACRO_MODULE = 6

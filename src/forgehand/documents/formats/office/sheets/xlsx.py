@@ -70,19 +70,17 @@ class Workbook:
                 style = styles.get(cell.get("s", "0"), PLAIN)
                 kind = cell.get("t", "n")
                 stored = cell.findtext(value_tag)
-                value: Value
+                value: Value = ""
                 if stored:
                     value = self._value(cell, kind, stored)
                 elif (inline := cell.find(string_tag)) is not None:
                     value = _string(inline)
-                else:
-                    value = ""
                 # Most cells need nothing of their style, and a workbook can have millions.
-                if style is PLAIN and isinstance(value, float):
-                    texts[column] = general(value)
-                elif style is PLAIN and isinstance(value, str):
+                if style is PLAIN and type(value) is str:
                     if text := value.rstrip():
                         texts[column] = text
+                elif style is PLAIN and type(value) is float:
+                    texts[column] = general(value)
                 else:
                     sheet.put(row, column, value, style)
                 if (formula := cell.find(formula_tag)) is not None:
