@@ -62,7 +62,7 @@ _CHART_TEXT = 0x100D
 
 _FORMULAS = (0x06, 0x206, 0x406)  # some programs still use the numbers of Excel 3 and 4
 _CELLS = {_BLANK, _NUMBER, _TEXT, _RICH_TEXT, _BOOLEAN_OR_ERROR, _PACKED, _SHARED, *_FORMULAS}
-_EXCEL_5 = 0x500
+_EXCEL_5 = 5
 _MACRO_MODULE = 6
 _NOT_TEXT_BOXES = (11, 12, 25)  # a check box, an option button and a comment
 _FILE_LINK = b"\3\3\0\0"
@@ -91,6 +91,8 @@ class Workbook:
                 _SheetReader(self, sheet, self._is_old).read(in_xls(self._stream, start))
             except (struct.error, EOFError, IndexError):
                 self._sink.note(damaged(f"in the sheet {sheet.name}"))
+            if any(block.startswith("[Chart") for block in sheet.blocks):
+                self._sink.note("Of the charts in an XLS, only the titles are given. Ask for a copy as XLSX.")
             yield sheet
 
     def _read_globals(self, source: Source) -> None:
@@ -101,7 +103,7 @@ class Workbook:
             raise Incomplete("The workbook is damaged, or older than Excel 5. Ask for a copy as XLSX.")
         for kind, record in in_xls(self._stream, 0):
             if kind == BEGIN:
-                self._is_old = record.number("H") == _EXCEL_5
+                self._is_old = record.number("H") >> 8 == _EXCEL_5
             elif kind == _PASSWORD:
                 raise source.locked("the workbook")
             elif kind == _CODE_PAGE:
