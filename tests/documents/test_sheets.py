@@ -225,6 +225,20 @@ async def test_only_what_is_lost_gets_a_note(read):
     assert parts["dropdown"].notes == [CONTROLS]
 
 
+@pytest.mark.parametrize("shape", ["_x0000_s7", "shape_0"], ids=["by id", "by order"])
+async def test_a_check_box_may_keep_its_state_apart_from_its_drawing(read, shape):
+    parts = {
+        "xl/_rels/sheet.xml.rels": relations(vmlDrawing="a.vml", ctrlProp="ctrlProps/a.xml", drawing="drawing.xml"),
+        "xl/ctrlProps/a.xml": '<formControlPr objectType="CheckBox" checked="Checked"/>',
+        "xl/a.vml": f'<xml><shape id="{shape}"><textbox>Paid</textbox><ClientData ObjectType="Checkbox">'
+        "<Anchor>1, 4, 0, 0, 2, 0, 1, -2</Anchor></ClientData></shape></xml>",
+        "xl/drawing.xml": '<wsDr><sp><nvSpPr><cNvPr id="7"/></nvSpPr><p><r><t>Paid</t></r></p></sp></wsDr>',
+    }
+    controls = '<controls><control shapeId="7" r:id="ctrlProp"/></controls>'
+    whole = (await read(workbook(grid(["Rent"]), controls, parts=parts)))["file"]
+    assert (whole.text, whole.notes) == ("## Costs\n\n| Rent | ☒ Paid |\n| --- | --- |\n\n", [])
+
+
 async def test_a_list_in_one_column_has_no_title(read):
     text = (await read(xlsx_of(Hosts=[["Host"], ["db"], ["web"]])))["file"].text
     assert text == "## Hosts\n\n| Host |\n| --- |\n| db |\n| web |\n\n"

@@ -1,6 +1,6 @@
 """What lies over the cells of an XLSX or XLSB: threads of comments, check boxes, text boxes and charts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
@@ -26,6 +26,7 @@ class Overlays:
         self._parts = parts
         self._sink = sink
         self._controls_read = 0
+        self._ticked: dict[str, bool] = {}  # the controls of the current sheet, by the id of their shape
         self._people = {
             person.get("id"): person.get("displayName", "")
             for name in parts.related(book, "person")
@@ -38,7 +39,14 @@ class Overlays:
         self._sink.note(f"The file holds no cells for the sheet {sheet.name}.")
         return None
 
-    def add(self, sheet: Sheet, part: str) -> None:
+    def add(self, sheet: Sheet, part: str, controls: Iterable[Element] = ()) -> None:
+        """`controls` are the sheet's own entries for them, which only an XLSX since Excel 2010 has."""
+        relations = self._parts.relations(part)
+        self._ticked = {
+            control.get("shapeId", ""): self._parts.xml(link.target).get("checked") == "Checked"
+            for control in controls
+            if (link := relations.get(relation_id(control)))
+        }
         for name in self._parts.related(part, "threadedComment"):
             for comment in self._parts.xml(name).iterfind("{*}threadedComment"):
                 area = area_of(comment.get("ref", ""))
@@ -61,21 +69,32 @@ class Overlays:
             shapes = []
             if any(f'"{kind}"'.encode() in drawing for kind in _WITH_STATE):
                 self._sink.note(CONTROLS)
-        for shape in shapes:
-            for control in shape.iterfind("{*}ClientData"):
-                kind = control.get("ObjectType", "")
-                label = " ".join(
-                    "".join(word for box in shape.iterfind("{*}textbox") for word in box.itertext()).split()
-                )
-                if kind in ("Checkbox", "Radio") and (place := _place_of(control)):
-                    sign = "☒" if control.findtext("{*}Checked", "").strip() == "1" else "☐"
-                    sheet.remarks.append((place, f"{sign} {label}".strip()))
-                    self._controls_read += 1
-                elif kind in _WITHOUT_STATE:
-                    sheet.text_box(label)
-                    self._controls_read += 1
-                elif kind in _WITH_STATE:
-                    self._sink.note(CONTROLS)
+        controls = [
+            (shape, data)
+            for shape in shapes
+            for data in shape.iterfind("{*}ClientData")
+            if data.get("ObjectType") != "Note"
+        ]
+        # LibreOffice leaves the state and the id out of the drawing, but keeps the order.
+        in_order = list(self._ticked.values()) if len(self._ticked) == len(controls) else []
+        for position, (shape, data) in enumerate(controls):
+            kind = data.get("ObjectType", "")
+            label = " ".join("".join(text for box in shape.iterfind("{*}textbox") for text in box.itertext()).split())
+            is_ticked = self._is_ticked(shape, data, in_order[position] if in_order else None)
+            if kind in ("Checkbox", "Radio") and is_ticked is not None and (place := _place_of(data)):
+                sheet.remarks.append((place, f"{'☒' if is_ticked else '☐'} {label}".strip()))
+                self._controls_read += 1
+            elif kind in _WITHOUT_STATE:
+                sheet.text_box(label)
+                self._controls_read += 1
+            elif kind in _WITH_STATE:
+                self._sink.note(CONTROLS)
+
+    def _is_ticked(self, shape: Element, data: Element, by_order: bool | None) -> bool | None:
+        if not self._ticked:
+            return data.findtext("{*}Checked", "").strip() == "1"
+        name = shape.get("{urn:schemas-microsoft-com:office:office}spid") or shape.get("id", "")
+        return self._ticked.get(name.removeprefix("_x0000_s"), by_order)
 
     def _add_shapes(self, sheet: Sheet, parent: Element, relations: dict[str, Relation]) -> None:
         for element in parent:
@@ -84,7 +103,8 @@ class Overlays:
                 has_equation = element.find(".//{*}oMath") is not None
                 self._add_shapes(sheet, element[-1] if has_equation else element[0], relations)
             elif name == "sp":
-                if not any(is_on(names.get("hidden")) for names in element.iterfind("*/{*}cNvPr")):
+                names = next((found.attrib for found in element.iterfind("*/{*}cNvPr")), {})
+                if not is_on(names.get("hidden")) and names.get("id") not in self._ticked:
                     sheet.text_box(_paragraphs(element))
             elif name == "chart" and (chart := relations.get(relation_id(element))):
                 _add_chart(sheet, self._parts.xml(chart.target))

@@ -71,7 +71,9 @@ class Parts:
                     yield from parent[:-1]
                     del parent[:-1]
         parser.close()
-        yield from holder.iterfind(f"{path}/*")
+        for parent in holder.iterfind(path):
+            yield from parent
+            parent.clear()
         rest.extend(holder[0])
 
 

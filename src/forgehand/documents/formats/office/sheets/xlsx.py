@@ -48,7 +48,7 @@ class Workbook:
                 rest = Element("rest")
                 self._add_cells(sheet, self._parts.stream(part, "*/{*}sheetData", rest))
                 self._add_rest(sheet, part, rest)
-                around.add(sheet, part)
+                around.add(sheet, part, rest.iterfind(".//{*}control"))
             yield sheet
         around.note_unread_controls()
 
