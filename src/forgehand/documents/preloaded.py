@@ -19,5 +19,7 @@ import webencodings
 
 from forgehand.documents.formats import html_text
 from forgehand.documents.formats.office.opendocument import rendering
+from forgehand.documents.formats.office.sheets import layout as sheet_layout
+from forgehand.documents.formats.office.sheets import xls, xlsb, xlsx
 from forgehand.documents.formats.pdf import page_text
 from forgehand.documents.formats.structured import drawio, har, notebook

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, cast
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import CONTROLS, Incomplete, Sink, Source
 from forgehand.documents.formats.markdown import unescaped
-from forgehand.documents.formats.office import excel, excel97, headers_and_footers, office97
+from forgehand.documents.formats.office import office97
 from forgehand.documents.formats.office.open_xml import powerpoint
 from forgehand.documents.formats.office.open_xml.parts import Package
-from forgehand.documents.formats.office.package import mended, parts, rewritten, with_plain_numbers
+from forgehand.documents.formats.office.sheets import reading as sheets
 from forgehand.documents.formats.office.word import docx
 from forgehand.documents.formats.scripts import from_tags
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 PASSWORD = "The document is protected by a password. Ask for a copy without one."
 _MAIN_PART = re.compile(r"word/document\d*\.xml|xl/workbook\.xml|ppt/presentation\.xml")
+_CONTROL = re.compile(r"\w+/activeX/.+")
 _KINDS = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
 _MAIN_STREAMS = {
     "encryptedpackage": "encrypted",
@@ -32,6 +33,8 @@ _MAIN_STREAMS = {
 def kind_of(source: Source) -> str | None:
     names = embedded.package_names(source)
     if "[Content_Types].xml" in names:
+        if "xl/workbook.bin" in names:
+            return "xlsb"
         for name in names:
             if _MAIN_PART.fullmatch(name):
                 return _KINDS[name.partition("/")[0]]
@@ -45,61 +48,33 @@ def kind_of(source: Source) -> str | None:
 def read(source: Source, kind: str, sink: Sink) -> None:
     if kind == "encrypted":
         raise Incomplete(PASSWORD)
-    if kind in ("docx", "pptx"):
+    if kind in sheets.KINDS:
+        sheets.read(source, kind, sink)
+    elif kind in ("docx", "pptx"):
         _read_xml(source, kind, sink)
-        return
-    is_packed = kind in _KINDS.values()
-    if is_packed:
-        data = _mended(source, kind, sink)
     else:
-        data = source.path.read_bytes()
-    if kind == "xls":
-        data, times = excel97.mended(data, sink)
-        markdown, titles = _convert(data, kind)
-        markdown = excel97.finished(markdown, times, sink)
-    else:
-        markdown, titles = _convert(data, kind)
-    if kind == "ppt":
-        _write_slides(markdown, titles, sink)
-    elif kind in ("xlsx", "xls"):
-        _write_sheets(markdown, sink)
-    else:
-        sink.write(_plain(markdown))
-    if is_packed:
-        _add_rest(source, markdown, sink)
-    else:
-        office97.add_rest(source, kind, markdown, sink)
+        _read_binary(source, kind, sink)
 
 
 def _read_xml(source: Source, kind: str, sink: Sink) -> None:
     write = docx.write if kind == "docx" else powerpoint.write
     with zipfile.ZipFile(source.path) as package:
         has_text = write(Package(package), sink)
-        _add_files(source, package, sink, has_text=has_text)
+        if any(map(_CONTROL.fullmatch, package.namelist())):
+            sink.note(CONTROLS)
+        embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=has_text)
+        for entry in package.infolist():
+            if "/embeddings/" in entry.filename and not entry.is_dir():
+                embedded.attach_entry(package, entry, sink)
 
 
-def _add_rest(source: Source, markdown: str, sink: Sink) -> None:
-    """Adds what the library does not read in an XLSX."""
-    with zipfile.ZipFile(source.path) as package:
-        headers_and_footers.write(headers_and_footers.missing_from(markdown, package), sink)
-        _add_files(source, package, sink, has_text=bool(markdown.strip()))
-
-
-def _add_files(source: Source, package: zipfile.ZipFile, sink: Sink, *, has_text: bool) -> None:
-    if parts(package, r"\w+/(activeX|ctrlProps)/.+"):
-        sink.note(CONTROLS)
-    embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=has_text)
-    for entry in package.infolist():
-        if "/embeddings/" in entry.filename and not entry.is_dir():
-            embedded.attach_entry(package, entry, sink)
-
-
-def _mended(source: Source, kind: str, sink: Sink) -> bytes:
-    with zipfile.ZipFile(source.path) as package:
-        changed = excel.mend(package, sink) | mended(package, r"\w+/charts/chart\d*\.xml", with_plain_numbers)
-        if changed:
-            return rewritten(package, changed)
-    return source.path.read_bytes()
+def _read_binary(source: Source, kind: str, sink: Sink) -> None:
+    markdown, titles = _convert(source.path.read_bytes(), kind)
+    if kind == "ppt":
+        _write_slides(markdown, titles, sink)
+    else:
+        sink.write(_plain(markdown))
+    office97.add_rest(source, kind, markdown, sink)
 
 
 def _plain(markdown: str) -> str:
@@ -121,16 +96,6 @@ def _convert(data: bytes, kind: str) -> tuple[str, list[str | None]]:
             raise Incomplete(PASSWORD) from None
         raise
     return markdown, [slide.get("title") for slide in slides]
-
-
-def _write_sheets(markdown: str, sink: Sink) -> None:
-    # A cell's line breaks are written as <br>, so only a sheet's name starts a line like this.
-    for sheet in re.split(r"^(?=## )", markdown, flags=re.MULTILINE):
-        if heading := re.match(r"## (.*)", sheet):
-            sink.mark(f"sheet {unescaped(heading[1])}")
-        sink.write(_plain(re.sub(r"\n+Page &\\?\[Page\\?\]$", "", sheet, flags=re.MULTILINE)))
-    if re.search(r"\| \d{4}-\d\d-\d\d", markdown):
-        sink.note("Dates are given as year-month-day, whatever their format in the sheet.")
 
 
 def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:
