@@ -8,16 +8,18 @@ from html import escape
 import pytest
 
 from forgehand.documents.formats.interface import CONTROLS
-from forgehand.documents.formats.office.sheets.number_formats import NumberFormat
+from forgehand.documents.formats.office.number_formats import NumberFormat
 from forgehand.documents.formats.office.sheets.records import in_xls
 from forgehand.documents.formats.office.sheets.sheet import address_of
+from tests.documents.xml_variants import rewritten
 from tests.support.documents import xlsx_of, zip_of
 from tests.support.formats import compound_file_of, opendocument_of, xls_of
-from tests.support.xml_variants import rewritten
 
 OPEN_XML = "http://schemas.openxmlformats.org"
 RELATIONS = f"{OPEN_XML}/officeDocument/2006/relationships"
 SPACES = f'xmlns="{OPEN_XML}/spreadsheetml/2006/main" xmlns:r="{RELATIONS}"'
+DRAWING = f"{OPEN_XML}/drawingml/2006"
+DRAWING_SPACES = f'xmlns:a="{DRAWING}/main" xmlns:c="{DRAWING}/chart" xmlns:r="{RELATIONS}"'
 STYLES = (
     f'<styleSheet {SPACES}><fonts><font/><font><strike/></font><font><name val="Wingdings"/></font></fonts>'
     '<fills><fill/><fill><patternFill patternType="solid"><fgColor rgb="FFFF0000"/></patternFill></fill></fills>'
@@ -87,7 +89,7 @@ def grid(*rows):
 
 def points(name, *values):
     cached = "".join(f'<pt idx="{at}"><v>{value}</v></pt>' for at, value in enumerate(values) if value is not None)
-    return f"<{name}><numCache><formatCode>General</formatCode>{cached}</numCache></{name}>"
+    return f"<{name}><numCache><formatCode>Standard</formatCode>{cached}</numCache></{name}>"
 
 
 def full_workbook(chance=None):
@@ -118,11 +120,12 @@ def full_workbook(chance=None):
         "xl/people.xml": '<personList><person id="1" displayName="ops"/></personList>',
         "xl/controls.vml": '<xml><shape><textbox><div>Paid</div></textbox><ClientData ObjectType="Checkbox">'
         "<Anchor>1, 2, 3, 18, 2, 0, 5, 1</Anchor><Checked>1</Checked></ClientData></shape></xml>",
-        "xl/drawing.xml": f"<wsDr {SPACES}><sp><p><r><t>One</t></r><br/><r><t>Two</t></r></p></sp>"
-        '<chart r:id="chart"/></wsDr>',
+        "xl/drawing.xml": f'<wsDr xmlns="{DRAWING}/spreadsheetDrawing" {DRAWING_SPACES}><sp><txBody><a:p>'
+        '<a:r><a:t>One</a:t></a:r><a:br/><a:r><a:t>Two</a:t></a:r></a:p></txBody></sp><c:chart r:id="chart"/></wsDr>',
         "xl/_rels/drawing.xml.rels": relations(chart="chart.xml"),
-        "xl/chart.xml": "<chart><title><p><r><t>Trend</t></r></p></title><ser><tx><v>Sum</v></tx>"
-        f"{points('cat', 'May', 'June')}{points('val', None, '4.4000000000000004')}</ser></chart>",
+        "xl/chart.xml": f'<chartSpace xmlns="{DRAWING}/chart" {DRAWING_SPACES}><chart><title><tx><rich>'
+        "<a:p><a:r><a:t>Trend</a:t></a:r></a:p></rich></tx></title><ser><tx><v>Sum</v></tx>"
+        f"{points('cat', 'May', 'June')}{points('val', None, '4.4000000000000004')}</ser></chart></chartSpace>",
     }
     before = '<cols><col min="5" max="5" hidden="1"/></cols>'
     book = '<workbookPr date1904="1"/>'

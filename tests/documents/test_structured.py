@@ -7,8 +7,7 @@ from urllib.parse import quote
 from xml.sax.saxutils import quoteattr
 
 from forgehand.documents.formats.structured.masking import Masker
-from tests.support.documents import zip_of
-from tests.support.structured import (
+from tests.documents.structured import (
     b64,
     cell,
     code,
@@ -22,6 +21,7 @@ from tests.support.structured import (
     request,
     shown,
 )
+from tests.support.documents import zip_of
 
 PLOT = png_with()
 MODEL = model_of(cell("a", "Größe"), cell("b", "B"), cell("e", "calls", source="a", target="b"))

@@ -7,9 +7,9 @@ import zipfile
 import pytest
 
 from forgehand.documents.formats.interface import DELETIONS
+from tests.documents.xml_variants import rewritten
 from tests.support.documents import PNG, docx_of, zip_of
 from tests.support.formats import edited
-from tests.support.xml_variants import rewritten
 
 OPEN_XML = "http://schemas.openxmlformats.org"
 STANDARD = {
@@ -104,7 +104,7 @@ CHART = xml(
     f"<c:tx><c:v>CPU</c:v></c:tx>{points('cat', 'numLit', 'd/m/yy', 45292, 45293)}"
     f"{points('val', 'numLit', '0%', None, '0.44000000000000004')}</c:ser></c:barChart></c:plotArea></c:chart>",
 )
-CHART_TEXT = "Chart: Load\n\n|  | CPU |\n| --- | --- |\n| 2024-01-01 |  |\n| 2024-01-02 | 44% |"
+CHART_TEXT = "[Chart: Load]\n\n|  | CPU |\n| --- | --- |\n| 2024-01-01 |  |\n| 2024-01-02 | 44% |"
 SMART_ART = xml(
     "dgm:dataModel",
     '<dgm:pt modelId="top" type="doc"/>'

@@ -2,6 +2,7 @@
 
 import email.parser
 import email.policy
+import encodings.cp437  # of the names in a ZIP
 import mimetypes
 import shutil
 import tarfile
@@ -18,8 +19,10 @@ import pypdfium2
 import webencodings
 
 from forgehand.documents.formats import html_text
+from forgehand.documents.formats.office.open_xml import powerpoint
 from forgehand.documents.formats.office.opendocument import rendering
 from forgehand.documents.formats.office.sheets import layout as sheet_layout
 from forgehand.documents.formats.office.sheets import xls, xlsb, xlsx
+from forgehand.documents.formats.office.word import docx
 from forgehand.documents.formats.pdf import page_text
 from forgehand.documents.formats.structured import drawio, har, notebook

@@ -1,6 +1,17 @@
 """A notebook, HAR or diagram in a repository is exact for editing, and rendered for reading."""
 
-from tests.support.structured import b64, cell, code, drawio_of, har_of, model_of, notebook_of, png_with, request, shown
+from tests.documents.structured import (
+    b64,
+    cell,
+    code,
+    drawio_of,
+    har_of,
+    model_of,
+    notebook_of,
+    png_with,
+    request,
+    shown,
+)
 
 
 async def test_each_is_exact_for_editing_and_rendered_for_reading(agent, repo):

@@ -11,6 +11,7 @@ from forgehand.documents.formats.interface import Sink, Source
 
 COMPOUND_FILE = bytes.fromhex("d0cf11e0a1b11ae1")  # the container of Office 97, Outlook and embedded objects
 _PICTURE = re.compile(r"(\w+/media|Pictures)/.*\.(png|jpe?g|gif|bmp|tiff?|webp)", re.IGNORECASE)
+_FILE = re.compile(r".*/embeddings/.*[^/]|Object \d+")  # in Office, and in OpenDocument
 # A label, the original path, flags and a temporary path come before the size and the bytes.
 _PACKAGED_FILE = re.compile(rb".{2}([^\0]*)\0[^\0]*\0.{8}[^\0]*\0(.{4})", re.DOTALL)
 WRAPPED = {"\x01ole10native", "package", "contents"}  # the streams in which Office keeps a foreign file
@@ -49,10 +50,14 @@ def attach_entry(package: zipfile.ZipFile, entry: zipfile.ZipInfo, sink: Sink) -
     sink.child(PurePosixPath(entry.filename).name, entry.file_size, partial(package.open, entry))
 
 
-def attach_pictures(package: zipfile.ZipFile, sink: Sink, *, ocr: bool, has_text: bool) -> None:
+def attach_contents(package: zipfile.ZipFile, sink: Sink, *, ocr: bool, has_text: bool) -> None:
+    """The pictures of a document that is a ZIP, and the files embedded in it."""
     pictures = [entry for entry in package.infolist() if _PICTURE.fullmatch(entry.filename)]
     if wants_pictures(len(pictures), sink, ocr=ocr, has_text=has_text):
         for entry in pictures:
+            attach_entry(package, entry, sink)
+    for entry in package.infolist():
+        if _FILE.fullmatch(entry.filename):
             attach_entry(package, entry, sink)
 
 

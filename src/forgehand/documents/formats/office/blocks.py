@@ -1,4 +1,4 @@
-"""Runs of text, paragraphs and tables as Markdown, the same for Word, PowerPoint and RTF."""
+"""Runs of text, paragraphs and tables as Markdown, the same for Word, PowerPoint, RTF and drawings."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -105,6 +105,10 @@ def picture(name: str, description: str) -> str:
     if name and description:
         return f"[image: {description} ({name})]"
     return f"[image: {description or name}]" if description or name else "[image]"
+
+
+def chart(title: str) -> str:
+    return f"[Chart: {title}]" if title else "[Chart]"
 
 
 def place_of(part: str) -> str:

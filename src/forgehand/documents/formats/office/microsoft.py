@@ -1,23 +1,28 @@
 """Word, Excel and PowerPoint files, of today and of Office 97, as Markdown."""
 
+import gc
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, cast
 
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import CONTROLS, Incomplete, Sink, Source
 from forgehand.documents.formats.markdown import unescaped
 from forgehand.documents.formats.office import office97
-from forgehand.documents.formats.office.open_xml import powerpoint
 from forgehand.documents.formats.office.open_xml.parts import Package
-from forgehand.documents.formats.office.sheets import reading as sheets
-from forgehand.documents.formats.office.word import docx
 from forgehand.documents.formats.scripts import from_tags
 
 if TYPE_CHECKING:
     from office_oxide._native import FormatName
 
 PASSWORD = "The document is protected by a password. Ask for a copy without one."
+_DOC_LAYOUT = (
+    "In a DOC, the numbers and bullets of lists may differ from Word's, and a table within a table may "
+    "shift cells. Where that matters, ask for a copy as DOCX."
+)
+_LIST_OR_TABLE = re.compile(r"^ *(\d+\.|-|\|) ", re.MULTILINE)
 _MAIN_PART = re.compile(r"word/document\d*\.xml|xl/workbook\.xml|ppt/presentation\.xml")
 _CONTROL = re.compile(r"\w+/activeX/.+")
 _KINDS = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
@@ -48,24 +53,53 @@ def kind_of(source: Source) -> str | None:
 def read(source: Source, kind: str, sink: Sink) -> None:
     if kind == "encrypted":
         raise Incomplete(PASSWORD)
-    if kind in sheets.KINDS:
-        sheets.read(source, kind, sink)
-    elif kind in ("docx", "pptx"):
-        _read_xml(source, kind, sink)
-    else:
+    if kind == "xls":
+        _read_xls(source, sink)
+    elif kind in ("doc", "ppt"):
         _read_binary(source, kind, sink)
+    else:
+        _read_package(source, kind, sink)
 
 
-def _read_xml(source: Source, kind: str, sink: Sink) -> None:
-    write = docx.write if kind == "docx" else powerpoint.write
+def _read_package(source: Source, kind: str, sink: Sink) -> None:
     with zipfile.ZipFile(source.path) as package:
-        has_text = write(Package(package), sink)
+        with _without_collecting():
+            has_text = _write_text(Package(package), kind, sink)
         if any(map(_CONTROL.fullmatch, package.namelist())):
             sink.note(CONTROLS)
-        embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=has_text)
-        for entry in package.infolist():
-            if "/embeddings/" in entry.filename and not entry.is_dir():
-                embedded.attach_entry(package, entry, sink)
+        embedded.attach_contents(package, sink, ocr=source.ocr, has_text=has_text)
+
+
+def _write_text(package: Package, kind: str, sink: Sink) -> bool:
+    """Returns whether there was any."""
+    from forgehand.documents.formats.office.open_xml import powerpoint
+    from forgehand.documents.formats.office.sheets import layout, xlsb, xlsx
+    from forgehand.documents.formats.office.word import docx
+
+    if kind == "docx":
+        return docx.write(package, sink)
+    if kind == "pptx":
+        return powerpoint.write(package, sink)
+    workbook = xlsb.Workbook if kind == "xlsb" else xlsx.Workbook
+    return layout.write(workbook(package, sink).sheets(), sink)
+
+
+def _read_xls(source: Source, sink: Sink) -> None:
+    from forgehand.documents.formats.office.sheets import layout, xls
+
+    with _without_collecting():
+        has_text = layout.write(xls.Workbook(source, sink).sheets(), sink)
+    office97.add_rest(source, "xls", sink, has_text=has_text)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Elements and cells form no cycles, and looking for some among them would take a quarter of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _read_binary(source: Source, kind: str, sink: Sink) -> None:
@@ -74,7 +108,9 @@ def _read_binary(source: Source, kind: str, sink: Sink) -> None:
         _write_slides(markdown, titles, sink)
     else:
         sink.write(_plain(markdown))
-    office97.add_rest(source, kind, markdown, sink)
+        if _LIST_OR_TABLE.search(markdown):
+            sink.note(_DOC_LAYOUT)
+    office97.add_rest(source, kind, sink, has_text=bool(markdown.strip()))
 
 
 def _plain(markdown: str) -> str:

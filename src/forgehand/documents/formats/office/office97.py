@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import CONTROLS, DELETIONS, Incomplete, Sink, Source
-from forgehand.documents.formats.office import word_art
+from forgehand.documents.formats.office import headers_and_footers, word_art
 from forgehand.documents.formats.office.word.runs import runs_of
 
 _EMBEDDED_OBJECT = 4113  # a record of PowerPoint's
@@ -23,10 +23,10 @@ _CONTROL = re.compile(rb"\x5d\0..\x15\0\x12\0[\x0b\x0c\x12]\0", re.DOTALL)  # Ex
 _PICTURE = re.compile(rb"[\xa0\xb0]\x46\x1d\xf0|[\0\x10]\x6e\x1e\xf0|[\x40\x50]\x3d\x1a\xf0|[\x60\x70]\x21\x1b\xf0")
 
 
-def add_rest(source: Source, kind: str, markdown: str, sink: Sink) -> None:
+def add_rest(source: Source, kind: str, sink: Sink, *, has_text: bool) -> None:
     from olefile import OleFileIO
 
-    if not markdown.strip():
+    if not has_text:
         sink.note("The document has no text. If it holds pictures, ask for a copy as PDF.")
     with OleFileIO(str(source.path)) as container:
         _add_drawings(container, sink)
@@ -37,19 +37,9 @@ def add_rest(source: Source, kind: str, markdown: str, sink: Sink) -> None:
             )
             for number, opener in enumerate(_objects_of_slides(container, sink), 1):
                 sink.child(f"object{number}", 0, opener)
-        elif kind == "doc":
-            _note_losses_of_doc(container, markdown, sink)
+        elif kind == "doc" and _has_deletions(container):
+            sink.note(DELETIONS)
         _attach_storages(source, container, sink)
-
-
-def _note_losses_of_doc(container: Any, markdown: str, sink: Sink) -> None:
-    if _has_deletions(container):
-        sink.note(DELETIONS)
-    if re.search(r"^ *(\d+\.|-|\|) ", markdown, re.MULTILINE):
-        sink.note(
-            "In a DOC, the numbers and bullets of lists may differ from Word's, and a table within a table may "
-            "shift cells. Where that matters, ask for a copy as DOCX."
-        )
 
 
 def _add_drawings(container: Any, sink: Sink) -> None:
@@ -57,7 +47,7 @@ def _add_drawings(container: Any, sink: Sink) -> None:
     texts: list[str] = []
     for stream in streams.values():
         texts += word_art.in_stream(stream)
-    word_art.write(texts, sink)
+    headers_and_footers.write(filter(str.strip, texts), sink, "WordArt and watermarks")
     has_form = any(code in streams.get("WordDocument", b"") for code in _FORM_FIELDS)
     if has_form or container.exists("Ctls") or _CONTROL.search(streams.get("Workbook", b"")):
         sink.note(CONTROLS)

@@ -2,19 +2,11 @@
 
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from forgehand.documents.formats.interface import Sink
-from forgehand.documents.formats.office import headers_and_footers
-
-_TITLE = "WordArt and watermarks"
 _PROPERTIES = re.compile(rb"\x0b\xf0")  # the kind of record that holds a shape's properties
 _IS_LONG = 0x8000
 _TEXT = 0xC0
-
-
-def write(texts: Iterable[str], sink: Sink) -> None:
-    headers_and_footers.write(filter(str.strip, texts), sink, _TITLE)
 
 
 def in_stream(stream: bytes) -> Iterator[str]:

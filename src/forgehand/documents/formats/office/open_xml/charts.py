@@ -1,15 +1,15 @@
 """A chart as its titles and a table of the values that it last showed."""
 
-import re
-from datetime import datetime, timedelta
+from functools import lru_cache
 from xml.etree.ElementTree import Element
 
 from forgehand.documents.formats.office import blocks
 from forgehand.documents.formats.office.blocks import Block
+from forgehand.documents.formats.office.number_formats import NumberFormat
 from forgehand.documents.formats.office.open_xml.drawing_text import one_line, paragraphs
 from forgehand.documents.formats.office.open_xml.parts import Part, get, integer, is_on
 
-_LITERAL = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')  # in a number format
+_number_format = lru_cache(NumberFormat)
 _Points = dict[int, str]
 _Column = tuple[str, _Points]
 
@@ -17,13 +17,14 @@ _Column = tuple[str, _Points]
 def chart(part: Part) -> list[Block]:
     root = part.root
     title = _title(root.find("{c}chart/{c}title"), part) or _title(root.find("{cx}chart/{cx}title"), part)
-    found = blocks.plain(f"Chart: {title}" if title else "Chart")
+    found = blocks.plain(blocks.chart(title))
     axes = [*root.iterfind(".//{c}plotArea/*/{c}title"), *root.iterfind(".//{cx}axis/{cx}title")]
     if names := [name for axis in axes if (name := _title(axis, part))]:
         found += blocks.plain(f"Axes: {'; '.join(names)}")
-    epoch = datetime(1904, 1, 1) if is_on(root.find("{c}date1904"), "val") else datetime(1899, 12, 30)
+    from_1904 = is_on(root.find("{c}date1904"), "val")
+    series = [_series(each, from_1904) for each in root.iter("{c}ser")] + _newer_series(root, from_1904)
     tables: dict[tuple[tuple[int, str], ...], list[_Column]] = {}  # series share a table if they share categories
-    for categories, columns in [*(_series(each, epoch) for each in root.iter("{c}ser")), *_newer_series(root, epoch)]:
+    for categories, columns in series:
         tables.setdefault(tuple(categories.items()), []).extend(columns)
     for labels, columns in tables.items():
         found += _table([("", dict(labels)), *columns] if labels else columns)
@@ -42,10 +43,10 @@ def _title(title: Element | None, part: Part) -> str:
     return one_line(title.find(".//{*}rich"), part) or title.findtext(".//{*}v", "")
 
 
-def _series(series: Element, epoch: datetime) -> tuple[_Points, list[_Column]]:
+def _series(series: Element, from_1904: bool) -> tuple[_Points, list[_Column]]:
     def points(name: str) -> _Points:
         levels = series.findall(f"{{c}}{name}//{{c}}lvl") or series.findall(f"{{c}}{name}//{{c}}pt/..")
-        return _points(levels, epoch)
+        return _points(levels, from_1904)
 
     name = " ".join(value.text or "" for value in series.iterfind("{c}tx//{c}v"))
     columns = [(name, points("val") or points("yVal"))]
@@ -54,17 +55,18 @@ def _series(series: Element, epoch: datetime) -> tuple[_Points, list[_Column]]:
     return points("cat") or points("xVal"), columns
 
 
-def _newer_series(root: Element, epoch: datetime) -> list[tuple[_Points, list[_Column]]]:
+def _newer_series(root: Element, from_1904: bool) -> list[tuple[_Points, list[_Column]]]:
     """Waterfalls, funnels and the other kinds since Office 2016 keep their data apart from their series."""
     names = {get(each.find("{cx}dataId"), "val"): each.findtext(".//{cx}v", "") for each in root.iter("{cx}series")}
     found = []
     for data in root.iter("{cx}data"):
-        values = _points(data.findall("{cx}numDim/{cx}lvl"), epoch)
-        found.append((_points(data.findall("{cx}strDim/{cx}lvl"), epoch), [(names.get(get(data, "id"), ""), values)]))
+        values = _points(data.findall("{cx}numDim/{cx}lvl"), from_1904)
+        categories = _points(data.findall("{cx}strDim/{cx}lvl"), from_1904)
+        found.append((categories, [(names.get(get(data, "id"), ""), values)]))
     return found
 
 
-def _points(levels: list[Element], epoch: datetime) -> _Points:
+def _points(levels: list[Element], from_1904: bool) -> _Points:
     """Categories may have several levels, the innermost first."""
     points: _Points = {}
     for level in levels:
@@ -73,23 +75,17 @@ def _points(levels: list[Element], epoch: datetime) -> _Points:
         for point in level.iterfind("{*}pt"):
             text = point.findtext("{c}v", point.text or "")
             if is_numeric:
-                text = _number(text, get(point, "formatCode") or code, epoch)
+                text = _number(text, get(point, "formatCode") or code, from_1904)
             at = integer(get(point, "idx"))
             points[at] = f"{text} / {points[at]}" if at in points else text
     return points
 
 
-def _number(stored: str, code: str, epoch: datetime) -> str:
-    code = _LITERAL.sub("", code).lower()
+def _number(stored: str, code: str, from_1904: bool) -> str:
     try:
-        number = float(stored)
-        if "yy" in code or "d" in code.replace("standard", "") or "mmm" in code:
-            moment = epoch + timedelta(seconds=round(number * 86400))
-            return moment.isoformat(" ").removesuffix(" 00:00:00")
-    except (ValueError, OverflowError):
+        return _number_format(code, from_1904).number(float(stored))
+    except ValueError:
         return stored
-    # 4.4 is stored as 4.4000000000000004.
-    return f"{number * 100:.13g}%" if "%" in code else f"{number:.15g}"
 
 
 def _table(columns: list[_Column]) -> list[Block]:

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser, fromstring
 
-from forgehand.documents.formats.interface import BLOCK_BYTES
-
+TRUE = ("1", "true", "on")
+_CHUNK_BYTES = 1 << 15  # its elements fit in the processor's cache
 _STANDARD = {
     "w": "wordprocessingml/2006/main",
+    "x": "spreadsheetml/2006/main",
+    "xdr": "drawingml/2006/spreadsheetDrawing",
     "p": "presentationml/2006/main",
     "a": "drawingml/2006/main",
     "c": "drawingml/2006/chart",
@@ -52,6 +54,10 @@ def get(element: Element | None, name: str = "{w}val") -> str:
     return ""
 
 
+def name_of(element: Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
 def integer(text: str, default: int = 0) -> int:
     try:
         return int(text)
@@ -65,7 +71,7 @@ def is_on(element: Element | None, name: str = "{w}val") -> bool:
 
 
 def is_true(element: Element | None, name: str) -> bool:
-    return get(element, name) in ("1", "true", "on")
+    return get(element, name) in TRUE
 
 
 def is_false(element: Element | None, name: str) -> bool:
@@ -84,7 +90,8 @@ def _short_name(tag: str) -> str:
     return f"{{{_SHORT[space]}}}{local}" if space in _SHORT else tag
 
 
-def _normalized(root: Element) -> Element:
+def normalized(root: Element) -> Element:
+    """Shortens the tags, and keeps one of each set of alternatives."""
     for element in root.iter():
         element.tag = _short_name(element.tag)
     for alternatives in root.iter("{mc}AlternateContent"):
@@ -109,7 +116,7 @@ class Link(NamedTuple):
 class Package:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
-        self.entries = {unquote(entry.filename).lower(): entry for entry in archive.infolist()}
+        self.entries = {unquote(entry.filename).replace("\\", "/").lower(): entry for entry in archive.infolist()}
 
     def main_part(self, usual_name: str) -> "Part":
         return Part(self, "").related("officeDocument", usual_name)
@@ -127,35 +134,42 @@ class Part:
     def file_name(self) -> str:
         return posixpath.basename(self.entry.filename) if self.entry else ""
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.entry or not self.entry.file_size
+
+    def read(self) -> bytes:
+        return self.package.archive.read(self.entry) if self.entry else b""
+
     @cached_property
     def root(self) -> Element:
-        if not self.entry or not self.entry.file_size:
-            return Element("missing")
-        return _normalized(fromstring(self.package.archive.read(self.entry)))
+        return normalized(fromstring(self.read() or b"<missing/>"))
 
-    def streamed(self, parent: str) -> Iterator[Element]:
-        """The children of the root's child with that tag, one at a time, since a whole tree takes much memory."""
+    def streamed(self, path: str = ".") -> Iterator[Element]:
+        """The children of the element at `path`, one at a time, since a whole tree takes much memory.
+
+        They are not yet `normalized`. Afterwards `root` holds the rest. This costs half as much as `iterparse`.
+        """
         builder = TreeBuilder()
         holder = builder.start("holder", {})  # gives access to the tree while it grows
         parser = XMLParser(target=builder)
 
         def take(end: int | None) -> Iterator[Element]:
-            for element in holder.iterfind("*/*"):
-                if _short_name(element.tag) == parent:
-                    complete = element[:end]
-                    del element[:end]
-                    yield from map(_normalized, complete)
+            for parent in holder.findall(f"*/{path}"):
+                yield from parent[:end]
+                del parent[:end]
 
         with self.package.archive.open(self.entry or self.name) as file:
             try:
-                while block := file.read(BLOCK_BYTES):
-                    parser.feed(block)
+                while chunk := file.read(_CHUNK_BYTES):
+                    parser.feed(chunk)
                     yield from take(-1)
                 parser.close()
             except ParseError:
                 yield from take(None)
                 raise
         yield from take(None)
+        self.root = normalized(holder[0])
 
     @cached_property
     def links(self) -> dict[str, Link]:
@@ -163,7 +177,7 @@ class Part:
         links = {}
         for link in Part(self.package, posixpath.join(folder, "_rels", f"{name}.rels")).root:
             target = get(link, "Target")
-            is_external = get(link, "TargetMode") == "External"
+            is_external = get(link, "TargetMode") == "External" or target.startswith("#")
             if not is_external:
                 target = posixpath.normpath(posixpath.join("/", folder, target.replace("\\", "/"))).lstrip("/")
             links[get(link, "Id")] = Link(get(link, "Type").rpartition("/")[2], target, is_external)

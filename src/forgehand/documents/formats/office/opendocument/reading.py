@@ -34,10 +34,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
             raise Incomplete(PASSWORD)
         with package.open("content.xml") as content:
             has_text = _write(content, package, kind, sink)
-        embedded.attach_pictures(package, sink, ocr=source.ocr, has_text=has_text)
-        for entry in package.infolist():
-            if re.fullmatch(r"Object \d+", entry.filename):
-                embedded.attach_entry(package, entry, sink)
+        embedded.attach_contents(package, sink, ocr=source.ocr, has_text=has_text)
 
 
 def _write(content: IO[bytes], package: zipfile.ZipFile | None, kind: str, sink: Sink) -> bool:

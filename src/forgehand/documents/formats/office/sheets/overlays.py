@@ -1,15 +1,14 @@
 """What lies over the cells of an XLSX or XLSB: threads of comments, check boxes, text boxes and charts."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, ParseError
 
-from forgehand.documents.formats import markdown
 from forgehand.documents.formats.interface import CONTROLS, Sink
-from forgehand.documents.formats.office.sheets.number_formats import NumberFormat
-from forgehand.documents.formats.office.sheets.parts import Parts, Relation, is_on, name_of, relation_id
+from forgehand.documents.formats.office import blocks
+from forgehand.documents.formats.office.open_xml import graphics
+from forgehand.documents.formats.office.open_xml.drawing_text import paragraphs
+from forgehand.documents.formats.office.open_xml.parts import Part, get, is_true
 from forgehand.documents.formats.office.sheets.sheet import Area, Place, Sheet, area_of
-from forgehand.documents.formats.office.sheets.styles import Font, marked
 
 _ROW_PIXELS = 20  # of a row of the usual height
 _WITH_STATE = ("Checkbox", "Radio", "Drop", "List", "Spin", "Scroll", "Edit")
@@ -22,52 +21,50 @@ def add_note(sheet: Sheet, area: Area, author: str, text: str) -> None:
 
 
 class Overlays:
-    def __init__(self, parts: Parts, book: str, sink: Sink) -> None:
-        self._parts = parts
+    def __init__(self, book: Part, sink: Sink) -> None:
+        self._book = book
         self._sink = sink
         self._controls_read = 0
         self._ticked: dict[str, bool] = {}  # the controls of the current sheet, by the id of their shape
-        self._people = {
-            person.get("id"): person.get("displayName", "")
-            for name in parts.related(book, "person")
-            for person in parts.xml(name)
-        }
+        self._people = {get(person, "id"): get(person, "displayName") for person in book.related("person").root}
 
-    def part_of(self, sheet: Sheet, relation: Relation | None) -> str | None:
-        if relation and relation.target in self._parts:
-            return relation.target
+    def part_of(self, sheet: Sheet, link_id: str) -> Part | None:
+        part = self._book.linked(link_id)
+        if part.entry:
+            return part
         self._sink.note(f"The file holds no cells for the sheet {sheet.name}.")
         return None
 
-    def add(self, sheet: Sheet, part: str, controls: Iterable[Element] = ()) -> None:
+    def add(self, sheet: Sheet, part: Part, controls: Iterable[Element] = ()) -> None:
         """`controls` are the sheet's own entries for them, which only an XLSX since Excel 2010 has."""
-        relations = self._parts.relations(part)
         self._ticked = {
-            control.get("shapeId", ""): self._parts.xml(link.target).get("checked") == "Checked"
+            get(control, "shapeId"): get(properties.root, "checked") == "Checked"
             for control in controls
-            if (link := relations.get(relation_id(control)))
+            if (properties := part.linked(get(control, "{r}id"))).entry
         }
-        for name in self._parts.related(part, "threadedComment"):
-            for comment in self._parts.xml(name).iterfind("{*}threadedComment"):
-                area = area_of(comment.get("ref", ""))
-                text = comment.findtext("{*}text", "") + (" (resolved)" if is_on(comment.get("done")) else "")
-                sheet.comment((area.top, area.left), self._people.get(comment.get("personId"), ""), text)
-        for name in self._parts.related(part, "vmlDrawing"):
-            self._add_controls(sheet, self._parts.read(name))
-        for name in self._parts.related(part, "drawing"):
-            self._add_shapes(sheet, self._parts.xml(name), self._parts.relations(name))
+        for threads in part.all_related("threadedComment"):
+            for comment in threads.root.iterfind("{*}threadedComment"):
+                area = area_of(get(comment, "ref"))
+                text = comment.findtext("{*}text", "") + (" (resolved)" if is_true(comment, "done") else "")
+                sheet.comment((area.top, area.left), self._people.get(get(comment, "personId"), ""), text)
+        for drawing in part.all_related("vmlDrawing"):
+            self._add_controls(sheet, drawing)
+        for drawing in part.all_related("drawing"):
+            self._add_shapes(sheet, drawing)
 
     def note_unread_controls(self) -> None:
         """Call it after the last sheet."""
-        if self._parts.count("xl/activeX/") or self._parts.count("xl/ctrlProps/") > self._controls_read:
+        names = self._book.package.entries
+        if sum(name.startswith("xl/ctrlprops/") and name.endswith(".xml") for name in names) > self._controls_read:
             self._sink.note(CONTROLS)
 
-    def _add_controls(self, sheet: Sheet, drawing: bytes) -> None:
+    def _add_controls(self, sheet: Sheet, drawing: Part) -> None:
         try:
-            shapes = fromstring(drawing).findall("{*}shape")
+            shapes = drawing.root.findall("{*}shape")
         except ParseError:  # Excel may write HTML into these drawings
             shapes = []
-            if any(f'"{kind}"'.encode() in drawing for kind in _WITH_STATE):
+            markup = drawing.read()
+            if any(f'"{kind}"'.encode() in markup for kind in _WITH_STATE):
                 self._sink.note(CONTROLS)
         controls = [
             (shape, data)
@@ -93,25 +90,18 @@ class Overlays:
     def _is_ticked(self, shape: Element, data: Element, by_order: bool | None) -> bool | None:
         if not self._ticked:
             return data.findtext("{*}Checked", "").strip() == "1"
-        name = shape.get("{urn:schemas-microsoft-com:office:office}spid") or shape.get("id", "")
+        name = get(shape, "{o}spid") or get(shape, "id")
         return self._ticked.get(name.removeprefix("_x0000_s"), by_order)
 
-    def _add_shapes(self, sheet: Sheet, parent: Element, relations: dict[str, Relation]) -> None:
-        for element in parent:
-            name = name_of(element)
-            if name == "AlternateContent":  # the fallback has an equation as plain text, and else only an excuse
-                has_equation = element.find(".//{*}oMath") is not None
-                self._add_shapes(sheet, element[-1] if has_equation else element[0], relations)
-            elif name == "sp":
-                names = next((found.attrib for found in element.iterfind("*/{*}cNvPr")), {})
-                if not is_on(names.get("hidden")) and names.get("id") not in self._ticked:
-                    sheet.text_box(_paragraphs(element))
-            elif name == "chart" and (chart := relations.get(relation_id(element))):
-                _add_chart(sheet, self._parts.xml(chart.target))
-            elif name == "relIds" and (diagram := relations.get(relation_id(element, "dm"))):
-                sheet.text_box(_paragraphs(self._parts.xml(diagram.target)))
-            else:
-                self._add_shapes(sheet, element, relations)
+    def _add_shapes(self, sheet: Sheet, drawing: Part) -> None:
+        for element in drawing.root.iter():
+            if element.tag in graphics.DIAGRAMS:
+                if text := blocks.joined(graphics.diagram(element, drawing)):
+                    sheet.blocks.append(text)
+            elif element.tag == "{xdr}sp":
+                properties = element.find("*/{xdr}cNvPr")
+                if not is_true(properties, "hidden") and get(properties, "id") not in self._ticked:
+                    sheet.text_box(blocks.compact(paragraphs(element.find("{xdr}txBody"), drawing)))
 
 
 def _place_of(control: Element) -> Place | None:
@@ -122,48 +112,3 @@ def _place_of(control: Element) -> Place | None:
         return None
     offsets = sum(min(pixels / _ROW_PIXELS, 0.99) for pixels in (below_top, below_bottom))
     return int((top + bottom + offsets) / 2), column
-
-
-def _paragraphs(shape: Element) -> str:
-    lines = (marked(_runs(paragraph)).strip() for paragraph in shape.iterfind(".//{*}p"))
-    return "\n".join(filter(None, lines))
-
-
-def _runs(paragraph: Element) -> Iterator[tuple[str, Font]]:
-    for run in paragraph:
-        look = next((properties.attrib for properties in run.iterfind("{*}rPr")), {})
-        height = look.get("baseline", "0")
-        shift = "" if height.startswith("0") else "sub" if height.startswith("-") else "sup"
-        text = "\n" if name_of(run) == "br" else run.findtext("{*}t", "")
-        yield text, Font(is_struck=look.get("strike", "noStrike") != "noStrike", shift=shift)
-
-
-def _add_chart(sheet: Sheet, chart: Element) -> None:
-    """Its titles, and a table of the values that it shows."""
-    titles = (_paragraphs(title) or title.findtext(".//{*}v", "") for title in chart.iterfind(".//{*}title"))
-    tables: dict[tuple[tuple[int, str], ...], list[tuple[str, dict[int, str]]]] = {}
-    for series in chart.iterfind(".//{*}ser"):
-        labels = _points(series, "cat") or _points(series, "xVal")
-        name = " ".join(part.text or "" for part in series.iterfind("{*}tx//{*}v"))
-        tables.setdefault(tuple(labels.items()), []).append((name, _points(series, "val") or _points(series, "yVal")))
-    blocks = []
-    for categories, members in tables.items():
-        names = [name or f"Series {number}" for number, (name, _) in enumerate(members, 1)]
-        columns = [dict(categories), *(values for _, values in members)]
-        rows = [[column.get(at, "") for column in columns] for at in sorted(set[int]().union(*columns))]
-        blocks.append(markdown.table([["", *names], *rows]))
-    sheet.chart([" ".join(title.split()) for title in titles], blocks)
-
-
-def _points(series: Element, name: str) -> dict[int, str]:
-    code = series.findtext(f"{{*}}{name}//{{*}}formatCode")
-    number_format = NumberFormat(code or "")
-    points: dict[int, str] = {}
-    for point in series.iterfind(f"{{*}}{name}//{{*}}pt"):
-        text = point.findtext("{*}v", "")
-        if code is not None:
-            with suppress(ValueError):
-                text = number_format.number(float(text))
-        at = int(point.get("idx", "0"))
-        points[at] = f"{text} {points[at]}" if at in points else text  # categories can have levels
-    return points

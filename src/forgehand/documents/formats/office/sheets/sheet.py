@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from forgehand.documents.formats.office import blocks
 from forgehand.documents.formats.office.sheets.styles import Style, Value
 
 Place = tuple[int, int]  # a row and a column
@@ -65,9 +66,8 @@ class Sheet:
         if text.strip():
             self.blocks.append(f"[Text box: {text.strip()}]")
 
-    def chart(self, titles: list[str], tables: Iterable[str] = ()) -> None:
-        heading = "; ".join(filter(None, titles))
-        self.blocks += [f"[Chart: {heading}]" if heading else "[Chart]", *filter(None, tables)]
+    def chart(self, titles: list[str]) -> None:
+        self.blocks.append(blocks.chart("; ".join(filter(None, titles))))
 
     def filled(self, area: Area, numbers: list[int]) -> Iterator[Place]:
         """The cells of an area that have text. `numbers` are those of the rows, sorted, as an area can be vast."""

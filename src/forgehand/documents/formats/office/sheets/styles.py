@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from forgehand.documents.formats.office.sheets.number_formats import BUILT_IN, NumberFormat
+from forgehand.documents.formats.office.number_formats import BUILT_IN, NumberFormat
 from forgehand.documents.formats.office.symbols import as_seen
 from forgehand.documents.formats.scripts import shifted, struck
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from forgehand.documents.formats.interface import Incomplete, Sink
+from forgehand.documents.formats.office.open_xml.parts import Package, Part
 from forgehand.documents.formats.office.sheets import overlays
-from forgehand.documents.formats.office.sheets.parts import Parts
 from forgehand.documents.formats.office.sheets.records import Record, in_xlsb, unpacked
 from forgehand.documents.formats.office.sheets.sheet import Area, Sheet
 from forgehand.documents.formats.office.sheets.styles import (
@@ -23,8 +23,6 @@ from forgehand.documents.formats.office.sheets.styles import (
     runs_of,
     theme_colour,
 )
-
-BOOK = "xl/workbook.bin"
 
 
 class Kind(IntEnum):
@@ -61,42 +59,39 @@ _CELLS = _IN_FULL | _RESULTS | _IN_NEXT_COLUMN
 
 
 class Workbook:
-    def __init__(self, parts: Parts, sink: Sink) -> None:
-        self._parts = parts
+    def __init__(self, package: Package, sink: Sink) -> None:
+        self._book = Part(package, "xl/workbook.bin")
         self._sink = sink
         self._fonts: dict[int, Font] = {}
-        from_1904 = any(record.number("I") & 1 for record in self._all(BOOK, Kind.BOOK_PROPERTIES))
+        from_1904 = any(record.number("I") & 1 for record in self._all(self._book, Kind.BOOK_PROPERTIES))
         self._styles = dict(enumerate(self._read_styles(from_1904)))
-        self._strings = list(map(self._rich_text, self._all(parts.of_book(BOOK, "sharedStrings"), Kind.STRING)))
+        strings = self._book.related("sharedStrings", "xl/sharedStrings.bin")
+        self._strings = list(map(self._rich_text, self._all(strings, Kind.STRING)))
 
     def sheets(self) -> Iterator[Sheet]:
-        relations = self._parts.relations(BOOK)
-        around = overlays.Overlays(self._parts, BOOK, self._sink)
-        for record in self._all(BOOK, Kind.SHEET):
+        around = overlays.Overlays(self._book, self._sink)
+        for record in self._all(self._book, Kind.SHEET):
             (state,) = record.take("<I4x")
-            relation = relations.get(record.text())
-            if not relation:  # early builds of Excel 2007 laid out their records otherwise
+            link_id = record.text()
+            if link_id not in self._book.links:  # early builds of Excel 2007 laid out their records otherwise
                 raise Incomplete("This variant of XLSB cannot be read. Ask for a copy as XLSX.")
             sheet = Sheet(record.text(), bool(state))
-            if part := around.part_of(sheet, relation):
+            if part := around.part_of(sheet, link_id):
                 self._add_cells(sheet, part)
-                for name in self._parts.related(part, "comments"):
-                    self._add_comments(sheet, name)
+                for comments in part.all_related("comments"):
+                    self._add_comments(sheet, comments)
                 around.add(sheet, part)
             yield sheet
         around.note_unread_controls()
 
-    def _records(self, part: str) -> Iterator[tuple[int, Record]]:
-        return in_xlsb(self._parts.read(part))
-
-    def _all(self, part: str, wanted: Kind) -> Iterator[Record]:
-        return (record for kind, record in self._records(part) if kind == wanted)
+    def _all(self, part: Part, wanted: Kind) -> Iterator[Record]:
+        return (record for kind, record in in_xlsb(part.read()) if kind == wanted)
 
     def _read_styles(self, from_1904: bool) -> Iterator[Style]:
         codes: dict[int, str] = {}
         fills: dict[int, str] = {}
         formats = None
-        for kind, record in self._records(self._parts.of_book(BOOK, "styles")):
+        for kind, record in in_xlsb(self._book.related("styles", "xl/styles.bin").read()):
             if kind == Kind.FORMAT:
                 (number,) = record.take("<H")
                 codes[number] = record.text()
@@ -124,10 +119,9 @@ class Workbook:
         starts = [record.take("<HH") for _ in range(record.number("I"))]
         return runs_of(text, [(start, self._fonts.get(font)) for start, font in starts])
 
-    def _add_cells(self, sheet: Sheet, part: str) -> None:
-        relations = self._parts.relations(part)
+    def _add_cells(self, sheet: Sheet, part: Part) -> None:
         row, column = 0, -1
-        for kind, record in self._records(part):
+        for kind, record in in_xlsb(part.read()):
             if kind in _CELLS:
                 column = column + 1 if kind in _IN_NEXT_COLUMN else record.number("I")
                 style = self._styles.get(record.number("I") & 0xFFFFFF, PLAIN)
@@ -145,8 +139,8 @@ class Workbook:
                 sheet.merged.append(Area(*record.take("<4I")))
             elif kind == Kind.LINK:
                 area = Area(*record.take("<4I"))
-                if relation := relations.get(record.text()):
-                    sheet.link(area, relation.target, record.text())
+                if address := part.address(record.text()):
+                    sheet.link(area, address, record.text())
             elif kind == Kind.MARGINS:
                 record.take("2x")
                 sheet.margins = [record.text() for _ in range(6)]
@@ -169,10 +163,10 @@ class Workbook:
                 return ERRORS.get(record.number("B"), "#N/A")
         return ""
 
-    def _add_comments(self, sheet: Sheet, part: str) -> None:
+    def _add_comments(self, sheet: Sheet, part: Part) -> None:
         authors: dict[int, str] = {}
         author, area = 0, Area(0, 0, 0, 0)
-        for kind, record in self._records(part):
+        for kind, record in in_xlsb(part.read()):
             if kind == Kind.AUTHOR:
                 authors[len(authors)] = record.text()
             elif kind == Kind.COMMENT:

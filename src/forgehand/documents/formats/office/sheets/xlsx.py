@@ -7,9 +7,9 @@ from datetime import datetime
 from xml.etree.ElementTree import Element
 
 from forgehand.documents.formats.interface import NO_RESULT, Sink
+from forgehand.documents.formats.office.number_formats import general
+from forgehand.documents.formats.office.open_xml.parts import TRUE, Package, Part, get, is_true, name_of
 from forgehand.documents.formats.office.sheets import overlays
-from forgehand.documents.formats.office.sheets.number_formats import general
-from forgehand.documents.formats.office.sheets.parts import Parts, is_on, name_of, relation_id, unescaped
 from forgehand.documents.formats.office.sheets.sheet import Area, Sheet, area_of, column_of
 from forgehand.documents.formats.office.sheets.styles import (
     PLAIN,
@@ -23,32 +23,30 @@ from forgehand.documents.formats.office.sheets.styles import (
     theme_colour,
 )
 
-BOOK = "xl/workbook.xml"
+_ESCAPES = re.compile(r"(?:_x[0-9A-Fa-f]{4}_)+")
 _RICH_VALUE = "A picture or linked data in a cell is left out, and reads #VALUE!. Ask for a copy as PDF."
 _LINK_FORMULA = re.compile(r'HYPERLINK\(\s*"([^"]+)"\s*[,)]', re.IGNORECASE)
 _SHIFTS = {"superscript": "sup", "subscript": "sub"}
 
 
 class Workbook:
-    def __init__(self, parts: Parts, sink: Sink) -> None:
-        self._parts = parts
+    def __init__(self, package: Package, sink: Sink) -> None:
         self._sink = sink
-        self._book = parts.xml(BOOK)
-        from_1904 = is_on(_attribute(self._book, "workbookPr", "date1904"))
-        self._styles = _styles(parts.xml(parts.of_book(BOOK, "styles")), from_1904)
-        self._strings = list(map(_string, parts.stream(parts.of_book(BOOK, "sharedStrings"), "*", Element("rest"))))
-        self._is_uncalculated = is_on(_attribute(self._book, "calcPr", "fullCalcOnLoad"))
+        self._book = book = Part(package, "xl/workbook.xml")
+        from_1904 = is_true(book.root.find("{*}workbookPr"), "date1904")
+        self._styles = _styles(book.related("styles", "xl/styles.xml").root, from_1904)
+        strings = book.related("sharedStrings", "xl/sharedStrings.xml")
+        self._strings = [] if strings.is_empty else list(map(_string, strings.streamed()))
+        self._is_uncalculated = is_true(book.root.find("{*}calcPr"), "fullCalcOnLoad")
 
     def sheets(self) -> Iterator[Sheet]:
-        relations = self._parts.relations(BOOK)
-        around = overlays.Overlays(self._parts, BOOK, self._sink)
-        for entry in self._book.iterfind("{*}sheets/{*}sheet"):
-            sheet = Sheet(unescaped(entry.get("name", "")), entry.get("state", "visible") != "visible")
-            if part := around.part_of(sheet, relations.get(relation_id(entry))):
-                rest = Element("rest")
-                self._add_cells(sheet, self._parts.stream(part, "*/{*}sheetData", rest))
-                self._add_rest(sheet, part, rest)
-                around.add(sheet, part, rest.iterfind(".//{*}control"))
+        around = overlays.Overlays(self._book, self._sink)
+        for entry in self._book.root.iterfind("{*}sheets/{*}sheet"):
+            sheet = Sheet(_unescaped(entry.get("name", "")), entry.get("state", "visible") != "visible")
+            if part := around.part_of(sheet, get(entry, "{r}id")):
+                self._add_cells(sheet, part.streamed("{*}sheetData"))
+                self._add_rest(sheet, part)
+                around.add(sheet, part, part.root.iterfind(".//{*}control"))
             yield sheet
         around.note_unread_controls()
 
@@ -58,7 +56,7 @@ class Workbook:
         row = -1
         for element in rows:
             row = int(element.get("r") or row + 2) - 1
-            if is_on(element.get("hidden")):
+            if element.get("hidden") in TRUE:
                 sheet.hidden_rows.add(row)
             space = element.tag.removesuffix("row")
             value_tag, formula_tag, string_tag = f"{space}v", f"{space}f", f"{space}is"
@@ -101,26 +99,26 @@ class Workbook:
             self._sink.note("The file is damaged: the text of some cells is missing. Ask for a new copy.")
             return ""
         if kind == "b":
-            return is_on(stored.strip())
+            return stored.strip() in TRUE
         if kind == "d":
             with suppress(ValueError):
                 return str(datetime.fromisoformat(stored)).removesuffix(" 00:00:00")
         if kind == "e" and cell.get("vm"):
             self._sink.note(_RICH_VALUE)
-        return unescaped(stored)
+        return _unescaped(stored)
 
-    def _add_rest(self, sheet: Sheet, part: str, rest: Element) -> None:
+    def _add_rest(self, sheet: Sheet, part: Part) -> None:
+        rest = part.root
         for columns in rest.iterfind("{*}cols/*"):
-            if is_on(columns.get("hidden")):
+            if is_true(columns, "hidden"):
                 sheet.hidden_columns.append(range(int(columns.get("min", "1")) - 1, int(columns.get("max", "0"))))
         sheet.merged = [area_of(area.get("ref", "")) for area in rest.iterfind("{*}mergeCells/*")]
-        sheet.margins = [unescaped(margin.text or "") for margin in rest.iterfind("{*}headerFooter/*")]
-        relations = self._parts.relations(part)
+        sheet.margins = [_unescaped(margin.text or "") for margin in rest.iterfind("{*}headerFooter/*")]
         for link in rest.iterfind("{*}hyperlinks/*"):
-            if relation := relations.get(relation_id(link)):
-                sheet.link(area_of(link.get("ref", "")), relation.target, link.get("location", ""))
-        for name in self._parts.related(part, "comments"):
-            comments = self._parts.xml(name)
+            if address := part.address(get(link, "{r}id")):
+                sheet.link(area_of(link.get("ref", "")), address, link.get("location", ""))
+        for related in part.all_related("comments"):
+            comments = related.root
             authors = {str(at): author.text or "" for at, author in enumerate(comments.iterfind("{*}authors/*"))}
             for comment in comments.iterfind("{*}commentList/*"):
                 area = area_of(comment.get("ref", ""))
@@ -158,14 +156,14 @@ class _Formulas:
 
 def _string(item: Element) -> str | Runs:
     if len(item) == 1 and not len(item[0]):
-        return unescaped(item[0].text or "")
+        return _unescaped(item[0].text or "")
     runs: Runs = []
     for child in item:
         if name_of(child) == "t":
-            runs.append((unescaped(child.text or ""), None))
+            runs.append((_unescaped(child.text or ""), None))
         elif name_of(child) == "r":
             font = child.find("{*}rPr")
-            runs.append((unescaped(child.findtext("{*}t", "")), None if font is None else _font(font)))
+            runs.append((_unescaped(child.findtext("{*}t", "")), None if font is None else _font(font)))
     if any(font for _, font in runs):
         return runs
     return "".join(text for text, _ in runs)
@@ -178,12 +176,13 @@ def _styles(styles: Element, from_1904: bool) -> dict[str, Style]:
     fills = {str(at): _fill(fill) for at, fill in enumerate(styles.iterfind("{*}fills/*"))}
     found = {}
     for at, entry in enumerate(styles.iterfind("{*}cellXfs/*")):
-        is_left = _attribute(entry, "alignment", "horizontal") != "right"
+        alignment = entry.find("{*}alignment")
+        is_left = get(alignment, "horizontal") != "right"
         style = Style(
             formats[int(entry.get("numFmtId", "0"))],
             fonts.get(entry.get("fontId", "0"), Font()),
             fills.get(entry.get("fillId", "0"), ""),
-            indent=min(int(_attribute(entry, "alignment", "indent") or 0), 250) if is_left else 0,
+            indent=min(int(get(alignment, "indent") or 0), 250) if is_left else 0,
             is_check_box=entry.find(".//{*}xfComplement") is not None,
         )
         if not style.is_plain:
@@ -196,14 +195,14 @@ def _font(font: Element) -> Font:
     values = {name: child.get("val", "1") for name, child in properties.items()}
     return Font(
         values.get("name") or values.get("rFont", ""),
-        is_on(values.get("strike")),
+        values.get("strike") in TRUE,
         _SHIFTS.get(values.get("vertAlign", ""), ""),
         _colour(properties.get("color")),
     )
 
 
 def _fill(fill: Element) -> str:
-    if _attribute(fill, "patternFill", "patternType") in ("", "none"):
+    if get(fill.find("{*}patternFill"), "patternType") in ("", "none"):
         return ""
     return _colour(fill.find("*/{*}fgColor"))
 
@@ -218,6 +217,8 @@ def _colour(colour: Element | None) -> str:
     return rgb_colour(colour.get("rgb", ""))
 
 
-def _attribute(parent: Element, child: str, name: str) -> str:
-    found = parent.find(f"{{*}}{child}")
-    return "" if found is None else found.get(name, "")
+def _unescaped(text: str) -> str:
+    """Excel writes a character that XML cannot hold, such as a carriage return, as `_x000D_`."""
+    if "_x" not in text:
+        return text
+    return _ESCAPES.sub(lambda found: bytes.fromhex(re.sub("[_x]", "", found[0])).decode("utf-16-be", "replace"), text)

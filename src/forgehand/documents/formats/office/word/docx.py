@@ -7,7 +7,7 @@ from forgehand.documents.formats.interface import BLOCK_BYTES, Sink
 from forgehand.documents.formats.office import blocks, headers_and_footers
 from forgehand.documents.formats.office.blocks import Block
 from forgehand.documents.formats.office.numerals import numeral
-from forgehand.documents.formats.office.open_xml.parts import Package, Part, get, is_on, is_true
+from forgehand.documents.formats.office.open_xml.parts import Package, Part, get, is_on, is_true, normalized
 from forgehand.documents.formats.office.word.numbering import Numbering
 from forgehand.documents.formats.office.word.stories import Story
 from forgehand.documents.formats.office.word.styles import Styles
@@ -51,7 +51,7 @@ class _Document:
         return self._main.related(kind, f"word/{kind}.xml")
 
     def blocks(self) -> Iterator[Block]:
-        yield from Story(self, self._main).blocks(self._main.streamed("{w}body"))
+        yield from Story(self, self._main).blocks(map(normalized, self._main.streamed("{*}body")))
         for kind, labels in self._labels.items():
             part = self._part(f"{kind}s")
             notes = {get(note, "{w}id"): note for note in part.root}

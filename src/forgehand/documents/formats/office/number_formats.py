@@ -23,6 +23,8 @@ BUILT_IN = {
     22: f"{_DATE} h:mm",
 }
 _TOKEN = re.compile(r'"[^"]*"?|\[[^\]]*\]|[\\_*].|general|am/pm|a/p|e[-+]|([ymdhs])\1*|.', re.IGNORECASE | re.DOTALL)
+# Charts may name the general format in their own language, such as `Standard` or `G/標準`.
+_GENERAL = re.compile(r"@?|(g/)?(?![ymdhs]+$)[^\W\d_]+", re.IGNORECASE)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)\s*(-?\d*\.?\d+)\]")
 _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
@@ -52,8 +54,9 @@ def general(number: float) -> str:
 
 class NumberFormat:
     def __init__(self, code: str, from_1904: bool = False) -> None:
+        self.is_general = bool(_GENERAL.fullmatch(code))
         sections: list[list[str]] = [[]]
-        for token in _TOKEN.finditer(code or "General"):
+        for token in _TOKEN.finditer("General" if self.is_general else code):
             if token[0] == ";":
                 sections.append([])
             else:
@@ -64,7 +67,6 @@ class NumberFormat:
         self._sections = [_Section(tokens, from_1904) for tokens in sections or [["General"]]]
         self.has_dates = any(section.is_date for section in self._sections)
         self.number = lru_cache(_REMEMBERED)(self._number)  # dates and prices repeat
-        self.is_general = code.lower() in ("", "general", "@")
 
     def text(self, text: str) -> str:
         if self._for_text is None:
