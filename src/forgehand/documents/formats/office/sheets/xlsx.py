@@ -67,12 +67,17 @@ class Workbook:
                 column = column_of(address.rstrip("0123456789")) if address else column + 1
                 style = styles.get(cell.get("s", "0"), PLAIN)
                 kind = cell.get("t", "n")
-                stored = cell.findtext(value_tag)
                 value: Value = ""
-                if stored:
-                    value = self._value(cell, kind, stored)
-                elif (inline := cell.find(string_tag)) is not None:
-                    value = _string(inline)
+                stored = formula = None
+                for child in cell:
+                    tag = child.tag
+                    if tag == value_tag:
+                        if stored := child.text or "":
+                            value = self._value(cell, kind, stored)
+                    elif tag == string_tag:
+                        value = _string(child)
+                    elif tag == formula_tag:
+                        formula = child
                 # Most cells need nothing of their style, and a workbook can have millions.
                 if style is PLAIN and type(value) is str:
                     if text := value.rstrip():
@@ -81,7 +86,7 @@ class Workbook:
                     texts[column] = general(value)
                 else:
                     sheet.put(row, column, value, style)
-                if (formula := cell.find(formula_tag)) is not None:
+                if formula is not None:
                     has_result = value != "" or (kind != "n" and stored is not None)
                     formulas.add(row, column, formula.text, value if has_result else None)
         if formulas.show():
