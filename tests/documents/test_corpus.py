@@ -10,7 +10,6 @@ import pytest
 
 from tests.support.formats import parts_of
 
-KNOWN_MISSES = [("korean-text-with-tables.pdf", "주유는 LPG충전소 포함")]
 CAUSES = {"encrypted": "password", "no-text": "ocr"}
 
 NEEDS_TESSERACT = pytest.mark.skipif(not shutil.which("tesseract"), reason="tesseract is not installed")
@@ -44,7 +43,7 @@ async def test_the_strings_are_found(corpus, tmp_path):
     missed = [miss for found in await asyncio.gather(*map(misses, corpus, corpus.values())) for miss in found]
     total = sum(len(entry["must"]) for entry in corpus.values())
     print(f"Found {total - len(missed)} of {total}; missed {missed}")  # noqa: T201
-    assert missed == KNOWN_MISSES
+    assert missed == []
 
 
 @NEEDS_TESSERACT

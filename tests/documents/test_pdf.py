@@ -13,7 +13,7 @@ from forgehand.core.config.settings import Settings
 from forgehand.documents.formats.interface import Incomplete, Source
 from forgehand.documents.formats.pdf import pages
 from forgehand.documents.runner import limits_of
-from tests.documents.locked import locked_pdf_of
+from tests.documents.samples.locked import locked_pdf_of
 from tests.support.formats import pdf_of_objects
 
 RESOURCES = (
@@ -257,3 +257,54 @@ def test_scripts_that_run_from_the_right_or_downwards(shown, tmp_path):
     subprocess.run(command, check=True, capture_output=True, timeout=120)
     text = shown((tmp_path / "page.pdf").read_bytes())
     assert list(filter(None, text.splitlines()))[:2] == lines and column in "".join(text.split())
+
+
+def flush_right(right, y, number):
+    width = sum(2.78 if sign in ",." else 5.56 for sign in number)
+    return at(right - width, y, number)
+
+
+def test_a_long_amount_stays_in_its_column_below_prose(shown):
+    prose = at(50, 714, "Sidebar") + at(150, 714, "Some words about the work that end within the longest amount, here")
+    rows = [("Survey", "300.00"), ("Shelving", "1,021,020.00")]
+    drawing = [at(150, 700 - 14 * y, name) + flush_right(480, 700 - 14 * y, sum_) for y, (name, sum_) in enumerate(rows)]
+    _, short, long = shown(pdf(prose + "".join(drawing))).splitlines()
+    assert short.index("300.00") == long.index("1,021,020.00")
+
+
+def test_remarks_between_items_do_not_end_their_columns(shown):
+    items = [["1", "Bolts of stainless steel", "20", "4.00"], ["2", "Glue", "10", "9.00"]]
+    remarks = [at(50, 670 - 12 * line, "A remark on the first item") for line in range(3)]
+    drawing = [*cells(items[:1], (50, 150, 350, 450)), *remarks, *cells(items[1:], (50, 150, 350, 450), top=610)]
+    first, *_, second = shown(pdf("".join(drawing))).splitlines()
+    assert first.index("4.00") == second.index("9.00")
+
+
+def test_an_address_above_a_table_is_not_its_header(shown):
+    address = cells([["Bill to", "Ship to"], ["North Road", "Gate Three"], ["Leeds", "York"]], top=760)
+    rows = [["Item", "Kind", "Count"], ["Bolt", "steel", "10"], ["Hinge", "brass", "40"], ["Glue", "wood", "6"]]
+    text = shown(pdf("".join(address + cells(rows, top=707))))
+    assert text.startswith("Bill to") and "\n\n| Item | Kind | Count |\n| ---" in text
+
+
+def test_a_short_headline_ends_both_columns(shown):
+    def story(name, top):
+        texts = [f"the words of the {name} story in line {number} and" for number in range(8)]
+        return texts, [at(50 + 270 * (n // 4), top - 12 * (n % 4), text) for n, text in enumerate(texts)]
+
+    (first, above), (second, below) = story("first", 700), story("second", 600)
+    text = shown(pdf("".join([*above, at(50, 630, "Other news", 16), *below])))
+    assert [line for line in text.splitlines() if line] == [*first, "Other news", *second]
+
+
+def test_two_columns_of_numbers_need_no_line_between_them(shown):
+    rows = [["Item", "Price", "Off", "Sum"], *([name, "4.50", "10%", "4.05"] for name in ("Oil", "Tea"))]
+    rules = [line(45, 711 - 14 * row, 400, 711 - 14 * row) for row in range(4)]
+    rules += [line(x, 669, x, 711) for x in (45, 140, 340, 400)]
+    assert "| Oil | 4.50 | 10% | 4.05 |" in shown(pdf("".join(cells(rows) + rules)))
+
+
+def test_a_filled_box_shows_only_beside_empty_ones(shown):
+    filled = "50 699 8 8 re f " + at(62, 700, "Arranged")
+    assert shown(pdf(filled)) == "Arranged"
+    assert shown(pdf(filled + "150 699 8 8 re S " + at(162, 700, "Not needed"))).split()[:3] == ["■", "Arranged", "☐"]

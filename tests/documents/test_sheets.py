@@ -11,7 +11,7 @@ from forgehand.documents.formats.interface import CONTROLS
 from forgehand.documents.formats.office.number_formats import NumberFormat
 from forgehand.documents.formats.office.sheets.records import in_xls
 from forgehand.documents.formats.office.sheets.sheet import address_of
-from tests.documents.xml_variants import rewritten
+from tests.documents.samples.xml_variants import rewritten
 from tests.support.documents import xlsx_of, zip_of
 from tests.support.formats import compound_file_of, opendocument_of, xls_of
 

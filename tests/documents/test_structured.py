@@ -7,7 +7,7 @@ from urllib.parse import quote
 from xml.sax.saxutils import quoteattr
 
 from forgehand.documents.formats.structured.masking import Masker
-from tests.documents.structured import (
+from tests.documents.samples.structured import (
     b64,
     cell,
     code,

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from forgehand.documents.formats.interface import DELETIONS
-from tests.documents.xml_variants import rewritten
+from tests.documents.samples.xml_variants import rewritten
 from tests.support.documents import PNG, docx_of, zip_of
 from tests.support.formats import edited
 

@@ -1,6 +1,6 @@
 """A notebook, HAR or diagram in a repository is exact for editing, and rendered for reading."""
 
-from tests.documents.structured import (
+from tests.documents.samples.structured import (
     b64,
     cell,
     code,

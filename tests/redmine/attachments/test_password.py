@@ -2,7 +2,7 @@ import asyncio
 import json
 import logging
 
-from tests.documents.locked import aes_zip_of, locked_pdf_of
+from tests.documents.samples.locked import aes_zip_of, locked_pdf_of
 from tests.support.agent import next_call
 from tests.support.documents import PNG
 

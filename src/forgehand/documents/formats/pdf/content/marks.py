@@ -17,7 +17,7 @@ from forgehand.documents.formats.pdf.geometry import (
     union,
 )
 
-TICKED, UNTICKED = "☒", "☐"
+TICKED, UNTICKED, FILLED = "☒", "☐", "■"
 _SHORTEST_RULE = 4
 _SMALLEST_BOX, _LARGEST_BOX = 5.5, 22
 _LEAST_PICTURE_SIDE, _LEAST_PICTURE_AREA = 24, 5_000  # a smaller one is an icon or a logo
@@ -89,7 +89,9 @@ def ticks_of(paths: Iterable[Shape], turn: int, runs: Sequence[Phrase], page: Bo
         is_one_of_a_row = any(_is_frame(other) for other in parts if id(other) not in used)
         if not is_one_of_a_row and (sign := _sign_of(group)):
             ticks.append(Phrase.of(sign, box, min(run.size for run in beside)))
-    return ticks
+    # A filled box is a bullet or a chart's key, unless the page has empty ones like it.
+    widths = {round(tick.right - tick.left) + play for tick in ticks if tick.text == UNTICKED for play in range(-2, 3)}
+    return [tick for tick in ticks if tick.text != FILLED or round(tick.right - tick.left) in widths]
 
 
 def _sign_of(group: list[Shape]) -> str | None:
@@ -103,7 +105,9 @@ def _sign_of(group: list[Shape]) -> str | None:
             return TICKED
     is_hollow = all(shape.fill is None or _is_light(shape) or len(shape.pieces) == 2 for shape in frames[-1:])
     is_drawn = any(shape.is_stroked or not _is_light(shape) for shape in frames)
-    return UNTICKED if is_hollow and is_drawn else None
+    if not is_hollow:
+        return FILLED
+    return UNTICKED if is_drawn else None
 
 
 def _is_frame(shape: Shape) -> bool:

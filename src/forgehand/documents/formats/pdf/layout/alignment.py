@@ -1,6 +1,7 @@
 """Lines as plain text that keeps what is above what, with no more spaces than that takes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from statistics import median
@@ -10,19 +11,37 @@ from forgehand.documents.formats.pdf.geometry import Line, Phrase
 
 _GAP = 2  # spaces
 _DEEPEST_INDENT = 8
+_SHARED_EDGES = 3
 _PARAGRAPH_GAP = 1.45  # relative to the usual distance between lines
 _LEADER = re.compile(r"([.·_…])(?: ?\1){5,}")
 
 
 def aligned(lines: Sequence[Line]) -> str:
-    texts: list[str] = []
+    paragraphs = list(_paragraphs(lines))
+    in_columns: dict[Phrase, str] = {}  # by the line's first phrase
+    for group in _sharing_columns(paragraphs):
+        in_columns.update(zip((line[0] for line in group), _in_columns(group), strict=True))
     indents = _Indents(lines)
-    for has_columns, group in groupby(_with_kinds(list(_paragraphs(lines))), key=lambda pair: pair[1]):
-        paragraphs = [paragraph for paragraph, _ in group]
-        together = [line for paragraph in paragraphs for line in paragraph]
-        written = iter(_in_columns(together) if has_columns else map(indents.written, together))
-        texts += ["\n".join(next(written) for _ in paragraph) for paragraph in paragraphs]
-    return "\n\n".join(texts)
+    return "\n\n".join(
+        "\n".join(in_columns.get(line[0]) or indents.written(line) for line in paragraph) for paragraph in paragraphs
+    )
+
+
+def _sharing_columns(paragraphs: list[Sequence[Line]]) -> list[list[Line]]:
+    """The lines that are aligned together. Remarks between the items of an invoice do not end its columns."""
+    groups: list[list[Line]] = []
+    known: set[int] = set()
+    for has_columns, alike in groupby(_with_kinds(paragraphs), key=lambda pair: pair[1]):
+        if not has_columns:
+            continue
+        lines = [line for paragraph, _ in alike for line in paragraph]
+        edges = {round(x) for line in lines for phrase in line[1:] for x in (phrase.left, phrase.right)}
+        if len(edges & known) < _SHARED_EDGES:
+            groups.append([])
+            known = set()
+        groups[-1] += lines
+        known |= edges
+    return groups
 
 
 def _paragraphs(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
@@ -88,10 +107,11 @@ class _Indents:
 def _in_columns(lines: Sequence[Line]) -> list[str]:
     """Each phrase starts as far left as it can while it stays clear of all that ends to its left on the page."""
     sign = -1 if runs_from_right("".join(phrase.text for line in lines for phrase in line)) else 1
+    lefts = _common_lefts([phrase for line in lines for phrase in line[1:]])
     edges = []
     for number, line in enumerate(lines):
         for phrase in line:
-            start, end = sorted((sign * phrase.left, sign * phrase.right))
+            start, end = sorted((sign * lefts.get(phrase, phrase.left), sign * phrase.right))
             edges += [(start, True, number, phrase), (max(end, start + 0.1), False, number, phrase)]
     texts = [""] * len(lines)
     ends: dict[Phrase, int] = {}
@@ -108,6 +128,22 @@ def _in_columns(lines: Sequence[Line]) -> list[str]:
         texts[number] = texts[number].ljust(max(column, own)) + _text(phrase)
         ends[phrase] = len(texts[number])
     return texts
+
+
+def _common_lefts(phrases: list[Phrase]) -> dict[Phrase, float]:
+    """What is flush right counts as starting where the shortest starts, so that a long amount stays in its column."""
+    starts = Counter(round(phrase.left) for phrase in phrases)
+    columns: list[list[Phrase]] = []
+    for phrase in sorted(phrases, key=lambda phrase: phrase.right):
+        if not columns or phrase.right - columns[-1][0].right > 1:
+            columns.append([])
+        columns[-1].append(phrase)
+    lefts = {}
+    for column in columns:
+        flush = [phrase for phrase in column if phrase.is_number or starts[round(phrase.left)] < len(column)]
+        if any(phrase.is_number for phrase in flush):
+            lefts |= dict.fromkeys(flush, max(phrase.left for phrase in flush))
+    return lefts
 
 
 def _text(phrase: Phrase) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
+from statistics import median
 
 from forgehand.documents.formats.pdf.directions import runs_from_right
 from forgehand.documents.formats.pdf.geometry import Item, Line, Phrase, Rule
@@ -19,6 +20,7 @@ from forgehand.documents.formats.pdf.layout.prose import is_prose
 _FEW_LINES, _MANY_LINES = 2, 5  # that are full, and followed by another
 _MOST_GUTTERS = 12
 _MOST_DEPTH = 40
+_HEADLINE = 1.3  # times the usual size
 _BLANK = 7  # points of white space that part two bands
 
 
@@ -52,7 +54,7 @@ class _Side:
         return sum(any(phrase.is_number for phrase in line) for line in self.lines) > 0.5 * len(self.lines)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Split:
     left: _Side
     right: _Side
@@ -134,6 +136,7 @@ def _sections(items: Sequence[Item], x: float) -> Iterator[_Split]:
             continue
         bands = [_Split.of(band, x) for band in _bands(stretch, _BLANK)]
         rows = [after for before, after in pairwise(bands) if _starts_a_row(before, after)]
+        headlines = _headlines(bands)
         section: list[Item] = []
         for holds_pairs, alike in groupby(bands, key=lambda band: band.holds_pairs):
             same = list(alike)
@@ -142,11 +145,23 @@ def _sections(items: Sequence[Item], x: float) -> Iterator[_Split]:
                 section = []
                 continue
             for band in same:
-                if len(rows) > 1 and any(band is row for row in rows):
+                if band in headlines or (len(rows) > 1 and band in rows):
                     yield _Split.of(section, x)
                     section = []
                 section += band.items
         yield _Split.of(section, x)
+
+
+def _headlines(bands: list[_Split]) -> list[_Split]:
+    """Large type with nothing beside it, below which both columns start anew. It need not reach the second."""
+    sizes = [item.size for band in bands for item in band.items if isinstance(item, Phrase)]
+    least = _HEADLINE * median(sizes or [0])
+    return [
+        band
+        for band, below in pairwise(bands)
+        if not band.right.items and band.left.lines and below.shared
+        if all(line[0].size > least for line in band.left.lines)
+    ]
 
 
 def _starts_a_row(before: _Split, after: _Split) -> bool:

@@ -1,7 +1,7 @@
 """Tables whose cells are drawn with lines. A frame, a chart or a page's layout has lines too, and is left alone."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -63,6 +63,18 @@ class _Grid:
         self.ys = _edges(self._across, min(rule.start for rule in vertical), max(rule.end for rule in vertical))
         self.box: Box = self.xs[0], self.ys[0], self.xs[-1], self.ys[-1]
 
+    def part_at_gutters(self, phrases: list[Phrase]) -> None:
+        """Two columns of numbers may have no line between them, where the others do."""
+        for left, right in pairwise(self.xs.copy()):
+            own = [phrase for phrase in phrases if left <= (phrase.left + phrase.right) / 2 < right]
+            pairs = (pair for line in level_lines(own) for pair in pairwise(line))
+            ends = {one.right for one, other in pairs if one.is_number and other.is_number}
+            for x in {max(phrase.right for phrase in own if phrase.left < end) + 1 for end in ends}:
+                is_clear = not any(phrase.left < x < phrase.right for phrase in own)
+                if is_clear and sum(phrase.left > x for phrase in own) > 1:
+                    self._down[x] = [Rule(x, self.ys[0], self.ys[-1])]
+                    insort(self.xs, x)
+
     def place_of(self, phrase: Phrase) -> Place:
         x, y, _, _ = middle(phrase)
         row, column = bisect_right(self.ys, y) - 1, bisect_right(self.xs, x) - 1
@@ -96,6 +108,7 @@ def ruled_tables(
         inside = [phrase for phrase in phrases if contains(grid.box, middle(phrase))]
         if not inside or any(contains(grid.box, middle(table)) for table in tables):
             continue
+        grid.part_at_gutters(inside)
         if not _lines_go_on_outside(inside, loose) and (rows := _rows(grid, inside)):
             tables.append(Block(markdown.table(rows), *grid.box))
             phrases = [phrase for phrase in phrases if not contains(grid.box, middle(phrase))]

@@ -50,10 +50,21 @@ def _extent(lines: Sequence[Line], start: int) -> tuple[int, Columns]:
         widened = None if is_far or line[0].is_fixed_width or number - end > 3 else _widened(found, line)
         if widened is None or (number == start and len(line) < 2):
             break
+        if number > start and len(line) >= len(found) and _is_new_header(lines, number):
+            break
         found = widened
         if len(line) > 1:
             end, columns = number + 1, found
     return end, columns
+
+
+def _is_new_header(lines: Sequence[Line], number: int) -> bool:
+    """Words only, set apart from what is above, with numbers below."""
+    if not 1 < number < len(lines) - 1 or len(lines[number]) < _LEAST_ROWS:
+        return False
+    before, above, line, below = lines[number - 2 : number + 2]
+    is_apart = line[0].base - above[0].base > 1.4 * (above[0].base - before[0].base)
+    return is_apart and not any(one.is_number for one in line) and any(one.is_number for one in below)
 
 
 def _is_far_below(above: Line, below: Line) -> bool:
@@ -112,6 +123,7 @@ def _is_heading(lines: Sequence[Line], number: int, columns: Columns) -> bool:
     places = [_column_of(columns, phrase) for phrase in line]
     if (
         places == [0]
+        or _is_new_header(lines, number + 1)
         or _is_far_below(line, lines[number + 1])
         or any(left >= right for left, right in pairwise(places))
     ):
@@ -142,7 +154,7 @@ def _is_table(rows: list[list[Phrase | None]]) -> bool:
     numeric = [column for column in columns[1:] if sum(cell.is_number for cell in column) >= max(2, 0.6 * len(column))]
     if not numeric or sum(map(len, columns)) < 0.55 * len(columns) * len(full) or not all(map(_is_aligned, columns)):
         return False
-    if any(len(column) < 2 for column in columns[1:]):  # such as a heading that is not above its values
+    if any(len(column) < 2 for column in columns[1:]) and not all(full[0]):  # a heading that is not above its values
         return False
     if len(columns) == 2:  # labels with their values have no header
         heading, *values = columns[1]
