@@ -9,6 +9,8 @@ import pytest
 from compressed_rtf import compress
 
 from forgehand.documents.formats.interface import CONTROLS, DELETIONS, NO_RESULT
+from forgehand.documents.formats.office.microsoft import _without_list_numbers
+from forgehand.documents.formats.office.sheets.sheet import Sheet
 from tests.support.documents import docx_of, pptx_of, xlsx_of, zip_of
 from tests.support.formats import (
     compound_file_of,
@@ -380,8 +382,79 @@ async def test_a_field_is_shown_once_and_only_if_it_is_seen(whole):
     assert whole.text.strip("# \n") == "red"
 
 
-async def test_the_numbers_of_a_doc_are_not_to_be_cited(read):
-    assert "numbers and bullets" in (await read(doc_of("Steps\r1. Open the valve.\r")))["file"].notes[0]
+async def test_a_doc_keeps_typed_numbers_and_names_the_loss_of_the_others(read):
+    whole = (await read(doc_of("Steps\r1. Open the valve.\r")))["file"]
+    assert "1. Open the valve." in whole.text and "numbers of lists are left out" in whole.notes[0]
+
+
+def test_the_numbers_that_the_library_counts_become_bullets():
+    paragraphs = [{"content": [{"type": "text", "text": text}]} for text in ("Scope", "Fee", "7. Typed")]
+    assert _without_list_numbers("1. Scope\n  1. Fee\n\n7. Typed", paragraphs) == "- Scope\n  - Fee\n\n7. Typed"
+
+
+async def test_a_ppt_gives_its_notes_and_names_hidden_slides_and_charts(read):
+    def record(kind, data, flags=0):
+        return struct.pack("<HHI", flags, kind, len(data)) + data
+
+    def text(kind, words):
+        return record(3999, struct.pack("<I", kind)) + record(4000, words.encode("utf-16-le"))
+
+    def entry(number, name):
+        return record(1011, struct.pack("<5I", number, 0, 1, name, 0))
+
+    slides = record(4080, entry(2, 256) + text(0, "Goals") + entry(3, 257) + text(0, "Risks"), 15)
+    stored = [
+        record(1000, slides + record(4080, entry(4, 300), 0x2F), 15),
+        record(1006, record(1007, struct.pack("<16xI4x", 300)), 15),
+        record(1006, record(1017, struct.pack("<10xH4x", 4)) + record(3009, bytes(4)), 15),
+        record(1008, text(2, "Slowly") + text(4, "*"), 15),
+    ]
+    offsets = [len(b"".join(stored[:count])) for count in range(4)]
+    stream = b"".join(stored) + record(6002, struct.pack("<5I", 4 << 20 | 1, *offsets))
+    whole = (await read(compound_file_of({"PowerPoint Document": stream})))["file"]
+    assert "Notes: Slowly\n\n## Slide 2" in whole.text and whole.text.count("Slowly") == 1
+    assert "Hidden in the show, but given here: slide 2." in whole.notes
+    assert any("chart or other embedded object is left out of: slide 2." in note for note in whole.notes)
+
+
+@pytest.mark.parametrize("link", ['text:continue-numbering="true"', 'text:continue-list="first"'])
+async def test_clauses_of_an_odt_count_on_after_a_table(read, link):
+    def item(text, inner=""):
+        own = text and f"<text:p>{text}</text:p>"
+        return f"<text:list-item>{own}{inner and f'<text:list>{inner}</text:list>'}</text:list-item>"
+
+    cell = "<table:table-cell><text:p>x</text:p></table:table-cell>"
+    rows = "".join(f"<table:table-row>{cell}{last}</table:table-row>" for last in (cell, "<table:table-cell/>"))
+    level = '<text:list-level-style-number text:level="{0}" text:display-levels="{0}" style:num-format="1"/>'.format
+    body = (
+        f'<text:list xml:id="first" text:style-name="L">{item("Pay", item("Due"))}</text:list>'
+        f"<table:table>{rows}</table:table>"
+        f'<text:list {link} text:style-name="L">{item("", item("Late"))}{item("Term", item("End"))}</text:list>'
+    )
+    styles = f'<text:list-style style:name="L">{level(1)}{level(2)}</text:list-style>'
+    assert (await read(opendocument_of("text", body, styles=styles)))["file"].text.split("\n\n") == [
+        "1. Pay\n  1.1 Due",
+        "| x | x |\n| --- | --- |\n| x |  |",
+        "  1.2 Late\n2. Term\n  2.1 End",
+    ]
+
+
+async def test_an_odp_names_its_hidden_slide_and_gives_no_prompt(read):
+    notes = "<text:p>Slowly</text:p><text:p><text:page-number>&lt;number&gt;</text:page-number></text:p>"
+    body = f'<draw:page/><draw:page draw:style-name="H"><presentation:notes>{notes}</presentation:notes></draw:page>'
+    look = '<style:drawing-page-properties presentation:visibility="hidden"/>'
+    styles = f'<style:style style:name="H">{look}</style:style>'
+    whole = (await read(opendocument_of("presentation", body, styles=styles)))["file"]
+    assert whole.text.endswith("Notes: Slowly\n\n") and whole.notes == ["Hidden in the show, but given here: slide 2."]
+
+
+async def test_a_comment_follows_its_value_and_has_no_blank_author(read):
+    comment = "<office:annotation><text:p>Why?</text:p></office:annotation>"
+    whole = (await read(ods(f"<table:table-cell>{comment}<text:p>7</text:p></table:table-cell>")))["file"]
+    assert "7 [Comment: Why?]" in whole.text
+    sheet = Sheet("Costs")
+    sheet.comment((0, 0), " ", "Why?")
+    assert sheet.remarks == [((0, 0), "[Comment: Why?]")]
 
 
 async def test_a_box_in_a_doc_is_named(read):

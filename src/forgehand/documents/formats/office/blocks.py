@@ -111,6 +111,10 @@ def chart(title: str) -> str:
     return f"[Chart: {title}]" if title else "[Chart]"
 
 
+def hidden_slides(locations: Iterable[str]) -> str:
+    return f"Hidden in the show, but given here: {', '.join(locations)}."
+
+
 def place_of(part: str) -> str:
     return f"[Here stands the part {part}]"
 

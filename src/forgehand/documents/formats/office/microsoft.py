@@ -5,12 +5,12 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from forgehand.documents.formats import embedded
 from forgehand.documents.formats.interface import CONTROLS, Incomplete, Sink, Source
 from forgehand.documents.formats.markdown import unescaped
-from forgehand.documents.formats.office import office97
+from forgehand.documents.formats.office import blocks, office97, slides97
 from forgehand.documents.formats.office.open_xml.parts import Package
 from forgehand.documents.formats.scripts import from_tags
 
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 
 PASSWORD = "The document is protected by a password. Ask for a copy without one."
 _DOC_LAYOUT = (
-    "In a DOC, the numbers and bullets of lists may differ from Word's, and a table within a table may "
+    "In a DOC, the automatic numbers of lists are left out, so every item has a bullet. A table within a table may "
     "shift cells. Where that matters, ask for a copy as DOCX."
 )
+_NUMBERED = re.compile(r"^( *)(\d+\.) (?=\W*(\w?))", re.MULTILINE)
 _LIST_OR_TABLE = re.compile(r"^ *(\d+\.|-|\|) ", re.MULTILINE)
 _MAIN_PART = re.compile(r"word/document\d*\.xml|xl/workbook\.xml|ppt/presentation\.xml")
 _CONTROL = re.compile(r"\w+/activeX/.+")
@@ -103,49 +104,90 @@ def _without_collecting() -> Iterator[None]:
 
 
 def _read_binary(source: Source, kind: str, sink: Sink) -> None:
-    markdown, titles = _convert(source.path.read_bytes(), kind)
+    markdown, sections = _convert(source.path.read_bytes(), kind)
     if kind == "ppt":
-        _write_slides(markdown, titles, sink)
+        slides = slides97.slides_of(source)
+        _write_slides(markdown, [section.get("title") for section in sections], slides, sink)
+        _note_slides(slides, sink)
     else:
-        sink.write(_plain(markdown))
+        sink.write(_without_list_numbers(_plain(markdown), sections))
         if _LIST_OR_TABLE.search(markdown):
             sink.note(_DOC_LAYOUT)
     office97.add_rest(source, kind, sink, has_text=bool(markdown.strip()))
+
+
+def _without_list_numbers(text: str, sections: list[Any]) -> str:
+    """The library counts items in its own way, not in Word's. A number that was typed is text, and stays."""
+    typed = {found.group(2, 3) for found in _NUMBERED.finditer(_typed_text(sections))}
+    return _NUMBERED.sub(lambda found: found[0] if found.group(2, 3) in typed else f"{found[1]}- ", text)
+
+
+def _typed_text(node: Any) -> str:
+    if isinstance(node, list):
+        return "".join(map(_typed_text, node))
+    if not isinstance(node, dict):
+        return ""
+    if node.get("type") == "text":
+        return str(node["text"])
+    return "\n" + _typed_text(list(node.values()))
 
 
 def _plain(markdown: str) -> str:
     return unescaped(from_tags(markdown))
 
 
-def _convert(data: bytes, kind: str) -> tuple[str, list[str | None]]:
-    """The Markdown, and the title of each slide."""
+def _convert(data: bytes, kind: str) -> tuple[str, list[Any]]:
+    """The Markdown, and the library's tree of each section or slide."""
     from office_oxide import Document, OfficeOxideError
 
     try:
         with Document.from_bytes(data, cast("FormatName", kind)) as document:
             markdown = document.to_markdown()
-            slides = []
-            if kind == "ppt":
-                slides = document.to_ir()["sections"]
+            sections = document.to_ir()["sections"]
     except OfficeOxideError as error:
         if re.search("encrypt|password", str(error), re.IGNORECASE):
             raise Incomplete(PASSWORD) from None
         raise
-    return markdown, [slide.get("title") for slide in slides]
+    return markdown, sections
 
 
-def _write_slides(markdown: str, titles: list[str | None], sink: Sink) -> None:
+def _write_slides(markdown: str, titles: list[str | None], slides: list[slides97.Slide], sink: Sink) -> None:
     """The library heads each slide with its title, or its number if it has none. This numbers them all."""
     written = 0
+    notes = {number: slide.notes for number, slide in enumerate(slides, 1) if slide.notes}
+    current = 0
     for number, title in enumerate(titles, 1):
         words = r"\s+".join(map(re.escape, (title or "").split()))
         heading = re.compile(rf"(?:\A|(?<=\n\n))## \s*(?:({words})|Slide {number})[^\S\n]*$", re.MULTILINE)
         if found := heading.search(markdown, written):
-            sink.write(_plain(markdown[written : found.start()]))
+            sink.write(_with_notes(markdown[written : found.start()], notes.pop(current, "")))
+            current = number
             sink.mark(f"slide {number}")
             label = f"Slide {number}"
             if found[1] and found[1] != label:
                 label += f": {found[1]}"
             sink.write(f"## {label}")
             written = found.end()
-    sink.write(_plain(markdown[written:]))
+    sink.write(_with_notes(markdown[written:], notes.pop(current, "")))
+    for number, text in notes.items():  # of slides whose heading was not found
+        sink.write(f"\n\nNotes of slide {number}: {text}")
+
+
+def _with_notes(markdown: str, notes: str) -> str:
+    """The library finds the notes of only some files."""
+    text = _plain(markdown)
+    given = text.partition("Notes:")[2]
+    if all(word in given for word in notes.split()):
+        return text
+    return f"{text.rstrip()}\n\nNotes: {notes}\n\n"
+
+
+def _note_slides(slides: list[slides97.Slide], sink: Sink) -> None:
+    named = {f"slide {number}": slide for number, slide in enumerate(slides, 1)}
+    if hidden := [name for name, slide in named.items() if slide.is_hidden]:
+        sink.note(blocks.hidden_slides(hidden))
+    if with_objects := [name for name, slide in named.items() if slide.has_object]:
+        sink.note(
+            f"A chart or other embedded object is left out of: {', '.join(with_objects)}. "
+            "If no part holds it, ask for a copy as PPTX."
+        )

@@ -45,7 +45,7 @@ class _Presentation:
             heading = f"## Slide {number}: {title}" if title and title != f"Slide {number}" else f"## Slide {number}"
             self.sink.write(blocks.joined(blocks.plain(heading) + content))
         if hidden:
-            self.sink.note(f"Hidden in the show, but given here: {', '.join(hidden)}.")
+            self.sink.note(blocks.hidden_slides(hidden))
         headers_and_footers.write(self.margins, self.sink)
         return self.has_text
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, fromstring, iterparse, tostring
 
 from forgehand.documents.formats import equations, markdown
 from forgehand.documents.formats.interface import CONTROLS, DELETIONS, NO_RESULT, Sink
-from forgehand.documents.formats.office.numerals import numeral
+from forgehand.documents.formats.office.blocks import hidden_slides
 from forgehand.documents.formats.office.opendocument.grid import Grid
 from forgehand.documents.formats.office.opendocument.styles import Styles, get, name_of
 from forgehand.documents.formats.office.sheets.sheet import Sheet
@@ -26,7 +26,7 @@ _UNSEEN = (
 )
 _FIELDS = ("page-number", "page-count", "sheet-name")
 _VALUES = ("string-value", "date-value", "time-value", "boolean-value", "value")
-_HIDDEN = "Hidden rows, columns or slides are given like the others."
+_HIDDEN = "Hidden rows or columns are given like the others."
 
 
 class Renderer:
@@ -36,7 +36,8 @@ class Renderer:
         self._unopened = set(package.namelist()) if package else set()
         self._styles = Styles()
         self._masters: list[Element] = []
-        self._last_number: dict[tuple[str, int], int] = {}
+        self._numbers_by_style: dict[str, dict[int, int]] = {}  # where the last list stopped, at each level
+        self._numbers_by_id: dict[str, dict[int, int]] = {}
         self._declared_margins: list[str] = []
         self._depth = 0  # depth in lists, which number their own headings
         for element in self._part("styles.xml").iter():
@@ -45,15 +46,20 @@ class Renderer:
     def sections(self, content: IO[bytes], kind: str) -> Iterator[tuple[str | None, str]]:
         """Each slide with its location, or the one body of a text."""
         slides = 0
+        hidden = []
         for element in self._completed_elements(content):
             name = name_of(element)
             if name == "page" and kind in ("odp", "odg"):
                 slides += 1
+                if self._styles.is_hidden(element):
+                    hidden.append(f"slide {slides}")
                 yield f"slide {slides}", self._section(f"Slide {slides}", element)
             elif name == "body" and kind == "odt":
                 yield None, self._text(element)
             elif name not in ("p", "table-cell"):
                 self._learn(element)
+        if hidden:
+            self._sink.note(hidden_slides(hidden))
 
     def sheets(self, content: IO[bytes]) -> Iterator[Sheet]:
         grid = Grid(self._styles, self._cell)
@@ -112,7 +118,7 @@ class Renderer:
             self._sink.note(CONTROLS)
         elif name == "deletion":
             self._sink.note(DELETIONS)
-        elif get(element, "visibility") in ("collapse", "hidden"):
+        elif get(element, "visibility") == "collapse":
             self._sink.note(_HIDDEN)
 
     def _part(self, name: str) -> Element:
@@ -123,8 +129,6 @@ class Renderer:
         return fromstring(self._package.read(name))
 
     def _section(self, heading: str, element: Element) -> str:
-        if self._styles.is_hidden(element):
-            self._sink.note(_HIDDEN)
         blocks = [f"## {heading}", self._text(element)]
         return "\n\n".join(block for block in blocks if block) + "\n\n"
 
@@ -144,7 +148,7 @@ class Renderer:
                 yield self._text(_holding(self._part(f"{folder}/content.xml")))
             elif name == "list":
                 self._depth += 1
-                text = "\n".join(self._items(element, get(element, "style-name"), 1))
+                text = "\n".join(self._items(element, get(element, "style-name"), 1, self._numbers_before(element)))
                 self._depth -= 1
                 yield text
             elif name == "table":
@@ -152,7 +156,8 @@ class Renderer:
             elif name == "annotation":
                 yield self._comment(element)
             elif name == "notes":
-                if text := self._text(element, "\n"):
+                shapes = [shape for shape in element if get(shape, "class") != "page-number"]
+                if text := self._text(_holding(*shapes), "\n"):
                     yield f"Notes: {text}"
             elif not name.endswith(_UNSEEN):
                 yield from self._blocks(element)
@@ -182,6 +187,8 @@ class Renderer:
                 pieces.append(f" {self._comment(element)} ")
             elif name == "note":
                 pieces.append(f" [Note: {self._text(element, ' ')}]")
+            elif name == "page-number" and (element.text or "").startswith("<"):
+                pass  # a slide stores a prompt, such as <number>
             elif name == "ruby-text":
                 pieces.append(f"({self._inline(element)})")
             elif ":drawing:" in element.tag:
@@ -199,31 +206,47 @@ class Renderer:
         return f"\n{text}\n"
 
     def _comment(self, annotation: Element) -> str:
-        author = annotation.findtext("{*}creator")
+        author = annotation.findtext("{*}creator", "").strip()
         text = self._text(annotation, " ")
         if author:
             return f"[Comment ({author}): {text}]"
         return f"[Comment: {text}]"
 
-    def _items(self, items: Element, style: str, level: int) -> Iterator[str]:
-        look = self._styles.list_level(style, level)
-        number = int(get(look, "start-value", "1")) - 1
+    def _numbers_before(self, items: Element) -> dict[int, int]:
+        """A list shares its count with the one that it continues."""
+        style = get(items, "style-name")
+        numbers: dict[int, int] = {}
         if get(items, "continue-numbering") == "true" or get(items, "continue-list"):
-            number = self._last_number.get((style, level), number)
+            numbers = self._numbers_by_style.get(style, numbers)
+            numbers = self._numbers_by_id.get(get(items, "continue-list"), numbers)
+        self._numbers_by_style[style] = numbers
+        if name := get(items, "id"):
+            self._numbers_by_id[name] = numbers
+        return numbers
+
+    def _items(self, items: Element, style: str, level: int, numbers: dict[int, int]) -> Iterator[str]:
+        start = self._styles.list_start(style, level)
         for item in items:
             own_content = [child for child in item if name_of(child) != "list"]
+            label = ""
+            if own_content and name_of(item) == "list-item":
+                numbers[level] = int(get(item, "start-value", str(numbers.get(level, start - 1) + 1)))
+                _restart_below(level, numbers)
+                label = self._styles.list_label(style, level, numbers) + " "
             if text := self._text(_holding(*own_content), " "):
-                number = int(get(item, "start-value", str(number + 1)))
-                self._last_number[style, level] = number
-                yield f"{'  ' * (level - 1)}{_label(look, number)} {text}"
-            for inner in item.iterfind("{*}list"):
-                yield from self._items(inner, get(inner, "style-name", style), level + 1)
+                yield f"{'  ' * (level - 1)}{label}{text}"
+            for index, inner in enumerate(item.iterfind("{*}list")):
+                numbers.setdefault(level, start)
+                if index and get(inner, "continue-numbering") != "true":
+                    _restart_below(level, numbers)
+                yield from self._items(inner, get(inner, "style-name", style), level + 1, numbers)
 
     def _table(self, table: Element) -> str:
         rows = []
         for row in _rows_of(table):
             rows += self._rows(row)
-        return markdown.table(rows)
+        width = max(map(len, rows), default=0)
+        return markdown.table(cells + [""] * (width - len(cells)) for cells in rows)
 
     def _rows(self, row: Element) -> list[list[str]]:
         if get(row, "visibility") in ("collapse", "filter"):
@@ -243,7 +266,12 @@ class Renderer:
 
     def _cell(self, cell: Element) -> str:
         if len(cell):
-            return self._styles.applied(cell, self._text(cell, "\n"))
+            comments = cell.findall("{*}annotation")
+            if not comments:
+                return self._styles.applied(cell, self._text(cell, "\n"))
+            content = _holding(*(child for child in cell if child not in comments))
+            value = self._styles.applied(cell, self._text(content, "\n")) or self._unwritten(cell)
+            return " ".join([value, *map(self._comment, comments)]).lstrip()
         return self._unwritten(cell)
 
     def _unwritten(self, cell: Element) -> str:
@@ -273,8 +301,6 @@ def _holding(*children: Element) -> Element:
     return parent
 
 
-def _label(look: Element, number: int) -> str:
-    numerals = get(look, "num-format")
-    if not numerals:
-        return "-"
-    return get(look, "num-prefix") + numeral(number, numerals) + get(look, "num-suffix", ".")
+def _restart_below(level: int, numbers: dict[int, int]) -> None:
+    for deeper in [at for at in numbers if at > level]:
+        del numbers[deeper]

@@ -6,7 +6,15 @@ from xml.etree.ElementTree import Element
 from forgehand.documents.formats.office.numerals import numeral
 from forgehand.documents.formats.scripts import shifted, struck
 
-_KEPT_PROPERTIES = ("text-position", "text-line-through-style", "display", "color", "background-color", "margin-left")
+_KEPT_PROPERTIES = (
+    "text-position",
+    "text-line-through-style",
+    "display",
+    "visibility",
+    "color",
+    "background-color",
+    "margin-left",
+)
 
 
 def name_of(element: Element) -> str:
@@ -52,11 +60,28 @@ class Styles:
                 return look
         return Element("bullet")
 
+    def list_start(self, style: str, level: int) -> int:
+        return int(get(self.list_level(style, level), "start-value", "1"))
+
+    def list_label(self, style: str, level: int, numbers: dict[int, int]) -> str:
+        """`numbers` holds the current number of each level."""
+        look = self.list_level(style, level)
+        if not get(look, "num-format"):
+            return "-"
+        first_shown = max(level - int(get(look, "display-levels", "1")) + 1, 1)
+        shown = []
+        for at in range(first_shown, level + 1):
+            if series := get(self.list_level(style, at), "num-format"):
+                shown.append(numeral(numbers.get(at, self.list_start(style, at)), series))
+        suffix = get(look, "num-suffix", "." if len(shown) == 1 else "")
+        return get(look, "num-prefix") + ".".join(shown) + suffix
+
     def look(self, name: str) -> dict[str, str]:
         return self._looks.get(name, {})
 
     def is_hidden(self, element: Element) -> bool:
-        return self._looks.get(get(element, "style-name"), {}).get("display") in ("none", "false")
+        look = self.look(get(element, "style-name"))
+        return look.get("display") in ("none", "false") or look.get("visibility") == "hidden"
 
     def applied(self, element: Element, text: str) -> str:
         if not self._looks:

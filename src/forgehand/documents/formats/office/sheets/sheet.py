@@ -58,6 +58,7 @@ class Sheet:
         self.links.append((area, f"{target}#{fragment}" if fragment else target))
 
     def comment(self, place: Place, author: str, text: str) -> None:
+        author = author.strip()
         text = " ".join(text.removeprefix(f"{author}:").split())  # Excel begins a note with its author
         if text:
             self.remarks.append((place, f"[Comment ({author}): {text}]" if author else f"[Comment: {text}]"))
