@@ -267,7 +267,9 @@ def flush_right(right, y, number):
 def test_a_long_amount_stays_in_its_column_below_prose(shown):
     prose = at(50, 714, "Sidebar") + at(150, 714, "Some words about the work that end within the longest amount, here")
     rows = [("Survey", "300.00"), ("Shelving", "1,021,020.00")]
-    drawing = [at(150, 700 - 14 * y, name) + flush_right(480, 700 - 14 * y, sum_) for y, (name, sum_) in enumerate(rows)]
+    drawing = [
+        at(150, 700 - 14 * y, name) + flush_right(480, 700 - 14 * y, sum_) for y, (name, sum_) in enumerate(rows)
+    ]
     _, short, long = shown(pdf(prose + "".join(drawing))).splitlines()
     assert short.index("300.00") == long.index("1,021,020.00")
 
