@@ -138,7 +138,7 @@ def _common_lefts(phrases: list[Phrase]) -> dict[Phrase, float]:
         if not columns or phrase.right - columns[-1][0].right > 1:
             columns.append([])
         columns[-1].append(phrase)
-    lefts = {}
+    lefts: dict[Phrase, float] = {}
     for column in columns:
         flush = [phrase for phrase in column if phrase.is_number or starts[round(phrase.left)] < len(column)]
         if any(phrase.is_number for phrase in flush):
