@@ -161,6 +161,7 @@ def reads_of_outsiders(town):
         "diff": ("get_pull_request_diff", {**at, "index": 3}),
         "commits": ("list_pull_request_commits", {**at, "index": 3}),
         "commit": ("get_commit", {**at, "ref": sha[:10]}),
+        "range": ("list_commits", {**at, "ref": f"main..{sha}", "show": "files", "all_branches": True}),
         "file": ("get_file_contents", {**at, "filepath": file, "ref": sha}),
         "pull's ref": ("search_code", {**at, "pattern": "Please", "ref": "refs/pull/3/head"}),
         "attachment": ("read_attachment", {**at, "index": 2, "attachment_id": town.file["id"]}),
@@ -171,7 +172,7 @@ def reads_of_outsiders(town):
 
 
 @pytest.mark.parametrize(
-    "what", ["diff", "commits", "commit", "file", "pull's ref", "attachment", "uuid", "notifications", "fork"]
+    "what", ["diff", "commits", "commit", "range", "file", "pull's ref", "attachment", "uuid", "notifications", "fork"]
 )
 async def test_all_that_an_outsider_made_counts_as_their_text(agent, hiding, town, is_suspicious, what):
     tool, arguments = reads_of_outsiders(town)[what]

@@ -9,7 +9,7 @@ from pathlib import Path
 from forgehand.gitstore.attributes import Attributes, is_attributes_file
 from forgehand.gitstore.conversion import converted
 from forgehand.gitstore.lfs import LONGEST_POINTER, Pointer
-from forgehand.gitstore.program import Git, GitFailed, Result
+from forgehand.gitstore.program import Git, GitFailed, Result, as_lines
 from forgehand.gitstore.quoting import as_bytes, as_path
 from forgehand.gitstore.store import Store
 
@@ -89,7 +89,7 @@ async def files_of(git: Git, tree: str, *paths: str) -> dict[str, Entry]:
 
 
 async def read_blobs(git: Git, shas: Iterable[str]) -> Iterator[bytes]:
-    return _split(await git.output("cat-file", "--batch", stdin="".join(f"{sha}\n" for sha in shas).encode()))
+    return _split(await git.output("cat-file", "--batch", stdin=as_lines(shas)))
 
 
 async def attributes_of(git: Git, tree: str) -> Attributes:

@@ -8,7 +8,7 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -116,6 +116,11 @@ class Git:
                 cause = f"git's answer is over the limit of {self.most_mb} MB"
                 raise Unsupported(cause, "Ask for less, or raise --max-response-mb")
         return bytes(output)
+
+
+def as_lines(names: Iterable[str]) -> bytes:
+    """For git's standard input, which takes more names than a command line holds."""
+    return "".join(f"{name}\n" for name in names).encode()
 
 
 def git_in(call: Call, program: str, folder: Path) -> Git:

@@ -12,8 +12,9 @@ from forgehand.core.errors import Failure, Forbidden, Interrupted, OutcomeUnknow
 from forgehand.core.http.connection import Connection
 from forgehand.core.operations import Call
 from forgehand.core.operations.call import Target
+from forgehand.core.replies import first_few
 from forgehand.core.writes.gate import Accepted, through_gate
-from forgehand.gitstore.program import Config, Git, Result, find_git, git_in
+from forgehand.gitstore.program import Config, Git, Result, as_lines, find_git, git_in
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _REFUSED = re.compile(
@@ -50,9 +51,9 @@ class Remote:
         depth = [] if with_history else ["--depth=1"]
         # --keep has it store one pack, all or nothing, and not a small fetch's objects one by one.
         options = ["--keep", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--progress", *depth]
-        result = await self._run(git, "fetch", *options, "--", self._url, *commits)
+        result = await self._run(git, "fetch", *options, "--stdin", "--", self._url, stdin=as_lines(commits))
         if result.status and _MISSING.search(result.errors):
-            cause = f"The forge does not serve the commit {' or '.join(commits)} of {self.name}"
+            cause = f"The forge does not serve the commit {first_few(commits, 3, ' or ')} of {self.name}"
             raise Interrupted(cause, "If it was pushed a moment ago, try again")
         if result.status:
             raise self._failure("fetch", result)
@@ -115,13 +116,13 @@ class Remote:
             return kind(cause, f"Check the token's rights. {_PASS_GIT}")
         return Interrupted(cause, "Try again")
 
-    async def _run(self, git: Git, *arguments: str) -> Result:
+    async def _run(self, git: Git, *arguments: str, stdin: bytes = b"") -> Result:
         proxies = {}
         if self.connection.instance.network.proxy is None:  # left to the environment
             for name in _PROXY_VARIABLES:
                 if value := os.environ.get(name) or os.environ.get(name.upper()):
                     proxies[name] = value
-        return await git.run(*arguments, config=self._config(git), variables=proxies)
+        return await git.run(*arguments, stdin=stdin, config=self._config(git), variables=proxies)
 
     def _config(self, git: Git) -> Config:
         instance = self.connection.instance

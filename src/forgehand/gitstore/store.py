@@ -10,7 +10,7 @@ from functools import partial
 from forgehand.core.errors import Unavailable, Unsupported
 from forgehand.core.operations import Call
 from forgehand.gitstore.lfs import Pointer
-from forgehand.gitstore.program import Git, GitFailed, find_git, git_in
+from forgehand.gitstore.program import Git, GitFailed, as_lines, find_git, git_in
 from forgehand.gitstore.remote import Remote
 from forgehand.snapshot.downloads import Place, occupied
 from forgehand.snapshot.limits import MEGABYTE
@@ -77,7 +77,8 @@ class Store:
 
     async def _bring(self, commits: list[str]) -> None:
         self._remove_leftovers()
-        if (await self.git.run("rev-list", "--quiet", "--objects", *commits, "--not", "--all")).status:
+        check = ("rev-list", "--quiet", "--objects", "--stdin", "--not", "--all")
+        if (await self.git.run(*check, stdin=as_lines(commits))).status:
             transfer = partial(self.remote.fetch, self.git, commits, with_history=self.with_history)
             try:
                 await self._watching(asyncio.ensure_future(self.call.downloading(transfer)))

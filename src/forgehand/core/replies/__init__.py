@@ -15,6 +15,7 @@ from forgehand.core.invisible import clean_cut
 from forgehand.core.names import spelling
 
 Item = TypeVar("Item")
+Other = TypeVar("Other")
 
 # Most values are of exactly these types, so one look-up avoids a chain of `isinstance` checks.
 PLAIN_TYPES = frozenset({str, int, float, bool, date, datetime, NoneType})
@@ -178,6 +179,10 @@ class Page(Generic[Item]):
     def newest(cls, items: Sequence[Item], rest: Continuation) -> Self:
         """A thread, oldest first, that drops its oldest items when it must shrink. `rest` lists all of it."""
         return cls(items, len(items), lambda _: rest, keeps_newest=True)
+
+    def with_items(self, items: Sequence[Other]) -> "Page[Other]":
+        """The same page, with another view of each item."""
+        return Page(items, self.total, self.rest, self.offset, self.more, self.keeps_newest, self.snap, self.note)
 
     def cut_to(self, count: int) -> Self:
         if count >= len(self.items):

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from forgehand.core.errors import InvalidInput
 from forgehand.gitstore.history import mailmap
-from forgehand.gitstore.program import Config, Git, GitFailed
+from forgehand.gitstore.program import Config, Git, GitFailed, as_lines
 from forgehand.gitstore.quoting import as_path
 
 IGNORED_REVS = ".git-blame-ignore-revs"
@@ -26,6 +26,7 @@ class Logged:
     date: datetime
     author: str
     subject: str
+    parents: Sequence[str] = ()
 
 
 @dataclass
@@ -111,6 +112,16 @@ async def merge_base(git: Git, one: str, other: str) -> str | None:
     if result.status > 1:
         raise GitFailed(f"git merge-base failed: {result.reason}", "Try again")
     return result.output.decode().strip() or None
+
+
+async def tips_containing(git: Git, commit: str, tips: Collection[str]) -> set[str]:
+    """Those with the commit in their history. A tip may be a tag's object, even one that leads to no commit."""
+    names = as_lines(f"{tip}^{{commit}}" for tip in tips)
+    answers = await git.line("cat-file", "--batch-check=%(objectname)", stdin=names)
+    commit_of = {tip: line for tip, line in zip(tips, answers.splitlines(), strict=True) if " " not in line}
+    walk = as_lines([*commit_of.values(), f"^{commit}"])
+    descendants = {commit, *(await git.line("rev-list", "--ancestry-path", "--stdin", stdin=walk)).split()}
+    return {tip for tip, sha in commit_of.items() if sha in descendants}
 
 
 def moment(seconds: str) -> datetime:

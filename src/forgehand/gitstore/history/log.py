@@ -1,14 +1,16 @@
 """Finds the commits that match, that changed a path, or that added or removed a text."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from forgehand.gitstore.history import Logged, moment, with_mailmap
+from forgehand.gitstore.history.files import parse_changes
 from forgehand.gitstore.history.merge_changes import changing_text, files_written
 from forgehand.gitstore.objects import read_commit
-from forgehand.gitstore.program import Git
+from forgehand.gitstore.program import Git, as_lines
 from forgehand.gitstore.quoting import as_path
 
 
@@ -18,6 +20,7 @@ class Filters:
     words: Sequence[str] = ()  # all of them, in the message
     since: datetime | None = None
     until: datetime | None = None
+    no_merges: bool = False
 
     @property
     def options(self) -> list[str]:
@@ -29,76 +32,103 @@ class Filters:
             options.append(f"--since-as-filter={_git_time(self.since)}")
         if self.until:
             options.append(f"--until={_git_time(self.until)}")
+        if self.no_merges:
+            options.append("--no-merges")
         return options
 
 
 @dataclass(frozen=True)
 class Log:
-    """The history of one commit, with the names that its .mailmap gives."""
+    """The history of a commit, with the names that its .mailmap gives."""
 
     git: Git
     tip: str
+    other_tips: Sequence[str] = ()  # whose histories are added
+    excluded: Sequence[str] = ()  # whose histories are left out
 
     async def find(
         self, filters: Filters, *, path: str = "", touching: str | None = None, most: int | None = None
     ) -> list[str]:
         """Shas, newest first. A file is followed through its renames. The search may stop once it has `most`."""
         if path and (await self.git.run("cat-file", "-t", f"{self.tip}:{path}")).output != b"tree\n":
-            found = await self._follow(self.tip, path, touching)
+            found = await self._follow_everywhere(path, touching)
             if not found or not filters.options:
                 return found
             # git loses track of a file if a filter hides its rename, so the filters are applied in a second pass.
-            return await self._shas("--no-walk=unsorted", "--stdin", *filters.options, commits=found)
+            return await self.shas("--no-walk=unsorted", *filters.options, commits=found)
         paths = [path] if path else []
         if touching:
             return await self._touching(touching, filters, paths, most)
-        return await self._shas(*filters.options, *_at_most(most), self.tip, "--", *paths)
+        return await self.shas(*filters.options, *_at_most(most), "--", *paths)
 
     async def describe(self, commits: Sequence[str]) -> list[Logged]:
         if not commits:
             return []
-        output = await self._log("--no-walk=unsorted", "--stdin", "-z", "--format=%H%n%at%n%aN%n%B", commits=commits)
+        output = await self._log("--no-walk=unsorted", "-z", "--format=%H%n%P%n%at%n%aN%n%B", commits=commits)
         rows = []
         for entry in output.decode(errors="replace").split("\0")[:-1]:
-            sha, time, author, message = entry.split("\n", 3)
-            rows.append(Logged(sha, moment(time), author, message.strip().partition("\n")[0].strip()))
+            sha, parents, time, author, message = entry.split("\n", 4)
+            subject = message.strip().partition("\n")[0].strip()
+            rows.append(Logged(sha, moment(time), author, subject, parents.split()))
         return rows
+
+    async def count_authors(self, commits: Sequence[str]) -> Counter[str]:
+        if not commits:
+            return Counter()
+        output = await self._log("--no-walk=unsorted", "-z", "--format=%aN", commits=commits)
+        return Counter(output.decode(errors="replace").split("\0")[:-1])
 
     async def _touching(self, text: str, filters: Filters, paths: list[str], most: int | None) -> list[str]:
         """git's own search skips merges, so they are searched separately."""
-        walk = (*filters.options, self.tip, "--", *paths)
+        walk = (*filters.options, "--", *paths)
 
         async def search_merges(among: Collection[str] | None = None) -> set[str]:
-            merges = [sha for sha in await self._shas("--merges", *walk) if among is None or sha in among]
+            merges = [sha for sha in await self.shas("--merges", *walk) if among is None or sha in among]
             return await changing_text(self.git, merges, text, paths)
 
         in_all_merges = asyncio.ensure_future(search_merges())
         try:
-            found = await self._shas(f"-S{text}", *_at_most(most), *walk)
+            found = await self.shas(f"-S{text}", *_at_most(most), *walk)
             if len(found) != most:
                 merges = await in_all_merges
                 if not merges:
                     return found
-                return _in_order(await self._shas(self.tip), {*found, *merges})
+                return _in_order(await self.shas(), {*found, *merges})
         finally:
             in_all_merges.cancel()
             await asyncio.gather(in_all_merges, return_exceptions=True)
-        order = await self._shas(self.tip)
+        order = await self.shas()
         merges = await search_merges(among=set(order[: order.index(found[-1])]))
         return _in_order(order, {*found, *merges})[:most]
 
-    async def _follow(self, start: str, path: str, touching: str | None) -> list[str]:
+    async def _follow_everywhere(self, path: str, touching: str | None) -> list[str]:
+        """git follows one name at a time, so a rename on one branch would hide commits on another."""
+        found = await self.starting_at(self.tip).follow(path, touching)
+        if not self.other_tips:
+            return found
+        unseen = replace(self, excluded=[*self.excluded, self.tip])
+        while newest := await unseen.shas("--full-history", "--max-count=1", "--", path):
+            branch = unseen.starting_at(newest[0])
+            if await branch.shas("--full-history", "-m", "--no-patch", "--diff-filter=A", "--", path):
+                branch = self.starting_at(newest[0])  # the shared history may have the file under another name
+            found += await branch.follow(path, touching)
+            unseen = replace(unseen, excluded=[*unseen.excluded, *newest])
+        return _in_order(await self.shas(), set(found))
+
+    async def follow(self, path: str, touching: str | None) -> list[str]:
         """git skips merges when it follows a file, so they are checked separately under each name that the file had."""
-        listing = await self._log("--follow", "--name-status", "-z", "--format=%H", start, "--", path)
-        found, former_names = _commits_and_renames(listing)
+        listing = await self._log("--follow", "--name-status", "-z", "--format=%H", "--", path)
+        changes = parse_changes(listing)
+        found = list(changes)
+        former_names = {sha: file.from_path for sha, files in changes.items() for file in files if file.from_path}
         names = {path, *former_names.values()}
         if touching:
-            found = await self._shas(f"-S{touching}", "--follow", start, "--", path)
-        merges = await self._shas("--merges", "--full-history", start, "--", *names)
+            found = await self.shas(f"-S{touching}", "--follow", "--", path)
+        merges = await self.shas("--merges", "--full-history", "--", *names)
         if not merges:
             return found
 
-        order, written = await asyncio.gather(self._shas(start), files_written(self.git, merges, names))
+        order, written = await asyncio.gather(self.shas(), files_written(self.git, merges, names))
         name_at = {}
         name = path
         for sha in order:
@@ -113,7 +143,7 @@ class Log:
             if file.is_new:
                 for parent, former in await self._renamed_by(file.merge, file.path):
                     names.add(former)
-                    wanted.update(await self._follow(parent, former, touching))
+                    wanted.update(await self.starting_at(parent).follow(former, touching))
         if touching:
             wanted |= await changing_text(self.git, merges, touching, names)
         else:
@@ -131,12 +161,18 @@ class Log:
                     found.append((parent, as_path(old)))
         return found
 
-    async def _shas(self, *arguments: str, commits: Sequence[str] = ()) -> list[str]:
+    def starting_at(self, start: str) -> "Log":
+        return replace(self, tip=start, other_tips=())
+
+    async def shas(self, *arguments: str, commits: Sequence[str] = ()) -> list[str]:
         return (await self._log("--format=%H", *arguments, commits=commits)).decode().split()
 
     async def _log(self, *arguments: str, commits: Sequence[str] = ()) -> bytes:
-        stdin = "".join(f"{commit}\n" for commit in commits).encode()
-        return await self.git.output("log", *arguments, stdin=stdin, config=with_mailmap(self.tip))
+        """Runs on `commits`, or else on the whole history."""
+        revisions = commits or [self.tip, *self.other_tips, *(f"^{sha}" for sha in self.excluded)]
+        return await self.git.output(
+            "log", "--stdin", *arguments, stdin=as_lines(revisions), config=with_mailmap(self.tip)
+        )
 
 
 def _git_time(time: datetime) -> str:
@@ -149,20 +185,3 @@ def _in_order(order: list[str], wanted: set[str]) -> list[str]:
 
 def _at_most(count: int | None) -> list[str]:
     return [f"--max-count={count}"] if count else []
-
-
-def _commits_and_renames(listing: bytes) -> tuple[list[str], dict[str, str]]:
-    """The commits of a log with `--name-status`, and for those that renamed or copied a file, its former name."""
-    commits: list[str] = []
-    former_names = {}
-    fields = iter(listing.split(b"\0")[:-1])
-    for field in fields:
-        word = field.strip().decode()
-        if not word[0].isupper():  # a status is a capital letter, and no sha has one
-            commits.append(word)
-            continue
-        path = next(fields)
-        if word[0] in "RC":
-            former_names[commits[-1]] = as_path(path)
-            next(fields)
-    return commits, former_names

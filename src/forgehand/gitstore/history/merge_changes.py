@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from forgehand.gitstore.program import Git
+from forgehand.gitstore.program import Git, as_lines
 from forgehand.gitstore.quoting import as_path, unquoted
 
 _PATCH = ("--patch", "--find-renames", "--no-ext-diff", "--no-textconv", "--format=commit %H")
@@ -80,9 +80,8 @@ def _before_and_after(section: bytes) -> tuple[bytes, bytes]:
 async def _log(git: Git, commits: Sequence[str], *options: str) -> bytes:
     if not commits:
         return b""
-    stdin = "".join(f"{commit}\n" for commit in commits).encode()
     arguments = ("--no-walk=unsorted", "--full-history", "--stdin", *options)
-    return await git.output("log", *arguments, stdin=stdin, config=_TWO_SIDED_CONFLICTS)
+    return await git.output("log", *arguments, stdin=as_lines(commits), config=_TWO_SIDED_CONFLICTS)
 
 
 def _sections(output: bytes) -> Iterator[tuple[str, bytes]]:

@@ -64,8 +64,7 @@ def subject_of(commit: RawCommit) -> str:
     return commit.commit.message.strip().partition("\n")[0].strip()
 
 
-async def commit_rows(repo: Repo, commits: Awaitable[Page[RawCommit]], tip: str | None = None) -> Page[CommitRow]:
-    """With the names in the .mailmap of `tip`, or else of the default branch."""
-    page, names = await both(commits, mailmap_of(repo, tip))
-    rows = [CommitRow.of(commit, names) for commit in page.items]
-    return Page(rows, page.total, page.rest, page.offset, page.more, snap=page.snap, note=page.note)
+async def commit_rows(repo: Repo, commits: Awaitable[Page[RawCommit]]) -> Page[CommitRow]:
+    """With the names in the .mailmap of the default branch."""
+    page, names = await both(commits, mailmap_of(repo))
+    return page.with_items([CommitRow.of(commit, names) for commit in page.items])

@@ -92,14 +92,14 @@ async def existing_ref(repo: Repo, kind: RefKind, name: str) -> RawBranch | RawT
     record = _RECORDS[kind]
     if name and (found := await repo.find(record, _IN_API[kind], name)):
         return found
-    meant = resolve_name(kind, name, await _names(repo, kind))
+    meant = resolve_name(kind, name, list(await tips_of(repo, kind)))
     return await repo.get(record, _IN_API[kind], meant)
 
 
 async def check_ref_is_free(repo: Repo, kind: RefKind, name: str) -> None:
     """Refuses a new branch or tag that is not valid, or that conflicts with an existing one."""
     check_new_ref(name)
-    for other in await _names(repo, kind):
+    for other in await tips_of(repo, kind):
         # The forge's own record of tags ignores letter case.
         if other == name or (kind == "tag" and other.lower() == name.lower()):
             raise Conflict(f"The {kind} {other} already exists", "Use it, or choose another name")
@@ -109,15 +109,15 @@ async def check_ref_is_free(repo: Repo, kind: RefKind, name: str) -> None:
 
 async def remove_ref(repo: Repo, kind: RefKind, name: str) -> None:
     async def is_listed() -> bool:
-        return name in await _names(repo, kind)
+        return name in await tips_of(repo, kind)
 
     await repo.delete(_IN_API[kind], name, what=f"{kind} {name}", check_with=f"list_{_IN_API[kind]}", find=is_listed)
 
 
-async def _names(repo: Repo, kind: RefKind) -> list[str]:
-    """Gets all names in one request. The branch and tag lists would load a commit for each."""
+async def tips_of(repo: Repo, kind: RefKind) -> dict[str, str]:
+    """All names with their shas, in one request. The branch and tag lists would load a commit for each."""
     refs = await repo.find(list[RawGitRef], "git", "refs", _IN_GIT[kind])
     if refs is None:
         await repo.get(RawRepository)  # distinguishes a missing repository from an empty list
-        return []
-    return [ref.ref.split("/", 2)[2] for ref in refs]
+        return {}
+    return {ref.ref.split("/", 2)[2]: ref.object.sha for ref in refs}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 from forgehand.core.errors import Unsupported
 from forgehand.core.operations import Effect, Offset, Page, Paging, Text, json_only, operation
@@ -10,8 +11,10 @@ from forgehand.forgejo import uris
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.commits import Signature, mailmap_of
 from forgehand.forgejo.domain.git.diffs import Counts, decode_diff, diff_text, parse_diff, whole_diff
-from forgehand.forgejo.domain.git.refs import commit_at, resolve_ref
+from forgehand.forgejo.domain.git.refs import RefKind, commit_at, resolve_ref, tips_of
+from forgehand.forgejo.domain.git.store import holding
 from forgehand.forgejo.records import RawCommit, RawSha
+from forgehand.gitstore.history import tips_containing
 
 IMMUTABLE_SECONDS = 24 * 3600
 
@@ -23,6 +26,12 @@ class TouchedFile:
 
 
 @dataclass(frozen=True)
+class Ref:
+    kind: RefKind
+    name: str
+
+
+@dataclass(frozen=True)
 class Commit:
     sha: str
     author: Signature
@@ -31,7 +40,8 @@ class Commit:
     additions: int | None
     deletions: int | None
     message: Text
-    files: Page[TouchedFile]
+    files: Page[TouchedFile] | None
+    contained_in: Page[Ref] | None
     tree_sha: str | None = json_only()
     url: str | None = json_only()
     uri: str = json_only()
@@ -51,8 +61,14 @@ def _lifetime(commit: Commit, variables: Mapping[str, str]) -> float:
     return IMMUTABLE_SECONDS if variables["sha"].lower() == commit.sha else 0
 
 
-@operation(Effect.READ, resource=replace(uris.COMMIT, lifetime=_lifetime))
-async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -> Commit:
+@operation(Effect.READ, words="contains released", resource=replace(uris.COMMIT, lifetime=_lifetime))
+async def get_commit(
+    repo: Repo,
+    ref: str,
+    paging: Paging,
+    offset: Offset = 0,
+    contained_in: Annotated[bool, "List the branches and tags that hold it, in place of its files"] = False,
+) -> Commit:
     """Get a commit by sha, branch or tag: its message, parents and changed files. offset continues a cut message."""
     commit, names = await both(commit_at(repo, ref, stat=True, files=True), mailmap_of(repo))
     sha = commit.sha
@@ -62,7 +78,7 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
     files = [TouchedFile(file.filename, file.status) for file in commit.files]
     files.sort(key=lambda file: file.path)  # the forge's order changes from one request to the next
     pinned = repo.continuation("get_commit", ref=sha)
-    return Commit(
+    reply = Commit(
         sha=sha,
         author=Signature.of(commit, "author").mapped(names),
         committer=Signature.of(commit, "committer").mapped(names),
@@ -71,12 +87,19 @@ async def get_commit(repo: Repo, ref: str, paging: Paging, offset: Offset = 0) -
         deletions=deletions,
         message=Text.window(commit.commit.message, pinned, offset),
         files=replace(paging, origin=pinned).slice_whole(files),
+        contained_in=None,
         tree_sha=tree_sha,
         url=commit.html_url or None,
         uri=repo.uri(uris.COMMIT, sha=sha),
         parent_uris=[repo.uri(uris.COMMIT, sha=parent) for parent in parents],
         status_uri=repo.uri(uris.STATUS, sha=sha),
     )
+    if not contained_in:
+        return reply
+    refs = paging.with_arguments(ref=sha).slice_whole(await _refs_containing(repo, sha))
+    if not refs.total:
+        refs = replace(refs, note="No branch or tag holds this commit")
+    return replace(reply, files=None, contained_in=refs)
 
 
 @operation(Effect.READ, includes=("get_diff",))
@@ -85,6 +108,16 @@ async def get_commit_diff(repo: Repo, ref: str, filepath: str | None = None, off
     sha = await resolve_ref(repo, ref)
     diff, note = await _diff_of(repo, sha)
     return CommitDiff(sha, note, diff_text(diff, filepath, repo.call.again(ref=sha), offset))
+
+
+async def _refs_containing(repo: Repo, sha: str) -> list[Ref]:
+    """The forge says which refs exist, since the cache also holds the commits of deleted ones."""
+    branches, tags = await both(tips_of(repo, "branch"), tips_of(repo, "tag"))
+    tips = {*branches.values(), *tags.values()}
+    async with holding(repo, sha, *tips) as store:
+        containing = await tips_containing(store.git, sha, tips)
+    refs = [Ref("branch", name) for name in sorted(branches) if branches[name] in containing]
+    return refs + [Ref("tag", name) for name in sorted(tags) if tags[name] in containing]
 
 
 async def _lines_changed(repo: Repo, commit: RawCommit) -> tuple[int | None, int | None]:
