@@ -56,6 +56,16 @@ class Reading:
         else:
             self.private[place] = None
 
+    def include(self, earlier: "Reading") -> None:
+        """For a reply that shows what an earlier call has read."""
+        self.public |= earlier.public
+        self.private |= earlier.private
+        self.outsiders |= earlier.outsiders
+        self.unsigned |= earlier.unsigned
+        self.public_texts += earlier.public_texts
+        self.outsiders_texts |= earlier.outsiders_texts
+        self.withheld |= earlier.withheld
+
     def is_private_part(self, text: str) -> bool:
         """Whether a text was met only in private, such as in a draft. A short one may be a status or a name."""
         return bool(self.private) and len(text) >= _LEAST_PRIVATE_CHARACTERS and text not in self.public_texts

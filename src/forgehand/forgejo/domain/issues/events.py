@@ -42,16 +42,20 @@ class RawReviewSize(Record, frozen=True):
 
 
 async def all_events(repo: Repo, index: int) -> list[RawEvent]:
+    reviews = []
+    if kind_of(await fetch_issue(repo, index)) == "pr":
+        with suppress(Forbidden):  # the token may be limited to issues
+            reviews = await repo.get_all(RawReviewSize, "pulls", index, "reviews")
+    return await read_timeline(repo, index, sum(review.comments_count for review in reviews))
+
+
+async def read_timeline(repo: Repo, index: int, inline_comments: int) -> list[RawEvent]:
     """The forge removes inline comments and hidden references after paging, and its total counts only the page.
 
     So a short or empty page is not the end. The end is reached only after a gap that is longer than everything that may
     have been removed.
     """
-    longest_gap = MOST_HIDDEN_IN_A_ROW
-    if kind_of(await fetch_issue(repo, index)) == "pr":
-        with suppress(Forbidden):  # the token may be limited to issues
-            reviews = await repo.get_all(RawReviewSize, "pulls", index, "reviews")
-            longest_gap += sum(review.comments_count for review in reviews)
+    longest_gap = MOST_HIDDEN_IN_A_ROW + inline_comments
     size = await repo.page_cap()
     entries: dict[int, RawEvent] = {}
     gap = 0

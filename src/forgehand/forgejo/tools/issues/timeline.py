@@ -48,14 +48,15 @@ class Event:
 async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Event]:
     """Get the history of events of an issue or pull request, oldest first: who closed, labelled, assigned, renamed or
     referenced it, and when."""
-    events = []
-    for raw in await all_events(repo, index):
-        detail = _detail(repo, raw)
-        other = raw.ref_issue or raw.dependent_issue
-        if any(isinstance(text, Outsider) for text in (raw.old_title, raw.old_ref, other and other.title)):
-            detail = Outsider(detail)
-        events.append(Event(moment(raw.created_at), login(raw.user), _name(raw), detail))
-    return paging.slice_whole(events)
+    return paging.slice_whole([described(repo, raw) for raw in await all_events(repo, index)])
+
+
+def described(repo: Repo, raw: RawEvent) -> Event:
+    detail = _detail(repo, raw)
+    other = raw.ref_issue or raw.dependent_issue
+    if any(isinstance(text, Outsider) for text in (raw.old_title, raw.old_ref, other and other.title)):
+        detail = Outsider(detail)
+    return Event(moment(raw.created_at), login(raw.user), _name(raw), detail)
 
 
 def _name(raw: RawEvent) -> str:

@@ -132,7 +132,7 @@ async def _events(redmine: Redmine, issue_id: int, since: datetime, until: datet
             Event(issue.created_on, issue_id, author, ["created"], issue.subject, None, None, kinds=["created"])
         )
     for journal in journals:
-        kinds = _kinds(journal, closed)
+        kinds = kinds_of(journal, closed)
         what = [kind for kind in kinds if kind in ("closed", "reopened")]
         what += map(wording.change, journal.details)
         if journal.private_notes:
@@ -145,7 +145,7 @@ async def _events(redmine: Redmine, issue_id: int, since: datetime, until: datet
     return events
 
 
-def _kinds(journal: RawJournal, closed: set[int]) -> list[str]:
+def kinds_of(journal: RawJournal, closed: set[int]) -> list[str]:
     changed = {detail.name: detail for detail in journal.details if detail.property == "attr"}
     kinds = []
     if "status_id" in changed:

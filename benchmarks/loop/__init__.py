@@ -1,0 +1,1 @@
+"""The jobs that close the loop of an agent's work."""

@@ -1,0 +1,1 @@
+"""`catch_up`: who did what since a time, on every instance."""
