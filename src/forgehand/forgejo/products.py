@@ -91,6 +91,16 @@ class Product:
         return "9999-12-31T00:00:00Z" if self._is_forgejo else None
 
     @property
+    def base_filter(self) -> str:
+        """What narrows a list of pull requests to one base branch. Older versions ignore it."""
+        return "base" if self._is_forgejo else "base_branch"
+
+    @property
+    def shows_pending_comments(self) -> bool:
+        """Both show the body of a pending review that came through the API. Gitea shows its inline comments too."""
+        return not self._is_forgejo
+
+    @property
     def may_skip_rebase(self) -> bool:
         """A merge is not rebased if the pull's stored count of commits behind is 0, and that lags behind a push."""
         return self._is_forgejo and self._is_at_least("12")

@@ -1,3 +1,4 @@
+from forgehand.forgejo.tools.pulls import branches
 from tests.support.runner import eventually
 
 STYLES = ("merge", "squash", "rebase", "rebase-merge", "fast-forward-only")
@@ -66,3 +67,21 @@ async def test_the_list_is_filtered_and_shows_checks_and_reviews(agent, repo, re
     assert await titles(labels=["UI", "bug"]) == ["red"]
     assert "has no branch" in await agent.text("list_repo_pull_requests", **repo.address, base="stabel")
     assert f"failure\t{reviewer.login} REQUEST_CHANGES" in await agent.text("list_repo_pull_requests", **repo.address)
+
+
+async def test_conflicts_are_marked_and_stacked_pulls_named(agent, connect, gitea, developer, repo, monkeypatch):
+    lower = propose(repo, "lower")
+    upper = propose(repo, "upper", "lower")
+    repo.commit({"lower-1.txt": "other"})
+    eventually(lambda: not repo.api("GET", f"/pulls/{lower}")["mergeable"])
+    rows = await agent.walk("list_repo_pull_requests", **repo.address)
+    assert {row["index"]: row.get("conflicts") for row in rows} == {lower: "yes", upper: None}
+    without_git = await connect(forge=(gitea.url, developer.token), git="none")
+    assert (await without_git.walk("list_repo_pull_requests", **repo.address, base="main"))[0]["conflicts"] == "maybe"
+
+    async def stacked(index):
+        return (await agent.json("get_pull_request_by_index", **repo.address, index=index)).get("stacked_pulls")
+
+    assert await stacked(lower) == [upper] and not await stacked(upper)
+    monkeypatch.setattr(branches, "FEW_PULLS", 0)  # so that the forge filters
+    assert await stacked(lower) == [upper]

@@ -177,6 +177,24 @@ async def test_pending_comments_are_published_only_on_purpose(critic, reviewer, 
     assert "not a pending" in await critic.error("submit_pull_review", **pull, review_id=pending, event="APPROVE")
 
 
+async def test_a_review_is_left_pending_and_then_undone_or_submitted(critic, reviewer, shared, pull):
+    def held():
+        reviews = shared.api("GET", f"/pulls/{pull['index']}/reviews", account=reviewer)
+        return [(review["state"], review["comments_count"]) for review in reviews]
+
+    review = {**pull, "event": "PENDING", "comments": [{"path": "f00.txt", "line": 10, "body": "Hm"}]}
+    assert "only with a body" in await critic.error("create_pull_review", **review)
+    left = await critic.json("create_pull_review", **review, body="So far")
+    assert held() == [("PENDING", 1)] and "already shows everyone" in left["note"]
+    assert "So far" in [event["body"] for event in shared.api("GET", f"/issues/{pull['index']}/timeline")]
+    await critic.json("undo_change")
+    assert held() == []
+    left = await critic.json("create_pull_review", **review, body="So far")
+    await critic.json("submit_pull_review", **pull, review_id=left["id"], event="APPROVE")
+    await critic.error("undo_change", change_id=(await critic.walk("list_my_changes"))[1]["id"])
+    assert held() == [("APPROVED", 1)]
+
+
 async def test_a_review_that_breaks_is_neither_left_pending_nor_doubled(connect, proxy, gitea, reviewer, shared, pull):
     path = f"/pulls/{pull['index']}/reviews"
 

@@ -137,8 +137,9 @@ def _by_fields(request: Request) -> Iterator[str]:
                 yield from _of_file(file)
         case ["POST", "repo", "pulls", _, "merge"] if fields.get("delete_branch_after_merge"):
             yield "delete_branch"
-        case ["POST", "repo", "pulls", _, "reviews"] if fields["event"] == "COMMENT" and not fields.get("comments"):
-            yield "create_issue_comment"
+        case ["POST", "repo", "pulls", _, "reviews"] if fields["event"] in ("COMMENT", "PENDING"):
+            if not fields.get("comments"):
+                yield "create_issue_comment"
         case ["POST", *_, "repos"] if fields.get("auto_init"):
             yield "create_file"
 

@@ -9,7 +9,8 @@ async def review_pull_request(repo: Repo, index: Id) -> str:
     """Review a pull request, and draft the review for your approval."""
     reading = repo.continuation("get_pull_request_by_index", index=index)
     return f"""Call {reading} and get_pull_request_diff, and follow any \
-truncation marker. Where the diff is not enough to judge a change, read the file at the head's sha with \
+truncation marker. Open a folded file if it is new or its line is surprising. \
+Where the diff is not enough to judge a change, read the file at the head's sha with \
 get_file_contents. If CI failed, get_ci_failures shows why.
 
 Judge whether the change does what it says, what it could break, and whether tests cover it. Do not repeat what \

@@ -11,6 +11,7 @@ from typing import Literal, Self
 
 from forgehand.core.encoding import decode, is_utf8
 from forgehand.core.errors import InvalidInput, Unavailable
+from forgehand.core.globs import glob_matcher
 from forgehand.core.http.responses import Response
 from forgehand.core.names import MOST_CANDIDATES
 from forgehand.core.operations import Text
@@ -130,28 +131,51 @@ def parse_diff(diff: str) -> list[FileDiff]:
 
 def sections_of(files: list[FileDiff], filepath: str) -> list[FileDiff]:
     """What the diff says of one path, old or new. A file that becomes a link has two sections."""
-    tidied = filepath.strip().replace("\\", "/").removeprefix("./").lstrip("/")
-    for wanted in (filepath, tidied, re.sub("^[ab]/", "", tidied)):
-        found = [file for file in files if file.path == wanted]
-        if not found:
-            found = [file for file in files if file.old_path == wanted]
-        if found:
+    for wanted in _spellings(filepath):
+        if found := _of_file(files, wanted):
             return found
+    raise _not_in(files, filepath)
+
+
+def selected(files: list[FileDiff], filepath: str) -> list[FileDiff]:
+    """The sections of a file, or else of a folder, or else of what a glob matches."""
+    for wanted in _spellings(filepath):
+        folder = wanted.rstrip("/") + "/"
+        inside = [file for file in files if file.path.startswith(folder) or file.old_path.startswith(folder)]
+        if found := _of_file(files, wanted) or inside:
+            return found
+    if re.search(r"[*?\[{]|^!", filepath):
+        matches = glob_matcher(filepath)
+        if found := [file for file in files if matches(file.path)]:
+            return found
+    raise _not_in(files, filepath)
+
+
+def _spellings(filepath: str) -> tuple[str, str, str]:
+    tidied = filepath.strip().replace("\\", "/").removeprefix("./").lstrip("/")
+    return filepath, tidied, re.sub("^[ab]/", "", tidied)
+
+
+def _of_file(files: list[FileDiff], path: str) -> list[FileDiff]:
+    return [file for file in files if file.path == path] or [file for file in files if file.old_path == path]
+
+
+def _not_in(files: list[FileDiff], filepath: str) -> InvalidInput:
     paths = list(dict.fromkeys(file.path for file in files))
     if not paths:
         next_step = "It changes no file"
     elif len(paths) <= MOST_CANDIDATES:
         next_step = f"Choose from: {', '.join(paths)}"
     else:
-        nearest = difflib.get_close_matches(tidied, paths, n=MOST_CANDIDATES, cutoff=0)
+        nearest = difflib.get_close_matches(_spellings(filepath)[1], paths, n=MOST_CANDIDATES, cutoff=0)
         next_step = f"The nearest {len(nearest)} of {len(paths)}: {', '.join(nearest)}"
-    raise InvalidInput(f"The diff has no file {filepath!r}", next_step)
+    return InvalidInput(f"The diff has no file {filepath!r}", next_step)
 
 
 def diff_text(diff: str, filepath: str | None, again: Continuation, offset: int) -> Text:
-    """The diff, or one file's part, from `offset` on. If it is cut, `again` continues it through its `offset`."""
+    """The diff, or the selected part, from `offset` on. If it is cut, `again` continues it through its `offset`."""
     if filepath:
-        diff = "".join(file.text for file in sections_of(parse_diff(diff), filepath))
+        diff = "".join(file.text for file in selected(parse_diff(diff), filepath))
     if offset and offset >= len(diff):
         raise InvalidInput(f"offset {offset} is past the diff's {len(diff)} characters", "Start again without it")
     return Text.window(diff, again, offset, _BORDERS).exact(lambda position: _line_at(diff, offset + position))

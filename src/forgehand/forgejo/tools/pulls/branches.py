@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from forgehand.core.errors import Conflict, Unsupported
 from forgehand.core.operations import ParsedBy
@@ -12,6 +12,9 @@ from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT
 from forgehand.forgejo.domain.issues.numbering import state_of
 from forgehand.forgejo.records import RawBranchTip, RawPull
+
+MOST_SEARCHED = 200
+FEW_PULLS = 20
 
 
 def _sha_start(typed: str) -> str:
@@ -72,6 +75,22 @@ def head_repo(repo: Repo, pull: RawPull) -> Repo:
         raise Unsupported(f"Pull request #{pull.number} has no branch to write to", "Open one from a branch")
     fork = BranchTip.of(repo, pull.head).repository
     return repo.forge.repo(*fork.split("/")) if fork else repo
+
+
+async def stacked_on(repo: Repo, pull: RawPull) -> tuple[list[int], str | None]:
+    """The open pull requests into this one's branch, and a note if there may be more."""
+    head = BranchTip.of(repo, pull.head)
+    open_count = pull.base.repo.open_pr_counter if pull.base.repo else MOST_SEARCHED
+    if pull.state != "open" or head.repository or head.deleted or open_count <= 1:
+        return [], None
+    query: dict[str, Any] = {}
+    if open_count > FEW_PULLS:  # for fewer, asking which product it is would take longer than reading them all
+        query[(await repo.product()).base_filter] = head.ref
+    pulls, left = await repo.unnoted.get_first(RawPull, "pulls", count=MOST_SEARCHED, state="open", **query)
+    numbers = sorted(other.number for other in pulls if other.base.ref == head.ref)
+    if left:
+        return numbers, f"Only the newest {MOST_SEARCHED} open pull requests were searched for stacked ones"
+    return numbers, None
 
 
 async def is_behind(repo: Repo, head: str, base: str) -> bool:

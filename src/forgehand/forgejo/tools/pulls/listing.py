@@ -19,6 +19,7 @@ from forgehand.forgejo.domain.issues.numbering import state_of
 from forgehand.forgejo.domain.logins import author_of, resolve_person
 from forgehand.forgejo.records import RawPull, day, login
 from forgehand.forgejo.tools.pulls.branches import BranchTip
+from forgehand.forgejo.tools.pulls.conflicts import conflicting_files
 from forgehand.forgejo.tools.pulls.reviews.reading import review_entries, standing
 
 
@@ -32,8 +33,9 @@ class PullRow:
     labels: list[str]
     updated: date | None
     ended: str | None  # merged or closed; costs no tokens in a list of open ones
-    ci: str | None = None  # these two are set only for an open pull request
+    ci: str | None = None  # these three are set only for an open pull request
     reviews: list[str] = field(default_factory=list)
+    conflicts: Literal["yes", "maybe"] | None = None
     state: str = json_only()
     draft: bool = json_only()  # the title shows it
     uri: str = json_only()
@@ -88,9 +90,11 @@ async def list_repo_pull_requests(
     async def row(pull: RawPull) -> PullRow:
         if pull.state != "open":
             return PullRow.of(repo, pull)
-        checks, entries = await asyncio.gather(checks_of(repo, pull), review_entries(repo, pull.number))
+        checks, entries, conflicts = await asyncio.gather(
+            checks_of(repo, pull), review_entries(repo, pull.number), _conflicts(repo, pull)
+        )
         ci = overall_state(checks) if checks else None
-        return replace(PullRow.of(repo, pull), ci=ci, reviews=standing(entries))
+        return replace(PullRow.of(repo, pull), ci=ci, reviews=standing(entries), conflicts=conflicts)
 
     if conditions:
         page = await repo.page_where(RawPull, "pulls", paging=paging, view=lambda pull: pull, keep=keep, **query)
@@ -99,6 +103,16 @@ async def list_repo_pull_requests(
     if base and not page.items and not await repo.find(Empty, "branches", branch_name(base)):
         return replace(paging.slice([]), note=f"{repo.full_name} has no branch {base}")
     return paging.wrap(await gather_limited(row, page.items), page.total, more=page.more)
+
+
+async def _conflicts(repo: Repo, pull: RawPull) -> Literal["yes", "maybe"] | None:
+    """After each push to the base, the forge calls every pull request unmergeable for a while. So git decides."""
+    if pull.mergeable or pull.draft:
+        return None
+    files = await conflicting_files(repo, pull)
+    if files is None:
+        return "maybe"
+    return "yes" if files else None
 
 
 async def checks_of(repo: Repo, pull: RawPull) -> list[Check]:

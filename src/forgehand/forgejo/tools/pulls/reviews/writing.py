@@ -34,6 +34,8 @@ from forgehand.forgejo.tools.pulls.reviews.reading import (
 from forgehand.forgejo.tools.pulls.reviews.undoing import ReviewRecord
 
 Event = Literal["APPROVE", "APPROVED", "REQUEST_CHANGES", "COMMENT"]
+NewEvent = Literal[Event, "PENDING"]
+_VERDICTS = ("APPROVED", "REQUEST_CHANGES")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class StoredReview:
     comment_count: int | None
     flags: list[str]
     reply_ids: list[int] = field(default_factory=list)  # the ids of replies, which go into the reviews they answer
+    note: str | None = None
 
     @classmethod
     def of(cls, review: Review) -> Self:
@@ -74,14 +77,14 @@ class Dismissal(Switch):
 @operation(
     Effect.WRITE,
     listed=True,
-    words="pr approve reject add reply changes",
+    words="pr approve reject add reply changes pending",
     includes=("submit_pull_review",),
     own_steps=("delete_pull_review",),
 )
 async def create_pull_review(
     repo: Repo,
     index: Id,
-    event: Event,
+    event: NewEvent,
     body: str | None = None,
     comments: list[NewComment] | None = None,
     head_sha: HeadSha | None = None,
@@ -103,6 +106,8 @@ async def create_pull_review(
             raise Conflict(cause, next_step)
         placed = await place(repo, pull, comments or [], earlier)
         own = [one for one in placed if not one.thread]
+        if state == "PENDING" and len(own) < len(placed):
+            raise InvalidInput("The forge publishes a reply at once, so it cannot be pending", "Send it with COMMENT")
         threads = {review.id: review for review in earlier}
         review = None
         if own or state != "COMMENT" or (body or "").strip():
@@ -119,9 +124,16 @@ async def create_pull_review(
             if done:
                 failure.cause += f". Do not repeat what was stored before that: {', '.join(done)}"
             raise
+    if review and state == "PENDING":
+        return replace(StoredReview.of(review), note=await _pending_note(repo))
     if review:
         return replace(StoredReview.of(review), reply_ids=reply_ids)
     return StoredReview(placed[0].thread or 0, state, len(reply_ids), [], reply_ids)
+
+
+async def _pending_note(repo: Repo) -> str:
+    shown = "body and inline comments" if (await repo.product()).shows_pending_comments else "body"
+    return f"submit_pull_review gives the verdict. The pull request's page already shows everyone this review's {shown}"
 
 
 async def _give(
@@ -154,7 +166,7 @@ async def _give(
             raise
         item.found_as(ReviewRecord(repo, index, review.id).made(values))
         had_verdict = any(verdict.author == review.author for verdict in verdicts(earlier))
-        if state != "COMMENT" and (had_verdict or review.author in awaited(earlier)):
+        if state in _VERDICTS and (had_verdict or review.author in awaited(earlier)):
             item.one_way = "The request or verdict that this review replaced does not come back"
         found = await settled_comments(repo, pull, review, placed)
     asked = {"state": state, "body": body, "comments": list(map(str, placed))}
@@ -195,7 +207,7 @@ async def dismiss_pull_review(
     """Dismiss an approval or a request for changes, so that it no longer counts. undo makes it count again."""
     require_open(await fetch_pull(repo, index), "dismiss or restore a review")
     review = await fetch_review(repo, index, review_id)
-    if review.state not in ("APPROVED", "REQUEST_CHANGES"):
+    if review.state not in _VERDICTS:
         raise InvalidInput(f"Review {review_id} is {review.state}", "Only a verdict can be dismissed")
 
     is_dismissed = "dismissed" in review.flags
@@ -230,16 +242,18 @@ async def _changed(repo: Repo, index: int, review_id: int, write: Write, verb: s
     return StoredReview.of(Review.of(repo, index, stored))
 
 
-def _checked_state(pull: RawPull, me: str | None, event: Event, body: str | None, *, has_comments: bool) -> str:
+def _checked_state(pull: RawPull, me: str | None, event: NewEvent, body: str | None, *, has_comments: bool) -> str:
     """The forge's word for `event`. Any other word, and most refusals, would leave the comments pending."""
     state = "APPROVED" if event == "APPROVE" else event
-    if state != "COMMENT":
+    if state in _VERDICTS:
         require_open(pull, "approve or request changes")
         if me and login(pull.user) == me:
             raise InvalidInput("An author cannot approve their own pull request or request changes", "Use COMMENT")
     if not (body or "").strip():
         if state == "REQUEST_CHANGES":
             raise InvalidInput("REQUEST_CHANGES needs a body", "Say in body what must change")
+        if state == "PENDING":
+            raise InvalidInput("The forge keeps a pending review only with a body", "Pass one. Everyone can read it")
         if state == "COMMENT" and not has_comments:
             raise InvalidInput("COMMENT needs a body or comments", "Pass one of them")
     return state
