@@ -125,6 +125,8 @@ async def test_lists_of_files_put_the_handwritten_first_and_lose_none(connect, g
     assert "files_truncated" in first
     files = await followed(agent, first, "files")
     assert sorted(file["path"] for file in files) == sorted({*re.findall(r"(?m)^diff --git .* b/(.*)", by_git)})
+    listed = await agent.walk("list_pull_request_files", **pull)
+    assert {file["path"] for file in listed} == {file["path"] for file in files}
     folded_count = len(FOLDED) + 1
     assert ["kind" in file for file in files] == [False] * (len(files) - folded_count) + [True] * folded_count
 

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
-from forgehand.core.errors import Failure
+from forgehand.core.errors import Failure, Forbidden
 from forgehand.core.operations import Effect, Id, Page, Paging, Text, json_only, operation
 from forgehand.core.operations.resources import MOST_EMBEDDED, with_short_lists
 from forgehand.core.parallel import both
@@ -227,13 +228,20 @@ async def list_pull_request_files(
         files = repo.page(
             RawChangedFile, "pulls", index, "files", paging=paging.whole_by_default(), view=ChangedFile.of
         )
-        return await below(repo, "pr", index, files)
+        page = await below(repo, "pr", index, files)
     except Failure as failure:
         if failure.status != 500:
             raise
-    # The forge fails here once the pull request's fork is deleted, but still has the diff.
-    text, _ = decode_diff(await fetch_diff(repo, index))
-    return _listed(Arranged(parse_diff(text), [], {}), paging)
+        # The forge fails here once the pull request's fork is deleted, but still has the diff.
+        text, _ = decode_diff(await fetch_diff(repo, index))
+        return _listed(Arranged(parse_diff(text), [], {}), paging)
+    # Gitea lists a file that becomes a link twice, and then leaves out the last file.
+    has_repeats = len({file.path for file in page.items}) < len(page.items)
+    if has_repeats and not page.offset and "get_pull_request_diff" not in repo.call.denials:
+        with suppress(Forbidden):  # an outsider's diff may be withheld
+            by_diff = paging.with_arguments(handwritten_first=True)
+            return await list_pull_request_files(repo, index, by_diff, handwritten_first=True)
+    return page
 
 
 def _listed(arranged: Arranged, paging: Paging) -> Page[ChangedFile]:
