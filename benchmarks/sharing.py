@@ -1,4 +1,4 @@
-"""One caller's small read while another keeps 30 heavy calls under way, against the same read alone."""
+"""One caller's small read while another keeps 30 heavy calls or 100 waits under way, against the same read alone."""
 
 import asyncio
 import os
@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from itertools import cycle
 from pathlib import Path
 
 import httpx2
@@ -18,6 +19,8 @@ from tests.support.proxy import Answer, Request, running_proxy
 from tests.support.serving import http_client, running_replica
 
 HEAVY_CALLS = 30
+WAITERS = 100
+WAITING_SECONDS = 50
 PAGES = 100
 HELD_SECONDS = 1
 ALONE_SECONDS = 2
@@ -41,7 +44,14 @@ def workloads(user: Account) -> tuple[dict[str, Calls], set[str]]:
     pdf = pdf_of(*(f"Page {page} " + "of words " * 8 for page in range(PAGES)))
     documents, _ = attachments(repos[0], {f"{number}.pdf": pdf for number in range(HEAVY_CALLS)})
     clones = [("blame", repo.address | {"filepath": "README.md"}) for repo in repos]
-    return {"slow downloads": downloads, "documents": documents, "clones": clones}, slow
+    for repo in repos:
+        repo.api("POST", f"/statuses/{repo.head()}", {"context": "ci", "state": "pending"})
+        repo.api("POST", "/issues", {"title": "Question"})
+    waits = [("wait_for_checks", {"ref": "main"}), ("wait_for_reply", {"index": 1})] * (WAITERS // 2)
+    waiters = [
+        (tool, repo.address | at | {"seconds": WAITING_SECONDS}) for (tool, at), repo in zip(waits, cycle(repos))
+    ]
+    return {"slow downloads": downloads, "documents": documents, "clones": clones, "waiters": waiters}, slow
 
 
 async def call(client: Client, tool: str, arguments: dict) -> None:
@@ -87,7 +97,7 @@ async def measure(url: str, forge_url: str, heavy_user: Account, loads: dict[str
             beside = statistics.median(times)
             ratio, plain_ratio = beside / alone, statistics.median(plain_times) / plain_alone
             figures = f"{alone:.0f} | {beside:.0f} | {max(times):.0f} | {ratio:.1f} | {plain_ratio:.1f}"
-            print(f"| {HEAVY_CALLS} {name} | {len(times)} | {figures} |")
+            print(f"| {len(calls)} {name} | {len(times)} | {figures} |")
 
 
 def main() -> None:

@@ -190,6 +190,8 @@ def seeded_forge(gitea):
         "delete_pull_review": pull | {"review_id": pending["id"]},
         "get_pull_review_comment": pull | {"comment_id": inline_id},
         **for_each("get_ci_failures get_commit get_commit_diff", {"ref": head}),
+        "wait_for_checks": {"ref": head, "seconds": 0},
+        "wait_for_reply": {"seconds": 0, "after": "0"},
         "create_release": {"new_tag": "v3"},
         "update_release": {"tag": "v1", "title": "new"},
         "delete_release": {"tag": "v1"},
@@ -213,6 +215,7 @@ def seeded_forge(gitea):
         [tool for tool, feature in _NEEDING.items() if not product_of(owner).has(feature)],
         {user.token: gitea.limited(user, ["write:repository", "write:issue"]).token for user in (owner, helper)},
         {(tool, "comment"): {"body": None} for tool in ("update_issue", "update_issues")}
+        | {("wait_for_checks", "seconds"): {"ref": "work"}}
         | {("read_repo_document", "context"): {"filepath": "a.txt", "query": "Line 40 "}},
     )
 

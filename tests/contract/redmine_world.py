@@ -98,6 +98,7 @@ def seeded_redmine(redmine):
         "getWikiAttachment": {"attachmentId": page["attachments"][0]["id"]},
         "getProjectFile": {"attachmentId": manager.api("GET", f"{home}/files")["files"][0]["id"]},
         "addMember": {"user": stranger.id},
+        "waitForReply": {"seconds": 0, "after": 0},
         "addIssueWatcher": {"user": "me"},
         "createProject": {"name": "Fresh"},
         "deleteProject": {"withSubprojects": True},
@@ -111,6 +112,7 @@ def seeded_redmine(redmine):
         "renameWikiPage": {"newTitle": "new"},
     }
     tokens = for_each("createProject deleteProject createGroup updateGroup deleteGroup", redmine.admin.key)
+    tokens["waitForReply"] = developer.key  # to whom the manager's notes are someone else's
     beyond = ["getAttachmentById", "createProject", "deleteProject", "setProjectStatus"]
     beyond += ["createGroup", "updateGroup", "deleteGroup"]
     contexts = {

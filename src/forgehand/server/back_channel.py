@@ -1,7 +1,8 @@
 """Lets a stateless HTTP server put a question to a client of the revisions before 2026, which the SDK cannot do.
 
 Only the handshake says that a client has dialogs, so the session's id, which the client repeats, carries that fact. The
-question joins the call's stream of events. The answer is a request of its own, and may reach any replica.
+question joins the call's stream of events. The answer is a request of its own, and may reach any replica. So is a
+cancellation, which ends a wait if it reaches the same one.
 """
 
 import asyncio
@@ -20,7 +21,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forgehand.server.callers import caller_over_http
+from forgehand.server.callers import caller_over_http, request_key
 from forgehand.server.elicitation import BACK_CHANNEL, Approvals
 
 _SESSION = "mcp-session-id"
@@ -39,6 +40,11 @@ class BackChannel:
             await self.app(scope, receive, send)
             return
         message, receive = await _peeked(receive)
+        match message:
+            case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
+                dispatcher = self.approvals.dispatcher
+                caller = caller_over_http(request, dispatcher.settings)
+                dispatcher.shared.cancellation(request_key(request, caller, request_id)).set()
         app = self.app
         if message.get("method") == "initialize" and _has_forms(message):
             send = _naming_session(send)

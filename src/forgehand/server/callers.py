@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -36,7 +36,14 @@ def caller_of(context: ServerRequestContext[Any], settings: Settings) -> Caller:
     client = introduced.client_info.name if introduced else None
     if context.request is None:
         return Caller(context.session.report_progress, client=client)
-    return replace(caller_over_http(context.request, settings, client), progress=context.session.report_progress)
+    caller = caller_over_http(context.request, settings, client)
+    request = request_key(context.request, caller, context.request_id)
+    return replace(caller, progress=context.session.report_progress, request=request)
+
+
+def request_key(request: Any, caller: Caller, request_id: object) -> Hashable:
+    """Two clients of one caller may use the same id. Then one can end the other's wait, which only replies early."""
+    return caller.identity, request.headers.get("mcp-session-id"), str(request_id)
 
 
 def caller_over_http(request: Any, settings: Settings, client: str | None = None) -> Caller:

@@ -38,6 +38,7 @@ search_issues list_notifications get_notification list_attachments read_attachme
 list_my_tracked_times get_pull_request_by_index get_pull_request_diff get_pull_review get_pull_review_comment
 list_pull_request_commits list_pull_request_files list_pull_review_comments list_pull_reviews list_repo_pull_requests
 list_workflow_runs get_workflow_run get_job_log get_ci_failures list_artifacts read_artifact
+wait_for_checks wait_for_reply
 """
 NOT_PUBLISHED = {
     **for_each("set_ci_secret set_ci_variable delete_ci_variable", "Only administrators read it"),

@@ -66,6 +66,10 @@ class SharedState:
         value: Value = self._in_use.setdefault(key, make())
         return value
 
+    def cancellation(self, request: Hashable) -> asyncio.Event:
+        """For a cancellation that arrives as an HTTP request of its own, which the SDK cannot match to its call."""
+        return self.get_or_create(("cancellation", request), asyncio.Event)
+
     def kept(self, key: Hashable, seconds: float, make: Callable[[], Value]) -> Value:
         """Like `cached`, for an object that its users fill. It may be dropped early, so it cannot hold a guard."""
         expiry, value = self._remembered.get(key, (0.0, None))

@@ -1,6 +1,8 @@
 """One call in progress: the caller, the arguments, and the connections to the instances."""
 
 import asyncio
+import math
+import time
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -17,6 +19,7 @@ from forgehand.core.http.state import SharedState
 from forgehand.core.journal.entries import User
 from forgehand.core.journal.recording import Recorder
 from forgehand.core.logs import current_entry
+from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.declaration import Effect, Group, Risk
 from forgehand.core.operations.index import Operation
 from forgehand.core.operations.registry import denials_of
@@ -90,6 +93,7 @@ class Caller:
     accounts: Mapping[str, str] = field(default_factory=dict)  # who they are on each instance, by their sign-in
     client: str | None = None  # the name that their application gave itself
     renewals: Mapping[Instance, asyncio.Task[str | None]] = field(default_factory=dict)  # of `tokens`, under way
+    request: Hashable = field(default_factory=object)  # the key under which its cancellation is announced
     contact: Contact = field(default_factory=Contact)
     beats: Iterator[int] = field(default_factory=lambda: count(1))
 
@@ -101,6 +105,8 @@ class Call(Group):
     caller: Caller
     settings: Settings
     shared: SharedState
+    deadlines: Deadlines = field(default_factory=lambda: Deadlines(math.inf), repr=False)
+    began: float = field(default_factory=time.monotonic)
     stored: list[str] = field(default_factory=list)  # the writes that an instance has accepted
     steps_report: list[str] = field(default_factory=list)  # how far the call got, reported if it is interrupted
     withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat

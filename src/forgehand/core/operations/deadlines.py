@@ -3,8 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 
 
 class Deadlines:
@@ -13,6 +13,7 @@ class Deadlines:
         self._seconds = seconds
         self._stop_at = math.inf
         self._running: set[asyncio.Timeout] = set()
+        self._listeners: list[asyncio.Event] = []
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @property
@@ -36,6 +37,17 @@ class Deadlines:
             finally:
                 self._running.remove(timeout)
 
+    @contextmanager
+    def announcing_stop(self, event: asyncio.Event) -> Iterator[asyncio.Event]:
+        """Sets the event as soon as the process is told to stop, while a call still has time to reply."""
+        if self._stop_at < math.inf:
+            event.set()
+        self._listeners.append(event)
+        try:
+            yield event
+        finally:
+            self._listeners.remove(event)
+
     def stop(self, *, after: float = 0) -> None:
         """Ends every call within that many seconds. A signal handler may call this."""
         self._stop_at = min(self._stop_at, time.monotonic() + after)
@@ -44,6 +56,8 @@ class Deadlines:
                 self._loop.call_soon_threadsafe(self._bring_all_forward)
 
     def _bring_all_forward(self) -> None:
+        for event in self._listeners:
+            event.set()
         for timeout in self._running:
             self._bring_forward(timeout)
 

@@ -158,7 +158,7 @@ class Dispatcher:
         self.registry.authorise(operation)
         given = given_arguments(operation.parameters, arguments)
         reading = Reading(hides_outsiders=self.settings.outsiders == "hide")
-        return Call(operation, given, caller, self.settings, self.shared, reading=reading)
+        return Call(operation, given, caller, self.settings, self.shared, self.deadlines, reading=reading)
 
     def _pass_on(self, wanted: Delegation, caller: Caller) -> Call:
         """Runs the call that another one delegates to. The caller may never have seen that tool's schema."""

@@ -16,13 +16,13 @@ class Stage:
 
 
 @asynccontextmanager
-async def reporting(call: Call, doing: str) -> AsyncIterator[Stage]:
-    """Reports the stage once a second, so quick work reports nothing. No total is known."""
+async def reporting(call: Call, doing: str, *, every: float | None = None) -> AsyncIterator[Stage]:
+    """Reports the stage once a second by default, so quick work reports nothing. No total is known."""
     stage = Stage(doing)
 
     async def report() -> None:
         while True:
-            await asyncio.sleep(REPORT_SECONDS)
+            await asyncio.sleep(every or REPORT_SECONDS)
             await call.caller.progress(next(call.caller.beats), None, stage.doing)
 
     reporter = asyncio.create_task(report())

@@ -1,5 +1,6 @@
 """A commit's checks, and the state over all of them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,6 +23,19 @@ class RawStatus(Record, frozen=True):
     description: str | None = None
     target_url: str = ""
     updated_at: datetime | None = None
+
+
+class RawRequiredChecks(Record, frozen=True):
+    """What a branch tells every reader about the checks that a merge into it needs."""
+
+    enable_status_check: bool = False
+    status_check_contexts: list[str] = []
+
+    @property
+    def required_patterns(self) -> list[str]:
+        if not self.enable_status_check:
+            return []
+        return self.status_check_contexts or ["*"]
 
 
 @dataclass(frozen=True)
@@ -68,3 +82,32 @@ async def checks_on(repo: Repo, sha: str) -> list[Check]:
 def overall_state(checks: Sequence[Check]) -> str:
     """The worst outcome. The forge's own combined state covers one page of checks only."""
     return min((check.outcome for check in checks), key=_WORST_FIRST.index, default="unknown")
+
+
+def covers(pattern: str, check: Check) -> bool:
+    return check.context == pattern or matches_glob(pattern, check.context)
+
+
+def matches_glob(pattern: str, name: str, wild: str = ".") -> bool:
+    """Matches by the forge's glob rules, which differ from git's.
+
+    `wild` is what `*` and `?` may match, and `**` matches anything.
+    """
+    meanings = {"**": ".*", "*": f"{wild}*", "?": wild, "{": "(?:", "}": ")"}
+    expression = ""
+    depth = 0
+    for token in re.findall(r"\*\*|\[[^\[\]]+\]|\\.|.", pattern):
+        if token == "{":
+            depth += 1
+        elif token == "}":
+            depth -= 1
+        if token == "," and depth:
+            expression += "|"
+        elif token.startswith("[") and len(token) > 1:
+            expression += re.sub(r"^\[!", "[^", token)
+        else:
+            expression += meanings.get(token) or re.escape(token[-1])
+    try:
+        return bool(re.fullmatch(expression, name))
+    except re.error:  # the forge skips a malformed pattern too
+        return False

@@ -28,5 +28,5 @@ on it, stop and ask me.
 Find the code with search_code, and read only the lines that you need with get_file_contents. Make the smallest \
 change that settles the issue, with tests where the repository has them, as one commit: edit_file for one file or \
 modify_files for several, with a new_branch whose name starts with "{index}-". Open it with create_pull_request; in \
-the body say what changed, why, what was not tested, and "Closes #{index}". Then give me its address and the state \
-from get_commit_statuses. Do not merge."""
+the body say what changed, why, what was not tested, and "Closes #{index}". Then call wait_for_checks, mend \
+what fails, and give me its address and the state of its checks. Do not merge."""

@@ -59,8 +59,7 @@ async def get_ci_failures(
     failed: list[FailedJob] = []
     note = None
     try:
-        newest = {(run.workflow, run.event, run.ref): run for run in await actions.runs_on(sha)}
-        runs = list(newest.values())
+        runs = await newest_runs(actions, sha)
         failed = await _failed_jobs(actions, runs)
     except Failure as failure:  # the checks are still worth returning
         note = f"Actions jobs could not be read. {failure}"
@@ -71,7 +70,7 @@ async def get_ci_failures(
     if failed or red:
         state = "failure"
     else:
-        state = overall_state([*checks, *map(_as_check, runs)])
+        state = overall_state([*checks, *map(as_check, runs)])
     page = paging.with_arguments(ref=sha, index=None).with_default_limit(JOBS_PER_PAGE).slice(failed)
     return CiFailures(
         sha=sha,
@@ -80,6 +79,12 @@ async def get_ci_failures(
         checks=Page(red, len(red), lambda _: repo.continuation("get_commit_statuses", ref=sha)),
         jobs=replace(page, items=await asyncio.gather(*(_with_log(actions, job) for job in page.items))),
     )
+
+
+async def newest_runs(actions: Actions, sha: str) -> list[Run]:
+    """Without those that a later run of the same workflow, event and ref has replaced."""
+    newest = {(run.workflow, run.event, run.ref): run for run in await actions.runs_on(sha)}
+    return list(newest.values())
 
 
 async def _failed_jobs(actions: Actions, runs: list[Run]) -> list[FailedJob]:
@@ -105,11 +110,11 @@ def _unexplained(repo: Repo, checks: list[Check], runs: list[Run], explained: se
     silent = [run for run in runs if run.state in _BAD and not any(is_of(run, check) for check in red)]
     shown = [run for run in runs if run.run_id in explained]
     other_checks = [check for check in red if not any(is_of(run, check) for run in shown)]
-    other_runs = [_as_check(run) for run in silent if run not in shown]
+    other_runs = [as_check(run) for run in silent if run not in shown]
     return other_checks + other_runs
 
 
-def _as_check(run: Run) -> Check:
+def as_check(run: Run) -> Check:
     state = "failure" if run.state in _BAD else run.state
     return Check(run.workflow, state, f"Run {run.run_id}: {run.state}", run.url, updated=run.finished)
 

@@ -15,6 +15,7 @@ from forgehand.forgejo.domain.issues.events import RawEvent, all_events
 from forgehand.forgejo.records import RawIssue, login, moment
 
 COMMENT_START = 80
+REFERENCES = ("issue_ref", "comment_ref", "pull_ref", "commit_ref")
 
 _WORDS = {
     "comment": "commented",
@@ -24,7 +25,7 @@ _WORDS = {
     "review": "reviewed",
     "change_title": "renamed",
     "pull_push": "pushed",
-    **dict.fromkeys(("issue_ref", "comment_ref", "pull_ref", "commit_ref"), "referenced"),
+    **dict.fromkeys(REFERENCES, "referenced"),
 }
 _REFERENCE_EFFECTS = {"closes": " (closes it)", "reopens": " (reopens it)"}
 
@@ -43,19 +44,20 @@ class Event:
     event: str
     detail: str | None
 
+    @staticmethod
+    def of(repo: Repo, raw: RawEvent) -> "Event":
+        detail = _detail(repo, raw)
+        other = raw.ref_issue or raw.dependent_issue
+        if any(isinstance(text, Outsider) for text in (raw.old_title, raw.old_ref, other and other.title)):
+            detail = Outsider(detail)
+        return Event(moment(raw.created_at), login(raw.user), _name(raw), detail)
+
 
 @operation(Effect.READ, words="activity pr", includes=("list_issue_comments", "get_issue_comment"))
 async def get_issue_timeline(repo: Repo, index: Id, paging: Paging) -> Page[Event]:
     """Get the history of events of an issue or pull request, oldest first: who closed, labelled, assigned, renamed or
     referenced it, and when."""
-    events = []
-    for raw in await all_events(repo, index):
-        detail = _detail(repo, raw)
-        other = raw.ref_issue or raw.dependent_issue
-        if any(isinstance(text, Outsider) for text in (raw.old_title, raw.old_ref, other and other.title)):
-            detail = Outsider(detail)
-        events.append(Event(moment(raw.created_at), login(raw.user), _name(raw), detail))
-    return paging.slice_whole(events)
+    return paging.slice_whole([Event.of(repo, raw) for raw in await all_events(repo, index)])
 
 
 def _name(raw: RawEvent) -> str:

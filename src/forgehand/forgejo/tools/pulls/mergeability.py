@@ -1,7 +1,6 @@
 """Why a pull request cannot be merged. The forge's own `mergeable` says nothing of approvals, checks or rights."""
 
 import asyncio
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,20 +8,18 @@ from typing import Self
 from forgehand.core.errors import Forbidden, NotFound, Unauthenticated, Unsupported
 from forgehand.core.records import Record
 from forgehand.forgejo.client import Repo
-from forgehand.forgejo.domain.checks import Check, overall_state
+from forgehand.forgejo.domain.checks import Check, RawRequiredChecks, covers, matches_glob, overall_state
 from forgehand.forgejo.domain.issues.blockers import open_blockers
 from forgehand.forgejo.records import RawPull
 from forgehand.forgejo.tools.pulls.conflicts import conflicting_files, named_files
 from forgehand.forgejo.tools.pulls.reviews.reading import Review, verdicts
 
 
-class RawBranchRules(Record, frozen=True):
+class RawBranchRules(RawRequiredChecks, frozen=True):
     """The part of a branch's protection that every reader sees."""
 
     protected: bool = False
     effective_branch_protection_name: str = ""
-    enable_status_check: bool = False
-    status_check_contexts: list[str] = []
     required_approvals: int = 0
     user_can_merge: bool = True
 
@@ -87,16 +84,10 @@ class MergeRules:
         return None if self.doubt else True
 
     def waits_for_check(self, check: Check) -> bool:
-        return any(_covers(pattern, check) for pattern in self._required_patterns)
+        return any(covers(pattern, check) for pattern in self.branch.required_patterns)
 
     def waits_for_reviewer(self, review: Review) -> bool:
         return review.official and self._known_protection.block_on_rejected_reviews
-
-    @property
-    def _required_patterns(self) -> list[str]:
-        if not self.requires_checks:
-            return []
-        return self.branch.status_check_contexts or ["*"]
 
     def caveat(self, *, more_files: bool) -> str | None:
         """What could block the merge but cannot be checked from here."""
@@ -151,8 +142,8 @@ class MergeRules:
                 yield f"it awaits the review of {name}"
 
     def _by_checks(self, checks: Sequence[Check]) -> Iterator[str]:
-        for pattern in self._required_patterns:
-            state = overall_state([check for check in checks if _covers(pattern, check)])
+        for pattern in self.branch.required_patterns:
+            state = overall_state([check for check in checks if covers(pattern, check)])
             if state == "unknown":
                 yield f"required check {pattern}: missing"
             elif state != "success":
@@ -167,40 +158,11 @@ class MergeRules:
 
     def _is_protected(self, path: str) -> bool:
         patterns = self._known_protection.protected_file_patterns.lower().split(";")
-        return any(_matches(pattern.strip(), path.lower(), "[^./]") for pattern in patterns)
+        return any(matches_glob(pattern.strip(), path.lower(), "[^./]") for pattern in patterns)
 
     @property
     def _known_protection(self) -> RawProtection:
         return self.protection or RawProtection()
-
-
-def _covers(pattern: str, check: Check) -> bool:
-    return check.context == pattern or _matches(pattern, check.context)
-
-
-def _matches(pattern: str, name: str, wild: str = ".") -> bool:
-    """Matches by the forge's glob rules, which differ from git's.
-
-    `wild` is what `*` and `?` may match, and `**` matches anything.
-    """
-    meanings = {"**": ".*", "*": f"{wild}*", "?": wild, "{": "(?:", "}": ")"}
-    expression = ""
-    depth = 0
-    for token in re.findall(r"\*\*|\[[^\[\]]+\]|\\.|.", pattern):
-        if token == "{":
-            depth += 1
-        elif token == "}":
-            depth -= 1
-        if token == "," and depth:
-            expression += "|"
-        elif token.startswith("[") and len(token) > 1:
-            expression += re.sub(r"^\[!", "[^", token)
-        else:
-            expression += meanings.get(token) or re.escape(token[-1])
-    try:
-        return bool(re.fullmatch(expression, name))
-    except re.error:  # the forge skips a malformed pattern too
-        return False
 
 
 async def _protected_branch(repo: Repo, name: str) -> tuple[RawBranchRules, RawProtection | None]:

@@ -1,0 +1,1 @@
+"""Jobs that close the agent's loop."""

@@ -1,0 +1,1 @@
+"""Waiting for other people on an issue or a pull request."""
