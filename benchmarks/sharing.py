@@ -6,7 +6,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 
 import httpx2
@@ -47,10 +47,10 @@ def workloads(user: Account) -> tuple[dict[str, Calls], set[str]]:
     for repo in repos:
         repo.api("POST", f"/statuses/{repo.head()}", {"context": "ci", "state": "pending"})
         repo.api("POST", "/issues", {"title": "Question"})
-    waits = [("wait_for_checks", {"ref": "main"}), ("wait_for_reply", {"index": 1})] * (WAITERS // 2)
-    waiters = [
-        (tool, repo.address | at | {"seconds": WAITING_SECONDS}) for (tool, at), repo in zip(waits, cycle(repos))
-    ]
+    waiters: Calls = []
+    for repo in islice(cycle(repos), WAITERS // 2):
+        at = repo.address | {"seconds": WAITING_SECONDS}
+        waiters += [("wait_for_checks", at), ("wait_for_reply", at | {"index": 1})]
     return {"slow downloads": downloads, "documents": documents, "clones": clones, "waiters": waiters}, slow
 
 

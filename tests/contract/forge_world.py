@@ -141,6 +141,7 @@ def seeded_forge(gitea):
         "hook_id": [hook["id"]],
         "time_id": [time["id"]],
         "run_id": [run_id],
+        "after": [str(comments[0]["id"])],
         "job_id": [job_id],
         "workflow": ["ci.yml"],
         "event": ["COMMENT"],

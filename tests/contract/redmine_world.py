@@ -98,7 +98,7 @@ def seeded_redmine(redmine):
         "getWikiAttachment": {"attachmentId": page["attachments"][0]["id"]},
         "getProjectFile": {"attachmentId": manager.api("GET", f"{home}/files")["files"][0]["id"]},
         "addMember": {"user": stranger.id},
-        "waitForReply": {"seconds": 0, "after": 0},
+        "waitForReply": {"seconds": 0, "after": min(values["journalId"]) - 1},
         "addIssueWatcher": {"user": "me"},
         "createProject": {"name": "Fresh"},
         "deleteProject": {"withSubprojects": True},

@@ -78,7 +78,7 @@ def test_each_exemption_names_a_read():
 
 @each()
 async def test_a_private_read_is_remembered_and_says_nothing(connect, redmine, redmine_world, tool):
-    agent = await connect(redmine=(redmine.url, redmine_world.token))
+    agent = await connect(**redmine_world.credentials(redmine, tool))
     text = await agent.text(tool.name, **call_of(redmine_world, tool))
     kinds = await remembered()
     if tool.name in ACROSS_PROJECTS:

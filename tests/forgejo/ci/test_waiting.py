@@ -67,9 +67,8 @@ async def test_a_new_push_is_followed_to_its_failure(agent, front, developer, pr
 
 
 async def test_a_run_that_has_posted_no_check_is_awaited(agent, developer):
-    repo = SeededRepo.create(
-        developer, {".gitea/workflows/ci.yml": WORKFLOW.replace("pull_request", "workflow_dispatch")}
-    )
+    by_hand = WORKFLOW.replace("pull_request", "workflow_dispatch")
+    repo = SeededRepo.create(developer, {".gitea/workflows/ci.yml": by_hand})
     await agent.json("dispatch_workflow", **repo.address, workflow="ci.yml", ref="main")
     post(repo, repo.head(), "quick", "success")
     found = await begin(agent, repo, seconds=0)

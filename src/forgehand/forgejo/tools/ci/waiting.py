@@ -36,7 +36,7 @@ class Verdict(Waited):
 class Standing:
     sha: str
     checks: list[Check]
-    runs: list[Check]  # those of Actions, where the checks alone do not tell the state
+    runs: list[Check]  # of Actions. One may have posted no check, or another run's check may have replaced it
     missing: list[str]
     pull_updated: datetime | None = field(default=None, compare=False)  # opening one starts checks on an old commit
 
@@ -80,7 +80,7 @@ class _Watch:
     _previous: Standing | None = None
 
     async def look(self, is_last: bool) -> Sight[Verdict]:
-        standing = await self._standing(self.repo if is_last else self.repo.unnoted)
+        standing = await self._standing(is_last=is_last)
         previous, self._previous = self._previous, standing
         verdict = self._verdict(standing)
         if standing.state == "failure":
@@ -94,21 +94,23 @@ class _Watch:
             return Sight(replace(verdict, state=standing.state, next=None), is_final=True)
         return Sight(verdict, is_final=False, changed_at=standing.changed_at)
 
-    async def _standing(self, repo: Repo) -> Standing:
+    async def _standing(self, *, is_last: bool) -> Standing:
+        repo = self.repo if is_last else self.repo.unnoted
         sha, pull = await self._head()
         self._first_sha = self._first_sha or sha
         checks = await checks_on(repo, sha)
-        standing = Standing(sha, checks, [], [], pull.updated_at if pull else None)
-        if overall_state(checks) == "pending":
-            return standing
-        standing = replace(standing, runs=await _runs(repo, sha))
-        if checks or standing.runs:
+        is_running = overall_state(checks) == "pending"
+        previous = self._previous
+        if is_running and not is_last and previous and (previous.sha, previous.checks) == (sha, checks):
+            return previous
+        standing = Standing(sha, checks, await _runs(repo, sha), [], pull.updated_at if pull else None)
+        if not is_running and (checks or standing.runs):
             required = await self._required(repo, pull)
             missing = [pattern for pattern in required if not any(covers(pattern, check) for check in checks)]
             standing = replace(standing, missing=missing)
         # A push cancels the old commit's jobs, which then look like failures.
         if standing.state != "pending" and (await self._head())[0] != sha:
-            return await self._standing(repo)
+            return await self._standing(is_last=is_last)
         return standing
 
     async def _head(self) -> tuple[str, RawPull | None]:
@@ -147,7 +149,7 @@ class _Watch:
         )
 
     def _with_awaited(self, verdict: Verdict, standing: Standing) -> Verdict:
-        unfinished = [check for check in (*standing.checks, *standing.runs) if check.outcome == "pending"]
+        unfinished = _unfinished(standing.checks) or _unfinished(standing.runs)
         rest = self.repo.continuation("get_commit_statuses", ref=standing.sha)
         return replace(verdict, missing=standing.missing, checks=Page(unfinished, len(unfinished), lambda _: rest))
 
@@ -157,6 +159,10 @@ class _Watch:
         if found.state != "failure":
             return replace(verdict, note="A check failed, and has just been run again")
         return replace(verdict, state="failure", note=found.note, next=None, checks=found.checks, jobs=found.jobs)
+
+
+def _unfinished(checks: list[Check]) -> list[Check]:
+    return [check for check in checks if check.outcome == "pending"]
 
 
 async def _runs(repo: Repo, sha: str) -> list[Check]:
