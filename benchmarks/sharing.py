@@ -50,7 +50,8 @@ def workloads(user: Account) -> tuple[dict[str, Calls], set[str]]:
     waiters: Calls = []
     for repo in islice(cycle(repos), WAITERS // 2):
         at = repo.address | {"seconds": WAITING_SECONDS}
-        waiters += [("wait_for_checks", at), ("wait_for_reply", at | {"index": 1})]
+        for_reply = {"name": "wait_for_reply", "arguments": at | {"index": 1}}
+        waiters += [("wait_for_checks", at), ("call_read_tool", for_reply)]
     return {"slow downloads": downloads, "documents": documents, "clones": clones, "waiters": waiters}, slow
 
 
