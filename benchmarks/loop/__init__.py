@@ -1,1 +1,1 @@
-"""The jobs that close the loop of an agent's work."""
+"""Jobs that close the agent's loop."""

@@ -15,7 +15,7 @@ from forgehand.forgejo.domain.issues.events import RawEvent, read_timeline
 from forgehand.forgejo.domain.issues.numbering import kind_of
 from forgehand.forgejo.domain.logins import author_of, marked_title
 from forgehand.forgejo.records import RawIssue
-from forgehand.forgejo.tools.issues.timeline import described
+from forgehand.forgejo.tools.issues.timeline import Event
 from forgehand.forgejo.tools.pulls.records import RawReview, RawReviewComment
 from forgehand.links.catching_up.parts import TEXT_START, Row, Window, require_few
 
@@ -66,7 +66,7 @@ async def _history(repo: Repo, issue: RawIssue) -> list[Row]:
         rows.append(row(issue.created_at, author_of(issue), "opened pull" if is_pull else "opened"))
         entries = _without_opening_push(entries, issue.created_at)
     for raw in entries:
-        event = described(repo, raw)
+        event = Event.of(repo, raw)
         if raw.type == "review" and (review := reviews.get(raw.review_id)):
             event = replace(event, event=_VERDICTS.get(review.state, event.event))
         if event.time:
