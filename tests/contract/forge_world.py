@@ -170,6 +170,8 @@ def seeded_forge(gitea):
         "revert_commit": {"sha": behind},
         "replace_in_files": {"pattern": "Line 7"},
         "search_code": repo.address,
+        "search_attachments": {"query": "e"},
+        "search_wiki": {"pattern": "Line 7[0-3]|^line 5"},
         "get_pull_request_conflicts": {"index": 6},
         "resolve_pull_request_conflicts": {"index": 6, "files": [{"path": f"{n}.txt", "take": "ours"} for n in "xy"]},
         **for_each("apply_suggestion resolve_review_thread", pull | {"comment_id": inline_id}),

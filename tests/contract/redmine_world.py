@@ -97,6 +97,7 @@ def seeded_redmine(redmine):
         **for_each("listTimeEntries listCustomFields", {"projectId": project["identifier"]}),
         "getWikiAttachment": {"attachmentId": page["attachments"][0]["id"]},
         "getProjectFile": {"attachmentId": manager.api("GET", f"{home}/files")["files"][0]["id"]},
+        "searchAttachments": {"query": "Line 7"},
         "addMember": {"user": stranger.id},
         "addIssueWatcher": {"user": "me"},
         "createProject": {"name": "Fresh"},

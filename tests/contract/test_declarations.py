@@ -127,7 +127,7 @@ def test_only_known_modules_go_round_the_clients_policy():
         "forgejo/domain/diagnosis.py",
         "forgejo/domain/git/lfs.py",
         "forgejo/domain/git/pushing.py",
-        "forgejo/tools/attachments.py",
+        "forgejo/tools/attachments/files.py",
         "forgejo/tools/wiki/repository.py",
         "redmine/api.py",
         "redmine/domain/web/pages.py",

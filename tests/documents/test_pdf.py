@@ -67,7 +67,7 @@ class Read:
     def write(self, text):
         self.text += text
 
-    def note(self, text):
+    def note(self, text, **kind):
         self.notes.append(text)
 
     def mark(self, location):

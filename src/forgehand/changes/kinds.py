@@ -5,7 +5,7 @@ from forgehand.forgejo.domain.git.branches import BranchRef
 from forgehand.forgejo.domain.git.merges import PullMerge
 from forgehand.forgejo.domain.git.reverting import Commits
 from forgehand.forgejo.domain.issues.undoing import IssueRecord, PullRecord
-from forgehand.forgejo.tools.attachments import AttachmentRecord
+from forgehand.forgejo.tools.attachments.files import AttachmentRecord
 from forgehand.forgejo.tools.ci.variables import CiVariable
 from forgehand.forgejo.tools.git.tags import TagRef
 from forgehand.forgejo.tools.issues.attention import OwnReaction, Pin, Subscription

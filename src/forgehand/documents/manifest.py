@@ -23,6 +23,7 @@ class Record:
     file: str | None = None  # the entry's bytes, unless they were not unpacked
     chars: int = 0
     notes: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # those notes that say where a search may miss a word
     incomplete: bool = False  # a limit or damage kept some of it from being read
     finished: bool = False
     listed: bool = True  # whether a reply shows it without being asked for it by name

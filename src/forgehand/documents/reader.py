@@ -40,7 +40,7 @@ async def read_document(
     if options.page and (options.query or options.offset):
         raise InvalidInput("page gives a picture, in which query and offset find nothing", "Leave out one or the other")
     async with stored(call, remote) as place:
-        extraction = await _extract(place, ocr=options.ocr, password=options.password)
+        extraction = await extract(place, ocr=options.ocr, password=options.password)
         top = extraction.named(options.part)
         wants_text = options.query or options.offset
         picture = None
@@ -52,7 +52,7 @@ async def read_document(
 async def read_whole(call: Call, remote: RemoteFile) -> Whole:
     """The file as one text, for a caller that pages it by itself."""
     async with stored(call, remote) as place:
-        extraction = await _extract(place, ocr=False)
+        extraction = await extract(place, ocr=False)
         whole = extraction.records[0]
         picture = await _picture(place, extraction, whole, None)
         if picture:
@@ -61,7 +61,8 @@ async def read_whole(call: Call, remote: RemoteFile) -> Whole:
         return Whole(whole.kind, text, " ".join([*whole.notes, *notes]), None)
 
 
-async def _extract(place: Stored, *, ocr: bool, password: str | None = None) -> Extraction:
+async def extract(place: Stored, *, ocr: bool, password: str | None = None) -> Extraction:
+    """The file's parts, from the snapshot if a worker has read it before."""
     file = await place.file()
     name = place.remote.name
     limits = limits_of(place.call.settings)

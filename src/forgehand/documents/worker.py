@@ -78,11 +78,13 @@ class PartWriter:
     def mark(self, location: str) -> None:
         self._append(self.record.marks_file, json.dumps([self.record.chars, location]) + "\n")
 
-    def note(self, text: str, *, passing: bool = False) -> None:
+    def note(self, text: str, *, passing: bool = False, gap: bool = False) -> None:
         if passing:
             (self.job.folder / PASSING).touch()
         if text not in self.record.notes:
             self.record.notes.append(text)
+            if gap or passing:
+                self.record.gaps.append(text)
 
     def child(self, name: str, size: int, opener: Callable[[], IO[bytes]]) -> None:
         entry = self._entry(name, size)

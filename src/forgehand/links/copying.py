@@ -11,7 +11,7 @@ from forgehand.core.operations.uploads import require_within_limit
 from forgehand.core.replies import Delegation
 from forgehand.core.shares import in_thread
 from forgehand.forgejo.client import Forge, Repo
-from forgehand.forgejo.tools import attachments
+from forgehand.forgejo.tools.attachments import files as attachments
 from forgehand.forgejo.tools.files.reading import whole_file
 from forgehand.links.opening import open_link
 from forgehand.redmine.client import Redmine

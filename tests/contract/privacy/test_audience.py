@@ -37,7 +37,7 @@ get_issue_by_index get_issue_comment get_issue_timeline list_issue_comments list
 search_issues list_notifications get_notification list_attachments read_attachment list_stopwatches list_tracked_times
 list_my_tracked_times get_pull_request_by_index get_pull_request_diff get_pull_review get_pull_review_comment
 list_pull_request_commits list_pull_request_files list_pull_review_comments list_pull_reviews list_repo_pull_requests
-list_workflow_runs get_workflow_run get_job_log get_ci_failures list_artifacts read_artifact
+list_workflow_runs get_workflow_run get_job_log get_ci_failures list_artifacts read_artifact search_attachments
 """
 NOT_PUBLISHED = {
     **for_each("set_ci_secret set_ci_variable delete_ci_variable", "Only administrators read it"),

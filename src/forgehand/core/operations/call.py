@@ -136,6 +136,10 @@ class Call(Group):
         """For reading something that the reply does not show. It has clients and a `reading` of its own."""
         return replace(self, checked=set(), reading=Reading(), sites={}, _looked_up={})
 
+    def quiet(self) -> Self:
+        """For the steps of work that reports its progress as a whole."""
+        return replace(self, caller=replace(self.caller, progress=_unreported))
+
     async def sign_in(self, *backends: Backend) -> None:
         """Fetches the tokens that `forgehand login` keeps. A failure is raised only if its instance is then used."""
 

@@ -66,7 +66,7 @@ def wants_pictures(count: int, sink: Sink, *, ocr: bool, has_text: bool) -> bool
     if not has_text:
         sink.note("The document has no text.")
     elif count and not ocr:
-        sink.note(f"Pictures left out: {count}. Set `ocr` to get each as a part.")
+        sink.note(f"Pictures left out: {count}. Set `ocr` to get each as a part.", gap=True)
     return ocr or not has_text
 
 

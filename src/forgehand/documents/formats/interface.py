@@ -56,8 +56,11 @@ class Sink(Protocol):
     def mark(self, location: str) -> None:
         """Says that what is written next is at this location, such as `page 3`. Adds no text."""
 
-    def note(self, text: str, *, passing: bool = False) -> None:
-        """Tells the caller, in whole sentences, what the text lacks and what to do. See `Passing`."""
+    def note(self, text: str, *, passing: bool = False, gap: bool = False) -> None:
+        """Tells the caller, in whole sentences, what the text lacks and what to do. See `Passing`.
+
+        With `gap`, words that a person would see may be missing, so a search of many files names this one.
+        """
 
     def child(self, name: str, size: int, opener: Callable[[], IO[bytes]]) -> None:
         """Hands back a file inside this one, to become a part. `size` is what it declares, or 0."""

@@ -44,7 +44,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         headers.append((name, ", ".join(map(str, values))))
     write_message(headers, "\n\n".join(texts), files, sink)
     if message.get_content_type() in ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"):
-        sink.note("The message is encrypted or sealed (PGP or S/MIME). Ask for a plain copy.")
+        sink.note("The message is encrypted or sealed (PGP or S/MIME). Ask for a plain copy.", gap=True)
     if any(type(defect).__name__ == "CloseBoundaryNotFoundDefect" for defect in message.defects):
         raise Incomplete(damaged("its last part has no end"))
 

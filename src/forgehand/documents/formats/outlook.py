@@ -96,7 +96,7 @@ def _write(storage: Any, header: int, sink: Sink) -> None:
         if data is not None:
             files.append((name, data))
         else:
-            sink.note(f"The attachment {name} is a link or an embedded object, and is left out.")
+            sink.note(f"The attachment {name} is a link or an embedded object, and is left out.", gap=True)
     write_message(_headers(storage, message, charset), _body(storage, message, sink), files, sink)
     for inner in forwarded:  # not stored as a file of its own, so it cannot be a part
         sink.write("\n[attached message]\n")

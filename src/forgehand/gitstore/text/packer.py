@@ -7,7 +7,7 @@ import re
 import sys
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -23,6 +23,7 @@ from forgehand.gitstore.text.pack import (
     TEXT,
     TOO_LARGE,
     TREE,
+    Pack,
 )
 from forgehand.snapshot.limits import MEGABYTE, Limits, confine
 
@@ -69,6 +70,19 @@ def _append(data: bytes, text: BinaryIO, algorithm: str) -> _Entry:
     size = text.write(content.replace("\r\n", "\n").encode(errors="replace"))
     text.write(b"\n")  # no line runs on into the next file
     return _Entry(start, size, remark, shas)
+
+
+def pack_of(files: Iterable[tuple[str, bytes]], path: Path) -> Pack:
+    """For files that are at hand, and so need no worker. Their text is written to `path`."""
+    pack = Pack(path, [], {})
+    with path.open("wb") as text:
+        for name, data in files:
+            entry = _append(data, text, "sha256")
+            if entry.size:
+                pack.files.append((name, entry.start, entry.size))
+            if entry.remark:
+                pack.remarks.setdefault(entry.remark, []).append(name)
+    return pack
 
 
 def _index(entries: dict[str, _Entry], tree: dict[str, str | None]) -> dict[str, object]:

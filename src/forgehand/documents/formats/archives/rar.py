@@ -48,9 +48,9 @@ def read(source: Source, kind: str, sink: Sink) -> None:
     elif _Trait.CUT in traits:
         cause = damaged("its end is missing")
     if cause:
-        sink.note(cause)  # noted now, since an error or a limit may end the reading
+        sink.note(cause, gap=True)  # noted now, since an error or a limit may end the reading
     if _Trait.OLD_SOLID in traits:
-        sink.note("Of a solid RAR 4, only the first file can be read. Ask for a ZIP or a RAR 5.")
+        sink.note("Of a solid RAR 4, only the first file can be read. Ask for a ZIP or a RAR 5.", gap=True)
     seven_zip.read(source, "rar5" if is_rar5 else "rar", sink)
     if cause:
         raise Incomplete(cause)

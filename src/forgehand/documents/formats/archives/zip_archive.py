@@ -82,7 +82,7 @@ def _salvage(source: Source, sink: Sink) -> Incomplete:
     """Reads the entries that can be found without the directory, and returns the error to raise."""
     with source.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         cause = damaged("its list of entries is lost")
-        sink.note(cause)  # noted now, since a limit may end the search
+        sink.note(cause, gap=True)  # noted now, since a limit may end the search
         for found in zip_salvage.entries_in(data):
             name = decode(found.name)[0]
             if found.flags & _ENCRYPTED:

@@ -189,5 +189,6 @@ def _note_slides(slides: list[slides97.Slide], sink: Sink) -> None:
     if with_objects := [name for name, slide in named.items() if slide.has_object]:
         sink.note(
             f"A chart or other embedded object is left out of: {', '.join(with_objects)}. "
-            "If no part holds it, ask for a copy as PPTX."
+            "If no part holds it, ask for a copy as PPTX.",
+            gap=True,
         )

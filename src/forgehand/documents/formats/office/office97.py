@@ -52,7 +52,7 @@ def _add_drawings(container: Any, sink: Sink) -> None:
     if has_form or container.exists("Ctls") or _CONTROL.search(streams.get("Workbook", b"")):
         sink.note(CONTROLS)
     if any(map(_PICTURE.search, streams.values())):
-        sink.note("Pictures are left out. Ask for a copy as PDF.")
+        sink.note("Pictures are left out. Ask for a copy as PDF.", gap=True)
 
 
 def _storages_of_objects(container: Any) -> Iterator[tuple[list[str], Any]]:

@@ -62,7 +62,7 @@ def attach_file(attachment: Any, sink: Sink) -> None:
     try:
         data = bytes(attachment.get_data())
     except pypdfium2.PdfiumError:
-        sink.note(f"The attached file {name} is damaged, or is not stored in the PDF.")
+        sink.note(f"The attached file {name} is damaged, or is not stored in the PDF.", gap=True)
     else:
         attach(name, data, sink)
 

@@ -83,7 +83,7 @@ def read(source: Source, kind: str, sink: Sink) -> None:
         raise
     with closing(document):
         if document.get_formtype() == pypdfium2.raw.FORMTYPE_XFA_FULL:
-            sink.note("The PDF is an XFA form, whose fields cannot be read. Ask for a copy printed to PDF.")
+            sink.note("The PDF is an XFA form, whose fields cannot be read. Ask for a copy printed to PDF.", gap=True)
         document.init_forms()
         damaged = _write_pages(document, source, sink)
         for index in range(document.count_attachments()):
@@ -200,16 +200,21 @@ def _write_notes(outcomes: _Outcomes, page_count: int, sink: Sink, *, can_ocr: b
             outcomes.layered,
             "The text of {} is an unseen layer on a picture, and may differ from it. `page` shows that.",
         ),
+    ):
+        if numbers:
+            sink.note(note.format(_pages(numbers)), gap=True)
+    for numbers, note in (
         (outcomes.with_hidden_text, "Text that is covered or otherwise not shown is left out on {}."),
         (outcomes.unchecked, "There is too much drawn on {} to tell whether all of its text shows."),
     ):
         if numbers:
-            sink.note(note.format(_pages(list(dict.fromkeys(numbers)))))
+            sink.note(note.format(_pages(numbers)))
     if len(outcomes.blank) == page_count:
         sink.note("Its pages are blank.")
 
 
 def _pages(numbers: list[int]) -> str:
+    numbers = list(dict.fromkeys(numbers))
     noun = "page" if len(numbers) == 1 else "pages"
     return f"{noun} {_named(numbers)}"
 

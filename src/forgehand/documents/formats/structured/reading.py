@@ -74,7 +74,7 @@ def _parsed(source: Source, kind: str) -> Writer | str:
 
 def _read_picture(source: Source, diagram: Writer | str, sink: Sink) -> None:
     if isinstance(diagram, str):
-        sink.note(f"The draw.io diagram in this image is left out. {diagram}")
+        sink.note(f"The draw.io diagram in this image is left out. {diagram}", gap=True)
     else:
         sink.note("The text is that of the draw.io diagram which the image holds.")
         diagram(sink)

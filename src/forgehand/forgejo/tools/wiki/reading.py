@@ -20,6 +20,7 @@ WIKI_PAGE = Resource(uris.REPO.template + "/wiki/{page_title}", body="content")
 
 # The forge sends no content for either, and nothing that distinguishes them.
 EMPTY_OR_HUGE = "The page is empty, or larger than the forge's API serves"
+NO_PAGE = "The wiki has no page, or is hidden from this user: the forge answers alike"
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,10 @@ async def page_titled(repo: Repo, title: str) -> RawWikiPage | None:
 async def fetch_page(repo: Repo, page_title: str) -> StoredPage:
     if page := await page_titled(repo, page_title.strip() or page_title):
         return StoredPage.of(page)
-    entry = entry_meant(page_title.strip(), await all_pages(repo), repo.full_name)
+    return await listed_page(repo, entry_meant(page_title.strip(), await all_pages(repo), repo.full_name))
+
+
+async def listed_page(repo: Repo, entry: RawWikiPage) -> StoredPage:
     # A page that was pushed with git may be found only by its file name.
     for address in (listed_address(entry), f"{entry.title}.md"):
         if found := await repo.find(RawWikiPage, "wiki", "page", address):
@@ -120,7 +124,7 @@ async def list_wiki_pages(repo: Repo, paging: Paging) -> Page[PageRow]:
     """List the titles of a repository's wiki pages."""
     # The forge's own pages and total count images and folders too.
     rows = [PageRow.of(page.title, page.last_commit) for page in await all_pages(repo)]
-    note = None if rows else "The wiki has no page, or is hidden from this user: the forge answers alike"
+    note = None if rows else NO_PAGE
     return replace(paging.slice_whole(rows), note=note)
 
 

@@ -54,7 +54,7 @@ class Holder:
 
     @classmethod
     def files_tab(cls, project: Project) -> Self:
-        files = partial(_project_files, project.redmine, project.id)
+        files = partial(project_files, project.redmine, project.id)
         return cls(f"The Files tab of {project.identifier}", "listProjectFiles", files)
 
     async def find(self, attachment_id: int) -> RawAttachment | None:
@@ -138,7 +138,7 @@ async def get_wiki_attachment(
 @operation(Effect.READ)
 async def list_project_files(project: ProjectRef, paging: OffsetPaging) -> Page[ProjectFile]:
     """List the downloads on a project's Files tab, its versions' included."""
-    files = await project.read(partial(_project_files, project.redmine))
+    files = await project.read(partial(project_files, project.redmine))
     return paging.slice_whole([ProjectFile.of(file) for file in files])
 
 
@@ -158,7 +158,7 @@ async def get_attachment_by_id(redmine: WholeRedmine, attachment_id: Id, options
     return await read_attached(redmine, await attachment_by_id(redmine, attachment_id), options)
 
 
-async def _project_files(redmine: Redmine, project_id: Segment) -> list[RawAttachment]:
+async def project_files(redmine: Redmine, project_id: Segment) -> list[RawAttachment]:
     return await redmine.get(list[RawAttachment], "projects", project_id, "files", key="files")
 
 
@@ -181,8 +181,12 @@ async def read_attached(redmine: Redmine, attachment: RawAttachment, options: Re
     return await read_document(redmine.call, remote_of(redmine, attachment), options, facts)
 
 
+def is_withheld(redmine: Redmine, file: RawAttachment) -> bool:
+    return redmine.call.reading.hides_outsiders and isinstance(name_of(file.author), Outsider)
+
+
 def _require_shown(redmine: Redmine, file: RawAttachment) -> None:
-    if redmine.call.reading.hides_outsiders and isinstance(name_of(file.author), Outsider):
+    if is_withheld(redmine, file):
         cause = f"Attachment {file.id} is an outsider's, and this server's --outsiders hide withholds it"
         raise Forbidden(cause, "Ask a person to read it")
 

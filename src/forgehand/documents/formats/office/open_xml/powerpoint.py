@@ -36,7 +36,7 @@ class _Presentation:
         for number, entry in enumerate(self.main.root.iterfind("{p}sldIdLst/{p}sldId"), 1):
             part = self.main.linked(get(entry, "{r}id"))
             if not part.entry:
-                self.sink.note(f"Slide {number} is missing from the file. Ask for a new copy.")
+                self.sink.note(f"Slide {number} is missing from the file. Ask for a new copy.", gap=True)
             if is_false(part.root, "show"):
                 hidden.append(f"slide {number}")
             title, content = self._slide(part)

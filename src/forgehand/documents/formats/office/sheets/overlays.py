@@ -32,7 +32,7 @@ class Overlays:
         part = self._book.linked(link_id)
         if part.entry:
             return part
-        self._sink.note(f"The file holds no cells for the sheet {sheet.name}.")
+        self._sink.note(f"The file holds no cells for the sheet {sheet.name}.", gap=True)
         return None
 
     def add(self, sheet: Sheet, part: Part, controls: Iterable[Element] = ()) -> None:

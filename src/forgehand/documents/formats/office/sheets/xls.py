@@ -90,7 +90,7 @@ class Workbook:
             try:
                 _SheetReader(self, sheet, self._is_old).read(in_xls(self._stream, start))
             except (struct.error, EOFError, IndexError):
-                self._sink.note(damaged(f"in the sheet {sheet.name}"))
+                self._sink.note(damaged(f"in the sheet {sheet.name}"), gap=True)
             if any(block.startswith("[Chart") for block in sheet.blocks):
                 self._sink.note("Of the charts in an XLS, only the titles are given. Ask for a copy as XLSX.")
             yield sheet

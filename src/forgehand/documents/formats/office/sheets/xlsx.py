@@ -101,7 +101,7 @@ class Workbook:
         except ValueError:
             return stored
         except IndexError:
-            self._sink.note("The file is damaged: the text of some cells is missing. Ask for a new copy.")
+            self._sink.note("The file is damaged: the text of some cells is missing. Ask for a new copy.", gap=True)
             return ""
         if kind == "b":
             return stored.strip() in TRUE

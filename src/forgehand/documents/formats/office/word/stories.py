@@ -101,7 +101,7 @@ class Story:
             return []
         imported = self._part.linked(get(element, "{r}id"))
         if not imported.entry:
-            self._document.sink.note("The document imports a file that it does not hold.")
+            self._document.sink.note("The document imports a file that it does not hold.", gap=True)
             return []
         self._document.has_text = True
         embedded.attach_entry(imported.package.archive, imported.entry, self._document.sink)

@@ -1,0 +1,1 @@
+"""Jobs that close an agent's loop."""

@@ -1,0 +1,1 @@
+"""Searches many files for one phrase."""
