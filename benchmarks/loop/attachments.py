@@ -1,11 +1,12 @@
 """A word in 200 attachments, and then another, which must come from the snapshot."""
 
 import re
-import time
 
 from benchmarks.contenders import Server
 from benchmarks.data import Writer
+from forgehand.sandbox.gitea import Account
 from tests.support.documents import docx_of, pdf_of, xlsx_of
+from tests.support.forge import SeededRepo
 from tests.support.redmine import Board, RedmineServer
 
 FILES, PER_ISSUE = 200, 4
@@ -33,17 +34,30 @@ def _file(write: Writer, number: int) -> tuple[str, bytes]:
     return f"file-{number}.{kind}", data
 
 
-async def word_in_attachments(ask: Server, redmine: RedmineServer) -> None:
+async def _search_twice(ask: Server, tool: str, place: dict) -> float:
+    """How many times as fast the second search is."""
+    seconds = []
+    for word, holders in WORDS.items():
+        before = ask.transcript.seconds
+        reply = await ask("call_read_tool", name=tool, arguments=place | {"query": word})
+        seconds.append(ask.transcript.seconds - before)
+        assert re.search(rf"searched_?[wW]hole: {FILES}\n", reply) and "[truncated" not in reply, reply
+        assert sorted(map(int, re.findall(rf"\tfile-(\d+)\..*{word}", reply))) == list(holders), reply
+    return seconds[0] / seconds[1]
+
+
+async def word_in_repository(ask: Server, me: Account) -> float:
+    write, repo = Writer(7), SeededRepo.create(me)
+    for first in range(0, FILES, PER_ISSUE):
+        index = repo.api("POST", "/issues", {"title": write.title()})["number"]
+        for number in range(first, first + PER_ISSUE):
+            repo.api("POST", f"/issues/{index}/assets", files={"attachment": _file(write, number)})
+    return await _search_twice(ask, "search_attachments", repo.address)
+
+
+async def word_in_project(ask: Server, redmine: RedmineServer) -> float:
     write, board = Writer(7), Board(redmine, redmine.add_project())
     for first in range(0, FILES, PER_ISSUE):
         uploads = [redmine.admin.upload(*_file(write, number)) for number in range(first, first + PER_ISSUE)]
         board.add(subject=write.title(), uploads=uploads)
-    seconds = []
-    for word, holders in WORDS.items():
-        began = time.perf_counter()
-        reply = await ask("call_read_tool", name="searchAttachments", arguments={"projectId": board.id, "query": word})
-        seconds.append(time.perf_counter() - began)
-        assert f"searchedWhole: {FILES}\n" in reply and "[truncated" not in reply, reply
-        assert sorted(map(int, re.findall(rf"\tfile-(\d+)\..*{word}", reply))) == list(holders), reply
-    cold, warm = seconds
-    assert cold >= 10 * warm, f"The first search took {cold:.1f} s, and the second {warm:.2f} s"
+    return await _search_twice(ask, "searchAttachments", {"projectId": board.id})

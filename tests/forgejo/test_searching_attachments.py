@@ -18,7 +18,7 @@ def files(repo):
     """The arguments that read each, by its name."""
     issue, comment, release = (Place.create(repo, kind) for kind in ("issue", "comment", "release"))
     repo.api("PATCH", f"/issues/{issue.address['index']}", {"state": "closed"})
-    logs = {f"{number}.log": "ok\nleaking pump" for number in range(7)}
+    logs = {f"{number}.log": "ok\nleaking pump" + " again" * 20 for number in range(7)}
     contents = [
         (issue, "report.pdf", pdf_of("Fine", "The LEAKING pump")),
         (issue, "other.txt", b"Nothing here"),

@@ -67,9 +67,8 @@ async def extract(place: Stored, *, ocr: bool, password: str | None = None) -> E
     name = place.remote.name
     limits = limits_of(place.call.settings)
     languages = "+".join(place.call.settings.ocr_languages)
-    folder = await in_thread(
-        partial(place.slot.made_by, password=password), limits, ocr, shutil.which("tesseract"), languages
-    )
+    tesseract = await place.call.cached("tesseract", partial(in_thread, shutil.which, "tesseract"))
+    folder = await in_thread(partial(place.slot.made_by, password=password), limits, ocr, tesseract, languages)
     work = partial(run_worker, file, name, limits=limits, ocr=ocr, languages=languages, password=password)
     folder = await place.make(folder, work)
     records = await in_thread(read_records, folder)

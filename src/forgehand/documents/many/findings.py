@@ -61,7 +61,7 @@ def _findings(call: Call, outcomes: Sequence[Outcome], total: int, not_listed: S
         searched_whole=sum(not outcome.missed for outcome in outcomes),
         matching=sum(bool(outcome.hits) for outcome in outcomes),
         note=" ".join(notes) or None,
-        not_listed="; ".join(not_listed) or None,
+        not_listed="; ".join(sorted(not_listed)) or None,
         hits=hits,
         skipped=[Skipped(cause, files) for cause, files in by_cause.items()],
         truncated=truncated,

@@ -31,13 +31,13 @@ class Wanted(Group):
     before_id: Annotated[Id | None, "Continues a search, with the attachments before this one"] = None
 
 
-async def search_files(call: Call, wanted: Wanted, list_files: Callable[[], Awaitable[Listing]]) -> Findings:
-    """`list_files` must ask the instance with the caller's own token, since the snapshot serves whoever asks."""
+async def search_files(call: Call, wanted: Wanted, fetch_listing: Callable[[], Awaitable[Listing]]) -> Findings:
+    """`fetch_listing` must ask the instance with the caller's own token, since the snapshot serves whoever asks."""
     phrase = Phrase.of(wanted.query)
     seconds = min(MOST_SECONDS, call.settings.deadline * _SHARE_OF_DEADLINE)
     began = time.monotonic()
     async with reporting(call, "Listing attachments") as stage:
-        listing = await list_files()
+        listing = await fetch_listing()
         by_id = {file.id: file for file in listing.files if not wanted.before_id or file.id < wanted.before_id}
         files = [by_id[file_id] for file_id in sorted(by_id, reverse=True)]
         # A slow listing must still leave each call the time to get further.

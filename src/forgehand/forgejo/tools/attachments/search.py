@@ -3,8 +3,9 @@
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from forgehand.core.errors import Forbidden, NotFound
+from forgehand.core.errors import Failure, Forbidden, NotFound
 from forgehand.core.operations import Effect, operation
+from forgehand.core.parallel import gather_limited
 from forgehand.core.replies import Outsider
 from forgehand.documents.many.findings import Findings
 from forgehand.documents.many.listing import WITHHELD, Listed, Listing, cause_of
@@ -35,13 +36,16 @@ async def _listing(repo: Repo) -> Listing:
         "comments": _add_comments,
         "releases": _add_releases,
     }
-    refusals = []
-    for name, add in places.items():
+
+    async def refusal_of(place: str) -> Failure | None:
         try:
-            await add(repo, listing)
+            await places[place](repo, listing)
         except (Forbidden, NotFound) as refusal:  # it may be switched off, or outside the token's scopes
-            refusals.append(refusal)
-            listing.not_listed.append(f"{name} ({cause_of(repo.call, refusal)})")
+            listing.not_listed.append(f"{place} ({cause_of(repo.call, refusal)})")
+            return refusal
+        return None
+
+    refusals = [refusal for refusal in await gather_limited(refusal_of, places) if refusal]
     if len(refusals) == len(places):
         raise refusals[0]
     return listing
@@ -50,14 +54,14 @@ async def _listing(repo: Repo) -> Listing:
 async def _add_issues(repo: Repo, listing: Listing) -> None:
     issues = await repo.get_all(RawIssue, "issues", state="all")
     for issue in issues:
-        listing.files += await _files_of(repo, issue, index=issue.number)
+        listing.files.extend(await _files_of(repo, issue, index=issue.number))
     if any(issue.pull_request for issue in issues):
         listing.not_listed.append("reviews (the API does not list their files)")
 
 
 async def _add_comments(repo: Repo, listing: Listing) -> None:
     for comment in await repo.get_all(RawComment, "issues", "comments"):
-        listing.files += await _files_of(repo, comment, comment_id=comment.id)
+        listing.files.extend(await _files_of(repo, comment, comment_id=comment.id))
 
 
 async def _add_releases(repo: Repo, listing: Listing) -> None:

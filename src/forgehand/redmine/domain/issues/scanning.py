@@ -33,9 +33,10 @@ def pages_for(total: int) -> int:
     return total // _STRIDE + 1
 
 
-def require_scannable(total: int) -> None:
-    if total > MOST_SCANNED:
-        cause = f"This needs {total:,} issues to be read, over the limit of {MOST_SCANNED:,}"
+def require_scannable(total: int, most: int | None = None) -> None:
+    most = most or MOST_SCANNED
+    if total > most:
+        cause = f"This needs {total:,} issues to be read, over the limit of {most:,}"
         raise Unsupported(cause, "Ask about fewer, or filter them with listIssues")
 
 
@@ -47,7 +48,9 @@ async def by_id(
     return {raw.id: view(raw) for raw in await lookups.with_is_closed(redmine, issues)}
 
 
-async def scan(redmine: Redmine, view: Callable[[RawIssue], Value], **filters: Any) -> list[Value]:
+async def scan(
+    redmine: Redmine, view: Callable[[RawIssue], Value], *, most: int | None = None, **filters: Any
+) -> list[Value]:
     """The `view` of each matching issue, once, in the order of ids. Nothing else of a page is kept.
 
     Offsets shift when an issue starts or stops matching meanwhile, even if `total_count` stays the same. So pages
@@ -61,7 +64,7 @@ async def scan(redmine: Redmine, view: Callable[[RawIssue], Value], **filters: A
         nonlocal total
         page = await redmine.get(_RawPage, "issues", sort="id", limit=PAGE_CAP, **filters, **position)
         total = page.total_count
-        require_scannable(max(total, len(found)))
+        require_scannable(max(total, len(found)), most)
         issues = await lookups.with_is_closed(redmine, page.issues)
         found.update((raw.id, view(raw)) for raw in issues)
         first = issues[0].id if issues else math.inf

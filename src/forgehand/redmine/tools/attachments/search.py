@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from forgehand.core.errors import Forbidden, NotFound
+from forgehand.core.errors import Forbidden, NotFound, Unsupported
 from forgehand.core.operations import Effect, operation
 from forgehand.core.parallel import both, gather_limited
 from forgehand.core.records import Record
@@ -52,7 +52,6 @@ class _Lister:
 
     async def of(self, root: Project) -> Listing:
         await both(self._try("issues", "listIssues", self._add_issues, root), self._add_projects(root))
-        self.listing.not_listed.sort()
         return self.listing
 
     async def _add_projects(self, root: Project) -> None:
@@ -84,12 +83,13 @@ class _Lister:
             self.listing.not_listed.append(f"{what} of {project.identifier} ({cause})")
 
     async def _add_issues(self, root: Project) -> None:
-        filters: dict[str, Any] = {"project_id": root.id, "status_id": "*"}
-        if await self.redmine.count_issues(**filters) > MOST_ISSUES:
-            filters["attachment"] = "*"
+        filters: dict[str, Any] = {"project_id": root.id, "status_id": "*", "include": "attachments"}
+        try:
+            issues = await scan(self.redmine, whole, most=MOST_ISSUES, **filters)
+        except Unsupported:
+            issues = await scan(self.redmine, whole, attachment="*", **filters)
             cause = f"there are over {MOST_ISSUES:,} issues"
             self.listing.not_listed.append(f"any file fields of issues that have no attachment ({cause})")
-        issues = await scan(self.redmine, whole, include="attachments", **filters)
         for issue, in_fields in zip(issues, await files_in_fields_of(self.redmine, issues), strict=True):
             self._add(issue.attachments + in_fields, issueId=issue.id)
 
