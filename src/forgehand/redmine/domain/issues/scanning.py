@@ -48,9 +48,11 @@ async def by_id(
     return {raw.id: view(raw) for raw in await lookups.with_is_closed(redmine, issues)}
 
 
-async def scan(
-    redmine: Redmine, view: Callable[[RawIssue], Value], *, most: int | None = None, **filters: Any
-) -> list[Value]:
+async def scan(redmine: Redmine, view: Callable[[RawIssue], Value], **filters: Any) -> list[Value]:
+    return await scan_up_to(MOST_SCANNED, redmine, view, **filters)
+
+
+async def scan_up_to(most: int, redmine: Redmine, view: Callable[[RawIssue], Value], **filters: Any) -> list[Value]:
     """The `view` of each matching issue, once, in the order of ids. Nothing else of a page is kept.
 
     Offsets shift when an issue starts or stops matching meanwhile, even if `total_count` stays the same. So pages

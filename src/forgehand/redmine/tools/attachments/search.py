@@ -15,7 +15,7 @@ from forgehand.documents.many.listing import WITHHELD, Listed, Listing, cause_of
 from forgehand.documents.many.searching import Wanted, search_files
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.issues.files import files_in_fields_of
-from forgehand.redmine.domain.issues.scanning import scan, whole
+from forgehand.redmine.domain.issues.scanning import scan, scan_up_to, whole
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.wiki import RawWikiPage, all_pages, follow_page
 from forgehand.redmine.records import RawAttachment
@@ -85,7 +85,7 @@ class _Lister:
     async def _add_issues(self, root: Project) -> None:
         filters: dict[str, Any] = {"project_id": root.id, "status_id": "*", "include": "attachments"}
         try:
-            issues = await scan(self.redmine, whole, most=MOST_ISSUES, **filters)
+            issues = await scan_up_to(MOST_ISSUES, self.redmine, whole, **filters)
         except Unsupported:
             issues = await scan(self.redmine, whole, attachment="*", **filters)
             cause = f"there are over {MOST_ISSUES:,} issues"
