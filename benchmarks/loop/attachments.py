@@ -2,7 +2,7 @@
 
 import re
 
-from benchmarks.contenders import Server
+from benchmarks.contenders import Server, Transcript
 from benchmarks.data import Writer
 from forgehand.sandbox.gitea import Account
 from tests.support.documents import docx_of, pdf_of, xlsx_of
@@ -34,30 +34,27 @@ def _file(write: Writer, number: int) -> tuple[str, bytes]:
     return f"file-{number}.{kind}", data
 
 
-async def _search_twice(ask: Server, tool: str, place: dict) -> float:
-    """How many times as fast the second search is."""
-    seconds = []
-    for word, holders in WORDS.items():
-        before = ask.transcript.seconds
+async def _search_twice(ask: Server, tool: str, place: dict) -> None:
+    """The second search gets a transcript of its own."""
+    for (word, holders), transcript in zip(WORDS.items(), (ask.transcript, Transcript()), strict=True):
+        ask.transcript = transcript
         reply = await ask("call_read_tool", name=tool, arguments=place | {"query": word})
-        seconds.append(ask.transcript.seconds - before)
         assert re.search(rf"searched_?[wW]hole: {FILES}\n", reply) and "[truncated" not in reply, reply
         assert sorted(map(int, re.findall(rf"\tfile-(\d+)\..*{word}", reply))) == list(holders), reply
-    return seconds[0] / seconds[1]
 
 
-async def word_in_repository(ask: Server, me: Account) -> float:
+async def word_in_repository(ask: Server, me: Account) -> None:
     write, repo = Writer(7), SeededRepo.create(me)
     for first in range(0, FILES, PER_ISSUE):
         index = repo.api("POST", "/issues", {"title": write.title()})["number"]
         for number in range(first, first + PER_ISSUE):
             repo.api("POST", f"/issues/{index}/assets", files={"attachment": _file(write, number)})
-    return await _search_twice(ask, "search_attachments", repo.address)
+    await _search_twice(ask, "search_attachments", repo.address)
 
 
-async def word_in_project(ask: Server, redmine: RedmineServer) -> float:
+async def word_in_project(ask: Server, redmine: RedmineServer) -> None:
     write, board = Writer(7), Board(redmine, redmine.add_project())
     for first in range(0, FILES, PER_ISSUE):
         uploads = [redmine.admin.upload(*_file(write, number)) for number in range(first, first + PER_ISSUE)]
         board.add(subject=write.title(), uploads=uploads)
-    return await _search_twice(ask, "searchAttachments", {"projectId": board.id})
+    await _search_twice(ask, "searchAttachments", {"projectId": board.id})
