@@ -15,9 +15,10 @@ test: .venv/dev  ## Everything, against a real Gitea and a real Redmine
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --quiet --every-write
 
 record: .venv/dev  ## Record anew what the named Forgejo or Redmine answers, for every run to play back
-	test -n "$$FORGEHAND_FORGE_BINARY$$FORGEHAND_TEST_REDMINE_ROOT"
+	test -n "$$FORGEHAND_FORGE_BINARY$$FORGEHAND_TEST_REDMINE_ROOT$$FORGEHAND_TEST_REDMINE_WITH_PLUGINS"
 	FORGEHAND_TEST_RECORD=1 $(BIN)/pytest --numprocesses 2 --quiet -m live \
-		$(if $(FORGEHAND_FORGE_BINARY),tests/differences/forge) $(if $(FORGEHAND_TEST_REDMINE_ROOT),tests/differences/redmine)
+		$(if $(FORGEHAND_FORGE_BINARY),tests/differences/forge) $(if $(FORGEHAND_TEST_REDMINE_ROOT),tests/differences/redmine) \
+		$(if $(FORGEHAND_TEST_REDMINE_WITH_PLUGINS),tests/differences/plugins)
 
 quick: lint  ## The checks that need no server
 	$(BIN)/pytest --quiet -m "not live"

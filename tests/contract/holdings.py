@@ -6,6 +6,7 @@ import re
 from functools import cache
 
 from forgehand.sandbox.gitea import Account
+from tests.support.redmine import WITH_PLUGINS
 
 _HISTORY = re.compile(r"(updated|created|closed|submitted|published|last)(_\w+)?|.*(url|_count|counter)|size|version")
 
@@ -80,6 +81,8 @@ def redmine_holdings(redmine, world):
         held["memberships"] = sorted(str(one | {"id": None}) for one in get(f"{home}/memberships")["memberships"])
         held["open"] = sorted(one["id"] for one in get(f"{home}/issues")["issues"])
         held["issues"] = [issue(number) for number in world.values["issueId"]]
+        if WITH_PLUGINS:
+            held["checklist"] = get(f"/issues/{world.calls['listChecklistItems']['issueId']}/checklists")
         titles = [page["title"] for page in get(f"{home}/wiki/index")["wiki_pages"]]
         pages = {title: get(f"{home}/wiki/{title}", include="attachments")["wiki_page"] for title in titles}
         held["wiki"] = {title: page | {"comments": None} for title, page in pages.items()}

@@ -3,6 +3,9 @@
 import secrets
 
 from tests.contract.world import LONG_TEXT, World, for_each
+from tests.support.redmine import WITH_PLUGINS, Board
+
+LACKING = [] if WITH_PLUGINS else ["listChecklistItems", "listIssueTemplates", "updateChecklistAndPoints"]
 
 _WITHOUT_AN_API = """
 project = Project.find(%(project)d)
@@ -62,6 +65,11 @@ def seeded_redmine(redmine):
         group = {"name": f"{title} {project['id']}", "user_ids": [manager.id, redmine.reporter.id]}
         group = redmine.admin.api("POST", "/groups", {"group": group})["group"]
         post(f"{home}/memberships", "membership", user_id=group["id"], role_ids=[redmine.roles["Reporter"]])
+    listed = issue() if WITH_PLUGINS else main  # an issue of its own, as members alone may read a checklist
+    if WITH_PLUGINS:
+        for name in ("First", "Second"):
+            Board(redmine, project).add_item(listed, name, is_done=name == "Second")
+            Board(redmine, project).add_template(name, description=LONG_TEXT)
     redmine.ruby(_WITHOUT_AN_API % {"project": project["id"], "issue": main})
     held = manager.api("GET", f"/issues/{main}", params={"include": "attachments,journals"})["issue"]
     page = manager.api("GET", f"{home}/wiki/Guide", params={"include": "attachments"})["wiki_page"]
@@ -87,6 +95,8 @@ def seeded_redmine(redmine):
         "roles": [["Reporter"]],
         "sort": ["subject:desc"],
         "hours": ["1h30"],
+        "untick": [["Second"]],
+        **for_each("tick remove", [["First"]]),
         "searchQuery": ["pump"],
         **for_each("name subject text filename title description", ["new"]),
     }
@@ -97,6 +107,8 @@ def seeded_redmine(redmine):
         **for_each("listTimeEntries listCustomFields", {"projectId": project["identifier"]}),
         "getWikiAttachment": {"attachmentId": page["attachments"][0]["id"]},
         "getProjectFile": {"attachmentId": manager.api("GET", f"{home}/files")["files"][0]["id"]},
+        "listChecklistItems": {"issueId": listed},
+        "updateChecklistAndPoints": {"issueId": listed, "add": ["new"]},
         "addMember": {"user": stranger.id},
         "addIssueWatcher": {"user": "me"},
         "createProject": {"name": "Fresh"},
@@ -120,4 +132,4 @@ def seeded_redmine(redmine):
         ("updateProject", "acceptLoss"): {"projectId": child["identifier"], "clear": ["parent"]},
     }
     home = project["identifier"]
-    return World("redmine", redmine.url, manager.key, home, values, calls, tokens, beyond, contexts=contexts)
+    return World("redmine", redmine.url, manager.key, home, values, calls, tokens, beyond, LACKING, contexts=contexts)

@@ -26,7 +26,7 @@ class World:
     calls: dict
     tokens: dict = field(default_factory=dict)  # for the tools that another user must call
     unconfinable: list = field(default_factory=list)  # tools that --allow refuses, even with `home` allowed
-    lacking: list = field(default_factory=list)  # reads that this version of the server has no API for
+    lacking: list = field(default_factory=list)  # tools that this server has no API for
     narrow_tokens: dict = field(default_factory=dict)  # for each token, one for repositories and issues alone
     contexts: dict = field(default_factory=dict)  # for a tool and an argument, the others beside which it counts
     answers: dict = field(default_factory=dict)

@@ -19,8 +19,9 @@ import pytest
 
 from forgehand.sandbox.gitea import free_port
 
-HOME = Path("/usr/share/redmine")
-DATABASE_SETTINGS = Path("etc/redmine/default/database.yml")
+WITH_PLUGINS = os.environ.get("FORGEHAND_TEST_REDMINE_WITH_PLUGINS")
+HOME = Path(WITH_PLUGINS or "/usr/share/redmine")
+DATABASE_SETTINGS = HOME / "config/database.yml" if WITH_PLUGINS else Path("etc/redmine/default/database.yml")
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,22 @@ class Board:
 
     def change(self, issue_id, **fields):
         self.site.admin.api("PUT", f"/issues/{issue_id}", {"issue": fields})
+
+    def add_item(self, issue_id, text, **fields):
+        """To the issue's checklist."""
+        item = {"checklist": {"subject": text, **fields}}
+        return self.site.admin.api("POST", f"/issues/{issue_id}/checklists", item)["checklist"]["id"]
+
+    def checklist(self, issue_id):
+        items = self.site.admin.api("GET", f"/issues/{issue_id}/checklists")["checklists"]
+        return [(item["subject"], item["is_done"]) for item in items]
+
+    def agile_data(self, issue_id):
+        return self.site.admin.api("GET", f"/issues/{issue_id}/agile_data")["agile_data"]
+
+    def add_template(self, title, **fields):
+        fields = {"project_id": self.id, "tracker_id": 1, "author_id": 1, "title": title, "enabled": True, **fields}
+        self.site.ruby(f"IssueTemplate.create!(JSON.parse({json.dumps(json.dumps(fields))})).id")
 
     def read(self, issue_id):
         return self.site.admin.api("GET", f"/issues/{issue_id}", params={"include": "journals,relations"})["issue"]

@@ -32,6 +32,14 @@ ActiveRecord::Base.transaction do
   Role.create!(name: 'Viewer', permissions: %i[view_issues])
 end
 
+# Where the plugins are installed, new projects have their modules. A Reporter may use none, and a Developer may tick.
+if Redmine::Plugin.installed?(:redmine_checklists)
+  Setting.default_projects_modules |= %w[agile issue_templates]
+  reading = %i[view_checklists view_agile_queries show_issue_templates]
+  Role.find_by!(name: 'Manager').add_permission!(*reading, :edit_checklists)
+  Role.find_by!(name: 'Developer').add_permission!(*reading, :done_checklists)
+end
+
 # A plugin that fills in what was left blank, so that no form is refused for it. A test turns it on.
 { Issue => { subject: 'Untitled' }, Version => { name: 'Untitled' }, TimeEntry => { hours: 1, activity_id: 9 },
   Project => { name: 'Untitled', identifier: 'untitled' } }.each do |model, defaults|

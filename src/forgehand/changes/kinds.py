@@ -28,6 +28,7 @@ from forgehand.forgejo.tools.webhooks.hooks import Hook
 from forgehand.forgejo.tools.wiki.undoing import WikiEdit
 from forgehand.redmine.tools.attachments.undoing import IssueAttachment, ProjectAttachment, WikiAttachment
 from forgehand.redmine.tools.groups import GroupSubject
+from forgehand.redmine.tools.issues.plugins.saving import ChecklistEntry, StoryPoints
 from forgehand.redmine.tools.issues.watchers import Watcher
 from forgehand.redmine.tools.issues.writes.notes import TicketNote
 from forgehand.redmine.tools.issues.writes.relations import RelationSubject
@@ -63,6 +64,8 @@ _SUBJECTS: list[type[Subject]] = [
     RepoSettings,
     Hook,
     CategoryRecord,
+    ChecklistEntry,
+    StoryPoints,
     GroupSubject,
     IssueAttachment,
     Membership,

@@ -70,6 +70,8 @@ def _of_issue(fields: Fields) -> Iterator[str]:
         yield "attachFileToIssue"
     if fields.get("watcher_user_ids"):
         yield "addIssueWatcher"
+    if fields.keys() & {"checklists_attributes", "agile_data_attributes"}:
+        yield "updateChecklistAndPoints"
 
 
 def _of_wiki_page(fields: Fields) -> Iterator[str]:

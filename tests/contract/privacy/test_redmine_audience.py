@@ -10,6 +10,7 @@ from forgehand.core.config.settings import Settings
 from forgehand.core.operations.declaration import Effect
 from forgehand.core.operations.index import all_tools
 from forgehand.core.privacy.store import PrivacyStore
+from tests.contract.redmine_world import LACKING
 from tests.contract.world import for_each
 
 READS = [tool for tool in all_tools() if tool.effect is Effect.READ and tool.backend and tool.backend.name == "redmine"]
@@ -17,6 +18,7 @@ IN_NO_PLACE = for_each("listPriorities listRoles listStatuses listTrackers", "sh
 ALWAYS_PRIVATE = for_each("getCurrentUser getUser getGroup listGroups", "users and groups are outside projects")
 ACROSS_PROJECTS = for_each("listProjects listQueries", "takes no project, so it shows other tests' too")
 WITH_OWN_FIELD = {"getProject": "the project's setting is also named public"}
+OF_PLUGINS = for_each("listChecklistItems listIssueTemplates", "roles decide, as tests/differences/plugins checks")
 NO_OUTSIDERS_TEXT = {
     **for_each("compareVersions getProjectSummary getWorkload", "shows only figures"),
     **for_each("getIssueChangeset listIssueChangesets", "only members commit"),
@@ -42,7 +44,7 @@ nil
 
 
 def each(*left_out):
-    tools = [tool for tool in READS if not any(tool.name in names for names in left_out)]
+    tools = [tool for tool in READS if not any(tool.name in names for names in (LACKING, *left_out))]
     return pytest.mark.parametrize("tool", tools, ids=lambda tool: tool.name)
 
 
@@ -72,7 +74,7 @@ def unmarked(record):
 
 
 def test_each_exemption_names_a_read():
-    exempt = [*IN_NO_PLACE, *ALWAYS_PRIVATE, *ACROSS_PROJECTS, *WITH_OWN_FIELD, *NO_OUTSIDERS_TEXT]
+    exempt = [*IN_NO_PLACE, *ALWAYS_PRIVATE, *ACROSS_PROJECTS, *WITH_OWN_FIELD, *NO_OUTSIDERS_TEXT, *OF_PLUGINS]
     assert set(exempt) <= {tool.name for tool in READS}
 
 
@@ -100,7 +102,7 @@ def _opened(redmine, redmine_world):
 
 @pytest.mark.usefixtures("_opened")
 class TestInPublic:
-    @each(IN_NO_PLACE, ALWAYS_PRIVATE, ACROSS_PROJECTS)
+    @each(IN_NO_PLACE, ALWAYS_PRIVATE, ACROSS_PROJECTS, OF_PLUGINS)
     async def test_a_read_says_public_once_and_marks_outsiders(self, connect, redmine, redmine_world, tool):
         agent = await connect(redmine=(redmine.url, redmine_world.token))
         text = await agent.text(tool.name, **call_of(redmine_world, tool))
@@ -114,7 +116,7 @@ class TestInPublic:
         reply = await agent.json(tool.name, **call_of(redmine_world, tool))
         assert reply["public"] is True and not unmarked(reply)
 
-    @each(IN_NO_PLACE, ALWAYS_PRIVATE, ACROSS_PROJECTS, NO_OUTSIDERS_TEXT)
+    @each(IN_NO_PLACE, ALWAYS_PRIVATE, ACROSS_PROJECTS, NO_OUTSIDERS_TEXT, OF_PLUGINS)
     async def test_a_read_can_withhold_all_of_an_outsiders_text(self, connect, redmine, redmine_world, tool):
         agent = await connect(redmine=(redmine.url, redmine_world.token), outsiders="hide")
         result = await agent.json_client.call_tool(tool.name, call_of(redmine_world, tool))

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.agent import next_call
 from tests.support.proxy import Answer
+from tests.support.redmine import WITH_PLUGINS, Board
 
 PARAGRAPH = "The export stops after the first page. " * 20
 
@@ -217,3 +218,17 @@ async def test_a_hidden_name_stays_an_id_but_an_outage_is_an_error(connect, prox
     assert "version: -id " in await agent.text("getIssue", issueId=story)
     front.on("GET", "/versions", Answer(503))
     assert (await agent.error("getIssue", issueId=story)).startswith("unavailable")
+
+
+@pytest.mark.skipif(bool(WITH_PLUGINS), reason="needs a Redmine without plugins")
+async def test_absent_plugins_are_asked_for_once_and_never_mentioned(connect, proxy, redmine, project):
+    board, front = Board(redmine, project), proxy(redmine.url)
+    issue = board.add()
+    agent = await connect(redmine=(front.url, redmine.manager.key))
+    await agent.json("getWorkload", projectId=board.id)
+    for _ in range(2):
+        assert not {"note", "checklist", "storyPoints"} & (await agent.json("getIssue", issueId=issue)).keys()
+    below = [request.path.split("/")[-1] for request in front.requests if request.path.startswith(f"/issues/{issue}/")]
+    assert sorted(below) == ["agile_data.json", "checklists.json"]
+    assert "does not have the Checklists" in await agent.error("updateChecklistAndPoints", issueId=issue, add=["A"])
+    assert "does not have the Issue Templates" in await agent.error("listIssueTemplates", projectId=board.id)

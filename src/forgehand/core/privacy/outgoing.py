@@ -23,6 +23,7 @@ user users add_users remove_users assignee assignees reviewers watchers roles
 approve_teams approve_users merge_teams merge_users push_teams push_users
 label labels add_labels remove_labels milestone version category reassign_to status priority tracker trackers activity
 modules events units reaction blocked_by blocks
+tick untick remove
 base branch head ref tag sha base_sha head_sha body_sha files.sha sha256 files.sha256 updated_on
 filepath from_path files.from_path comments.path glob page_title parent_title edits.old files.edits.old
 copy_from local_path files.copy_from files.local_path

@@ -136,6 +136,9 @@ class Audiences:
         roles = await self._built_in_roles()
         return roles is None or any(permission in role for role in roles)
 
+    async def outsiders_surely_may(self, permission: str) -> bool:
+        return any(permission in role for role in await self._built_in_roles() or [])
+
     async def restricted_fields(self, route: str, key: str, record: Mapping[str, Any]) -> Collection[int]:
         """The ids of a public record's custom fields that only some roles see: those that a visitor is not shown."""
         held = {field["id"] for field in record["custom_fields"]}

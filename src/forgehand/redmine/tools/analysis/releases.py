@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from forgehand.core.operations import Effect, OffsetPaging, Page, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.redmine.domain import lookups
+from forgehand.redmine.domain.plugins.story_points import Points
 from forgehand.redmine.records import RawEnumeration, RawVersion
 from forgehand.redmine.tools.analysis.survey import Facts, Survey, due_date_of, hours, tally
 
@@ -27,7 +28,9 @@ class Changelog:
     scope: str
     closed: int
     open: int
+    closed_story_points: int | None
     closed_by_tracker: dict[str, int]
+    note: str | None
     changes: Page[Change]
 
 
@@ -50,9 +53,11 @@ class ReleaseRisks:
     days_left: int | None
     open: int
     remaining_hours: float
+    open_story_points: int | None
     unestimated: int
     at_risk: int
     by_reason: dict[str, int]
+    note: str | None
     risks: Page[Risk]
 
 
@@ -67,11 +72,13 @@ class VersionFigures:
     overdue: int
     estimated_hours: float
     remaining_hours: float
+    story_points: int | None
+    open_story_points: int | None
     by_tracker: dict[str, int]
     by_status: dict[str, int]
 
     @classmethod
-    def of(cls, version: RawVersion, issues: list[Facts]) -> Self:
+    def of(cls, version: RawVersion, issues: list[Facts], points: Points) -> Self:
         closed = sum(issue.closed for issue in issues)
         return cls(
             name=version.name,
@@ -83,6 +90,8 @@ class VersionFigures:
             overdue=sum(issue.overdue for issue in issues),
             estimated_hours=hours(issue.estimated_hours for issue in issues),
             remaining_hours=hours(issue.remaining_hours for issue in issues),
+            story_points=points.total(issue.id for issue in issues),
+            open_story_points=points.total(issue.id for issue in issues if not issue.closed),
             by_tracker=tally(issue.tracker for issue in issues),
             by_status=tally(issue.status for issue in issues),
         )
@@ -91,6 +100,7 @@ class VersionFigures:
 @dataclass(frozen=True)
 class Comparison:
     scope: str
+    note: str | None
     versions: list[VersionFigures]
 
 
@@ -100,12 +110,15 @@ async def get_version_changelog(survey: Survey, version: str, paging: OffsetPagi
     found = await survey.version(version)
     closed = await survey.scan(status_id="closed", fixed_version_id=found.id)
     closed.sort(key=lambda issue: issue.tracker)
+    points = await _points_on_first_page(survey, closed, paging)
     return Changelog(
         version=found.name,
         scope=survey.scope(found),
         closed=len(closed),
         open=await survey.count(status_id="open", fixed_version_id=found.id),
+        closed_story_points=points.total(issue.id for issue in closed),
         closed_by_tracker=tally(issue.tracker for issue in closed),
+        note=points.note,
         changes=paging.slice_whole([Change(i.id, i.tracker, i.status, i.subject) for i in closed]),
     )
 
@@ -142,6 +155,7 @@ async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) 
             risks.append(
                 Risk(issue.id, reasons, issue.status, issue.priority, issue.assignee, issue.due_date, issue.subject)
             )
+    points = await _points_on_first_page(survey, issues, paging)
     return ReleaseRisks(
         version=found.name,
         scope=survey.scope(found),
@@ -149,9 +163,11 @@ async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) 
         days_left=(release - survey.today).days if release else None,
         open=len(issues),
         remaining_hours=hours(issue.remaining_hours for issue in issues),
+        open_story_points=points.total(issue.id for issue in issues),
         unestimated=sum(issue.estimated_hours is None for issue in issues),
         at_risk=len(risks),
         by_reason=tally(reason for risk in risks for reason in risk.reasons),
+        note=points.note,
         risks=paging.with_default_limit(50).slice(risks),
     )
 
@@ -160,13 +176,21 @@ async def get_release_risks(survey: Survey, version: str, paging: OffsetPaging) 
 async def compare_versions(
     survey: Survey, version: str, other_version: Annotated[str, "The version to compare it with"]
 ) -> Comparison:
-    """Compare two versions side by side: issues, progress and hours. Up to 20,000 issues in each."""
+    """Compare two versions side by side: issues, progress, hours and story points. Up to 20,000 issues in each."""
 
-    async def figures(found: RawVersion) -> VersionFigures:
-        return VersionFigures.of(found, await survey.scan_for_figures(status_id="*", fixed_version_id=found.id))
+    async def issues_of(found: RawVersion) -> list[Facts]:
+        return await survey.scan_for_figures(status_id="*", fixed_version_id=found.id)
 
     both = [await survey.version(version), await survey.version(other_version)]
-    return Comparison(survey.scope(*both), await gather_limited(figures, both))
+    first, second = await gather_limited(issues_of, both)
+    points = await survey.points(first + second)
+    figures = [VersionFigures.of(both[0], first, points), VersionFigures.of(both[1], second, points)]
+    return Comparison(survey.scope(*both), points.note, figures)
+
+
+async def _points_on_first_page(survey: Survey, issues: list[Facts], paging: OffsetPaging) -> Points:
+    """They cost a request for each issue."""
+    return Points() if paging.offset else await survey.points(issues)
 
 
 def _above_default(priorities: list[RawEnumeration]) -> set[str]:

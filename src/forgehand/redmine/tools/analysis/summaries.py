@@ -14,6 +14,7 @@ from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import end_of
 from forgehand.redmine.domain.issues.scanning import MOST_SCANNED, pages_for
+from forgehand.redmine.domain.plugins.story_points import Points
 from forgehand.redmine.records import RawIssue, RawNamed, RawStatus, name_of
 from forgehand.redmine.tools.analysis.survey import Facts, Survey, hours, tally
 
@@ -60,9 +61,10 @@ class Load:
     unestimated: int
     estimated_hours: float
     remaining_hours: float
+    story_points: int | None
 
     @classmethod
-    def of(cls, issues: list[Facts]) -> Self:
+    def of(cls, issues: list[Facts], points: Points) -> Self:
         return cls(
             assignee=issues[0].assignee or "(unassigned)",
             assignee_id=issues[0].assignee_id,
@@ -71,6 +73,7 @@ class Load:
             unestimated=sum(issue.estimated_hours is None for issue in issues),
             estimated_hours=hours(issue.estimated_hours for issue in issues),
             remaining_hours=hours(issue.remaining_hours for issue in issues),
+            story_points=points.total(issue.id for issue in issues),
         )
 
 
@@ -108,11 +111,14 @@ async def get_workload(survey: Survey, paging: OffsetPaging, version: str | None
     """
     versions = [await survey.version(version)] if version else []
     version_id = versions[0].id if versions else None
+    issues = await survey.scan_for_figures(status_id="open", fixed_version_id=version_id)
+    points = await survey.points(issues)
     by_assignee = defaultdict(list)
-    for issue in await survey.scan_for_figures(status_id="open", fixed_version_id=version_id):
+    for issue in issues:
         by_assignee[issue.assignee_id].append(issue)
-    loads = sorted(map(Load.of, by_assignee.values()), key=lambda load: (-load.open, load.assignee_id or 0))
-    return replace(paging.slice_whole(loads), note=survey.scope(*versions))
+    loads = [Load.of(theirs, points) for theirs in by_assignee.values()]
+    loads.sort(key=lambda load: (-load.open, load.assignee_id or 0))
+    return replace(paging.slice_whole(loads), note=". ".join(filter(None, [survey.scope(*versions), points.note])))
 
 
 @operation(Effect.READ, words="tickets old abandoned idle", includes=("listIssues",))

@@ -12,6 +12,7 @@ from forgehand.core.writes import Fields
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import today
 from forgehand.redmine.domain.issues import scanning
+from forgehand.redmine.domain.plugins.story_points import Points, points_in
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.records import RawIssue, RawVersion, id_of, name_of
 
@@ -19,6 +20,7 @@ from forgehand.redmine.records import RawIssue, RawVersion, id_of, name_of
 @dataclass(frozen=True, slots=True)
 class Facts:
     id: int
+    project_id: int
     subject: str
     tracker: str
     status: str
@@ -68,11 +70,15 @@ class Survey(Group):
         """For a reply that shows no subject."""
         return await scanning.scan(self.project.redmine.unshown, self.facts, **self.filters, **filters)
 
+    async def points(self, issues: Iterable[Facts]) -> Points:
+        return await points_in(self.project, {issue.id: issue.project_id for issue in issues})
+
     def facts(self, raw: RawIssue) -> Facts:
         closed = bool(raw.status.is_closed)
         due_date = due_date_of(raw)
         return Facts(
             id=raw.id,
+            project_id=raw.project.id,
             subject=raw.subject,
             tracker=raw.tracker.name,
             status=raw.status.name,

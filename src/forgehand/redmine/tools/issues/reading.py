@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self, TypeVar
 from forgehand.core import names
 from forgehand.core.operations import Effect, Offset, OffsetPaging, Page, Resource, Text, json_only, operation
 from forgehand.core.operations.paging import MOST_ITEMS
+from forgehand.core.parallel import both
 from forgehand.core.replies import Continuation, Outsider
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.domain import lookups
@@ -19,6 +20,7 @@ from forgehand.redmine.domain.issues.files import AttachedFile, with_all_files
 from forgehand.redmine.records import RawCustomValue, name_of, names_of
 from forgehand.redmine.tools.issues.history.changesets import Changeset, changesets_of
 from forgehand.redmine.tools.issues.history.journals import Journal, in_order, journals_of
+from forgehand.redmine.tools.issues.plugins.reading import ChecklistItem, PluginAnswers
 from forgehand.redmine.tools.issues.relations import LinkedIssue, Relation, parent_and_relations, subtasks_of
 from forgehand.redmine.tools.issues.writes.saving import description_of
 
@@ -66,11 +68,14 @@ class Issue:
     done_ratio: int | None
     estimated_hours: float | None
     spent_hours: float | None
+    story_points: int | None
     watchers: list[str]
     created_on: datetime
     updated_on: str  # to the second, as Redmine wrote it, so that a write can be guarded by it
     custom_fields: dict[str, Any]
+    note: str | None  # on what could not be read
     description: Text
+    checklist: Page[ChecklistItem] | None
     long_fields: list[LongField]  # the custom fields that may have to be cut
     attachments: Page[AttachedFile]
     subtasks: Page[LinkedIssue]
@@ -84,7 +89,8 @@ class Issue:
 async def get_issue(ref: IssueRef) -> Issue:
     """Read a whole issue: fields, history, relations, subtasks, commits, attachment ids and allowed statuses."""
     redmine = ref.redmine
-    (raw,) = await lookups.with_is_closed(redmine, [await ref.read(*_EVERYTHING)])
+    raw, plugins = await both(ref.read(*_EVERYTHING), PluginAnswers.about(ref))
+    (raw,) = await lookups.with_is_closed(redmine, [raw])
     labels = await find_labels(redmine, "issue", [raw])
     attachments = raw.attachments + await files_in_fields(redmine, raw)
     redmine.seen.note(description_of(ref.id), raw.description)
@@ -92,10 +98,11 @@ async def get_issue(ref: IssueRef) -> Issue:
     def rest(tool: str) -> Continuation:
         return redmine.continuation(tool, issueId=ref.id)
 
-    journals, (parent, relations), subtasks = await asyncio.gather(
+    journals, (parent, relations), subtasks, additions = await asyncio.gather(
         journals_of(redmine, raw, in_order(raw)),
         parent_and_relations(redmine, raw),
         subtasks_of(redmine, raw, OffsetPaging(rest("listSubtasks"), default_limit=PAGE_CAP)),
+        plugins.additions_to(raw),
     )
     long_fields = [field for field in raw.custom_fields if len(str(field.value)) > LONGEST_PLAIN_FIELD]
     short_fields = [field for field in raw.custom_fields if field not in long_fields]
@@ -120,11 +127,14 @@ async def get_issue(ref: IssueRef) -> Issue:
         done_ratio=raw.done_ratio or None,
         estimated_hours=raw.estimated_hours,
         spent_hours=raw.spent_hours or None,
+        story_points=additions.story_points,
         watchers=names_of(raw.watchers or []),
         created_on=raw.created_on,
         updated_on=instant(raw.updated_on),
         custom_fields=labels.filled(short_fields),
+        note=additions.note,
         description=Text.window(raw.description, rest("getIssueField")),
+        checklist=additions.checklist,
         long_fields=[LongField.of(field, labels, rest("getIssueField")) for field in long_fields],
         attachments=_newest(AttachedFile.all_of(attachments), rest("listIssueAttachments")),
         subtasks=subtasks,

@@ -28,6 +28,7 @@ from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.uploads import AttachedFile, NewFile, Sent, attached, send_files
 from forgehand.redmine.records import RawIssue, id_of
+from forgehand.redmine.tools.issues.plugins.reading import not_copied
 from forgehand.redmine.tools.issues.relations import count_subtasks
 from forgehand.redmine.tools.issues.writes import copies, new_private
 from forgehand.redmine.tools.issues.writes.saving import Guard, save
@@ -166,7 +167,7 @@ async def copy_issue(
     return IssueCopy(
         id=copy.id,
         unlike_original=unlike,
-        not_copied=lost,
+        not_copied=lost + await not_copied(ref, copy.id),
         attachments=counts["attachments"] or None,
         subtasks=counts["subtasks"] or None,
         linked=any(relation.relation_type == "copied_to" for relation in copy.relations),

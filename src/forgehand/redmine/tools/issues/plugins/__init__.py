@@ -1,0 +1,1 @@
+"""Checklists, story points and issue templates, which plugins add to issues."""
