@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.contract.privacy.test_redmine_audience import remembered
+from tests.differences.recorded_redmine import recorded_site
 from tests.support.proxy import Answer
-from tests.support.recorded_redmine import recorded_site
 from tests.support.recordings import sources
 from tests.support.redmine import WITH_PLUGINS, Board
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.recorded_redmine import recorded_site
+from tests.differences.recorded_redmine import recorded_site
 from tests.support.recordings import sources
 
 RECORDED = Path(__file__).parent / "recorded"

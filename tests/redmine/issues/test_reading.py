@@ -99,7 +99,7 @@ async def test_every_look_up_is_sent_in_the_third_round(connect, proxy, redmine,
     front = proxy(redmine.url)
     agent = await connect(redmine=(front.url, redmine.reporter.key))
     await agent.text("getIssue", issueId=story)
-    together = threading.Barrier(len(front.requests) - 3, timeout=30)
+    together = threading.Barrier(len(front.requests) - 5, timeout=30)  # the first round also asks two plugins
     assert together.parties > 3
 
     def once_all_have_come(request):
