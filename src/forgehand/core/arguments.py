@@ -11,6 +11,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -42,6 +43,13 @@ class Verbatim:
     """Marks text in which `""` is the empty text rather than a missing argument."""
 
 
+class Dated(Enum):
+    """Marks an argument in which `today` is a day, and says what kind of value it is compared with."""
+
+    DATE = "date"  # such as a due date
+    TIME = "time"  # such as when something was created
+
+
 Content = Annotated[str, Verbatim]
 Id = Annotated[int, Range(1)]
 Offset = Annotated[int, Range(0)]
@@ -52,6 +60,7 @@ class Shape:
     schema: Schema
     parse: Callable[[Any], Any]
     verbatim: bool = False
+    dated: Dated | None = None
 
 
 @dataclass(frozen=True)
@@ -170,6 +179,8 @@ def _annotated(hint: Any, notes: Sequence[Any], camel: bool) -> Shape:
             shape = _bounded(shape, note)
         elif note is Verbatim:
             shape = dataclasses.replace(shape, verbatim=True)
+        elif isinstance(note, Dated):
+            shape = dataclasses.replace(shape, dated=note)
     return shape
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated
 
-from forgehand.core.arguments import ParsedBy
+from forgehand.core.arguments import Dated, ParsedBy
 
 # Not the calendar module's names, which follow the locale.
 _MONTHS = "january february march april may june july august september october november december"
@@ -17,12 +17,24 @@ _SPAN = re.compile(
     rf"(?:{_AMOUNT} ?(?:(m(?:in(?:ute)?s?)?),? ?|$))?"
     r"(?:(\d{1,7}) ?s(?:ec(?:ond)?s?)?)?"
 )
+_DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_RELATIVE_DAY = re.compile(rf"\b({'|'.join(_DAYS_AHEAD)})\b", re.IGNORECASE | re.ASCII)
+
+
+def has_relative_day(typed: object) -> bool:
+    return isinstance(typed, str) and bool(_RELATIVE_DAY.search(typed))
+
+
+def with_dates(typed: str, today: date | None = None) -> str:
+    """The text with a date in place of each `today`, `yesterday` and `tomorrow`. By default, days are UTC's."""
+    day = today or datetime.now(UTC).date()
+    return _RELATIVE_DAY.sub(lambda word: str(day + timedelta(_DAYS_AHEAD[word[0].lower()])), typed)
 
 
 def parse_day(typed: str) -> date:
     if re.search(r"[<>!~*≤≥]|\.\.", typed):  # which would otherwise pass for separators
         raise ValueError("must be one date, written YYYY-MM-DD, and not a range")
-    text = re.sub(r"[T ]\d\d?:\d\d.*", "", typed.strip(), flags=re.IGNORECASE).lower()
+    text = re.sub(r"[T ]\d\d?:\d\d.*", "", with_dates(typed).strip(), flags=re.IGNORECASE).lower()
     readings = set()
     for year, month, day in _readings(text):
         with suppress(ValueError):
@@ -30,7 +42,7 @@ def parse_day(typed: str) -> date:
     if len(readings) > 1:
         raise ValueError(f"must be written YYYY-MM-DD: it could be {' or '.join(map(str, sorted(readings)))}")
     if not readings:
-        raise ValueError("must be a date, written YYYY-MM-DD")
+        raise ValueError("must be a date, written YYYY-MM-DD, or today, yesterday or tomorrow")
     return readings.pop()
 
 
@@ -62,7 +74,7 @@ def _months_named(words: list[str]) -> list[int]:
 
 def parse_moment(typed: str) -> datetime:
     """A time with no zone is UTC, as in every reply. A date without a time means the start of that day."""
-    text = re.sub(r"\s*UTC$", "Z", typed.strip().upper())
+    text = re.sub(r"\s*UTC$", "Z", with_dates(typed).strip().upper())
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -151,9 +163,9 @@ def _optional_day(typed: str) -> date | None:
     return parse_day(typed)
 
 
-Day = Annotated[date, ParsedBy(parse_day), "YYYY-MM-DD"]
-Days = Annotated[DayRange, ParsedBy(parse_day_range)]
-DayOrMoment = Annotated[date, ParsedBy(parse_day_or_moment)]
-Moment = Annotated[datetime, ParsedBy(parse_moment)]
-End = Annotated[datetime, ParsedBy(parse_end)]
+Day = Annotated[date, ParsedBy(parse_day), Dated.DATE, "YYYY-MM-DD"]
+Days = Annotated[DayRange, ParsedBy(parse_day_range), Dated.TIME]
+DayOrMoment = Annotated[date, ParsedBy(parse_day_or_moment), Dated.TIME]
+Moment = Annotated[datetime, ParsedBy(parse_moment), Dated.TIME]
+End = Annotated[datetime, ParsedBy(parse_end), Dated.TIME]
 Span = Annotated[timedelta, ParsedBy(parse_span), "1h30 or 1.5"]

@@ -2,10 +2,12 @@
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from typing import Any
 
-from forgehand.core.arguments import given_arguments, parse_arguments
-from forgehand.core.config.instances import BACKENDS
+from forgehand.core.arguments import Dated, given_arguments, parse_arguments
+from forgehand.core.config.instances import BACKENDS, REDMINE
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, Held, InvalidInput, OutcomeUnknown, Unavailable
 from forgehand.core.http.responses import CHECK_BEFORE_RESENDING
@@ -16,7 +18,7 @@ from forgehand.core.names import spelling
 from forgehand.core.operations.call import Call, Caller
 from forgehand.core.operations.deadlines import Deadlines
 from forgehand.core.operations.declaration import Effect
-from forgehand.core.operations.index import CATALOG, Operation
+from forgehand.core.operations.index import CATALOG, Operation, internal_operation
 from forgehand.core.operations.rates import CallRates
 from forgehand.core.operations.registry import Registry
 from forgehand.core.operations.remembering import give_back_approvals, remember
@@ -30,6 +32,7 @@ from forgehand.core.replies.leaving_out import without_denied
 from forgehand.core.replies.marking import with_marks, without_escapes
 from forgehand.core.replies.text_form import as_own_block
 from forgehand.core.shares import Claimant, on_behalf_of
+from forgehand.core.times import has_relative_day, with_dates
 
 
 class Dispatcher:
@@ -114,14 +117,14 @@ class Dispatcher:
     async def _call(self, tool: Operation, arguments: Mapping[str, Any], caller: Caller, entry: Entry) -> Reply:
         entry.operation = tool.name
         self._rates.count(caller)
-        call = self._begin(tool, arguments, caller)
+        call = await self._with_dates(self._begin(tool, arguments, caller))
         while True:
             async with self._reporting_failures(call):
                 data = await self._perform(call)
                 if not isinstance(data, Delegation):
                     return await self._reply(call, data, with_json=tool.output_schema is not None)
             entry.operation = self.registry.tool(data.tool).name
-            call = self._pass_on(data, caller)
+            call = await self._pass_on(data, caller)
 
     async def _read(self, operation: Operation, variables: Mapping[str, str], caller: Caller) -> Contents:
         self._rates.count(caller)
@@ -160,15 +163,34 @@ class Dispatcher:
         reading = Reading(hides_outsiders=self.settings.outsiders == "hide")
         return Call(operation, given, caller, self.settings, self.shared, reading=reading)
 
-    def _pass_on(self, wanted: Delegation, caller: Caller) -> Call:
+    async def _with_dates(self, call: Call) -> Call:
+        """Puts dates in place of words such as `today`, so that the call's later pages mean the same days too."""
+        arguments = dict(call.arguments)
+        for parameter in call.operation.parameters:
+            typed = arguments.get(parameter.wire_name, "")
+            if parameter.shape.dated and has_relative_day(typed):
+                arguments[parameter.wire_name] = with_dates(typed, await self._today(call, parameter.shape.dated))
+        return replace(call, arguments=arguments)
+
+    async def _today(self, call: Call, dated: Dated) -> date:
+        if call.operation.backend is not REDMINE:
+            return datetime.now(UTC).date()
+        arguments = {"instance": call.arguments.get("instance"), "forTimes": dated is Dated.TIME}
+        asking = Call(internal_operation("callersDay"), arguments, call.caller, self.settings, self.shared)
+        async with self._reporting_failures(asking):
+            day: date = await self._perform(asking)
+        return day
+
+    async def _pass_on(self, wanted: Delegation, caller: Caller) -> Call:
         """Runs the call that another one delegates to. The caller may never have seen that tool's schema."""
         operation = self.registry.tool(wanted.tool)
         try:
-            parse_arguments(operation.parameters, wanted.arguments)
+            call = await self._with_dates(self._begin(operation, wanted.arguments, caller))
+            parse_arguments(operation.parameters, call.arguments)
         except InvalidInput as wrong:
             wrong.next_step += f". {operation.name} takes {compact_json(operation.input_schema)}"
             raise
-        return self._begin(operation, wanted.arguments, caller)
+        return call
 
     async def _perform(self, call: Call) -> Any:
         values = parse_arguments(call.operation.parameters, call.arguments)

@@ -38,7 +38,7 @@ def local_day(call: Call) -> date | None:
 
 async def today(redmine: Redmine) -> date:
     """Today's date by the clock of the caller's machine, or else by their Redmine account's time zone."""
-    return local_day(redmine.call) or await redmine.cached("today", lambda: _day_of_account(redmine))
+    return local_day(redmine.call) or await redmine.cached("today", lambda: day_of_account(redmine))
 
 
 def instant(moment: datetime) -> str:
@@ -66,7 +66,7 @@ async def latest_end(redmine: Redmine, day: date) -> datetime:
     return min(moments)
 
 
-async def _day_of_account(redmine: Redmine) -> date:
+async def day_of_account(redmine: Redmine) -> date:
     """A filter for "so many days ago" counts from the account's day. It needs no page, but an issue with a date."""
     now = datetime.now(UTC)
     for field, day_of in _DAYS.items():

@@ -11,12 +11,13 @@ from forgehand.core.http.connection import Segment
 from forgehand.core.names import Choice, resolve, resolve_each
 from forgehand.core.operations import Risk
 from forgehand.core.records import Empty, Record
-from forgehand.core.times import parse_day
+from forgehand.core.times import has_relative_day, parse_day, with_dates
 from forgehand.core.writes import Fields
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups, web
 from forgehand.redmine.domain.custom_fields.known import KnownField, resolve_field
 from forgehand.redmine.domain.custom_fields.labels import HasCustomFields, values_of
+from forgehand.redmine.domain.days import today
 from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.web import CustomField
 from forgehand.redmine.records import RawCustomValue
@@ -171,8 +172,15 @@ async def stored_as(redmine: Redmine, project_id: int | None, field: CustomField
         if field.format in WITH_CHOICES:
             values += await _chosen(redmine, project_id, field, text)
         else:
-            values.append(_plain(field, text))
+            values.append(_plain(field, await with_callers_dates(redmine, field, text)))
     return list(dict.fromkeys(values))
+
+
+async def with_callers_dates(redmine: Redmine, field: CustomField, text: str) -> str:
+    """Only in a date field is `today` a day. Elsewhere it is a word."""
+    if field.format == "date" and has_relative_day(text):
+        return with_dates(text, await today(redmine))
+    return text
 
 
 def _as_text(field: CustomField, item: object) -> str:

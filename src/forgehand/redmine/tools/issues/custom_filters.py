@@ -10,7 +10,7 @@ from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import web
 from forgehand.redmine.domain.custom_fields.known import fields_lately_seen, resolve_field
 from forgehand.redmine.domain.custom_fields.unlabelled import matched_to_stored
-from forgehand.redmine.domain.custom_fields.values import WITH_CHOICES, stored_as
+from forgehand.redmine.domain.custom_fields.values import WITH_CHOICES, stored_as, with_callers_dates
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.web import CustomField
 from forgehand.redmine.tools.issues.query import UNSET, Filter, ordered
@@ -34,7 +34,7 @@ async def by_custom_fields(redmine: Redmine, project: Project | None, typed: dic
 async def _by_field(redmine: Redmine, project_id: int | None, field: CustomField, wanted: Any) -> Filter:
     if isinstance(wanted, str) and _RANGE_SIGNS.search(wanted):
         if field.format == "date":
-            return _by_days(field, wanted)
+            return _by_days(field, await with_callers_dates(redmine, field, wanted))
         if field.format in ("int", "float"):
             return _by_numbers(field, wanted)
     if _is_negated(field, wanted):

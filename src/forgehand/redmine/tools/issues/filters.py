@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Annotated, Any
 
-from forgehand.core.arguments import camel_case
+from forgehand.core.arguments import Dated, camel_case
 from forgehand.core.errors import Forbidden, InvalidInput, looking_up
 from forgehand.core.operations import Group
 from forgehand.core.times import DayOrMoment, DayRange, Days
@@ -42,7 +42,7 @@ class IssueFilters(Group):
     updated_since: DayOrMoment | None = None
     created_on: Annotated[Days | None, "Days, as are the next: 2026-01-05..2026-01-09, >2026-01-05, none"] = None
     closed_on: Days | None = None
-    due_date: Days | None = None
+    due_date: Annotated[Days | None, Dated.DATE] = None
     custom_fields: Annotated[dict[str, Any] | None, "{name: value}"] = None
 
     @property
