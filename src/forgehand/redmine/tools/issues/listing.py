@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from forgehand.core.arguments import camel_case
 from forgehand.core.errors import InvalidInput
@@ -19,11 +19,13 @@ from forgehand.redmine.domain.issues.scanning import whole
 from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.domain.web import UNKNOWN, Unknown
 from forgehand.redmine.domain.zones import Zone, zone_of
-from forgehand.redmine.records import RawIssue, RawQuery, name_of
+from forgehand.redmine.records import RawIssue, RawQuery, id_of, name_of
 from forgehand.redmine.tools.issues.filters import IssueFilters
 from forgehand.redmine.tools.issues.query import Filter, as_query, refuse_ignored
 from forgehand.redmine.tools.issues.search import terms_of
 from forgehand.redmine.tools.issues.sorting import parse_sort
+
+Value = TypeVar("Value")
 
 _SHAREABLE = ("project", "tracker", "status", "closed", "priority", "assignee", "version")
 # Shown as dates in the caller's zone, or in full if the zone is unknown.
@@ -41,15 +43,24 @@ class IssueRow:
     priority: str | None
     assignee: str | None
     version: str | None
+    author: str | None
+    category: str | None
+    parent_id: int | None
     created_on: str | None
     updated_on: str | None
     closed_on: str | None
+    start_date: str | None
     due_date: str | None
+    done_ratio: int | None
+    estimated_hours: float | None
     closed: bool | None
 
     @classmethod
     def of(cls, raw: RawIssue, asked_about: str, zone: Zone | Unknown) -> Self:
-        """A date costs as many tokens as half a subject, so a row has only the dates named in `asked_about`."""
+        """A date costs as many tokens as half a subject, so a row has rarer fields only if they are `asked_about`."""
+
+        def if_asked(field: str, value: Value) -> Value | None:
+            return value if field in asked_about else None
 
         def day(field: str, moment: datetime | None) -> str | None:
             if field not in asked_about or moment is None:
@@ -67,10 +78,16 @@ class IssueRow:
             priority=name_of(raw.priority),
             assignee=name_of(raw.assigned_to),
             version=name_of(raw.fixed_version),
+            author=if_asked("author", name_of(raw.author)),
+            category=if_asked("category", name_of(raw.category)),
+            parent_id=if_asked("parent", id_of(raw.parent)),
             created_on=day("created_on", raw.created_on),
             updated_on=day("updated_on", raw.updated_on),
             closed_on=day("closed_on", raw.closed_on),
-            due_date=raw.due_date if "due_date" in asked_about else None,
+            start_date=if_asked("start_date", raw.start_date),
+            due_date=if_asked("due_date", raw.due_date),
+            done_ratio=if_asked("done_ratio", raw.done_ratio),
+            estimated_hours=if_asked("estimated_hours", raw.estimated_hours),
             closed=raw.status.is_closed or None,
         )
 
