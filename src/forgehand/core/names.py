@@ -27,6 +27,10 @@ class Choice:
     name: str
 
 
+class UnknownName(InvalidInput):
+    """Nothing has that name."""
+
+
 Entry = TypeVar("Entry", bound=Named)
 
 MOST_TERMS = 30
@@ -81,7 +85,7 @@ def resolve(noun: str, wanted: str, entries: Sequence[Entry], *, by_id: bool = T
         if matches:
             ids = ", ".join(f"{entry.name} (id {entry.id})" for entry in matches)
             raise InvalidInput(f"More than one {noun} is named {text!r}", f"Pass the id of one: {ids}")
-    raise InvalidInput(f"There is no {noun} {text!r}", _candidates(text, [entry.name for entry in entries]))
+    raise UnknownName(f"There is no {noun} {text!r}", _candidates(text, [entry.name for entry in entries]))
 
 
 def resolve_name(noun: str, wanted: str, known: Iterable[str]) -> str:

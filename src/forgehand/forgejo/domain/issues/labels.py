@@ -7,7 +7,8 @@ from itertools import chain
 from typing import Self
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
-from forgehand.core.names import resolve_each
+from forgehand.core.names import UnknownName, resolve_each
+from forgehand.core.operations import Call, Effect
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.records import RawIssue, RawLabel
 
@@ -22,8 +23,16 @@ def exclusive_scope(label: RawLabel) -> str | None:
     return scope if label.exclusive and scope and rest else None
 
 
+def offer_to_create(call: Call, miss: InvalidInput) -> None:
+    """Names `create_label` in the error for an unknown label, unless that tool is switched off."""
+    is_on = "create_label" not in call.denials and call.settings.access != Effect.READ.access
+    if is_on and isinstance(miss, UnknownName):
+        miss.next_step += ". create_label makes a new one"
+
+
 @dataclass(frozen=True)
 class UsableLabels:
+    call: Call
     own: list[RawLabel]
     inherited: list[RawLabel]
     refusal: str | None = None  # why the organisation's labels could not be read
@@ -43,7 +52,7 @@ class UsableLabels:
         own, (inherited, refusal) = await asyncio.gather(repo.get_all(RawLabel, "labels"), of_organisation())
         if refusal:
             inherited = await _inherited_on_issues(repo, wanted, own)
-        return cls(own, inherited, refusal)
+        return cls(repo.call, own, inherited, refusal)
 
     @property
     def all(self) -> list[RawLabel]:
@@ -55,6 +64,7 @@ class UsableLabels:
         except InvalidInput as miss:
             if self.refusal:
                 miss.cause += f". An organization's labels could not be looked at: {self.refusal}"
+            offer_to_create(self.call, miss)
             raise
 
     def resolve_together(self, names: Sequence[str]) -> list[RawLabel]:

@@ -12,6 +12,7 @@ from forgehand.core.writes import Deleted, Fields, changes
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Api, Forge, Repo
 from forgehand.forgejo.domain.issues.labels import UsableLabels
+from forgehand.forgejo.domain.issues.labels import offer_to_create
 from forgehand.forgejo.domain.titles import free_name
 from forgehand.forgejo.records import RawLabel
 from forgehand.forgejo.tools.labels.undoing import LabelRecord
@@ -86,6 +87,8 @@ class LabelSet(Group):
         except InvalidInput as miss:
             if isinstance(self.api, Repo):
                 miss.next_step += ". For an organization's label, pass org in place of owner and repo"
+            if not to_delete:
+                offer_to_create(self.api.call, miss)
             raise
 
 
