@@ -88,6 +88,11 @@ def resolve(noun: str, wanted: str, entries: Sequence[Entry], *, by_id: bool = T
     raise UnknownName(f"There is no {noun} {text!r}", _candidates(text, [entry.name for entry in entries]))
 
 
+def is_same_name(one: str, other: str) -> bool:
+    """Whatever the letter case and the spacing."""
+    return _folded(one) == _folded(other)
+
+
 def resolve_name(noun: str, wanted: str, known: Iterable[str]) -> str:
     """`resolve` for things that have no id, such as branches."""
     return resolve(noun, wanted, [Choice(name, name) for name in known], by_id=False).name

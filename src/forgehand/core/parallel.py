@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
+from forgehand.core.errors import Failure
+
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 Other = TypeVar("Other")
 
 # A page keeps one of the server's workers busy, and a request's timeout runs while it waits for one.
 AT_ONCE = 4
+_OPTIONAL_SECONDS = 3
 
 
 async def both(first: Awaitable[Value], second: Awaitable[Other]) -> tuple[Value, Other]:
@@ -22,6 +25,17 @@ async def both(first: Awaitable[Value], second: Awaitable[Other]) -> tuple[Value
     except asyncio.CancelledError:
         other.cancel()
         raise
+
+
+async def if_available(read: Awaitable[Value]) -> Value | None:
+    """For a read that the call can do without. None if it fails or is slow."""
+    task = asyncio.ensure_future(read)
+    task.add_done_callback(_retrieve_exception)
+    try:
+        # Cancelling it would also cancel the look-ups that it shares with the rest of the call.
+        return await asyncio.wait_for(asyncio.shield(task), _OPTIONAL_SECONDS)
+    except (Failure, TimeoutError):
+        return None
 
 
 def _retrieve_exception(future: asyncio.Future[Value]) -> None:

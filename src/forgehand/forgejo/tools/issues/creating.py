@@ -1,11 +1,13 @@
 """Creating issues."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Self
 
+from forgehand.core.names import is_same_name
 from forgehand.core.operations import Effect, operation
+from forgehand.core.parallel import if_available
 from forgehand.core.writes import Fields
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.fields import IssueFields, stored_fields
@@ -31,8 +33,13 @@ class StoredIssue:
         return cls(issue.number, issue.title, state_of(issue), **stored_fields(issue), url=issue.html_url)
 
 
+@dataclass(frozen=True)
+class NewIssue(StoredIssue):
+    open_with_same_title: list[int] = field(default_factory=list)
+
+
 @operation(Effect.WRITE, listed=True, words="new open file report bug")
-async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | None = None) -> StoredIssue:
+async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | None = None) -> NewIssue:
     """Create an issue. Its labels, assignees and milestone take names."""
     text = {"title": await fitting_title(repo, title), "body": body}
 
@@ -43,7 +50,9 @@ async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | 
     async def own() -> list[RawIssue]:
         return await newest(50, await repo.forge.me_if_known())
 
-    resolved, before = await asyncio.gather(fields.resolve(repo), of_tracker(repo, None, "issues", newest(1)))
+    resolved, before, namesakes = await asyncio.gather(
+        fields.resolve(repo), of_tracker(repo, None, "issues", newest(1)), _open_with_title(repo, title)
+    )
     write = repo.write("POST", "issues", **text, **resolved.request)
     stored = await write.making(lambda new: IssueRecord(repo, new.number).opened(new)).add(
         text | resolved.asked,
@@ -55,4 +64,19 @@ async def create_issue(repo: Repo, fields: IssueFields, title: str, body: str | 
         before=before,
         match_by=text,
     )
-    return StoredIssue.of(stored)
+    return replace(NewIssue.of(stored), open_with_same_title=namesakes)
+
+
+async def _open_with_title(repo: Repo, title: str) -> list[int]:
+    if "list_repo_issues" in repo.call.denials:
+        return []
+
+    async def search(q: str | None) -> list[RawIssue]:
+        query: Fields = {"state": "open", "type": "issues", "q": q, "page": 1, "limit": 50}
+        return await if_available(repo.unnoted.find_visible(list[RawIssue], "issues", **query)) or []
+
+    # The index lags, so the newest issues are read too. Some forges need the quotation marks and others look for them,
+    # and asking which this is would take a round trip.
+    words = " ".join(title.replace('"', " ").replace("\\", " ").split())
+    found = await asyncio.gather(search(None), search(words), search(f'"{words}"'))
+    return sorted({issue.number for issues in found for issue in issues if is_same_name(issue.title, title)})

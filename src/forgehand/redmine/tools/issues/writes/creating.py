@@ -11,6 +11,7 @@ from forgehand.core.errors import Conflict, Failure, InvalidInput
 from forgehand.core.journal.entries import Action, Item
 from forgehand.core.journal.values import named
 from forgehand.core.operations import Effect, Risk, operation
+from forgehand.core.parallel import both
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.audience.destinations import Request
 from forgehand.redmine.client import Redmine
@@ -28,6 +29,7 @@ from forgehand.redmine.domain.lookups.people import resolve_person
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.uploads import AttachedFile, NewFile, Sent, attached, send_files
 from forgehand.redmine.records import RawIssue, id_of
+from forgehand.redmine.tools.issues.namesakes import open_with_subject
 from forgehand.redmine.tools.issues.relations import count_subtasks
 from forgehand.redmine.tools.issues.writes import copies, new_private
 from forgehand.redmine.tools.issues.writes.saving import Guard, save
@@ -40,6 +42,7 @@ class NewIssue:
     stored: dict[str, Any]  # with the defaults that Redmine filled in
     files: list[AttachedFile]
     watchers: list[str]
+    open_with_same_subject: list[int]
     parent_changed: dict[str, str]
     also_changed: list[str]
     updated_on: str
@@ -89,7 +92,8 @@ async def create_issue(
         lists["watcher_user_ids"] = list(people)
     if sent:
         lists["uploads"] = [file.entry for file in sent]
-    issue = await _create(project, replace(plan.wanted, lists=lists), text_later=plan.text_later)
+    creating = _create(project, replace(plan.wanted, lists=lists), text_later=plan.text_later)
+    issue, namesakes = await both(creating, open_with_subject(project, subject))
     attached_files, watching = await _confirm_lists(project.redmine, issue.id, people, sent)
     effects = await affected.side_effects(fields.parent_id)
     labels = await find_labels(project.redmine, "issue", [issue])
@@ -101,6 +105,7 @@ async def create_issue(
         stored=stored,
         files=attached_files,
         watchers=watching,
+        open_with_same_subject=[number for number in namesakes if number != issue.id],
         parent_changed=effects.parent_changed,
         also_changed=effects.also_changed,
         updated_on=instant(issue.updated_on),
