@@ -23,6 +23,11 @@ class Failure(Exception):
         return f"{self.kind}: " + marked(" ".join(sentences))
 
 
+def as_sentence(text: str) -> str:
+    """With a capital first letter. Unlike `capitalize`, it leaves the others, which may be a URL's."""
+    return text[:1].upper() + text[1:]
+
+
 def _sentence(text: str) -> str:
     text = text.rstrip(". ")
     if text.endswith("?"):

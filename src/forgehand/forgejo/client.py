@@ -331,7 +331,7 @@ class Api(Client):
             return Forbidden("The repository is archived", "Its owner must unarchive it first", status=status)
         if status == 404:
             wanted = "/".join(map(str, (*self.prefix, *path)))
-            cause = f"Forgejo has no {wanted}, or hides it from this token"
+            cause = f"The forge has no {wanted}, or hides it from this token"
             return NotFound(cause, "Check the names and numbers", status=status)
         return response.failure(reason)
 

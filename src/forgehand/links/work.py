@@ -19,7 +19,7 @@ async def my_work(call: Call, paging: Paging) -> Page[WorkItem]:
         try:
             return await _work_on(call, instance)
         except Failure as failure:
-            failures[f"{instance.backend.title} instance {instance.name}"] = failure
+            failures[f"{instance.backend.noun.capitalize()} instance {instance.name}"] = failure
             return []
 
     found = [item for items in await asyncio.gather(*map(of, instances)) for item in items]

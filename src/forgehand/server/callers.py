@@ -81,7 +81,7 @@ def why_token_is_unused(headers: Mapping[str, str], settings: Settings) -> str |
             meant = [instance for instance in instances if _takes_header(instance, header, settings)]
             if instances and not any(used.get(instance) == token for instance in meant):
                 names = ", ".join(instance.caller_header for instance in instances)
-                return f"A {backend.title} token would be ignored. Send one for each instance, in: {names}"
+                return f"A token for {backend.noun} would be ignored. Send one for each instance, in: {names}"
     return None
 
 

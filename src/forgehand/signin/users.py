@@ -82,11 +82,11 @@ async def require_public_application(instance: Instance, client_id: str, setting
 
 @contextmanager
 def naming_the_address(instance: Instance) -> Iterator[None]:
-    """Errors name the back end, but what is at the address is not known yet, or may be a Gitea."""
+    """Errors name the back end, but what is at the address is not known yet."""
     try:
         yield
     except Failure as failure:
-        name = rf"\b{instance.backend.title}\b( at {re.escape(instance.url)})?"
+        name = rf"(?i)\b{instance.backend.noun}\b( at {re.escape(instance.url)})?"
         failure.cause = re.sub(name, lambda _: instance.url, failure.cause, count=1)
         raise
 

@@ -32,7 +32,7 @@ class Denials:
 
     def require_backend(self, backend: Backend) -> None:
         if backend.name in self.backends:
-            raise Denied(f"This server's --deny {backend.name} forbids all use of {backend.title}", "Tell the user")
+            raise Denied(f"This server's --deny {backend.name} forbids all use of {backend.noun}", "Tell the user")
 
     def explained(self, advice: str, cause: str = "") -> str:
         """A text of our own, with a remark if it, or the error that it follows, names a tool that is denied."""

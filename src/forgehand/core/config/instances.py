@@ -29,6 +29,11 @@ class Backend:
     def title(self) -> str:
         return self.name.title()
 
+    @property
+    def noun(self) -> str:
+        """What an error calls a server of this kind. A forge may be a Forgejo or a Gitea."""
+        return "the forge" if self is FORGEJO else self.title
+
     def header_for(self, token: str) -> tuple[str, str]:
         if isinstance(token, Bearer):
             return "Authorization", f"Bearer {token}"

@@ -114,7 +114,9 @@ class Settings:
         if len(instances) == 1:
             return next(iter(instances.values()))
         if DEFAULT not in instances:
-            raise InvalidInput(f"No {backend.title} is the default", f"Pass instance: {', '.join(instances)}")
+            raise InvalidInput(
+                f"No instance of {backend.noun} is the default", f"Pass instance: {', '.join(instances)}"
+            )
         return instances[DEFAULT]
 
 

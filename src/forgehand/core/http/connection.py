@@ -14,7 +14,7 @@ import httpx2
 
 from forgehand.core.config.instances import Instance
 from forgehand.core.config.settings import Settings
-from forgehand.core.errors import Failure, InvalidInput, Unavailable, Unsupported
+from forgehand.core.errors import Failure, InvalidInput, Unavailable, Unsupported, as_sentence
 from forgehand.core.http import redirects
 from forgehand.core.http.network_errors import explained
 from forgehand.core.http.responses import Response, sign_on_failure
@@ -50,8 +50,8 @@ class Connection:
         return replace(self, token=None, on_refused_token=None)
 
     @property
-    def title(self) -> str:
-        return self.instance.backend.title
+    def noun(self) -> str:
+        return self.instance.backend.noun
 
     @property
     def pool(self) -> httpx2.AsyncClient:
@@ -120,20 +120,20 @@ class Connection:
             body += chunk
             if max(announced, len(body)) > most:
                 raise Unsupported(
-                    f"{self.title}'s answer is over the limit of {self.settings.max_response_mb} MB",
+                    f"{self.noun.capitalize()}'s answer is over the limit of {self.settings.max_response_mb} MB",
                     "Ask for less, or raise --max-response-mb",
                 )
         if not answer.is_success:  # a refusal may quote them, and is itself quoted
             for secret in (self.token, *self.instance.network.secrets):
                 if secret:
                     body = body.replace(secret.encode(), b"[secret]")
-        response = Response(self.title, answer.request.method, answer.status_code, answer.headers, bytes(body))
+        response = Response(self.noun, answer.request.method, answer.status_code, answer.headers, bytes(body))
         if failure := response.sign_on_failure():
             raise failure
         return response
 
     def _slot(self, use: str) -> AbstractAsyncContextManager[None]:
-        make = partial(FairSemaphore, self.settings.max_connections, f"{use} {self.title}", "--max-connections")
+        make = partial(FairSemaphore, self.settings.max_connections, f"{use} {self.noun}", "--max-connections")
         return self.shared.get_or_create((self.instance, use), make).slot()
 
     def _request(
@@ -181,7 +181,7 @@ class Connection:
         pool = self.shared.storage_pool(self.instance, self.settings, rule)
         for _ in range(redirects.MOST_HOPS):
             url = await redirects.checked_target(rule, url, location)
-            storage = f"{self.title}'s storage at {url.host}"
+            storage = f"{self.noun}'s storage at {url.host}"
             try:
                 async with pool.stream("GET", url, timeout=self.settings.timeout) as answer:
                     if not answer.is_redirect:
@@ -196,9 +196,9 @@ class Connection:
     def _check_stored_file(self, answer: httpx2.Response, storage: str) -> None:
         if not answer.is_success:
             next_step = "Try again. If it stays so, ask an administrator to check the storage"
-            raise Unavailable(f"{storage} answered {answer.status_code}", next_step)
+            raise Unavailable(f"{as_sentence(storage)} answered {answer.status_code}", next_step)
         if "html" in answer.headers.get("content-type", "") and "content-disposition" not in answer.headers:
-            raise sign_on_failure(self.title, f"a redirect to a web page at {answer.url.host}")
+            raise sign_on_failure(self.noun, f"a redirect to a web page at {answer.url.host}")
 
     def _broken(self, method: str, error: Exception) -> Failure:
         return explained(error, method, self.instance, self.settings.timeout)

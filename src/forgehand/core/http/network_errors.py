@@ -7,18 +7,18 @@ from collections.abc import Iterator
 import httpx2
 
 from forgehand.core.config.instances import Instance
-from forgehand.core.errors import Failure, Interrupted, OutcomeUnknown, Unavailable
+from forgehand.core.errors import Failure, Interrupted, OutcomeUnknown, Unavailable, as_sentence
 from forgehand.core.http.responses import CHECK_BEFORE_RESENDING
 
 
 def explained(error: Exception, method: str, instance: Instance, seconds: float, where: str = "") -> Failure:
-    where = where or f"{instance.backend.title} at {instance.url}"
+    where = where or f"{instance.backend.noun} at {instance.url}"
     if never_arrived := _never_arrived(error, instance):
         reason, next_step = never_arrived
         return Unavailable(f"Cannot connect to {where}: {reason}", next_step)
     silent = isinstance(error, TimeoutError | httpx2.TimeoutException)
     if silent:
-        cause = f"{where} did not answer within {seconds:g} s"
+        cause = f"{as_sentence(where)} did not answer within {seconds:g} s"
     else:
         cause = f"The connection to {where} broke"
     if method != "GET":

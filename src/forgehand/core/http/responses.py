@@ -58,14 +58,14 @@ class Response:
         if not self.body.strip():
             if self.status == 204:
                 return None
-            cause = f"{self.source}'s answer arrived with no body"
+            cause = f"{self.source.capitalize()}'s answer arrived with no body"
             if self.method != "GET":
                 raise UnreadableAnswer(cause, CHECK_BEFORE_RESENDING)
             raise Unavailable(cause, "Try again, and check any proxy in front of the instance")
         try:
             return json.loads(self.body, object_hook=without_nulls)
         except ValueError:
-            cause = f"{self.source} answered with something other than JSON, such as a login page"
+            cause = f"{self.source.capitalize()} answered with something other than JSON, such as a login page"
             if self.method != "GET":
                 raise UnreadableAnswer(cause, CHECK_BEFORE_RESENDING) from None
             if self.is_page and re.search(rb"(?i)log ?in|sign[ -]?(in|on)|password|saml|oauth", self.body):
@@ -107,7 +107,7 @@ class Response:
             next_step = CHECK_BEFORE_RESENDING
         elif self.status in (429, 503) and (pause := asked_pause(self.headers)):
             next_step = f"Wait {pause:.0f} s, then try again"
-        cause = f"{self.source} answered {self.status}"
+        cause = f"{self.source.capitalize()} answered {self.status}"
         if reason:
             cause += f": {reason}"
         return kind(cause, next_step, status=self.status)

@@ -192,7 +192,8 @@ class Write:
             if not response.ok:
                 raise await self._refusal(response)
             if response.is_page:  # an API never responds with a web page
-                raise OutcomeUnknown(f"{response.source} answered with something other than JSON, such as a login page")
+                source = response.source.capitalize()
+                raise OutcomeUnknown(f"{source} answered with something other than JSON, such as a login page")
         except NotFound as failure:
             if failure.status != 404:
                 raise

@@ -151,7 +151,7 @@ class _Writer(Target):
         except Failure:
             if not has_failed:
                 raise
-            cause = f"Forgejo answered 500, and whether the commit is on {self.branch} could not be checked"
+            cause = f"The forge answered 500, and whether the commit is on {self.branch} could not be checked"
             raise OutcomeUnknown(cause, "Read the file; send it again only if unchanged") from None
         raise await self._refusal(response)
 
@@ -187,7 +187,7 @@ class _Writer(Target):
     async def _confirmed(self, steps: list[Step], answer: _RawCommitted) -> Landed:
         commit = answer.commit.sha
         if not commit:
-            raise OutcomeUnknown("Forgejo accepted the commit but did not name it")
+            raise OutcomeUnknown("The forge accepted the commit but did not name it")
         told = {file.path: file.sha for file in answer.files if file}
         shas = [told.get(step.path) for step in steps]
         if all(map(Step.is_stored_as, steps, shas)):
@@ -235,7 +235,7 @@ class _Writer(Target):
             await self.require_free_name()
             cause = f"The forge refused to create {self.branch}: a protection rule may cover it"
             return Forbidden(cause, USE_NEW_BRANCH)
-        cause = f"Forgejo failed and stored nothing ({reason or 'it gave no reason'})"
+        cause = f"The forge failed and stored nothing ({reason or 'it gave no reason'})"
         next_step = "A protected file or a git hook can cause this: try new_branch, or ask an administrator"
         return Unavailable(cause, next_step)
 

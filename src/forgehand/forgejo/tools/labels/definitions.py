@@ -11,8 +11,7 @@ from forgehand.core.operations import Effect, Group, Page, Paging, ParsedBy, Res
 from forgehand.core.writes import Deleted, Fields, changes
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Api, Forge, Repo
-from forgehand.forgejo.domain.issues.labels import UsableLabels
-from forgehand.forgejo.domain.issues.labels import offer_to_create
+from forgehand.forgejo.domain.issues.labels import UsableLabels, offer_to_create
 from forgehand.forgejo.domain.titles import free_name
 from forgehand.forgejo.records import RawLabel
 from forgehand.forgejo.tools.labels.undoing import LabelRecord
