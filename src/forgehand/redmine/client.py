@@ -24,6 +24,7 @@ from forgehand.redmine.audience.destinations import Destination, Request
 from forgehand.redmine.audience.lookups import Audiences
 from forgehand.redmine.audience.noting import SETTINGS, Noting
 from forgehand.redmine.effects import effects_of
+from forgehand.redmine.long_filters import is_too_long, long_list
 from forgehand.redmine.places import Places
 from forgehand.redmine.policy import Policy
 from forgehand.redmine.records import RawIssue, RawNamed, RawTimeEntry
@@ -75,6 +76,8 @@ class Redmine(Api, Group):
         _log_asked_project(query.get("project_id"))
         if path[-1] in _ACROSS_PROJECTS and len(path) in (1, 3) and "query_id" not in query:
             query = await self.policy.scoped(path[1] if path[1:] else query.get("project_id"), query)
+            if self.policy.is_confined and is_too_long(query):
+                return await self.decoded(kind, await long_list(self, path, query), path, key, query)
         return await self.decoded(kind, await self.success(*path, **query), path, key, query)
 
     async def decoded(

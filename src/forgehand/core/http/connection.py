@@ -63,6 +63,10 @@ class Connection:
         """The whole answer, whatever its status."""
         return await self._exchange("GET", path, query, {"headers": headers or {}}, lambda: None)
 
+    async def get_with_body(self, path: str, query: Mapping[str, Any], fields: Mapping[str, Any]) -> Response:
+        """For parameters that are too long for a URL. A proxy may drop the body, or refuse the request."""
+        return await self._exchange("GET", path, query, {"json": fields}, lambda: None)
+
     async def _exchange(
         self,
         method: str,
