@@ -1,7 +1,7 @@
 """--allow on Redmine, by the routes that lead out of a project. All that is outside is called Salaries."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -132,3 +132,35 @@ async def test_a_trace_keeps_to_both_lists(connect, gitea, developer, redmine, s
     assert inside.head()[:7] in await agent.text("trace_issue", issue_id=site.ids["ours"], **inside.address)
     assert "--allow" in await agent.error("trace_issue", issue_id=site.ids["theirs"], **inside.address)
     assert "--allow" in await agent.error("trace_issue", issue_id=site.ids["ours"], **outside.address)
+
+
+async def test_more_projects_than_a_url_can_name(connect, proxy, redmine):
+    name, top = f"many-{secrets.token_hex(3)}", redmine.add_project()
+    inside = [redmine.add_project(identifier=f"{name}-{letter}", parent_id=top["id"]) for letter in "ab"]
+    outside = redmine.add_project(parent_id=top["id"])
+    redmine.ruby(
+        f"""Project.transaction {{ 80.times {{ |n|
+          project = Project.create!(name: "{name}-#{{n}}", identifier: "{name}-#{{n}}", is_public: false,
+                                    parent_id: {top["id"]}, enabled_module_names: [], tracker_ids: [])
+          Member.create!(project: project, user_id: {redmine.manager.id}, role_ids: [{redmine.roles["Manager"]}])
+        }} }}"""
+    )
+    try:
+        ids = [add_issue(redmine, project, "Plan") for project in (*inside, outside)]
+        for issue in ids:
+            redmine.manager.api(
+                "POST", "/time_entries", {"time_entry": {"issue_id": issue, "hours": 1, "activity_id": 9}}
+            )
+        front = proxy(redmine.url)
+        allow = f"redmine:{name}-*,redmine:{top['identifier']}"
+        agent = await connect(redmine=(front.url, redmine.manager.key), allow=allow)
+        for scope in ({}, {"projectId": top["id"]}):
+            rows = await agent.walk("listIssues", **scope, subject="plan", sort="id", limit=1)
+            assert [row["id"] for row in rows] == ids[:2]
+            assert sorted(row["issueId"] for row in await agent.walk("listTimeEntries", **scope)) == ids[:2]
+        front.on("GET", "", lambda request: replace(request, body=b"").forward())
+        for tool in ("listIssues", "listTimeEntries"):
+            for scope in ({}, {"projectId": top["id"]}):
+                assert "pass on the body of a GET" in await agent.error(tool, **scope)
+    finally:  # or other tests' lists of projects would be long
+        redmine.ruby(f"Project.find({top['id']}).self_and_descendants.update_all(status: Project::STATUS_ARCHIVED)")
