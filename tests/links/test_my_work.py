@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from forgehand.links.work_items import is_unanswered
+from tests.support.agent import next_call
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 from tests.support.redmine import Board
@@ -124,3 +125,43 @@ async def test_a_search_for_my_issues_marks_archived_repositories(connect, gitea
     agent = await connect(forge=(gitea.url, desk.me.token))
     rows = await agent.walk("search_issues", mine="assigned")
     assert {row["title"]: row.get("archived") for row in rows} == {"Archived": True, "Late": None, "Mine": None}
+
+
+async def test_pages_fit_together_on_any_replica(connect, gitea, redmine, desk):
+    servers = {"forge": (gitea.url, desk.me.token), "redmine": (redmine.url, desk.user.key)}
+    agent = await connect(**servers)
+    whole = await agent.json("my_work")
+    assert (await agent.json("my_work", page=2, limit=3))["items"] == whole["items"][3:6]
+    items, arguments = [], {"limit": 2}
+    while arguments:
+        page = await (await connect(**servers)).json("my_work", **arguments)
+        items += page["items"]
+        arguments = "truncated" in page and next_call(page["truncated"])[1]
+    assert items == whole["items"]
+    assert "after must be copied" in await agent.error("my_work", after="yesterday")
+
+
+async def test_a_page_checks_only_its_own_items(connect, proxy):
+    stub, me = proxy(), {"id": 1, "login": "me"}
+    homes = [{"owner": "acme", "name": f"r{n:03}", "full_name": f"acme/r{n:03}"} for n in range(500)]
+    issues = [
+        {"id": n, "number": 1, "title": "Why?", "body": "@me", "comments": 1, "repository": home}
+        for n, home in enumerate(homes)
+    ]
+
+    def search(request):
+        found = issues if "mentioned" in request.query else []
+        start = (int(request.query["page"]) - 1) * 50
+        return Answer(200, found[start : start + 50], {"x-total-count": len(found)})
+
+    stub.on("GET", "/repos/acme/", Answer(body={"full_name": "acme/any", "private": True}))
+    stub.on("GET", "/comments$", Answer(body=[]))
+    stub.on("GET", "/user$", Answer(body=me))
+    stub.on("GET", "/issues/search$", search)
+    agent = await connect(forge=(stub.url, "token"))
+    first = await agent.json("my_work")
+    assert len(stub.requests) < 130
+    del issues[:10]  # they have been dealt with, which must not shift the rest
+    rest = await agent.walk("my_work", **next_call(first["truncated"])[1])
+    assert [item["place"] for item in first["items"] + rest] == [home["full_name"] for home in homes]
+    assert sum(request.path.endswith("/comments") for request in stub.requests) < 520

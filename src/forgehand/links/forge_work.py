@@ -1,15 +1,17 @@
 """What needs the caller's attention on one forge."""
 
 import asyncio
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Self
 
-from forgehand.core.errors import Failure, Forbidden, NotFound, Unauthenticated
-from forgehand.core.parallel import gather_limited
+from forgehand.core.errors import Forbidden, NotFound, Unauthenticated
+from forgehand.core.records import converted
 from forgehand.core.writes import Fields
+from forgehand.forgejo.audience.routes import Route
+from forgehand.forgejo.audience.screening import Row
 from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.domain.archived import archived_among
 from forgehand.forgejo.domain.checks import overall_state
@@ -21,7 +23,10 @@ from forgehand.forgejo.records import RawComment, RawIssue, RawPost, login
 from forgehand.forgejo.tools.pulls.conflicts import conflicting_files
 from forgehand.forgejo.tools.pulls.listing import checks_of
 from forgehand.forgejo.tools.pulls.reviews.reading import all_reviews, review_entries, stored_comments, verdicts
-from forgehand.links.work_items import UNCHECKED, WorkItem, assignment, is_unanswered
+from forgehand.links.work_items import REASONS, TROUBLES, Candidate, WorkItem, assignment, is_unanswered
+
+_SEARCH = ("repos", "issues", "search")
+_FEW_REPOSITORIES = 20
 
 
 @dataclass(frozen=True)
@@ -35,41 +40,62 @@ class _Post:
         return cls(raw.created_at or datetime.fromtimestamp(0, UTC), login(raw.user), raw.body)
 
 
-async def work_on(forge: Forge) -> list[WorkItem]:
+async def work_on(forge: Forge) -> list[Candidate]:
     if not forge.http.token:  # the forge would return everyone's
         raise Unauthenticated("It needs a token", forge.call.how_to_give_token(forge.http.instance))
 
-    async def search(relation: str, kind: str | None = None) -> list[RawIssue]:
+    async def search(relation: str, kind: str | None = None) -> dict[int, Row]:
         query: Fields = {"state": "open", "type": kind, relation: True}
-        return await forge.get_all(RawIssue, "repos", "issues", "search", **query)
+        # Screening takes requests for each repository, so it waits until a row is shown.
+        return {row["id"]: row for row in await forge.unnoted.get_all(Row, *_SEARCH, **query)}
 
-    lists = await asyncio.gather(
+    forge.notes.begin(Route.of(_SEARCH))
+    own, asked, mentioning, assigned = await asyncio.gather(
         search("created", "pulls"), search("review_requested", "pulls"), search("mentioned"), search("assigned")
     )
-    # Nothing can be done in an archived repository.
-    archived = await archived_among(forge, {issue.repository.full_name for issues in lists for issue in issues})
-
-    def active(issues: list[RawIssue]) -> list[RawIssue]:
-        return [issue for issue in issues if issue.repository.full_name not in archived]
-
-    own, asked, mentioning, assigned = map(active, lists)
-    troubles, waits = await asyncio.gather(
-        gather_limited(lambda pull: _troubles(_home(forge, pull), pull.number), own),
-        gather_limited(lambda issue: _awaits_answer(_home(forge, issue), issue), mentioning),
-    )
+    rows = own | asked | mentioning | assigned
+    issues = [converted(RawIssue, row) for row in rows.values()]
+    # Nothing can be done in an archived repository. Asking about all at once lets the list tell its total.
+    homes = {issue.repository.full_name for issue in issues}
+    has_few_homes = len(homes) <= _FEW_REPOSITORIES
+    if has_few_homes:
+        archived = await archived_among(forge, homes)
+        issues = [issue for issue in issues if issue.repository.full_name not in archived]
     today = datetime.now(UTC).date()
-    why: dict[int, list[str]] = defaultdict(list)
-    for pull, reasons in zip(own, troubles, strict=True):
-        why[pull.id] += reasons
-    for pull in asked:
-        why[pull.id].append("review requested")
-    for issue, is_waiting in zip(mentioning, waits, strict=True):
-        if is_waiting:
-            why[issue.id].append("mentioned")
-    for issue in assigned:
-        why[issue.id].append(assignment(due_day(issue.due_date), today))
-    found = {issue.id: issue for issue in (*own, *asked, *mentioning, *assigned)}
-    return [_item(_home(forge, found[key]), found[key], reasons) for key, reasons in why.items() if reasons]
+
+    def candidate(issue: RawIssue) -> Candidate:
+        repo = _home(forge, issue)
+        proven = []
+        doubts: tuple[str, ...] = ()
+        if issue.id in own:
+            doubts += TROUBLES
+        if issue.id in asked:
+            proven.append("review requested")
+        if issue.id in mentioning:
+            doubts += ("mentioned",)
+        if issue.id in assigned:
+            proven.append(assignment(due_day(issue.due_date), today))
+
+        async def check() -> list[str]:
+            if await archived_among(forge, [repo.full_name]):
+                return []
+            why = list(proven)
+            if issue.id in own:
+                why += await _troubles(repo, issue.number)
+            if issue.id in mentioning and await _awaits_answer(repo, issue):
+                why.append("mentioned")
+            return sorted(why, key=REASONS.index)
+
+        is_sure = has_few_homes and not doubts
+        title = partial(_screened_title, forge, rows[issue.id])
+        return Candidate(_item(repo, issue, proven), doubts, None if is_sure else check, title)
+
+    return [candidate(issue) for issue in issues]
+
+
+async def _screened_title(forge: Forge, row: Row) -> str:
+    await forge.notes.screen(Route.of(_SEARCH), row)
+    return marked_title(converted(RawIssue, row))
 
 
 def _home(forge: Forge, issue: RawIssue) -> Repo:
@@ -80,7 +106,7 @@ def _item(repo: Repo, issue: RawIssue, why: list[str]) -> WorkItem:
     return WorkItem(
         item=f"{repo.full_name}#{issue.number}",
         why=why,
-        title=marked_title(issue),
+        title="",  # until it is screened
         due=due_day(issue.due_date),
         instance=repo.address["instance"],
         backend="forgejo",
@@ -92,11 +118,8 @@ def _item(repo: Repo, issue: RawIssue, why: list[str]) -> WorkItem:
 
 
 async def _troubles(repo: Repo, index: int) -> list[str]:
-    try:
-        pull, entries = await asyncio.gather(fetch_pull(repo, index), review_entries(repo, index))
-        checks = await checks_of(repo, pull)
-    except Failure as failure:
-        return [f"{UNCHECKED}: {failure.cause}"]
+    pull, entries = await asyncio.gather(fetch_pull(repo, index), review_entries(repo, index))
+    checks = await checks_of(repo, pull)
     # The forge also reports a draft, and a pull that it is still checking, as not mergeable.
     conflicts: list[str] | None = []
     if not pull.mergeable and not pull.draft:

@@ -4,8 +4,7 @@ import asyncio
 from datetime import date
 
 from forgehand.core.errors import Unauthenticated
-from forgehand.core.parallel import gather_limited
-from forgehand.links.work_items import WorkItem, assignment, is_unanswered
+from forgehand.links.work_items import Candidate, WorkItem, assignment, is_unanswered
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import today
@@ -14,7 +13,7 @@ from forgehand.redmine.records import RawIssue, id_of
 _IN_ACTIVE_PROJECTS = {"project.status": "1"}  # a closed project is read-only
 
 
-async def work_on(redmine: Redmine) -> list[WorkItem]:
+async def work_on(redmine: Redmine) -> list[Candidate]:
     if not redmine.http.token:
         raise Unauthenticated("It needs an API key", redmine.call.how_to_give_token(redmine.http.instance))
     me = await redmine.me()
@@ -40,7 +39,6 @@ async def work_on(redmine: Redmine) -> list[WorkItem]:
         today(redmine),
     )
     mentioning = {issue.id: issue for issue in (*in_notes, *in_descriptions)}
-    waits = dict(zip(mentioning, await gather_limited(awaits_answer, mentioning), strict=True))
     mine = {issue.id: issue for issue in assigned}
     ranks = {priority.id: rank for rank, priority in enumerate(priorities)}
     usual = next((ranks[priority.id] for priority in priorities if priority.is_default), 0)
@@ -50,8 +48,6 @@ async def work_on(redmine: Redmine) -> list[WorkItem]:
         due = date.fromisoformat(issue.due_date) if issue.due_date else None
         priority = ranks.get(issue.priority.id, usual) - usual
         why = []
-        if waits.get(number):
-            why.append("mentioned")
         if number in mine:
             why.append(assignment(due, day))
         if priority > 0:
@@ -70,4 +66,16 @@ async def work_on(redmine: Redmine) -> list[WorkItem]:
             priority=priority,
         )
 
-    return [item(issue) for number, issue in (mentioning | mine).items() if number in mine or waits[number]]
+    def candidate(issue: RawIssue) -> Candidate:
+        found = item(issue)
+
+        async def check() -> list[str]:
+            if await awaits_answer(issue.id):
+                return ["mentioned", *found.why]
+            return found.why
+
+        if issue.id in mentioning:
+            return Candidate(found, ("mentioned",), check)
+        return Candidate(found)
+
+    return [candidate(issue) for issue in (mentioning | mine).values()]
