@@ -2,6 +2,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
+from forgehand.core.errors import InvalidInput
+from forgehand.core.operations.index import all_tools
 from forgehand.core.times import DayRange, parse_day, parse_day_range, parse_moment, parse_span
 
 
@@ -56,3 +58,23 @@ def test_ranges_of_days(typed, first, last):
 def test_what_is_no_range_of_days(typed):
     with pytest.raises(ValueError, match="must"):
         parse_day_range(typed)
+
+
+def test_whatever_takes_only_dates_takes_today():
+    def parsed(parameter, text):
+        try:
+            return parameter.shape.parse(text)
+        except (ValueError, InvalidInput):
+            return None
+
+    today, dated = datetime.now(UTC).date(), []
+    for parameter in (parameter for tool in all_tools() for parameter in tool.parameters):
+        if isinstance(parsed(parameter, "2026-01-05"), date | DayRange):
+            dated.append(parameter)
+            assert parameter.shape.dated, parameter.name
+            for form in ("{}", ">={}", "{}..", "{} 10:30"):
+                for ahead, word in enumerate(("Yesterday", "today", "TOMORROW"), -1):
+                    day = today + timedelta(ahead)
+                    assert parsed(parameter, form.format(word)) == parsed(parameter, form.format(day))
+    assert len(dated) > 30
+    assert [parsed(dated[0], text) for text in ("todays", "today-1", "not today")] == [None] * 3

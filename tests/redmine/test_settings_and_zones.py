@@ -45,6 +45,24 @@ async def test_today_is_the_callers(connect, redmine, board, machine_zone):
         redmine.ruby(f"User.find({user.id}).pref.update!(time_zone: '{account}')")
         agent = await connect(redmine=(redmine.url, user.key))
         assert (await agent.json("logTime", projectId=board.id, hours=1, activity="Design"))["spentOn"] == str(today)
+        logged = await agent.json("logTime", projectId=board.id, hours=2, activity="Design", spentOn="Today")
+        assert user.api("GET", f"/time_entries/{logged['id']}")["time_entry"]["spent_on"] == str(today)
+        issue = await agent.json(
+            "createIssue",
+            projectId=board.id,
+            subject="today",
+            dueDate="TOMORROW",
+            customFields={"Issue date": "yesterday", "Issue string": "today"},
+        )
+        stored = board.read(issue["id"])
+        custom = {field["name"]: field["value"] for field in stored["custom_fields"]}
+        assert (stored["subject"], stored["due_date"]) == ("today", str(today + timedelta(1)))
+        assert (custom["Issue date"], custom["Issue string"]) == (str(today - timedelta(1)), "today")
+        days = {"createdOn": "today", "dueDate": f"{today + timedelta(1)}..tomorrow"}
+        rows = await agent.walk(
+            "listIssues", projectId=board.id, **days, customFields={"Issue date": "yesterday..yesterday"}
+        )
+        assert issue["id"] in [row["id"] for row in rows]
         summary = await agent.json("getProjectSummary", projectId=board.id)
         assert summary["overdue"] == 1 and str(today) in summary["scope"]
 

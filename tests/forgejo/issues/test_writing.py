@@ -3,6 +3,7 @@ from mcp.shared.exceptions import MCPError
 
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
+from tests.support.runner import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -251,3 +252,49 @@ async def test_search_and_collections(agent, connect, gitea, developer):
     assert (await agent.resource(f"{one.uri}/issue/1"))["title"] == "A"
     with pytest.raises(MCPError, match="no label 'nope'"):
         await agent.resource(f"{one.uri}/issues?labels=nope")
+
+
+async def test_a_title_that_is_open_already_is_pointed_out(connect, proxy, gitea, developer, repo):
+    front, title = proxy(gitea.url), 'Crash: "save" -f fails'
+    for typed in (title, f"{title} too", title):
+        repo.api("POST", "/issues", {"title": typed})
+    repo.api("PATCH", "/issues/3", {"state": "closed"})
+    agent = await connect(forge=(front.url, developer.token))
+
+    async def namesakes(typed):
+        new = await agent.json("create_issue", **repo.address, title=typed)
+        assert repo.api("PATCH", f"/issues/{new['index']}", {"state": "closed"})["title"] == typed
+        return new.get("open_with_same_title")
+
+    def failing(is_meant):
+        front.on("GET", "/issues$", lambda request: Answer(500) if is_meant(request.query) else request.forward())
+
+    assert await namesakes(title.upper()) == [1]
+    eventually(lambda: len(repo.api("GET", "/issues", params={"q": "fails"})) == 2)
+    failing(lambda query: query["state"] == "open" and "q" not in query)  # so only the search can find it
+    assert await namesakes(title) == [1]
+    failing(lambda query: query["state"] == "open")
+    assert await namesakes(title) is None
+
+
+async def test_an_unknown_label_names_the_tool_that_makes_one(connect, gitea, developer, repo):
+    for flags, is_named in [({}, True), ({"deny": "create_label"}, False), ({"access": "read"}, False)]:
+        agent = await connect(forge=(gitea.url, developer.token), **flags)
+        error = await agent.error("list_repo_pull_requests", **repo.address, labels=["new"])
+        assert "no label 'new'" in error and ("create_label" in error) is is_named
+
+
+async def test_no_error_calls_the_forge_by_a_products_name(connect, proxy, gitea, developer, repo):
+    front = proxy(gitea.url)
+    agent = await connect(forge=(front.url, developer.token))
+    for answer in (
+        Answer(404),
+        Answer(500),
+        Answer(200),
+        Answer(200, b"<html>"),
+        Answer(403, b"<html>"),
+        lambda _: None,
+    ):
+        front.on("GET", "/labels$", answer)
+        error = await agent.error("list_labels", **repo.address)
+        assert "the forge" in error.lower() and "Forgejo" not in error and ": the forge" not in error

@@ -147,3 +147,20 @@ async def test_a_kind_that_is_switched_off_finds_nothing(redmine_agent, redmine)
     project = redmine.add_project(enabled_module_names=["issue_tracking"])
     redmine.manager.api("POST", "/issues", {"issue": {"project_id": project["id"], "subject": "Walrus"}})
     assert await redmine_agent.walk("searchAll", searchQuery="walrus", projectId=project["id"], kinds=["wiki"]) == []
+
+
+async def test_a_sorted_list_shows_its_sort_fields(manager, board):
+    category = board.post("issue_categories", "issue_category", name="Backend")
+    parent = board.add()
+    board.add(
+        subject="Child", parent_issue_id=parent, category_id=category, estimated_hours=2.5, start_date="2026-01-05"
+    )
+    at = {"projectId": board.id, "subject": "Child"}
+    (plain,) = await manager.walk("listIssues", **at)
+    for sort, shown in [
+        ("parent,category:desc,start_date", {"parentId": parent, "category": "Backend", "startDate": "2026-01-05"}),
+        ("estimated_hours,done_ratio", {"estimatedHours": 2.5, "doneRatio": 0}),
+        ("author", {"author": board.read(plain["id"])["author"]["name"]}),
+    ]:
+        assert await manager.walk("listIssues", **at, sort=sort) == [plain | shown]
+        assert plain.keys().isdisjoint(shown)

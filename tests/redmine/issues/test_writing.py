@@ -387,3 +387,16 @@ async def test_subtasks_that_a_copy_left_behind_are_reported(connect, proxy, red
     between.on("POST", "issues", without_subtasks)
     agent = await connect(redmine=(between.url, redmine.manager.key))
     assert "subtasks is 0, not 1" in await agent.error("copyIssue", issueId=original)
+
+
+async def test_a_subject_that_is_open_already_is_pointed_out(connect, proxy, redmine, board):
+    front, subject = proxy(redmine.url), 'Crash: "a|b" in 100% of runs'
+    same = board.add(subject=subject)
+    board.add(subject=f"{subject} too")
+    board.change(board.add(subject=subject), status_id=5)
+    agent = await connect(redmine=(front.url, redmine.manager.key))
+    new = await agent.json("createIssue", projectId=board.id, subject=subject.upper().replace(" ", "  "))
+    assert new["openWithSameSubject"] == [same] and board.read(new["id"])
+    front.on("GET", "/issues.json", lambda request: Answer(500) if "subject" in request.query else request.forward())
+    new = await agent.json("createIssue", projectId=board.id, subject=subject)
+    assert "openWithSameSubject" not in new and board.read(new["id"])["subject"] == subject

@@ -23,19 +23,21 @@ def exclusive_scope(label: RawLabel) -> str | None:
     return scope if label.exclusive and scope and rest else None
 
 
-def offer_to_create(call: Call, miss: InvalidInput) -> None:
-    """Names `create_label` in the error for an unknown label, unless that tool is switched off."""
-    is_on = "create_label" not in call.denials and call.settings.access != Effect.READ.access
-    if is_on and isinstance(miss, UnknownName):
+def may_create_labels(call: Call) -> bool:
+    return "create_label" not in call.denials and call.settings.access != Effect.READ.access
+
+
+def offer_to_create(miss: InvalidInput) -> None:
+    if isinstance(miss, UnknownName):
         miss.next_step += ". create_label makes a new one"
 
 
 @dataclass(frozen=True)
 class UsableLabels:
-    call: Call
     own: list[RawLabel]
     inherited: list[RawLabel]
     refusal: str | None = None  # why the organisation's labels could not be read
+    may_create: bool = False
 
     @classmethod
     async def load(cls, repo: Repo, wanted: Sequence[str] = ()) -> Self:
@@ -52,7 +54,7 @@ class UsableLabels:
         own, (inherited, refusal) = await asyncio.gather(repo.get_all(RawLabel, "labels"), of_organisation())
         if refusal:
             inherited = await _inherited_on_issues(repo, wanted, own)
-        return cls(repo.call, own, inherited, refusal)
+        return cls(own, inherited, refusal, may_create_labels(repo.call))
 
     @property
     def all(self) -> list[RawLabel]:
@@ -64,7 +66,8 @@ class UsableLabels:
         except InvalidInput as miss:
             if self.refusal:
                 miss.cause += f". An organization's labels could not be looked at: {self.refusal}"
-            offer_to_create(self.call, miss)
+            if self.may_create:
+                offer_to_create(miss)
             raise
 
     def resolve_together(self, names: Sequence[str]) -> list[RawLabel]:

@@ -11,7 +11,7 @@ from forgehand.core.operations import Effect, Group, Page, Paging, ParsedBy, Res
 from forgehand.core.writes import Deleted, Fields, changes
 from forgehand.forgejo import uris
 from forgehand.forgejo.client import Api, Forge, Repo
-from forgehand.forgejo.domain.issues.labels import UsableLabels, offer_to_create
+from forgehand.forgejo.domain.issues.labels import UsableLabels, may_create_labels, offer_to_create
 from forgehand.forgejo.domain.titles import free_name
 from forgehand.forgejo.records import RawLabel
 from forgehand.forgejo.tools.labels.undoing import LabelRecord
@@ -86,8 +86,8 @@ class LabelSet(Group):
         except InvalidInput as miss:
             if isinstance(self.api, Repo):
                 miss.next_step += ". For an organization's label, pass org in place of owner and repo"
-            if not to_delete:
-                offer_to_create(self.api.call, miss)
+            if not to_delete and may_create_labels(self.api.call):
+                offer_to_create(miss)
             raise
 
 
