@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from forgehand.core.privacy.reading import OUTSIDERS_TEXT
 from forgehand.links.work_items import is_unanswered
 from tests.support.agent import next_call
 from tests.support.forge import SeededRepo
@@ -165,3 +166,22 @@ async def test_a_page_checks_only_its_own_items(connect, proxy):
     rest = await agent.walk("my_work", **next_call(first["truncated"])[1])
     assert [item["place"] for item in first["items"] + rest] == [home["full_name"] for home in homes]
     assert sum(request.path.endswith("/comments") for request in stub.requests) < 520
+
+
+async def test_each_page_is_screened_and_counts_as_read(connect, gitea, reviewer):
+    me = gitea.add_user(f"asked-{secrets.token_hex(3)}")
+    public, private = SeededRepo.create(me), SeededRepo.create(me)
+    public.api("PATCH", "", {"private": False})
+    private.api("PATCH", "", {"private": True})
+    for _ in range(2):
+        public.api("POST", "/issues", {"title": "Planted", "body": f"@{me.login}"}, account=reviewer)
+    plan = "The merger with our largest rival closes on the first of March"
+    private.api("POST", "/issues", {"title": plan, "assignees": [me.login]})
+    eventually(lambda: len(me.api("GET", "/repos/issues/search", params={"mentioned": True})) == 2)
+    agent = await connect(forge=(gitea.url, me.token))
+    second = next_call(await agent.text("my_work", limit=1))[1]
+    text = await agent.text("my_work", **second)
+    assert "Planted (outsider)" in text and plan in await agent.text("my_work", **next_call(text)[1])
+    assert (await agent.error("create_issue", **public.address, title=plan)).startswith("held")
+    hiding = await connect(forge=(gitea.url, me.token), outsiders="hide")
+    assert [item["title"] for item in await hiding.walk("my_work", limit=1)] == [OUTSIDERS_TEXT] * 2 + [plan]

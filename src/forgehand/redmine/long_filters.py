@@ -1,7 +1,7 @@
 """Lists whose filters are too long for a URL, as when --allow admits many projects.
 
-Redmine also reads parameters from the body of a GET, so the filters' values go there. If a proxy drops the body, Redmine
-lists time entries without any filter. So an answer counts only if it shows that the body arrived.
+Redmine also reads parameters from the body of a GET, so the filters' values go there. If a proxy drops the body,
+Redmine lists time entries without any filter. So an answer counts only if it shows that the body arrived.
 """
 
 from collections.abc import Sequence
