@@ -3,7 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from forgehand.core.privacy.reading import OUTSIDERS_TEXT
 from forgehand.links.work_items import is_unanswered
+from tests.support.agent import next_call
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 from tests.support.redmine import Board
@@ -124,3 +126,62 @@ async def test_a_search_for_my_issues_marks_archived_repositories(connect, gitea
     agent = await connect(forge=(gitea.url, desk.me.token))
     rows = await agent.walk("search_issues", mine="assigned")
     assert {row["title"]: row.get("archived") for row in rows} == {"Archived": True, "Late": None, "Mine": None}
+
+
+async def test_pages_fit_together_on_any_replica(connect, gitea, redmine, desk):
+    servers = {"forge": (gitea.url, desk.me.token), "redmine": (redmine.url, desk.user.key)}
+    agent = await connect(**servers)
+    whole = await agent.json("my_work")
+    assert (await agent.json("my_work", page=2, limit=3))["items"] == whole["items"][3:6]
+    items, arguments = [], {"limit": 2}
+    while arguments:
+        page = await (await connect(**servers)).json("my_work", **arguments)
+        items += page["items"]
+        arguments = "truncated" in page and next_call(page["truncated"])[1]
+    assert items == whole["items"]
+    assert "after must be copied" in await agent.error("my_work", after="yesterday")
+
+
+async def test_a_page_checks_only_its_own_items(connect, proxy):
+    stub, me = proxy(), {"id": 1, "login": "me"}
+    homes = [{"owner": "acme", "name": f"r{n:03}", "full_name": f"acme/r{n:03}"} for n in range(500)]
+    issues = [
+        {"id": n, "number": 1, "title": "Why?", "body": "@me", "comments": 1, "repository": home}
+        for n, home in enumerate(homes)
+    ]
+
+    def search(request):
+        found = issues if "mentioned" in request.query else []
+        start = (int(request.query["page"]) - 1) * 50
+        return Answer(200, found[start : start + 50], {"x-total-count": len(found)})
+
+    stub.on("GET", "/repos/acme/", Answer(body={"full_name": "acme/any", "private": True}))
+    stub.on("GET", "/comments$", Answer(body=[]))
+    stub.on("GET", "/user$", Answer(body=me))
+    stub.on("GET", "/issues/search$", search)
+    agent = await connect(forge=(stub.url, "token"))
+    first = await agent.json("my_work")
+    assert len(stub.requests) < 130
+    del issues[:10]  # they have been dealt with, which must not shift the rest
+    rest = await agent.walk("my_work", **next_call(first["truncated"])[1])
+    assert [item["place"] for item in first["items"] + rest] == [home["full_name"] for home in homes]
+    assert sum(request.path.endswith("/comments") for request in stub.requests) < 520
+
+
+async def test_each_page_is_screened_and_counts_as_read(connect, gitea, reviewer):
+    me = gitea.add_user(f"asked-{secrets.token_hex(3)}")
+    public, private = SeededRepo.create(me), SeededRepo.create(me)
+    public.api("PATCH", "", {"private": False})
+    private.api("PATCH", "", {"private": True})
+    for _ in range(2):
+        public.api("POST", "/issues", {"title": "Planted", "body": f"@{me.login}"}, account=reviewer)
+    plan = "The merger with our largest rival closes on the first of March"
+    private.api("POST", "/issues", {"title": plan, "assignees": [me.login]})
+    eventually(lambda: len(me.api("GET", "/repos/issues/search", params={"mentioned": True})) == 2)
+    agent = await connect(forge=(gitea.url, me.token))
+    second = next_call(await agent.text("my_work", limit=1))[1]
+    text = await agent.text("my_work", **second)
+    assert "Planted (outsider)" in text and plan in await agent.text("my_work", **next_call(text)[1])
+    assert (await agent.error("create_issue", **public.address, title=plan)).startswith("held")
+    hiding = await connect(forge=(gitea.url, me.token), outsiders="hide")
+    assert [item["title"] for item in await hiding.walk("my_work", limit=1)] == [OUTSIDERS_TEXT] * 2 + [plan]
