@@ -26,7 +26,7 @@ set_issues_private set_notes_private set_own_issues_private rename_wiki_pages re
 start_date update_checker fork_server start_new_session delete_wiki_pages delete_wiki_pages_attachments
 edit_issue_notes edit_own_issue_notes edit_time_entries edit_own_time_entries open_issues
 add_documents add_users remove_users edit_wiki_pages dismiss_review
-edit_checklists edit_issue_templates list_templates wait_for_previous
+edit_checklists edit_issue_templates list_templates wait_for_previous rename_repo
 listEntry mergeCells openThin startArrow startAt"""
 each_tool = pytest.mark.parametrize("tool", all_tools(), ids=lambda tool: tool.name)
 

@@ -60,6 +60,7 @@ def day(gitea, redmine, reviewer):
     team.board.change(team.ticket, status_id=5, notes="Done")
     for comment in ("Draft", "Final"):
         edit_wiki(team.board, comment)
+    redmine.admin.api("POST", f"/projects/{team.board.id}/news", {"news": {"title": "Moving", "description": "Soon"}})
     SeededRepo.create(reviewer, private=False).api("POST", "/issues", {"title": "Not mine"})
     Board(redmine, redmine.add_project(is_public=True)).add(subject="Not mine")
     return team
@@ -107,6 +108,9 @@ async def test_it_says_who_did_what(connect, day, at_once):
     assert told[f"{web} wiki Plan b"] == [(other, "edited", "Draft")]
     assert told[f"{project} #{day.ticket}"][1:] == [("Redmine Admin", "closed", "status: New → Closed; note Done")]
     assert [detail for _, _, detail in told[f"{project} wiki Plan"]] == ["Draft", "Final"]
+    assert [(row["title"], row["by"]) for row in rows_of(reply) if row["event"] == "posted"] == [
+        ("Moving", "Redmine Admin")
+    ]
     assert "left_out" not in reply and "Not mine" not in str(reply)
 
 

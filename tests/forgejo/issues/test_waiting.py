@@ -48,7 +48,16 @@ async def go_on(agent, reply):
     return await agent.json(tool, **arguments)
 
 
-async def test_a_first_call_starts_at_my_last_change_or_else_now(agent, shared, reviewer):
+async def test_a_change_of_mine_does_not_hide_an_earlier_answer(agent, shared, reviewer):
+    index = opened(shared, reviewer)
+    say(shared, index, "Which one?")
+    say(shared, index, "The second", reviewer)
+    shared.api("PATCH", f"/issues/{index}", {"title": "Renamed"})
+    reply = await agent.json("wait_for_reply", **shared.address, index=index, seconds=0)
+    assert told(reply) == [("commented", "The second")]
+
+
+async def test_a_first_call_starts_at_my_last_comment_or_else_now(agent, shared, reviewer):
     mine, theirs = opened(shared), opened(shared, reviewer)
 
     async def first_call(index):

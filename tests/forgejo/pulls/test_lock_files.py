@@ -93,3 +93,9 @@ def test_what_cannot_be_told_is_said():
         f"{moved}; changed: rack 2.0 → 3.0; changed lines of no named package: 2"
     )
     assert said("flake.lock", HOME, "https://odd.example") == f"{moved}; the packages of this format are not read"
+
+
+def test_a_new_install_script_is_named():
+    before = npm([("left-pad", "1.0.0", HOME, "sha512-a")])
+    after = before.replace('"resolved"', '"hasInstallScript": true,\n      "resolved"')
+    assert said("package-lock.json", before, after) == "NEW INSTALL SCRIPT: left-pad"

@@ -36,3 +36,9 @@ async def test_a_wiki_that_is_empty_changed_or_switched_off(agent, repo):
         assert (await agent.json("search_wiki", **search))["total"] == total
     repo.api("PATCH", "", {"has_wiki": False})
     assert "switched off" in await agent.error("search_wiki", **search)
+
+
+async def test_a_title_or_another_letter_case_is_no_bare_miss(agent, wiki):
+    assert "titles that match: Other" in await agent.text("search_wiki", **wiki.address, pattern="other")
+    assert "ignore_case=true finds it" in await agent.text("search_wiki", **wiki.address, pattern="welcome")
+    assert await agent.json("search_wiki", **wiki.address, pattern="nowhere") == {"total": 0}

@@ -21,7 +21,7 @@ def notes(reply):
     return [journal["notes"] for journal in reply.get("journals", [])]
 
 
-async def test_nothing_is_missed_or_repeated_from_my_last_change_on(connect, redmine, project):
+async def test_nothing_is_missed_or_repeated_from_my_last_note_on(connect, redmine, project):
     agent = await connect(redmine=(redmine.url, redmine.developer.key), max_reply_bytes=2000)
     mine, theirs = opened(redmine.developer, project), opened(redmine.manager, project)
     for issue, expected in ((mine, ["Early"]), (theirs, [])):
@@ -31,6 +31,7 @@ async def test_nothing_is_missed_or_repeated_from_my_last_change_on(connect, red
     said, heard = [f"{number} {'word ' * 120}." for number in range(4)], []
     for text in said:
         change(redmine.manager, theirs, notes=text)
+    change(redmine.developer, theirs, subject="A change that must not hide the answers")
     tool, arguments = "waitForReply", {"issueId": theirs, "seconds": 0}
     for _ in range(3):
         reply = await agent.json(tool, **arguments)

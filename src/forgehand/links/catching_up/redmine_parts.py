@@ -1,7 +1,8 @@
-"""What happened to the issues and wikis of the caller's projects on one Redmine."""
+"""What happened to the issues, wikis and news of the caller's projects on one Redmine."""
 
 from contextlib import suppress
 from functools import partial
+from itertools import count
 
 from forgehand.core.errors import Forbidden, NotFound, Unauthenticated
 from forgehand.core.operations import Call
@@ -18,9 +19,11 @@ from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.wiki import RawWikiPage, all_pages
 from forgehand.redmine.records import RawJournal, RawProject, name_of
 from forgehand.redmine.tools.analysis.activity import kinds_of
+from forgehand.redmine.tools.news import RawNews
 
 _ISSUES = ("listIssues", "getIssue", "getIssueJournal")
 _WIKI = ("listWikiPages", "getWikiPage")
+_NEWS_PAGE = 25
 
 
 async def redmine_site(call: Call, instance: str, scope: Scope) -> Site:
@@ -30,6 +33,7 @@ async def redmine_site(call: Call, instance: str, scope: Scope) -> Site:
         place = f"project {project.identifier}"
         parts.append(Part(place, "issues", _ISSUES, partial(_issue_changes, redmine, project)))
         parts.append(Part(place, "wiki", _WIKI, partial(_wiki_edits, redmine, project)))
+        parts.append(Part(place, "news", ("listNews",), partial(_news, redmine, project)))
     return Site(parts, await redmine.success("issue_statuses"), redmine.address["instance"])
 
 
@@ -78,6 +82,25 @@ def _detail(wording: Wording, journal: RawJournal) -> str:
         told.append(f"{'private note' if journal.private_notes else 'note'} {journal.id}: {note}")
     detail = "; ".join(told)
     return Outsider(detail) if quotes_outsider(journal) else detail
+
+
+async def _news(redmine: Redmine, project: RawProject, window: Window) -> list[Row]:
+    """Redmine lists the newest first."""
+    found: dict[int, RawNews] = {}
+    for offset in count(0, _NEWS_PAGE):
+        try:
+            batch = await redmine.get(
+                list[RawNews], "projects", project.id, "news", key="news", offset=offset, limit=_NEWS_PAGE
+            )
+        except (NotFound, Forbidden):  # the project has no news for this user
+            break
+        found |= {raw.id: raw for raw in batch if raw.project.id == project.id}
+        if len(batch) < _NEWS_PAGE or batch[-1].created_on < window.since:
+            break
+    return [
+        Row(f"{project.identifier} news {raw.id}", raw.title, raw.created_on, name_of(raw.author), "posted")
+        for raw in reversed(found.values())
+    ]
 
 
 async def _wiki_edits(redmine: Redmine, project: RawProject, window: Window) -> list[Row]:

@@ -45,7 +45,8 @@ async def catch_up(
     projectId: str | None = None,  # noqa: N803 (as Redmine's tools spell it)
 ) -> CatchUp:
     """What happened since yesterday or any time, in all my repositories and Redmine projects: who did what to issues,
-    pulls, branches, releases and wikis. It does not see edited comments, deleted issues or pages, or spent time."""
+    pulls, branches, releases, wikis and news. It does not see edited comments, deleted issues or pages, or Redmine's
+    forums, files and spent time."""
     if repo and not owner:
         raise InvalidInput("repo needs an owner", "Pass both")
     scope = Scope(owner, repo, projectId)

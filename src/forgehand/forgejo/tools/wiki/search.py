@@ -7,6 +7,7 @@ from forgehand.core.globs import glob_matcher
 from forgehand.core.operations import Effect, Paging, operation
 from forgehand.core.operations.progress import reporting
 from forgehand.core.parallel import gather_limited
+from forgehand.core.replies import first_few
 from forgehand.core.shares import in_thread
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.files import matches
@@ -23,6 +24,7 @@ from forgehand.snapshot.downloads import occupied
 from forgehand.snapshot.limits import MEGABYTE
 
 LARGEST_WIKI_MB = 100  # of its pages, which are held in memory
+_MOST_TITLES = 10
 
 
 @dataclass
@@ -46,6 +48,7 @@ async def search_wiki(
     """Search the text of a repository's wiki. Matching lines come under their page's title, for get_wiki_page."""
     paging = paging.with_default_limit(matches.DEFAULT_LINES)
     compiled = line_pattern(pattern, literal=literal, ignore_case=ignore_case)
+    in_any_case = line_pattern(pattern, literal=literal, ignore_case=True)
     scan = Scan(compiled, glob_matcher(None), context, matches.positions_of(paging))
     pages = await _through_git(repo) or await _through_api(repo)
     async with occupied(repo.call, repo.http.instance.url, "wiki searches", "Searching the wiki") as place:
@@ -55,6 +58,10 @@ async def search_wiki(
             notes = await matches.search_pack(repo.call, pack, scan, pattern)
     if not pages.texts and not pages.left_out:
         notes.append(NO_PAGE)
+    if titles := [title for title in sorted(pages.texts) if in_any_case.search(title.encode())]:
+        notes.append(f"titles that match: {first_few(titles, _MOST_TITLES)}")
+    if not scan.seen and not ignore_case and await in_thread(any, map(in_any_case.search, pages.texts.values())):
+        notes.append("ignore_case=true finds it in another letter case")
     if not scan.seen and not literal:
         notes += matches.hints_on(pattern)
     return matches.page_of_matches(repo.call, scan, paging, notes)

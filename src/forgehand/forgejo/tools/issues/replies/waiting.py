@@ -49,7 +49,7 @@ async def wait_for_reply(
     repo: Repo,
     index: Id,
     seconds: Seconds = DEFAULT_SECONDS,
-    after: Annotated[Cursor | None, ParsedBy(Cursor.parse), "From the last reply. Default: my last change"] = None,
+    after: Annotated[Cursor | None, ParsedBy(Cursor.parse), "From the last reply. Default: my last comment"] = None,
 ) -> Replies:
     """Wait for someone else's next comment, review, merge or change on an issue or pull request, and get its text.
     The reply's next call goes on, and misses nothing."""
@@ -98,13 +98,13 @@ class _Watch:
 
 
 def _start(issue: RawIssue, found: list[Happening], me: str | None) -> int:
-    """The caller's last change, which may be the opening. For one who has made none, the present."""
-    own = [one.event.id for one in found if me and login(one.event.user) == me]
-    if own:
-        return own[-1]
-    if found and login(issue.user) != me:
-        return found[-1].event.id
-    return 0
+    """The caller's last words, since an answer may have come before a later change of theirs."""
+    own = [one.event for one in found if me and login(one.event.user) == me]
+    if said := [event.id for event in own if event.type in ("comment", "review", "code")]:
+        return said[-1]
+    if login(issue.user) == me or not found:
+        return 0
+    return own[0].id if own else found[-1].event.id
 
 
 def _by_others(found: list[Happening], me: str | None, last_id: int) -> list[Happening]:

@@ -88,6 +88,10 @@ class _Package:
     def version(self) -> str:
         return "/".join(sorted(self.versions))
 
+    @property
+    def runs_a_script(self) -> bool:
+        return any(line in ('"hasInstallScript": true', "requiresBuild: true") for _, line in self.lines)
+
     def pinned_unlike(self, other: Self) -> set[str]:
         """The versions that have a checksum or an address which `other` lacks."""
         return {version for version, line in self.lines - other.lines if _PIN.search(line)}
@@ -185,7 +189,7 @@ def _with_packages(groups: dict[str, list[str]]) -> list[str]:
 
 
 def _packages(old: _Side, new: _Side) -> dict[str, list[str]]:
-    repinned, added, removed, changed, other = [], [], [], [], []
+    repinned, scripted, added, removed, changed, other = [], [], [], [], [], []
     for name in sorted(name for name in {*old, *new} if not _is_unnamed(name)):
         before, now = old.get(name, _Package()), new.get(name, _Package())
         if before.lines == now.lines:
@@ -193,16 +197,19 @@ def _packages(old: _Side, new: _Side) -> dict[str, list[str]]:
         is_repinned = before.pinned_unlike(now) & now.pinned_unlike(before)
         if is_repinned:
             repinned.append(name)
+        if now.runs_a_script and not before.runs_a_script:
+            scripted.append(name)
         if not before.is_listed:
             added.append(f"{name} {now.version}".strip())
         elif not now.is_listed:
             removed.append(f"{name} {before.version}".strip())
         elif before.versions != now.versions:
             changed.append(f"{name} {before.version or '?'} → {now.version or '?'}")
-        elif not is_repinned:
+        elif not is_repinned and name not in scripted[-1:]:
             other.append(name)
     return {
         "SAME VERSION, OTHER CHECKSUM OR ADDRESS": repinned,
+        "NEW INSTALL SCRIPT": scripted,
         "added": added,
         "removed": removed,
         "changed": changed,

@@ -24,7 +24,7 @@ class Replies(Waited):
 async def wait_for_reply(
     ref: IssueRef,
     seconds: Seconds = DEFAULT_SECONDS,
-    after: Annotated[Offset | None, "A journal's id. Default: my last change."] = None,
+    after: Annotated[Offset | None, "A journal's id. Default: my last note."] = None,
 ) -> Replies:
     """Wait for someone else's next note or change on an issue, and get its text. The reply's next call goes on, and
     misses nothing."""
@@ -66,11 +66,13 @@ class _Watch:
 
 
 def _start(issue: RawIssue, me: RawUser | None) -> int:
-    """The caller's last change, which may be the creation. For one who has made none, the present."""
-    own = [journal.id for journal in issue.journals if _is(me, journal.user)]
-    if own or _is(me, issue.author):
-        return max(own, default=0)
-    return max((journal.id for journal in issue.journals), default=0)
+    """The caller's last words, since an answer may have come before a later change of theirs."""
+    own = [journal for journal in issue.journals if _is(me, journal.user)]
+    said = [journal.id for journal in own if journal.notes]
+    if said or _is(me, issue.author):
+        return max(said, default=0)
+    now = max((journal.id for journal in issue.journals), default=0)
+    return min((journal.id for journal in own), default=now)
 
 
 def _by_others(issue: RawIssue, me: RawUser | None, after: int) -> list[RawJournal]:
