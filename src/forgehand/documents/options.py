@@ -22,7 +22,7 @@ class AppliedLimits:
 @dataclass(frozen=True)
 class ReadOptions(Group):
     max_chars: Annotated[int, Range(1), f"Over all parts. {_LIMITS}"] | None = None
-    part_limit: Annotated[int, Range(1), f"Characters of each part. {_PART_LIMITS}"] | None = None
+    part_limit: Annotated[int, Range(1), f"Per part. {_PART_LIMITS}"] | None = None
     part: Annotated[str | None, "One entry of an archive or mail"] = None
     offset: Annotated[int, "In characters; negative: from the end"] = 0
     query: Annotated[str | None, "Only the places with this text"] = None

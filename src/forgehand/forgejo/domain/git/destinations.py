@@ -25,7 +25,7 @@ USE_NEW_BRANCH = "Pass new_branch with a name that is not protected, and open a 
 class Destination(Group):
     message: str | None = None
     branch: str | None = None
-    new_branch: Annotated[str | None, "Create it from branch, and commit there"] = None
+    new_branch: Annotated[str | None, "Create from branch, and commit there"] = None
 
 
 @dataclass(frozen=True)

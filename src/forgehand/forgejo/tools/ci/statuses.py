@@ -47,7 +47,7 @@ def _lifetime(status: CommitStatus, _: Mapping[str, str]) -> float:
 async def get_commit_statuses(repo: Repo, ref: str, paging: Paging) -> CommitStatus:
     """Get the CI checks of a sha, branch or tag.
 
-    Gives the state over all of them, failures first.
+    Gives their overall state, failures first.
     """
     sha = await resolve_ref(repo, ref)
     checks = await checks_on(repo, sha)

@@ -60,7 +60,7 @@ async def list_commits(
 ) -> Page[ListedCommit] | Page[Count]:
     """List, search or count commits. path follows renames.
 
-    Newest first: the log of a ref, or the history of a path.
+    Newest first: a ref's log, or a path's history.
     """
     extras = show or []
     if count_by and (extras or oldest_first):
