@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import harmonic_mean, mean
 from xml.etree import ElementTree
 
-from tests.support.formats import parts_of
+from tests.documents.samples.formats import parts_of
 
 TABLES = "FORGEHAND_TEST_TABLES"
 

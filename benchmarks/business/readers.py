@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.business.printing import CACHE
 from benchmarks.environments import installed
-from tests.support.formats import parts_of
+from tests.documents.samples.formats import parts_of
 
 PLUMBER_VERSION = "0.11.7"
 PLUMBER = """

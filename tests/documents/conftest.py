@@ -9,7 +9,7 @@ import pytest
 from forgehand.core.config.settings import Settings
 from forgehand.documents.manifest import read_records
 from forgehand.documents.runner import limits_of, run_worker
-from tests.support.formats import parts_of
+from tests.documents.samples.formats import parts_of
 
 
 @pytest.fixture

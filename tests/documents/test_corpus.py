@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.formats import parts_of
+from tests.documents.samples.formats import parts_of
 
 CAUSES = {"encrypted": "password", "no-text": "ocr"}
 

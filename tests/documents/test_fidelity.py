@@ -11,8 +11,7 @@ from compressed_rtf import compress
 from forgehand.documents.formats.interface import CONTROLS, DELETIONS, NO_RESULT
 from forgehand.documents.formats.office.microsoft import _without_list_numbers
 from forgehand.documents.formats.office.sheets.sheet import Sheet
-from tests.support.documents import docx_of, pptx_of, xlsx_of, zip_of
-from tests.support.formats import (
+from tests.documents.samples.formats import (
     compound_file_of,
     doc_of,
     doc_streams,
@@ -25,6 +24,7 @@ from tests.support.formats import (
     ppt_of,
     xls_of,
 )
+from tests.support.documents import docx_of, pptx_of, xlsx_of, zip_of
 
 OPEN_XML = "http://schemas.openxmlformats.org"
 RELATIONS = f"{OPEN_XML}/officeDocument/2006/relationships"

@@ -10,8 +10,7 @@ from PIL import Image, ImageDraw
 
 from forgehand.documents.formats.interface import DELETIONS
 from forgehand.documents.formats.markdown import unescaped
-from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
-from tests.support.formats import (
+from tests.documents.samples.formats import (
     compound_file_of,
     doc_of,
     edited,
@@ -21,6 +20,7 @@ from tests.support.formats import (
     ppt_of,
     xls_of,
 )
+from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
 
 TYPED = r"max_size [a] <b> 2*3 \\host\_share\*.log C:\new #1 a-b."
 

@@ -13,8 +13,8 @@ from forgehand.core.config.settings import Settings
 from forgehand.documents.formats.interface import Incomplete, Source
 from forgehand.documents.formats.pdf import pages
 from forgehand.documents.runner import limits_of
+from tests.documents.samples.formats import pdf_of_objects
 from tests.documents.samples.locked import locked_pdf_of
-from tests.support.formats import pdf_of_objects
 
 RESOURCES = (
     "/Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>/C<</Type/Font/Subtype/Type1/BaseFont/Courier>>"

@@ -11,9 +11,9 @@ from forgehand.documents.formats.interface import CONTROLS
 from forgehand.documents.formats.office.number_formats import NumberFormat
 from forgehand.documents.formats.office.sheets.records import in_xls
 from forgehand.documents.formats.office.sheets.sheet import address_of
+from tests.documents.samples.formats import compound_file_of, opendocument_of, xls_of
 from tests.documents.samples.xml_variants import rewritten
 from tests.support.documents import xlsx_of, zip_of
-from tests.support.formats import compound_file_of, opendocument_of, xls_of
 
 OPEN_XML = "http://schemas.openxmlformats.org"
 RELATIONS = f"{OPEN_XML}/officeDocument/2006/relationships"

@@ -16,9 +16,9 @@ from PIL import ExifTags, Image, ImageDraw
 from forgehand.core.replies import Continuation, marker
 from forgehand.documents.formats.interface import BLOCK_BYTES
 from forgehand.documents.painter import LONGEST_EDGE, NoSuchPage, paint_image, paint_page, tile_of
+from tests.documents.samples.formats import compound_file_of, msg_storage, pdf_of_drawing
 from tests.documents.samples.locked import aes_zip_of, locked_office, locked_pdf_of, zip_crypto_of
 from tests.support.documents import docx_of, pdf_of, xlsx_of, zip_of
-from tests.support.formats import compound_file_of, msg_storage, pdf_of_drawing
 
 LOG = "Größe der Äpfel geprüft\nERROR: disk full\n"
 MISLABELLED = [

@@ -7,9 +7,9 @@ import zipfile
 import pytest
 
 from forgehand.documents.formats.interface import DELETIONS
+from tests.documents.samples.formats import edited
 from tests.documents.samples.xml_variants import rewritten
 from tests.support.documents import PNG, docx_of, zip_of
-from tests.support.formats import edited
 
 OPEN_XML = "http://schemas.openxmlformats.org"
 STANDARD = {

@@ -11,9 +11,9 @@ from PIL import Image
 
 from forgehand.documents import runner
 from forgehand.snapshot import processes
+from tests.documents.samples.formats import edited
 from tests.support.agent import next_call
 from tests.support.documents import PNG, docx_of, pdf_of, pptx_of, xlsx_of, zip_of
-from tests.support.formats import edited
 from tests.support.proxy import Answer
 
 LOG = "".join(f"línea {number}\n" for number in range(5000))
