@@ -5,29 +5,47 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
+from forgehand.sandbox.gitea import BINARY_VARIABLE, forge_binary
+
 pytestmark = pytest.mark.forge
 
 
 @pytest.fixture
 def environment(tmp_path):
+    own_folders = {f"XDG_{kind}_HOME": str(tmp_path / "own") for kind in ("CONFIG", "DATA", "CACHE")}
     # A real setting of the user's must not leak into the demo.
-    return {**os.environ, "TMPDIR": str(tmp_path), "FORGEHAND_ACCESS": "read"}
+    settings = {"FORGEHAND_ACCESS": "read", "FORGEHAND_JOURNAL_DATABASE": str(tmp_path / "own" / "journal.sqlite")}
+    return {**os.environ, **own_folders, **settings, "TMPDIR": str(tmp_path), BINARY_VARIABLE: str(forge_binary())}
 
 
-def test_the_tour_reads_a_pdf_mends_a_file_and_cleans_up(environment, tmp_path):
+def test_the_tour_mends_a_bug_undoes_a_mistake_holds_a_leak_and_cleans_up(environment, tmp_path):
     done = subprocess.run([sys.executable, "-m", "forgehand", "demo"], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    rest = done.stdout
     for shown in (
         "Baskets of 50.00 or more ship free.",
         "→ search_code",
         "→ open_link",
         "goods > FREE_SHIPPING_FROM",
         '"branch":"free-shipping"',
-        "Ship free from exactly 50",
+        '"state":"closed"',
+        "→ undo_change",
+        "→ get_issue_by_index",
+        "state: open",
+        "Shipping is free **from** 50",
+        "stranger (outsider)",
+        "→ create_issue_comment",
+        "We buy tea",
+        "held: ",
+        "demo/accounts",
+        "→ list_issue_comments",
+        "(none)",
         "demo --serve",
     ):
-        assert shown in done.stdout
+        assert shown in rest
+        rest = rest.partition(shown)[2]
     assert not list(tmp_path.glob("forgehand-demo-*"))
+    assert not (tmp_path / "own").exists()
 
 
 async def test_the_sandbox_is_served_on_stdio(environment, tmp_path):

@@ -57,6 +57,5 @@ def _show_how_to_connect() -> None:
     click.secho("\nTo let an agent try the same sandbox:", bold=True)
     click.echo(f"  claude mcp add forgehand-demo -- {program} demo --serve")
     click.secho("To connect it to your own forge:", bold=True)
-    variables = f"-e {FORGEJO.url_variable}=https://git.example.org -e {FORGEJO.token_variable}=TOKEN"
-    click.echo(f"  claude mcp add forgehand {variables} -- {program} serve")
-    click.echo("For other clients, set those variables and run `forgehand config CLIENT`.")
+    click.echo(f"  {program} login https://git.example.org")
+    click.echo(f"  {program} config claude-code --write")
