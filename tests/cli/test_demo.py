@@ -12,7 +12,8 @@ pytestmark = pytest.mark.forge
 
 @pytest.fixture
 def environment(tmp_path):
-    own_folders = {f"XDG_{kind}_HOME": str(tmp_path / "own") for kind in ("CONFIG", "DATA", "CACHE")}
+    (tmp_path / "own").mkdir()
+    own_folders = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"), str(tmp_path / "own"))
     # A real setting of the user's must not leak into the demo.
     settings = {"FORGEHAND_ACCESS": "read", "FORGEHAND_JOURNAL_DATABASE": str(tmp_path / "own" / "journal.sqlite")}
     return {**os.environ, **own_folders, **settings, "TMPDIR": str(tmp_path), BINARY_VARIABLE: str(forge_binary())}
@@ -45,7 +46,7 @@ def test_the_tour_mends_a_bug_undoes_a_mistake_holds_a_leak_and_cleans_up(enviro
         assert shown in rest
         rest = rest.partition(shown)[2]
     assert not list(tmp_path.glob("forgehand-demo-*"))
-    assert not (tmp_path / "own").exists()
+    assert not list((tmp_path / "own").iterdir())
 
 
 async def test_the_sandbox_is_served_on_stdio(environment, tmp_path):

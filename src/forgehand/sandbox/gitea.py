@@ -33,6 +33,7 @@ def _settings(folder: Path, port: int, root_url: str) -> Sections:
             "ROOT_URL": f"{root_url}/",
             "SSH_DOMAIN": "127.0.0.1",
             "DISABLE_SSH": "true",
+            "SSH_ROOT_PATH": folder / "ssh",  # or it rewrites the user's authorized_keys, even with SSH disabled
             "OFFLINE_MODE": "true",
             "LFS_START_SERVER": "true",
         },
