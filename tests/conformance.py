@@ -54,9 +54,13 @@ def passes_authorization(forge, folder):
         options = ["--url", issuer, "--resource", server.url, "--client-id", client.id, "--port", str(port)]
         command = [suite(), "authorization", *options, "--output-dir", folder]
         with subprocess.Popen(command, env=with_node(), stdout=subprocess.PIPE, text=True) as process:
-            address = next(line for line in process.stdout if line.startswith(f"{issuer}/authorize"))
-            Forms(RETURN).open(address.strip()).press("[name=connect]", token=forge.admin.token).press("[value=allow]")
-            process.communicate()
+            try:
+                address = next(line for line in process.stdout if line.startswith(f"{issuer}/authorize"))
+                browser = Forms(RETURN).open(address.strip()).press("[name=connect]", token0=forge.admin.token)
+                browser.press("[value=allow]")
+                process.communicate(timeout=120)
+            finally:
+                process.kill()  # after a failed sign-in, it would go on waiting for the code
     return passes("authorization", folder)
 
 
