@@ -61,7 +61,7 @@ def passes_authorization(forge, folder):
                 process.communicate(timeout=120)
             finally:
                 process.kill()  # after a failed sign-in, it would go on waiting for the code
-    return passes("authorization", folder)
+    return passes("authorization", folder) and process.returncode == 0  # one that is cut off reports no failure
 
 
 def passes(name, folder):
