@@ -62,6 +62,20 @@ def last_seen():
     return {}
 
 
+@pytest.mark.parametrize("tool", [tool for tool in WRITES if tool.one_way], ids=lambda tool: tool.name)
+async def test_a_one_way_write_is_recorded_even_if_refused(connect, front, world, tool):
+    """This comes first: the undos leave a pull request merged and a stopwatch stopped."""
+    agent = await connect(**world.credentials(front, tool))
+    result = await agent.json_client.call_tool(tool.name, world.call_of(tool))
+    skip_if_unsupported(result)
+    rows = [(row["tool"], row["can_undo"], row["outcome"]) for row in await agent.walk("list_my_changes")]
+    # A caller sees no entry for a place that is not there.
+    if tool.name in ("create_repo", "fork_repo", "createProject"):
+        assert not rows
+    else:
+        assert rows == [(tool.name, False, "refused")]
+
+
 @pytest.mark.parametrize("tool", UNDOABLE, ids=lambda tool: tool.name)
 async def test_an_undo_leaves_the_server_as_before(connect, world, holdings, last_seen, tool):
     access = "full" if tool.full_access_if else tool.effect.access
@@ -89,19 +103,3 @@ def test_each_subject_has_a_kind_of_its_own_that_an_undo_finds():
     list(declaring_modules())
     subjects = {subject for subject in below(Subject) if "kind" in vars(subject)}
     assert subjects == set(KINDS.values()), "See changes/kinds.py"
-
-
-@pytest.mark.parametrize("tool", [tool for tool in WRITES if tool.one_way], ids=lambda tool: tool.name)
-async def test_a_one_way_write_is_recorded_even_if_refused(connect, front, world, tool):
-    agent = await connect(**world.credentials(front, tool))
-    result = await agent.json_client.call_tool(tool.name, world.call_of(tool))
-    skip_if_unsupported(result)
-    rows = [(row["tool"], row["can_undo"], row["outcome"]) for row in await agent.walk("list_my_changes")]
-    if tool.name in (
-        "create_repo",
-        "fork_repo",
-        "createProject",
-    ):  # a caller sees no entry for a place that is not there
-        assert not rows
-    else:
-        assert rows == [(tool.name, False, "refused")]
