@@ -4,11 +4,12 @@ import asyncio
 import json
 import re
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from benchmarks.contenders import GOERN, IGOROLV, OURS, RAOHWORK, Access, Server, Transcript, present, started
+from benchmarks.contenders import GOERN, IGOROLV, OURS, RAOHWORK, Access, Server, Transcript, far_away, present, started
 from benchmarks.data import Writer
 from benchmarks.servers import real_servers
 from benchmarks.tokens import tokens
@@ -17,6 +18,8 @@ from forgehand.sandbox.gitea import Account
 from tests.support.forge import SeededRepo
 from tests.support.redmine import Board, RedmineServer
 from tests.support.runner import eventually
+
+Job = Callable[[Server], Awaitable[None]]
 
 GROUPS = ("export", "invoice", "login", "parser", "queue")
 write = Writer(5)
@@ -63,7 +66,7 @@ async def _triage_by_raohwork(ask: Server, at: dict, labels: dict[str, int]) -> 
         await ask("create_issue_comment", **one, body=f"This belongs to {group}.")
 
 
-async def attention(ask: Server, me: Account, other: Account, redmine: RedmineServer) -> None:
+def attention(me: Account, other: Account, redmine: RedmineServer) -> Job:
     """Each repository and project has something for me, among things for others."""
     wanted, unwanted = [], []
     for number in range(10):
@@ -92,8 +95,12 @@ async def attention(ask: Server, me: Account, other: Account, redmine: RedmineSe
         wanted += [f"#{late}\toverdue", f"#{board.add(subject=write.title(), **mine)}\tassigned"]
         unwanted.append(f"Redmine #{board.add(subject=write.title())}\t")
     eventually(lambda: len(me.api("GET", "/repos/issues/search", params={"mentioned": True})) == 2)
-    reply = await ask("my_work")
-    assert all(row in reply for row in wanted) and not any(row in reply for row in unwanted), reply
+
+    async def job(ask: Server) -> None:
+        reply = await ask("my_work")
+        assert all(row in reply for row in wanted) and not any(row in reply for row in unwanted), reply
+
+    return job
 
 
 async def sprint_report(ask: Server, redmine: RedmineServer) -> None:
@@ -163,22 +170,41 @@ async def _release_by_merged_pulls(ask: Server, repo: SeededRepo, titles: list[s
 
 async def measure(access: Access, me: Account, other: Account, redmine: RedmineServer) -> None:
     jobs = [  # each with the peers that can do it
-        ("What needs me, in 10 repositories and 3 projects", lambda ask: attention(ask, me, other, redmine), []),
+        ("What needs me, in 10 repositories and 3 projects", attention(me, other, redmine), []),
         ("Triage 40 issues into five groups", lambda ask: triage(ask, me), [GOERN, RAOHWORK]),
         ("Report on a sprint of 25 issues, with hours", lambda ask: sprint_report(ask, redmine), [IGOROLV]),
         ("Write the notes of 12 pull requests, and release", lambda ask: release(ask, me), [GOERN]),
     ]
     names = present(OURS, GOERN, RAOHWORK, IGOROLV)
-    print("| Job | Through | Calls | Tokens | Time, s |\n|---|---|--:|--:|--:|")
+    print("| Job | Through | Calls | Tokens | Time, s | 50 ms away, s | There, our time ÷ the fastest peer's |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     async with AsyncExitStack() as stack:
-        servers = {name: await stack.enter_async_context(started(name, access)) for name in names}
+        distant = stack.enter_context(far_away(access, 0.05))
+        near = {name: await stack.enter_async_context(started(name, access)) for name in names}
+        far = {name: await stack.enter_async_context(started(name, distant)) for name in names}
         for title, job, peers in jobs:
-            for server in (servers[name] for name in (OURS, *peers) if name in servers):
-                server.transcript = Transcript()
-                await job(server)
-                calls, used = len(server.transcript.sent), tokens(server.transcript.returned)
-                label = title if server.name == OURS else ""
-                print(f"| {label} | {server.name} | {calls} | {used:,} | {server.transcript.seconds:.1f} |")
+            runners = [name for name in (OURS, *peers) if name in names]
+            runs = {name: await _run(job, near[name]) for name in runners}
+            seconds = {name: (await _run(job, far[name])).seconds for name in runners}
+            for name, run in runs.items():
+                label, ratio = (title, _ratio(seconds)) if name == OURS else ("", "")
+                cost = f"{len(run.sent)} | {tokens(run.returned):,} | {run.seconds:.1f} | {seconds[name]:.1f}"
+                print(f"| {label} | {name} | {cost} | {ratio} |")
+
+
+async def _run(job: Job, server: Server) -> Transcript:
+    server.transcript = Transcript()
+    await job(server)
+    return server.transcript
+
+
+def _ratio(seconds: dict[str, float]) -> str:
+    """In bold if some peer is faster."""
+    of_peers = [taken for name, taken in seconds.items() if name != OURS]
+    if not of_peers:
+        return ""
+    ratio = seconds[OURS] / min(of_peers)
+    return f"**{ratio:.2f}**" if ratio > 1 else f"{ratio:.2f}"
 
 
 def main() -> None:

@@ -68,13 +68,16 @@ async def test_wrong_labels_on_30_issues_are_put_back_by_another_process(tracker
             request.forward()
             server.process.kill()
 
+        front.requests.clear()
         front.on("PUT", "/issues/18/labels", kill, times=1)
         with pytest.raises(ExceptionGroup):
             async with http_client(server.url, server.key) as client:
                 await client.call_tool("update_issues", wrong)
-    assert labels_by_issue(tracker, 30) == [["wontfix"]] * 18 + before[18:]
+    sent = {int(request.path.split("/")[-2]) for request in front.requests if request.method == "PUT"}
+    assert 18 in sent and 30 not in sent
+    assert labels_by_issue(tracker, 30) == [["wontfix"] if n in sent else old for n, old in enumerate(before, 1)]
     assert call("list_my_changes")["items"][0]["outcome"] == "outcome unknown"
-    assert len(call("undo_change")["undone"]) == 18
+    assert len(call("undo_change")["undone"]) == len(sent)
     assert labels_by_issue(tracker, 30) == before
 
 

@@ -19,12 +19,12 @@ REPORT = "Updated: #1. Not tried: #3. Cut off: #2"
 
 
 class StalledBulk:
-    """A comment on three issues, which the forge holds up at the second."""
+    """A comment on three issues, which the forge holds up at the second. Its mention keeps them in order."""
 
     def __init__(self, front, repo, token):
         self.arrived, self.released = threading.Event(), threading.Event()
         self.environment = {"FORGEJO_URL": front.url, "FORGEJO_ACCESS_TOKEN": token}
-        self.arguments = {**repo.address, "indexes": [1, 2, 3], "comment": f"Through port {front.server_port}"}
+        self.arguments = {**repo.address, "indexes": [1, 2, 3], "comment": f"As in #1, through port {front.server_port}"}
         self._repo = repo
         front.on("POST", "/issues/2/comments$", self._hold)
 

@@ -1,9 +1,11 @@
 import asyncio
+import re
 
 import pytest
 
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
+from tests.support.rounds import Overlaps, together
 
 
 @pytest.fixture
@@ -55,6 +57,62 @@ async def test_a_call_that_was_cut_off_is_repeated_without_doubling(connect, git
     assert "earlier_comment_id" in replies[0]["updated"][1]
     assert [len(held(backlog, n)[2]) for n in (1, 2, 3, 4)] == [1, 1, 1, 1]
     assert {backlog.api("GET", f"/issues/{n}")["body"].count("three") for n in (1, 2, 3, 4)} == {1}
+
+
+async def test_blockers_keep_their_order_and_counts_stay_right(connect, gitea, developer, backlog, proxy):
+    backlog.api("POST", "/issues/1/dependencies", {**backlog.address, "index": 4})
+    spring = backlog.api("POST", "/milestones", {"title": "Spring"})["id"]
+    front, overlaps = proxy(gitea.url), Overlaps()
+    front.on("PATCH", "", overlaps)
+    front.on("POST", "", overlaps)
+    agent = await connect(forge=(front.url, developer.token))
+    change = {"state": "closed", "milestone": "Spring", "add_labels": ["bug"]}
+    rows = (await agent.json("update_issues", **backlog.address, indexes=[2, 4, 1, 3], **change))["updated"]
+    assert [row["index"] for row in rows] == [2, 4, 1, 3] and not overlaps.found
+    written = [re.findall(r"/issues/(\d)", request.path)[0] for request in front.requests if request.method != "GET"]
+    assert [index for index in written if index in "14"] == [*"444111"]
+    assert backlog.api("GET", f"/milestones/{spring}")["closed_issues"] == 4
+
+
+async def test_a_failure_names_only_its_own_accepted_writes(connect, gitea, developer, backlog, proxy):
+    def refuse_two(request):
+        return Answer(422, {"message": "No"}) if re.search("/[23]/", request.path) else request.forward()
+
+    front = proxy(gitea.url)
+    front.on("POST", "/comments", together(4, refuse_two))
+    agent = await connect(forge=(front.url, developer.token))
+    error = await agent.error("update_issues", **backlog.address, indexes=[1, 2, 3, 4], title="New", comment="x")
+    assert error.startswith("conflict: Updated: #1, #4. #2: ")
+    assert re.findall(r"#(\d): .*?Already accepted: PATCH \S+/(\d)\.", error) == [("2", "2"), ("3", "3")]
+    assert len((await agent.json("undo_change"))["undone"]) == 6
+    assert [backlog.api("GET", f"/issues/{n}")["title"] for n in (1, 2, 3, 4)] == [f"Issue {n}" for n in (1, 2, 3, 4)]
+    assert not backlog.api("GET", "/issues/comments")
+
+
+async def test_no_issue_is_begun_after_an_outage(connect, gitea, developer, backlog, proxy):
+    backlog.api("POST", "/issues", {"title": "Issue 5"})
+    front = proxy(gitea.url)
+    front.on("GET", "/comments", Answer(503, headers={"retry-after": 0}))
+    agent = await connect(forge=(front.url, developer.token))
+    error = await agent.error("update_issues", **backlog.address, indexes=[1, 2, 3, 4, 5], title="New", comment="x")
+    assert "Updated: none" in error and "Not tried: #5" in error
+    assert re.findall(r"#(\d): unavailable", error) == [*"1234"]
+    assert [backlog.api("GET", f"/issues/{n}")["title"] for n in (1, 2, 3, 4, 5)] == ["New"] * 4 + ["Issue 5"]
+
+
+async def test_the_deadline_names_each_issue_under_way(connect, gitea, developer, backlog, proxy):
+    for number in (5, 6):
+        backlog.api("POST", "/issues", {"title": f"Issue {number}"})
+    front = proxy(gitea.url)
+    front.on("POST", "/issues/[2-5]/comments", lambda request: request.forward() and front.silence(request))
+    call = {**backlog.address, "indexes": [1, 2, 3, 4, 5, 6], "title": "New", "comment": "x"}
+    hasty = await connect(forge=(front.url, developer.token), deadline=8)
+    error = await hasty.error("update_issues", **call)
+    assert error.startswith("outcome unknown") and "Updated: #1. Not tried: #6. Cut off: #2, #3, #4, #5" in error
+    assert re.findall(r"PATCH \S+/(\d)", error) == [*"2345"]
+    assert (await hasty.json("list_my_changes"))["items"][0]["outcome"] == "outcome unknown"
+    await (await connect(forge=(front.url, developer.token))).json("update_issues", **call)
+    assert [held(backlog, n)[2] for n in call["indexes"]] == [["x"]] * 6
 
 
 async def test_one_issue_is_closed_with_a_comment(agent, backlog):

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.proxy import Answer
 from tests.support.redmine import Board
+from tests.support.rounds import Overlaps, together
 
 
 def notes_of(board, issue):
@@ -64,6 +65,25 @@ async def test_a_call_that_was_cut_off_is_repeated_without_doubling(connect, red
     rows = (await agent.json("updateIssues", **call))["updated"]
     assert ["earlierJournalId" in row for row in rows] == [True, True, False]
     assert [(notes_of(board, n), board.read(n)["description"]) for n in ids] == [(["Triaged"], "Steps: none")] * 3
+
+
+async def test_independent_issues_overlap_but_their_writes_do_not(connect, redmine, board, proxy):
+    first, second, earlier, later = (board.add() for _ in range(4))
+    board.relate(earlier, "precedes", later)
+    front, overlaps = proxy(redmine.url), Overlaps()
+    reading_back = together(3)
+
+    def put(request):
+        if str(later) != request.path.removeprefix("/issues/").removesuffix(".json"):
+            front.on("GET", request.path, reading_back, times=1)
+        return overlaps(request)
+
+    front.on("PUT", "", put)
+    agent = await connect(redmine=(front.url, redmine.manager.key))
+    ids = [earlier, later, first, second]
+    assert [row["id"] for row in (await agent.json("updateIssues", issueIds=ids, notes="Seen"))["updated"]] == ids
+    assert [request.path for request in front.requests if request.method == "PUT"][3:] == [f"/issues/{later}.json"]
+    assert not overlaps.found and [notes_of(board, issue) for issue in ids] == [["Seen"]] * 4
 
 
 async def test_one_issue_outside_the_allowlist_stops_them_all(connect, redmine, board):

@@ -4,6 +4,8 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Protocol, Self, TypeVar
@@ -57,6 +59,17 @@ class Target:
         return f"{self.action} {self.path}"
 
 
+@dataclass(frozen=True)
+class Part:
+    """One of the parts of a call that run side by side, such as an issue of a bulk."""
+
+    turn_for: Callable[[Target], AbstractAsyncContextManager[None]]  # the gate holds it while it sends that write
+    stored: list[str] = field(default_factory=list)
+
+
+current_part: ContextVar[Part | None] = ContextVar("part of a call", default=None)
+
+
 class Site(Protocol):
     """What the gate asks a back end's client."""
 
@@ -107,7 +120,6 @@ class Call(Group):
     shared: SharedState
     deadlines: Deadlines = field(default_factory=lambda: Deadlines(math.inf), repr=False)
     began: float = field(default_factory=time.monotonic)
-    stored: list[str] = field(default_factory=list)  # the writes that an instance has accepted
     steps_report: list[str] = field(default_factory=list)  # how far the call got, reported if it is interrupted
     withheld: list[str] = field(default_factory=list)  # secrets among the arguments, which no error may repeat
     checked: set[Backend] = field(default_factory=set)  # the back ends on which a record was found to be inside --allow
@@ -120,12 +132,19 @@ class Call(Group):
     dropped: dict[str, None] = field(default_factory=dict)  # the hidden text that it replaces
     shows_texts: bool = True  # False if the caller will not see what it reads
     sites: dict[Instance, Site] = field(default_factory=dict, repr=False)
+    _stored: list[str] = field(default_factory=list)
     _logins: dict[Instance, str | Failure] = field(default_factory=dict, repr=False)
     _looked_up: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
 
     @classmethod
     def provide(cls) -> Self:
         raise TypeError("Only the dispatcher makes a Call")
+
+    @property
+    def stored(self) -> list[str]:
+        """The writes that an instance has accepted. Each part of a bulk has its own."""
+        part = current_part.get()
+        return part.stored if part else self._stored
 
     def again(self, **changes: Any) -> Continuation:
         """This call with some arguments changed, for a truncation marker."""

@@ -1,6 +1,7 @@
 """The one point that every write passes, whether it is a request to an API or a push."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from forgehand.core.errors import Failure
@@ -10,7 +11,7 @@ from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import Action, Item
 from forgehand.core.journal.recording import open_item
 from forgehand.core.operations import Call, Effect
-from forgehand.core.operations.call import Target
+from forgehand.core.operations.call import Target, current_part
 from forgehand.core.writes.hidden_text import require_fields_kept
 from forgehand.core.writes.holding import carries_anything, require_release
 from forgehand.core.writes.judging import require_permitted
@@ -33,10 +34,12 @@ async def through_gate(call: Call, target: Target, send: Callable[[Accepted], Aw
         await require_fields_kept(call, item)
     if carries_anything(call) and (place := await call.sites[target.instance].public_destination(target)):
         await require_release(call, target.instance, [place])
-    if item:
-        return await _sent(call, target, item, send)
-    with call.recorder.writing(Item(Action.SENT if target.is_visible else Action.PREPARED, target.path)) as item:
-        return await _sent(call, target, item, send)
+    part = current_part.get()
+    async with part.turn_for(target) if part else nullcontext():
+        if item:
+            return await _sent(call, target, item, send)
+        with call.recorder.writing(Item(Action.SENT if target.is_visible else Action.PREPARED, target.path)) as item:
+            return await _sent(call, target, item, send)
 
 
 async def _sent(call: Call, target: Target, item: Item, send: Callable[[Accepted], Awaitable[Result]]) -> Result:

@@ -47,7 +47,8 @@ async def assignable(repo: Repo) -> list[RawUser]:
     """The users who can be assigned. The forge lists them only for callers who have a token."""
     if not repo.http.token:
         return []
-    return await repo.get(list[RawUser], "assignees")
+    key = ("assignable", repo.full_name, repo.is_noted)
+    return await repo.cached_in_call(key, lambda: repo.get(list[RawUser], "assignees"))
 
 
 async def teams_of(repo: Repo) -> list[RawTeamName] | None:

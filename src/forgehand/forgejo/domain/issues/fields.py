@@ -7,13 +7,14 @@ from typing import Any
 from forgehand.core.errors import Forbidden, looking_up
 from forgehand.core.journal.values import named
 from forgehand.core.operations import Group
+from forgehand.core.parallel import both
 from forgehand.core.times import Day
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.deadlines import deadline, due_day
 from forgehand.forgejo.domain.issues.labels import UsableLabels, label_names
 from forgehand.forgejo.domain.issues.milestones import every_milestone, milestone_title, resolve_milestone
 from forgehand.forgejo.domain.logins import assignable, logins, resolve_assignees
-from forgehand.forgejo.records import RawIssue, RawRepository
+from forgehand.forgejo.records import RawIssue
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,14 @@ class IssueFields(Group):
     async def resolve(self, repo: Repo) -> ResolvedFields:
         """Refuses whatever the forge would drop. A field that was not given appears in no part of the result."""
         given = [name for name, value in self.by_name.items() if value]
-        if given:
-            await require_triage(repo, given)
         resolved = ResolvedFields({}, {}, {})
 
         async def add(name: str) -> None:
             with looking_up(name):
                 resolved.request[name], resolved.asked[name], resolved.values[name] = await self._resolved(repo, name)
 
-        await asyncio.gather(*(add(name) for name, value in self.by_name.items() if value is not None))
+        adding = asyncio.gather(*(add(name) for name, value in self.by_name.items() if value is not None))
+        await both(require_triage(repo, given), adding)
         return resolved
 
     async def _resolved(self, repo: Repo, name: str) -> tuple[object, object, object]:
@@ -83,7 +83,7 @@ def stored_fields(issue: RawIssue) -> dict[str, Any]:
 async def may_triage(repo: Repo) -> bool:
     """False if the caller clearly has only read access. If the token cannot check, the stored result decides."""
     try:
-        about = await repo.get(RawRepository)
+        about = await repo.about()
         if about.permissions.push:
             return True
         # A team may write issues without writing code. Its members can be assigned.
@@ -95,6 +95,6 @@ async def may_triage(repo: Repo) -> bool:
 
 
 async def require_triage(repo: Repo, fields: list[str]) -> None:
-    if not await may_triage(repo):
+    if fields and not await may_triage(repo):
         cause = f"Setting {', '.join(fields)} needs write access to {repo.full_name}. Nothing was stored"
         raise Forbidden(cause, "Leave that out, or ask for the right")

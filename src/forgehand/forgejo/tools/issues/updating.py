@@ -1,6 +1,7 @@
 """Updating one issue, or applying the same update to many."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +14,8 @@ from forgehand.core.http.seen_texts import body_of, digest
 from forgehand.core.journal.values import Values, differing, named, shown_pair, without
 from forgehand.core.operations import Effect, Group, Id, operation
 from forgehand.core.operations.bulk import Updated, is_recent, update_each
+from forgehand.core.operations.call import Target
+from forgehand.core.parallel import both
 from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.undoing import Planned
 from forgehand.core.writes import Fields, Step, changes, differences, save_in_steps
@@ -122,9 +125,10 @@ async def update_issues(
     if not shown.isdisjoint(_LABEL_FIELDS):
         shown.add("labels")
     may_edit_all = await may_triage(repo)
+    are_all_tied = _ties_all(plan, indexes)
     previews: dict[int, Planned] = {}
 
-    async def check(index: int) -> None:
+    async def check(index: int) -> list[int]:
         issue = await fetch_issue(repo, index)
         body = _new_body(repo, plan, issue, None, is_repeatable=True)
         _check_state(plan, issue)
@@ -134,10 +138,14 @@ async def update_issues(
             raise Forbidden(f"Changing another person's issue needs write access to {repo.full_name}")
         if not may_edit_all and plan.comment and issue.is_locked:
             raise Forbidden("It is locked, so only writers may comment")
+        blockers = []
         if update.state == "closed" and issue.state != "closed":
-            await _require_unblocked(repo, index, indexes[: indexes.index(index)])
+            blockers = await _require_unblocked(repo, index, indexes[: indexes.index(index)])
         if dry_run:
             previews[index] = await _preview(repo, plan, issue, body)
+        if blockers or are_all_tied:
+            return [*blockers, index]
+        return []
 
     async def preview(index: int) -> Planned:
         return previews[index]
@@ -153,8 +161,27 @@ async def update_issues(
 
     if dry_run:
         await repo.foresee_hold("POST", ["issues"])
-        return Previewed(dry_run, (await update_each(repo.call, indexes, check, preview)).updated)
-    return await update_each(repo.call, indexes, check, write)
+        return Previewed(dry_run, (await update_each(repo.call, indexes, check, preview, _recounts)).updated)
+    return await update_each(repo.call, indexes, check, write, _recounts)
+
+
+def _ties_all(plan: _Plan, indexes: list[int]) -> bool:
+    """Whether this update must go to one issue after another."""
+    update = plan.update
+    if "body" in plan.given and "milestone" in plan.given:
+        return True  # or else the body would wait for its turn after it was compared
+    # A mention also writes to the issue that it names.
+    texts = [update.title, update.body, plan.comment, *(edit.new for edit in update.edits or [])]
+    mentioned = re.findall(r"(?:[#!]|/issues/|/pulls/)([0-9]+)", " ".join(filter(None, texts)))
+    return not set(mentioned).isdisjoint(map(str, indexes))
+
+
+def _recounts(target: Target) -> bool:
+    """Whether the forge then counts the issues of a label, a milestone or the repository again.
+
+    Two such requests at once may each miss the other's issue, and leave a wrong count.
+    """
+    return target.action == "DELETE" or not target.fields.keys().isdisjoint({"state", "milestone", "labels"})
 
 
 async def _planned(repo: Repo, update: IssueUpdate) -> _Plan:
@@ -169,10 +196,9 @@ async def _planned(repo: Repo, update: IssueUpdate) -> _Plan:
         raise InvalidInput("labels replaces them all", "Pass either labels, or add_labels and remove_labels")
     # `resolve` checks the right to set each field that has a value.
     unchecked = [name for name in given if name not in _AUTHORS_FIELDS and not update.fields.by_name.get(name)]
-    if unchecked:
-        await require_triage(repo, unchecked)
     label_changes = _label_changes(repo, update.add_labels or [], update.remove_labels or [])
-    resolved, (adding, removing, usable) = await asyncio.gather(update.fields.resolve(repo), label_changes)
+    look_ups = asyncio.gather(update.fields.resolve(repo), label_changes)
+    _, (resolved, (adding, removing, usable)) = await both(require_triage(repo, unchecked), look_ups)
 
     request: dict[str, Any] = {"title": title, "state": update.state, **resolved.request}
     asked: dict[str, Any] = {"title": title, "state": update.state, **resolved.asked}
@@ -216,12 +242,15 @@ def _check_state(plan: _Plan, issue: RawIssue) -> None:
         raise Conflict(f"Pull request #{issue.number} is merged, and cannot be reopened", "Create a new one")
 
 
-async def _require_unblocked(repo: Repo, index: int, closed_first: list[int]) -> None:
-    closing = {f"{repo.full_name}#{number}".casefold() for number in closed_first}
+async def _require_unblocked(repo: Repo, index: int, closed_first: list[int]) -> list[int]:
+    """Returns those of `closed_first` that block it."""
+    closing = {f"{repo.full_name}#{number}".casefold(): number for number in closed_first}
+    blockers = []
     with suppress(NotFound, Unsupported):  # dependencies are switched off
-        blockers = [name for name, _ in await open_blockers(repo, index) if name.casefold() not in closing]
-        if blockers:
-            raise Conflict(f"It cannot be closed before {', '.join(blockers)}", "Close that first, or name it earlier")
+        blockers = [name for name, _ in await open_blockers(repo, index)]
+    if staying := [name for name in blockers if name.casefold() not in closing]:
+        raise Conflict(f"It cannot be closed before {', '.join(staying)}", "Close that first, or name it earlier")
+    return [closing[name.casefold()] for name in blockers]
 
 
 async def _apply(

@@ -15,6 +15,7 @@ from forgehand.core.http.seen_texts import digest
 from forgehand.core.journal.values import shown
 from forgehand.core.operations import Effect, Group, Id, Risk, operation
 from forgehand.core.operations.bulk import is_recent, update_each
+from forgehand.core.operations.call import Target
 from forgehand.core.parallel import both
 from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.times import Moment
@@ -134,12 +135,13 @@ async def update_issues(
     plans: dict[int, Checked] = {}
     requests: dict[int, Request] = {}
 
-    async def check(issue_id: int) -> None:
+    async def check(issue_id: int) -> list[int]:
         earlier = set(issue_ids[: issue_ids.index(issue_id)])
         checked = await _check(await IssueRef.provide(redmine, issue_id), update, is_repeatable=True, earlier=earlier)
         requests[issue_id] = _request(checked)
         if dry_run:
             plans[issue_id] = checked
+        return _tied(checked.change)
 
     async def release() -> None:
         await redmine.require_release(*(requests[issue_id] for issue_id in sorted(requests)))
@@ -164,9 +166,25 @@ async def update_issues(
             return await _save(update, checked, in_bulk=True)
 
     if dry_run:
-        planned = await update_each(redmine.call, issue_ids, check, preview, release)
+        planned = await update_each(redmine.call, issue_ids, check, preview, _goes_alone, release)
         return UpdatedIssues(True, planned=planned.updated)
-    return UpdatedIssues(updated=(await update_each(redmine.call, issue_ids, check, write, release)).updated)
+    written = await update_each(redmine.call, issue_ids, check, write, _goes_alone, release)
+    return UpdatedIssues(updated=written.updated)
+
+
+def _tied(change: Change) -> list[int]:
+    """The issue and its new parent, unless its update can neither affect another issue nor depend on one."""
+    issue = change.issue
+    if parent_id := change.standard.get("parentId"):
+        return [issue.id, parent_id]
+    if issue.parent or issue.children or issue.relations:
+        return [issue.id]
+    return []
+
+
+def _goes_alone(target: Target) -> bool:
+    """A Redmine on SQLite fails a write that meets another. So only the reads around the writes overlap."""
+    return True
 
 
 def _screen_description(redmine: Redmine, before: dict[str, Any], after: dict[str, Any]) -> None:
