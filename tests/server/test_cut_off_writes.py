@@ -24,7 +24,11 @@ class StalledBulk:
     def __init__(self, front, repo, token):
         self.arrived, self.released = threading.Event(), threading.Event()
         self.environment = {"FORGEJO_URL": front.url, "FORGEJO_ACCESS_TOKEN": token}
-        self.arguments = {**repo.address, "indexes": [1, 2, 3], "comment": f"As in #1, through port {front.server_port}"}
+        self.arguments = {
+            **repo.address,
+            "indexes": [1, 2, 3],
+            "comment": f"See #1, through port {front.server_port}",
+        }
         self._repo = repo
         front.on("POST", "/issues/2/comments$", self._hold)
 
