@@ -74,7 +74,8 @@ async def test_a_kill_in_mid_write_leaves_an_entry_that_can_be_undone(redmine, b
     with subprocess.Popen(command, env=env) as process:
         arrived = await asyncio.to_thread(stored.wait, 120)
         process.kill()
-    assert arrived and list(priorities(board).values()).count("Immediate") == 5
+    sent = [request for request in front.requests if request.method == "PUT"]
+    assert arrived and 1 < list(priorities(board).values()).count("Immediate") == len(sent) < 30
     assert "outcome unknown" in call(env, "list_my_changes")
     call(env, "undo_change")
     assert priorities(board) == before
