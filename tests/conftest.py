@@ -1,5 +1,6 @@
 """Fixtures. Each server starts when a test first needs it, and is shared: make your own data on it."""
 
+import gc
 import os
 import secrets
 import subprocess
@@ -35,6 +36,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.redmine)
         if item.get_closest_marker("forge") or item.get_closest_marker("redmine"):
             item.add_marker(pytest.mark.live)
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from walking thousands of collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
