@@ -60,6 +60,10 @@ class RedmineServer:
             self.add_user(name) for name in ("manager", "developer", "reporter", "outsider")
         )
 
+    def move_to(self, url):
+        """From now on, it is reached through what stands in front of it there."""
+        self.url = self._client.base_url = url
+
     @cached_property
     def version(self):
         return tuple(self.ruby("Redmine::VERSION.to_a")[:2])
@@ -163,7 +167,8 @@ def custom_values(record):
 
 
 @contextmanager
-def running_redmine(folder, sub_path=""):
+def running_redmine(folder, sub_path="", further_ports=()):
+    """Each of `further_ports` is served by one more process, on the same database."""
     if url := os.environ.get("FORGEHAND_TEST_REDMINE_URL"):
         if sub_path:
             pytest.skip("an outside Redmine cannot be moved to a sub-path")
@@ -175,7 +180,8 @@ def running_redmine(folder, sub_path=""):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     with tempfile.TemporaryDirectory(dir=folder if root == Path("/") else root / "tmp") as scratch:
         port, log = free_port(), folder / "redmine.log"
-        with log.open("w") as errors, _start(root, Path(scratch), port, sub_path, errors) as process:
+        ports = [port, *further_ports]
+        with log.open("w") as errors, _start(root, Path(scratch), ports, sub_path, errors) as process:
             turn = threading.Lock()
 
             def ruby(code):
@@ -193,7 +199,7 @@ def running_redmine(folder, sub_path=""):
                 process.kill()
 
 
-def _start(root, scratch, port, sub_path, errors):
+def _start(root, scratch, ports, sub_path, errors):
     """`root` is that of a Debian system with the package installed."""
     stock = root / re.search(r"database: /(\S+)", (root / DATABASE_SETTINGS).read_text())[1]
     for suffix in ("", "-wal"):
@@ -208,7 +214,7 @@ def _start(root, scratch, port, sub_path, errors):
         "RAILS_LOG_TO_STDOUT": "1",
         "DATABASE_URL": f"sqlite3:{inside}/redmine.db?timeout=10000&pool=25",
         "STORAGE": str(inside / "files"),
-        "PORT": str(port),
+        "PORTS": " ".join(map(str, ports)),
         **({"RAILS_RELATIVE_URL_ROOT": sub_path} if sub_path else {}),
     }
     command = ["env", "-C", HOME, "/usr/bin/ruby", "bin/rails", "runner", inside / "redmine_server.rb"]

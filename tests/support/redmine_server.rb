@@ -28,6 +28,35 @@ admin = User.find_by(admin: true)
 admin.update_columns(must_change_passwd: false)
 key = admin.api_key
 
+# One request at a time in each process: a thread that waits for SQLite's lock stops the thread that holds it.
+serve = lambda do |port, &started|
+  handler.run(
+    Rack::URLMap.new(ENV.fetch('RAILS_RELATIVE_URL_ROOT', '/') => Rack::Lock.new(Rails.application)),
+    Host: '127.0.0.1', Port: port, AccessLog: [], Logger: WEBrick::Log.new($stderr, 2),
+    AcceptCallback: ->(socket) { socket.setsockopt(Socket::IPPROTO_TCP, Socket::TCP_NODELAY, 1) },
+    StartCallback: started
+  )
+end
+
+port, *further_ports = ENV.fetch('PORTS').split.map(&:to_i)
+if further_ports.any?
+  # Readers then wait for no writer, and a writer waits for another where it would otherwise fail.
+  ActiveRecord::Base.connection.execute('PRAGMA journal_mode = WAL')
+  SQLite3::Database.prepend(Module.new { def transaction(_mode = nil, &block) = super(:immediate, &block) })
+  ActiveRecord::Base.connection_pool.disconnect!
+end
+parent_ended, parent_lives = IO.pipe
+further_ports.each do |further|
+  is_ready, ready = IO.pipe
+  fork do
+    parent_lives.close
+    Thread.new { exit! if parent_ended.read }
+    serve.call(further) { ready.puts }
+  end
+  ready.close
+  abort "No process could serve port #{further}" unless is_ready.gets
+end
+
 Thread.new do
   $stdin.each_line do |line|
     value = Rails.application.executor.wrap { eval(JSON.parse(line)).as_json }
@@ -38,10 +67,4 @@ Thread.new do
   exit!
 end
 
-# One request at a time: a thread that waits for SQLite's lock stops the thread that holds it.
-handler.run(
-  Rack::URLMap.new(ENV.fetch('RAILS_RELATIVE_URL_ROOT', '/') => Rack::Lock.new(Rails.application)),
-  Host: '127.0.0.1', Port: ENV.fetch('PORT').to_i, AccessLog: [], Logger: WEBrick::Log.new($stderr, 2),
-  AcceptCallback: ->(socket) { socket.setsockopt(Socket::IPPROTO_TCP, Socket::TCP_NODELAY, 1) },
-  StartCallback: -> { answers.puts({ value: key }.to_json) }
-)
+serve.call(port) { answers.puts({ value: key }.to_json) }
