@@ -12,6 +12,7 @@ Other = TypeVar("Other")
 
 # A page keeps one of the server's workers busy, and a request's timeout runs while it waits for one.
 AT_ONCE = 4
+RECORDS_AT_ONCE = 10  # a single record spends longer on its way than with a worker
 _OPTIONAL_SECONDS = 3
 
 
@@ -44,9 +45,11 @@ def _retrieve_exception(future: asyncio.Future[Value]) -> None:
         future.exception()
 
 
-async def gather_limited(ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item]) -> list[Value]:
+async def gather_limited(
+    ask: Callable[[Item], Awaitable[Value]], items: Iterable[Item], at_once: int = AT_ONCE
+) -> list[Value]:
     """Runs a few at a time and returns the results in order. The first failure stops the rest."""
-    turns = asyncio.Semaphore(AT_ONCE)
+    turns = asyncio.Semaphore(at_once)
 
     async def in_turn(item: Item) -> Value:
         async with turns:

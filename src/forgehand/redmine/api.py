@@ -63,6 +63,10 @@ class Api(Client):
     async def cached(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
         return (await asyncio.gather(super().cached(key, load), self.confirmed_user()))[0]
 
+    async def cached_unconfirmed(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+        """For a value that only serves another request, which confirms the key and so need not wait for that."""
+        return await super().cached(key, load)
+
     async def issue(self, issue_id: int, *include: str) -> RawIssue:
         """One issue, with the lists that `include` names."""
         return await self.get(RawIssue, "issues", issue_id, key="issue", include=",".join(include) or None)

@@ -1,6 +1,7 @@
 """One Redmine, as operations use it: each request is checked against --allow, and each answer is noted."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
@@ -40,6 +41,7 @@ class Redmine(Api, Group):
     """One instance."""
 
     holder: RawIssue | RawTimeEntry | None = field(default=None, compare=False, repr=False)
+    _ahead: dict[Hashable, asyncio.Future[Response | None]] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def provide(cls, call: Call, instance: str | None = None) -> Self:
@@ -66,7 +68,27 @@ class Redmine(Api, Group):
     async def response(self, *path: Segment, **query: Any) -> Response:
         if self.notes_reads and path[0] not in SETTINGS:
             self.audiences.start()
+        early = self._ahead.pop((self.path(*path), str(query)), None)
+        if early and (response := await early):
+            await self.confirmed_user()
+            await self.authorise("GET", path)
+            return response
         return await super().response(*path, **query)
+
+    def ask_ahead(self, *path: Segment, **query: Any) -> None:
+        """Sends a GET that the call will probably need. An equal read before the call's next write gets its answer.
+
+        Until then nothing of it is noted or logged, and a failure is left for that read to meet again.
+        """
+
+        async def ask() -> Response | None:
+            with suppress(Failure):
+                return await self.http.get(self.path(*path), query)
+            return None
+
+        if not self.policy.is_confined:  # a guess may be outside --allow
+            early = self._ahead[self.path(*path), str(query)] = asyncio.ensure_future(ask())
+            self.call.reading.beside(early)
 
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         _log_asked_project(path[1] if len(path) > 1 and path[0] == "projects" else None)
@@ -119,6 +141,7 @@ class Redmine(Api, Group):
 
     async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
         await self.confirmed_user()
+        self._ahead.clear()
         if self.call.settings.private_to_public != "allow":  # the gate must already know what the request copies
             await Destination(self.audiences, Request(method, path, body.get("json") or {})).public()
         if item := open_item():

@@ -46,7 +46,7 @@ class Reading:
     outsiders_texts: dict[str, str] = field(default_factory=dict)  # that a write has met, with whose each is
     withheld: dict[str, tuple[str, str]] = field(default_factory=dict)  # by marker: whose it is, and the text
     copies: list[Copy] = field(default_factory=list)
-    _look_ups: list[asyncio.Future[None]] = field(default_factory=list)
+    _look_ups: list[asyncio.Future[object]] = field(default_factory=list)
 
     def note(self, place: str, audience: Audience, texts: Iterable[str] = ()) -> None:
         """`texts` are what was read there."""
@@ -102,7 +102,7 @@ class Reading:
             return {}
         return {marker: self.withheld[marker] for marker in _WITHHELD.findall(reply) if marker in self.withheld}
 
-    def beside(self, look_up: Awaitable[None]) -> None:
+    def beside(self, look_up: Awaitable[object]) -> None:
         """Runs a look-up beside the call's own requests. It must note what it finds, and never raise a `Failure`."""
         self._look_ups.append(asyncio.ensure_future(look_up))
 

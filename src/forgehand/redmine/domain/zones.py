@@ -61,7 +61,7 @@ def machine_has_zone(call: Call) -> bool:
 
 async def zone_of(redmine: Redmine) -> Zone | web.Unknown:
     """The account's time zone, or else that of the caller's machine, or else that of Redmine's server."""
-    return await redmine.cached("zone", lambda: _read_zone(redmine))
+    return await redmine.cached_unconfirmed("zone", lambda: _read_zone(redmine))
 
 
 async def _read_zone(redmine: Redmine) -> Zone | web.Unknown:

@@ -9,6 +9,7 @@ from forgehand.core.errors import InvalidInput, looking_up
 from forgehand.core.names import resolve
 from forgehand.core.operations import Group, Id, Range
 from forgehand.core.times import Day, Span
+from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.custom_fields.labels import NO_LABELS, Labels, Value
 from forgehand.redmine.domain.custom_fields.values import CustomFields, CustomValues, key_of
@@ -69,6 +70,13 @@ class IssueFields(Group):
     done_ratio: Annotated[int, Range(0, 100), "0 to 100"] | None = None
     private: bool | None = None
     custom_fields: CustomFields = None
+
+    async def read_site_lists(self, redmine: Redmine) -> None:
+        """Caches those that `resolved` will need. They are the same in every project, so they need not wait for one."""
+        if self.status:
+            await lookups.statuses(redmine)
+        if self.priority:
+            await lookups.priorities(redmine)
 
     async def resolved(self, project: Project) -> dict[str, Any]:
         """The standard fields, with what each name means in that project. None where nothing was given."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from forgehand.core.errors import Unsupported
 from forgehand.core.operations.progress import reporting
-from forgehand.core.parallel import gather_limited
+from forgehand.core.parallel import AT_ONCE, gather_limited
 from forgehand.core.records import Record
 from forgehand.redmine.api import PAGE_CAP
 from forgehand.redmine.client import Redmine
@@ -17,11 +17,16 @@ Value = TypeVar("Value")
 
 MOST_SCANNED = 20_000
 _STRIDE = PAGE_CAP - 1
+_PART = PAGE_CAP // AT_ONCE
 
 
 class _RawPage(Record, frozen=True):
     issues: list[RawIssue] = []
     total_count: int = 0
+
+
+class TooMany(Unsupported):
+    total = 0  # of the issues that match
 
 
 def whole(issue: RawIssue) -> RawIssue:
@@ -37,7 +42,9 @@ def require_scannable(total: int, most: int | None = None) -> None:
     most = most or MOST_SCANNED
     if total > most:
         cause = f"This needs {total:,} issues to be read, over the limit of {most:,}"
-        raise Unsupported(cause, "Ask about fewer, or filter them with listIssues")
+        refusal = TooMany(cause, "Ask about fewer, or filter them with listIssues")
+        refusal.total = total
+        raise refusal
 
 
 async def by_id(
@@ -61,21 +68,27 @@ async def scan_up_to(most: int, redmine: Redmine, view: Callable[[RawIssue], Val
     found: dict[int, Value] = {}
     total = 0
 
-    async def read(**position: Any) -> tuple[float, float]:
+    async def read(limit: int = PAGE_CAP, **position: Any) -> tuple[float, float]:
         """The first and last id that this page covers. A short page also covers all later ids."""
         nonlocal total
-        page = await redmine.get(_RawPage, "issues", sort="id", limit=PAGE_CAP, **filters, **position)
+        page = await redmine.get(_RawPage, "issues", sort="id", limit=limit, **filters, **position)
         total = page.total_count
         require_scannable(max(total, len(found)), most)
         issues = await lookups.with_is_closed(redmine, page.issues)
         found.update((raw.id, view(raw)) for raw in issues)
         first = issues[0].id if issues else math.inf
-        last = issues[-1].id if len(issues) == PAGE_CAP else math.inf
+        last = issues[-1].id if len(issues) == limit else math.inf
         return first, last
 
+    async def first_page() -> list[tuple[float, float]]:
+        if filters.get("include") != "attachments":
+            return [await read()]
+        # Redmine takes long over each attachment, so several of its workers get a part each.
+        return await gather_limited(lambda start: read(_PART + 1, offset=start), range(0, PAGE_CAP, _PART))
+
     async with reporting(redmine.call, "Reading issues"):
-        _, reached = await read()
-        spans = await gather_limited(lambda page: read(offset=page * _STRIDE), range(1, pages_for(total)))
+        (_, reached), *spans = await first_page()
+        spans += await gather_limited(lambda page: read(offset=page * _STRIDE), range(1, pages_for(total)))
         for first, last in [*sorted(spans), (math.inf, math.inf)]:
             while reached < first:
                 _, further = await read(issue_id=f">={reached}")

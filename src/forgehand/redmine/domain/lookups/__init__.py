@@ -29,7 +29,7 @@ from forgehand.redmine.records import (
 
 Entry = TypeVar("Entry")
 
-_OF_A_PROJECT = "trackers,issue_categories,issue_custom_fields,enabled_modules,time_entry_activities"
+OF_A_PROJECT = "trackers,issue_categories,issue_custom_fields,enabled_modules,time_entry_activities"
 
 
 class Person(RawNamed, frozen=True):
@@ -99,7 +99,7 @@ async def project(redmine: Redmine, project_id: Segment) -> RawProject:
 
 
 async def project_now(redmine: Redmine, project_id: Segment) -> RawProject:
-    return await redmine.get(RawProject, "projects", project_id, key="project", include=_OF_A_PROJECT)
+    return await redmine.get(RawProject, "projects", project_id, key="project", include=OF_A_PROJECT)
 
 
 async def categories(redmine: Redmine, project_id: Segment) -> list[RawNamed]:

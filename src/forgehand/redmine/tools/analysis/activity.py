@@ -7,9 +7,10 @@ from datetime import date, datetime
 from typing import Annotated
 
 from forgehand.core.errors import Forbidden, InvalidInput, NotFound, Unsupported
+from forgehand.core.http.connection import Segment
 from forgehand.core.operations import Effect, OffsetPaging, Page, json_only, operation
 from forgehand.core.operations.progress import reporting
-from forgehand.core.parallel import gather_limited
+from forgehand.core.parallel import RECORDS_AT_ONCE, both, gather_limited
 from forgehand.core.replies import start_of
 from forgehand.core.times import DayOrMoment
 from forgehand.redmine.client import Redmine
@@ -17,7 +18,7 @@ from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import earliest_start, instant, latest_end
 from forgehand.redmine.domain.issues import scanning
 from forgehand.redmine.domain.issues.changes import Wording, quotes_outsider
-from forgehand.redmine.domain.projects import Project
+from forgehand.redmine.domain.projects import ProjectRef
 from forgehand.redmine.domain.zones import zone_of
 from forgehand.redmine.records import RawDetail, RawJournal, name_of
 
@@ -47,7 +48,7 @@ class Activity:
 
 @operation(Effect.READ, words="recent feed standup tickets", includes=("listIssues",))
 async def get_activity(
-    project: Project,
+    project: ProjectRef,
     since: DayOrMoment,
     paging: OffsetPaging,
     until: Annotated[DayOrMoment | None, "A day counts whole"] = None,
@@ -58,15 +59,23 @@ async def get_activity(
     start, end, caveat = await _period(redmine, since, until)
     if end and start > end:
         raise InvalidInput("since is after until", "Swap them")
-    filters = {"project_id": project.id, "status_id": "*", "updated_on": f">={instant(start)}"}
+    filters = {"status_id": "*", "updated_on": f">={instant(start)}"}
     if end:
         filters["created_on"] = f"<={instant(end)}"
-    if (count := await redmine.count_issues(**filters)) > MOST_ISSUES:
-        cause = f"{count:,} issues were updated since then, over the limit of {MOST_ISSUES:,}"
-        raise Unsupported(cause, "Pass a later since, or a subproject")
+
+    async def updated_in(place: Segment) -> list[int]:
+        try:
+            return await scanning.scan_up_to(
+                MOST_ISSUES, redmine.unshown, lambda raw: raw.id, project_id=place, **filters
+            )
+        except scanning.TooMany as many:
+            cause = f"{many.total:,} issues were updated since then, over the limit of {MOST_ISSUES:,}"
+            raise Unsupported(cause, "Pass a later since, or a subproject") from None
+
     async with reporting(redmine.call, "Reading the issues' histories"):
-        ids = await scanning.scan(redmine.unshown, lambda raw: raw.id, **filters)
-        histories = await gather_limited(lambda number: _events(redmine, number, start, end), ids)
+        redmine.audiences.start()
+        ids, _ = await both(project.read(updated_in), lookups.statuses(redmine))  # the histories need the statuses
+        histories = await gather_limited(lambda number: _events(redmine, number, start, end), ids, RECORDS_AT_ONCE)
     events = sorted((event for history in histories for event in history), key=lambda event: event.time)
     page = paging.slice_whole(events)
     if not redmine.call.answers_in_json:

@@ -57,16 +57,18 @@ class _Lister:
     async def _add_projects(self, root: Project) -> None:
         below = [raw for raw in await self.redmine.subprojects(root.id) if self.redmine.policy.allows(raw.identifier)]
         subprojects = await gather_limited(lambda raw: Project.provide(self.redmine, str(raw.id)), below)
+        holders = {
+            "wiki": partial(self._try, "the wiki", "getWikiAttachment", self._add_wiki),
+            "files": partial(self._try, "the Files tab", "getProjectFile", self._add_files_tab),
+            "news": partial(self._try, "the news", "getNews", self._add_news),
+        }
         unlisted = set()
+        reads = []
         for project in [root, *subprojects]:
             modules = {module.name for module in project.raw.enabled_modules}
             unlisted |= {name for module, name in _WITHOUT_AN_API.items() if module in modules}
-            if "wiki" in modules:
-                await self._try("the wiki", "getWikiAttachment", self._add_wiki, project)
-            if "files" in modules:
-                await self._try("the Files tab", "getProjectFile", self._add_files_tab, project)
-            if "news" in modules:
-                await self._try("the news", "getNews", self._add_news, project)
+            reads += [partial(add, project) for module, add in holders.items() if module in modules]
+        await gather_limited(lambda read: read(), reads)
         if unlisted:
             self.listing.not_listed.append(f"any {' and '.join(sorted(unlisted))} (Redmine has no API for them)")
 

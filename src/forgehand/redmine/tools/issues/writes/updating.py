@@ -23,11 +23,11 @@ from forgehand.redmine.audience.destinations import Request
 from forgehand.redmine.client import Redmine
 from forgehand.redmine.domain.custom_fields.labels import NO_LABELS, find_labels
 from forgehand.redmine.domain.days import instant
+from forgehand.redmine.domain.issues.ahead import issue_and_project
 from forgehand.redmine.domain.issues.argument import IssueRef
 from forgehand.redmine.domain.issues.fields import IssueFields, Named, Wanted, difference, echo, state_of
 from forgehand.redmine.domain.issues.losses import AcceptLoss, refuse_unless_accepted
 from forgehand.redmine.domain.issues.side_effects import AffectedIssues, SideEffects
-from forgehand.redmine.domain.lookups import rights
 from forgehand.redmine.domain.projects import Project
 from forgehand.redmine.domain.uploads import AttachedFile, NewFile, Sent, attached, send_files
 from forgehand.redmine.records import RawIssue, id_of, related_ids
@@ -211,9 +211,8 @@ async def _check(
     redmine = ref.redmine
     custom_fields = update.fields.custom_fields
     note = update.note
-    before = await ref.read("allowed_statuses", "journals", "relations", "children")
-    # The roles are prefetched, so that `check_rights` need not wait for a request.
-    home, _ = await both(Project.of(redmine, before), rights.roles_in(redmine, before.project.id))
+    reading = issue_and_project(ref, "allowed_statuses", "journals", "relations", "children")
+    (before, home), _ = await both(reading, update.fields.read_site_lists(redmine))
     project = await Project.provide(redmine, update.project_id) if update.project_id else home
     standard = await _standard_fields(update, before, project, has_files=has_files, is_repeatable=is_repeatable)
     if project.id != home.id:
