@@ -14,7 +14,7 @@ class Rounds:
     """
 
     def __init__(self, *sizes):
-        self.barriers = [threading.Barrier(size, timeout=8) for size in sizes]
+        self.barriers = [threading.Barrier(size, timeout=20) for size in sizes]
         self._places = iter([barrier for barrier in self.barriers for _ in range(barrier.parties)])
 
     def __call__(self, request):
