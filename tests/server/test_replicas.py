@@ -5,7 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.crowd import Crowd, Faults, Member
+from tests.support.crowd.calling import Crowd
+from tests.support.crowd.faults import Faults
+from tests.support.crowd.members import Member
 from tests.support.serving import http_client, running_replica
 
 

@@ -12,7 +12,9 @@ import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-SERVE = [sys.executable, "-m", "forgehand", "serve", "--transport", "http"]
+FORGEHAND = (sys.executable, "-m", "forgehand")
+_OVER_HTTP = ("serve", "--transport", "http")
+SERVE = [*FORGEHAND, *_OVER_HTTP]
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,11 @@ class Replica:
 
 
 @contextmanager
-def running_replica(folder, environment, *flags):
+def running_replica(folder, environment, *flags, program=FORGEHAND):
     """Listens on a free port of loopback, and keeps its log and its snapshot in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     log = folder / "stderr.log"
-    command = [*SERVE, "--port", "0", "--cache-dir", str(folder / "cache"), *flags]
+    command = [*program, *_OVER_HTTP, "--port", "0", "--cache-dir", str(folder / "cache"), *flags]
     environment = {"HOME": str(folder / "home"), **environment}
     with log.open("wb") as stderr, subprocess.Popen(command, env=environment, stderr=stderr) as process:
         try:
