@@ -11,6 +11,7 @@ from forgehand.sandbox.gitea import free_port
 from forgehand.server.oauth.store import Store
 from tests.signin.clients import HandClient, forge_application
 from tests.support.forge import SeededRepo
+from tests.support.proxy import Answer, Request
 from tests.support.serving import running_replica
 
 
@@ -53,3 +54,35 @@ async def test_the_guard_outlasts_a_new_token_of_a_login(gitea, developer, revie
     reply = await dispatcher.call("update_issue", {**repo.address, "index": 1, "body": "Mine"}, Caller())
     await dispatcher.aclose()
     assert "has changed since it was read" in reply.text
+
+
+async def test_faults_around_a_renewal_cost_no_call_and_no_undo(gitea, proxy, tmp_path):
+    user, port, front = gitea.add_user("unlucky"), free_port(), proxy(gitea.url)
+    repo = SeededRepo.create(user)
+    server = f"http://127.0.0.1:{port}"
+    environment = {"FORGEJO_URL": front.url, **forge_application(gitea, f"{server}/callback/forgejo.default")}
+    environment |= {"FORGEHAND_OAUTH_DATABASE": str(tmp_path / "oauth.sqlite"), "FORGEHAND_OAUTH_KEY": "k" * 32}
+    front.on("GET", "/oauth/authorize", lambda request: Answer(303, headers={"location": gitea.url + request.target}))
+    with running_replica(tmp_path, environment, "--auth", "oauth", "--port", str(port)):
+        client = HandClient(server).signed_in(user)
+        store = Store(load_settings({}, environment))
+        (sign_in,) = (await store.members("sign-ins")).values()
+        name = sign_in["accounts"][f"forgejo {front.url}"]["grant"]
+
+        async def make_due(**fields):
+            await store.replace(name, await store.get(name) | {"renew_at": 1, **fields})
+            await asyncio.sleep(1)  # within a second, the forge would give the same token again
+
+        front.on("POST", "access_token", Answer(502), times=1)
+        await make_due()
+        client.call("create_label", **repo.address, name="first", color="ff0000")
+
+        front.on("GET", "/api/v1/user$", Answer(500))
+        await make_due(access="expired")
+        client.call("create_label", **repo.address, name="second", color="ff0000")
+        assert [label["name"] for label in repo.api("GET", "/labels")] == ["first", "second"]
+
+        front.on("GET", "/api/v1/user$", Request.forward)
+        await make_due()
+        client.call("undo_change")
+        assert [label["name"] for label in repo.api("GET", "/labels")] == ["first"]

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import httpx2
 
-from forgehand.core.config.credentials import Bearer
+from forgehand.core.config.credentials import across_renewals
 from forgehand.core.config.instances import DEFAULT
 from forgehand.core.errors import Failure, Unauthenticated
 from forgehand.core.http.connection import Connection, Segment
@@ -228,12 +228,9 @@ class Client(ABC):
     @property
     def _user(self) -> str:
         """Identifies the caller without a request, in a form that stays the same when the token is renewed."""
-        token = self.http.token
         if self.call.caller.tokens is None:
             return "the server's own user"
-        if isinstance(token, Bearer) and token.holder:
-            return token.holder
-        return hashlib.sha256((token or "").encode()).hexdigest()
+        return hashlib.sha256((across_renewals(self.http.token) or "").encode()).hexdigest()
 
     @property
     def address(self) -> dict[str, Any]:

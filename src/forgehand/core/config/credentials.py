@@ -20,6 +20,13 @@ class Bearer(str):
         return made
 
 
+def across_renewals(token: str | None) -> str | None:
+    """What stands for the token in a key that must outlast it."""
+    if isinstance(token, Bearer) and token.holder:
+        return token.holder
+    return token
+
+
 class KeptToken(Protocol):
     """What `forgehand login` keeps for an instance."""
 

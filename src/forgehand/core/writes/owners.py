@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from forgehand.core.config.credentials import across_renewals
 from forgehand.core.config.instances import Instance
 from forgehand.core.errors import Failure, Forbidden, NotFound
 from forgehand.core.journal.entries import Change, User
@@ -28,11 +29,11 @@ class Owner:
 
 
 async def owner_on(call: Call, instance: Instance) -> Owner:
-    """The instance is asked about a token once a day."""
+    """The instance is asked about a token once a day, however often a team's server renews it."""
     journal = call.shared.stores(call.settings).journal
     site = call.sites[instance]
     token = site.http.token
-    key = digest("token", instance.url, token)
+    key = digest("token", instance.url, across_renewals(token))
 
     async def load() -> User | None:
         is_known, user = await journal.knows(key)

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, Protocol, Self, TypeVar
 
 from forgehand.core.client import CACHED_SECONDS
+from forgehand.core.config.credentials import across_renewals
 from forgehand.core.errors import Failure
 from forgehand.core.http.connection import Connection, Segment
 from forgehand.core.http.responses import Response
@@ -106,7 +107,7 @@ class Places:
         self.forge = forge
         call, http = forge.call, forge.http
         self._lately = call.shared.kept((http.instance, http.token, "places"), CACHED_SECONDS, _Lately)
-        self._hints = call.shared.kept((http.instance, http.token, "hints on places"), _DAY, _Hints)
+        self._hints = call.shared.kept((http.instance, across_renewals(http.token), "hints on places"), _DAY, _Hints)
         # Outsiders may have written in a repository that has just become public.
         self._trusts_memory = call.operation.effect is Effect.READ and not call.reading.hides_outsiders
         self._started: dict[Hashable, asyncio.Future[Any]] = {}

@@ -18,6 +18,7 @@ IDLE_SECONDS = 30 * 86_400  # a sign-in that is not used for so long ends
 ASKING_SECONDS = 10  # for a request that a person or another call is waiting behind
 _LOCK_SECONDS = 3 * EXCHANGE_SECONDS
 _BACK_OFF_SECONDS = 30
+_HANGING_SECONDS = 5
 
 
 def place_of(instance: Instance) -> str:
@@ -85,7 +86,7 @@ class Vault:
     def start_renewal(self, instance: Instance, name: str, grant: Grant) -> asyncio.Task[str | None] | None:
         """Renews it in the background. The task gives the token to use, or None if the grant has ended.
 
-        There is no task to wait for while the instance is known to be down.
+        There is no task to wait for while the instance is known to hang.
         """
         failed_at = self._failed_at.get(instance)
         if failed_at is not None and time.monotonic() < failed_at + _BACK_OFF_SECONDS:
@@ -96,11 +97,14 @@ class Vault:
         return self._renewals[name]
 
     async def _next_token(self, instance: Instance, name: str, old: Grant) -> str | None:
+        began = time.monotonic()
         try:
             grant = await self._renew(instance, name, old)
         except Failure as failure:  # an instance that is down signs nobody out
             log.warning(f"A grant was not renewed. {failure.cause}")
-            self._failed_at[instance] = time.monotonic()
+            # The pause leaves everyone with their old tokens, so one passing error must not start it.
+            if time.monotonic() - began >= _HANGING_SECONDS:
+                self._failed_at[instance] = time.monotonic()
             return old.token_of(name)
         self._failed_at.pop(instance, None)
         return grant.token_of(name) if grant else None
