@@ -179,7 +179,7 @@ async def test_each_action_is_told_exactly_once(connect, gitea, redmine, reviewe
     assert told == Counter(done)
 
 
-async def test_later_pages_are_stable_and_free(connect, gitea, redmine, reviewer, proxy):
+async def test_later_pages_are_stable_and_free(connect, gitea, redmine, reviewer, proxy, monkeypatch):
     team, front = new_team(gitea, redmine, reviewer), proxy(gitea.url)
     comment = team.web.api("POST", "/issues/1/comments", {"body": "Before"})
     agent, elsewhere = [await connect(**team.keys | {"forge": (front.url, team.me.token)}) for _ in range(2)]
@@ -194,6 +194,12 @@ async def test_later_pages_are_stable_and_free(connect, gitea, redmine, reviewer
     assert await elsewhere.json("catch_up", **whole) == kept
     team.web.api("DELETE", f"/issues/comments/{comment['id']}")
     assert (await elsewhere.error("catch_up", **rest)).startswith("conflict")  # its text client has kept nothing
+
+    monkeypatch.setattr("forgehand.links.catching_up.tool.MOST_KEPT", 1)
+    await agent.json("catch_up", since=EVER, **team.api.address)
+    front.requests.clear()
+    await agent.json_client.call_tool("catch_up", rest)
+    assert front.requests  # the newer report has taken its room
 
 
 async def test_arguments_and_policy_narrow_it(connect, day, at_once):

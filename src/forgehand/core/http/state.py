@@ -78,6 +78,9 @@ class SharedState:
             value = make()
         return cast(Value, self._keep(key, expiry, value))
 
+    def drop(self, key: Hashable) -> None:
+        self._remembered.pop(key, None)
+
     async def cached(self, key: Hashable, seconds: float, load: Callable[[], Awaitable[Value]]) -> Value:
         """What `load` returns, at most `seconds` old. A caller's calls that arrive together load it once."""
         # The load may wait in its caller's queue, and must not keep other callers waiting there too.

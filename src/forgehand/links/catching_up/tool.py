@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Annotated
@@ -17,6 +18,8 @@ from forgehand.links.catching_up.gathering import gather
 from forgehand.links.catching_up.parts import Row, Scope
 
 KEPT_SECONDS = 600
+MOST_KEPT = 5  # for each caller, since a report may be large
+_DAY = 86_400
 _MOST_NAMED = 30
 
 
@@ -51,20 +54,29 @@ async def catch_up(
         raise InvalidInput("repo needs an owner", "Pass both")
     scope = Scope(owner, repo, projectId)
 
-    def kept_as(period: Period) -> list[_Report]:
-        tokens = frozenset((call.caller.tokens or {}).items())
-        return call.shared.kept(("catch up", call.caller.identity, tokens, scope, str(period)), KEPT_SECONDS, list)
-
-    if since.end and (kept := kept_as(since)):
+    if since.end and (kept := _kept(call, scope, since)):
         report = kept[0]
         call.reading.include(report.reading)
     else:
         report = await _report(call, scope, since)
-        kept_as(report.period)[:] = [report]
+        _kept(call, scope, report.period)[:] = [report]
     page = paging.with_arguments(since=str(report.period)).slice_whole(report.rows)
     if not call.answers_in_json:
         page = replace(page, items=_with_each_item_once(list(page.items)))
     return CatchUp(str(report.period.end), report.left_out, replace(page, note=None if report.rows else "None found"))
+
+
+def _kept(call: Call, scope: Scope, period: Period) -> list[_Report]:
+    """The place for that one report. It takes the room of the caller's least recently used."""
+    tokens = frozenset((call.caller.tokens or {}).items())
+    key = ("catch up", call.caller.identity, tokens, scope, str(period))
+    latest: list[Hashable] = call.shared.kept(("latest catch-ups", call.caller.identity), _DAY, list)
+    if key in latest:
+        latest.remove(key)
+    latest.append(key)
+    if len(latest) > MOST_KEPT:
+        call.shared.drop(latest.pop(0))
+    return call.shared.kept(key, KEPT_SECONDS, list)
 
 
 async def _report(call: Call, scope: Scope, period: Period) -> _Report:
