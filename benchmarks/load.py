@@ -15,13 +15,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.servers import megabytes
+from benchmarks.servers import behind_nginx, megabytes
 from forgehand.sandbox.gitea import forge_binary, free_port, running_forge
 from forgehand.snapshot.store import size_of
 from tests.signin.clients import forge_application
 from tests.signin.postgres import running_postgres
 from tests.support.crowd import heap, mixes
-from tests.support.crowd.balancing import behind_nginx
 from tests.support.crowd.calling import Crowd
 from tests.support.crowd.faults import Faults
 from tests.support.crowd.judging import faults_of_journal
@@ -91,7 +90,7 @@ def running_team(callers: int, *, with_heap: bool) -> Iterator[Team]:
         program = (sys.executable, heap.__file__, report) if with_heap else FORGEHAND
         killed = start(running_replica(scratch / "killed", environment, *flags))
         survivor = start(running_replica(scratch / "survivor", environment, *flags, program=program))
-        start(behind_nginx([killed, survivor], port, scratch))
+        start(behind_nginx([killed.url, survivor.url], port, scratch))
 
         team = Team(f"{server}/mcp", members, SignIns(server, members), killed, survivor, environment, cache_mb, report)
         to_redmine.on("*", "", team.faults)

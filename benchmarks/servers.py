@@ -44,9 +44,9 @@ http {{
 
 
 @contextmanager
-def behind_nginx(urls: list[str], folder: Path) -> Iterator[str]:
+def behind_nginx(urls: list[str], port: int, folder: Path) -> Iterator[str]:
     """One URL for those servers. Each request goes to the least busy."""
-    port, settings = free_port(), folder / "nginx.conf"
+    settings = folder / "nginx.conf"
     servers = " ".join(f"server {urlsplit(url).netloc};" for url in urls)
     settings.write_text(
         NGINX.format(folder=folder, port=port, servers=servers, user=folder.owner(), group=folder.group())
@@ -72,7 +72,7 @@ def parallel_redmine(folder: Path) -> Iterator[RedmineServer]:
         urls = [redmine.url, *(f"http://127.0.0.1:{port}" for port in ports)]
         for url in urls:  # a process compiles much for its first page
             httpx2.get(f"{url}/issues", timeout=120).raise_for_status()
-        with behind_nginx(urls, folder) as url:
+        with behind_nginx(urls, free_port(), folder) as url:
             redmine.move_to(url)
             yield redmine
 
