@@ -66,8 +66,6 @@ class Redmine(Api, Group):
         return replace(self, holder=holder)
 
     async def response(self, *path: Segment, **query: Any) -> Response:
-        if self.notes_reads and path[0] not in SETTINGS:
-            self.audiences.start()
         early = self._ahead.pop((self.path(*path), str(query)), None)
         if early and (response := await early):
             await self.confirmed_user()
@@ -93,6 +91,8 @@ class Redmine(Api, Group):
     async def authorise(self, method: str, path: Sequence[Segment]) -> None:
         _log_asked_project(path[1] if len(path) > 1 and path[0] == "projects" else None)
         await self.policy.check_request(method, path)
+        if method == "GET" and self.notes_reads and path[0] not in SETTINGS:
+            self.audiences.start()
 
     async def get(self, kind: type[Value], *path: Segment, key: str | None = None, **query: Any) -> Value:
         _log_asked_project(query.get("project_id"))
@@ -141,6 +141,7 @@ class Redmine(Api, Group):
 
     async def _change(self, method: str, path: Sequence[Segment], query: Fields | None, body: Fields) -> Response:
         await self.confirmed_user()
+        await self.authorise(method, path)  # before its destination is looked up
         self._ahead.clear()
         if self.call.settings.private_to_public != "allow":  # the gate must already know what the request copies
             await Destination(self.audiences, Request(method, path, body.get("json") or {})).public()
