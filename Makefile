@@ -4,7 +4,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TYPE_CHECKS := mypy-linux mypy-win32 mypy-darwin
 
-.PHONY: $(TYPE_CHECKS) demo test record quick bench bundle clients conformance lint servers constraints reference
+.PHONY: $(TYPE_CHECKS) demo test record quick bench bundle clients conformance lint style servers constraints reference
 
 demo: .venv/demo  ## Tour a throwaway real Gitea through a real MCP client
 	@$(BIN)/forgehand demo
@@ -20,8 +20,8 @@ record: .venv/dev  ## Record anew what the named Forgejo or Redmine answers, for
 		$(if $(FORGEHAND_FORGE_BINARY),tests/differences/forge) $(if $(FORGEHAND_TEST_REDMINE_ROOT),tests/differences/redmine) \
 		$(if $(FORGEHAND_TEST_REDMINE_WITH_PLUGINS),tests/differences/plugins)
 
-quick: lint  ## The checks that need no server
-	$(BIN)/pytest --quiet -m "not live"
+quick: mypy-linux style  ## For each change: the lints, and the tests that start no server and play no recording
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m "not live" $(addprefix --ignore=tests/,server signin differences)
 
 bench: servers  ## Every benchmark, or ONLY="peers speed"; rewrites the figures in the manual
 	$(BIN)/python -m benchmarks $(ONLY)
@@ -39,7 +39,9 @@ clients: servers  ## Four real client applications against scripted models, with
 conformance: .venv/dev  ## The MCP Inspector's strict check and the conformance scenarios that fit any server
 	$(BIN)/python -m tests.conformance
 
-lint: .venv/dev $(TYPE_CHECKS)
+lint: $(TYPE_CHECKS) style
+
+style: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports

@@ -131,6 +131,7 @@ def test_only_known_modules_go_round_the_clients_policy():
         "forgejo/tools/attachments/files.py",
         "forgejo/tools/wiki/repository.py",
         "redmine/api.py",
+        "redmine/client.py",  # asks ahead, but not under --allow
         "redmine/domain/web/pages.py",
     }
 

@@ -18,7 +18,7 @@ from forgehand.redmine.domain import lookups
 from forgehand.redmine.domain.days import earliest_start, instant, latest_end
 from forgehand.redmine.domain.issues import scanning
 from forgehand.redmine.domain.issues.changes import Wording, quotes_outsider
-from forgehand.redmine.domain.projects import ProjectRef
+from forgehand.redmine.domain.projects import Project, ProjectRef
 from forgehand.redmine.domain.zones import zone_of
 from forgehand.redmine.records import RawDetail, RawJournal, name_of
 
@@ -56,6 +56,8 @@ async def get_activity(
     """Report what moved in a project and its subprojects in a period, for a stand-up or sprint report: the issues
     that were created, closed or reassigned, other changes and notes, by whom, oldest first."""
     redmine = project.redmine
+    if redmine.policy.is_confined:  # a project outside --allow is refused before anything else is asked
+        await Project.provide(redmine, project.project_id)
     start, end, caveat = await _period(redmine, since, until)
     if end and start > end:
         raise InvalidInput("since is after until", "Swap them")
