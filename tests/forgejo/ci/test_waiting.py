@@ -9,8 +9,8 @@ from forgehand.core import waiting
 from forgehand.core.config.settings import load_settings
 from forgehand.core.operations.call import Caller
 from forgehand.core.operations.dispatch import Dispatcher
-from forgehand.forgejo.products import JOB_LOGS
-from tests.support.forge import SeededRepo
+from forgehand.forgejo.products import JOB_LOGS, JOBS, RUNS
+from tests.support.forge import SeededRepo, skip_without
 from tests.support.proxy import Answer
 from tests.support.runner import Runner
 from tests.support.waiting import going_on, looks, quicken
@@ -61,12 +61,14 @@ async def test_a_new_push_is_followed_to_its_failure(agent, front, developer, pr
     runner.finish(runner.fetch()["id"], "failure", "AssertionError: 1 != 2\n")
     found = await waiter
     assert (found["state"], found["sha"], found["new_push"]) == ("failure", second, f"{first[:10]} → {second[:10]}")
-    (job,) = found["jobs"]
-    assert job.get("log") == ("AssertionError: 1 != 2\n" if product.has(JOB_LOGS) else None)
     assert "next" not in found
+    if product.has(JOBS):
+        (job,) = found["jobs"]
+        assert job.get("log") == ("AssertionError: 1 != 2\n" if product.has(JOB_LOGS) else None)
 
 
-async def test_a_run_that_has_posted_no_check_is_awaited(agent, developer):
+async def test_a_run_that_has_posted_no_check_is_awaited(agent, developer, product):
+    skip_without(product, RUNS)
     by_hand = WORKFLOW.replace("pull_request", "workflow_dispatch")
     repo = SeededRepo.create(developer, {".gitea/workflows/ci.yml": by_hand})
     await agent.json("dispatch_workflow", **repo.address, workflow="ci.yml", ref="main")
@@ -153,13 +155,15 @@ async def test_a_cancelled_wait_sends_no_more_requests(agent, front, silent, rep
     assert not [request.path for request in front.requests if silent.name in request.path]
 
 
-async def test_a_sleeping_wait_holds_no_connection_and_answers_at_a_stop(front, developer, silent, monkeypatch):
+async def test_a_sleeping_wait_holds_no_connection_and_answers_at_a_stop(
+    front, developer, silent, product, monkeypatch
+):
     monkeypatch.setattr(waiting, "SHORTEST_PAUSE", 500)
     monkeypatch.setattr(waiting, "LONGEST_PAUSE", 500)
     environment = {"FORGEJO_URL": front.url, "FORGEJO_ACCESS_TOKEN": developer.token}
     dispatcher = Dispatcher(load_settings({"max_connections": 1}, environment))
     waiter = asyncio.create_task(dispatcher.call("wait_for_checks", silent.address | {"seconds": 500}, Caller()))
-    await looks(front, "/actions/runs", waiter, 1)
+    await looks(front, "/actions/runs" if product.has(RUNS) else "/status", waiter, 1)
     assert not (await dispatcher.call("list_branches", silent.address, Caller())).is_error
     dispatcher.deadlines.stop(after=500)
     reply = await waiter
