@@ -3,6 +3,7 @@
 A test here must do the same in every run: no random names, no clock, and no request that goes round `site`.
 """
 
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -135,7 +136,12 @@ async def test_progress_that_follows_the_checklist_is_reported_and_confined(as_u
     assert reply["doneRatio"] == 100 and "doneRatio" in reply["parentChanged"]
 
 
-async def test_reports_total_the_points(agent, as_user, site, board):
+async def test_reports_total_the_points(agent, as_user, site, board, monkeypatch):
+    async def today(_):
+        return date(2026, 1, 5)
+
+    # The requests that find the account's day depend on the clock, so no recording could hold them.
+    monkeypatch.setattr("forgehand.redmine.tools.analysis.survey.today", today)
     first, second = (board.post("versions", "version", name=name) for name in ("One", "Two"))
     with_points(board, 3, fixed_version_id=first, assigned_to_id=site.developer.id)
     board.change(with_points(board, 5, fixed_version_id=first), status_id=5)
