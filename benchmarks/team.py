@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -207,11 +207,11 @@ def _ratio(seconds: dict[str, float]) -> str:
     return f"**{ratio:.2f}**" if ratio > 1 else f"{ratio:.2f}"
 
 
-def main() -> None:
+def run_with_team(measure: Callable[[Access, Account, Account, RedmineServer], Coroutine[None, None, None]]) -> None:
     with real_servers() as (forge, redmine, scratch):
         me, other = forge.add_user("developer"), forge.add_user("acme")
         asyncio.run(measure(Access(forge.url, me.token, redmine.url, redmine.manager.key, scratch), me, other, redmine))
 
 
 if __name__ == "__main__":
-    main()
+    run_with_team(measure)

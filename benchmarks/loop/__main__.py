@@ -1,13 +1,11 @@
 """The calls and tokens of each job, with every answer checked. No peer does any of them in one call."""
 
-import asyncio
-
 from benchmarks.contenders import OURS, Access, Transcript, started
 from benchmarks.loop.attachments import word_in_project, word_in_repository
 from benchmarks.loop.catching_up import a_day
 from benchmarks.loop.large_review import large_review
 from benchmarks.loop.waiting import push_and_wait
-from benchmarks.servers import real_servers
+from benchmarks.team import run_with_team
 from benchmarks.tokens import tokens
 from forgehand.sandbox.gitea import Account
 from tests.support.redmine import RedmineServer
@@ -32,11 +30,5 @@ async def measure(access: Access, me: Account, other: Account, redmine: RedmineS
             print(f"| {title} | {len(first.sent)} | {tokens(first.returned):,} | {first.seconds:.1f} | {gain} |")
 
 
-def main() -> None:
-    with real_servers() as (forge, redmine, scratch):
-        me, other = forge.add_user("developer"), forge.add_user("acme")
-        asyncio.run(measure(Access(forge.url, me.token, redmine.url, redmine.manager.key, scratch), me, other, redmine))
-
-
 if __name__ == "__main__":
-    main()
+    run_with_team(measure)

@@ -15,11 +15,10 @@ from forgehand.forgejo.domain.issues.events import RawEvent, read_timeline
 from forgehand.forgejo.domain.issues.numbering import kind_of
 from forgehand.forgejo.domain.logins import author_of, marked_title
 from forgehand.forgejo.records import RawIssue
-from forgehand.forgejo.tools.issues.timeline import Event
+from forgehand.forgejo.tools.issues.timeline import VERDICTS, Event
 from forgehand.forgejo.tools.pulls.records import RawReview, RawReviewComment
 from forgehand.links.catching_up.parts import TEXT_START, Row, Window, require_few
 
-_VERDICTS = {"APPROVED": "approved", "REQUEST_CHANGES": "requested changes"}
 _OPENING = timedelta(minutes=1)
 
 
@@ -68,7 +67,7 @@ async def _history(repo: Repo, issue: RawIssue) -> list[Row]:
     for raw in entries:
         event = Event.of(repo, raw)
         if raw.type == "review" and (review := reviews.get(raw.review_id)):
-            event = replace(event, event=_VERDICTS.get(review.state, event.event))
+            event = replace(event, event=VERDICTS.get(review.state, event.event))
         if event.time:
             rows.append(row(event.time, event.by, event.event, event.detail))
     for time, comment in await _inline_comments(repo, issue.number, list(reviews.values()), entries):

@@ -15,6 +15,7 @@ from forgehand.forgejo.domain.issues.events import RawEvent, all_events
 from forgehand.forgejo.records import RawIssue, login, moment
 
 COMMENT_START = 80
+VERDICTS = {"APPROVED": "approved", "REQUEST_CHANGES": "requested changes"}
 REFERENCES = ("issue_ref", "comment_ref", "pull_ref", "commit_ref")
 
 _WORDS = {

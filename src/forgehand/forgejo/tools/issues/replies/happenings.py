@@ -14,9 +14,7 @@ from forgehand.forgejo.domain.git.diffs import last_line_of
 from forgehand.forgejo.domain.issues.comments import fetch_comments
 from forgehand.forgejo.domain.issues.events import RawEvent, all_events
 from forgehand.forgejo.records import RawComment, RawIssue, RawPost
-from forgehand.forgejo.tools.issues.timeline import REFERENCES, Event
-
-_VERDICTS = {"APPROVED": "approved", "REQUEST_CHANGES": "requested changes"}
+from forgehand.forgejo.tools.issues.timeline import REFERENCES, VERDICTS, Event
 
 
 class RawReviewState(Record, frozen=True):
@@ -115,7 +113,7 @@ def _news(repo: Repo, index: int, happening: Happening, comment: RawComment) -> 
     return News(
         time=event.time,
         by=event.by,
-        event=_VERDICTS.get(happening.review_state, event.event),
+        event=VERDICTS.get(happening.review_state, event.event),
         detail=None,
         review_id=raw.review_id,
         body=Text.window(raw.body, repo.continuation("get_pull_review", **review)),
