@@ -5,6 +5,7 @@ What it has had to forget is never taken for unread: such a text must be read ag
 """
 
 import hashlib
+import struct
 import time
 from array import array
 from collections import OrderedDict
@@ -20,13 +21,18 @@ DIGEST_DAYS = 7
 FORGOTTEN_DAYS = 30  # after which a text counts as never read
 _BUCKETS = 65_536
 
-TextKey = tuple[str, str]  # where the text is, and its name
+# A team's server may hold millions of entries, so they are packed.
+_ENTRY = struct.Struct("8sH")  # a text's digest, and the day on which it was shown
 
 
 def digest(text: str | None) -> str:
     if isinstance(text, Altered):
         text = text.original
     return hashlib.sha256((text or "").encode(errors="replace")).hexdigest()[:8]
+
+
+def _hashed(name: str) -> bytes:
+    return hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=7).digest()
 
 
 def _today() -> int:
@@ -52,22 +58,29 @@ class _Reader:
     """What one user was shown, the oldest first."""
 
     def __init__(self, *, was_dropped: bool) -> None:
-        self.digests: OrderedDict[TextKey, tuple[str, int]] = OrderedDict()
+        self.entries: dict[bytes, bytes] = {}
         self.forgotten = _Forgotten()
         self.was_dropped = was_dropped
         self.last_day = _today()
 
-    def note(self, key: TextKey, text_digest: str) -> None:
-        self.digests[key] = (text_digest, _today())
-        self.digests.move_to_end(key)
+    def note(self, key: bytes, text_digest: str) -> None:
+        self.entries.pop(key, None)  # so that it goes to the end
+        self.entries[key] = _ENTRY.pack(text_digest.encode(), _today())
         self.prune()
 
+    def digest_of(self, key: bytes) -> str | None:
+        if key not in self.entries:
+            return None
+        text_digest, _ = _ENTRY.unpack(self.entries[key])
+        return str(text_digest, "ascii")
+
     def prune(self) -> None:
-        while self.digests:
-            key, (_, day) = next(iter(self.digests.items()))
-            if len(self.digests) <= MOST_TEXTS and day + DIGEST_DAYS >= _today():
+        while self.entries:
+            key, entry = next(iter(self.entries.items()))
+            _, day = _ENTRY.unpack(entry)
+            if len(self.entries) <= MOST_TEXTS and day + DIGEST_DAYS >= _today():
                 return
-            del self.digests[key]
+            del self.entries[key]
             self.forgotten.add(key)
 
 
@@ -108,7 +121,7 @@ class SeenTexts:
     place: str
 
     def note(self, name: str, text: str | None) -> None:
-        self._reader.note((self.place, name), digest(text))
+        self._reader.note(self._key(name), digest(text))
 
     def advance(self, name: str, old: str | None, new: str) -> None:
         """Notes a change of the caller's own, unless they knew an earlier version than `old`."""
@@ -121,7 +134,7 @@ class SeenTexts:
 
     def was_shown(self, name: str) -> bool:
         """Whether it may have been noted, even if its digest is forgotten."""
-        return self.has(name) or self._reader.was_dropped or (self.place, name) in self._reader.forgotten
+        return self.has(name) or self._reader.was_dropped or self._key(name) in self._reader.forgotten
 
     def require_unchanged(self, name: str, text: str | None, read_with: str, given: str | None = None) -> None:
         expected = (given or "").strip().lower() or self._digest(name)
@@ -133,13 +146,17 @@ class SeenTexts:
 
     def carry_to(self, renamed: "SeenTexts") -> None:
         """Keeps the texts guarded under their place's new name."""
-        for (place, name), (text_digest, _) in list(self._reader.digests.items()):
-            if place == self.place and not renamed.has(name):
-                self._reader.note((renamed.place, name), text_digest)
+        reader, old, new = self._reader, _hashed(self.place), _hashed(renamed.place)
+        carried = {new + key.removeprefix(old): reader.digest_of(key) for key in reader.entries if key.startswith(old)}
+        for key, text_digest in carried.items():
+            if text_digest and key not in reader.entries:
+                reader.note(key, text_digest)
+
+    def _key(self, name: str) -> bytes:
+        return _hashed(self.place) + _hashed(name)
 
     def _digest(self, name: str) -> str | None:
-        noted = self._reader.digests.get((self.place, name))
-        return noted[0] if noted else None
+        return self._reader.digest_of(self._key(name))
 
 
 def body_of(index: int) -> str:
