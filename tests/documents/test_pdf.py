@@ -245,10 +245,11 @@ def test_the_text_layer_of_a_scan_is_kept_and_named(shown):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_scripts_that_run_from_the_right_or_downwards(shown, tmp_path):
+@pytest.mark.parametrize("font", ["serif", "DejaVu Sans", "DejaVu Sans Mono"])
+def test_scripts_that_run_from_the_right_or_downwards(shown, tmp_path, font):
     lines = ["السلام عليكم رقم الفاتورة 12345 (مدفوعة)", "שלום עולם Acme Ltd מספר 3.50"]
     column = "請求書をお送りします。お支払いは来月の末日までにお願いします。"
-    page = "<meta charset=utf-8>" + "".join(f"<p dir=rtl>{text}</p>" for text in lines)
+    page = "<meta charset=utf-8>" + "".join(f"<p dir=rtl style='font-family:{font}'>{text}</p>" for text in lines)
     page += f"<div style='writing-mode:vertical-rl;height:200px'>{column}</div>"
     (tmp_path / "page.html").write_text(page)
     flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]

@@ -9,12 +9,13 @@ from itertools import groupby
 from forgehand.documents.formats.office.symbols import as_seen
 from forgehand.documents.formats.pdf.content.characters import Characters, Style
 from forgehand.documents.formats.pdf.directions import DOWNWARDS, EAST_ASIAN, RIGHT_TO_LEFT, stacked
-from forgehand.documents.formats.pdf.geometry import Phrase, Word, turned
+from forgehand.documents.formats.pdf.geometry import Box, Phrase, Word, turned
 
 UNREADABLE = "\ufffd"
 _WORD = re.compile(r"\S+")
 _NO_TEXT = re.compile("[\x00-\x08\x0e-\x1f]")
 _WIDEST_SPACE, _WIDEST_FIXED_SPACE = 0.45, 0.75
+_WIDEST_MARGIN, _FIXED_MARGIN = 0.1, 0.2  # the room beside a glyph's ink
 
 
 @dataclass
@@ -108,19 +109,29 @@ def _runs_in(
     size = style.size
     if not 0.4 * size < start[3] - start[1] < 4 * size:  # a bitmap font states no true size
         size = max(size, start[3] - start[1], 0.1)
-    _, base, _, _ = turned(turn, style.x, style.y, style.x, style.y)
+    origin, base, _, _ = turned(turn, style.x, style.y, style.x, style.y)
+    margin = _margin(start, origin, size, style)
     if end[1] - start[1] > 0.7 * size and abs(end[0] - start[0]) < 0.5 * size and EAST_ASIAN.match(text, spans[0][0]):
         turn = (turn + DOWNWARDS) % 360  # a font for vertical writing
         _, top, _, bottom = turned(turn, *first)
-        base = (top + bottom) / 2 + 0.3 * size
+        base, margin = (top + bottom) / 2 + 0.3 * size, 0
     widest = size * (_WIDEST_FIXED_SPACE if style.font.is_fixed_width else _WIDEST_SPACE)
     words: list[Word] = []
     for word in _words(text, spans, turn, characters):
+        word.left, word.right = word.left - margin, word.right + margin
         if words and not -0.5 * size < word.left - words[-1].right < widest:
             yield turn, Phrase(words, base, size, style.font.is_fixed_width)
             words = []
         words.append(word)
     yield turn, Phrase(words, base, size, style.font.is_fixed_width)
+
+
+def _margin(box: Box, origin: float, size: float, style: Style) -> float:
+    """Where the file states a glyph's text, PDFium measures only its ink, and the margins would pass for spaces."""
+    left, top, _, bottom = box
+    if style.font.is_fixed_width and bottom - top < 0.95 * size:  # ink is lower than a whole cell
+        return _FIXED_MARGIN * size
+    return min(max(left - origin, 0), _WIDEST_MARGIN * size)
 
 
 def _words(text: str, spans: list[tuple[int, int]], turn: int, characters: Characters) -> Iterator[Word]:
