@@ -1,6 +1,8 @@
 """A user is the same user once their token has been renewed."""
 
 import asyncio
+import json
+import subprocess
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,7 +14,7 @@ from forgehand.server.oauth.store import Store
 from tests.signin.clients import HandClient, forge_application
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer, Request
-from tests.support.serving import running_replica
+from tests.support.serving import FORGEHAND, running_replica
 
 
 async def test_the_guard_outlasts_a_renewal_on_a_teams_server(gitea, tmp_path):
@@ -56,13 +58,14 @@ async def test_the_guard_outlasts_a_new_token_of_a_login(gitea, developer, revie
     assert "has changed since it was read" in reply.text
 
 
-async def test_faults_around_a_renewal_cost_no_call_and_no_undo(gitea, proxy, tmp_path):
+async def test_faults_around_a_renewal_cost_no_call_no_undo_and_no_name_in_the_journal(gitea, proxy, tmp_path):
     user, port, front = gitea.add_user("unlucky"), free_port(), proxy(gitea.url)
     repo = SeededRepo.create(user)
     server = f"http://127.0.0.1:{port}"
     environment = {"FORGEJO_URL": front.url, **forge_application(gitea, f"{server}/callback/forgejo.default")}
     environment |= {"FORGEHAND_OAUTH_DATABASE": str(tmp_path / "oauth.sqlite"), "FORGEHAND_OAUTH_KEY": "k" * 32}
     front.on("GET", "/oauth/authorize", lambda request: Answer(303, headers={"location": gitea.url + request.target}))
+    environment["FORGEHAND_JOURNAL_DATABASE"] = str(tmp_path / "journal.sqlite")
     with running_replica(tmp_path, environment, "--auth", "oauth", "--port", str(port)):
         client = HandClient(server).signed_in(user)
         store = Store(load_settings({}, environment))
@@ -73,11 +76,11 @@ async def test_faults_around_a_renewal_cost_no_call_and_no_undo(gitea, proxy, tm
             await store.replace(name, await store.get(name) | {"renew_at": 1, **fields})
             await asyncio.sleep(1)  # within a second, the forge would give the same token again
 
+        front.on("GET", "/api/v1/user$", Answer(500))
         front.on("POST", "access_token", Answer(502), times=1)
         await make_due()
         client.call("create_label", **repo.address, name="first", color="ff0000")
 
-        front.on("GET", "/api/v1/user$", Answer(500))
         await make_due(access="expired")
         client.call("create_label", **repo.address, name="second", color="ff0000")
         assert [label["name"] for label in repo.api("GET", "/labels")] == ["first", "second"]
@@ -86,3 +89,5 @@ async def test_faults_around_a_renewal_cost_no_call_and_no_undo(gitea, proxy, tm
         await make_due()
         client.call("undo_change")
         assert [label["name"] for label in repo.api("GET", "/labels")] == ["first"]
+    journal = subprocess.run([*FORGEHAND, "journal", "--json"], env=environment, capture_output=True, check=True)
+    assert [entry["user"] for entry in json.loads(journal.stdout)] == [user.login] * 3

@@ -11,6 +11,7 @@ from mcp.server.context import ServerRequestContext
 from forgehand.core.config.instances import BACKENDS, Instance, base_url
 from forgehand.core.config.keys import is_loopback
 from forgehand.core.config.settings import Settings
+from forgehand.core.journal.entries import User
 from forgehand.core.operations.call import Caller, Contact
 
 SIGNED_IN = "forgehand.signed_in"  # its key in a request's scope
@@ -25,6 +26,7 @@ class SignedIn:
     renewals: Mapping[Instance, asyncio.Task[str | None]]
     identity: str
     accounts: Mapping[str, str]
+    users: Mapping[Instance, User]
     server_url: str
     user: str | None
     client: str | None
@@ -55,7 +57,7 @@ def caller_over_http(request: Any, settings: Settings, client: str | None = None
         return replace(caller, tokens=tokens, identity=_digest(tokens))
     if settings.auth == "oauth":
         known: SignedIn = request.scope[SIGNED_IN]
-        caller = replace(caller, tokens=known.tokens, renewals=known.renewals, contact=known.contact)
+        caller = replace(caller, tokens=known.tokens, renewals=known.renewals, users=known.users, contact=known.contact)
         caller = replace(caller, server_url=known.server_url)  # its pages work under no other name
         return replace(caller, identity=known.identity, accounts=known.accounts, user=known.user, client=known.client)
     return caller

@@ -100,14 +100,15 @@ class Caller:
     # The caller's own tokens; None to use the server's.
     tokens: Mapping[Instance, str] | None = field(default=None, repr=False)
     server_url: str | None = None  # the URL at which the caller reaches this server over HTTP
-    # A counter, since a request's progress may only increase.
     identity: str = ""  # the same for all of one person's calls, and no secret. Shares and limits count by it
     user: str | None = None  # their login, if the sign-in tells it
     accounts: Mapping[str, str] = field(default_factory=dict)  # who they are on each instance, by their sign-in
+    users: Mapping[Instance, User] = field(default_factory=dict)  # the same with their logins, where it knows them
     client: str | None = None  # the name that their application gave itself
     renewals: Mapping[Instance, asyncio.Task[str | None]] = field(default_factory=dict)  # of `tokens`, under way
     request: Hashable = field(default_factory=object)  # the key under which its cancellation is announced
     contact: Contact = field(default_factory=Contact)
+    # A counter, since a request's progress may only increase.
     beats: Iterator[int] = field(default_factory=lambda: count(1))
 
 

@@ -38,7 +38,7 @@ async def owner_on(call: Call, instance: Instance) -> Owner:
     async def load() -> User | None:
         is_known, user = await journal.knows(key)
         if not is_known:
-            user = await site.user()
+            user = call.caller.users.get(instance) or await site.user()
             await journal.learn(key, user)
         return user
 

@@ -54,12 +54,15 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             return None
         tokens = {}
         renewals = {}
+        users = {}
         for place, instance in self.sign_ins.instances.items():
             if account := sign_in.accounts.get(place):
                 grant = await self.vault.get(account.grant)
                 if not grant:
                     return None
                 tokens[instance] = grant.token_of(account.grant)
+                if user := account.known_user:
+                    users[instance] = user
                 if grant.is_due and (renewal := self.vault.start_renewal(instance, account.grant, grant)):
                     renewals[instance] = renewal
         if not tokens:
@@ -70,7 +73,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             task.add_done_callback(self._background.discard)
         login = sign_in.accounts[min(sign_in.accounts)].login
         people = {place: one.person for place, one in sign_in.accounts.items() if place in self.sign_ins.instances}
-        return SignedIn(sign_in.id, tokens, renewals, sign_in.identity, people, self.url, login, sign_in.client_name)
+        client = sign_in.client_name
+        return SignedIn(sign_in.id, tokens, renewals, sign_in.identity, people, users, self.url, login, client)
 
     async def has_ended(self, caller: SignedIn) -> bool:
         """Whether an instance that refused the caller's token has really revoked it."""

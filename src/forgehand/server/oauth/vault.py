@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from forgehand.core.config.instances import Instance
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, Unauthenticated
+from forgehand.core.journal import entries
 from forgehand.core.logs import log
 from forgehand.server.oauth.store import Store
 from forgehand.signin.grants import EXCHANGE_SECONDS, Grant, OAuth
@@ -37,6 +38,13 @@ class Account:
     @property
     def person(self) -> str:
         return self.user or self.grant
+
+    @property
+    def known_user(self) -> entries.User | None:
+        """None for a narrow token, whose `user` is a digest."""
+        if self.user and self.user.isdecimal() and self.login:
+            return entries.User(int(self.user), self.login)
+        return None
 
 
 @dataclass(frozen=True)
