@@ -93,7 +93,8 @@ async def test_each_marker_is_a_valid_call(connect, front, world, tool):
     assert "start" not in reply, "the reply could not be cut into something that continues"
     pattern = r"\[truncated: .*?next: (\w+)\((\{.*\})\)\]"
     markers = [marker for text in _strings(reply) for marker in re.findall(pattern, text)]
-    assert bool(markers) == (tool.name not in NEVER_CUT.split()), "Seed two entries in the world, or see NEVER_CUT"
+    is_short = tool.name in NEVER_CUT.split() or (tool.name == "wait_for_checks" and "get_job_log" in world.lacking)
+    assert bool(markers) != is_short, "Seed two entries in the world, or see NEVER_CUT"
     for name, arguments in markers:
         assert await agent.json(name, **json.loads(arguments)) != reply
 

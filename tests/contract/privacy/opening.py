@@ -42,7 +42,7 @@ def _planted(row, path):
         names.append("title")
     if "latest_comment_url" in row:  # a notification's subject
         names.append("title")
-    if ("uuid" in row and "/releases" not in path) or "size_in_bytes" in row or "run_id" in row:
+    if ("uuid" in row and "/releases" not in path) or row.keys() & {"size_in_bytes", "run_id", "runs_on"}:
         names.append("name")
     if re.search(r"/pulls/\d+/(files|commits)", path):
         names += ["filename", "message"]

@@ -132,10 +132,11 @@ async def test_a_public_read_says_so_once(replies, front, world, tool):
 @each(READS)
 async def test_an_outsiders_text_is_marked_or_withheld(replies, front, world, tool):
     front.on("*", "", opened(world, is_planted=True))
+    shows_only_checks = tool.name in ("get_ci_failures", "wait_for_checks") and "list_workflow_runs" in world.lacking
     for text, kinds in await replies():
         assert HIDDEN not in text
         is_shown = PLANTED in text or tool.name == "read_artifact"  # whose packed files cannot be planted in
-        assert is_shown == (tool.name in SHOWS_OUTSIDERS.split())
+        assert is_shown == (tool.name in SHOWS_OUTSIDERS.split() and not shows_only_checks)
         if is_shown:
             assert re.search(r'\(outsider\)|"outsider":true|from_outsider', text) and Kind.OUTSIDER in kinds
     for text, _ in await replies(outsiders="hide"):
