@@ -18,6 +18,7 @@ PATH_ARGUMENTS = ("filepath", "filepaths", "path", "from_path")  # whose slashes
 # In their worlds, these replies hold neither a list of several entries nor a long text.
 NEVER_CUT = """read_repo_document get_notification get_current_user get_owner get_team get_branch_protection get_repo
 list_stopwatches get_webhook compareVersions getProjectSummary"""
+LONG_ONLY_WITH = {"wait_for_checks": "get_job_log", "get_ci_failures": "list_workflow_runs"}
 
 
 def each(tools):
@@ -53,7 +54,10 @@ async def test_only_a_write_writes_and_each_argument_counts(agent, observe, worl
         assert not writes and not result.is_error, text
     else:
         assert result.is_error and writes, text
+    has_no_jobs = tool.name == "get_ci_failures" and "list_workflow_runs" in world.lacking
     for parameter in tool.parameters:
+        if has_no_jobs and parameter.wire_name in ("page", "limit"):
+            continue
         usual, context = (writes, reads, text), world.contexts.get((tool.name, parameter.wire_name), {})
         if context:
             await observe(agent, tool, call | context)
@@ -93,7 +97,7 @@ async def test_each_marker_is_a_valid_call(connect, front, world, tool):
     assert "start" not in reply, "the reply could not be cut into something that continues"
     pattern = r"\[truncated: .*?next: (\w+)\((\{.*\})\)\]"
     markers = [marker for text in _strings(reply) for marker in re.findall(pattern, text)]
-    is_short = tool.name in NEVER_CUT.split() or (tool.name == "wait_for_checks" and "get_job_log" in world.lacking)
+    is_short = tool.name in NEVER_CUT.split() or LONG_ONLY_WITH.get(tool.name) in world.lacking
     assert bool(markers) != is_short, "Seed two entries in the world, or see NEVER_CUT"
     for name, arguments in markers:
         assert await agent.json(name, **json.loads(arguments)) != reply

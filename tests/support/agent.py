@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcp import Client
 
@@ -50,8 +50,10 @@ class Agent:
 
 @asynccontextmanager
 async def connected(environment, *, mode="auto", **flags):
+    settings = load_settings(flags, environment)
+
     def client(form):
-        dispatcher = Dispatcher(load_settings({"format": form, **flags}, environment))
+        dispatcher = Dispatcher(replace(settings, format=flags.get("format", form)))
         return Client(build_server(dispatcher), mode=mode, cache=None)
 
     async with client("text") as text_client, client("json") as json_client:

@@ -212,6 +212,7 @@ def _start(root, scratch, ports, sub_path, errors):
         **os.environ,
         "RAILS_ENV": "production",
         "RAILS_LOG_TO_STDOUT": "1",
+        "RUBY_YJIT_ENABLE": "1",
         "DATABASE_URL": f"sqlite3:{inside}/redmine.db?timeout=10000&pool=25",
         "STORAGE": str(inside / "files"),
         "PORTS": " ".join(map(str, ports)),

@@ -39,9 +39,9 @@ serve = lambda do |port, &started|
 end
 
 port, *further_ports = ENV.fetch('PORTS').split.map(&:to_i)
+ActiveRecord::Base.connection.execute('PRAGMA journal_mode = WAL') # cheaper writes, for which no reader waits
 if further_ports.any?
-  # Readers then wait for no writer, and a writer waits for another where it would otherwise fail.
-  ActiveRecord::Base.connection.execute('PRAGMA journal_mode = WAL')
+  # A writer then waits for another, where it would otherwise fail.
   SQLite3::Database.prepend(Module.new { def transaction(_mode = nil, &block) = super(:immediate, &block) })
   ActiveRecord::Base.connection_pool.disconnect!
 end
