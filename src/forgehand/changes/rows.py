@@ -13,7 +13,7 @@ from forgehand.core.replies import first_few, json_only
 
 _MOST_NAMED = 3
 _MOST_NUMBERS = 10
-_NUMBERED = re.compile(r"(issue|pull request) (#\d+)")
+_NUMBERED = re.compile(r"(issue|pull request) #(\d+)")
 _REMARK = re.compile(r"(?:a )?(comment|note) (?:\d+ )?(?:of|on) (?:issue )?#\d+")
 _TELLING_FIELDS = ("title", "subject", "name", "filename", "duration", "message", "body", "notes")
 
@@ -94,17 +94,20 @@ def _grouped(names: list[str]) -> str:
     """Such as "issues #1, #2, #3 and 3 comments"."""
     if len(names) <= _MOST_NAMED:
         return ", ".join(names)
-    numbers: defaultdict[str, list[str]] = defaultdict(list)
+    numbers: defaultdict[str, list[int]] = defaultdict(list)
     remarks: defaultdict[str, int] = defaultdict(int)
     others = []
     for name in names:
         if found := _NUMBERED.fullmatch(name):
-            numbers[found[1]].append(found[2])
+            numbers[found[1]].append(int(found[2]))
         elif found := _REMARK.fullmatch(name):
             remarks[found[1]] += 1
         else:
             others.append(name)
-    groups = [f"{_noun(noun, len(listed))} {first_few(listed, _MOST_NUMBERS)}" for noun, listed in numbers.items()]
+    groups = []
+    for noun, listed in numbers.items():
+        in_order = [f"#{number}" for number in sorted(listed)]  # a bulk's writes overlap, so they end in any order
+        groups.append(f"{_noun(noun, len(listed))} {first_few(in_order, _MOST_NUMBERS)}")
     groups += [f"{count} {_noun(noun, count)}" for noun, count in remarks.items()]
     if others:
         groups.append(first_few(others, _MOST_NAMED))
