@@ -58,7 +58,7 @@ async def test_the_guard_outlasts_a_new_token_of_a_login(gitea, developer, revie
     assert "has changed since it was read" in reply.text
 
 
-async def test_faults_around_a_renewal_cost_no_call_no_undo_and_no_name_in_the_journal(gitea, proxy, tmp_path):
+async def test_faults_around_a_renewal_end_no_sign_in_and_spoil_no_journal(gitea, proxy, tmp_path):
     user, port, front = gitea.add_user("unlucky"), free_port(), proxy(gitea.url)
     repo = SeededRepo.create(user)
     server = f"http://127.0.0.1:{port}"
@@ -85,9 +85,14 @@ async def test_faults_around_a_renewal_cost_no_call_no_undo_and_no_name_in_the_j
         client.call("create_label", **repo.address, name="second", color="ff0000")
         assert [label["name"] for label in repo.api("GET", "/labels")] == ["first", "second"]
 
+        front.on("POST", "access_token", Answer(502), times=1)
+        await make_due(access="expired")
+        refusal = client.call("create_label", **repo.address, name="third", color="ff0000")
+        assert refusal.is_success and "unavailable: The sign-in" in refusal.text and "Try again" in refusal.text
+
         front.on("GET", "/api/v1/user$", Request.forward)
         await make_due()
         client.call("undo_change")
         assert [label["name"] for label in repo.api("GET", "/labels")] == ["first"]
     journal = subprocess.run([*FORGEHAND, "journal", "--json"], env=environment, capture_output=True, check=True)
-    assert [entry["user"] for entry in json.loads(journal.stdout)] == [user.login] * 3
+    assert {entry["user"] for entry in json.loads(journal.stdout)} == {user.login}

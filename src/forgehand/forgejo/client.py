@@ -315,8 +315,8 @@ class Api(Client):
                 before, after = (self.forge.repo(*name.split("/", 1)) for name in renamed)
                 before.seen.carry_to(after.seen)
             return NotFound(f"{renamed[0]} was renamed to {renamed[1]}", "Call again with the new name")
-        if status == 401 and self.http.instance.login:
-            return self.http.instance.login.refusal()
+        if status == 401 and (failure := self.http.sign_in_failure()):
+            return failure
         if status in (401, 403) and not self.http.token:
             return Unauthenticated("This needs a token", self.call.how_to_give_token(self.http.instance), status=status)
         if status == 403 and (scopes := re.search(r"scope.*?((?:read|write):\w+)", reason)):

@@ -109,8 +109,8 @@ class Remote:
             return Unavailable(
                 cause, "Set ca_bundle, and any client_cert, in the instance's table of the settings file"
             )
-        if self.connection.instance.login and _UNAUTHENTICATED.search(result.errors):
-            return self.connection.instance.login.refusal()
+        if _UNAUTHENTICATED.search(result.errors) and (failure := self.connection.sign_in_failure()):
+            return failure
         if _REFUSED.search(result.errors):
             kind = Forbidden if verb == "push to" else Unsupported
             return kind(cause, f"Check the token's rights. {_PASS_GIT}")

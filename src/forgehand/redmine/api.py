@@ -172,8 +172,8 @@ class Api(Client):
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
         wanted, status = "/".join(map(str, path)), response.status
-        if status == 401 and self.http.instance.login:
-            return self.http.instance.login.refusal()
+        if status == 401 and (failure := self.http.sign_in_failure()):
+            return failure
         if status == 401:
             cause = "Redmine does not accept the API key" if self.http.token else "This needs an API key"
             next_step = f"{self.call.how_to_give_token(self.http.instance)}. The key is on the user's My account page"

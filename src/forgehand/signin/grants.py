@@ -51,7 +51,9 @@ class Grant:
         return self.token_of(None)
 
     def token_of(self, holder: str | None) -> str:
-        return self.access if self.scopes is None else Bearer(self.access, self.scopes.split(), holder)
+        if self.scopes is None:
+            return self.access
+        return Bearer(self.access, self.scopes.split(), holder, is_due=self.is_due)
 
     @property
     def agreement(self) -> int | None:

@@ -12,11 +12,13 @@ class Bearer(str):
 
     scopes: frozenset[str]
     holder: str | None  # stays the same when the token is renewed
+    is_due: bool  # for a renewal, so it may have expired
 
-    def __new__(cls, token: str, scopes: Iterable[str], holder: str | None = None) -> Self:
+    def __new__(cls, token: str, scopes: Iterable[str], holder: str | None = None, *, is_due: bool = False) -> Self:
         made = super().__new__(cls, token)
         made.scopes = frozenset(scopes)
         made.holder = holder
+        made.is_due = is_due
         return made
 
 

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import httpx2
 
+from forgehand.core.config.credentials import Bearer
 from forgehand.core.config.instances import Instance
 from forgehand.core.config.settings import Settings
 from forgehand.core.errors import Failure, InvalidInput, Unavailable, Unsupported, as_sentence
@@ -56,6 +57,14 @@ class Connection:
     @property
     def pool(self) -> httpx2.AsyncClient:
         return self.shared.pool(self.instance, self.settings)
+
+    def sign_in_failure(self) -> Failure | None:
+        """What a 401 means, where the state of a sign-in tells more than that the token is wrong."""
+        if self.instance.login:
+            return self.instance.login.refusal()
+        if isinstance(self.token, Bearer) and self.token.is_due:
+            return Unavailable(f"The sign-in to {self.instance.url} could not be renewed just now", "Try again")
+        return None
 
     async def get(
         self, path: str, query: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None

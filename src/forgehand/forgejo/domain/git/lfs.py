@@ -93,8 +93,8 @@ def _headers(repo: Repo, content_type: str) -> dict[str, str]:
 
 def _failure(repo: Repo, response: Response) -> Failure:
     cause = f"The LFS server of {repo.full_name} answered {response.status}, so no commit was made"
-    if response.status == 401 and repo.http.instance.login:  # it answers so to a lack of rights too
-        return Forbidden(cause, f"Check that the user may write there. {repo.http.instance.login.refusal().next_step}")
+    if response.status == 401 and (failure := repo.http.sign_in_failure()):  # it answers so to a lack of rights too
+        return Forbidden(cause, f"Check that the user may write there. {failure.next_step}")
     if response.status in (401, 403):
         return Forbidden(cause, "Check that the user may write there, and that the token has write:repository")
     return Unavailable(cause, response.reason("message") or "Try again")
