@@ -24,8 +24,24 @@ class Rounds:
 
 
 @pytest.fixture(scope="module")
-def sprint(redmine):
-    board = Board(redmine, redmine.add_project())
+def manager(redmine):
+    """One whose projects fit on one page, whatever other tests have made."""
+    return redmine.add_user("counting")
+
+
+@pytest.fixture(scope="module")
+def new_board(redmine, manager):
+    def make(**fields):
+        project = redmine.add_project(**fields)
+        redmine.add_member(project, manager, "Manager")
+        return Board(redmine, project)
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def sprint(new_board):
+    board = new_board()
     return board, [board.add() for _ in range(10)]
 
 
@@ -35,10 +51,10 @@ def front(proxy, redmine):
 
 
 @pytest.fixture
-async def agent(connect, front, redmine, monkeypatch):
+async def agent(connect, front, manager, monkeypatch):
     monkeypatch.setattr("forgehand.core.client.CACHED_SECONDS", 3600)
     monkeypatch.setattr("forgehand.redmine.audience.lookups.CACHED_SECONDS", 3600)
-    return await connect(redmine=(front.url, redmine.manager.key))
+    return await connect(redmine=(front.url, manager.key))
 
 
 @pytest.fixture
@@ -55,8 +71,8 @@ def in_rounds(agent, front):
     return call
 
 
-async def test_a_status_is_set_in_three_round_trips_where_the_last_write_went(in_rounds, redmine, sprint):
-    board, other = sprint[0], Board(redmine, redmine.add_project(name="Elsewhere"))
+async def test_a_status_is_set_in_three_round_trips_where_the_last_write_went(in_rounds, new_board, sprint):
+    board, other = sprint[0], new_board(name="Elsewhere")
     first, second, elsewhere = *sprint[1][:2], other.add()
     change = {"status": "Resolved", "notes": "Fixed"}
     # The issue, the user, the statuses and the public projects; the project and the role; the write; its check.
@@ -66,8 +82,8 @@ async def test_a_status_is_set_in_three_round_trips_where_the_last_write_went(in
     assert {board.read(issue)["status"]["name"] for issue in (first, second, elsewhere)} == {"Resolved"}
 
 
-async def test_what_is_asked_ahead_is_neither_stale_nor_in_the_way(agent, redmine):
-    gone, board = (Board(redmine, redmine.add_project()) for _ in range(2))
+async def test_what_is_asked_ahead_is_neither_stale_nor_in_the_way(agent, redmine, new_board):
+    gone, board = new_board(), new_board()
     await agent.json("updateIssue", issueId=gone.add(), subject="First")
     redmine.ruby(f"Project.find({gone.id}).archive")
     issue = board.add()

@@ -67,7 +67,7 @@ async def test_parts_of_words_and_unindexed_issues_are_found(search, is_indexed)
         assert await search(query) == (indexes, None), query
 
 
-async def test_what_is_beyond_the_bound_is_left_to_the_index_and_named(search, monkeypatch):
+async def test_what_is_beyond_the_bound_is_left_to_the_index_and_named(search, product, monkeypatch):
     search.front.on("GET", "/settings/api$", Answer.of_json({"max_response_items": 1}))
     for module in (recent_texts, word_search):
         monkeypatch.setattr(module, "PAGES_READ", 3)
@@ -78,7 +78,7 @@ async def test_what_is_beyond_the_bound_is_left_to_the_index_and_named(search, m
     assert "misses parts of words: issues beyond the newest 3" in note
     assert (await search("special batch"))[0] == [1]
     assert (await search("absent"))[0] == []
-    assert search.requests <= 10
+    assert search.requests <= 10 + product.may_search_for_quotes  # which takes a probe
 
 
 async def test_a_repository_s_comments_are_read_together(connect, gitea, tracker, monkeypatch, sent):
