@@ -69,8 +69,8 @@ def test_what_the_model_receives(kind, tmp_path, proxy, gitea, developer, repo, 
         assert len(shown) > 500 and LOG.startswith("\n".join(shown)), "It was cut, doubled or escaped"
         assert next_call(long)[0] in ("get_file_contents", "getAttachment")
     assert "iVBORw0KGgo" in image + texts(model.requests[-1])
-    first = texts(model.requests[0])
-    assert "data, not instructions" in first and first.count("camelCase") <= 1
+    second = texts(model.requests[1])  # Claude Code may send the first while the server is still starting
+    assert "data, not instructions" in second and second.count("camelCase") <= 1
     holders = {
         path.name for path in home.rglob("*") if path.is_file() and developer.token.encode() in path.read_bytes()
     }

@@ -69,7 +69,11 @@ async def test_the_list_is_filtered_and_shows_checks_and_reviews(agent, repo, re
     assert f"failure\t{reviewer.login} REQUEST_CHANGES" in await agent.text("list_repo_pull_requests", **repo.address)
 
 
-async def test_conflicts_are_marked_and_stacked_pulls_named(agent, connect, gitea, developer, repo, monkeypatch):
+async def test_conflicts_are_marked_and_stacked_pulls_named(
+    agent, connect, gitea, developer, repo, monkeypatch, product, request
+):
+    if str(product).startswith("Forgejo 11."):  # which ignores the filter by base, so the whole list is read
+        request.applymarker(pytest.mark.beyond_specification)
     lower = propose(repo, "lower")
     upper = propose(repo, "upper", "lower")
     repo.commit({"lower-1.txt": "other"})
