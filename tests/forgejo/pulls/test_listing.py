@@ -73,7 +73,7 @@ async def test_conflicts_are_marked_and_stacked_pulls_named(
     agent, connect, gitea, developer, repo, monkeypatch, product, request
 ):
     if str(product).startswith("Forgejo 11."):  # which ignores the filter by base, so the whole list is read
-        request.applymarker(pytest.mark.beyond_specification)
+        request.applymarker("beyond_specification")
     lower = propose(repo, "lower")
     upper = propose(repo, "upper", "lower")
     repo.commit({"lower-1.txt": "other"})
