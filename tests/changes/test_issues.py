@@ -9,6 +9,7 @@ import pytest
 
 from forgehand.forgejo.products import REPLIES, RESOLVING
 from tests.support.forge import SeededRepo, skip_without
+from tests.support.proxy import Answer
 from tests.support.serving import http_client, running_replica
 
 
@@ -79,6 +80,24 @@ async def test_wrong_labels_on_30_issues_are_put_back_by_another_process(tracker
     assert call("list_my_changes")["items"][0]["outcome"] == "outcome unknown"
     assert len(call("undo_change")["undone"]) == len(sent)
     assert labels_by_issue(tracker, 30) == before
+
+
+async def test_an_undo_that_cannot_be_confirmed_has_an_unknown_outcome(connect, gitea, developer, tracker, proxy):
+    front = proxy(gitea.url)
+    agent = await connect(forge=(front.url, developer.token))
+    tracker.api("POST", "/issues", {"title": "Pump"})
+    await agent.json("create_issue_comment", **tracker.address, index=1, body="Oops")
+
+    def delete_and_fail(request):
+        front.on("GET", r"/comments/\d+$", Answer(500), times=1)
+        return request.forward()
+
+    front.on("DELETE", "", delete_and_fail)
+    error = await agent.error("undo_change")
+    assert error.startswith("outcome unknown") and tracker.api("GET", "/issues/1/comments") == []
+    undo, change = (await agent.json("list_my_changes"))["items"]
+    assert undo["outcome"] == "outcome unknown" and change["id"] in error
+    assert (await agent.json("undo_change", change_id=change["id"]))["already_as_before"]
 
 
 async def test_a_dry_run_shows_what_the_call_then_replaces(writer, tracker):

@@ -37,6 +37,7 @@ from forgehand.core.writes.judging import has_policy, rehearse
 _STAYS = "Mails, webhooks and workflow runs that it set off are not taken back."
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _FOR_AN_EARLIER = "For an earlier change, pass its change_id from list_my_changes"
+_OUTAGES = (Unavailable, RateLimited, Unauthenticated)
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report:
                 failures.append(failure)
                 stored = f" Already accepted: {', '.join(call.stored)}." if call.stored else ""
                 report.left.append(f"{item.what}: {failure}{stored}")
-                if isinstance(failure, Unavailable | RateLimited | Unauthenticated):
+                if isinstance(failure, _OUTAGES):
                     report.left.extend(f"{untried.what}: not tried" for untried in items[count:])
                     break
             except BaseException:  # the deadline, a stop or a fault, which the dispatcher reports
@@ -195,6 +196,13 @@ async def _undo(own: OwnJournal, entry: Entry, item: Item, *, dry_run: bool) -> 
     first = len(own.call.recorder.items)
     try:
         undone = await subject.undo(item, dry_run=dry_run)
+    except _OUTAGES as outage:
+        if not own.call.stored:
+            raise
+        for written in own.call.recorder.items[first:]:
+            if written.outcome is Outcome.PARTLY:
+                written.outcome = Outcome.UNKNOWN
+        raise OutcomeUnknown(f"Its undo was sent, but could not be confirmed. {outage.cause}") from outage
     finally:
         for written in own.call.recorder.items[first:]:
             written.place = written.place or item.place

@@ -1,6 +1,7 @@
 """Makes the calls, and judges each reply as it comes."""
 
 import asyncio
+import json
 import random
 import re
 from collections import Counter
@@ -165,5 +166,5 @@ def _end_of_write(place, is_ok, said):
 def _end_of_undo(is_ok, said):
     """What the write then counts as. Of an undo that left a part, only the journal says which."""
     if is_ok:
-        return "unknown" if re.search(r"^left\b", said, re.MULTILINE) else "undone"
+        return "unknown" if "left" in json.loads(said) else "undone"
     return "unknown" if said.startswith("outcome unknown") else "done"
