@@ -177,4 +177,6 @@ def sent(request, monkeypatch):
     yield requests
     if "start_forge" in request.fixturenames and not request.node.get_closest_marker("beyond_specification"):
         to_forge = [one for one in everything if "/api/v1/" in one.url.path]
-        assert not {departure for one in to_forge for departure in request.config.stash[SPECIFICATION].departures(one)}
+        departures = {found for one in to_forge for found in request.config.stash[SPECIFICATION].departures(one)}
+        known = tuple(marker.args[0] for marker in request.node.iter_markers("undescribed"))
+        assert not {departure for departure in departures if not departure.endswith(known)}

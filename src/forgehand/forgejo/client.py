@@ -4,22 +4,20 @@ import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar, cast
-from urllib.parse import unquote
 
 import httpx2
 
 from forgehand.core.client import Client
 from forgehand.core.config.instances import FORGEJO
-from forgehand.core.errors import Failure, Forbidden, InvalidInput, NotFound, Unauthenticated, Unsupported
+from forgehand.core.errors import Failure, InvalidInput, NotFound, Unauthenticated
 from forgehand.core.http.connection import Segment, build_path
 from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import User
 from forgehand.core.logs import current_entry
 from forgehand.core.operations import Call, Group, Page, Paging
 from forgehand.core.operations.call import Target
-from forgehand.core.parallel import gather_limited
 from forgehand.core.records import Record, converted, list_of
 from forgehand.core.writes import Fields, Write
 from forgehand.forgejo.audience.authors import Authors
@@ -28,39 +26,20 @@ from forgehand.forgejo.audience.noting import Notes
 from forgehand.forgejo.audience.places import Places
 from forgehand.forgejo.audience.routes import Route
 from forgehand.forgejo.effects import judge
+from forgehand.forgejo.paging import MOST_LISTED, PagedList, Span, too_long
 from forgehand.forgejo.policy import Policy
 from forgehand.forgejo.products import Product
 from forgehand.forgejo.records import RawIssue, RawRepository, RawUser, login
+from forgehand.forgejo.refusals import MissingScope, refusal, renamed_by
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-MOST_LISTED = 50_000
 _USUAL_PAGE_CAP = 50
-_COUNTED_IN_BODY = ("workflow_runs", "jobs", "artifacts")  # the `total_count` of other lists covers only their page
-
-
-def is_over_quota(response: Response) -> bool:
-    return response.status == 413 and "quota" in response.reason("message")
-
-
-class MissingScope(Forbidden):
-    """The user may well have the right, but the token does not."""
 
 
 class _ApiSettings(Record, frozen=True):
     max_response_items: int = 0
-
-
-class _Counted(Record, frozen=True):
-    total_count: int | None = None
-
-
-class _SmallerPages(Exception):
-    """A list has a cap of its own, as commits do."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
 
 
 @dataclass(frozen=True)
@@ -249,7 +228,7 @@ class Api(Client):
         read, batch = 0, await self.page_cap()
         while len(kept) <= paging.offset + paging.limit:
             if read >= MOST_LISTED:
-                raise _too_long()
+                raise too_long()
             items, total, more = await self._span(path, range(read, read + batch), key, query)
             kept += filter(keep, await self._screened_list(kind, path, items))
             read += batch
@@ -264,7 +243,7 @@ class Api(Client):
         """A whole paged list."""
         items, _, more = await self._span(path, range(MOST_LISTED), key, query)
         if more:
-            raise _too_long()
+            raise too_long()
         return await self._screened_list(kind, path, items)
 
     async def get_first(self, kind: type[Item], *path: Segment, count: int, **query: Any) -> tuple[list[Item], int]:
@@ -307,8 +286,8 @@ class Api(Client):
         return Forge(self.call, self.http, (), is_noted=self.is_noted)
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
-        reason, status = response.reason("message"), response.status
-        if status in (301, 307, 308) and (renamed := _renamed(self.path(*path), response)):
+        status = response.status
+        if status in (301, 307, 308) and (renamed := renamed_by(self.path(*path), response)):
             if "/" in renamed[1] and not self.policy.allows(renamed[1]):
                 return self.call.settings.allowlist.refusal(FORGEJO, f"{renamed[0]} was moved, and")
             if "/" in renamed[1]:
@@ -319,21 +298,11 @@ class Api(Client):
             return failure
         if status in (401, 403) and not self.http.token:
             return Unauthenticated("This needs a token", self.call.how_to_give_token(self.http.instance), status=status)
-        if status == 403 and (scopes := re.search(r"scope.*?((?:read|write):\w+)", reason)):
-            next_step = "Make a token that has it"
-            if not scopes[1].endswith((":repository", ":issue")):
-                next_step += ", and that is not limited to chosen repositories"
-            return MissingScope(f"The token lacks the scope {scopes[1]}", next_step, status=status)
-        if is_over_quota(response):
-            cause = f"The storage quota of {response.reason('username') or 'the owner'} is used up"
-            return Forbidden(cause, "Delete something there, or ask an administrator for more", status=status)
-        if status == 423:
-            return Forbidden("The repository is archived", "Its owner must unarchive it first", status=status)
         if status == 404:
             wanted = "/".join(map(str, (*self.prefix, *path)))
             cause = f"The forge has no {wanted}, or hides it from this token"
             return NotFound(cause, "Check the names and numbers", status=status)
-        return response.failure(reason)
+        return refusal(response)
 
     async def _screened(self, kind: type[Value], path: Sequence[Segment], answer: object, key: str | None) -> Value:
         if key and isinstance(answer, dict):
@@ -346,55 +315,9 @@ class Api(Client):
     async def _screened_list(self, kind: type[Item], path: Sequence[Segment], items: list[object]) -> list[Item]:
         return await self._screened(list_of(kind), path, items, None)
 
-    async def _span(
-        self, path: tuple[Segment, ...], span: range, key: str | None, query: Fields
-    ) -> tuple[list[object], int | None, bool]:
-        """The items at those positions, the list's total if known, and otherwise whether more may follow."""
-        size = min(len(span), await self.page_cap())
-        while True:
-            first, skipped = divmod(span.start, size)
-            pages = range(first, (span.stop - 1) // size + 1)
-            try:
-                items, total = await self._pages(path, pages, size, key, query)
-            except _SmallerPages as cap:
-                size = cap.size
-                continue
-            more = total is None and (len(items) == len(pages) * size or len(items) > skipped + len(span))
-            return items[skipped : skipped + len(span)], total, more
-
-    async def _pages(
-        self, path: tuple[Segment, ...], pages: range, size: int, key: str | None, query: Fields
-    ) -> tuple[list[object], int | None]:
-        async def fetch(page: int) -> tuple[list[object], int | None]:
-            response = await self.success(*path, **{**query, "page": page + 1, "limit": size})
-            if 0 < (served := int(response.headers.get("x-perpage", size))) < size:
-                raise _SmallerPages(served)
-            body = response.json()
-            items = converted(list[object], body, key)
-            if key in _COUNTED_IN_BODY:
-                return items, converted(_Counted, body).total_count
-            total = response.headers.get("x-total-count")
-            return items, None if total is None else int(total)
-
-        batch, total = await fetch(pages[0])
-        if len(batch) > size and total in (None, len(batch)):  # this endpoint ignores paging, and sent everything
-            return batch[pages[0] * size :], len(batch)
-        items = list(batch)
-        if total is not None:
-            if len(pages) * size > MOST_LISTED - size and total > MOST_LISTED:
-                raise _too_long()
-            later = await gather_limited(fetch, (page for page in pages[1:] if page * size < total))
-            items += [item for found, _ in later for item in found]
-        else:
-            for page in pages[1:]:
-                if len(batch) != size:
-                    break
-                previous = batch
-                batch, _ = await fetch(page)
-                if batch == previous:  # paging is ignored, and the list happens to be one page long
-                    break
-                items += batch
-        return items, total
+    async def _span(self, path: Sequence[Segment], span: range, key: str | None, query: Fields) -> Span:
+        paged = PagedList(partial(self.success, *path, **query), key)
+        return await paged.span(span, await self.page_cap())
 
 
 @dataclass(frozen=True)
@@ -465,7 +388,7 @@ class Repo(Api, Group):
     async def new_name(self) -> str | None:
         """The full name to which the forge redirects, if the repository or its owner was renamed."""
         response = await self.cached_in_call(("new name", self.full_name), self.response)
-        renamed = _renamed(self.path(), response)
+        renamed = renamed_by(self.path(), response)
         return renamed[1] if renamed and "/" in renamed[1] else None
 
     async def failure(self, response: Response, *path: Segment) -> Failure:
@@ -477,16 +400,3 @@ class Repo(Api, Group):
     @property
     def address(self) -> dict[str, Any]:
         return {"owner": self.owner, "repo": self.name, **super().address}
-
-
-def _too_long() -> Unsupported:
-    return Unsupported(f"The list has over {MOST_LISTED:,} entries", "Narrow it with a filter")
-
-
-def _renamed(asked: str, response: Response) -> tuple[str, str] | None:
-    """The old and new name, if the redirect is for a renamed repository or owner."""
-    name = r"/api/v1/(?:repos/([^/]+/[^/?]+)|(?:users|orgs)/([^/?]+))"
-    old, new = (re.search(name, url) for url in (asked, response.headers.get("location", "")))
-    if not old or not new or old[0] == new[0]:
-        return None
-    return unquote(old[1] or old[2]), unquote(new[1] or new[2])

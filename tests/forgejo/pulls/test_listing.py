@@ -1,3 +1,5 @@
+import pytest
+
 from forgehand.forgejo.tools.pulls import branches
 from tests.support.runner import eventually
 
@@ -73,7 +75,7 @@ async def test_conflicts_are_marked_and_stacked_pulls_named(
     agent, connect, gitea, developer, repo, monkeypatch, product, request
 ):
     if str(product).startswith("Forgejo 11."):  # which ignores the filter by base, so the whole list is read
-        request.applymarker("beyond_specification")
+        request.applymarker(pytest.mark.undescribed("/pulls: query base"))
     lower = propose(repo, "lower")
     upper = propose(repo, "upper", "lower")
     repo.commit({"lower-1.txt": "other"})

@@ -3,8 +3,9 @@
 from forgehand.core.names import resolve, resolve_each
 from forgehand.core.records import Record
 from forgehand.core.replies import Outsider
-from forgehand.forgejo.client import Forge, MissingScope, Repo
+from forgehand.forgejo.client import Forge, Repo
 from forgehand.forgejo.records import RawIssue, RawPost, RawUser, login
+from forgehand.forgejo.refusals import MissingScope
 
 
 class RawTeamName(Record, frozen=True):

@@ -10,7 +10,7 @@ from forgehand.core.journal.entries import Item, Outcome
 from forgehand.core.journal.recording import open_item
 from forgehand.core.parallel import both
 from forgehand.core.writes.gate import probe
-from forgehand.forgejo.client import MissingScope, Repo
+from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git import lfs
 from forgehand.forgejo.domain.git.destinations import (
     MOST_ATTEMPTS,
@@ -23,6 +23,7 @@ from forgehand.forgejo.domain.git.destinations import (
 )
 from forgehand.forgejo.domain.git.recording import committing, described
 from forgehand.forgejo.domain.git.store import committer, holding
+from forgehand.forgejo.refusals import MissingScope
 from forgehand.gitstore.history import changed_paths, kinds_of_change, merge_base
 from forgehand.gitstore.lfs import Pointer
 from forgehand.gitstore.objects import Person, pointers_between, read_commit, tree_of

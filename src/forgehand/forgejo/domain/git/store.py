@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 
 from forgehand.core.http.connection import build_path
 from forgehand.core.records import Record
-from forgehand.forgejo.client import MissingScope, Repo
+from forgehand.forgejo.client import Repo
 from forgehand.forgejo.records import RawRepository, RawUser
+from forgehand.forgejo.refusals import MissingScope
 from forgehand.gitstore.objects import Person
 from forgehand.gitstore.remote import Remote
 from forgehand.gitstore.store import Store, opened

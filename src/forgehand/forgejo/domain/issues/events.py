@@ -5,9 +5,10 @@ from datetime import datetime
 
 from forgehand.core.errors import Forbidden, Unsupported
 from forgehand.core.records import Record
-from forgehand.forgejo.client import MOST_LISTED, Repo
+from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of
 from forgehand.forgejo.domain.logins import RawTeamName
+from forgehand.forgejo.paging import MOST_LISTED
 from forgehand.forgejo.records import RawIssue, RawLabel, RawMilestone, RawUser
 
 # Allows for consecutive entries that this user cannot count: pending review comments and hidden references.

@@ -25,10 +25,11 @@ from forgehand.core.writes import Deleted
 from forgehand.documents.options import ReadOptions
 from forgehand.documents.reader import read_document
 from forgehand.documents.reply import AttachmentFacts, Document
-from forgehand.forgejo.client import Api, Forge, Repo, WholeForge, is_over_quota
+from forgehand.forgejo.client import Api, Forge, Repo, WholeForge
 from forgehand.forgejo.domain.attachments import Attachment, own_attachment
 from forgehand.forgejo.domain.issues.comments import parent_of
 from forgehand.forgejo.records import RawAsset, RawComment, moment
+from forgehand.forgejo.refusals import is_over_quota
 from forgehand.snapshot.downloads import RemoteFile
 
 

@@ -7,10 +7,11 @@ from forgehand.core.errors import InvalidInput
 from forgehand.core.names import holds_all, search_terms
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.forgejo import uris
-from forgehand.forgejo.client import Forge, MissingScope
+from forgehand.forgejo.client import Forge
 from forgehand.forgejo.domain.logins import typed_login
 from forgehand.forgejo.domain.owners import RawOwner, no_owner
 from forgehand.forgejo.records import RawUser
+from forgehand.forgejo.refusals import MissingScope
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from forgehand.core.errors import Unsupported
 from forgehand.core.operations import Effect, Page, Paging, json_only, operation
 from forgehand.core.parallel import gather_limited
 from forgehand.core.writes import Fields
-from forgehand.forgejo.client import MOST_LISTED, Repo
+from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.commits import CommitRow, Signature, mailmap_of, subject_of
 from forgehand.forgejo.domain.git.lookback import Lookback
 from forgehand.forgejo.domain.git.refs import BARE_COMMIT, resolve_ref
@@ -20,6 +20,7 @@ from forgehand.forgejo.domain.issues.labels import label_names
 from forgehand.forgejo.domain.logins import author_of
 from forgehand.forgejo.domain.prose import prose_of_markdown, prose_of_message
 from forgehand.forgejo.domain.tickets import TicketReader
+from forgehand.forgejo.paging import MOST_LISTED
 from forgehand.forgejo.records import RawCommit, RawPull, day
 
 Item = TypeVar("Item")
