@@ -92,26 +92,31 @@ def _target(items: Sequence[Item]) -> str:
 
 def _grouped(names: list[str]) -> str:
     """Such as "issues #1, #2, #3 and 3 comments"."""
+    names = sorted(names, key=_number_in)  # a bulk's writes overlap, so they end in any order
     if len(names) <= _MOST_NAMED:
         return ", ".join(names)
-    numbers: defaultdict[str, list[int]] = defaultdict(list)
+    numbers: defaultdict[str, list[str]] = defaultdict(list)
     remarks: defaultdict[str, int] = defaultdict(int)
     others = []
     for name in names:
         if found := _NUMBERED.fullmatch(name):
-            numbers[found[1]].append(int(found[2]))
+            numbers[found[1]].append(f"#{found[2]}")
         elif found := _REMARK.fullmatch(name):
             remarks[found[1]] += 1
         else:
             others.append(name)
     groups = []
     for noun, listed in numbers.items():
-        in_order = [f"#{number}" for number in sorted(listed)]  # a bulk's writes overlap, so they end in any order
-        groups.append(f"{_noun(noun, len(listed))} {first_few(in_order, _MOST_NUMBERS)}")
+        groups.append(f"{_noun(noun, len(listed))} {first_few(listed, _MOST_NUMBERS)}")
     groups += [f"{count} {_noun(noun, count)}" for noun, count in remarks.items()]
     if others:
         groups.append(first_few(others, _MOST_NAMED))
     return " and ".join(groups)
+
+
+def _number_in(name: str) -> int:
+    found = re.search(r"#(\d+)$", name)
+    return int(found[1]) if found else 0
 
 
 def _noun(singular: str, count: int) -> str:

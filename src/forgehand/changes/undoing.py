@@ -12,16 +12,7 @@ from forgehand.changes.rows import why_one_way
 from forgehand.changes.screening import screened_text
 from forgehand.core.client import Client
 from forgehand.core.config.instances import Instance
-from forgehand.core.errors import (
-    Conflict,
-    Failure,
-    NotFound,
-    OutcomeUnknown,
-    RateLimited,
-    Unauthenticated,
-    Unavailable,
-    Unsupported,
-)
+from forgehand.core.errors import OUTAGES, Conflict, Failure, NotFound, OutcomeUnknown, Unsupported
 from forgehand.core.journal.entries import Entry, Item, Outcome
 from forgehand.core.journal.store import Search
 from forgehand.core.journal.values import Values, differing, shown_pair
@@ -37,7 +28,6 @@ from forgehand.core.writes.judging import has_policy, rehearse
 _STAYS = "Mails, webhooks and workflow runs that it set off are not taken back."
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _FOR_AN_EARLIER = "For an earlier change, pass its change_id from list_my_changes"
-_OUTAGES = (Unavailable, RateLimited, Unauthenticated)
 
 
 @dataclass(frozen=True)
@@ -175,7 +165,7 @@ async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report:
                 failures.append(failure)
                 stored = f" Already accepted: {', '.join(call.stored)}." if call.stored else ""
                 report.left.append(f"{item.what}: {failure}{stored}")
-                if isinstance(failure, _OUTAGES):
+                if isinstance(failure, OUTAGES):
                     report.left.extend(f"{untried.what}: not tried" for untried in items[count:])
                     break
             except BaseException:  # the deadline, a stop or a fault, which the dispatcher reports
@@ -196,7 +186,7 @@ async def _undo(own: OwnJournal, entry: Entry, item: Item, *, dry_run: bool) -> 
     first = len(own.call.recorder.items)
     try:
         undone = await subject.undo(item, dry_run=dry_run)
-    except _OUTAGES as outage:
+    except OUTAGES as outage:  # between two of its requests
         if not own.call.stored:
             raise
         for written in own.call.recorder.items[first:]:

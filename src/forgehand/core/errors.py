@@ -92,6 +92,9 @@ class UnreadableAnswer(OutcomeUnknown):
     """The response to a write arrived, but cannot be decoded. It is treated as a lost response."""
 
 
+OUTAGES = (Unavailable, RateLimited, Unauthenticated)  # which would fail any other request too
+
+
 @contextmanager
 def looking_up(field: str) -> Iterator[None]:
     """Makes a failed request's error name the argument that was being looked up."""

@@ -351,6 +351,25 @@ async def test_a_lost_answer_is_looked_up_and_never_resent(faulty, site, answer)
     assert sum(request.method != "GET" for request in between.requests) == 5
 
 
+@pytest.mark.parametrize("status", [401, 429, 500])
+async def test_an_outage_after_an_accepted_write_leaves_its_outcome_unknown(connect, proxy, redmine, site, status):
+    between, issue = proxy(redmine.url), site.add()
+    agent = await connect(redmine=(between.url, redmine.admin.key), access="full")
+
+    def store_and_go_down(request):
+        between.on("GET", "issues", Answer(status, headers={"retry-after": "3600"}), times=1)
+        return request.forward()
+
+    between.on("DELETE", "", store_and_go_down)
+    between.on("PUT", "issues", store_and_go_down)
+    errors = [await agent.error("updateIssue", issueId=issue, notes="Once")]
+    assert site.notes(issue) == [("Once", False)]
+    errors.append(await agent.error("deleteIssue", issueId=issue))
+    assert all(error.startswith("outcome unknown") and "accepted" in error for error in errors), errors
+    recorded = (await agent.json("list_my_changes", limit=2))["items"]
+    assert all(row["outcome"] == "outcome unknown" for row in recorded)
+
+
 async def test_an_update_that_cannot_be_read_back_is_not_called_a_failure(faulty, site):
     (between, agent), issue = faulty, site.add()
     between.on("PUT", "issues", lambda request: (between.on("GET", "issues", Answer(403)), request.forward())[1])

@@ -1,11 +1,22 @@
 """Works out the outcome of a write whose response was lost. The write is never sent again."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
-from forgehand.core.errors import Failure, NotFound, OutcomeUnknown
+from forgehand.core.errors import OUTAGES, Failure, NotFound, OutcomeUnknown
 
 Found = TypeVar("Found")
+
+
+@contextmanager
+def checking_accepted() -> Iterator[None]:
+    """An outage's own advice is to try again, which would double a write that the server has accepted."""
+    try:
+        yield
+    except OUTAGES as outage:
+        cause = f"The write was accepted, but could not be checked. {outage.cause}"
+        raise OutcomeUnknown(cause, "Read it in a moment, and send it again only if it is not there") from outage
 
 
 async def found_after_loss(lost: Failure, find: Callable[[], Awaitable[Found | None]], check_with: str) -> Found:

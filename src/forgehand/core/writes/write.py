@@ -11,7 +11,7 @@ from forgehand.core.http.responses import Response
 from forgehand.core.journal.entries import Item
 from forgehand.core.journal.recording import Recorder, open_item
 from forgehand.core.writes.comparing import Fields, confirm, differences
-from forgehand.core.writes.lost_answers import found_after_loss, possible_duplicate
+from forgehand.core.writes.lost_answers import checking_accepted, found_after_loss, possible_duplicate
 from forgehand.core.writes.tracking import REST_KIND, Shape
 
 
@@ -201,7 +201,8 @@ class Write:
         except OutcomeUnknown as lost:
             return await if_lost(lost)
         try:
-            return await check(response)
+            with checking_accepted():
+                return await check(response)
         except UnreadableAnswer as unreadable:
             return await if_lost(unreadable)
 
@@ -254,9 +255,13 @@ async def save_in_steps(
     def look(step: Step, lost: Failure) -> Awaitable[object]:
         return found_after_loss(lost, lambda: _if_as_asked(read, step.asked, fields), check_with)
 
+    has_sent = False
     async for step in steps:
         await step.write.checked_by(left_to_the_end, partial(look, step))
-    return _confirmed(await read(), asked, what, check_with, fields, str)
+        has_sent = True
+    with checking_accepted() if has_sent else nullcontext():
+        record = await read()
+    return _confirmed(record, asked, what, check_with, fields, str)
 
 
 async def _if_as_asked(read: Read[Stored], asked: Fields, fields: Callable[[Stored], Fields] | None) -> Stored | None:

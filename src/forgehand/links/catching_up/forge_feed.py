@@ -8,8 +8,9 @@ import msgspec
 from forgehand.core.errors import Unsupported
 from forgehand.core.records import Record
 from forgehand.core.replies import start_of
-from forgehand.forgejo.client import MOST_LISTED, Repo
+from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.git.refs import SHORT_SHA
+from forgehand.forgejo.paging import MOST_LISTED
 from forgehand.forgejo.records import RawUser, login
 from forgehand.links.catching_up.parts import TEXT_START, Row, Window
 
