@@ -48,13 +48,26 @@ class Agent:
         return json.loads((await self.client.read_resource(uri)).contents[0].text)
 
 
+class _CheckingClient(Client):
+    """Checks each reply that has a schema. The SDK's own check fetches the tool list after every unlisted tool."""
+
+    def __init__(self, dispatcher, mode):
+        super().__init__(build_server(dispatcher), mode=mode, cache=None, validate_tool_results=False)
+        self.registry = dispatcher.registry
+
+    async def call_tool(self, name, *arguments, **options):
+        result = await super().call_tool(name, *arguments, **options)
+        if not result.is_error and any(tool.name == name and tool.output_schema for tool in self.registry.listed()):
+            await self.session.validate_tool_result(name, result)
+        return result
+
+
 @asynccontextmanager
 async def connected(environment, *, mode="auto", **flags):
     settings = load_settings(flags, environment)
 
     def client(form):
-        dispatcher = Dispatcher(replace(settings, format=flags.get("format", form)))
-        return Client(build_server(dispatcher), mode=mode, cache=None)
+        return _CheckingClient(Dispatcher(replace(settings, format=flags.get("format", form))), mode)
 
     async with client("text") as text_client, client("json") as json_client:
         yield Agent(text_client, json_client)

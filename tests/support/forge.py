@@ -29,12 +29,13 @@ def skip_without(product, feature):
 def with_direct_hooks(binary, folder):
     """Settings under which git starts the forge's own hooks with no wrapper scripts, for cheaper pushes.
 
-    They leave out the hook `update`, which only refuses pushes to `refs/pull/`.
+    They leave out the hook `update`, which only refuses pushes to `refs/pull/`. And they do not start the forge for
+    its own internal pushes, such as that of a pull request's ref, where it would exit at once.
     """
     (hooks := folder / "direct-hooks").mkdir()
     for name in ("pre-receive", "post-receive", "proc-receive"):
         command = shlex.join([str(binary), "hook", "--config", str(folder / "app.ini"), name])
-        (hooks / name).write_text(f"#!/bin/sh\nexec {command}\n")
+        (hooks / name).write_text(f'#!/bin/sh\n[ "$GITEA_INTERNAL_PUSH" = true ] || exec {command}\n')
         (hooks / name).chmod(0o755)
     return {"git.config": {"core.hooksPath": hooks}}
 
