@@ -94,10 +94,20 @@ async def test_an_undo_that_cannot_be_confirmed_has_an_unknown_outcome(connect, 
 
     front.on("DELETE", "", delete_and_fail)
     error = await agent.error("undo_change")
-    assert error.startswith("outcome unknown") and tracker.api("GET", "/issues/1/comments") == []
+    assert error.startswith("outcome unknown: Not known to be undone") and "Look in a moment" not in error
+    assert tracker.api("GET", "/issues/1/comments") == []
     undo, change = (await agent.json("list_my_changes"))["items"]
     assert undo["outcome"] == "outcome unknown" and change["id"] in error
     assert (await agent.json("undo_change", change_id=change["id"]))["already_as_before"]
+
+
+async def test_an_entry_lists_its_changes_in_the_order_of_its_issues(writer, tracker):
+    for title in "ABC":
+        tracker.api("POST", "/issues", {"title": title})
+    await writer.json("update_issues", **tracker.address, indexes=[3, 1, 2], title="Same")
+    (entry,) = (await writer.json("list_my_changes", limit=1))["items"]
+    assert entry["target"].endswith("issue #1, issue #2, issue #3")
+    assert entry["changed"] == "; ".join(f"title: {title} → Same" for title in "ABC")
 
 
 async def test_a_dry_run_shows_what_the_call_then_replaces(writer, tracker):

@@ -37,12 +37,13 @@ class Row:
     def of(cls, change: Change, items: Sequence[Item]) -> Self:
         items = [item for item in items if item.counts] or items
         can_undo, undo = _undoability(change, items)
+        in_order = sorted(items, key=_issue_number)  # a bulk's writes overlap, so they end in any order
         return cls(
             id=change.id,
             time=datetime.fromtimestamp(change.time, UTC),
             tool=change.tool,
-            target=_target(items),
-            changed=f"undid {change.undoes}" if change.undoes else _changed(items),
+            target=_target(in_order),
+            changed=f"undid {change.undoes}" if change.undoes else _changed(in_order),
             outcome=None if change.outcome is Outcome.DONE else change.outcome.value,
             undo=undo,
             decision=change.decision,
@@ -92,7 +93,6 @@ def _target(items: Sequence[Item]) -> str:
 
 def _grouped(names: list[str]) -> str:
     """Such as "issues #1, #2, #3 and 3 comments"."""
-    names = sorted(names, key=_number_in)  # a bulk's writes overlap, so they end in any order
     if len(names) <= _MOST_NAMED:
         return ", ".join(names)
     numbers: defaultdict[str, list[str]] = defaultdict(list)
@@ -114,8 +114,8 @@ def _grouped(names: list[str]) -> str:
     return " and ".join(groups)
 
 
-def _number_in(name: str) -> int:
-    found = re.search(r"#(\d+)$", name)
+def _issue_number(item: Item) -> int:
+    found = re.search(r"#(\d+)$", item.what)
     return int(found[1]) if found else 0
 
 

@@ -81,7 +81,8 @@ async def undo_change(
                 await _mark(own, entry, report)
     if any(isinstance(failure, OutcomeUnknown) for failure in failures):
         next_step = f"Call it again with change_id {change.id}: nothing is undone twice"
-        raise OutcomeUnknown(f"{_summary(report)}. Left: {'; '.join(report.left)}", next_step)
+        done = f"{_summary(report)}. " if report.undone else ""
+        raise OutcomeUnknown(f"{done}Not known to be undone: {'; '.join(report.left)}", next_step)
     if report.left and not report.undone:
         kind = type(failures[0]) if failures else Conflict
         cause = f"Change {change.id} ({change.tool}) was not undone. {'; '.join(report.left)}"
@@ -163,6 +164,8 @@ async def _undo_each(own: OwnJournal, entry: Entry, visible: list[Item], report:
                 _add(report, item, await _screened(own.client_for(entry), item, undone))
             except Failure as failure:
                 failures.append(failure)
+                if isinstance(failure, OutcomeUnknown):
+                    failure.next_step = ""  # the undo as a whole can be repeated
                 stored = f" Already accepted: {', '.join(call.stored)}." if call.stored else ""
                 report.left.append(f"{item.what}: {failure}{stored}")
                 if isinstance(failure, OUTAGES):

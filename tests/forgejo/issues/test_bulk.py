@@ -74,6 +74,22 @@ async def test_blockers_keep_their_order_and_counts_stay_right(connect, gitea, d
     assert backlog.api("GET", f"/milestones/{spring}")["closed_issues"] == 4
 
 
+@pytest.mark.parametrize(("tool", "which"), [("update_issue", {"index": 1}), ("update_issues", {"indexes": [1]})])
+async def test_an_unchecked_update_says_that_its_comment_is_missing(
+    connect, gitea, developer, backlog, proxy, tool, which
+):
+    def store_and_go_down(request):
+        front.on("GET", "/issues/", Answer(500))
+        return request.forward()
+
+    front = proxy(gitea.url)
+    front.on("PATCH", "", store_and_go_down)
+    agent = await connect(forge=(front.url, developer.token))
+    error = await agent.error(tool, **backlog.address, **which, title="New", comment="Why")
+    assert backlog.api("GET", "/issues/1")["title"] == "New" and not backlog.api("GET", "/issues/comments")
+    assert error.startswith("outcome unknown") and "The comment was not posted" in error and "none" not in error
+
+
 async def test_a_failure_names_only_its_own_accepted_writes(connect, gitea, developer, backlog, proxy):
     def refuse_two(request):
         return Answer(422, {"message": "No"}) if re.search("/[23]/", request.path) else request.forward()

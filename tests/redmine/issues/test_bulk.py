@@ -61,7 +61,8 @@ async def test_a_call_that_was_cut_off_is_repeated_without_doubling(connect, red
     front.on("PUT", f"/issues/{ids[2]}.json", Answer(422, {"errors": ["Busy"]}), times=1)
     agent = await connect(redmine=(front.url, redmine.manager.key))
     call = {"issueIds": ids, "priority": "High", "notes": "Triaged", "edits": [{"old": "Steps", "new": "Steps: none"}]}
-    assert f"Updated: #{ids[0]}. #{ids[1]}: outcome unknown" in await agent.error("updateIssues", **call)
+    error = await agent.error("updateIssues", **call)
+    assert f"Updated: #{ids[0]}. Perhaps updated: #{ids[1]}. #{ids[1]}: outcome unknown" in error
     rows = (await agent.json("updateIssues", **call))["updated"]
     assert ["earlierJournalId" in row for row in rows] == [True, True, False]
     assert [(notes_of(board, n), board.read(n)["description"]) for n in ids] == [(["Triaged"], "Steps: none")] * 3

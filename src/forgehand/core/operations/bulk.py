@@ -127,7 +127,12 @@ class _Writing(Generic[Stored]):
 
     def _outcomes(self) -> str:
         updated = [number for number in self.numbers if number in self.updated]
-        sentences = [f"Updated: {_listed(updated) or 'none'}."]
+        unknown = [number for number in self.numbers if isinstance(self.failures.get(number), OutcomeUnknown)]
+        sentences = []
+        if updated or not unknown:
+            sentences.append(f"Updated: {_listed(updated) or 'none'}.")
+        if unknown:
+            sentences.append(f"Perhaps updated: {_listed(unknown)}.")
         if self.failures:
             sentences.append(_described(self.failures))
         if untried := [number for number in self.numbers if number not in self.started]:

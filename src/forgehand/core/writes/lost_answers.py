@@ -15,8 +15,8 @@ def checking_accepted() -> Iterator[None]:
     try:
         yield
     except OUTAGES as outage:
-        cause = f"The write was accepted, but could not be checked. {outage.cause}"
-        raise OutcomeUnknown(cause, "Read it in a moment, and send it again only if it is not there") from outage
+        cause = f"A write was accepted, but could not be checked, so any later step was left out. {outage.cause}"
+        raise OutcomeUnknown(cause, "Look in a moment, and repeat only what is missing") from outage
 
 
 async def found_after_loss(lost: Failure, find: Callable[[], Awaitable[Found | None]], check_with: str) -> Found:
@@ -34,7 +34,7 @@ async def found_after_loss(lost: Failure, find: Callable[[], Awaitable[Found | N
             raise lost from None
     except Failure as failure:
         seen = f"Whether it was stored could not be checked ({failure.kind})"
-    next_step = f"{seen}. Look with {check_with}, and send it again only if it is not there"
+    next_step = f"{seen}. Look with {check_with}, and send it again only if the change is missing"
     raise OutcomeUnknown(lost.cause, next_step, status=lost.status) from None
 
 

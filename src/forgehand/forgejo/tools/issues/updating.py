@@ -268,10 +268,15 @@ async def _apply(
     held = partial(_held_fields, plan)
     intended = _intended(plan, old, body)
     by_member = ["labels"] if plan.adding or plan.removing else []
-    with _record(repo, old).changing(values_of(old, intended), intended, by_member):
-        stored: RawIssue = await save_in_steps(
-            steps, asked, read, f"#{index} was updated", "get_issue_by_index", fields=held
-        )
+    try:
+        with _record(repo, old).changing(values_of(old, intended), intended, by_member):
+            stored: RawIssue = await save_in_steps(
+                steps, asked, read, f"#{index} was updated", "get_issue_by_index", fields=held
+            )
+    except Failure as failure:
+        if plan.comment:  # or an agent that finds the fields changed would take the comment as posted too
+            failure.cause = f"{failure.cause.rstrip('.')}. The comment was not posted"
+        raise
     if body is not None:
         edited_from = old.body if plan.update.edits else None
         repo.seen.advance(body_of(index), edited_from, stored.body)
