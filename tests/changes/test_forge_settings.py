@@ -8,6 +8,8 @@ import anyio
 import pytest
 
 from tests.support.forge import SeededRepo
+from tests.support.proxy import Answer
+from tests.support.runner import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -45,8 +47,22 @@ async def test_a_milestone_keeps_its_issues_and_takes_no_other_title(writer, rep
     await writer.json("undo_change")
     assert "has issues" in await writer.error("undo_change")
     repo.api("PATCH", "/issues/1", {"milestone": 0})
+    eventually(lambda: not repo.api("GET", f"/milestones/{made['id']}")["open_issues"])  # Forgejo 16 counts later
     await writer.json("undo_change")
     assert repo.api("GET", "/milestones") == []
+
+
+@pytest.mark.parametrize("has_namesake", [False, True])
+async def test_a_milestone_in_use_stays_though_its_count_lags(connect, gitea, developer, repo, proxy, has_namesake):
+    front = proxy(gitea.url)
+    agent = await connect(forge=(front.url, developer.token))
+    made = await agent.json("create_milestone", **repo.address, title="Spring")
+    front.on("GET", r"/milestones/\d+$", Answer(200, repo.api("GET", f"/milestones/{made['id']}")))
+    repo.api("POST", "/issues", {"title": "Pump", "milestone": made["id"]})
+    if has_namesake:
+        repo.api("POST", "/milestones", {"title": str(made["id"])})
+    assert "has issues" in await agent.error("undo_change")
+    assert repo.api("GET", "/issues/1")["milestone"]["id"] == made["id"]
 
 
 async def test_a_release_goes_with_the_tag_that_it_made(writer, repo):

@@ -6,6 +6,7 @@ import pytest
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
 from tests.support.rounds import Overlaps, together
+from tests.support.runner import eventually
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ async def test_blockers_keep_their_order_and_counts_stay_right(connect, gitea, d
     assert [row["index"] for row in rows] == [2, 4, 1, 3] and not overlaps.found
     written = [re.findall(r"/issues/(\d)", request.path)[0] for request in front.requests if request.method != "GET"]
     assert [index for index in written if index in "14"] == [*"444111"]
-    assert backlog.api("GET", f"/milestones/{spring}")["closed_issues"] == 4
+    eventually(lambda: backlog.api("GET", f"/milestones/{spring}")["closed_issues"] == 4)  # Forgejo 16 counts later
 
 
 @pytest.mark.parametrize(("tool", "which"), [("update_issue", {"index": 1}), ("update_issues", {"indexes": [1]})])

@@ -61,9 +61,18 @@ class MilestoneRecord(RestRecord):
         return {}
 
     async def why_kept(self, made_with: Values, now: Values) -> str | None:
-        if now["open_issues"] or now["closed_issues"]:
+        if now["open_issues"] or now["closed_issues"] or await self._is_in_use():
             return "it has issues or pull requests"
         return await super().why_kept(made_with, now)
+
+    async def _is_in_use(self) -> bool:
+        """Newer Forgejo recounts a milestone's issues some seconds after a change."""
+        own_id = self.path[-1]
+        milestones = await self.api.get_all(RawMilestone, *self.path[:-1], state="all")
+        can_filter = all(other.title != str(own_id) for other in milestones)  # the filter tries titles before ids
+        query: dict[str, Any] = {"state": "all", "milestones": own_id if can_filter else None}
+        issues = await self.api.get_all(RawIssue, *self.path[:-2], "issues", **query)
+        return any(issue.milestone and issue.milestone.id == own_id for issue in issues)
 
     async def undo(self, item: Item, *, dry_run: bool) -> Undone:
         by_day = structs.replace(item, before=_by_day(item.before), after=_by_day(item.after))
