@@ -118,8 +118,11 @@ def forge_binary() -> Path:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """One that the system does not hand out by itself, so that nobody gets it while its server is starting."""
+    for port in secrets.SystemRandom().sample(range(20_000, 32_000), 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise Unavailable("No port on 127.0.0.1 is free")
 
 
 @contextmanager
