@@ -1,45 +1,37 @@
 """Updating one issue, or applying the same update to many."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from forgehand.core.edits import Edit, are_made
-from forgehand.core.errors import Conflict, Failure, Forbidden, InvalidInput, NotFound, Unsupported
+from forgehand.core.edits import are_made
+from forgehand.core.errors import Conflict, Failure, Forbidden, NotFound, Unsupported
 from forgehand.core.http.seen_texts import body_of, digest
 from forgehand.core.journal.values import Values, differing, named, shown_pair, without
-from forgehand.core.operations import Effect, Group, Id, operation
+from forgehand.core.operations import Effect, Id, operation
 from forgehand.core.operations.bulk import Updated, is_recent, update_each
 from forgehand.core.operations.call import Target
-from forgehand.core.parallel import both
 from forgehand.core.privacy.restoring import given_or_edited
 from forgehand.core.undoing import Planned
-from forgehand.core.writes import Fields, Step, changes, differences, save_in_steps
+from forgehand.core.writes import Fields, Step, differences, save_in_steps
 from forgehand.forgejo.client import Repo
 from forgehand.forgejo.domain.issues.blockers import open_blockers
 from forgehand.forgejo.domain.issues.comments import fetch_comments
-from forgehand.forgejo.domain.issues.fields import IssueFields, may_triage, require_triage, stored_fields
-from forgehand.forgejo.domain.issues.labels import UsableLabels, exclusive_scope
+from forgehand.forgejo.domain.issues.fields import may_triage, stored_fields
+from forgehand.forgejo.domain.issues.labels import exclusive_scope
 from forgehand.forgejo.domain.issues.numbering import fetch_issue, kind_of, state_of
 from forgehand.forgejo.domain.issues.undoing import IssueRecord, values_of
-from forgehand.forgejo.domain.titles import fitting_title
 from forgehand.forgejo.effects.tools import PULL_FIELDS
-from forgehand.forgejo.records import RawComment, RawIssue, RawLabel
+from forgehand.forgejo.records import RawComment, RawIssue
 from forgehand.forgejo.tools.issues.comment_writes import add_comment
 from forgehand.forgejo.tools.issues.creating import StoredIssue
 from forgehand.forgejo.tools.issues.dependencies import blocked_from_closing
+from forgehand.forgejo.tools.issues.update_plans import IssueUpdate, Plan, label_names, make_plan
 
-_CLEARING: dict[str, Fields] = {
-    "body": {"body": ""},
-    "milestone": {"milestone": 0},
-    "due_date": {"unset_due_date": True},
-}
 _LABEL_FIELDS = ("labels", "add_labels", "remove_labels")
-_AUTHORS_FIELDS = ("title", "state", "body")  # an issue's author may change these without write access
 
 
 @dataclass(frozen=True)
@@ -52,34 +44,6 @@ class UpdatedIssue(StoredIssue):
 class Previewed:
     dry_run: bool
     planned: list[Planned]
-
-
-@dataclass(frozen=True)
-class IssueUpdate(Group):
-    fields: IssueFields
-    title: str | None = None
-    body: str | None = None
-    edits: Annotated[list[Edit] | None, "To the body"] = None
-    state: Literal["open", "closed"] | None = None
-    add_labels: list[str] | None = None
-    remove_labels: list[str] | None = None
-    clear: list[Literal["body", "milestone", "due_date"]] | None = None
-    comment: str | None = None
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """An update with its names resolved, valid for any issue of the repository."""
-
-    update: IssueUpdate
-    given: list[str]  # the fields that it changes
-    request: dict[str, Any]
-    asked: dict[str, Any]
-    values: dict[str, Any]  # the fields that it replaces, as the journal keeps them
-    adding: list[RawLabel]
-    removing: list[RawLabel]
-    usable: UsableLabels
-    comment: str | None
 
 
 @operation(
@@ -99,7 +63,7 @@ async def update_issue(
 
     labels and assignees replace; [] empties. update_issues does many.
     """
-    plan = await _planned(repo, update)
+    plan = await make_plan(repo, update)
     async with repo.lock("issue", index):
         old, stored = await _apply(repo, plan, index, body_sha)
     comment = await _comment(repo, plan, index)
@@ -120,7 +84,7 @@ async def update_issues(
 
     A repeat within a day doubles no comment.
     """
-    plan = await _planned(repo, update)
+    plan = await make_plan(repo, update)
     shown = set(plan.given) - {"body"}
     if not shown.isdisjoint(_LABEL_FIELDS):
         shown.add("labels")
@@ -165,7 +129,7 @@ async def update_issues(
     return await update_each(repo.call, indexes, check, write, _recounts)
 
 
-def _ties_all(plan: _Plan, indexes: list[int]) -> bool:
+def _ties_all(plan: Plan, indexes: list[int]) -> bool:
     """Whether this update must go to one issue after another."""
     update = plan.update
     if "body" in plan.given and "milestone" in plan.given:
@@ -184,49 +148,7 @@ def _recounts(target: Target) -> bool:
     return target.action == "DELETE" or not target.fields.keys().isdisjoint({"state", "milestone", "labels"})
 
 
-async def _planned(repo: Repo, update: IssueUpdate) -> _Plan:
-    comment = update.comment
-    if comment and not comment.strip():
-        comment = None
-    title = update.title
-    if title:
-        title = await fitting_title(repo, title)
-    given = _given_fields(update, title, comment)
-    if update.fields.labels is not None and (update.add_labels or update.remove_labels):
-        raise InvalidInput("labels replaces them all", "Pass either labels, or add_labels and remove_labels")
-    # `resolve` checks the right to set each field that has a value.
-    unchecked = [name for name in given if name not in _AUTHORS_FIELDS and not update.fields.by_name.get(name)]
-    label_changes = _label_changes(repo, update.add_labels or [], update.remove_labels or [])
-    look_ups = asyncio.gather(update.fields.resolve(repo), label_changes)
-    _, (resolved, (adding, removing, usable)) = await both(require_triage(repo, unchecked), look_ups)
-
-    request: dict[str, Any] = {"title": title, "state": update.state, **resolved.request}
-    asked: dict[str, Any] = {"title": title, "state": update.state, **resolved.asked}
-    values: dict[str, Any] = {"title": title, "state": update.state, **resolved.values}
-    values = {name: value for name, value in values.items() if name in given}
-    for name in update.clear or []:
-        values[name] = None
-        request.update(_CLEARING[name])
-        asked[name] = ""
-    asked |= {"add_labels": _names(adding), "remove_labels": _names(removing)}
-    return _Plan(update, given, request, asked, values, adding, removing, usable, comment)
-
-
-def _given_fields(update: IssueUpdate, title: str | None, comment: str | None) -> list[str]:
-    """The names of the fields to change. Refuses an update that has no fields and no comment."""
-    fields = {
-        "title": title,
-        "state": update.state,
-        **update.fields.by_name,
-        "add_labels": update.add_labels or None,
-        "remove_labels": update.remove_labels or None,
-        "body": update.body or update.edits or None,
-        "comment": comment,
-    }
-    return [name for name in changes(fields, update.clear) if name != "comment"]
-
-
-def _new_body(repo: Repo, plan: _Plan, old: RawIssue, body_sha: str | None, *, is_repeatable: bool) -> str | None:
+def _new_body(repo: Repo, plan: Plan, old: RawIssue, body_sha: str | None, *, is_repeatable: bool) -> str | None:
     """Edits are made to the text as it is now, so they lose nothing that was added since it was read."""
     update = plan.update
     body = old.body
@@ -237,7 +159,7 @@ def _new_body(repo: Repo, plan: _Plan, old: RawIssue, body_sha: str | None, *, i
     return given_or_edited(update.body or plan.asked.get("body"), update.edits, body, "body")
 
 
-def _check_state(plan: _Plan, issue: RawIssue) -> None:
+def _check_state(plan: Plan, issue: RawIssue) -> None:
     if plan.update.state == "open" and state_of(issue) == "merged":
         raise Conflict(f"Pull request #{issue.number} is merged, and cannot be reopened", "Create a new one")
 
@@ -254,7 +176,7 @@ async def _require_unblocked(repo: Repo, index: int, closed_first: list[int]) ->
 
 
 async def _apply(
-    repo: Repo, plan: _Plan, index: int, body_sha: str | None, *, is_repeatable: bool = False
+    repo: Repo, plan: Plan, index: int, body_sha: str | None, *, is_repeatable: bool = False
 ) -> tuple[RawIssue, RawIssue]:
     """Returns the issue as it was and as it is."""
     read = partial(fetch_issue, repo, index)
@@ -287,7 +209,7 @@ def _record(repo: Repo, issue: RawIssue) -> IssueRecord:
     return IssueRecord(repo, issue.number, is_pull=kind_of(issue) == "pr")
 
 
-def _intended(plan: _Plan, old: RawIssue, body: str | None) -> Values:
+def _intended(plan: Plan, old: RawIssue, body: str | None) -> Values:
     """What the issue will hold in the fields that the plan changes."""
     values = dict(plan.values)
     if body is not None:
@@ -301,7 +223,7 @@ def _intended(plan: _Plan, old: RawIssue, body: str | None) -> Values:
     return values
 
 
-def _lost(plan: _Plan, old: RawIssue, new: RawIssue) -> dict[str, Any]:
+def _lost(plan: Plan, old: RawIssue, new: RawIssue) -> dict[str, Any]:
     """The old value of each field that lost something. The caller knows what their own edits replaced."""
     names = list(_intended(plan, old, plan.update.body or None))
     before, after = values_of(old, names), values_of(new, names)
@@ -313,7 +235,7 @@ def _lost(plan: _Plan, old: RawIssue, new: RawIssue) -> dict[str, Any]:
     return lost
 
 
-async def _preview(repo: Repo, plan: _Plan, issue: RawIssue, body: str | None) -> Planned:
+async def _preview(repo: Repo, plan: Plan, issue: RawIssue, body: str | None) -> Planned:
     after = dict(_intended(plan, issue, body))
     before = values_of(issue, after)
     if plan.comment and not await _equal_comment(repo, await fetch_comments(repo, issue.number), plan.comment):
@@ -321,7 +243,7 @@ async def _preview(repo: Repo, plan: _Plan, issue: RawIssue, body: str | None) -
     return Planned.of(_record(repo, issue).what, before, after)
 
 
-async def _steps(repo: Repo, plan: _Plan, old: RawIssue, body: str | None) -> AsyncIterator[Step]:
+async def _steps(repo: Repo, plan: Plan, old: RawIssue, body: str | None) -> AsyncIterator[Step]:
     index = old.number
     edit = plan.request | {"body": body}
     asked = plan.asked | {"body": body}
@@ -348,18 +270,18 @@ async def _steps(repo: Repo, plan: _Plan, old: RawIssue, body: str | None) -> As
         yield Step(write, {"add_labels": asked["add_labels"]})
     for count, label in enumerate(plan.removing, 1):
         write = repo.write("DELETE", *labels, plan.usable.path_segment(label))
-        yield Step(write, {"remove_labels": _names(plan.removing[:count])})
+        yield Step(write, {"remove_labels": label_names(plan.removing[:count])})
 
 
-def _held_fields(plan: _Plan, issue: RawIssue) -> Fields:
+def _held_fields(plan: Plan, issue: RawIssue) -> Fields:
     """What the issue holds, under the names in `plan.asked`."""
     ids = {label.id for label in issue.labels}
     added = [label for label in plan.adding if label.id in ids]
     removed = [label for label in plan.removing if label.id not in ids]
-    return stored_fields(issue) | {"add_labels": _names(added), "remove_labels": _names(removed)}
+    return stored_fields(issue) | {"add_labels": label_names(added), "remove_labels": label_names(removed)}
 
 
-async def _comment(repo: Repo, plan: _Plan, index: int, *, is_repeatable: bool = False) -> dict[str, int]:
+async def _comment(repo: Repo, plan: Plan, index: int, *, is_repeatable: bool = False) -> dict[str, int]:
     """Adds the plan's comment, if it has one. Returns the reply's field for its id."""
     if not plan.comment:
         return {}
@@ -383,22 +305,3 @@ async def _equal_comment(repo: Repo, thread: list[RawComment], body: str) -> int
         if is_equal and await repo.forge.may_be_me(comment.user):
             return comment.id
     return None
-
-
-async def _label_changes(
-    repo: Repo, add: list[str], remove: list[str]
-) -> tuple[list[RawLabel], list[RawLabel], UsableLabels]:
-    """The labels to add, those to remove, and all that they were chosen from."""
-    if not add and not remove:
-        return [], [], UsableLabels([], [])
-    usable = await UsableLabels.load(repo, add + remove)
-    adding = usable.resolve_together(add)
-    removing = usable.resolve(remove)
-    both = [label.name for label in adding if label in removing]
-    if both:
-        raise InvalidInput(f"{', '.join(both)} is in both add_labels and remove_labels", "Do one or the other")
-    return adding, removing, usable
-
-
-def _names(labels: list[RawLabel]) -> list[str] | None:
-    return [label.name for label in labels] or None

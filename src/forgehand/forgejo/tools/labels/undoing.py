@@ -55,7 +55,7 @@ class MilestoneRecord(RestRecord):
 
     async def obstacles(self, wanted: Values, now: Values) -> dict[str, str]:
         if "title" in wanted:
-            for other in await self.api.get_all(RawMilestone, *self.path[:-1], state="all"):
+            for other in await self._all():
                 if other.id != self.path[-1] and other.title.casefold() == wanted["title"].casefold():
                     return {"title": f"another milestone is now named {other.title}"}
         return {}
@@ -68,11 +68,13 @@ class MilestoneRecord(RestRecord):
     async def _is_in_use(self) -> bool:
         """Newer Forgejo recounts a milestone's issues some seconds after a change."""
         own_id = self.path[-1]
-        milestones = await self.api.get_all(RawMilestone, *self.path[:-1], state="all")
-        can_filter = all(other.title != str(own_id) for other in milestones)  # the filter tries titles before ids
+        can_filter = all(other.title != str(own_id) for other in await self._all())  # it tries titles before ids
         query: dict[str, Any] = {"state": "all", "milestones": own_id if can_filter else None}
         issues = await self.api.get_all(RawIssue, *self.path[:-2], "issues", **query)
         return any(issue.milestone and issue.milestone.id == own_id for issue in issues)
+
+    async def _all(self) -> list[RawMilestone]:
+        return await self.api.get_all(RawMilestone, *self.path[:-1], state="all")
 
     async def undo(self, item: Item, *, dry_run: bool) -> Undone:
         by_day = structs.replace(item, before=_by_day(item.before), after=_by_day(item.after))
