@@ -9,6 +9,7 @@ from mcp_types import ResourceTemplateReference
 from tests.support.agent import next_call
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
+from tests.support.runner import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -31,6 +32,7 @@ def seeded(developer):
         repo.api("POST", "/issues/1/comments", {"body": f"Comment {number}"})
         inline = [{"path": "a.txt", "new_position": 1, "body": f"Inline {number}"}]
         repo.api("POST", "/pulls/2/reviews", {"event": "COMMENT", "body": f"Review {number}", "comments": inline})
+    eventually(lambda: repo.api("GET", "/pulls/2")["mergeable"])  # the forge looks for conflicts in a queue
     return repo
 
 

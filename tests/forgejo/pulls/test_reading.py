@@ -5,6 +5,7 @@ import pytest
 from tests.support.agent import next_call
 from tests.support.forge import SeededRepo
 from tests.support.proxy import Answer
+from tests.support.runner import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -41,6 +42,7 @@ def proposed(developer, reviewer):
         {"path": "a.txt", "old_position": 2, "body": "Was"},
     ]
     repo.api("POST", "/pulls/1/reviews", {"event": "COMMENT", "comments": answered})
+    eventually(lambda: repo.api("GET", "/pulls/1")["mergeable"])  # the forge looks for conflicts in a queue
     return repo
 
 
